@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: BSD-3-Clause
+project('rove', 'c',
+    version: '0.1.0',
+    license: 'BSD-3-Clause',
+    meson_version: '>= 1.0',
+    default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API', '-Wshadow', '-Wundef',
+    '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wwrite-strings', language: 'c')
+
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+threads = dependency('threads')
+sanitized = get_option('b_sanitize') != 'none'
+
+subdir('config')
+subdir('lib')
+subdir('drivers')
+subdir('app')
+if get_option('tests').allowed()
+    subdir('test')
+endif

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Every test speaks TAP. The suite "root" needs root, and "rxe" a Soft-RoCE guest as well.
+cmocka = dependency('cmocka', required: get_option('tests'))
+pytest = find_program('pytest-3', 'pytest', required: get_option('tests'))
+if not cmocka.found() or not pytest.found()
+    subdir_done()
+endif
+
+test_env = {
+    'CMOCKA_MESSAGE_OUTPUT': 'TAP',
+    'PYTHONDONTWRITEBYTECODE': '1',
+    'ROVE_BUILD': meson.project_build_root(),
+    'ROVE_SANITIZED': sanitized ? '1' : '',
+    'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
+}
+pytest_args = ['-p', 'no:terminal', '-p', 'no:cacheprovider']
+
+if build_drivers
+    subdir('hca')
+    subdir('mlx5dv')
+endif

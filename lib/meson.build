@@ -1,1 +1,83 @@
 # SPDX-License-Identifier: BSD-3-Clause
+public_includes = include_directories('include')
+lib_includes = [public_includes, include_directories('.')]
+lib_args = ['-DRV_VERSION="@0@"'.format(meson.project_version())]
+
+# pkg-config lists DPDK's libraries but not its drivers, and the ring port has an API of its own.
+net_ring = cc.find_library('rte_net_ring', dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))
+lib_deps = [dpdk, net_ring, threads, dependency('numa'), dependency('libmnl')]
+
+# Each ICRC variant is compiled for its own instructions, and chosen at run time.
+icrc_sources = files('wire/icrc.c', 'wire/icrc_portable.c')
+icrc_variants = {
+    'x86_64': {'pclmul': ['-msse4.1', '-mpclmul'], 'vpclmul': ['-mavx2', '-mpclmul', '-mvpclmulqdq']},
+    'aarch64': {'armv8': ['-march=armv8-a+crc']},
+}.get(host_machine.cpu_family(), {})
+icrc_libs = []
+foreach name, flags : icrc_variants
+    icrc_libs += static_library('icrc_' + name, 'wire/icrc_@0@.c'.format(name),
+        c_args: flags, include_directories: lib_includes, pic: true,
+        gnu_symbol_visibility: 'hidden', override_options: ['b_lto=false'])
+endforeach
+
+lib_sources = icrc_sources + files(
+    'diag/error.c',
+    'engine/device.c',
+    'engine/eal.c',
+    'engine/hush.c',
+    'engine/modify.c',
+    'engine/neighbour.c',
+    'engine/open.c',
+    'engine/post.c',
+    'engine/qp.c',
+    'engine/resources.c',
+    'engine/sized.c',
+    'engine/sleep.c',
+    'engine/spec.c',
+    'engine/wheel.c',
+    'engine/worker.c',
+    'link/capture.c',
+    'link/ethdev.c',
+    'link/faults.c',
+    'link/layer.c',
+    'link/loop.c',
+    'link/packet.c',
+    'link/port.c',
+    'link/shm.c',
+    'link/shm_board.c',
+    'link/tenancy.c',
+    'mem/heap.c',
+    'mem/region.c',
+    'mem/table.c',
+    'net/discovery.c',
+    'net/interface.c',
+    'net/kernel.c',
+    'queue/cq.c',
+    'queue/qp.c',
+    'queue/wq.c',
+    'rc/answer.c',
+    'rc/completer.c',
+    'rc/requester.c',
+    'rc/responder.c',
+    'rc/state.c',
+    'wire/opcode.c',
+    'wire/path.c',
+)
+
+# The tests and the simulator link the very objects that the shared library is made of.
+lib_objects = static_library('rove_internal', lib_sources,
+    c_args: lib_args, include_directories: lib_includes, dependencies: lib_deps,
+    link_whole: icrc_libs, gnu_symbol_visibility: 'hidden', pic: true)
+rove_internal = declare_dependency(link_with: lib_objects, include_directories: lib_includes,
+    dependencies: lib_deps)
+
+librove = shared_library('rove', link_whole: lib_objects, dependencies: lib_deps,
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
+    link_depends: 'version.map', version: '1.0.0', install: true)
+rove_dep = declare_dependency(link_with: librove, include_directories: public_includes)
+meson.override_dependency('rove', rove_dep)
+
+install_headers('include/rove.h', 'include/rove_cq.h', 'include/rove_device.h',
+    'include/rove_mr.h', 'include/rove_qp.h', 'include/rove_wr.h', subdir: 'rove')
+import('pkgconfig').generate(name: 'rove', description: 'RoCEv2 in a DPDK poll loop',
+    libraries: ['-L${libdir}', '-lrove'], subdirs: 'rove')

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The names of everything that a device counts. doc/counters.md says what each means. */
+#ifndef RV_DIAG_COUNTER_H
+#define RV_DIAG_COUNTER_H
+
+#define RV_COUNTERS(X)                                \
+	X(RX_PACKETS, "rx_packets")                   \
+	X(TX_PACKETS, "tx_packets")                   \
+	X(TX_BLOCKED, "tx_blocked")                   \
+	X(RETRANSMITS, "retransmits")                 \
+	X(TIMEOUTS, "timeouts")                       \
+	X(RX_SEQUENCE_NAKS, "rx_sequence_naks")       \
+	X(TX_SEQUENCE_NAKS, "tx_sequence_naks")       \
+	X(RX_RNR_NAKS, "rx_rnr_naks")                 \
+	X(TX_RNR_NAKS, "tx_rnr_naks")                 \
+	X(QP_ERRORS, "qp_errors")                     \
+	X(NEIGHBOUR_PACKETS, "neighbour_packets")     \
+	X(DROP_NOT_ROCE, "drop_not_roce")             \
+	X(DROP_TRUNCATED, "drop_truncated")           \
+	X(DROP_BAD_IP, "drop_bad_ip")                 \
+	X(DROP_BAD_LENGTH, "drop_bad_length")         \
+	X(DROP_BAD_OPCODE, "drop_bad_opcode")         \
+	X(DROP_BAD_BTH, "drop_bad_bth")               \
+	X(DROP_BAD_ICRC, "drop_bad_icrc")             \
+	X(DROP_BAD_NEIGHBOUR, "drop_bad_neighbour")   \
+	X(DROP_WRONG_VLAN, "drop_wrong_vlan")         \
+	X(DROP_UNKNOWN_QP, "drop_unknown_qp")         \
+	X(DROP_QP_STATE, "drop_qp_state")             \
+	X(DROP_WRONG_ADDRESS, "drop_wrong_address")   \
+	X(DROP_DUPLICATE, "drop_duplicate")           \
+	X(DROP_OUT_OF_ORDER, "drop_out_of_order")     \
+	X(DROP_STALE_RESPONSE, "drop_stale_response") \
+	X(DROP_RX_OVERFLOW, "drop_rx_overflow")       \
+	X(DROP_TX_ERROR, "drop_tx_error")             \
+	X(DROP_NO_PEER, "drop_no_peer")               \
+	X(FAULT_LOST, "fault_lost")                   \
+	X(FAULT_REORDERED, "fault_reordered")         \
+	X(FAULT_DUPLICATED, "fault_duplicated")       \
+	X(FAULT_CORRUPTED, "fault_corrupted")
+
+#define RV_COUNTER_ENUM(id, name) RV_##id,
+
+enum rv_counter {
+	RV_COUNTERS(RV_COUNTER_ENUM) RV_COUNTER_COUNT
+};
+
+#endif

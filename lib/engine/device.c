@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates, describes and closes devices. */
+
+#include "engine/device.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include <rte_string_fns.h>
+
+#include "diag/error.h"
+#include "engine/sized.h"
+
+const char *
+rove_version(void)
+{
+	return RV_VERSION;
+}
+
+int
+rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint64_t hz,
+		 struct rove_device **result)
+{
+	struct rove_device *device = rv_alloc(heap, sizeof(*device), "a device");
+	struct rv_worker *worker;
+	int ret;
+
+	if (device == NULL)
+		return -ENOMEM;
+	device->heap = *heap;
+	device->epoll_fd = device->timer_fd = -1;
+
+	worker = &device->worker;
+	worker->device = device;
+	worker->virtual_clock = virtual_clock;
+	worker->turn.hz = hz;
+	worker->turn.now = rv_worker_clock(worker);
+	TAILQ_INIT(&worker->ready);
+	TAILQ_INIT(&worker->next_turn);
+	rv_wheel_init(&worker->wheel, hz, worker->turn.now);
+
+	ret = rv_table_init(&worker->qps, RV_MAX_QP);
+	if (ret == 0)
+		ret = rv_table_init(&device->keys, RV_KEY_INDEX_MASK + 1);
+	if (ret == 0)
+		*result = device;
+	else
+		rove_device_close(device);
+	return ret;
+}
+
+void
+rv_device_attach(struct rove_device *device, const char *name, const struct rv_interface *interface,
+		 struct rv_link *link)
+{
+	rte_strscpy(device->name, name, sizeof(device->name));
+	device->interface = *interface;
+	device->worker.vlan = interface->vlan;
+	device->worker.link = link;
+	device->worker.turn.outbox = &link->outbox;
+}
+
+int
+rove_device_close(struct rove_device *device)
+{
+	struct rv_link *link = device->worker.link;
+	int ret = 0;
+
+	if (device->users > 0)
+		return rv_fail(EBUSY,
+			       "the device still has %u protection domains and completion queues",
+			       device->users);
+	if (device->epoll_fd >= 0)
+		close(device->epoll_fd);
+	if (device->timer_fd >= 0)
+		close(device->timer_fd);
+	if (link != NULL) {
+		link->flush(link);
+		ret = link->close(link);
+	}
+	rv_table_fini(&device->worker.qps);
+	rv_table_fini(&device->keys);
+	rv_free(device);
+	return ret;
+}
+
+uint32_t
+rv_device_path_mtu(const struct rove_device *device, bool ipv6)
+{
+	uint32_t overhead = RV_MAX_OVERHEAD, mtu = RV_MAX_MTU;
+
+	if (!ipv6)
+		overhead -= sizeof(struct rte_ipv6_hdr) - sizeof(struct rte_ipv4_hdr);
+	while (mtu >= RV_MIN_MTU && mtu + overhead > device->interface.mtu)
+		mtu /= 2;
+	return mtu >= RV_MIN_MTU ? mtu : 0;
+}
+
+int
+rove_device_query(const struct rove_device *device, struct rove_device_info *info)
+{
+	struct rove_device_info ours = {
+		.name = device->name,
+		.icrc = rv_icrc.name,
+		.clock_hz = device->worker.turn.hz,
+		.max_path_mtu = rv_device_path_mtu(device, true),
+		.gid_count = device->interface.address_count,
+		.numa_node = device->heap.node,
+		.hugepages = device->heap.hugepages,
+		.max_qp = RV_MAX_QP,
+		.max_mr = RV_MAX_MR,
+		.max_qp_wr = RV_MAX_WR,
+		.max_sge = RV_MAX_SGE,
+		.max_inline_data = RV_MAX_INLINE,
+		.max_cqe = RV_MAX_CQE,
+		.max_msg_size = RV_MAX_MESSAGE,
+	};
+
+	return rv_sized_write(info, &ours, sizeof(ours), "rove_device_info");
+}
+
+int
+rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_addr *gid)
+{
+	if (index >= device->interface.address_count)
+		return rv_fail(EINVAL, "%s has no GID %u: its indexes run from 0 to %u",
+			       device->name, index, device->interface.address_count - 1);
+	*gid = device->interface.addresses[index].address;
+	return 0;
+}
+
+uint32_t
+rove_device_select_gid(const struct rove_device *device, const struct in6_addr *peer)
+{
+	return rv_interface_select(&device->interface, peer);
+}
+
+#define COUNTER_NAME(id, name) name,
+
+unsigned int
+rove_device_counters(const struct rove_device *device, struct rove_counter *counters,
+		     unsigned int max)
+{
+	static const char *const names[] = {RV_COUNTERS(COUNTER_NAME)};
+	struct rv_link *link = device->worker.link;
+
+	if (link->count != NULL)
+		link->count(link);
+	for (unsigned int i = 0; i < max && i < RV_COUNTER_COUNT; i++)
+		counters[i] = (struct rove_counter){names[i], device->worker.turn.counters[i]};
+	return RV_COUNTER_COUNT;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A device: an interface, its regions, and the worker that serves it. */
+#ifndef RV_ENGINE_DEVICE_H
+#define RV_ENGINE_DEVICE_H
+
+#include "engine/neighbour.h"
+#include "engine/spec.h"
+#include "engine/worker.h"
+
+struct rove_device {
+	struct rv_worker worker;
+	struct rv_table keys;
+	struct rv_heap heap;
+	struct rv_interface interface;
+	LIST_HEAD(, rv_neighbour) neighbours;
+	uint32_t users; /* protection domains and completion queues */
+	char name[RV_NAME_SIZE];
+	/* For sleeping; -1 until they are asked for. */
+	int epoll_fd, timer_fd;
+	bool link_wakes;
+};
+
+/*
+ * A device is made in two steps, since its link needs its heap and counters. With a
+ * `virtual_clock` it needs no EAL, which is how the simulator runs it.
+ */
+int rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint64_t hz,
+		     struct rove_device **device);
+/* From now on the device owns the link. */
+void rv_device_attach(struct rove_device *device, const char *name,
+		      const struct rv_interface *interface, struct rv_link *link);
+
+/* The largest path MTU that the interface carries to a peer of this family. */
+uint32_t rv_device_path_mtu(const struct rove_device *device, bool ipv6);
+
+#endif

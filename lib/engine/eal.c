@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Chooses the EAL's arguments, and leaves each choice to the user who has made it. */
+
+#include "engine/eal.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_lcore.h>
+#include <rte_log.h>
+#include <rte_pci.h>
+
+#include "diag/error.h"
+#include "engine/hush.h"
+
+#define MAX_ARGS 128
+/* A port's mbufs take 22 MiB. With less than this free, hugepages are left alone. */
+#define LEAST_HUGEPAGE_BYTES (32u << 20)
+/* Address space only: a page costs nothing until it is used. */
+#define ORDINARY_MEMORY_MIB "256"
+
+/* The EAL keeps pointers into its arguments. */
+static struct {
+	int argc;
+	int user_argc; /* the program's name and the user's words come first */
+	char *argv[MAX_ARGS + 1];
+	char text[16384];
+	size_t used;
+	bool overflow;
+} args;
+
+static __attribute__((format(printf, 1, 2))) void
+add(const char *format, ...)
+{
+	size_t room = sizeof(args.text) - args.used, len;
+	va_list list;
+
+	va_start(list, format);
+	len = vsnprintf(args.text + args.used, room, format, list);
+	va_end(list);
+	if (len >= room || args.argc == MAX_ARGS) {
+		args.overflow = true;
+		return;
+	}
+	args.argv[args.argc++] = args.text + args.used;
+	args.used += len + 1;
+}
+
+static void
+add_words(const char *words)
+{
+	while (*(words += strspn(words, " \t\n")) != '\0') {
+		int len = strcspn(words, " \t\n");
+
+		add("%.*s", len, words);
+		words += len;
+	}
+}
+
+/* Whether a word of the user's starts with one of these. */
+#define USER_GAVE(...) user_gave((const char *[]){__VA_ARGS__, NULL})
+
+static bool
+user_gave(const char *const *options)
+{
+	for (; *options != NULL; options++)
+		for (int i = 1; i < args.user_argc; i++)
+			if (strncmp(args.argv[i], *options, strlen(*options)) == 0)
+				return true;
+	return false;
+}
+
+/* Lcores go round the CPUs that the thread may use, from the one that it is on. */
+static void
+add_lcores(const cpu_set_t *allowed, unsigned int count)
+{
+	int cpu = RTE_MAX(sched_getcpu(), 0);
+	char list[RTE_MAX_LCORE * sizeof("1023@1023,")];
+	size_t len = 0;
+
+	for (unsigned int lcore = 0; lcore < count; lcore++, cpu++) {
+		while (!CPU_ISSET(cpu % CPU_SETSIZE, allowed))
+			cpu++;
+		len += sprintf(list + len, ",%u@%d", lcore, cpu % CPU_SETSIZE);
+	}
+	add("--lcores=%s", list + 1);
+}
+
+static void
+add_memory(int node)
+{
+	bool huge = !USER_GAVE("--no-huge") &&
+		    (USER_GAVE("--huge-", "--socket-mem", "--legacy-mem", "--in-memory") ||
+		     rv_free_hugepage_bytes(node) >= LEAST_HUGEPAGE_BYTES);
+
+	if (!huge && !USER_GAVE("--no-huge"))
+		add("--no-huge");
+	if (!huge && !USER_GAVE("-m"))
+		add("-m" ORDINARY_MEMORY_MIB);
+	/* No files: any number of processes can run, and a killed one leaves nothing behind. */
+	if (!USER_GAVE("--file-prefix", "--proc-type", "--huge-dir", "--huge-unlink",
+		       "--legacy-mem", "--in-memory", "--no-shconf"))
+		add(huge ? "--in-memory" : "--no-shconf");
+}
+
+static void
+add_devices(const struct rv_spec *spec)
+{
+	struct rte_pci_addr address;
+
+	if (USER_GAVE("-a", "--allow", "-b", "--block", "--no-pci"))
+		return;
+	if (spec->kind == RV_PORT && rte_pci_addr_parse(spec->target, &address) == 0)
+		add("--allow=%s", spec->target);
+	else
+		add("--no-pci");
+}
+
+static int
+run_eal(void)
+{
+	int saved_optind = optind, ret = 0;
+	struct rv_hush hush;
+
+	if (args.overflow)
+		return rv_fail(EINVAL, "there are too many EAL arguments");
+	rte_openlog_stream(stderr);
+	rv_hush_begin(&hush);
+	ret = rte_eal_init(args.argc, args.argv);
+	if (ret < 0)
+		ret = rv_fail(rte_errno == EINVAL && args.user_argc > 1 ? EINVAL : EIO,
+			      "DPDK did not start: check %s",
+			      args.user_argc > 1 ? "the EAL arguments" :
+						   "the limits on memory (ulimit -v)");
+	else if (ret < args.argc - 1)
+		ret = rv_fail(EINVAL, "'%s' is not an EAL option", args.argv[ret + 1]);
+	else
+		ret = 0;
+	rv_hush_end(&hush, ret);
+	optind = saved_optind;
+	return ret;
+}
+
+static int
+start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node)
+{
+	bool own_lcores;
+	cpu_set_t allowed;
+	int ret;
+
+	if (attr->lcores > RTE_MAX_LCORE)
+		return rv_fail(EINVAL, "%u lcores are over DPDK's limit of %d", attr->lcores,
+			       RTE_MAX_LCORE);
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
+		return rv_fail_errno("cannot read the CPU affinity");
+
+	memset(&args, 0, sizeof(args));
+	add("rove");
+	add_words(attr->eal_args != NULL ? attr->eal_args : "");
+	args.user_argc = args.argc;
+	own_lcores = !USER_GAVE("-l", "-c", "--lcores");
+	if (own_lcores)
+		add_lcores(&allowed, RTE_MAX(attr->lcores, 1u));
+	add_memory(node);
+	add_devices(spec);
+	if (!USER_GAVE("--log-level"))
+		add("--log-level=*:error");
+	if (!USER_GAVE("--telemetry", "--no-telemetry"))
+		add("--no-telemetry");
+
+	ret = run_eal();
+	if (own_lcores && attr->lcores == 0)
+		sched_setaffinity(0, sizeof(allowed), &allowed);
+	return ret;
+}
+
+int
+rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static bool failed;
+	int ret = 0;
+
+	pthread_mutex_lock(&lock);
+	if (failed)
+		ret = rv_fail(EIO, "DPDK did not start before, and starts only once in a process");
+	else if (rte_lcore_count() == 0)
+		ret = start(spec, attr, node);
+	failed = ret < 0;
+	pthread_mutex_unlock(&lock);
+	return ret;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starts DPDK's environment for a program that has not. */
+#ifndef RV_ENGINE_EAL_H
+#define RV_ENGINE_EAL_H
+
+#include <rove.h>
+
+#include "engine/spec.h"
+
+/* Does nothing if the EAL runs already. `node` is where the port is, as far as is known. */
+int rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node);
+
+#endif

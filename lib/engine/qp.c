@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates, describes and destroys QPs. */
+
+#include "engine/qp.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "diag/error.h"
+#include "engine/sized.h"
+
+#define KNOWN_FLAGS (ROVE_QP_SIGNAL_ALL | ROVE_QP_REPLY_FIRST)
+
+static int
+check_init_attr(const struct rove_device *device, const struct rove_qp_init_attr *attr)
+{
+	if (attr->send_cq == NULL || attr->recv_cq == NULL)
+		return rv_fail(EINVAL,
+			       "a QP needs both a send_cq and a recv_cq, which may be the same");
+	if (attr->send_cq->device != device || attr->recv_cq->device != device)
+		return rv_fail(EINVAL, "a QP's completion queues must belong to its own device");
+	if (attr->flags & ~KNOWN_FLAGS)
+		return rv_fail(EINVAL, "unknown QP flags %#x", attr->flags & ~KNOWN_FLAGS);
+	if (device->worker.qps.used == RV_MAX_QP)
+		return rv_fail(ENOSPC, "the device has its limit of %u QPs", RV_MAX_QP);
+	return 0;
+}
+
+static void
+free_qp(struct rove_qp *qp)
+{
+	rv_wq_fini(&qp->rc.qp.sq);
+	rv_wq_fini(&qp->rc.qp.rq);
+	rv_free(qp);
+}
+
+int
+rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struct rove_qp **result)
+{
+	struct rv_worker *worker = &pd->device->worker;
+	struct rove_qp_init_attr attr;
+	struct rove_qp *qp;
+	struct rv_qp *base;
+	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_qp_init_attr");
+
+	if (ret == 0)
+		ret = check_init_attr(pd->device, &attr);
+	if (ret < 0)
+		return ret;
+	qp = rv_alloc(pd->heap, sizeof(*qp), "a QP");
+	if (qp == NULL)
+		return -ENOMEM;
+	base = &qp->rc.qp;
+	ret = rv_wq_init_send(&base->sq, pd->heap, attr.max_send_wr, attr.max_send_sge,
+			      attr.max_inline_data);
+	if (ret == 0)
+		ret = rv_wq_init_recv(&base->rq, pd->heap, attr.max_recv_wr, attr.max_recv_sge);
+	if (ret < 0) {
+		free_qp(qp);
+		return ret;
+	}
+
+	base->num = worker->link->slot << RV_SLOT_SHIFT | rv_table_add(&worker->qps, qp);
+	base->turn = &worker->turn;
+	base->pd = pd;
+	base->send_cq = attr.send_cq;
+	base->recv_cq = attr.recv_cq;
+	rv_rc_reset(&qp->rc);
+	qp->worker = worker;
+	qp->flags = attr.flags;
+	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
+	pd->users++;
+	attr.send_cq->users++;
+	attr.recv_cq->users++;
+	*result = qp;
+	return 0;
+}
+
+void
+rv_qp_disconnect(struct rove_qp *qp)
+{
+	if (rv_rc_has_answer(&qp->rc)) {
+		rv_rc_send_answer(&qp->rc);
+		rv_worker_flush(qp->worker);
+	}
+	if (qp->queue != NULL)
+		rv_worker_dequeue(qp);
+	rv_timer_stop(&qp->timer);
+	rv_neighbour_detach(qp);
+	rv_rc_reset(&qp->rc);
+	qp->av = (struct rove_av){0};
+	qp->timeout_code = 0;
+	qp->heard = 0;
+}
+
+int
+rove_qp_destroy(struct rove_qp *qp)
+{
+	struct rv_qp *base = &qp->rc.qp;
+
+	rv_qp_disconnect(qp);
+	rv_table_remove(&qp->worker->qps, base->num % RV_MAX_QP);
+	base->pd->users--;
+	base->send_cq->users--;
+	base->recv_cq->users--;
+	free_qp(qp);
+	return 0;
+}
+
+uint32_t
+rove_qp_num(const struct rove_qp *qp)
+{
+	return qp->rc.qp.num;
+}
+
+int
+rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
+{
+	const struct rv_rc *rc = &qp->rc;
+	struct rove_qp_attr ours = {
+		.state = rc->qp.state,
+		.access_flags = rc->qp.access,
+		.av = qp->av,
+		.path_mtu = rc->mtu_shift != 0 ? rv_rc_mtu(rc) : 0,
+		.dest_qp_num = rc->dest_qpn,
+		.rq_psn = rc->resp.expected & RV_PSN_MASK,
+		.sq_psn = rc->req.unsent & RV_PSN_MASK,
+		.timeout = qp->timeout_code,
+		.retry_cnt = rc->req.retry_cnt,
+		.rnr_retry = rc->req.rnr_retry,
+		.min_rnr_timer = rc->resp.min_rnr_timer,
+	};
+
+	return rv_sized_write(attr, &ours, sizeof(ours), "rove_qp_attr");
+}
+
+/* Running out of retries has many causes, so it says which of them the evidence points to. */
+static void
+explain_silence(const struct rove_qp *qp)
+{
+	uint64_t damaged = qp->worker->turn.counters[RV_DROP_BAD_ICRC] - qp->icrc_errors_before;
+	struct rv_link *link = qp->worker->link;
+	const char *known = link->diagnose != NULL ? link->diagnose(link, qp->rc.dest_qpn) : NULL;
+	const char *peer = rv_address_text(&qp->av.dgid);
+
+	if (known != NULL)
+		rv_explain("%s", known);
+	else if (!qp->rc.resolved)
+		rv_explain(
+			"the neighbour %s is unresolved, so nothing was sent: check the address, the VLAN and the cable",
+			rv_address_text(&qp->neighbour->address));
+	else if (damaged > 0)
+		rv_explain("%" PRIu64 " packets came with ICRC errors and %" PRIu64
+			   " whole: something on the path damages or rewrites them, as NAT does",
+			   damaged, qp->heard);
+	else if (qp->heard == 0)
+		rv_explain(
+			"no packet at all came from %s: check that the peer runs, that UDP port 4791 gets through, and that the path carries the MTU",
+			peer);
+	else
+		rv_explain(
+			"%s sent %" PRIu64
+			" packets but does not acknowledge ours: it has stopped, or the path drops them",
+			peer, qp->heard);
+}
+
+const char *
+rove_qp_error(const struct rove_qp *qp)
+{
+	if (qp->rc.qp.state != ROVE_QPS_ERR)
+		return NULL;
+	if (qp->rc.req.gave_up) {
+		explain_silence(qp);
+		rv_explain("%s: %s", qp->rc.qp.failure, rove_last_error());
+	} else {
+		rv_explain("%s", qp->rc.qp.failure);
+	}
+	return rove_last_error();
+}

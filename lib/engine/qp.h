@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What creating and modifying a QP share. */
+#ifndef RV_ENGINE_QP_H
+#define RV_ENGINE_QP_H
+
+#include "engine/device.h"
+
+/* Sends the answer that is due, takes the QP out of the worker's hands, and resets it. */
+void rv_qp_disconnect(struct rove_qp *qp);
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A device spec, such as "port:net_tap0,ip=192.0.2.1/24", taken apart. */
+#ifndef RV_ENGINE_SPEC_H
+#define RV_ENGINE_SPEC_H
+
+#include <limits.h>
+
+#include "link/link.h"
+
+enum rv_kind {
+	RV_SHM,
+	RV_LOOP,
+	RV_KERNEL,
+	RV_PORT,
+};
+
+#define RV_NAME_SIZE 80
+
+struct rv_spec {
+	enum rv_kind kind;
+	char name[RV_NAME_SIZE];       /* all before the options */
+	char target[RV_NAME_SIZE];     /* the shm network, the interface or the port */
+	struct rv_interface interface; /* as far as the options give it */
+	struct rv_faults faults;
+	char capture[PATH_MAX];
+};
+
+int rv_spec_parse(const char *text, struct rv_spec *spec);
+
+#endif

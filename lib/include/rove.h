@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/**
+ * Rove: RoCEv2 in a DPDK poll loop. This is the one header that a program includes.
+ *
+ * Errors: a function that can fail returns a negative errno, and rove_last_error() then names
+ * the cause. A failed call has changed nothing, unless its comment says otherwise.
+ *
+ * Threads: one thread at a time may use a device and the objects made from it. Different devices
+ * are independent. Only rove_poll() receives, acknowledges and retransmits, so call it often.
+ *
+ * Growth: a struct that starts with `size` may gain members at its end. Zero it, and set `size`
+ * to its sizeof. Zero always selects the default.
+ */
+#ifndef ROVE_H
+#define ROVE_H
+
+#include <netinet/in.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+#include <rove_device.h>
+
+#include <rove_cq.h>
+#include <rove_mr.h>
+#include <rove_qp.h>
+#include <rove_wr.h>
+
+/** The version of the library in use, such as "1.2.3". */
+const char *rove_version(void);
+
+/** One line on why this thread's last failed call failed, with the remedy if there is one. */
+const char *rove_last_error(void);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** Completion queues. Include <rove.h>. */
+#ifndef ROVE_CQ_H
+#define ROVE_CQ_H
+
+struct rove_cq;
+
+/** The values of these three enums are those of verbs. */
+enum rove_wc_status {
+	ROVE_WC_SUCCESS = 0,
+	ROVE_WC_LOC_LEN_ERR = 1,
+	ROVE_WC_LOC_PROT_ERR = 4,
+	ROVE_WC_WR_FLUSH_ERR = 5,
+	ROVE_WC_BAD_RESP_ERR = 7,
+	ROVE_WC_REM_INV_REQ_ERR = 9,
+	ROVE_WC_REM_ACCESS_ERR = 10,
+	ROVE_WC_REM_OP_ERR = 11,
+	ROVE_WC_RETRY_EXC_ERR = 12,
+	ROVE_WC_RNR_RETRY_EXC_ERR = 13,
+};
+
+enum rove_wc_opcode {
+	ROVE_WC_SEND = 0,
+	ROVE_WC_RDMA_WRITE = 1,
+	ROVE_WC_RECV = 128,
+	ROVE_WC_RECV_RDMA_WITH_IMM = 129,
+};
+
+enum rove_wc_flags {
+	ROVE_WC_WITH_IMM = 1 << 1,
+};
+
+/** A work completion. After an error, `byte_len`, `imm_data` and `flags` mean nothing. */
+struct rove_wc {
+	uint64_t wr_id;
+	/** The device's clock in the turn that completed the request; see clock_hz. */
+	uint64_t timestamp;
+	uint32_t qp_num;
+	uint32_t byte_len;
+	uint32_t imm_data; /**< In network byte order. */
+	uint8_t status;	   /**< enum rove_wc_status */
+	uint8_t opcode;	   /**< enum rove_wc_opcode */
+	uint16_t flags;	   /**< A set of enum rove_wc_flags. */
+	uint32_t reserved[4];
+};
+
+struct rove_cq_attr {
+	size_t size;
+	uint32_t cqe; /**< The completions that it must hold. Rounded up to a power of two. */
+	uint32_t reserved;
+};
+
+int rove_cq_create(struct rove_device *device, const struct rove_cq_attr *attr,
+		   struct rove_cq **cq);
+
+/** @return 0; -EBUSY while a QP uses it. */
+int rove_cq_destroy(struct rove_cq *cq);
+
+/**
+ * Takes up to `max` completions, oldest first. It does not run the pipeline: rove_poll() does.
+ *
+ * A completion that finds the queue full is an overrun. The queue then takes no more, and each
+ * QP that loses a completion enters the error state.
+ *
+ * @return The number taken; -EOVERFLOW once an overrun queue has given all that it held.
+ */
+int rove_cq_poll(struct rove_cq *cq, struct rove_wc *wc, unsigned int max);
+
+/**
+ * A descriptor that becomes readable at the first completion after rove_cq_arm(), and stays so
+ * until the next. It belongs to the queue; any thread may poll it. Completions are made by
+ * rove_poll(), so the thread that runs the device sleeps on rove_device_fd() as well.
+ */
+int rove_cq_fd(struct rove_cq *cq);
+
+/** Asks for one notification. Completions already queued give none: drain them after arming. */
+int rove_cq_arm(struct rove_cq *cq);
+
+/** A few words for an enum rove_wc_status. */
+const char *rove_wc_status_str(unsigned int status);
+
+#endif

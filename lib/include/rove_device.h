@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** Devices and the poll loop. Include <rove.h>. */
+#ifndef ROVE_DEVICE_H
+#define ROVE_DEVICE_H
+
+struct rove_device;
+
+struct rove_device_attr {
+	size_t size;
+	/** Such as "shm" or "eth0,loss=0.01". NULL means $ROVE_DEVICE, or else "shm". */
+	const char *spec;
+	/** Arguments that add to or override Rove's choice, if this call starts the EAL. */
+	const char *eal_args;
+	/**
+	 * Lcores to start, each pinned to a CPU, if this call starts the EAL. With 0 the calling
+	 * thread is the only lcore, and keeps its CPU affinity.
+	 */
+	uint32_t lcores;
+	uint32_t reserved;
+};
+
+/**
+ * Opens a device, and first starts the EAL if the program has not. `attr` may be NULL.
+ * Opening "loop" twice gives its two ends.
+ *
+ * @return 0; -EINVAL for a wrong spec; -ENODEV if there is no such interface or port.
+ */
+int rove_device_open(const struct rove_device_attr *attr, struct rove_device **device);
+
+/**
+ * Closes a device.
+ *
+ * @return 0; -EBUSY while it has protection domains or completion queues. Any other error means
+ * that the capture file is incomplete; the device is closed all the same.
+ */
+int rove_device_close(struct rove_device *device);
+
+struct rove_device_info {
+	size_t size;
+	const char *name;  /**< The spec without its options. Lives as long as the device. */
+	const char *icrc;  /**< The ICRC code chosen for this CPU. */
+	uint64_t clock_hz; /**< The rate of completion timestamps. */
+	uint32_t max_path_mtu;
+	uint32_t gid_count;
+	int32_t numa_node;  /**< -1 if the port has none. */
+	uint32_t hugepages; /**< 1 if memory comes from hugepages. */
+	uint32_t max_qp;
+	uint32_t max_mr;
+	uint32_t max_qp_wr;
+	uint32_t max_sge;
+	uint32_t max_inline_data;
+	uint32_t max_cqe;
+	uint64_t max_msg_size;
+};
+
+/** Fills as much of `info` as its `size` says. */
+int rove_device_query(const struct rove_device *device, struct rove_device_info *info);
+
+/** Gives one of the device's addresses. A GID is an IPv6 address, or an IPv4-mapped one. */
+int rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_addr *gid);
+
+/** The index of the GID that best suits `peer`. It is of the other family if none suits. */
+uint32_t rove_device_select_gid(const struct rove_device *device, const struct in6_addr *peer);
+
+struct rove_counter {
+	const char *name;
+	uint64_t value;
+};
+
+/** Copies up to `max` counters, and returns how many the device has. Look them up by name. */
+unsigned int rove_device_counters(const struct rove_device *device, struct rove_counter *counters,
+				  unsigned int max);
+
+/**
+ * Runs one turn of the pipeline: receive a burst, execute, complete, fire timers, transmit.
+ * It never blocks.
+ *
+ * @return The number of packets received and sent; 0 means that the turn was idle.
+ */
+unsigned int rove_poll(struct rove_device *device);
+
+/**
+ * A descriptor to sleep on between turns. After rove_device_arm() it becomes readable when the
+ * device needs rove_poll(). It belongs to the device: poll it, but neither read nor close it.
+ */
+int rove_device_fd(struct rove_device *device);
+
+/**
+ * Prepares to sleep on rove_device_fd(). Call it before each sleep, after the last post.
+ * It runs a turn, so that nothing that arrived meanwhile is missed.
+ *
+ * @return 0 if the caller may sleep; 1 if that turn did work, so look for completions first.
+ */
+int rove_device_arm(struct rove_device *device);
+
+#endif

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** Queue pairs: creating and connecting them. Include <rove.h>. */
+#ifndef ROVE_QP_H
+#define ROVE_QP_H
+
+struct rove_qp;
+
+enum rove_qp_flags {
+	/** Every send request completes, whether or not it has ROVE_SEND_SIGNALED. */
+	ROVE_QP_SIGNAL_ALL = 1 << 0,
+	/**
+	 * Acknowledge in the turn after the one that received, so that a reply posted in between
+	 * leaves first. The program must go on polling after its last receive completion.
+	 */
+	ROVE_QP_REPLY_FIRST = 1 << 1,
+};
+
+struct rove_qp_init_attr {
+	size_t size;
+	struct rove_cq *send_cq;
+	struct rove_cq *recv_cq;
+	uint32_t max_send_wr;
+	uint32_t max_recv_wr;
+	uint32_t max_send_sge;
+	uint32_t max_recv_sge;
+	uint32_t max_inline_data;
+	uint32_t flags; /**< A set of enum rove_qp_flags. */
+};
+
+/**
+ * Creates a Reliable Connection QP in the RESET state.
+ *
+ * @return 0; -EINVAL beyond the device's limits; -ENOSPC beyond max_qp.
+ */
+int rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp **qp);
+
+/** Sends any acknowledgement that is due, and frees the QP. Its requests do not complete. */
+int rove_qp_destroy(struct rove_qp *qp);
+
+uint32_t rove_qp_num(const struct rove_qp *qp);
+
+/** The values are those of verbs. */
+enum rove_qp_state {
+	ROVE_QPS_RESET = 0,
+	ROVE_QPS_INIT = 1, /**< Receives may be posted. */
+	ROVE_QPS_RTR = 2,  /**< Ready to receive. */
+	ROVE_QPS_RTS = 3,  /**< Ready to send. */
+	ROVE_QPS_ERR = 6,  /**< Every request completes with ROVE_WC_WR_FLUSH_ERR. */
+};
+
+/** An address vector: where packets go. */
+struct rove_av {
+	struct in6_addr dgid;
+	uint32_t sgid_index;
+	uint32_t flow_label;
+	uint8_t hop_limit; /**< 0 means 64. */
+	uint8_t traffic_class;
+	uint8_t sl; /**< 0 to 15. Its low three bits are the priority in a VLAN tag. */
+	uint8_t reserved[5];
+};
+
+/** Which members of struct rove_qp_attr to apply. The values are those of verbs. */
+enum rove_qp_attr_mask {
+	ROVE_QP_STATE = 1 << 0,
+	ROVE_QP_ACCESS_FLAGS = 1 << 3,
+	ROVE_QP_AV = 1 << 7,
+	ROVE_QP_PATH_MTU = 1 << 8,
+	ROVE_QP_TIMEOUT = 1 << 9,
+	ROVE_QP_RETRY_CNT = 1 << 10,
+	ROVE_QP_RNR_RETRY = 1 << 11,
+	ROVE_QP_RQ_PSN = 1 << 12,
+	ROVE_QP_MIN_RNR_TIMER = 1 << 15,
+	ROVE_QP_SQ_PSN = 1 << 16,
+	ROVE_QP_DEST_QPN = 1 << 20,
+};
+
+struct rove_qp_attr {
+	size_t size;
+	uint32_t state;	       /**< enum rove_qp_state */
+	uint32_t access_flags; /**< What the peer may do: a set of enum rove_access. */
+	struct rove_av av;
+	uint32_t path_mtu; /**< In bytes: 256, 512, 1024, 2048 or 4096. */
+	uint32_t dest_qp_num;
+	uint32_t rq_psn;
+	uint32_t sq_psn;       /**< Choose it at random. */
+	uint8_t timeout;       /**< Resend after 4.096 us << timeout, up to 31. 0 means never. */
+	uint8_t retry_cnt;     /**< Resends without progress, up to 7. */
+	uint8_t rnr_retry;     /**< Resends to a peer with no receive posted. 7 means for ever. */
+	uint8_t min_rnr_timer; /**< The delay to ask of the peer, coded as in verbs: 0 to 31. */
+	uint32_t reserved;
+};
+
+/**
+ * Changes a QP's state and attributes.
+ *
+ * | Transition    | Needs                                           | Also takes                  |
+ * |---------------|-------------------------------------------------|-----------------------------|
+ * | RESET to INIT | ACCESS_FLAGS                                    |                             |
+ * | INIT to INIT  |                                                 | ACCESS_FLAGS                |
+ * | INIT to RTR   | AV, PATH_MTU, DEST_QPN, RQ_PSN, MIN_RNR_TIMER   | ACCESS_FLAGS                |
+ * | RTR to RTS    | SQ_PSN, TIMEOUT, RETRY_CNT, RNR_RETRY           | ACCESS_FLAGS, MIN_RNR_TIMER |
+ * | RTS to RTS    |                                                 | ACCESS_FLAGS, MIN_RNR_TIMER |
+ * | any to RESET  |                                                 |                             |
+ * | any to ERR    |                                                 |                             |
+ *
+ * It does not block: the peer's MAC address is resolved by later turns, and sends wait for it.
+ *
+ * @return 0; -EINVAL for a wrong transition or attribute; -ENETUNREACH without a route.
+ */
+int rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask);
+
+/** Fills as much of `attr` as its `size` says. The PSNs are the next to be used. */
+int rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr);
+
+/**
+ * One line on why the QP is in the error state, with what was seen and the remedy; NULL in other
+ * states. The text is also that of rove_last_error(), and lasts as long.
+ */
+const char *rove_qp_error(const struct rove_qp *qp);
+
+#endif

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starts a DPDK port, and moves frames in its mbufs. */
+
+#include "link/ethdev.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include <rte_errno.h>
+
+#include "diag/error.h"
+#include "mem/table.h"
+
+#define DESCRIPTORS 1024
+#define POOL_SIZE 4095
+#define POOL_CACHE 128
+/* Some ports count their buffers in whole KiB. */
+#define MBUF_ROOM RTE_ALIGN_CEIL(RV_MAX_FRAME, 1024)
+
+static unsigned int
+ethdev_receive(struct rv_link *link, struct rv_frame *frames)
+{
+	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
+
+	/* They go on top of the lcore's cache, so the next frames are built in warm mbufs. */
+	for (unsigned int i = 0; i < ethdev->rx_count; i++)
+		rte_pktmbuf_free(ethdev->rx[i]);
+	ethdev->rx_count = rte_eth_rx_burst(ethdev->port, 0, ethdev->rx, RV_BURST);
+
+	for (unsigned int i = 0; i < ethdev->rx_count; i++) {
+		struct rte_mbuf **mbuf = &ethdev->rx[i];
+		/* Where the data nearly always is: both misses then run at once. */
+		const uint8_t *likely_data = (const uint8_t *)(*mbuf + 1) + RTE_PKTMBUF_HEADROOM;
+
+		rte_prefetch0(likely_data);
+		rte_prefetch0(likely_data + RTE_CACHE_LINE_SIZE);
+		/* Some ports strip the tag without being asked. */
+		if (unlikely((*mbuf)->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED))
+			rte_vlan_insert(mbuf);
+		frames[i] =
+			(struct rv_frame){rte_pktmbuf_mtod(*mbuf, uint8_t *), (*mbuf)->data_len};
+	}
+	return ethdev->rx_count;
+}
+
+bool
+rv_ethdev_flush(struct rv_link *link)
+{
+	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
+	uint16_t sent;
+
+	if (ethdev->tx_count == 0)
+		return false;
+	sent = rte_eth_tx_burst(ethdev->port, 0, ethdev->tx, ethdev->tx_count);
+	ethdev->tx_count -= sent;
+	if (likely(ethdev->tx_count == 0))
+		return false;
+	memmove(ethdev->tx, ethdev->tx + sent, ethdev->tx_count * sizeof(ethdev->tx[0]));
+	return true;
+}
+
+static uint8_t *
+ethdev_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
+{
+	struct rv_ethdev *ethdev = container_of(outbox, struct rv_ethdev, link.outbox);
+	struct rte_mbuf *mbuf;
+
+	if (unlikely(ethdev->tx_count == RV_ETHDEV_TX_QUEUE))
+		return NULL;
+	mbuf = rte_pktmbuf_alloc(ethdev->pool);
+	if (unlikely(mbuf == NULL))
+		return NULL;
+	mbuf->pkt_len = mbuf->data_len = len;
+	ethdev->tx[ethdev->tx_count++] = mbuf;
+	return rte_pktmbuf_mtod(mbuf, uint8_t *);
+}
+
+static int
+ethdev_wake_fd(struct rv_link *link)
+{
+	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
+
+	return ethdev->interrupts ? rte_eth_dev_rx_intr_ctl_q_get_fd(ethdev->port, 0) : -1;
+}
+
+static void
+ethdev_arm(struct rv_link *link)
+{
+	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
+
+	/* Disabling is where a driver takes the last interrupt off its descriptor. */
+	if (ethdev->armed)
+		rte_eth_dev_rx_intr_disable(ethdev->port, 0);
+	ethdev->armed = ethdev->interrupts && rte_eth_dev_rx_intr_enable(ethdev->port, 0) == 0;
+}
+
+static void
+ethdev_count(struct rv_link *link)
+{
+	struct rte_eth_stats stats;
+
+	if (rte_eth_stats_get(container_of(link, struct rv_ethdev, link)->port, &stats) != 0)
+		return;
+	link->counters[RV_DROP_RX_OVERFLOW] = stats.imissed + stats.rx_nombuf;
+	link->counters[RV_DROP_TX_ERROR] = stats.oerrors;
+}
+
+static const char *
+ethdev_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
+{
+	struct rte_eth_link state;
+
+	if (rte_eth_link_get_nowait(container_of(link, struct rv_ethdev, link)->port, &state) ==
+		    0 &&
+	    state.link_status == RTE_ETH_LINK_DOWN)
+		return "the port's link is down: check the cable and the switch";
+	return NULL;
+}
+
+int
+rv_ethdev_create_pool(int node, struct rte_mempool **pool)
+{
+	static atomic_uint serial;
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	snprintf(name, sizeof(name), "rove%u", serial++);
+	*pool = rte_pktmbuf_pool_create(name, POOL_SIZE, POOL_CACHE, 0,
+					RTE_PKTMBUF_HEADROOM + MBUF_ROOM, node);
+	if (*pool == NULL)
+		return rv_fail(
+			ENOMEM,
+			"too little memory for the port's mbufs (%s): reserve more hugepages, or raise the EAL's -m",
+			rte_strerror(rte_errno));
+	return 0;
+}
+
+static int
+start_queues(struct rv_ethdev *ethdev, uint32_t mtu)
+{
+	struct rte_eth_conf conf = {.rxmode.mtu = mtu, .intr_conf.rxq = ethdev->interrupts};
+	uint16_t port = ethdev->port, rx = DESCRIPTORS, tx = DESCRIPTORS;
+	int node = rte_eth_dev_socket_id(port);
+	int ret = rte_eth_dev_configure(port, 1, 1, &conf);
+
+	if (ret == 0)
+		ret = rte_eth_dev_adjust_nb_rx_tx_desc(port, &rx, &tx);
+	if (ret == 0)
+		ret = rte_eth_rx_queue_setup(port, 0, rx, node, NULL, ethdev->pool);
+	if (ret == 0)
+		ret = rte_eth_tx_queue_setup(port, 0, tx, node, NULL);
+	return ret == 0 ? rte_eth_dev_start(port) : ret;
+}
+
+int
+rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint32_t mtu)
+{
+	int ret;
+
+	/* No capability tells whether a port has receive interrupts. */
+	ethdev->interrupts = true;
+	ret = start_queues(ethdev, mtu);
+	if (ret < 0) {
+		ethdev->interrupts = false;
+		ret = start_queues(ethdev, mtu);
+	}
+	if (ret < 0)
+		return rv_fail(EIO, "cannot start the port with MTU %u: %s", mtu ?: RTE_ETHER_MTU,
+			       rte_strerror(-ret));
+
+	ethdev->link = (struct rv_link){
+		.outbox.reserve = ethdev_reserve,
+		.receive = ethdev_receive,
+		.flush = rv_ethdev_flush,
+		.wake_fd = ethdev_wake_fd,
+		.arm = ethdev_arm,
+		.count = ethdev_count,
+		.diagnose = ethdev_diagnose,
+		.counters = attr->counters,
+		.slot = RV_FIRST_SLOT + rv_unpredictable() % RV_USABLE_SLOTS,
+	};
+	return 0;
+}
+
+void
+rv_ethdev_stop(struct rv_ethdev *ethdev)
+{
+	struct rte_eth_dev_info info;
+	bool known = rte_eth_dev_info_get(ethdev->port, &info) == 0;
+	uint16_t sibling;
+
+	rte_pktmbuf_free_bulk(ethdev->rx, ethdev->rx_count);
+	rte_pktmbuf_free_bulk(ethdev->tx, ethdev->tx_count);
+	if (ethdev->link.receive != NULL)
+		rte_eth_dev_stop(ethdev->port);
+	rte_eth_dev_close(ethdev->port);
+	if (!known)
+		return;
+	/* With its last port the device goes too, so that it can be probed again. */
+	sibling = rte_eth_find_next_of(0, info.device);
+	if (sibling == RTE_MAX_ETHPORTS)
+		rte_dev_remove(info.device);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The link over any DPDK port, on its queue 0. */
+#ifndef RV_LINK_ETHDEV_H
+#define RV_LINK_ETHDEV_H
+
+#include <rte_ethdev.h>
+
+#include "link/link.h"
+
+#define RV_ETHDEV_TX_QUEUE (2 * RV_BURST)
+
+struct rv_ethdev {
+	struct rv_link link;
+	struct rte_mempool *pool;
+	uint16_t port;
+	uint16_t rx_count, tx_count;
+	bool interrupts, armed;
+	struct rte_mbuf *rx[RV_BURST];		 /* lent to the worker */
+	struct rte_mbuf *tx[RV_ETHDEV_TX_QUEUE]; /* not yet taken by the port */
+};
+
+/* A pool of mbufs that each hold the longest frame. */
+int rv_ethdev_create_pool(int node, struct rte_mempool **pool);
+
+/*
+ * Starts the port with `ethdev->port` and `ethdev->pool`, and fills in the link but for close().
+ * An `mtu` of 0 means Ethernet's usual one.
+ */
+int rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint32_t mtu);
+/* Stops and closes the port, whether or not it started. */
+void rv_ethdev_stop(struct rv_ethdev *ethdev);
+bool rv_ethdev_flush(struct rv_link *link);
+
+/* Finds a port that the EAL has, or probes it. */
+int rv_port_find(const char *name, uint16_t *port);
+/* Takes the port over, and fills in the interface's MAC address and MTU. */
+int rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface *interface,
+		 struct rv_link **link);
+
+#endif

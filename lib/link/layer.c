@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The calls that a layer passes on. */
+
+#include "link/layer.h"
+
+static struct rv_link *
+under(struct rv_link *link)
+{
+	return container_of(link, struct rv_layer, link)->below;
+}
+
+static unsigned int
+pass_receive(struct rv_link *link, struct rv_frame *frames)
+{
+	return under(link)->receive(under(link), frames);
+}
+
+static int
+pass_wake_fd(struct rv_link *link)
+{
+	return under(link)->wake_fd(under(link));
+}
+
+static void
+pass_arm(struct rv_link *link)
+{
+	under(link)->arm(under(link));
+}
+
+static void
+pass_count(struct rv_link *link)
+{
+	under(link)->count(under(link));
+}
+
+static const char *
+pass_diagnose(struct rv_link *link, uint32_t qpn)
+{
+	return under(link)->diagnose(under(link), qpn);
+}
+
+void
+rv_layer_init(struct rv_layer *layer, struct rv_link *below)
+{
+	layer->below = below;
+	layer->link = (struct rv_link){
+		.receive = pass_receive,
+		.wake_fd = below->wake_fd ? pass_wake_fd : NULL,
+		.arm = below->arm ? pass_arm : NULL,
+		.count = below->count ? pass_count : NULL,
+		.diagnose = below->diagnose ? pass_diagnose : NULL,
+		.counters = below->counters,
+		.slot = below->slot,
+	};
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A link moves frames for one worker. Frames are built and read in the link's own memory, be it
+ * an mbuf or a ring that another process shares.
+ */
+#ifndef RV_LINK_LINK_H
+#define RV_LINK_LINK_H
+
+#include <stdbool.h>
+
+#include <rte_common.h>
+
+#include "mem/heap.h"
+#include "net/interface.h"
+#include "queue/turn.h"
+#include "wire/headers.h"
+
+#define RV_BURST 32
+
+/*
+ * The top seven bits of a QP number are its worker's slot, so a link that several workers share
+ * can deliver by them. The first and last slots would hold the reserved QP numbers.
+ */
+#define RV_SLOT_SHIFT 17
+#define RV_SLOTS 128
+#define RV_FIRST_SLOT 1
+#define RV_USABLE_SLOTS (RV_SLOTS - 2)
+
+struct rv_frame {
+	const uint8_t *data;
+	uint32_t len;
+};
+
+struct rv_link {
+	struct rv_outbox outbox;
+	/* Gives up to RV_BURST frames, which last until the next call. */
+	unsigned int (*receive)(struct rv_link *link, struct rv_frame *frames);
+	/* Sends what was reserved. Returns true if some must wait for another call. */
+	bool (*flush)(struct rv_link *link);
+	int (*close)(struct rv_link *link);
+
+	/* The rest are optional. */
+
+	/* A descriptor for edge-triggered polling, or -1 if the link cannot wake its worker. */
+	int (*wake_fd)(struct rv_link *link);
+	/* Makes the next frame signal that descriptor. */
+	void (*arm)(struct rv_link *link);
+	/* Brings the counters up to date with those that the port keeps. */
+	void (*count)(struct rv_link *link);
+	/* What the link knows of why a QP cannot be reached, or NULL. */
+	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
+
+	uint64_t *counters;
+	uint32_t slot;
+};
+
+/* What every link is opened with. */
+struct rv_link_attr {
+	const struct rv_heap *heap;
+	uint64_t *counters;
+};
+
+int rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **link);
+int rv_loop_open(const struct rv_link_attr *attr, struct rv_link **link);
+/* Whether the next rv_loop_open() gives the second end of a pair. */
+bool rv_loop_is_half_open(void);
+int rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *interface,
+		   struct rv_link **link);
+
+/* Fractions of the transmitted frames. */
+struct rv_faults {
+	double loss, reorder, dup, corrupt;
+	uint64_t seed;
+};
+
+/* Each of these puts a layer over `*link`, and leaves it as it was on failure. */
+int rv_faults_wrap(const struct rv_link_attr *attr, const struct rv_faults *faults,
+		   struct rv_link **link);
+int rv_capture_wrap(const struct rv_link_attr *attr, const char *path, struct rv_link **link);
+
+#endif

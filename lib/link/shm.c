@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The link among the processes of one user: a ring for each pair that talks, made on first use. */
+
+#include <errno.h>
+
+#include "link/shm_board.h"
+
+/* A slot's last owner may leave frames unread while its next one already writes. */
+#define MAX_INBOUND (2 * RV_SLOTS)
+
+struct outbound {
+	struct rv_shm_writer writer; /* with no ring if nobody was there */
+	uint32_t epoch;		     /* of the slot, when that was found out */
+};
+
+struct inbound {
+	struct rv_shm_reader reader;
+	struct rv_shm_origin origin;
+	bool abandoned;
+};
+
+struct shm {
+	struct rv_link link;
+	/* The record being filled. The next reserve() or flush() publishes it. */
+	struct rv_shm_record *building;
+	uint32_t building_len, building_slot;
+	uint32_t knocks;
+	bool busy; /* the last receive() found frames */
+	unsigned int inbound_count, first_inbound;
+	struct rv_shm_board board;
+	struct inbound inbound[MAX_INBOUND];
+	struct outbound outbound[RV_SLOTS];
+	uint8_t nowhere[RV_MAX_FRAME];
+};
+
+static inline void
+publish(struct shm *shm)
+{
+	rv_shm_publish(shm->building, shm->building_len);
+	shm->building = NULL;
+	if (rv_sleeper_needs_waking(&shm->board.slots[shm->building_slot].sleeper))
+		rv_shm_board_wake(&shm->board, shm->building_slot);
+}
+
+/* Returns false if it is too soon to tell who is in the slot. */
+static __rte_cold bool
+reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
+{
+	struct outbound *out = &shm->outbound[slot];
+
+	rv_shm_ring_unmap(out->writer.ring);
+	out->writer = (struct rv_shm_writer){0};
+	if (rv_shm_board_offer(&shm->board, slot, &out->writer.ring) == -EAGAIN)
+		return false;
+	out->epoch = epoch;
+	return true;
+}
+
+static uint8_t *
+shm_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+{
+	struct shm *shm = container_of(outbox, struct shm, link.outbox);
+	uint32_t slot = qpn >> RV_SLOT_SHIFT;
+	uint32_t epoch = atomic_load_explicit(&shm->board.slots[slot].epoch, memory_order_acquire);
+	struct outbound *out = &shm->outbound[slot];
+
+	if (shm->building != NULL)
+		publish(shm);
+	if (unlikely(out->epoch != epoch) && !reconnect(shm, slot, epoch))
+		return NULL;
+	if (unlikely(out->writer.ring == NULL)) {
+		shm->link.counters[RV_DROP_NO_PEER]++;
+		return shm->nowhere;
+	}
+	shm->building = rv_shm_reserve(&out->writer, len);
+	shm->building_len = len;
+	shm->building_slot = slot;
+	return likely(shm->building != NULL) ? shm->building->data : NULL;
+}
+
+static bool
+shm_flush(struct rv_link *link)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+
+	if (shm->building != NULL) {
+		publish(shm);
+		rv_shm_zero_ahead(&shm->outbound[shm->building_slot].writer);
+	}
+	return false;
+}
+
+static void
+accept_rings(struct shm *shm)
+{
+	while (shm->inbound_count < MAX_INBOUND) {
+		struct inbound in = {0};
+
+		in.reader.ring = rv_shm_board_accept(&shm->board, &in.origin);
+		if (in.reader.ring == NULL)
+			break;
+		shm->inbound[shm->inbound_count++] = in;
+	}
+}
+
+/* Somebody has come or gone. That is also the time to notice who has been killed. */
+static __rte_cold void
+answer_knock(struct shm *shm)
+{
+	shm->knocks = shm->board.slots[shm->link.slot].knocks;
+	accept_rings(shm);
+	for (unsigned int i = 0; i < shm->inbound_count; i++) {
+		struct inbound *in = &shm->inbound[i];
+
+		in->abandoned = shm->board.slots[in->origin.slot].epoch != in->origin.epoch ||
+				!rv_shm_board_is_owned(&shm->board, in->origin.slot);
+	}
+}
+
+static __rte_cold void
+drop_inbound(struct shm *shm, struct inbound *in)
+{
+	rv_shm_ring_unmap(in->reader.ring);
+	*in = shm->inbound[--shm->inbound_count];
+}
+
+static unsigned int
+shm_receive(struct rv_link *link, struct rv_frame *frames)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+	const struct rv_shm_slot *own = &shm->board.slots[link->slot];
+	/* Looking for a second frame costs a cache miss, which a lone one should not wait for. */
+	unsigned int max = shm->busy ? RV_BURST : 1, count = 0;
+	struct inbound *spent = NULL;
+
+	if (unlikely(atomic_load_explicit(&own->knocks, memory_order_relaxed) != shm->knocks))
+		answer_knock(shm);
+	/* The rings take turns at being first. */
+	if (++shm->first_inbound >= shm->inbound_count)
+		shm->first_inbound = 0;
+
+	for (unsigned int i = 0, at = shm->first_inbound; i < shm->inbound_count; i++) {
+		struct inbound *in = &shm->inbound[at];
+		unsigned int taken;
+
+		rv_shm_release(&in->reader);
+		taken = rv_shm_read(&in->reader, frames + count, max - count);
+		if (unlikely(in->abandoned) && taken == 0 && count < max)
+			spent = in;
+		count += taken;
+		if (++at == shm->inbound_count)
+			at = 0;
+	}
+	if (unlikely(spent != NULL))
+		drop_inbound(shm, spent);
+	shm->busy = count > 0;
+	return count;
+}
+
+static int
+shm_wake_fd(struct rv_link *link)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+
+	shm->board.slots[link->slot].sleeper.sleeps = true;
+	return shm->board.socket;
+}
+
+static void
+shm_arm(struct rv_link *link)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+
+	accept_rings(shm);
+	rv_sleeper_arm(&shm->board.slots[link->slot].sleeper);
+}
+
+static const char *
+shm_diagnose(struct rv_link *link, uint32_t qpn)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+
+	if (rv_shm_board_is_owned(&shm->board, qpn >> RV_SLOT_SHIFT))
+		return NULL;
+	return "no process on this shm network has the peer's QP: it has ended, or it has another user, machine or shm name";
+}
+
+static int
+shm_close(struct rv_link *link)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+
+	for (unsigned int i = 0; i < shm->inbound_count; i++)
+		rv_shm_ring_unmap(shm->inbound[i].reader.ring);
+	for (unsigned int slot = 0; slot < RV_SLOTS; slot++)
+		rv_shm_ring_unmap(shm->outbound[slot].writer.ring);
+	rv_shm_board_leave(&shm->board);
+	rv_free(shm);
+	return 0;
+}
+
+int
+rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **link)
+{
+	struct shm *shm = rv_alloc(attr->heap, sizeof(*shm), "an shm link");
+	int ret;
+
+	if (shm == NULL)
+		return -ENOMEM;
+	ret = rv_shm_board_join(&shm->board, name);
+	if (ret < 0) {
+		shm_close(&shm->link);
+		return ret;
+	}
+	shm->link = (struct rv_link){
+		.outbox.reserve = shm_reserve,
+		.receive = shm_receive,
+		.flush = shm_flush,
+		.close = shm_close,
+		.wake_fd = shm_wake_fd,
+		.arm = shm_arm,
+		.diagnose = shm_diagnose,
+		.counters = attr->counters,
+		.slot = shm->board.own,
+	};
+	*link = &shm->link;
+	return 0;
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Holds the RoCE port and a slot on a kernel interface. Both end with the process. */
+
+#include "link/tenancy.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "diag/error.h"
+#include "mem/table.h"
+
+static bool
+set_option(int fd, int level, int name, int value)
+{
+	return setsockopt(fd, level, name, &value, sizeof(value)) == 0;
+}
+
+static int
+open_sink(int *fd, int family, int ifindex)
+{
+	struct sock_fprog drop_all = {1, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0)};
+	/* Any address. Both families have the port in the same place. */
+	struct sockaddr_in6 any = {.sin6_family = family, .sin6_port = htons(RV_ROCE_UDP_PORT)};
+
+	*fd = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (*fd < 0 && errno == EAFNOSUPPORT)
+		return 0;
+	if (*fd >= 0 && set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
+	    set_option(*fd, SOL_SOCKET, SO_BINDTOIFINDEX, ifindex) &&
+	    (family == AF_INET || set_option(*fd, IPPROTO_IPV6, IPV6_V6ONLY, 1)) &&
+	    setsockopt(*fd, SOL_SOCKET, SO_ATTACH_FILTER, &drop_all, sizeof(drop_all)) == 0 &&
+	    bind(*fd, (struct sockaddr *)&any, sizeof(any)) == 0)
+		return 0;
+	if (errno == EADDRINUSE)
+		return rv_fail(
+			EADDRINUSE,
+			"UDP port 4791 is taken, probably by Soft-RoCE: remove it with 'rdma link delete' and 'rmmod rdma_rxe'");
+	return rv_fail_errno("cannot hold UDP port 4791");
+}
+
+/* Abstract socket names belong to the network namespace, as interface indexes do. */
+static int
+claim_slot(struct rv_tenancy *tenancy, int ifindex)
+{
+	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
+
+	tenancy->slot_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (tenancy->slot_socket < 0)
+		return rv_fail_errno("cannot create a socket");
+	for (uint32_t i = 0; i < RV_USABLE_SLOTS; i++) {
+		struct sockaddr_un name = {.sun_family = AF_UNIX};
+
+		tenancy->slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS;
+		snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "rove/%d/%u", ifindex,
+			 tenancy->slot);
+		if (bind(tenancy->slot_socket, (struct sockaddr *)&name, sizeof(name)) == 0)
+			return 0;
+	}
+	return rv_fail(EUSERS, "the interface has its limit of %d Rove devices", RV_USABLE_SLOTS);
+}
+
+int
+rv_tenancy_begin(struct rv_tenancy *tenancy, int ifindex)
+{
+	int ret;
+
+	*tenancy = (struct rv_tenancy){.sinks = {-1, -1}, .slot_socket = -1};
+	ret = open_sink(&tenancy->sinks[0], AF_INET, ifindex);
+	if (ret == 0)
+		ret = open_sink(&tenancy->sinks[1], AF_INET6, ifindex);
+	return ret == 0 ? claim_slot(tenancy, ifindex) : ret;
+}
+
+void
+rv_tenancy_end(struct rv_tenancy *tenancy)
+{
+	int fds[] = {tenancy->sinks[0], tenancy->sinks[1], tenancy->slot_socket};
+
+	for (size_t i = 0; i < RTE_DIM(fds); i++)
+		if (fds[i] >= 0)
+			close(fds[i]);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What Rove must hold to share an interface with the kernel, and with its own other processes. */
+#ifndef RV_LINK_TENANCY_H
+#define RV_LINK_TENANCY_H
+
+#include "link/link.h"
+
+struct rv_tenancy {
+	/* UDP port 4791, for IPv4 and IPv6, so that the kernel sends no ICMP errors for it. */
+	int sinks[2];
+	int slot_socket; /* its name is the claim to the slot */
+	uint32_t slot;
+};
+
+int rv_tenancy_begin(struct rv_tenancy *tenancy, int ifindex);
+/* It also undoes a begin that failed. */
+void rv_tenancy_end(struct rv_tenancy *tenancy);
+
+#endif

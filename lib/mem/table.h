@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Gives objects unpredictable indexes, in constant time, for QP numbers and keys. */
+#ifndef RV_MEM_TABLE_H
+#define RV_MEM_TABLE_H
+
+#include <stdint.h>
+
+struct rv_table {
+	void **objects;
+	/*
+	 * From `used` on, the free indexes. Each is stored XORed with its position, so that
+	 * untouched zero pages are a full list, and an empty table takes no memory.
+	 */
+	uint32_t *free;
+	uint32_t used;
+	uint32_t size;
+};
+
+int rv_table_init(struct rv_table *table, uint32_t size);
+void rv_table_fini(struct rv_table *table);
+
+/* Returns the object's index. The table must not be full. */
+uint32_t rv_table_add(struct rv_table *table, void *object);
+void rv_table_remove(struct rv_table *table, uint32_t index);
+
+/* A number from the kernel's generator. */
+uint32_t rv_unpredictable(void);
+
+#endif

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Addresses, subnets and the choice of a source address. */
+
+#include "net/interface.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "diag/error.h"
+
+#define LOCAL_MTU 9000
+
+struct in6_addr
+rv_map_ipv4(const void *ipv4)
+{
+	struct in6_addr address = {.s6_addr = {[10] = 0xff, 0xff}};
+
+	memcpy(&address.s6_addr32[3], ipv4, sizeof(struct in_addr));
+	return address;
+}
+
+bool
+rv_address_parse(const char *text, struct in6_addr *address)
+{
+	struct in_addr ipv4;
+
+	if (inet_pton(AF_INET, text, &ipv4) != 1)
+		return inet_pton(AF_INET6, text, address) == 1;
+	*address = rv_map_ipv4(&ipv4);
+	return true;
+}
+
+const char *
+rv_address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN])
+{
+	if (rv_is_ipv6(address))
+		return inet_ntop(AF_INET6, address, text, INET6_ADDRSTRLEN);
+	return inet_ntop(AF_INET, &address->s6_addr32[3], text, INET6_ADDRSTRLEN);
+}
+
+void
+rv_interface_make_local(struct rv_interface *interface)
+{
+	*interface = (struct rv_interface){
+		.resolution = RV_RESOLVE_NOTHING,
+		.mac = {{RTE_ETHER_LOCAL_ADMIN_ADDR, 0, 0, 0, 0, 1}},
+		.mtu = LOCAL_MTU,
+		.address_count = 2,
+		.addresses = {{rv_map_ipv4(&(in_addr_t){htonl(INADDR_LOOPBACK)}), 128},
+			      {in6addr_loopback, 128}},
+	};
+}
+
+bool
+rv_interface_owns(const struct rv_interface *interface, const struct in6_addr *address)
+{
+	for (unsigned int i = 0; i < interface->address_count; i++)
+		if (IN6_ARE_ADDR_EQUAL(&interface->addresses[i].address, address))
+			return true;
+	return false;
+}
+
+static bool
+contains(const struct rv_prefix *prefix, const struct in6_addr *address)
+{
+	unsigned int bytes = prefix->len / 8, bits = prefix->len % 8;
+
+	if (rv_is_ipv6(&prefix->address) != rv_is_ipv6(address) ||
+	    memcmp(&prefix->address, address, bytes) != 0)
+		return false;
+	return bits == 0 ||
+	       (prefix->address.s6_addr[bytes] ^ address->s6_addr[bytes]) >> (8 - bits) == 0;
+}
+
+static int
+suitability(const struct rv_prefix *ours, const struct in6_addr *peer)
+{
+	const struct in6_addr *address = &ours->address;
+
+	if (IN6_ARE_ADDR_EQUAL(address, peer))
+		return 5;
+	if (contains(ours, peer))
+		return 4;
+	if (IN6_IS_ADDR_LINKLOCAL(address))
+		return 0;
+	/* That "localhost" came out as ::1 says nothing of the family that the peer has. */
+	if (rv_is_ipv6(address) == rv_is_ipv6(peer) && !IN6_IS_ADDR_LOOPBACK(peer))
+		return 3;
+	return rv_is_ipv6(address) ? 1 : 2;
+}
+
+unsigned int
+rv_interface_select(const struct rv_interface *interface, const struct in6_addr *peer)
+{
+	const struct rv_prefix *addresses = interface->addresses;
+	unsigned int best = 0;
+
+	for (unsigned int i = 1; i < interface->address_count; i++)
+		if (suitability(&addresses[i], peer) > suitability(&addresses[best], peer))
+			best = i;
+	return best;
+}
+
+int
+rv_interface_route(const struct rv_interface *interface, const struct in6_addr *peer,
+		   struct in6_addr *next_hop)
+{
+	bool on_link = IN6_IS_ADDR_LINKLOCAL(peer);
+
+	for (unsigned int i = 0; i < interface->address_count; i++)
+		on_link |= contains(&interface->addresses[i], peer);
+	*next_hop = on_link ? *peer : interface->gateways[rv_is_ipv6(peer)];
+	if (IN6_IS_ADDR_UNSPECIFIED(next_hop))
+		return rv_fail(ENETUNREACH, "%s is on none of the device's subnets: add gw=ADDRESS",
+			       rv_address_text(peer));
+	return 0;
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a device is on its network: its addresses, and how it finds its neighbours. */
+#ifndef RV_NET_INTERFACE_H
+#define RV_NET_INTERFACE_H
+
+#include <arpa/inet.h>
+#include <stdbool.h>
+
+#include <rte_ether.h>
+
+#define RV_MAX_ADDRESSES 64
+
+/* IPv4 addresses are mapped into IPv6, and their prefix lengths count the 96 bits of that. */
+#define RV_MAPPED_PREFIX_LEN 96
+
+struct rv_prefix {
+	struct in6_addr address;
+	unsigned int len;
+};
+
+enum rv_resolution {
+	RV_RESOLVE_NOTHING, /* every peer has our addresses */
+	RV_RESOLVE_KERNEL,  /* the kernel's routes and neighbours */
+	RV_RESOLVE_OWN,	    /* our own ARP and neighbour discovery */
+};
+
+struct rv_interface {
+	enum rv_resolution resolution;
+	struct rte_ether_addr mac;
+	uint16_t vlan;
+	uint32_t mtu;
+	int ifindex;
+	unsigned int address_count;
+	struct rv_prefix addresses[RV_MAX_ADDRESSES];
+	struct in6_addr gateways[2]; /* by rv_is_ipv6(); all zeros for none */
+};
+
+static inline bool
+rv_is_ipv6(const struct in6_addr *address)
+{
+	return !IN6_IS_ADDR_V4MAPPED(address);
+}
+
+struct in6_addr rv_map_ipv4(const void *ipv4);
+bool rv_address_parse(const char *text, struct in6_addr *address);
+const char *rv_address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN]);
+/* The text lasts to the end of the enclosing block. */
+#define rv_address_text(address) rv_address_format(address, (char[INET6_ADDRSTRLEN]){0})
+
+/* Makes it the interface of a link within one machine: 127.0.0.1 and ::1, for all its ends. */
+void rv_interface_make_local(struct rv_interface *interface);
+bool rv_interface_owns(const struct rv_interface *interface, const struct in6_addr *address);
+/* The index of the address that best suits a peer. */
+unsigned int rv_interface_select(const struct rv_interface *interface, const struct in6_addr *peer);
+/* The peer if it is on one of the interface's subnets, and else the gateway. */
+int rv_interface_route(const struct rv_interface *interface, const struct in6_addr *peer,
+		       struct in6_addr *next_hop);
+
+#endif

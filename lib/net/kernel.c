@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The kernel's view of the network, through netlink. It needs no privilege. */
+
+#include "net/kernel.h"
+
+#include <errno.h>
+#include <libmnl/libmnl.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "diag/error.h"
+
+#define REQUEST_SIZE 256
+#define REPLY_SIZE 32768
+#define MAX_ATTRIBUTE 31 /* above every type that is read here */
+#define DISCARD_PORT 9
+#define NUD_USABLE (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_PROBE | NUD_STALE | NUD_DELAY)
+
+struct request {
+	_Alignas(struct nlmsghdr) char bytes[REQUEST_SIZE];
+	struct nlmsghdr *header;
+};
+
+struct attributes {
+	const struct nlattr *by_type[MAX_ATTRIBUTE + 1];
+};
+
+/* Returns the zeroed header of the request's own type. */
+static void *
+begin(struct request *request, uint16_t type, uint16_t flags, size_t header_size)
+{
+	memset(request, 0, sizeof(*request));
+	request->header = mnl_nlmsg_put_header(request->bytes);
+	request->header->nlmsg_type = type;
+	request->header->nlmsg_flags = NLM_F_REQUEST | flags;
+	return mnl_nlmsg_put_extra_header(request->header, header_size);
+}
+
+/* Calls `take` for each message of the answer. On failure it returns false with errno set. */
+static bool
+ask(const struct request *request, mnl_cb_t take, void *context)
+{
+	struct mnl_socket *netlink = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+	_Alignas(struct nlmsghdr) char reply[REPLY_SIZE];
+	int ret = MNL_CB_ERROR, code;
+
+	if (netlink == NULL)
+		return false;
+	if (mnl_socket_sendto(netlink, request->header, request->header->nlmsg_len) > 0) {
+		do {
+			ssize_t len = mnl_socket_recvfrom(netlink, reply, sizeof(reply));
+
+			ret = len > 0 ? mnl_cb_run(reply, len, 0, 0, take, context) : MNL_CB_ERROR;
+		} while (ret == MNL_CB_OK);
+	}
+	code = errno;
+	mnl_socket_close(netlink);
+	errno = code;
+	return ret == MNL_CB_STOP;
+}
+
+static int
+keep_attribute(const struct nlattr *attribute, void *context)
+{
+	struct attributes *attributes = context;
+
+	if (mnl_attr_get_type(attribute) <= MAX_ATTRIBUTE)
+		attributes->by_type[mnl_attr_get_type(attribute)] = attribute;
+	return MNL_CB_OK;
+}
+
+static struct attributes
+attributes_of(const struct nlmsghdr *message, size_t header_size)
+{
+	struct attributes attributes = {0};
+
+	mnl_attr_parse(message, header_size, keep_attribute, &attributes);
+	return attributes;
+}
+
+static uint8_t
+family_of(const struct in6_addr *address)
+{
+	return rv_is_ipv6(address) ? AF_INET6 : AF_INET;
+}
+
+static void
+put_address(struct request *request, uint16_t type, const struct in6_addr *address)
+{
+	if (rv_is_ipv6(address))
+		mnl_attr_put(request->header, type, sizeof(*address), address);
+	else
+		mnl_attr_put_u32(request->header, type, address->s6_addr32[3]);
+}
+
+static struct in6_addr
+get_address(const struct nlattr *attribute)
+{
+	const void *bytes = mnl_attr_get_payload(attribute);
+
+	if (mnl_attr_get_payload_len(attribute) == sizeof(struct in6_addr))
+		return *(const struct in6_addr *)bytes;
+	return rv_map_ipv4(bytes);
+}
+
+static bool
+get_mac(const struct nlattr *attribute, struct rte_ether_addr *mac)
+{
+	if (attribute == NULL || mnl_attr_get_payload_len(attribute) != sizeof(*mac))
+		return false;
+	memcpy(mac, mnl_attr_get_payload(attribute), sizeof(*mac));
+	return true;
+}
+
+struct link_answer {
+	struct rv_interface *interface;
+	bool ethernet, up;
+};
+
+static int
+take_link(const struct nlmsghdr *message, void *context)
+{
+	const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
+	struct attributes attributes = attributes_of(message, sizeof(*link));
+	struct link_answer *answer = context;
+
+	answer->interface->ifindex = link->ifi_index;
+	answer->interface->mtu = mnl_attr_get_u32(attributes.by_type[IFLA_MTU]);
+	answer->up = link->ifi_flags & IFF_UP;
+	answer->ethernet = (link->ifi_type == ARPHRD_ETHER || link->ifi_type == ARPHRD_LOOPBACK) &&
+			   get_mac(attributes.by_type[IFLA_ADDRESS], &answer->interface->mac);
+	return MNL_CB_STOP;
+}
+
+static int
+gid_rank(const struct in6_addr *address)
+{
+	return IN6_IS_ADDR_LINKLOCAL(address) ? 0 : rv_is_ipv6(address) ? 2 : 1;
+}
+
+static int
+take_address(const struct nlmsghdr *message, void *context)
+{
+	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+	struct attributes attributes = attributes_of(message, sizeof(*header));
+	const struct nlattr *local =
+		attributes.by_type[IFA_LOCAL] ?: attributes.by_type[IFA_ADDRESS];
+	struct rv_interface *interface = context;
+	struct rv_prefix prefix;
+	unsigned int at;
+
+	if ((int)header->ifa_index != interface->ifindex || local == NULL ||
+	    (header->ifa_family != AF_INET && header->ifa_family != AF_INET6) ||
+	    interface->address_count == RV_MAX_ADDRESSES)
+		return MNL_CB_OK;
+	prefix.address = get_address(local);
+	prefix.len =
+		header->ifa_prefixlen + (header->ifa_family == AF_INET ? RV_MAPPED_PREFIX_LEN : 0);
+
+	at = interface->address_count++;
+	for (;
+	     at > 0 && gid_rank(&interface->addresses[at - 1].address) > gid_rank(&prefix.address);
+	     at--)
+		interface->addresses[at] = interface->addresses[at - 1];
+	interface->addresses[at] = prefix;
+	return MNL_CB_OK;
+}
+
+int
+rv_kernel_interface(const char *name, struct rv_interface *interface)
+{
+	struct link_answer answer = {.interface = interface};
+	struct request request;
+	struct ifinfomsg *link = begin(&request, RTM_GETLINK, 0, sizeof(*link));
+
+	*interface = (struct rv_interface){.resolution = RV_RESOLVE_KERNEL};
+	link->ifi_index = if_nametoindex(name);
+	if (link->ifi_index == 0)
+		return rv_fail(
+			ENODEV,
+			"there is no device or network interface '%s': use shm, loop, port:NAME or a name from 'ip link'",
+			name);
+	if (!ask(&request, take_link, &answer))
+		return rv_fail_errno("cannot ask the kernel about %s", name);
+	if (!answer.ethernet)
+		return rv_fail(ENODEV, "%s is not an Ethernet interface, which RoCE needs", name);
+	if (!answer.up)
+		return rv_fail(ENETDOWN, "%s is down: run 'ip link set %s up'", name, name);
+
+	begin(&request, RTM_GETADDR, NLM_F_DUMP, sizeof(struct ifaddrmsg));
+	if (!ask(&request, take_address, interface))
+		return rv_fail_errno("cannot list the addresses of %s", name);
+	return 0;
+}
+
+int
+rv_kernel_node(const char *name)
+{
+	char path[128], text[16] = "-1";
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/class/net/%s/device/numa_node", name);
+	file = fopen(path, "re");
+	if (file != NULL) {
+		if (fgets(text, sizeof(text), file) == NULL)
+			strcpy(text, "-1");
+		fclose(file);
+	}
+	return strtol(text, NULL, 10);
+}
+
+static int
+take_route(const struct nlmsghdr *message, void *next_hop)
+{
+	struct attributes attributes = attributes_of(message, sizeof(struct rtmsg));
+
+	if (attributes.by_type[RTA_GATEWAY] != NULL)
+		*(struct in6_addr *)next_hop = get_address(attributes.by_type[RTA_GATEWAY]);
+	return MNL_CB_STOP;
+}
+
+int
+rv_kernel_route(const struct rv_interface *interface, const struct in6_addr *peer,
+		struct in6_addr *next_hop)
+{
+	struct request request;
+	struct rtmsg *route = begin(&request, RTM_GETROUTE, 0, sizeof(*route));
+
+	route->rtm_family = family_of(peer);
+	put_address(&request, RTA_DST, peer);
+	mnl_attr_put_u32(request.header, RTA_OIF, interface->ifindex);
+	*next_hop = *peer;
+	if (!ask(&request, take_route, next_hop))
+		return rv_fail(ENETUNREACH,
+			       "the kernel has no route to %s on this interface: see 'ip route'",
+			       rv_address_text(peer));
+	return 0;
+}
+
+static int
+take_neighbour(const struct nlmsghdr *message, void *mac)
+{
+	const struct ndmsg *neighbour = mnl_nlmsg_get_payload(message);
+	struct attributes attributes = attributes_of(message, sizeof(*neighbour));
+
+	if ((neighbour->ndm_state & NUD_USABLE) && get_mac(attributes.by_type[NDA_LLADDR], mac))
+		return MNL_CB_STOP;
+	return MNL_CB_ERROR;
+}
+
+/* An empty datagram to the discard port: asking through netlink would need CAP_NET_ADMIN. */
+static void
+provoke_resolution(const struct rv_interface *interface, const struct in6_addr *address)
+{
+	struct sockaddr_in to4 = {AF_INET, htons(DISCARD_PORT), {address->s6_addr32[3]}, {0}};
+	struct sockaddr_in6 to6 = {AF_INET6, htons(DISCARD_PORT), 0, *address, interface->ifindex};
+	int fd = socket(family_of(address), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0)
+		return;
+	setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &interface->ifindex,
+		   sizeof(interface->ifindex));
+	if (rv_is_ipv6(address))
+		sendto(fd, "", 0, 0, (const struct sockaddr *)&to6, sizeof(to6));
+	else
+		sendto(fd, "", 0, 0, (const struct sockaddr *)&to4, sizeof(to4));
+	close(fd);
+}
+
+bool
+rv_kernel_neighbour(const struct rv_interface *interface, const struct in6_addr *address,
+		    struct rte_ether_addr *mac)
+{
+	struct request request;
+	struct ndmsg *neighbour = begin(&request, RTM_GETNEIGH, 0, sizeof(*neighbour));
+
+	neighbour->ndm_family = family_of(address);
+	neighbour->ndm_ifindex = interface->ifindex;
+	put_address(&request, NDA_DST, address);
+	if (ask(&request, take_neighbour, mac))
+		return true;
+	provoke_resolution(interface, address);
+	return false;
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The invariant CRC. It is Ethernet's CRC-32 over eight bytes of ones and then the IP packet,
+ * with ones in the fields that a router or switch may change.
+ *
+ * A `crc` here is the running register: the value on the wire is its complement.
+ * The ICRC files need nothing of DPDK, so that a bare cross compiler can build them.
+ */
+#ifndef RV_WIRE_ICRC_H
+#define RV_WIRE_ICRC_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* From the UDP length to the end of the BTH. What comes before changes only in its length. */
+#define RV_ICRC_HEAD_LEN 16
+/* The UDP checksum and the BTH's congestion byte, in the two words of the head. */
+#define RV_ICRC_HEAD_ONES_0 UINT64_C(0xffff0000)
+#define RV_ICRC_HEAD_ONES_1 UINT64_C(0xff)
+
+struct rv_icrc {
+	const char *name;
+	bool (*usable)(void);
+	/*
+	 * The register after a whole packet, `len` bytes from its IP header up to its ICRC.
+	 * It has at least a BTH, and the eight bytes before it can be read.
+	 */
+	uint32_t (*packet)(const uint8_t *ip, size_t len, bool ipv6);
+	/* Continues `crc` over the head and extension headers, then as copy() does. */
+	uint32_t (*head_copy)(uint32_t crc, const uint64_t *head, size_t head_len, uint8_t *to,
+			      const uint8_t *from, size_t len);
+	/* Copies, and continues `crc` over the very bytes that it stored. */
+	uint32_t (*copy)(uint32_t crc, uint8_t *to, const uint8_t *from, size_t len);
+};
+
+/* The variants in this build, best first, up to a NULL. */
+extern const struct rv_icrc *const rv_icrc_variants[];
+/* The best one that this CPU can run. */
+extern struct rv_icrc rv_icrc;
+
+extern const struct rv_icrc rv_icrc_vpclmul, rv_icrc_pclmul, rv_icrc_armv8, rv_icrc_portable;
+
+/*
+ * The bits that count as ones, from eight bytes before the IP header, for IPv4 and IPv6.
+ * The headers end after 48 and 68 bytes.
+ */
+#define RV_ICRC_PREFIX_LEN 8
+#define RV_ICRC_MASKED_LEN(ipv6) ((ipv6) ? 68 : 48)
+extern const uint8_t rv_icrc_ones[2][RV_ICRC_MASKED_LEN(true)];
+
+/* [n][b] is the register after the byte b and n zero bytes. */
+extern uint32_t rv_crc_table[8][256];
+
+static inline uint32_t
+rv_crc_byte(uint32_t crc, uint8_t byte)
+{
+	return crc >> 8 ^ rv_crc_table[0][(uint8_t)(crc ^ byte)];
+}
+
+/* [n] multiplies the two halves of a 16-byte remainder by x^(8n), without carries. */
+#define RV_CRC_MAX_ADVANCE 128
+extern uint64_t rv_crc_advance[RV_CRC_MAX_ADVANCE + 1][2];
+
+#endif

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The ICRC by carry-less multiplication. The including file defines absorb_blocks().
+ *
+ * The state is a 16-byte remainder. To take in n more bytes, it is multiplied by x^(8n) and the
+ * bytes are added at its end. Only finish() reduces it to 32 bits, so the headers and payload
+ * of a short packet share one reduction.
+ */
+#ifndef RV_WIRE_ICRC_CLMUL_H
+#define RV_WIRE_ICRC_CLMUL_H
+
+#include <immintrin.h>
+
+#include "wire/bytes.h"
+#include "wire/icrc.h"
+
+#define STEP static inline __attribute__((always_inline))
+
+/* For Barrett reduction: x^64 / P and P, reflected. */
+#define BARRETT_QUOTIENT 0x1f7011641
+#define BARRETT_POLYNOMIAL 0x1db710641
+
+/* Where the bytes come from, and where they are copied to if `copy`, a constant, is set. */
+struct stream {
+	uint8_t *to;
+	const uint8_t *from;
+	size_t len;
+	bool copy;
+};
+
+/* Takes in as many large blocks as suits the instruction set. */
+STEP __m128i absorb_blocks(__m128i state, struct stream *in);
+
+STEP __m128i
+load(const void *from)
+{
+	return _mm_loadu_si128((const __m128i *)from);
+}
+
+STEP void
+skip(struct stream *in, size_t len)
+{
+	if (in->copy)
+		in->to += len;
+	in->from += len;
+	in->len -= len;
+}
+
+STEP __m128i
+take16(struct stream *in)
+{
+	__m128i bytes = load(in->from);
+
+	if (in->copy)
+		_mm_storeu_si128((__m128i *)in->to, bytes);
+	skip(in, 16);
+	return bytes;
+}
+
+/* The last 1 to 15 bytes, at the end of a vector of zeros. Each is loaded once. */
+STEP __m128i
+take_rest(struct stream *in)
+{
+	unsigned __int128 rest = 0;
+
+#pragma GCC unroll 4
+	for (size_t size = 8; size > 0; size /= 2) {
+		uint64_t piece = 0;
+
+		if (!(in->len & size))
+			continue;
+		memcpy(&piece, in->from, size);
+		if (in->copy)
+			memcpy(in->to, &piece, size);
+		rest = rest >> 8 * size | (unsigned __int128)piece << (128 - 8 * size);
+		skip(in, size);
+	}
+	return _mm_set_epi64x(rest >> 64, rest);
+}
+
+STEP __m128i
+advance(__m128i state, size_t len)
+{
+	__m128i factors = load(rv_crc_advance[len]);
+
+	return _mm_clmulepi64_si128(state, factors, 0x00) ^
+	       _mm_clmulepi64_si128(state, factors, 0x11);
+}
+
+STEP __m128i
+absorb_rest(__m128i state, struct stream *in)
+{
+	while (in->len >= 16)
+		state = advance(state, 16) ^ take16(in);
+	if (in->len > 0) {
+		state = advance(state, in->len);
+		state ^= take_rest(in);
+	}
+	return state;
+}
+
+STEP uint32_t
+finish(__m128i state, struct stream *in)
+{
+	const __m128i barrett = _mm_set_epi64x(BARRETT_POLYNOMIAL, BARRETT_QUOTIENT);
+	const __m128i low32 = _mm_cvtsi32_si128(-1);
+	__m128i multiple;
+
+	state = absorb_rest(absorb_blocks(state, in), in);
+	/* Times x^32 leaves 96 bits, and folding the first 32 of those leaves 64. */
+	state = advance(state, 4);
+	state ^= _mm_clmulepi64_si128(state, load(rv_crc_advance[8]), 0x10);
+	state = _mm_srli_si128(state, 8);
+	multiple = _mm_clmulepi64_si128(state & low32, barrett, 0x00);
+	multiple = _mm_clmulepi64_si128(multiple & low32, barrett, 0x10);
+	return _mm_extract_epi32(state ^ multiple, 1);
+}
+
+STEP __m128i
+masked(const uint8_t *start, bool ipv6, size_t offset)
+{
+	return load(start + offset) | load(rv_icrc_ones[ipv6] + offset);
+}
+
+static uint32_t
+icrc_packet(const uint8_t *ip, size_t len, bool ipv6)
+{
+	const uint8_t *start = ip - RV_ICRC_PREFIX_LEN;
+	struct stream in = {.from = start, .len = RV_ICRC_PREFIX_LEN + len};
+	__m128i state;
+
+	/* The register starts as ones, which cancels the first four bytes of the prefix. */
+	if (ipv6) {
+		state = advance(masked(start, true, 4), 48) ^ advance(masked(start, true, 20), 32) ^
+			advance(masked(start, true, 36), 16) ^ masked(start, true, 52);
+	} else {
+		state = advance(masked(start, false, 0) ^ _mm_cvtsi32_si128(-1), 32) ^
+			advance(masked(start, false, 16), 16) ^ masked(start, false, 32);
+	}
+	skip(&in, RV_ICRC_MASKED_LEN(ipv6));
+	return finish(state, &in);
+}
+
+/* The caller has just stored these words. One wide load would have to wait for both stores. */
+STEP __m128i
+load_words(const volatile uint64_t *words)
+{
+	return _mm_set_epi64x(words[1], words[0]);
+}
+
+static uint32_t
+icrc_head_copy(uint32_t crc, const uint64_t *head, size_t head_len, uint8_t *to,
+	       const uint8_t *from, size_t len)
+{
+	struct stream payload = {.to = to, .from = from, .len = len, .copy = true};
+	struct stream extension = {.from = (const uint8_t *)&head[2],
+				   .len = head_len - RV_ICRC_HEAD_LEN};
+	__m128i state = load_words(head) | _mm_set_epi64x(RV_ICRC_HEAD_ONES_1, RV_ICRC_HEAD_ONES_0);
+
+	state ^= _mm_cvtsi32_si128(crc);
+	if (extension.len >= 16) {
+		state = advance(state, 16) ^ load_words(&head[2]);
+		skip(&extension, 16);
+	}
+	return finish(absorb_rest(state, &extension), &payload);
+}
+
+static uint32_t
+icrc_copy(uint32_t crc, uint8_t *to, const uint8_t *from, size_t len)
+{
+	struct stream in = {.to = to, .from = from, .len = len, .copy = true};
+
+	if (len < 16)
+		return rv_icrc_portable.copy(crc, to, from, len);
+	return finish(take16(&in) ^ _mm_cvtsi32_si128(crc), &in);
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The BTH opcodes, and one table of their properties. */
+#ifndef RV_WIRE_OPCODE_H
+#define RV_WIRE_OPCODE_H
+
+#include <stdint.h>
+
+enum rv_opcode {
+	RV_SEND_FIRST = 0x00,
+	RV_SEND_MIDDLE,
+	RV_SEND_LAST,
+	RV_SEND_LAST_IMM,
+	RV_SEND_ONLY,
+	RV_SEND_ONLY_IMM,
+	RV_WRITE_FIRST,
+	RV_WRITE_MIDDLE,
+	RV_WRITE_LAST,
+	RV_WRITE_LAST_IMM,
+	RV_WRITE_ONLY,
+	RV_WRITE_ONLY_IMM,
+	RV_READ_REQUEST,
+	RV_READ_RESPONSE_FIRST,
+	RV_READ_RESPONSE_MIDDLE,
+	RV_READ_RESPONSE_LAST,
+	RV_READ_RESPONSE_ONLY,
+	RV_ACKNOWLEDGE,
+	RV_ATOMIC_ACKNOWLEDGE,
+	RV_COMPARE_SWAP,
+	RV_FETCH_ADD,
+	RV_SEND_LAST_INV = 0x16,
+	RV_SEND_ONLY_INV,
+	RV_UD_SEND_ONLY = 0x64,
+	RV_UD_SEND_ONLY_IMM,
+};
+
+enum rv_opcode_flags {
+	/* The operation. */
+	RV_OP_SEND = 1 << 0,
+	RV_OP_WRITE = 1 << 1,
+	RV_OP_READ = 1 << 2,
+	RV_OP_ATOMIC = 1 << 3,
+	RV_OP_RESPONSE = 1 << 4,
+	RV_OP_DATAGRAM = 1 << 5,
+	/* The packet's place in its message. */
+	RV_OP_FIRST = 1 << 6,
+	RV_OP_LAST = 1 << 7,
+	RV_OP_ONLY = RV_OP_FIRST | RV_OP_LAST,
+	/* Immediate data, or a key to invalidate, is the last extension header. */
+	RV_OP_IMM = 1 << 8,
+	RV_OP_INVALIDATE = 1 << 9,
+	RV_OP_NO_PAYLOAD = 1 << 10,
+};
+
+struct rv_opcode_info {
+	uint16_t flags; /* 0 for an opcode that Rove does not know */
+	uint16_t extension_len;
+};
+
+extern const struct rv_opcode_info rv_opcodes[UINT8_MAX + 1];
+
+#endif

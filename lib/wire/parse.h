@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checks a received frame, and finds its parts. */
+#ifndef RV_WIRE_PARSE_H
+#define RV_WIRE_PARSE_H
+
+#include <rte_branch_prediction.h>
+#include <rte_ether.h>
+#include <rte_ip.h>
+#include <rte_udp.h>
+
+#include "diag/counter.h"
+#include "wire/bytes.h"
+#include "wire/headers.h"
+#include "wire/icrc.h"
+#include "wire/opcode.h"
+#include "wire/psn.h"
+
+#define RV_VLAN_ID_MASK 0x0fff
+#define RV_VLAN_PRIORITY_SHIFT 13
+
+/* Each length is read from the frame once, since another process may be able to change it. */
+struct rv_packet {
+	const uint8_t *ip; /* whatever follows the Ethernet header */
+	const uint8_t *extension;
+	const uint8_t *payload;
+	uint32_t payload_len; /* without the pad */
+	uint32_t qpn;
+	uint32_t psn;
+	uint16_t flags; /* enum rv_opcode_flags */
+	uint16_t vlan;	/* 0 if untagged */
+	rte_be16_t ether_type;
+	uint8_t opcode;
+	bool ipv6;
+	bool ack_req;
+};
+
+/* The parsers return the counter for the frame: this one, or the reason to drop it. */
+#define RV_PARSED RV_RX_PACKETS
+
+static inline enum rv_counter
+rv_parse_ethernet(const uint8_t *frame, uint32_t len, struct rv_packet *packet)
+{
+	if (unlikely(len < RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN))
+		return RV_DROP_TRUNCATED;
+	packet->ip = frame + RTE_ETHER_HDR_LEN;
+	packet->vlan = 0;
+	packet->ether_type = rv_load16(packet->ip - RTE_ETHER_TYPE_LEN);
+	if (packet->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN)) {
+		packet->vlan = be16toh(rv_load16(packet->ip)) & RV_VLAN_ID_MASK;
+		packet->ip += RTE_VLAN_HLEN;
+		packet->ether_type = rv_load16(packet->ip - RTE_ETHER_TYPE_LEN);
+	}
+	return RV_PARSED;
+}
+
+/*
+ * Finds the lengths of the IP header and of the IP packet, of which `room` bytes are there.
+ * The IPv4 checksum is not verified: the ICRC covers every field that Rove acts on.
+ */
+static inline enum rv_counter
+rv_parse_ip(struct rv_packet *packet, uint32_t room, uint32_t *header_len, uint32_t *len)
+{
+	if (likely(packet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4))) {
+		const struct rte_ipv4_hdr *ip = (const void *)packet->ip;
+
+		if (unlikely(room < sizeof(*ip) + sizeof(struct rte_udp_hdr)))
+			return RV_DROP_TRUNCATED;
+		if (unlikely(ip->next_proto_id != IPPROTO_UDP))
+			return RV_DROP_NOT_ROCE;
+		/* RoCEv2 allows neither options nor fragments. */
+		if (unlikely(ip->version_ihl != RTE_IPV4_VHL_DEF ||
+			     (ip->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) != 0))
+			return RV_DROP_BAD_IP;
+		packet->ipv6 = false;
+		*header_len = sizeof(*ip);
+		*len = be16toh(ip->total_length);
+	} else if (packet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6)) {
+		const struct rte_ipv6_hdr *ip = (const void *)packet->ip;
+
+		if (unlikely(room < sizeof(*ip) + sizeof(struct rte_udp_hdr)))
+			return RV_DROP_TRUNCATED;
+		if (unlikely(ip->proto != IPPROTO_UDP))
+			return RV_DROP_NOT_ROCE;
+		if (unlikely(packet->ip[0] >> 4 != 6))
+			return RV_DROP_BAD_IP;
+		packet->ipv6 = true;
+		*header_len = sizeof(*ip);
+		*len = sizeof(*ip) + be16toh(ip->payload_len);
+	} else {
+		return RV_DROP_NOT_ROCE;
+	}
+	return RV_PARSED;
+}
+
+/* `len` is at least a BTH, and leaves out the ICRC. */
+static inline enum rv_counter
+rv_parse_transport(const struct rv_bth *bth, uint32_t len, struct rv_packet *packet)
+{
+	uint8_t opcode = bth->opcode, bth_flags = bth->flags;
+	struct rv_opcode_info info = rv_opcodes[opcode];
+	uint32_t pad = (bth_flags & RV_BTH_PAD_MASK) >> RV_BTH_PAD_SHIFT;
+	uint32_t overhead = sizeof(*bth) + info.extension_len + pad;
+	uint32_t psn = be32toh(bth->psn);
+
+	if (unlikely(info.flags == 0))
+		return RV_DROP_BAD_OPCODE;
+	if (unlikely((bth_flags & RV_BTH_VERSION_MASK) != 0 ||
+		     (~bth->pkey & RTE_BE16(RV_PKEY_PARTITION)) != 0))
+		return RV_DROP_BAD_BTH;
+	if (unlikely(len < overhead))
+		return RV_DROP_TRUNCATED;
+	if (unlikely((info.flags & RV_OP_NO_PAYLOAD) && len != overhead))
+		return RV_DROP_BAD_LENGTH;
+
+	packet->extension = (const uint8_t *)(bth + 1);
+	packet->payload = packet->extension + info.extension_len;
+	packet->payload_len = len - overhead;
+	packet->qpn = be32toh(bth->qpn) & RV_QPN_MASK;
+	packet->psn = psn & RV_PSN_MASK;
+	packet->ack_req = psn & RV_BTH_ACK_REQ;
+	packet->opcode = opcode;
+	packet->flags = info.flags;
+	return RV_PARSED;
+}
+
+/* After RV_DROP_NOT_ROCE, `ip`, `vlan` and `ether_type` are valid. */
+static inline enum rv_counter
+rv_parse(const uint8_t *frame, uint32_t frame_len, struct rv_packet *packet)
+{
+	uint32_t room, header_len, len;
+	const struct rte_udp_hdr *udp;
+	enum rv_counter verdict;
+
+	verdict = rv_parse_ethernet(frame, frame_len, packet);
+	if (unlikely(verdict != RV_PARSED))
+		return verdict;
+	room = frame + frame_len - packet->ip;
+	verdict = rv_parse_ip(packet, room, &header_len, &len);
+	if (unlikely(verdict != RV_PARSED))
+		return verdict;
+
+	udp = (const void *)(packet->ip + header_len);
+	if (unlikely(udp->dst_port != RTE_BE16(RV_ROCE_UDP_PORT)))
+		return RV_DROP_NOT_ROCE;
+	if (unlikely(len > room ||
+		     len < header_len + sizeof(*udp) + sizeof(struct rv_bth) + RV_ICRC_LEN))
+		return RV_DROP_TRUNCATED;
+	if (unlikely(be16toh(udp->dgram_len) != len - header_len || len % 4 != 0))
+		return RV_DROP_BAD_LENGTH;
+
+	len -= RV_ICRC_LEN;
+	if (unlikely(~rv_icrc.packet(packet->ip, len, packet->ipv6) != rv_load32(packet->ip + len)))
+		return RV_DROP_BAD_ICRC;
+	return rv_parse_transport((const void *)(udp + 1), len - header_len - sizeof(*udp), packet);
+}
+
+/* The immediate data, or the key to invalidate, as it is on the wire. */
+static inline rte_be32_t
+rv_packet_immediate(const struct rv_packet *packet)
+{
+	return rv_load32(packet->payload - RV_IMMDT_LEN);
+}
+
+#endif

@@ -1,1 +1,26 @@
 # SPDX-License-Identifier: BSD-3-Clause
+jansson = dependency('jansson')
+
+# What the subcommands share. The benchmarks measure with it too.
+app_includes = include_directories('.')
+app_parts = static_library('rove_app', files(
+        'cli/argument.c',
+        'cli/interrupt.c',
+        'cli/report.c',
+        'measure/histogram.c',
+        'measure/pattern.c',
+        'peer/channel.c',
+        'peer/endpoint.c',
+        'peer/waiter.c',
+    ), dependencies: [rove_dep, dpdk, jansson])
+app_dep = declare_dependency(link_with: app_parts, include_directories: app_includes,
+    dependencies: [dpdk, jansson, cc.find_library('m')])
+
+rove = executable('rove', files(
+        'main.c',
+        'pingpong/exchange.c',
+        'pingpong/handshake.c',
+        'pingpong/options.c',
+        'pingpong/pingpong.c',
+        'pingpong/results.c',
+    ), dependencies: [app_dep, rove_dep], install: true)

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The subcommands. Each takes its own name as argv[0], and returns an exit status. */
+#ifndef RV_APP_COMMANDS_H
+#define RV_APP_COMMANDS_H
+
+int pingpong_main(int argc, char **argv);
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The TCP connection over which two ends find each other. While it waits it keeps the device
+ * running, so that a peer's retransmissions and neighbour requests are answered.
+ *
+ * Each function returns an exit status, and has recorded the error.
+ */
+#ifndef RV_APP_PEER_CHANNEL_H
+#define RV_APP_PEER_CHANNEL_H
+
+#include <stdbool.h>
+
+#include <jansson.h>
+
+#include <rove.h>
+
+#include "cli/report.h"
+
+/* How long an end waits for a peer that should be there. */
+#define PATIENCE_SECONDS 5
+
+struct channel {
+	int fd; /* -1 while it is closed */
+	struct rove_device *device;
+	unsigned int extra_seconds; /* of patience, where the peer has long work to do */
+};
+
+/* A client's first message, which may depend on the address at which it has reached the server. */
+struct greeting {
+	void *data;
+	size_t len;
+	void (*compose)(void *context, const struct in6_addr *server, void *data);
+	void *context;
+};
+
+/* Waits for one client without limit, and then frees the port for the next server. */
+int channel_accept(struct channel *channel, uint16_t port);
+/*
+ * Connects, sends `greeting`, and waits for an answer to begin. It tries again while nobody
+ * listens, or a server that was busy with another client hangs up on it.
+ */
+int channel_connect(struct channel *channel, const char *host, uint16_t port,
+		    const struct greeting *greeting);
+/* Joins two ends in one process. */
+int channel_pair(struct channel *one, struct channel *other);
+void channel_close(struct channel *channel);
+
+int channel_write(struct channel *channel, const void *data, size_t len);
+int channel_read(struct channel *channel, void *data, size_t len);
+
+/*
+ * Two Rove ends talk in lines of JSON. This gives `ours` away, and takes the peer's. A line with
+ * an "error" is a failure.
+ */
+int channel_swap(struct channel *channel, json_t *ours, json_t **theirs);
+/* Tells the peer how our last step went. If that was well, it waits to hear the same. */
+int channel_agree(struct channel *channel, int status);
+/* Fails, without waiting, if the peer has reported an error or has gone. */
+int channel_check(struct channel *channel);
+
+#endif

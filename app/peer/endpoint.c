@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sets one end of a test up, and takes it down. */
+
+#include "peer/endpoint.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_common.h>
+#include <rte_random.h>
+
+#include "cli/report.h"
+
+#define PSN_MASK 0xffffff
+#define TIMEOUT 14 /* 67 ms */
+#define RETRIES 7
+#define RNR_TIMER 12 /* 0.64 ms */
+
+bool
+endpoint_is_loop(const char *spec)
+{
+	spec = spec ?: getenv("ROVE_DEVICE");
+	return spec != NULL && strcspn(spec, ",") == strlen("loop") &&
+	       strncmp(spec, "loop", 4) == 0;
+}
+
+int
+endpoint_open(struct endpoint *endpoint, const char *spec, const char *eal_args)
+{
+	static bool said;
+	/* Two processes that each pinned themselves might choose the same CPU. */
+	struct rove_device_attr attr = {
+		.size = sizeof(attr),
+		.spec = spec,
+		.eal_args = eal_args,
+		.lcores = endpoint_is_loop(spec) ? 2 : 0,
+	};
+	int ret = rove_device_open(&attr, &endpoint->device);
+
+	endpoint->info.size = sizeof(endpoint->info);
+	if (ret == 0)
+		ret = rove_device_query(endpoint->device, &endpoint->info);
+	if (ret == 0 && !endpoint->info.hugepages && !said) {
+		report_note("running without hugepages");
+		said = true;
+	}
+	return check(ret);
+}
+
+static int
+create_region(struct endpoint *endpoint, size_t size)
+{
+	struct rove_mr_attr attr = {
+		.size = sizeof(attr),
+		.length = size,
+		.access = ROVE_ACCESS_LOCAL_WRITE,
+	};
+	int ret = rove_buffer_alloc(endpoint->device, size, &attr.addr);
+
+	if (ret < 0)
+		return ret;
+	endpoint->buffer = attr.addr;
+	return rove_mr_register(endpoint->pd, &attr, &endpoint->mr);
+}
+
+static int
+create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr)
+{
+	struct rove_qp_init_attr init = {
+		.size = sizeof(init),
+		.send_cq = endpoint->cq,
+		.recv_cq = endpoint->cq,
+		.max_send_wr = attr->send_depth,
+		.max_recv_wr = attr->recv_depth,
+		.max_send_sge = 1,
+		.max_recv_sge = 1,
+		.flags = ROVE_QP_REPLY_FIRST,
+	};
+	struct rove_qp_attr state = {.size = sizeof(state), .state = ROVE_QPS_INIT};
+	int ret = rove_qp_create(endpoint->pd, &init, &endpoint->qp);
+
+	if (ret < 0)
+		return ret;
+	endpoint->local.qpn = rove_qp_num(endpoint->qp);
+	endpoint->local.psn = rte_rand() & PSN_MASK;
+	return rove_qp_modify(endpoint->qp, &state, ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS);
+}
+
+int
+endpoint_create(struct endpoint *endpoint, const struct endpoint_attr *attr)
+{
+	struct rove_cq_attr cq = {.size = sizeof(cq), .cqe = attr->send_depth + attr->recv_depth};
+	int ret = rove_pd_create(endpoint->device, &endpoint->pd);
+
+	if (ret == 0)
+		ret = rove_cq_create(endpoint->device, &cq, &endpoint->cq);
+	if (ret == 0)
+		ret = create_qp(endpoint, attr);
+	if (ret == 0)
+		ret = create_region(endpoint, attr->buffer_size);
+	return check(ret);
+}
+
+int
+endpoint_use_gid(struct endpoint *endpoint, uint32_t index)
+{
+	endpoint->gid_index = index;
+	return check(rove_device_gid(endpoint->device, index, &endpoint->local.gid));
+}
+
+int
+endpoint_connect(struct endpoint *endpoint, const struct endpoint_attr *attr)
+{
+	struct rove_qp_attr qp = {
+		.size = sizeof(qp),
+		.state = ROVE_QPS_RTR,
+		.av = {.dgid = endpoint->remote.gid,
+		       .sgid_index = endpoint->gid_index,
+		       .sl = attr->sl},
+		.path_mtu = attr->mtu,
+		.dest_qp_num = endpoint->remote.qpn,
+		.rq_psn = endpoint->remote.psn,
+		.sq_psn = endpoint->local.psn,
+		.timeout = TIMEOUT,
+		.retry_cnt = RETRIES,
+		.rnr_retry = RETRIES,
+		.min_rnr_timer = RNR_TIMER,
+	};
+	int ret = rove_qp_modify(endpoint->qp, &qp,
+				 ROVE_QP_STATE | ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
+					 ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER);
+
+	qp.state = ROVE_QPS_RTS;
+	if (ret == 0)
+		ret = rove_qp_modify(endpoint->qp, &qp,
+				     ROVE_QP_STATE | ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT |
+					     ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY);
+	return check(ret);
+}
+
+int
+endpoint_close(struct endpoint *endpoint)
+{
+	if (endpoint->qp != NULL)
+		rove_qp_destroy(endpoint->qp);
+	if (endpoint->mr != NULL)
+		rove_mr_deregister(endpoint->mr);
+	rove_buffer_free(endpoint->buffer);
+	if (endpoint->cq != NULL)
+		rove_cq_destroy(endpoint->cq);
+	if (endpoint->pd != NULL)
+		rove_pd_destroy(endpoint->pd);
+	return endpoint->device != NULL ? check(rove_device_close(endpoint->device)) : STATUS_OK;
+}
+
+int
+endpoint_explain(const struct endpoint *endpoint, const struct rove_wc *wc)
+{
+	return fail("%s", rove_qp_error(endpoint->qp) ?: rove_wc_status_str(wc->status));
+}
+
+json_t *
+endpoint_counters(const struct endpoint *endpoint)
+{
+	struct rove_counter counters[128];
+	size_t count = rove_device_counters(endpoint->device, counters, RTE_DIM(counters));
+	json_t *object = json_object();
+
+	for (size_t i = 0; i < count && i < RTE_DIM(counters); i++)
+		json_object_set_new(object, counters[i].name, json_integer(counters[i].value));
+	return object;
+}

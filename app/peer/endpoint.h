@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One end of a test: a device with one QP, one CQ and one buffer. */
+#ifndef RV_APP_PEER_ENDPOINT_H
+#define RV_APP_PEER_ENDPOINT_H
+
+#include <stdbool.h>
+
+#include <jansson.h>
+
+#include <rove.h>
+
+/* What the other end must know of a QP. */
+struct address {
+	uint32_t lid, qpn, psn;
+	struct in6_addr gid;
+};
+
+struct endpoint {
+	struct rove_device *device;
+	struct rove_device_info info;
+	struct rove_pd *pd;
+	struct rove_cq *cq;
+	struct rove_qp *qp;
+	struct rove_mr *mr;
+	uint8_t *buffer;
+	uint32_t gid_index;
+	struct address local, remote;
+};
+
+struct endpoint_attr {
+	size_t buffer_size;
+	uint32_t send_depth, recv_depth;
+	uint32_t mtu;
+	uint8_t sl;
+};
+
+/* Whether `spec`, or the default if it is NULL, puts both ends in this process. */
+bool endpoint_is_loop(const char *spec);
+
+/* Each of these returns an exit status. After any of them, the endpoint must be closed. */
+int endpoint_open(struct endpoint *endpoint, const char *spec, const char *eal_args);
+/* Leaves the QP in INIT. */
+int endpoint_create(struct endpoint *endpoint, const struct endpoint_attr *attr);
+int endpoint_use_gid(struct endpoint *endpoint, uint32_t index);
+/* Connects to `remote`, with the timers and retry counts of ibv_rc_pingpong. */
+int endpoint_connect(struct endpoint *endpoint, const struct endpoint_attr *attr);
+int endpoint_close(struct endpoint *endpoint);
+
+/* Records why a completion is an error. */
+int endpoint_explain(const struct endpoint *endpoint, const struct rove_wc *wc);
+/* All the device's counters, by name. */
+json_t *endpoint_counters(const struct endpoint *endpoint);
+
+#endif

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What an end does while nothing arrives. */
+
+#include "peer/waiter.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <time.h>
+
+#include "cli/interrupt.h"
+
+#define CHECK_SECONDS 0.01
+/* Several of the 67 ms after which ibv_rc_pingpong resends. */
+#define LINGER_SECONDS 0.3
+
+double
+seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+/* Completions are made by this thread's own turns, so the device's descriptor is enough. */
+static int
+sleep_for(struct waiter *waiter, double seconds)
+{
+	int ret = rove_device_arm(waiter->device);
+
+	if (ret > 0)
+		waiter->idle_turns = 0;
+	else if (ret == 0)
+		poll(&(struct pollfd){rove_device_fd(waiter->device), POLLIN, 0}, 1,
+		     seconds * 1000);
+	return check(ret);
+}
+
+int
+waiter_idle(struct waiter *waiter)
+{
+	unsigned int patience = PATIENCE_SECONDS + waiter->channel->extra_seconds;
+	double now = seconds_now();
+
+	if (waiter->idle_turns == (waiter->sleeps ? 1 : WAITER_SPINS + 1))
+		waiter->idle_since = now;
+	if (interrupted)
+		return fail("interrupted");
+	if (now >= waiter->next_check && waiter->channel->fd >= 0) {
+		waiter->next_check = now + CHECK_SECONDS;
+		if (channel_check(waiter->channel) != STATUS_OK)
+			return STATUS_FAILED;
+	}
+	if (now - waiter->idle_since > patience)
+		return fail(
+			"no packet came for %u seconds: the peer has stopped or has a smaller -n, or UDP port 4791 does not get through",
+			patience);
+	if (waiter->sleeps)
+		return sleep_for(waiter, WAITER_LONGEST_SLEEP);
+	sched_yield();
+	return STATUS_OK;
+}
+
+void
+waiter_linger(struct waiter *waiter)
+{
+	double start = seconds_now(), heard = start, now;
+
+	while ((now = seconds_now()) < heard + LINGER_SECONDS && now < start + PATIENCE_SECONDS &&
+	       !interrupted) {
+		waiter->idle_turns = 1;
+		if (sleep_for(waiter, LINGER_SECONDS / 10) != STATUS_OK)
+			return;
+		if (waiter->idle_turns == 0)
+			heard = now;
+	}
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Passes the idle turns of a run: spins, gives way, or sleeps, and notices when to give up. */
+#ifndef RV_APP_PEER_WAITER_H
+#define RV_APP_PEER_WAITER_H
+
+#include <rte_branch_prediction.h>
+
+#include "peer/channel.h"
+
+/* A signal wakes one thread only, so none sleeps longer than this many seconds. */
+#define WAITER_LONGEST_SLEEP 0.5
+/* Idle turns, of some 20 ns each, before another process gets the CPU. It may be the peer. */
+#define WAITER_SPINS 1024
+
+struct waiter {
+	struct rove_device *device;
+	struct channel *channel; /* to a Rove peer; closed with any other */
+	bool sleeps;
+	uint64_t idle_turns;
+	double idle_since, next_check;
+};
+
+double seconds_now(void);
+
+int waiter_idle(struct waiter *waiter);
+
+/* Runs one turn of the device. Returns an exit status. */
+static inline int
+waiter_turn(struct waiter *waiter)
+{
+	if (rove_poll(waiter->device) > 0) {
+		waiter->idle_turns = 0;
+		return STATUS_OK;
+	}
+	if (likely(++waiter->idle_turns <= WAITER_SPINS && !waiter->sleeps))
+		return STATUS_OK;
+	return waiter_idle(waiter);
+}
+
+/* Goes on answering until the peer has been quiet for a while: our last ACK may have been lost. */
+void waiter_linger(struct waiter *waiter);
+
+#endif

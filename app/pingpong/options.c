@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The flags of ibv_rc_pingpong, and Rove's own. */
+
+#include <rte_common.h>
+
+#include "cli/argument.h"
+#include "pingpong/pingpong.h"
+
+#define MAX_SIZE (UINT64_C(1) << 31)
+#define MAX_RX_DEPTH 65536
+
+enum {
+	OPTION_JSON = FIRST_LONG_OPTION,
+	OPTION_EAL
+};
+
+static const char usage[] =
+	"Usage:\n"
+	"  rove pingpong [OPTIONS]        start a server and wait for a client\n"
+	"  rove pingpong [OPTIONS] HOST   connect to the server at HOST\n"
+	"  rove pingpong -d loop          run both ends in this process\n"
+	"\n"
+	"Either end may be ibv_rc_pingpong. Both need the same -s, -m and -n.\n"
+	"\n"
+	"  -p, --port=PORT      TCP port on which the ends meet (default 18515)\n"
+	"  -d, --ib-dev=SPEC    shm[:NAME], loop, an interface or port:NAME, with any options\n"
+	"                       (default $ROVE_DEVICE, or else shm)\n"
+	"  -i, --ib-port=1      a device has one port\n"
+	"  -s, --size=SIZE      message size, such as 4096, 4k or 4KiB, up to 2G (default 4096)\n"
+	"  -m, --mtu=SIZE       path MTU: 256, 512, 1024, 2048 or 4096 (default 1024)\n"
+	"  -r, --rx-depth=N     receives to keep posted (default 500)\n"
+	"  -n, --iters=N        exchanges, the warm-up included (default 1000)\n"
+	"  -l, --sl=SL          service level; its low three bits are the VLAN priority\n"
+	"  -e, --events         sleep between messages instead of polling\n"
+	"  -g, --gid-idx=N      our GID (default: the one that suits the peer)\n"
+	"  -c, --chk            check every byte of every message\n"
+	"  -t, --ts             show the clock cycles between receive completions\n"
+	"  -N, --new_send       changes nothing: Rove has one way to post\n"
+	"      --json           write one JSON object to standard output\n"
+	"      --eal='ARGS'     add to or override the EAL arguments\n"
+	"  -h, --help\n";
+
+static const struct option table[] = {
+	{"port", required_argument, NULL, 'p'},
+	{"ib-dev", required_argument, NULL, 'd'},
+	{"ib-port", required_argument, NULL, 'i'},
+	{"size", required_argument, NULL, 's'},
+	{"mtu", required_argument, NULL, 'm'},
+	{"rx-depth", required_argument, NULL, 'r'},
+	{"iters", required_argument, NULL, 'n'},
+	{"sl", required_argument, NULL, 'l'},
+	{"events", no_argument, NULL, 'e'},
+	{"gid-idx", required_argument, NULL, 'g'},
+	{"chk", no_argument, NULL, 'c'},
+	{"ts", no_argument, NULL, 't'},
+	{"new_send", no_argument, NULL, 'N'},
+	{"json", no_argument, NULL, OPTION_JSON},
+	{"eal", required_argument, NULL, OPTION_EAL},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+static int
+read_mtu(uint64_t *mtu)
+{
+	int status = option_size(0, UINT64_MAX, mtu);
+
+	if (status == STATUS_OK && (*mtu < 256 || *mtu > 4096 || !rte_is_power_of_2(*mtu)))
+		return wrong_call("-m (--mtu) is %s; it must be 256, 512, 1024, 2048 or 4096",
+				  optarg);
+	return status;
+}
+
+static int
+read_port_number(void)
+{
+	uint64_t number;
+	int status = option_number(0, UINT64_MAX, &number);
+
+	if (status == STATUS_OK && number != 1)
+		return wrong_call("-i (--ib-port) is %s; a device has only port 1", optarg);
+	return status;
+}
+
+static int
+apply(int option, struct options *options)
+{
+	switch (option) {
+	case 'p':
+		return option_number(1, UINT16_MAX, &options->port);
+	case 'i':
+		return read_port_number();
+	case 's':
+		return option_size(0, MAX_SIZE, &options->size);
+	case 'm':
+		return read_mtu(&options->mtu);
+	case 'r':
+		return option_number(1, MAX_RX_DEPTH, &options->rx_depth);
+	case 'n':
+		return option_number(1, UINT32_MAX, &options->iters);
+	case 'l':
+		return option_number(0, 15, &options->sl);
+	case 'g':
+		return option_number(0, UINT8_MAX, &options->gid_index);
+	case 'd':
+		options->device = optarg;
+		break;
+	case OPTION_EAL:
+		options->eal = optarg;
+		break;
+	case 'e':
+		options->events = true;
+		break;
+	case 'c':
+		options->check = true;
+		break;
+	case 't':
+		options->timestamps = true;
+		break;
+	case 'h':
+		options->help = true;
+		break;
+	case '?':
+		return STATUS_WRONG_CALL;
+	}
+	return STATUS_OK;
+}
+
+int
+pingpong_parse(int argc, char **argv, struct options *options)
+{
+	int option;
+
+	*options = (struct options){
+		.port = 18515,
+		.size = 4096,
+		.mtu = 1024,
+		.rx_depth = 500,
+		.iters = 1000,
+		.gid_index = ANY_GID,
+	};
+	while ((option = next_option(argc, argv, table)) != -1)
+		if (apply(option, options) != STATUS_OK)
+			return STATUS_WRONG_CALL;
+	if (options->help) {
+		fputs(usage, stdout);
+		return STATUS_OK;
+	}
+	options->host = argv[optind];
+	if (argc - optind > 1)
+		return wrong_call("'%s' and '%s' are both given as the host: give one",
+				  argv[optind], argv[optind + 1]);
+	if (options->host != NULL && endpoint_is_loop(options->device))
+		return wrong_call(
+			"loop runs both ends in this process: leave out '%s', or choose another device",
+			options->host);
+	return STATUS_OK;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the steps of rove pingpong share. Each step returns an exit status. */
+#ifndef RV_APP_PINGPONG_PINGPONG_H
+#define RV_APP_PINGPONG_PINGPONG_H
+
+#include "cli/report.h"
+#include "measure/histogram.h"
+#include "peer/endpoint.h"
+#include "peer/waiter.h"
+
+#define ANY_GID UINT64_MAX
+
+struct options {
+	const char *host; /* NULL for the server */
+	const char *device;
+	const char *eal;
+	uint64_t port, size, mtu, rx_depth, iters, sl, gid_index;
+	bool events, check, timestamps, help;
+};
+
+/* The ticks between receive completions, for -t. */
+struct gaps {
+	uint64_t previous, min, max, sum, count;
+};
+
+struct end {
+	const struct options *options;
+	struct endpoint endpoint;
+	struct endpoint_attr attr;
+	struct channel channel;
+	struct waiter waiter;
+	bool client;
+	bool reports; /* on loop, only the client does */
+	bool peer_is_rove;
+	bool check; /* either end asked for it */
+
+	uint8_t *outgoing, *incoming;
+	uint64_t sent, acknowledged, received, receives_posted;
+	uint64_t started, ended, last_post, next_progress; /* TSC */
+	uint64_t warm_up;
+	struct gaps gaps;
+	struct histogram round_trips;
+};
+
+int pingpong_parse(int argc, char **argv, struct options *options);
+/* Creates the QP and its buffers, and posts the first receives. */
+int pingpong_prepare(struct end *end);
+/* Finds the peer and connects the QP to it. */
+int pingpong_handshake(struct end *end);
+int pingpong_exchange(struct end *end);
+void pingpong_print_results(const struct end *end);
+
+#endif

@@ -59,8 +59,13 @@ rv_worker_expire(struct rv_timer *timer)
 {
 	struct rove_qp *qp = container_of(timer, struct rove_qp, timer);
 
-	if (qp->rc.req.deadline <= qp->worker->turn.now)
+	if (qp->rc.req.deadline <= qp->worker->turn.now) {
+		/* No retry is spent without asking for the neighbour once more. */
+		if (!qp->rc.resolved)
+			rv_timer_set(&qp->worker->wheel, &qp->neighbour->timer,
+				     qp->worker->turn.now);
 		rv_rc_expire(&qp->rc);
+	}
 	rv_worker_schedule(qp);
 }
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 
 #include "diag/error.h"
@@ -21,26 +22,35 @@ rv_unpredictable(void)
 	return value;
 }
 
+static size_t
+bytes_of(const struct rv_table *table)
+{
+	return table->size * (sizeof(table->objects[0]) + sizeof(table->free[0]));
+}
+
+/* Not calloc(), which may clear the memory, and so use all of it. */
 int
 rv_table_init(struct rv_table *table, uint32_t size)
 {
-	*table = (struct rv_table){
-		.objects = calloc(size, sizeof(table->objects[0])),
-		.free = calloc(size, sizeof(table->free[0])),
-		.size = size,
-	};
-	if (table->objects != NULL && table->free != NULL)
-		return 0;
-	rv_table_fini(table);
-	return rv_fail(ENOMEM, "too little memory for a device: free some, or raise ulimit -v");
+	void *memory;
+
+	*table = (struct rv_table){.size = size};
+	memory = mmap(NULL, bytes_of(table), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+		      -1, 0);
+	if (memory == MAP_FAILED)
+		return rv_fail(ENOMEM,
+			       "too little memory for a device: free some, or raise ulimit -v");
+	madvise(memory, bytes_of(table), MADV_NOHUGEPAGE);
+	table->objects = memory;
+	table->free = (uint32_t *)(table->objects + size);
+	return 0;
 }
 
 void
 rv_table_fini(struct rv_table *table)
 {
-	free(table->objects);
-	free(table->free);
-	*table = (struct rv_table){0};
+	if (table->objects != NULL)
+		munmap(table->objects, bytes_of(table));
 }
 
 uint32_t

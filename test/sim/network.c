@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Carries frames between hosts, and loses, delays, repeats and damages some. */
+
+#include "network.h"
+
+#include <stdlib.h>
+
+#include "dice.h"
+
+#define TURN_NS 100
+
+/* Each is exactly as long as its frame, so that a sanitizer sees any access beyond it. */
+static struct parcel *
+create_parcel(uint32_t len)
+{
+	struct parcel *parcel = malloc(offsetof(struct parcel, data) + len);
+
+	if (parcel == NULL)
+		dice_fail("out of memory");
+	parcel->len = len;
+	return parcel;
+}
+
+static void
+free_all(struct parcels *parcels)
+{
+	struct parcel *parcel, *next;
+
+	for (parcel = TAILQ_FIRST(parcels); parcel != NULL; parcel = next) {
+		next = TAILQ_NEXT(parcel, link);
+		free(parcel);
+	}
+	TAILQ_INIT(parcels);
+}
+
+static void
+send_copy(struct host *to, const struct parcel *original, bool late)
+{
+	const struct network *network = to->network;
+	struct parcel *parcel = create_parcel(original->len), *before;
+
+	memcpy(parcel->data, original->data, original->len);
+	parcel->arrival = network->now + network->weather.delay_ns;
+	if (late)
+		parcel->arrival += dice_between(1, 4 * network->weather.delay_ns + 10 * TURN_NS);
+	/* Only RoCE has a CRC above Ethernet's, which would have caught the damage to any other. */
+	if (!network->calm && dice_chance(network->weather.corrupt) &&
+	    rv_parse(parcel->data, parcel->len, &(struct rv_packet){0}) == RV_PARSED)
+		parcel->data[dice_between(RTE_ETHER_HDR_LEN, parcel->len - 1)] ^=
+			1 << dice_between(0, 7);
+
+	before = TAILQ_LAST(&to->travelling, parcels);
+	while (before != NULL && before->arrival > parcel->arrival)
+		before = TAILQ_PREV(before, parcels, link);
+	if (before != NULL)
+		TAILQ_INSERT_AFTER(&to->travelling, before, parcel, link);
+	else
+		TAILQ_INSERT_HEAD(&to->travelling, parcel, link);
+}
+
+static void
+forward(const struct host *from, const struct parcel *parcel)
+{
+	const struct rte_ether_addr *mac = (const void *)parcel->data;
+	struct network *network = from->network;
+
+	for (struct host *to = network->hosts; to < network->hosts + network->host_count; to++) {
+		if (to == from || !(rte_is_multicast_ether_addr(mac) ||
+				    rte_is_same_ether_addr(mac, &to->device->interface.mac)))
+			continue;
+		if (!network->calm && dice_chance(network->weather.loss))
+			continue;
+		send_copy(to, parcel, dice_chance(network->weather.reorder));
+		if (dice_chance(network->weather.dup))
+			send_copy(to, parcel, dice_chance(0.5));
+	}
+}
+
+static uint8_t *
+host_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
+{
+	struct host *host = container_of(outbox, struct host, link.outbox);
+	struct parcel *parcel;
+
+	if (dice_chance(host->network->weather.blocked))
+		return NULL;
+	parcel = create_parcel(len);
+	TAILQ_INSERT_TAIL(&host->outgoing, parcel, link);
+	return parcel->data;
+}
+
+static bool
+host_flush(struct rv_link *link)
+{
+	struct host *host = container_of(link, struct host, link);
+	struct parcel *parcel;
+
+	TAILQ_FOREACH(parcel, &host->outgoing, link)
+		forward(host, parcel);
+	free_all(&host->outgoing);
+	return false;
+}
+
+static unsigned int
+host_receive(struct rv_link *link, struct rv_frame *frames)
+{
+	struct host *host = container_of(link, struct host, link);
+	unsigned int count = 0;
+	struct parcel *parcel;
+
+	free_all(&host->lent);
+	while (count < RV_BURST && (parcel = TAILQ_FIRST(&host->travelling)) != NULL &&
+	       parcel->arrival <= host->network->now) {
+		TAILQ_REMOVE(&host->travelling, parcel, link);
+		TAILQ_INSERT_TAIL(&host->lent, parcel, link);
+		frames[count++] = (struct rv_frame){parcel->data, parcel->len};
+	}
+	return count;
+}
+
+static int
+host_close(struct rv_link *link)
+{
+	struct host *host = container_of(link, struct host, link);
+
+	free_all(&host->travelling);
+	free_all(&host->lent);
+	return 0;
+}
+
+static void
+create_host(struct network *network, struct host *host, uint8_t number)
+{
+	struct rv_interface interface = {
+		.resolution = RV_RESOLVE_OWN,
+		.mac = {{2, 0, 0, 0, 0, number}},
+		.mtu = 9000,
+		.address_count = 2,
+		.addresses = {{.len = RV_MAPPED_PREFIX_LEN + 24}, {.len = 64}},
+	};
+
+	*host = (struct host){
+		.link = {.outbox.reserve = host_reserve,
+			 .receive = host_receive,
+			 .flush = host_flush,
+			 .close = host_close,
+			 .slot = RV_FIRST_SLOT},
+		.network = network,
+	};
+	TAILQ_INIT(&host->outgoing);
+	TAILQ_INIT(&host->travelling);
+	TAILQ_INIT(&host->lent);
+	for (int i = 0; i < 2; i++) {
+		rv_address_parse(i == 0 ? "198.18.0.0" : "2001:db8::", &host->gids[i]);
+		host->gids[i].s6_addr[15] = number;
+		interface.addresses[i].address = host->gids[i];
+	}
+	MUST(rv_device_create(&(struct rv_heap){.node = RV_ANY_NODE}, &network->now, 1000000000,
+			      &host->device));
+	rv_device_attach(host->device, "sim", &interface, &host->link);
+}
+
+void
+network_create(struct network *network, unsigned int host_count, const struct weather *weather)
+{
+	*network = (struct network){
+		.now = dice() >> 20, .weather = *weather, .host_count = host_count};
+	for (unsigned int i = 0; i < host_count; i++)
+		create_host(network, &network->hosts[i], i + 1);
+}
+
+void
+network_destroy(struct network *network)
+{
+	while (network->host_count > 0) {
+		MUST(rove_device_close(network->hosts[network->host_count - 1].device));
+		network->host_count--;
+	}
+}
+
+static uint64_t
+next_event(const struct host *host)
+{
+	const struct rv_worker *worker = &host->device->worker;
+	const struct parcel *first = TAILQ_FIRST(&host->travelling);
+
+	if (!TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->next_turn) || worker->must_flush)
+		return 0;
+	return RTE_MIN(worker->wheel.due, first != NULL ? first->arrival : RV_NEVER);
+}
+
+void
+network_step(struct network *network, uint64_t longest_ns)
+{
+	uint64_t next = network->now + longest_ns;
+
+	for (unsigned int i = 0; i < network->host_count; i++)
+		next = RTE_MIN(next, next_event(&network->hosts[i]));
+	network->now = RTE_MAX(next, network->now + TURN_NS);
+	for (unsigned int i = 0; i < network->host_count; i++)
+		rove_poll(network->hosts[i].device);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Real devices on a virtual Ethernet, in virtual nanoseconds. They find each other by ARP and ND.
+ */
+#ifndef RV_TEST_SIM_NETWORK_H
+#define RV_TEST_SIM_NETWORK_H
+
+#include "engine/device.h"
+
+#define MAX_HOSTS 8
+
+/* The fractions are of all frames. */
+struct weather {
+	double loss, reorder, dup, corrupt;
+	double blocked; /* of the times that a host wants to send */
+	uint32_t delay_ns;
+};
+
+struct parcel {
+	TAILQ_ENTRY(parcel) link;
+	uint64_t arrival;
+	uint32_t len;
+	uint8_t data[];
+};
+
+TAILQ_HEAD(parcels, parcel);
+
+struct host {
+	struct rv_link link;
+	struct rove_device *device;
+	struct network *network;
+	struct in6_addr gids[2]; /* IPv4, then IPv6 */
+	struct parcels outgoing, travelling, lent;
+};
+
+struct network {
+	uint64_t now;
+	struct weather weather;
+	bool calm; /* it suspends loss and corruption */
+	unsigned int host_count;
+	struct host hosts[MAX_HOSTS];
+};
+
+void network_create(struct network *network, unsigned int host_count,
+		    const struct weather *weather);
+void network_destroy(struct network *network);
+
+/* Moves on to the next thing that happens, or by `longest_ns`, and runs a turn of each host. */
+void network_step(struct network *network, uint64_t longest_ns);
+
+#endif

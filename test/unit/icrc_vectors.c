@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Prints what one ICRC variant makes of the bytes on standard input, at every length. It needs
+ * only the C library, so that it can be cross-compiled. test_icrc.py checks it against zlib.
+ */
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "wire/icrc.h"
+
+#define MAX_LEN 4200
+#define ALIGNMENTS 32
+#define SEED 0x12345678
+#define CANARY 0xa5
+
+static uint8_t input[MAX_LEN + RV_ICRC_PREFIX_LEN];
+
+static void
+die(const char *what, size_t len, size_t alignment)
+{
+	fprintf(stderr, "%s at length %zu and alignment %zu\n", what, len, alignment);
+	exit(1);
+}
+
+/* Nothing follows the bytes, so that a sanitizer sees any access beyond them. */
+static uint8_t *
+place(size_t len, size_t alignment)
+{
+	void *memory;
+
+	if (posix_memalign(&memory, ALIGNMENTS, alignment + len + (alignment + len == 0)) != 0)
+		die("no memory", len, alignment);
+	memcpy((uint8_t *)memory + alignment, input, len);
+	return (uint8_t *)memory + alignment;
+}
+
+static uint32_t
+of_packet(const struct rv_icrc *icrc, size_t len, size_t alignment, size_t ipv6)
+{
+	uint8_t *start = place(RV_ICRC_PREFIX_LEN + len, alignment);
+	uint32_t crc = icrc->packet(start + RV_ICRC_PREFIX_LEN, len, ipv6);
+
+	free(start - alignment);
+	return crc;
+}
+
+static uint32_t
+of_copy(const struct rv_icrc *icrc, size_t len, size_t alignment, size_t head_len)
+{
+	static uint8_t output[1 + ALIGNMENTS + MAX_LEN + 1];
+	uint8_t *from = place(len, alignment),
+		*to = output + 1 + (alignment * 5 + len) % ALIGNMENTS;
+	uint64_t head[6];
+	uint32_t crc;
+
+	memcpy(head, input + 100, sizeof(head));
+	memset(to - 1, CANARY, len + 2);
+	crc = head_len > 0 ? icrc->head_copy(SEED, head, head_len, to, from, len) :
+			     icrc->copy(SEED, to, from, len);
+	if (memcmp(to, input, len) != 0 || to[-1] != CANARY || to[len] != CANARY)
+		die("a wrong copy", len, alignment);
+	free(from - alignment);
+	return crc;
+}
+
+static void
+print(const char *name, uint32_t (*of)(const struct rv_icrc *, size_t, size_t, size_t),
+      const struct rv_icrc *icrc, size_t len, size_t argument)
+{
+	uint32_t crc = of(icrc, len, 0, argument);
+
+	for (size_t alignment = 1; alignment < ALIGNMENTS; alignment++)
+		if (of(icrc, len, alignment, argument) != crc)
+			die("another CRC", len, alignment);
+	printf("%s %zu %zu %u\n", name, len, argument, crc);
+}
+
+int
+main(int argc, char **argv)
+{
+	const struct rv_icrc *const *variant = rv_icrc_variants;
+
+	if (argc < 2) {
+		for (; *variant != NULL; variant++)
+			if ((*variant)->usable == NULL || (*variant)->usable())
+				puts((*variant)->name);
+		printf("chosen %s\n", rv_icrc.name);
+		return 0;
+	}
+	while (*variant != NULL && strcmp((*variant)->name, argv[1]) != 0)
+		variant++;
+	if (*variant == NULL || fread(input, sizeof(input), 1, stdin) != 1)
+		die("no such variant, or too little input", 0, 0);
+
+	for (size_t len = 0; len <= MAX_LEN; len++) {
+		print("copy", of_copy, *variant, len, 0);
+		/* Short payloads meet every length of head, and long ones take them in turn. */
+		for (size_t head = 0; head < 8; head++)
+			if (len < 300 || head == len / 32 % 8)
+				print("copy", of_copy, *variant, len, RV_ICRC_HEAD_LEN + 4 * head);
+		for (size_t ipv6 = 0; ipv6 < 2; ipv6++)
+			if (len % 4 == 0 && RV_ICRC_PREFIX_LEN + len >= RV_ICRC_MASKED_LEN(ipv6))
+				print("packet", of_packet, *variant, len, ipv6);
+	}
+	return 0;
+}

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: BSD-3-Clause
+rig = static_library('rig', 'frame.c', 'rig.c', 'unit.c',
+    dependencies: [rove_internal, cmocka, dependency('zlib')])
+captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
+
+foreach name : ['histogram', 'requester', 'responder', 'verbs', 'wheel', 'wire']
+    program = executable(name, name + '.c', c_args: captures, link_with: rig,
+        dependencies: [rove_internal, app_dep, cmocka, dependency('libpcap')])
+    test(name, program, suite: 'unit', protocol: 'tap', env: test_env, timeout: 120)
+endforeach
+
+icrc_vectors = executable('icrc_vectors', 'icrc_vectors.c', icrc_sources,
+    include_directories: lib_includes, link_with: icrc_libs)
+test('icrc', pytest, args: [pytest_args, files('test_icrc.py')], depends: [icrc_vectors, rove],
+    suite: 'unit', protocol: 'tap', env: test_env, timeout: 300)

@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A device on a link that the test reads and writes. */
+
+#include "rig.h"
+
+#include <stdlib.h>
+
+#define QUEUE_SIZE 1024
+#define MAX_OBJECTS 64
+#define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE)
+
+struct queue {
+	unsigned int head, tail;
+	struct frame frames[QUEUE_SIZE];
+};
+
+struct rig rig;
+static struct queue to_device, from_device;
+static struct rv_link test_link;
+static struct rove_qp *qps[MAX_OBJECTS];
+static struct rove_mr *mrs[MAX_OBJECTS];
+static unsigned int qp_count, mr_count;
+
+static struct frame *
+push(struct queue *queue)
+{
+	assert_true(queue->head - queue->tail < QUEUE_SIZE - RV_BURST);
+	return &queue->frames[queue->head++ % QUEUE_SIZE];
+}
+
+static uint8_t *
+link_reserve(struct rv_outbox *outbox __rte_unused, uint32_t qpn __rte_unused, uint32_t len)
+{
+	struct frame *frame;
+
+	if (rig.blocked)
+		return NULL;
+	frame = push(rig.echo ? &to_device : &from_device);
+	frame->len = len;
+	return frame->data;
+}
+
+static unsigned int
+link_receive(struct rv_link *link __rte_unused, struct rv_frame *frames)
+{
+	unsigned int count = 0;
+
+	while (count < RV_BURST && to_device.tail != to_device.head) {
+		const struct frame *frame = &to_device.frames[to_device.tail++ % QUEUE_SIZE];
+
+		frames[count++] = (struct rv_frame){frame->data, frame->len};
+	}
+	return count;
+}
+
+static bool
+link_flush(struct rv_link *link __rte_unused)
+{
+	return false;
+}
+
+static int
+link_close(struct rv_link *link __rte_unused)
+{
+	return 0;
+}
+
+static void
+create_device(void)
+{
+	struct rv_interface interface = {0};
+
+	rv_interface_make_local(&interface);
+	assert_ok(rv_device_create(&(struct rv_heap){.node = RV_ANY_NODE}, &rig.now, 1000000000,
+				   &rig.device));
+	test_link = (struct rv_link){
+		.outbox.reserve = link_reserve,
+		.receive = link_receive,
+		.flush = link_flush,
+		.close = link_close,
+		.slot = RV_FIRST_SLOT,
+	};
+	rv_device_attach(rig.device, "rig", &interface, &test_link);
+}
+
+int
+rig_setup(void **state __rte_unused)
+{
+	memset(&rig, 0, sizeof(rig));
+	to_device.tail = to_device.head;
+	forget_sent();
+	qp_count = mr_count = 0;
+	memset(rig.memory, UNTOUCHED, sizeof(rig.memory));
+	for (size_t i = 0; i < sizeof(rig.pattern); i++)
+		rig.pattern[i] = i % 233;
+
+	create_device();
+	assert_ok(rove_pd_create(rig.device, &rig.pd));
+	assert_ok(rove_cq_create(rig.device,
+				 &(struct rove_cq_attr){sizeof(struct rove_cq_attr), .cqe = 256},
+				 &rig.cq));
+	rig.mr = rig_register(rig.memory, sizeof(rig.memory), ALL_RIGHTS);
+	rig.key = rove_mr_lkey(rig.mr);
+	rig.init = (struct rove_qp_init_attr){
+		.size = sizeof(rig.init),
+		.send_cq = rig.cq,
+		.recv_cq = rig.cq,
+		.max_send_wr = DEPTH,
+		.max_recv_wr = DEPTH,
+		.max_send_sge = 4,
+		.max_recv_sge = 4,
+		.max_inline_data = 64,
+		.flags = ROVE_QP_SIGNAL_ALL,
+	};
+	rig.attr = (struct rove_qp_attr){
+		.size = sizeof(rig.attr),
+		.access_flags = ALL_RIGHTS,
+		.path_mtu = MTU,
+		.rq_psn = FIRST_PSN,
+		.sq_psn = FIRST_PSN,
+		.timeout = 8,
+		.retry_cnt = 3,
+		.rnr_retry = 2,
+		.min_rnr_timer = RNR_TIMER,
+	};
+	assert_ok(rove_device_gid(rig.device, 0, &rig.attr.av.dgid));
+	rig.qp = rig_create_qp();
+	rig_connect(rig.qp, PEER_QPN);
+	return 0;
+}
+
+int
+rig_teardown(void **state __rte_unused)
+{
+	while (qp_count > 0)
+		assert_ok(rove_qp_destroy(qps[--qp_count]));
+	while (mr_count > 0)
+		rig_deregister(mrs[0]);
+	assert_ok(rove_cq_destroy(rig.cq));
+	assert_ok(rove_pd_destroy(rig.pd));
+	assert_ok(rove_device_close(rig.device));
+	return 0;
+}
+
+struct rove_qp *
+rig_create_qp(void)
+{
+	assert_ok(rove_qp_create(rig.pd, &rig.init, &qps[qp_count]));
+	return qps[qp_count++];
+}
+
+struct rove_mr *
+rig_register(void *addr, size_t length, uint32_t access)
+{
+	struct rove_mr_attr attr = {sizeof(attr), addr, length, .access = access};
+
+	assert_ok(rove_mr_register(rig.pd, &attr, &mrs[mr_count]));
+	return mrs[mr_count++];
+}
+
+void
+rig_deregister(struct rove_mr *mr)
+{
+	for (unsigned int i = 0; i < mr_count; i++)
+		if (mrs[i] == mr)
+			mrs[i] = mrs[--mr_count];
+	assert_ok(rove_mr_deregister(mr));
+}
+
+int
+rig_move(struct rove_qp *qp, enum rove_qp_state state)
+{
+	static const uint32_t masks[ROVE_QPS_ERR + 1] = {
+		[ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
+		[ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN |
+				 ROVE_QP_MIN_RNR_TIMER,
+		[ROVE_QPS_RTS] =
+			ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY,
+	};
+
+	rig.attr.state = state;
+	return rove_qp_modify(qp, &rig.attr, ROVE_QP_STATE | masks[state]);
+}
+
+void
+rig_connect(struct rove_qp *qp, uint32_t dest_qpn)
+{
+	rig.attr.dest_qp_num = dest_qpn;
+	for (enum rove_qp_state state = ROVE_QPS_RESET; state <= ROVE_QPS_RTS; state++)
+		assert_ok(rig_move(qp, state));
+}
+
+struct rove_qp *
+rig_pair(void)
+{
+	struct rove_qp *peer = rig_create_qp();
+
+	rig_connect(rig.qp, rove_qp_num(peer));
+	rig_connect(peer, rove_qp_num(rig.qp));
+	rig.echo = true;
+	return peer;
+}
+
+void
+settle(void)
+{
+	for (int turns = 0; rove_poll(rig.device) > 0; turns++)
+		assert_true(turns < 1000000);
+}
+
+void
+pass_time(uint64_t nanoseconds)
+{
+	rig.now += nanoseconds;
+	settle();
+}
+
+void
+make_frame(struct frame *frame, struct packet packet)
+{
+	packet.payload = packet.payload ?: rig.pattern + (packet.psn * MTU) % (MEMORY_SIZE / 2);
+	packet.qpn = packet.qpn ?: rove_qp_num(rig.qp);
+	packet.psn = (FIRST_PSN + packet.psn) & 0xffffff;
+	frame_write(frame, packet);
+}
+
+void
+queue_frame(const struct frame *frame)
+{
+	*push(&to_device) = *frame;
+}
+
+void
+queue_packet(struct packet packet)
+{
+	make_frame(push(&to_device), packet);
+}
+
+unsigned int
+sent(void)
+{
+	return from_device.head - from_device.tail;
+}
+
+void
+forget_sent(void)
+{
+	from_device.tail = from_device.head;
+}
+
+struct packet
+expect_at(uint8_t opcode, uint32_t psn, const char *file, int line)
+{
+	struct packet packet;
+
+	_assert_true(sent() > 0, "a packet was sent", file, line);
+	packet = frame_read(&from_device.frames[from_device.tail++ % QUEUE_SIZE]);
+	_assert_int_equal(packet.opcode, opcode, file, line);
+	_assert_int_equal((packet.psn - FIRST_PSN) & 0xffffff, psn & 0xffffff, file, line);
+	return packet;
+}
+
+struct rove_wc
+expect_completion_at(uint64_t wr_id, int status, const char *file, int line)
+{
+	struct rove_wc wc;
+
+	_assert_true(rove_cq_poll(rig.cq, &wc, 1) == 1, "there is a completion", file, line);
+	_assert_int_equal(wc.status, status, file, line);
+	_assert_int_equal(wc.wr_id, wr_id, file, line);
+	return wc;
+}
+
+bool
+untouched(size_t offset, size_t len)
+{
+	while (len > 0 && rig.memory[offset + len - 1] == UNTOUCHED)
+		len--;
+	return len == 0;
+}

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The parser and builder against frames from Soft-RoCE, and against malformed ones. */
+
+#include <glob.h>
+#include <pcap/pcap.h>
+#include <stdlib.h>
+
+#include "rig.h"
+
+static void
+each_captured_frame(void (*check)(const uint8_t *frame, uint32_t len))
+{
+	unsigned int frames = 0;
+	glob_t files;
+
+	assert_int_equal(glob(CAPTURES "/*.pcap", 0, NULL, &files), 0);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		pcap_t *pcap = pcap_open_offline(files.gl_pathv[i], (char[PCAP_ERRBUF_SIZE]){0});
+		struct pcap_pkthdr *header;
+		const uint8_t *frame;
+
+		assert_non_null(pcap);
+		for (; pcap_next_ex(pcap, &header, &frame) == 1; frames++)
+			check(frame, header->caplen);
+		pcap_close(pcap);
+	}
+	globfree(&files);
+	assert_int_equal(frames, 224);
+}
+
+static void
+parses(const uint8_t *frame, uint32_t len)
+{
+	assert_int_equal(rv_parse(frame, len, &(struct rv_packet){0}), RV_PARSED);
+}
+
+TEST(every_captured_frame_parses_with_a_matching_icrc)
+{
+	each_captured_frame(parses);
+}
+
+/* The copy is exactly as long as the cut, so that a sanitizer sees a read beyond it. */
+static void
+no_prefix_parses(const uint8_t *frame, uint32_t len)
+{
+	for (uint32_t cut = 1; cut < len; cut++) {
+		uint8_t *copy = memcpy(malloc(cut), frame, cut);
+
+		assert_int_equal(rv_parse(copy, cut, &(struct rv_packet){0}), RV_DROP_TRUNCATED);
+		free(copy);
+	}
+}
+
+TEST(a_frame_cut_short_anywhere_is_dropped)
+{
+	each_captured_frame(no_prefix_parses);
+}
+
+static void
+only_variant_bytes_may_change(const uint8_t *frame, uint32_t len)
+{
+	static const uint8_t variant[2][7] = {{1, 8, 10, 11, 26, 27, 32}, {1, 2, 3, 7, 46, 47, 52}};
+	bool ipv6 = frame[FRAME_IP] >> 4 == 6;
+	uint8_t copy[RV_MAX_FRAME];
+
+	memcpy(copy, frame, len);
+	for (uint32_t at = 0; FRAME_IP + at < len; at++) {
+		bool may = at < 64 && memchr(variant[ipv6], at, sizeof(variant[0])) != NULL;
+
+		copy[FRAME_IP + at] ^= 0x10;
+		assert_int_equal(rv_parse(copy, len, &(struct rv_packet){0}) == RV_PARSED, may);
+		copy[FRAME_IP + at] ^= 0x10;
+	}
+}
+
+TEST(the_icrc_covers_all_but_the_variant_fields_and_so_the_pad)
+{
+	each_captured_frame(only_variant_bytes_may_change);
+}
+
+/* Soft-RoCE's IPv4 ID varies and ours does not, so only its IPv6 frames can be made again. */
+static void
+is_built_the_same(const uint8_t *frame, uint32_t len)
+{
+	uint8_t built[RV_MAX_FRAME];
+	struct rv_packet packet = {0};
+	struct rv_path_attr attr;
+	struct rv_path path;
+	struct rv_head head;
+
+	assert_int_equal(rv_parse(frame, len, &packet), RV_PARSED);
+	if (!packet.ipv6)
+		return;
+	attr = (struct rv_path_attr){
+		.hop_limit = packet.ip[7],
+		.flow_label = be32toh(rv_load32(packet.ip)) & RTE_IPV6_HDR_FL_MASK,
+		.src_port = be16toh(rv_load16(packet.ip + 40)),
+	};
+	memcpy(&attr.src_mac, frame + 6, 6);
+	memcpy(&attr.src, packet.ip + 8, 16);
+	memcpy(&attr.dst, packet.ip + 24, 16);
+	rv_path_init(&path, &attr);
+	rv_path_set_mac(&path, (const void *)frame);
+	rv_head_init(&head, packet.opcode, packet.qpn,
+		     packet.psn | (packet.ack_req ? RV_BTH_ACK_REQ : 0), packet.payload_len);
+	if (packet.opcode == RV_ACKNOWLEDGE)
+		rv_head_add_last(&head, rv_load32(packet.extension));
+	assert_int_equal(rv_frame_len(&path, &head), len);
+	rv_build(built, &path, &head,
+		 &(struct rv_piece){(uint8_t *)packet.payload, packet.payload_len}, 1);
+	assert_memory_equal(built, frame, len);
+}
+
+TEST(soft_roce_frames_are_built_again_byte_for_byte)
+{
+	each_captured_frame(is_built_the_same);
+}
+
+static void
+expect_drop(const struct frame *frame, enum rv_counter counter)
+{
+	uint64_t *count = &rig.device->worker.turn.counters[counter], before = *count;
+
+	queue_frame(frame);
+	settle();
+	assert_int_equal(*count, before + 1);
+	expect_silence();
+	expect_no_completion();
+	assert_true(untouched(0, MEMORY_SIZE));
+	assert_null(rove_qp_error(rig.qp));
+}
+
+static const struct packet good = {RV_SEND_ONLY, .ack_req = true, .len = 8};
+
+RIG_TEST(each_malformed_field_is_dropped_under_its_own_counter)
+{
+	static const struct {
+		unsigned int at, value;
+		enum rv_counter counter;
+	} changes[] = {
+		{12, 0x09, RV_DROP_NOT_ROCE},		       /* EtherType */
+		{FRAME_IP, 0x46, RV_DROP_BAD_IP},	       /* options */
+		{FRAME_IP + 6, 0x20, RV_DROP_BAD_IP},	       /* a fragment */
+		{FRAME_IP + 9, 6, RV_DROP_NOT_ROCE},	       /* TCP */
+		{FRAME_IP + 15, 2, RV_DROP_WRONG_ADDRESS},     /* the source */
+		{FRAME_IP + 19, 2, RV_DROP_WRONG_ADDRESS},     /* the destination */
+		{FRAME_UDP + 3, 0, RV_DROP_NOT_ROCE},	       /* the port */
+		{FRAME_BTH, 0x15, RV_DROP_BAD_OPCODE},	       /* reserved */
+		{FRAME_BTH, 0x24, RV_DROP_BAD_OPCODE},	       /* Unreliable Connection */
+		{FRAME_BTH, 0xff, RV_DROP_BAD_OPCODE},	       /* the table's last row */
+		{FRAME_BTH, 0x64, RV_DROP_BAD_OPCODE},	       /* a datagram, to an RC QP */
+		{FRAME_BTH, RV_WRITE_ONLY, RV_DROP_TRUNCATED}, /* no room for the RETH */
+		{FRAME_BTH, RV_ACKNOWLEDGE, RV_DROP_BAD_LENGTH},
+		{FRAME_BTH + 1, 1, RV_DROP_BAD_BTH},	   /* the version */
+		{FRAME_BTH + 3, 1, RV_DROP_BAD_BTH},	   /* the partition */
+		{FRAME_BTH + 5, 0xf0, RV_DROP_UNKNOWN_QP}, /* another slot */
+	};
+	struct frame frame;
+
+	POST_RECV(1, SGE(0, MTU));
+	for (size_t i = 0; i < RTE_DIM(changes); i++) {
+		make_frame(&frame, good);
+		frame.data[changes[i].at] = changes[i].value;
+		frame_seal(&frame);
+		expect_drop(&frame, changes[i].counter);
+	}
+	queue_packet(good);
+	settle();
+	expect_completion(1, ROVE_WC_SUCCESS);
+}
+
+RIG_TEST(a_wrong_icrc_changes_no_memory)
+{
+	struct frame frame;
+
+	POST_RECV(1, SGE(0, MTU));
+	make_frame(&frame, good);
+	frame.data[frame.len - 1] ^= 1;
+	expect_drop(&frame, RV_DROP_BAD_ICRC);
+}
+
+RIG_TEST(a_pad_longer_than_the_payload_is_dropped)
+{
+	struct frame frame;
+
+	POST_RECV(1, SGE(0, MTU));
+	make_frame(&frame, (struct packet){.opcode = RV_SEND_ONLY});
+	frame.data[FRAME_BTH + 1] = 3 << 4;
+	frame_seal(&frame);
+	expect_drop(&frame, RV_DROP_TRUNCATED);
+}
+
+RIG_TEST(lengths_that_disagree_are_dropped)
+{
+	struct frame frame;
+
+	make_frame(&frame, good);
+	frame.data[FRAME_UDP + 5] -= 4;
+	expect_drop(&frame, RV_DROP_BAD_LENGTH);
+	make_frame(&frame, good);
+	frame.len--;
+	frame_seal(&frame);
+	expect_drop(&frame, RV_DROP_BAD_LENGTH);
+}
+
+RIG_TEST(bytes_after_the_ip_packet_are_ignored)
+{
+	struct frame frame;
+
+	POST_RECV(1, SGE(0, MTU));
+	make_frame(&frame, good);
+	frame.len += 5;
+	queue_frame(&frame);
+	settle();
+	assert_int_equal(expect_completion(1, ROVE_WC_SUCCESS).byte_len, good.len);
+}
+
+RIG_TEST(a_frame_from_another_vlan_is_dropped)
+{
+	struct frame frame;
+
+	make_frame(&frame, good);
+	memmove(frame.data + 16, frame.data + 12, frame.len - 12);
+	memcpy(frame.data + 12, (uint8_t[]){0x81, 0, 0, 7}, 4);
+	frame.len += 4;
+	expect_drop(&frame, RV_DROP_WRONG_VLAN);
+}

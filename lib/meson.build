@@ -50,6 +50,7 @@ lib_sources = icrc_sources + files(
     'mem/region.c',
     'mem/table.c',
     'net/discovery.c',
+    'net/echo.c',
     'net/interface.c',
     'net/kernel.c',
     'queue/cq.c',

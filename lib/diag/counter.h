@@ -15,6 +15,7 @@
 	X(TX_RNR_NAKS, "tx_rnr_naks")                 \
 	X(QP_ERRORS, "qp_errors")                     \
 	X(NEIGHBOUR_PACKETS, "neighbour_packets")     \
+	X(ECHO_PACKETS, "echo_packets")               \
 	X(DROP_NOT_ROCE, "drop_not_roce")             \
 	X(DROP_TRUNCATED, "drop_truncated")           \
 	X(DROP_BAD_IP, "drop_bad_ip")                 \

@@ -6,6 +6,7 @@
 #include "diag/error.h"
 #include "engine/device.h"
 #include "net/discovery.h"
+#include "net/echo.h"
 #include "net/kernel.h"
 
 /* The interval between questions doubles from the first to the last. */
@@ -35,17 +36,22 @@ learn(struct rv_neighbour *neighbour, const struct rte_ether_addr *mac)
 }
 
 static void
-send_message(struct rove_device *device, struct rv_discovery *message)
+send_frame(struct rove_device *device, const uint8_t *frame, uint32_t len)
 {
-	uint8_t frame[RV_DISCOVERY_MAX_FRAME], *to;
-	uint32_t len;
+	uint8_t *to = rv_turn_reserve(&device->worker.turn, 0, len);
 
-	message->sender_mac = device->interface.mac;
-	len = rv_discovery_build(frame, device->interface.vlan, message);
-	to = rv_turn_reserve(&device->worker.turn, 0, len);
 	if (to != NULL)
 		memcpy(to, frame, len);
 	device->worker.must_flush = true;
+}
+
+static void
+send_message(struct rove_device *device, struct rv_discovery *message)
+{
+	uint8_t frame[RV_DISCOVERY_MAX_FRAME];
+
+	message->sender_mac = device->interface.mac;
+	send_frame(device, frame, rv_discovery_build(frame, device->interface.vlan, message));
 }
 
 static void
@@ -161,6 +167,19 @@ rv_neighbour_detach(struct rove_qp *qp)
 	}
 }
 
+static enum rv_counter
+answer_ping(struct rove_device *device, const struct rv_frame *frame,
+	    const struct rv_packet *packet)
+{
+	uint8_t reply[RV_MAX_FRAME];
+	uint32_t len = rv_echo_answer(&device->interface, frame->data, frame->len, packet, reply);
+
+	if (len == 0)
+		return RV_DROP_NOT_ROCE;
+	send_frame(device, reply, len);
+	return RV_ECHO_PACKETS;
+}
+
 enum rv_counter
 rv_neighbour_input(struct rove_device *device, const struct rv_frame *frame)
 {
@@ -175,6 +194,8 @@ rv_neighbour_input(struct rove_device *device, const struct rv_frame *frame)
 	if (packet.vlan != device->interface.vlan)
 		return RV_DROP_WRONG_VLAN;
 	verdict = rv_discovery_parse(frame->data, frame->len, &packet, &message);
+	if (verdict == RV_DROP_NOT_ROCE)
+		return answer_ping(device, frame, &packet);
 	if (verdict != RV_NEIGHBOUR_PACKETS)
 		return verdict;
 

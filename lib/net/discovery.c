@@ -3,11 +3,9 @@
 
 #include "net/discovery.h"
 
-#include <netinet/icmp6.h>
-#include <netinet/ip6.h>
-
 #include <rte_arp.h>
 
+#include "net/icmp6.h"
 #include "wire/path.h"
 
 #define ND_HOP_LIMIT 255 /* which proves that no router has passed it on */
@@ -44,21 +42,6 @@ parse_arp(const uint8_t *bytes, uint32_t len, struct rv_discovery *message)
 	return RV_NEIGHBOUR_PACKETS;
 }
 
-/* The one's-complement sum of an ICMPv6 message and its pseudo-header. */
-static uint16_t
-icmp_sum(const struct ip6_hdr *ip, const void *icmp)
-{
-	uint16_t parts[] = {
-		rte_raw_cksum(&ip->ip6_src, sizeof(ip->ip6_src)),
-		rte_raw_cksum(&ip->ip6_dst, sizeof(ip->ip6_dst)),
-		ip->ip6_plen,
-		RTE_BE16(IPPROTO_ICMPV6),
-		rte_raw_cksum(icmp, be16toh(ip->ip6_plen)),
-	};
-
-	return rte_raw_cksum(parts, sizeof(parts));
-}
-
 /* Takes the link-layer address option of `type`, if there is one. */
 static bool
 parse_nd_options(const uint8_t *option, uint32_t len, uint8_t type, struct rte_ether_addr *mac)
@@ -90,7 +73,7 @@ parse_nd(const uint8_t *bytes, uint32_t room, struct rv_discovery *message)
 
 	len = sizeof(nd.ip) + be16toh(nd.ip.ip6_plen);
 	if (len < ND_OPTIONS || len > room || nd.ip.ip6_hlim != ND_HOP_LIMIT ||
-	    nd.body.nd_na_code != 0 || icmp_sum(&nd.ip, bytes + sizeof(nd.ip)) != UINT16_MAX ||
+	    nd.body.nd_na_code != 0 || rv_icmp6_sum(&nd.ip, bytes + sizeof(nd.ip)) != UINT16_MAX ||
 	    !parse_nd_options(bytes + ND_OPTIONS, len - ND_OPTIONS,
 			      message->request ? ND_OPT_SOURCE_LINKADDR : ND_OPT_TARGET_LINKADDR,
 			      &message->sender_mac))
@@ -179,7 +162,7 @@ build_nd(uint8_t *frame, uint16_t vlan, const struct rv_discovery *message)
 			nd.body.nd_na_flags_reserved |= ND_NA_FLAG_SOLICITED;
 		nd.option.nd_opt_type = ND_OPT_TARGET_LINKADDR;
 	}
-	nd.body.nd_na_cksum = ~icmp_sum(&nd.ip, (const uint8_t *)&nd + sizeof(nd.ip));
+	nd.body.nd_na_cksum = ~rv_icmp6_sum(&nd.ip, (const uint8_t *)&nd + sizeof(nd.ip));
 
 	if (IN6_IS_ADDR_MULTICAST(&nd.ip.ip6_dst)) {
 		to.addr_bytes[0] = to.addr_bytes[1] = 0x33;

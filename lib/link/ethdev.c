@@ -79,8 +79,15 @@ static int
 ethdev_wake_fd(struct rv_link *link)
 {
 	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
+	int level = rte_log_get_level(rte_eth_dev_logtype), fd;
 
-	return ethdev->interrupts ? rte_eth_dev_rx_intr_ctl_q_get_fd(ethdev->port, 0) : -1;
+	if (!ethdev->interrupts)
+		return -1;
+	/* Many ports take the request for interrupts and have none. DPDK logs that as an error. */
+	rte_log_set_level(rte_eth_dev_logtype, RTE_LOG_CRIT);
+	fd = rte_eth_dev_rx_intr_ctl_q_get_fd(ethdev->port, 0);
+	rte_log_set_level(rte_eth_dev_logtype, level);
+	return fd;
 }
 
 static void

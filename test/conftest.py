@@ -1,9 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Makes pytest speak TAP, so that Meson counts each test and shows each skip's reason."""
 
+import signal
 import sys
 
+import pytest
+
+pytest.register_assert_rewrite("harness")
+pytest_plugins = ["harness.fixtures"]
 results = []
+
+# Meson ends a test that overruns with SIGTERM. The fixtures must still clean up.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def pytest_runtest_logreport(report):

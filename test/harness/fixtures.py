@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The fixtures that more than one suite uses."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from .host import BUILD, ROVE, Host
+from .network import Network
+
+
+@pytest.fixture(scope="session")
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture
+def local():
+    """This machine, with shm networks that no other test shares."""
+    with tempfile.TemporaryDirectory(prefix="rove-") as directory:
+        host = Host(ROVE_SHM_DIR=directory)
+        yield host
+        host.close()
+
+
+@pytest.fixture
+def network(root):
+    network = Network()
+    yield network
+    network.delete()
+
+
+@pytest.fixture(scope="session")
+def public_rove():
+    """A copy of the command that any user can run, wherever the checkout is."""
+    with tempfile.TemporaryDirectory(prefix="rove-", dir="/tmp") as name:
+        top = Path(name)
+        for file in (ROVE, *BUILD.glob("lib/librove.so.?")):
+            copy = top / file.relative_to(BUILD)
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copy(file, copy)
+        for path in (top, *top.rglob("*")):
+            path.chmod(0o755)
+        yield top / ROVE.relative_to(BUILD)

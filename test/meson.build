@@ -15,6 +15,13 @@ test_env = {
 }
 pytest_args = ['-p', 'no:terminal', '-p', 'no:cacheprovider']
 
+subdir('unit')
+subdir('sim')
+subdir('bench')
+subdir('cli')
+subdir('net')
+subdir('interop')
+
 if build_drivers
     subdir('hca')
     subdir('mlx5dv')

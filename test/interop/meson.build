@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: BSD-3-Clause
+ibverbs = dependency('libibverbs', required: get_option('tests'))
+if not ibverbs.found()
+    subdir_done()
+endif
+
+peer_sources = files('peer/control.c', 'peer/main.c', 'peer/scenario.c', 'peer/slots.c')
+rove_peer = executable('rove-peer', peer_sources, 'peer/rove.c',
+    dependencies: [rove_dep, ibverbs.partial_dependency(compile_args: true)])
+# It runs in the guest, which has no sanitizer libraries.
+verbs_peer = executable('verbs-peer', peer_sources, 'peer/verbs.c', dependencies: ibverbs,
+    override_options: ['b_sanitize=none'])
+
+# One test, so that one guest serves it all.
+test('interop', pytest, args: pytest_args + meson.current_source_dir(), env: test_env,
+    depends: [rove, rove_peer, verbs_peer], protocol: 'tap', suite: 'rxe', is_parallel: false,
+    timeout: 900)

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One connected QP with one region: all that a back end gives the scenarios. Requests and
+ * completions are verbs' own structs, so a new operation needs no new call.
+ * Every function here ends the program if it fails.
+ */
+#ifndef PEER_ENDPOINT_H
+#define PEER_ENDPOINT_H
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+#include <infiniband/verbs.h>
+
+#define MAX_MESSAGES 64 /* outstanding in each queue */
+#define MAX_SGE 2
+#define MAX_INLINE 64
+
+/* A quarter of a second between resends: an emulated guest can stall for a long time. */
+#define ACK_TIMEOUT 16
+#define RETRY_COUNT 7
+#define RNR_RETRY 7
+#define MIN_RNR_TIMER 12
+
+struct device_name {
+	const char *name;
+	const char *eal_args; /* for Rove only */
+};
+
+/* What an end tells its peer. */
+struct address {
+	struct in6_addr gid;
+	uint64_t memory;
+	uint32_t rkey;
+	uint32_t qpn;
+	uint32_t psn;
+};
+
+/* Registers `memory`, and returns its local key. It reads `local->gid`, and sets rkey and qpn. */
+uint32_t endpoint_open(struct device_name which, void *memory, size_t length,
+		       struct address *local);
+void endpoint_connect(const struct address *local, const struct address *remote, uint32_t mtu);
+void endpoint_close(void);
+
+/* Each takes one request, not a list. */
+void endpoint_post_send(struct ibv_send_wr *wr);
+void endpoint_post_recv(struct ibv_recv_wr *wr);
+
+/* Lets the transport work, and returns whether it had anything to do. */
+bool endpoint_progress(void);
+bool endpoint_poll(struct ibv_wc *wc);
+
+#endif

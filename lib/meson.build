@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 public_includes = include_directories('include')
 lib_includes = [public_includes, include_directories('.')]
-lib_args = ['-DRV_VERSION="@0@"'.format(meson.project_version())]
+lib_args = ['-DRV_VERSION="@0@"'.format(meson.project_version()), '-fno-plt']
 
 # pkg-config lists DPDK's libraries but not its drivers, and the ring port has an API of its own.
 net_ring = cc.find_library('rte_net_ring', dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))
@@ -22,18 +22,24 @@ endforeach
 
 lib_sources = icrc_sources + files(
     'diag/error.c',
+    'engine/datagram.c',
     'engine/device.c',
     'engine/eal.c',
+    'engine/host.c',
     'engine/hush.c',
+    'engine/loopback.c',
     'engine/modify.c',
+    'engine/multicast.c',
     'engine/neighbour.c',
     'engine/open.c',
     'engine/post.c',
     'engine/qp.c',
     'engine/resources.c',
+    'engine/route.c',
     'engine/sized.c',
     'engine/sleep.c',
     'engine/spec.c',
+    'engine/srq.c',
     'engine/wheel.c',
     'engine/worker.c',
     'link/capture.c',
@@ -46,21 +52,28 @@ lib_sources = icrc_sources + files(
     'link/shm.c',
     'link/shm_board.c',
     'link/tenancy.c',
+    'mem/access.c',
+    'mem/guard.c',
     'mem/heap.c',
     'mem/region.c',
     'mem/table.c',
+    'mem/window.c',
     'net/discovery.c',
     'net/echo.c',
     'net/interface.c',
     'net/kernel.c',
+    'net/membership.c',
     'queue/cq.c',
+    'queue/event.c',
     'queue/qp.c',
     'queue/wq.c',
     'rc/answer.c',
     'rc/completer.c',
     'rc/requester.c',
     'rc/responder.c',
+    'rc/serve.c',
     'rc/state.c',
+    'ud/ud.c',
     'wire/opcode.c',
     'wire/path.c',
 )
@@ -79,6 +92,7 @@ rove_dep = declare_dependency(link_with: librove, include_directories: public_in
 meson.override_dependency('rove', rove_dep)
 
 install_headers('include/rove.h', 'include/rove_cq.h', 'include/rove_device.h',
-    'include/rove_mr.h', 'include/rove_qp.h', 'include/rove_wr.h', subdir: 'rove')
+    'include/rove_event.h', 'include/rove_mr.h', 'include/rove_qp.h', 'include/rove_srq.h',
+    'include/rove_ud.h', 'include/rove_wr.h', subdir: 'rove')
 import('pkgconfig').generate(name: 'rove', description: 'RoCEv2 in a DPDK poll loop',
     libraries: ['-L${libdir}', '-lrove'], subdirs: 'rove')

@@ -74,7 +74,7 @@ create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr)
 		.max_recv_wr = attr->recv_depth,
 		.max_send_sge = 1,
 		.max_recv_sge = 1,
-		.flags = ROVE_QP_REPLY_FIRST,
+		.flags = ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS,
 	};
 	struct rove_qp_attr state = {.size = sizeof(state), .state = ROVE_QPS_INIT};
 	int ret = rove_qp_create(endpoint->pd, &init, &endpoint->qp);

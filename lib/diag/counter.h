@@ -16,6 +16,7 @@
 	X(QP_ERRORS, "qp_errors")                     \
 	X(NEIGHBOUR_PACKETS, "neighbour_packets")     \
 	X(ECHO_PACKETS, "echo_packets")               \
+	X(MEMBERSHIP_PACKETS, "membership_packets")   \
 	X(DROP_NOT_ROCE, "drop_not_roce")             \
 	X(DROP_TRUNCATED, "drop_truncated")           \
 	X(DROP_BAD_IP, "drop_bad_ip")                 \
@@ -31,6 +32,10 @@
 	X(DROP_DUPLICATE, "drop_duplicate")           \
 	X(DROP_OUT_OF_ORDER, "drop_out_of_order")     \
 	X(DROP_STALE_RESPONSE, "drop_stale_response") \
+	X(DROP_WRONG_QKEY, "drop_wrong_qkey")         \
+	X(DROP_NO_RECEIVE, "drop_no_receive")         \
+	X(DROP_UNKNOWN_GROUP, "drop_unknown_group")   \
+	X(DROP_UNRESOLVED, "drop_unresolved")         \
 	X(DROP_RX_OVERFLOW, "drop_rx_overflow")       \
 	X(DROP_TX_ERROR, "drop_tx_error")             \
 	X(DROP_NO_PEER, "drop_no_peer")               \

@@ -9,6 +9,7 @@
 #include <rte_string_fns.h>
 
 #include "diag/error.h"
+#include "engine/datagram.h"
 #include "engine/sized.h"
 
 const char *
@@ -29,9 +30,11 @@ rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint
 		return -ENOMEM;
 	device->heap = *heap;
 	device->epoll_fd = device->timer_fd = -1;
+	rv_events_init(&device->events);
 
 	worker = &device->worker;
 	worker->device = device;
+	worker->heap = &device->heap;
 	worker->virtual_clock = virtual_clock;
 	worker->turn.hz = hz;
 	worker->turn.now = rv_worker_clock(worker);
@@ -41,7 +44,9 @@ rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint
 
 	ret = rv_table_init(&worker->qps, RV_MAX_QP);
 	if (ret == 0)
-		ret = rv_table_init(&device->keys, RV_KEY_INDEX_MASK + 1);
+		ret = rv_table_init(&device->keys.table, RV_KEY_INDEX_MASK + 1);
+	if (ret == 0)
+		ret = rv_table_init(&device->handles, RV_MAX_AH);
 	if (ret == 0)
 		*result = device;
 	else
@@ -79,7 +84,10 @@ rove_device_close(struct rove_device *device)
 		ret = link->close(link);
 	}
 	rv_table_fini(&device->worker.qps);
-	rv_table_fini(&device->keys);
+	rv_table_fini(&device->keys.table);
+	rv_table_fini(&device->handles);
+	rv_events_fini(&device->events);
+	rv_free(device->worker.loopback);
 	rv_free(device);
 	return ret;
 }
@@ -114,6 +122,11 @@ rove_device_query(const struct rove_device *device, struct rove_device_info *inf
 		.max_inline_data = RV_MAX_INLINE,
 		.max_cqe = RV_MAX_CQE,
 		.max_msg_size = RV_MAX_MESSAGE,
+		.max_qp_rd_atom = RV_MAX_RD_ATOMIC,
+		.max_mw = RV_MAX_MW,
+		.max_ah = RV_MAX_AH,
+		.max_mcast_grp = RV_MAX_GROUPS,
+		.max_mcast_qp_attach = RV_MAX_GROUP_QPS,
 	};
 
 	return rv_sized_write(info, &ours, sizeof(ours), "rove_device_info");
@@ -133,6 +146,18 @@ uint32_t
 rove_device_select_gid(const struct rove_device *device, const struct in6_addr *peer)
 {
 	return rv_interface_select(&device->interface, peer);
+}
+
+int
+rove_event_poll(struct rove_device *device, struct rove_event *events, unsigned int max)
+{
+	return rv_events_take(&device->events, events, max);
+}
+
+int
+rove_event_fd(struct rove_device *device)
+{
+	return rv_events_fd(&device->events);
 }
 
 #define COUNTER_NAME(id, name) name,

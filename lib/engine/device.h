@@ -9,10 +9,14 @@
 
 struct rove_device {
 	struct rv_worker worker;
-	struct rv_table keys;
+	struct rv_keys keys;
+	struct rv_table handles;
+	struct rv_events events;
 	struct rv_heap heap;
 	struct rv_interface interface;
 	LIST_HEAD(, rv_neighbour) neighbours;
+	LIST_HEAD(, rv_group) groups;
+	uint32_t group_count;
 	uint32_t users; /* protection domains and completion queues */
 	char name[RV_NAME_SIZE];
 	/* For sleeping; -1 until they are asked for. */
@@ -29,6 +33,9 @@ int rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, 
 /* From now on the device owns the link. */
 void rv_device_attach(struct rove_device *device, const char *name,
 		      const struct rv_interface *interface, struct rv_link *link);
+
+/* Takes a frame that is not RoCE, and returns its counter. */
+__rte_cold enum rv_counter rv_host_input(struct rove_device *device, const struct rv_frame *frame);
 
 /* The largest path MTU that the interface carries to a peer of this family. */
 uint32_t rv_device_path_mtu(const struct rove_device *device, bool ipv6);

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The next hops of a device's QPs. Each lasts as long as a QP uses it, so peers cannot add any. */
+/* The next hops of a device's routes. Each lasts as long as one uses it, so peers cannot add any.
+ */
 #ifndef RV_ENGINE_NEIGHBOUR_H
 #define RV_ENGINE_NEIGHBOUR_H
 
 #include "engine/worker.h"
+#include "net/discovery.h"
 
 struct rv_neighbour {
 	struct in6_addr address;
@@ -13,17 +15,16 @@ struct rv_neighbour {
 	uint64_t interval_ns; /* until it asks again */
 	struct rv_timer timer;
 	struct rove_device *device;
-	LIST_HEAD(, rove_qp) qps;
+	LIST_HEAD(, rv_route) routes;
 	LIST_ENTRY(rv_neighbour) link;
 };
 
-/* Routes the QP's path, and gives it the next hop's MAC address now or once that is known. */
-int rv_neighbour_attach(struct rove_qp *qp, const struct in6_addr *source,
-			const struct in6_addr *peer);
-void rv_neighbour_detach(struct rove_qp *qp);
+/* Finds a neighbour, or starts to look for it. NULL if there is too little memory. */
+struct rv_neighbour *rv_neighbour_get(struct rove_device *device, const struct in6_addr *source,
+				      const struct in6_addr *address);
+void rv_neighbour_free(struct rv_neighbour *neighbour);
 
-/* Takes a frame that is not RoCE, and returns its counter. */
-__rte_cold enum rv_counter rv_neighbour_input(struct rove_device *device,
-					      const struct rv_frame *frame);
+/* Learns from a message, and answers it if it asks for us. */
+void rv_neighbour_input(struct rove_device *device, const struct rv_discovery *message);
 
 #endif

@@ -9,7 +9,8 @@
 #include "diag/error.h"
 #include "engine/sized.h"
 
-#define KNOWN_FLAGS (ROVE_QP_SIGNAL_ALL | ROVE_QP_REPLY_FIRST)
+#define KNOWN_FLAGS \
+	(ROVE_QP_SIGNAL_ALL | ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS | ROVE_QP_NO_OWN_MULTICAST)
 
 static int
 check_init_attr(const struct rove_device *device, const struct rove_qp_init_attr *attr)
@@ -19,6 +20,10 @@ check_init_attr(const struct rove_device *device, const struct rove_qp_init_attr
 			       "a QP needs both a send_cq and a recv_cq, which may be the same");
 	if (attr->send_cq->device != device || attr->recv_cq->device != device)
 		return rv_fail(EINVAL, "a QP's completion queues must belong to its own device");
+	if (attr->srq != NULL && attr->srq->pd->device != device)
+		return rv_fail(EINVAL, "a QP's shared receive queue must belong to its own device");
+	if (attr->type > ROVE_QPT_UD)
+		return rv_fail(EINVAL, "unknown QP type %u", attr->type);
 	if (attr->flags & ~KNOWN_FLAGS)
 		return rv_fail(EINVAL, "unknown QP flags %#x", attr->flags & ~KNOWN_FLAGS);
 	if (device->worker.qps.used == RV_MAX_QP)
@@ -29,9 +34,48 @@ check_init_attr(const struct rove_device *device, const struct rove_qp_init_attr
 static void
 free_qp(struct rove_qp *qp)
 {
-	rv_wq_fini(&qp->rc.qp.sq);
-	rv_wq_fini(&qp->rc.qp.rq);
+	rv_wq_fini(&qp->base.sq);
+	rv_wq_fini(&qp->base.rq);
 	rv_free(qp);
+}
+
+static int
+init_queues(struct rv_qp *base, const struct rv_heap *heap, const struct rove_qp_init_attr *attr)
+{
+	int ret = rv_wq_init_send(&base->sq, heap, attr->max_send_wr, attr->max_send_sge,
+				  attr->max_inline_data);
+
+	if (ret < 0)
+		return ret;
+	if (attr->srq != NULL)
+		return rv_wq_init_recv(&base->rq, heap, 1, attr->srq->rq.max_sge);
+	return rv_wq_init_recv(&base->rq, heap, attr->max_recv_wr, attr->max_recv_sge);
+}
+
+static void
+reset(struct rove_qp *qp)
+{
+	if (qp->base.type == ROVE_QPT_RC) {
+		rv_rc_reset(&qp->rc);
+		qp->route = (struct rv_route){.path = &qp->rc.path, .qp = qp};
+	} else {
+		rv_qp_reset(&qp->base);
+		qp->ud.handles = &qp->worker->device->handles;
+		qp->ud.qkey = qp->ud.psn = 0;
+	}
+	qp->av = (struct rove_av){0};
+	qp->timeout_code = 0;
+	qp->heard = 0;
+}
+
+static void
+count_uses(const struct rv_qp *base, int change)
+{
+	base->pd->users += change;
+	base->send_cq->users += change;
+	base->recv_cq->users += change;
+	if (base->srq != NULL)
+		base->srq->users += change;
 }
 
 int
@@ -40,7 +84,6 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 	struct rv_worker *worker = &pd->device->worker;
 	struct rove_qp_init_attr attr;
 	struct rove_qp *qp;
-	struct rv_qp *base;
 	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_qp_init_attr");
 
 	if (ret == 0)
@@ -50,28 +93,27 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 	qp = rv_alloc(pd->heap, sizeof(*qp), "a QP");
 	if (qp == NULL)
 		return -ENOMEM;
-	base = &qp->rc.qp;
-	ret = rv_wq_init_send(&base->sq, pd->heap, attr.max_send_wr, attr.max_send_sge,
-			      attr.max_inline_data);
-	if (ret == 0)
-		ret = rv_wq_init_recv(&base->rq, pd->heap, attr.max_recv_wr, attr.max_recv_sge);
+	qp->base = (struct rv_qp){
+		.events = {&pd->device->events, qp, .context = attr.context},
+		.srq = attr.srq,
+		.type = attr.type,
+		.flags = attr.flags,
+		.turn = &worker->turn,
+		.pd = pd,
+		.recv_pd = attr.srq != NULL ? attr.srq->pd : pd,
+		.send_cq = attr.send_cq,
+		.recv_cq = attr.recv_cq,
+	};
+	ret = init_queues(&qp->base, pd->heap, &attr);
 	if (ret < 0) {
 		free_qp(qp);
 		return ret;
 	}
-
-	base->num = worker->link->slot << RV_SLOT_SHIFT | rv_table_add(&worker->qps, qp);
-	base->turn = &worker->turn;
-	base->pd = pd;
-	base->send_cq = attr.send_cq;
-	base->recv_cq = attr.recv_cq;
-	rv_rc_reset(&qp->rc);
+	qp->base.num = worker->link->slot << RV_SLOT_SHIFT | rv_table_add(&worker->qps, qp);
 	qp->worker = worker;
-	qp->flags = attr.flags;
 	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
-	pd->users++;
-	attr.send_cq->users++;
-	attr.recv_cq->users++;
+	reset(qp);
+	count_uses(&qp->base, 1);
 	*result = qp;
 	return 0;
 }
@@ -79,30 +121,27 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 void
 rv_qp_disconnect(struct rove_qp *qp)
 {
-	if (rv_rc_has_answer(&qp->rc)) {
-		rv_rc_send_answer(&qp->rc);
+	if (qp->base.type == ROVE_QPT_RC && rv_rc_has_answers(&qp->rc)) {
+		rv_rc_send_answers(&qp->rc, RV_BURST);
 		rv_worker_flush(qp->worker);
 	}
 	if (qp->queue != NULL)
 		rv_worker_dequeue(qp);
 	rv_timer_stop(&qp->timer);
-	rv_neighbour_detach(qp);
-	rv_rc_reset(&qp->rc);
-	qp->av = (struct rove_av){0};
-	qp->timeout_code = 0;
-	qp->heard = 0;
+	rv_route_clear(&qp->route);
+	reset(qp);
 }
 
 int
 rove_qp_destroy(struct rove_qp *qp)
 {
-	struct rv_qp *base = &qp->rc.qp;
-
+	if (qp->groups > 0)
+		return rv_fail(EBUSY, "the QP is still attached to %u multicast groups",
+			       qp->groups);
 	rv_qp_disconnect(qp);
-	rv_table_remove(&qp->worker->qps, base->num % RV_MAX_QP);
-	base->pd->users--;
-	base->send_cq->users--;
-	base->recv_cq->users--;
+	rv_event_discard(&qp->base.events);
+	rv_table_remove(&qp->worker->qps, qp->base.num % RV_MAX_QP);
+	count_uses(&qp->base, -1);
 	free_qp(qp);
 	return 0;
 }
@@ -110,18 +149,18 @@ rove_qp_destroy(struct rove_qp *qp)
 uint32_t
 rove_qp_num(const struct rove_qp *qp)
 {
-	return qp->rc.qp.num;
+	return qp->base.num;
 }
 
-int
-rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
+static struct rove_qp_attr
+describe_connection(const struct rove_qp *qp)
 {
 	const struct rv_rc *rc = &qp->rc;
-	struct rove_qp_attr ours = {
-		.state = rc->qp.state,
+
+	return (struct rove_qp_attr){
 		.access_flags = rc->qp.access,
 		.av = qp->av,
-		.path_mtu = rc->mtu_shift != 0 ? rv_rc_mtu(rc) : 0,
+		.path_mtu = rc->mtu,
 		.dest_qp_num = rc->dest_qpn,
 		.rq_psn = rc->resp.expected & RV_PSN_MASK,
 		.sq_psn = rc->req.unsent & RV_PSN_MASK,
@@ -129,8 +168,23 @@ rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
 		.retry_cnt = rc->req.retry_cnt,
 		.rnr_retry = rc->req.rnr_retry,
 		.min_rnr_timer = rc->resp.min_rnr_timer,
+		.max_rd_atomic = rc->req.max_rd_atomic,
+		.max_dest_rd_atomic = rc->resp.depth,
 	};
+}
 
+int
+rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
+{
+	struct rove_qp_attr ours;
+
+	if (qp->base.type == ROVE_QPT_RC)
+		ours = describe_connection(qp);
+	else
+		ours = (struct rove_qp_attr){.qkey = qp->ud.qkey,
+					     .sq_psn = qp->ud.psn & RV_PSN_MASK};
+	ours.state = qp->base.state;
+	ours.sq_draining = ours.state == ROVE_QPS_SQD && qp->base.sq.tail != qp->base.sq_end;
 	return rv_sized_write(attr, &ours, sizeof(ours), "rove_qp_attr");
 }
 
@@ -145,10 +199,10 @@ explain_silence(const struct rove_qp *qp)
 
 	if (known != NULL)
 		rv_explain("%s", known);
-	else if (!qp->rc.resolved)
+	else if (!qp->rc.path.resolved)
 		rv_explain(
 			"the neighbour %s is unresolved, so nothing was sent: check the address, the VLAN and the cable",
-			rv_address_text(&qp->neighbour->address));
+			rv_address_text(&qp->route.neighbour->address));
 	else if (damaged > 0)
 		rv_explain("%" PRIu64 " packets came with ICRC errors and %" PRIu64
 			   " whole: something on the path damages or rewrites them, as NAT does",
@@ -167,13 +221,13 @@ explain_silence(const struct rove_qp *qp)
 const char *
 rove_qp_error(const struct rove_qp *qp)
 {
-	if (qp->rc.qp.state != ROVE_QPS_ERR)
+	if (qp->base.state != ROVE_QPS_ERR && qp->base.state != ROVE_QPS_SQE)
 		return NULL;
-	if (qp->rc.req.gave_up) {
+	if (qp->base.type == ROVE_QPT_RC && qp->rc.req.gave_up) {
 		explain_silence(qp);
-		rv_explain("%s: %s", qp->rc.qp.failure, rove_last_error());
+		rv_explain("%s: %s", qp->base.failure, rove_last_error());
 	} else {
-		rv_explain("%s", qp->rc.qp.failure);
+		rv_explain("%s", qp->base.failure);
 	}
 	return rove_last_error();
 }

@@ -14,7 +14,10 @@ rove_pd_create(struct rove_device *device, struct rove_pd **result)
 
 	if (pd == NULL)
 		return -ENOMEM;
-	*pd = (struct rove_pd){.device = device, .keys = &device->keys, .heap = &device->heap};
+	*pd = (struct rove_pd){.grants = device->keys.table.objects,
+			       .device = device,
+			       .keys = &device->keys,
+			       .heap = &device->heap};
 	device->users++;
 	*result = pd;
 	return 0;
@@ -24,7 +27,8 @@ int
 rove_pd_destroy(struct rove_pd *pd)
 {
 	if (pd->users > 0)
-		return rv_fail(EBUSY, "the protection domain still has %u regions and QPs",
+		return rv_fail(EBUSY,
+			       "the protection domain still has %u regions, QPs or other objects",
 			       pd->users);
 	pd->device->users--;
 	rv_free(pd);
@@ -41,22 +45,12 @@ rove_mr_register(struct rove_pd *pd, const struct rove_mr_attr *theirs, struct r
 }
 
 int
-rove_mr_deregister(struct rove_mr *mr)
+rove_mr_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *theirs)
 {
-	rv_region_deregister(mr);
-	return 0;
-}
+	struct rove_mr_attr attr;
+	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_mr_attr");
 
-uint32_t
-rove_mr_lkey(const struct rove_mr *mr)
-{
-	return mr->key;
-}
-
-uint32_t
-rove_mr_rkey(const struct rove_mr *mr)
-{
-	return mr->key;
+	return ret < 0 ? ret : rv_region_reregister(mr, pd, &attr);
 }
 
 int
@@ -83,6 +77,7 @@ rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, st
 	if (ret < 0)
 		return ret;
 	(*cq)->device = device;
+	(*cq)->events = (struct rv_event_source){&device->events, *cq, .context = attr.context};
 	device->users++;
 	return 0;
 }

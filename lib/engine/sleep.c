@@ -52,7 +52,7 @@ longest_sleep_ns(const struct rove_device *device)
 	const struct rv_worker *worker = &device->worker;
 	uint64_t due = worker->wheel.due, now = worker->turn.now;
 
-	if (!device->link_wakes || worker->must_flush || !TAILQ_EMPTY(&worker->ready))
+	if (!device->link_wakes || rv_worker_is_busy(worker))
 		due = RTE_MIN(due, now + rv_ticks(&worker->turn, NAP_NS));
 	if (due == RV_NEVER)
 		return 0;

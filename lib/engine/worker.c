@@ -1,95 +1,142 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The pipeline: one turn of a worker. */
 
+#include "engine/datagram.h"
 #include "engine/device.h"
 
-static inline struct rove_qp *
-find_qp(const struct rv_worker *worker, uint32_t qpn)
+/* For a QP that is not a connection in RTS. Returns RV_PARSED if the packet may go on. */
+static __rte_cold enum rv_counter
+admit(struct rove_qp *qp)
 {
-	struct rove_qp *qp = worker->qps.objects[qpn % RV_MAX_QP];
-
-	return qp != NULL && qp->rc.qp.num == qpn ? qp : NULL;
+	if (qp->base.type != ROVE_QPT_RC)
+		return RV_DROP_BAD_OPCODE;
+	if (qp->base.state != ROVE_QPS_RTR && qp->base.state != ROVE_QPS_SQD)
+		return RV_DROP_QP_STATE;
+	return RV_PARSED;
 }
 
 /* Returns the counter for a packet that the wire checks have passed. */
-static inline enum rv_counter
+static __rte_always_inline enum rv_counter
 deliver(struct rv_worker *worker, const struct rv_packet *packet)
 {
-	struct rove_qp *qp = find_qp(worker, packet->qpn);
+	struct rove_qp *qp = rv_worker_find(worker, packet->qpn);
+	enum rv_counter verdict;
 
 	if (unlikely(packet->vlan != worker->vlan))
 		return RV_DROP_WRONG_VLAN;
+	if (unlikely(packet->flags & RV_OP_DATAGRAM))
+		return rv_datagram_deliver(worker, packet);
 	if (unlikely(qp == NULL))
 		return RV_DROP_UNKNOWN_QP;
-	if (unlikely(qp->rc.qp.state != ROVE_QPS_RTS && qp->rc.qp.state != ROVE_QPS_RTR))
-		return RV_DROP_QP_STATE;
+	if (unlikely(qp->base.state != ROVE_QPS_RTS || qp->base.type != ROVE_QPT_RC) &&
+	    (verdict = admit(qp)) != RV_PARSED)
+		return verdict;
 	if (unlikely(!rv_path_matches(&qp->rc.path, packet)))
 		return RV_DROP_WRONG_ADDRESS;
-	if (unlikely(packet->flags & RV_OP_DATAGRAM))
-		return RV_DROP_BAD_OPCODE;
 
-	qp->heard++;
+	if (unlikely(qp->heard++ == 0) && qp->base.state == ROVE_QPS_RTR)
+		rv_event_raise(&qp->base.events, ROVE_EVENT_COMM_EST);
 	if (packet->flags & RV_OP_RESPONSE) {
 		rv_rc_response(&qp->rc, packet);
 	} else {
 		rv_rc_request(&qp->rc, packet);
-		if ((qp->flags & ROVE_QP_REPLY_FIRST) && qp->queue == NULL &&
-		    qp->rc.resp.answer == RV_ACK)
+		if (qp->queue == NULL && qp->rc.resp.answer == RV_ACK &&
+		    (qp->base.flags & ROVE_QP_REPLY_FIRST))
 			rv_worker_enqueue(&worker->next_turn, qp);
 	}
 	rv_worker_schedule(qp);
 	return RV_RX_PACKETS;
 }
 
-static inline void
-take_frame(struct rv_worker *worker, const struct rv_frame *frame)
+static __rte_noinline void
+take_frames(struct rv_worker *worker, const struct rv_frame *frame, unsigned int count)
 {
-	struct rv_packet packet;
-	enum rv_counter verdict = rv_parse(frame->data, frame->len, &packet);
+	for (const struct rv_frame *end = frame + count; frame < end; frame++) {
+		struct rv_packet packet;
+		enum rv_counter verdict = rv_parse(frame->data, frame->len, &packet);
 
-	if (likely(verdict == RV_PARSED))
-		verdict = deliver(worker, &packet);
-	else if (verdict == RV_DROP_NOT_ROCE)
-		verdict = rv_neighbour_input(worker->device, frame);
-	worker->turn.counters[verdict]++;
+		if (likely(verdict == RV_PARSED))
+			verdict = deliver(worker, &packet);
+		else if (verdict == RV_DROP_NOT_ROCE)
+			verdict = rv_host_input(worker->device, frame);
+		worker->turn.counters[verdict]++;
+	}
+}
+
+/* Taking a RoCE packet sends nothing, so nothing is added meanwhile. */
+static unsigned int
+take_loopback(struct rv_worker *worker, struct rv_loopback *loopback)
+{
+	unsigned int count = loopback->count;
+
+	take_frames(worker, loopback->frames, count);
+	loopback->count = loopback->used = 0;
+	return count;
 }
 
 void
 rv_worker_expire(struct rv_timer *timer)
 {
 	struct rove_qp *qp = container_of(timer, struct rove_qp, timer);
+	struct rv_worker *worker = qp->worker;
 
-	if (qp->rc.req.deadline <= qp->worker->turn.now) {
+	if (qp->base.deadline <= worker->turn.now && qp->base.type == ROVE_QPT_UD) {
+		qp->base.deadline = RV_NEVER;
+	} else if (qp->base.deadline <= worker->turn.now) {
 		/* No retry is spent without asking for the neighbour once more. */
-		if (!qp->rc.resolved)
-			rv_timer_set(&qp->worker->wheel, &qp->neighbour->timer,
-				     qp->worker->turn.now);
+		if (!qp->rc.path.resolved)
+			rv_timer_set(&worker->wheel, &qp->route.neighbour->timer, worker->turn.now);
 		rv_rc_expire(&qp->rc);
 	}
 	rv_worker_schedule(qp);
 }
 
-/* Serves the ready QPs in turn, until a burst is built. Returns the number of packets. */
-static inline unsigned int
+void
+rv_worker_send(struct rv_worker *worker, const uint8_t *frame, uint32_t len)
+{
+	uint8_t *to = rv_turn_reserve_in(&worker->turn, worker->turn.outbox, 0, len);
+
+	if (to != NULL)
+		memcpy(to, frame, len);
+	worker->must_flush = true;
+}
+
+/* Returns true if a request has completed, as some do without any packet. */
+static inline bool
+serve(struct rove_qp *qp)
+{
+	uint32_t oldest = qp->base.sq.tail;
+
+	if (likely(qp->base.type == ROVE_QPT_RC)) {
+		if (rv_rc_has_answers(&qp->rc))
+			rv_rc_send_answers(&qp->rc, RV_BURST);
+		if (rv_rc_has_requests(&qp->rc))
+			rv_rc_send_requests(&qp->rc, RV_BURST);
+	} else if (rv_ud_has_requests(&qp->ud)) {
+		rv_ud_send(&qp->ud, RV_BURST);
+	}
+	return qp->base.sq.tail != oldest;
+}
+
+/* Serves the ready QPs in turn, until a burst is built. Returns the amount of work done. */
+static __rte_noinline unsigned int
 transmit(struct rv_worker *worker)
 {
 	const uint64_t *total = &worker->turn.counters[RV_TX_PACKETS], before = *total;
 	const struct rove_qp *last = TAILQ_LAST(&worker->ready, rv_qp_queue);
+	bool completed = false;
 
 	for (unsigned int visits = 0; visits < RV_BURST && *total - before < RV_BURST; visits++) {
 		struct rove_qp *qp = TAILQ_FIRST(&worker->ready);
 
 		rv_worker_dequeue(qp);
-		if (rv_rc_has_answer(&qp->rc))
-			rv_rc_send_answer(&qp->rc);
-		if (rv_rc_has_requests(&qp->rc))
-			rv_rc_send_requests(&qp->rc, RV_BURST);
+		completed |= serve(qp);
 		rv_worker_schedule(qp);
 		if (qp == last)
 			break;
 	}
 	worker->must_flush = true;
-	return *total - before;
+	return *total - before ?: completed;
 }
 
 static inline void
@@ -114,8 +161,10 @@ rove_poll(struct rove_device *device)
 	promote_next_turn(worker);
 
 	count = worker->link->receive(worker->link, frames);
-	for (unsigned int i = 0; i < count; i++)
-		take_frame(worker, &frames[i]);
+	if (count > 0)
+		take_frames(worker, frames, count);
+	if (worker->loopback != NULL && unlikely(worker->loopback->count > 0))
+		count += take_loopback(worker, worker->loopback);
 	if (unlikely(worker->turn.now >= worker->wheel.due))
 		rv_wheel_run(&worker->wheel, worker->turn.now);
 	if (!TAILQ_EMPTY(&worker->ready))

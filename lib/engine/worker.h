@@ -5,34 +5,40 @@
 
 #include <rte_cycles.h>
 
+#include "engine/loopback.h"
+#include "engine/route.h"
 #include "engine/wheel.h"
-#include "link/link.h"
 #include "rc/rc.h"
+#include "ud/ud.h"
 
 #define RV_MAX_QP (1u << RV_SLOT_SHIFT)
 
 struct rove_qp {
-	struct rv_rc rc;
+	union {
+		struct rv_qp base;
+		struct rv_rc rc;
+		struct rv_ud ud;
+	};
 	struct rv_worker *worker;
-	/* It may be set earlier than the requester's deadline, which moves with every ACK. */
-	struct rv_timer timer;
-	TAILQ_ENTRY(rove_qp) queue_link;
 	struct rv_qp_queue *queue; /* that it waits in, or NULL */
-	uint32_t flags;		   /* enum rove_qp_flags */
-	uint64_t heard;		   /* packets from the peer */
+	TAILQ_ENTRY(rove_qp) queue_link;
+	uint64_t heard; /* packets from the peer */
+	/* It may be set earlier than the QP's deadline, which moves with every ACK. */
+	struct rv_timer timer;
 
 	/* Not for the data path. */
 	struct rove_av av;
+	struct rv_route route;
 	uint8_t timeout_code;
+	uint32_t groups;	     /* that it is attached to */
 	uint64_t icrc_errors_before; /* the worker's count when the QP was connected */
-	struct rv_neighbour *neighbour;
-	LIST_ENTRY(rove_qp) neighbour_link;
 };
 
 TAILQ_HEAD(rv_qp_queue, rove_qp);
 
 struct rv_worker {
 	struct rv_link *link;
+	struct rv_loopback *loopback;  /* NULL until a path needs it */
 	const uint64_t *virtual_clock; /* NULL for the TSC */
 	struct rv_table qps;
 	struct rv_qp_queue ready; /* QPs with something to send */
@@ -40,6 +46,7 @@ struct rv_worker {
 	bool must_flush;
 	uint16_t vlan;
 	struct rove_device *device;
+	const struct rv_heap *heap;
 	struct rv_turn turn;
 	struct rv_wheel wheel;
 };
@@ -56,6 +63,15 @@ rv_worker_flush(struct rv_worker *worker)
 	worker->must_flush = worker->link->flush(worker->link);
 }
 
+/* Whether the next turn has work even if nothing arrives. */
+static inline bool
+rv_worker_is_busy(const struct rv_worker *worker)
+{
+	return worker->must_flush || !TAILQ_EMPTY(&worker->ready) ||
+	       !TAILQ_EMPTY(&worker->next_turn) ||
+	       (worker->loopback != NULL && worker->loopback->count > 0);
+}
+
 static inline void
 rv_worker_enqueue(struct rv_qp_queue *queue, struct rove_qp *qp)
 {
@@ -70,17 +86,36 @@ rv_worker_dequeue(struct rove_qp *qp)
 	qp->queue = NULL;
 }
 
-/* Follows every call into the transport: sees that the QP is run when it next needs to be. */
-static inline void
+static inline bool
+rv_qp_has_work(const struct rove_qp *qp)
+{
+	if (unlikely(qp->base.type == ROVE_QPT_UD))
+		return rv_ud_has_requests(&qp->ud);
+	return rv_rc_has_answers(&qp->rc) || rv_rc_has_requests(&qp->rc);
+}
+
+/* Follows every call into a transport: sees that the QP is run when it next needs to be. */
+static __rte_always_inline void
 rv_worker_schedule(struct rove_qp *qp)
 {
-	if (qp->queue == NULL && (rv_rc_has_answer(&qp->rc) || rv_rc_has_requests(&qp->rc)))
+	if (qp->queue == NULL && rv_qp_has_work(qp))
 		rv_worker_enqueue(&qp->worker->ready, qp);
-	if (unlikely(qp->rc.req.deadline < qp->timer.expires))
-		rv_timer_set(&qp->worker->wheel, &qp->timer, qp->rc.req.deadline);
+	if (unlikely(qp->base.deadline < qp->timer.expires))
+		rv_timer_set(&qp->worker->wheel, &qp->timer, qp->base.deadline);
+}
+
+static inline struct rove_qp *
+rv_worker_find(const struct rv_worker *worker, uint32_t qpn)
+{
+	struct rove_qp *qp = worker->qps.objects[qpn % RV_MAX_QP];
+
+	return qp != NULL && qp->base.num == qpn ? qp : NULL;
 }
 
 /* The callback of a QP's timer. */
 void rv_worker_expire(struct rv_timer *timer);
+
+/* Sends a frame that is not RoCE, if the link has room. */
+void rv_worker_send(struct rv_worker *worker, const uint8_t *frame, uint32_t len);
 
 #endif

@@ -30,6 +30,10 @@ extern "C" {
 #include <rove_qp.h>
 #include <rove_wr.h>
 
+#include <rove_event.h>
+#include <rove_srq.h>
+#include <rove_ud.h>
+
 /** The version of the library in use, such as "1.2.3". */
 const char *rove_version(void);
 

@@ -9,9 +9,12 @@ struct rove_cq;
 enum rove_wc_status {
 	ROVE_WC_SUCCESS = 0,
 	ROVE_WC_LOC_LEN_ERR = 1,
+	ROVE_WC_LOC_QP_OP_ERR = 2,
 	ROVE_WC_LOC_PROT_ERR = 4,
 	ROVE_WC_WR_FLUSH_ERR = 5,
+	ROVE_WC_MW_BIND_ERR = 6, /**< A bind or an invalidation was refused. */
 	ROVE_WC_BAD_RESP_ERR = 7,
+	ROVE_WC_LOC_ACCESS_ERR = 8,
 	ROVE_WC_REM_INV_REQ_ERR = 9,
 	ROVE_WC_REM_ACCESS_ERR = 10,
 	ROVE_WC_REM_OP_ERR = 11,
@@ -22,12 +25,22 @@ enum rove_wc_status {
 enum rove_wc_opcode {
 	ROVE_WC_SEND = 0,
 	ROVE_WC_RDMA_WRITE = 1,
+	ROVE_WC_RDMA_READ = 2,
+	ROVE_WC_COMP_SWAP = 3,
+	ROVE_WC_FETCH_ADD = 4,
+	ROVE_WC_BIND_MW = 5,
+	ROVE_WC_LOCAL_INV = 6,
+	ROVE_WC_FLUSH = 8,
+	ROVE_WC_ATOMIC_WRITE = 9,
 	ROVE_WC_RECV = 128,
 	ROVE_WC_RECV_RDMA_WITH_IMM = 129,
 };
 
 enum rove_wc_flags {
+	ROVE_WC_GRH =
+		1 << 0, /**< A datagram: `byte_len` counts ROVE_GRH_SIZE, and `src_qp` is set. */
 	ROVE_WC_WITH_IMM = 1 << 1,
+	ROVE_WC_WITH_INV = 1 << 3,
 };
 
 /** A work completion. After an error, `byte_len`, `imm_data` and `flags` mean nothing. */
@@ -37,17 +50,22 @@ struct rove_wc {
 	uint64_t timestamp;
 	uint32_t qp_num;
 	uint32_t byte_len;
-	uint32_t imm_data; /**< In network byte order. */
-	uint8_t status;	   /**< enum rove_wc_status */
-	uint8_t opcode;	   /**< enum rove_wc_opcode */
-	uint16_t flags;	   /**< A set of enum rove_wc_flags. */
-	uint32_t reserved[4];
+	union {
+		uint32_t imm_data; /**< In network byte order. */
+		uint32_t invalidated_rkey;
+	};
+	uint8_t status; /**< enum rove_wc_status */
+	uint8_t opcode; /**< enum rove_wc_opcode */
+	uint16_t flags; /**< A set of enum rove_wc_flags. */
+	uint32_t src_qp;
+	uint32_t reserved[3];
 };
 
 struct rove_cq_attr {
 	size_t size;
 	uint32_t cqe; /**< The completions that it must hold. Rounded up to a power of two. */
 	uint32_t reserved;
+	void *context; /**< Comes back in the queue's events. */
 };
 
 int rove_cq_create(struct rove_device *device, const struct rove_cq_attr *attr,
@@ -55,6 +73,9 @@ int rove_cq_create(struct rove_device *device, const struct rove_cq_attr *attr,
 
 /** @return 0; -EBUSY while a QP uses it. */
 int rove_cq_destroy(struct rove_cq *cq);
+
+/** Changes its size, and keeps its completions. @return 0; -EINVAL if those would not fit. */
+int rove_cq_resize(struct rove_cq *cq, uint32_t cqe);
 
 /**
  * Takes up to `max` completions, oldest first. It does not run the pipeline: rove_poll() does.
@@ -75,6 +96,9 @@ int rove_cq_fd(struct rove_cq *cq);
 
 /** Asks for one notification. Completions already queued give none: drain them after arming. */
 int rove_cq_arm(struct rove_cq *cq);
+
+/** The same, for the next error, or the next message that was sent with ROVE_SEND_SOLICITED. */
+int rove_cq_arm_solicited(struct rove_cq *cq);
 
 /** A few words for an enum rove_wc_status. */
 const char *rove_wc_status_str(unsigned int status);

@@ -51,6 +51,12 @@ struct rove_device_info {
 	uint32_t max_inline_data;
 	uint32_t max_cqe;
 	uint64_t max_msg_size;
+	uint32_t max_qp_rd_atom;
+	uint32_t max_mw;
+	uint32_t max_ah;
+	uint32_t max_mcast_grp;
+	uint32_t max_mcast_qp_attach;
+	uint32_t reserved;
 };
 
 /** Fills as much of `info` as its `size` says. */
@@ -75,7 +81,7 @@ unsigned int rove_device_counters(const struct rove_device *device, struct rove_
  * Runs one turn of the pipeline: receive a burst, execute, complete, fire timers, transmit.
  * It never blocks.
  *
- * @return The number of packets received and sent; 0 means that the turn was idle.
+ * @return 0 if the turn was idle; else about the number of packets received and sent.
  */
 unsigned int rove_poll(struct rove_device *device);
 

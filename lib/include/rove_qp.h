@@ -4,6 +4,12 @@
 #define ROVE_QP_H
 
 struct rove_qp;
+struct rove_srq;
+
+enum rove_qp_type {
+	ROVE_QPT_RC, /**< Reliable Connection */
+	ROVE_QPT_UD, /**< Unreliable Datagram */
+};
 
 enum rove_qp_flags {
 	/** Every send request completes, whether or not it has ROVE_SEND_SIGNALED. */
@@ -13,6 +19,13 @@ enum rove_qp_flags {
 	 * leaves first. The program must go on polling after its last receive completion.
 	 */
 	ROVE_QP_REPLY_FIRST = 1 << 1,
+	/**
+	 * Ask for few acknowledgements but those of signalled requests. Signal the last request
+	 * before a pause: else it is sent once more after the timeout, to get its acknowledgement.
+	 */
+	ROVE_QP_LAZY_ACKS = 1 << 2,
+	/** Do not receive this QP's own multicast datagrams. */
+	ROVE_QP_NO_OWN_MULTICAST = 1 << 3,
 };
 
 struct rove_qp_init_attr {
@@ -25,16 +38,24 @@ struct rove_qp_init_attr {
 	uint32_t max_recv_sge;
 	uint32_t max_inline_data;
 	uint32_t flags; /**< A set of enum rove_qp_flags. */
+	uint32_t type;	/**< enum rove_qp_type */
+	uint32_t reserved;
+	struct rove_srq *srq; /**< If set, `max_recv_wr` and `max_recv_sge` are ignored. */
+	void *context;	      /**< Comes back in the QP's events. */
 };
 
 /**
- * Creates a Reliable Connection QP in the RESET state.
+ * Creates a QP in the RESET state.
  *
  * @return 0; -EINVAL beyond the device's limits; -ENOSPC beyond max_qp.
  */
 int rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp **qp);
 
-/** Sends any acknowledgement that is due, and frees the QP. Its requests do not complete. */
+/**
+ * Sends any acknowledgement that is due, and frees the QP. Its requests do not complete.
+ *
+ * @return 0; -EBUSY while it is attached to a multicast group.
+ */
 int rove_qp_destroy(struct rove_qp *qp);
 
 uint32_t rove_qp_num(const struct rove_qp *qp);
@@ -45,6 +66,8 @@ enum rove_qp_state {
 	ROVE_QPS_INIT = 1, /**< Receives may be posted. */
 	ROVE_QPS_RTR = 2,  /**< Ready to receive. */
 	ROVE_QPS_RTS = 3,  /**< Ready to send. */
+	ROVE_QPS_SQD = 4,  /**< Sends that have begun finish, and the others wait. */
+	ROVE_QPS_SQE = 5,  /**< A datagram has failed: sends are flushed, and receiving goes on. */
 	ROVE_QPS_ERR = 6,  /**< Every request completes with ROVE_WC_WR_FLUSH_ERR. */
 };
 
@@ -62,15 +85,20 @@ struct rove_av {
 /** Which members of struct rove_qp_attr to apply. The values are those of verbs. */
 enum rove_qp_attr_mask {
 	ROVE_QP_STATE = 1 << 0,
+	ROVE_QP_EN_SQD_ASYNC_NOTIFY =
+		1 << 2, /**< Asks for ROVE_EVENT_SQ_DRAINED. It has no member. */
 	ROVE_QP_ACCESS_FLAGS = 1 << 3,
+	ROVE_QP_QKEY = 1 << 6,
 	ROVE_QP_AV = 1 << 7,
 	ROVE_QP_PATH_MTU = 1 << 8,
 	ROVE_QP_TIMEOUT = 1 << 9,
 	ROVE_QP_RETRY_CNT = 1 << 10,
 	ROVE_QP_RNR_RETRY = 1 << 11,
 	ROVE_QP_RQ_PSN = 1 << 12,
+	ROVE_QP_MAX_QP_RD_ATOMIC = 1 << 13,
 	ROVE_QP_MIN_RNR_TIMER = 1 << 15,
 	ROVE_QP_SQ_PSN = 1 << 16,
+	ROVE_QP_MAX_DEST_RD_ATOMIC = 1 << 17,
 	ROVE_QP_DEST_QPN = 1 << 20,
 };
 
@@ -87,21 +115,33 @@ struct rove_qp_attr {
 	uint8_t retry_cnt;     /**< Resends without progress, up to 7. */
 	uint8_t rnr_retry;     /**< Resends to a peer with no receive posted. 7 means for ever. */
 	uint8_t min_rnr_timer; /**< The delay to ask of the peer, coded as in verbs: 0 to 31. */
-	uint32_t reserved;
+	uint32_t qkey;
+	/** READs, atomics and flushes under way at once: from us, and from the peer. At first 0. */
+	uint8_t max_rd_atomic;
+	uint8_t max_dest_rd_atomic;
+	uint8_t sq_draining; /**< From a query: 1 in SQD, until the sends that had begun complete.
+			      */
+	uint8_t reserved[5];
 };
 
 /**
  * Changes a QP's state and attributes.
  *
- * | Transition    | Needs                                           | Also takes                  |
- * |---------------|-------------------------------------------------|-----------------------------|
- * | RESET to INIT | ACCESS_FLAGS                                    |                             |
- * | INIT to INIT  |                                                 | ACCESS_FLAGS                |
- * | INIT to RTR   | AV, PATH_MTU, DEST_QPN, RQ_PSN, MIN_RNR_TIMER   | ACCESS_FLAGS                |
- * | RTR to RTS    | SQ_PSN, TIMEOUT, RETRY_CNT, RNR_RETRY           | ACCESS_FLAGS, MIN_RNR_TIMER |
- * | RTS to RTS    |                                                 | ACCESS_FLAGS, MIN_RNR_TIMER |
- * | any to RESET  |                                                 |                             |
- * | any to ERR    |                                                 |                             |
+ * | Transition    | RC needs                    | RC also takes                    | UD needs |
+ * |---------------|-----------------------------|----------------------------------|----------|
+ * | RESET to INIT | ACCESS_FLAGS                |                                  | QKEY     |
+ * | INIT to INIT  |                             | ACCESS_FLAGS                     |          |
+ * | INIT to RTR   | AV, PATH_MTU, DEST_QPN,     | ACCESS_FLAGS, MAX_DEST_RD_ATOMIC |          |
+ * |               | RQ_PSN, MIN_RNR_TIMER       |                                  |          |
+ * | RTR to RTS    | SQ_PSN, TIMEOUT, RETRY_CNT, | ACCESS_FLAGS, MIN_RNR_TIMER,     | SQ_PSN   |
+ * |               | RNR_RETRY                   | MAX_QP_RD_ATOMIC                 |          |
+ * | RTS to RTS    |                             | ACCESS_FLAGS, MIN_RNR_TIMER      |          |
+ * | RTS to SQD    |                             | EN_SQD_ASYNC_NOTIFY, as UD does  |          |
+ * | SQD to SQD    |                             | all but the PSNs, QPN and MTU    |          |
+ * | SQD to RTS    |                             | ACCESS_FLAGS, MIN_RNR_TIMER      |          |
+ *
+ * UD also goes from SQE to RTS, and takes QKEY wherever RC takes ACCESS_FLAGS. Any state may go
+ * to RESET or ERR.
  *
  * It does not block: the peer's MAC address is resolved by later turns, and sends wait for it.
  *
@@ -113,7 +153,7 @@ int rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t
 int rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr);
 
 /**
- * One line on why the QP is in the error state, with what was seen and the remedy; NULL in other
+ * One line on why the QP is in ERR or SQE, with what was seen and the remedy; NULL in other
  * states. The text is also that of rove_last_error(), and lasts as long.
  */
 const char *rove_qp_error(const struct rove_qp *qp);

@@ -3,36 +3,79 @@
 #ifndef ROVE_WR_H
 #define ROVE_WR_H
 
-struct rove_sge {
-	uint64_t addr;
-	uint32_t length;
-	uint32_t lkey;
-};
+struct rove_ah;
 
-/** The values of these two enums are those of verbs. */
+/** The values of these four enums are those of verbs. */
 enum rove_wr_opcode {
 	ROVE_WR_RDMA_WRITE = 0,
 	ROVE_WR_RDMA_WRITE_WITH_IMM = 1,
 	ROVE_WR_SEND = 2,
 	ROVE_WR_SEND_WITH_IMM = 3,
+	ROVE_WR_RDMA_READ = 4,
+	/** These two need a list of 8 bytes, which gets the old value in the host's byte order. */
+	ROVE_WR_ATOMIC_CMP_AND_SWP = 5,
+	ROVE_WR_ATOMIC_FETCH_AND_ADD = 6,
+	/** These two send nothing, and run once all earlier requests have completed. */
+	ROVE_WR_LOCAL_INV = 7,
+	ROVE_WR_BIND_MW = 8,
+	ROVE_WR_SEND_WITH_INV = 9,
+	ROVE_WR_FLUSH = 14,
+	ROVE_WR_ATOMIC_WRITE = 15,
 };
 
 enum rove_send_flags {
+	/** Wait until all earlier READs and atomics have completed. */
+	ROVE_SEND_FENCE = 1 << 0,
 	ROVE_SEND_SIGNALED = 1 << 1,
+	ROVE_SEND_SOLICITED = 1 << 2,
 	/** Copy the data during the call. Each `addr` is then a pointer, and no key is needed. */
 	ROVE_SEND_INLINE = 1 << 3,
+};
+
+enum rove_flush_type {
+	ROVE_FLUSH_GLOBAL = 1 << 0,
+	ROVE_FLUSH_PERSISTENT = 1 << 1,
+};
+
+enum rove_flush_level {
+	ROVE_FLUSH_RANGE = 0,
+	ROVE_FLUSH_MR = 1,
 };
 
 struct rove_send_wr {
 	uint64_t wr_id;
 	const struct rove_sge *sg_list;
 	uint32_t num_sge;
-	uint16_t opcode;   /**< enum rove_wr_opcode */
-	uint16_t flags;	   /**< A set of enum rove_send_flags. */
-	uint32_t imm_data; /**< In network byte order. */
-	uint32_t rkey;
-	uint64_t remote_addr;
-	uint64_t reserved[3];
+	uint16_t opcode; /**< enum rove_wr_opcode */
+	uint16_t flags;	 /**< A set of enum rove_send_flags. */
+	union {
+		uint32_t imm_data; /**< In network byte order. */
+		uint32_t invalidate_rkey;
+	};
+	uint32_t rkey;	      /**< For a bind: the window's new key. */
+	uint64_t remote_addr; /**< For a bind: where in the region the window starts. */
+	union {
+		struct {
+			uint64_t compare_add;
+			uint64_t swap; /**< Also what ROVE_WR_ATOMIC_WRITE stores. */
+		} atomic;
+		struct {
+			uint32_t length;
+			uint8_t type;  /**< A set of enum rove_flush_type. */
+			uint8_t level; /**< enum rove_flush_level */
+		} flush;
+		struct {
+			uint64_t length; /**< 0 unbinds a window of type 1. */
+			uint32_t lkey;	 /**< The region's. */
+			uint32_t access; /**< A set of enum rove_access. */
+		} bind;
+		struct {
+			struct rove_ah *ah;
+			uint32_t remote_qpn;
+			uint32_t remote_qkey; /**< With its top bit set, the QP's own is sent. */
+		} ud;
+		uint64_t reserved[3];
+	};
 };
 
 struct rove_recv_wr {

@@ -51,5 +51,6 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.diagnose = below->diagnose ? pass_diagnose : NULL,
 		.counters = below->counters,
 		.slot = below->slot,
+		.shared = below->shared,
 	};
 }

@@ -17,15 +17,6 @@
 
 #define RV_BURST 32
 
-/*
- * The top seven bits of a QP number are its worker's slot, so a link that several workers share
- * can deliver by them. The first and last slots would hold the reserved QP numbers.
- */
-#define RV_SLOT_SHIFT 17
-#define RV_SLOTS 128
-#define RV_FIRST_SLOT 1
-#define RV_USABLE_SLOTS (RV_SLOTS - 2)
-
 struct rv_frame {
 	const uint8_t *data;
 	uint32_t len;
@@ -52,6 +43,7 @@ struct rv_link {
 
 	uint64_t *counters;
 	uint32_t slot;
+	bool shared; /* by several workers at one address: what is for all slots comes back too */
 };
 
 /* What every link is opened with. */

@@ -4,7 +4,7 @@
  * all the interface's traffic to every process, and cannot wake one.
  *
  * Frames to our own MAC address go through the loopback interface, so that the processes that
- * share an interface reach one another.
+ * share an interface reach one another. Multicast goes both ways.
  */
 
 #include <errno.h>
@@ -32,7 +32,7 @@ struct packet_link {
 	int fd;
 	uint8_t *ring;
 	uint32_t next, lent;
-	unsigned int tx_sent, tx_count;
+	unsigned int tx_sent, tx_addressed, tx_count;
 	struct rte_ether_addr mac;
 	struct sockaddr_ll outward, inward;
 	struct rv_tenancy tenancy;
@@ -77,16 +77,27 @@ packet_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len
 	return packet->frames[packet->tx_count++];
 }
 
+static void
+address_message(struct packet_link *packet, unsigned int index)
+{
+	const struct rte_ether_addr *to = (const void *)packet->frames[index];
+	struct msghdr *message = &packet->messages[index].msg_hdr;
+
+	if (unlikely(rte_is_multicast_ether_addr(to))) {
+		message->msg_name = &packet->inward;
+		sendmsg(packet->fd, message, MSG_DONTWAIT);
+	}
+	message->msg_name =
+		rte_is_same_ether_addr(to, &packet->mac) ? &packet->inward : &packet->outward;
+}
+
 static bool
 packet_flush(struct rv_link *link)
 {
 	struct packet_link *packet = container_of(link, struct packet_link, link);
 
-	for (unsigned int i = packet->tx_sent; i < packet->tx_count; i++) {
-		bool ours = memcmp(packet->frames[i], &packet->mac, sizeof(packet->mac)) == 0;
-
-		packet->messages[i].msg_hdr.msg_name = ours ? &packet->inward : &packet->outward;
-	}
+	for (; packet->tx_addressed < packet->tx_count; packet->tx_addressed++)
+		address_message(packet, packet->tx_addressed);
 	while (packet->tx_sent < packet->tx_count) {
 		int sent = sendmmsg(packet->fd, packet->messages + packet->tx_sent,
 				    packet->tx_count - packet->tx_sent, MSG_DONTWAIT);
@@ -97,7 +108,7 @@ packet_flush(struct rv_link *link)
 			link->counters[RV_DROP_TX_ERROR]++;
 		packet->tx_sent += RTE_MAX(sent, 1);
 	}
-	packet->tx_sent = packet->tx_count = 0;
+	packet->tx_sent = packet->tx_addressed = packet->tx_count = 0;
 	return false;
 }
 
@@ -142,7 +153,11 @@ packet_close(struct rv_link *link)
 #define SKIP_IF(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, count, 0)
 #define RETURN(bytes) BPF_STMT(BPF_RET | BPF_K, bytes)
 #define REQUIRE(value) SKIP_IF(value, 1), RETURN(0)
-#define REQUIRE_ROCE_LEN 11
+#define REQUIRE_MAC_LEN 6
+#define REQUIRE_MAC(offset, mac)                                                  \
+	LOAD(W, offset), REQUIRE(be32toh(rv_load32(mac))), LOAD(H, (offset) + 4), \
+		REQUIRE(be16toh(rv_load16((mac) + 4)))
+#define REQUIRE_ROCE_LEN 13
 #define REQUIRE_ROCE(type, protocol_offset, slot)                                          \
 	LOAD(B, ETH_HLEN + offsetof(type, protocol_offset)), REQUIRE(IPPROTO_UDP),         \
 		LOAD(H, ETH_HLEN + sizeof(type) + offsetof(struct rte_udp_hdr, dst_port)), \
@@ -150,25 +165,26 @@ packet_close(struct rv_link *link)
 		LOAD(W, ETH_HLEN + sizeof(type) + sizeof(struct rte_udp_hdr) +             \
 				offsetof(struct rv_bth, qpn)),                             \
 		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, (RV_SLOTS - 1) << RV_SLOT_SHIFT),      \
+		SKIP_IF(0, 3), SKIP_IF((RV_SLOTS - 1) << RV_SLOT_SHIFT, 2),                \
 		REQUIRE((slot) << RV_SLOT_SHIFT), RETURN(UINT32_MAX)
 
-/* Lets through only RoCE for this interface and this slot. */
+/* Lets through only RoCE for this interface, and for this slot or all. */
 static int
 attach_filter(const struct packet_link *packet)
 {
 	const uint8_t *mac = packet->mac.addr_bytes;
 	struct sock_filter code[] = {
 		LOAD(W, SKF_AD_OFF + SKF_AD_IFINDEX),
-		SKIP_IF(packet->outward.sll_ifindex, 2),
+		SKIP_IF(packet->outward.sll_ifindex, 2 + REQUIRE_MAC_LEN),
 		REQUIRE(LOOPBACK_IFINDEX),
+		REQUIRE_MAC(ETH_ALEN, mac),
 		/* A tagged frame is for the VLAN's own interface. */
 		LOAD(W, SKF_AD_OFF + SKF_AD_VLAN_TAG),
 		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, RV_VLAN_ID_MASK),
 		REQUIRE(0),
-		LOAD(W, 0),
-		REQUIRE(be32toh(rv_load32(mac))),
-		LOAD(H, 4),
-		REQUIRE(be16toh(rv_load16(mac + 4))),
+		LOAD(B, 0),
+		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, RTE_ETHER_GROUP_ADDR, REQUIRE_MAC_LEN, 0),
+		REQUIRE_MAC(0, mac),
 		LOAD(H, 2 * ETH_ALEN),
 		SKIP_IF(ETH_P_IPV6, 2 + REQUIRE_ROCE_LEN),
 		REQUIRE(ETH_P_IP),
@@ -257,6 +273,7 @@ rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *inter
 		.diagnose = packet_diagnose,
 		.counters = attr->counters,
 		.slot = packet->tenancy.slot,
+		.shared = true,
 	};
 	*link = &packet->link;
 	return 0;

@@ -30,7 +30,8 @@ struct shm {
 	struct rv_shm_board board;
 	struct inbound inbound[MAX_INBOUND];
 	struct outbound outbound[RV_SLOTS];
-	uint8_t nowhere[RV_MAX_FRAME];
+	uint32_t broadcast_len; /* of the frame in `aside`, if that is for every slot */
+	uint8_t aside[RV_MAX_FRAME];
 };
 
 static inline void
@@ -50,10 +51,61 @@ reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
 
 	rv_shm_ring_unmap(out->writer.ring);
 	out->writer = (struct rv_shm_writer){0};
-	if (rv_shm_board_offer(&shm->board, slot, &out->writer.ring) == -EAGAIN)
+	if (rv_shm_board_is_owned(&shm->board, slot) &&
+	    rv_shm_board_offer(&shm->board, slot, &out->writer.ring) == -EAGAIN)
 		return false;
 	out->epoch = epoch;
 	return true;
+}
+
+/* Returns false if it is too soon to tell. Afterwards the slot has a ring unless nobody is there.
+ */
+static inline bool
+connect_slot(struct shm *shm, uint32_t slot)
+{
+	uint32_t epoch = atomic_load_explicit(&shm->board.slots[slot].epoch, memory_order_acquire);
+
+	return likely(shm->outbound[slot].epoch == epoch) || reconnect(shm, slot, epoch);
+}
+
+static inline uint8_t *
+begin_record(struct shm *shm, uint32_t slot, uint32_t len)
+{
+	shm->building = rv_shm_reserve(&shm->outbound[slot].writer, len);
+	shm->building_len = len;
+	shm->building_slot = slot;
+	return likely(shm->building != NULL) ? shm->building->data : NULL;
+}
+
+/* A process that has no room misses the frame, so that it cannot hold up the others. */
+static __rte_noinline void
+broadcast(struct shm *shm)
+{
+	for (uint32_t slot = RV_FIRST_SLOT; slot < RV_FIRST_SLOT + RV_USABLE_SLOTS; slot++) {
+		bool known = connect_slot(shm, slot);
+		uint8_t *to;
+
+		if (known && shm->outbound[slot].writer.ring == NULL)
+			continue;
+		to = known ? begin_record(shm, slot, shm->broadcast_len) : NULL;
+		if (to == NULL) {
+			shm->link.counters[RV_DROP_TX_ERROR]++;
+			continue;
+		}
+		memcpy(to, shm->aside, shm->broadcast_len);
+		publish(shm);
+	}
+	shm->broadcast_len = 0;
+}
+
+static __rte_cold uint8_t *
+reserve_aside(struct shm *shm, uint32_t slot, uint32_t len)
+{
+	if (slot - RV_FIRST_SLOT >= RV_USABLE_SLOTS)
+		shm->broadcast_len = len;
+	else
+		shm->link.counters[RV_DROP_NO_PEER]++;
+	return shm->aside;
 }
 
 static uint8_t *
@@ -61,21 +113,16 @@ shm_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 {
 	struct shm *shm = container_of(outbox, struct shm, link.outbox);
 	uint32_t slot = qpn >> RV_SLOT_SHIFT;
-	uint32_t epoch = atomic_load_explicit(&shm->board.slots[slot].epoch, memory_order_acquire);
-	struct outbound *out = &shm->outbound[slot];
 
 	if (shm->building != NULL)
 		publish(shm);
-	if (unlikely(out->epoch != epoch) && !reconnect(shm, slot, epoch))
+	else if (unlikely(shm->broadcast_len > 0))
+		broadcast(shm);
+	if (!connect_slot(shm, slot))
 		return NULL;
-	if (unlikely(out->writer.ring == NULL)) {
-		shm->link.counters[RV_DROP_NO_PEER]++;
-		return shm->nowhere;
-	}
-	shm->building = rv_shm_reserve(&out->writer, len);
-	shm->building_len = len;
-	shm->building_slot = slot;
-	return likely(shm->building != NULL) ? shm->building->data : NULL;
+	if (unlikely(shm->outbound[slot].writer.ring == NULL))
+		return reserve_aside(shm, slot, len);
+	return begin_record(shm, slot, len);
 }
 
 static bool
@@ -86,6 +133,8 @@ shm_flush(struct rv_link *link)
 	if (shm->building != NULL) {
 		publish(shm);
 		rv_shm_zero_ahead(&shm->outbound[shm->building_slot].writer);
+	} else if (unlikely(shm->broadcast_len > 0)) {
+		broadcast(shm);
 	}
 	return false;
 }
@@ -222,6 +271,7 @@ rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **
 		.diagnose = shm_diagnose,
 		.counters = attr->counters,
 		.slot = shm->board.own,
+		.shared = true,
 	};
 	*link = &shm->link;
 	return 0;

@@ -97,7 +97,7 @@ rv_alloc(const struct rv_heap *heap, size_t size, const char *what)
 void
 rv_free(void *memory)
 {
-	if (rte_lcore_count() > 0 && rte_mem_virt2memseg_list(memory) != NULL)
+	if (memory != NULL && rte_lcore_count() > 0 && rte_mem_virt2memseg_list(memory) != NULL)
 		rte_free(memory);
 	else
 		free(memory);

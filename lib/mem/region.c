@@ -1,17 +1,32 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Registers and deregisters regions. */
-
-#include "mem/region.h"
+/* Registers, changes, prefetches and deregisters regions. */
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <rte_common.h>
-
 #include "diag/error.h"
+#include "mem/access.h"
+#include "mem/guard.h"
 
-#define KNOWN_ACCESS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_ZERO_BASED)
+#define KNOWN_ACCESS                                                        \
+	(ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_MW_BIND | \
+	 ROVE_ACCESS_ZERO_BASED | ROVE_ACCESS_ON_DEMAND | ROVE_ACCESS_FLUSH_GLOBAL)
+
+void
+rv_grant_publish(struct rv_grant *grant)
+{
+	grant->key = rv_table_add(&grant->pd->keys->table, grant) << RV_KEY_INDEX_SHIFT |
+		     (rv_unpredictable() & ~(RV_KEY_INDEX_MASK << RV_KEY_INDEX_SHIFT));
+	grant->pd->users++;
+}
+
+void
+rv_grant_withdraw(struct rv_grant *grant)
+{
+	rv_table_remove(&grant->pd->keys->table, rv_key_index(grant->key));
+	grant->pd->users--;
+}
 
 /* Refuses now the memory that would crash the lcore later, and spares it the page faults. */
 static int
@@ -20,64 +35,146 @@ fault_in(void *addr, size_t length, bool writable)
 	int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
 	void *start = RTE_PTR_ALIGN_FLOOR(addr, getpagesize());
 	size_t span = RTE_PTR_DIFF(addr, start) + length;
-	/* Before Linux 5.14, all that can be asked is whether the memory is mapped. */
-	bool can_populate = madvise(NULL, 0, advice) == 0;
 
-	if (length == 0 ||
-	    (can_populate ? madvise(start, span, advice) : msync(start, span, MS_ASYNC)) == 0)
+	if (length == 0 || madvise(start, span, advice) == 0)
 		return 0;
-	return rv_fail(EFAULT, "cannot register %zu bytes at %p: not all are mapped and %s", length,
-		       addr, writable ? "writable" : "readable");
+	/* Before Linux 5.14, all that can be asked is whether the memory is mapped. */
+	if (madvise(NULL, 0, advice) != 0 && msync(start, span, MS_ASYNC) == 0)
+		return 0;
+	return rv_fail(EFAULT, "not all of the %zu bytes at %p are mapped and %s", length, addr,
+		       writable ? "writable" : "readable");
 }
 
 static int
 check_attr(const struct rove_mr_attr *attr, uint64_t iova)
 {
+	if (attr->access & ROVE_ACCESS_FLUSH_PERSISTENT)
+		return rv_fail(EOPNOTSUPP, "Rove cannot flush to persistent memory");
 	if (attr->access & ~KNOWN_ACCESS)
 		return rv_fail(EINVAL, "unknown access flags %#x", attr->access & ~KNOWN_ACCESS);
-	if ((attr->access & ROVE_ACCESS_REMOTE_WRITE) && !(attr->access & ROVE_ACCESS_LOCAL_WRITE))
-		return rv_fail(EINVAL, "remote write access needs ROVE_ACCESS_LOCAL_WRITE too");
+	if ((attr->access & (ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_ATOMIC)) &&
+	    !(attr->access & ROVE_ACCESS_LOCAL_WRITE))
+		return rv_fail(EINVAL,
+			       "remote write and atomic access need ROVE_ACCESS_LOCAL_WRITE too");
 	if ((attr->access & ROVE_ACCESS_ZERO_BASED) && attr->iova != 0)
 		return rv_fail(EINVAL, "a zero-based region cannot have an iova of its own");
 	if (attr->length > UINT64_MAX - iova || attr->length > UINTPTR_MAX - (uintptr_t)attr->addr)
 		return rv_fail(EINVAL, "the region's address plus its length passes 2^64");
+	if (attr->access & ROVE_ACCESS_ON_DEMAND)
+		return rv_guard_install();
 	return fault_in(attr->addr, attr->length, attr->access & ROVE_ACCESS_LOCAL_WRITE);
+}
+
+/* Fills in all but the key. */
+static int
+describe(struct rv_grant *grant, struct rove_pd *pd, const struct rove_mr_attr *attr)
+{
+	bool own_iova = attr->iova != 0 || (attr->access & ROVE_ACCESS_ZERO_BASED);
+	uint16_t access = attr->access | RV_ACCESS_LOCAL_READ;
+
+	*grant = (struct rv_grant){
+		.access = access,
+		.direct = access & ROVE_ACCESS_ON_DEMAND ? 0 : access,
+		.pd = pd,
+		.iova = own_iova ? attr->iova : (uintptr_t)attr->addr,
+		.length = attr->length,
+		.base = (uintptr_t)attr->addr,
+	};
+	return check_attr(attr, grant->iova);
 }
 
 int
 rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **result)
 {
-	bool own_iova = attr->iova != 0 || (attr->access & ROVE_ACCESS_ZERO_BASED);
-	uint64_t iova = own_iova ? attr->iova : (uintptr_t)attr->addr;
-	int ret = check_attr(attr, iova);
+	struct rv_grant grant;
 	struct rove_mr *mr;
+	int ret;
 
+	if (pd->keys->regions == RV_MAX_MR)
+		return rv_fail(ENOSPC, "the device has its limit of %u regions", RV_MAX_MR);
+	ret = describe(&grant, pd, attr);
 	if (ret < 0)
 		return ret;
-	if (pd->keys->used == RV_MAX_MR)
-		return rv_fail(ENOSPC, "the device has its limit of %u regions", RV_MAX_MR);
 	mr = rv_alloc(pd->heap, sizeof(*mr), "a region");
 	if (mr == NULL)
 		return -ENOMEM;
-
-	*mr = (struct rove_mr){
-		.key = rv_table_add(pd->keys, mr) << RV_KEY_INDEX_SHIFT |
-		       (rv_unpredictable() & ~(RV_KEY_INDEX_MASK << RV_KEY_INDEX_SHIFT)),
-		.access = attr->access,
-		.pd = pd,
-		.iova = iova,
-		.length = attr->length,
-		.base = attr->addr,
-	};
-	pd->users++;
+	mr->grant = grant;
+	rv_grant_publish(&mr->grant);
+	pd->keys->regions++;
 	*result = mr;
 	return 0;
 }
 
-void
-rv_region_deregister(struct rove_mr *mr)
+static int
+check_unbound(const struct rove_mr *mr)
 {
-	rv_table_remove(mr->pd->keys, rv_key_index(mr->key));
-	mr->pd->users--;
+	if (mr->windows > 0)
+		return rv_fail(EBUSY, "the region still has %u windows bound to it", mr->windows);
+	return 0;
+}
+
+int
+rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr)
+{
+	struct rv_grant grant;
+	int ret = check_unbound(mr);
+
+	if (ret == 0 && pd->device != mr->grant.pd->device)
+		ret = rv_fail(EINVAL, "a region cannot move to another device");
+	if (ret == 0)
+		ret = describe(&grant, pd, attr);
+	if (ret < 0)
+		return ret;
+	grant.key = mr->grant.key;
+	mr->grant.pd->users--;
+	pd->users++;
+	mr->grant = grant;
+	return 0;
+}
+
+int
+rove_mr_deregister(struct rove_mr *mr)
+{
+	int ret = check_unbound(mr);
+
+	if (ret < 0)
+		return ret;
+	mr->grant.pd->keys->regions--;
+	rv_grant_withdraw(&mr->grant);
 	rv_free(mr);
+	return 0;
+}
+
+uint32_t
+rove_mr_lkey(const struct rove_mr *mr)
+{
+	return mr->grant.key;
+}
+
+uint32_t
+rove_mr_rkey(const struct rove_mr *mr)
+{
+	return mr->grant.key;
+}
+
+int
+rove_prefetch(struct rove_pd *pd, const struct rove_sge *list, unsigned int count, uint32_t access)
+{
+	bool writable = access == ROVE_ACCESS_LOCAL_WRITE;
+	int ret = 0;
+
+	if (access != 0 && !writable)
+		return rv_fail(EINVAL, "a prefetch takes the access 0 or ROVE_ACCESS_LOCAL_WRITE");
+	for (const struct rove_sge *sge = list; ret == 0 && sge < list + count; sge++) {
+		const struct rv_grant *grant = pd->grants[rv_key_index(sge->lkey)];
+
+		if (!rv_granted(pd, NULL,
+				(struct rv_range){sge->addr, sge->length, sge->lkey,
+						  writable ? access : RV_ACCESS_LOCAL_READ}))
+			return rv_fail(EINVAL,
+				       "a prefetch names memory that its lkey does not grant");
+		ret = fault_in((void *)(grant->base + (sge->addr - grant->iova)), sge->length,
+			       writable);
+	}
+	return ret;
 }

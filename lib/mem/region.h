@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Protection domains and regions, and the check that turns a key and address into memory. */
+/* Protection domains, and the grants that keys stand for: regions and windows. */
 #ifndef RV_MEM_REGION_H
 #define RV_MEM_REGION_H
 
-#include <rte_branch_prediction.h>
+#include <sys/queue.h>
 
 #include <rove.h>
 
@@ -12,30 +12,57 @@
 
 /*
  * A key is an index into the device's table, in the low bits of its top three bytes. All its
- * other bits are random too.
+ * other bits are random too. The low byte of a window's key changes with each bind.
  */
 #define RV_KEY_INDEX_SHIFT 8
 #define RV_KEY_INDEX_MASK 0x1fffffu
 #define RV_MAX_MR (1u << 20)
+#define RV_MAX_MW (1u << 19)
+
+/* Every region grants this and no window does, so a window's key is never an lkey. */
+#define RV_ACCESS_LOCAL_READ (1u << 15)
+#define RV_ACCESS_REMOTE \
+	(ROVE_ACCESS_REMOTE_READ | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_ATOMIC)
+
+struct rv_keys {
+	struct rv_table table;
+	uint32_t regions, windows;
+};
 
 struct rove_pd {
+	void *const *grants; /* of `keys`, one step nearer */
 	struct rove_device *device;
-	struct rv_table *keys;
+	struct rv_keys *keys;
 	const struct rv_heap *heap;
 	uint32_t users;
 };
 
-struct rove_mr {
+struct rv_grant {
 	uint32_t key;
-	uint32_t access;
+	uint16_t access;
+	/* The same, or 0 where an access needs more care: on demand, or through one QP only. */
+	uint16_t direct;
 	struct rove_pd *pd;
 	uint64_t iova;
 	uint64_t length;
-	uint8_t *base;
+	uintptr_t base;
+	uint8_t window_type; /* 0 for a region */
 };
 
-int rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
-void rv_region_deregister(struct rove_mr *mr);
+struct rove_mr {
+	struct rv_grant grant;
+	uint32_t windows; /* bound to it */
+};
+
+/* The type 2 windows that are bound through one QP. */
+LIST_HEAD(rv_windows, rove_mw);
+
+struct rove_mw {
+	struct rv_grant grant;
+	struct rove_mr *mr; /* NULL while it is not bound */
+	struct rv_windows *owner;
+	LIST_ENTRY(rove_mw) link;
+};
 
 static inline uint32_t
 rv_key_index(uint32_t key)
@@ -43,21 +70,26 @@ rv_key_index(uint32_t key)
 	return key >> RV_KEY_INDEX_SHIFT & RV_KEY_INDEX_MASK;
 }
 
-/* The memory at `addr`, if `key` grants `access` to `len` bytes of it in `pd`; else NULL. */
-static inline uint8_t *
-rv_region_resolve(const struct rove_pd *pd, uint32_t key, uint64_t addr, uint64_t len,
-		  uint32_t access)
-{
-	const struct rove_mr *mr = pd->keys->objects[rv_key_index(key)];
-	uint64_t offset;
+/* Gives the grant a key in its domain, and takes it back. */
+void rv_grant_publish(struct rv_grant *grant);
+void rv_grant_withdraw(struct rv_grant *grant);
 
-	if (unlikely(mr == NULL || mr->key != key || mr->pd != pd || (access & ~mr->access) != 0))
-		return NULL;
-	/* No sum is formed, so none can wrap. An address below the region gives a huge offset. */
-	offset = addr - mr->iova;
-	if (unlikely(offset > mr->length || len > mr->length - offset))
-		return NULL;
-	return mr->base + offset;
-}
+int rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
+int rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr);
+
+/* What a bind request holds. */
+struct rv_bind {
+	uint32_t rkey, lkey, access;
+	uint64_t addr, length;
+};
+
+/* Each returns NULL, or why it refuses. */
+const char *rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner,
+			   const struct rv_bind *bind);
+/* An `owner` of NULL stands for the program itself, which may use any QP of the domain. */
+const char *rv_window_invalidate(const struct rove_pd *pd, const struct rv_windows *owner,
+				 uint32_t key);
+
+void rv_windows_release(struct rv_windows *owner);
 
 #endif

@@ -6,6 +6,7 @@
 #include <rte_arp.h>
 
 #include "net/icmp6.h"
+#include "net/membership.h"
 #include "wire/path.h"
 
 #define ND_HOP_LIMIT 255 /* which proves that no router has passed it on */
@@ -164,10 +165,8 @@ build_nd(uint8_t *frame, uint16_t vlan, const struct rv_discovery *message)
 	}
 	nd.body.nd_na_cksum = ~rv_icmp6_sum(&nd.ip, (const uint8_t *)&nd + sizeof(nd.ip));
 
-	if (IN6_IS_ADDR_MULTICAST(&nd.ip.ip6_dst)) {
-		to.addr_bytes[0] = to.addr_bytes[1] = 0x33;
-		memcpy(&to.addr_bytes[2], &nd.ip.ip6_dst.s6_addr32[3], sizeof(uint32_t));
-	}
+	if (IN6_IS_ADDR_MULTICAST(&nd.ip.ip6_dst))
+		to = rv_multicast_mac(&nd.ip.ip6_dst);
 	len = rv_put_ethernet(frame, &to, &message->sender_mac, vlan, 0, RTE_ETHER_TYPE_IPV6);
 	memcpy(frame + len, &nd, sizeof(nd));
 	return len + sizeof(nd);

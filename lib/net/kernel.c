@@ -287,3 +287,22 @@ rv_kernel_neighbour(const struct rv_interface *interface, const struct in6_addr 
 	provoke_resolution(interface, address);
 	return false;
 }
+
+int
+rv_kernel_join(const struct rv_interface *interface, const struct in6_addr *group)
+{
+	struct ip_mreqn v4 = {.imr_multiaddr.s_addr = group->s6_addr32[3],
+			      .imr_ifindex = interface->ifindex};
+	struct ipv6_mreq v6 = {*group, interface->ifindex};
+	int fd = socket(rv_is_ipv6(group) ? AF_INET6 : AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), ret;
+
+	if (fd >= 0 &&
+	    (rv_is_ipv6(group) ?
+		     setsockopt(fd, IPPROTO_IPV6, IPV6_JOIN_GROUP, &v6, sizeof(v6)) :
+		     setsockopt(fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, &v4, sizeof(v4))) == 0)
+		return fd;
+	ret = rv_fail_errno("cannot join the group %s", rv_address_text(group));
+	if (fd >= 0)
+		close(fd);
+	return ret;
+}

@@ -21,4 +21,7 @@ int rv_kernel_route(const struct rv_interface *interface, const struct in6_addr 
 bool rv_kernel_neighbour(const struct rv_interface *interface, const struct in6_addr *address,
 			 struct rte_ether_addr *mac);
 
+/* Makes the kernel join a multicast group. Returns a socket, whose closing leaves it. */
+int rv_kernel_join(const struct rv_interface *interface, const struct in6_addr *group);
+
 #endif

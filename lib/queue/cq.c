@@ -12,20 +12,48 @@
 #include "diag/error.h"
 
 int
+rove_cq_resize(struct rove_cq *cq, uint32_t cqe)
+{
+	uint32_t held = cq->head - cq->tail, size = rte_align32pow2(cqe);
+	struct rove_wc *entries;
+
+	if (cqe == 0 || cqe > RV_MAX_CQE)
+		return rv_fail(EINVAL, "cqe is %u; it must be from 1 to %u", cqe, RV_MAX_CQE);
+	if (cqe < held)
+		return rv_fail(EINVAL, "the queue holds %u completions, which is more than %u",
+			       held, cqe);
+	if (cq->entries != NULL && cq->room == 0)
+		return rv_fail(EOVERFLOW, "the completion queue has overrun: create another");
+	entries = rv_alloc(cq->heap, size * sizeof(*entries), "a completion queue");
+	if (entries == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; cq->entries != NULL && i < held; i++)
+		entries[i] = cq->entries[(cq->tail + i) & cq->mask];
+	rv_free(cq->entries);
+	cq->entries = entries;
+	cq->tail = 0;
+	cq->head = held;
+	cq->room = size;
+	cq->mask = size - 1;
+	return 0;
+}
+
+int
 rv_cq_create(const struct rv_heap *heap, uint32_t entries, struct rove_cq **result)
 {
-	struct rove_cq *cq;
+	struct rove_cq *cq = rv_alloc(heap, sizeof(*cq), "a completion queue");
+	int ret;
 
-	if (entries == 0 || entries > RV_MAX_CQE)
-		return rv_fail(EINVAL, "cqe is %u; it must be from 1 to %u", entries, RV_MAX_CQE);
-	entries = rte_align32pow2(entries);
-	cq = rv_alloc(heap, sizeof(*cq) + entries * sizeof(cq->entries[0]), "a completion queue");
 	if (cq == NULL)
 		return -ENOMEM;
-	cq->mask = entries - 1;
+	cq->heap = heap;
 	cq->fd = -1;
-	*result = cq;
-	return 0;
+	ret = rove_cq_resize(cq, entries);
+	if (ret == 0)
+		*result = cq;
+	else
+		rv_free(cq);
+	return ret;
 }
 
 void
@@ -33,23 +61,42 @@ rv_cq_destroy(struct rove_cq *cq)
 {
 	if (cq->fd >= 0)
 		close(cq->fd);
+	rv_event_discard(&cq->events);
+	rv_free(cq->entries);
 	rv_free(cq);
+}
+
+static __rte_cold __rte_noinline int
+explain_overrun(const struct rove_cq *cq)
+{
+	return rv_fail(
+		EOVERFLOW,
+		"the completion queue overran its %u entries: poll it more often, or make it larger",
+		cq->mask + 1);
 }
 
 int
 rove_cq_poll(struct rove_cq *cq, struct rove_wc *wc, unsigned int max)
 {
-	uint32_t tail = cq->tail, count = RTE_MIN(cq->head - tail, max);
+	uint32_t tail = cq->tail, count = RTE_MIN(cq->head - tail, max), mask = cq->mask;
+	const struct rove_wc *entries = cq->entries;
 
-	if (unlikely(cq->overrun) && cq->head == tail)
-		return rv_fail(
-			EOVERFLOW,
-			"the completion queue overran its %u entries: poll it more often, or make it larger",
-			cq->mask + 1);
-	for (uint32_t i = 0; i < count; i++)
-		wc[i] = cq->entries[(tail + i) & cq->mask];
+	if (cq->head == tail)
+		return likely(cq->room > 0) ? 0 : explain_overrun(cq);
 	cq->tail = tail + count;
+	for (uint32_t i = 0; i < count; i++)
+		wc[i] = entries[(tail + i) & mask];
 	return count;
+}
+
+void
+rv_cq_overrun(struct rove_cq *cq)
+{
+	if (cq->room > 0)
+		rv_event_raise(&cq->events, ROVE_EVENT_CQ_ERR);
+	cq->room = 0;
+	if (cq->arming != RV_UNARMED)
+		rv_cq_notify(cq, true);
 }
 
 int
@@ -60,8 +107,8 @@ rove_cq_fd(struct rove_cq *cq)
 	return cq->fd >= 0 ? cq->fd : rv_fail_errno("cannot create a completion descriptor");
 }
 
-int
-rove_cq_arm(struct rove_cq *cq)
+static int
+arm(struct rove_cq *cq, uint8_t arming)
 {
 	int fd = rove_cq_fd(cq);
 	eventfd_t events;
@@ -69,14 +116,29 @@ rove_cq_arm(struct rove_cq *cq)
 	if (fd < 0)
 		return fd;
 	eventfd_read(fd, &events);
-	cq->armed = true;
+	cq->arming = RTE_MAX(cq->arming, arming);
 	return 0;
 }
 
-void
-rv_cq_notify(struct rove_cq *cq)
+int
+rove_cq_arm(struct rove_cq *cq)
 {
-	cq->armed = false;
+	return arm(cq, RV_ARMED);
+}
+
+int
+rove_cq_arm_solicited(struct rove_cq *cq)
+{
+	return arm(cq, RV_ARMED_SOLICITED);
+}
+
+/* The program reads the completion in a later call, so the descriptor may tell of it first. */
+void
+rv_cq_notify(struct rove_cq *cq, bool urgent)
+{
+	if (cq->arming == RV_ARMED_SOLICITED && !urgent)
+		return;
+	cq->arming = RV_UNARMED;
 	eventfd_write(cq->fd, 1);
 }
 
@@ -86,9 +148,12 @@ rove_wc_status_str(unsigned int status)
 	static const char *const words[] = {
 		[ROVE_WC_SUCCESS] = "success",
 		[ROVE_WC_LOC_LEN_ERR] = "local length error",
+		[ROVE_WC_LOC_QP_OP_ERR] = "local QP operation error",
 		[ROVE_WC_LOC_PROT_ERR] = "local protection error",
 		[ROVE_WC_WR_FLUSH_ERR] = "flushed",
+		[ROVE_WC_MW_BIND_ERR] = "memory window error",
 		[ROVE_WC_BAD_RESP_ERR] = "bad response",
+		[ROVE_WC_LOC_ACCESS_ERR] = "local access error",
 		[ROVE_WC_REM_INV_REQ_ERR] = "remote invalid request",
 		[ROVE_WC_REM_ACCESS_ERR] = "remote access error",
 		[ROVE_WC_REM_OP_ERR] = "remote operation error",

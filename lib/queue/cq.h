@@ -7,38 +7,49 @@
 
 #include <rte_branch_prediction.h>
 
-#include <rove.h>
-
 #include "mem/heap.h"
+#include "queue/event.h"
 
 #define RV_MAX_CQE (1u << 22)
 
+enum rv_arming {
+	RV_UNARMED,
+	RV_ARMED_SOLICITED,
+	RV_ARMED
+};
+
 struct rove_cq {
+	struct rove_wc *entries;
 	uint32_t head, tail; /* free-running: the next to add, and the next to take */
 	uint32_t mask;
-	bool armed;
-	bool overrun;
+	uint32_t room; /* mask + 1, or 0 after an overrun */
+	uint8_t arming;
 	int fd; /* an eventfd, or -1 until it is asked for */
 	uint32_t users;
 	struct rove_device *device;
-	struct rove_wc entries[];
+	const struct rv_heap *heap;
+	struct rv_event_source events;
 };
 
 int rv_cq_create(const struct rv_heap *heap, uint32_t entries, struct rove_cq **cq);
 void rv_cq_destroy(struct rove_cq *cq);
-void rv_cq_notify(struct rove_cq *cq);
+__attribute__((cold)) void rv_cq_overrun(struct rove_cq *cq);
+void rv_cq_notify(struct rove_cq *cq, bool urgent);
 
-/* Returns false on an overrun. */
-static inline bool
-rv_cq_push(struct rove_cq *cq, const struct rove_wc *wc)
+/*
+ * The place for one more completion, which the caller fills before the program runs again; or
+ * NULL on an overrun. An urgent one is solicited or an error.
+ */
+static inline struct rove_wc *
+rv_cq_add(struct rove_cq *cq, bool urgent)
 {
-	if (unlikely(cq->head - cq->tail > cq->mask))
-		cq->overrun = true;
-	if (likely(!cq->overrun))
-		cq->entries[cq->head++ & cq->mask] = *wc;
-	if (unlikely(cq->armed))
-		rv_cq_notify(cq);
-	return !cq->overrun;
+	if (unlikely(cq->head - cq->tail >= cq->room)) {
+		rv_cq_overrun(cq);
+		return NULL;
+	}
+	if (unlikely(cq->arming != RV_UNARMED))
+		rv_cq_notify(cq, urgent);
+	return &cq->entries[cq->head++ & cq->mask];
 }
 
 #endif

@@ -1,7 +1,35 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The error state. */
+/* The states that every transport shares: reset, drained and error. */
 
 #include "queue/qp.h"
+
+void
+rv_qp_reset(struct rv_qp *qp)
+{
+	qp->state = ROVE_QPS_RESET;
+	qp->access = 0;
+	qp->failure = NULL;
+	qp->draining = false;
+	qp->deadline = RV_NEVER;
+	qp->sq_end = qp->sq.head = qp->sq.tail = 0;
+	qp->rq.head = qp->rq.tail = 0;
+	rv_windows_release(&qp->windows);
+}
+
+void
+rv_qp_fail_send(struct rv_qp *qp, enum rove_wc_status status)
+{
+	rv_qp_complete_send(qp, status);
+}
+
+void
+rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status)
+{
+	struct rove_wc *wc = rv_qp_complete_recv(qp, ROVE_WC_RECV, 0, true);
+
+	if (wc != NULL)
+		wc->status = status;
+}
 
 void
 rv_qp_fail(struct rv_qp *qp, const char *reason)
@@ -9,11 +37,31 @@ rv_qp_fail(struct rv_qp *qp, const char *reason)
 	if (qp->state != ROVE_QPS_ERR) {
 		qp->state = ROVE_QPS_ERR;
 		qp->failure = reason;
+		qp->draining = false;
+		qp->deadline = RV_NEVER;
 		qp->turn->counters[RV_QP_ERRORS]++;
+		if (qp->srq != NULL)
+			rv_event_raise(&qp->events, ROVE_EVENT_QP_LAST_WQE_REACHED);
 	}
 	while (!rv_wq_empty(&qp->sq))
-		rv_qp_complete_send(qp, ROVE_WC_WR_FLUSH_ERR);
+		rv_qp_fail_send(qp, ROVE_WC_WR_FLUSH_ERR);
 	while (!rv_wq_empty(&qp->rq))
-		rv_qp_complete_recv(qp, &(struct rove_wc){.status = ROVE_WC_WR_FLUSH_ERR,
-							  .opcode = ROVE_WC_RECV});
+		rv_qp_fail_recv(qp, ROVE_WC_WR_FLUSH_ERR);
+	qp->sq_end = qp->sq.tail;
+}
+
+void
+rv_qp_fail_overrun(struct rv_qp *qp)
+{
+	rv_event_raise(&qp->events, ROVE_EVENT_QP_FATAL);
+	rv_qp_fail(qp, "its completion queue overran: poll that more often, or make it larger");
+}
+
+void
+rv_qp_check_drained(struct rv_qp *qp)
+{
+	if (qp->draining && qp->sq.tail == qp->sq_end) {
+		qp->draining = false;
+		rv_event_raise(&qp->events, ROVE_EVENT_SQ_DRAINED);
+	}
 }

@@ -4,54 +4,101 @@
 #define RV_QUEUE_QP_H
 
 #include "queue/cq.h"
+#include "queue/srq.h"
 #include "queue/turn.h"
-#include "queue/wq.h"
 
 struct rv_qp {
-	uint32_t num;
-	uint8_t state;	/* enum rove_qp_state */
-	uint8_t access; /* enum rove_access */
-	struct rv_turn *turn;
-	struct rove_pd *pd;
-	struct rv_wq sq, rq;
-	struct rove_cq *send_cq, *recv_cq;
+	/* What the data path seldom needs comes first, so that the rest joins the transport's own.
+	 */
+	struct rv_event_source events;
 	const char *failure; /* why it is in the error state */
+	struct rv_windows windows;
+
+	struct rove_srq *srq;
+	uint32_t num;
+	uint8_t state; /* enum rove_qp_state */
+	uint8_t type;  /* enum rove_qp_type */
+	uint16_t access;
+	uint16_t flags;	 /* enum rove_qp_flags */
+	bool draining;	 /* it owes ROVE_EVENT_SQ_DRAINED */
+	uint32_t sq_end; /* requests before this may be sent: all in RTS, those begun in SQD */
+	uint64_t deadline;
+	struct rv_turn *turn;
+	struct rove_pd *pd, *recv_pd;
+	struct rove_cq *send_cq, *recv_cq;
+	struct rv_wq sq, rq;
 };
 
+/* Forgets all requests and windows, and enters RESET. */
+void rv_qp_reset(struct rv_qp *qp);
 /* Enters the error state, and flushes both queues. Only the first `reason` is kept. */
 __rte_cold void rv_qp_fail(struct rv_qp *qp, const char *reason);
+/* The same, after a completion has found its queue full. */
+__rte_cold void rv_qp_fail_overrun(struct rv_qp *qp);
+/* Completes the oldest send or receive with an error. */
+__rte_cold void rv_qp_fail_send(struct rv_qp *qp, enum rove_wc_status status);
+__rte_cold void rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status);
+/* Raises the event if the QP has drained. */
+__rte_cold void rv_qp_check_drained(struct rv_qp *qp);
 
-#define RV_OVERRUN "its completion queue overran: poll that more often, or make it larger"
+static inline struct rv_send_wqe *
+rv_qp_oldest_send(const struct rv_qp *qp)
+{
+	return rv_wq_at(&qp->sq, qp->sq.tail);
+}
 
 /* Completes the oldest send. After false, an overrun, the caller fails the QP. */
-static inline bool
+static __rte_always_inline bool
 rv_qp_complete_send(struct rv_qp *qp, enum rove_wc_status status)
 {
 	const struct rv_send_wqe *wqe = rv_wq_at(&qp->sq, qp->sq.tail++);
-	struct rove_wc wc = {
+	struct rove_wc *wc;
+
+	if (status == ROVE_WC_SUCCESS && !(wqe->flags & ROVE_SEND_SIGNALED))
+		return true;
+	wc = rv_cq_add(qp->send_cq, status != ROVE_WC_SUCCESS);
+	if (unlikely(wc == NULL))
+		return false;
+	*wc = (struct rove_wc){
 		.wr_id = wqe->wr_id,
 		.timestamp = qp->turn->now,
 		.qp_num = qp->num,
 		.byte_len = wqe->length,
 		.status = status,
-		.opcode = wqe->opcode >= ROVE_WR_SEND ? ROVE_WC_SEND : ROVE_WC_RDMA_WRITE,
+		.opcode = rv_wr_kinds[wqe->opcode].wc_opcode,
 	};
-
-	if (status == ROVE_WC_SUCCESS && !(wqe->flags & ROVE_SEND_SIGNALED))
-		return true;
-	return rv_cq_push(qp->send_cq, &wc);
+	return true;
 }
 
-/* Completes the oldest receive with `wc`, in which the transport has put what it knows. */
+/* Whether there is a receive for a new message. It is then the oldest in the QP's own queue. */
 static inline bool
-rv_qp_complete_recv(struct rv_qp *qp, struct rove_wc *wc)
+rv_qp_has_receive(struct rv_qp *qp)
+{
+	return likely(!rv_wq_empty(&qp->rq)) || (qp->srq != NULL && rv_srq_claim(qp->srq, &qp->rq));
+}
+
+static inline const struct rv_recv_wqe *
+rv_qp_oldest_recv(const struct rv_qp *qp)
+{
+	return rv_wq_at(&qp->rq, qp->rq.tail);
+}
+
+/* Completes the oldest receive. Returns the completion for the caller to add to, or NULL. */
+static __rte_always_inline struct rove_wc *
+rv_qp_complete_recv(struct rv_qp *qp, enum rove_wc_opcode opcode, uint32_t byte_len, bool urgent)
 {
 	const struct rv_recv_wqe *wqe = rv_wq_at(&qp->rq, qp->rq.tail++);
+	struct rove_wc *wc = rv_cq_add(qp->recv_cq, urgent);
 
-	wc->wr_id = wqe->wr_id;
-	wc->timestamp = qp->turn->now;
-	wc->qp_num = qp->num;
-	return rv_cq_push(qp->recv_cq, wc);
+	if (likely(wc != NULL))
+		*wc = (struct rove_wc){
+			.wr_id = wqe->wr_id,
+			.timestamp = qp->turn->now,
+			.qp_num = qp->num,
+			.byte_len = byte_len,
+			.opcode = opcode,
+		};
+	return wc;
 }
 
 #endif

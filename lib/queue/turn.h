@@ -3,12 +3,18 @@
 #ifndef RV_QUEUE_TURN_H
 #define RV_QUEUE_TURN_H
 
-#include <stddef.h>
-#include <stdint.h>
-
-#include "diag/counter.h"
+#include "wire/build.h"
 
 #define RV_NEVER UINT64_MAX
+
+/*
+ * The top seven bits of a QP number are its worker's slot, so a link that several workers share
+ * can deliver by them. The first and last slots hold the reserved QP numbers, which are for all.
+ */
+#define RV_SLOT_SHIFT 17
+#define RV_SLOTS 128
+#define RV_FIRST_SLOT 1
+#define RV_USABLE_SLOTS (RV_SLOTS - 2)
 
 struct rv_outbox {
 	/*
@@ -21,8 +27,11 @@ struct rv_outbox {
 struct rv_turn {
 	uint64_t now; /* in ticks */
 	struct rv_outbox *outbox;
+	struct rv_outbox *loopback; /* to the worker's own QPs */
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
+	/* For a payload that is not in one piece of the usual kind of memory. */
+	_Alignas(64) uint8_t bounce[RV_MAX_MTU];
 };
 
 static inline uint64_t
@@ -31,14 +40,27 @@ rv_ticks(const struct rv_turn *turn, uint64_t nanoseconds)
 	return (double)nanoseconds * turn->hz / 1e9;
 }
 
-/* The outbox's reserve(), counted. */
+/* An outbox's reserve(), counted. */
 static inline uint8_t *
-rv_turn_reserve(struct rv_turn *turn, uint32_t qpn, uint32_t len)
+rv_turn_reserve_in(struct rv_turn *turn, struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 {
-	uint8_t *frame = turn->outbox->reserve(turn->outbox, qpn, len);
+	uint8_t *frame = outbox->reserve(outbox, qpn, len);
 
-	turn->counters[frame != NULL ? RV_TX_PACKETS : RV_TX_BLOCKED]++;
+	if (likely(frame != NULL))
+		turn->counters[RV_TX_PACKETS]++;
+	else
+		turn->counters[RV_TX_BLOCKED]++;
 	return frame;
+}
+
+/* Room for a packet on a path, or NULL. */
+static __rte_always_inline uint8_t *
+rv_turn_reserve(struct rv_turn *turn, const struct rv_path *path, const struct rv_head *head)
+{
+	struct rv_outbox *outbox =
+		head->qpn >> RV_SLOT_SHIFT == path->own_slot ? turn->loopback : turn->outbox;
+
+	return rv_turn_reserve_in(turn, outbox, head->qpn, rv_frame_len(path, head));
 }
 
 #endif

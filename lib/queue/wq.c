@@ -3,12 +3,24 @@
 
 #include "queue/wq.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "diag/error.h"
 
-#define KNOWN_SEND_FLAGS (ROVE_SEND_SIGNALED | ROVE_SEND_INLINE)
+const struct rv_wr_kind rv_wr_kinds[RV_WR_OPCODES] = {
+	[ROVE_WR_RDMA_WRITE] = {RV_WR_DATA, ROVE_WC_RDMA_WRITE},
+	[ROVE_WR_RDMA_WRITE_WITH_IMM] = {RV_WR_DATA, ROVE_WC_RDMA_WRITE},
+	[ROVE_WR_SEND] = {RV_WR_DATA, ROVE_WC_SEND},
+	[ROVE_WR_SEND_WITH_IMM] = {RV_WR_DATA, ROVE_WC_SEND},
+	[ROVE_WR_SEND_WITH_INV] = {RV_WR_DATA, ROVE_WC_SEND},
+	[ROVE_WR_RDMA_READ] = {RV_WR_ANSWERED, ROVE_WC_RDMA_READ},
+	[ROVE_WR_ATOMIC_CMP_AND_SWP] = {RV_WR_ANSWERED, ROVE_WC_COMP_SWAP},
+	[ROVE_WR_ATOMIC_FETCH_AND_ADD] = {RV_WR_ANSWERED, ROVE_WC_FETCH_ADD},
+	[ROVE_WR_FLUSH] = {RV_WR_ANSWERED, ROVE_WC_FLUSH},
+	[ROVE_WR_ATOMIC_WRITE] = {RV_WR_ANSWERED, ROVE_WC_ATOMIC_WRITE},
+	[ROVE_WR_LOCAL_INV] = {RV_WR_LOCAL, ROVE_WC_LOCAL_INV},
+	[ROVE_WR_BIND_MW] = {RV_WR_LOCAL, ROVE_WC_BIND_MW},
+};
 
 static int
 init(struct rv_wq *wq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge,
@@ -51,37 +63,40 @@ rv_wq_init_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth, ui
 	return init(rq, heap, depth, max_sge, 0, sizeof(struct rv_recv_wqe));
 }
 
+int
+rv_wq_resize_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth)
+{
+	struct rv_wq resized;
+	int ret;
+
+	if (depth < rq->head - rq->tail)
+		return rv_fail(EINVAL, "the queue holds %u requests, which is more than %u",
+			       rq->head - rq->tail, depth);
+	ret = rv_wq_init_recv(&resized, heap, depth, rq->max_sge);
+	if (ret < 0)
+		return ret;
+	while (!rv_wq_empty(rq))
+		memcpy(rv_wq_at(&resized, resized.head++), rv_wq_at(rq, rq->tail++), rq->stride);
+	rv_wq_fini(rq);
+	*rq = resized;
+	return 0;
+}
+
 void
 rv_wq_fini(struct rv_wq *wq)
 {
 	rv_free(wq->wqes);
 }
 
-static inline int
-check_room(const struct rv_wq *wq, uint32_t num_sge)
+int
+rv_wq_refuse(const struct rv_wq *wq, uint32_t num_sge)
 {
-	if (unlikely(num_sge > wq->max_sge))
+	if (num_sge > wq->max_sge)
 		return rv_fail(EINVAL,
 			       "the request has %u scatter/gather entries; its queue takes %u",
 			       num_sge, wq->max_sge);
-	if (unlikely(wq->head - wq->tail == wq->depth))
-		return rv_fail(ENOMEM,
-			       "the queue is full with %u requests: poll until some complete",
-			       wq->depth);
-	return 0;
-}
-
-/* Returns the sum of the lengths. Member by member, since the caller has just stored them so. */
-static inline uint64_t
-copy_list(struct rove_sge *to, const volatile struct rove_sge *from, uint32_t count)
-{
-	uint64_t length = 0;
-
-	for (uint32_t i = 0; i < count; i++) {
-		to[i] = (struct rove_sge){from[i].addr, from[i].length, from[i].lkey};
-		length += to[i].length;
-	}
-	return length;
+	return rv_fail(ENOMEM, "the queue is full with %u requests: poll until some complete",
+		       wq->depth);
 }
 
 /* Returns the sum of the lengths, of which it has copied no more than `room`. */
@@ -96,55 +111,86 @@ copy_inline(uint8_t *to, uint32_t room, const struct rove_sge *from, uint32_t co
 	return length;
 }
 
-int
-rv_wq_post_send(struct rv_wq *sq, const struct rove_send_wr *wr, uint16_t flags)
+static int
+fill_list(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct rove_send_wr *wr)
 {
-	struct rv_send_wqe *wqe = rv_wq_at(sq, sq->head);
-	int ret = check_room(sq, wr->num_sge);
 	uint64_t length;
 
-	if (unlikely(ret < 0))
-		return ret;
-	if (unlikely(wr->opcode > ROVE_WR_SEND_WITH_IMM))
-		return rv_fail(EINVAL, "unknown send opcode %u", wr->opcode);
-	if (unlikely(wr->flags & ~KNOWN_SEND_FLAGS))
-		return rv_fail(EINVAL, "unknown send flags %#x", wr->flags & ~KNOWN_SEND_FLAGS);
-
-	if (wr->flags & ROVE_SEND_INLINE) {
+	if (!(wr->flags & ROVE_SEND_INLINE)) {
+		length = rv_copy_list(wqe->sge, wr->sg_list, wr->num_sge);
+		if (unlikely(length > RV_MAX_MESSAGE))
+			return rv_fail(EINVAL,
+				       "a message of %" PRIu64 " bytes is over the limit of 2 GiB",
+				       length);
+	} else if (likely(rv_wr_kinds[wr->opcode].class == RV_WR_DATA)) {
 		length = copy_inline((uint8_t *)wqe->sge, sq->max_inline, wr->sg_list, wr->num_sge);
 		if (unlikely(length > sq->max_inline))
 			return rv_fail(EINVAL,
 				       "%" PRIu64 " inline bytes are over the QP's limit of %u",
 				       length, sq->max_inline);
 	} else {
-		length = copy_list(wqe->sge, wr->sg_list, wr->num_sge);
-		if (unlikely(length > RV_MAX_MESSAGE))
-			return rv_fail(EINVAL,
-				       "a message of %" PRIu64 " bytes is over the limit of 2 GiB",
-				       length);
+		return rv_fail(EINVAL, "only a SEND or an RDMA WRITE can be inline");
 	}
-	wqe->wr_id = wr->wr_id;
-	wqe->remote_addr = wr->remote_addr;
-	wqe->rkey = wr->rkey;
-	wqe->imm_data = wr->imm_data;
 	wqe->length = length;
-	wqe->opcode = wr->opcode;
-	wqe->flags = wr->flags | flags;
-	sq->head++;
+	return 0;
+}
+
+static int
+fill_atomic(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct rove_send_wr *wr)
+{
+	int ret = fill_list(sq, wqe, wr);
+
+	if (ret == 0 && wqe->length < RV_ATOMIC_LEN)
+		return rv_fail(EINVAL, "an atomic needs a list of 8 bytes, and this one has %u",
+			       wqe->length);
+	wqe->length = RV_ATOMIC_LEN;
+	wqe->atomic.compare_add = wr->atomic.compare_add;
+	wqe->atomic.swap = wr->atomic.swap;
+	return ret;
+}
+
+static int
+fill_flush(struct rv_send_wqe *wqe, const struct rove_send_wr *wr)
+{
+	if (wr->flush.type == 0 || wr->flush.type > (ROVE_FLUSH_GLOBAL | ROVE_FLUSH_PERSISTENT) ||
+	    wr->flush.level > ROVE_FLUSH_MR)
+		return rv_fail(EINVAL, "unknown flush type %#x or level %u", wr->flush.type,
+			       wr->flush.level);
+	wqe->flush.length = wr->flush.length;
+	wqe->flush.feth = wr->flush.level << RV_FETH_LEVEL_SHIFT | wr->flush.type;
 	return 0;
 }
 
 int
-rv_wq_post_recv(struct rv_wq *rq, const struct rove_recv_wr *wr)
+rv_wq_fill_send(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct rove_send_wr *wr)
 {
-	struct rv_recv_wqe *wqe = rv_wq_at(rq, rq->head);
-	int ret = check_room(rq, wr->num_sge);
+	if (unlikely(wr->opcode >= RV_WR_OPCODES || rv_wr_kinds[wr->opcode].class == RV_WR_UNKNOWN))
+		return rv_fail(EINVAL, "unknown send opcode %u", wr->opcode);
+	if (unlikely(wr->flags & ~RV_SEND_FLAGS))
+		return rv_fail(EINVAL, "unknown send flags %#x", wr->flags & ~RV_SEND_FLAGS);
 
-	if (unlikely(ret < 0))
-		return ret;
-	wqe->wr_id = wr->wr_id;
-	wqe->length =
-		RTE_MIN(copy_list(wqe->sge, wr->sg_list, wr->num_sge), (uint64_t)RV_MAX_MESSAGE);
-	rq->head++;
-	return 0;
+	wqe->length = 0;
+	switch (wr->opcode) {
+	case ROVE_WR_ATOMIC_CMP_AND_SWP:
+	case ROVE_WR_ATOMIC_FETCH_AND_ADD:
+		return fill_atomic(sq, wqe, wr);
+	case ROVE_WR_ATOMIC_WRITE:
+		wqe->atomic.swap = wr->atomic.swap;
+		return 0;
+	case ROVE_WR_FLUSH:
+		return fill_flush(wqe, wr);
+	case ROVE_WR_BIND_MW:
+		wqe->bind.length = wr->bind.length;
+		wqe->bind.lkey = wr->bind.lkey;
+		wqe->bind.access = wr->bind.access;
+		return 0;
+	case ROVE_WR_LOCAL_INV:
+		wqe->imm_data = htobe32(wr->invalidate_rkey);
+		return 0;
+	case ROVE_WR_SEND_WITH_INV:
+		wqe->imm_data = htobe32(wr->invalidate_rkey);
+		return fill_list(sq, wqe, wr);
+	default:
+		return fill_list(sq, wqe, wr);
+	}
 }

@@ -3,19 +3,40 @@
 #ifndef RV_QUEUE_WQ_H
 #define RV_QUEUE_WQ_H
 
-#include "mem/sgl.h"
+#include <errno.h>
+
+#include "mem/access.h"
+#include "wire/headers.h"
 
 #define RV_MAX_WR (1u << 16)
 #define RV_MAX_INLINE 1024
+#define RV_SEND_FLAGS \
+	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
 
+/* With one scatter/gather entry, it is one cache line. */
 struct rv_send_wqe {
 	uint64_t wr_id;
 	uint64_t remote_addr;
+	uint32_t imm_data; /* or the key to invalidate, in the wire's byte order too */
 	uint32_t rkey;
-	uint32_t imm_data;
 	uint32_t length;
 	uint16_t opcode;
 	uint16_t flags;
+	union {
+		struct {
+			uint64_t compare_add, swap;
+		} atomic;
+		struct {
+			uint32_t length, feth;
+		} flush;
+		struct {
+			uint64_t length;
+			uint32_t lkey, access;
+		} bind;
+		struct {
+			uint32_t ah, qpn, qkey;
+		} ud;
+	};
 	struct rove_sge sge[]; /* or the inline data */
 };
 
@@ -35,14 +56,26 @@ struct rv_wq {
 	uint16_t max_inline;
 };
 
+/* The properties of a send opcode. */
+struct rv_wr_kind {
+	enum __attribute__((packed)) {
+		RV_WR_UNKNOWN,
+		RV_WR_DATA,	/* its packets carry its list, and any later answer covers it */
+		RV_WR_ANSWERED, /* it needs a response of its own */
+		RV_WR_LOCAL,	/* it sends nothing */
+	} class;
+	uint8_t wc_opcode;
+};
+
+#define RV_WR_OPCODES (ROVE_WR_ATOMIC_WRITE + 1)
+extern const struct rv_wr_kind rv_wr_kinds[RV_WR_OPCODES];
+
 int rv_wq_init_send(struct rv_wq *sq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge,
 		    uint32_t max_inline);
 int rv_wq_init_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge);
+/* Keeps the posted receives, which must fit. */
+int rv_wq_resize_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth);
 void rv_wq_fini(struct rv_wq *wq);
-
-/* Each checks one request and queues it, with `flags` added to a send's own. */
-int rv_wq_post_send(struct rv_wq *sq, const struct rove_send_wr *wr, uint16_t flags);
-int rv_wq_post_recv(struct rv_wq *rq, const struct rove_recv_wr *wr);
 
 static inline void *
 rv_wq_at(const struct rv_wq *wq, uint32_t index)
@@ -54,6 +87,74 @@ static inline bool
 rv_wq_empty(const struct rv_wq *wq)
 {
 	return wq->head == wq->tail;
+}
+
+static inline bool
+rv_wq_takes(const struct rv_wq *wq, uint32_t num_sge)
+{
+	return num_sge <= wq->max_sge && wq->head - wq->tail < wq->depth;
+}
+
+/* Explains why it does not, and returns the errno. */
+__rte_cold int rv_wq_refuse(const struct rv_wq *wq, uint32_t num_sge);
+
+/* Returns the sum of the lengths. Member by member, since the caller has just stored them so. */
+static inline uint64_t
+rv_copy_list(struct rove_sge *to, const volatile struct rove_sge *from, uint32_t count)
+{
+	uint64_t length = 0;
+
+	for (const struct rove_sge *end = to + count; to < end; to++, from++) {
+		*to = (struct rove_sge){from->addr, from->length, from->lkey};
+		length += to->length;
+	}
+	return length;
+}
+
+/* Checks and fills in the operands and the list of any request. */
+int rv_wq_fill_send(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct rove_send_wr *wr);
+
+/* Each checks one request and queues it, with `flags` added to a send's own. */
+static __rte_always_inline int
+rv_wq_post_send(struct rv_wq *sq, const struct rove_send_wr *wr, uint16_t flags)
+{
+	struct rv_send_wqe *wqe = rv_wq_at(sq, sq->head);
+
+	if (unlikely(!rv_wq_takes(sq, wr->num_sge)))
+		return rv_wq_refuse(sq, wr->num_sge);
+	wqe->wr_id = wr->wr_id;
+	wqe->remote_addr = wr->remote_addr;
+	wqe->imm_data = wr->imm_data;
+	wqe->rkey = wr->rkey;
+	wqe->opcode = wr->opcode;
+	wqe->flags = wr->flags | flags;
+	if (likely(wr->num_sge == 1 && wr->opcode <= ROVE_WR_RDMA_READ &&
+		   !(wr->flags & (~RV_SEND_FLAGS | ROVE_SEND_INLINE)) &&
+		   wr->sg_list->length <= RV_MAX_MESSAGE)) {
+		wqe->length = rv_copy_list(wqe->sge, wr->sg_list, 1);
+	} else {
+		int ret = rv_wq_fill_send(sq, wqe, wr);
+
+		if (unlikely(ret < 0))
+			return ret;
+	}
+	sq->head++;
+	return 0;
+}
+
+static __rte_always_inline int
+rv_wq_post_recv(struct rv_wq *rq, const struct rove_recv_wr *wr)
+{
+	struct rv_recv_wqe *wqe = rv_wq_at(rq, rq->head);
+	uint64_t length;
+
+	if (unlikely(!rv_wq_takes(rq, wr->num_sge)))
+		return rv_wq_refuse(rq, wr->num_sge);
+	length = rv_copy_list(wqe->sge, wr->sg_list, wr->num_sge);
+	wqe->wr_id = wr->wr_id;
+	wqe->length = RTE_MIN(length, (uint64_t)RV_MAX_MESSAGE);
+	rq->head++;
+	return 0;
 }
 
 #endif

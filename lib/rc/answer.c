@@ -1,28 +1,149 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The responder's transmit side: ACKs and NAKs. */
+/* The responder's transmit side: the replies that are owed, oldest first, and then an ACK or NAK.
+ */
 
-#include "rc/rc.h"
+#include "rc/responder.h"
 
-void
-rv_rc_send_answer(struct rv_rc *rc)
+/* By whether the packet is the reply's first, and whether it is its last. */
+static const uint8_t read_opcodes[2][2] = {
+	{RV_READ_RESPONSE_MIDDLE, RV_READ_RESPONSE_LAST},
+	{RV_READ_RESPONSE_FIRST, RV_READ_RESPONSE_ONLY},
+};
+
+static __rte_always_inline bool
+send_aeth(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint8_t syndrome, uint32_t msn,
+	  uint64_t original)
+{
+	bool atomic = opcode == RV_ATOMIC_ACKNOWLEDGE;
+	struct rv_head head = {
+		.opcode = opcode,
+		.qpn = rc->dest_qpn,
+		.psn = psn & RV_PSN_MASK,
+		.extension_len = RV_AETH_LEN + atomic * RV_ATOMIC_ACK_ETH_LEN,
+	};
+	uint8_t *frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head), *next;
+
+	if (unlikely(frame == NULL))
+		return false;
+	next = rv_put_aeth(rv_extension(frame, &rc->path), syndrome, msn);
+	if (atomic)
+		rv_put64(next, original);
+	rv_build(frame, &rc->path, &head, NULL);
+	return true;
+}
+
+/*
+ * The key has ended, or the memory has gone. Once a reply has been given in full, its request may
+ * be a mere late copy from the network: the peer decides by the NAK, and our QP lives on.
+ */
+static __rte_cold bool
+refuse_read(struct rv_rc *rc, struct rv_reply *reply)
 {
 	struct rv_responder *resp = &rc->resp;
-	struct rv_turn *turn = rc->qp.turn;
-	/* An ACK names the last packet executed, and a NAK the first that was not. */
-	uint32_t psn = resp->expected - (resp->answer == RV_ACK);
-	struct rv_head head;
+
+	if (reply->given) {
+		reply->owed = !send_aeth(rc, RV_ACKNOWLEDGE, reply->psn, RV_NAK_REMOTE_ACCESS,
+					 reply->msn, 0);
+		return !reply->owed;
+	}
+	resp->expected = reply->psn;
+	resp->owed = resp->head;
+	rv_rc_refuse(rc, RV_NAK_REMOTE_ACCESS,
+		     "the memory of the peer's READ is no longer granted, or is not mapped");
+	return true;
+}
+
+/* The payload is copied with its CRC, since the program may change the memory at any time. */
+static inline const uint8_t *
+find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len)
+{
+	struct rv_range range = {reply->va, reply->length, reply->rkey, ROVE_ACCESS_REMOTE_READ};
+	uint8_t *bounce = rc->qp.turn->bounce;
+	const uint8_t *memory = len > 0 ? rv_direct(rc->qp.pd, range) : bounce;
+
+	if (likely(memory != NULL))
+		return memory;
+	return rv_read(rc->qp.pd, &rc->qp.windows, range, 0, bounce, len) ? bounce : NULL;
+}
+
+/* ATOMIC WRITE and FLUSH are answered as an empty READ is. */
+static inline bool
+send_read_response(struct rv_rc *rc, struct rv_reply *reply)
+{
+	uint32_t len = RTE_MIN(reply->length, (uint32_t)rc->mtu);
+	const uint8_t *payload = find_payload(rc, reply, len);
+	bool last = len == reply->length;
+	struct rv_head head = {
+		.opcode = read_opcodes[!reply->begun][last],
+		.qpn = rc->dest_qpn,
+		.psn = reply->psn & RV_PSN_MASK,
+		.extension_len = reply->begun && !last ? 0 : RV_AETH_LEN,
+		.payload_len = len,
+	};
 	uint8_t *frame;
 
-	rv_head_init(&head, RV_ACKNOWLEDGE, rc->dest_qpn, psn & RV_PSN_MASK, 0);
-	rv_head_add_last(&head, htobe32((uint32_t)resp->answer << 24 | (resp->msn & RV_MSN_MASK)));
-	frame = rv_turn_reserve(turn, rc->dest_qpn, rv_frame_len(&rc->path, &head));
+	if (unlikely(payload == NULL))
+		return refuse_read(rc, reply);
+	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
 	if (unlikely(frame == NULL))
-		return;
-	rv_build(frame, &rc->path, &head, &(struct rv_piece){0}, 1);
+		return false;
+	if (head.extension_len > 0)
+		rv_put_aeth(rv_extension(frame, &rc->path), RV_ACK, reply->msn);
+	rv_build(frame, &rc->path, &head, payload);
+	reply->psn++;
+	reply->va += len;
+	reply->length -= len;
+	reply->begun = true;
+	reply->owed = !last;
+	reply->given |= last;
+	return true;
+}
 
+static inline bool
+send_reply(struct rv_rc *rc, struct rv_reply *reply)
+{
+	if (reply->opcode != RV_COMPARE_SWAP && reply->opcode != RV_FETCH_ADD)
+		return send_read_response(rc, reply);
+	if (!send_aeth(rc, RV_ATOMIC_ACKNOWLEDGE, reply->psn, RV_ACK, reply->msn, reply->va))
+		return false;
+	reply->owed = false;
+	reply->given = true;
+	return true;
+}
+
+/* Returns true once none is owed. */
+static __rte_noinline bool
+send_replies(struct rv_rc *rc, unsigned int budget)
+{
+	struct rv_responder *resp = &rc->resp;
+
+	while (resp->owed != resp->head) {
+		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
+
+		if (!reply->owed)
+			resp->owed++;
+		else if (budget-- == 0 || !send_reply(rc, reply))
+			return false;
+	}
+	return true;
+}
+
+void
+rv_rc_send_answers(struct rv_rc *rc, unsigned int budget)
+{
+	struct rv_responder *resp = &rc->resp;
+	uint64_t *counters = rc->qp.turn->counters;
+
+	/* An ACK that overtook a reply would tell the peer that the reply was lost. */
+	if (resp->owed != resp->head && (!send_replies(rc, budget) || resp->answer == 0))
+		return;
+	/* An ACK names the last packet executed, and a NAK the first that was not. */
+	if (unlikely(!send_aeth(rc, RV_ACKNOWLEDGE, resp->expected - (resp->answer == RV_ACK),
+				resp->answer, resp->msn, 0)))
+		return;
 	if (unlikely(resp->answer == RV_NAK_SEQUENCE))
-		turn->counters[RV_TX_SEQUENCE_NAKS]++;
+		counters[RV_TX_SEQUENCE_NAKS]++;
 	if (unlikely((resp->answer & RV_SYNDROME_KIND) == RV_RNR_NAK))
-		turn->counters[RV_TX_RNR_NAKS]++;
+		counters[RV_TX_RNR_NAKS]++;
 	resp->answer = 0;
 }

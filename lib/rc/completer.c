@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requester's receive side: completes what is acknowledged, and goes back for the rest. */
+/* The requester's receive side: completes what is answered, and goes back for the rest. */
 
-#include "rc/rc.h"
+#include "rc/requester.h"
 
 void
 rv_rc_fail_send(struct rv_rc *rc, enum rove_wc_status status, const char *reason)
 {
-	rv_qp_complete_send(&rc->qp, status);
+	rc->req.holds |= RV_HOLD_FAILED;
+	rv_qp_fail_send(&rc->qp, status);
 	rv_qp_fail(&rc->qp, reason);
 }
 
@@ -19,56 +20,87 @@ go_back(struct rv_rc *rc)
 	req->next = req->unacked;
 	req->cursor = rc->qp.sq.tail;
 	req->cursor_psn = req->oldest_psn;
-	req->stalled = false;
+	req->awaited = 0;
+	req->holds &= ~RV_HOLD_PROGRESS;
 }
 
-/* Takes `count` more packets as acknowledged. Returns false if that has failed the QP. */
-static inline bool
-acknowledge(struct rv_rc *rc, uint32_t count)
+/* Follows the completion of all the WQEs before `unacked`. */
+static inline void
+note_progress(struct rv_rc *rc, uint32_t unacked)
 {
 	struct rv_requester *req = &rc->req;
-	bool overtaken = count > req->next - req->unacked;
 
-	if (count == 0)
-		return true;
-	req->unacked += count;
-	while (!rv_wq_empty(&rc->qp.sq)) {
-		const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->qp.sq.tail);
-		uint32_t packets = rv_rc_packets(rc, wqe->length);
-
-		if (req->unacked - req->oldest_psn < packets)
-			break;
-		req->oldest_psn += packets;
-		if (unlikely(!rv_qp_complete_send(&rc->qp, ROVE_WC_SUCCESS))) {
-			rv_qp_fail(&rc->qp, RV_OVERRUN);
-			return false;
-		}
-	}
+	req->unacked = unacked;
 	/* What was about to be sent again had arrived after all. */
-	if (unlikely(overtaken))
+	if (unlikely((int32_t)(req->next - unacked) < 0))
 		go_back(rc);
-
 	req->retries_left = req->retry_cnt;
 	req->rnr_retries_left = req->rnr_retry;
-	req->rnr_wait = req->resent = req->stalled = false;
+	req->holds &= ~(RV_HOLD_RNR | RV_HOLD_PROGRESS);
+	req->resent = false;
 	rv_rc_restart_timer(rc);
-	return true;
+	if (unlikely(rc->qp.draining))
+		rv_qp_check_drained(&rc->qp);
+}
+
+/*
+ * Takes the packets before `end` as acknowledged. Returns false if it stops short: at a request
+ * that needs a response of its own, or because the QP has failed.
+ */
+static inline bool
+acknowledge(struct rv_rc *rc, uint32_t end)
+{
+	struct rv_requester *req = &rc->req;
+	uint32_t unacked = req->unacked;
+
+	while (unacked != end) {
+		const struct rv_send_wqe *wqe = rv_qp_oldest_send(&rc->qp);
+		uint32_t packets = rv_rc_packets(rc, wqe->length);
+
+		if (unlikely(rv_wr_kinds[wqe->opcode].class != RV_WR_DATA))
+			break;
+		if (end - req->oldest_psn < packets) {
+			unacked = end;
+			break;
+		}
+		unacked = req->oldest_psn += packets;
+		if (unlikely(!rv_rc_complete(rc)))
+			return false;
+	}
+	if (unacked != req->unacked)
+		note_progress(rc, unacked);
+	return unacked == end;
+}
+
+static void
+resend(struct rv_rc *rc)
+{
+	rc->req.resent = true;
+	go_back(rc);
+	rv_rc_restart_timer(rc);
 }
 
 static void
 retry(struct rv_rc *rc)
 {
-	struct rv_requester *req = &rc->req;
-
-	if (req->retries_left == 0) {
-		req->gave_up = true;
+	if (rc->req.retries_left == 0) {
+		rc->req.gave_up = true;
 		rv_rc_fail_send(rc, ROVE_WC_RETRY_EXC_ERR, "retry exceeded");
 		return;
 	}
-	req->retries_left--;
-	req->resent = true;
-	go_back(rc);
-	rv_rc_restart_timer(rc);
+	rc->req.retries_left--;
+	resend(rc);
+}
+
+/*
+ * One loss earns one immediate resend, however many packets tell of it. Soft-RoCE follows an RNR
+ * NAK with a sequence NAK, which must not cut the delay short.
+ */
+static __rte_cold void
+retry_once(struct rv_rc *rc)
+{
+	if (!rc->req.resent && !(rc->req.holds & (RV_HOLD_RNR | RV_HOLD_FAILED)))
+		retry(rc);
 }
 
 static void
@@ -88,33 +120,16 @@ wait_for_receiver(struct rv_rc *rc, uint8_t timer_code)
 	/* The peer is there, so earlier silences no longer count. */
 	req->retries_left = req->retry_cnt;
 	req->resent = false;
-	req->rnr_wait = true;
-	req->deadline = turn->now + rv_ticks(turn, UINT64_C(1000) * rv_rnr_delay_us(timer_code));
+	req->holds |= RV_HOLD_RNR;
+	rc->qp.deadline = turn->now + rv_ticks(turn, UINT64_C(1000) * rv_rnr_delay_us(timer_code));
 	go_back(rc);
 }
 
-/* The NAK is for `unacked`. */
-static __rte_cold void
-take_nak(struct rv_rc *rc, uint8_t syndrome)
+/* The peer's QP has failed, so a response that we have missed will never come either. */
+static void
+take_fatal_nak(struct rv_rc *rc, uint8_t syndrome)
 {
-	uint64_t *counters = rc->qp.turn->counters;
-
-	if ((syndrome & RV_SYNDROME_KIND) == RV_RNR_NAK) {
-		counters[RV_RX_RNR_NAKS]++;
-		if (!rc->req.rnr_wait)
-			wait_for_receiver(rc, syndrome & RV_SYNDROME_VALUE);
-		return;
-	}
 	switch (syndrome) {
-	case RV_NAK_SEQUENCE:
-		counters[RV_RX_SEQUENCE_NAKS]++;
-		/*
-		 * One loss earns one immediate resend. Soft-RoCE follows an RNR NAK with this one,
-		 * which must not cut the delay short.
-		 */
-		if (!rc->req.resent && !rc->req.rnr_wait)
-			retry(rc);
-		break;
 	case RV_NAK_INVALID_REQUEST:
 		rv_rc_fail_send(
 			rc, ROVE_WC_REM_INV_REQ_ERR,
@@ -134,37 +149,110 @@ take_nak(struct rv_rc *rc, uint8_t syndrome)
 	}
 }
 
+/* A NAK acknowledges all the packets before its own. */
+static __rte_cold void
+take_nak(struct rv_rc *rc, uint32_t psn, uint8_t syndrome)
+{
+	uint64_t *counters = rc->qp.turn->counters;
+	bool in_order = acknowledge(rc, psn);
+
+	if (rc->qp.state == ROVE_QPS_ERR)
+		return;
+	if ((syndrome & RV_SYNDROME_KIND) == RV_RNR_NAK) {
+		counters[RV_RX_RNR_NAKS]++;
+		if (!in_order)
+			retry_once(rc);
+		else if (!(rc->req.holds & RV_HOLD_RNR))
+			wait_for_receiver(rc, syndrome & RV_SYNDROME_VALUE);
+	} else if (syndrome == RV_NAK_SEQUENCE) {
+		counters[RV_RX_SEQUENCE_NAKS]++;
+		retry_once(rc);
+	} else {
+		take_fatal_nak(rc, syndrome);
+	}
+}
+
+/* A READ that was asked for again starts again with FIRST or ONLY, wherever that is. */
+static inline bool
+fits(const struct rv_send_wqe *wqe, const struct rv_packet *packet, uint32_t done, uint32_t len,
+     bool closes)
+{
+	if (wqe->opcode == ROVE_WR_ATOMIC_CMP_AND_SWP ||
+	    wqe->opcode == ROVE_WR_ATOMIC_FETCH_AND_ADD)
+		return packet->opcode == RV_ATOMIC_ACKNOWLEDGE;
+	return rv_wr_kinds[wqe->opcode].class == RV_WR_ANSWERED && (packet->flags & RV_OP_READ) &&
+	       packet->payload_len == len && !!(packet->flags & RV_OP_LAST) == closes &&
+	       ((packet->flags & RV_OP_FIRST) || done % RV_RC_READ_SEGMENT != 0);
+}
+
+/* The packet is for `unacked`. */
+static inline void
+take_reply(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	const struct rv_send_wqe *wqe = rv_qp_oldest_send(&rc->qp);
+	struct rv_requester *req = &rc->req;
+	uint32_t done = req->unacked - req->oldest_psn, offset = done << rc->mtu_shift;
+	uint32_t len = RTE_MIN(wqe->length - offset, (uint32_t)rc->mtu);
+	bool last = offset + len == wqe->length;
+	bool closes = last || (done + 1) % RV_RC_READ_SEGMENT == 0;
+	const uint8_t *data = packet->payload;
+	uint64_t original;
+
+	if (unlikely(!fits(wqe, packet, done, len, closes))) {
+		rv_rc_fail_send(
+			rc, ROVE_WC_BAD_RESP_ERR,
+			"the peer's response does not fit the request: check that the path MTUs are equal");
+		return;
+	}
+	if (packet->opcode == RV_ATOMIC_ACKNOWLEDGE) {
+		original = be64toh(rv_load64(packet->extension + RV_AETH_LEN));
+		data = (const uint8_t *)&original;
+	}
+	if (unlikely(!rv_scatter(rc->qp.pd, wqe->sge, offset, data, len))) {
+		rv_rc_fail_send(
+			rc, ROVE_WC_LOC_PROT_ERR,
+			"a READ or atomic names memory that its lkey does not grant for writing, or that is not mapped");
+		return;
+	}
+	/* If this is more than was asked for again, note_progress() counts anew. */
+	req->awaited -= closes;
+	if (last) {
+		req->oldest_psn = req->unacked + 1;
+		if (unlikely(!rv_rc_complete(rc)))
+			return;
+	}
+	note_progress(rc, req->unacked + 1);
+}
+
 void
 rv_rc_response(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_requester *req = &rc->req;
-	uint32_t before = rv_psn_distance(req->unacked, packet->psn);
-	uint8_t syndrome;
+	uint32_t before = rv_psn_distance(req->unacked, packet->psn), psn = req->unacked + before;
+	uint8_t syndrome =
+		packet->opcode != RV_READ_RESPONSE_MIDDLE ? packet->extension[0] : RV_ACK;
+	bool plain = packet->opcode == RV_ACKNOWLEDGE;
 
-	if (unlikely(before >= req->unsent - req->unacked)) {
+	if (unlikely(before >= req->unsent - req->unacked))
 		rc->qp.turn->counters[RV_DROP_STALE_RESPONSE]++;
-		return;
-	}
-	if (unlikely(packet->opcode != RV_ACKNOWLEDGE)) {
-		if (acknowledge(rc, before))
-			rv_rc_fail_send(rc, ROVE_WC_BAD_RESP_ERR,
-					"the peer's response does not fit the request");
-		return;
-	}
-	/* An ACK covers its own PSN, and a NAK all those before its own. */
-	syndrome = packet->extension[0];
-	if (likely((syndrome & RV_SYNDROME_KIND) == RV_KIND_ACK))
-		acknowledge(rc, before + 1);
-	else if (acknowledge(rc, before))
-		take_nak(rc, syndrome);
+	else if (unlikely((syndrome & RV_SYNDROME_KIND) != RV_KIND_ACK))
+		take_nak(rc, psn, syndrome);
+	else if (unlikely(!acknowledge(rc, psn + plain)))
+		retry_once(rc); /* a response has been lost */
+	else if (!plain)
+		take_reply(rc, packet);
 }
 
 void
 rv_rc_expire(struct rv_rc *rc)
 {
-	if (rc->req.rnr_wait || rv_wq_empty(&rc->qp.sq)) {
-		rc->req.rnr_wait = false;
+	struct rv_requester *req = &rc->req;
+
+	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end) {
+		req->holds &= ~RV_HOLD_RNR;
 		rv_rc_restart_timer(rc);
+	} else if (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0) {
+		resend(rc); /* no answer was asked for, so this is no retry */
 	} else {
 		rc->qp.turn->counters[RV_TIMEOUTS]++;
 		retry(rc);

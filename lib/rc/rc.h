@@ -7,13 +7,26 @@
 #define RV_RC_RC_H
 
 #include "queue/qp.h"
-#include "wire/build.h"
 
 /* The packets that a requester may have unacknowledged. */
 #define RV_RC_WINDOW 128
-/* Within a long message it asks for an ACK this often, so that the window keeps moving. */
+/* It asks for an ACK at least this often, so that the window keeps moving. */
 #define RV_RC_ACK_INTERVAL 32
+/*
+ * A longer READ goes as several requests of this many packets, each within the window. So a
+ * responder never sends more than the requester has room for.
+ */
+#define RV_RC_READ_SEGMENT 64
+#define RV_MAX_RD_ATOMIC 128
 #define RV_RNR_RETRY_FOREVER 7
+
+/* Why a requester may not send now. */
+enum rv_hold {
+	RV_HOLD_PATH = 1 << 0,	   /* the neighbour is unresolved */
+	RV_HOLD_RNR = 1 << 1,	   /* the deadline is that of an RNR delay */
+	RV_HOLD_PROGRESS = 1 << 2, /* the cursor's WQE waits for some of those before it */
+	RV_HOLD_FAILED = 1 << 3,
+};
 
 /* In PSN order: oldest_psn <= unacked <= next <= unsent, and cursor_psn <= next. */
 struct rv_requester {
@@ -23,87 +36,97 @@ struct rv_requester {
 	uint32_t unsent;     /* the first that has never been transmitted */
 	uint32_t cursor;     /* the WQE that `next` belongs to */
 	uint32_t cursor_psn; /* the first of that WQE */
-	uint64_t deadline;   /* of the retransmit timer, or of the RNR delay */
-	uint64_t timeout;    /* in ticks; 0 for never */
+	uint32_t asked;	     /* the packets before this are owed an answer */
+	uint8_t holds;	     /* enum rv_hold */
+	uint8_t awaited;     /* READs and atomics between `unacked` and `next` */
+	uint8_t max_rd_atomic;
+	bool resent; /* it has gone back to `unacked` since the last progress */
 	uint8_t retries_left, retry_cnt;
 	uint8_t rnr_retries_left, rnr_retry;
-	bool rnr_wait;
-	bool resent;  /* it has gone back to `unacked` since the last progress */
-	bool stalled; /* the cursor's WQE cannot go on until those before it complete */
-	bool gave_up; /* the retries ran out */
+	bool gave_up;	  /* the retries ran out */
+	uint64_t timeout; /* in ticks; 0 for never */
+};
+
+/* A response that the responder owes, or keeps in case its request comes again. */
+struct rv_reply {
+	uint32_t first_psn, packets;
+	uint32_t msn;
+	uint8_t opcode; /* of the request */
+	bool owed;
+	bool given; /* in full, at least once */
+	bool begun; /* this time */
+	/* What is left to send. */
+	uint32_t psn;
+	uint32_t rkey;
+	uint32_t length;
+	uint64_t va; /* or an atomic's answer */
 };
 
 struct rv_responder {
 	uint32_t expected; /* PSN */
 	uint32_t msn;
-	uint32_t received;  /* bytes of the current message */
-	uint16_t operation; /* RV_OP_SEND or RV_OP_WRITE within a message, else 0 */
-	uint8_t answer;	    /* the syndrome to send, or 0 */
+	uint32_t received; /* bytes of the current message */
+	uint8_t operation; /* RV_OP_SEND or RV_OP_WRITE within a message, else 0 */
+	uint8_t answer;	   /* the syndrome to send after the replies, or 0 */
 	uint8_t min_rnr_timer;
-	bool naked;	    /* it has refused `expected`, and ignores what follows that */
-	uint32_t early_psn; /* the packet that showed the gap */
-	/* The current WRITE. */
+	bool naked; /* it has refused `expected`, and ignores what follows that */
+	/* Free-running: none before `owed` is owed, and `head` is the next to fill. */
+	uint32_t owed, head;
+	/* What is left of the current WRITE. */
 	uint32_t rkey;
-	uint32_t length;
+	uint32_t left;
 	uint64_t va;
+	struct rv_reply *replies;
+	uint32_t early_psn; /* the packet that showed the gap */
+	uint8_t depth;	    /* max_dest_rd_atomic */
+	uint8_t reply_mask;
 };
 
 struct rv_rc {
 	struct rv_qp qp;
+	uint32_t dest_qpn;
+	uint16_t mtu;
+	uint8_t mtu_shift;
 	struct rv_requester req;
 	struct rv_responder resp;
 	struct rv_path path;
-	uint32_t dest_qpn;
-	uint8_t mtu_shift;
-	bool resolved; /* the path has its destination MAC address */
 };
 
 /* Forgets the connection and all requests. */
 void rv_rc_reset(struct rv_rc *rc);
-/* Applies the attributes in `mask` but the address vector, which the caller has checked. */
-void rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask);
+/* Room for `depth` replies, for rv_rc_modify(); it may be NULL with a depth of 0. */
+int rv_rc_alloc_replies(const struct rv_rc *rc, uint32_t depth, struct rv_reply **replies);
+/*
+ * Applies the state and the attributes in `mask` but the address vector. The caller has checked
+ * them all. It takes over `replies`.
+ */
+void rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
+		  struct rv_reply *replies);
 
-/* Take a checked packet, in the states RTR and RTS. */
+/* Take a checked packet, in the states RTR, RTS and SQD. */
 void rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet);
 void rv_rc_response(struct rv_rc *rc, const struct rv_packet *packet);
 
-/* Call when req.deadline has passed. */
+/* Call when the deadline has passed. */
 void rv_rc_expire(struct rv_rc *rc);
 
-/* Builds up to `budget` request packets. */
+/* Each builds up to `budget` packets, as far as the outbox has room. */
 void rv_rc_send_requests(struct rv_rc *rc, unsigned int budget);
-/* Builds the ACK or NAK that is due, if the outbox has room. */
-void rv_rc_send_answer(struct rv_rc *rc);
-
-/* Completes the oldest send with an error, and fails the QP. */
-__rte_cold void rv_rc_fail_send(struct rv_rc *rc, enum rove_wc_status status, const char *reason);
-
-static inline uint32_t
-rv_rc_mtu(const struct rv_rc *rc)
-{
-	return UINT32_C(1) << rc->mtu_shift;
-}
-
-/* The PSNs that a message of `length` bytes takes. */
-static inline uint32_t
-rv_rc_packets(const struct rv_rc *rc, uint32_t length)
-{
-	return ((length - (length > 0)) >> rc->mtu_shift) + 1;
-}
+void rv_rc_send_answers(struct rv_rc *rc, unsigned int budget);
 
 static inline bool
 rv_rc_has_requests(const struct rv_rc *rc)
 {
 	const struct rv_requester *req = &rc->req;
 
-	return req->cursor != rc->qp.sq.head && req->next - req->unacked < RV_RC_WINDOW &&
-	       !req->rnr_wait && !req->stalled && rc->resolved && rc->qp.state == ROVE_QPS_RTS;
+	return req->cursor != rc->qp.sq_end && req->holds == 0 &&
+	       req->next - req->unacked < RV_RC_WINDOW;
 }
 
 static inline bool
-rv_rc_has_answer(const struct rv_rc *rc)
+rv_rc_has_answers(const struct rv_rc *rc)
 {
-	return rc->resp.answer != 0 && rc->resolved;
+	return (rc->resp.answer != 0 || rc->resp.owed != rc->resp.head) && rc->path.resolved;
 }
 
 /*
@@ -113,10 +136,9 @@ rv_rc_has_answer(const struct rv_rc *rc)
 static inline void
 rv_rc_restart_timer(struct rv_rc *rc)
 {
-	struct rv_requester *req = &rc->req;
-	bool runs = !rv_wq_empty(&rc->qp.sq) && req->timeout != 0;
+	bool runs = rc->qp.sq.tail != rc->qp.sq_end && rc->req.timeout != 0;
 
-	req->deadline = runs ? rc->qp.turn->now + req->timeout : RV_NEVER;
+	rc->qp.deadline = runs ? rc->qp.turn->now + rc->req.timeout : RV_NEVER;
 }
 
 #endif

@@ -1,100 +1,237 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requester's transmit side: cuts send requests into packets. */
+/* The requester's transmit side: cuts send requests into packets. Each step may say "not now". */
 
-#include "rc/rc.h"
+#include "rc/requester.h"
 
 /* By work request, then by whether the packet is its first and whether it is its last. */
-static const uint8_t opcodes[][2][2] = {
+static const uint8_t data_opcodes[][2][2] = {
 	[ROVE_WR_RDMA_WRITE] = {{RV_WRITE_MIDDLE, RV_WRITE_LAST}, {RV_WRITE_FIRST, RV_WRITE_ONLY}},
 	[ROVE_WR_RDMA_WRITE_WITH_IMM] = {{RV_WRITE_MIDDLE, RV_WRITE_LAST_IMM},
 					 {RV_WRITE_FIRST, RV_WRITE_ONLY_IMM}},
 	[ROVE_WR_SEND] = {{RV_SEND_MIDDLE, RV_SEND_LAST}, {RV_SEND_FIRST, RV_SEND_ONLY}},
 	[ROVE_WR_SEND_WITH_IMM] = {{RV_SEND_MIDDLE, RV_SEND_LAST_IMM},
 				   {RV_SEND_FIRST, RV_SEND_ONLY_IMM}},
+	[ROVE_WR_SEND_WITH_INV] = {{RV_SEND_MIDDLE, RV_SEND_LAST_INV},
+				   {RV_SEND_FIRST, RV_SEND_ONLY_INV}},
 };
 
-static inline unsigned int
-gather(const struct rv_rc *rc, struct rv_send_wqe *wqe, uint32_t offset, uint32_t len,
-       struct rv_piece *pieces)
+static bool
+wait_for_progress(struct rv_rc *rc)
 {
-	if (!(wqe->flags & ROVE_SEND_INLINE))
-		return rv_sgl_resolve(rc->qp.pd, wqe->sge, offset, len, 0, pieces);
-	pieces[0] = (struct rv_piece){(uint8_t *)wqe->sge + offset, len};
-	return 1;
+	rc->req.holds |= RV_HOLD_PROGRESS;
+	return false;
 }
 
 /* Completions keep their order, so a request fails only once it is the oldest. */
-static __rte_cold void
-refuse_list(struct rv_rc *rc)
+static __rte_cold bool
+refuse(struct rv_rc *rc, enum rove_wc_status status, const char *reason)
 {
 	if (rc->req.cursor != rc->qp.sq.tail)
-		rc->req.stalled = true;
-	else
-		rv_rc_fail_send(rc, ROVE_WC_LOC_PROT_ERR,
-				"a send request names memory that its lkey does not grant");
+		return wait_for_progress(rc);
+	rv_rc_fail_send(rc, status, reason);
+	return false;
 }
 
-static inline void
-make_head(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool first, bool last,
-	  uint32_t len, struct rv_head *head)
-{
-	uint8_t opcode = opcodes[wqe->opcode][first][last];
-	uint16_t flags = rv_opcodes[opcode].flags;
-	uint32_t psn = rc->req.next & RV_PSN_MASK;
-
-	if (last || psn % RV_RC_ACK_INTERVAL == 0)
-		psn |= RV_BTH_ACK_REQ;
-	rv_head_init(head, opcode, rc->dest_qpn, psn, len);
-	if (first && (flags & RV_OP_WRITE))
-		rv_head_add_reth(head, wqe->remote_addr, wqe->rkey, wqe->length);
-	if (flags & RV_OP_IMM)
-		rv_head_add_last(head, wqe->imm_data);
-}
-
-static inline void
-step_cursor(struct rv_rc *rc, bool last)
+static __rte_always_inline void
+step_cursor(struct rv_rc *rc, uint32_t psns, bool last)
 {
 	struct rv_requester *req = &rc->req;
 
 	if (likely(req->next == req->unsent))
-		req->unsent++;
+		req->unsent += psns;
 	else
 		rc->qp.turn->counters[RV_RETRANSMITS]++;
-	req->next++;
+	req->next += psns;
 	if (last) {
 		req->cursor++;
 		req->cursor_psn = req->next;
 	}
 }
 
-static inline bool
-send_packet(struct rv_rc *rc)
+static __rte_always_inline bool
+wants_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool last)
 {
-	struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor);
-	uint32_t offset = (rc->req.next - rc->req.cursor_psn) << rc->mtu_shift;
-	uint32_t len = RTE_MIN(wqe->length - offset, rv_rc_mtu(rc));
-	bool last = offset + len == wqe->length;
-	struct rv_piece pieces[RV_MAX_SGE];
-	unsigned int count = gather(rc, wqe, offset, len, pieces);
-	struct rv_head head;
-	uint8_t *frame;
+	const struct rv_wq *sq = &rc->qp.sq;
 
-	if (unlikely(count == 0)) {
-		refuse_list(rc);
-		return false;
-	}
-	make_head(rc, wqe, offset == 0, last, len, &head);
-	frame = rv_turn_reserve(rc->qp.turn, rc->dest_qpn, rv_frame_len(&rc->path, &head));
+	if (rc->req.next % RV_RC_ACK_INTERVAL == 0)
+		return true;
+	return last &&
+	       (!(rc->qp.flags & ROVE_QP_LAZY_ACKS) || (wqe->flags & ROVE_SEND_SIGNALED) ||
+		rc->req.next != rc->req.unsent || rc->req.cursor - sq->tail >= sq->depth / 2);
+}
+
+/* The callers pass constants where they can, and so get code for just that kind of packet. */
+static __rte_always_inline bool
+send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, uint32_t offset,
+	  uint32_t len, bool last)
+{
+	bool reth = offset == 0 && operation <= ROVE_WR_RDMA_WRITE_WITH_IMM;
+	bool immediate = last && operation != ROVE_WR_RDMA_WRITE && operation != ROVE_WR_SEND;
+	bool solicited =
+		last && operation != ROVE_WR_RDMA_WRITE && (wqe->flags & ROVE_SEND_SOLICITED);
+	bool ask = wants_ack(rc, wqe, last);
+	struct rv_head head = {
+		.opcode = data_opcodes[operation][offset == 0][last],
+		.flags = solicited ? RV_BTH_SOLICITED : 0,
+		.qpn = rc->dest_qpn,
+		.psn = (rc->req.next & RV_PSN_MASK) | (ask ? RV_BTH_ACK_REQ : 0),
+		.extension_len = reth * sizeof(struct rv_reth) + immediate * RV_IMMDT_LEN,
+		.payload_len = len,
+	};
+	const uint8_t *payload = (const uint8_t *)wqe->sge + offset;
+	uint8_t *frame, *extension;
+
+	if (!(wqe->flags & ROVE_SEND_INLINE))
+		payload = rv_gather(rc->qp.pd, wqe->sge, offset, len, rc->qp.turn->bounce);
+	if (unlikely(payload == NULL))
+		return refuse(
+			rc, ROVE_WC_LOC_PROT_ERR,
+			"a send request names memory that its lkey does not grant, or that is not mapped");
+	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
 	if (unlikely(frame == NULL))
 		return false;
-	rv_build(frame, &rc->path, &head, pieces, count);
-	step_cursor(rc, last);
+	extension = rv_extension(frame, &rc->path);
+	if (reth)
+		extension = rv_put_reth(extension, wqe->remote_addr, wqe->rkey, wqe->length);
+	if (immediate)
+		rv_store32(extension, wqe->imm_data);
+	rv_build(frame, &rc->path, &head, payload);
+	step_cursor(rc, 1, last);
+	if (ask)
+		rc->req.asked = rc->req.next;
 	return true;
+}
+
+static uint8_t
+answered_opcode(const struct rv_send_wqe *wqe)
+{
+	static const uint8_t opcodes[] = {
+		[ROVE_WR_RDMA_READ] = RV_READ_REQUEST,
+		[ROVE_WR_ATOMIC_CMP_AND_SWP] = RV_COMPARE_SWAP,
+		[ROVE_WR_ATOMIC_FETCH_AND_ADD] = RV_FETCH_ADD,
+		[ROVE_WR_FLUSH] = RV_FLUSH,
+		[ROVE_WR_ATOMIC_WRITE] = RV_ATOMIC_WRITE,
+	};
+
+	return opcodes[wqe->opcode];
+}
+
+static void
+put_operands(uint8_t *to, const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len)
+{
+	bool swaps = wqe->opcode == ROVE_WR_ATOMIC_CMP_AND_SWP;
+
+	switch (wqe->opcode) {
+	case ROVE_WR_RDMA_READ:
+		rv_put_reth(to, wqe->remote_addr + offset, wqe->rkey, len);
+		break;
+	case ROVE_WR_ATOMIC_WRITE:
+		rv_put_reth(to, wqe->remote_addr, wqe->rkey, RV_ATOMIC_LEN);
+		break;
+	case ROVE_WR_FLUSH:
+		rv_put_reth(rv_put32(to, wqe->flush.feth), wqe->remote_addr, wqe->rkey,
+			    wqe->flush.length);
+		break;
+	default:
+		to = rv_put32(rv_put64(to, wqe->remote_addr), wqe->rkey);
+		to = rv_put64(to, swaps ? wqe->atomic.swap : wqe->atomic.compare_add);
+		rv_put64(to, swaps ? wqe->atomic.compare_add : 0);
+	}
+}
+
+/* A READ that is sent again asks only for the rest of its segment. */
+static bool
+send_answered(struct rv_rc *rc, const struct rv_send_wqe *wqe)
+{
+	struct rv_requester *req = &rc->req;
+	uint32_t done = req->next - req->cursor_psn, offset = done << rc->mtu_shift;
+	uint32_t len = RTE_MIN(wqe->length - offset,
+			       (RV_RC_READ_SEGMENT - done % RV_RC_READ_SEGMENT) << rc->mtu_shift);
+	struct rv_head head = {
+		.opcode = answered_opcode(wqe),
+		.qpn = rc->dest_qpn,
+		.psn = (req->next & RV_PSN_MASK) | RV_BTH_ACK_REQ,
+		.extension_len = rv_opcodes[answered_opcode(wqe)].extension_len,
+		.payload_len = wqe->opcode == ROVE_WR_ATOMIC_WRITE ? RV_ATOMIC_LEN : 0,
+	};
+	uint8_t *frame;
+
+	if (unlikely(req->max_rd_atomic == 0))
+		return refuse(rc, ROVE_WC_LOC_QP_OP_ERR,
+			      "READs, atomics and flushes need a max_rd_atomic of at least 1");
+	if (req->awaited >= req->max_rd_atomic)
+		return wait_for_progress(rc);
+	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
+	if (unlikely(frame == NULL))
+		return false;
+	put_operands(rv_extension(frame, &rc->path), wqe, offset, len);
+	rv_build(frame, &rc->path, &head, (const uint8_t *)&wqe->atomic.swap);
+	step_cursor(rc, rv_rc_packets(rc, len), offset + len == wqe->length);
+	req->awaited++;
+	req->asked = req->next;
+	return true;
+}
+
+/* It waits for all before it. So it is fenced, and a resend never comes back to it. */
+static bool
+execute_local(struct rv_rc *rc, const struct rv_send_wqe *wqe)
+{
+	struct rv_qp *qp = &rc->qp;
+	const char *refusal;
+
+	if (rc->req.cursor != qp->sq.tail)
+		return wait_for_progress(rc);
+	if (wqe->opcode == ROVE_WR_LOCAL_INV)
+		refusal = rv_window_invalidate(qp->pd, NULL, be32toh(wqe->imm_data));
+	else
+		refusal = rv_window_bind(qp->pd, &qp->windows,
+					 &(struct rv_bind){wqe->rkey, wqe->bind.lkey,
+							   wqe->bind.access, wqe->remote_addr,
+							   wqe->bind.length});
+	if (refusal != NULL)
+		return refuse(rc, ROVE_WC_MW_BIND_ERR, refusal);
+	rc->req.cursor++;
+	if (!rv_rc_complete(rc))
+		return false;
+	rv_rc_restart_timer(rc);
+	return true;
+}
+
+static __rte_noinline bool
+send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
+{
+	uint32_t offset = (rc->req.next - rc->req.cursor_psn) << rc->mtu_shift;
+	uint32_t len = RTE_MIN(wqe->length - offset, (uint32_t)rc->mtu);
+
+	if (unlikely(wqe->flags & ROVE_SEND_FENCE) && offset == 0 && rc->req.awaited > 0)
+		return wait_for_progress(rc);
+	switch (rv_wr_kinds[wqe->opcode].class) {
+	case RV_WR_DATA:
+		return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length);
+	case RV_WR_ANSWERED:
+		return send_answered(rc, wqe);
+	default:
+		return execute_local(rc, wqe);
+	}
+}
+
+static __rte_always_inline bool
+send_packet(struct rv_rc *rc)
+{
+	const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor);
+
+	if (likely(wqe->length <= rc->mtu && !(wqe->flags & ROVE_SEND_FENCE))) {
+		if (wqe->opcode == ROVE_WR_SEND)
+			return send_data(rc, wqe, ROVE_WR_SEND, 0, wqe->length, true);
+		if (wqe->opcode == ROVE_WR_RDMA_WRITE)
+			return send_data(rc, wqe, ROVE_WR_RDMA_WRITE, 0, wqe->length, true);
+	}
+	return send_any(rc, wqe);
 }
 
 void
 rv_rc_send_requests(struct rv_rc *rc, unsigned int budget)
 {
-	while (budget-- > 0 && rv_rc_has_requests(rc) && send_packet(rc))
+	while (send_packet(rc) && rv_rc_has_requests(rc) && --budget > 0)
 		;
 }

@@ -1,27 +1,36 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The responder: checks each request packet, executes it, completes it, and notes the answer. */
 
-#include "rc/rc.h"
+#include "rc/responder.h"
 
 #define MESSAGE_OPERATIONS (RV_OP_SEND | RV_OP_WRITE)
 
-/* Each step below returns false once it has dealt with the packet. */
-
 static __rte_cold bool
-refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
+stop(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
 {
 	rc->resp.answer = syndrome;
+	rc->req.holds |= RV_HOLD_FAILED;
 	rv_qp_fail(&rc->qp, reason);
 	return false;
 }
 
-/* The same, where the posted receive is at fault and must say so. */
+/* Where a receive is in use, its completion tells the program. */
 static __rte_cold bool
 refuse_receive(struct rv_rc *rc, enum rove_wc_status status, enum rv_syndrome syndrome,
 	       const char *reason)
 {
-	rv_qp_complete_recv(&rc->qp, &(struct rove_wc){.status = status, .opcode = ROVE_WC_RECV});
-	return refuse(rc, syndrome, reason);
+	rv_qp_fail_recv(&rc->qp, status);
+	return stop(rc, syndrome, reason);
+}
+
+bool
+rv_rc_refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
+{
+	if (rc->resp.operation == RV_OP_SEND && syndrome == RV_NAK_INVALID_REQUEST)
+		return refuse_receive(rc, ROVE_WC_REM_INV_REQ_ERR, syndrome, reason);
+	rv_event_raise(&rc->qp.events, syndrome == RV_NAK_REMOTE_ACCESS ? ROVE_EVENT_QP_ACCESS_ERR :
+									  ROVE_EVENT_QP_REQ_ERR);
+	return stop(rc, syndrome, reason);
 }
 
 /* All the packets of a burst share one answer, and a NAK says more than an ACK. */
@@ -33,20 +42,23 @@ acknowledge(struct rv_responder *resp)
 }
 
 static __rte_cold bool
-take_unexpected(struct rv_rc *rc, uint32_t psn)
+take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_responder *resp = &rc->resp;
 	uint64_t *counters = rc->qp.turn->counters;
 
-	if (rv_psn_distance(resp->expected, psn) >= RV_PSN_HALF) {
+	if (rv_psn_distance(resp->expected, packet->psn) >= RV_PSN_HALF) {
 		counters[RV_DROP_DUPLICATE]++;
-		acknowledge(resp);
+		if (packet->flags & MESSAGE_OPERATIONS)
+			acknowledge(resp);
+		else
+			rv_rc_serve_again(rc, packet);
 		return false;
 	}
 	counters[RV_DROP_OUT_OF_ORDER]++;
 	if (!resp->naked) {
 		resp->naked = true;
-		resp->early_psn = psn;
+		resp->early_psn = packet->psn;
 		resp->answer = RV_NAK_SEQUENCE;
 	}
 	return false;
@@ -64,152 +76,196 @@ end_gap(struct rv_responder *resp, uint32_t psn)
 		resp->answer = RV_ACK;
 }
 
-static inline bool
+static __rte_always_inline bool
 check_psn(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	if (unlikely(rv_psn_distance(rc->resp.expected, packet->psn) != 0))
-		return take_unexpected(rc, packet->psn);
+		return take_unexpected(rc, packet);
 	if (unlikely(rc->resp.naked))
 		end_gap(&rc->resp, packet->psn);
 	return true;
 }
 
 /* A message is one ONLY packet, or FIRST, any MIDDLE and LAST of one operation. */
-static inline bool
-check_opcode(struct rv_rc *rc, const struct rv_packet *packet)
+static __rte_always_inline bool
+check_opcode(struct rv_rc *rc, uint16_t flags)
 {
-	uint16_t operation = packet->flags & MESSAGE_OPERATIONS;
-
-	if (unlikely(operation == 0 || (packet->flags & RV_OP_INVALIDATE)))
-		return refuse(rc, RV_NAK_INVALID_REQUEST,
-			      "the peer asked for an operation other than SEND and RDMA WRITE");
-	if (unlikely(rc->resp.operation != (packet->flags & RV_OP_FIRST ? 0 : operation)))
-		return refuse(rc, RV_NAK_INVALID_REQUEST, "the peer sent opcodes out of order");
+	if (unlikely(rc->resp.operation != (flags & RV_OP_FIRST ? 0 : flags & MESSAGE_OPERATIONS)))
+		return rv_rc_refuse(rc, RV_NAK_INVALID_REQUEST,
+				    "the peer sent opcodes out of order");
 	return true;
 }
 
 /* Every packet but the last carries exactly the path MTU, and only an ONLY may be empty. */
-static inline bool
-check_length(struct rv_rc *rc, const struct rv_packet *packet)
+static __rte_always_inline bool
+check_length(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 {
-	uint32_t mtu = rv_rc_mtu(rc);
-	uint32_t least = packet->flags & RV_OP_LAST ? !(packet->flags & RV_OP_FIRST) : mtu;
+	uint32_t least = flags & RV_OP_LAST ? !(flags & RV_OP_FIRST) : rc->mtu;
 
-	if (unlikely(packet->payload_len < least || packet->payload_len > mtu))
-		return refuse(
+	if (unlikely(packet->payload_len < least || packet->payload_len > rc->mtu))
+		return rv_rc_refuse(
 			rc, RV_NAK_INVALID_REQUEST,
 			"a packet's length does not fit the path MTU: set the same one at both ends");
 	return true;
 }
 
-static inline bool
-check_receive(struct rv_rc *rc, const struct rv_packet *packet)
+static __rte_always_inline bool
+check_receive(struct rv_rc *rc, uint16_t flags)
 {
-	if (likely(!rv_wq_empty(&rc->qp.rq)) || !(packet->flags & (RV_OP_SEND | RV_OP_IMM)))
+	if (!(flags & (RV_OP_SEND | RV_OP_IMM)) || likely(rv_qp_has_receive(&rc->qp)))
 		return true;
 	rc->resp.naked = true;
 	rc->resp.answer = RV_RNR_NAK | rc->resp.min_rnr_timer;
 	return false;
 }
 
-static inline bool
-execute_send(struct rv_rc *rc, const struct rv_packet *packet)
+static __rte_always_inline bool
+execute_send(struct rv_rc *rc, const struct rv_packet *packet, uint32_t offset)
 {
-	const struct rv_recv_wqe *wqe = rv_wq_at(&rc->qp.rq, rc->qp.rq.tail);
-	struct rv_piece pieces[RV_MAX_SGE];
-	unsigned int count;
+	const struct rv_recv_wqe *wqe = rv_qp_oldest_recv(&rc->qp);
 
-	if (unlikely(packet->payload_len > wqe->length - rc->resp.received))
+	if (unlikely(packet->payload_len > wqe->length - offset))
 		return refuse_receive(rc, ROVE_WC_LOC_LEN_ERR, RV_NAK_INVALID_REQUEST,
 				      "a message is longer than the receive posted for it");
-	count = rv_sgl_resolve(rc->qp.pd, wqe->sge, rc->resp.received, packet->payload_len,
-			       ROVE_ACCESS_LOCAL_WRITE, pieces);
-	if (unlikely(count == 0))
+	if (unlikely(!rv_scatter(rc->qp.recv_pd, wqe->sge, offset, packet->payload,
+				 packet->payload_len)))
 		return refuse_receive(
 			rc, ROVE_WC_LOC_PROT_ERR, RV_NAK_REMOTE_OPERATION,
-			"a receive request names memory that its lkey does not grant for writing");
-	rv_scatter(pieces, count, packet->payload);
+			"a receive request names memory that its lkey does not grant for writing, or that is not mapped");
 	return true;
 }
 
-static inline bool
-execute_write(struct rv_rc *rc, const struct rv_packet *packet)
+static __rte_noinline bool
+write_with_care(struct rv_rc *rc, const struct rv_packet *packet, struct rv_range range)
+{
+	const char *reason =
+		"the peer's RDMA WRITE names memory that its rkey does not grant, or that is not mapped";
+
+	if (rv_write(rc->qp.pd, &rc->qp.windows, range, 0, packet->payload, packet->payload_len))
+		return true;
+	if (packet->flags & RV_OP_IMM)
+		return refuse_receive(rc, ROVE_WC_LOC_ACCESS_ERR, RV_NAK_REMOTE_ACCESS, reason);
+	return rv_rc_refuse(rc, RV_NAK_REMOTE_ACCESS, reason);
+}
+
+static __rte_always_inline bool
+execute_write(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 {
 	struct rv_responder *resp = &rc->resp;
-	bool last = packet->flags & RV_OP_LAST;
-	uint32_t left;
+	struct rv_range range = {resp->va, resp->left, resp->rkey, ROVE_ACCESS_REMOTE_WRITE};
+	uint32_t len = packet->payload_len;
 	uint8_t *to;
 
-	if (packet->flags & RV_OP_FIRST) {
+	if (flags & RV_OP_FIRST) {
 		const struct rv_reth *reth = (const void *)packet->extension;
 
-		resp->va = be64toh(reth->va);
-		resp->rkey = be32toh(reth->rkey);
-		resp->length = be32toh(reth->length);
+		range.addr = be64toh(reth->va);
+		range.key = be32toh(reth->rkey);
+		range.length = be32toh(reth->length);
 	}
 	if (unlikely(!(rc->qp.access & ROVE_ACCESS_REMOTE_WRITE)))
-		return refuse(
+		return rv_rc_refuse(
 			rc, RV_NAK_INVALID_REQUEST,
 			"the peer sent an RDMA WRITE, which the QP's access flags do not allow");
-	left = resp->length - resp->received;
-	if (unlikely(resp->length > RV_MAX_MESSAGE ||
-		     (last ? packet->payload_len != left : packet->payload_len >= left)))
-		return refuse(rc, RV_NAK_INVALID_REQUEST,
-			      "the packets of an RDMA WRITE do not add up to its length");
+	if (unlikely(flags & RV_OP_LAST ? len != range.length :
+					  len >= range.length || range.length > RV_MAX_MESSAGE))
+		return rv_rc_refuse(rc, RV_NAK_INVALID_REQUEST,
+				    "the packets of an RDMA WRITE do not add up to its length");
 	/* An empty WRITE names no memory, so its key is not looked up. */
-	if (unlikely(left == 0))
+	if (unlikely(len == 0))
 		return true;
+	if (!(flags & RV_OP_LAST)) {
+		resp->va = range.addr + len;
+		resp->left = range.length - len;
+		resp->rkey = range.key;
+	}
 
-	to = rv_region_resolve(rc->qp.pd, resp->rkey, resp->va, resp->length,
-			       ROVE_ACCESS_REMOTE_WRITE);
+	to = rv_direct(rc->qp.pd, range);
 	if (unlikely(to == NULL))
-		return refuse(rc, RV_NAK_REMOTE_ACCESS,
-			      "the peer's RDMA WRITE names memory that its rkey does not grant");
-	if (last)
-		rv_copy_last_byte_last(to + resp->received, packet->payload, packet->payload_len);
+		return write_with_care(rc, packet, range);
+	if (flags & RV_OP_LAST)
+		rv_copy_last_byte_last(to, packet->payload, len);
 	else
-		memcpy(to + resp->received, packet->payload, packet->payload_len);
+		memcpy(to, packet->payload, len);
 	return true;
 }
 
-static inline bool
-complete_message(struct rv_rc *rc, const struct rv_packet *packet)
+static __rte_always_inline bool
+complete_receive(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags, uint32_t length)
 {
-	struct rove_wc wc = {
-		.byte_len = rc->resp.received,
-		.opcode = packet->flags & RV_OP_SEND ? ROVE_WC_RECV : ROVE_WC_RECV_RDMA_WITH_IMM,
-	};
+	uint32_t immediate =
+		flags & (RV_OP_IMM | RV_OP_INVALIDATE) ? rv_packet_immediate(packet) : 0;
+	const char *refusal;
+	struct rove_wc *wc;
 
-	if (packet->flags & RV_OP_IMM) {
-		wc.flags = ROVE_WC_WITH_IMM;
-		wc.imm_data = rv_packet_immediate(packet);
-	}
+	if ((flags & RV_OP_INVALIDATE) &&
+	    (refusal = rv_window_invalidate(rc->qp.pd, &rc->qp.windows, be32toh(immediate))) !=
+		    NULL)
+		return refuse_receive(rc, ROVE_WC_MW_BIND_ERR, RV_NAK_REMOTE_ACCESS, refusal);
+	wc = rv_qp_complete_recv(&rc->qp,
+				 flags & RV_OP_SEND ? ROVE_WC_RECV : ROVE_WC_RECV_RDMA_WITH_IMM,
+				 length, packet->solicited);
 	/* A message whose completion is lost must not be acknowledged. */
-	if ((packet->flags & (RV_OP_SEND | RV_OP_IMM)) &&
-	    unlikely(!rv_qp_complete_recv(&rc->qp, &wc)))
-		return refuse(rc, RV_NAK_REMOTE_OPERATION, RV_OVERRUN);
-	rc->resp.operation = 0;
-	rc->resp.received = 0;
-	rc->resp.msn++;
+	if (unlikely(wc == NULL)) {
+		rv_qp_fail_overrun(&rc->qp);
+		return stop(rc, RV_NAK_REMOTE_OPERATION, NULL);
+	}
+	if (flags & RV_OP_IMM) {
+		wc->flags = ROVE_WC_WITH_IMM;
+		wc->imm_data = immediate;
+	} else if (flags & RV_OP_INVALIDATE) {
+		wc->flags = ROVE_WC_WITH_INV;
+		wc->invalidated_rkey = be32toh(immediate);
+	}
 	return true;
+}
+
+/* The callers pass constant `flags` where they can, and so get code for just that opcode. */
+static __rte_always_inline void
+respond(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
+{
+	struct rv_responder *resp = &rc->resp;
+	uint32_t offset = flags & RV_OP_FIRST ? 0 : resp->received;
+
+	if (!check_psn(rc, packet) || !check_opcode(rc, flags))
+		return;
+	if (!(flags & MESSAGE_OPERATIONS)) {
+		rv_rc_serve(rc, packet);
+		return;
+	}
+	if (!check_length(rc, packet, flags) || !check_receive(rc, flags) ||
+	    !(flags & RV_OP_SEND ? execute_send(rc, packet, offset) :
+				   execute_write(rc, packet, flags)))
+		return;
+
+	if (flags & RV_OP_LAST) {
+		if ((flags & (RV_OP_SEND | RV_OP_IMM)) &&
+		    !complete_receive(rc, packet, flags, offset + packet->payload_len))
+			return;
+		resp->operation = 0;
+		resp->msn++;
+	} else {
+		resp->operation = flags & MESSAGE_OPERATIONS;
+		resp->received = offset + packet->payload_len;
+	}
+	resp->expected++;
+	if (packet->ack_req)
+		acknowledge(resp);
+}
+
+static __rte_noinline void
+respond_to_any(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	respond(rc, packet, packet->flags);
 }
 
 void
 rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet)
 {
-	struct rv_responder *resp = &rc->resp;
-
-	if (!check_psn(rc, packet) || !check_opcode(rc, packet) || !check_length(rc, packet) ||
-	    !check_receive(rc, packet))
-		return;
-	if (!(packet->flags & RV_OP_SEND ? execute_send(rc, packet) : execute_write(rc, packet)))
-		return;
-
-	resp->operation = packet->flags & MESSAGE_OPERATIONS;
-	resp->received += packet->payload_len;
-	if ((packet->flags & RV_OP_LAST) && !complete_message(rc, packet))
-		return;
-	resp->expected++;
-	if (packet->ack_req)
-		acknowledge(resp);
+	if (packet->opcode == RV_SEND_ONLY)
+		respond(rc, packet, RV_OP_SEND | RV_OP_ONLY);
+	else if (packet->opcode == RV_WRITE_ONLY)
+		respond(rc, packet, RV_OP_WRITE | RV_OP_ONLY);
+	else
+		respond_to_any(rc, packet);
 }

@@ -41,10 +41,25 @@ struct rv_reth {
 	rte_be32_t length;
 } __attribute__((packed));
 
+/* Atomic extended transport header. */
+struct rv_atomic_eth {
+	rte_be64_t va;
+	rte_be32_t rkey;
+	rte_be64_t swap_add;
+	rte_be64_t compare;
+} __attribute__((packed));
+
+#define RV_ATOMIC_LEN 8
+
+/* Flush extended transport header. */
+#define RV_FETH_LEN 4
+#define RV_FETH_PLACEMENT 0xf
+#define RV_FETH_LEVEL_SHIFT 4
+#define RV_FETH_LEVEL 0x3
+
 #define RV_IMMDT_LEN 4
 #define RV_IETH_LEN 4
 #define RV_DETH_LEN 8
-#define RV_ATOMIC_ETH_LEN 28
 #define RV_ATOMIC_ACK_ETH_LEN 8
 
 /* ACK extended transport header: a syndrome byte, then the message sequence number. */

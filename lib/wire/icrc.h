@@ -11,7 +11,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include "wire/bytes.h"
 
 /* From the UDP length to the end of the BTH. What comes before changes only in its length. */
 #define RV_ICRC_HEAD_LEN 16
@@ -27,11 +28,13 @@ struct rv_icrc {
 	 * It has at least a BTH, and the eight bytes before it can be read.
 	 */
 	uint32_t (*packet)(const uint8_t *ip, size_t len, bool ipv6);
-	/* Continues `crc` over the head and extension headers, then as copy() does. */
-	uint32_t (*head_copy)(uint32_t crc, const uint64_t *head, size_t head_len, uint8_t *to,
-			      const uint8_t *from, size_t len);
-	/* Copies, and continues `crc` over the very bytes that it stored. */
-	uint32_t (*copy)(uint32_t crc, uint8_t *to, const uint8_t *from, size_t len);
+	/*
+	 * Ends a frame whose head and extension headers are in place. It continues `crc` over
+	 * those, and stores the payload, the pad and the ICRC, which covers the very bytes that it
+	 * stored.
+	 */
+	void (*seal)(uint32_t crc, uint8_t *head, size_t head_len, const uint8_t *payload,
+		     size_t len);
 };
 
 /* The variants in this build, best first, up to a NULL. */
@@ -56,6 +59,17 @@ static inline uint32_t
 rv_crc_byte(uint32_t crc, uint8_t byte)
 {
 	return crc >> 8 ^ rv_crc_table[0][(uint8_t)(crc ^ byte)];
+}
+
+/* Stores the pad after a payload of `len` bytes, and then the ICRC. */
+static inline void
+rv_icrc_put_trailer(uint8_t *to, size_t len, uint32_t crc)
+{
+	for (; __builtin_expect(len % 4 != 0, 0); len++) {
+		*to++ = 0;
+		crc = rv_crc_byte(crc, 0);
+	}
+	rv_store32(to, ~crc);
 }
 
 /* [n] multiplies the two halves of a 16-byte remainder by x^(8n), without carries. */

@@ -143,36 +143,32 @@ icrc_packet(const uint8_t *ip, size_t len, bool ipv6)
 
 /* The caller has just stored these words. One wide load would have to wait for both stores. */
 STEP __m128i
-load_words(const volatile uint64_t *words)
+load_words(const uint8_t *from)
 {
-	return _mm_set_epi64x(words[1], words[0]);
+	uint64_t second = rv_load64(from + 8);
+
+	__asm__("" : "+r"(second)); /* keeps the compiler from making one load of the two */
+	return _mm_insert_epi64(_mm_loadl_epi64((const __m128i *)from), second, 1);
 }
 
-static uint32_t
-icrc_head_copy(uint32_t crc, const uint64_t *head, size_t head_len, uint8_t *to,
-	       const uint8_t *from, size_t len)
+static void
+icrc_seal(uint32_t crc, uint8_t *head, size_t head_len, const uint8_t *payload, size_t len)
 {
-	struct stream payload = {.to = to, .from = from, .len = len, .copy = true};
-	struct stream extension = {.from = (const uint8_t *)&head[2],
+	struct stream in = {.to = head + head_len, .from = payload, .len = len, .copy = true};
+	struct stream extension = {.from = head + RV_ICRC_HEAD_LEN,
 				   .len = head_len - RV_ICRC_HEAD_LEN};
 	__m128i state = load_words(head) | _mm_set_epi64x(RV_ICRC_HEAD_ONES_1, RV_ICRC_HEAD_ONES_0);
 
 	state ^= _mm_cvtsi32_si128(crc);
 	if (extension.len >= 16) {
-		state = advance(state, 16) ^ load_words(&head[2]);
+		state = advance(state, 16) ^ load_words(extension.from);
 		skip(&extension, 16);
 	}
-	return finish(absorb_rest(state, &extension), &payload);
-}
-
-static uint32_t
-icrc_copy(uint32_t crc, uint8_t *to, const uint8_t *from, size_t len)
-{
-	struct stream in = {.to = to, .from = from, .len = len, .copy = true};
-
-	if (len < 16)
-		return rv_icrc_portable.copy(crc, to, from, len);
-	return finish(take16(&in) ^ _mm_cvtsi32_si128(crc), &in);
+	for (; extension.len > 0; skip(&extension, 4))
+		state = advance(state, 4) ^
+			_mm_slli_si128(_mm_cvtsi32_si128(rv_load32(extension.from)), 12);
+	crc = finish(state, &in);
+	rv_icrc_put_trailer(in.to, len, crc);
 }
 
 #endif

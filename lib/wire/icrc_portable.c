@@ -25,5 +25,4 @@ usable(void)
 	return true;
 }
 
-const struct rv_icrc rv_icrc_portable = {"portable", usable, icrc_packet, icrc_head_copy,
-					 icrc_copy};
+const struct rv_icrc rv_icrc_portable = {"portable", usable, icrc_packet, icrc_seal};

@@ -29,8 +29,8 @@ icrc_packet(const uint8_t *ip, size_t len, bool ipv6)
 	return crc_bytes(crc, start + done, RV_ICRC_PREFIX_LEN + len - done);
 }
 
-static uint32_t
-icrc_copy(uint32_t crc, uint8_t *to, const uint8_t *from, size_t len)
+static inline uint32_t
+crc_copy(uint32_t crc, uint8_t *to, const uint8_t *from, size_t len)
 {
 	for (; len >= 8; to += 8, from += 8, len -= 8) {
 		uint64_t word = rv_load64(from);
@@ -47,14 +47,14 @@ icrc_copy(uint32_t crc, uint8_t *to, const uint8_t *from, size_t len)
 	return crc;
 }
 
-static uint32_t
-icrc_head_copy(uint32_t crc, const uint64_t *head, size_t head_len, uint8_t *to,
-	       const uint8_t *from, size_t len)
+static void
+icrc_seal(uint32_t crc, uint8_t *head, size_t head_len, const uint8_t *payload, size_t len)
 {
-	crc = crc_word(crc, head[0] | RV_ICRC_HEAD_ONES_0);
-	crc = crc_word(crc, head[1] | RV_ICRC_HEAD_ONES_1);
-	crc = crc_bytes(crc, (const uint8_t *)&head[2], head_len - RV_ICRC_HEAD_LEN);
-	return icrc_copy(crc, to, from, len);
+	crc = crc_word(crc, rv_load64(head) | RV_ICRC_HEAD_ONES_0);
+	crc = crc_word(crc, rv_load64(head + 8) | RV_ICRC_HEAD_ONES_1);
+	crc = crc_bytes(crc, head + RV_ICRC_HEAD_LEN, head_len - RV_ICRC_HEAD_LEN);
+	rv_icrc_put_trailer(head + head_len + len, len,
+			    crc_copy(crc, head + head_len, payload, len));
 }
 
 #endif

@@ -32,6 +32,7 @@ struct rv_packet {
 	uint8_t opcode;
 	bool ipv6;
 	bool ack_req;
+	bool solicited;
 };
 
 /* The parsers return the counter for the frame: this one, or the reason to drop it. */
@@ -118,13 +119,14 @@ rv_parse_transport(const struct rv_bth *bth, uint32_t len, struct rv_packet *pac
 	packet->qpn = be32toh(bth->qpn) & RV_QPN_MASK;
 	packet->psn = psn & RV_PSN_MASK;
 	packet->ack_req = psn & RV_BTH_ACK_REQ;
+	packet->solicited = bth_flags & RV_BTH_SOLICITED;
 	packet->opcode = opcode;
 	packet->flags = info.flags;
 	return RV_PARSED;
 }
 
 /* After RV_DROP_NOT_ROCE, `ip`, `vlan` and `ether_type` are valid. */
-static inline enum rv_counter
+static __rte_always_inline enum rv_counter
 rv_parse(const uint8_t *frame, uint32_t frame_len, struct rv_packet *packet)
 {
 	uint32_t room, header_len, len;

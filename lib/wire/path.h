@@ -27,6 +27,8 @@ struct rv_path {
 	uint8_t ip_offset;
 	uint8_t head_offset; /* where the UDP length goes */
 	bool ipv6;
+	bool resolved;	  /* it has its destination MAC address */
+	uint8_t own_slot; /* the engine's: QPs in this slot are the sender's own */
 };
 
 /* The destination MAC address is left as zeros. */
@@ -36,6 +38,7 @@ static inline void
 rv_path_set_mac(struct rv_path *path, const struct rte_ether_addr *mac)
 {
 	memcpy(path->headers, mac, sizeof(*mac));
+	path->resolved = true;
 }
 
 /* Writes the Ethernet header, with a tag unless `vlan` is 0, and returns its length. */
@@ -58,9 +61,11 @@ rv_path_matches(const struct rv_path *path, const struct rv_packet *packet)
 
 	if (unlikely(packet->ipv6 != path->ipv6))
 		return false;
-	if (!path->ipv6)
-		return rv_load32(packet->ip + at) == rv_load32(ours + at + 4) &&
-		       rv_load32(packet->ip + at + 4) == rv_load32(ours + at);
+	if (likely(!path->ipv6)) {
+		uint64_t both = rv_load64(packet->ip + at);
+
+		return (both << 32 | both >> 32) == rv_load64(ours + at);
+	}
 	at = offsetof(struct rte_ipv6_hdr, src_addr);
 	return memcmp(packet->ip + at, ours + at + 16, 16) == 0 &&
 	       memcmp(packet->ip + at + 16, ours + at, 16) == 0;

@@ -184,7 +184,7 @@ next_event(const struct host *host)
 	const struct rv_worker *worker = &host->device->worker;
 	const struct parcel *first = TAILQ_FIRST(&host->travelling);
 
-	if (!TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->next_turn) || worker->must_flush)
+	if (rv_worker_is_busy(worker))
 		return 0;
 	return RTE_MIN(worker->wheel.due, first != NULL ? first->arrival : RV_NEVER);
 }

@@ -47,22 +47,20 @@ of_packet(const struct rv_icrc *icrc, size_t len, size_t alignment, size_t ipv6)
 }
 
 static uint32_t
-of_copy(const struct rv_icrc *icrc, size_t len, size_t alignment, size_t head_len)
+of_seal(const struct rv_icrc *icrc, size_t len, size_t alignment, size_t head_len)
 {
-	static uint8_t output[1 + ALIGNMENTS + MAX_LEN + 1];
-	uint8_t *from = place(len, alignment),
-		*to = output + 1 + (alignment * 5 + len) % ALIGNMENTS;
-	uint64_t head[6];
-	uint32_t crc;
+	static uint8_t output[ALIGNMENTS + 64 + MAX_LEN + 16];
+	uint8_t *from = place(len, alignment), *head = output + (alignment * 5 + len) % ALIGNMENTS;
+	uint8_t *to = head + head_len, *end = to + (len + 3) / 4 * 4;
 
-	memcpy(head, input + 100, sizeof(head));
-	memset(to - 1, CANARY, len + 2);
-	crc = head_len > 0 ? icrc->head_copy(SEED, head, head_len, to, from, len) :
-			     icrc->copy(SEED, to, from, len);
-	if (memcmp(to, input, len) != 0 || to[-1] != CANARY || to[len] != CANARY)
+	memcpy(head, input + 100, head_len);
+	memset(to, CANARY, len + 16);
+	icrc->seal(SEED, head, head_len, from, len);
+	if (memcmp(head, input + 100, head_len) != 0 || memcmp(to, input, len) != 0 ||
+	    memcmp(to + len, "\0\0", end - to - len) != 0 || end[4] != CANARY)
 		die("a wrong copy", len, alignment);
 	free(from - alignment);
-	return crc;
+	return ~rv_load32(end);
 }
 
 static void
@@ -95,11 +93,10 @@ main(int argc, char **argv)
 		die("no such variant, or too little input", 0, 0);
 
 	for (size_t len = 0; len <= MAX_LEN; len++) {
-		print("copy", of_copy, *variant, len, 0);
 		/* Short payloads meet every length of head, and long ones take them in turn. */
 		for (size_t head = 0; head < 8; head++)
 			if (len < 300 || head == len / 32 % 8)
-				print("copy", of_copy, *variant, len, RV_ICRC_HEAD_LEN + 4 * head);
+				print("seal", of_seal, *variant, len, RV_ICRC_HEAD_LEN + 4 * head);
 		for (size_t ipv6 = 0; ipv6 < 2; ipv6++)
 			if (len % 4 == 0 && RV_ICRC_PREFIX_LEN + len >= RV_ICRC_MASKED_LEN(ipv6))
 				print("packet", of_packet, *variant, len, ipv6);

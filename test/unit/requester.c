@@ -3,9 +3,6 @@
 
 #include "rig.h"
 
-/* The wheel may be a slot late. */
-#define SLACK (10 * US)
-
 RIG_TEST(a_message_is_gathered_and_cut_at_the_mtu)
 {
 	struct packet packet;

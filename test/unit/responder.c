@@ -3,16 +3,6 @@
 
 #include "rig.h"
 
-#define TO(offset, length) .va = VA(offset), .rkey = rig.key, .dma_len = (length)
-
-static void
-expect_refusal(uint8_t syndrome, uint32_t psn, const char *words)
-{
-	expect_answer(syndrome, psn);
-	expect_failed(words);
-	rig_connect(rig.qp, PEER_QPN);
-}
-
 RIG_TEST(a_send_is_scattered_and_acknowledged_once)
 {
 	struct rove_wc wc;
@@ -82,7 +72,7 @@ RIG_TEST(a_first_or_middle_packet_must_be_exactly_the_mtu)
 		GIVE(RV_SEND_FIRST, .psn = 0, .len = MTU);
 		GIVE(RV_SEND_MIDDLE, .psn = 1, .len = len);
 		expect_refusal(RV_NAK_INVALID_REQUEST, 1, "path MTU");
-		expect_completion(1, ROVE_WC_WR_FLUSH_ERR);
+		expect_completion(1, ROVE_WC_REM_INV_REQ_ERR);
 	}
 }
 

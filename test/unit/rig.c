@@ -3,11 +3,10 @@
 
 #include "rig.h"
 
-#include <stdlib.h>
+#include <poll.h>
 
 #define QUEUE_SIZE 1024
 #define MAX_OBJECTS 64
-#define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE)
 
 struct queue {
 	unsigned int head, tail;
@@ -35,7 +34,7 @@ link_reserve(struct rv_outbox *outbox __rte_unused, uint32_t qpn __rte_unused, u
 
 	if (rig.blocked)
 		return NULL;
-	frame = push(rig.echo ? &to_device : &from_device);
+	frame = push(&from_device);
 	frame->len = len;
 	return frame->data;
 }
@@ -99,7 +98,7 @@ rig_setup(void **state __rte_unused)
 	assert_ok(rove_cq_create(rig.device,
 				 &(struct rove_cq_attr){sizeof(struct rove_cq_attr), .cqe = 256},
 				 &rig.cq));
-	rig.mr = rig_register(rig.memory, sizeof(rig.memory), ALL_RIGHTS);
+	rig.mr = rig_register(rig.memory, sizeof(rig.memory), ALL_RIGHTS | ROVE_ACCESS_MW_BIND);
 	rig.key = rove_mr_lkey(rig.mr);
 	rig.init = (struct rove_qp_init_attr){
 		.size = sizeof(rig.init),
@@ -122,6 +121,9 @@ rig_setup(void **state __rte_unused)
 		.retry_cnt = 3,
 		.rnr_retry = 2,
 		.min_rnr_timer = RNR_TIMER,
+		.qkey = QKEY,
+		.max_rd_atomic = RD_ATOMIC,
+		.max_dest_rd_atomic = RD_ATOMIC,
 	};
 	assert_ok(rove_device_gid(rig.device, 0, &rig.attr.av.dgid));
 	rig.qp = rig_create_qp();
@@ -132,8 +134,7 @@ rig_setup(void **state __rte_unused)
 int
 rig_teardown(void **state __rte_unused)
 {
-	while (qp_count > 0)
-		assert_ok(rove_qp_destroy(qps[--qp_count]));
+	rig_destroy_qps();
 	while (mr_count > 0)
 		rig_deregister(mrs[0]);
 	assert_ok(rove_cq_destroy(rig.cq));
@@ -147,6 +148,13 @@ rig_create_qp(void)
 {
 	assert_ok(rove_qp_create(rig.pd, &rig.init, &qps[qp_count]));
 	return qps[qp_count++];
+}
+
+void
+rig_destroy_qps(void)
+{
+	while (qp_count > 0)
+		assert_ok(rove_qp_destroy(qps[--qp_count]));
 }
 
 struct rove_mr *
@@ -170,16 +178,25 @@ rig_deregister(struct rove_mr *mr)
 int
 rig_move(struct rove_qp *qp, enum rove_qp_state state)
 {
-	static const uint32_t masks[ROVE_QPS_ERR + 1] = {
+	static const uint32_t rc_masks[ROVE_QPS_ERR + 1] = {
 		[ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
 		[ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN |
-				 ROVE_QP_MIN_RNR_TIMER,
-		[ROVE_QPS_RTS] =
-			ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY,
+				 ROVE_QP_MIN_RNR_TIMER | ROVE_QP_MAX_DEST_RD_ATOMIC,
+		[ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
+				 ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC,
+		[ROVE_QPS_SQD] = ROVE_QP_EN_SQD_ASYNC_NOTIFY,
 	};
+	static const uint32_t ud_masks[ROVE_QPS_ERR + 1] = {
+		[ROVE_QPS_INIT] = ROVE_QP_QKEY,
+		[ROVE_QPS_RTS] = ROVE_QP_SQ_PSN,
+		[ROVE_QPS_SQD] = ROVE_QP_EN_SQD_ASYNC_NOTIFY,
+	};
+	uint32_t mask = (qp->base.type == ROVE_QPT_UD ? ud_masks : rc_masks)[state];
 
 	rig.attr.state = state;
-	return rove_qp_modify(qp, &rig.attr, ROVE_QP_STATE | masks[state]);
+	if (state == ROVE_QPS_RTS && qp->base.state > ROVE_QPS_RTS)
+		mask = 0;
+	return rove_qp_modify(qp, &rig.attr, ROVE_QP_STATE | mask);
 }
 
 void
@@ -197,7 +214,6 @@ rig_pair(void)
 
 	rig_connect(rig.qp, rove_qp_num(peer));
 	rig_connect(peer, rove_qp_num(rig.qp));
-	rig.echo = true;
 	return peer;
 }
 
@@ -269,6 +285,30 @@ expect_completion_at(uint64_t wr_id, int status, const char *file, int line)
 	_assert_int_equal(wc.status, status, file, line);
 	_assert_int_equal(wc.wr_id, wr_id, file, line);
 	return wc;
+}
+
+struct rove_event
+expect_event_at(enum rove_event_type type, const char *file, int line)
+{
+	struct rove_event event;
+
+	_assert_true(rove_event_poll(rig.device, &event, 1) == 1, "there is an event", file, line);
+	_assert_int_equal(event.type, type, file, line);
+	return event;
+}
+
+void
+expect_refusal(uint8_t syndrome, uint32_t psn, const char *words)
+{
+	expect_answer(syndrome, psn);
+	expect_failed(words);
+	rig_connect(rig.qp, PEER_QPN);
+}
+
+bool
+readable(int fd)
+{
+	return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) == 1;
 }
 
 bool

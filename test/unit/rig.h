@@ -19,6 +19,11 @@
 #define RNR_TIMER 12
 #define RNR_DELAY_NS (640 * US)
 #define MEMORY_SIZE (1 << 16)
+#define RD_ATOMIC 3
+#define QKEY 0x11223344
+#define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
+/* The wheel may be a slot late. */
+#define SLACK (10 * US)
 #define UNTOUCHED 0xee
 
 struct rig {
@@ -29,7 +34,6 @@ struct rig {
 	struct rove_mr *mr; /* over `memory`, with every right */
 	uint32_t key;
 	uint64_t now;
-	bool echo;    /* what the device sends comes back to it */
 	bool blocked; /* the link has no room */
 	/* What rig_create_qp() and rig_connect() use. */
 	struct rove_qp_init_attr init;
@@ -46,12 +50,13 @@ int rig_teardown(void **state);
 #define RIG_TEST(name) TEST_WITH(name, rig_setup, rig_teardown)
 
 struct rove_qp *rig_create_qp(void);
+void rig_destroy_qps(void);
 struct rove_mr *rig_register(void *addr, size_t length, uint32_t access);
 void rig_deregister(struct rove_mr *mr);
 int rig_move(struct rove_qp *qp, enum rove_qp_state state);
 /* From any state to RTS. */
 void rig_connect(struct rove_qp *qp, uint32_t dest_qpn);
-/* Makes a QP that is the peer of `rig.qp`, and turns the echo on. */
+/* Makes a QP that is the peer of `rig.qp`, on the same device. */
 struct rove_qp *rig_pair(void);
 
 /* Runs the device until it is idle. */
@@ -80,7 +85,16 @@ struct packet expect_at(uint8_t opcode, uint32_t psn, const char *file, int line
 #define expect_no_completion() assert_int_equal(rove_cq_poll(rig.cq, &(struct rove_wc){0}, 1), 0)
 struct rove_wc expect_completion_at(uint64_t wr_id, int status, const char *file, int line);
 #define expect_failed(words) assert_says(rove_qp_error(rig.qp), words)
+/* The responder has sent this NAK and failed for this reason. The QP is then connected anew. */
+void expect_refusal(uint8_t syndrome, uint32_t psn, const char *words);
 
+#define expect_event(type) expect_event_at(type, __FILE__, __LINE__)
+#define expect_no_event() \
+	assert_int_equal(rove_event_poll(rig.device, &(struct rove_event){0}, 1), 0)
+struct rove_event expect_event_at(enum rove_event_type type, const char *file, int line);
+bool readable(int fd);
+
+#define TO(offset, length) .va = VA(offset), .rkey = rig.key, .dma_len = (length)
 #define COUNTER(name) (rig.device->worker.turn.counters[RV_##name])
 #define VA(offset) ((uintptr_t)rig.memory + (offset))
 #define SGE(offset, length) ((struct rove_sge){VA(offset), length, rig.key})

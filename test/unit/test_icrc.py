@@ -31,9 +31,9 @@ def with_ones(data, offsets):
 
 
 def expected(name, length, argument):
-    if name == "copy":
-        head = with_ones(INPUT[100:100 + argument], (2, 3, 8) if argument else ())
-        return register(head + INPUT[:length], SEED)
+    if name == "seal":
+        head = with_ones(INPUT[100:100 + argument], (2, 3, 8))
+        return register(head + INPUT[:length] + bytes(-length % 4), SEED)
     packet = with_ones(INPUT[8:8 + length], MASKED[argument])
     packet[0] |= 0x0F * argument
     return register(b"\xff" * 8 + packet, 0xFFFFFFFF)
@@ -46,7 +46,7 @@ def run(*command):
 
 def check(*command):
     lines = [line.split() for line in run(*command)]
-    assert len(lines) > 12000
+    assert len(lines) > 8000
     for name, *numbers in lines:
         length, argument, crc = map(int, numbers)
         assert crc == expected(name, length, argument), (name, length, argument)

@@ -1,16 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The rules of the API: states, attributes, queues, regions and notification. */
 
-#include <poll.h>
 #include <sys/mman.h>
 
 #include "rig.h"
-
-static bool
-readable(int fd)
-{
-	return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) == 1;
-}
 
 RIG_TEST(work_is_refused_until_the_state_allows_it)
 {

@@ -101,13 +101,16 @@ is_built_the_same(const uint8_t *frame, uint32_t len)
 	memcpy(&attr.dst, packet.ip + 24, 16);
 	rv_path_init(&path, &attr);
 	rv_path_set_mac(&path, (const void *)frame);
-	rv_head_init(&head, packet.opcode, packet.qpn,
-		     packet.psn | (packet.ack_req ? RV_BTH_ACK_REQ : 0), packet.payload_len);
-	if (packet.opcode == RV_ACKNOWLEDGE)
-		rv_head_add_last(&head, rv_load32(packet.extension));
+	head = (struct rv_head){
+		.opcode = packet.opcode,
+		.qpn = packet.qpn,
+		.psn = packet.psn | (packet.ack_req ? RV_BTH_ACK_REQ : 0),
+		.extension_len = packet.payload - packet.extension,
+		.payload_len = packet.payload_len,
+	};
 	assert_int_equal(rv_frame_len(&path, &head), len);
-	rv_build(built, &path, &head,
-		 &(struct rv_piece){(uint8_t *)packet.payload, packet.payload_len}, 1);
+	memcpy(rv_extension(built, &path), packet.extension, head.extension_len);
+	rv_build(built, &path, &head, packet.payload);
 	assert_memory_equal(built, frame, len);
 }
 

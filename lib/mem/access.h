@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Reads and writes memory by key. Every packet does so anew, so no state has to be rewound, and
+ * a key that has ended fails at once. The usual kind of memory is served inline.
+ */
+#ifndef RV_MEM_ACCESS_H
+#define RV_MEM_ACCESS_H
+
+#include <stdbool.h>
+#include <string.h>
+
+#include <rte_branch_prediction.h>
+#include <rte_common.h>
+
+#include "mem/region.h"
+
+#define RV_MAX_SGE 32
+
+/* All of it must be granted, even where only a part is touched. */
+struct rv_range {
+	uint64_t addr;
+	uint64_t length;
+	uint32_t key;
+	uint32_t access;
+};
+
+static inline bool
+rv_grant_covers(const struct rv_grant *grant, uint64_t addr, uint64_t length)
+{
+	/* No sum is formed, so none can wrap. An address below the grant gives a huge offset. */
+	uint64_t offset = addr - grant->iova;
+
+	return offset <= grant->length && length <= grant->length - offset;
+}
+
+/* The range's memory, if it is of the usual kind and granted in `pd`; else NULL. */
+static __rte_always_inline uint8_t *
+rv_direct(const struct rove_pd *pd, struct rv_range range)
+{
+	const struct rv_grant *grant = pd->grants[rv_key_index(range.key)];
+
+	if (unlikely(grant == NULL || grant->key != range.key || grant->pd != pd ||
+		     !(grant->direct & range.access) ||
+		     !rv_grant_covers(grant, range.addr, range.length)))
+		return NULL;
+	return (uint8_t *)(grant->base + (range.addr - grant->iova));
+}
+
+/* These serve every kind of memory, to the QP whose windows are `owner`. Each may fail. */
+bool rv_granted(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range);
+bool rv_read(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
+	     uint32_t offset, uint8_t *to, uint32_t len);
+bool rv_write(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
+	      uint32_t offset, const uint8_t *from, uint32_t len);
+
+struct rv_atomic {
+	enum {
+		RV_ATOMIC_SWAP,
+		RV_ATOMIC_ADD,
+		RV_ATOMIC_STORE
+	} operation;
+	uint64_t operand, compare;
+	uint64_t original;
+};
+
+/* It fails too if the region's own address for the word is not aligned. */
+bool rv_atomic(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
+	       struct rv_atomic *atomic);
+
+/* The bytes from `offset` to `offset + len`, which the list must hold. */
+bool rv_list_read(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
+		  uint8_t *to, uint32_t len);
+bool rv_list_write(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
+		   const uint8_t *from, uint32_t len);
+
+/* memcpy(), without the call for the lengths at which that would be most of the cost. */
+static __rte_always_inline void
+rv_copy(uint8_t *restrict to, const uint8_t *restrict from, uint32_t len)
+{
+	if (len > 64 || len < 32) {
+		memcpy(to, from, len);
+		return;
+	}
+	memcpy(to, from, 32);
+	memcpy(to + len - 32, from + len - 32, 32);
+}
+
+/* Programs spin on the last byte of a WRITE, so it must land after all others. `len` is not 0. */
+static __rte_always_inline void
+rv_copy_last_byte_last(uint8_t *to, const uint8_t *from, uint32_t len)
+{
+	rv_copy(to, from, len - 1);
+	__atomic_store_n(&to[len - 1], from[len - 1], __ATOMIC_RELEASE);
+}
+
+/* The part of a list that lies within one entry of the usual kind, or else NULL. `len` is not 0. */
+static __rte_always_inline uint8_t *
+rv_list_direct(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset, uint32_t len,
+	       uint32_t access)
+{
+	uint8_t *memory;
+
+	while (unlikely(offset >= sge->length))
+		offset -= sge++->length;
+	if (unlikely(len > sge->length - offset))
+		return NULL;
+	memory = rv_direct(pd, (struct rv_range){sge->addr, sge->length, sge->lkey, access});
+	return likely(memory != NULL) ? memory + offset : NULL;
+}
+
+/* Part of a list in one piece: where it is, or else copied to `bounce`. NULL if it is refused. */
+static __rte_always_inline const uint8_t *
+rv_gather(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset, uint32_t len,
+	  uint8_t *bounce)
+{
+	const uint8_t *memory =
+		len > 0 ? rv_list_direct(pd, sge, offset, len, RV_ACCESS_LOCAL_READ) : bounce;
+
+	if (likely(memory != NULL))
+		return memory;
+	return rv_list_read(pd, sge, offset, bounce, len) ? bounce : NULL;
+}
+
+static __rte_always_inline bool
+rv_scatter(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
+	   const uint8_t *from, uint32_t len)
+{
+	uint8_t *to =
+		len > 0 ? rv_list_direct(pd, sge, offset, len, ROVE_ACCESS_LOCAL_WRITE) : NULL;
+
+	if (unlikely(to == NULL))
+		return rv_list_write(pd, sge, offset, from, len);
+	rv_copy(to, from, len);
+	return true;
+}
+
+#endif

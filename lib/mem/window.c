@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Memory windows: allocating, binding and invalidating them. */
+
+#include <errno.h>
+
+#include <rte_common.h>
+
+#include "diag/error.h"
+#include "mem/access.h"
+
+#define WRITING (ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_ATOMIC)
+
+int
+rove_mw_create(struct rove_pd *pd, enum rove_mw_type type, struct rove_mw **result)
+{
+	struct rove_mw *mw;
+
+	if (type != ROVE_MW_TYPE_1 && type != ROVE_MW_TYPE_2)
+		return rv_fail(EINVAL, "a window's type is 1 or 2, not %d", type);
+	if (pd->keys->windows == RV_MAX_MW)
+		return rv_fail(ENOSPC, "the device has its limit of %u windows", RV_MAX_MW);
+	mw = rv_alloc(pd->heap, sizeof(*mw), "a window");
+	if (mw == NULL)
+		return -ENOMEM;
+	mw->grant = (struct rv_grant){.pd = pd, .window_type = type};
+	rv_grant_publish(&mw->grant);
+	pd->keys->windows++;
+	*result = mw;
+	return 0;
+}
+
+static void
+unbind(struct rove_mw *mw)
+{
+	if (mw->mr != NULL)
+		mw->mr->windows--;
+	if (mw->owner != NULL)
+		LIST_REMOVE(mw, link);
+	mw->mr = NULL;
+	mw->owner = NULL;
+	mw->grant.access = mw->grant.direct = 0;
+}
+
+int
+rove_mw_destroy(struct rove_mw *mw)
+{
+	unbind(mw);
+	mw->grant.pd->keys->windows--;
+	rv_grant_withdraw(&mw->grant);
+	rv_free(mw);
+	return 0;
+}
+
+uint32_t
+rove_mw_rkey(const struct rove_mw *mw)
+{
+	return mw->grant.key;
+}
+
+/* By all of the key but its low byte. */
+static struct rove_mw *
+find_window(const struct rove_pd *pd, uint32_t key)
+{
+	struct rv_grant *grant = pd->grants[rv_key_index(key)];
+
+	if (grant == NULL || grant->window_type == 0 || grant->pd != pd ||
+	    (grant->key ^ key) >> RV_KEY_INDEX_SHIFT != 0)
+		return NULL;
+	return container_of(grant, struct rove_mw, grant);
+}
+
+static const char *
+check_region(const struct rove_pd *pd, const struct rv_grant *region, const struct rv_bind *bind)
+{
+	if (region == NULL || region->key != bind->lkey || region->window_type != 0 ||
+	    region->pd != pd)
+		return "a bind names no region of the QP's protection domain";
+	if (!(region->access & ROVE_ACCESS_MW_BIND) || (region->access & ROVE_ACCESS_ZERO_BASED))
+		return "a bind needs a region with ROVE_ACCESS_MW_BIND that is not zero-based";
+	if ((bind->access & WRITING) && !(region->access & ROVE_ACCESS_LOCAL_WRITE))
+		return "a writable window needs a region with ROVE_ACCESS_LOCAL_WRITE";
+	if (!rv_grant_covers(region, bind->addr, bind->length))
+		return "a bind reaches beyond its region";
+	return NULL;
+}
+
+const char *
+rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner, const struct rv_bind *bind)
+{
+	struct rv_grant *region = pd->grants[rv_key_index(bind->lkey)];
+	struct rove_mw *mw = find_window(pd, bind->rkey);
+	bool type_1 = mw != NULL && mw->grant.window_type == ROVE_MW_TYPE_1;
+	const char *refusal;
+
+	if (mw == NULL)
+		return "a bind names no window of the QP's protection domain";
+	if (bind->access & ~(RV_ACCESS_REMOTE | (type_1 ? 0 : ROVE_ACCESS_ZERO_BASED)))
+		return "a window takes only remote access flags, and only type 2 may be zero-based";
+	if (!type_1 && (mw->mr != NULL || bind->length == 0))
+		return "a type 2 window must be invalid before a bind, and cannot be empty";
+	refusal = bind->length > 0 ? check_region(pd, region, bind) : NULL;
+	if (refusal != NULL)
+		return refusal;
+
+	unbind(mw);
+	mw->grant.key = bind->rkey;
+	if (bind->length == 0)
+		return NULL;
+	mw->mr = container_of(region, struct rove_mr, grant);
+	mw->mr->windows++;
+	mw->grant.iova = bind->access & ROVE_ACCESS_ZERO_BASED ? 0 : bind->addr;
+	mw->grant.length = bind->length;
+	mw->grant.base = region->base + (bind->addr - region->iova);
+	mw->grant.access = bind->access | (region->access & ROVE_ACCESS_ON_DEMAND);
+	if (type_1) {
+		mw->grant.direct = region->direct != 0 ? mw->grant.access : 0;
+	} else {
+		mw->owner = owner;
+		LIST_INSERT_HEAD(owner, mw, link);
+	}
+	return NULL;
+}
+
+const char *
+rv_window_invalidate(const struct rove_pd *pd, const struct rv_windows *owner, uint32_t key)
+{
+	struct rove_mw *mw = find_window(pd, key);
+
+	if (mw == NULL || mw->grant.key != key || mw->grant.window_type != ROVE_MW_TYPE_2)
+		return "the key to invalidate is not that of a type 2 window in the QP's protection domain";
+	if (owner != NULL && mw->owner != NULL && mw->owner != owner)
+		return "the peer tried to invalidate a window that is bound through another QP";
+	unbind(mw);
+	return NULL;
+}
+
+void
+rv_windows_release(struct rv_windows *owner)
+{
+	while (!LIST_EMPTY(owner))
+		unbind(LIST_FIRST(owner));
+}

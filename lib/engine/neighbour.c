@@ -91,6 +91,16 @@ rv_neighbour_get(struct rove_device *device, const struct in6_addr *source,
 }
 
 void
+rv_neighbour_hurry(struct rv_neighbour *neighbour)
+{
+	struct rv_worker *worker = &neighbour->device->worker;
+	uint64_t soon = worker->turn.now + rv_ticks(&worker->turn, FIRST_INTERVAL_NS / 4);
+
+	if (soon < neighbour->timer.expires)
+		rv_timer_set(&worker->wheel, &neighbour->timer, soon);
+}
+
+void
 rv_neighbour_free(struct rv_neighbour *neighbour)
 {
 	rv_timer_stop(&neighbour->timer);

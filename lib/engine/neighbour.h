@@ -22,6 +22,8 @@ struct rv_neighbour {
 /* Finds a neighbour, or starts to look for it. NULL if there is too little memory. */
 struct rv_neighbour *rv_neighbour_get(struct rove_device *device, const struct in6_addr *source,
 				      const struct in6_addr *address);
+/* Asks again soon, since a connection is spending its retries. */
+__rte_cold void rv_neighbour_hurry(struct rv_neighbour *neighbour);
 void rv_neighbour_free(struct rv_neighbour *neighbour);
 
 /* Learns from a message, and answers it if it asks for us. */

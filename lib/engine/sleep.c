@@ -47,12 +47,12 @@ rove_device_fd(struct rove_device *device)
 
 /* 0 for no limit, as a timerfd takes it. */
 static uint64_t
-longest_sleep_ns(const struct rove_device *device)
+longest_sleep_ns(const struct rove_device *device, bool woken)
 {
 	const struct rv_worker *worker = &device->worker;
 	uint64_t due = worker->wheel.due, now = worker->turn.now;
 
-	if (!device->link_wakes || rv_worker_is_busy(worker))
+	if (!woken || rv_worker_is_busy(worker))
 		due = RTE_MIN(due, now + rv_ticks(&worker->turn, NAP_NS));
 	if (due == RV_NEVER)
 		return 0;
@@ -68,17 +68,17 @@ rove_device_arm(struct rove_device *device)
 	struct itimerspec when = {0};
 	int fd = rove_device_fd(device);
 	uint64_t ns;
+	bool woken;
 
 	if (fd < 0)
 		return fd;
 	epoll_wait(fd, edges, RTE_DIM(edges), 0);
-	if (link->arm != NULL)
-		link->arm(link);
+	woken = device->link_wakes && (link->arm == NULL || link->arm(link));
 	/* A timer can fail a QP, and so make completions, in a turn that moves no packet. */
 	if (rove_poll(device) > 0 || *failures != before)
 		return 1;
 
-	ns = longest_sleep_ns(device);
+	ns = longest_sleep_ns(device, woken);
 	when.it_value = (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};
 	if (timerfd_settime(device->timer_fd, 0, &when, NULL) < 0)
 		return rv_fail_errno("cannot set the device's timer");

@@ -40,6 +40,8 @@ deliver(struct rv_worker *worker, const struct rv_packet *packet)
 		rv_rc_response(&qp->rc, packet);
 	} else {
 		rv_rc_request(&qp->rc, packet);
+		if (unlikely(!qp->rc.path.resolved))
+			rv_neighbour_hurry(qp->route.neighbour);
 		if (qp->queue == NULL && qp->rc.resp.answer == RV_ACK &&
 		    (qp->base.flags & ROVE_QP_REPLY_FIRST))
 			rv_worker_enqueue(&worker->next_turn, qp);
@@ -85,7 +87,7 @@ rv_worker_expire(struct rv_timer *timer)
 	} else if (qp->base.deadline <= worker->turn.now) {
 		/* No retry is spent without asking for the neighbour once more. */
 		if (!qp->rc.path.resolved)
-			rv_timer_set(&worker->wheel, &qp->route.neighbour->timer, worker->turn.now);
+			rv_neighbour_hurry(qp->route.neighbour);
 		rv_rc_expire(&qp->rc);
 	}
 	rv_worker_schedule(qp);

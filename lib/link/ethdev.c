@@ -17,8 +17,8 @@
 /* Some ports count their buffers in whole KiB. */
 #define MBUF_ROOM RTE_ALIGN_CEIL(RV_MAX_FRAME, 1024)
 
-static unsigned int
-ethdev_receive(struct rv_link *link, struct rv_frame *frames)
+unsigned int
+rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
 
@@ -90,7 +90,7 @@ ethdev_wake_fd(struct rv_link *link)
 	return fd;
 }
 
-static void
+static bool
 ethdev_arm(struct rv_link *link)
 {
 	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
@@ -99,6 +99,7 @@ ethdev_arm(struct rv_link *link)
 	if (ethdev->armed)
 		rte_eth_dev_rx_intr_disable(ethdev->port, 0);
 	ethdev->armed = ethdev->interrupts && rte_eth_dev_rx_intr_enable(ethdev->port, 0) == 0;
+	return ethdev->armed;
 }
 
 static void
@@ -176,7 +177,7 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 
 	ethdev->link = (struct rv_link){
 		.outbox.reserve = ethdev_reserve,
-		.receive = ethdev_receive,
+		.receive = rv_ethdev_receive,
 		.flush = rv_ethdev_flush,
 		.wake_fd = ethdev_wake_fd,
 		.arm = ethdev_arm,

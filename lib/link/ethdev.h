@@ -29,6 +29,7 @@ int rv_ethdev_create_pool(int node, struct rte_mempool **pool);
 int rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint32_t mtu);
 /* Stops and closes the port, whether or not it started. */
 void rv_ethdev_stop(struct rv_ethdev *ethdev);
+unsigned int rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames);
 bool rv_ethdev_flush(struct rv_link *link);
 
 /* Finds a port that the EAL has, or probes it. */

@@ -21,10 +21,10 @@ pass_wake_fd(struct rv_link *link)
 	return under(link)->wake_fd(under(link));
 }
 
-static void
+static bool
 pass_arm(struct rv_link *link)
 {
-	under(link)->arm(under(link));
+	return under(link)->arm(under(link));
 }
 
 static void

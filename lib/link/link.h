@@ -34,8 +34,9 @@ struct rv_link {
 
 	/* A descriptor for edge-triggered polling, or -1 if the link cannot wake its worker. */
 	int (*wake_fd)(struct rv_link *link);
-	/* Makes the next frame signal that descriptor. */
-	void (*arm)(struct rv_link *link);
+	/* Makes the next frame signal that descriptor. Returns false if it may fail to, this time.
+	 */
+	bool (*arm)(struct rv_link *link);
 	/* Brings the counters up to date with those that the port keeps. */
 	void (*count)(struct rv_link *link);
 	/* What the link knows of why a QP cannot be reached, or NULL. */

@@ -31,6 +31,7 @@ struct end {
 	struct rv_ethdev ethdev;
 	struct pair *pair;
 	struct direction *in, *out;
+	unsigned int patience;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -48,19 +49,27 @@ loop_flush(struct rv_link *link)
 	return backlog;
 }
 
-static int
-loop_wake_fd(struct rv_link *link)
+static unsigned int
+loop_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct end *end = container_of(link, struct end, ethdev.link);
 
-	end->in->sleeper.sleeps = true;
-	return end->in->fd;
+	rv_sleeper_poll(&end->in->sleeper, &end->patience);
+	return rv_ethdev_receive(link, frames);
 }
 
-static void
+static int
+loop_wake_fd(struct rv_link *link)
+{
+	return container_of(link, struct end, ethdev.link)->in->fd;
+}
+
+static bool
 loop_arm(struct rv_link *link)
 {
-	rv_sleeper_arm(&container_of(link, struct end, ethdev.link)->in->sleeper);
+	struct end *end = container_of(link, struct end, ethdev.link);
+
+	return rv_sleeper_arm(&end->in->sleeper, &end->patience);
 }
 
 static void
@@ -138,6 +147,7 @@ start_end(struct end *end, struct pair *pair, const struct rv_link_attr *attr)
 		rv_ethdev_stop(&end->ethdev);
 		return ret;
 	}
+	link->receive = loop_receive;
 	link->flush = loop_flush;
 	link->wake_fd = loop_wake_fd;
 	link->arm = loop_arm;

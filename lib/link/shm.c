@@ -25,6 +25,7 @@ struct shm {
 	struct rv_shm_record *building;
 	uint32_t building_len, building_slot;
 	uint32_t knocks;
+	unsigned int patience;
 	bool busy; /* the last receive() found frames */
 	unsigned int inbound_count, first_inbound;
 	struct rv_shm_board board;
@@ -173,21 +174,15 @@ drop_inbound(struct shm *shm, struct inbound *in)
 	*in = shm->inbound[--shm->inbound_count];
 }
 
-static unsigned int
-shm_receive(struct rv_link *link, struct rv_frame *frames)
+/* The rings take turns at being first. */
+static __rte_noinline unsigned int
+read_rings(struct shm *shm, struct rv_frame *frames, unsigned int max)
 {
-	struct shm *shm = container_of(link, struct shm, link);
-	const struct rv_shm_slot *own = &shm->board.slots[link->slot];
-	/* Looking for a second frame costs a cache miss, which a lone one should not wait for. */
-	unsigned int max = shm->busy ? RV_BURST : 1, count = 0;
 	struct inbound *spent = NULL;
+	unsigned int count = 0;
 
-	if (unlikely(atomic_load_explicit(&own->knocks, memory_order_relaxed) != shm->knocks))
-		answer_knock(shm);
-	/* The rings take turns at being first. */
 	if (++shm->first_inbound >= shm->inbound_count)
 		shm->first_inbound = 0;
-
 	for (unsigned int i = 0, at = shm->first_inbound; i < shm->inbound_count; i++) {
 		struct inbound *in = &shm->inbound[at];
 		unsigned int taken;
@@ -202,6 +197,26 @@ shm_receive(struct rv_link *link, struct rv_frame *frames)
 	}
 	if (unlikely(spent != NULL))
 		drop_inbound(shm, spent);
+	return count;
+}
+
+static unsigned int
+shm_receive(struct rv_link *link, struct rv_frame *frames)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+	struct rv_shm_slot *own = &shm->board.slots[link->slot];
+	/* Looking for a second frame costs a cache miss, which a lone one should not wait for. */
+	unsigned int max = shm->busy ? RV_BURST : 1, count;
+
+	rv_sleeper_poll(&own->sleeper, &shm->patience);
+	if (unlikely(atomic_load_explicit(&own->knocks, memory_order_relaxed) != shm->knocks))
+		answer_knock(shm);
+	if (likely(shm->inbound_count == 1 && !shm->inbound[0].abandoned)) {
+		rv_shm_release(&shm->inbound[0].reader);
+		count = rv_shm_read(&shm->inbound[0].reader, frames, max);
+	} else {
+		count = read_rings(shm, frames, max);
+	}
 	shm->busy = count > 0;
 	return count;
 }
@@ -209,19 +224,16 @@ shm_receive(struct rv_link *link, struct rv_frame *frames)
 static int
 shm_wake_fd(struct rv_link *link)
 {
-	struct shm *shm = container_of(link, struct shm, link);
-
-	shm->board.slots[link->slot].sleeper.sleeps = true;
-	return shm->board.socket;
+	return container_of(link, struct shm, link)->board.socket;
 }
 
-static void
+static bool
 shm_arm(struct rv_link *link)
 {
 	struct shm *shm = container_of(link, struct shm, link);
 
 	accept_rings(shm);
-	rv_sleeper_arm(&shm->board.slots[link->slot].sleeper);
+	return rv_sleeper_arm(&shm->board.slots[link->slot].sleeper, &shm->patience);
 }
 
 static const char *

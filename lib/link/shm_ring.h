@@ -14,6 +14,8 @@
 
 #include <stdatomic.h>
 
+#include <rte_prefetch.h>
+
 #include "link/link.h"
 
 #define RV_SHM_RING_SIZE (512u * 1024)
@@ -110,6 +112,8 @@ rv_shm_read(struct rv_shm_reader *reader, struct rv_frame *frames, unsigned int 
 		struct rv_shm_record *record = rv_shm_record_at(reader->ring, reader->tail);
 		uint32_t len = atomic_load_explicit(&record->len, memory_order_acquire);
 
+		/* Even while waiting: a short frame's two lines then come over side by side. */
+		rte_prefetch0(record->data + RV_SHM_LINE);
 		if (len == 0)
 			break;
 		len = RTE_MIN(len, (uint32_t)RV_MAX_FRAME);

@@ -8,24 +8,37 @@
 
 #include <rte_branch_prediction.h>
 
+/* After this many turns without a sleep, the reader counts as one that only polls. */
+#define RV_SLEEPER_PATIENCE 10000
+
 struct rv_sleeper {
-	/*
-	 * Set for good when the reader takes its descriptor, several system calls before it first
-	 * sleeps. So the writers to a reader that only polls pay for no fence.
-	 */
-	atomic_bool sleeps;
+	atomic_bool sleeps; /* the writers to a reader that only polls pay for no fence */
 	atomic_bool asleep;
 };
 
 /*
  * The reader says that it sleeps and then looks for frames; a writer publishes a frame and then
- * looks for a sleeper. The two fences ensure that at least one sees the other.
+ * looks for a sleeper. The two fences ensure that at least one sees the other. So it returns
+ * false if the writers have not been fencing: this first sleep must then be a short one.
  */
-static inline void
-rv_sleeper_arm(struct rv_sleeper *sleeper)
+static inline bool
+rv_sleeper_arm(struct rv_sleeper *sleeper, unsigned int *patience)
 {
+	bool fenced = *patience > 0;
+
+	*patience = RV_SLEEPER_PATIENCE;
+	atomic_store_explicit(&sleeper->sleeps, true, memory_order_relaxed);
 	atomic_store_explicit(&sleeper->asleep, true, memory_order_relaxed);
 	atomic_thread_fence(memory_order_seq_cst);
+	return fenced;
+}
+
+/* The reader calls it in each turn. `patience` is its own, out of the writers' cache lines. */
+static inline void
+rv_sleeper_poll(struct rv_sleeper *sleeper, unsigned int *patience)
+{
+	if (unlikely(*patience > 0) && --*patience == 0)
+		atomic_store_explicit(&sleeper->sleeps, false, memory_order_relaxed);
 }
 
 static inline bool

@@ -5,6 +5,8 @@
 
 #include <errno.h>
 
+#include <rte_bitops.h>
+
 #include "mem/access.h"
 #include "wire/headers.h"
 

@@ -22,13 +22,14 @@ send_aeth(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint8_t syndrome, uint
 		.extension_len = RV_AETH_LEN + atomic * RV_ATOMIC_ACK_ETH_LEN,
 	};
 	uint8_t *frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head), *next;
+	struct rv_staging staging;
 
 	if (unlikely(frame == NULL))
 		return false;
-	next = rv_put_aeth(rv_extension(frame, &rc->path), syndrome, msn);
+	next = rv_put_aeth(staging.extension, syndrome, msn);
 	if (atomic)
 		rv_put64(next, original);
-	rv_build(frame, &rc->path, &head, NULL);
+	rv_build(frame, &rc->path, &head, &staging, NULL);
 	return true;
 }
 
@@ -80,6 +81,7 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply)
 		.extension_len = reply->begun && !last ? 0 : RV_AETH_LEN,
 		.payload_len = len,
 	};
+	struct rv_staging staging;
 	uint8_t *frame;
 
 	if (unlikely(payload == NULL))
@@ -88,8 +90,8 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply)
 	if (unlikely(frame == NULL))
 		return false;
 	if (head.extension_len > 0)
-		rv_put_aeth(rv_extension(frame, &rc->path), RV_ACK, reply->msn);
-	rv_build(frame, &rc->path, &head, payload);
+		rv_put_aeth(staging.extension, RV_ACK, reply->msn);
+	rv_build(frame, &rc->path, &head, &staging, payload);
 	reply->psn++;
 	reply->va += len;
 	reply->length -= len;

@@ -79,6 +79,7 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 		.payload_len = len,
 	};
 	const uint8_t *payload = (const uint8_t *)wqe->sge + offset;
+	struct rv_staging staging;
 	uint8_t *frame, *extension;
 
 	if (!(wqe->flags & ROVE_SEND_INLINE))
@@ -90,12 +91,12 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
 	if (unlikely(frame == NULL))
 		return false;
-	extension = rv_extension(frame, &rc->path);
+	extension = staging.extension;
 	if (reth)
 		extension = rv_put_reth(extension, wqe->remote_addr, wqe->rkey, wqe->length);
 	if (immediate)
 		rv_store32(extension, wqe->imm_data);
-	rv_build(frame, &rc->path, &head, payload);
+	rv_build(frame, &rc->path, &head, &staging, payload);
 	step_cursor(rc, 1, last);
 	if (ask)
 		rc->req.asked = rc->req.next;
@@ -154,6 +155,7 @@ send_answered(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 		.extension_len = rv_opcodes[answered_opcode(wqe)].extension_len,
 		.payload_len = wqe->opcode == ROVE_WR_ATOMIC_WRITE ? RV_ATOMIC_LEN : 0,
 	};
+	struct rv_staging staging;
 	uint8_t *frame;
 
 	if (unlikely(req->max_rd_atomic == 0))
@@ -164,8 +166,8 @@ send_answered(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
 	if (unlikely(frame == NULL))
 		return false;
-	put_operands(rv_extension(frame, &rc->path), wqe, offset, len);
-	rv_build(frame, &rc->path, &head, (const uint8_t *)&wqe->atomic.swap);
+	put_operands(staging.extension, wqe, offset, len);
+	rv_build(frame, &rc->path, &head, &staging, (const uint8_t *)&wqe->atomic.swap);
 	step_cursor(rc, rv_rc_packets(rc, len), offset + len == wqe->length);
 	req->awaited++;
 	req->asked = req->next;

@@ -68,13 +68,14 @@ static void
 build(uint8_t *frame, const struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rv_ah *ah,
       const struct rv_head *head, const uint8_t *payload)
 {
-	uint8_t *next = rv_put32(rv_extension(frame, &ah->path),
-				 wqe->ud.qkey & OWN_QKEY ? ud->qkey : wqe->ud.qkey);
+	struct rv_staging staging;
+	uint8_t *next =
+		rv_put32(staging.extension, wqe->ud.qkey & OWN_QKEY ? ud->qkey : wqe->ud.qkey);
 
 	next = rv_put32(next, ud->qp.num);
 	if (head->opcode == RV_UD_SEND_ONLY_IMM)
 		rv_store32(next, wqe->imm_data);
-	rv_build(frame, &ah->path, head, payload);
+	rv_build(frame, &ah->path, head, &staging, payload);
 }
 
 static bool

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Builds a frame in one pass: the headers, then the payload together with its CRC. */
+/*
+ * Builds a frame in one pass. Nothing is read back from it: its cache lines usually belong to
+ * another core, and a load would wait for them where a store does not.
+ */
 #ifndef RV_WIRE_BUILD_H
 #define RV_WIRE_BUILD_H
 
@@ -22,12 +25,11 @@ rv_frame_len(const struct rv_path *path, const struct rv_head *head)
 	       RTE_ALIGN_CEIL(head->payload_len, 4) + RV_ICRC_LEN;
 }
 
-/* Where the caller puts the extension headers, before it calls rv_build(). */
-static inline uint8_t *
-rv_extension(uint8_t *frame, const struct rv_path *path)
-{
-	return frame + path->head_offset + RV_ICRC_HEAD_LEN;
-}
+/* The wire bytes from the UDP length on. The caller fills in `extension`. */
+struct rv_staging {
+	uint64_t head[RV_ICRC_HEAD_LEN / sizeof(uint64_t)];
+	uint8_t extension[sizeof(struct rv_atomic_eth)];
+};
 
 /* Each of these writes one header, and returns where the next goes. */
 
@@ -57,18 +59,18 @@ rv_put_aeth(uint8_t *to, uint8_t syndrome, uint32_t msn)
 	return rv_put32(to, (uint32_t)syndrome << 24 | (msn & RV_MSN_MASK));
 }
 
-/* Writes the headers up to the BTH's end, and returns the ICRC's register before the UDP length. */
+/* Writes the headers up to the UDP length, and returns the ICRC's register there. It stages the
+ * rest. */
 static __rte_always_inline uint32_t
-rv_put_headers(uint8_t *restrict frame, const struct rv_path *path, const struct rv_head *head)
+rv_put_headers(uint8_t *restrict frame, const struct rv_path *path, const struct rv_head *head,
+	       struct rv_staging *staging)
 {
 	uint32_t udp_len = sizeof(struct rte_udp_hdr) + sizeof(struct rv_bth) +
 			   head->extension_len + RTE_ALIGN_CEIL(head->payload_len, 4) + RV_ICRC_LEN;
-	uint8_t *ip = frame + path->ip_offset, *to = frame + path->head_offset;
+	uint8_t *ip = frame + path->ip_offset;
 	uint64_t flags = head->flags | -head->payload_len % 4 << RV_BTH_PAD_SHIFT;
 	uint32_t crc = path->crc;
 
-	/* Neither copy reaches the extension headers, and the words below cover what they overrun.
-	 */
 	if (unlikely(path->ipv6)) {
 		memcpy(frame, path->headers, sizeof(path->headers));
 		rv_store16(ip + offsetof(struct rte_ipv6_hdr, payload_len), htobe16(udp_len));
@@ -82,20 +84,21 @@ rv_put_headers(uint8_t *restrict frame, const struct rv_path *path, const struct
 		rv_store16(ip + offsetof(struct rte_ipv4_hdr, hdr_checksum), ~(sum + (sum >> 16)));
 		crc ^= rv_path_length_crc[false][ip_len / 4];
 	}
-	rv_store64(to, htobe16(udp_len) | (uint64_t)head->opcode << 32 | flags << 40 |
-			       (uint64_t)RV_PKEY_DEFAULT << 48);
-	rv_put64(to + 8, (uint64_t)head->qpn << 32 | head->psn);
+	staging->head[0] = htobe16(udp_len) | (uint64_t)head->opcode << 32 | flags << 40 |
+			   (uint64_t)RV_PKEY_DEFAULT << 48;
+	staging->head[1] = htobe64((uint64_t)head->qpn << 32 | head->psn);
 	return crc;
 }
 
-/* Fills the rest of rv_frame_len() bytes. */
+/* Fills rv_frame_len() bytes. */
 static __rte_always_inline void
 rv_build(uint8_t *frame, const struct rv_path *path, const struct rv_head *head,
-	 const uint8_t *payload)
+	 struct rv_staging *staging, const uint8_t *payload)
 {
-	uint8_t *at = frame + path->head_offset;
+	uint8_t *to = frame + path->head_offset;
+	uint32_t crc = rv_put_headers(frame, path, head, staging);
 
-	rv_icrc.seal(rv_put_headers(frame, path, head), at, RV_ICRC_HEAD_LEN + head->extension_len,
+	rv_icrc.seal(crc, to, (const uint8_t *)staging, RV_ICRC_HEAD_LEN + head->extension_len,
 		     payload, head->payload_len);
 }
 

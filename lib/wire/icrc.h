@@ -29,12 +29,11 @@ struct rv_icrc {
 	 */
 	uint32_t (*packet)(const uint8_t *ip, size_t len, bool ipv6);
 	/*
-	 * Ends a frame whose head and extension headers are in place. It continues `crc` over
-	 * those, and stores the payload, the pad and the ICRC, which covers the very bytes that it
-	 * stored.
+	 * Ends a frame: stores the head with its extension headers, the payload, the pad, and the
+	 * ICRC. That continues `crc` over the very bytes that it stored.
 	 */
-	void (*seal)(uint32_t crc, uint8_t *head, size_t head_len, const uint8_t *payload,
-		     size_t len);
+	void (*seal)(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len,
+		     const uint8_t *payload, size_t len);
 };
 
 /* The variants in this build, best first, up to a NULL. */

@@ -143,30 +143,35 @@ icrc_packet(const uint8_t *ip, size_t len, bool ipv6)
 
 /* The caller has just stored these words. One wide load would have to wait for both stores. */
 STEP __m128i
-load_words(const uint8_t *from)
+take_words(struct stream *in)
 {
-	uint64_t second = rv_load64(from + 8);
+	uint64_t second = rv_load64(in->from + 8);
+	__m128i words;
 
 	__asm__("" : "+r"(second)); /* keeps the compiler from making one load of the two */
-	return _mm_insert_epi64(_mm_loadl_epi64((const __m128i *)from), second, 1);
+	words = _mm_insert_epi64(_mm_loadl_epi64((const __m128i *)in->from), second, 1);
+	_mm_storeu_si128((__m128i *)in->to, words);
+	skip(in, 16);
+	return words;
 }
 
 static void
-icrc_seal(uint32_t crc, uint8_t *head, size_t head_len, const uint8_t *payload, size_t len)
+icrc_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const uint8_t *payload,
+	  size_t len)
 {
-	struct stream in = {.to = head + head_len, .from = payload, .len = len, .copy = true};
-	struct stream extension = {.from = head + RV_ICRC_HEAD_LEN,
-				   .len = head_len - RV_ICRC_HEAD_LEN};
-	__m128i state = load_words(head) | _mm_set_epi64x(RV_ICRC_HEAD_ONES_1, RV_ICRC_HEAD_ONES_0);
+	struct stream in = {.to = to, .from = head, .len = head_len, .copy = true};
+	__m128i state = take_words(&in) | _mm_set_epi64x(RV_ICRC_HEAD_ONES_1, RV_ICRC_HEAD_ONES_0);
 
 	state ^= _mm_cvtsi32_si128(crc);
-	if (extension.len >= 16) {
-		state = advance(state, 16) ^ load_words(extension.from);
-		skip(&extension, 16);
-	}
-	for (; extension.len > 0; skip(&extension, 4))
+	if (in.len >= 16)
+		state = advance(state, 16) ^ take_words(&in);
+	for (; in.len > 0; skip(&in, 4)) {
+		rv_store32(in.to, rv_load32(in.from));
 		state = advance(state, 4) ^
-			_mm_slli_si128(_mm_cvtsi32_si128(rv_load32(extension.from)), 12);
+			_mm_slli_si128(_mm_cvtsi32_si128(rv_load32(in.from)), 12);
+	}
+	in.from = payload;
+	in.len = len;
 	crc = finish(state, &in);
 	rv_icrc_put_trailer(in.to, len, crc);
 }

@@ -48,13 +48,15 @@ crc_copy(uint32_t crc, uint8_t *to, const uint8_t *from, size_t len)
 }
 
 static void
-icrc_seal(uint32_t crc, uint8_t *head, size_t head_len, const uint8_t *payload, size_t len)
+icrc_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const uint8_t *payload,
+	  size_t len)
 {
+	memcpy(to, head, RV_ICRC_HEAD_LEN);
 	crc = crc_word(crc, rv_load64(head) | RV_ICRC_HEAD_ONES_0);
 	crc = crc_word(crc, rv_load64(head + 8) | RV_ICRC_HEAD_ONES_1);
-	crc = crc_bytes(crc, head + RV_ICRC_HEAD_LEN, head_len - RV_ICRC_HEAD_LEN);
-	rv_icrc_put_trailer(head + head_len + len, len,
-			    crc_copy(crc, head + head_len, payload, len));
+	crc = crc_copy(crc, to + RV_ICRC_HEAD_LEN, head + RV_ICRC_HEAD_LEN,
+		       head_len - RV_ICRC_HEAD_LEN);
+	rv_icrc_put_trailer(to + head_len + len, len, crc_copy(crc, to + head_len, payload, len));
 }
 
 #endif

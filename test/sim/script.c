@@ -12,8 +12,6 @@
 
 #define LONGEST_PACKETS 150 /* more than a window */
 #define GAP 8		    /* the most between two pieces, and beyond a message */
-/* One-sided operations all aim at the start of the remote arena, so that their order matters. */
-#define TARGET_PACKETS 8
 
 static void
 create_arena(struct arena *arena, size_t size)
@@ -28,11 +26,12 @@ create_arena(struct arena *arena, size_t size)
 void
 script_create(struct script *script, uint32_t mtu)
 {
-	size_t size = dice_chance(0.05) ? (2 * TARGET_PACKETS + LONGEST_PACKETS) * mtu : 40 * mtu;
+	size_t size = dice_chance(0.05) ? 2 * LONGEST_PACKETS * mtu : 40 * mtu;
 
 	create_arena(&script->local, size);
 	create_arena(&script->remote, size);
-	script->remote.used = TARGET_PACKETS * mtu;
+	script->remote.used = TARGET_SIZE(script);
+	script->window_valid = true;
 }
 
 void
@@ -140,46 +139,148 @@ take_source(struct script *script, struct operation *operation, uint32_t length)
 		operation->send.flags |= ROVE_SEND_INLINE;
 }
 
+/* Most operations crowd into the first few bytes, where they meet. */
 static struct rove_sge
-aim(const struct script *script, struct operation *operation, uint32_t mtu)
+aim(const struct script *script, struct operation *operation, uint32_t length, uint32_t alignment)
 {
-	operation->send.rkey = script->remote.key;
-	operation->send.remote_addr =
-		script->remote.iova + dice_between(0, TARGET_PACKETS * mtu - operation->length);
-	return (struct rove_sge){operation->send.remote_addr, operation->length, 0};
+	uint32_t most = TARGET_SIZE(script) - length,
+		 offset = dice_between(0, dice_chance(0.7) ? RTE_MIN(most, 40u) : most);
+	bool by_window = script->window_valid && dice_chance(0.5);
+
+	offset -= offset % alignment;
+	operation->send.rkey = by_window ? script->window_key : script->remote.key;
+	operation->send.remote_addr = (by_window ? 0 : script->remote.iova) + offset;
+	return (struct rove_sge){script->remote.iova + offset, length, 0};
+}
+
+static void
+fence(struct script *script, struct operation *operation)
+{
+	operation->send.flags |= ROVE_SEND_FENCE;
+	script->read_from = script->read_to = 0;
+}
+
+static void
+order_store(struct script *script, struct operation *operation, struct rove_sge target)
+{
+	if (target.addr < script->read_to && target.addr + target.length > script->read_from)
+		fence(script, operation);
+}
+
+static void
+name(struct operation *operation, uint16_t opcode, uint8_t wc_opcode)
+{
+	operation->send.opcode = opcode;
+	operation->send_wc.opcode = wc_opcode;
 }
 
 static void
 write_send(struct script *script, struct operation *operation, uint32_t length)
 {
 	take_source(script, operation, length);
-	operation->send.opcode = ROVE_WR_SEND;
-	operation->send_wc.opcode = ROVE_WC_SEND;
+	name(operation, ROVE_WR_SEND, ROVE_WC_SEND);
 	add_receive(script, operation, length, ROVE_WC_RECV);
-	if (dice_chance(0.3))
+	if (dice_chance(0.3)) {
 		add_immediate(operation, ROVE_WR_SEND_WITH_IMM);
+	} else if (script->window_valid && dice_chance(0.1)) {
+		operation->send.opcode = ROVE_WR_SEND_WITH_INV;
+		operation->send.invalidate_rkey = operation->recv_wc.invalidated_rkey =
+			script->window_key;
+		operation->recv_wc.flags = ROVE_WC_WITH_INV;
+		script->window_valid = false;
+		fence(script, operation);
+	}
 	model_copy(&script->remote, operation->remote, &script->local, operation->local, length);
 }
 
 static void
-write_rdma_write(struct script *script, struct operation *operation, uint32_t length, uint32_t mtu)
+write_rdma_write(struct script *script, struct operation *operation, uint32_t length)
 {
-	struct rove_sge target;
+	struct rove_sge target = aim(script, operation, length, 1);
 
-	take_source(script, operation, RTE_MIN(length, TARGET_PACKETS * mtu));
-	operation->send.opcode = ROVE_WR_RDMA_WRITE;
-	operation->send_wc.opcode = ROVE_WC_RDMA_WRITE;
-	target = aim(script, operation, mtu);
+	take_source(script, operation, length);
+	name(operation, ROVE_WR_RDMA_WRITE, ROVE_WC_RDMA_WRITE);
+	order_store(script, operation, target);
 	if (dice_chance(0.3)) {
 		add_receive(script, operation, 0, ROVE_WC_RECV_RDMA_WITH_IMM);
 		add_immediate(operation, ROVE_WR_RDMA_WRITE_WITH_IMM);
 	}
-	model_copy(&script->remote, &target, &script->local, operation->local, operation->length);
+	model_copy(&script->remote, &target, &script->local, operation->local, length);
+}
+
+static void
+write_read(struct script *script, struct operation *operation, uint32_t length)
+{
+	struct rove_sge source = aim(script, operation, length, 1);
+
+	operation->send.num_sge = take_pieces(&script->local, length, operation->local);
+	name(operation, ROVE_WR_RDMA_READ, ROVE_WC_RDMA_READ);
+	script->read_from =
+		script->read_to > 0 ? RTE_MIN(script->read_from, source.addr) : source.addr;
+	script->read_to = RTE_MAX(script->read_to, source.addr + length);
+	model_copy(&script->local, operation->local, &script->remote, &source, length);
+}
+
+static void
+write_atomic(struct script *script, struct operation *operation, uint32_t length __rte_unused)
+{
+	struct rove_sge target = aim(script, operation, sizeof(uint64_t), sizeof(uint64_t));
+	struct rove_send_wr *wr = &operation->send;
+	uint64_t word;
+
+	memcpy(&word, model_at(&script->remote, target.addr), sizeof(word));
+	order_store(script, operation, target);
+	wr->atomic.swap = dice();
+	wr->atomic.compare_add = dice_chance(0.5) ? word : dice();
+	if (dice_chance(0.2)) {
+		name(operation, ROVE_WR_ATOMIC_WRITE, ROVE_WC_ATOMIC_WRITE);
+		memcpy(model_at(&script->remote, target.addr), &wr->atomic.swap, sizeof(word));
+		return;
+	}
+	wr->num_sge = take_pieces(&script->local, sizeof(word), operation->local);
+	model_copy(&script->local, operation->local, &script->remote, &target, sizeof(word));
+	if (dice_chance(0.5)) {
+		name(operation, ROVE_WR_ATOMIC_FETCH_AND_ADD, ROVE_WC_FETCH_ADD);
+		word += wr->atomic.compare_add;
+	} else {
+		name(operation, ROVE_WR_ATOMIC_CMP_AND_SWP, ROVE_WC_COMP_SWAP);
+		word = word == wr->atomic.compare_add ? wr->atomic.swap : word;
+	}
+	memcpy(model_at(&script->remote, target.addr), &word, sizeof(word));
+}
+
+/* These change no memory. A bind that ran twice or out of turn would fail. */
+static void
+write_other(struct script *script, struct operation *operation, uint32_t length)
+{
+	struct rove_send_wr *wr = &operation->send;
+
+	if (dice_chance(0.4)) {
+		name(operation, ROVE_WR_FLUSH, ROVE_WC_FLUSH);
+		wr->rkey = script->remote.key;
+		wr->remote_addr = script->remote.iova;
+		wr->flush.length = length;
+		wr->flush.type = ROVE_FLUSH_GLOBAL;
+		wr->flush.level = dice_between(ROVE_FLUSH_RANGE, ROVE_FLUSH_MR);
+	} else if ((script->own_window_bound ^= true)) {
+		name(operation, ROVE_WR_BIND_MW, ROVE_WC_BIND_MW);
+		wr->rkey = script->own_window_key ^= dice_between(0, UINT8_MAX);
+		wr->remote_addr = (uintptr_t)script->local.real;
+		wr->bind.length = 1;
+		wr->bind.lkey = script->own_region_key;
+	} else {
+		name(operation, ROVE_WR_LOCAL_INV, ROVE_WC_LOCAL_INV);
+		wr->invalidate_rkey = script->own_window_key;
+	}
 }
 
 void
 script_write(struct script *script, uint32_t mtu)
 {
+	static void (*const writers[])(struct script *, struct operation *, uint32_t) = {
+		write_send, write_send,	  write_rdma_write, write_rdma_write, write_read,
+		write_read, write_atomic, write_atomic,	    write_other,
+	};
 	unsigned int wanted = dice_between(1, MAX_OPERATIONS);
 
 	for (script->count = 0; script->count < wanted; script->count++) {
@@ -196,10 +297,9 @@ script_write(struct script *script, uint32_t mtu)
 				 .wr_id = script->count,
 				 .flags = dice_chance(0.6) ? ROVE_SEND_SIGNALED : 0},
 		};
-		if (dice_chance(0.5))
-			write_send(script, operation, length);
-		else
-			write_rdma_write(script, operation, length, mtu);
+		if (dice_chance(0.03))
+			fence(script, operation);
+		writers[dice() % RTE_DIM(writers)](script, operation, length);
 	}
 	script->operations[script->count - 1].send.flags |= ROVE_SEND_SIGNALED;
 }

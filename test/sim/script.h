@@ -13,6 +13,8 @@
 #define MAX_OPERATIONS 40
 #define MAX_PIECES 4
 #define MAX_INLINE 96
+/* One-sided operations all aim at the start of the remote arena, so that their order matters. */
+#define TARGET_SIZE(script) ((script)->remote.size / 2)
 
 /* A host's memory for one flow, beside what the model says that it will hold in the end. */
 struct arena {
@@ -33,6 +35,11 @@ struct operation {
 
 struct script {
 	struct arena local, remote;
+	/* A type 2 window over the targets, which the peer binds first, and one of our own. */
+	uint32_t window_key, own_window_key, own_region_key;
+	bool window_valid, own_window_bound;
+	/* The span of the READs that a later store could overtake, but for a fence. */
+	uint64_t read_from, read_to;
 	unsigned int count;
 	struct operation operations[MAX_OPERATIONS];
 };

@@ -53,9 +53,8 @@ of_seal(const struct rv_icrc *icrc, size_t len, size_t alignment, size_t head_le
 	uint8_t *from = place(len, alignment), *head = output + (alignment * 5 + len) % ALIGNMENTS;
 	uint8_t *to = head + head_len, *end = to + (len + 3) / 4 * 4;
 
-	memcpy(head, input + 100, head_len);
-	memset(to, CANARY, len + 16);
-	icrc->seal(SEED, head, head_len, from, len);
+	memset(head, CANARY, head_len + len + 16);
+	icrc->seal(SEED, head, input + 100, head_len, from, len);
 	if (memcmp(head, input + 100, head_len) != 0 || memcmp(to, input, len) != 0 ||
 	    memcmp(to + len, "\0\0", end - to - len) != 0 || end[4] != CANARY)
 		die("a wrong copy", len, alignment);

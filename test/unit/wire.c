@@ -86,6 +86,7 @@ is_built_the_same(const uint8_t *frame, uint32_t len)
 	struct rv_packet packet = {0};
 	struct rv_path_attr attr;
 	struct rv_path path;
+	struct rv_staging staging;
 	struct rv_head head;
 
 	assert_int_equal(rv_parse(frame, len, &packet), RV_PARSED);
@@ -109,8 +110,8 @@ is_built_the_same(const uint8_t *frame, uint32_t len)
 		.payload_len = packet.payload_len,
 	};
 	assert_int_equal(rv_frame_len(&path, &head), len);
-	memcpy(rv_extension(built, &path), packet.extension, head.extension_len);
-	rv_build(built, &path, &head, packet.payload);
+	memcpy(staging.extension, packet.extension, head.extension_len);
+	rv_build(built, &path, &head, &staging, packet.payload);
 	assert_memory_equal(built, frame, len);
 }
 

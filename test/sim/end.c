@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sets the two ends of a connection up, and takes them down. */
+
+#include "end.h"
+
+#include "dice.h"
+
+#define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
+
+static void
+register_arena(struct end *end, struct arena *arena, unsigned int index)
+{
+	struct rove_mr_attr attr = {sizeof(attr), arena->real, arena->size,
+				    .access = ALL_RIGHTS | ROVE_ACCESS_MW_BIND};
+
+	if (dice_chance(0.2))
+		attr.access |= ROVE_ACCESS_ON_DEMAND;
+	MUST(rove_mr_register(end->pd, &attr, &end->mrs[2 + index]));
+	MUST(rove_mw_create(end->pd, ROVE_MW_TYPE_2, &end->mws[index]));
+	if (dice_chance(0.3))
+		attr.iova = arena->iova = UINT64_C(8) * dice_between(1, UINT32_MAX);
+	else if (dice_chance(0.3))
+		attr.access |= ROVE_ACCESS_ZERO_BASED;
+	else
+		arena->iova = (uintptr_t)arena->real;
+	MUST(rove_mr_register(end->pd, &attr, &end->mrs[index]));
+	arena->key = rove_mr_rkey(end->mrs[index]);
+}
+
+static void
+create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu)
+{
+	struct rove_cq_attr cq = {sizeof(cq), .cqe = MAX_OPERATIONS + 1};
+	struct rove_srq_attr srq = {sizeof(srq), .max_wr = dice_between(1, MAX_OPERATIONS),
+				    .max_sge = MAX_PIECES};
+	struct rove_qp_init_attr init = {
+		.size = sizeof(init),
+		.max_recv_wr = srq.max_wr,
+		.max_send_sge = MAX_PIECES,
+		.max_recv_sge = MAX_PIECES,
+		.max_inline_data = MAX_INLINE,
+	};
+
+	init.max_send_wr = dice_between(1, MAX_OPERATIONS);
+	init.flags = dice() & (ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS);
+	*end = (struct end){.host = host, .peer = peer};
+	end->psn = dice_chance(0.5) ? RV_PSN_MASK - dice_between(0, 60) : dice() & RV_PSN_MASK;
+	end->depth = dice_between(1, dice_chance(0.8) ? 5 : RV_MAX_RD_ATOMIC);
+	end->eagerness = 0.1 + 0.9 * dice_fraction();
+	MUST(rove_pd_create(host->device, &end->pd));
+	MUST(rove_cq_create(host->device, &cq, &end->send_cq));
+	MUST(rove_cq_create(host->device, &cq, &end->recv_cq));
+	if (dice_chance(0.3))
+		MUST(rove_srq_create(end->pd, &srq, &end->srq));
+	init.send_cq = end->send_cq;
+	init.recv_cq = end->recv_cq;
+	init.srq = end->srq;
+	MUST(rove_qp_create(end->pd, &init, &end->qp));
+	script_create(&end->script, mtu);
+}
+
+static void
+connect_end(struct end *end, uint32_t mtu, bool ipv6)
+{
+	struct rove_qp_attr attr = {
+		.size = sizeof(attr),
+		.state = ROVE_QPS_INIT,
+		.access_flags = ALL_RIGHTS,
+		.av = {.dgid = end->peer->host->gids[ipv6], .sgid_index = ipv6},
+		.path_mtu = mtu,
+		.dest_qp_num = rove_qp_num(end->peer->qp),
+		.rq_psn = end->peer->psn,
+		.sq_psn = end->psn,
+		.timeout = dice_between(9, 11),
+		.retry_cnt = 7,
+		.max_rd_atomic = end->peer->depth,
+		.max_dest_rd_atomic = end->depth,
+		.rnr_retry = 7,
+		.min_rnr_timer = dice_between(1, 8),
+	};
+
+	MUST(rove_qp_modify(end->qp, &attr, ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS));
+	attr.state = ROVE_QPS_RTR;
+	MUST(rove_qp_modify(end->qp, &attr,
+			    ROVE_QP_STATE | ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
+				    ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
+				    ROVE_QP_MAX_DEST_RD_ATOMIC));
+	attr.state = ROVE_QPS_RTS;
+	MUST(rove_qp_modify(end->qp, &attr,
+			    ROVE_QP_STATE | ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
+				    ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC));
+}
+
+static void
+prepare_script(struct end *end, uint32_t mtu)
+{
+	struct script *script = &end->script;
+	struct end *peer = end->peer;
+	struct rove_send_wr bind = {
+		.opcode = ROVE_WR_BIND_MW,
+		.flags = ROVE_SEND_SIGNALED,
+		.remote_addr = (uintptr_t)script->remote.real,
+		.bind = {TARGET_SIZE(script), .access = RV_ACCESS_REMOTE | ROVE_ACCESS_ZERO_BASED},
+	};
+
+	register_arena(end, &script->local, 0);
+	register_arena(peer, &script->remote, 1);
+	script->own_window_key = rove_mw_rkey(end->mws[0]);
+	script->own_region_key = rove_mr_lkey(end->mrs[2]);
+	bind.rkey = script->window_key = rove_mw_rkey(peer->mws[1]) ^ 1;
+	bind.bind.lkey = rove_mr_lkey(peer->mrs[3]);
+	MUST(rove_post_send(peer->qp, &bind, 1));
+	script_write(script, mtu);
+}
+
+void
+ends_connect(struct network *network, struct end *one, struct end *other)
+{
+	uint32_t mtu = RV_MIN_MTU << (dice_chance(0.8) ? 0 : dice_between(1, 4));
+	unsigned int first = dice() % network->host_count;
+	unsigned int second = (first + dice_between(!dice_chance(0.1), network->host_count - 1)) %
+			      network->host_count;
+	bool ipv6 = dice_chance(0.5);
+
+	create_end(one, other, &network->hosts[first], mtu);
+	create_end(other, one, &network->hosts[second], mtu);
+	connect_end(one, mtu, ipv6);
+	connect_end(other, mtu, ipv6);
+	prepare_script(one, mtu);
+	prepare_script(other, mtu);
+}
+
+void
+end_destroy(struct end *end)
+{
+	MUST(rove_qp_destroy(end->qp));
+	for (size_t i = 0; i < RTE_DIM(end->mws); i++)
+		MUST(rove_mw_destroy(end->mws[i]));
+	for (size_t i = 0; i < RTE_DIM(end->mrs); i++)
+		MUST(rove_mr_deregister(end->mrs[i]));
+	if (end->srq != NULL)
+		MUST(rove_srq_destroy(end->srq));
+	MUST(rove_cq_destroy(end->send_cq));
+	MUST(rove_cq_destroy(end->recv_cq));
+	MUST(rove_pd_destroy(end->pd));
+	script_destroy(&end->script);
+}

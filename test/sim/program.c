@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The program at one end: posts its script at a random pace, and checks each completion. */
+
+#include <inttypes.h>
+
+#include "dice.h"
+#include "end.h"
+
+static void
+post_sends(struct end *end)
+{
+	for (; end->posted < end->script.count && dice_chance(end->eagerness); end->posted++) {
+		struct operation *operation = &end->script.operations[end->posted];
+		struct rove_send_wr wr = operation->send;
+		struct rove_sge pointers[MAX_PIECES];
+		int ret;
+
+		if (wr.flags & ROVE_SEND_INLINE) {
+			memcpy(pointers, operation->local, sizeof(pointers));
+			for (unsigned int i = 0; i < wr.num_sge; i++)
+				pointers[i].addr +=
+					(uintptr_t)end->script.local.real - end->script.local.iova;
+			wr.sg_list = pointers;
+		}
+		ret = rove_post_send(end->qp, &wr, 1);
+		if (ret == -ENOMEM)
+			return;
+		MUST(ret);
+		if (wr.flags & ROVE_SEND_INLINE)
+			script_reuse(&end->script, operation);
+	}
+}
+
+/* Moves a place in the peer's script on to the next operation that takes a receive. */
+static const struct operation *
+next_receiver(const struct end *end, unsigned int *place)
+{
+	const struct script *script = &end->peer->script;
+
+	while (*place < script->count && !script->operations[*place].takes_receive)
+		++*place;
+	return *place < script->count ? &script->operations[*place] : NULL;
+}
+
+static void
+post_receives(struct end *end)
+{
+	const struct operation *operation;
+
+	while ((operation = next_receiver(end, &end->receives_posted)) != NULL &&
+	       dice_chance(end->eagerness)) {
+		int ret = end->srq != NULL ? rove_post_srq_recv(end->srq, &operation->recv, 1) :
+					     rove_post_recv(end->qp, &operation->recv, 1);
+
+		if (ret == -ENOMEM)
+			return;
+		MUST(ret);
+		end->receives_posted++;
+	}
+}
+
+static bool
+take(const struct end *end, struct rove_cq *cq, struct rove_wc *wc)
+{
+	int count = rove_cq_poll(cq, wc, 1);
+
+	MUST(count);
+	if (rove_qp_error(end->qp) != NULL)
+		dice_fail("a QP failed: %s", rove_last_error());
+	if (count > 0 && (wc->status != ROVE_WC_SUCCESS || wc->qp_num != rove_qp_num(end->qp)))
+		dice_fail("a completion has status %u and QP %#x", wc->status, wc->qp_num);
+	return count > 0;
+}
+
+static void
+take_sends(struct end *end)
+{
+	struct rove_wc wc;
+
+	end->bound = end->bound || take(end, end->send_cq, &wc);
+	while (take(end, end->send_cq, &wc)) {
+		const struct operation *operation;
+
+		do {
+			if (end->completed == end->posted)
+				dice_fail("request %" PRIu64 " completed once too often", wc.wr_id);
+			operation = &end->script.operations[end->completed++];
+			script_check_pieces(&end->script.local, operation->local,
+					    operation->send.num_sge);
+			script_reuse(&end->script, operation);
+			if (operation->takes_receive)
+				script_check_pieces(&end->script.remote, operation->remote,
+						    operation->recv.num_sge);
+		} while (!(operation->send.flags & ROVE_SEND_SIGNALED));
+		if (wc.wr_id != operation->send.wr_id || wc.opcode != operation->send_wc.opcode)
+			dice_fail("request %" PRIu64 " completed in place of %" PRIu64, wc.wr_id,
+				  operation->send.wr_id);
+	}
+}
+
+static void
+take_receives(struct end *end)
+{
+	struct rove_wc wc;
+
+	while (take(end, end->recv_cq, &wc)) {
+		const struct operation *operation = next_receiver(end, &end->received);
+		const struct rove_wc *model = operation != NULL ? &operation->recv_wc : NULL;
+
+		if (model == NULL || wc.wr_id != operation->recv.wr_id ||
+		    wc.opcode != model->opcode || wc.byte_len != model->byte_len ||
+		    wc.flags != model->flags || wc.imm_data != model->imm_data)
+			dice_fail("receive %" PRIu64 " is not what the model expects", wc.wr_id);
+		script_check_pieces(&end->peer->script.remote, operation->remote,
+				    operation->recv.num_sge);
+		end->received++;
+	}
+}
+
+/* Draining and going on again must change nothing. */
+static void
+toggle_drain(struct end *end)
+{
+	struct rove_qp_attr attr = {sizeof(attr),
+				    .state = end->drained ? ROVE_QPS_RTS : ROVE_QPS_SQD};
+
+	if (!dice_chance(end->drained ? 0.2 : 0.01))
+		return;
+	MUST(rove_qp_modify(end->qp, &attr, ROVE_QP_STATE));
+	end->drained = !end->drained;
+}
+
+bool
+end_run(struct end *end)
+{
+	take_sends(end);
+	take_receives(end);
+	post_receives(end);
+	if (end->peer->bound)
+		post_sends(end);
+	toggle_drain(end);
+	return end->completed == end->script.count && next_receiver(end, &end->received) == NULL;
+}

@@ -1,4 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# Not in parallel with others: a pair of polling ends wants two CPUs.
-test('cli', pytest, args: pytest_args + meson.current_source_dir(), env: test_env,
-    depends: rove, protocol: 'tap', is_parallel: false, timeout: 600)
+crowd = meson.current_source_dir() / 'test_shm.py'
+test('cli', pytest, args: [pytest_args, meson.current_source_dir(), '--ignore', crowd],
+    env: test_env, depends: rove, protocol: 'tap', priority: 1, timeout: 600)
+# Alone, since its 64 processes would starve any other test.
+test('shm', pytest, args: [pytest_args, crowd],
+    env: test_env, depends: rove, protocol: 'tap', is_parallel: false, priority: -1, timeout: 300)

@@ -83,6 +83,5 @@ def test_a_wrong_greeting_is_explained(local, port, greeting, pattern):
     server = local.pingpong("-p", port).wait_listening()
     with socket.create_connection(("127.0.0.1", port)) as connection:
         connection.sendall(greeting)
-        connection.shutdown(socket.SHUT_WR)
-        assert re.search(pattern, complaint(server, None))
+    assert re.search(pattern, complaint(server, None))
     assert server.finish(None).status in (1, 2)

@@ -11,7 +11,7 @@ rove_peer = executable('rove-peer', peer_sources, 'peer/rove.c',
 verbs_peer = executable('verbs-peer', peer_sources, 'peer/verbs.c', dependencies: ibverbs,
     override_options: ['b_sanitize=none'])
 
-# One test, so that one guest serves it all.
+# One test, so that one guest serves it all. It is the longest, so it starts first.
 test('interop', pytest, args: pytest_args + meson.current_source_dir(), env: test_env,
-    depends: [rove, rove_peer, verbs_peer], protocol: 'tap', suite: 'rxe', is_parallel: false,
+    depends: [rove, rove_peer, verbs_peer], protocol: 'tap', suite: 'rxe', priority: 2,
     timeout: 900)

@@ -1,4 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# Not in parallel with others: it reserves hugepages, which any running Rove would take.
-test('net', pytest, args: pytest_args + meson.current_source_dir(), env: test_env,
-    depends: rove, protocol: 'tap', suite: 'root', is_parallel: false, timeout: 600)
+hugepages = meson.current_source_dir() / 'test_hugepages.py'
+test('net', pytest, args: [pytest_args, meson.current_source_dir(), '--ignore', hugepages],
+    env: test_env, depends: rove, protocol: 'tap', suite: 'root', priority: 1, timeout: 600)
+# Alone, since any running Rove would take the pages that it reserves.
+test('hugepages', pytest, args: [pytest_args, hugepages], env: test_env, depends: rove,
+    protocol: 'tap', suite: 'root', is_parallel: false, priority: -1, timeout: 300)

@@ -68,11 +68,14 @@ def test_the_kernel_sends_no_icmp_errors_for_roce(network, ends, family):
     # The last ACK may find that its receiver has ended, so the ends stay while errors are counted.
     holders = [end.pingpong("-p", 1).wait_listening() for end in ends]
     exchange(*ends, family)
+    # Over IPv6, only a packet with a UDP checksum would get an error. The ping follows it.
+    sender = ends[1].host.socket(DOMAINS[family], socket.SOCK_DGRAM)
+    sender.sendto(b"with a checksum", (ends[0].address(family), ROCE_PORT))
+    ends[1].host.run("ping", "-c", 1, "-w", 30, ends[0].address(family))
     assert network.matches() == [0]
 
     holders[0].signal(signal.SIGKILL)
     holders[0].finish(None)
-    sender = ends[1].host.socket(DOMAINS[family], socket.SOCK_DGRAM)
     sender.sendto(b"without Rove", (ends[0].address(family), ROCE_PORT))
     wait_until(lambda: network.matches() == [1], "the kernel's usual error")
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The flags of ibv_rc_pingpong, and Rove's own. */
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "cli/argument.h"

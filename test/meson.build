@@ -13,7 +13,7 @@ test_env = {
     'ROVE_SANITIZED': sanitized ? '1' : '',
     'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
 }
-pytest_args = ['-p', 'no:terminal', '-p', 'no:cacheprovider']
+pytest_args = ['--tap', '-q', '--tb=short', '-p', 'no:cacheprovider']
 
 subdir('unit')
 subdir('sim')

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What each queue counts. Only its lcore writes a counter; a reset just notes the value. */
+
+#ifndef MDV_COUNTERS_H
+#define MDV_COUNTERS_H
+
+enum mdv_rx_counter {
+	MDV_RX_PACKETS,
+	MDV_RX_BYTES,
+	MDV_RX_NO_MBUF,
+	MDV_RX_TOO_LONG,
+	MDV_RX_QUEUE_ERRORS,
+	MDV_RX_COUNTERS,
+};
+
+enum mdv_tx_counter {
+	MDV_TX_PACKETS,
+	MDV_TX_BYTES,
+	MDV_TX_BAD_LENGTH,
+	MDV_TX_BAD_CHAIN,
+	MDV_TX_BAD_MEMORY,
+	MDV_TX_FLUSHED, /* Accepted, and then lost to an error CQE. */
+	MDV_TX_QUEUE_ERRORS,
+	MDV_TX_COUNTERS,
+};
+
+#endif

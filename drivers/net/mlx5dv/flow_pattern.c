@@ -1,0 +1,290 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Translates an rte_flow pattern into a match. */
+
+#include <netinet/in.h>
+
+#include <rte_vxlan.h>
+
+#include "flow.h"
+
+#define ROCE_UDP_PORT 4791
+#define LONGEST_HEADER sizeof(struct rte_ipv6_hdr)
+#define MAX_FIELDS 7
+
+/* How far into a frame the pattern has come. */
+enum layer {
+	LAYER_NONE,
+	LAYER_ETHERNET,
+	LAYER_VLAN,
+	LAYER_IP,
+	LAYER_UDP,
+	LAYER_PAYLOAD
+};
+
+struct parser {
+	struct mdv_pattern *pattern;
+	unsigned int headers; /* MDV_MATCH_OUTER, or MDV_MATCH_INNER after a tunnel. */
+	enum layer layer;
+};
+
+/* Items begin with their header as it is on the wire, which is a big-endian bit string too. */
+struct item_kind {
+	enum rte_flow_item_type type;
+	enum layer layer;
+	enum layer earliest_after;
+	const void *default_mask;
+	size_t header_bytes;
+	struct {
+		unsigned int in_header;
+		unsigned int in_match;
+	} fields[MAX_FIELDS];
+};
+
+static const struct item_kind item_kinds[] = {
+	{RTE_FLOW_ITEM_TYPE_ETH,
+	 LAYER_ETHERNET,
+	 LAYER_NONE,
+	 &rte_flow_item_eth_mask,
+	 sizeof(struct rte_ether_hdr),
+	 {{MDV_FIELD(0, 48), MDV_MATCH_DST_MAC},
+	  {MDV_FIELD(48, 48), MDV_MATCH_SRC_MAC},
+	  {MDV_FIELD(96, 16), MDV_MATCH_ETHERTYPE}}},
+	{RTE_FLOW_ITEM_TYPE_VLAN,
+	 LAYER_VLAN,
+	 LAYER_NONE,
+	 &rte_flow_item_vlan_mask,
+	 sizeof(struct rte_vlan_hdr),
+	 {{MDV_FIELD(0, 16), MDV_MATCH_VLAN_TCI}, {MDV_FIELD(16, 16), MDV_MATCH_ETHERTYPE}}},
+	{RTE_FLOW_ITEM_TYPE_IPV4,
+	 LAYER_IP,
+	 LAYER_NONE,
+	 &rte_flow_item_ipv4_mask,
+	 sizeof(struct rte_ipv4_hdr),
+	 {{MDV_FIELD(8, 8), MDV_MATCH_IP_CLASS},
+	  {MDV_FIELD(64, 8), MDV_MATCH_IP_TTL},
+	  {MDV_FIELD(72, 8), MDV_MATCH_IP_PROTOCOL},
+	  {MDV_FIELD(96, 32), MDV_MATCH_SRC_IPV4},
+	  {MDV_FIELD(128, 32), MDV_MATCH_DST_IPV4}}},
+	{RTE_FLOW_ITEM_TYPE_IPV6,
+	 LAYER_IP,
+	 LAYER_NONE,
+	 &rte_flow_item_ipv6_mask,
+	 sizeof(struct rte_ipv6_hdr),
+	 {{MDV_FIELD(4, 8), MDV_MATCH_IP_CLASS},
+	  {MDV_FIELD(48, 8), MDV_MATCH_IP_PROTOCOL},
+	  {MDV_FIELD(56, 8), MDV_MATCH_IP_TTL},
+	  {MDV_FIELD(64, 64), MDV_MATCH_SRC_IPV6_HIGH},
+	  {MDV_FIELD(128, 64), MDV_MATCH_SRC_IPV6_LOW},
+	  {MDV_FIELD(192, 64), MDV_MATCH_DST_IPV6_HIGH},
+	  {MDV_FIELD(256, 64), MDV_MATCH_DST_IPV6_LOW}}},
+	{RTE_FLOW_ITEM_TYPE_UDP,
+	 LAYER_UDP,
+	 LAYER_IP,
+	 &rte_flow_item_udp_mask,
+	 sizeof(struct rte_udp_hdr),
+	 {{MDV_FIELD(0, 16), MDV_MATCH_UDP_SRC_PORT}, {MDV_FIELD(16, 16), MDV_MATCH_UDP_DST_PORT}}},
+	{RTE_FLOW_ITEM_TYPE_VXLAN,
+	 LAYER_PAYLOAD,
+	 LAYER_UDP,
+	 &rte_flow_item_vxlan_mask,
+	 sizeof(struct rte_vxlan_hdr),
+	 {{MDV_FIELD(32, 24), MDV_MATCH_VNI}}},
+#ifdef HAVE_FLOW_ITEM_IB_BTH
+	{RTE_FLOW_ITEM_TYPE_IB_BTH,
+	 LAYER_PAYLOAD,
+	 LAYER_UDP,
+	 &rte_flow_item_ib_bth_mask,
+	 sizeof(struct rte_ib_bth),
+	 {{MDV_FIELD(0, 8), MDV_MATCH_BTH_OPCODE}, {MDV_FIELD(40, 24), MDV_MATCH_BTH_DST_QP}}},
+#endif
+};
+
+static const char contradiction[] = "the item contradicts an earlier one";
+static const char unknown_field[] = "the adapter cannot match on a field in the item's mask";
+static const char range[] = "the adapter cannot match on a range";
+
+/* Under the mask, a range has to end where it starts, or at 0, which means the same. */
+static bool
+is_range(const struct rte_flow_item *item, const uint8_t *mask, size_t bytes)
+{
+	const uint8_t *spec = item->spec, *last = item->last;
+	bool differs = false, is_zero = true;
+
+	for (size_t i = 0; last != NULL && i < bytes; i++) {
+		differs |= (spec[i] ^ last[i]) & mask[i];
+		is_zero &= (last[i] & mask[i]) == 0;
+	}
+	return differs && !is_zero;
+}
+
+static const char *
+add_fields(struct parser *parser, const struct item_kind *kind, const struct rte_flow_item *item,
+	   const void *mask)
+{
+	static const uint8_t none[LONGEST_HEADER];
+	unsigned int base = kind->layer == LAYER_PAYLOAD ? 0 : parser->headers;
+	uint8_t unused[LONGEST_HEADER];
+
+	if (is_range(item, mask, kind->header_bytes))
+		return range;
+	memcpy(unused, mask, kind->header_bytes);
+	for (unsigned int i = 0; i < MAX_FIELDS && kind->fields[i].in_header != 0; i++) {
+		unsigned int field = kind->fields[i].in_header;
+
+		if (!mdv_match_add(&parser->pattern->match, base + kind->fields[i].in_match,
+				   mdv_field_get(item->spec, field), mdv_field_get(mask, field)))
+			return contradiction;
+		mdv_field_set(unused, field, 0);
+	}
+	return memcmp(unused, none, kind->header_bytes) == 0 ? NULL : unknown_field;
+}
+
+/* The flags that some items have after their header. */
+static const char *
+add_flags(struct parser *parser, const struct rte_flow_item *item, const void *mask)
+{
+	const struct rte_flow_item_eth *eth = item->spec, *eth_mask = mask;
+	const struct rte_flow_item_vlan *vlan = mask;
+	const struct rte_flow_item_ipv6 *ipv6 = mask;
+
+	switch (item->type) {
+	case RTE_FLOW_ITEM_TYPE_ETH:
+		mdv_match_add(&parser->pattern->match, parser->headers + MDV_MATCH_HAS_VLAN,
+			      eth->has_vlan, eth_mask->has_vlan);
+		return NULL;
+	case RTE_FLOW_ITEM_TYPE_VLAN:
+		return vlan->has_more_vlan ? unknown_field : NULL;
+	case RTE_FLOW_ITEM_TYPE_IPV6:
+		if (ipv6->has_hop_ext || ipv6->has_route_ext || ipv6->has_frag_ext ||
+		    ipv6->has_auth_ext || ipv6->has_esp_ext || ipv6->has_dest_ext ||
+		    ipv6->has_mobil_ext || ipv6->has_hip_ext || ipv6->has_shim6_ext)
+			return unknown_field;
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+/* The adapter's EtherType is the one after the tag, so a tag's own turns into a flag. */
+static bool
+require_vlan(struct mdv_match *match, unsigned int headers)
+{
+	unsigned int ethertype = headers + MDV_MATCH_ETHERTYPE;
+
+	if (!mdv_match_allows(match, ethertype, RTE_ETHER_TYPE_VLAN, UINT16_MAX))
+		return false;
+	mdv_field_set(match->mask, ethertype, 0);
+	mdv_field_set(match->value, ethertype, 0);
+	return mdv_match_require(match, headers + MDV_MATCH_HAS_VLAN, 1);
+}
+
+/* Adds what an item means by being there at all. */
+static bool
+add_presence(struct parser *parser, const struct rte_flow_item *item)
+{
+	struct mdv_pattern *pattern = parser->pattern;
+	unsigned int headers = parser->headers;
+	struct mdv_match *match = &pattern->match;
+	uint16_t port = ROCE_UDP_PORT;
+
+	switch (item->type) {
+	case RTE_FLOW_ITEM_TYPE_ETH:
+		return true;
+	case RTE_FLOW_ITEM_TYPE_VLAN:
+		return require_vlan(match, headers);
+	case RTE_FLOW_ITEM_TYPE_IPV4:
+		return mdv_match_require_ip(match, headers, 4);
+	case RTE_FLOW_ITEM_TYPE_IPV6:
+		return mdv_match_require_ip(match, headers, 6);
+	case RTE_FLOW_ITEM_TYPE_UDP:
+		return mdv_match_require(match, headers + MDV_MATCH_IP_PROTOCOL, IPPROTO_UDP);
+	case RTE_FLOW_ITEM_TYPE_VXLAN:
+		pattern->has_vxlan = true;
+		port = RTE_VXLAN_DEFAULT_PORT;
+		break;
+	default:
+		pattern->bth = item;
+	}
+	/* Without a port of its own, a payload is on its well-known one. */
+	return mdv_field_get(match->mask, MDV_MATCH_UDP_DST_PORT) != 0 ||
+	       mdv_match_require(match, MDV_MATCH_UDP_DST_PORT, port);
+}
+
+static const char *
+add_header(struct parser *parser, const struct item_kind *kind, const struct rte_flow_item *item)
+{
+	const void *mask = item->mask != NULL ? item->mask : kind->default_mask;
+	struct mdv_match *match = &parser->pattern->match;
+	const char *problem = NULL;
+
+	if (parser->layer >= kind->layer || parser->layer < kind->earliest_after)
+		return "the item cannot follow the one before it";
+	if (kind->layer == LAYER_PAYLOAD && parser->headers == MDV_MATCH_INNER)
+		return "the adapter cannot match beyond UDP inside a tunnel";
+	if (!add_presence(parser, item))
+		return contradiction;
+	if (item->spec != NULL)
+		problem = add_fields(parser, kind, item, mask);
+	if (item->spec != NULL && problem == NULL)
+		problem = add_flags(parser, item, mask);
+	if (problem == NULL && kind->layer == LAYER_ETHERNET &&
+	    mdv_field_get(match->value, parser->headers + MDV_MATCH_ETHERTYPE) ==
+		    RTE_ETHER_TYPE_VLAN &&
+	    !require_vlan(match, parser->headers))
+		problem = contradiction;
+	parser->layer = kind->layer;
+	if (item->type == RTE_FLOW_ITEM_TYPE_VXLAN) {
+		parser->headers = MDV_MATCH_INNER;
+		parser->layer = LAYER_NONE;
+	}
+	return problem;
+}
+
+static const char *
+add_metadata(struct mdv_pattern *pattern, const struct rte_flow_item *item)
+{
+	const struct rte_flow_item_meta *spec = item->spec;
+	const struct rte_flow_item_meta *mask =
+		item->mask != NULL ? item->mask : &rte_flow_item_meta_mask;
+
+	if (spec == NULL)
+		return "the meta item needs a value";
+	if (is_range(item, (const uint8_t *)mask, sizeof(*mask)))
+		return range;
+	pattern->metadata = item;
+	return mdv_match_add(&pattern->match, MDV_MATCH_REG_A, spec->data, mask->data) ?
+		       NULL :
+		       contradiction;
+}
+
+static const char *
+add_item(struct parser *parser, const struct rte_flow_item *item)
+{
+	if (item->type == RTE_FLOW_ITEM_TYPE_VOID)
+		return NULL;
+	if (item->type == RTE_FLOW_ITEM_TYPE_META)
+		return add_metadata(parser->pattern, item);
+	for (unsigned int i = 0; i < RTE_DIM(item_kinds); i++)
+		if (item_kinds[i].type == item->type)
+			return add_header(parser, &item_kinds[i], item);
+	return "unsupported item: use eth, vlan, ipv4, ipv6, udp, vxlan, ib_bth or meta";
+}
+
+int
+mdv_pattern_parse(const struct rte_flow_item *items, struct mdv_pattern *pattern,
+		  struct rte_flow_error *error)
+{
+	struct parser parser = {.pattern = pattern, .headers = MDV_MATCH_OUTER};
+
+	*pattern = (struct mdv_pattern){0};
+	for (const struct rte_flow_item *item = items; item->type != RTE_FLOW_ITEM_TYPE_END;
+	     item++) {
+		const char *problem = add_item(&parser, item);
+
+		if (problem != NULL)
+			return rte_flow_error_set(error,
+						  problem == contradiction ? EINVAL : ENOTSUP,
+						  RTE_FLOW_ERROR_TYPE_ITEM, item, problem);
+	}
+	return 0;
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Leads this port's own frames to its egress rules. The root table also sees what the kernel and
+ * other processes send, and in the switch what every other vport does, so each transmit queue
+ * gets a rule there that picks out only its frames.
+ */
+
+#include <stdlib.h>
+
+#include "txq.h"
+
+void
+mdv_gates_close(struct mdv_port *port, enum mdv_domain_type domain)
+{
+	struct mdv_gates *gates = &port->steering.gates[domain];
+
+	while (gates->count > 0)
+		mdv_rule_withdraw(port, &gates->rules[--gates->count]);
+	free(gates->rules);
+	gates->rules = NULL;
+}
+
+static int
+open_gate(struct mdv_port *port, enum mdv_domain_type domain, const struct mdv_txq *txq,
+	  struct mdv_rule *rule, const char **cause)
+{
+	struct mdv_rule_spec spec = {
+		.domain = domain,
+		.level = MDV_ROOT_LEVEL,
+		.actions = {.fate = MDV_FATE_JUMP, .next_level = MDV_FIRST_EGRESS_LEVEL},
+	};
+
+	mdv_match_require(&spec.match, MDV_MATCH_SOURCE_SQ, txq->sqn);
+	/* Each vport numbers its own queues, so the number alone could be another's. */
+	if (domain == MDV_DOMAIN_SWITCH)
+		mdv_match_add(&spec.match, MDV_MATCH_REG_C0, port->adapter.reg_c0.value,
+			      port->adapter.reg_c0.mask);
+	return mdv_rule_install(port, rule, &spec, NULL, cause);
+}
+
+int
+mdv_gates_open(struct mdv_port *port, enum mdv_domain_type domain, const char **cause)
+{
+	const struct rte_eth_dev_data *data = port->dev->data;
+	struct mdv_gates *gates = &port->steering.gates[domain];
+	int ret = 0;
+
+	if (gates->rules != NULL || data->nb_tx_queues == 0)
+		return 0;
+	*cause = "no memory for the rule";
+	gates->rules = calloc(data->nb_tx_queues, sizeof(*gates->rules));
+	if (gates->rules == NULL)
+		return -ENOMEM;
+	for (; gates->count < data->nb_tx_queues && ret == 0; gates->count++)
+		ret = open_gate(port, domain, data->tx_queues[gates->count],
+				&gates->rules[gates->count], cause);
+	if (ret != 0)
+		mdv_gates_close(port, domain);
+	return ret;
+}

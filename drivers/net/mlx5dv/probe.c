@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The virtual device: makes a port from an adapter, and takes it apart again. */
+
+#include <ethdev_vdev.h>
+
+#include "log.h"
+#include "netdev.h"
+#include "rxq.h"
+#include "txq.h"
+
+#define NUMA_NODE_FILE "device/numa_node"
+
+int mdv_logtype;
+
+static void
+attach_operations(struct rte_eth_dev *dev)
+{
+	dev->dev_ops = &mdv_dev_ops;
+	dev->rx_pkt_burst = mdv_rx_burst;
+	dev->rx_queue_count = mdv_rx_queue_count;
+	dev->rx_descriptor_status = mdv_rx_descriptor_status;
+	dev->tx_pkt_burst = mdv_tx_burst;
+	dev->tx_descriptor_status = mdv_tx_descriptor_status;
+	dev->data->dev_flags |=
+		RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV | RTE_ETH_DEV_AUTOFILL_QUEUE_XSTATS;
+}
+
+static int
+adopt_netdev(struct mdv_port *port)
+{
+	struct rte_eth_dev_data *data = port->dev->data;
+	int ret;
+
+	data->mac_addrs = rte_calloc("mlx5dv_macs", MDV_MAX_MAC_ADDRS, sizeof(*data->mac_addrs), 0);
+	if (data->mac_addrs == NULL)
+		return -ENOMEM;
+	ret = mdv_netdev_get_index(&port->adapter, &port->ifindex);
+	if (ret == 0)
+		ret = mdv_netdev_get_mac(&port->adapter, &data->mac_addrs[0]);
+	port->filters.settings.macs[0] = data->mac_addrs[0];
+	return ret;
+}
+
+/* Right after a failed port_open() too. */
+static void
+port_close(struct mdv_port *port)
+{
+	if (port->adapter.context == NULL)
+		return;
+	mdv_events_stop(port);
+	mdv_steering_fini(port);
+	mdv_dm_fini(&port->device_memory);
+	mdv_keys_fini(&port->keys);
+	mdv_adapter_close(&port->adapter);
+}
+
+static int
+port_open(struct mdv_port *port)
+{
+	int ret = mdv_adapter_open(&port->adapter, port->args.ibdev, port->args.allow_roce);
+	int64_t node;
+
+	if (ret != 0)
+		return ret;
+	if (mdv_adapter_read_number(&port->adapter, NUMA_NODE_FILE, &node) == 0 && node >= 0)
+		port->dev->data->numa_node = node;
+	mdv_steering_init(port);
+	mdv_dm_init(&port->device_memory, &port->adapter, &port->keys);
+	ret = mdv_keys_init(&port->keys, port->adapter.pd);
+	if (ret == 0)
+		ret = adopt_netdev(port);
+	if (ret == 0)
+		ret = mdv_stats_reset(port->dev);
+	return ret != 0 ? ret : mdv_events_start(port);
+}
+
+int
+mdv_dev_close(struct rte_eth_dev *dev)
+{
+	mdv_dev_stop(dev);
+	for (uint16_t i = 0; i < dev->data->nb_rx_queues; i++)
+		mdv_rx_queue_release(dev, i);
+	for (uint16_t i = 0; i < dev->data->nb_tx_queues; i++)
+		mdv_tx_queue_release(dev, i);
+	port_close(mdv_port_of(dev));
+	return 0;
+}
+
+static int
+vdev_probe(struct rte_vdev_device *vdev)
+{
+	struct mdv_devargs args;
+	struct rte_eth_dev *dev;
+	struct mdv_port *port;
+	int ret;
+
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
+		MDV_LOG(ERR,
+			"a port belongs to one process: open the adapter from another primary");
+		return -ENOTSUP;
+	}
+	ret = mdv_devargs_parse(rte_vdev_device_args(vdev), &args);
+	if (ret != 0)
+		return ret;
+	dev = rte_eth_vdev_allocate(vdev, sizeof(*port));
+	if (dev == NULL)
+		return -ENOMEM;
+	port = mdv_port_of(dev);
+	port->dev = dev;
+	port->args = args;
+	ret = port_open(port);
+	if (ret != 0) {
+		port_close(port);
+		rte_eth_dev_release_port(dev);
+		return ret;
+	}
+	attach_operations(dev);
+	rte_eth_dev_probing_finish(dev);
+	return 0;
+}
+
+static int
+vdev_remove(struct rte_vdev_device *vdev)
+{
+	struct rte_eth_dev *dev = rte_eth_dev_allocated(rte_vdev_device_name(vdev));
+
+	/* The application may have closed the port already. */
+	if (dev == NULL)
+		return 0;
+	mdv_dev_close(dev);
+	return rte_eth_dev_release_port(dev);
+}
+
+/* The vdev bus reports a failure to map in DPDK's older way. */
+static int
+change_mapping(struct rte_vdev_device *vdev, const void *addr, size_t len,
+	       int (*change)(struct mdv_keys *, const void *, size_t))
+{
+	struct rte_eth_dev *dev = rte_eth_dev_allocated(rte_vdev_device_name(vdev));
+	int ret = dev != NULL ? change(&mdv_port_of(dev)->keys, addr, len) : -ENODEV;
+
+	if (ret == 0)
+		return 0;
+	rte_errno = -ret;
+	return -1;
+}
+
+static int
+vdev_dma_map(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t len)
+{
+	return change_mapping(vdev, addr, len, mdv_keys_register);
+}
+
+static int
+vdev_dma_unmap(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t len)
+{
+	return change_mapping(vdev, addr, len, mdv_keys_unregister);
+}
+
+static struct rte_vdev_driver driver = {
+	.probe = vdev_probe,
+	.remove = vdev_remove,
+	.dma_map = vdev_dma_map,
+	.dma_unmap = vdev_dma_unmap,
+};
+
+RTE_PMD_REGISTER_VDEV(net_mlx5dv, driver);
+RTE_PMD_REGISTER_PARAM_STRING(net_mlx5dv, MDV_DEVARGS_USAGE);
+
+RTE_INIT(register_log)
+{
+	mdv_logtype = rte_log_register_type_and_pick_level("pmd.net.mlx5dv", RTE_LOG_NOTICE);
+}

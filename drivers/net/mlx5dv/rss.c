@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The port's own RSS settings, which its filters spread frames by. */
+
+#include "log.h"
+#include "port.h"
+
+/* The key of Microsoft's RSS specification, which most drivers start with. */
+static const uint8_t default_key[MDV_RSS_KEY_BYTES] = {
+	0x6d, 0x5a, 0x56, 0xda, 0x25, 0x5b, 0x0e, 0xc2, 0x41, 0x67, 0x25, 0x3d, 0x43, 0xa3,
+	0x8f, 0xb0, 0xd0, 0xca, 0x2b, 0xcb, 0xae, 0x7b, 0x30, 0xb4, 0x77, 0xcb, 0x2d, 0xa3,
+	0x80, 0x30, 0xf2, 0x0c, 0x6a, 0x42, 0xb7, 0x3b, 0xbe, 0xac, 0x01, 0xfa,
+};
+
+static int
+set_hash(struct mdv_rss *rss, const struct rte_eth_rss_conf *conf)
+{
+	if (conf->rss_key != NULL && conf->rss_key_len != MDV_RSS_KEY_BYTES) {
+		MDV_LOG(ERR, "an RSS key has %u bytes, not %u", MDV_RSS_KEY_BYTES,
+			conf->rss_key_len);
+		return -EINVAL;
+	}
+	if (conf->rss_key != NULL)
+		memcpy(rss->key, conf->rss_key, sizeof(rss->key));
+	rss->types = conf->rss_hf;
+	return 0;
+}
+
+int
+mdv_rss_configure(struct mdv_port *port)
+{
+	const struct rte_eth_dev_data *data = port->dev->data;
+
+	port->rss = (struct mdv_rss){0};
+	memcpy(port->rss.key, default_key, sizeof(default_key));
+	if (!(data->dev_conf.rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) || data->nb_rx_queues == 0)
+		return 0;
+	for (unsigned int i = 0; i < MDV_RETA_SIZE; i++)
+		port->rss.reta[i] = i % data->nb_rx_queues;
+	return set_hash(&port->rss, &data->dev_conf.rx_adv_conf.rss_conf);
+}
+
+/* The kernel's table cannot hold the old and the new filters at once, so there is a short gap. */
+static int
+respread(struct mdv_port *port, const struct mdv_rss *rss)
+{
+	bool active = port->filters.active;
+
+	mdv_filters_set_active(port, false);
+	port->rss = *rss;
+	return mdv_filters_set_active(port, active);
+}
+
+static int
+change(struct mdv_port *port, const struct mdv_rss *rss)
+{
+	struct mdv_rss old = port->rss;
+	int ret = respread(port, rss);
+
+	if (ret != 0)
+		respread(port, &old);
+	return ret;
+}
+
+int
+mdv_rss_hash_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
+{
+	struct mdv_rss rss = mdv_port_of(dev)->rss;
+	int ret = set_hash(&rss, conf);
+
+	return ret != 0 ? ret : change(mdv_port_of(dev), &rss);
+}
+
+int
+mdv_rss_hash_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
+{
+	const struct mdv_rss *rss = &mdv_port_of(dev)->rss;
+
+	if (conf->rss_key != NULL && conf->rss_key_len >= sizeof(rss->key))
+		memcpy(conf->rss_key, rss->key, sizeof(rss->key));
+	conf->rss_key_len = sizeof(rss->key);
+	conf->rss_hf = rss->types;
+	return 0;
+}
+
+/* NULL if the caller's mask leaves the entry out. */
+static uint16_t *
+selected(struct rte_eth_rss_reta_entry64 *reta, unsigned int index)
+{
+	struct rte_eth_rss_reta_entry64 *group = &reta[index / RTE_ETH_RETA_GROUP_SIZE];
+	unsigned int bit = index % RTE_ETH_RETA_GROUP_SIZE;
+
+	return group->mask & RTE_BIT64(bit) ? &group->reta[bit] : NULL;
+}
+
+int
+mdv_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *reta, uint16_t size)
+{
+	struct mdv_rss rss = mdv_port_of(dev)->rss;
+
+	if (size != MDV_RETA_SIZE)
+		return -EINVAL;
+	for (unsigned int i = 0; i < size; i++)
+		if (selected(reta, i) != NULL)
+			rss.reta[i] = *selected(reta, i);
+	return change(mdv_port_of(dev), &rss);
+}
+
+int
+mdv_reta_query(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *reta, uint16_t size)
+{
+	if (size != MDV_RETA_SIZE)
+		return -EINVAL;
+	for (unsigned int i = 0; i < size; i++)
+		if (selected(reta, i) != NULL)
+			*selected(reta, i) = mdv_port_of(dev)->rss.reta[i];
+	return 0;
+}

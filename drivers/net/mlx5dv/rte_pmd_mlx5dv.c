@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The driver's own API: finds the port, and passes each call on. */
+
+#include "rte_pmd_mlx5dv.h"
+#include "port.h"
+
+static struct mdv_port *
+find_port(uint16_t port_id)
+{
+	if (!rte_eth_dev_is_valid_port(port_id) || rte_eth_devices[port_id].dev_ops != &mdv_dev_ops)
+		return NULL;
+	return mdv_port_of(&rte_eth_devices[port_id]);
+}
+
+int
+rte_pmd_mlx5dv_get_info(uint16_t port_id, struct rte_pmd_mlx5dv_info *info, size_t size)
+{
+	const struct mdv_port *port = find_port(port_id);
+	struct rte_pmd_mlx5dv_info known;
+
+	if (port == NULL)
+		return -ENODEV;
+	if (info == NULL)
+		return -EINVAL;
+	memset(&known, 0, sizeof(known));
+	known.clock_khz = port->adapter.attr.hca_core_clock;
+	known.max_device_memory = port->adapter.attr.max_dm_size;
+	known.ifindex = port->ifindex;
+	memset(info, 0, size);
+	memcpy(info, &known, RTE_MIN(size, sizeof(known)));
+	return 0;
+}
+
+int
+rte_pmd_mlx5dv_take_udp_port(uint16_t port_id, uint16_t udp_port)
+{
+	struct mdv_port *port = find_port(port_id);
+
+	if (port == NULL)
+		return -ENODEV;
+	if (port->filters.active)
+		return -EBUSY;
+	port->filters.udp_port = udp_port;
+	return 0;
+}
+
+int
+rte_pmd_mlx5dv_mem_register(uint16_t port_id, const void *addr, size_t len)
+{
+	struct mdv_port *port = find_port(port_id);
+
+	return port != NULL ? mdv_keys_register(&port->keys, addr, len) : -ENODEV;
+}
+
+int
+rte_pmd_mlx5dv_mem_unregister(uint16_t port_id, const void *addr, size_t len)
+{
+	struct mdv_port *port = find_port(port_id);
+
+	return port != NULL ? mdv_keys_unregister(&port->keys, addr, len) : -ENODEV;
+}
+
+int
+rte_pmd_mlx5dv_dm_alloc(uint16_t port_id, size_t len, void **addr)
+{
+	struct mdv_port *port = find_port(port_id);
+
+	return port != NULL ? mdv_dm_alloc(&port->device_memory, len, addr) : -ENODEV;
+}
+
+int
+rte_pmd_mlx5dv_dm_free(uint16_t port_id, void *addr)
+{
+	struct mdv_port *port = find_port(port_id);
+
+	return port != NULL ? mdv_dm_free(&port->device_memory, addr) : -ENODEV;
+}
+
+int
+rte_pmd_mlx5dv_dm_write(uint16_t port_id, void *dst, const void *src, size_t len)
+{
+	struct mdv_port *port = find_port(port_id);
+
+	return port != NULL ? mdv_dm_write(&port->device_memory, dst, src, len) : -ENODEV;
+}
+
+int
+rte_pmd_mlx5dv_dm_read(uint16_t port_id, void *dst, const void *src, size_t len)
+{
+	struct mdv_port *port = find_port(port_id);
+
+	return port != NULL ? mdv_dm_read(&port->device_memory, dst, src, len) : -ENODEV;
+}

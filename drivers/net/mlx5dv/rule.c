@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Installs and withdraws rules, in an order that is safe while frames pass. */
+
+#include "port.h"
+
+/* A counter, a change of headers, a tag and a fate. */
+#define MAX_ACTIONS 4
+
+struct action_list {
+	struct mlx5dv_dr_action *actions[MAX_ACTIONS];
+	size_t count;
+};
+
+/* Takes what a libmlx5 constructor has just returned. */
+static int
+append(struct action_list *list, struct mlx5dv_dr_action *action)
+{
+	list->actions[list->count++] = action;
+	return action != NULL ? 0 : mdv_verbs_error();
+}
+
+static int
+append_changes(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_actions *actions,
+	       struct action_list *list, const char **cause)
+{
+	struct mdv_domain *domain = rule->table->domain;
+	int ret = 0;
+
+	if (actions->encap.len != 0) {
+		*cause = "no room for the tunnel header in encap ICM or in firmware objects";
+		ret = mdv_encap_get(&port->steering.encaps, domain, &actions->encap, &rule->encap);
+		if (ret == 0)
+			ret = append(list, rule->encap->action);
+	} else if (actions->decap) {
+		*cause = "the adapter cannot decapsulate in this group";
+		rule->decap = mlx5dv_dr_action_create_packet_reformat(
+			domain->dr,
+			rule->table->level == MDV_ROOT_LEVEL ? MLX5DV_DR_ACTION_FLAGS_ROOT_LEVEL :
+							       0,
+			MLX5DV_FLOW_ACTION_PACKET_REFORMAT_TYPE_L2_TUNNEL_TO_L2, 0, NULL);
+		ret = append(list, rule->decap);
+	}
+	if (ret == 0 && actions->tag != 0) {
+		*cause = "no memory for the mark";
+		rule->tag = mlx5dv_dr_action_create_tag(actions->tag);
+		ret = append(list, rule->tag);
+	}
+	return ret;
+}
+
+static int
+get_table(struct mdv_domain *domain, uint32_t level, struct mdv_table **table, const char **cause)
+{
+	int ret = mdv_table_get(domain, level, table);
+
+	*cause = ret == -EPERM ? "software steering needs CAP_SYS_RAWIO" :
+				 "the adapter has no room for the group's table";
+	return ret;
+}
+
+/* Queues come later, since each kind of frame has its own way to them. */
+static int
+append_fate(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_actions *actions,
+	    struct action_list *list, const char **cause)
+{
+	struct mdv_domain *domain = rule->table->domain;
+	int ret;
+
+	switch (actions->fate) {
+	case MDV_FATE_QUEUES:
+		ret = mdv_target_get(port, &actions->rss, &rule->target);
+		*cause = ret == -ENXIO ? "the rule names a queue that the port no longer has" :
+					 "the adapter has no room for the rule's set of queues";
+		return ret;
+	case MDV_FATE_DROP:
+		*cause = "no memory for the drop action";
+		rule->drop = mlx5dv_dr_action_create_drop();
+		return append(list, rule->drop);
+	case MDV_FATE_JUMP:
+		ret = get_table(domain, actions->next_level, &rule->next_table, cause);
+		return ret != 0 ? ret : append(list, rule->next_table->jump);
+	default:
+		return domain->to_wire != NULL ? append(list, domain->to_wire) : 0;
+	}
+}
+
+/* False if the rule takes no such frames, or does not hash them in that way. */
+static bool
+narrow_to_kind(struct mdv_match *match, const struct mdv_actions *actions,
+	       const struct mdv_hash_kind *kind)
+{
+	unsigned int headers = actions->decap ? MDV_MATCH_INNER : MDV_MATCH_OUTER;
+
+	if (kind->rss_types == 0)
+		return true;
+	return actions->fate == MDV_FATE_QUEUES && (actions->rss.types & kind->rss_types) &&
+	       mdv_match_require_ip(match, headers, kind->ip_version) &&
+	       (kind->ip_protocol == 0 ||
+		mdv_match_require(match, headers + MDV_MATCH_IP_PROTOCOL, kind->ip_protocol));
+}
+
+static int
+add_entries(struct mdv_rule *rule, const struct mdv_rule_spec *spec, struct action_list *list)
+{
+	for (unsigned int kind = 0; kind < MDV_HASH_KINDS; kind++) {
+		uint16_t priority = spec->priority * MDV_HASH_RANKS + mdv_hash_kinds[kind].rank;
+		struct mdv_match match = spec->match;
+		size_t count = list->count;
+		int ret = 0;
+
+		if (!narrow_to_kind(&match, &spec->actions, &mdv_hash_kinds[kind]))
+			continue;
+		if (rule->target != NULL)
+			ret = mdv_target_action(rule->target, kind, &list->actions[count++]);
+		if (ret == 0)
+			ret = mdv_entry_add(rule->table, priority, &match, list->actions, count,
+					    &rule->entries[kind]);
+		/* If this kind covers the whole rule, no frame is left for the wider ones. */
+		if (ret != 0 || memcmp(&match, &spec->match, sizeof(match)) == 0)
+			return ret;
+	}
+	return 0;
+}
+
+static int
+sync_table(const struct mdv_table *table)
+{
+	return table->level != MDV_ROOT_LEVEL ? mdv_domain_sync(table->domain) : 0;
+}
+
+static int
+install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec *spec,
+	struct action_list *list, const char **cause)
+{
+	struct mdv_domain *domain = &port->steering.domains[spec->domain];
+	int ret;
+
+	*cause = "cannot open the adapter's steering domain";
+	ret = mdv_domain_open(domain, &port->adapter);
+	if (ret == 0)
+		ret = get_table(domain, spec->level, &rule->table, cause);
+	/* libmlx5 refuses to change a frame and then drop it, and nobody could tell. */
+	if (ret == 0 && spec->actions.fate != MDV_FATE_DROP)
+		ret = append_changes(port, rule, &spec->actions, list, cause);
+	if (ret == 0)
+		ret = append_fate(port, rule, &spec->actions, list, cause);
+	if (ret != 0)
+		return ret;
+	ret = add_entries(rule, spec, list);
+	*cause = ret == -EEXIST ? "ingress group 0 already has this pattern at this priority" :
+		 ret == -ENOMEM ? "the adapter has no room for the rule" :
+				  "the adapter or libmlx5 refused the rule";
+	return ret != 0 ? ret : sync_table(rule->table);
+}
+
+int
+mdv_rule_install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec *spec,
+		 struct mlx5dv_dr_action *counter, const char **cause)
+{
+	struct action_list list = {.actions = {counter}, .count = counter != NULL};
+	int ret = install(port, rule, spec, &list, cause);
+
+	if (ret != 0)
+		mdv_rule_withdraw(port, rule);
+	return ret;
+}
+
+void
+mdv_rule_withdraw(struct mdv_port *port, struct mdv_rule *rule)
+{
+	struct mlx5dv_dr_action *own[] = {rule->decap, rule->tag, rule->drop};
+
+	if (rule->table == NULL)
+		return;
+	/* The widest goes first, so that no frame falls through to another kind's hash. */
+	for (unsigned int kind = MDV_HASH_KINDS; kind-- > 0;)
+		if (rule->entries[kind] != NULL)
+			mdv_entry_remove(rule->entries[kind]);
+	/* Frames may still be on their way to the header, the queues or the next table. */
+	sync_table(rule->table);
+	for (unsigned int i = 0; i < RTE_DIM(own); i++)
+		if (own[i] != NULL)
+			mlx5dv_dr_action_destroy(own[i]);
+	mdv_encap_put(&port->steering.encaps, rule->encap);
+	mdv_target_put(rule->target);
+	mdv_table_put(rule->next_table);
+	mdv_table_put(rule->table);
+	*rule = (struct mdv_rule){0};
+}

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The receive burst for any queue: chains, timestamps, and pools in any kind of memory. */
+
+#include <rte_mbuf_dyn.h>
+
+#include "rxq.h"
+
+/* Fills the gaps that packets left among the next MDV_RX_REFILL buffers. */
+static bool
+refill_batch(struct mdv_rxq *rxq)
+{
+	unsigned int first = (rxq->posted & (rxq->wqe_count - 1)) << rxq->log_chain;
+	struct rte_mbuf **slots = &rxq->mbufs[first];
+	struct rte_mbuf *fresh[MDV_RX_REFILL];
+	unsigned int gaps[MDV_RX_REFILL], count = 0;
+
+	for (unsigned int i = 0; i < MDV_RX_REFILL; i++)
+		if (slots[i] == NULL)
+			gaps[count++] = i;
+	if (unlikely(rte_mempool_get_bulk(rxq->pool, (void **)fresh, count) != 0)) {
+		rxq->counters[MDV_RX_NO_MBUF] += count;
+		return false;
+	}
+	for (unsigned int i = 0; i < count; i++) {
+		uintptr_t data = (uintptr_t)fresh[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
+		const struct mdv_window *window =
+			mdv_key_cache_find(&rxq->keys, data, rxq->buffer_bytes);
+		struct mlx5_wqe_data_seg *seg = &rxq->ring[first + gaps[i]];
+
+		/* The application has unregistered the pool. */
+		if (unlikely(window == NULL)) {
+			rte_mempool_put_bulk(rxq->pool, (void **)&fresh[i], count - i);
+			rxq->counters[MDV_RX_NO_MBUF] += count - i;
+			return false;
+		}
+		slots[gaps[i]] = fresh[i];
+		seg->lkey = window->lkey;
+		seg->addr = rte_cpu_to_be_64(data);
+	}
+	return true;
+}
+
+void
+mdv_rx_refill(struct mdv_rxq *rxq)
+{
+	const uint32_t batch = MDV_RX_REFILL >> rxq->log_chain;
+	const uint32_t before = rxq->posted;
+
+	mdv_key_cache_refresh(&rxq->keys);
+	while (rxq->consumed + rxq->wqe_count - rxq->posted >= batch && refill_batch(rxq))
+		rxq->posted += batch;
+	if (rxq->posted != before)
+		mdv_rx_publish(rxq);
+}
+
+/* True if the queue just goes on; false if it was reset, or is down. */
+__rte_cold bool
+mdv_rx_take_error(struct mdv_rxq *rxq, const struct mdv_cqe *cqe)
+{
+	struct rte_mbuf **slot;
+
+	if (cqe->syndrome != MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR) {
+		mdv_rxq_recover(rxq, cqe);
+		return false;
+	}
+	/* A frame that is longer than its buffers uses up their WQE, and does no other harm. */
+	slot = &rxq->mbufs[(rxq->consumed++ & (rxq->wqe_count - 1)) << rxq->log_chain];
+	rte_mempool_put(rxq->pool, *slot);
+	*slot = NULL;
+	rxq->cq.next++;
+	rxq->counters[MDV_RX_TOO_LONG]++;
+	return true;
+}
+
+/* Takes from the next WQE as many buffers as "len" bytes have filled. The others stay posted. */
+static inline struct rte_mbuf *
+take_chain(struct mdv_rxq *rxq, uint32_t len)
+{
+	struct rte_mbuf **slot =
+		&rxq->mbufs[(rxq->consumed++ & (rxq->wqe_count - 1)) << rxq->log_chain];
+	struct rte_mbuf *head = *slot, *m = head;
+
+	head->pkt_len = len;
+	for (;;) {
+		*slot++ = NULL;
+		memcpy(RTE_PTR_ADD(m, offsetof(struct rte_mbuf, data_off)), &rxq->rearm,
+		       sizeof(rxq->rearm));
+		m->ol_flags = rxq->flags_set;
+		m->data_len = RTE_MIN(len, (uint32_t)rxq->buffer_bytes);
+		len -= m->data_len;
+		if (likely(len == 0))
+			return head;
+		head->nb_segs++;
+		m = m->next = *slot;
+	}
+}
+
+static inline struct rte_mbuf *
+take_packet(struct mdv_rxq *rxq, const struct mdv_cqe *cqe, rte_be32_t length, rte_be32_t hash)
+{
+	struct rte_mbuf *m = take_chain(rxq, rte_be_to_cpu_32(length));
+	struct mdv_rx_kind kind = mdv_rx_kind_of(cqe);
+
+	m->packet_type = kind.packet_type;
+	m->ol_flags |= (kind.flags & rxq->flags_kept) | rxq->timestamp_flag;
+	m->vlan_tci = rte_be_to_cpu_16(cqe->vlan_tci);
+	m->hash.rss = rte_be_to_cpu_32(hash);
+	if (rxq->timestamp_flag != 0)
+		*RTE_MBUF_DYNFIELD(m, rxq->timestamp_offset, rte_mbuf_timestamp_t *) =
+			rte_be_to_cpu_64(cqe->timestamp);
+	mdv_rx_add_mark_and_tunnel(cqe, m);
+	rxq->counters[MDV_RX_BYTES] += m->pkt_len;
+	return m;
+}
+
+uint16_t
+mdv_rx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count)
+{
+	struct mdv_rxq *rxq = queue;
+	const uint32_t start = rxq->cq.next;
+	uint16_t got = 0;
+
+	if (unlikely(!rxq->running))
+		return 0;
+	while (got < count) {
+		const struct mdv_cqe *cqe;
+
+		if (rxq->session.left != 0) {
+			const struct mdv_mini_cqe *mini = mdv_rx_session_minis(rxq);
+
+			pkts[got++] =
+				take_packet(rxq, &rxq->session.title, mini->length, mini->hash);
+			mdv_rx_session_advance(rxq, 1);
+		} else if ((cqe = mdv_cq_peek(&rxq->cq, rxq->cq.next)) == NULL) {
+			break;
+		} else if (mdv_cqe_is_title(cqe)) {
+			mdv_rx_session_open(rxq, cqe);
+		} else if (likely(mdv_cqe_opcode(cqe) != MLX5_CQE_RESP_ERR)) {
+			pkts[got++] = take_packet(rxq, cqe, cqe->length, cqe->hash);
+			rxq->cq.next++;
+		} else if (!mdv_rx_take_error(rxq, cqe)) {
+			break;
+		}
+	}
+	rxq->counters[MDV_RX_PACKETS] += got;
+	if (rxq->cq.next != start)
+		mdv_cq_release(&rxq->cq);
+	if (likely(rxq->running))
+		mdv_rx_refill(rxq);
+	return got;
+}
+
+uint32_t
+mdv_rx_queue_count(void *queue)
+{
+	const struct mdv_rxq *rxq = queue;
+	uint32_t waiting = rxq->session.left;
+	const struct mdv_cqe *cqe;
+
+	while (rxq->running && waiting < rxq->wqe_count &&
+	       (cqe = mdv_cq_peek(&rxq->cq, rxq->cq.next + waiting)) != NULL)
+		waiting += mdv_cqe_is_title(cqe) ? rte_be_to_cpu_32(cqe->length) : 1;
+	return waiting << rxq->log_chain;
+}
+
+int
+mdv_rx_descriptor_status(void *queue, uint16_t offset)
+{
+	const struct mdv_rxq *rxq = queue;
+
+	if (offset >= rxq->mbuf_count)
+		return -EINVAL;
+	if (offset >= (rxq->posted - rxq->consumed) << rxq->log_chain)
+		return RTE_ETH_RX_DESC_UNAVAIL;
+	return offset < mdv_rx_queue_count(queue) ? RTE_ETH_RX_DESC_DONE : RTE_ETH_RX_DESC_AVAIL;
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Translates what the adapter saw in a packet's headers into packet types and offload flags. */
+
+#include "rxq.h"
+
+/* Each inner type lies this far above the outer one of the same name. */
+#define INNER_L4_SHIFT 16
+static_assert(RTE_PTYPE_L4_UDP << INNER_L4_SHIFT == RTE_PTYPE_INNER_L4_UDP, "packet types");
+
+struct mdv_rx_kind mdv_rx_kinds[MDV_CQE_HEADERS_MASK + 1];
+
+static uint32_t
+l4_type(unsigned int headers)
+{
+	if (headers & MDV_CQE_FRAGMENT)
+		return RTE_PTYPE_L4_FRAG;
+	switch (headers & MDV_CQE_L4) {
+	case MDV_CQE_L4_TCP:
+	case MDV_CQE_L4_TCP_EMPTY_ACK:
+	case MDV_CQE_L4_TCP_ACK:
+		return RTE_PTYPE_L4_TCP;
+	case MDV_CQE_L4_UDP:
+		return RTE_PTYPE_L4_UDP;
+	default:
+		return RTE_PTYPE_L4_NONFRAG;
+	}
+}
+
+/* A clear "ok" bit can also mean that the adapter did not check, so it is unknown and not bad. */
+static struct mdv_rx_kind
+classify(unsigned int headers)
+{
+	struct mdv_rx_kind kind = {.packet_type = RTE_PTYPE_L2_ETHER};
+	unsigned int l3 = headers & MDV_CQE_L3;
+	uint32_t l4 = l4_type(headers);
+
+	if (headers & MDV_CQE_VLAN_STRIPPED)
+		kind.flags |= RTE_MBUF_F_RX_VLAN | RTE_MBUF_F_RX_VLAN_STRIPPED;
+	if (l3 != MDV_CQE_L3_IPV4 && l3 != MDV_CQE_L3_IPV6)
+		return kind;
+	kind.packet_type |= l4 | (l3 == MDV_CQE_L3_IPV4 ? RTE_PTYPE_L3_IPV4_EXT_UNKNOWN :
+							  RTE_PTYPE_L3_IPV6_EXT_UNKNOWN);
+	kind.flags |= RTE_MBUF_F_RX_RSS_HASH;
+	if (headers & MDV_CQE_L3_OK)
+		kind.flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD;
+	if ((headers & MDV_CQE_L4_OK) && (l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP))
+		kind.flags |= RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+	return kind;
+}
+
+RTE_INIT(fill_kinds)
+{
+	for (unsigned int headers = 0; headers < RTE_DIM(mdv_rx_kinds); headers++)
+		mdv_rx_kinds[headers] = classify(headers);
+}
+
+uint32_t
+mdv_rx_tunnel_type(const struct mdv_cqe *cqe, uint32_t inner)
+{
+	uint32_t type = RTE_PTYPE_L2_ETHER | (inner & RTE_PTYPE_L4_MASK) << INNER_L4_SHIFT;
+
+	type |= cqe->tunnel & MDV_CQE_TUNNEL_IPV6 ? RTE_PTYPE_L3_IPV6_EXT_UNKNOWN :
+						    RTE_PTYPE_L3_IPV4_EXT_UNKNOWN;
+	if (RTE_ETH_IS_IPV4_HDR(inner))
+		type |= RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN;
+	else if (RTE_ETH_IS_IPV6_HDR(inner))
+		type |= RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN;
+	return type;
+}
+
+/* DPDK takes the count from 24.03 on, and before that looks for the terminator. */
+const uint32_t *
+mdv_rx_packet_types(size_t *count)
+{
+	static const uint32_t types[] = {
+		RTE_PTYPE_L2_ETHER,
+		RTE_PTYPE_L3_IPV4_EXT_UNKNOWN,
+		RTE_PTYPE_L3_IPV6_EXT_UNKNOWN,
+		RTE_PTYPE_L4_TCP,
+		RTE_PTYPE_L4_UDP,
+		RTE_PTYPE_L4_FRAG,
+		RTE_PTYPE_L4_NONFRAG,
+		RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN,
+		RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN,
+		RTE_PTYPE_INNER_L4_TCP,
+		RTE_PTYPE_INNER_L4_UDP,
+		RTE_PTYPE_INNER_L4_FRAG,
+		RTE_PTYPE_INNER_L4_NONFRAG,
+		RTE_PTYPE_UNKNOWN,
+	};
+
+	*count = RTE_DIM(types) - 1;
+	return types;
+}

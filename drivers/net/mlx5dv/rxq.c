@@ -1,0 +1,362 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sets receive queues up, starts and stops them, and recovers them from errors. */
+
+#include <rte_malloc.h>
+#include <rte_mbuf_dyn.h>
+
+#include "log.h"
+#include "rxq.h"
+
+int
+mdv_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t desc, unsigned int socket,
+		   const struct rte_eth_rxconf *conf, struct rte_mempool *pool)
+{
+	uint16_t count = rte_align32pow2(desc);
+	struct mdv_rxq *rxq;
+
+	rxq = rte_zmalloc_socket("mlx5dv_rxq", sizeof(*rxq) + count * sizeof(rxq->mbufs[0]),
+				 RTE_CACHE_LINE_SIZE, socket);
+	if (rxq == NULL)
+		return -ENOMEM;
+	rxq->port = mdv_port_of(dev);
+	rxq->index = index;
+	rxq->pool = pool;
+	rxq->conf = *conf;
+	rxq->conf.offloads |= dev->data->dev_conf.rxmode.offloads;
+	rxq->mbuf_count = count;
+	rxq->buffer_bytes = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
+	dev->data->rx_queues[index] = rxq;
+	return 0;
+}
+
+void
+mdv_rx_queue_release(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct mdv_rxq *rxq = dev->data->rx_queues[index];
+
+	if (rxq == NULL)
+		return;
+	for (unsigned int i = 0; i < MDV_RX_COUNTERS; i++)
+		rxq->port->released.rx[i] += rxq->counters[i] - rxq->counters_at_reset[i];
+	rte_free(rxq);
+	dev->data->rx_queues[index] = NULL;
+}
+
+static int
+size_wqes(struct mdv_rxq *rxq)
+{
+	uint32_t frame = rxq->port->dev->data->mtu + MDV_FRAME_OVERHEAD;
+	uint32_t chain = (frame + rxq->buffer_bytes - 1) / rxq->buffer_bytes;
+
+	if (chain > 1 && !(rxq->conf.offloads & RTE_ETH_RX_OFFLOAD_SCATTER)) {
+		MDV_LOG(ERR,
+			"frames of %u bytes do not fit mbufs of %u: enable scatter, or lower the MTU",
+			frame, rxq->buffer_bytes);
+		return -EINVAL;
+	}
+	if (chain > MDV_RX_MAX_CHAIN) {
+		MDV_LOG(ERR, "frames of %u bytes would take over %u mbufs of %u: use larger mbufs",
+			frame, MDV_RX_MAX_CHAIN, rxq->buffer_bytes);
+		return -EINVAL;
+	}
+	rxq->log_chain = rte_log2_u32(chain);
+	rxq->wqe_count = rxq->mbuf_count >> rxq->log_chain;
+	return 0;
+}
+
+struct pool_survey {
+	struct mdv_rxq *rxq;
+	bool usable;
+};
+
+static void
+survey_mbuf(struct rte_mempool *pool __rte_unused, void *arg, void *object, unsigned int position)
+{
+	const struct rte_mbuf *m = object;
+	struct pool_survey *survey = arg;
+	struct mdv_rxq *rxq = survey->rxq;
+	const struct mdv_window *window;
+	uintptr_t data;
+
+	if (!survey->usable)
+		return;
+	/* An mbuf that is in use may be attached elsewhere just now, unless its buffer is pinned.
+	 */
+	if (rxq->flags_set & RTE_MBUF_F_EXTERNAL)
+		data = (uintptr_t)m->buf_addr + RTE_PKTMBUF_HEADROOM;
+	else
+		data = (uintptr_t)m + rxq->data_offset;
+	window = mdv_key_cache_find(&rxq->keys, data, rxq->buffer_bytes);
+	survey->usable = window != NULL && window->origin == 0;
+	if (!survey->usable)
+		return;
+	rxq->one_key = position == 0 || (rxq->one_key && rxq->pool_lkey == window->lkey);
+	rxq->pool_lkey = window->lkey;
+}
+
+/* Registers the pool now, so that the data path never has to. */
+static int
+register_pool(struct mdv_rxq *rxq)
+{
+	struct pool_survey survey = {.rxq = rxq, .usable = true};
+
+	mdv_key_cache_init(&rxq->keys, &rxq->port->keys);
+	rte_mempool_obj_iter(rxq->pool, survey_mbuf, &survey);
+	if (survey.usable)
+		return 0;
+	MDV_LOG(ERR, "mempool %s is not registered: map external memory with rte_dev_dma_map()",
+		rxq->pool->name);
+	return -EFAULT;
+}
+
+static int
+prepare_mbuf_fields(struct mdv_rxq *rxq)
+{
+	const struct rte_eth_dev_data *data = rxq->port->dev->data;
+	struct rte_mbuf fresh = {
+		.data_off = RTE_PKTMBUF_HEADROOM, .nb_segs = 1, .port = data->port_id};
+	bool pinned = rte_pktmbuf_priv_flags(rxq->pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF;
+	bool hashed = data->dev_conf.rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG;
+
+	rte_mbuf_refcnt_set(&fresh, 1);
+	memcpy(&rxq->rearm, &fresh.data_off, sizeof(rxq->rearm));
+	rxq->data_offset = sizeof(fresh) + rte_pktmbuf_priv_size(rxq->pool) + RTE_PKTMBUF_HEADROOM;
+	rxq->flags_kept = hashed ? UINT64_MAX : ~RTE_MBUF_F_RX_RSS_HASH;
+	rxq->flags_set = pinned ? RTE_MBUF_F_EXTERNAL : 0;
+	if ((rxq->conf.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP) &&
+	    rte_mbuf_dyn_rx_timestamp_register(&rxq->timestamp_offset, &rxq->timestamp_flag) != 0) {
+		MDV_LOG(ERR, "mbufs have no room left for a timestamp");
+		return -rte_errno;
+	}
+	return 0;
+}
+
+static unsigned int
+cq_flags(const struct mdv_rxq *rxq)
+{
+	const struct mdv_port *port = rxq->port;
+	unsigned int flags = port->dev->data->dev_conf.intr_conf.rxq ? MDV_CQ_INTERRUPT : 0;
+
+	/* A compressed session has one timestamp for all its packets. */
+	if (rxq->timestamp_flag != 0)
+		return flags | MDV_CQ_TIMESTAMP;
+	return flags |
+	       (port->adapter.cqe_compression && port->args.rx_compress ? MDV_CQ_COMPRESS : 0);
+}
+
+static int
+create_wq(struct mdv_rxq *rxq)
+{
+	const struct mdv_adapter *adapter = &rxq->port->adapter;
+	struct ibv_wq_init_attr attr = {
+		.wq_type = IBV_WQT_RQ,
+		.max_wr = rxq->wqe_count,
+		.max_sge = 1U << rxq->log_chain,
+		.pd = adapter->pd,
+		.cq = rxq->cq.verbs,
+	};
+	struct mlx5dv_rwq dv = {0};
+	struct mlx5dv_obj obj = {.rwq.out = &dv};
+	int ret;
+
+	if (rxq->conf.offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) {
+		attr.comp_mask = IBV_WQ_INIT_ATTR_FLAGS;
+		attr.create_flags = IBV_WQ_FLAGS_CVLAN_STRIPPING;
+	}
+	obj.rwq.in = rxq->wq = ibv_create_wq(adapter->context, &attr);
+	if (rxq->wq == NULL)
+		return mdv_verbs_error();
+	ret = mlx5dv_init_obj(&obj, MLX5DV_OBJ_RWQ);
+	if (ret != 0)
+		return -ret;
+	/* The environment can make libmlx5 put a signature in each WQE. */
+	if (dv.wqe_cnt != rxq->wqe_count || dv.stride != MDV_SEG_BYTES << rxq->log_chain) {
+		MDV_LOG(ERR, "libmlx5 changed the receive ring's layout: unset MLX5_RWQ_SIGNATURE");
+		return -ENOTSUP;
+	}
+	rxq->ring = dv.buf;
+	rxq->record = &dv.dbrec[MLX5_RCV_DBR];
+	return 0;
+}
+
+int
+mdv_rxq_open(struct mdv_rxq *rxq)
+{
+	const struct mdv_port *port = rxq->port;
+	int ret = size_wqes(rxq);
+
+	if (ret == 0)
+		ret = prepare_mbuf_fields(rxq);
+	if (ret == 0)
+		ret = register_pool(rxq);
+	if (ret == 0)
+		ret = mdv_cq_create(&rxq->cq, port->adapter.context, rxq->wqe_count, cq_flags(rxq));
+	if (ret == 0)
+		ret = create_wq(rxq);
+	if (ret != 0)
+		MDV_LOG(ERR, "%s: cannot create receive queue %u: %s", port->adapter.name,
+			rxq->index, strerror(-ret));
+	rxq->vector = port->args.rx_vector && rxq->log_chain == 0 && rxq->one_key &&
+		      rxq->timestamp_flag == 0 && rxq->flags_set == 0;
+	return ret;
+}
+
+/* Frees the buffers, and returns every index but the CQ's to where a new queue has it. */
+static void
+forget_posted(struct mdv_rxq *rxq)
+{
+	/* The vector path leaves the entries of the mbufs that it has handed over as they are. */
+	if (rxq->vector)
+		for (uint32_t i = rxq->posted; i != rxq->consumed + rxq->wqe_count; i++)
+			rxq->mbufs[i & (rxq->wqe_count - 1)] = NULL;
+	for (unsigned int i = 0; i < rxq->mbuf_count; i++) {
+		if (rxq->mbufs[i] != NULL)
+			rte_mempool_put(rxq->pool, rxq->mbufs[i]);
+		rxq->mbufs[i] = NULL;
+	}
+	rxq->consumed = 0;
+	rxq->posted = 0;
+	rxq->session.left = 0;
+	rxq->running = false;
+}
+
+void
+mdv_rxq_close(struct mdv_rxq *rxq)
+{
+	if (rxq->wq != NULL)
+		ibv_destroy_wq(rxq->wq);
+	rxq->wq = NULL;
+	mdv_cq_destroy(&rxq->cq);
+	forget_posted(rxq);
+	rxq->port->dev->data->rx_queue_state[rxq->index] = RTE_ETH_QUEUE_STATE_STOPPED;
+}
+
+static int
+move_to(struct mdv_rxq *rxq, enum ibv_wq_state state)
+{
+	struct ibv_wq_attr attr = {.attr_mask = IBV_WQ_ATTR_STATE, .wq_state = state};
+
+	return -ibv_modify_wq(rxq->wq, &attr);
+}
+
+static int
+run(struct mdv_rxq *rxq)
+{
+	int ret;
+
+	*rxq->record = 0;
+	ret = move_to(rxq, IBV_WQS_RDY);
+	if (ret != 0)
+		return ret;
+	/* The vector path writes only the address of each buffer. */
+	for (unsigned int i = 0; i < rxq->mbuf_count; i++) {
+		rxq->ring[i].byte_count = rte_cpu_to_be_32(rxq->buffer_bytes);
+		rxq->ring[i].lkey = rxq->pool_lkey;
+	}
+	rxq->running = true;
+	mdv_rx_refill(rxq);
+	return 0;
+}
+
+static int
+halt(struct mdv_rxq *rxq)
+{
+	int ret = move_to(rxq, IBV_WQS_RESET);
+
+	if (ret != 0)
+		return ret;
+	mdv_cq_skip(&rxq->cq, rxq->session.left);
+	mdv_cq_drain(&rxq->cq);
+	forget_posted(rxq);
+	return 0;
+}
+
+int
+mdv_rx_queue_start(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct mdv_rxq *rxq = dev->data->rx_queues[index];
+	int ret = run(rxq);
+
+	if (ret != 0)
+		return ret;
+	if (rxq->posted != rxq->wqe_count) {
+		MDV_LOG(ERR, "mempool %s cannot fill a ring of %u: enlarge it, or shorten the ring",
+			rxq->pool->name, rxq->mbuf_count);
+		halt(rxq);
+		return -ENOMEM;
+	}
+	dev->data->rx_queue_state[index] = RTE_ETH_QUEUE_STATE_STARTED;
+	return 0;
+}
+
+int
+mdv_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index)
+{
+	int ret = halt(dev->data->rx_queues[index]);
+
+	if (ret == 0)
+		dev->data->rx_queue_state[index] = RTE_ETH_QUEUE_STATE_STOPPED;
+	return ret;
+}
+
+/* The adapter delivers nothing more until the queue has been through a reset. */
+__rte_cold void
+mdv_rxq_recover(struct mdv_rxq *rxq, const struct mdv_cqe *error)
+{
+	const char *name = rxq->port->adapter.name;
+	int ret;
+
+	MDV_LOG(WARNING, "%s: resetting receive queue %u after syndrome %#x/%#x", name, rxq->index,
+		error->syndrome, error->vendor_syndrome);
+	rxq->counters[MDV_RX_QUEUE_ERRORS]++;
+	rxq->running = false;
+	ret = halt(rxq);
+	if (ret == 0)
+		ret = run(rxq);
+	if (ret != 0)
+		MDV_LOG(ERR, "%s: receive queue %u stays down: %s; restart the port", name,
+			rxq->index, strerror(-ret));
+}
+
+int
+mdv_rxq_set_vlan_strip(struct mdv_rxq *rxq, bool on)
+{
+	struct ibv_wq_attr attr = {
+		.attr_mask = IBV_WQ_ATTR_FLAGS,
+		.flags_mask = IBV_WQ_FLAGS_CVLAN_STRIPPING,
+		.flags = on ? IBV_WQ_FLAGS_CVLAN_STRIPPING : 0,
+	};
+	int ret = rxq->wq != NULL ? ibv_modify_wq(rxq->wq, &attr) : 0;
+
+	if (ret != 0)
+		return -ret;
+	rxq->conf.offloads &= ~RTE_ETH_RX_OFFLOAD_VLAN_STRIP;
+	rxq->conf.offloads |= on ? RTE_ETH_RX_OFFLOAD_VLAN_STRIP : 0;
+	return 0;
+}
+
+void
+mdv_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info)
+{
+	const struct mdv_rxq *rxq = dev->data->rx_queues[index];
+
+	info->mp = rxq->pool;
+	info->nb_desc = rxq->mbuf_count;
+	info->rx_buf_size = rxq->buffer_bytes;
+	info->scattered_rx = rxq->log_chain != 0;
+	info->conf = rxq->conf;
+	info->conf.rx_free_thresh = MDV_RX_REFILL;
+	info->conf.rx_drop_en = 1;
+}
+
+int
+mdv_rx_burst_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_mode *mode)
+{
+	const struct mdv_rxq *rxq = dev->data->rx_queues[index];
+
+	if (rxq == NULL)
+		return -EINVAL;
+	snprintf(mode->info, sizeof(mode->info), "%s%s", rxq->vector ? "Vector" : "Scalar",
+		 cq_flags(rxq) & MDV_CQ_COMPRESS ? " + CQE compression" : "");
+	return 0;
+}

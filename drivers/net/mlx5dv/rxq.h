@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A receive queue: the ring of posted buffers, and how its completions become mbuf fields. */
+
+#ifndef MDV_RXQ_H
+#define MDV_RXQ_H
+
+#include "cq.h"
+#include "port.h"
+
+#define MDV_RX_MIN_DESC 64
+#define MDV_RX_MAX_DESC 16384
+#define MDV_RX_DEFAULT_DESC 1024
+#define MDV_RX_MAX_CHAIN 32U
+/* Buffers are posted this many at a time. */
+#define MDV_RX_REFILL 32U
+#define MDV_RQ_INDEX_MASK 0xffffU
+
+/* The compressed session being read. It is a copy, so that its slots can go back one by one. */
+struct mdv_rx_session {
+	uint32_t left;
+	uint32_t position;
+	struct mdv_mini_cqe minis[MDV_MINIS_PER_SLOT];
+	struct mdv_cqe title;
+};
+
+struct mdv_rxq {
+	struct mlx5_wqe_data_seg *ring;
+	volatile rte_be32_t *record;
+	struct rte_mempool *pool;
+	uint32_t consumed; /* WQEs, counted freely like the next. */
+	uint32_t posted;
+	uint32_t wqe_count;
+	uint32_t data_offset; /* From an mbuf to its data. */
+	uint64_t rearm;	      /* data_off, refcnt, nb_segs and port of a fresh mbuf. */
+	uint64_t flags_kept;  /* The ol_flags that this queue reports. */
+	uint64_t flags_set;   /* Those that each of its mbufs has. */
+	uint64_t timestamp_flag;
+	int timestamp_offset;
+	uint16_t buffer_bytes;
+	uint8_t log_chain; /* Each WQE has 1 << log_chain buffers. */
+	bool vector;
+	bool running;
+
+	uint64_t counters[MDV_RX_COUNTERS];
+	struct mdv_cq cq;
+	struct mdv_rx_session session;
+	struct mdv_key_cache keys;
+
+	struct mdv_port *port;
+	struct ibv_wq *wq;
+	rte_be32_t pool_lkey; /* Meaningful if one_key. */
+	bool one_key;
+	uint16_t index;
+	uint16_t mbuf_count;
+	struct rte_eth_rxconf conf;
+	uint64_t counters_at_reset[MDV_RX_COUNTERS];
+
+	struct rte_mbuf *mbufs[] __rte_cache_aligned; /* One entry for each buffer of the ring. */
+};
+
+/* What a CQE says of a packet, in the mbuf's terms. */
+struct mdv_rx_kind {
+	uint32_t packet_type;
+	uint32_t flags;
+};
+
+/* By the CQE's "headers". */
+extern struct mdv_rx_kind mdv_rx_kinds[MDV_CQE_HEADERS_MASK + 1];
+
+/* rx_kind.c */
+uint32_t mdv_rx_tunnel_type(const struct mdv_cqe *cqe, uint32_t inner);
+const uint32_t *mdv_rx_packet_types(size_t *count);
+
+/* rxq.c */
+int mdv_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t desc, unsigned int socket,
+		       const struct rte_eth_rxconf *conf, struct rte_mempool *pool);
+void mdv_rx_queue_release(struct rte_eth_dev *dev, uint16_t index);
+int mdv_rx_queue_start(struct rte_eth_dev *dev, uint16_t index);
+int mdv_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
+void mdv_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info);
+int mdv_rx_burst_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_mode *mode);
+int mdv_rxq_set_vlan_strip(struct mdv_rxq *rxq, bool on);
+/* The adapter's objects exist while the port is started. Closing is right after a failure too. */
+int mdv_rxq_open(struct mdv_rxq *rxq);
+void mdv_rxq_close(struct mdv_rxq *rxq);
+void mdv_rxq_recover(struct mdv_rxq *rxq, const struct mdv_cqe *error);
+
+/* rx_interrupt.c */
+int mdv_rx_interrupts_open(struct rte_eth_dev *dev);
+void mdv_rx_interrupts_close(struct rte_eth_dev *dev);
+int mdv_rx_interrupt_enable(struct rte_eth_dev *dev, uint16_t index);
+int mdv_rx_interrupt_disable(struct rte_eth_dev *dev, uint16_t index);
+
+/* rx.c */
+uint16_t mdv_rx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count);
+void mdv_rx_refill(struct mdv_rxq *rxq);
+bool mdv_rx_take_error(struct mdv_rxq *rxq, const struct mdv_cqe *cqe);
+uint32_t mdv_rx_queue_count(void *queue);
+int mdv_rx_descriptor_status(void *queue, uint16_t offset);
+
+/* rx_vector.c */
+uint16_t mdv_rx_burst_vector(void *queue, struct rte_mbuf **pkts, uint16_t count);
+
+static inline struct mdv_rx_kind
+mdv_rx_kind_of(const struct mdv_cqe *cqe)
+{
+	return mdv_rx_kinds[rte_be_to_cpu_16(cqe->headers) & MDV_CQE_HEADERS_MASK];
+}
+
+static inline bool
+mdv_rx_is_marked_or_tunnelled(const struct mdv_cqe *cqe)
+{
+	return ((cqe->flow_tag & RTE_BE32(MDV_FLOW_TAG_MASK)) | (cqe->tunnel & MDV_CQE_TUNNEL)) !=
+	       0;
+}
+
+/* Adds to an mbuf what few CQEs have. A tag is the mark plus one, as 0 means that there is none. */
+static inline void
+mdv_rx_add_mark_and_tunnel(const struct mdv_cqe *cqe, struct rte_mbuf *m)
+{
+	uint32_t tag = rte_be_to_cpu_32(cqe->flow_tag) & MDV_FLOW_TAG_MASK;
+
+	if (tag != 0) {
+		m->ol_flags |= RTE_MBUF_F_RX_FDIR | RTE_MBUF_F_RX_FDIR_ID;
+		m->hash.fdir.hi = tag - 1;
+	}
+	if (cqe->tunnel & MDV_CQE_TUNNEL)
+		m->packet_type = mdv_rx_tunnel_type(cqe, m->packet_type);
+}
+
+static inline void
+mdv_rx_session_open(struct mdv_rxq *rxq, const struct mdv_cqe *title)
+{
+	rxq->session.title = *title;
+	rxq->session.left = rte_be_to_cpu_32(title->length);
+	rxq->session.position = 0;
+}
+
+/* The mini CQEs from the session's position to the end of their array. */
+static inline const struct mdv_mini_cqe *
+mdv_rx_session_minis(struct mdv_rxq *rxq)
+{
+	struct mdv_rx_session *session = &rxq->session;
+
+	/* Each array lies in the slot of its first packet, but the title has the first slot. */
+	if (session->position % MDV_MINIS_PER_SLOT == 0)
+		memcpy(session->minis,
+		       mdv_cq_slot(&rxq->cq, rxq->cq.next + (session->position == 0)),
+		       sizeof(session->minis));
+	return &session->minis[session->position % MDV_MINIS_PER_SLOT];
+}
+
+static inline void
+mdv_rx_session_advance(struct mdv_rxq *rxq, uint32_t packets)
+{
+	mdv_cq_skip(&rxq->cq, packets);
+	rxq->session.position += packets;
+	rxq->session.left -= packets;
+}
+
+/* Hands the adapter the WQEs up to "posted". */
+static inline void
+mdv_rx_publish(struct mdv_rxq *rxq)
+{
+	/*
+	 * Store to store: the WQEs are in memory before the record covers them, and so is the CQ's
+	 * record, or their completions could overrun the CQ.
+	 */
+	rte_io_wmb();
+	*rxq->record = rte_cpu_to_be_32(rxq->posted & MDV_RQ_INDEX_MASK);
+}
+
+#endif

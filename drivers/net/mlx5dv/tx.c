@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The transmit burst: turns mbufs into WQEs, and rings the doorbell once for all of them. */
+
+#include <rte_flow.h>
+#include <rte_io.h>
+
+#include "txq.h"
+
+/* Longer WQEs save little more, and delay the completions that free the mbufs. */
+#define MAX_PACKETS_PER_WQE 32U
+/* Kept free, so that a completion can always be asked for. */
+#define SPARE_BLOCKS 1U
+#define CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
+
+static inline unsigned int
+segs_for(size_t bytes)
+{
+	return (bytes + MDV_SEG_BYTES - 1) / MDV_SEG_BYTES;
+}
+
+static inline unsigned int
+blocks_for(unsigned int segs)
+{
+	return (segs + MDV_SEGS_PER_BLOCK - 1) / MDV_SEGS_PER_BLOCK;
+}
+
+static inline unsigned int
+free_blocks(const struct mdv_txq *txq)
+{
+	unsigned int used = (uint16_t)(txq->head.blocks - txq->tail.blocks) + SPARE_BLOCKS;
+
+	return used < txq->block_count ? txq->block_count - used : 0;
+}
+
+static inline unsigned int
+free_mbufs(const struct mdv_txq *txq)
+{
+	return txq->mbuf_count - (uint16_t)(txq->head.mbufs - txq->tail.mbufs);
+}
+
+static inline uint32_t
+metadata_of(const struct rte_mbuf *m)
+{
+	return m->ol_flags & RTE_MBUF_DYNFLAG_TX_METADATA ? *RTE_FLOW_DYNF_METADATA(m) : 0;
+}
+
+static inline void
+write_ethernet_seg(struct mdv_wqe *wqe, const struct rte_mbuf *m, uint16_t inline_len)
+{
+	wqe->parser_offsets = 0;
+	wqe->checksum = (m->ol_flags & RTE_MBUF_F_TX_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0) |
+			(m->ol_flags & RTE_MBUF_F_TX_L4_MASK ? MLX5_ETH_WQE_L4_CSUM : 0);
+	wqe->parser_flags = 0;
+	wqe->mss = 0;
+	wqe->metadata = rte_cpu_to_be_32(metadata_of(m));
+	wqe->inline_len = rte_cpu_to_be_16(inline_len);
+	memset(wqe->inline_data, 0, sizeof(wqe->inline_data));
+}
+
+static inline void
+write_data_seg(struct mlx5_wqe_data_seg *seg, uintptr_t addr, uint32_t len, rte_be32_t lkey)
+{
+	seg->byte_count = rte_cpu_to_be_32(len);
+	seg->lkey = lkey;
+	seg->addr = rte_cpu_to_be_64(addr);
+}
+
+/* Until this, the WQE at the head is only a draft that the next one may overwrite. */
+static inline void
+commit_wqe(struct mdv_txq *txq, struct mdv_wqe *wqe, uint8_t opcode, unsigned int segs)
+{
+	wqe->index_opcode =
+		rte_cpu_to_be_32((uint32_t)txq->head.blocks << MDV_WQE_INDEX_SHIFT | opcode);
+	wqe->qpn_segs = rte_cpu_to_be_32(txq->qpn_shifted | segs);
+	wqe->flags = 0;
+	wqe->immediate = 0;
+	txq->last_wqe = txq->head.blocks;
+	txq->head.blocks += blocks_for(segs);
+}
+
+static inline void
+ask_for_completion(struct mdv_txq *txq)
+{
+	mdv_txq_wqe(txq, txq->last_wqe)->flags = RTE_BE32(MLX5_WQE_CTRL_CQ_UPDATE);
+	txq->marks[txq->last_wqe & (txq->block_count - 1)] = txq->asked = txq->head;
+}
+
+/* Few WQEs ask for a completion, but enough that neither ring fills with none on its way. */
+static inline void
+moderate_completions(struct mdv_txq *txq)
+{
+	if ((uint16_t)(txq->head.mbufs - txq->asked.mbufs) >= txq->signal_every ||
+	    (uint16_t)(txq->head.blocks - txq->asked.blocks) >= txq->block_count / 4)
+		ask_for_completion(txq);
+}
+
+/*
+ * Puts as many leading packets as it can into one multi-packet WQE: those of one segment, with the
+ * same offloads and key. The WQE stops at the end of the ring, so that no packet tests for a wrap.
+ * Returns their number, which is 0 if the first needs post_single().
+ */
+static __rte_always_inline unsigned int
+post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, bool may_inline,
+	   bool has_metadata)
+{
+	const uint64_t flags_mask = CHECKSUM_FLAGS | (may_inline ? RTE_MBUF_F_EXTERNAL : 0);
+	const uint64_t flags = pkts[0]->ol_flags & flags_mask;
+	const uint32_t metadata = has_metadata ? metadata_of(pkts[0]) : 0;
+	const uint32_t max_inline = flags & RTE_MBUF_F_EXTERNAL ? 0 : txq->burst_inline;
+	const uint32_t max_payload = txq->max_frame - RTE_ETHER_HDR_LEN;
+	const unsigned int first = txq->head.mbufs & (txq->mbuf_count - 1);
+	struct mdv_wqe *wqe = mdv_txq_wqe(txq, txq->head.blocks);
+	struct mlx5_wqe_data_seg *seg = (struct mlx5_wqe_data_seg *)(wqe + 1);
+	struct rte_mbuf **held = &txq->mbufs[first];
+	const struct mdv_window *found;
+	struct mdv_window window;
+	size_t segs, bytes = 0, i;
+
+	segs = RTE_MIN(free_blocks(txq) * MDV_SEGS_PER_BLOCK, MDV_WQE_MAX_SEGS);
+	segs = RTE_MIN(segs, RTE_PTR_DIFF(txq->ring_end, wqe) / MDV_SEG_BYTES);
+	found = mdv_key_cache_find(&txq->keys, rte_pktmbuf_mtod(pkts[0], uintptr_t),
+				   pkts[0]->data_len);
+	if (unlikely(segs == 0 || found == NULL || found->origin != 0))
+		return 0;
+	window = *found;
+	segs -= MDV_WQE_HEADER_SEGS;
+	count = RTE_MIN(count, RTE_MIN(segs, MAX_PACKETS_PER_WQE));
+	count = RTE_MIN(count, RTE_MIN(free_mbufs(txq), txq->mbuf_count - first));
+
+	for (i = 0; i < count; i++) {
+		struct rte_mbuf *m = pkts[i];
+		uintptr_t addr = rte_pktmbuf_mtod(m, uintptr_t);
+		uint32_t len = m->data_len;
+
+		if (unlikely(m->nb_segs != 1 || m->pkt_len != len ||
+			     len - RTE_ETHER_HDR_LEN > max_payload ||
+			     (m->ol_flags & flags_mask) != flags ||
+			     (has_metadata && metadata_of(m) != metadata) ||
+			     !mdv_window_holds(&window, addr, len)))
+			break;
+		if (may_inline && len <= max_inline) {
+			unsigned int needed = segs_for(sizeof(seg->byte_count) + len);
+
+			if (needed > segs)
+				break;
+			seg->byte_count = rte_cpu_to_be_32(len | MLX5_INLINE_SEG);
+			memcpy(RTE_PTR_ADD(seg, sizeof(seg->byte_count)), (const void *)addr, len);
+			seg += needed;
+			segs -= needed;
+		} else {
+			if (may_inline && segs-- == 0)
+				break;
+			write_data_seg(seg++, addr, len, window.lkey);
+		}
+		held[i] = m;
+		bytes += len;
+	}
+	if (unlikely(i == 0))
+		return 0;
+	write_ethernet_seg(wqe, pkts[0], 0);
+	commit_wqe(txq, wqe, MDV_OPCODE_ENHANCED_MPW, RTE_PTR_DIFF(seg, wqe) / MDV_SEG_BYTES);
+	txq->head.mbufs += i;
+	txq->counters[MDV_TX_PACKETS] += i;
+	txq->counters[MDV_TX_BYTES] += bytes;
+	return i;
+}
+
+/* Each variant is compiled without the tests that it does not need. */
+static __rte_noinline unsigned int
+post_multi_variant(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count)
+{
+	if (rte_flow_dynf_metadata_avail())
+		return txq->burst_inline != 0 ? post_multi(txq, pkts, count, true, true) :
+						post_multi(txq, pkts, count, false, true);
+	return txq->burst_inline != 0 ? post_multi(txq, pkts, count, true, false) :
+					post_multi(txq, pkts, count, false, false);
+}
+
+/* A packet that the adapter would fail on counts as taken, so that the caller does not retry it. */
+static __rte_cold bool
+drop(struct mdv_txq *txq, struct rte_mbuf *m, enum mdv_tx_counter reason)
+{
+	txq->counters[reason]++;
+	rte_pktmbuf_free(m);
+	return true;
+}
+
+/* Returns where the next byte goes. */
+static inline uint8_t *
+copy_to_ring(const struct mdv_txq *txq, uint8_t *to, const uint8_t *from, size_t len)
+{
+	size_t room = txq->ring_end - to;
+
+	if (likely(len < room))
+		return (uint8_t *)memcpy(to, from, len) + len;
+	memcpy(to, from, room);
+	return (uint8_t *)memcpy(txq->ring, from + room, len - room) + len - room;
+}
+
+/*
+ * Copies the first "inline_len" bytes of a packet into a WQE and points at the rest.
+ * Returns the WQE's size in segments, or 0 if some of the memory cannot be sent from.
+ */
+static inline unsigned int
+write_chain(struct mdv_txq *txq, struct mdv_wqe *wqe, struct rte_mbuf *m, uint32_t inline_len)
+{
+	unsigned int segs = segs_for(offsetof(struct mdv_wqe, inline_data) + inline_len);
+	uint8_t *to = RTE_PTR_ADD(wqe, offsetof(struct mdv_wqe, inline_data));
+	uint16_t head = txq->head.mbufs;
+
+	for (; m != NULL; m = m->next) {
+		uintptr_t addr = rte_pktmbuf_mtod(m, uintptr_t);
+		uint32_t copied = RTE_MIN(inline_len, (uint32_t)m->data_len);
+		const struct mdv_window *window;
+
+		txq->mbufs[head++ & (txq->mbuf_count - 1)] = m;
+		/* The adapter would read a length of 0 as 2 GiB. */
+		if (unlikely(m->data_len == 0))
+			continue;
+		window = mdv_key_cache_find(&txq->keys, addr, m->data_len);
+		if (unlikely(window == NULL || (copied != 0 && window->origin != 0)))
+			return 0;
+		if (copied != 0)
+			to = copy_to_ring(txq, to, (const uint8_t *)addr, copied);
+		if (copied != m->data_len)
+			write_data_seg(mdv_txq_wrap(txq, RTE_PTR_ADD(wqe, segs++ * MDV_SEG_BYTES)),
+				       addr + copied - window->origin, m->data_len - copied,
+				       window->lkey);
+		inline_len -= copied;
+	}
+	return segs;
+}
+
+/* Posts any packet in a WQE of its own. False if it has to wait for room. */
+static bool
+post_single(struct mdv_txq *txq, struct rte_mbuf *m, uint32_t max_inline)
+{
+	struct mdv_wqe *wqe = mdv_txq_wqe(txq, txq->head.blocks);
+	uint32_t links = 0, len = 0, inline_len, segs;
+	uint64_t flags = 0;
+
+	for (const struct rte_mbuf *link = m; link != NULL; link = link->next) {
+		if (unlikely(++links > MDV_TX_MAX_CHAIN))
+			return drop(txq, m, MDV_TX_BAD_CHAIN);
+		len += link->data_len;
+		flags |= link->ol_flags;
+	}
+	if (unlikely(links != m->nb_segs || len != m->pkt_len))
+		return drop(txq, m, MDV_TX_BAD_CHAIN);
+	if (unlikely(len < RTE_ETHER_HDR_LEN || len > txq->max_frame))
+		return drop(txq, m, MDV_TX_BAD_LENGTH);
+
+	/* An external buffer may be device memory, which the CPU cannot copy from. */
+	if (len <= max_inline && !(flags & RTE_MBUF_F_EXTERNAL))
+		inline_len = len;
+	else
+		inline_len = RTE_MIN(len, (uint32_t)txq->min_inline);
+	segs = segs_for(offsetof(struct mdv_wqe, inline_data) + inline_len) +
+	       (inline_len < len ? links : 0);
+	if (unlikely(blocks_for(segs) > free_blocks(txq) || links > free_mbufs(txq)))
+		return false;
+
+	write_ethernet_seg(wqe, m, inline_len);
+	segs = write_chain(txq, wqe, m, inline_len);
+	if (unlikely(segs == 0))
+		return drop(txq, m, MDV_TX_BAD_MEMORY);
+	/* Links have to be undone before their mbufs go back to the pool. */
+	if (links > 1)
+		txq->fast_free = false;
+	commit_wqe(txq, wqe, MLX5_OPCODE_SEND, segs);
+	txq->head.mbufs += links;
+	txq->counters[MDV_TX_PACKETS]++;
+	txq->counters[MDV_TX_BYTES] += len;
+	return true;
+}
+
+/* With "whole" the last WQE itself goes to the adapter, which saves it a read across the bus. */
+static inline void
+ring_doorbell(struct mdv_txq *txq, bool whole)
+{
+	uint16_t blocks = txq->head.blocks - txq->last_wqe;
+	uint8_t *doorbell = txq->doorbell + txq->doorbell_offset;
+	uint64_t word;
+
+	/* Store to store: the WQEs and the frames are in memory before the record covers them. */
+	rte_io_wmb();
+	*txq->record = rte_cpu_to_be_32(txq->head.blocks);
+	/* Store to write-combining store: the record is in memory before the doorbell rings. */
+	rte_wmb();
+	if (whole && blocks * MDV_BLOCK_BYTES <= txq->blueflame_bytes) {
+		for (uint16_t block = txq->last_wqe; block != txq->head.blocks; block++) {
+			const uint8_t *from = (const uint8_t *)mdv_txq_wqe(txq, block);
+
+			/* Not memcpy(): the adapter needs each word once, and in order. */
+			for (size_t at = 0; at < MDV_BLOCK_BYTES; at += sizeof(word)) {
+				memcpy(&word, from + at, sizeof(word));
+				rte_write64_relaxed(word, doorbell + at);
+			}
+			doorbell += MDV_BLOCK_BYTES;
+		}
+	} else {
+		memcpy(&word, mdv_txq_wqe(txq, txq->last_wqe), sizeof(word));
+		rte_write64_relaxed(word, doorbell);
+	}
+	/* Flush: on a write-combining page the doorbell would otherwise linger in this core. */
+	rte_wmb();
+	txq->doorbell_offset ^= txq->doorbell_stride;
+}
+
+/* For when the mbufs are wanted back and no completion is due for the last of them. */
+static void
+post_completion_request(struct mdv_txq *txq)
+{
+	if (txq->asked.mbufs == txq->head.mbufs || !txq->running)
+		return;
+	commit_wqe(txq, mdv_txq_wqe(txq, txq->head.blocks), MLX5_OPCODE_NOP, 1);
+	ask_for_completion(txq);
+	ring_doorbell(txq, false);
+}
+
+uint16_t
+mdv_tx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count)
+{
+	struct mdv_txq *txq = queue;
+	unsigned int sent = 0;
+	uint16_t start;
+
+	if (unlikely(free_mbufs(txq) < count || free_blocks(txq) < count))
+		mdv_tx_complete(txq);
+	if (unlikely(!txq->running))
+		return 0;
+	mdv_key_cache_refresh(&txq->keys);
+	start = txq->head.blocks;
+	while (sent < count) {
+		unsigned int posted = 0;
+
+		if (txq->multi_packet && count - sent > 1)
+			posted = post_multi_variant(txq, pkts + sent, count - sent);
+		if (posted == 0)
+			posted = post_single(txq, pkts[sent],
+					     count == 1 ? txq->lone_inline : txq->burst_inline);
+		if (unlikely(posted == 0))
+			break;
+		sent += posted;
+		moderate_completions(txq);
+	}
+	if (likely(txq->head.blocks != start))
+		ring_doorbell(txq, count == 1);
+	else if (sent < count && txq->asked.blocks == txq->tail.blocks)
+		post_completion_request(txq); /* A long chain waits for most of a short ring. */
+	/* Only now, so that freeing old mbufs does not delay the new ones. */
+	mdv_tx_complete(txq);
+	return sent;
+}
+
+/* Frees all that is done, even beyond "wanted": completions do not come packet by packet. */
+int
+mdv_tx_done_cleanup(void *queue, uint32_t wanted __rte_unused)
+{
+	struct mdv_txq *txq = queue;
+	const struct mdv_cqe *cqe;
+	int packets = 0;
+
+	if (!txq->running)
+		return 0;
+	post_completion_request(txq);
+	while (txq->running && (cqe = mdv_cq_peek(&txq->cq, txq->cq.next)) != NULL) {
+		uint16_t end = mdv_tx_reach(txq, cqe).mbufs;
+
+		for (uint16_t i = txq->tail.mbufs; i != end; i++)
+			packets += txq->mbufs[i & (txq->mbuf_count - 1)]->next == NULL;
+		mdv_tx_retire(txq, cqe);
+	}
+	return packets;
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A transmit queue: the send ring, and the mbufs that the adapter has yet to let go of. */
+
+#ifndef MDV_TXQ_H
+#define MDV_TXQ_H
+
+#include "cq.h"
+#include "port.h"
+
+#define MDV_TX_MIN_DESC 64
+#define MDV_TX_MAX_DESC 8192
+#define MDV_TX_DEFAULT_DESC 1024
+#define MDV_TX_DEFAULT_SIGNAL_EVERY 32
+/* With the longest minimum inline, a chain of this many still fits a WQE. */
+#define MDV_TX_MAX_CHAIN 48
+#define MDV_TX_MAX_INLINE 256
+
+/* A WQE that asked for a completion, and so how far both rings are free once that comes. */
+struct mdv_tx_mark {
+	uint16_t blocks;
+	uint16_t mbufs;
+};
+
+/* The indexes run freely, and wrap as the adapter's 16-bit WQE counter does. */
+struct mdv_txq {
+	uint8_t *ring;
+	uint8_t *ring_end;
+	struct mdv_tx_mark *marks; /* By the first block of the WQE. */
+	struct mdv_tx_mark head;   /* Posted. */
+	struct mdv_tx_mark asked;  /* Covered by a request for a completion. */
+	struct mdv_tx_mark tail;   /* Completed. */
+	uint16_t last_wqe;
+	uint16_t block_count;
+	uint16_t mbuf_count;
+	uint16_t signal_every;
+	uint16_t max_frame;
+	uint16_t min_inline;
+	uint16_t burst_inline; /* Frames up to this long are copied into the WQE. */
+	uint16_t lone_inline;  /* The same for a burst of one. */
+	bool multi_packet;
+	bool fast_free;
+	bool running;
+	uint32_t qpn_shifted;
+
+	volatile rte_be32_t *record;
+	uint8_t *doorbell;
+	uint32_t doorbell_offset;
+	uint32_t doorbell_stride; /* BlueFlame has two buffers, which are used in turn. */
+	uint32_t blueflame_bytes; /* 0 if WQEs are not to be written there. */
+
+	uint64_t counters[MDV_TX_COUNTERS];
+	struct mdv_cq cq;
+	struct mdv_key_cache keys;
+
+	struct mdv_port *port;
+	struct ibv_td *thread_domain;
+	struct ibv_pd *parent_domain;
+	struct ibv_qp *qp;
+	uint32_t sqn;
+	uint16_t index;
+	int socket;
+	struct rte_eth_txconf conf;
+	uint64_t counters_at_reset[MDV_TX_COUNTERS];
+
+	struct rte_mbuf *mbufs[] __rte_cache_aligned; /* One entry for each segment. */
+};
+
+static inline struct mdv_wqe *
+mdv_txq_wqe(const struct mdv_txq *txq, uint16_t block)
+{
+	return (struct mdv_wqe *)(txq->ring + (block & (txq->block_count - 1)) * MDV_BLOCK_BYTES);
+}
+
+/* Brings an address that ran over the end of the ring back into it. */
+static inline void *
+mdv_txq_wrap(const struct mdv_txq *txq, void *at)
+{
+	return (uint8_t *)at < txq->ring_end ? at : txq->ring + ((uint8_t *)at - txq->ring_end);
+}
+
+/* txq.c */
+int mdv_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t desc, unsigned int socket,
+		       const struct rte_eth_txconf *conf);
+void mdv_tx_queue_release(struct rte_eth_dev *dev, uint16_t index);
+int mdv_tx_queue_start(struct rte_eth_dev *dev, uint16_t index);
+int mdv_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
+void mdv_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
+int mdv_tx_burst_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_mode *mode);
+/* The adapter's objects exist while the port is started. Closing is right after a failure too. */
+int mdv_txq_open(struct mdv_txq *txq);
+void mdv_txq_close(struct mdv_txq *txq);
+void mdv_txq_recover(struct mdv_txq *txq, const struct mdv_cqe *error);
+
+/* tx.c */
+uint16_t mdv_tx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count);
+int mdv_tx_done_cleanup(void *queue, uint32_t wanted);
+
+/* tx_complete.c */
+void mdv_tx_retire(struct mdv_txq *txq, const struct mdv_cqe *cqe);
+void mdv_tx_free_until(struct mdv_txq *txq, uint16_t end);
+int mdv_tx_descriptor_status(void *queue, uint16_t offset);
+
+/* How far a CQE frees the rings. An error frees everything, since the queue is then reset. */
+static inline struct mdv_tx_mark
+mdv_tx_reach(const struct mdv_txq *txq, const struct mdv_cqe *cqe)
+{
+	if (unlikely(mdv_cqe_opcode(cqe) != MLX5_CQE_REQ))
+		return txq->head;
+	return txq->marks[rte_be_to_cpu_16(cqe->wqe_index) & (txq->block_count - 1)];
+}
+
+static inline void
+mdv_tx_complete(struct mdv_txq *txq)
+{
+	const struct mdv_cqe *cqe;
+
+	while (txq->running && (cqe = mdv_cq_peek(&txq->cq, txq->cq.next)) != NULL)
+		mdv_tx_retire(txq, cqe);
+}
+
+#endif

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Takes frames from a port's inbox, has them steered, and waits a while for their buffers. */
+#include "device/queue.h"
+#include "port/cable.h"
+#include "steering/steering.h"
+
+#define FRAMES_PER_TURN 256
+
+static struct receiver {
+	int reader;
+	/* The packet at the head of the line, and the QPs that have yet to get it. */
+	struct packet packet;
+	struct destinations waiting;
+	uint64_t waiting_since;
+} receivers[PORT_COUNT];
+
+void
+receive_start(struct port *port)
+{
+	receivers[port->index].reader = ring_join(&port->inbox);
+	receivers[port->index].waiting.count = 0;
+}
+
+void
+receive_stop(struct port *port)
+{
+	ring_leave(&port->inbox, receivers[port->index].reader);
+}
+
+static bool
+take_frame(struct port *port, struct receiver *receiver)
+{
+	struct ring_slot *slot = ring_peek(&port->inbox, receiver->reader);
+
+	if (!slot)
+		return false;
+	packet_reset(&receiver->packet, slot->origin);
+	packet_insert(&receiver->packet, 0, slot->frame, slot->len);
+	packet_parse(&receiver->packet);
+	receiver->waiting_since = 0;
+	if (steer_received(port, &receiver->packet, &receiver->waiting))
+		slot->taken = true;
+	if (--slot->readers_left == 0 && !slot->taken)
+		cable_unclaimed(port, slot->origin, slot->frame, slot->len);
+	ring_advance(&port->inbox, receiver->reader);
+	return true;
+}
+
+static bool
+is_patient(const struct port *port, const struct receiver *receiver)
+{
+	uint64_t waited = receiver->waiting_since ? world_now_ns() - receiver->waiting_since : 0;
+
+	return waited < port_read(port, SET_RX_WAIT_MS) * NS_PER_MS;
+}
+
+/* Returns true once the packet has reached, or been dropped at, all its destinations. */
+static bool
+deliver(struct port *port, struct receiver *receiver)
+{
+	struct destinations *waiting = &receiver->waiting;
+
+	for (; waiting->count; waiting->count--) {
+		struct qp *qp = object_find(port, KIND_QP, waiting->qps[waiting->count - 1]);
+
+		if (!qp || qp->object.context->removed) {
+			port_add(port, COUNT_RX_QUEUE_DOWN, 1);
+		} else if (!rq_deliver(qp, &receiver->packet, is_patient(port, receiver))) {
+			receiver->waiting_since = receiver->waiting_since ?: world_now_ns();
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool
+flush_failed_queues(const struct port *port)
+{
+	bool worked = false;
+	struct wq *wq;
+	struct qp *qp;
+
+	OBJECT_FOREACH(wq, KIND_WQ)
+	worked |= wq->object.port == port && rq_flush(&wq->rq);
+	OBJECT_FOREACH(qp, KIND_QP)
+	worked |= qp->object.port == port && rq_flush(&qp->rq);
+	return worked;
+}
+
+bool
+receive_turn(struct port *port)
+{
+	struct receiver *receiver = &receivers[port->index];
+	uint64_t dropped = port_read(port, COUNT_RX_OUT_OF_BUFFER);
+	unsigned int frames = 0;
+	struct cq *cq;
+
+	while (frames < FRAMES_PER_TURN &&
+	       (receiver->waiting.count || take_frame(port, receiver)) && deliver(port, receiver))
+		frames++;
+	if (dropped != port_read(port, COUNT_RX_OUT_OF_BUFFER))
+		port_publish_counters(port);
+	OBJECT_FOREACH(cq, KIND_CQ)
+	cq_end_session(cq);
+	return flush_failed_queues(port) || frames;
+}

@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates the matchers, flows and reformat actions of mlx5dv, which make root rules. */
+#include <errno.h>
+
+#include "device/queue.h"
+#include "kernel/uverbs.h"
+#include "steering/steering.h"
+
+struct matcher {
+	struct object object;
+	enum domain domain;
+	unsigned int priority;
+	struct match mask;
+};
+
+/* Each bit of the criteria switches on one part of the mask. */
+static bool
+criteria_cover(uint8_t criteria, const struct match *mask)
+{
+	for (size_t i = 0; i < sizeof(mask->bytes); i++)
+		if (mask->bytes[i] && !(criteria & 1 << i / (MATCH_PART_BITS / 8)))
+			return false;
+	return true;
+}
+
+int
+uverbs_create_matcher(struct call *call)
+{
+	uint64_t domain = call_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FT_TYPE);
+	struct matcher *matcher;
+
+	if (call_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FLOW_FLAGS) & IBV_FLOW_ATTR_FLAGS_EGRESS)
+		domain = DOMAIN_TX;
+	if (domain >= DOMAINS)
+		return call_unknown(call, "steering of the adapter's own RDMA");
+	if (domain == DOMAIN_FDB && !port_read(call->port, SET_SWITCHDEV))
+		return -EINVAL;
+	matcher = call_create(call, KIND_MATCHER, sizeof(*matcher));
+	if (!matcher)
+		return -ENOMEM;
+	matcher->domain = domain;
+	matcher->priority = call_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FLOW_TYPE);
+	call_read(call, MLX5_IB_ATTR_FLOW_MATCHER_MATCH_MASK, &matcher->mask,
+		  sizeof(matcher->mask));
+	if (!criteria_cover(call_number(call, MLX5_IB_ATTR_FLOW_MATCHER_MATCH_CRITERIA),
+			    &matcher->mask))
+		violation(call->port, "a matcher's criteria leave out a part of its mask");
+	call_reply_handle(call, MLX5_IB_ATTR_FLOW_MATCHER_CREATE_HANDLE, matcher->object.handle);
+	return 0;
+}
+
+/* Returns the object that an attribute names, held for the rule, or NULL. */
+static void *
+use(struct call *call, struct rule *rule, uint16_t id, enum kind kind)
+{
+	void *object = call_object(call, id, kind);
+
+	if (object)
+		object_use(rule, object);
+	return object;
+}
+
+static int
+set_destination(struct call *call, struct rule *rule)
+{
+	if (call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP)) {
+		const struct qp *qp = use(call, rule, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP, KIND_QP);
+
+		if (!qp || !qp_receives(qp) || rule->domain != DOMAIN_RX)
+			return -EINVAL;
+		rule->qp = &qp->object;
+		return 0;
+	}
+	if (call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX)) {
+		rule->table = use(call, rule, MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX, KIND_FLOW_TABLE);
+		return rule->table && rule->table->domain == rule->domain ? 0 : -EINVAL;
+	}
+	rule->drops = call_number(call, MLX5_IB_ATTR_CREATE_FLOW_FLAGS) &
+		      MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DROP;
+	/* Only a transmitted packet has somewhere to go without being told. */
+	return rule->domain == DOMAIN_TX || call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_FLAGS) ?
+		       0 :
+		       -EINVAL;
+}
+
+static int
+set_actions(struct call *call, struct rule *rule)
+{
+	const struct ib_uverbs_attr *actions =
+		call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_ARR_FLOW_ACTIONS);
+
+	rule->tag = call_number(call, MLX5_IB_ATTR_CREATE_FLOW_TAG);
+	if (rule->tag >> FIELD_WIDTH(CQE_QUEUE_OR_TAG))
+		return -EINVAL;
+	if (call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_ARR_COUNTERS_DEVX)) {
+		struct counters *counters =
+			use(call, rule, MLX5_IB_ATTR_CREATE_FLOW_ARR_COUNTERS_DEVX, KIND_COUNTERS);
+		uint64_t offset =
+			call_number(call, MLX5_IB_ATTR_CREATE_FLOW_ARR_COUNTERS_DEVX_OFFSET);
+
+		if (!counters || offset >= counters->count)
+			return -EINVAL;
+		rule->counter = &counters->each[offset];
+	}
+	if (!actions)
+		return 0;
+	if (actions->len != sizeof(uint32_t))
+		return call_unknown(call, "a root rule with several reformat actions");
+	rule->reformat = use(call, rule, actions->attr_id, KIND_FLOW_ACTION);
+	return rule->reformat && rule->reformat->domain == rule->domain ? 0 : -EINVAL;
+}
+
+int
+uverbs_create_matcher_flow(struct call *call)
+{
+	struct matcher *matcher = call_object(call, MLX5_IB_ATTR_CREATE_FLOW_MATCHER, KIND_MATCHER);
+	struct rule *rule;
+	int ret;
+
+	if (!port_read(call->port, SET_CAP_NET_RAW))
+		return -EPERM;
+	if (!matcher)
+		return -EINVAL;
+	if (matcher->priority >= PRIORITY_MULTICAST)
+		return -ENOMEM;
+	rule = call_create(call, KIND_RULE, sizeof(*rule));
+	if (!rule)
+		return -ENOMEM;
+	object_use(rule, matcher);
+	rule->domain = matcher->domain;
+	rule->priority = matcher->priority;
+	rule->mask = matcher->mask;
+	call_read(call, MLX5_IB_ATTR_CREATE_FLOW_MATCH_VALUE, &rule->value, sizeof(rule->value));
+	ret = set_destination(call, rule) ?: set_actions(call, rule) ?: root_add(rule);
+	if (ret)
+		object_destroy(rule);
+	else
+		call_reply_handle(call, MLX5_IB_ATTR_CREATE_FLOW_HANDLE, rule->object.handle);
+	return ret;
+}
+
+static void
+release_reformat(void *object)
+{
+	struct reformat *reformat = object;
+
+	port_add(reformat->object.port, COUNT_FW_REFORMATS, -1);
+}
+
+struct reformat *
+reformat_create(struct call *call, enum kind kind, const void *header, size_t len)
+{
+	struct reformat *reformat;
+
+	if (len && port_read(call->port, COUNT_FW_REFORMATS) >=
+			   port_read(call->port, SET_MAX_FW_REFORMATS))
+		return NULL;
+	reformat = call_create(call, kind, sizeof(*reformat));
+	if (!reformat || !len)
+		return reformat;
+	reformat->len = len;
+	memcpy(reformat->header, header, len);
+	reformat->object.release = release_reformat;
+	port_add(call->port, COUNT_FW_REFORMATS, 1);
+	return reformat;
+}
+
+int
+uverbs_create_reformat_action(struct call *call)
+{
+	uint64_t type = call_number(call, MLX5_IB_ATTR_CREATE_PACKET_REFORMAT_TYPE);
+	uint64_t domain = call_number(call, MLX5_IB_ATTR_CREATE_PACKET_REFORMAT_FT_TYPE);
+	bool decap = type == REFORMAT_DECAP_L2 || type == REFORMAT_DECAP_L3;
+	size_t len;
+	const void *header = call_data(call, MLX5_IB_ATTR_CREATE_PACKET_REFORMAT_DATA_BUF, &len);
+	struct reformat *reformat;
+
+	if (type > REFORMAT_ENCAP_L3 || domain != (decap ? DOMAIN_RX : DOMAIN_TX))
+		return -EOPNOTSUPP;
+	if (len > MAX_ENCAP_LEN || (len == 0) != (type == REFORMAT_DECAP_L2))
+		return -EINVAL;
+	reformat = reformat_create(call, KIND_FLOW_ACTION, header, len);
+	if (!reformat)
+		return -ENOMEM;
+	reformat->type = type;
+	reformat->domain = domain;
+	call_reply_handle(call, MLX5_IB_ATTR_CREATE_PACKET_REFORMAT_HANDLE,
+			  reformat->object.handle);
+	return 0;
+}

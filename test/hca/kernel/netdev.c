@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Answers the socket and ethtool ioctls that name an adapter's network interface. */
+#include <errno.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/ethernet.h>
+#include <net/if_arp.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "kernel/netdev.h"
+#include "kernel/object.h"
+
+#define LINK_MODE_WORDS 4
+
+static const struct {
+	const char *name;
+	enum port_value value;
+} statistics[] = {
+	{"rx_packets_phy", COUNT_RX_WIRE_PACKETS},    {"rx_bytes_phy", COUNT_RX_WIRE_BYTES},
+	{"tx_packets_phy", COUNT_TX_PACKETS},	      {"tx_bytes_phy", COUNT_TX_BYTES},
+	{"rx_out_of_buffer", COUNT_RX_OUT_OF_BUFFER}, {"rx_oversize_pkts_phy", COUNT_RX_OVERSIZE},
+	{"tx_errors_phy", COUNT_TX_DROPPED},
+};
+
+static const enum ethtool_link_mode_bit_indices link_modes[] = {
+	ETHTOOL_LINK_MODE_Autoneg_BIT,
+	ETHTOOL_LINK_MODE_1000baseKX_Full_BIT,
+	ETHTOOL_LINK_MODE_10000baseKR_Full_BIT,
+	ETHTOOL_LINK_MODE_25000baseCR_Full_BIT,
+	ETHTOOL_LINK_MODE_40000baseCR4_Full_BIT,
+	ETHTOOL_LINK_MODE_50000baseCR2_Full_BIT,
+	ETHTOOL_LINK_MODE_100000baseCR4_Full_BIT,
+	ETHTOOL_LINK_MODE_200000baseCR4_Full_BIT,
+};
+
+static uint32_t
+speed_of(const struct port *port)
+{
+	return port_link_is_up(port) ? port_read(port, SET_SPEED) : (uint32_t)SPEED_UNKNOWN;
+}
+
+static void
+get_link_settings(const struct port *port, struct ethtool_link_settings *settings)
+{
+	bool size_known = settings->link_mode_masks_nwords == LINK_MODE_WORDS;
+	/* The supported modes, those advertised, and the peer's. */
+	uint32_t masks[3][LINK_MODE_WORDS] = {0};
+
+	*settings = (struct ethtool_link_settings){.cmd = ETHTOOL_GLINKSETTINGS};
+	/* The caller learns the size of the masks from a first call that has it wrong. */
+	settings->link_mode_masks_nwords = size_known ? LINK_MODE_WORDS : -LINK_MODE_WORDS;
+	if (!size_known)
+		return;
+	settings->speed = speed_of(port);
+	settings->duplex = port_link_is_up(port) ? DUPLEX_FULL : DUPLEX_UNKNOWN;
+	settings->autoneg = AUTONEG_ENABLE;
+	settings->port = PORT_DA;
+	for (size_t i = 0; i < ARRAY_SIZE(link_modes); i++)
+		masks[0][link_modes[i] / 32] |= 1U << link_modes[i] % 32;
+	memcpy(masks[1], masks[0], sizeof(masks[0]));
+	memcpy(settings + 1, masks, sizeof(masks));
+}
+
+static void
+get_old_settings(const struct port *port, struct ethtool_cmd *settings)
+{
+	*settings = (struct ethtool_cmd){
+		.cmd = ETHTOOL_GSET,
+		.supported = SUPPORTED_Autoneg | SUPPORTED_1000baseKX_Full |
+			     SUPPORTED_10000baseKR_Full | SUPPORTED_40000baseCR4_Full,
+		.duplex = port_link_is_up(port) ? DUPLEX_FULL : DUPLEX_UNKNOWN,
+		.autoneg = AUTONEG_ENABLE,
+		.port = PORT_DA,
+	};
+	ethtool_cmd_speed_set(settings, speed_of(port));
+}
+
+static void
+get_driver_info(const struct port *port, struct ethtool_drvinfo *info)
+{
+	*info = (struct ethtool_drvinfo){
+		.cmd = ETHTOOL_GDRVINFO,
+		.driver = "mlx5_core",
+		.n_stats = ARRAY_SIZE(statistics),
+	};
+	snprintf(info->fw_version, sizeof(info->fw_version), "%d.%d.%d (%s)", PORT_FIRMWARE_MAJOR,
+		 PORT_FIRMWARE_MINOR, PORT_FIRMWARE_PATCH, PORT_BOARD);
+	snprintf(info->bus_info, sizeof(info->bus_info), PORT_PCI_ADDRESS, port->index);
+}
+
+static void
+get_set_sizes(struct ethtool_sset_info *info)
+{
+	info->sset_mask &= 1ULL << ETH_SS_STATS;
+	if (info->sset_mask)
+		info->data[0] = ARRAY_SIZE(statistics);
+}
+
+static void
+get_strings(struct ethtool_gstrings *strings)
+{
+	strings->len = strings->string_set == ETH_SS_STATS ? ARRAY_SIZE(statistics) : 0;
+	for (size_t i = 0; i < strings->len; i++)
+		strncpy((char *)strings->data + i * ETH_GSTRING_LEN, statistics[i].name,
+			ETH_GSTRING_LEN);
+}
+
+static void
+get_statistics(const struct port *port, struct ethtool_stats *stats)
+{
+	stats->n_stats = ARRAY_SIZE(statistics);
+	for (size_t i = 0; i < stats->n_stats; i++)
+		stats->data[i] = port_read(port, statistics[i].value);
+}
+
+static int
+ethtool(const struct port *port, void *request)
+{
+	switch (*(uint32_t *)request) {
+	case ETHTOOL_GLINKSETTINGS:
+		get_link_settings(port, request);
+		return 0;
+	case ETHTOOL_GSET:
+		get_old_settings(port, request);
+		return 0;
+	case ETHTOOL_GLINK:
+		((struct ethtool_value *)request)->data = port_link_is_up(port);
+		return 0;
+	case ETHTOOL_GDRVINFO:
+		get_driver_info(port, request);
+		return 0;
+	case ETHTOOL_GSSET_INFO:
+		get_set_sizes(request);
+		return 0;
+	case ETHTOOL_GSTRINGS:
+		get_strings(request);
+		return 0;
+	case ETHTOOL_GSTATS:
+		get_statistics(port, request);
+		return 0;
+	case ETHTOOL_GPAUSEPARAM:
+		*(struct ethtool_pauseparam *)request = (struct ethtool_pauseparam){
+			.cmd = ETHTOOL_GPAUSEPARAM, .rx_pause = 1, .tx_pause = 1};
+		return 0;
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
+static int
+change(struct port *port, unsigned long request, const struct ifreq *ifr)
+{
+	if (!port_read(port, SET_CAP_NET_ADMIN))
+		return -EPERM;
+	if (request == SIOCSIFFLAGS) {
+		port_set(port, SET_UP, !!(ifr->ifr_flags & IFF_UP));
+		return 0;
+	}
+	if (ifr->ifr_mtu < ETH_MIN_MTU || ifr->ifr_mtu > PORT_MAX_MTU)
+		return -EINVAL;
+	port_set(port, SET_MTU, ifr->ifr_mtu);
+	return 0;
+}
+
+bool
+netdev_knows_request(unsigned long request)
+{
+	return request == SIOCGIFINDEX || request == SIOCGIFHWADDR || request == SIOCGIFMTU ||
+	       request == SIOCSIFMTU || request == SIOCGIFFLAGS || request == SIOCSIFFLAGS ||
+	       request == SIOCETHTOOL;
+}
+
+int
+netdev_ioctl(struct port *port, unsigned long request, struct ifreq *ifr)
+{
+	if (port_read(port, SET_REMOVED))
+		return -ENODEV;
+	switch (request) {
+	case SIOCGIFINDEX:
+		ifr->ifr_ifindex = NETDEV_FIRST_INDEX + port->index;
+		return 0;
+	case SIOCGIFHWADDR:
+		ifr->ifr_hwaddr.sa_family = ARPHRD_ETHER;
+		port_mac(port, (uint8_t *)ifr->ifr_hwaddr.sa_data);
+		return 0;
+	case SIOCGIFMTU:
+		ifr->ifr_mtu = port_read(port, SET_MTU);
+		return 0;
+	case SIOCGIFFLAGS:
+		ifr->ifr_flags = IFF_BROADCAST | IFF_MULTICAST |
+				 (port_read(port, SET_UP) ? IFF_UP : 0) |
+				 (port_link_is_up(port) ? IFF_RUNNING : 0);
+		return 0;
+	case SIOCETHTOOL:
+		return ethtool(port, ifr->ifr_data);
+	default:
+		return change(port, request, ifr);
+	}
+}

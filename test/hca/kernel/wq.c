@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates and changes receive work queues, and the tables that RSS spreads packets over. */
+#include <errno.h>
+#include <rdma/ib_user_verbs.h>
+#include <rdma/mlx5-abi.h>
+
+#include "device/queue.h"
+#include "kernel/memory.h"
+#include "kernel/uverbs.h"
+
+int
+rq_check_ring(uint64_t address, uint32_t size, uint32_t log_stride)
+{
+	if (size > QUEUE_MAX_ENTRIES || size & (size - 1) ||
+	    log_stride > (uint32_t)__builtin_ctz(RQ_MAX_WQE_SIZE))
+		return -EINVAL;
+	return memory_is_mapped(address, (uint64_t)size << log_stride) ? 0 : -EFAULT;
+}
+
+void
+work_queue_bind(struct work_queue *queue, struct object *owner, struct object *pd, struct cq *cq)
+{
+	queue->owner = owner;
+	queue->pd = pd;
+	queue->cq = cq;
+	object_use(owner, pd);
+	object_use(owner, cq);
+}
+
+int
+uverbs_create_wq(struct call *call)
+{
+	struct object *pd = call_object(call, UVERBS_ATTR_CREATE_WQ_PD_HANDLE, KIND_PD);
+	struct cq *cq = call_object(call, UVERBS_ATTR_CREATE_WQ_CQ_HANDLE, KIND_CQ);
+	uint64_t flags = call_number(call, UVERBS_ATTR_CREATE_WQ_FLAGS);
+	struct mlx5_ib_create_wq request;
+	struct wq *wq;
+	int ret;
+
+	call_read(call, UVERBS_ATTR_UHW_IN, &request, sizeof(request));
+	if (!pd || !cq)
+		return -EINVAL;
+	if (flags & ~IBV_WQ_FLAGS_CVLAN_STRIPPING || request.comp_mask)
+		return -EOPNOTSUPP;
+	if (request.flags)
+		return call_unknown(call, "WQE signatures");
+	ret = rq_check_ring(request.buf_addr, request.rq_wqe_count, request.rq_wqe_shift);
+	if (ret)
+		return ret;
+	wq = call_create(call, KIND_WQ, sizeof(*wq));
+	if (!wq)
+		return -ENOMEM;
+	work_queue_bind(&wq->rq.work, &wq->object, pd, cq);
+	wq->rq.work.ring = (uint8_t *)(uintptr_t)request.buf_addr;
+	wq->rq.work.record = (record_t *)(uintptr_t)request.db_addr + MLX5_RCV_DBR;
+	wq->rq.work.size = request.rq_wqe_count;
+	wq->rq.work.user_index = request.user_index;
+	wq->rq.stride = 1U << request.rq_wqe_shift;
+	wq->rq.strips_vlan = flags & IBV_WQ_FLAGS_CVLAN_STRIPPING;
+	call_reply_handle(call, UVERBS_ATTR_CREATE_WQ_HANDLE, wq->object.handle);
+	call_reply_number(call, UVERBS_ATTR_CREATE_WQ_RESP_WQ_NUM, wq->object.handle);
+	call_reply_number(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_WR, request.rq_wqe_count);
+	call_reply_number(call, UVERBS_ATTR_CREATE_WQ_RESP_MAX_SGE,
+			  call_number(call, UVERBS_ATTR_CREATE_WQ_MAX_SGE));
+	return 0;
+}
+
+static int
+move(struct rq *rq, enum ibv_wq_state to)
+{
+	if (to == IBV_WQS_RESET)
+		rq_set_state(rq, QUEUE_RESET);
+	else if (to == IBV_WQS_RDY && rq->work.state != QUEUE_ERROR)
+		rq_set_state(rq, QUEUE_READY);
+	else if (to == IBV_WQS_ERR && rq->work.state != QUEUE_RESET)
+		rq_set_state(rq, QUEUE_ERROR);
+	else
+		return -EINVAL;
+	return 0;
+}
+
+int
+uverbs_modify_wq(struct call *call)
+{
+	struct ib_uverbs_ex_modify_wq request;
+	struct wq *wq;
+
+	call_read(call, UVERBS_ATTR_CORE_IN, &request, sizeof(request));
+	wq = call_object_by_handle(call, request.wq_handle, KIND_WQ);
+	if (!wq || !request.attr_mask)
+		return -EINVAL;
+	if (request.attr_mask & IBV_WQ_ATTR_FLAGS && request.flags_mask) {
+		if (request.flags_mask != IBV_WQ_FLAGS_CVLAN_STRIPPING)
+			return -EOPNOTSUPP;
+		wq->rq.strips_vlan = request.flags & IBV_WQ_FLAGS_CVLAN_STRIPPING;
+	}
+	return request.attr_mask & IBV_WQ_ATTR_STATE ? move(&wq->rq, request.wq_state) : 0;
+}
+
+int
+uverbs_create_rq_table(struct call *call)
+{
+	struct {
+		uint32_t comp_mask, log_size, handles[1 << RQ_TABLE_MAX_LOG_SIZE];
+	} request;
+	struct ib_uverbs_ex_create_rwq_ind_table_resp reply = {.response_length = sizeof(reply)};
+	struct rq_table *table;
+
+	call_read(call, UVERBS_ATTR_CORE_IN, &request, sizeof(request));
+	if (request.log_size > RQ_TABLE_MAX_LOG_SIZE)
+		return -EINVAL;
+	table = call_create(call, KIND_RQ_TABLE,
+			    sizeof(*table) + (sizeof(table->rqs[0]) << request.log_size));
+	if (!table)
+		return -ENOMEM;
+	table->size = 1U << request.log_size;
+	for (uint32_t i = 0; i < table->size; i++) {
+		struct wq *wq = call_object_by_handle(call, request.handles[i], KIND_WQ);
+
+		if (!wq) {
+			object_destroy(table);
+			return -EINVAL;
+		}
+		object_use(table, wq);
+		table->rqs[i] = &wq->rq;
+	}
+	reply.ind_tbl_handle = reply.ind_tbl_num = table->object.handle;
+	call_reply(call, UVERBS_ATTR_CORE_OUT, &reply, sizeof(reply));
+	return 0;
+}

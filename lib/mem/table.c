@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Draws table indexes at random: one step of a Fisher-Yates shuffle for each. */
+
+#include "mem/table.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+
+#include "diag/error.h"
+
+uint32_t
+rv_unpredictable(void)
+{
+	uint32_t value;
+
+	/* It fails only if a signal comes while the system is still booting. */
+	while (getrandom(&value, sizeof(value), 0) != sizeof(value))
+		if (errno != EINTR)
+			abort();
+	return value;
+}
+
+static size_t
+bytes_of(const struct rv_table *table)
+{
+	return table->size * (sizeof(table->objects[0]) + sizeof(table->free[0]));
+}
+
+/* Not calloc(), which may clear the memory, and so use all of it. */
+int
+rv_table_init(struct rv_table *table, uint32_t size)
+{
+	void *memory;
+
+	*table = (struct rv_table){.size = size};
+	memory = mmap(NULL, bytes_of(table), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+		      -1, 0);
+	if (memory == MAP_FAILED)
+		return rv_fail(ENOMEM,
+			       "too little memory for a device: free some, or raise ulimit -v");
+	madvise(memory, bytes_of(table), MADV_NOHUGEPAGE);
+	table->objects = memory;
+	table->free = (uint32_t *)(table->objects + size);
+	return 0;
+}
+
+void
+rv_table_fini(struct rv_table *table)
+{
+	if (table->objects != NULL)
+		munmap(table->objects, bytes_of(table));
+}
+
+uint32_t
+rv_table_add(struct rv_table *table, void *object)
+{
+	uint32_t first = table->used++;
+	uint32_t drawn = first + rv_unpredictable() % (table->size - first);
+	uint32_t index = table->free[drawn] ^ drawn;
+
+	table->free[drawn] = table->free[first] ^ first ^ drawn;
+	table->objects[index] = object;
+	return index;
+}
+
+void
+rv_table_remove(struct rv_table *table, uint32_t index)
+{
+	uint32_t first = --table->used;
+
+	table->free[first] = index ^ first;
+	table->objects[index] = NULL;
+}

@@ -1,1 +1,21 @@
 # SPDX-License-Identifier: BSD-3-Clause
+mlx5dv_test_deps = [net_mlx5dv_dep, bus_vdev, threads, mlx5.partial_dependency(compile_args: true),
+    hca_model.partial_dependency(includes: true)]
+mlx5dv_fixture = static_library('fixture', files('extbuf.c', 'fixture.c', 'frame.c', 'rules.c'),
+    c_args: mlx5dv_features, dependencies: [cmocka, mlx5dv_test_deps])
+mlx5dv_test = {'protocol': 'tap', 'timeout': 300, 'depends': hca_targets + [net_mlx5dv]}
+# Unlike the programs of others, ours are checked for leaks on the model too.
+mlx5dv_env = test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}
+
+foreach name : ['control', 'egress', 'heap', 'ingress', 'memory', 'receive', 'refusal', 'transmit']
+    program = executable('test_' + name, 'test_' + name + '.c', c_args: mlx5dv_features,
+        link_with: mlx5dv_fixture, dependencies: [cmocka, mlx5dv_test_deps])
+    if name == 'heap'
+        test('mlx5dv-heap', find_program('with-hugepages'),
+            args: ['80', hca_run.full_path(), program],
+            suite: ['mlx5dv', 'root'], env: mlx5dv_env, kwargs: mlx5dv_test)
+    else
+        test('mlx5dv-' + name, hca_run, args: program,
+            suite: 'mlx5dv', env: mlx5dv_env, kwargs: mlx5dv_test)
+    endif
+endforeach

@@ -13,6 +13,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <rte_eal_memconfig.h>
 #include <rte_errno.h>
@@ -94,6 +96,14 @@ range_add(struct mdv_keys *keys, struct ibv_mr *mr, enum range_kind kind, const 
 	return range;
 }
 
+static bool
+is_mapped(void *addr, size_t len)
+{
+	void *page = RTE_PTR_ALIGN_FLOOR(addr, sysconf(_SC_PAGESIZE));
+
+	return msync(page, RTE_PTR_DIFF(addr, page) + len, MS_ASYNC) == 0;
+}
+
 static int
 pin(struct mdv_keys *keys, enum range_kind kind, const void *addr, size_t len)
 {
@@ -106,6 +116,9 @@ pin(struct mdv_keys *keys, enum range_kind kind, const void *addr, size_t len)
 	if (mr == NULL) {
 		int ret = mdv_verbs_error();
 
+		/* Once anyone has called ibv_fork_init(), a hole is reported as ENOMEM too. */
+		if (ret == -ENOMEM && !is_mapped(start, len))
+			ret = -EFAULT;
 		MDV_LOG(ERR, "cannot register %zu bytes at %p: %s%s", len, addr, strerror(-ret),
 			ret == -ENOMEM ? "; raise the memlock limit (ulimit -l)" : "");
 		return ret;

@@ -76,8 +76,7 @@ struct mdv_wqe {
 static_assert(sizeof(struct mdv_wqe) == MDV_WQE_HEADER_SEGS * MDV_SEG_BYTES, "WQE layout");
 
 struct mdv_cqe {
-	uint8_t tunnel; /* MDV_CQE_TUNNEL* */
-	uint8_t reserved1[11];
+	uint8_t reserved1[12];
 	rte_be32_t hash;
 	uint8_t reserved2[12];
 	rte_be16_t headers; /* MDV_CQE_* from VLAN_STRIPPED to L4_OK */
@@ -99,11 +98,6 @@ struct mdv_cqe {
 };
 
 static_assert(sizeof(struct mdv_cqe) == sizeof(struct mlx5_cqe64), "CQE layout");
-
-enum {
-	MDV_CQE_TUNNEL = 1 << 0, /* "headers" describes the inner frame. */
-	MDV_CQE_TUNNEL_IPV6 = 1 << 1,
-};
 
 enum {
 	MDV_CQE_VLAN_STRIPPED = 1 << 0,

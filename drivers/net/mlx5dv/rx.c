@@ -108,7 +108,8 @@ take_packet(struct mdv_rxq *rxq, const struct mdv_cqe *cqe, rte_be32_t length, r
 	if (rxq->timestamp_flag != 0)
 		*RTE_MBUF_DYNFIELD(m, rxq->timestamp_offset, rte_mbuf_timestamp_t *) =
 			rte_be_to_cpu_64(cqe->timestamp);
-	mdv_rx_add_mark_and_tunnel(cqe, m);
+	if (mdv_rx_is_marked(cqe))
+		mdv_rx_add_mark(cqe, m);
 	rxq->counters[MDV_RX_BYTES] += m->pkt_len;
 	return m;
 }

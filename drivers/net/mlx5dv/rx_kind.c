@@ -3,10 +3,6 @@
 
 #include "rxq.h"
 
-/* Each inner type lies this far above the outer one of the same name. */
-#define INNER_L4_SHIFT 16
-static_assert(RTE_PTYPE_L4_UDP << INNER_L4_SHIFT == RTE_PTYPE_INNER_L4_UDP, "packet types");
-
 struct mdv_rx_kind mdv_rx_kinds[MDV_CQE_HEADERS_MASK + 1];
 
 static uint32_t
@@ -54,20 +50,6 @@ RTE_INIT(fill_kinds)
 		mdv_rx_kinds[headers] = classify(headers);
 }
 
-uint32_t
-mdv_rx_tunnel_type(const struct mdv_cqe *cqe, uint32_t inner)
-{
-	uint32_t type = RTE_PTYPE_L2_ETHER | (inner & RTE_PTYPE_L4_MASK) << INNER_L4_SHIFT;
-
-	type |= cqe->tunnel & MDV_CQE_TUNNEL_IPV6 ? RTE_PTYPE_L3_IPV6_EXT_UNKNOWN :
-						    RTE_PTYPE_L3_IPV4_EXT_UNKNOWN;
-	if (RTE_ETH_IS_IPV4_HDR(inner))
-		type |= RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN;
-	else if (RTE_ETH_IS_IPV6_HDR(inner))
-		type |= RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN;
-	return type;
-}
-
 /* DPDK takes the count from 24.03 on, and before that looks for the terminator. */
 const uint32_t *
 mdv_rx_packet_types(size_t *count)
@@ -80,12 +62,6 @@ mdv_rx_packet_types(size_t *count)
 		RTE_PTYPE_L4_UDP,
 		RTE_PTYPE_L4_FRAG,
 		RTE_PTYPE_L4_NONFRAG,
-		RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN,
-		RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN,
-		RTE_PTYPE_INNER_L4_TCP,
-		RTE_PTYPE_INNER_L4_UDP,
-		RTE_PTYPE_INNER_L4_FRAG,
-		RTE_PTYPE_INNER_L4_NONFRAG,
 		RTE_PTYPE_UNKNOWN,
 	};
 

@@ -77,8 +77,8 @@ take_plain(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts,
 		fields = PICK(raw, 12, 13, 14, 15, 7, 6, 5, 4, 7, 6, 11, 10, 3, 2, 1, 0);
 		fill_mbuf(m, (u64x2){rearm, kind.flags & flags_kept}, fields);
 		sums += fields;
-		if (unlikely(mdv_rx_is_marked_or_tunnelled(cqe)))
-			mdv_rx_add_mark_and_tunnel(cqe, m);
+		if (unlikely(mdv_rx_is_marked(cqe)))
+			mdv_rx_add_mark(cqe, m);
 	}
 	rxq->cq.next += count;
 	rxq->counters[MDV_RX_BYTES] += sums[LANE_LENGTH];
@@ -119,9 +119,9 @@ take_compressed(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **
 	}
 	rxq->session.left -= count;
 	rxq->counters[MDV_RX_BYTES] += sums[LANE_LENGTH];
-	if (unlikely(mdv_rx_is_marked_or_tunnelled(title)))
+	if (unlikely(mdv_rx_is_marked(title)))
 		for (size_t i = 0; i < count; i++)
-			mdv_rx_add_mark_and_tunnel(title, pkts[i]);
+			mdv_rx_add_mark(title, pkts[i]);
 }
 
 /* A buffer lies at a fixed distance from its mbuf, so posting it does not touch the mbuf. */

@@ -68,7 +68,6 @@ struct mdv_rx_kind {
 extern struct mdv_rx_kind mdv_rx_kinds[MDV_CQE_HEADERS_MASK + 1];
 
 /* rx_kind.c */
-uint32_t mdv_rx_tunnel_type(const struct mdv_cqe *cqe, uint32_t inner);
 const uint32_t *mdv_rx_packet_types(size_t *count);
 
 /* rxq.c */
@@ -108,24 +107,17 @@ mdv_rx_kind_of(const struct mdv_cqe *cqe)
 }
 
 static inline bool
-mdv_rx_is_marked_or_tunnelled(const struct mdv_cqe *cqe)
+mdv_rx_is_marked(const struct mdv_cqe *cqe)
 {
-	return ((cqe->flow_tag & RTE_BE32(MDV_FLOW_TAG_MASK)) | (cqe->tunnel & MDV_CQE_TUNNEL)) !=
-	       0;
+	return (cqe->flow_tag & RTE_BE32(MDV_FLOW_TAG_MASK)) != 0;
 }
 
-/* Adds to an mbuf what few CQEs have. A tag is the mark plus one, as 0 means that there is none. */
+/* A tag is the mark plus one, as 0 means that there is none. */
 static inline void
-mdv_rx_add_mark_and_tunnel(const struct mdv_cqe *cqe, struct rte_mbuf *m)
+mdv_rx_add_mark(const struct mdv_cqe *cqe, struct rte_mbuf *m)
 {
-	uint32_t tag = rte_be_to_cpu_32(cqe->flow_tag) & MDV_FLOW_TAG_MASK;
-
-	if (tag != 0) {
-		m->ol_flags |= RTE_MBUF_F_RX_FDIR | RTE_MBUF_F_RX_FDIR_ID;
-		m->hash.fdir.hi = tag - 1;
-	}
-	if (cqe->tunnel & MDV_CQE_TUNNEL)
-		m->packet_type = mdv_rx_tunnel_type(cqe, m->packet_type);
+	m->ol_flags |= RTE_MBUF_F_RX_FDIR | RTE_MBUF_F_RX_FDIR_ID;
+	m->hash.fdir.hi = (rte_be_to_cpu_32(cqe->flow_tag) & MDV_FLOW_TAG_MASK) - 1;
 }
 
 static inline void

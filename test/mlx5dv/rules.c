@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates flow rules, and checks how they are refused. */
+
+#include "rules.h"
+
+void
+open_steering(struct setup setup)
+{
+	/* An older libmlx5 can write to ICM only over RoCE. */
+#ifndef HAVE_ENCAP_ICM_AND_REG_C0
+	model_set(SENDER, "roce", 1);
+	model_set(RECEIVER, "roce", 1);
+	setup.devargs = "allow_roce=1";
+#endif
+	open_ports(setup);
+}
+
+static uint16_t
+port_for(const struct rte_flow_attr *attr)
+{
+	return attr->egress ? SENDER : RECEIVER;
+}
+
+struct rte_flow *
+add_rule(const struct rte_flow_attr *attr, const struct rte_flow_item *items,
+	 const struct rte_flow_action *actions)
+{
+	struct rte_flow_error error = {0};
+	struct rte_flow *flow = NULL;
+
+	if (rte_flow_validate(port_for(attr), attr, items, actions, &error) == 0)
+		flow = rte_flow_create(port_for(attr), attr, items, actions, &error);
+	if (flow == NULL)
+		fail_msg("%s: %s", error.message, rte_strerror(rte_errno));
+	return flow;
+}
+
+static void
+assert_names(const struct rte_flow_error *error, const char *cause)
+{
+	if (error->message == NULL || strstr(error->message, cause) == NULL)
+		fail_msg("\"%s\" is not in \"%s\"", cause, error->message ?: "");
+}
+
+int
+assert_rule_fails(const struct rte_flow_attr *attr, const struct rte_flow_item *items,
+		  const struct rte_flow_action *actions, const char *cause)
+{
+	struct rte_flow_error error = {0};
+
+	assert_null(rte_flow_create(port_for(attr), attr, items, actions, &error));
+	assert_names(&error, cause);
+	return -rte_errno;
+}
+
+void
+assert_rule_invalid(const struct rte_flow_attr *attr, const struct rte_flow_item *items,
+		    const struct rte_flow_action *actions, const char *cause)
+{
+	struct rte_flow_error error = {0};
+	int ret = rte_flow_validate(port_for(attr), attr, items, actions, &error);
+
+	assert_names(&error, cause);
+	assert_int_equal(assert_rule_fails(attr, items, actions, cause), ret);
+}
+
+struct rte_flow_query_count
+count_of(uint16_t port, struct rte_flow *flow, bool reset)
+{
+	struct rte_flow_query_count count = {.reset = reset};
+
+	assert_ok(rte_flow_query(port, flow, ACTIONS(JUST(COUNT)), &count, NULL));
+	assert_true(count.hits_set && count.bytes_set);
+	return count;
+}

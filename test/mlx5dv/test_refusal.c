@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Each way in which a port can fail to come up names its remedy, and leaves nothing behind. */
+
+#include <rte_bus_vdev.h>
+
+#include "fixture.h"
+
+static void
+assert_refused(const char *devargs, const char *remedy)
+{
+	assert_true(rte_vdev_init("net_mlx5dv0", devargs) < 0);
+	assert_logged(remedy);
+	assert_int_equal(rte_eth_dev_count_total(), 0);
+}
+
+static void
+bad_device_arguments_are_explained(void **state __rte_unused)
+{
+	assert_refused("", "ibdev=mlx5_0");
+	assert_refused("ibdev", "ibdev=mlx5_0");
+	assert_refused("ibdev=mlx5_0,txq_inline=1",
+		       "unknown argument \"txq_inline\"; there are: ibdev");
+	assert_refused("ibdev=mlx5_0,tx_inline=257", "from 0 to 256");
+	assert_refused("ibdev=mlx5_0,tx_inline=-1", "from 0 to 256");
+	assert_refused("ibdev=mlx5_0,rx_vector=1x", "from 0 to 1");
+	assert_refused("ibdev=mlx5_0,rx_vector", "from 0 to 1");
+}
+
+static void
+an_unknown_adapter_gets_a_list_of_the_others(void **state __rte_unused)
+{
+	assert_refused("ibdev=absent", "set ibdev to one of: ");
+}
+
+static void
+raw_queues_need_their_capability(void **state __rte_unused)
+{
+	model_set(SENDER, "cap_net_raw", 0);
+	assert_refused("ibdev=mlx5_0", "CAP_NET_RAW");
+}
+
+static void
+only_a_change_to_the_interface_needs_its_capability(void **state __rte_unused)
+{
+	model_set(SENDER, "cap_net_admin", 0);
+	OPEN();
+	pass(FRAME());
+	assert_int_equal(rte_eth_dev_set_mtu(SENDER, 1600), -EPERM);
+	assert_logged("CAP_NET_ADMIN");
+}
+
+static void
+the_adapters_own_roce_has_to_be_off_or_allowed(void **state __rte_unused)
+{
+	model_set(SENDER, "roce", 1);
+	assert_refused("ibdev=mlx5_0", "devlink dev param set pci/0000:c6:00.0 name enable_roce");
+	OPEN(.devargs = "allow_roce=1");
+	pass(FRAME());
+}
+
+static void
+an_adapter_without_devx_or_fast_formats_still_forwards(void **state __rte_unused)
+{
+	for (int adapter = SENDER; adapter <= RECEIVER; adapter++) {
+		model_set(adapter, "devx", 0);
+		model_set(adapter, "cqe_compression", 0);
+		model_set(adapter, "blueflame", 0);
+	}
+	OPEN();
+	pass_many(500, 60, 1514);
+}
+
+static void
+a_port_that_cannot_start_says_why(void **state __rte_unused)
+{
+	struct rte_mempool *small =
+		rte_pktmbuf_pool_create("small", 100, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, 0);
+	struct rte_eth_conf fixed = {.link_speeds = RTE_ETH_LINK_SPEED_10G};
+
+	assert_ok(probe(SENDER, NULL));
+	assert_int_equal(rte_eth_dev_configure(SENDER, 1, 1, &fixed), -ENOTSUP);
+	assert_logged("ethtool");
+	assert_ok(rte_eth_dev_configure(SENDER, 1, 1, &(struct rte_eth_conf){0}));
+	assert_int_equal(rte_eth_dev_start(SENDER), -EINVAL);
+	assert_logged("queue 0 has to be set up");
+	assert_int_equal(configure(SENDER, (struct setup){.rx_pool = small}), -ENOMEM);
+	assert_logged("mempool small cannot fill a ring of 256");
+	assert_true(rte_mempool_full(small));
+	assert_int_equal(configure(SENDER, (struct setup){.mtu = 9000}), -EINVAL);
+	assert_logged("scatter");
+	assert_ok(configure(SENDER, (struct setup){0}));
+	rte_mempool_free(small);
+}
+
+/* The Nth object that the kernel is asked for fails, for every N. */
+static void
+a_failure_at_any_step_leaks_nothing(void **state __rte_unused)
+{
+	const struct setup setup = {.queues = 2, .rss_types = RTE_ETH_RSS_UDP, .interrupts = true};
+	unsigned int failures = 0;
+	bool reached = true;
+
+	for (unsigned int step = 1; reached; step++) {
+		assert_true(step < 1000);
+		model_set(SENDER, "fail_create", step);
+		failures += probe(SENDER, NULL) != 0 || configure(SENDER, setup) != 0;
+		reached = model_get(SENDER, "fail_create") == 0;
+		close_ports();
+		assert_model(SENDER, "objects", 0);
+		assert_int_equal(rte_mempool_in_use_count(pool), 0);
+	}
+	assert_true(failures > 20);
+	assert_logged("cannot create");
+}
+
+int
+main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(bad_device_arguments_are_explained),
+		TEST(an_unknown_adapter_gets_a_list_of_the_others),
+		TEST(raw_queues_need_their_capability),
+		TEST(only_a_change_to_the_interface_needs_its_capability),
+		TEST(the_adapters_own_roce_has_to_be_off_or_allowed),
+		TEST(an_adapter_without_devx_or_fast_formats_still_forwards),
+		TEST(a_port_that_cannot_start_says_why),
+		TEST(a_failure_at_any_step_leaks_nothing),
+	};
+
+	return RUN(tests);
+}

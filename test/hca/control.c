@@ -37,6 +37,16 @@ hca_model_get(int adapter, const char *name)
 }
 
 void
+hca_model_clear_counters(void)
+{
+	device_lock();
+	for (enum port_value value = COUNT_VIOLATIONS; value < PORT_VALUES; value++)
+		for (int i = 0; i < PORT_COUNT; i++)
+			port_set(port_get(i), value, 0);
+	device_unlock();
+}
+
+void
 hca_model_receive(int adapter, const void *frame, size_t len)
 {
 	cable_inject(port_get(adapter), FROM_CABLE, frame, len);

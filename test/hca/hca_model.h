@@ -22,6 +22,9 @@ HCA_MODEL_API void hca_model_set(int adapter, const char *name, uint64_t value);
 
 HCA_MODEL_API uint64_t hca_model_get(int adapter, const char *name);
 
+/* Sets the counters of both adapters to 0, except those that say how much exists now. */
+HCA_MODEL_API void hca_model_clear_counters(void);
+
 /* Has a frame arrive from the cable. */
 HCA_MODEL_API void hca_model_receive(int adapter, const void *frame, size_t len);
 

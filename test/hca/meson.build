@@ -55,3 +55,5 @@ hca_launcher = executable('hca-model',
 hca_run = find_program('run')
 hca_targets = [hca_library, hca_launcher]
 hca_model = declare_dependency(link_with: hca_library, include_directories: hca_include)
+
+subdir('tests')

@@ -101,7 +101,8 @@ add_to_session(struct cq *cq, const struct cqe *cqe)
 	struct cqe likeness = likeness_of(cqe);
 	uint8_t *mini;
 
-	if (cq->session_len == CQ_MAX_SESSION ||
+	/* DPDK's vector path reads a session without wrapping, so none may cross the ring's end. */
+	if (cq->session_len == CQ_MAX_SESSION || (cq->produced + cq->session_len) % cq->size == 0 ||
 	    memcmp(&likeness, &cq->likeness, sizeof(likeness)) != 0)
 		cq_end_session(cq);
 	if (cq->session_len == 0) {

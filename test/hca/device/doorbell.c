@@ -114,8 +114,9 @@ poll_arm_doorbell(struct uar *uar)
 		violation(uar->object.port, "a doorbell names CQ %#x, which is not on that UAR",
 			  load32(doorbell + 4));
 	OBJECT_FOREACH(cq, KIND_CQ)
-	if (cq->uar == uar && cq->records[CQ_RECORD_ARM] != CQ_ARM_TAKEN)
-		cq_arm(cq, be32toh(atomic_exchange(&cq->records[CQ_RECORD_ARM], CQ_ARM_TAKEN)));
+		if (cq->uar == uar && cq->records[CQ_RECORD_ARM] != CQ_ARM_TAKEN)
+			cq_arm(cq,
+			       be32toh(atomic_exchange(&cq->records[CQ_RECORD_ARM], CQ_ARM_TAKEN)));
 }
 
 /* The writer may have been preempted between the record and the doorbell, so it gets some time. */
@@ -155,8 +156,7 @@ find_unrung_records(struct port *port)
 	TAILQ_FOREACH(sq, &send_queues, link)
 		if (sq->work.owner->port == port && overdue(port, is_unrung(sq), &sq->unrung_since))
 			doorbell_check_rung(sq);
-	OBJECT_FOREACH(cq, KIND_CQ)
-	{
+	OBJECT_FOREACH(cq, KIND_CQ) {
 		if (cq->object.port != port || cq->object.context->removed ||
 		    !overdue(port, cq->records[CQ_RECORD_ARM] != CQ_ARM_TAKEN, &cq->unrung_since))
 			continue;
@@ -171,8 +171,8 @@ serves_steering(const struct uar *uar)
 	const struct qp *qp;
 
 	OBJECT_FOREACH(qp, KIND_LOOPBACK_QP)
-	if (qp->sq.uar == uar)
-		return true;
+		if (qp->sq.uar == uar)
+			return true;
 	return false;
 }
 
@@ -181,8 +181,7 @@ doorbells_poll(struct port *port, enum doorbells which)
 {
 	struct uar *uar;
 
-	OBJECT_FOREACH(uar, KIND_UAR)
-	{
+	OBJECT_FOREACH(uar, KIND_UAR) {
 		if (uar->object.port != port || uar->object.context->removed ||
 		    (which == DOORBELLS_OF_STEERING && !serves_steering(uar)))
 			continue;

@@ -95,8 +95,7 @@ loopback_turn(struct port *port, bool only_if_awaited)
 	bool worked = false;
 	struct qp *qp;
 
-	OBJECT_FOREACH(qp, KIND_LOOPBACK_QP)
-	{
+	OBJECT_FOREACH(qp, KIND_LOOPBACK_QP) {
 		if (qp->object.port != port || (only_if_awaited && !completion_is_due(&qp->sq)))
 			continue;
 		wrote_icm = false;

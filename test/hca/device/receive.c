@@ -81,9 +81,9 @@ flush_failed_queues(const struct port *port)
 	struct qp *qp;
 
 	OBJECT_FOREACH(wq, KIND_WQ)
-	worked |= wq->object.port == port && rq_flush(&wq->rq);
+		worked |= wq->object.port == port && rq_flush(&wq->rq);
 	OBJECT_FOREACH(qp, KIND_QP)
-	worked |= qp->object.port == port && rq_flush(&qp->rq);
+		worked |= qp->object.port == port && rq_flush(&qp->rq);
 	return worked;
 }
 
@@ -101,6 +101,6 @@ receive_turn(struct port *port)
 	if (dropped != port_read(port, COUNT_RX_OUT_OF_BUFFER))
 		port_publish_counters(port);
 	OBJECT_FOREACH(cq, KIND_CQ)
-	cq_end_session(cq);
+		cq_end_session(cq);
 	return flush_failed_queues(port) || frames;
 }

@@ -189,7 +189,7 @@ contexts_refresh(void)
 	struct context *context;
 
 	OBJECT_FOREACH(context, KIND_CONTEXT)
-	refresh(context, now);
+		refresh(context, now);
 }
 
 static void

@@ -103,8 +103,7 @@ memory_unmapped(uint64_t address, uint64_t len)
 {
 	struct mr *mr;
 
-	OBJECT_FOREACH(mr, KIND_MR)
-	{
+	OBJECT_FOREACH(mr, KIND_MR) {
 		uint64_t start = MAX(address, (uintptr_t)mr->bytes);
 		uint64_t end = MIN(address + len, (uintptr_t)mr->bytes + mr->len);
 
@@ -242,9 +241,9 @@ dm_overlapping(const struct port *port, enum dm_type type, uint64_t start, uint6
 	struct dm *dm;
 
 	OBJECT_FOREACH(dm, KIND_DM)
-	if (dm->object.port == port && dm->type == type && start < dm->start + dm->len &&
-	    start + len > dm->start)
-		return dm;
+		if (dm->object.port == port && dm->type == type && start < dm->start + dm->len &&
+		    start + len > dm->start)
+			return dm;
 	return NULL;
 }
 

@@ -143,7 +143,7 @@ objects_check_leaks(const struct context *context, const char *when)
 		int count = 0;
 
 		OBJECT_FOREACH(object, kind)
-		count += object->context == context;
+			count += object->context == context;
 		if (count)
 			len += sprintf(text + len, "%s%d %s", len ? ", " : "", count,
 				       kind_names[kind]);

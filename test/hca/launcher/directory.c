@@ -93,6 +93,7 @@ directory_enter(const char *name)
 		model_fail("cannot make %s: %s", path, strerror(errno));
 	setenv(PORT_DIRECTORY_VARIABLE, path, true);
 	atexit(leave);
+	at_quick_exit(leave);
 	return made;
 }
 

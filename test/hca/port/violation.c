@@ -2,6 +2,7 @@
 /* Reports what the model will not put up with. */
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -38,5 +39,5 @@ model_fail(const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	dprintf(STDERR_FILENO, "hca model: %s\n", text);
-	_exit(2);
+	quick_exit(2);
 }

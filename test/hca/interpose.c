@@ -71,7 +71,7 @@ context_of(int fd)
 	return owner && owner->kind == KIND_CONTEXT ? (struct context *)owner : NULL;
 }
 
-/* An adapter's node looks like /dev/null, and after removal like nothing. */
+/* An adapter's node looks like its stand-in, and after removal like nothing. */
 static const char *
 path_to_stat(const char *path)
 {
@@ -79,7 +79,7 @@ path_to_stat(const char *path)
 
 	if (!port)
 		return path;
-	return port_read(port, SET_REMOVED) ? "" : "/dev/null";
+	return port_read(port, SET_REMOVED) ? "" : port_node(port);
 }
 
 HCA_MODEL_API int
@@ -133,6 +133,21 @@ close(int fd)
 		device_unlock();
 	}
 	return NEXT(close)(fd);
+}
+
+HCA_MODEL_API int
+dup(int fd)
+{
+	int copy = NEXT(dup)(fd), ret;
+
+	if (copy < 0 || !context_of(fd))
+		return copy;
+	device_lock();
+	ret = descriptor_add(copy, context_of(fd));
+	device_unlock();
+	if (ret)
+		close(copy);
+	return as_syscall(ret ?: copy);
 }
 
 HCA_MODEL_API int

@@ -44,6 +44,15 @@ descriptors_forget(void)
 	memset((void *)owners, 0, sizeof(owners));
 }
 
+int
+descriptor_add(int fd, struct context *context)
+{
+	int ret = descriptor_assign(fd, &context->object);
+
+	context->descriptors += ret == 0;
+	return ret;
+}
+
 void
 descriptor_closed(int fd)
 {
@@ -52,12 +61,14 @@ descriptor_closed(int fd)
 	if (!object)
 		return;
 	descriptor_assign(fd, NULL);
-	if (object->kind == KIND_CONTEXT)
-		context_close((struct context *)object, "ibv_close_device");
-	else if (object->users)
+	if (object->kind == KIND_CONTEXT) {
+		if (--((struct context *)object)->descriptors == 0)
+			context_close((struct context *)object, "ibv_close_device");
+	} else if (object->users) {
 		violation(object->port, "a completion channel was closed before its CQ");
-	else
+	} else {
 		object_destroy(object);
+	}
 }
 
 int
@@ -76,8 +87,7 @@ event_file_open(struct event_file *file)
 bool
 event_file_write(const struct event_file *file, const void *event, size_t len)
 {
-	return file->model_fd >= 0 &&
-	       send(file->model_fd, event, len, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+	return send(file->model_fd, event, len, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }
 
 void *
@@ -143,15 +153,15 @@ raise_event(struct context *context, uint32_t event, uint64_t element)
 {
 	struct ib_uverbs_async_event_desc record = {.element = element, .event_type = event};
 
-	event_file_write(&context->async, &record, sizeof(record));
+	for (unsigned int i = 0; i < context->async_count; i++)
+		event_file_write(&context->async[i], &record, sizeof(record));
 }
 
 static void
-close_async_file(struct context *context)
+close_async_files(struct context *context)
 {
-	if (context->async.model_fd >= 0)
-		close(context->async.model_fd);
-	context->async.model_fd = -1;
+	for (; context->async_count; context->async_count--)
+		close(context->async[context->async_count - 1].model_fd);
 }
 
 static void
@@ -163,7 +173,7 @@ refresh(struct context *context, uint64_t now)
 		return;
 	if (port_read(port, SET_REMOVED)) {
 		raise_event(context, IBV_EVENT_DEVICE_FATAL, 0);
-		close_async_file(context);
+		close_async_files(context);
 		context->removed = true;
 		return;
 	}
@@ -199,7 +209,7 @@ release_context(void *object)
 
 	context_unmap(context, PAGE_CORE_CLOCK, (void *)context->clock, getpagesize());
 	context_unmap(context, PAGE_CLOCK_INFO, context->clock_info, getpagesize());
-	close_async_file(context);
+	close_async_files(context);
 	if (context->bar_fd >= 0)
 		close(context->bar_fd);
 	device_detach(context->object.port);
@@ -210,12 +220,12 @@ context_open(struct port *port)
 {
 	struct context *context = object_create(NULL, port, KIND_CONTEXT, sizeof(*context));
 	off_t bar_size = (off_t)(PAGE_FIRST_UAR + OBJECT_LIMIT) * getpagesize();
+	int fd;
 
 	if (!context)
 		return -ENOMEM;
 	device_attach(port);
 	context->object.release = release_context;
-	context->async.model_fd = -1;
 	context->link_changes = port->link_changes;
 	context->speed = port_read(port, SET_SPEED);
 	context->bar_fd = memfd_create("hca-model-bar", MFD_CLOEXEC);
@@ -223,17 +233,15 @@ context_open(struct port *port)
 		context->clock = context_map(context, PAGE_CORE_CLOCK, getpagesize());
 		context->clock_info = context_map(context, PAGE_CLOCK_INFO, getpagesize());
 	}
-	/* libibverbs wants the character device that sysfs names, and the launcher names this. */
-	context->fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-	if (!context->clock || !context->clock_info ||
-	    descriptor_assign(context->fd, &context->object) != 0) {
-		if (context->fd >= 0)
-			close(context->fd);
+	fd = open(port_node(port), O_RDWR | O_CLOEXEC);
+	if (!context->clock || !context->clock_info || descriptor_add(fd, context) != 0) {
+		if (fd >= 0)
+			close(fd);
 		object_destroy(context);
 		return -EMFILE;
 	}
 	refresh(context, world_now_ns());
-	return context->fd;
+	return fd;
 }
 
 void
@@ -243,14 +251,15 @@ context_close(struct context *context, const char *when)
 	if (when && !context->removed)
 		objects_check_leaks(context, when);
 	objects_destroy_all(context);
-	descriptor_assign(context->fd, NULL);
+	for (int fd = 0; context->descriptors && fd < DESCRIPTOR_LIMIT; fd++)
+		if (owners[fd] == &context->object)
+			owners[fd] = NULL;
 	object_destroy(context);
 }
 
-int
-uverbs_get_context(struct call *call)
+static void
+describe_context(struct call *call, uint16_t id)
 {
-	struct mlx5_ib_alloc_ucontext_req_v2 request;
 	bool inline_l2 = port_read(call->port, SET_MIN_INLINE);
 	struct mlx5_ib_alloc_ucontext_resp reply = {
 		.qp_tab_size = OBJECT_LIMIT,
@@ -271,27 +280,46 @@ uverbs_get_context(struct call *call)
 		.num_uars_per_page = 1,
 	};
 
+	_Static_assert((int)UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT ==
+			       (int)UVERBS_ATTR_QUERY_CONTEXT_CORE_SUPPORT,
+		       "both methods have the same attributes");
+	call_reply_number(call, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, CQ_VECTORS);
+	call_reply_number(call, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT,
+			  IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS);
+	call_reply(call, id, &reply, sizeof(reply));
+}
+
+int
+uverbs_get_context(struct call *call)
+{
+	struct mlx5_ib_alloc_ucontext_req_v2 request;
+
 	call_read(call, UVERBS_ATTR_UHW_IN, &request, sizeof(request));
 	call->context->devx = request.flags & MLX5_IB_ALLOC_UCTX_DEVX;
 	if (call->context->devx && !port_read(call->port, SET_DEVX))
 		return -EINVAL;
-	call_reply_number(call, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, CQ_VECTORS);
-	call_reply_number(call, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT,
-			  IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS);
-	call_reply(call, UVERBS_ATTR_UHW_OUT, &reply, sizeof(reply));
+	describe_context(call, UVERBS_ATTR_UHW_OUT);
+	return 0;
+}
+
+int
+uverbs_query_context(struct call *call)
+{
+	describe_context(call, MLX5_IB_ATTR_QUERY_CONTEXT_RESP_UCTX);
 	return 0;
 }
 
 int
 uverbs_alloc_async_file(struct call *call)
 {
+	struct context *context = call->context;
 	int ret;
 
-	if (call->context->async.model_fd >= 0)
-		return call_unknown(call, "a second file for asynchronous events");
-	ret = event_file_open(&call->context->async);
+	if (context->async_count == ARRAY_SIZE(context->async))
+		return call_unknown(call, "so many imports of one context");
+	ret = event_file_open(&context->async[context->async_count]);
 	if (ret == 0)
 		call_reply_handle(call, UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE,
-				  call->context->async.program_fd);
+				  context->async[context->async_count++].program_fd);
 	return ret;
 }

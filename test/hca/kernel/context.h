@@ -23,11 +23,13 @@ struct event_file {
 
 struct context {
 	struct object object;
-	int fd;
+	unsigned int descriptors;
 	int bar_fd; /* Stands in for the PCI memory that the program maps. */
 	bool devx;
 	bool removed;
-	struct event_file async;
+	/* ibv_import_device() adds one, on a duplicate of the descriptor. */
+	struct event_file async[8];
+	unsigned int async_count;
 	unsigned int link_changes;
 	uint64_t speed;
 	_Atomic uint64_t *clock;
@@ -56,6 +58,8 @@ struct object *descriptor_owner(int fd);
 /* Returns 0 or -EMFILE. A NULL owner frees the descriptor. */
 int descriptor_assign(int fd, struct object *owner);
 void descriptors_forget(void);
+/* Called when the program has duplicated a context's descriptor. Returns 0 or -EMFILE. */
+int descriptor_add(int fd, struct context *context);
 /* Called when the program closes a descriptor that has an owner. */
 void descriptor_closed(int fd);
 

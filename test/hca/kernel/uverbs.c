@@ -19,6 +19,7 @@ static const struct {
 	int (*handle)(struct call *call);
 } methods[] = {
 	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, uverbs_get_context},
+	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, uverbs_query_context},
 	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT, uverbs_query_port},
 	{UVERBS_OBJECT_DEVICE, METHOD_QUERY_PORT_SPEED, uverbs_query_port_speed},
 	{UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, uverbs_query_gid},

@@ -46,6 +46,7 @@ void qp_release(void *object);
 struct reformat *reformat_create(struct call *call, enum kind kind, const void *header, size_t len);
 
 int uverbs_get_context(struct call *call);
+int uverbs_query_context(struct call *call);
 int uverbs_alloc_async_file(struct call *call);
 int uverbs_query_device(struct call *call);
 int uverbs_query_device_ex(struct call *call);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "launcher/launcher.h"
@@ -92,6 +93,7 @@ void
 sysfs_create(const struct port *port)
 {
 	char pci[64], ibdev[64], uverbs[64];
+	struct stat node;
 
 	snprintf(pci, sizeof(pci), "bus/pci/devices/" PORT_PCI_ADDRESS, port->index);
 	snprintf(ibdev, sizeof(ibdev), "class/infiniband/" PORT_IBDEV_PREFIX "%d", port->index);
@@ -112,8 +114,9 @@ sysfs_create(const struct port *port)
 	add_link(uverbs, "device", pci);
 	add_line(uverbs, "ibdev", PORT_IBDEV_PREFIX "%d", port->index);
 	add_line(uverbs, "abi_version", "%d", MLX5_ABI);
-	/* The numbers of /dev/null, which stands in for the adapter's node. */
-	add_line(uverbs, "dev", "1:3");
+	if (stat(port_node(port), &node) != 0)
+		model_fail("cannot find %s: %s", port_node(port), strerror(errno));
+	add_line(uverbs, "dev", "%u:%u", major(node.st_rdev), minor(node.st_rdev));
 }
 
 void

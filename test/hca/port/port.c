@@ -147,6 +147,12 @@ port_guid(const struct port *port)
 	return 0x020000fffe00c600 + port->index;
 }
 
+const char *
+port_node(const struct port *port)
+{
+	return port->index ? "/dev/zero" : "/dev/null";
+}
+
 void
 port_publish_counters(const struct port *port)
 {

@@ -167,6 +167,8 @@ enum port_value port_value_by_name(const char *name);
 void port_set(struct port *port, enum port_value value, uint64_t to);
 void port_mac(const struct port *port, uint8_t *mac);
 uint64_t port_guid(const struct port *port);
+/* The character device that stands in for the adapter's. libibverbs tells them apart by number. */
+const char *port_node(const struct port *port);
 /* Brings the counter files in sysfs up to date. */
 void port_publish_counters(const struct port *port);
 

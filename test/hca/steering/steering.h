@@ -20,7 +20,7 @@
 #define ICM_ENCAP_SOFTWARE 0xc0000000ULL
 #define ICM_ENCAP_BASE (ICM_ENCAP_SOFTWARE - (uint64_t)OBJECT_LIMIT * ICM_LINE)
 #define ICM_LINE 64
-#define ICM_STEERING_LOG_SIZE 28
+#define ICM_STEERING_LOG_SIZE 27
 #define ICM_MODIFY_LOG_SIZE 20
 
 /* The switch has three ports: the uplink, the adapter's own vport, and that of one VF. */

@@ -41,10 +41,16 @@ fixture_keep(void *object, int (*destroy)(void *object))
 	return object;
 }
 
-void
-fixture_release(void)
+unsigned int
+fixture_mark(void)
 {
-	for (; kept_count; kept_count--)
+	return kept_count;
+}
+
+void
+fixture_release(unsigned int mark)
+{
+	for (; kept_count > mark; kept_count--)
 		kept[kept_count - 1].destroy(kept[kept_count - 1].object);
 }
 
@@ -175,7 +181,7 @@ fixture_reopen_with(const char *name, uint64_t value)
 int
 fixture_close(void **state __attribute__((unused)))
 {
-	fixture_release();
+	fixture_release(0);
 	end_close(&near);
 	end_close(&far);
 	for (; change_count; change_count--)

@@ -52,8 +52,9 @@ void fixture_set(const char *name, uint64_t value);
 /* Has the fixture destroy an object at the end of the test, in reverse order. Returns it. */
 void *fixture_keep(void *object, int (*destroy)(void *object));
 #define KEEP(object, destroy) fixture_keep(object, (int (*)(void *))(void (*)(void))(destroy))
-/* Destroys what was kept, now. */
-void fixture_release(void);
+/* Returns a mark, and destroys what has been kept since one. */
+unsigned int fixture_mark(void);
+void fixture_release(unsigned int mark);
 
 struct ibv_qp *end_create_qp(struct end *end, struct ibv_cq *send_cq, struct ibv_cq *receive_cq);
 void end_move(struct ibv_qp *qp, enum ibv_qp_state state);

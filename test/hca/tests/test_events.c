@@ -180,6 +180,18 @@ TEST(with_roce_on_the_adapter_takes_its_port)
 	assert_count(far, "rx_roce", 1);
 }
 
+TEST(an_imported_context_shares_the_objects_and_the_events)
+{
+	struct end twin = {.context = ibv_import_device(dup(far.context->cmd_fd))};
+
+	assert_string_equal(ibv_get_device_name(twin.context->device), "mlx5_1");
+	fixture_set("speed", 25000);
+	assert_int_equal(next_event(&twin), EVENT_SPEED_CHANGE);
+	ibv_close_device(twin.context);
+	end_send(&near, FRAME(), 0);
+	assert_receives(far, FRAME());
+}
+
 TEST(a_forked_child_leaves_the_parent_its_adapters)
 {
 	pid_t child = fork();
@@ -208,6 +220,7 @@ main(void)
 		CASE(raw_queues_and_the_mtu_need_their_capabilities),
 		CASE(with_roce_off_there_are_only_raw_queues_and_pinned_memory),
 		CASE(with_roce_on_the_adapter_takes_its_port),
+		CASE(an_imported_context_shares_the_objects_and_the_events),
 		CASE(a_forked_child_leaves_the_parent_its_adapters),
 	};
 

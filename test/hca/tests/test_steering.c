@@ -139,15 +139,17 @@ check_each_field(bool in_root)
 	  {TERMS({0x2b8, 8, 0}, {0x348, 24, 0x050607}), FRAME(.port = PORT_ROCE), v4},
 #endif
 	};
+	struct tables rx;
 
 	allow_software_steering();
 	end_stop_listening(&far);
+	rx = in_root ? tables_create(&far, RX) : tables_entered(&far, RX);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct tables rx = in_root ? tables_create(&far, RX) : tables_entered(&far, RX);
+		unsigned int mark = fixture_mark();
 
 		assert_matches(in_root ? rx.root : rx.software, cases[i].terms, cases[i].hit,
 			       cases[i].miss);
-		fixture_release();
+		fixture_release(mark);
 	}
 	assert_int_equal(hca_model_get(far.index, "stes_walked") == 0, in_root);
 }
@@ -311,7 +313,7 @@ check_round_trip(bool in_root, bool at_l3)
 	assert_count(near, "tx_bytes", outer.len);
 	assert_count(far, "decaps", 1);
 	assert_receives(far, at_l3 ? with_byte(inner, 0, 0x0a) : inner);
-	fixture_release();
+	fixture_release(0);
 }
 
 TEST(each_kind_of_decap_undoes_its_encap)

@@ -67,6 +67,7 @@ def forward(model, frames, commands=(), mode="io", queues=1, **settings):
         options=["--portlist=2,0,1,3", f"--rxq={queues}", f"--txq={queues}"], **settings)
     model.wait_until(lambda: len(received()) >= len(frames))
     values = model.values(0), model.values(1)
+    assert values[0]["tx_packets"] == values[1]["rx_packets"] == len(frames)
     return received(), *values, model.finish(testpmd, "show rxq info 1 0\nquit\n")
 
 

@@ -6,9 +6,6 @@
 #include "rxq.h"
 #include "txq.h"
 
-#define TX_CHECKSUMS                                                    \
-	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM | \
-	 RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
 #define DEFAULT_BURST 32
 
 static void
@@ -19,7 +16,7 @@ describe_offloads(const struct ibv_device_attr_ex *attr, struct rte_eth_dev_info
 		RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
 	if (attr->raw_packet_caps & IBV_RAW_PACKET_CAP_IP_CSUM) {
 		info->rx_queue_offload_capa |= RTE_ETH_RX_OFFLOAD_CHECKSUM;
-		info->tx_queue_offload_capa |= TX_CHECKSUMS;
+		info->tx_queue_offload_capa |= MDV_TX_CHECKSUM_OFFLOADS;
 	}
 	if (attr->raw_packet_caps & IBV_RAW_PACKET_CAP_CVLAN_STRIPPING)
 		info->rx_queue_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN_STRIP;

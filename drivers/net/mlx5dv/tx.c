@@ -10,7 +10,14 @@
 #define MAX_PACKETS_PER_WQE 32U
 /* Kept free, so that a completion can always be asked for. */
 #define SPARE_BLOCKS 1U
-#define CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
+
+/* What a multi-packet WQE has to look at in each packet. Each includes those before it. */
+enum variant {
+	PLAIN,
+	WITH_CHECKSUMS,
+	WITH_METADATA,
+	WITH_INLINE
+};
 
 static inline unsigned int
 segs_for(size_t bytes)
@@ -45,11 +52,14 @@ metadata_of(const struct rte_mbuf *m)
 }
 
 static inline void
-write_ethernet_seg(struct mdv_wqe *wqe, const struct rte_mbuf *m, uint16_t inline_len)
+write_ethernet_seg(const struct mdv_txq *txq, struct mdv_wqe *wqe, const struct rte_mbuf *m,
+		   uint16_t inline_len)
 {
+	const uint64_t flags = m->ol_flags & txq->checksum_flags;
+
 	wqe->parser_offsets = 0;
-	wqe->checksum = (m->ol_flags & RTE_MBUF_F_TX_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0) |
-			(m->ol_flags & RTE_MBUF_F_TX_L4_MASK ? MLX5_ETH_WQE_L4_CSUM : 0);
+	wqe->checksum = (flags & RTE_MBUF_F_TX_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0) |
+			(flags & RTE_MBUF_F_TX_L4_MASK ? MLX5_ETH_WQE_L4_CSUM : 0);
 	wqe->parser_flags = 0;
 	wqe->mss = 0;
 	wqe->metadata = rte_cpu_to_be_32(metadata_of(m));
@@ -100,10 +110,11 @@ moderate_completions(struct mdv_txq *txq)
  * Returns their number, which is 0 if the first needs post_single().
  */
 static __rte_always_inline unsigned int
-post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, bool may_inline,
-	   bool has_metadata)
+post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, enum variant variant)
 {
-	const uint64_t flags_mask = CHECKSUM_FLAGS | (may_inline ? RTE_MBUF_F_EXTERNAL : 0);
+	const bool has_metadata = variant >= WITH_METADATA, may_inline = variant >= WITH_INLINE;
+	const uint64_t flags_mask = (variant >= WITH_CHECKSUMS ? MDV_TX_CHECKSUM_FLAGS : 0) |
+				    (may_inline ? RTE_MBUF_F_EXTERNAL : 0);
 	const uint64_t flags = pkts[0]->ol_flags & flags_mask;
 	const uint32_t metadata = has_metadata ? metadata_of(pkts[0]) : 0;
 	const uint32_t max_inline = flags & RTE_MBUF_F_EXTERNAL ? 0 : txq->burst_inline;
@@ -157,7 +168,7 @@ post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, bool
 	}
 	if (unlikely(i == 0))
 		return 0;
-	write_ethernet_seg(wqe, pkts[0], 0);
+	write_ethernet_seg(txq, wqe, pkts[0], 0);
 	commit_wqe(txq, wqe, MDV_OPCODE_ENHANCED_MPW, RTE_PTR_DIFF(seg, wqe) / MDV_SEG_BYTES);
 	txq->head.mbufs += i;
 	txq->counters[MDV_TX_PACKETS] += i;
@@ -169,11 +180,13 @@ post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, bool
 static __rte_noinline unsigned int
 post_multi_variant(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count)
 {
+	if (txq->burst_inline != 0)
+		return post_multi(txq, pkts, count, WITH_INLINE);
 	if (rte_flow_dynf_metadata_avail())
-		return txq->burst_inline != 0 ? post_multi(txq, pkts, count, true, true) :
-						post_multi(txq, pkts, count, false, true);
-	return txq->burst_inline != 0 ? post_multi(txq, pkts, count, true, false) :
-					post_multi(txq, pkts, count, false, false);
+		return post_multi(txq, pkts, count, WITH_METADATA);
+	if (txq->checksum_flags != 0)
+		return post_multi(txq, pkts, count, WITH_CHECKSUMS);
+	return post_multi(txq, pkts, count, PLAIN);
 }
 
 /* A packet that the adapter would fail on counts as taken, so that the caller does not retry it. */
@@ -260,7 +273,7 @@ post_single(struct mdv_txq *txq, struct rte_mbuf *m, uint32_t max_inline)
 	if (unlikely(blocks_for(segs) > free_blocks(txq) || links > free_mbufs(txq)))
 		return false;
 
-	write_ethernet_seg(wqe, m, inline_len);
+	write_ethernet_seg(txq, wqe, m, inline_len);
 	segs = write_chain(txq, wqe, m, inline_len);
 	if (unlikely(segs == 0))
 		return drop(txq, m, MDV_TX_BAD_MEMORY);
@@ -269,6 +282,28 @@ post_single(struct mdv_txq *txq, struct rte_mbuf *m, uint32_t max_inline)
 		txq->fast_free = false;
 	commit_wqe(txq, wqe, MLX5_OPCODE_SEND, segs);
 	txq->head.mbufs += links;
+	txq->counters[MDV_TX_PACKETS]++;
+	txq->counters[MDV_TX_BYTES] += len;
+	return true;
+}
+
+/* A shortcut for the commonest case of post_single(). False if the packet is not one, or waits. */
+static inline bool
+post_short(struct mdv_txq *txq, struct rte_mbuf *m)
+{
+	const uint32_t len = m->data_len;
+	const unsigned int segs = segs_for(offsetof(struct mdv_wqe, inline_data) + len);
+	struct mdv_wqe *wqe = mdv_txq_wqe(txq, txq->head.blocks);
+
+	if (len > txq->lone_inline || m->nb_segs != 1 || (m->ol_flags & RTE_MBUF_F_EXTERNAL) ||
+	    unlikely(m->pkt_len != len || len < RTE_ETHER_HDR_LEN || len > txq->max_frame ||
+		     blocks_for(segs) > free_blocks(txq) || free_mbufs(txq) == 0))
+		return false;
+	write_ethernet_seg(txq, wqe, m, len);
+	copy_to_ring(txq, RTE_PTR_ADD(wqe, offsetof(struct mdv_wqe, inline_data)),
+		     rte_pktmbuf_mtod(m, const uint8_t *), len);
+	commit_wqe(txq, wqe, MLX5_OPCODE_SEND, segs);
+	txq->mbufs[txq->head.mbufs++ & (txq->mbuf_count - 1)] = m;
 	txq->counters[MDV_TX_PACKETS]++;
 	txq->counters[MDV_TX_BYTES] += len;
 	return true;
@@ -292,6 +327,7 @@ ring_doorbell(struct mdv_txq *txq, bool whole)
 			const uint8_t *from = (const uint8_t *)mdv_txq_wqe(txq, block);
 
 			/* Not memcpy(): the adapter needs each word once, and in order. */
+#pragma GCC unroll 8
 			for (size_t at = 0; at < MDV_BLOCK_BYTES; at += sizeof(word)) {
 				memcpy(&word, from + at, sizeof(word));
 				rte_write64_relaxed(word, doorbell + at);
@@ -318,10 +354,9 @@ post_completion_request(struct mdv_txq *txq)
 	ring_doorbell(txq, false);
 }
 
-uint16_t
-mdv_tx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count)
+static __rte_noinline uint16_t
+send_any(struct mdv_txq *txq, struct rte_mbuf **pkts, uint16_t count)
 {
-	struct mdv_txq *txq = queue;
 	unsigned int sent = 0;
 	uint16_t start;
 
@@ -348,6 +383,21 @@ mdv_tx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count)
 		ring_doorbell(txq, count == 1);
 	else if (sent < count && txq->asked.blocks == txq->tail.blocks)
 		post_completion_request(txq); /* A long chain waits for most of a short ring. */
+	return sent;
+}
+
+uint16_t
+mdv_tx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count)
+{
+	struct mdv_txq *txq = queue;
+	uint16_t sent = 1;
+
+	if (count == 1 && likely(txq->running) && post_short(txq, pkts[0])) {
+		moderate_completions(txq);
+		ring_doorbell(txq, true);
+	} else {
+		sent = send_any(txq, pkts, count);
+	}
 	/* Only now, so that freeing old mbufs does not delay the new ones. */
 	mdv_tx_complete(txq);
 	return sent;

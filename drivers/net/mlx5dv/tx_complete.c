@@ -3,28 +3,29 @@
 
 #include "txq.h"
 
-/* Gathers, in place, the mbufs that nobody else holds, and returns each pool's in one call. */
-static inline void
-free_any(struct rte_mbuf **mbufs, unsigned int count)
+/* Whether an mbuf can go back to this pool as it is. */
+static inline bool
+is_plain(const struct rte_mbuf *m, const struct rte_mempool *pool)
 {
-	struct rte_mempool *pool = NULL;
-	unsigned int gathered = 0;
+	return m->pool == pool && m->next == NULL && m->nb_segs == 1 && RTE_MBUF_DIRECT(m) &&
+	       rte_mbuf_refcnt_read(m) == 1;
+}
 
-	for (unsigned int i = 0; i < count; i++) {
-		struct rte_mbuf *m = rte_pktmbuf_prefree_seg(mbufs[i]);
+static inline void
+free_any(struct rte_mbuf **mbufs, size_t count)
+{
+	for (size_t done = 0; done < count;) {
+		struct rte_mempool *pool = mbufs[done]->pool;
+		size_t end = done;
 
-		if (unlikely(m == NULL))
-			continue;
-		if (unlikely(m->pool != pool)) {
-			if (pool != NULL)
-				rte_mempool_put_bulk(pool, (void **)mbufs, gathered);
-			pool = m->pool;
-			gathered = 0;
-		}
-		mbufs[gathered++] = m;
+		while (end < count && likely(is_plain(mbufs[end], pool)))
+			end++;
+		if (likely(end != done))
+			rte_mempool_put_bulk(pool, (void **)&mbufs[done], end - done);
+		else
+			rte_pktmbuf_free_seg(mbufs[end++]);
+		done = end;
 	}
-	if (pool != NULL)
-		rte_mempool_put_bulk(pool, (void **)mbufs, gathered);
 }
 
 void

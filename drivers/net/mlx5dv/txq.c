@@ -130,6 +130,8 @@ mdv_txq_open(struct mdv_txq *txq)
 	txq->burst_inline = port->args.tx_inline;
 	txq->lone_inline = RTE_MAX(port->args.tx_inline, MDV_TX_MAX_INLINE - header_bytes);
 	txq->fast_free = txq->conf.offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	txq->checksum_flags =
+		txq->conf.offloads & MDV_TX_CHECKSUM_OFFLOADS ? MDV_TX_CHECKSUM_FLAGS : 0;
 	mdv_key_cache_init(&txq->keys, &port->keys);
 	return 0;
 }

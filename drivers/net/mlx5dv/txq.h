@@ -14,6 +14,10 @@
 /* With the longest minimum inline, a chain of this many still fits a WQE. */
 #define MDV_TX_MAX_CHAIN 48
 #define MDV_TX_MAX_INLINE 256
+#define MDV_TX_CHECKSUM_OFFLOADS                                        \
+	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM | \
+	 RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
+#define MDV_TX_CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
 
 /* A WQE that asked for a completion, and so how far both rings are free once that comes. */
 struct mdv_tx_mark {
@@ -41,6 +45,7 @@ struct mdv_txq {
 	bool fast_free;
 	bool running;
 	uint32_t qpn_shifted;
+	uint64_t checksum_flags; /* 0 unless a checksum offload is on. */
 
 	volatile rte_be32_t *record;
 	uint8_t *doorbell;

@@ -8,7 +8,10 @@ mlx5dv_test = {'protocol': 'tap', 'timeout': 300, 'depends': hca_targets + [net_
 mlx5dv_env = test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}
 
 foreach name : ['control', 'egress', 'heap', 'ingress', 'memory', 'receive', 'refusal', 'transmit']
-    program = executable('test_' + name, 'test_' + name + '.c', c_args: mlx5dv_features,
+    # The tests of memory registration run with fork support, as an application would.
+    program = executable('test_' + name,
+        ['test_' + name + '.c', name in ['heap', 'memory'] ? [] : 'no_fork_support.c'],
+        c_args: mlx5dv_features, export_dynamic: true,
         link_with: mlx5dv_fixture, dependencies: [cmocka, mlx5dv_test_deps])
     if name == 'heap'
         test('mlx5dv-heap', find_program('with-hugepages'),
@@ -19,3 +22,12 @@ foreach name : ['control', 'egress', 'heap', 'ingress', 'memory', 'receive', 're
             suite: 'mlx5dv', env: mlx5dv_env, kwargs: mlx5dv_test)
     endif
 endforeach
+
+test('mlx5dv-testpmd', pytest, args: [pytest_args, files('test_testpmd.py')], suite: 'mlx5dv',
+    env: test_env + {
+        'MLX5DV_HAS_ENCAP_ICM': '-DHAVE_ENCAP_ICM_AND_REG_C0' in mlx5dv_features ? '1' : '',
+    },
+    kwargs: mlx5dv_test)
+
+executable('bench_bursts', files('bench_bursts.c', 'frame.c', 'no_fork_support.c'),
+    export_dynamic: true, dependencies: [dpdk, hca_model, mlx5.partial_dependency(compile_args: true)])

@@ -287,14 +287,8 @@ a_hundred_restarts_leak_nothing(void **state __rte_unused)
 }
 
 static void
-a_closed_port_gives_everything_back(void **state __rte_unused)
+use_and_close(void)
 {
-	size_t descriptors, heap;
-
-	OPEN();
-	close_ports();
-	descriptors = open_descriptors();
-	heap = heap_in_use();
 	OPEN(.interrupts = true);
 	pass_many(100, 60, 1514);
 	for (uint16_t port = SENDER; port <= RECEIVER; port++) {
@@ -303,6 +297,18 @@ a_closed_port_gives_everything_back(void **state __rte_unused)
 	}
 	assert_model(SENDER, "objects", 0);
 	close_ports();
+}
+
+static void
+a_closed_port_gives_everything_back(void **state __rte_unused)
+{
+	size_t descriptors, heap;
+
+	/* ethdev keeps some memory from its first use on. */
+	use_and_close();
+	descriptors = open_descriptors();
+	heap = heap_in_use();
+	use_and_close();
 	assert_int_equal(open_descriptors(), descriptors);
 	assert_int_equal(heap_in_use(), heap);
 }

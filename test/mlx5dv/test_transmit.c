@@ -208,7 +208,7 @@ checksums_are_filled_in_only_where_asked(void **state __rte_unused)
 }
 
 static void
-bad_mbufs_are_counted_and_the_good_ones_go_on(void **state __rte_unused)
+check_bad_mbufs(unsigned int burst)
 {
 	struct rte_mbuf *mbufs[13];
 	struct frame *good;
@@ -226,7 +226,8 @@ bad_mbufs_are_counted_and_the_good_ones_go_on(void **state __rte_unused)
 	mbufs[9]->pkt_len++;
 	mbufs[11] = to_mbuf(good, 50);
 	mbufs[11]->nb_segs = 1;
-	assert_int_equal(rte_eth_tx_burst(SENDER, 0, mbufs, RTE_DIM(mbufs)), RTE_DIM(mbufs));
+	for (unsigned int i = 0; i < RTE_DIM(mbufs); i += burst)
+		assert_int_equal(rte_eth_tx_burst(SENDER, 0, mbufs + i, burst), burst);
 	settle();
 	for (unsigned int i = 0; i < RTE_DIM(mbufs); i += 2)
 		expect_on(0, good);
@@ -235,6 +236,14 @@ bad_mbufs_are_counted_and_the_good_ones_go_on(void **state __rte_unused)
 	assert_int_equal(xstat(SENDER, "tx_bad_chain_errors"), 3);
 	assert_int_equal(stats_of(SENDER).oerrors, 6);
 	assert_int_equal(stats_of(SENDER).opackets, 7);
+	close_ports();
+}
+
+static void
+bad_mbufs_are_counted_and_the_good_ones_go_on(void **state __rte_unused)
+{
+	check_bad_mbufs(13);
+	check_bad_mbufs(1);
 }
 
 static void

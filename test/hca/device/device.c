@@ -16,6 +16,8 @@
 #define SHORTEST_NAP_NS 10000
 #define LONGEST_NAP_NS NS_PER_MS
 #define TIME_SLICE_NS 100000
+#define SENDS_PER_QUEUE 64
+#define RECEIVES_PER_PORT 256
 /* Other threads may keep adding work. */
 #define SETTLE_TURNS 65536
 #define CATCH_UP_TURNS 256
@@ -49,7 +51,7 @@ device_in_use(void)
 static bool
 port_turn(struct port *port, bool settling)
 {
-	bool held = port_read(port, SET_HOLD), worked = false;
+	bool held = port_read(port, SET_HOLD), worked = false, in_step;
 
 	if (held && !settling) {
 		/* libmlx5 spins until its steering writes complete, and so could never settle. */
@@ -57,8 +59,10 @@ port_turn(struct port *port, bool settling)
 		return loopback_turn(port, true);
 	}
 	doorbells_poll(port, held ? DOORBELLS_AT_REST : DOORBELLS_ALL);
-	worked |= transmit_turn(port);
-	worked |= receive_turn(port);
+	/* While the rules are changing, a backlog is spread over all their states. */
+	in_step = loopback_is_busy(port);
+	worked |= transmit_turn(port, in_step ? 1 : SENDS_PER_QUEUE);
+	worked |= receive_turn(port, in_step ? 1 : RECEIVES_PER_PORT);
 	worked |= loopback_turn(port, false);
 	return worked;
 }

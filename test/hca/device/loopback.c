@@ -88,6 +88,18 @@ completion_is_due(const struct sq *sq)
 	return false;
 }
 
+bool
+loopback_is_busy(const struct port *port)
+{
+	const struct qp *qp;
+
+	OBJECT_FOREACH(qp, KIND_LOOPBACK_QP)
+		if (qp->object.port == port && !qp->object.context->removed &&
+		    qp->sq.rung != qp->sq.work.next)
+			return true;
+	return false;
+}
+
 /* A queue's turn ends with each write to ICM, so that packets meet every state in between. */
 bool
 loopback_turn(struct port *port, bool only_if_awaited)

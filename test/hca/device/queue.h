@@ -233,11 +233,12 @@ bool rq_deliver(struct qp *qp, const struct packet *packet, bool patient);
 /* Completes with an error what a failed queue still holds. */
 bool rq_flush(struct rq *rq);
 
-/* transmit.c, receive.c and loopback.c. A turn returns true if it did anything. */
-bool transmit_turn(struct port *port);
+/* transmit.c, receive.c and loopback.c. Budgets are in frames. A turn says if it did anything. */
+bool transmit_turn(struct port *port, unsigned int budget);
 void receive_start(struct port *port);
 void receive_stop(struct port *port);
-bool receive_turn(struct port *port);
+bool receive_turn(struct port *port, unsigned int budget);
+bool loopback_is_busy(const struct port *port);
 bool loopback_turn(struct port *port, bool only_if_awaited);
 
 #endif

@@ -4,8 +4,6 @@
 #include "port/cable.h"
 #include "steering/steering.h"
 
-#define FRAMES_PER_TURN 256
-
 static struct receiver {
 	int reader;
 	/* The packet at the head of the line, and the QPs that have yet to get it. */
@@ -88,15 +86,15 @@ flush_failed_queues(const struct port *port)
 }
 
 bool
-receive_turn(struct port *port)
+receive_turn(struct port *port, unsigned int budget)
 {
 	struct receiver *receiver = &receivers[port->index];
 	uint64_t dropped = port_read(port, COUNT_RX_OUT_OF_BUFFER);
 	unsigned int frames = 0;
 	struct cq *cq;
 
-	while (frames < FRAMES_PER_TURN &&
-	       (receiver->waiting.count || take_frame(port, receiver)) && deliver(port, receiver))
+	while (frames < budget && (receiver->waiting.count || take_frame(port, receiver)) &&
+	       deliver(port, receiver))
 		frames++;
 	if (dropped != port_read(port, COUNT_RX_OUT_OF_BUFFER))
 		port_publish_counters(port);

@@ -7,7 +7,6 @@
 #include "steering/steering.h"
 
 #define OPCODE_ENHANCED_MPW 0x29
-#define FRAMES_PER_TURN 64
 /* More than one WQE can hold, since other processes may be sending too. */
 #define CABLE_ROOM (RING_SLOTS / 2)
 
@@ -144,7 +143,7 @@ execute(struct sq *sq, const struct wqe *wqe)
 }
 
 bool
-transmit_turn(struct port *port)
+transmit_turn(struct port *port, unsigned int budget)
 {
 	struct sq *sq, *first = NULL;
 
@@ -152,7 +151,7 @@ transmit_turn(struct port *port)
 		if (sq->work.owner->port != port || sq->work.owner->kind != KIND_QP)
 			continue;
 		frames_this_turn = 0;
-		while (sq->rung != sq->work.next && frames_this_turn < FRAMES_PER_TURN &&
+		while (sq->rung != sq->work.next && frames_this_turn < budget &&
 		       cable_has_room(port, CABLE_ROOM) && sq_step(sq, execute))
 			first = first ?: sq;
 	}

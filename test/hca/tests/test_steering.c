@@ -264,6 +264,45 @@ TEST(a_packet_overtakes_a_rule_that_was_not_synced)
 	assert_receives(far, frame_in_vxlan(FRAME(), 1, false));
 }
 
+/* Changes a rule's header behind a backlog of frames. Returns how many frames got no header. */
+static int
+replace_under_traffic(bool create_first)
+{
+	struct tables tx = tables_entered(&near, TX);
+	struct mlx5dv_dr_matcher *matcher = matcher_create(tx.software, 0, TERMS(REG_A(0)));
+	struct mlx5dv_dr_action *before = encap(&tx, 0, 1, false), *after = encap(&tx, 0, 2, true);
+	struct mlx5dv_dr_rule *old = rule_create(matcher, TERMS(REG_A(0)), ACTIONS(before));
+	int bare = 0;
+
+	hca_model_settle();
+	memcpy(near.to_send, FRAME().bytes, FRAME().len);
+	for (int i = 0; i < RING_SIZE / 2; i++)
+		end_post(&near,
+			 (struct ibv_sge){(uintptr_t)near.to_send, FRAME().len, near.mr->lkey}, 0);
+	if (!create_first)
+		mlx5dv_dr_rule_destroy(old);
+	KEEP(rule_create(matcher, TERMS(REG_A(0)), ACTIONS(after)), mlx5dv_dr_rule_destroy);
+	if (create_first)
+		mlx5dv_dr_rule_destroy(old);
+	assert_receives(far, frame_in_vxlan(FRAME(), 1, false));
+	for (int i = 2; i < RING_SIZE / 2; i++)
+		bare += end_receive(&far, NULL).len == FRAME().len;
+	assert_receives(far, frame_in_vxlan(FRAME(), 2, true));
+	return bare;
+}
+
+TEST(replacing_a_rule_in_the_right_order_leaves_no_gap)
+{
+	allow_software_steering();
+	assert_int_equal(replace_under_traffic(true), 0);
+}
+
+TEST(replacing_a_rule_in_the_wrong_order_shows)
+{
+	allow_software_steering();
+	assert_int_not_equal(replace_under_traffic(false), 0);
+}
+
 TEST(a_header_that_is_freed_before_the_sync_shows)
 {
 	struct frame header = frame_vxlan_header(1, false);
@@ -443,6 +482,8 @@ main(void)
 		CASE(firmware_objects_run_out),
 		CASE(icm_needs_cap_sys_rawio),
 		CASE(a_packet_overtakes_a_rule_that_was_not_synced),
+		CASE(replacing_a_rule_in_the_right_order_leaves_no_gap),
+		CASE(replacing_a_rule_in_the_wrong_order_shows),
 		CASE(a_header_that_is_freed_before_the_sync_shows),
 		CASE(each_kind_of_decap_undoes_its_encap),
 		CASE(counters_count_in_root_and_software_tables),

@@ -183,6 +183,22 @@ TEST(a_frame_is_sent_from_device_memory)
 	assert_receives(far, frame);
 }
 
+TEST(completions_may_have_128_bytes)
+{
+	struct ibv_cq_init_attr_ex attr = {.cqe = 1};
+	struct mlx5dv_cq_init_attr wide = {.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE,
+					   .cqe_size = 128};
+	struct ibv_cq *cq = KEEP(mlx5dv_create_cq(far.context, &attr, &wide), ibv_destroy_cq);
+	struct ibv_qp *qp = second_qp(cq);
+
+	flow_for_port(qp, 7, 0);
+	for (int i = 0; i < 5; i++) {
+		end_send(&near, FRAME(.port = 7), 0);
+		assert_int_equal(next_status(cq), IBV_WC_SUCCESS);
+		end_post_buffer(&far, qp, SPARE_BUFFER);
+	}
+}
+
 static uint64_t
 read_clock(void)
 {
@@ -224,6 +240,7 @@ main(void)
 		CASE(a_full_ring_pauses_the_cable_and_then_drops),
 		CASE(a_frame_longer_than_its_buffer_fails_alone),
 		CASE(a_frame_is_sent_from_device_memory),
+		CASE(completions_may_have_128_bytes),
 		CASE(a_timestamp_lies_between_two_readings_of_the_clock),
 	};
 

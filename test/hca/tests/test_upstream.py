@@ -157,6 +157,17 @@ def test_dpdk_mlx5_reads_hashes_types_and_tags_from_completions(model):
     assert frame() in received
 
 
+def test_dpdk_mlx5_sees_into_vxlan(model):
+    vxlan = struct.pack("!II", 1 << 27, 5 << 8)
+    tunnelled = frame(vxlan + frame(**RSS_IPV4, protocol=TCP), ports=(1000, 4789),
+                      source="2001:db8::1", destination="2001:db8::2")
+    commands = ["flow create 1 ingress pattern eth / ipv6 / udp / vxlan vni is 5 / end actions "
+                f"mark id 7 / rss level 2 types ip tcp end key {RSS_KEY} queues 0 1 end / end",
+                "set verbose 1"]
+    log = forward(model, [tunnelled], commands, queues=2)[-1]
+    assert re.search("hash=0x51ccc178 .* ID=0x7 .*L3_IPV6.*INNER_L3_IPV4.*INNER_L4_TCP +- sw", log)
+
+
 def test_tshark_accepts_the_checksums_that_dpdk_mlx5_offloads(model):
     capture = model.directory / "cable.pcap"
     frames = [frame(bytes(range(length)), protocol=protocol, **addresses) for length in (32, 33)

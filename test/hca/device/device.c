@@ -18,6 +18,7 @@
 #define TIME_SLICE_NS 100000
 #define SENDS_PER_QUEUE 64
 #define RECEIVES_PER_PORT 256
+#define HOLD_STEERING_TOO 2
 /* Other threads may keep adding work. */
 #define SETTLE_TURNS 65536
 #define CATCH_UP_TURNS 256
@@ -51,8 +52,11 @@ device_in_use(void)
 static bool
 port_turn(struct port *port, bool settling)
 {
-	bool held = port_read(port, SET_HOLD), worked = false, in_step;
+	uint64_t held = port_read(port, SET_HOLD);
+	bool worked = false, in_step;
 
+	if (held == HOLD_STEERING_TOO && !settling)
+		return false;
 	if (held && !settling) {
 		/* libmlx5 spins until its steering writes complete, and so could never settle. */
 		doorbells_poll(port, DOORBELLS_OF_STEERING);

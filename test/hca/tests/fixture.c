@@ -181,6 +181,7 @@ fixture_reopen_with(const char *name, uint64_t value)
 int
 fixture_close(void **state __attribute__((unused)))
 {
+	hca_model_set(HCA_MODEL_BOTH, "hold", 1);
 	fixture_release(0);
 	end_close(&near);
 	end_close(&far);

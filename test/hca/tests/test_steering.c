@@ -19,6 +19,14 @@ allow_software_steering(void)
 	fixture_reopen_with("roce", !HAVE_SOFTWARE_ENCAP);
 }
 
+/* From here on libmlx5 may post only a few writes before a settle, or it would wait for ever. */
+static void
+hold_steering_writes(void)
+{
+	hca_model_settle();
+	fixture_set("hold", 2);
+}
+
 static void
 send_with_reg_a(struct frame frame, uint32_t reg_a)
 {
@@ -253,11 +261,16 @@ TEST(icm_needs_cap_sys_rawio)
 
 TEST(a_packet_overtakes_a_rule_that_was_not_synced)
 {
+	struct mlx5dv_dr_matcher *matcher;
+	struct mlx5dv_dr_action *action;
 	struct tables tx;
 
 	allow_software_steering();
 	tx = tables_entered(&near, TX);
-	rule_add(tx.software, TERMS(REG_A(1)), ACTIONS(encap(&tx, 0, 1, false)));
+	matcher = matcher_create(tx.software, 0, TERMS(REG_A(0)));
+	action = encap(&tx, 0, 1, false);
+	hold_steering_writes();
+	KEEP(rule_create(matcher, TERMS(REG_A(1)), ACTIONS(action)), mlx5dv_dr_rule_destroy);
 	send_with_reg_a(FRAME(), 1);
 	assert_receives(far, FRAME());
 	send_with_reg_a(FRAME(), 1);
@@ -274,7 +287,7 @@ replace_under_traffic(bool create_first)
 	struct mlx5dv_dr_rule *old = rule_create(matcher, TERMS(REG_A(0)), ACTIONS(before));
 	int bare = 0;
 
-	hca_model_settle();
+	hold_steering_writes();
 	memcpy(near.to_send, FRAME().bytes, FRAME().len);
 	for (int i = 0; i < RING_SIZE / 2; i++)
 		end_post(&near,
@@ -319,11 +332,62 @@ TEST(a_header_that_is_freed_before_the_sync_shows)
 		tx.domain, 0, MLX5DV_FLOW_ACTION_PACKET_REFORMAT_TYPE_L2_TO_L2_TUNNEL, header.len,
 		header.bytes);
 	rule = rule_create(matcher, TERMS(REG_A(1)), ACTIONS(action));
-	hca_model_settle();
+	hold_steering_writes();
 	mlx5dv_dr_rule_destroy(rule);
 	mlx5dv_dr_action_destroy(action);
 	send_with_reg_a(FRAME(), 1);
 	assert_violation("no header");
+}
+
+TEST(a_qp_that_is_destroyed_before_the_sync_shows)
+{
+	struct tables rx;
+	unsigned int mark;
+	struct mlx5dv_dr_matcher *matcher;
+	struct ibv_qp *qp;
+
+	allow_software_steering();
+	end_stop_listening(&far);
+	rx = tables_entered(&far, RX);
+	matcher = matcher_create(rx.software, 0, ANYTHING);
+	mark = fixture_mark();
+	qp = KEEP(end_create_qp(&far, far.send_cq, far.receive_cq), ibv_destroy_qp);
+	KEEP(rule_create(matcher, ANYTHING,
+			 ACTIONS(action_keep(mlx5dv_dr_action_create_dest_ibv_qp(qp)))),
+	     mlx5dv_dr_rule_destroy);
+	hold_steering_writes();
+	fixture_release(mark);
+	end_send(&near, FRAME(), 0);
+	assert_violation("a QP that is gone");
+}
+
+#if HAVE_SOFTWARE_ENCAP /* rdma-core 44 refuses such a rule itself. */
+TEST(a_table_that_jumps_to_itself_is_reported)
+{
+	struct tables tx;
+
+	allow_software_steering();
+	tx = tables_entered(&near, TX);
+	rule_add(tx.software, ANYTHING, ACTIONS(tx.jump));
+	tables_sync(&tx);
+	end_send(&near, FRAME(), 0);
+	assert_violation("part of a loop");
+}
+#endif
+
+TEST(an_action_that_is_not_modelled_is_reported)
+{
+	__be64 set_ttl = htobe64(0x100aULL << 48 | 8ULL << 32 | 1);
+	struct tables tx;
+
+	allow_software_steering();
+	tx = tables_entered(&near, TX);
+	rule_add(tx.software, ANYTHING,
+		 ACTIONS(action_keep(mlx5dv_dr_action_create_modify_header(
+			 tx.domain, 0, sizeof(set_ttl), &set_ttl))));
+	tables_sync(&tx);
+	end_send(&near, FRAME(), 0);
+	assert_violation("not modelled: steering action");
 }
 
 /* L3 encap keeps a frame from its IP header on, so this header ends with an Ethernet header. */
@@ -485,6 +549,11 @@ main(void)
 		CASE(replacing_a_rule_in_the_right_order_leaves_no_gap),
 		CASE(replacing_a_rule_in_the_wrong_order_shows),
 		CASE(a_header_that_is_freed_before_the_sync_shows),
+		CASE(a_qp_that_is_destroyed_before_the_sync_shows),
+#if HAVE_SOFTWARE_ENCAP
+		CASE(a_table_that_jumps_to_itself_is_reported),
+#endif
+		CASE(an_action_that_is_not_modelled_is_reported),
 		CASE(each_kind_of_decap_undoes_its_encap),
 		CASE(counters_count_in_root_and_software_tables),
 		CASE(reg_c0_in_a_root_rule_picks_out_local_frames),

@@ -224,6 +224,22 @@ TEST(unknown_commands_are_reported)
 	assert_int_not_equal(
 		mlx5dv_devx_general_cmd(near.context, in, sizeof(in), out, sizeof(out)), 0);
 	assert_violation("DevX opcode 0x10d");
+	assert_ptr_equal(mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, near.context->cmd_fd, 0),
+			 MAP_FAILED);
+	assert_violation("unknown command: mmap");
+}
+
+TEST(an_object_cannot_be_destroyed_twice)
+{
+	struct ibv_pd *first = ibv_alloc_pd(near.context), *second = ibv_alloc_pd(near.context);
+	uint32_t own = second->handle;
+
+	second->handle = first->handle;
+	assert_int_equal(ibv_dealloc_pd(first), 0);
+	assert_int_equal(ibv_dealloc_pd(second), ENOENT);
+	second->handle = own;
+	assert_int_equal(ibv_dealloc_pd(second), 0);
+	assert_violation("destroyed twice");
 }
 
 TEST(an_object_in_use_cannot_be_destroyed)
@@ -265,6 +281,7 @@ main(void)
 		CASE(a_receive_ring_can_overrun),
 		CASE(a_completion_ring_can_overrun),
 		CASE(unknown_commands_are_reported),
+		CASE(an_object_cannot_be_destroyed_twice),
 		CASE(an_object_in_use_cannot_be_destroyed),
 		CASE(a_leak_is_named_when_the_device_closes),
 	};

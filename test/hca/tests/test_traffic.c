@@ -45,7 +45,7 @@ TEST(frames_cross_the_cable_both_ways_as_the_rings_wrap)
 
 TEST(queues_that_share_a_doorbell_register_lose_no_doorbell)
 {
-	struct ibv_qp *own = near.qp, *qps[24];
+	struct ibv_qp *own = near.qp, *qps[48];
 
 	memcpy(near.to_send, FRAME().bytes, FRAME().len);
 	for (size_t i = 0; i < ARRAY_SIZE(qps); i++) {

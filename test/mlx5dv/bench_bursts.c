@@ -79,8 +79,8 @@ report(void)
 
 	rte_eth_rx_burst_mode_get(1, 0, &rx);
 	rte_eth_tx_burst_mode_get(0, 0, &tx);
-	printf("{\"packets\": %u, \"receive\": \"%s\", \"transmit\": \"%s\", \"compressed\": %" PRIu64
-	       ", \"multi_packet\": %" PRIu64 "}\n",
+	printf("{\"packets\": %u, \"receive\": \"%s\", \"transmit\": \"%s\", "
+	       "\"compressed\": %" PRIu64 ", \"multi_packet\": %" PRIu64 "}\n",
 	       COUNTED_PACKETS, rx.info, tx.info, hca_model_get(1, "rx_compressed"),
 	       hca_model_get(0, "tx_empw_wqes"));
 }

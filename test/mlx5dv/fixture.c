@@ -22,7 +22,7 @@
 
 struct rte_mempool *pool;
 
-static const char *const port_names[] = {"net_mlx5dv0", "net_mlx5dv1"};
+static const char *const port_names[] = {"net_mlx5dv0", "net_mlx5dv1", "net_mlx5dv2"};
 static struct rte_mbuf *last_received;
 static time_t waiting_since;
 
@@ -44,7 +44,7 @@ static unsigned int changed_count;
 bool
 on_model(void)
 {
-	return hca_model_get != NULL;
+	return hca_model_get != NULL && getenv("MLX5DV_SENDER") == NULL;
 }
 
 uint64_t
@@ -103,14 +103,14 @@ keep_waiting(void)
 int
 probe(uint16_t port, const char *devargs)
 {
-	const char *ibdev = getenv(port == SENDER ? "MLX5DV_SENDER" : "MLX5DV_RECEIVER");
+	const char *ibdev = getenv(port != RECEIVER ? "MLX5DV_SENDER" : "MLX5DV_RECEIVER");
 	const char *common = getenv("MLX5DV_DEVARGS");
 	char args[256];
 
 	snprintf(args, sizeof(args), "ibdev=%s%s%s%s%s",
-		 ibdev			?:
-			 port == SENDER ? "mlx5_0" :
-					  "mlx5_1",
+		 ibdev			  ?:
+			 port != RECEIVER ? "mlx5_0" :
+					    "mlx5_1",
 		 common ? "," : "", common ?: "", devargs ? "," : "", devargs ?: "");
 	return rte_vdev_init(port_names[port], args);
 }
@@ -147,13 +147,13 @@ open_ports(struct setup setup)
 {
 	struct rte_eth_link link;
 
-	for (uint16_t port = SENDER; port <= RECEIVER; port++) {
+	for (int port = SENDER; port <= RECEIVER; port++) {
 		assert_ok(probe(port, setup.devargs));
 		assert_ok(rte_eth_dev_set_link_up(port));
 		assert_ok(configure(port, setup));
 	}
 	assert_ok(rte_eth_macaddr_get(RECEIVER, &frame_default_to));
-	for (uint16_t port = SENDER; port <= RECEIVER; port++)
+	for (int port = SENDER; port <= RECEIVER; port++)
 		while (rte_eth_link_get_nowait(port, &link) != 0 || !link.link_status)
 			keep_waiting();
 }
@@ -163,7 +163,7 @@ close_ports(void)
 {
 	rte_pktmbuf_free(last_received);
 	last_received = NULL;
-	for (uint16_t port = SENDER; port <= RECEIVER; port++)
+	for (int port = SENDER; port <= NEIGHBOUR; port++)
 		rte_vdev_uninit(port_names[port]);
 }
 

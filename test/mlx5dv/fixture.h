@@ -19,10 +19,11 @@
 
 #include "frame.h"
 
-/* The ports, and the adapters behind them. */
+/* The ports, and the adapters behind the first two. The third shares the sender's. */
 enum {
 	SENDER,
-	RECEIVER
+	RECEIVER,
+	NEIGHBOUR
 };
 
 #define MAX_BURST 512

@@ -19,7 +19,7 @@
 	{RTE_FLOW_ITEM_TYPE_##TYPE, &(struct rte_flow_item_##name){.field = (value)}, NULL, \
 	 &(struct rte_flow_item_##name){.field = (bits)}}
 #define VNI(n) {RTE_FLOW_ITEM_TYPE_VXLAN, .spec = &(struct rte_flow_item_vxlan){ \
-	.hdr.vx_vni = rte_cpu_to_be_32((n) << 8)}}
+	.hdr.vx_vni = rte_cpu_to_be_32((uint32_t)(n) << 8)}}
 #define JUST(TYPE) {.type = RTE_FLOW_ACTION_TYPE_##TYPE}
 #define DO(TYPE, name, ...) \
 	{RTE_FLOW_ACTION_TYPE_##TYPE, &(struct rte_flow_action_##name){__VA_ARGS__}}

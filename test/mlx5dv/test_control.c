@@ -109,7 +109,7 @@ static void
 the_mtu_changes_on_a_running_port_as_far_as_its_buffers_go(void **state __rte_unused)
 {
 	OPEN();
-	for (uint16_t port = SENDER; port <= RECEIVER; port++)
+	for (int port = SENDER; port <= RECEIVER; port++)
 		assert_ok(rte_eth_dev_set_mtu(port, 2026));
 	assert_model(RECEIVER, "mtu", 2026);
 	pass(FRAME(.len = 2040));
@@ -117,7 +117,7 @@ the_mtu_changes_on_a_running_port_as_far_as_its_buffers_go(void **state __rte_un
 	assert_ok(rte_eth_dev_stop(RECEIVER));
 	assert_ok(configure(RECEIVER, (struct setup){0}));
 	assert_model(RECEIVER, "mtu", 2026);
-	for (uint16_t port = SENDER; port <= RECEIVER; port++)
+	for (int port = SENDER; port <= RECEIVER; port++)
 		assert_ok(rte_eth_dev_set_mtu(port, RTE_ETHER_MTU));
 	assert_not_taken(FRAME(.len = 2040));
 }
@@ -291,7 +291,7 @@ use_and_close(void)
 {
 	OPEN(.interrupts = true);
 	pass_many(100, 60, 1514);
-	for (uint16_t port = SENDER; port <= RECEIVER; port++) {
+	for (int port = SENDER; port <= RECEIVER; port++) {
 		assert_ok(rte_eth_dev_stop(port));
 		assert_ok(rte_eth_dev_close(port));
 	}

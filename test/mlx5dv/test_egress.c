@@ -107,8 +107,8 @@ add_vxlan_encap(const struct rte_flow_attr *attr, const struct rte_flow_item *it
 		.hdr = {.dst_addr = frame_default_to,
 			.src_addr.addr_bytes = {2, 0, 0, 0, 0, 0xaa}}};
 	const struct rte_flow_item_ipv4 ipv4 = {
-		.hdr = {.src_addr = RTE_BE32(RTE_IPV4(198, 18, 0, 1)),
-			.dst_addr = RTE_BE32(RTE_IPV4(198, 18, 0, 2))}};
+		.hdr = {.src_addr = RTE_BE32(RTE_IPV4(198U, 18, 0, 1)),
+			.dst_addr = RTE_BE32(RTE_IPV4(198U, 18, 0, 2))}};
 	struct rte_flow_item *definition =
 		PATTERN({RTE_FLOW_ITEM_TYPE_ETH, .spec = &eth}, ANY(VOID),
 			{RTE_FLOW_ITEM_TYPE_IPV4, .spec = &ipv4},
@@ -156,6 +156,23 @@ every_transmit_queue_is_covered(void **state __rte_unused)
 	assert_int_equal(rte_eth_tx_burst(SENDER, 1, &m, 1), 1);
 	settle();
 	expect_on(0, FRAME(.vni = 1, .inner = FRAME()));
+}
+
+static void
+another_port_on_the_same_adapter_is_left_alone(void **state __rte_unused)
+{
+	struct rte_mbuf *m;
+
+	open_for_tunnels();
+	add_vxlan_encap(EGRESS(), PATTERN(ANY(ETH)), 9);
+	assert_ok(probe(NEIGHBOUR, "allow_roce=1"));
+	assert_ok(rte_flow_isolate(NEIGHBOUR, 1, NULL));
+	assert_ok(configure(NEIGHBOUR, (struct setup){0}));
+	m = to_mbuf(FRAME(), 0);
+	assert_int_equal(rte_eth_tx_burst(NEIGHBOUR, 0, &m, 1), 1);
+	settle();
+	expect_on(0, FRAME());
+	ASSERT_TUNNELLED(0, .vni = 9);
 }
 
 static void
@@ -522,6 +539,7 @@ main(void)
 		TEST(metadata_chooses_the_header_of_each_packet_in_a_burst),
 		TEST(egress_rules_jump_count_drop_and_outlast_a_stop),
 		TEST(every_transmit_queue_is_covered),
+		TEST(another_port_on_the_same_adapter_is_left_alone),
 		TEST(a_header_can_take_the_place_of_the_ethernet_header),
 		TEST(equal_headers_are_shared),
 		TEST(without_encap_icm_headers_are_firmware_objects),

@@ -88,7 +88,7 @@ check_ip_items(uint32_t group)
 	assert_selects(group, PATTERN(IS(IPV6, ipv6, hdr.proto, IPPROTO_TCP, 0xff)),
 		       FRAME(.ipv6 = true, .protocol = IPPROTO_TCP), v6);
 	assert_selects(group,
-		       PATTERN(IS(IPV4, ipv4, hdr.dst_addr, RTE_BE32(RTE_IPV4(198, 18, 0, 16)),
+		       PATTERN(IS(IPV4, ipv4, hdr.dst_addr, RTE_BE32(RTE_IPV4(198U, 18, 0, 16)),
 				  RTE_BE32(0xfffffff0))),
 		       FRAME(.host = 31), FRAME(.host = 32));
 	assert_selects(group, PATTERN(IS(IPV4, ipv4, hdr.time_to_live, 64, 0xff)), FRAME(),

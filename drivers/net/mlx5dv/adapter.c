@@ -101,8 +101,7 @@ query_capabilities(struct mdv_adapter *adapter)
 		return -ret;
 	}
 	if (!ibv_is_qpt_supported(adapter->attr.rss_caps.supported_qpts, IBV_QPT_RAW_PACKET)) {
-		MDV_LOG(ERR,
-			"%s has no raw Ethernet queues with RSS: update its firmware and the kernel",
+		MDV_LOG(ERR, "%s has no raw queues with RSS: update its firmware and the kernel",
 			adapter->name);
 		return -ENOTSUP;
 	}

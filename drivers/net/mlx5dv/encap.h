@@ -39,7 +39,7 @@ void mdv_encaps_init(struct mdv_encaps *encaps, const struct mdv_adapter *adapte
 
 /* Equal headers are shared. Put one only when no frame can reach it. Putting NULL does nothing. */
 int mdv_encap_get(struct mdv_encaps *encaps, struct mdv_domain *domain,
-		  const struct mdv_encap_header *header, struct mdv_encap **encap);
+		  const struct mdv_encap_header *header, struct mdv_encap **result);
 void mdv_encap_put(struct mdv_encaps *encaps, struct mdv_encap *encap);
 
 #endif

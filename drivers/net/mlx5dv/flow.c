@@ -95,7 +95,8 @@ parse_actions(struct mdv_port *port, const struct rte_flow *flow,
 	if (!domain->has_software_steering && (jumps || spec->level != MDV_ROOT_LEVEL))
 		return refuse(
 			error, -ENOTSUP,
-			"egress rules and groups need software steering: ConnectX-5 or later, DevX, and with RoCE off rdma-core 46 or later (50 for encap ICM)");
+			"egress rules and groups need software steering: ConnectX-5 or later, "
+			"DevX, and with RoCE off rdma-core 46 or later (50 for encap ICM)");
 	return 0;
 }
 

@@ -168,7 +168,8 @@ add_action(struct parser *parser, const struct rte_flow_action *action)
 	case RTE_FLOW_ACTION_TYPE_RAW_ENCAP:
 		return conf != NULL ? add_encap(parser, action) : no_conf;
 	default:
-		return "unsupported action: use queue, rss, drop, jump, mark, count, or VXLAN or raw encap or decap";
+		return "unsupported action: use queue, rss, drop, jump, mark, count, "
+		       "or VXLAN or raw encap or decap";
 	}
 }
 

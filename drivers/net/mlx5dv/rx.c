@@ -132,9 +132,12 @@ mdv_rx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count)
 			pkts[got++] =
 				take_packet(rxq, &rxq->session.title, mini->length, mini->hash);
 			mdv_rx_session_advance(rxq, 1);
-		} else if ((cqe = mdv_cq_peek(&rxq->cq, rxq->cq.next)) == NULL) {
+			continue;
+		}
+		cqe = mdv_cq_peek(&rxq->cq, rxq->cq.next);
+		if (cqe == NULL)
 			break;
-		} else if (mdv_cqe_is_title(cqe)) {
+		if (mdv_cqe_is_title(cqe)) {
 			mdv_rx_session_open(rxq, cqe);
 		} else if (likely(mdv_cqe_opcode(cqe) != MLX5_CQE_RESP_ERR)) {
 			pkts[got++] = take_packet(rxq, cqe, cqe->length, cqe->hash);

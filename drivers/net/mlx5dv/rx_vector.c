@@ -174,10 +174,10 @@ mdv_rx_burst_vector(void *queue, struct rte_mbuf **pkts, uint16_t count)
 		} else if (likely(mdv_cqe_opcode(cqe) != MLX5_CQE_RESP_ERR)) {
 			run = 1 + count_plain(&rxq->cq, rxq->cq.next + 1, run - 1);
 			take_plain(rxq, &rxq->mbufs[first], &pkts[got], run);
-		} else if (mdv_rx_take_error(rxq, cqe)) {
-			continue;
 		} else {
-			break;
+			if (!mdv_rx_take_error(rxq, cqe))
+				break;
+			continue;
 		}
 		rxq->consumed += run;
 		got += run;

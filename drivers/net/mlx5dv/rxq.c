@@ -50,7 +50,7 @@ size_wqes(struct mdv_rxq *rxq)
 
 	if (chain > 1 && !(rxq->conf.offloads & RTE_ETH_RX_OFFLOAD_SCATTER)) {
 		MDV_LOG(ERR,
-			"frames of %u bytes do not fit mbufs of %u: enable scatter, or lower the MTU",
+			"frames of %u bytes exceed mbufs of %u: enable scatter, or lower the MTU",
 			frame, rxq->buffer_bytes);
 		return -EINVAL;
 	}

@@ -48,7 +48,7 @@ int mdv_domain_sync(struct mdv_domain *domain);
 void mdv_domain_reclaim(struct mdv_domain *domain);
 
 /* A table lasts while it has users. Putting NULL does nothing. */
-int mdv_table_get(struct mdv_domain *domain, uint32_t level, struct mdv_table **table);
+int mdv_table_get(struct mdv_domain *domain, uint32_t level, struct mdv_table **result);
 void mdv_table_put(struct mdv_table *table);
 
 /*
@@ -57,7 +57,7 @@ void mdv_table_put(struct mdv_table *table);
  * and steer by one of the two.
  */
 int mdv_entry_add(struct mdv_table *table, uint16_t priority, const struct mdv_match *match,
-		  struct mlx5dv_dr_action **actions, size_t count, struct mdv_entry **entry);
+		  struct mlx5dv_dr_action **actions, size_t count, struct mdv_entry **result);
 void mdv_entry_remove(struct mdv_entry *entry);
 
 #endif

@@ -46,7 +46,7 @@ struct mdv_port;
 struct mdv_target;
 
 /* Equal targets are shared. The port's queues must be open. Putting NULL does nothing. */
-int mdv_target_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_target **target);
+int mdv_target_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_target **result);
 void mdv_target_put(struct mdv_target *target);
 
 /* The action belongs to the target. */

@@ -249,10 +249,10 @@ static bool
 post_single(struct mdv_txq *txq, struct rte_mbuf *m, uint32_t max_inline)
 {
 	struct mdv_wqe *wqe = mdv_txq_wqe(txq, txq->head.blocks);
-	uint32_t links = 0, len = 0, inline_len, segs;
-	uint64_t flags = 0;
+	uint32_t links = 1, len = m->data_len, inline_len, segs;
+	uint64_t flags = m->ol_flags;
 
-	for (const struct rte_mbuf *link = m; link != NULL; link = link->next) {
+	for (const struct rte_mbuf *link = m->next; link != NULL; link = link->next) {
 		if (unlikely(++links > MDV_TX_MAX_CHAIN))
 			return drop(txq, m, MDV_TX_BAD_CHAIN);
 		len += link->data_len;

@@ -24,10 +24,8 @@ foreach name : ['control', 'egress', 'heap', 'ingress', 'memory', 'receive', 're
 endforeach
 
 test('mlx5dv-testpmd', pytest, args: [pytest_args, files('test_testpmd.py')], suite: 'mlx5dv',
-    env: test_env + {
-        'MLX5DV_HAS_ENCAP_ICM': '-DHAVE_ENCAP_ICM_AND_REG_C0' in mlx5dv_features ? '1' : '',
-    },
-    kwargs: mlx5dv_test)
+    env: test_env, kwargs: mlx5dv_test)
 
 executable('bench_bursts', files('bench_bursts.c', 'frame.c', 'no_fork_support.c'),
-    export_dynamic: true, dependencies: [dpdk, hca_model, mlx5.partial_dependency(compile_args: true)])
+    export_dynamic: true,
+    dependencies: [dpdk, hca_model, mlx5.partial_dependency(compile_args: true)])

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The distribution's dpdk-testpmd on net_mlx5dv: one process for each end of the cable."""
 
-import os
 import random
 import re
 import struct
@@ -11,7 +10,9 @@ import pytest
 
 from testpmd import ON_MODEL, RECEIVER, SENDER, Cable, read_pcap, wait_until, write_pcap
 
-HAS_ENCAP_ICM = bool(os.environ.get("MLX5DV_HAS_ENCAP_ICM"))
+# libmlx5's version counts the releases of rdma-core in its third part.
+LIBMLX5 = subprocess.check_output(["pkg-config", "--modversion", "libmlx5"], text=True)
+HAS_ENCAP_ICM = int(LIBMLX5.split(".")[2]) >= 50
 FRAMES_PER_QUEUE = 1000
 DESTINATION, SOURCE = bytes.fromhex("020000000001"), bytes.fromhex("020000000002")
 # Port 1 would refuse scatter, so the MTU is set once the adapter's port alone has that.

@@ -51,7 +51,8 @@ class Cable:
     def launcher(self):
         if ON_MODEL:
             return [HERE.parent / "hca/run", "--profile", self.profile, "--share", self.name]
-        return ["env", f"LD_PRELOAD={os.environ['MLX5DV_LIBRARY']}"]
+        library = Path(os.environ["ROVE_BUILD"], "drivers/net/mlx5dv/librte_net_mlx5dv.so")
+        return ["env", f"LD_PRELOAD={os.environ.get('LD_PRELOAD', '')} {library}"]
 
     def counter(self, adapter, name):
         command = [*self.launcher(), "hca-model", "get", ADAPTERS[adapter], name]

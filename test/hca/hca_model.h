@@ -28,7 +28,7 @@ HCA_MODEL_API void hca_model_clear_counters(void);
 /* Has a frame arrive from the cable. */
 HCA_MODEL_API void hca_model_receive(int adapter, const void *frame, size_t len);
 
-/* Has another vport of the adapter's switch send a frame. */
+/* Has another vport of the adapter's switch send a frame, with the oldest local SQ's number. */
 HCA_MODEL_API void hca_model_vport_send(int adapter, const void *frame, size_t len);
 
 /* Runs this process's adapters in the calling thread, held or not, until they have no work. */

@@ -25,6 +25,19 @@ receive_stop(struct port *port)
 	ring_leave(&port->inbox, receivers[port->index].reader);
 }
 
+/* Each vport numbers its own queues, so the other one may as well use a number of ours. */
+static uint32_t
+oldest_send_queue(const struct port *port)
+{
+	const struct qp *qp;
+	uint32_t number = 0;
+
+	OBJECT_FOREACH(qp, KIND_QP)
+		if (qp->object.port == port && qp->sq.uar)
+			number = qp->object.handle;
+	return number;
+}
+
 static bool
 take_frame(struct port *port, struct receiver *receiver)
 {
@@ -35,6 +48,8 @@ take_frame(struct port *port, struct receiver *receiver)
 	packet_reset(&receiver->packet, slot->origin);
 	packet_insert(&receiver->packet, 0, slot->frame, slot->len);
 	packet_parse(&receiver->packet);
+	if (slot->origin == FROM_OTHER_VPORT)
+		receiver->packet.send_queue = oldest_send_queue(port);
 	receiver->waiting_since = 0;
 	if (steer_received(port, &receiver->packet, &receiver->waiting))
 		slot->taken = true;

@@ -64,6 +64,7 @@ void object_destroy(void *object);
 void *object_find(const struct port *port, enum kind kind, uint64_t handle);
 /* Returns NULL unless the context owns the handle. */
 struct object *object_owned(const struct context *context, uint64_t handle);
+/* The newest comes first. */
 void *object_first(enum kind kind);
 void *object_next(const void *object);
 /* Reports what a context still owns as a leak. */

@@ -503,6 +503,17 @@ TEST(reg_c0_in_a_root_rule_picks_out_local_frames)
 	assert_only_local_frames_are_encapsulated(&fdb);
 }
 
+TEST(a_queue_number_alone_catches_the_other_vport_too)
+{
+	struct tables fdb = switch_tables(false);
+
+	rule_add(fdb.root, TERMS(SOURCE_SQ(near.qp->qp_num)),
+		 ACTIONS(action_keep(mlx5dv_dr_action_create_drop())));
+	hca_model_vport_send(near.index, FRAME().bytes, FRAME().len);
+	assert_receives_nothing(far);
+	assert_count(near, "steering_drops", 1);
+}
+
 TEST(software_rules_tell_the_vports_apart)
 {
 	struct tables fdb = switch_tables(true);
@@ -557,6 +568,7 @@ main(void)
 		CASE(each_kind_of_decap_undoes_its_encap),
 		CASE(counters_count_in_root_and_software_tables),
 		CASE(reg_c0_in_a_root_rule_picks_out_local_frames),
+		CASE(a_queue_number_alone_catches_the_other_vport_too),
 		CASE(software_rules_tell_the_vports_apart),
 		CASE(a_miss_in_the_switch_goes_to_its_manager_and_not_to_the_cable),
 		CASE(there_is_no_switch_without_switchdev),

@@ -11,6 +11,7 @@
 #include "hca_model.h"
 
 /* test/hca/run preloads the model. On hardware it is absent. */
+#pragma weak hca_model_clear_counters
 #pragma weak hca_model_get
 #pragma weak hca_model_set
 #pragma weak hca_model_settle
@@ -343,12 +344,6 @@ assert_logged(const char *text)
 int
 fixture_teardown(void **state __rte_unused)
 {
-	static const char *const counters[] = {
-		"tx_doorbells",	     "tx_blueflame",   "tx_wqes",	"tx_empw_wqes",
-		"tx_inline_packets", "tx_cqes",	       "rx_compressed", "rx_to_kernel",
-		"mr_registrations",  "encap_from_icm", "encap_from_fw", "encap_icm_allocations",
-	};
-
 	for (int adapter = SENDER; on_model() && adapter <= RECEIVER; adapter++)
 		hca_model_set(adapter, "hold", 0);
 	close_ports();
@@ -359,8 +354,8 @@ fixture_teardown(void **state __rte_unused)
 		hca_model_set(changed[changed_count].adapter, changed[changed_count].name,
 			      changed[changed_count].value);
 	}
-	for (unsigned int i = 0; on_model() && i < RTE_DIM(counters); i++)
-		hca_model_set(HCA_MODEL_BOTH, counters[i], 0);
+	if (on_model())
+		hca_model_clear_counters();
 	assert_model(HCA_MODEL_BOTH, "objects", 0);
 	assert_int_equal(rte_mempool_in_use_count(pool), 0);
 	return 0;

@@ -15,7 +15,7 @@ foreach name : ['control', 'egress', 'heap', 'ingress', 'memory', 'receive', 're
         link_with: mlx5dv_fixture, dependencies: [cmocka, mlx5dv_test_deps])
     if name == 'heap'
         test('mlx5dv-heap', find_program('with-hugepages'),
-            args: ['80', hca_run.full_path(), program],
+            args: ['80', hca_run.full_path(), program], is_parallel: false,
             suite: ['mlx5dv', 'root'], env: mlx5dv_env, kwargs: mlx5dv_test)
     else
         test('mlx5dv-' + name, hca_run, args: program,

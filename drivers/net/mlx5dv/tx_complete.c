@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads transmit completions, and frees the mbufs that they cover. */
+
+#include "txq.h"
+
+/* Whether an mbuf can go back to this pool as it is. */
+static inline bool
+is_plain(const struct rte_mbuf *m, const struct rte_mempool *pool)
+{
+	return m->pool == pool && m->next == NULL && m->nb_segs == 1 && RTE_MBUF_DIRECT(m) &&
+	       rte_mbuf_refcnt_read(m) == 1;
+}
+
+static inline void
+free_any(struct rte_mbuf **mbufs, size_t count)
+{
+	for (size_t done = 0; done < count;) {
+		struct rte_mempool *pool = mbufs[done]->pool;
+		size_t end = done;
+
+		while (end < count && likely(is_plain(mbufs[end], pool)))
+			end++;
+		if (likely(end != done))
+			rte_mempool_put_bulk(pool, (void **)&mbufs[done], end - done);
+		else
+			rte_pktmbuf_free_seg(mbufs[end++]);
+		done = end;
+	}
+}
+
+void
+mdv_tx_free_until(struct mdv_txq *txq, uint16_t end)
+{
+	while (txq->tail.mbufs != end) {
+		unsigned int first = txq->tail.mbufs & (txq->mbuf_count - 1);
+		unsigned int count =
+			RTE_MIN((uint16_t)(end - txq->tail.mbufs), txq->mbuf_count - first);
+		struct rte_mbuf **mbufs = &txq->mbufs[first];
+
+		if (txq->fast_free)
+			rte_mempool_put_bulk(mbufs[0]->pool, (void **)mbufs, count);
+		else
+			free_any(mbufs, count);
+		txq->tail.mbufs += count;
+	}
+}
+
+void
+mdv_tx_retire(struct mdv_txq *txq, const struct mdv_cqe *cqe)
+{
+	struct mdv_tx_mark reach;
+
+	if (unlikely(mdv_cqe_opcode(cqe) != MLX5_CQE_REQ)) {
+		mdv_txq_recover(txq, cqe);
+		return;
+	}
+	reach = mdv_tx_reach(txq, cqe);
+	txq->cq.next++;
+	mdv_cq_release(&txq->cq);
+	txq->tail.blocks = reach.blocks;
+	mdv_tx_free_until(txq, reach.mbufs);
+}
+
+int
+mdv_tx_descriptor_status(void *queue, uint16_t offset)
+{
+	struct mdv_txq *txq = queue;
+
+	if (offset >= txq->mbuf_count)
+		return -EINVAL;
+	mdv_tx_complete(txq);
+	/* The offset counts from the head, so the descriptors in use come last. */
+	return offset < txq->mbuf_count - (uint16_t)(txq->head.mbufs - txq->tail.mbufs) ?
+		       RTE_ETH_TX_DESC_DONE :
+		       RTE_ETH_TX_DESC_FULL;
+}

@@ -4,5 +4,6 @@
 #define RV_APP_COMMANDS_H
 
 int pingpong_main(int argc, char **argv);
+int perf_main(int argc, char **argv);
 
 #endif

@@ -17,6 +17,7 @@ static const struct command {
 } commands[] = {
 	{"pingpong", pingpong_main,
 	 "measure SEND latency, with Rove or ibv_rc_pingpong as the peer"},
+	{"perf", perf_main, "measure latency or bandwidth of SEND, WRITE, READ or atomics"},
 };
 
 static void

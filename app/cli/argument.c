@@ -103,3 +103,14 @@ option_size(uint64_t least, uint64_t most, uint64_t *value)
 				  optarg);
 	return check_range(*value, least, most);
 }
+
+int
+option_mtu(uint64_t *value)
+{
+	int status = option_size(0, UINT64_MAX, value);
+
+	if (status == STATUS_OK && (*value < 256 || *value > 4096 || (*value & (*value - 1)) != 0))
+		return wrong_call("%s is %s; it must be 256, 512, 1024, 2048 or 4096", current,
+				  optarg);
+	return status;
+}

@@ -19,5 +19,6 @@ int next_option(int argc, char **argv, const struct option *options);
 int option_number(uint64_t least, uint64_t most, uint64_t *value);
 /* A number of bytes: 4096, 4k, 4KB or 4KiB, and so with M and G. All are powers of 1024. */
 int option_size(uint64_t least, uint64_t most, uint64_t *value);
+int option_mtu(uint64_t *value);
 
 #endif

@@ -56,6 +56,29 @@ histogram_percentile(const struct histogram *histogram, double fraction)
 	return bucket_ns(histogram, index);
 }
 
+/* The mean of the values' distances from `center`, each to this power. */
+static double
+moment(const struct histogram *histogram, double center, int power)
+{
+	double sum = 0;
+
+	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS; i++)
+		sum += histogram->buckets[i] * pow(bucket_ns(histogram, i) - center, power);
+	return sum / histogram->count;
+}
+
+double
+histogram_mean(const struct histogram *histogram)
+{
+	return moment(histogram, 0, 1);
+}
+
+double
+histogram_deviation(const struct histogram *histogram)
+{
+	return sqrt(moment(histogram, histogram_mean(histogram), 2));
+}
+
 void
 histogram_to_json(const struct histogram *histogram, json_t *object)
 {

@@ -39,6 +39,9 @@ histogram_add(struct histogram *histogram, uint64_t value)
 /* The least value, in ns, that `fraction` of the values do not exceed. There must be some. */
 double histogram_percentile(const struct histogram *histogram, double fraction);
 
+double histogram_mean(const struct histogram *histogram);
+double histogram_deviation(const struct histogram *histogram);
+
 /* Sets min_ns, p50_ns, p99_ns, p999_ns and max_ns, which are null if there are no values. */
 void histogram_to_json(const struct histogram *histogram, json_t *object);
 /* Prints a line of percentiles, and then the bars. */

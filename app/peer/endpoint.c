@@ -48,12 +48,12 @@ endpoint_open(struct endpoint *endpoint, const char *spec, const char *eal_args)
 }
 
 static int
-create_region(struct endpoint *endpoint, size_t size)
+create_region(struct endpoint *endpoint, size_t size, uint32_t access)
 {
 	struct rove_mr_attr attr = {
 		.size = sizeof(attr),
 		.length = size,
-		.access = ROVE_ACCESS_LOCAL_WRITE,
+		.access = ROVE_ACCESS_LOCAL_WRITE | access,
 	};
 	int ret = rove_buffer_alloc(endpoint->device, size, &attr.addr);
 
@@ -63,8 +63,8 @@ create_region(struct endpoint *endpoint, size_t size)
 	return rove_mr_register(endpoint->pd, &attr, &endpoint->mr);
 }
 
-static int
-create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr)
+int
+endpoint_create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr, struct rove_qp **qp)
 {
 	struct rove_qp_init_attr init = {
 		.size = sizeof(init),
@@ -74,31 +74,39 @@ create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr)
 		.max_recv_wr = attr->recv_depth,
 		.max_send_sge = 1,
 		.max_recv_sge = 1,
+		.max_inline_data = attr->inline_size,
 		.flags = ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS,
 	};
-	struct rove_qp_attr state = {.size = sizeof(state), .state = ROVE_QPS_INIT};
-	int ret = rove_qp_create(endpoint->pd, &init, &endpoint->qp);
+	struct rove_qp_attr state = {sizeof(state), ROVE_QPS_INIT, .access_flags = attr->access};
+	int ret = rove_qp_create(endpoint->pd, &init, qp);
 
-	if (ret < 0)
-		return ret;
-	endpoint->local.qpn = rove_qp_num(endpoint->qp);
-	endpoint->local.psn = rte_rand() & PSN_MASK;
-	return rove_qp_modify(endpoint->qp, &state, ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS);
+	return check(ret ?: rove_qp_modify(*qp, &state, ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS));
 }
 
 int
-endpoint_create(struct endpoint *endpoint, const struct endpoint_attr *attr)
+endpoint_create_memory(struct endpoint *endpoint, const struct endpoint_attr *attr)
 {
-	struct rove_cq_attr cq = {.size = sizeof(cq), .cqe = attr->send_depth + attr->recv_depth};
+	struct rove_cq_attr cq = {sizeof(cq),
+				  .cqe = attr->completions ?: attr->send_depth + attr->recv_depth};
 	int ret = rove_pd_create(endpoint->device, &endpoint->pd);
 
 	if (ret == 0)
 		ret = rove_cq_create(endpoint->device, &cq, &endpoint->cq);
 	if (ret == 0)
-		ret = create_qp(endpoint, attr);
-	if (ret == 0)
-		ret = create_region(endpoint, attr->buffer_size);
+		ret = create_region(endpoint, attr->buffer_size, attr->access);
+	endpoint->local.psn = rte_rand() & PSN_MASK;
 	return check(ret);
+}
+
+int
+endpoint_create(struct endpoint *endpoint, const struct endpoint_attr *attr)
+{
+	int status = endpoint_create_memory(endpoint, attr) ?:
+			     endpoint_create_qp(endpoint, attr, &endpoint->qp);
+
+	if (status == STATUS_OK)
+		endpoint->local.qpn = rove_qp_num(endpoint->qp);
+	return status;
 }
 
 int
@@ -109,33 +117,44 @@ endpoint_use_gid(struct endpoint *endpoint, uint32_t index)
 }
 
 int
-endpoint_connect(struct endpoint *endpoint, const struct endpoint_attr *attr)
+endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr, struct rove_qp *qp,
+		    uint32_t peer_qpn)
 {
-	struct rove_qp_attr qp = {
-		.size = sizeof(qp),
+	struct rove_qp_attr to = {
+		.size = sizeof(to),
 		.state = ROVE_QPS_RTR,
 		.av = {.dgid = endpoint->remote.gid,
 		       .sgid_index = endpoint->gid_index,
 		       .sl = attr->sl},
 		.path_mtu = attr->mtu,
-		.dest_qp_num = endpoint->remote.qpn,
+		.dest_qp_num = peer_qpn,
 		.rq_psn = endpoint->remote.psn,
 		.sq_psn = endpoint->local.psn,
 		.timeout = TIMEOUT,
 		.retry_cnt = RETRIES,
 		.rnr_retry = RETRIES,
 		.min_rnr_timer = RNR_TIMER,
+		.max_rd_atomic = attr->rd_atomic,
+		.max_dest_rd_atomic = attr->rd_atomic,
 	};
-	int ret = rove_qp_modify(endpoint->qp, &qp,
+	int ret = rove_qp_modify(qp, &to,
 				 ROVE_QP_STATE | ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
-					 ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER);
+					 ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
+					 ROVE_QP_MAX_DEST_RD_ATOMIC);
 
-	qp.state = ROVE_QPS_RTS;
+	to.state = ROVE_QPS_RTS;
 	if (ret == 0)
-		ret = rove_qp_modify(endpoint->qp, &qp,
+		ret = rove_qp_modify(qp, &to,
 				     ROVE_QP_STATE | ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT |
-					     ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY);
+					     ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY |
+					     ROVE_QP_MAX_QP_RD_ATOMIC);
 	return check(ret);
+}
+
+int
+endpoint_connect(struct endpoint *endpoint, const struct endpoint_attr *attr)
+{
+	return endpoint_connect_qp(endpoint, attr, endpoint->qp, endpoint->remote.qpn);
 }
 
 int

@@ -30,7 +30,11 @@ struct endpoint {
 struct endpoint_attr {
 	size_t buffer_size;
 	uint32_t send_depth, recv_depth;
+	uint32_t completions; /* for endpoint_create_memory() */
+	uint32_t inline_size;
+	uint32_t access; /* what the peer may do */
 	uint32_t mtu;
+	uint8_t rd_atomic;
 	uint8_t sl;
 };
 
@@ -45,6 +49,13 @@ int endpoint_use_gid(struct endpoint *endpoint, uint32_t index);
 /* Connects to `remote`, with the timers and retry counts of ibv_rc_pingpong. */
 int endpoint_connect(struct endpoint *endpoint, const struct endpoint_attr *attr);
 int endpoint_close(struct endpoint *endpoint);
+
+/* The same steps apart, for an end with QPs of its own, which it destroys before it closes. */
+int endpoint_create_memory(struct endpoint *endpoint, const struct endpoint_attr *attr);
+int endpoint_create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
+		       struct rove_qp **qp);
+int endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
+			struct rove_qp *qp, uint32_t peer_qpn);
 
 /* Records why a completion is an error. */
 int endpoint_explain(const struct endpoint *endpoint, const struct rove_wc *wc);

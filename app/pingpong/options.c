@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The flags of ibv_rc_pingpong, and Rove's own. */
 
-#include <rte_bitops.h>
-#include <rte_common.h>
-
 #include "cli/argument.h"
 #include "pingpong/pingpong.h"
 
@@ -62,17 +59,6 @@ static const struct option table[] = {
 };
 
 static int
-read_mtu(uint64_t *mtu)
-{
-	int status = option_size(0, UINT64_MAX, mtu);
-
-	if (status == STATUS_OK && (*mtu < 256 || *mtu > 4096 || !rte_is_power_of_2(*mtu)))
-		return wrong_call("-m (--mtu) is %s; it must be 256, 512, 1024, 2048 or 4096",
-				  optarg);
-	return status;
-}
-
-static int
 read_port_number(void)
 {
 	uint64_t number;
@@ -94,7 +80,7 @@ apply(int option, struct options *options)
 	case 's':
 		return option_size(0, MAX_SIZE, &options->size);
 	case 'm':
-		return read_mtu(&options->mtu);
+		return option_mtu(&options->mtu);
 	case 'r':
 		return option_number(1, MAX_RX_DEPTH, &options->rx_depth);
 	case 'n':

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* rove pingpong: runs one end, or on loop both, each on its own lcore. */
 
-#include <rte_launch.h>
-#include <rte_lcore.h>
-
+#include "pingpong/pingpong.h"
 #include "cli/interrupt.h"
 #include "commands.h"
-#include "pingpong/pingpong.h"
+#include "peer/both.h"
 
 static int
 open_end(struct end *end, const struct options *options)
@@ -31,24 +29,6 @@ run_end(void *argument)
 	return status;
 }
 
-static int
-run_both(struct end *client, struct end *server)
-{
-	unsigned int lcore = rte_get_next_lcore(-1, true, false);
-	int status;
-
-	if (lcore == RTE_MAX_LCORE)
-		return wrong_call("loop needs two lcores: give --eal another, such as '-l 0,1'");
-	status = open_end(server, client->options);
-	if (status == STATUS_OK)
-		status = channel_pair(&client->channel, &server->channel);
-	if (status != STATUS_OK)
-		return status;
-	rte_eal_remote_launch(run_end, server, lcore);
-	status = run_end(client);
-	return rte_eal_wait_lcore(lcore) ?: status;
-}
-
 int
 pingpong_main(int argc, char **argv)
 {
@@ -64,8 +44,11 @@ pingpong_main(int argc, char **argv)
 	end.client = loop || options.host != NULL;
 	end.reports = true;
 	status = open_end(&end, &options);
-	if (status == STATUS_OK)
-		status = loop ? run_both(&end, &other) : run_end(&end);
+	if (status == STATUS_OK && loop)
+		status = open_end(&other, &options) ?:
+				 run_both(run_end, &end, &end.channel, &other, &other.channel);
+	else if (status == STATUS_OK)
+		status = run_end(&end);
 	status = endpoint_close(&other.endpoint) ?: status;
 	return endpoint_close(&end.endpoint) ?: status;
 }

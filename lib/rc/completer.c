@@ -247,8 +247,13 @@ void
 rv_rc_expire(struct rv_rc *rc)
 {
 	struct rv_requester *req = &rc->req;
+	uint32_t link_packets = rc->qp.turn->counters[RV_TX_PACKETS];
+	/* With nothing under way, it has only been waiting for its turn on a link that moves. */
+	bool queued =
+		req->next == req->unacked && req->holds == 0 && link_packets != req->link_packets;
 
-	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end) {
+	req->link_packets = link_packets;
+	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end || queued) {
 		req->holds &= ~RV_HOLD_RNR;
 		rv_rc_restart_timer(rc);
 	} else if (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0) {

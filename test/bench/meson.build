@@ -1,2 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-executable('bare', 'bare.c', dependencies: [rove_internal, app_dep])
+executable('bare', 'bare.c', 'bare_echo.c', 'bare_stream.c',
+    dependencies: [rove_internal, app_dep, dependency('libisal')])
+executable('turns', 'turns.c', dependencies: [rove_dep, app_dep])

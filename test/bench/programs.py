@@ -4,9 +4,11 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 BUILD = Path(os.environ["ROVE_BUILD"])
@@ -14,6 +16,19 @@ ROVE = BUILD / "app/rove"
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 SHM = f"shm:bench{os.getpid()}"
 TIMEOUT = 120
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """What puts a command on the server's host and on the client's, and how they are joined."""
+
+    server: tuple = ()
+    client: tuple = ()
+    address: str = "127.0.0.1"
+    interface: str = "lo"
+
+
+LOCAL = Hosts()
 
 
 def on(cpus, *command):
@@ -32,7 +47,7 @@ def serving(command, env=None):
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
                           env=env) as server:
         try:
-            yield
+            yield server
             server.wait(TIMEOUT)
         finally:
             server.kill()
@@ -43,33 +58,64 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def await_listener(port):
+def await_listener(hosts, port):
     for _ in range(500):
-        if output(["ss", "-Hltn", f"sport = {port}"]):
+        if output([*hosts.server, "ss", "-Hltun", f"sport = {port}"]):
             return
         time.sleep(0.01)
     raise SystemExit(f"nothing came to listen on port {port}")
 
 
-def rove(device, *arguments):
-    command = [ROVE, *arguments, "-d", device, "--json"]
+@contextlib.contextmanager
+def veth():
+    """Two namespaces and a cable, or LOCAL without root."""
+    if os.geteuid() != 0:
+        yield LOCAL
+        return
+    names = [f"rove-bench-{os.getpid()}-{number}" for number in (1, 2)]
+    with contextlib.ExitStack() as stack:
+        for name in names:
+            output(["ip", "netns", "add", name])
+            stack.callback(output, ["ip", "netns", "delete", name])
+        output(f"ip -n {names[0]} link add eth0 type veth peer eth0 netns {names[1]}".split())
+        for number, name in enumerate(names, 1):
+            output(f"ip -n {name} address add 198.18.0.{number}/24 dev eth0".split())
+            output(f"ip -n {name} link set eth0 up".split())
+            output(f"ip -n {name} link set lo up".split())
+        yield Hosts(*(("ip", "netns", "exec", name) for name in names), "198.18.0.1", "eth0")
+
+
+def perf(device, *arguments, hosts=LOCAL):
+    """In `device`, {} stands for the number of the host."""
+    command = [ROVE, "perf", *arguments, "--json", "-p", free_port(), "-d"]
     if device.startswith("loop"):
-        return json.loads(output(on(CPUS, *command)))
-    command += ["-p", free_port()]
-    with serving(on(CPUS[1:], *command)):
-        return json.loads(output(on(CPUS[:1], *command, "127.0.0.1")))
+        return json.loads(output(on(CPUS, *command, device)))
+    with serving(on(CPUS[1:], *hosts.server, *command, device.format(1))):
+        return json.loads(output(on(CPUS[:1], *hosts.client, *command, device.format(2),
+                                    hosts.address)))
 
 
 def bare(*arguments):
     return json.loads(output(on(CPUS, BUILD / "test/bench/bare", *arguments)))
 
 
-def ucx(transport, test, size, iterations):
-    env = dict(os.environ, UCX_TLS=transport, UCX_NET_DEVICES="lo")
+def ucx(transport, test, size, iterations, hosts=LOCAL):
+    env = dict(os.environ, UCX_TLS=transport, UCX_NET_DEVICES=hosts.interface)
     port = free_port()
-    with serving(on(CPUS[1:], "ucx_perftest", "-p", port), env):
-        await_listener(port)
-        text = output(on(CPUS[:1], "ucx_perftest", "127.0.0.1", "-p", port, "-t", test, "-s", size,
-                         "-n", iterations, "-w", iterations // 10, "-f", "-v"), env)
+    with serving(on(CPUS[1:], *hosts.server, "ucx_perftest", "-p", port), env):
+        await_listener(hosts, port)
+        text = output(on(CPUS[:1], *hosts.client, "ucx_perftest", hosts.address, "-p", port,
+                         "-t", test, "-s", size, "-n", iterations, "-w", iterations // 10,
+                         "-f", "-v"), env)
     _, median, *_, rate = map(float, text.split()[-1].split(","))
     return {"p50_ns": median * 1000, "msg_per_s": rate, "gbit_per_s": rate * size * 8 / 1e9}
+
+
+def sockperf(size):
+    port = free_port()
+    common = ["-i", LOCAL.address, "-p", port, "--nonblocked"]
+    with serving(on(CPUS[1:], "sockperf", "server", *common)) as server:
+        await_listener(LOCAL, port)
+        text = output(on(CPUS[:1], "sockperf", "ping-pong", *common, "-m", size, "-t", 1))
+        server.terminate()
+    return {"p50_ns": float(re.search(r"percentile 50.000 = *([\d.]+)", text)[1]) * 1000}

@@ -3,6 +3,7 @@
 
 import ipaddress
 import random
+import re
 import socket
 from collections import namedtuple
 from contextlib import suppress
@@ -29,8 +30,8 @@ def free_port():
 def complaint(process, status=1):
     """Waits for a run to fail, checks that it says why in one line, and returns that."""
     result = process.finish(status)
-    lines = [line for line in result.err.splitlines() if line != NOTE]
-    assert len(lines) == 1 and lines[0].startswith("rove pingpong: "), result.err
+    lines = [line for line in result.err.splitlines() if not line.endswith(NOTE.split(":")[1])]
+    assert len(lines) == 1 and re.match(r"rove \w+: ", lines[0]), result.err
     return lines[0]
 
 

@@ -233,3 +233,17 @@ RIG_TEST(requests_wait_for_room_on_the_link)
 	expect(RV_SEND_ONLY, 0);
 	assert_int_equal(COUNTER(RETRANSMITS), 0);
 }
+
+RIG_TEST(waiting_behind_others_on_a_link_that_moves_spends_no_retry)
+{
+	rig.blocked = true;
+	POST(1, ROVE_WR_SEND);
+	for (int round = 0; round < 20; round++) {
+		COUNTER(TX_PACKETS)++;
+		pass_time(TIMEOUT_NS + SLACK);
+	}
+	expect_no_completion();
+	for (int round = 0; round <= rig.attr.retry_cnt; round++)
+		pass_time(TIMEOUT_NS + SLACK);
+	expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
+}

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The bandwidth tests: each QP in turn is given a list of requests, while it has room for one. */
+
+#include <math.h>
+
+#include <rte_cycles.h>
+
+#include "cli/interrupt.h"
+#include "perf/message.h"
+
+/* The peak is that of the best stretch of this length. */
+#define PEAK_SECONDS 0.01
+
+struct run {
+	struct side *side;
+	struct rove_send_wr wrs[MAX_POST_LIST];
+	struct rove_sge sges[MAX_POST_LIST];
+	bool varies; /* each message needs its own request */
+	uint64_t limit, next_stream;
+	uint64_t posted, completed, total;	 /* over all streams */
+	uint64_t started, latest, stretch_start; /* TSC */
+	uint64_t stretch_completed;
+	double peak;
+};
+
+/* Only the last of a list is signalled. Its wr_id says whose list it ends, and how long that was.
+ */
+static inline int
+post_list(struct run *run, uint64_t index)
+{
+	const struct options *options = run->side->options;
+	struct stream *stream = &run->side->streams[index];
+	uint64_t count = RTE_MIN(options->post_list, run->limit - stream->posted);
+	struct rove_send_wr *last;
+	int ret;
+
+	if (count == 0 || stream->posted + count - stream->completed > options->tx_depth)
+		return STATUS_OK;
+	for (uint64_t i = 0; run->varies && i < count; i++)
+		message_compose(run->side, index, stream->posted + i, &run->wrs[i], &run->sges[i]);
+	last = &run->wrs[count - 1];
+	last->wr_id = index << 32 | count;
+	last->flags |= ROVE_SEND_SIGNALED;
+	ret = rove_post_send(stream->qp, run->wrs, count);
+	last->flags &= ~ROVE_SEND_SIGNALED;
+	stream->posted += count;
+	run->posted += count;
+	return likely(ret > 0) ? STATUS_OK : check(ret);
+}
+
+static inline int
+take_list(struct run *run, const struct rove_wc *wc)
+{
+	struct side *side = run->side;
+	uint64_t index = wc->wr_id >> 32, count = (uint32_t)wc->wr_id;
+	struct stream *stream = &side->streams[index];
+	int status = STATUS_OK;
+
+	if (side->options->verify && side->options->operation >= OPERATION_READ)
+		for (uint64_t n = stream->completed;
+		     n < stream->completed + count && status == STATUS_OK; n++)
+			status = message_check(side, index, n, slot_memory(&side->out, index, n),
+					       side->size);
+	stream->completed += count;
+	run->completed += count;
+	run->latest = rte_rdtsc();
+	if (run->latest - run->stretch_start > PEAK_SECONDS * rte_get_tsc_hz()) {
+		run->peak = fmax(run->peak, (double)(run->completed - run->stretch_completed) /
+						    (run->latest - run->stretch_start));
+		run->stretch_start = run->latest;
+		run->stretch_completed = run->completed;
+	}
+	return status;
+}
+
+static inline int
+turn(struct run *run)
+{
+	struct side *side = run->side;
+	int status = waiter_turn(&side->waiter);
+	struct rove_wc wcs[MAX_POST_LIST];
+	/* The queue has room for every request, so it cannot overrun. */
+	int count = rove_cq_poll(side->endpoint.cq, wcs, RTE_DIM(wcs));
+
+	for (const struct rove_wc *wc = wcs; wc < wcs + count && status == STATUS_OK; wc++) {
+		if (unlikely(wc->status != ROVE_WC_SUCCESS))
+			return message_explain(side, wc);
+		if (wc->opcode < ROVE_WC_RECV && wc->wr_id != FINISH_ID) {
+			status = take_list(run, wc);
+			continue;
+		}
+		status = message_complete(side, wc);
+		/* A stream's receives are replaced together, after its last in the burst. */
+		if (status == STATUS_OK && wc->opcode >= ROVE_WC_RECV &&
+		    (wc + 1 == wcs + count || wc[1].qp_num != wc->qp_num ||
+		     wc[1].opcode != wc->opcode))
+			status = message_replenish(side, stream_of_receive(wc));
+	}
+	if (count > 0)
+		side->waiter.idle_turns = 0;
+	return unlikely(interrupted) ? fail("interrupted") : status;
+}
+
+static inline bool
+link_is_fed(const struct run *run)
+{
+	return run->posted - run->completed >=
+	       RTE_MAX(run->side->options->tx_depth, MOST_UNDER_WAY);
+}
+
+static int
+drive(struct run *run)
+{
+	const struct options *options = run->side->options;
+	uint64_t ends = options->seconds > 0 ? run->started + options->seconds * rte_get_tsc_hz() :
+					       UINT64_MAX;
+	int status = STATUS_OK;
+
+	while (status == STATUS_OK && run->posted < run->total && run->latest < ends) {
+		if (!link_is_fed(run)) {
+			status = post_list(run, run->next_stream);
+			if (++run->next_stream == options->qps)
+				run->next_stream = 0;
+		}
+		status = status ?: turn(run);
+	}
+	while (status == STATUS_OK && run->completed < run->posted)
+		status = turn(run);
+	return status;
+}
+
+static void
+describe(const struct run *run, json_t *row)
+{
+	double seconds = (double)(run->latest - run->started) / rte_get_tsc_hz(), rate;
+	double gbits = run->side->size * 8 / 1e9;
+
+	if (run->completed == 0)
+		return;
+	rate = run->completed / seconds;
+	json_object_update_new(row,
+			       json_pack("{sI sf sf sf sf}", "iters", (json_int_t)run->completed,
+					 "seconds", seconds, "msg_per_s", rate, "gbit_per_s",
+					 rate * gbits, "peak_gbit_per_s",
+					 fmax(rate, run->peak * rte_get_tsc_hz()) * gbits));
+}
+
+int
+perf_bandwidth(struct side *side, json_t *row)
+{
+	const struct options *options = side->options;
+	struct run run = {
+		.side = side,
+		.varies = options->verify || options->compare_swap,
+		.limit = options->seconds > 0 ? UINT64_MAX : options->iters,
+		.total = options->seconds > 0 ? UINT64_MAX : options->iters * options->qps,
+	};
+	int status = STATUS_OK;
+
+	for (uint64_t i = 0; !run.varies && i < options->post_list; i++)
+		message_compose(side, 0, i, &run.wrs[i], &run.sges[i]);
+	run.started = run.latest = run.stretch_start = rte_rdtsc();
+	if (side->client || options->bidirectional)
+		status = drive(&run);
+	describe(&run, row);
+	while (status == STATUS_OK && !side->client && !options->bidirectional &&
+	       !side->peer_finished)
+		status = turn(&run);
+	status = status ?: message_finish(side);
+	while (status == STATUS_OK && !(side->finished && side->peer_finished))
+		status = turn(&run);
+	return status;
+}

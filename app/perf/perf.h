@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of rove perf share. Each step returns an exit status. */
+#ifndef RV_APP_PERF_PERF_H
+#define RV_APP_PERF_PERF_H
+
+#include <rte_common.h>
+
+#include "cli/report.h"
+#include "measure/histogram.h"
+#include "peer/endpoint.h"
+#include "peer/waiter.h"
+
+#define ANY_GID UINT64_MAX
+#define MAX_POST_LIST 64
+/* Over all QPs, unless one may have more. Further requests would only go cold in their queues. */
+#define MOST_UNDER_WAY UINT64_C(1024)
+
+enum operation {
+	OPERATION_SEND,
+	OPERATION_WRITE,
+	OPERATION_READ,
+	OPERATION_ATOMIC
+};
+
+struct options {
+	const char *test;
+	enum operation operation;
+	bool latency;
+	const char *host; /* NULL for the server */
+	const char *device, *eal, *plot;
+	uint64_t port, gid_index, mtu;
+	uint64_t first_size, size; /* they differ in a sweep, which doubles the size */
+	uint64_t iters, seconds, rate;
+	uint64_t qps, idle_qps, tx_depth, rx_depth, post_list, inline_size;
+	bool bidirectional, compare_swap, verify, csv, help;
+};
+
+/* One QP, and its messages in the current run. */
+struct stream {
+	struct rove_qp *qp;
+	uint64_t posted, completed, received;
+	uint32_t receives;     /* posted and not completed */
+	uint32_t receive_slot; /* for the next */
+};
+
+/* Where one end's messages are. Unless they must be told apart, all the slots are one. */
+struct slots {
+	uint64_t addr;
+	uint32_t key;
+	uint32_t count; /* for each stream */
+	uint64_t stride;
+};
+
+struct side {
+	const struct options *options;
+	struct endpoint endpoint;
+	struct channel channel;
+	struct waiter waiter;
+	bool client, reports;
+	uint32_t mtu;
+
+	struct stream *streams; /* the idle ones last */
+	/* What it sends, or READs into; what the peer's requests reach; and the peer's `in`. */
+	struct slots out, in, remote;
+
+	/* The current run. */
+	uint32_t size;
+	bool finished, peer_finished;
+	struct histogram histogram;
+};
+
+int perf_parse(int argc, char **argv, struct options *options);
+
+/* Creates the QPs and their buffers. */
+int perf_prepare(struct side *side);
+/* Finds the peer, compares terms with it, and connects the QPs. */
+int perf_connect(struct side *side);
+void perf_release(struct side *side);
+
+/* Each runs at `side->size`, and adds what it has measured to `row`. */
+int perf_latency(struct side *side, json_t *row);
+int perf_bandwidth(struct side *side, json_t *row);
+
+void perf_print_heading(const struct side *side);
+void perf_print_row(const struct options *options, json_t *row);
+/* The distribution of a single latency run, or else the rows by their size. */
+int perf_plot(const struct side *side, json_t *rows);
+
+#endif

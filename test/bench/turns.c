@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Moves 64-byte messages over loop in one thread, a burst at a time, so that no turn is idle and
+ * Callgrind counts only work. It prints the ICRC variant.
+ *
+ * Usage: turns send|write MESSAGES
+ */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_common.h>
+
+#include "cli/report.h"
+#include "peer/endpoint.h"
+
+#define BURST 32
+#define SIZE 64
+
+static struct endpoint ends[2];
+static struct rove_send_wr sends[BURST];
+static struct rove_recv_wr receives[BURST];
+static struct rove_wc completions[BURST];
+
+/* Callgrind finds these by name. Each returns the completions that it has taken. */
+int send_burst(void);
+int receive_burst(void);
+
+__rte_noinline int
+send_burst(void)
+{
+	rove_poll(ends[0].device);
+	rove_post_send(ends[0].qp, sends, BURST);
+	return rove_cq_poll(ends[0].cq, completions, BURST);
+}
+
+__rte_noinline int
+receive_burst(void)
+{
+	if (sends[0].opcode == ROVE_WR_SEND)
+		rove_post_recv(ends[1].qp, receives, BURST);
+	rove_poll(ends[1].device);
+	rove_poll(ends[1].device);
+	return rove_cq_poll(ends[1].cq, completions, BURST);
+}
+
+static int
+connect_ends(void)
+{
+	struct endpoint_attr attr = {SIZE, 4 * BURST, BURST, .access = ROVE_ACCESS_REMOTE_WRITE,
+				     .mtu = 4096};
+	int status = STATUS_OK;
+
+	for (struct endpoint *end = ends; end < ends + 2; end++)
+		status = status					  ?:
+				 endpoint_open(end, "loop", NULL) ?:
+				 endpoint_use_gid(end, 0)	  ?:
+								    endpoint_create(end, &attr);
+	for (int i = 0; i < 2; i++) {
+		ends[i].remote = ends[!i].local;
+		status = status ?: endpoint_connect(&ends[i], &attr);
+	}
+	return status;
+}
+
+int
+main(int argc, char **argv)
+{
+	long bursts = argc == 3 ? strtol(argv[2], NULL, 10) / BURST : 0, completed = 0;
+	struct rove_sge sges[2];
+
+	report_begin(argc, argv);
+	if (bursts <= 0 || connect_ends() != STATUS_OK)
+		return report_end(wrong_call("usage: turns send|write MESSAGES"));
+	for (int i = 0; i < 2; i++)
+		sges[i] = (struct rove_sge){(uintptr_t)ends[i].buffer, SIZE,
+					    rove_mr_lkey(ends[i].mr)};
+	for (int i = 0; i < BURST; i++) {
+		receives[i] = (struct rove_recv_wr){.sg_list = &sges[1], .num_sge = 1};
+		sends[i] = (struct rove_send_wr){
+			.sg_list = &sges[0],
+			.num_sge = 1,
+			.opcode = strcmp(argv[1], "send") == 0 ? ROVE_WR_SEND : ROVE_WR_RDMA_WRITE,
+			.flags = i == BURST - 1 ? ROVE_SEND_SIGNALED : 0,
+			.rkey = sges[1].lkey,
+			.remote_addr = sges[1].addr,
+		};
+	}
+	for (long i = 0; i < bursts; i++) {
+		completed += send_burst() == 1 && completions[0].status == ROVE_WC_SUCCESS;
+		receive_burst();
+	}
+	puts(ends[0].info.icrc);
+	return report_end(completed == bursts - 1 ? STATUS_OK :
+						    fail("only %ld bursts completed", completed));
+}

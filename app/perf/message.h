@@ -11,7 +11,7 @@
 static inline uint64_t
 slot_address(const struct slots *slots, uint64_t stream, uint64_t number)
 {
-	if (slots->stride == 0)
+	if (slots->stride == 0 || slots->count == 0)
 		return slots->addr;
 	return slots->addr + (stream * slots->count + number % slots->count) * slots->stride;
 }

@@ -11,6 +11,8 @@ try_send(struct end *end, struct rte_mbuf **mbuf)
 
 	if (settings.by_mbuf) {
 		*mbuf = *mbuf ?: rte_pktmbuf_alloc(ethdev_of(end)->pool);
+		if (*mbuf == NULL)
+			return false;
 		if ((*mbuf)->data_len != settings.frame_len)
 			(*mbuf)->pkt_len = (*mbuf)->data_len = settings.frame_len;
 		fill_frame(rte_pktmbuf_mtod(*mbuf, uint8_t *), end->message);

@@ -75,18 +75,20 @@ receive_burst(struct end *end, uint64_t number)
 {
 	struct rv_frame frames[RV_BURST];
 	struct rte_mbuf *mbufs[RV_BURST];
-	unsigned int count = settings.by_mbuf ?
-				     rte_eth_rx_burst(ethdev_of(end)->port, 0, mbufs, RV_BURST) :
-				     end->link->receive(end->link, frames);
+	unsigned int count;
 
-	if (count == 0)
-		return 0;
-	for (unsigned int i = 0; i < count; i++)
-		get(end, number + i,
-		    settings.by_mbuf ? rte_pktmbuf_mtod(mbufs[i], uint8_t *) : frames[i].data);
-	if (settings.by_mbuf)
+	if (settings.by_mbuf) {
+		count = rte_eth_rx_burst(ethdev_of(end)->port, 0, mbufs, RV_BURST);
+		for (unsigned int i = 0; i < count; i++)
+			get(end, number + i, rte_pktmbuf_mtod(mbufs[i], uint8_t *));
 		rte_pktmbuf_free_bulk(mbufs, count);
-	atomic_store_explicit(&taken, number + count, memory_order_relaxed);
+	} else {
+		count = end->link->receive(end->link, frames);
+		for (unsigned int i = 0; i < count; i++)
+			get(end, number + i, frames[i].data);
+	}
+	if (count > 0)
+		atomic_store_explicit(&taken, number + count, memory_order_relaxed);
 	return count;
 }
 

@@ -58,12 +58,16 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def await_listener(hosts, port):
+def await_output(*command):
     for _ in range(500):
-        if output([*hosts.server, "ss", "-Hltun", f"sport = {port}"]):
+        if output(list(command)):
             return
         time.sleep(0.01)
-    raise SystemExit(f"nothing came to listen on port {port}")
+    raise SystemExit(f"{' '.join(command)} shows nothing")
+
+
+def await_listener(hosts, port):
+    await_output(*hosts.server, "ss", "-Hltun", f"sport = {port}")
 
 
 @contextlib.contextmanager
@@ -82,6 +86,9 @@ def veth():
             output(f"ip -n {name} address add 198.18.0.{number}/24 dev eth0".split())
             output(f"ip -n {name} link set eth0 up".split())
             output(f"ip -n {name} link set lo up".split())
+        for name in names:
+            await_output("ip", "netns", "exec", name, "sed", "-n", "/up/p",
+                         "/sys/class/net/eth0/operstate")
         yield Hosts(*(("ip", "netns", "exec", name) for name in names), "198.18.0.1", "eth0")
 
 

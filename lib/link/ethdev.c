@@ -14,26 +14,31 @@
 #define DESCRIPTORS 1024
 #define POOL_SIZE 4095
 #define POOL_CACHE 128
+#define SHORT_FRAME_LINES 3
 /* Some ports count their buffers in whole KiB. */
 #define MBUF_ROOM RTE_ALIGN_CEIL(RV_MAX_FRAME, 1024)
+
+/* Where the data nearly always is, found without waiting for the mbuf's own cache line. */
+static inline const uint8_t *
+likely_data(const struct rte_mbuf *mbuf)
+{
+	return (const uint8_t *)(mbuf + 1) + RTE_PKTMBUF_HEADROOM;
+}
 
 unsigned int
 rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
 
-	/* They go on top of the lcore's cache, so the next frames are built in warm mbufs. */
-	for (unsigned int i = 0; i < ethdev->rx_count; i++)
-		rte_pktmbuf_free(ethdev->rx[i]);
+	if (ethdev->rx_count > 0)
+		rte_pktmbuf_free_bulk(ethdev->rx, ethdev->rx_count);
 	ethdev->rx_count = rte_eth_rx_burst(ethdev->port, 0, ethdev->rx, RV_BURST);
 
 	for (unsigned int i = 0; i < ethdev->rx_count; i++) {
 		struct rte_mbuf **mbuf = &ethdev->rx[i];
-		/* Where the data nearly always is: both misses then run at once. */
-		const uint8_t *likely_data = (const uint8_t *)(*mbuf + 1) + RTE_PKTMBUF_HEADROOM;
 
-		rte_prefetch0(likely_data);
-		rte_prefetch0(likely_data + RTE_CACHE_LINE_SIZE);
+		rte_prefetch0(likely_data(*mbuf));
+		rte_prefetch0(likely_data(*mbuf) + RTE_CACHE_LINE_SIZE);
 		/* Some ports strip the tag without being asked. */
 		if (unlikely((*mbuf)->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED))
 			rte_vlan_insert(mbuf);
@@ -41,6 +46,27 @@ rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames)
 			(struct rv_frame){rte_pktmbuf_mtod(*mbuf, uint8_t *), (*mbuf)->data_len};
 	}
 	return ethdev->rx_count;
+}
+
+/*
+ * An mbuf's lines were last another core's or the adapter's. A packet makes too many stores for the
+ * CPU to overlap those misses by itself, so the lines are claimed a burst before they are written.
+ */
+static __rte_noinline bool
+restock(struct rv_ethdev *ethdev)
+{
+	unsigned int count = RV_BURST - (ethdev->stock_head - ethdev->stock_tail);
+	void *mbufs[RV_BURST];
+
+	if (count == 0 || rte_mempool_get_bulk(ethdev->pool, mbufs, count) != 0)
+		return false;
+	for (unsigned int i = 0; i < count; i++) {
+		rte_prefetch0_write(mbufs[i]);
+		for (unsigned int line = 0; line < SHORT_FRAME_LINES; line++)
+			rte_prefetch0_write(likely_data(mbufs[i]) + line * RTE_CACHE_LINE_SIZE);
+		ethdev->stock[ethdev->stock_head++ % RV_BURST] = mbufs[i];
+	}
+	return true;
 }
 
 bool
@@ -53,6 +79,7 @@ rv_ethdev_flush(struct rv_link *link)
 		return false;
 	sent = rte_eth_tx_burst(ethdev->port, 0, ethdev->tx, ethdev->tx_count);
 	ethdev->tx_count -= sent;
+	restock(ethdev);
 	if (likely(ethdev->tx_count == 0))
 		return false;
 	memmove(ethdev->tx, ethdev->tx + sent, ethdev->tx_count * sizeof(ethdev->tx[0]));
@@ -67,9 +94,10 @@ ethdev_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len
 
 	if (unlikely(ethdev->tx_count == RV_ETHDEV_TX_QUEUE))
 		return NULL;
-	mbuf = rte_pktmbuf_alloc(ethdev->pool);
-	if (unlikely(mbuf == NULL))
+	if (unlikely(ethdev->stock_head == ethdev->stock_tail) && !restock(ethdev))
 		return NULL;
+	mbuf = ethdev->stock[ethdev->stock_tail++ % RV_BURST];
+	rte_pktmbuf_reset(mbuf);
 	mbuf->pkt_len = mbuf->data_len = len;
 	ethdev->tx[ethdev->tx_count++] = mbuf;
 	return rte_pktmbuf_mtod(mbuf, uint8_t *);
@@ -198,6 +226,8 @@ rv_ethdev_stop(struct rv_ethdev *ethdev)
 
 	rte_pktmbuf_free_bulk(ethdev->rx, ethdev->rx_count);
 	rte_pktmbuf_free_bulk(ethdev->tx, ethdev->tx_count);
+	while (ethdev->stock_tail != ethdev->stock_head)
+		rte_mempool_put(ethdev->pool, ethdev->stock[ethdev->stock_tail++ % RV_BURST]);
 	if (ethdev->link.receive != NULL)
 		rte_eth_dev_stop(ethdev->port);
 	rte_eth_dev_close(ethdev->port);

@@ -15,6 +15,8 @@ struct rv_ethdev {
 	uint16_t port;
 	uint16_t rx_count, tx_count;
 	bool interrupts, armed;
+	uint32_t stock_head, stock_tail;
+	struct rte_mbuf *stock[RV_BURST];	 /* for the next frames */
 	struct rte_mbuf *rx[RV_BURST];		 /* lent to the worker */
 	struct rte_mbuf *tx[RV_ETHDEV_TX_QUEUE]; /* not yet taken by the port */
 };

@@ -22,6 +22,7 @@
 #define RV_SHM_LINE 64u
 /* Lengths are zeroed this far ahead after a burst, so that short frames find that done. */
 #define RV_SHM_ZERO_AHEAD (8 * RV_SHM_LINE)
+#define RV_SHM_CLAIM_AHEAD (16 * RV_SHM_LINE)
 
 struct rv_shm_record {
 	_Atomic uint16_t len;
@@ -84,6 +85,11 @@ rv_shm_reserve(struct rv_shm_writer *writer, uint32_t len)
 	}
 	if ((int32_t)(next - writer->zeroed) >= 0)
 		rv_shm_zero_length(writer, next);
+	/* In a burst of short frames, the reader's old copies of these lines are given up early. */
+	if (next + RV_SHM_CLAIM_AHEAD - writer->released < RV_SHM_RING_SIZE)
+		for (uint32_t line = 0; line < 3; line++)
+			rte_prefetch0_write(rv_shm_record_at(
+				writer->ring, next + RV_SHM_CLAIM_AHEAD + line * RV_SHM_LINE));
 	writer->head = next;
 	return record;
 }

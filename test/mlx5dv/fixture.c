@@ -15,6 +15,9 @@
 #pragma weak hca_model_get
 #pragma weak hca_model_set
 #pragma weak hca_model_settle
+/* These exist only in a sanitized build. */
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
 
 #define POOL_MBUFS 8191
 #define DEFAULT_DESCRIPTORS 256
@@ -26,6 +29,7 @@ struct rte_mempool *pool;
 static const char *const port_names[] = {"net_mlx5dv0", "net_mlx5dv1", "net_mlx5dv2"};
 static struct rte_mbuf *last_received;
 static time_t waiting_since;
+static bool leaks_ignored;
 
 static struct {
 	FILE *stream;
@@ -82,6 +86,14 @@ model_set(int adapter, const char *name, uint64_t value)
 		changed[changed_count++].name = name;
 	}
 	hca_model_set(adapter, name, value);
+}
+
+void
+expect_removal(void)
+{
+	leaks_ignored = __lsan_disable != NULL;
+	if (leaks_ignored)
+		__lsan_disable();
 }
 
 void
@@ -348,6 +360,9 @@ fixture_teardown(void **state __rte_unused)
 		hca_model_set(adapter, "hold", 0);
 	close_ports();
 	waiting_since = 0;
+	if (leaks_ignored)
+		__lsan_enable();
+	leaks_ignored = false;
 	fputs(unchecked_log(), stderr);
 	while (changed_count > 0) {
 		changed_count--;

@@ -61,6 +61,12 @@ bool on_model(void);
 	assert_true(!on_model() || model_is(adapter, name, value))
 bool model_is(int adapter, const char *name, uint64_t value);
 
+/*
+ * Call before opening an adapter that the test will remove. libmlx5 keeps the memory of each DevX
+ * object that it then fails to destroy, so LeakSanitizer has to look away until the test ends.
+ */
+void expect_removal(void);
+
 /* Returns once the adapters have done all that they can. */
 void settle(void);
 /* For loops that wait for another thread: sleeps a little, and fails the test after a minute. */

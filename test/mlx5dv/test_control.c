@@ -319,6 +319,7 @@ a_removed_adapter_is_reported_and_can_be_closed(void **state __rte_unused)
 	struct rte_mbuf *m;
 	struct rte_eth_link link;
 
+	expect_removal();
 	OPEN(.interrupts = true);
 	watch(RTE_ETH_EVENT_INTR_RMV);
 	pass_many(100, 60, 1514);

@@ -294,6 +294,21 @@ rules_wait_for_the_start_and_outlast_a_stop(void **state __rte_unused)
 }
 
 static void
+a_removed_adapter_refuses_rules_and_still_closes(void **state __rte_unused)
+{
+	expect_removal();
+	OPEN_STEERING();
+	add_rule(INGRESS(), PATTERN(ANY(IPV4)), ACTIONS(JUMP(1)));
+	add_rule(INGRESS(.group = 1), PATTERN(UDP_TO(7)), ACTIONS(JUST(COUNT), QUEUE(0)));
+	model_set(RECEIVER, "removed", 1);
+	assert_null(rte_flow_create(RECEIVER, INGRESS(.group = 1), PATTERN(UDP_TO(8)),
+				    ACTIONS(QUEUE(0)), NULL));
+	assert_int_equal(rte_errno, EIO);
+	assert_ok(rte_eth_dev_stop(RECEIVER));
+	assert_ok(rte_eth_dev_close(RECEIVER));
+}
+
+static void
 bad_patterns_are_refused_with_their_cause(void **state __rte_unused)
 {
 	const struct rte_flow_action *drop = ACTIONS(JUST(DROP));
@@ -371,6 +386,7 @@ main(void)
 		TEST(jumps_chain_and_a_miss_after_one_is_dropped),
 		TEST(an_isolated_port_takes_only_what_rules_ask_for),
 		TEST(rules_wait_for_the_start_and_outlast_a_stop),
+		TEST(a_removed_adapter_refuses_rules_and_still_closes),
 		TEST(bad_patterns_are_refused_with_their_cause),
 		TEST(bad_actions_are_refused_and_other_rules_go_on),
 	};

@@ -117,6 +117,28 @@ a_key_outlives_its_registration_while_another_overlaps(void **state __rte_unused
 }
 
 static void
+a_newer_registration_never_lends_its_key_to_an_older(void **state __rte_unused)
+{
+	uint8_t *memory = map(3 * PAGE);
+	struct frame *frame;
+	struct rte_mbuf *m;
+
+	OPEN();
+	assert_ok(rte_pmd_mlx5dv_mem_register(SENDER, memory, 2 * PAGE));
+	assert_ok(rte_pmd_mlx5dv_mem_register(SENDER, memory + PAGE, 2 * PAGE));
+	pass_from(memory + 2 * PAGE);
+	frame = FRAME(.len = EXTBUF_LEN);
+	m = attach(memcpy(memory + PAGE, frame->bytes, frame->len), frame->len);
+	model_set(SENDER, "hold", 1);
+	assert_int_equal(rte_eth_tx_burst(SENDER, 0, &m, 1), 1);
+	assert_ok(rte_pmd_mlx5dv_mem_unregister(SENDER, memory + PAGE, 2 * PAGE));
+	settle();
+	expect_on(0, frame);
+	close_ports();
+	munmap(memory, 3 * PAGE);
+}
+
+static void
 a_burst_may_use_more_regions_than_the_cache_holds(void **state __rte_unused)
 {
 	enum {
@@ -237,6 +259,7 @@ main(void)
 		TEST(a_header_mbuf_can_lead_a_read_only_payload),
 		TEST(bad_registrations_are_refused),
 		TEST(a_key_outlives_its_registration_while_another_overlaps),
+		TEST(a_newer_registration_never_lends_its_key_to_an_older),
 		TEST(a_burst_may_use_more_regions_than_the_cache_holds),
 		TEST(a_pool_of_external_buffers_works_once_it_is_mapped),
 		TEST(frames_are_sent_from_device_memory),

@@ -154,6 +154,20 @@ chains_of_any_length_are_gathered(void **state __rte_unused)
 }
 
 static void
+a_long_chain_gets_room_that_no_completion_was_due_for(void **state __rte_unused)
+{
+	struct frame *frame;
+	struct rte_mbuf *m;
+
+	OPEN(.descriptors = 64, .tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
+	pass_burst(31, 64);
+	frame = FRAME(.len = 480);
+	m = to_mbuf(frame, 10);
+	send_mbufs(&m, 1);
+	expect_on(0, frame);
+}
+
+static void
 an_empty_segment_is_passed_over(void **state __rte_unused)
 {
 	struct rte_mbuf *m = rte_pktmbuf_alloc(pool);
@@ -289,15 +303,21 @@ cleanup_frees_packets_that_asked_for_no_completion(void **state __rte_unused)
 static void
 shared_mbufs_and_mixed_pools_are_freed_rightly(void **state __rte_unused)
 {
-	struct rte_mempool *other = rte_pktmbuf_pool_create("other", 63, 0, 0, 0, 0);
+	struct rte_mempool *other =
+		rte_pktmbuf_pool_create("other", 63, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, 0);
 	struct rte_mbuf *original, *mbufs[12];
 	struct frame *frame;
 
 	OPEN();
 	frame = FRAME();
 	original = to_mbuf(frame, 0);
-	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++)
-		mbufs[i] = rte_pktmbuf_clone(original, i % 3 == 0 ? pool : other);
+	for (unsigned int i = 0; i < RTE_DIM(mbufs); i += 4) {
+		mbufs[i] = rte_pktmbuf_copy(original, pool, 0, frame->len);
+		mbufs[i + 1] = rte_pktmbuf_copy(original, other, 0, frame->len);
+		mbufs[i + 2] = rte_pktmbuf_clone(original, other);
+		mbufs[i + 3] = original;
+		rte_mbuf_refcnt_update(original, 1);
+	}
 	send_mbufs(mbufs, RTE_DIM(mbufs));
 	assert_int_equal(finish_sending(), RTE_DIM(mbufs));
 	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++)
@@ -359,6 +379,7 @@ main(void)
 		TEST(the_wqe_counter_wraps_at_16_bits),
 		TEST(the_minimum_inline_is_met_even_across_segments),
 		TEST(chains_of_any_length_are_gathered),
+		TEST(a_long_chain_gets_room_that_no_completion_was_due_for),
 		TEST(an_empty_segment_is_passed_over),
 		TEST(checksums_are_filled_in_only_where_asked),
 		TEST(bad_mbufs_are_counted_and_the_good_ones_go_on),

@@ -23,6 +23,7 @@ void __lsan_enable(void) __attribute__((weak));
 #define DEFAULT_DESCRIPTORS 256
 #define PATIENCE_S 60
 #define HARDWARE_SETTLE_US 2000
+#define HARDWARE_RETRIES 500
 
 struct rte_mempool *pool;
 
@@ -233,12 +234,25 @@ assert_mbuf_holds(const struct rte_mbuf *m, const struct frame *frame)
 	assert_memory_equal(rte_pktmbuf_read(m, 0, frame->len, copy), frame->bytes, frame->len);
 }
 
+void
+receive(uint16_t queue, struct rte_mbuf **mbufs, unsigned int burst, unsigned int count)
+{
+	unsigned int got = rte_eth_rx_burst(RECEIVER, queue, mbufs, burst);
+
+	/* Only the model is known to have finished. */
+	for (unsigned int i = 0; !on_model() && got < count && i < HARDWARE_RETRIES; i++) {
+		settle();
+		got += rte_eth_rx_burst(RECEIVER, queue, mbufs + got, burst - got);
+	}
+	assert_int_equal(got, count);
+}
+
 const struct rte_mbuf *
 expect_on(uint16_t queue, const struct frame *frame)
 {
 	rte_pktmbuf_free(last_received);
 	last_received = NULL;
-	assert_int_equal(rte_eth_rx_burst(RECEIVER, queue, &last_received, 1), 1);
+	receive(queue, &last_received, 1, 1);
 	assert_mbuf_holds(last_received, frame);
 	return last_received;
 }
@@ -276,8 +290,8 @@ expect_burst(struct frame **frames, unsigned int count, unsigned int burst)
 	struct rte_mbuf *mbufs[MAX_BURST];
 
 	for (unsigned int done = 0, got; done < count; done += got) {
-		got = rte_eth_rx_burst(RECEIVER, 0, mbufs, burst);
-		assert_int_equal(got, RTE_MIN(burst, count - done));
+		got = RTE_MIN(burst, count - done);
+		receive(0, mbufs, burst, got);
 		for (unsigned int i = 0; i < got; i++)
 			assert_mbuf_holds(mbufs[i], frames[done + i]);
 		rte_pktmbuf_free_bulk(mbufs, got);

@@ -77,6 +77,8 @@ struct rte_mbuf *to_mbuf(const struct frame *frame, uint16_t segment);
 void send_mbufs(struct rte_mbuf **mbufs, unsigned int count);
 void send_frame(const struct frame *frame);
 void assert_mbuf_holds(const struct rte_mbuf *m, const struct frame *frame);
+/* Asks the queue for "burst" mbufs, and has to get "count". */
+void receive(uint16_t queue, struct rte_mbuf **mbufs, unsigned int burst, unsigned int count);
 /* The next mbuf on the queue, which has to hold this frame. It lasts until the next call. */
 const struct rte_mbuf *expect_on(uint16_t queue, const struct frame *frame);
 void expect_nothing(void);

@@ -377,7 +377,7 @@ pass_burst_while_replacing(struct replacer *replacer)
 	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++)
 		mbufs[i] = with_metadata(inner, 1);
 	send_mbufs(mbufs, RTE_DIM(mbufs));
-	assert_int_equal(rte_eth_rx_burst(RECEIVER, 0, mbufs, RTE_DIM(mbufs)), RTE_DIM(mbufs));
+	receive(0, mbufs, RTE_DIM(mbufs), RTE_DIM(mbufs));
 	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++) {
 		const uint8_t *vni_end;
 		struct shape outer;

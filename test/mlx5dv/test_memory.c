@@ -127,9 +127,9 @@ a_newer_registration_never_lends_its_key_to_an_older(void **state __rte_unused)
 	assert_ok(rte_pmd_mlx5dv_mem_register(SENDER, memory, 2 * PAGE));
 	assert_ok(rte_pmd_mlx5dv_mem_register(SENDER, memory + PAGE, 2 * PAGE));
 	pass_from(memory + 2 * PAGE);
+	model_set(SENDER, "hold", 1);
 	frame = FRAME(.len = EXTBUF_LEN);
 	m = attach(memcpy(memory + PAGE, frame->bytes, frame->len), frame->len);
-	model_set(SENDER, "hold", 1);
 	assert_int_equal(rte_eth_tx_burst(SENDER, 0, &m, 1), 1);
 	assert_ok(rte_pmd_mlx5dv_mem_unregister(SENDER, memory + PAGE, 2 * PAGE));
 	settle();

@@ -348,6 +348,9 @@ check_empty_pool(void)
 	}
 	assert_int_equal(count, 96);
 	assert_true(stats_of(RECEIVER).rx_nombuf > 0);
+	/* The kernel caches this counter for a moment. */
+	while (stats_of(RECEIVER).imissed < 64)
+		keep_waiting();
 	assert_int_equal(stats_of(RECEIVER).imissed, 64);
 	rte_pktmbuf_free_bulk(held, count);
 	expect_nothing();

@@ -69,8 +69,8 @@ def captured(directory, queues=1):
     return [read_pcap(directory / f"out{q}.pcap") for q in range(queues)]
 
 
-def forward(sender, receiver, count):
-    """Returns the receiver's statistics, once both have ended."""
+def forward(sender, receiver, count, lossless=True):
+    """Returns the statistics of both, once they have ended."""
     receiver("start")
     sender.wait_for_link()
     sender("start")
@@ -83,7 +83,8 @@ def forward(sender, receiver, count):
     received = receiver.xstats()
     sender.quit()
     receiver.quit()
-    assert received["rx_good_packets"] == sent["tx_good_packets"]
+    assert received["rx_good_packets"] + received["rx_missed_errors"] == sent["tx_good_packets"]
+    assert received["rx_missed_errors"] == 0 or not lossless
     assert sent["tx_errors"] == received["rx_errors"] == 0
     return sent, received
 
@@ -119,9 +120,9 @@ def test_txonly_frames_arrive_whole(cable, tmp_path, queues, segments):
     sender(*JUMBO, "set fwd txonly", "set txpkts " + ",".join(map(str, segments)))
     receiver(*JUMBO, "set fwd io")
     length, source = sum(segments), sender.mac()
-    sent, _ = forward(sender, receiver, FRAMES_PER_QUEUE * queues)
+    _, received = forward(sender, receiver, FRAMES_PER_QUEUE * queues, lossless=ON_MODEL)
     frames = sum(captured(tmp_path, queues), [])
-    assert len(frames) == sent["tx_good_packets"]
+    assert len(frames) == received["rx_good_packets"]
     # testpmd writes only the headers, and varies the source address or port.
     assert {(len(f), f[6:18], f[30:34], f[36:40]) for f in frames} == {
         (length, source + struct.pack("!3H", 0x800, 0x4500, length - 14), bytes([198, 18, 0, 2]),

@@ -17,6 +17,8 @@ ADAPTERS = (os.environ.get("MLX5DV_SENDER", "mlx5_0"), os.environ.get("MLX5DV_RE
 SENDER, RECEIVER = 0, 1
 PATIENCE_S = 120
 PROMPT = "testpmd> "
+# The model's cable waits for a slow receiver. A real one does not, so its rings take all frames.
+MEGABYTES, MBUFS, RX_RING = (256, 8192, 128) if ON_MODEL else (512, 81920, 16384)
 
 
 def wait_until(condition):
@@ -64,12 +66,12 @@ class Cable:
         if self.profile == "roce-on":
             devargs.append("allow_roce=1")
         cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
-        command = [*self.launcher(), "dpdk-testpmd", "--no-huge", "-m256", "--no-pci"]
+        command = [*self.launcher(), "dpdk-testpmd", "--no-huge", f"-m{MEGABYTES}", "--no-pci"]
         command += ["--no-shconf", "--no-telemetry", f"--lcores=(0,1)@({cpus})"]
         command += ["--vdev", ",".join(filter(None, devargs))]
         command += ["--vdev", f"net_pcap0,{pcap}"] if pcap else []
-        command += ["--", "-i", "--no-mlockall", "--no-flush-rx", "--total-num-mbufs=8192"]
-        command += [f"--rxq={queues}", f"--txq={queues}", "--rxd=128", "--txd=64", *options]
+        command += ["--", "-i", "--no-mlockall", "--no-flush-rx", f"--total-num-mbufs={MBUFS}"]
+        command += [f"--rxq={queues}", f"--txq={queues}", f"--rxd={RX_RING}", "--txd=64", *options]
         self.programs.append(Testpmd(command))
         return self.programs[-1]
 

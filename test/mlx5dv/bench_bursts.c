@@ -43,7 +43,7 @@ start_port(uint16_t port, struct rte_mempool *pool, bool fast_free)
 	if (rte_eth_dev_configure(port, 1, 1, &conf) != 0 ||
 	    rte_eth_rx_queue_setup(port, 0, DESCRIPTORS, 0, NULL, pool) != 0 ||
 	    rte_eth_tx_queue_setup(port, 0, DESCRIPTORS, 0, NULL) != 0 ||
-	    rte_eth_dev_start(port) != 0)
+	    rte_eth_promiscuous_enable(port) != 0 || rte_eth_dev_start(port) != 0)
 		rte_exit(EXIT_FAILURE, "cannot start port %u\n", port);
 }
 

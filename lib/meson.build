@@ -22,7 +22,19 @@ foreach name, flags : icrc_variants
 endforeach
 
 lib_sources = icrc_sources + files(
+    'cm/active.c',
+    'cm/id.c',
+    'cm/index.c',
+    'cm/input.c',
+    'cm/message.c',
+    'cm/passive.c',
+    'cm/teardown.c',
     'diag/error.c',
+    'engine/cm.c',
+    'engine/cm_address.c',
+    'engine/cm_calls.c',
+    'engine/cm_qp.c',
+    'engine/cm_query.c',
     'engine/datagram.c',
     'engine/device.c',
     'engine/eal.c',
@@ -44,6 +56,7 @@ lib_sources = icrc_sources + files(
     'engine/wheel.c',
     'engine/worker.c',
     'link/capture.c',
+    'link/claim.c',
     'link/ethdev.c',
     'link/faults.c',
     'link/layer.c',
@@ -92,7 +105,7 @@ librove = shared_library('rove', link_whole: lib_objects, dependencies: lib_deps
 rove_dep = declare_dependency(link_with: librove, include_directories: public_includes)
 meson.override_dependency('rove', rove_dep)
 
-install_headers('include/rove.h', 'include/rove_cq.h', 'include/rove_device.h',
+install_headers('include/rove.h', 'include/rove_cm.h', 'include/rove_cq.h', 'include/rove_device.h',
     'include/rove_event.h', 'include/rove_mr.h', 'include/rove_qp.h', 'include/rove_srq.h',
     'include/rove_ud.h', 'include/rove_wr.h', subdir: 'rove')
 import('pkgconfig').generate(name: 'rove', description: 'RoCEv2 in a DPDK poll loop',

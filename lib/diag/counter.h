@@ -17,6 +17,14 @@
 	X(NEIGHBOUR_PACKETS, "neighbour_packets")     \
 	X(ECHO_PACKETS, "echo_packets")               \
 	X(MEMBERSHIP_PACKETS, "membership_packets")   \
+	X(CM_FOREIGN_PACKETS, "cm_foreign_packets")   \
+	X(CM_REFUSED, "cm_refused_packets")           \
+	X(CM_RESENDS, "cm_resends")                   \
+	X(CM_TIMEOUTS, "cm_timeouts")                 \
+	X(DROP_BAD_MAD, "drop_bad_mad")               \
+	X(DROP_CM_BACKLOG, "drop_cm_backlog")         \
+	X(DROP_CM_DUPLICATE, "drop_cm_duplicate")     \
+	X(DROP_CM_UNEXPECTED, "drop_cm_unexpected")   \
 	X(DROP_NOT_ROCE, "drop_not_roce")             \
 	X(DROP_TRUNCATED, "drop_truncated")           \
 	X(DROP_BAD_IP, "drop_bad_ip")                 \

@@ -4,7 +4,7 @@
 #include "engine/datagram.h"
 
 #include "diag/error.h"
-#include "engine/device.h"
+#include "engine/cm.h"
 #include "net/membership.h"
 
 #define NEIGHBOUR_PATIENCE_NS UINT64_C(3000000000)
@@ -126,7 +126,7 @@ deliver_to_group(struct rv_worker *worker, const struct rv_packet *packet,
 }
 
 enum rv_counter
-rv_datagram_deliver(struct rv_worker *worker, const struct rv_packet *packet)
+rv_datagram_deliver(struct rv_worker *worker, const uint8_t *frame, const struct rv_packet *packet)
 {
 	struct rove_qp *qp = rv_worker_find(worker, packet->qpn);
 	struct in6_addr source, destination;
@@ -135,7 +135,9 @@ rv_datagram_deliver(struct rv_worker *worker, const struct rv_packet *packet)
 	if (packet->qpn == ROVE_MULTICAST_QPN)
 		return deliver_to_group(worker, packet, &source, &destination);
 	if (unlikely(qp == NULL))
-		return RV_DROP_UNKNOWN_QP;
+		return packet->qpn != RV_MAD_QPN ? RV_DROP_UNKNOWN_QP :
+						   rv_manager_input(worker->device, frame, packet,
+								    &source, &destination);
 	if (unlikely(!rv_interface_owns(&worker->device->interface, &destination)))
 		return RV_DROP_WRONG_ADDRESS;
 	return deliver_to(qp, packet);

@@ -31,7 +31,8 @@ rv_ah_of(const struct rove_ah *handle)
 }
 
 /* Returns the counter for a datagram that the wire checks have passed. */
-enum rv_counter rv_datagram_deliver(struct rv_worker *worker, const struct rv_packet *packet);
+enum rv_counter rv_datagram_deliver(struct rv_worker *worker, const uint8_t *frame,
+				    const struct rv_packet *packet);
 
 struct rv_group *rv_group_find(const struct rove_device *device, const struct in6_addr *address);
 /* Reports the groups that a query asks for: one, or all of the family of an unspecified address. */

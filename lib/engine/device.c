@@ -9,6 +9,7 @@
 #include <rte_string_fns.h>
 
 #include "diag/error.h"
+#include "engine/cm.h"
 #include "engine/datagram.h"
 #include "engine/sized.h"
 
@@ -72,9 +73,11 @@ rove_device_close(struct rove_device *device)
 	int ret = 0;
 
 	if (device->users > 0)
-		return rv_fail(EBUSY,
-			       "the device still has %u protection domains and completion queues",
-			       device->users);
+		return rv_fail(
+			EBUSY,
+			"the device still has %u protection domains, completion queues and connection IDs",
+			device->users);
+	rv_manager_close(device);
 	if (device->epoll_fd >= 0)
 		close(device->epoll_fd);
 	if (device->timer_fd >= 0)

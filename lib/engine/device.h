@@ -12,12 +12,13 @@ struct rove_device {
 	struct rv_keys keys;
 	struct rv_table handles;
 	struct rv_events events;
+	struct rv_manager *manager; /* of connections; NULL until it is needed */
 	struct rv_heap heap;
 	struct rv_interface interface;
 	LIST_HEAD(, rv_neighbour) neighbours;
 	LIST_HEAD(, rv_group) groups;
 	uint32_t group_count;
-	uint32_t users; /* protection domains and completion queues */
+	uint32_t users; /* protection domains, completion queues and connection IDs */
 	char name[RV_NAME_SIZE];
 	/* For sleeping; -1 until they are asked for. */
 	int epoll_fd, timer_fd;

@@ -138,6 +138,8 @@ rove_qp_destroy(struct rove_qp *qp)
 	if (qp->groups > 0)
 		return rv_fail(EBUSY, "the QP is still attached to %u multicast groups",
 			       qp->groups);
+	if (qp->keeper != NULL)
+		*qp->keeper = NULL;
 	rv_qp_disconnect(qp);
 	rv_event_discard(&qp->base.events);
 	rv_table_remove(&qp->worker->qps, qp->base.num % RV_MAX_QP);

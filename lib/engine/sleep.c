@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "diag/error.h"
-#include "engine/device.h"
+#include "engine/cm.h"
 
 /* The longest sleep where the link cannot wake us, or has no room for what waits. */
 #define NAP_NS 200000
@@ -59,10 +59,18 @@ longest_sleep_ns(const struct rove_device *device, bool woken)
 	return 1 + (double)(due - RTE_MIN(due, now)) * NS_PER_SECOND / worker->turn.hz;
 }
 
+/* A timer can make completions and connection events in a turn that moves no packet. */
+static uint64_t
+timer_outcomes(const struct rove_device *device)
+{
+	return device->worker.turn.counters[RV_QP_ERRORS] +
+	       (device->manager != NULL ? device->manager->cm.reports : 0);
+}
+
 int
 rove_device_arm(struct rove_device *device)
 {
-	const uint64_t *failures = &device->worker.turn.counters[RV_QP_ERRORS], before = *failures;
+	const uint64_t before = timer_outcomes(device);
 	struct rv_link *link = device->worker.link;
 	struct epoll_event edges[2];
 	struct itimerspec when = {0};
@@ -74,8 +82,7 @@ rove_device_arm(struct rove_device *device)
 		return fd;
 	epoll_wait(fd, edges, RTE_DIM(edges), 0);
 	woken = device->link_wakes && (link->arm == NULL || link->arm(link));
-	/* A timer can fail a QP, and so make completions, in a turn that moves no packet. */
-	if (rove_poll(device) > 0 || *failures != before)
+	if (rove_poll(device) > 0 || timer_outcomes(device) != before)
 		return 1;
 
 	ns = longest_sleep_ns(device, woken);

@@ -17,7 +17,7 @@ admit(struct rove_qp *qp)
 
 /* Returns the counter for a packet that the wire checks have passed. */
 static __rte_always_inline enum rv_counter
-deliver(struct rv_worker *worker, const struct rv_packet *packet)
+deliver(struct rv_worker *worker, const struct rv_frame *frame, const struct rv_packet *packet)
 {
 	struct rove_qp *qp = rv_worker_find(worker, packet->qpn);
 	enum rv_counter verdict;
@@ -25,7 +25,7 @@ deliver(struct rv_worker *worker, const struct rv_packet *packet)
 	if (unlikely(packet->vlan != worker->vlan))
 		return RV_DROP_WRONG_VLAN;
 	if (unlikely(packet->flags & RV_OP_DATAGRAM))
-		return rv_datagram_deliver(worker, packet);
+		return rv_datagram_deliver(worker, frame->data, packet);
 	if (unlikely(qp == NULL))
 		return RV_DROP_UNKNOWN_QP;
 	if (unlikely(qp->base.state != ROVE_QPS_RTS || qp->base.type != ROVE_QPT_RC) &&
@@ -58,20 +58,21 @@ take_frames(struct rv_worker *worker, const struct rv_frame *frame, unsigned int
 		enum rv_counter verdict = rv_parse(frame->data, frame->len, &packet);
 
 		if (likely(verdict == RV_PARSED))
-			verdict = deliver(worker, &packet);
+			verdict = deliver(worker, frame, &packet);
 		else if (verdict == RV_DROP_NOT_ROCE)
 			verdict = rv_host_input(worker->device, frame);
 		worker->turn.counters[verdict]++;
 	}
 }
 
-/* Taking a RoCE packet sends nothing, so nothing is added meanwhile. */
+/* The connection manager answers at once, so frames may be added meanwhile, up to a burst. */
 static unsigned int
 take_loopback(struct rv_worker *worker, struct rv_loopback *loopback)
 {
-	unsigned int count = loopback->count;
+	unsigned int count = 0;
 
-	take_frames(worker, loopback->frames, count);
+	for (unsigned int more; (more = loopback->count - count) > 0; count += more)
+		take_frames(worker, loopback->frames + count, more);
 	loopback->count = loopback->used = 0;
 	return count;
 }

@@ -17,6 +17,7 @@
 #include <netinet/in.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -30,6 +31,7 @@ extern "C" {
 #include <rove_qp.h>
 #include <rove_wr.h>
 
+#include <rove_cm.h>
 #include <rove_event.h>
 #include <rove_srq.h>
 #include <rove_ud.h>

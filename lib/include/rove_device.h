@@ -30,8 +30,8 @@ int rove_device_open(const struct rove_device_attr *attr, struct rove_device **d
 /**
  * Closes a device.
  *
- * @return 0; -EBUSY while it has protection domains or completion queues. Any other error means
- * that the capture file is incomplete; the device is closed all the same.
+ * @return 0; -EBUSY while it has protection domains, completion queues or connection IDs. Any other
+ * error means that the capture file is incomplete; the device is closed all the same.
  */
 int rove_device_close(struct rove_device *device);
 

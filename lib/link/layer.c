@@ -51,6 +51,7 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.diagnose = below->diagnose ? pass_diagnose : NULL,
 		.counters = below->counters,
 		.slot = below->slot,
+		.claims = below->claims,
 		.shared = below->shared,
 	};
 }

@@ -10,6 +10,7 @@
 
 #include <rte_common.h>
 
+#include "link/claim.h"
 #include "mem/heap.h"
 #include "net/interface.h"
 #include "queue/turn.h"
@@ -44,6 +45,7 @@ struct rv_link {
 
 	uint64_t *counters;
 	uint32_t slot;
+	struct rv_claims claims;
 	bool shared; /* by several workers at one address: what is for all slots comes back too */
 };
 

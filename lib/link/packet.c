@@ -273,6 +273,7 @@ rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *inter
 		.diagnose = packet_diagnose,
 		.counters = attr->counters,
 		.slot = packet->tenancy.slot,
+		.claims = {RV_CLAIMS_SOCKETS, interface->ifindex},
 		.shared = true,
 	};
 	*link = &packet->link;

@@ -283,6 +283,7 @@ rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **
 		.diagnose = shm_diagnose,
 		.counters = attr->counters,
 		.slot = shm->board.own,
+		.claims = {RV_CLAIMS_LOCKS, shm->board.file},
 		.shared = true,
 	};
 	*link = &shm->link;

@@ -5,9 +5,8 @@
 
 #include <errno.h>
 #include <linux/filter.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "diag/error.h"
@@ -42,23 +41,21 @@ open_sink(int *fd, int family, int ifindex)
 	return rv_fail_errno("cannot hold UDP port 4791");
 }
 
-/* Abstract socket names belong to the network namespace, as interface indexes do. */
 static int
 claim_slot(struct rv_tenancy *tenancy, int ifindex)
 {
+	const struct rv_claims claims = {RV_CLAIMS_SOCKETS, ifindex};
 	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
 
-	tenancy->slot_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (tenancy->slot_socket < 0)
-		return rv_fail_errno("cannot create a socket");
 	for (uint32_t i = 0; i < RV_USABLE_SLOTS; i++) {
-		struct sockaddr_un name = {.sun_family = AF_UNIX};
+		int ret;
 
 		tenancy->slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS;
-		snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "rove/%d/%u", ifindex,
-			 tenancy->slot);
-		if (bind(tenancy->slot_socket, (struct sockaddr *)&name, sizeof(name)) == 0)
+		ret = tenancy->slot_socket = rv_claim(&claims, tenancy->slot);
+		if (ret >= 0)
 			return 0;
+		if (ret != -EADDRINUSE)
+			return rv_fail(-ret, "cannot create a socket: %s", strerror(-ret));
 	}
 	return rv_fail(EUSERS, "the interface has its limit of %d Rove devices", RV_USABLE_SLOTS);
 }

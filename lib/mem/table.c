@@ -10,22 +10,39 @@
 
 #include "diag/error.h"
 
+/* Up to 256 bytes, it fails only if a signal comes while the system is still booting. */
+static void
+fill(void *to, size_t len)
+{
+	while (getrandom(to, len, 0) != (ssize_t)len)
+		if (errno != EINTR)
+			abort();
+}
+
 uint32_t
 rv_unpredictable(void)
 {
 	uint32_t value;
 
-	/* It fails only if a signal comes while the system is still booting. */
-	while (getrandom(&value, sizeof(value), 0) != sizeof(value))
-		if (errno != EINTR)
-			abort();
+	fill(&value, sizeof(value));
 	return value;
+}
+
+uint32_t
+rv_entropy_draw(struct rv_entropy *entropy)
+{
+	if (entropy->left == 0) {
+		fill(entropy->words, sizeof(entropy->words));
+		entropy->left = sizeof(entropy->words) / sizeof(entropy->words[0]);
+	}
+	return entropy->words[--entropy->left];
 }
 
 static size_t
 bytes_of(const struct rv_table *table)
 {
-	return table->size * (sizeof(table->objects[0]) + sizeof(table->free[0]));
+	return table->size * (sizeof(table->objects[0]) + sizeof(table->free[0])) +
+	       sizeof(*table->entropy);
 }
 
 /* Not calloc(), which may clear the memory, and so use all of it. */
@@ -43,6 +60,7 @@ rv_table_init(struct rv_table *table, uint32_t size)
 	madvise(memory, bytes_of(table), MADV_NOHUGEPAGE);
 	table->objects = memory;
 	table->free = (uint32_t *)(table->objects + size);
+	table->entropy = (struct rv_entropy *)(table->free + size);
 	return 0;
 }
 
@@ -57,7 +75,7 @@ uint32_t
 rv_table_add(struct rv_table *table, void *object)
 {
 	uint32_t first = table->used++;
-	uint32_t drawn = first + rv_unpredictable() % (table->size - first);
+	uint32_t drawn = first + rv_entropy_draw(table->entropy) % (table->size - first);
 	uint32_t index = table->free[drawn] ^ drawn;
 
 	table->free[drawn] = table->free[first] ^ first ^ drawn;

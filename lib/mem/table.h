@@ -5,6 +5,12 @@
 
 #include <stdint.h>
 
+/* Unpredictable numbers, fetched many at a time: a system call for each would slow connecting. */
+struct rv_entropy {
+	uint32_t left;
+	uint32_t words[63];
+};
+
 struct rv_table {
 	void **objects;
 	/*
@@ -14,6 +20,7 @@ struct rv_table {
 	uint32_t *free;
 	uint32_t used;
 	uint32_t size;
+	struct rv_entropy *entropy;
 };
 
 int rv_table_init(struct rv_table *table, uint32_t size);
@@ -25,5 +32,7 @@ void rv_table_remove(struct rv_table *table, uint32_t index);
 
 /* A number from the kernel's generator. */
 uint32_t rv_unpredictable(void);
+/* The same, through a pool that starts as zeros. */
+uint32_t rv_entropy_draw(struct rv_entropy *entropy);
 
 #endif

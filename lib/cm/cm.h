@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The connection manager's protocol. It does no I/O, reads no clock and touches no QP. Each call
+ * lists the IDs that it has changed, and the engine then brings the world into line with them:
+ * it moves their QPs, sends what they owe, sets their timers, and frees those that are spent.
+ */
+#ifndef RV_CM_CM_H
+#define RV_CM_CM_H
+
+#include "cm/index.h"
+#include "cm/message.h"
+#include "mem/heap.h"
+#include "mem/table.h"
+#include "queue/event.h"
+#include "queue/turn.h"
+
+#define RV_CM_MAX_IDS (1u << 18)
+/* IDs in time-wait that the program has destroyed. Beyond this, the oldest leaves early. */
+#define RV_CM_MAX_REMNANTS 16384
+/* Like a QP number, a communication ID starts with its worker's slot. */
+#define RV_CM_SLOT_SHIFT 25
+
+#define RV_CM_DEFAULT_PATIENCE_MS 15000
+#define RV_CM_DEFAULT_DEPTH 16
+#define RV_CM_DEFAULT_ACK_TIMEOUT 16
+#define RV_CM_DEFAULT_RETRIES 7
+
+enum rv_cm_state {
+	RV_CM_IDLE,
+	RV_CM_LISTENING,
+	RV_CM_REQ_SENT,
+	RV_CM_REQ_RECEIVED,
+	RV_CM_REP_SENT,
+	RV_CM_REP_RECEIVED,
+	RV_CM_ESTABLISHED,
+	RV_CM_DREQ_SENT,
+	RV_CM_TIME_WAIT,
+	RV_CM_CLOSED,
+};
+
+/* A port that this worker holds. Its number is a service ID: the port space above the port. */
+struct rv_cm_port {
+	struct rv_entry entry;
+	struct rv_cm_id *owner; /* NULL once only handshakes keep it */
+	uint32_t users;
+	int claim; /* the engine's */
+};
+
+TAILQ_HEAD(rv_cm_ids, rv_cm_id);
+
+struct rv_cm_id {
+	struct rv_cm *cm;
+	uint8_t state; /* enum rv_cm_state */
+	bool datagram;
+	bool passive;
+	bool held;	/* by the program */
+	bool automatic; /* its QP is the engine's to move */
+	bool owes;	/* `ours` is to be sent */
+	bool repeated;	/* `ours` has been due more than once */
+	bool extended;	/* by an MRA */
+	bool connected; /* at some time */
+	bool listed;	/* as changed */
+	int status;	/* of its end */
+	uint16_t port_space;
+	uint16_t peer_port;
+	uint32_t own_qpn, peer_qpn;
+	uint32_t patience_ms;
+	uint64_t deadline, interval, give_up;
+
+	struct rv_cm_port *port;
+	struct rv_cm_id *listener; /* of a request that is not yet answered */
+	struct rv_cm_ids requests; /* those, of a listener */
+	uint32_t backlog, request_count;
+
+	struct rv_event_source events;
+	struct rv_entry by_own_id, by_peer_id, by_peer_qp;
+	TAILQ_ENTRY(rv_cm_id) link, request_link, change_link;
+
+	/*
+	 * Our latest message, which keeps the fields of the earlier ones. Its path and retry count
+	 * are the connection's, whichever end chose them.
+	 */
+	struct rv_cm_message ours;
+	struct rv_cm_message theirs; /* the request or reply; then a rejection's reason and data */
+};
+
+struct rv_cm {
+	struct rv_turn *turn;
+	const struct rv_heap *heap;
+	size_t id_size; /* of the engine's struct, which starts with ours */
+	uint64_t guid;
+	uint32_t slot;
+	uint32_t id_count, remnant_count;
+	struct rv_cm_ids ids, remnants; /* each ID is in one of these */
+	struct rv_cm_ids changed;
+	struct rv_events events;
+	uint64_t reports; /* events so far */
+	struct rv_entropy entropy;
+	struct rv_index index;
+};
+
+/* A received message, and what became of it. */
+struct rv_cm_arrival {
+	struct rv_cm_message message;
+	struct in6_addr source, destination;
+	uint32_t max_mtu; /* in bytes, for this family */
+
+	struct rv_cm_id *created;
+	struct rv_cm_message answer; /* to send once, if it has a type */
+	/* If set, the message is for this slot or port, which another process may hold. */
+	uint32_t addressee;
+};
+
+/* The struct is zeroed, but for the members up to `slot`. */
+void rv_cm_init(struct rv_cm *cm);
+
+/* NULL if there are too many, or there is too little memory. */
+struct rv_cm_id *rv_cm_create(struct rv_cm *cm);
+void rv_cm_free(struct rv_cm_id *id);
+struct rv_cm_port *rv_cm_find_port(const struct rv_cm *cm, uint32_t service);
+
+/* Returns the message's counter. */
+enum rv_counter rv_cm_input(struct rv_cm *cm, struct rv_cm_arrival *arrival);
+/* The ID's deadline has come. */
+void rv_cm_expire(struct rv_cm_id *id);
+void rv_cm_touch(struct rv_cm_id *id);
+/* Takes the next changed ID, or NULL. */
+struct rv_cm_id *rv_cm_next_changed(struct rv_cm *cm);
+bool rv_cm_next_event(struct rv_cm *cm, struct rove_cm_event *event);
+
+/* The program's steps. The engine has checked the state, and put the terms into `ours`. */
+void rv_cm_connect(struct rv_cm_id *id);
+void rv_cm_accept(struct rv_cm_id *id);
+void rv_cm_reject(struct rv_cm_id *id, enum rv_cm_reason reason);
+void rv_cm_establish(struct rv_cm_id *id);
+void rv_cm_disconnect(struct rv_cm_id *id);
+void rv_cm_release(struct rv_cm_id *id);
+/* Gives up a handshake, tells the peer, and reports it. */
+void rv_cm_abort(struct rv_cm_id *id, enum rove_cm_event_type event, int status);
+
+static inline bool
+rv_cm_is_over(const struct rv_cm_id *id)
+{
+	return id->state >= RV_CM_DREQ_SENT;
+}
+
+/* A request keeps its port until it is answered, so that no other process rejects a repeat. */
+static inline bool
+rv_cm_needs_port(const struct rv_cm_id *id)
+{
+	if (id->passive)
+		return id->state == RV_CM_REQ_RECEIVED || id->state == RV_CM_REP_SENT;
+	return id->held;
+}
+
+static inline bool
+rv_cm_is_spent(const struct rv_cm_id *id)
+{
+	return id->state == RV_CM_CLOSED && !id->held;
+}
+
+#endif

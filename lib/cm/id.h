@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The steps that the parts of the connection manager share. */
+#ifndef RV_CM_ID_H
+#define RV_CM_ID_H
+
+#include "cm/cm.h"
+
+/* Timeouts on the wire are exponents, of this unit. */
+#define RV_CM_TIME_UNIT_NS UINT64_C(4096)
+/* What our MRA asks for, and the most that a peer's gets: 69 seconds. */
+#define RV_CM_SERVICE_TIMEOUT 24
+
+struct rv_cm_id *rv_cm_find(const struct rv_cm *cm, enum rv_name_kind kind, uint32_t number,
+			    const struct in6_addr *peer);
+void rv_cm_name(struct rv_cm_id *id, enum rv_name_kind kind, uint32_t number);
+void rv_cm_report(struct rv_cm_id *id, enum rove_cm_event_type event);
+
+/* Enters a state that waits for no message. */
+void rv_cm_enter(struct rv_cm_id *id, enum rv_cm_state state);
+/* Sends a message once. */
+void rv_cm_tell(struct rv_cm_id *id, enum rv_cm_type type);
+/* Enters a state, and sends a message until it is answered. */
+void rv_cm_ask(struct rv_cm_id *id, enum rv_cm_type type, enum rv_cm_state state);
+/* Sends the latest message again. */
+void rv_cm_repeat(struct rv_cm_id *id);
+/* Enters time-wait, and reports why. */
+void rv_cm_end(struct rv_cm_id *id, enum rove_cm_event_type event, int status);
+
+/* Each answers an arrival without any state. */
+struct rv_cm_message *rv_cm_answer(struct rv_cm_arrival *arrival, enum rv_cm_type type);
+enum rv_counter rv_cm_refuse(struct rv_cm_arrival *arrival, enum rv_cm_reason reason);
+/* Asks a peer that has repeated itself to wait for the program. */
+void rv_cm_plead(const struct rv_cm_id *id, struct rv_cm_arrival *arrival);
+
+/* If the arrival's QP is connected already, it ends that connection and returns true. */
+bool rv_cm_end_stale(struct rv_cm *cm, const struct rv_cm_arrival *arrival);
+
+/* Each takes one type of message, and returns its counter. */
+enum rv_counter rv_cm_take_request(struct rv_cm *cm, struct rv_cm_arrival *arrival);
+enum rv_counter rv_cm_take_rtu(struct rv_cm_id *id, struct rv_cm_arrival *arrival);
+enum rv_counter rv_cm_take_rep(struct rv_cm_id *id, struct rv_cm_arrival *arrival);
+enum rv_counter rv_cm_take_sidr_rep(struct rv_cm_id *id, const struct rv_cm_message *reply);
+enum rv_counter rv_cm_take_rej(struct rv_cm_id *id, const struct rv_cm_message *rej);
+enum rv_counter rv_cm_take_dreq(struct rv_cm_id *id, struct rv_cm_arrival *arrival);
+enum rv_counter rv_cm_take_drep(struct rv_cm_id *id);
+
+/* QPs 0 and 1 are for management, and the last number is for multicast. */
+static inline bool
+rv_cm_is_usable_qpn(uint32_t qpn)
+{
+	return qpn > RV_MAD_QPN && qpn < ROVE_MULTICAST_QPN;
+}
+
+#endif

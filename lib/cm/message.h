@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The connection manager's messages, and their layout in a management datagram (MAD). */
+#ifndef RV_CM_MESSAGE_H
+#define RV_CM_MESSAGE_H
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define RV_MAD_LEN 256
+#define RV_MAD_QPN 1
+#define RV_MAD_QKEY 0x80010000u
+#define RV_CM_MAX_PRIVATE_DATA 196
+
+/* The MAD's attribute ID. */
+enum rv_cm_type {
+	RV_CM_REQ = 0x10,
+	RV_CM_MRA,
+	RV_CM_REJ,
+	RV_CM_REP,
+	RV_CM_RTU,
+	RV_CM_DREQ,
+	RV_CM_DREP,
+	RV_CM_SIDR_REQ,
+	RV_CM_SIDR_REP,
+};
+
+/* What an MRA or a REJ is about. */
+enum rv_cm_subject {
+	RV_CM_ABOUT_REQ,
+	RV_CM_ABOUT_REP,
+	RV_CM_ABOUT_OTHER,
+};
+
+enum rv_cm_reason {
+	RV_REJ_NO_RESOURCES = 3,
+	RV_REJ_TIMEOUT = 4,
+	RV_REJ_UNSUPPORTED = 5,
+	RV_REJ_INVALID_ID = 6,
+	RV_REJ_NO_LISTENER = 8,
+	RV_REJ_INVALID_TRANSPORT = 9,
+	RV_REJ_STALE = 10,
+	RV_REJ_INVALID_GID = 12,
+	RV_REJ_INVALID_MTU = 26,
+	RV_REJ_CONSUMER = 28,
+};
+
+/* What a SIDR_REP has in place of a reason. */
+enum rv_sidr_status {
+	RV_SIDR_VALID,
+	RV_SIDR_UNSUPPORTED,
+	RV_SIDR_REJECTED,
+};
+
+/* A path MTU is 128 bytes shifted by its code. In a REJ the code leads the information. */
+#define RV_CM_MTU_UNIT 128u
+#define RV_CM_INFO_MTU_SHIFT 60
+
+/* The fields of every type, in host order. A type ignores those that it does not carry. */
+struct rv_cm_message {
+	uint64_t transaction;
+	uint64_t service; /* the port space above the port */
+	uint64_t guid;
+	uint64_t info; /* the start of a REJ's additional information */
+	struct in6_addr source, destination;
+	uint32_t sender, receiver; /* communication IDs; 0 if unknown */
+	uint32_t qpn;		   /* the sender's, but in a DREQ the receiver's */
+	uint32_t psn;		   /* the first that the sender expects to receive */
+	uint32_t qkey, flow_label, vendor, options;
+	uint16_t type, source_port, reason;
+	uint8_t responder_resources, initiator_depth;
+	uint8_t transport, extended_transport, srq;
+	uint8_t mtu, ack_timeout, retry_count, rnr_retry_count;
+	uint8_t traffic_class, hop_limit, sl;
+	uint8_t subject, service_timeout, info_len;
+	uint8_t ip_header_version, ip_version;
+	uint8_t private_len;
+	uint8_t private_data[RV_CM_MAX_PRIVATE_DATA];
+};
+
+/* The bytes that a type has for the program. */
+uint32_t rv_cm_private_room(enum rv_cm_type type);
+
+/* Returns false if the MAD is not one of these messages. */
+bool rv_cm_decode(const uint8_t *mad, struct rv_cm_message *message);
+void rv_cm_encode(uint8_t *mad, const struct rv_cm_message *message);
+
+#endif

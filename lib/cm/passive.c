@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The server's half of a handshake: REQ in, REP out, RTU in. */
+
+#include "cm/id.h"
+
+#define TRANSPORT_RC 0
+
+static enum rv_counter
+take_repeat(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
+{
+	uint16_t last = id->ours.type;
+
+	if (id->state == RV_CM_REQ_RECEIVED && !id->datagram)
+		rv_cm_plead(id, arrival);
+	else if (id->state == RV_CM_REP_SENT || last == RV_CM_REJ || last == RV_CM_SIDR_REP)
+		rv_cm_repeat(id);
+	else if (id->state == RV_CM_TIME_WAIT)
+		rv_cm_refuse(arrival, RV_REJ_STALE);
+	return RV_DROP_CM_DUPLICATE;
+}
+
+static bool
+listens_to(const struct rv_cm_id *id, const struct rv_cm_arrival *arrival)
+{
+	const struct in6_addr *bound = &id->ours.source;
+
+	if (id->state != RV_CM_LISTENING ||
+	    id->datagram != (arrival->message.type == RV_CM_SIDR_REQ))
+		return false;
+	if (IN6_IS_ADDR_V4MAPPED(bound) && bound->s6_addr32[3] == INADDR_ANY)
+		return IN6_IS_ADDR_V4MAPPED(&arrival->destination);
+	return IN6_IS_ADDR_UNSPECIFIED(bound) || IN6_ARE_ADDR_EQUAL(bound, &arrival->destination);
+}
+
+static struct rv_cm_id *
+find_listener(const struct rv_cm *cm, struct rv_cm_arrival *arrival)
+{
+	uint64_t service = arrival->message.service;
+	struct rv_cm_port *port;
+
+	if (service > UINT32_MAX || service <= UINT16_MAX)
+		return NULL;
+	port = rv_cm_find_port(cm, service);
+	if (port == NULL)
+		arrival->addressee = service;
+	else if (port->owner != NULL && listens_to(port->owner, arrival))
+		return port->owner;
+	return NULL;
+}
+
+/* The reason to reject a request, or 0. */
+static enum rv_cm_reason
+find_fault(const struct rv_cm_arrival *arrival)
+{
+	const struct rv_cm_message *request = &arrival->message;
+
+	if (request->ip_header_version != 0 ||
+	    request->ip_version != (IN6_IS_ADDR_V4MAPPED(&arrival->source) ? 4 : 6))
+		return RV_REJ_UNSUPPORTED;
+	if (request->type == RV_CM_SIDR_REQ)
+		return 0;
+	if (request->transport != TRANSPORT_RC || request->extended_transport != 0)
+		return RV_REJ_INVALID_TRANSPORT;
+	if (!rv_cm_is_usable_qpn(request->qpn))
+		return RV_REJ_UNSUPPORTED;
+	/* Else a request could aim our QP at a third host. */
+	if (!IN6_ARE_ADDR_EQUAL(&request->source, &arrival->source) ||
+	    !IN6_ARE_ADDR_EQUAL(&request->destination, &arrival->destination))
+		return RV_REJ_INVALID_GID;
+	if (request->mtu == 0 || RV_CM_MTU_UNIT << request->mtu > arrival->max_mtu)
+		return RV_REJ_INVALID_MTU;
+	return 0;
+}
+
+static enum rv_counter
+refuse_for(struct rv_cm_arrival *arrival, enum rv_cm_reason reason)
+{
+	enum rv_counter verdict = rv_cm_refuse(arrival, reason);
+
+	if (reason == RV_REJ_INVALID_MTU && arrival->max_mtu != 0) {
+		arrival->answer.info_len = 1;
+		arrival->answer.info = (uint64_t)rte_bsf32(arrival->max_mtu / RV_CM_MTU_UNIT)
+				       << RV_CM_INFO_MTU_SHIFT;
+	}
+	return verdict;
+}
+
+/* Until the program says otherwise, our terms mirror the client's. */
+static void
+mirror(struct rv_cm_message *ours, const struct rv_cm_arrival *arrival)
+{
+	const struct rv_cm_message *request = &arrival->message;
+
+	ours->transaction = request->transaction;
+	ours->service = request->service;
+	ours->receiver = request->sender;
+	ours->source = arrival->destination;
+	ours->destination = arrival->source;
+	ours->source_port = (uint16_t)request->service;
+	ours->flow_label = request->flow_label;
+	ours->traffic_class = request->traffic_class;
+	ours->hop_limit = request->hop_limit;
+	ours->sl = request->sl;
+	ours->mtu = request->mtu;
+	ours->ack_timeout = request->ack_timeout;
+	ours->retry_count = request->retry_count;
+	ours->responder_resources = request->initiator_depth;
+	ours->initiator_depth = request->responder_resources;
+}
+
+static void
+admit(struct rv_cm_id *id, struct rv_cm_id *listener, const struct rv_cm_arrival *arrival)
+{
+	const struct rv_cm_message *request = &arrival->message;
+
+	id->passive = true;
+	id->datagram = listener->datagram;
+	id->port_space = listener->port_space;
+	id->peer_port = request->source_port;
+	id->peer_qpn = request->qpn;
+	id->theirs = *request;
+	mirror(&id->ours, arrival);
+	rv_cm_name(id, RV_NAME_PEER_ID, request->sender);
+	if (!id->datagram)
+		rv_cm_name(id, RV_NAME_PEER_QP, request->qpn);
+	rv_cm_enter(id, RV_CM_REQ_RECEIVED);
+
+	id->port = listener->port;
+	id->port->users++;
+	id->listener = listener;
+	TAILQ_INSERT_TAIL(&listener->requests, id, request_link);
+	listener->request_count++;
+	rv_cm_report(id, ROVE_CM_EVENT_CONNECT_REQUEST);
+}
+
+enum rv_counter
+rv_cm_take_request(struct rv_cm *cm, struct rv_cm_arrival *arrival)
+{
+	const struct rv_cm_message *request = &arrival->message;
+	struct rv_cm_id *id = rv_cm_find(cm, RV_NAME_PEER_ID, request->sender, &arrival->source);
+	struct rv_cm_id *listener;
+	enum rv_cm_reason reason;
+
+	if (request->sender == 0)
+		return RV_DROP_BAD_MAD;
+	if (id != NULL && id->theirs.transaction == request->transaction)
+		return take_repeat(id, arrival);
+	/* The peer has forgotten the old handshake, and has drawn the same ID for a new one. */
+	if (id != NULL)
+		rv_index_remove(&id->by_peer_id);
+	listener = find_listener(cm, arrival);
+	reason = listener != NULL ? find_fault(arrival) : RV_REJ_NO_LISTENER;
+	if (reason != 0)
+		return refuse_for(arrival, reason);
+	if (!listener->datagram && rv_cm_end_stale(cm, arrival))
+		return rv_cm_refuse(arrival, RV_REJ_STALE);
+	if (listener->request_count < listener->backlog)
+		arrival->created = rv_cm_create(cm);
+	if (arrival->created == NULL)
+		return RV_DROP_CM_BACKLOG;
+	admit(arrival->created, listener, arrival);
+	return RV_RX_PACKETS;
+}
+
+void
+rv_cm_accept(struct rv_cm_id *id)
+{
+	if (id->datagram) {
+		id->ours.reason = RV_SIDR_VALID;
+		rv_cm_enter(id, RV_CM_TIME_WAIT);
+		rv_cm_tell(id, RV_CM_SIDR_REP);
+	} else {
+		rv_cm_ask(id, RV_CM_REP, RV_CM_REP_SENT);
+	}
+}
+
+enum rv_counter
+rv_cm_take_rtu(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
+{
+	if (!id->passive || id->state == RV_CM_REQ_RECEIVED)
+		return RV_DROP_CM_UNEXPECTED;
+	if (id->state == RV_CM_REP_SENT) {
+		rv_cm_establish(id);
+		return RV_RX_PACKETS;
+	}
+	/* Our reply has outlived the connection, and the client has taken it for a live one. */
+	if (id->state == RV_CM_TIME_WAIT && !id->connected)
+		rv_cm_refuse(arrival, RV_REJ_INVALID_ID);
+	return RV_DROP_CM_DUPLICATE;
+}

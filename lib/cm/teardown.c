@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ways in which a handshake or a connection ends: REJ, DREQ and DREP. */
+
+#include <errno.h>
+
+#include "cm/id.h"
+
+void
+rv_cm_reject(struct rv_cm_id *id, enum rv_cm_reason reason)
+{
+	struct rv_cm_message *ours = &id->ours;
+
+	ours->reason = reason;
+	ours->subject = id->state == RV_CM_REQ_RECEIVED ? RV_CM_ABOUT_REQ :
+			id->state == RV_CM_REP_RECEIVED ? RV_CM_ABOUT_REP :
+							  RV_CM_ABOUT_OTHER;
+	/* Linux finds the connection that has timed out by its sender's GUID. */
+	if (reason == RV_REJ_TIMEOUT) {
+		ours->info = ours->guid;
+		ours->info_len = sizeof(ours->guid);
+	}
+	rv_cm_enter(id, RV_CM_TIME_WAIT);
+	if (!id->datagram) {
+		rv_cm_tell(id, RV_CM_REJ);
+	} else if (id->passive) {
+		ours->reason =
+			reason == RV_REJ_NO_LISTENER ? RV_SIDR_UNSUPPORTED : RV_SIDR_REJECTED;
+		rv_cm_tell(id, RV_CM_SIDR_REP);
+	}
+}
+
+void
+rv_cm_abort(struct rv_cm_id *id, enum rove_cm_event_type event, int status)
+{
+	id->ours.private_len = 0;
+	if (status == -ESTALE)
+		rv_cm_reject(id, RV_REJ_STALE);
+	else if (status == -ETIMEDOUT || id->state == RV_CM_REQ_SENT)
+		rv_cm_reject(id, RV_REJ_TIMEOUT);
+	else
+		rv_cm_reject(id, status == 0 ? RV_REJ_CONSUMER : RV_REJ_NO_RESOURCES);
+	rv_cm_end(id, event, status);
+}
+
+/*
+ * After our reply the client may be established, and then it would never ask again for a REJ that
+ * was lost. So from there on the end is a DREQ, which is repeated.
+ */
+void
+rv_cm_disconnect(struct rv_cm_id *id)
+{
+	if (id->state == RV_CM_REP_SENT || id->state == RV_CM_ESTABLISHED) {
+		id->ours.transaction = UINT64_C(1) << 63 | id->ours.sender;
+		id->ours.qpn = id->peer_qpn;
+		rv_cm_ask(id, RV_CM_DREQ, RV_CM_DREQ_SENT);
+	} else if (!rv_cm_is_over(id)) {
+		rv_cm_abort(id, ROVE_CM_EVENT_DISCONNECTED, 0);
+	}
+}
+
+bool
+rv_cm_end_stale(struct rv_cm *cm, const struct rv_cm_arrival *arrival)
+{
+	struct rv_cm_id *old =
+		rv_cm_find(cm, RV_NAME_PEER_QP, arrival->message.qpn, &arrival->source);
+
+	if (old == NULL)
+		return false;
+	if (old->state == RV_CM_ESTABLISHED) {
+		old->status = -ESTALE;
+		rv_cm_disconnect(old);
+	} else if (!rv_cm_is_over(old)) {
+		rv_cm_abort(old, ROVE_CM_EVENT_REJECTED, -ESTALE);
+	}
+	return true;
+}
+
+/* Returns false unless the REJ names a path MTU that we could ask for. */
+static bool
+lower_mtu(struct rv_cm_id *id, const struct rv_cm_message *rej)
+{
+	uint8_t mtu = rej->info >> RV_CM_INFO_MTU_SHIFT;
+
+	if (rej->reason != RV_REJ_INVALID_MTU || rej->info_len == 0 || mtu == 0)
+		return false;
+	if (mtu < id->ours.mtu) {
+		id->ours.mtu = mtu;
+		rv_cm_repeat(id);
+	}
+	return true;
+}
+
+enum rv_counter
+rv_cm_take_rej(struct rv_cm_id *id, const struct rv_cm_message *rej)
+{
+	if (id->state == RV_CM_TIME_WAIT)
+		return RV_DROP_CM_DUPLICATE;
+	if (id->state == RV_CM_REQ_SENT && lower_mtu(id, rej))
+		return RV_RX_PACKETS;
+	id->theirs.reason = rej->reason;
+	if (id->state == RV_CM_DREQ_SENT) {
+		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, 0);
+	} else if (id->state == RV_CM_ESTABLISHED) {
+		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, -ECONNRESET);
+	} else {
+		id->theirs.private_len = rej->private_len;
+		memcpy(id->theirs.private_data, rej->private_data, rej->private_len);
+		rv_cm_end(id, ROVE_CM_EVENT_REJECTED, -ECONNREFUSED);
+	}
+	return RV_RX_PACKETS;
+}
+
+enum rv_counter
+rv_cm_take_dreq(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
+{
+	const struct rv_cm_message *dreq = &arrival->message;
+
+	if (id->state == RV_CM_REQ_RECEIVED || dreq->qpn != id->own_qpn)
+		return RV_DROP_CM_UNEXPECTED;
+	if (id->state == RV_CM_TIME_WAIT) {
+		rv_cm_answer(arrival, RV_CM_DREP);
+		return RV_DROP_CM_DUPLICATE;
+	}
+	/* The client was established, and may have sent data: only its RTU is missing. */
+	if (id->state == RV_CM_REP_SENT)
+		rv_cm_establish(id);
+	if (id->state == RV_CM_ESTABLISHED || id->state == RV_CM_DREQ_SENT)
+		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, 0);
+	else
+		rv_cm_end(id, ROVE_CM_EVENT_REJECTED, -ECONNRESET);
+	id->ours.transaction = dreq->transaction;
+	id->ours.receiver = dreq->sender;
+	rv_cm_tell(id, RV_CM_DREP);
+	return RV_RX_PACKETS;
+}
+
+enum rv_counter
+rv_cm_take_drep(struct rv_cm_id *id)
+{
+	if (id->state != RV_CM_DREQ_SENT)
+		return id->state == RV_CM_TIME_WAIT ? RV_DROP_CM_DUPLICATE : RV_DROP_CM_UNEXPECTED;
+	rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, 0);
+	return RV_RX_PACKETS;
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the engine adds to the connection manager: paths, timers, ports and QPs. */
+#ifndef RV_ENGINE_CM_H
+#define RV_ENGINE_CM_H
+
+#include "cm/cm.h"
+#include "engine/device.h"
+
+struct rove_cm_id {
+	struct rv_cm_id base;
+	struct rove_qp *qp; /* attached, until the connection ends */
+	struct rv_timer timer;
+	/* Until a request is accepted, the path goes straight back, so peers add no neighbours. */
+	struct rv_path path;
+	struct rv_route route;
+	uint64_t blocked_since; /* 0 unless its message waits for a neighbour or for room */
+	bool resolved;
+};
+
+/* A device makes this when it first needs it. */
+struct rv_manager {
+	struct rove_device *device;
+	uint32_t psn;
+	uint16_t source_port;
+	struct rv_cm cm;
+};
+
+static inline struct rv_manager *
+rv_manager_of(const struct rove_cm_id *id)
+{
+	return container_of(id->base.cm, struct rv_manager, cm);
+}
+
+/* NULL if there is too little memory. */
+struct rv_manager *rv_manager_get(struct rove_device *device);
+/* The program holds no ID any more. */
+void rv_manager_close(struct rove_device *device);
+
+/* Every call into the protocol lies between these two. */
+void rv_manager_begin(struct rv_manager *manager);
+void rv_manager_settle(struct rv_manager *manager);
+
+/* Takes a checked datagram for QP 1, and returns its counter. */
+__rte_cold enum rv_counter rv_manager_input(struct rove_device *device, const uint8_t *frame,
+					    const struct rv_packet *packet,
+					    const struct in6_addr *source,
+					    const struct in6_addr *destination);
+
+void rv_manager_prepare(struct rove_cm_id *id);
+/* The way to the ID's peer. It fails if the device has lost our address. */
+int rv_manager_av(const struct rove_cm_id *id, struct rove_av *av);
+int rv_manager_route(struct rove_cm_id *id);
+void rv_manager_leave_port(struct rove_cm_id *id);
+
+/* Each of these needs an attached QP. */
+int rv_manager_start_qp(struct rove_cm_id *id);
+void rv_manager_stop_qp(struct rove_cm_id *id);
+
+#endif

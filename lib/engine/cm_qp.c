@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turns the terms of a connection into QP attributes, and moves attached QPs. */
+
+#include "diag/error.h"
+#include "engine/cm.h"
+#include "engine/sized.h"
+
+/* 0.64 ms. rdma_cm asks for 655 ms, which would stall a poll loop that was a moment late. */
+#define MIN_RNR_TIMER 12
+#define ALL_REMOTE_ACCESS (RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
+
+static const uint32_t masks[][ROVE_QPS_RTS + 1] = {
+	[ROVE_QPT_RC][ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
+	[ROVE_QPT_RC][ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
+				      ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
+				      ROVE_QP_MAX_DEST_RD_ATOMIC,
+	[ROVE_QPT_RC][ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
+				      ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC,
+	[ROVE_QPT_UD][ROVE_QPS_INIT] = ROVE_QP_QKEY,
+	[ROVE_QPT_UD][ROVE_QPS_RTS] = ROVE_QP_SQ_PSN,
+};
+
+static uint32_t
+mask_for(const struct rove_cm_id *id, enum rove_qp_state state)
+{
+	return ROVE_QP_STATE | masks[id->base.datagram ? ROVE_QPT_UD : ROVE_QPT_RC][state];
+}
+
+/* The starting PSN in a message is the one that its sender receives first. */
+static int
+describe(const struct rove_cm_id *id, enum rove_qp_state state, struct rove_qp_attr *attr)
+{
+	const struct rv_cm_message *ours = &id->base.ours, *theirs = &id->base.theirs;
+
+	*attr = (struct rove_qp_attr){
+		.size = sizeof(*attr),
+		.state = state,
+		.access_flags = ALL_REMOTE_ACCESS,
+		.path_mtu = RV_CM_MTU_UNIT << ours->mtu,
+		.dest_qp_num = id->base.peer_qpn,
+		.rq_psn = ours->psn,
+		.sq_psn = theirs->psn,
+		.timeout = ours->ack_timeout,
+		.retry_cnt = ours->retry_count,
+		.rnr_retry = theirs->rnr_retry_count,
+		.min_rnr_timer = MIN_RNR_TIMER,
+		.qkey = ROVE_CM_QKEY,
+		.max_rd_atomic = RTE_MIN(ours->initiator_depth, RV_MAX_RD_ATOMIC),
+		.max_dest_rd_atomic = RTE_MIN(ours->responder_resources, RV_MAX_RD_ATOMIC),
+	};
+	return mask_for(id, state) & ROVE_QP_AV ? rv_manager_av(id, &attr->av) : 0;
+}
+
+int
+rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32_t *mask)
+{
+	struct rove_qp_attr attr;
+	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_qp_attr");
+
+	if (ret < 0)
+		return ret;
+	if (attr.state < ROVE_QPS_INIT || attr.state > ROVE_QPS_RTS)
+		return rv_fail(EINVAL,
+			       "the connection manager has attributes for INIT, RTR and RTS");
+	if (attr.state != ROVE_QPS_INIT && !id->base.datagram && id->base.peer_qpn == 0)
+		return rv_fail(EINVAL, "RTR and RTS must wait for the peer's request or response");
+	ret = describe(id, attr.state, &attr);
+	if (ret < 0)
+		return ret;
+	*mask = mask_for(id, attr.state);
+	return rv_sized_write(theirs, &attr, sizeof(attr), "rove_qp_attr");
+}
+
+static int
+move(const struct rove_cm_id *id, struct rove_qp *qp, enum rove_qp_state state)
+{
+	struct rove_qp_attr attr;
+
+	return describe(id, state, &attr) ?: rove_qp_modify(qp, &attr, mask_for(id, state));
+}
+
+int
+rv_manager_start_qp(struct rove_cm_id *id)
+{
+	return move(id, id->qp, ROVE_QPS_RTR) ?: move(id, id->qp, ROVE_QPS_RTS);
+}
+
+/* A UD QP outlives the lookup, and one that the program has reset is no longer ours. */
+void
+rv_manager_stop_qp(struct rove_cm_id *id)
+{
+	struct rove_qp *qp = id->qp;
+
+	qp->keeper = NULL;
+	id->qp = NULL;
+	if (id->base.datagram || qp->base.state == ROVE_QPS_RESET)
+		return;
+	if (rv_rc_has_answers(&qp->rc)) {
+		rv_rc_send_answers(&qp->rc, RV_BURST);
+		qp->worker->must_flush = true;
+	}
+	/* A QP that was never connected can serve the next attempt, with its receives. */
+	if (qp->base.state != ROVE_QPS_INIT)
+		rv_qp_fail(&qp->base, "its connection has ended");
+	rv_worker_schedule(qp);
+}
+
+int
+rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp)
+{
+	int ret = 0;
+
+	if (id->base.passive && rv_cm_is_over(&id->base) && id->base.status != 0)
+		return rv_fail(ECONNRESET, "the client has given up its request");
+	if (id->qp != NULL ||
+	    (id->base.state != RV_CM_IDLE && id->base.state != RV_CM_REQ_RECEIVED))
+		return rv_fail(EINVAL, "an ID takes one QP, before it connects or accepts");
+	if (qp->worker->device != rv_manager_of(id)->device ||
+	    (qp->base.type == ROVE_QPT_UD) != id->base.datagram)
+		return rv_fail(EINVAL, "the QP must have the ID's device and QP type");
+	if (qp->keeper != NULL || qp->base.state > ROVE_QPS_INIT)
+		return rv_fail(EBUSY, "the QP is in use: attach one that is in RESET or INIT");
+	if (qp->base.state == ROVE_QPS_RESET)
+		ret = move(id, qp, ROVE_QPS_INIT);
+	if (ret == 0 && id->base.datagram)
+		ret = move(id, qp, ROVE_QPS_RTR) ?: move(id, qp, ROVE_QPS_RTS);
+	if (ret < 0)
+		return ret;
+	id->qp = qp;
+	qp->keeper = &id->qp;
+	return 0;
+}

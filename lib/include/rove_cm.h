@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/**
+ * The connection manager: connects QPs by IP address and port, as rdma_cm does. Include <rove.h>.
+ *
+ * No call blocks. rove_poll() moves the messages, and rove_cm_poll() tells what came of them.
+ *
+ *     server: create, bind, listen; on CONNECT_REQUEST: attach, post receives, accept
+ *     client: create, resolve, attach, post receives, connect
+ *     both:   ESTABLISHED ... disconnect, DISCONNECTED, destroy
+ */
+#ifndef ROVE_CM_H
+#define ROVE_CM_H
+
+/** A listener, or one end of one connection. To connect again, create another. */
+struct rove_cm_id;
+
+/** The values are those of rdma_cm. Each space has its own ports, apart from the kernel's. */
+enum rove_cm_port_space {
+	ROVE_CM_PS_TCP = 0x106,
+	ROVE_CM_PS_UDP = 0x111,
+	ROVE_CM_PS_IB = 0x13f,
+};
+
+struct rove_cm_id_attr {
+	size_t size;
+	/** With ROVE_QPT_UD, connecting only looks up the QP number and Q_Key behind a port. */
+	uint32_t qp_type;
+	uint32_t port_space; /**< By default TCP for RC, and UDP for UD. */
+	void *context;	     /**< Comes back in events. A request starts with its listener's. */
+};
+
+/** `attr` may be NULL. @return 0; -ENOSPC beyond 262,144 IDs on the device. */
+int rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *attr,
+		   struct rove_cm_id **id);
+
+/**
+ * Frees an ID in any state, with its events, and a listener with the requests not yet reported.
+ * The peer is rejected or disconnected by later turns. An attached QP stays the program's.
+ */
+int rove_cm_destroy(struct rove_cm_id *id);
+
+void rove_cm_set_context(struct rove_cm_id *id, void *context);
+
+/**
+ * Takes a port, or any free one for port 0. The address is one of the device's, 0.0.0.0 for all
+ * of IPv4, or :: for all. A port has one owner among the processes that share the device.
+ *
+ * @return 0; -EADDRINUSE; -EADDRNOTAVAIL.
+ */
+int rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *address);
+
+/**
+ * Takes requests, on any free port if the ID is not bound. While `backlog` of them (0 means
+ * 1,024) are neither accepted nor rejected, more are dropped, and their senders try again.
+ */
+int rove_cm_listen(struct rove_cm_id *id, uint32_t backlog);
+
+/**
+ * Names the peer, and finds the route and our own address. Later turns find the MAC address.
+ *
+ * @return 0; -ENETUNREACH without a route.
+ */
+int rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *peer);
+
+/**
+ * Lets the connection manager move a QP that is in RESET or INIT: now to INIT, so that receives
+ * can be posted, then to RTS, and to ERR when the connection ends. A UD QP goes to RTS at once.
+ * The QP and the ID may be destroyed in either order.
+ */
+int rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp);
+
+/** The Q_Key that rdma_cm gives to UD QPs. */
+#define ROVE_CM_QKEY 0x01234567u
+
+/** What one end asks for. The members marked "client" mean nothing to rove_cm_accept(). */
+struct rove_cm_param {
+	size_t size;
+	/** Up to 56 bytes to connect and 196 to accept; for UD, 180 and 136. */
+	const void *private_data;
+	uint32_t private_data_len;
+	uint32_t qp_num;     /**< Of a QP that the program moves itself, if none is attached. */
+	uint32_t timeout_ms; /**< How long each message is repeated. 0 means 15 seconds. */
+	uint32_t path_mtu;   /**< Client. 0 means the largest that suits both ends. */
+	/** For Enhanced Connection Establishment: 24 and 32 bits that the peer can query. */
+	uint32_t ece_vendor_id;
+	uint32_t ece_options;
+	/** Which of the next five are given, as a set of enum rove_qp_attr_mask. */
+	uint32_t mask;
+	uint8_t max_rd_atomic;	    /**< The initiator depth. Else 16, or the client's offer. */
+	uint8_t max_dest_rd_atomic; /**< The responder resources. The same default. */
+	uint8_t timeout;	    /**< Of both QPs, or in an accept of its own. Else 16. */
+	uint8_t retry_cnt;	    /**< Client; of both QPs. Else 7. */
+	uint8_t rnr_retry;	    /**< Of the peer's QP. Else 7. */
+	uint8_t traffic_class;	    /**< Client; of both directions. */
+	uint8_t sl;		    /**< Client; of both directions. */
+	uint8_t srq;		    /**< 1 tells the peer that `qp_num` has a shared queue. */
+	uint32_t reserved;
+};
+
+/**
+ * Asks the resolved peer for a connection. `param` may be NULL. The outcome is ESTABLISHED, or
+ * CONNECT_RESPONSE if no QP is attached; or else REJECTED, UNREACHABLE or CONNECT_ERROR.
+ */
+int rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *param);
+
+/**
+ * Accepts a request. An attached QP can send at once. The outcome is ESTABLISHED, REJECTED or
+ * UNREACHABLE; for UD there is none.
+ *
+ * @return 0; -ECONNRESET if the client has given up meanwhile.
+ */
+int rove_cm_accept(struct rove_cm_id *id, const struct rove_cm_param *param);
+
+/** Rejects a request or a response, with up to 148 bytes (136 for UD). No event follows. */
+int rove_cm_reject(struct rove_cm_id *id, const void *private_data, uint32_t private_data_len);
+
+/**
+ * Fills `attr` and `mask` for rove_qp_modify(), for a QP that the program moves itself.
+ * `attr->state` says where to: INIT at any time; RTR and RTS after a request or a response.
+ */
+int rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *attr, uint32_t *mask);
+
+/**
+ * Says that a QP which the program moves itself is ready: on the client after CONNECT_RESPONSE,
+ * or on the server if data has overtaken the client's last message. ESTABLISHED follows.
+ *
+ * @return 0; -EISCONN if it is established already.
+ */
+int rove_cm_establish(struct rove_cm_id *id);
+
+/**
+ * Ends a connection or a handshake, and flushes the attached QP. DISCONNECTED follows, unless it
+ * has ended already. An end that hears of the peer's disconnect need not call this.
+ */
+int rove_cm_disconnect(struct rove_cm_id *id);
+
+/** The values are those of rdma_cm. */
+enum rove_cm_event_type {
+	ROVE_CM_EVENT_CONNECT_REQUEST = 4, /**< Its ID is new, and the program must destroy it. */
+	ROVE_CM_EVENT_CONNECT_RESPONSE = 5,
+	ROVE_CM_EVENT_CONNECT_ERROR = 6, /**< The attached QP could not be moved. */
+	ROVE_CM_EVENT_UNREACHABLE = 7,
+	ROVE_CM_EVENT_REJECTED = 8,
+	ROVE_CM_EVENT_ESTABLISHED = 9,
+	ROVE_CM_EVENT_DISCONNECTED = 10,
+	ROVE_CM_EVENT_TIMEWAIT_EXIT = 15, /**< No packet of the connection is under way any more. */
+};
+
+struct rove_cm_event {
+	uint32_t type;	/**< enum rove_cm_event_type */
+	int32_t status; /**< 0, or a negative errno that rove_cm_error() explains. */
+	struct rove_cm_id *id;
+	struct rove_cm_id *listener; /**< Of a CONNECT_REQUEST. */
+	void *context;
+};
+
+/** Takes the next event, and returns 1, or 0 if there is none. Events are never lost. */
+int rove_cm_poll(struct rove_device *device, struct rove_cm_event *event);
+
+/**
+ * A descriptor that is readable while there are events. It belongs to the device. Events are
+ * made by rove_poll(), so the thread that runs the device sleeps on rove_device_fd().
+ */
+int rove_cm_fd(struct rove_device *device);
+
+struct rove_cm_info {
+	size_t size;
+	struct sockaddr_storage local, peer; /**< AF_UNSPEC while unknown. */
+	struct rove_av av;		     /**< The way to the peer. */
+	/**
+	 * From the peer's request, response or rejection, padded with zeros to the most that the
+	 * message holds. It lasts until the next turn.
+	 */
+	const void *private_data;
+	uint32_t private_data_len;
+	uint32_t reject_reason; /**< InfiniBand's code: 8 for no listener, 28 for a program's. */
+	uint32_t path_mtu;
+	/* The rest is what the peer has sent. */
+	uint32_t qp_num;
+	uint32_t qkey;
+	uint32_t ece_vendor_id;
+	uint32_t ece_options;
+	uint8_t max_rd_atomic;	    /**< As seen from here: the peer's responder resources. */
+	uint8_t max_dest_rd_atomic; /**< As seen from here: the peer's initiator depth. */
+	uint8_t retry_cnt;
+	uint8_t rnr_retry;
+	uint8_t srq;
+	uint8_t reserved[7];
+};
+
+/** Fills as much of `info` as its `size` says. */
+int rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *info);
+
+/** One line on why the ID has failed, or NULL. It is also the text of rove_last_error(). */
+const char *rove_cm_error(const struct rove_cm_id *id);
+
+/** A few words for an enum rove_cm_event_type. */
+const char *rove_cm_event_type_str(unsigned int type);
+
+#endif

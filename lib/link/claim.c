@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Claims a number with a lock on a file, or with the name of a socket. */
+
+#include "link/claim.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static struct flock
+lock_of(uint32_t number, short type)
+{
+	return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = number, .l_len = 1};
+}
+
+/* Abstract socket names belong to the network namespace, as interface indexes do. */
+static int
+open_socket(const struct rv_claims *claims, uint32_t number, bool holds)
+{
+	struct sockaddr_un name = {.sun_family = AF_UNIX};
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), error;
+
+	if (fd < 0)
+		return -errno;
+	snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "rove/%d/%u", claims->where, number);
+	if (holds ? bind(fd, (struct sockaddr *)&name, sizeof(name)) == 0 :
+		    connect(fd, (struct sockaddr *)&name, sizeof(name)) == 0)
+		return fd;
+	error = errno;
+	close(fd);
+	return -error;
+}
+
+int
+rv_claim(const struct rv_claims *claims, uint32_t number)
+{
+	struct flock lock = lock_of(number, F_WRLCK);
+
+	if (claims->kind == RV_CLAIMS_SOCKETS)
+		return open_socket(claims, number, true);
+	if (claims->kind == RV_CLAIMS_LOCKS && fcntl(claims->where, F_OFD_SETLK, &lock) < 0)
+		return errno == EAGAIN ? -EADDRINUSE : -errno;
+	return 0;
+}
+
+void
+rv_claim_release(const struct rv_claims *claims, uint32_t number, int claim)
+{
+	struct flock lock = lock_of(number, F_UNLCK);
+
+	if (claims->kind == RV_CLAIMS_SOCKETS)
+		close(claim);
+	else if (claims->kind == RV_CLAIMS_LOCKS)
+		fcntl(claims->where, F_OFD_SETLK, &lock);
+}
+
+/* In doubt it is claimed: silence costs the peer a repeat, and a wrong answer its connection. */
+bool
+rv_is_claimed(const struct rv_claims *claims, uint32_t number)
+{
+	struct flock lock = lock_of(number, F_WRLCK);
+	int fd;
+
+	if (claims->kind == RV_CLAIMS_NONE)
+		return false;
+	if (claims->kind == RV_CLAIMS_LOCKS)
+		return fcntl(claims->where, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+	fd = open_socket(claims, number, false);
+	if (fd >= 0)
+		close(fd);
+	return fd != -ECONNREFUSED;
+}

@@ -13,12 +13,16 @@ app_parts = static_library('rove_app', files(
         'peer/both.c',
         'peer/channel.c',
         'peer/endpoint.c',
+        'peer/manager.c',
         'peer/waiter.c',
     ), dependencies: [rove_dep, dpdk, jansson])
 app_dep = declare_dependency(link_with: app_parts, include_directories: app_includes,
     dependencies: [dpdk, jansson, cc.find_library('m')])
 
 rove = executable('rove', files(
+        'cmpost/cmpost.c',
+        'cmpost/options.c',
+        'cmpost/run.c',
         'main.c',
         'perf/bandwidth.c',
         'perf/latency.c',

@@ -23,8 +23,8 @@ seconds_now(void)
 }
 
 /* Completions are made by this thread's own turns, so the device's descriptor is enough. */
-static int
-sleep_for(struct waiter *waiter, double seconds)
+int
+waiter_sleep(struct waiter *waiter, double seconds)
 {
 	int ret = rove_device_arm(waiter->device);
 
@@ -56,7 +56,7 @@ waiter_idle(struct waiter *waiter)
 			"no packet came for %u seconds: the peer has stopped or has a smaller -n, or UDP port 4791 does not get through",
 			patience);
 	if (waiter->sleeps)
-		return sleep_for(waiter, WAITER_LONGEST_SLEEP);
+		return waiter_sleep(waiter, WAITER_LONGEST_SLEEP);
 	sched_yield();
 	return STATUS_OK;
 }
@@ -69,7 +69,7 @@ waiter_linger(struct waiter *waiter)
 	while ((now = seconds_now()) < heard + LINGER_SECONDS && now < start + PATIENCE_SECONDS &&
 	       !interrupted) {
 		waiter->idle_turns = 1;
-		if (sleep_for(waiter, LINGER_SECONDS / 10) != STATUS_OK)
+		if (waiter_sleep(waiter, LINGER_SECONDS / 10) != STATUS_OK)
 			return;
 		if (waiter->idle_turns == 0)
 			heard = now;

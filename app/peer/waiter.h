@@ -23,6 +23,8 @@ struct waiter {
 double seconds_now(void);
 
 int waiter_idle(struct waiter *waiter);
+/* Sleeps until the device has work, or at most this long. Returns an exit status. */
+int waiter_sleep(struct waiter *waiter, double seconds);
 
 /* Runs one turn of the device. Returns an exit status. */
 static inline int

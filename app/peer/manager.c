@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turns host names into connection IDs that listen, or are ready to connect. */
+
+#include "peer/manager.h"
+
+#include <netdb.h>
+#include <string.h>
+
+#include "cli/report.h"
+
+/* A link-local address reaches too little to count. */
+static bool
+has_family(const struct rove_device *device, int family)
+{
+	struct in6_addr gid;
+
+	for (uint32_t i = 0; device != NULL && rove_device_gid(device, i, &gid) == 0; i++)
+		if (IN6_IS_ADDR_V4MAPPED(&gid) == (family == AF_INET) &&
+		    !IN6_IS_ADDR_LINKLOCAL(&gid))
+			return true;
+	return false;
+}
+
+int
+manager_find_host(const char *host, uint16_t port, const struct rove_device *device,
+		  struct sockaddr_storage *address)
+{
+	struct addrinfo *all, *chosen;
+	char service[sizeof("65535")];
+	int error;
+
+	snprintf(service, sizeof(service), "%u", port);
+	error = getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all);
+	if (error != 0)
+		return wrong_call(
+			"cannot find the host '%s' (%s): check its name, or give its IP address",
+			host, gai_strerror(error));
+	for (chosen = all; chosen != NULL && !has_family(device, chosen->ai_family);)
+		chosen = chosen->ai_next;
+	chosen = chosen ?: all;
+	memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
+	freeaddrinfo(all);
+	return STATUS_OK;
+}
+
+int
+manager_listen(struct rove_device *device, const struct sockaddr_storage *local, uint16_t port,
+	       struct rove_cm_id **id)
+{
+	struct sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+	const void *address = local->ss_family != AF_UNSPEC ? (const void *)local : &any;
+	int ret = rove_cm_create(device, NULL, id);
+
+	return check(ret ?: rove_cm_bind(*id, address) ?: rove_cm_listen(*id, 0));
+}
+
+int
+manager_resolve(struct rove_device *device, const struct addresses *addresses, void *context,
+		struct rove_cm_id **id)
+{
+	struct rove_cm_id_attr attr = {sizeof(attr), .context = context};
+	int ret = rove_cm_create(device, &attr, id);
+
+	if (ret == 0 && addresses->local.ss_family != AF_UNSPEC)
+		ret = rove_cm_bind(*id, (const struct sockaddr *)&addresses->local);
+	return check(ret ?: rove_cm_resolve(*id, (const struct sockaddr *)&addresses->peer));
+}

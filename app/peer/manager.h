@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The first steps with the connection manager. Each returns an exit status. */
+#ifndef RV_APP_PEER_MANAGER_H
+#define RV_APP_PEER_MANAGER_H
+
+#include <rove.h>
+
+struct addresses {
+	struct sockaddr_storage local; /* AF_UNSPEC for any */
+	struct sockaddr_storage peer;
+};
+
+/* Of a host's addresses it prefers one in a family that `device` has, unless that is NULL. */
+int manager_find_host(const char *host, uint16_t port, const struct rove_device *device,
+		      struct sockaddr_storage *address);
+
+/* After either of these, `*id` must be destroyed if it has been set. */
+int manager_listen(struct rove_device *device, const struct sockaddr_storage *local, uint16_t port,
+		   struct rove_cm_id **id);
+int manager_resolve(struct rove_device *device, const struct addresses *addresses, void *context,
+		    struct rove_cm_id **id);
+
+#endif

@@ -6,7 +6,7 @@ lib_args += cc.get_supported_arguments('-mprfchw') # a no-op on the CPUs that la
 
 # pkg-config lists DPDK's libraries but not its drivers, and the ring port has an API of its own.
 net_ring = cc.find_library('rte_net_ring', dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))
-lib_deps = [dpdk, net_ring, threads, dependency('numa'), dependency('libmnl')]
+lib_deps = [dpdk, net_ring, threads, dependency('numa'), dependency('libmnl'), dependency('dl')]
 
 # Each ICRC variant is compiled for its own instructions, and chosen at run time.
 icrc_sources = files('wire/icrc.c', 'wire/icrc_portable.c')
@@ -61,12 +61,17 @@ lib_sources = icrc_sources + files(
     'link/faults.c',
     'link/layer.c',
     'link/loop.c',
+    'link/mlx5dv/adapter.c',
+    'link/mlx5dv/clock.c',
+    'link/mlx5dv/dma.c',
+    'link/mlx5dv/driver.c',
     'link/packet.c',
     'link/port.c',
     'link/shm.c',
     'link/shm_board.c',
     'link/tenancy.c',
     'mem/access.c',
+    'mem/device_memory.c',
     'mem/guard.c',
     'mem/heap.c',
     'mem/region.c',
@@ -101,11 +106,13 @@ rove_internal = declare_dependency(link_with: lib_objects, include_directories: 
 
 librove = shared_library('rove', link_whole: lib_objects, dependencies: lib_deps,
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
+    build_rpath: '$ORIGIN/../drivers/net/mlx5dv', install_rpath: '$ORIGIN',
     link_depends: 'version.map', version: '1.0.0', install: true)
 rove_dep = declare_dependency(link_with: librove, include_directories: public_includes)
 meson.override_dependency('rove', rove_dep)
 
 install_headers('include/rove.h', 'include/rove_cm.h', 'include/rove_cq.h', 'include/rove_device.h',
+    'include/rove_dm.h',
     'include/rove_event.h', 'include/rove_mr.h', 'include/rove_qp.h', 'include/rove_srq.h',
     'include/rove_ud.h', 'include/rove_wr.h', subdir: 'rove')
 import('pkgconfig').generate(name: 'rove', description: 'RoCEv2 in a DPDK poll loop',

@@ -34,6 +34,7 @@ endpoint_open(struct endpoint *endpoint, const char *spec, const char *eal_args)
 		.spec = spec,
 		.eal_args = eal_args,
 		.lcores = endpoint_is_loop(spec) ? 2 : 0,
+		.flags = endpoint->device_flags,
 	};
 	int ret = rove_device_open(&attr, &endpoint->device);
 

@@ -16,6 +16,7 @@ struct address {
 };
 
 struct endpoint {
+	uint32_t device_flags; /* to open it with */
 	struct rove_device *device;
 	struct rove_device_info info;
 	struct rove_pd *pd;

@@ -42,6 +42,28 @@ post_receives(struct end *end)
 	return STATUS_OK;
 }
 
+/* The words of the refusals are upstream's. */
+static int
+use_device_memory(struct end *end)
+{
+	struct endpoint *endpoint = &end->endpoint;
+	size_t size = end->options->size;
+	int ret;
+
+	if (endpoint->info.max_dm_size == 0)
+		return fail(
+			"Device doesn't support dm allocation: leave out -j, or use mlx5dv:IBDEV");
+	if (size > endpoint->info.max_dm_size)
+		return fail("Insufficient dm memory: with -j, -s may be up to %u",
+			    endpoint->info.max_dm_size);
+	ret = rove_dm_alloc(endpoint->device, size ?: 1, &end->dm);
+	if (ret == 0)
+		ret = rove_dm_register(endpoint->pd, end->dm, 0, size, 0, &end->dm_region);
+	if (ret == 0)
+		end->source = (struct rove_sge){0, size, rove_mr_lkey(end->dm_region)};
+	return check(ret);
+}
+
 int
 pingpong_prepare(struct end *end)
 {
@@ -73,7 +95,21 @@ pingpong_prepare(struct end *end)
 		return status;
 	end->outgoing = end->endpoint.buffer;
 	end->incoming = end->endpoint.buffer + half;
-	return post_receives(end);
+	end->source = (struct rove_sge){(uintptr_t)end->outgoing, options->size,
+					rove_mr_lkey(end->endpoint.mr)};
+	if (options->device_memory)
+		status = use_device_memory(end);
+	return status ?: post_receives(end);
+}
+
+int
+pingpong_close(struct end *end)
+{
+	if (end->dm_region != NULL)
+		rove_mr_deregister(end->dm_region);
+	if (end->dm != NULL)
+		rove_dm_free(end->dm);
+	return endpoint_close(&end->endpoint);
 }
 
 static uint64_t
@@ -82,7 +118,7 @@ seed_of(const struct address *sender, uint64_t number)
 	return (uint64_t)(sender->psn ^ sender->qpn << 8) << 32 | number;
 }
 
-static void
+static int
 fill_message(struct end *end)
 {
 	for (size_t at = 0; at < end->options->size; at += PIECE) {
@@ -94,6 +130,9 @@ fill_message(struct end *end)
 		for (size_t page = 0; !end->peer_is_rove && page < len; page += UPSTREAM_PAGE)
 			end->outgoing[at + page] = 0;
 	}
+	if (end->dm == NULL)
+		return STATUS_OK;
+	return check(rove_dm_write(end->dm, 0, end->outgoing, end->options->size));
 }
 
 /* What a piece of the message that has just come should be. */
@@ -198,18 +237,16 @@ await(struct end *end, uint64_t received, uint64_t acknowledged)
 static inline int
 post_message(struct end *end)
 {
-	struct rove_sge sge = {(uintptr_t)end->outgoing, end->options->size,
-			       rove_mr_lkey(end->endpoint.mr)};
 	struct rove_send_wr wr = {
 		.wr_id = end->sent + 1,
-		.sg_list = &sge,
+		.sg_list = &end->source,
 		.num_sge = 1,
 		.opcode = ROVE_WR_SEND,
 	};
 	int ret;
 
-	if (end->check)
-		fill_message(end);
+	if (end->check && fill_message(end) != STATUS_OK)
+		return STATUS_FAILED;
 	if (end->check || wr.wr_id % SIGNAL_INTERVAL == 0 || wr.wr_id == end->options->iters)
 		wr.flags = ROVE_SEND_SIGNALED;
 	ret = rove_post_send(end->endpoint.qp, &wr, 1);

@@ -21,8 +21,8 @@ static const char usage[] =
 	"Either end may be ibv_rc_pingpong. Both need the same -s, -m and -n.\n"
 	"\n"
 	"  -p, --port=PORT      TCP port on which the ends meet (default 18515)\n"
-	"  -d, --ib-dev=SPEC    shm[:NAME], loop, an interface or port:NAME, with any options\n"
-	"                       (default $ROVE_DEVICE, or else shm)\n"
+	"  -d, --ib-dev=SPEC    shm[:NAME], loop, an interface, mlx5dv:IBDEV or port:NAME,\n"
+	"                       with any options (default $ROVE_DEVICE, or else shm)\n"
 	"  -i, --ib-port=1      a device has one port\n"
 	"  -s, --size=SIZE      message size, such as 4096, 4k or 4KiB, up to 2G (default 4096)\n"
 	"  -m, --mtu=SIZE       path MTU: 256, 512, 1024, 2048 or 4096 (default 1024)\n"
@@ -33,6 +33,7 @@ static const char usage[] =
 	"  -g, --gid-idx=N      our GID (default: the one that suits the peer)\n"
 	"  -c, --chk            check every byte of every message\n"
 	"  -t, --ts             show the clock cycles between receive completions\n"
+	"  -j, --dm             send from device memory\n"
 	"  -N, --new_send       changes nothing: Rove has one way to post\n"
 	"      --json           write one JSON object to standard output\n"
 	"      --eal='ARGS'     add to or override the EAL arguments\n"
@@ -51,6 +52,7 @@ static const struct option table[] = {
 	{"gid-idx", required_argument, NULL, 'g'},
 	{"chk", no_argument, NULL, 'c'},
 	{"ts", no_argument, NULL, 't'},
+	{"dm", no_argument, NULL, 'j'},
 	{"new_send", no_argument, NULL, 'N'},
 	{"json", no_argument, NULL, OPTION_JSON},
 	{"eal", required_argument, NULL, OPTION_EAL},
@@ -103,6 +105,9 @@ apply(int option, struct options *options)
 		break;
 	case 't':
 		options->timestamps = true;
+		break;
+	case 'j':
+		options->device_memory = true;
 		break;
 	case 'h':
 		options->help = true;

@@ -10,6 +10,7 @@ static int
 open_end(struct end *end, const struct options *options)
 {
 	end->options = options;
+	end->endpoint.device_flags = options->timestamps ? ROVE_DEVICE_ADAPTER_CLOCK : 0;
 	return endpoint_open(&end->endpoint, options->device, options->eal) ?:
 									      pingpong_prepare(end);
 }
@@ -49,6 +50,6 @@ pingpong_main(int argc, char **argv)
 				 run_both(run_end, &end, &end.channel, &other, &other.channel);
 	else if (status == STATUS_OK)
 		status = run_end(&end);
-	status = endpoint_close(&other.endpoint) ?: status;
-	return endpoint_close(&end.endpoint) ?: status;
+	status = pingpong_close(&other) ?: status;
+	return pingpong_close(&end) ?: status;
 }

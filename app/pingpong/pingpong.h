@@ -15,7 +15,7 @@ struct options {
 	const char *device;
 	const char *eal;
 	uint64_t port, size, mtu, rx_depth, iters, sl, gid_index;
-	bool events, check, timestamps, help;
+	bool events, check, timestamps, device_memory, help;
 };
 
 /* The ticks between receive completions, for -t. */
@@ -35,6 +35,9 @@ struct end {
 	bool check; /* either end asked for it */
 
 	uint8_t *outgoing, *incoming;
+	struct rove_sge source; /* `outgoing`, or with -j its copy on the adapter */
+	struct rove_dm *dm;
+	struct rove_mr *dm_region;
 	uint64_t sent, acknowledged, received, receives_posted;
 	uint64_t started, ended, last_post, next_progress; /* TSC */
 	uint64_t warm_up;
@@ -45,6 +48,8 @@ struct end {
 int pingpong_parse(int argc, char **argv, struct options *options);
 /* Creates the QP and its buffers, and posts the first receives. */
 int pingpong_prepare(struct end *end);
+/* Undoes that, however far it came, and closes the device. */
+int pingpong_close(struct end *end);
 /* Finds the peer and connects the QP to it. */
 int pingpong_handshake(struct end *end);
 int pingpong_exchange(struct end *end);

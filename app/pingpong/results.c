@@ -10,7 +10,7 @@
 #include "pingpong/pingpong.h"
 
 static void
-print_gaps(const struct gaps *gaps, FILE *to)
+print_gaps(const struct gaps *gaps, uint64_t hz, FILE *to)
 {
 	double average = (double)gaps->sum / gaps->count;
 
@@ -18,8 +18,9 @@ print_gaps(const struct gaps *gaps, FILE *to)
 	fprintf(to, "Min receive completion clock cycles = %" PRIu64 "\n", gaps->min);
 	fprintf(to, "Average receive completion clock cycles = %f\n", average);
 	json_object_set_new(report_object(), "completion_cycles",
-			    json_pack("{sIsIsf}", "min", (json_int_t)gaps->min, "max",
-				      (json_int_t)gaps->max, "average", average));
+			    json_pack("{sIsIsfsI}", "min", (json_int_t)gaps->min, "max",
+				      (json_int_t)gaps->max, "average", average, "hz",
+				      (json_int_t)hz));
 }
 
 static void
@@ -58,7 +59,7 @@ print_measurements(const struct end *end, uint64_t iters, double seconds, FILE *
 	fprintf(to, "%" PRIu64 " iters in %.2f seconds = %.2f usec/iter\n", iters, seconds,
 		seconds * 1e6 / iters);
 	if (end->gaps.count > 0)
-		print_gaps(&end->gaps, to);
+		print_gaps(&end->gaps, end->endpoint.info.clock_hz, to);
 	if (end->check)
 		print_checked(end, to);
 	if (end->round_trips.count == 0)

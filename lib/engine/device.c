@@ -38,6 +38,7 @@ rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint
 	worker->heap = &device->heap;
 	worker->virtual_clock = virtual_clock;
 	worker->turn.hz = hz;
+	worker->turn.stamp = &worker->turn.now;
 	worker->turn.now = rv_worker_clock(worker);
 	TAILQ_INIT(&worker->ready);
 	TAILQ_INIT(&worker->next_turn);
@@ -64,6 +65,9 @@ rv_device_attach(struct rove_device *device, const char *name, const struct rv_i
 	device->worker.vlan = interface->vlan;
 	device->worker.link = link;
 	device->worker.turn.outbox = &link->outbox;
+	device->keys.dma = link->dma;
+	if (link->clock != NULL)
+		device->worker.turn.stamp = &link->clock->now;
 }
 
 int
@@ -75,7 +79,7 @@ rove_device_close(struct rove_device *device)
 	if (device->users > 0)
 		return rv_fail(
 			EBUSY,
-			"the device still has %u protection domains, completion queues and connection IDs",
+			"the device still has %u protection domains, completion queues, connection IDs and blocks of device memory",
 			device->users);
 	rv_manager_close(device);
 	if (device->epoll_fd >= 0)
@@ -110,10 +114,11 @@ rv_device_path_mtu(const struct rove_device *device, bool ipv6)
 int
 rove_device_query(const struct rove_device *device, struct rove_device_info *info)
 {
+	const struct rv_link *link = device->worker.link;
 	struct rove_device_info ours = {
 		.name = device->name,
 		.icrc = rv_icrc.name,
-		.clock_hz = device->worker.turn.hz,
+		.clock_hz = link->clock != NULL ? link->clock->hz : device->worker.turn.hz,
 		.max_path_mtu = rv_device_path_mtu(device, true),
 		.gid_count = device->interface.address_count,
 		.numa_node = device->heap.node,
@@ -130,6 +135,7 @@ rove_device_query(const struct rove_device *device, struct rove_device_info *inf
 		.max_ah = RV_MAX_AH,
 		.max_mcast_grp = RV_MAX_GROUPS,
 		.max_mcast_qp_attach = RV_MAX_GROUP_QPS,
+		.max_dm_size = link->dma != NULL ? link->dma->max_dm_size : 0,
 	};
 
 	return rv_sized_write(info, &ours, sizeof(ours), "rove_device_info");

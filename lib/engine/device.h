@@ -18,7 +18,8 @@ struct rove_device {
 	LIST_HEAD(, rv_neighbour) neighbours;
 	LIST_HEAD(, rv_group) groups;
 	uint32_t group_count;
-	uint32_t users; /* protection domains, completion queues and connection IDs */
+	uint32_t
+		users; /* protection domains, completion queues, connection IDs and device memory */
 	char name[RV_NAME_SIZE];
 	/* For sleeping; -1 until they are asked for. */
 	int epoll_fd, timer_fd;

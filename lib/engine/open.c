@@ -12,11 +12,14 @@
 #include "link/ethdev.h"
 #include "net/kernel.h"
 
+#define KNOWN_FLAGS ROVE_DEVICE_ADAPTER_CLOCK
+
 struct opening {
 	struct rv_spec spec;
 	struct rv_interface interface;
 	struct rv_heap heap;
 	uint16_t port;
+	uint32_t flags;
 };
 
 /* All that can be known, or refused, before the EAL starts. */
@@ -29,6 +32,9 @@ describe(struct opening *opening)
 
 	opening->heap.node = RV_ANY_NODE;
 	switch (spec->kind) {
+	case RV_MLX5DV:
+		opening->heap.node = rv_kernel_node("infiniband", spec->target);
+		/* fall through */
 	case RV_PORT:
 		*interface = spec->interface;
 		interface->resolution = RV_RESOLVE_OWN;
@@ -45,7 +51,7 @@ describe(struct opening *opening)
 			return rv_fail(EINVAL,
 				       "mtu=%u is over the %u of %s: raise that with 'ip link set'",
 				       spec->interface.mtu, interface->mtu, spec->name);
-		opening->heap.node = rv_kernel_node(spec->target);
+		opening->heap.node = rv_kernel_node("net", spec->target);
 		break;
 	case RV_SHM:
 	case RV_LOOP:
@@ -86,6 +92,10 @@ open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_li
 	rv_hush_begin(&hush);
 	if (opening->spec.kind == RV_LOOP)
 		ret = rv_loop_open(attr, link);
+	else if (opening->spec.kind == RV_MLX5DV)
+		ret = rv_mlx5dv_open(attr, opening->spec.target,
+				     opening->flags & ROVE_DEVICE_ADAPTER_CLOCK,
+				     &opening->interface, link);
 	else
 		ret = rv_port_open(attr, opening->port, &opening->interface, link);
 	rv_hush_end(&hush, ret);
@@ -150,6 +160,9 @@ rove_device_open(const struct rove_device_attr *theirs, struct rove_device **dev
 
 	if (ret < 0)
 		return ret;
+	if (attr.flags & ~KNOWN_FLAGS)
+		return rv_fail(EINVAL, "unknown device flags %#x", attr.flags & ~KNOWN_FLAGS);
+	opening.flags = attr.flags;
 	if (attr.spec == NULL)
 		attr.spec = secure_getenv("ROVE_DEVICE");
 	ret = rv_spec_parse(attr.spec != NULL && attr.spec[0] != '\0' ? attr.spec : "shm",

@@ -6,6 +6,7 @@
 #include "diag/error.h"
 #include "engine/device.h"
 #include "engine/sized.h"
+#include "mem/device_memory.h"
 
 int
 rove_pd_create(struct rove_device *device, struct rove_pd **result)
@@ -64,6 +65,33 @@ void
 rove_buffer_free(void *buffer)
 {
 	rv_free(buffer);
+}
+
+int
+rove_dm_alloc(struct rove_device *device, size_t length, struct rove_dm **dm)
+{
+	struct rv_dma *dma = device->keys.dma;
+	int ret;
+
+	if (dma == NULL || dma->max_dm_size == 0)
+		return rv_fail(EOPNOTSUPP, "%s has no device memory", device->name);
+	ret = rv_dm_create(dma, &device->heap, length, dm);
+	if (ret < 0)
+		return ret;
+	(*dm)->device = device;
+	device->users++;
+	return 0;
+}
+
+int
+rove_dm_free(struct rove_dm *dm)
+{
+	struct rove_device *device = dm->device;
+	int ret = rv_dm_destroy(dm);
+
+	if (ret == 0)
+		device->users--;
+	return ret;
 }
 
 int

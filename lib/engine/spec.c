@@ -136,6 +136,7 @@ TAKE_FAULT(corrupt)
 
 #define FRACTION "a fraction from 0 to 1, such as 0.01 or 1%"
 #define ANY_KIND (~0u)
+#define OWN_ADDRESS (1u << RV_PORT | 1u << RV_MLX5DV)
 
 static const struct option {
 	const char *key;
@@ -144,8 +145,8 @@ static const struct option {
 	unsigned int kinds;
 } options[] = {
 	{"ip", take_ip, "a unicast address and its prefix length, such as 192.0.2.1/24",
-	 1 << RV_PORT},
-	{"gw", take_gateway, "a unicast address", 1 << RV_PORT},
+	 OWN_ADDRESS},
+	{"gw", take_gateway, "a unicast address", OWN_ADDRESS},
 	{"vlan", take_vlan, "a number from 1 to 4094", ANY_KIND & ~(1u << RV_KERNEL)},
 	{"mtu", take_mtu, "an Ethernet MTU from 340 to 65535", ANY_KIND},
 	{"capture", take_capture, "a file name", ANY_KIND},
@@ -205,12 +206,14 @@ parse_name(struct rv_spec *spec, const char *name)
 		spec->kind = RV_LOOP;
 	} else if (strncmp(name, "port:", 5) == 0 && target[0] != '\0') {
 		spec->kind = RV_PORT;
+	} else if (strncmp(name, "mlx5dv:", 7) == 0 && target[0] != '\0') {
+		spec->kind = RV_MLX5DV;
 	} else if (colon == NULL && name[0] != '\0') {
 		spec->kind = RV_KERNEL;
 	} else {
 		return rv_fail(
 			EINVAL,
-			"unknown device '%s': use shm[:NAME], loop, port:NAME or a network interface",
+			"unknown device '%s': use shm[:NAME], loop, mlx5dv:IBDEV, port:NAME or a network interface",
 			name);
 	}
 	strcpy(spec->target, target);

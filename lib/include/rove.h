@@ -27,6 +27,7 @@ extern "C" {
 #include <rove_device.h>
 
 #include <rove_cq.h>
+#include <rove_dm.h>
 #include <rove_mr.h>
 #include <rove_qp.h>
 #include <rove_wr.h>

@@ -5,6 +5,14 @@
 
 struct rove_device;
 
+enum rove_device_flags {
+	/**
+	 * Stamp completions with the adapter's clock, if the port has one: each gets the time at
+	 * which the packet that caused it arrived. A turn then receives only one packet.
+	 */
+	ROVE_DEVICE_ADAPTER_CLOCK = 1 << 0,
+};
+
 struct rove_device_attr {
 	size_t size;
 	/** Such as "shm" or "eth0,loss=0.01". NULL means $ROVE_DEVICE, or else "shm". */
@@ -16,7 +24,7 @@ struct rove_device_attr {
 	 * thread is the only lcore, and keeps its CPU affinity.
 	 */
 	uint32_t lcores;
-	uint32_t reserved;
+	uint32_t flags; /**< A set of enum rove_device_flags. */
 };
 
 /**
@@ -30,7 +38,8 @@ int rove_device_open(const struct rove_device_attr *attr, struct rove_device **d
 /**
  * Closes a device.
  *
- * @return 0; -EBUSY while it has protection domains, completion queues or connection IDs. Any other
+ * @return 0; -EBUSY while it has protection domains, completion queues, connection IDs or device
+ * memory. Any other
  * error means that the capture file is incomplete; the device is closed all the same.
  */
 int rove_device_close(struct rove_device *device);
@@ -56,7 +65,7 @@ struct rove_device_info {
 	uint32_t max_ah;
 	uint32_t max_mcast_grp;
 	uint32_t max_mcast_qp_attach;
-	uint32_t reserved;
+	uint32_t max_dm_size; /**< Bytes of device memory; 0 if the port has none. */
 };
 
 /** Fills as much of `info` as its `size` says. */

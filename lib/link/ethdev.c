@@ -173,7 +173,11 @@ rv_ethdev_create_pool(int node, struct rte_mempool **pool)
 static int
 start_queues(struct rv_ethdev *ethdev, uint32_t mtu)
 {
-	struct rte_eth_conf conf = {.rxmode.mtu = mtu, .intr_conf.rxq = ethdev->interrupts};
+	struct rte_eth_conf conf = {
+		.rxmode = {.mtu = mtu, .offloads = ethdev->rx_offloads},
+		.txmode.offloads = ethdev->tx_offloads,
+		.intr_conf.rxq = ethdev->interrupts,
+	};
 	uint16_t port = ethdev->port, rx = DESCRIPTORS, tx = DESCRIPTORS;
 	int node = rte_eth_dev_socket_id(port);
 	int ret = rte_eth_dev_configure(port, 1, 1, &conf);

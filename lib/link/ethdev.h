@@ -8,6 +8,8 @@
 #include "link/link.h"
 
 #define RV_ETHDEV_TX_QUEUE (2 * RV_BURST)
+/* No RoCE packet needs more, and a port would refuse an MTU that its mbufs cannot hold. */
+#define RV_LARGEST_USEFUL_MTU (RV_MAX_FRAME - RTE_ETHER_HDR_LEN)
 
 struct rv_ethdev {
 	struct rv_link link;
@@ -19,6 +21,7 @@ struct rv_ethdev {
 	struct rte_mbuf *stock[RV_BURST];	 /* for the next frames */
 	struct rte_mbuf *rx[RV_BURST];		 /* lent to the worker */
 	struct rte_mbuf *tx[RV_ETHDEV_TX_QUEUE]; /* not yet taken by the port */
+	uint64_t rx_offloads, tx_offloads;	 /* to start it with */
 };
 
 /* A pool of mbufs that each hold the longest frame. */

@@ -49,6 +49,8 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.arm = below->arm ? pass_arm : NULL,
 		.count = below->count ? pass_count : NULL,
 		.diagnose = below->diagnose ? pass_diagnose : NULL,
+		.dma = below->dma,
+		.clock = below->clock,
 		.counters = below->counters,
 		.slot = below->slot,
 		.claims = below->claims,

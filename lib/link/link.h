@@ -11,6 +11,7 @@
 #include <rte_common.h>
 
 #include "link/claim.h"
+#include "mem/dma.h"
 #include "mem/heap.h"
 #include "net/interface.h"
 #include "queue/turn.h"
@@ -21,6 +22,12 @@
 struct rv_frame {
 	const uint8_t *data;
 	uint32_t len;
+};
+
+/* A port's own clock. receive() sets it to the time at which its one frame arrived. */
+struct rv_clock {
+	uint64_t now;
+	uint64_t hz;
 };
 
 struct rv_link {
@@ -42,6 +49,8 @@ struct rv_link {
 	void (*count)(struct rv_link *link);
 	/* What the link knows of why a QP cannot be reached, or NULL. */
 	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
+	struct rv_dma *dma;
+	const struct rv_clock *clock;
 
 	uint64_t *counters;
 	uint32_t slot;
@@ -61,6 +70,9 @@ int rv_loop_open(const struct rv_link_attr *attr, struct rv_link **link);
 bool rv_loop_is_half_open(void);
 int rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *interface,
 		   struct rv_link **link);
+/* Without an address in `interface`, it fills that in from the adapter's kernel interface. */
+int rv_mlx5dv_open(const struct rv_link_attr *attr, const char *ibdev, bool own_clock,
+		   struct rv_interface *interface, struct rv_link **link);
 
 /* Fractions of the transmitted frames. */
 struct rv_faults {

@@ -6,9 +6,6 @@
 #include "diag/error.h"
 #include "link/ethdev.h"
 
-/* No RoCE packet needs more, and a port would refuse an MTU that its mbufs cannot hold. */
-#define LARGEST_USEFUL_MTU (RV_MAX_MTU + RV_MAX_OVERHEAD + RTE_VLAN_HLEN)
-
 int
 rv_port_find(const char *name, uint16_t *port)
 {
@@ -47,7 +44,7 @@ rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface
 	if (ethdev == NULL)
 		return -ENOMEM;
 	ethdev->port = port;
-	interface->mtu = RTE_MIN(interface->mtu ?: RTE_ETHER_MTU, (uint32_t)LARGEST_USEFUL_MTU);
+	interface->mtu = RTE_MIN(interface->mtu ?: RTE_ETHER_MTU, (uint32_t)RV_LARGEST_USEFUL_MTU);
 	ret = rv_ethdev_create_pool(attr->heap->node, &ethdev->pool);
 	if (ret == 0)
 		ret = rv_ethdev_start(ethdev, attr, interface->mtu);

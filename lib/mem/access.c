@@ -3,6 +3,7 @@
 
 #include "mem/access.h"
 
+#include "mem/device_memory.h"
 #include "mem/guard.h"
 
 struct copy {
@@ -44,6 +45,17 @@ perform(const struct rv_grant *grant, void (*action)(void *), void *argument)
 		return rv_guarded(action, argument);
 	action(argument);
 	return true;
+}
+
+/* Follows each write. No window can be bound to device memory. */
+static bool
+write_through(const struct rv_grant *grant, uint64_t addr, uint32_t len)
+{
+	const struct rove_dm *dm = grant->window_type == 0 ?
+					   container_of(grant, const struct rove_mr, grant)->dm :
+					   NULL;
+
+	return dm == NULL || rv_dm_push(dm, memory_at(grant, addr), len) == 0;
 }
 
 static void
@@ -107,7 +119,8 @@ rv_write(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_ran
 
 	return reaches(grant, range.addr) &&
 	       perform(grant, copy_bytes,
-		       &(struct copy){memory_at(grant, range.addr + offset), from, len});
+		       &(struct copy){memory_at(grant, range.addr + offset), from, len}) &&
+	       write_through(grant, range.addr + offset, len);
 }
 
 bool
@@ -118,7 +131,32 @@ rv_atomic(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_ra
 
 	return reaches(grant, range.addr) &&
 	       (uintptr_t)memory_at(grant, range.addr) % sizeof(uint64_t) == 0 &&
-	       perform(grant, update_word, &(struct update){memory_at(grant, range.addr), atomic});
+	       perform(grant, update_word,
+		       &(struct update){memory_at(grant, range.addr), atomic}) &&
+	       write_through(grant, range.addr, sizeof(uint64_t));
+}
+
+const uint8_t *
+rv_list_lendable(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
+		 uint32_t len, uintptr_t *dma_addr)
+{
+	const struct rv_grant *grant;
+	const struct rove_mr *mr;
+
+	if (len == 0)
+		return NULL;
+	while (offset >= sge->length)
+		offset -= sge++->length;
+	grant = find_grant(
+		pd, NULL,
+		(struct rv_range){sge->addr, sge->length, sge->lkey, RV_ACCESS_LOCAL_READ});
+	if (grant == NULL || len > sge->length - offset)
+		return NULL;
+	mr = container_of(grant, const struct rove_mr, grant);
+	if (mr->dma_base == 0 || (len < RV_LEAST_LOAN && mr->dm == NULL))
+		return NULL;
+	*dma_addr = mr->dma_base + (sge->addr - grant->iova) + offset;
+	return memory_at(grant, sge->addr + offset);
 }
 
 static bool

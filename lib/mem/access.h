@@ -73,6 +73,10 @@ bool rv_list_read(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t
 bool rv_list_write(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
 		   const uint8_t *from, uint32_t len);
 
+/* Such bytes, if the port can fetch them in one piece and that is worth it; else NULL. */
+const uint8_t *rv_list_lendable(const struct rove_pd *pd, const struct rove_sge *sge,
+				uint32_t offset, uint32_t len, uintptr_t *dma_addr);
+
 /* memcpy(), without the call for the lengths at which that would be most of the cost. */
 static __rte_always_inline void
 rv_copy(uint8_t *restrict to, const uint8_t *restrict from, uint32_t len)

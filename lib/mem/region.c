@@ -7,6 +7,7 @@
 
 #include "diag/error.h"
 #include "mem/access.h"
+#include "mem/device_memory.h"
 #include "mem/guard.h"
 
 #define KNOWN_ACCESS                                                        \
@@ -84,7 +85,7 @@ describe(struct rv_grant *grant, struct rove_pd *pd, const struct rove_mr_attr *
 }
 
 int
-rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **result)
+rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **result)
 {
 	struct rv_grant grant;
 	struct rove_mr *mr;
@@ -103,6 +104,41 @@ rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct r
 	pd->keys->regions++;
 	*result = mr;
 	return 0;
+}
+
+static void
+pin(struct rove_mr *mr)
+{
+	const struct rv_grant *grant = &mr->grant;
+	struct rv_dma *dma = grant->pd->keys->dma;
+
+	if (dma != NULL && grant->length >= RV_LEAST_LOAN &&
+	    !(grant->access & ROVE_ACCESS_ON_DEMAND) &&
+	    dma->pin(dma, (const void *)grant->base, grant->length))
+		mr->dma_base = grant->base;
+}
+
+static void
+unpin(struct rove_mr *mr)
+{
+	struct rv_dma *dma = mr->grant.pd->keys->dma;
+
+	if (mr->dm != NULL)
+		mr->dm->regions--;
+	else if (mr->dma_base != 0)
+		dma->unpin(dma, (const void *)mr->dma_base, mr->grant.length);
+	mr->dm = NULL;
+	mr->dma_base = 0;
+}
+
+int
+rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr)
+{
+	int ret = rv_region_create(pd, attr, mr);
+
+	if (ret == 0)
+		pin(*mr);
+	return ret;
 }
 
 static int
@@ -125,10 +161,12 @@ rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_m
 		ret = describe(&grant, pd, attr);
 	if (ret < 0)
 		return ret;
+	unpin(mr);
 	grant.key = mr->grant.key;
 	mr->grant.pd->users--;
 	pd->users++;
 	mr->grant = grant;
+	pin(mr);
 	return 0;
 }
 
@@ -139,6 +177,7 @@ rove_mr_deregister(struct rove_mr *mr)
 
 	if (ret < 0)
 		return ret;
+	unpin(mr);
 	mr->grant.pd->keys->regions--;
 	rv_grant_withdraw(&mr->grant);
 	rv_free(mr);

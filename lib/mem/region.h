@@ -7,6 +7,7 @@
 
 #include <rove.h>
 
+#include "mem/dma.h"
 #include "mem/heap.h"
 #include "mem/table.h"
 
@@ -27,6 +28,7 @@
 struct rv_keys {
 	struct rv_table table;
 	uint32_t regions, windows;
+	struct rv_dma *dma; /* NULL if the port has none */
 };
 
 struct rove_pd {
@@ -51,7 +53,9 @@ struct rv_grant {
 
 struct rove_mr {
 	struct rv_grant grant;
-	uint32_t windows; /* bound to it */
+	uint32_t windows;   /* bound to it */
+	uintptr_t dma_base; /* its first byte as the port knows it, or 0 */
+	struct rove_dm *dm; /* that it is a part of, or NULL */
 };
 
 /* The type 2 windows that are bound through one QP. */
@@ -74,6 +78,8 @@ rv_key_index(uint32_t key)
 void rv_grant_publish(struct rv_grant *grant);
 void rv_grant_withdraw(struct rv_grant *grant);
 
+/* The second also lets the port fetch from the region, if it can. */
+int rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
 int rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
 int rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr);
 

@@ -199,12 +199,12 @@ rv_kernel_interface(const char *name, struct rv_interface *interface)
 }
 
 int
-rv_kernel_node(const char *name)
+rv_kernel_node(const char *class, const char *name)
 {
-	char path[128], text[16] = "-1";
+	char path[256], text[16] = "-1";
 	FILE *file;
 
-	snprintf(path, sizeof(path), "/sys/class/net/%s/device/numa_node", name);
+	snprintf(path, sizeof(path), "/sys/class/%s/%s/device/numa_node", class, name);
 	file = fopen(path, "re");
 	if (file != NULL) {
 		if (fgets(text, sizeof(text), file) == NULL)

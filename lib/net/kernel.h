@@ -11,8 +11,8 @@
  */
 int rv_kernel_interface(const char *name, struct rv_interface *interface);
 
-/* The NUMA node of an interface's adapter, or -1. */
-int rv_kernel_node(const char *name);
+/* The NUMA node of a device of a sysfs class, such as "net", or -1. */
+int rv_kernel_node(const char *class, const char *name);
 
 int rv_kernel_route(const struct rv_interface *interface, const struct in6_addr *peer,
 		    struct in6_addr *next_hop);

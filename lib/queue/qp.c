@@ -4,8 +4,17 @@
 #include "queue/qp.h"
 
 void
+rv_qp_reclaim(const struct rv_qp *qp, const struct rv_send_wqe *wqe)
+{
+	if (wqe->flags & RV_SEND_LENT)
+		qp->turn->outbox->reclaim(qp->turn->outbox, wqe->ticket);
+}
+
+void
 rv_qp_reset(struct rv_qp *qp)
 {
+	while (!rv_wq_empty(&qp->sq))
+		rv_qp_reclaim(qp, rv_wq_at(&qp->sq, qp->sq.tail++));
 	qp->state = ROVE_QPS_RESET;
 	qp->access = 0;
 	qp->failure = NULL;

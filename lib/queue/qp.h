@@ -38,6 +38,8 @@ __rte_cold void rv_qp_fail_overrun(struct rv_qp *qp);
 /* Completes the oldest send or receive with an error. */
 __rte_cold void rv_qp_fail_send(struct rv_qp *qp, enum rove_wc_status status);
 __rte_cold void rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status);
+/* Waits until the port has let go of a request's payload. */
+__rte_cold void rv_qp_reclaim(const struct rv_qp *qp, const struct rv_send_wqe *wqe);
 /* Raises the event if the QP has drained. */
 __rte_cold void rv_qp_check_drained(struct rv_qp *qp);
 
@@ -54,6 +56,9 @@ rv_qp_complete_send(struct rv_qp *qp, enum rove_wc_status status)
 	const struct rv_send_wqe *wqe = rv_wq_at(&qp->sq, qp->sq.tail++);
 	struct rove_wc *wc;
 
+	/* An ACK proves nothing: a second copy may still be queued, and a peer may lie. */
+	if (unlikely(wqe->flags & RV_SEND_LENT))
+		rv_qp_reclaim(qp, wqe);
 	if (status == ROVE_WC_SUCCESS && !(wqe->flags & ROVE_SEND_SIGNALED))
 		return true;
 	wc = rv_cq_add(qp->send_cq, status != ROVE_WC_SUCCESS);
@@ -61,7 +66,7 @@ rv_qp_complete_send(struct rv_qp *qp, enum rove_wc_status status)
 		return false;
 	*wc = (struct rove_wc){
 		.wr_id = wqe->wr_id,
-		.timestamp = qp->turn->now,
+		.timestamp = *qp->turn->stamp,
 		.qp_num = qp->num,
 		.byte_len = wqe->length,
 		.status = status,
@@ -93,7 +98,7 @@ rv_qp_complete_recv(struct rv_qp *qp, enum rove_wc_opcode opcode, uint32_t byte_
 	if (likely(wc != NULL))
 		*wc = (struct rove_wc){
 			.wr_id = wqe->wr_id,
-			.timestamp = qp->turn->now,
+			.timestamp = *qp->turn->stamp,
 			.qp_num = qp->num,
 			.byte_len = byte_len,
 			.opcode = opcode,

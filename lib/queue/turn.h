@@ -16,16 +16,31 @@
 #define RV_FIRST_SLOT 1
 #define RV_USABLE_SLOTS (RV_SLOTS - 2)
 
+/* A payload that the port fetches for itself. */
+struct rv_loan {
+	uintptr_t addr; /* as the port knows it */
+	uint32_t len;
+	/* The outbox fills these in. */
+	uint8_t *trailer; /* room for the pad and the ICRC */
+	uint64_t ticket;
+};
+
 struct rv_outbox {
 	/*
 	 * Room for a frame to a QP, or NULL if there is none now. The frame will be sent, so the
 	 * caller must fill it before it calls again.
 	 */
 	uint8_t *(*reserve)(struct rv_outbox *outbox, uint32_t qpn, uint32_t len);
+	/* Optional. The same for a frame with a lent payload: room for the `len` bytes before it.
+	 */
+	uint8_t *(*lend)(struct rv_outbox *outbox, uint32_t len, struct rv_loan *loan);
+	/* Returns once the port has let go of this loan, and so of all before it. */
+	void (*reclaim)(struct rv_outbox *outbox, uint64_t ticket);
 };
 
 struct rv_turn {
-	uint64_t now; /* in ticks */
+	uint64_t now;	       /* in ticks */
+	const uint64_t *stamp; /* for completions: `now`, or the port's own clock */
 	struct rv_outbox *outbox;
 	struct rv_outbox *loopback; /* to the worker's own QPs */
 	uint64_t counters[RV_COUNTER_COUNT];
@@ -61,6 +76,18 @@ rv_turn_reserve(struct rv_turn *turn, const struct rv_path *path, const struct r
 		head->qpn >> RV_SLOT_SHIFT == path->own_slot ? turn->loopback : turn->outbox;
 
 	return rv_turn_reserve_in(turn, outbox, head->qpn, rv_frame_len(path, head));
+}
+
+/* The same for the headers of a packet whose payload is lent to the port. */
+static inline uint8_t *
+rv_turn_lend(struct rv_turn *turn, const struct rv_path *path, const struct rv_head *head,
+	     struct rv_loan *loan)
+{
+	uint8_t *frame = turn->outbox->lend(
+		turn->outbox, path->head_offset + RV_ICRC_HEAD_LEN + head->extension_len, loan);
+
+	turn->counters[frame != NULL ? RV_TX_PACKETS : RV_TX_BLOCKED]++;
+	return frame;
 }
 
 #endif

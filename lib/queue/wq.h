@@ -14,6 +14,8 @@
 #define RV_MAX_INLINE 1024
 #define RV_SEND_FLAGS \
 	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
+/* Set on a request once the port has borrowed some of its payload. */
+#define RV_SEND_LENT (1 << 15)
 
 /* With one scatter/gather entry, it is one cache line. */
 struct rv_send_wqe {
@@ -38,6 +40,7 @@ struct rv_send_wqe {
 		struct {
 			uint32_t ah, qpn, qkey;
 		} ud;
+		uint64_t ticket; /* of its last loan */
 	};
 	struct rove_sge sge[]; /* or the inline data */
 };

@@ -43,9 +43,10 @@ struct rv_requester {
 	bool resent; /* it has gone back to `unacked` since the last progress */
 	uint8_t retries_left, retry_cnt;
 	uint8_t rnr_retries_left, rnr_retry;
-	bool gave_up;	       /* the retries ran out */
-	uint32_t link_packets; /* the worker's count of those sent, when the timer last expired */
-	uint64_t timeout;      /* in ticks; 0 for never */
+	bool gave_up;		/* the retries ran out */
+	uint16_t longest_short; /* a message up to this is one packet, and is copied */
+	uint32_t link_packets;	/* the worker's count of those sent, when the timer last expired */
+	uint64_t timeout;	/* in ticks; 0 for never */
 };
 
 /* A response that the responder owes, or keeps in case its request comes again. */

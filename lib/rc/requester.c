@@ -60,10 +60,13 @@ wants_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool last)
 		rc->req.next != rc->req.unsent || rc->req.cursor - sq->tail >= sq->depth / 2);
 }
 
-/* The callers pass constants where they can, and so get code for just that kind of packet. */
+/*
+ * The callers pass constants where they can, and so get code for just that kind of packet.
+ * With a `loan` the payload is not copied.
+ */
 static __rte_always_inline bool
 send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, uint32_t offset,
-	  uint32_t len, bool last)
+	  uint32_t len, bool last, const uint8_t *payload, struct rv_loan *loan)
 {
 	bool reth = offset == 0 && operation <= ROVE_WR_RDMA_WRITE_WITH_IMM;
 	bool immediate = last && operation != ROVE_WR_RDMA_WRITE && operation != ROVE_WR_SEND;
@@ -78,9 +81,31 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 		.extension_len = reth * sizeof(struct rv_reth) + immediate * RV_IMMDT_LEN,
 		.payload_len = len,
 	};
-	const uint8_t *payload = (const uint8_t *)wqe->sge + offset;
+	uint8_t *frame = loan == NULL ? rv_turn_reserve(rc->qp.turn, &rc->path, &head) :
+					rv_turn_lend(rc->qp.turn, &rc->path, &head, loan);
 	struct rv_staging staging;
-	uint8_t *frame, *extension;
+	uint8_t *extension = staging.extension;
+
+	if (unlikely(frame == NULL))
+		return false;
+	if (reth)
+		extension = rv_put_reth(extension, wqe->remote_addr, wqe->rkey, wqe->length);
+	if (immediate)
+		rv_store32(extension, wqe->imm_data);
+	if (loan == NULL)
+		rv_build(frame, &rc->path, &head, &staging, payload);
+	else
+		rv_build_around(frame, &rc->path, &head, &staging, payload, loan->trailer);
+	step_cursor(rc, 1, last);
+	if (ask)
+		rc->req.asked = rc->req.next;
+	return true;
+}
+
+static __rte_always_inline bool
+send_copied(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len)
+{
+	const uint8_t *payload = (const uint8_t *)wqe->sge + offset;
 
 	if (!(wqe->flags & ROVE_SEND_INLINE))
 		payload = rv_gather(rc->qp.pd, wqe->sge, offset, len, rc->qp.turn->bounce);
@@ -88,18 +113,27 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 		return refuse(
 			rc, ROVE_WC_LOC_PROT_ERR,
 			"a send request names memory that its lkey does not grant, or that is not mapped");
-	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
-	if (unlikely(frame == NULL))
+	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
+			 NULL);
+}
+
+/* For a port that can fetch payloads. The worker's own QPs are not reached through it. */
+static __rte_noinline bool
+send_lent(struct rv_rc *rc, uint32_t offset, uint32_t len)
+{
+	struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor);
+	struct rv_loan loan = {.len = len};
+	const uint8_t *payload = NULL;
+
+	if (!(wqe->flags & ROVE_SEND_INLINE) && rc->dest_qpn >> RV_SLOT_SHIFT != rc->path.own_slot)
+		payload = rv_list_lendable(rc->qp.pd, wqe->sge, offset, len, &loan.addr);
+	if (payload == NULL)
+		return send_copied(rc, wqe, offset, len);
+	if (!send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
+		       &loan))
 		return false;
-	extension = staging.extension;
-	if (reth)
-		extension = rv_put_reth(extension, wqe->remote_addr, wqe->rkey, wqe->length);
-	if (immediate)
-		rv_store32(extension, wqe->imm_data);
-	rv_build(frame, &rc->path, &head, &staging, payload);
-	step_cursor(rc, 1, last);
-	if (ask)
-		rc->req.asked = rc->req.next;
+	wqe->flags |= RV_SEND_LENT;
+	wqe->ticket = loan.ticket;
 	return true;
 }
 
@@ -209,7 +243,8 @@ send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 		return wait_for_progress(rc);
 	switch (rv_wr_kinds[wqe->opcode].class) {
 	case RV_WR_DATA:
-		return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length);
+		return rc->qp.turn->outbox->lend != NULL ? send_lent(rc, offset, len) :
+							   send_copied(rc, wqe, offset, len);
 	case RV_WR_ANSWERED:
 		return send_answered(rc, wqe);
 	default:
@@ -218,15 +253,27 @@ send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 }
 
 static __rte_always_inline bool
+send_short(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation)
+{
+	const uint8_t *payload = (const uint8_t *)wqe->sge;
+
+	if (!(wqe->flags & ROVE_SEND_INLINE) && wqe->length > 0)
+		payload = rv_list_direct(rc->qp.pd, wqe->sge, 0, wqe->length, RV_ACCESS_LOCAL_READ);
+	if (unlikely(payload == NULL))
+		return send_any(rc, wqe);
+	return send_data(rc, wqe, operation, 0, wqe->length, true, payload, NULL);
+}
+
+static __rte_always_inline bool
 send_packet(struct rv_rc *rc)
 {
 	const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor);
 
-	if (likely(wqe->length <= rc->mtu && !(wqe->flags & ROVE_SEND_FENCE))) {
+	if (likely(wqe->length <= rc->req.longest_short && !(wqe->flags & ROVE_SEND_FENCE))) {
 		if (wqe->opcode == ROVE_WR_SEND)
-			return send_data(rc, wqe, ROVE_WR_SEND, 0, wqe->length, true);
+			return send_short(rc, wqe, ROVE_WR_SEND);
 		if (wqe->opcode == ROVE_WR_RDMA_WRITE)
-			return send_data(rc, wqe, ROVE_WR_RDMA_WRITE, 0, wqe->length, true);
+			return send_short(rc, wqe, ROVE_WR_RDMA_WRITE);
 	}
 	return send_any(rc, wqe);
 }

@@ -84,6 +84,9 @@ rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
 	if (mask & ROVE_QP_PATH_MTU) {
 		rc->mtu = attr->path_mtu;
 		rc->mtu_shift = rte_bsf32(attr->path_mtu);
+		req->longest_short = rc->mtu;
+		if (rc->qp.turn->outbox->lend != NULL && rc->mtu >= RV_LEAST_LOAN)
+			req->longest_short = RV_LEAST_LOAN - 1;
 	}
 	if (mask & ROVE_QP_DEST_QPN)
 		rc->dest_qpn = attr->dest_qp_num;

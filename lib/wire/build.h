@@ -102,4 +102,20 @@ rv_build(uint8_t *frame, const struct rv_path *path, const struct rv_head *head,
 		     payload, head->payload_len);
 }
 
+/* The same but for the payload, which is only read. The pad and the ICRC go to `trailer`. */
+static inline void
+rv_build_around(uint8_t *frame, const struct rv_path *path, const struct rv_head *head,
+		struct rv_staging *staging, const uint8_t *payload, uint8_t *trailer)
+{
+	uint32_t staged = RV_ICRC_HEAD_LEN + head->extension_len;
+	uint32_t crc = rv_put_headers(frame, path, head, staging);
+
+	memcpy(frame + path->head_offset, staging, staged);
+	staging->head[0] |= RV_ICRC_HEAD_ONES_0;
+	staging->head[1] |= RV_ICRC_HEAD_ONES_1;
+	crc = rv_icrc.extend(crc, (const uint8_t *)staging, staged);
+	rv_icrc_put_trailer(trailer, head->payload_len,
+			    rv_icrc.extend(crc, payload, head->payload_len));
+}
+
 #endif

@@ -34,6 +34,8 @@ struct rv_icrc {
 	 */
 	void (*seal)(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len,
 		     const uint8_t *payload, size_t len);
+	/* Continues `crc` over bytes that stay where they are. */
+	uint32_t (*extend)(uint32_t crc, const uint8_t *from, size_t len);
 };
 
 /* The variants in this build, best first, up to a NULL. */

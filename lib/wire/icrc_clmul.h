@@ -176,4 +176,16 @@ icrc_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const
 	rv_icrc_put_trailer(in.to, len, crc);
 }
 
+static uint32_t
+icrc_extend(uint32_t crc, const uint8_t *from, size_t len)
+{
+	struct stream in = {.from = from, .len = len};
+
+	if (len >= 16)
+		return finish(take16(&in) ^ _mm_cvtsi32_si128(crc), &in);
+	while (len--)
+		crc = rv_crc_byte(crc, *from++);
+	return crc;
+}
+
 #endif

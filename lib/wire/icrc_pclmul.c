@@ -25,4 +25,4 @@ usable(void)
 	return __builtin_cpu_supports("pclmul");
 }
 
-const struct rv_icrc rv_icrc_pclmul = {"pclmulqdq", usable, icrc_packet, icrc_seal};
+const struct rv_icrc rv_icrc_pclmul = {"pclmulqdq", usable, icrc_packet, icrc_seal, icrc_extend};

@@ -7,7 +7,7 @@
 #include "wire/icrc.h"
 
 static inline uint32_t
-crc_bytes(uint32_t crc, const uint8_t *from, size_t len)
+icrc_extend(uint32_t crc, const uint8_t *from, size_t len)
 {
 	for (; len >= 8; from += 8, len -= 8)
 		crc = crc_word(crc, rv_load64(from));
@@ -26,7 +26,7 @@ icrc_packet(const uint8_t *ip, size_t len, bool ipv6)
 	/* IPv6 leaves out half a word here, which has nothing to mask. */
 	for (done = 0; done + 8 <= RV_ICRC_MASKED_LEN(ipv6); done += 8)
 		crc = crc_word(crc, rv_load64(start + done) | rv_load64(rv_icrc_ones[ipv6] + done));
-	return crc_bytes(crc, start + done, RV_ICRC_PREFIX_LEN + len - done);
+	return icrc_extend(crc, start + done, RV_ICRC_PREFIX_LEN + len - done);
 }
 
 static inline uint32_t

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The link over a ConnectX adapter, through net_mlx5dv. */
+#ifndef RV_LINK_MLX5DV_ADAPTER_H
+#define RV_LINK_MLX5DV_ADAPTER_H
+
+/* The driver is loaded at run time, and its public header needs no SDK. */
+#include "../drivers/net/mlx5dv/rte_pmd_mlx5dv.h"
+#include "link/ethdev.h"
+
+#define RV_DRIVER_CALLS(X) \
+	X(get_info)        \
+	X(take_udp_port) X(mem_register) X(mem_unregister) X(dm_alloc) X(dm_free) X(dm_write)
+#define RV_DRIVER_MEMBER(name) typeof(rte_pmd_mlx5dv_##name) *(name);
+
+/* The driver's own API. */
+struct rv_driver {
+	RV_DRIVER_CALLS(RV_DRIVER_MEMBER)
+};
+
+struct rv_adapter {
+	struct rv_ethdev ethdev;
+	struct rv_driver driver;
+	struct rte_pmd_mlx5dv_info info;
+
+	struct rv_dma dma;
+	/* Loans are numbered from 1, and the port returns them in order. */
+	uint64_t last_lent, last_returned;
+	bool completion_wanted;
+
+	/* With the adapter's clock, the worker gets a burst one frame at a time. */
+	struct rv_clock clock;
+	struct rv_frame burst[RV_BURST];
+	unsigned int handed;
+	int stamp_offset;
+	uint64_t last_stamp, last_stamp_tsc;
+};
+
+static inline struct rv_adapter *
+rv_adapter_of(struct rv_link *link)
+{
+	return container_of(link, struct rv_adapter, ethdev.link);
+}
+
+/* Loads the driver, and makes a port of the adapter. */
+int rv_driver_probe(struct rv_driver *driver, const char *ibdev, uint16_t *port);
+
+/* Each of these adds a feature to the link of a started port. */
+void rv_adapter_add_dma(struct rv_adapter *adapter);
+int rv_adapter_add_clock(struct rv_adapter *adapter);
+
+/* Gives the frames that are queued, such as a last ACK, the time to leave. */
+void rv_adapter_drain(struct rv_adapter *adapter);
+
+#endif

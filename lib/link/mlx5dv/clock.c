@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Stamps completions with the times at which the adapter received their packets. */
+
+#include <errno.h>
+
+#include <rte_cycles.h>
+#include <rte_mbuf_dyn.h>
+
+#include "diag/error.h"
+#include "link/mlx5dv/adapter.h"
+
+static void
+set_clock(struct rv_adapter *adapter, uint64_t stamp)
+{
+	adapter->clock.now = adapter->last_stamp = stamp;
+	adapter->last_stamp_tsc = rte_rdtsc();
+}
+
+/* For what completes without a packet. Reading the clock itself would cross the bus each turn. */
+static void
+estimate_clock(struct rv_adapter *adapter)
+{
+	double seconds = (double)(rte_rdtsc() - adapter->last_stamp_tsc) / rte_get_tsc_hz();
+
+	adapter->clock.now = adapter->last_stamp + (uint64_t)(seconds * adapter->clock.hz);
+}
+
+static unsigned int
+receive_one(struct rv_link *link, struct rv_frame *frames)
+{
+	struct rv_adapter *adapter = rv_adapter_of(link);
+
+	if (adapter->handed == adapter->ethdev.rx_count) {
+		adapter->handed = 0;
+		if (rv_ethdev_receive(link, adapter->burst) == 0) {
+			estimate_clock(adapter);
+			return 0;
+		}
+	}
+	set_clock(adapter, *RTE_MBUF_DYNFIELD(adapter->ethdev.rx[adapter->handed],
+					      adapter->stamp_offset, rte_mbuf_timestamp_t *));
+	frames[0] = adapter->burst[adapter->handed++];
+	return 1;
+}
+
+int
+rv_adapter_add_clock(struct rv_adapter *adapter)
+{
+	uint64_t now;
+
+	if (rte_mbuf_dyn_rx_timestamp_register(&adapter->stamp_offset, NULL) != 0 ||
+	    rte_eth_read_clock(adapter->ethdev.port, &now) != 0)
+		return rv_fail(EIO, "cannot read the adapter's clock");
+	set_clock(adapter, now);
+	adapter->clock.hz = adapter->info.clock_khz * 1000;
+	adapter->ethdev.link.clock = &adapter->clock;
+	adapter->ethdev.link.receive = receive_one;
+	return 0;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Memory on the adapter. The ICRC is the CPU's work, so the host keeps a copy of each block: all
+ * reading is from that, and all writing goes to both.
+ */
+#ifndef RV_MEM_DEVICE_MEMORY_H
+#define RV_MEM_DEVICE_MEMORY_H
+
+#include "mem/region.h"
+
+struct rove_dm {
+	struct rove_device *device;
+	struct rv_dma *dma;
+	uint8_t *on_adapter;
+	size_t length;
+	uint32_t regions;
+	_Alignas(64) uint8_t copy[];
+};
+
+int rv_dm_create(struct rv_dma *dma, const struct rv_heap *heap, size_t length,
+		 struct rove_dm **dm);
+int rv_dm_destroy(struct rove_dm *dm);
+/* Brings the adapter up to date with a part of the host's copy. */
+int rv_dm_push(const struct rove_dm *dm, const uint8_t *changed, size_t len);
+
+#endif

@@ -40,13 +40,33 @@ print_trouble(json_t *counters, FILE *to)
 	json_t *value;
 
 	json_object_foreach(counters, name, value) {
-		if (json_integer_value(value) == 0 || strstr(name, "_packets") != NULL)
+		if (json_integer_value(value) == 0 || strstr(name, "_packets") != NULL ||
+		    strstr(name, "_headers") != NULL)
 			continue;
 		fprintf(to, "%s%s %lld", separator, name, json_integer_value(value));
 		separator = ", ";
 	}
 	if (separator[0] == ',')
 		fputc('\n', to);
+}
+
+static void
+print_offloads(json_t *counters, FILE *to)
+{
+	static const char *const lines[][2] = {
+		{"tx_zero_copy_packets", "payloads fetched without a copy"},
+		{"tx_adapter_encap_packets", "VXLAN headers added"},
+		{"rx_adapter_decap_packets", "VXLAN headers removed"},
+		{"encap_icm_headers", "header kept in software encap ICM"},
+		{"encap_firmware_headers", "header kept by the firmware"},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(lines); i++) {
+		json_int_t count = json_integer_value(json_object_get(counters, lines[i][0]));
+
+		if (count > 0)
+			fprintf(to, "Adapter: %lld %s\n", count, lines[i][1]);
+	}
 }
 
 static void
@@ -93,6 +113,7 @@ pingpong_print_results(const struct end *end)
 	histogram_to_json(&end->round_trips, object);
 	if (iters > 0)
 		print_measurements(end, iters, seconds, report_text());
+	print_offloads(counters, report_text());
 	print_trouble(counters, report_text());
 	json_object_set_new(object, "counters", counters);
 }

@@ -134,6 +134,7 @@ check_peer(const struct rove_qp *qp, const struct in6_addr *peer, uint32_t qpn, 
 {
 	const struct rove_device *device = qp->worker->device;
 	uint32_t most = rv_device_path_mtu(device, rv_is_ipv6(peer));
+	uint32_t tunnel = device->interface.tunnel_overhead;
 
 	if (rv_is_multicast(peer))
 		return rv_fail(EINVAL, "the peer's GID %s is not a unicast address",
@@ -150,7 +151,8 @@ check_peer(const struct rove_qp *qp, const struct in6_addr *peer, uint32_t qpn, 
 		return rv_fail(
 			EINVAL,
 			"path MTU %u does not fit the Ethernet MTU %u of %s: use %u, or raise that to %u",
-			mtu, device->interface.mtu, device->name, most, mtu + RV_MAX_OVERHEAD);
+			mtu, device->interface.mtu + tunnel, device->name, most,
+			mtu + RV_MAX_OVERHEAD + tunnel);
 	return 0;
 }
 

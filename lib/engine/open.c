@@ -59,6 +59,7 @@ describe(struct opening *opening)
 		interface->vlan = spec->interface.vlan;
 		break;
 	}
+	interface->underlay = spec->interface.underlay;
 	if (spec->interface.mtu != 0)
 		interface->mtu = spec->interface.mtu;
 	return 0;
@@ -102,7 +103,10 @@ open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_li
 	return ret;
 }
 
-/* The capture lies below the faults, so that it shows what was really sent. */
+/*
+ * The capture lies below the faults, so that it shows what was really sent, and above a tunnel,
+ * whose header the adapter may add.
+ */
 static int
 stack_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
 {
@@ -118,7 +122,9 @@ stack_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_l
 	ret = open_link(opening, attr, link);
 	if (ret < 0)
 		return ret;
-	if (opening->spec.capture[0] != '\0')
+	if (opening->interface.underlay)
+		ret = rv_tunnel_wrap(attr, &opening->spec.tunnel, &opening->interface, link);
+	if (ret == 0 && opening->spec.capture[0] != '\0')
 		ret = rv_capture_wrap(attr, opening->spec.capture, link);
 	if (ret == 0 && faults->loss + faults->reorder + faults->dup + faults->corrupt > 0)
 		ret = rv_faults_wrap(attr, faults, link);

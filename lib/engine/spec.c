@@ -58,15 +58,14 @@ parse_unicast(const char *text, struct in6_addr *address)
 }
 
 static bool
-take_ip(struct rv_spec *spec, const char *value)
+add_prefix(struct rv_prefix *addresses, unsigned int *count, const char *value)
 {
-	struct rv_interface *interface = &spec->interface;
 	const char *slash = strchr(value, '/');
 	char address[INET6_ADDRSTRLEN + 1];
 	struct rv_prefix prefix;
 	uint64_t len, mapped;
 
-	if (slash == NULL || interface->address_count == RV_MAX_ADDRESSES)
+	if (slash == NULL || *count == RV_MAX_ADDRESSES)
 		return false;
 	snprintf(address, sizeof(address), "%.*s", (int)(slash - value), value);
 	if (!parse_unicast(address, &prefix.address))
@@ -75,8 +74,37 @@ take_ip(struct rv_spec *spec, const char *value)
 	if (!parse_number(slash + 1, 0, 128 - mapped, &len))
 		return false;
 	prefix.len = mapped + len;
-	interface->addresses[interface->address_count++] = prefix;
+	addresses[(*count)++] = prefix;
 	return true;
+}
+
+static bool
+take_ip(struct rv_spec *spec, const char *value)
+{
+	return add_prefix(spec->interface.addresses, &spec->interface.address_count, value);
+}
+
+static bool
+take_inner(struct rv_spec *spec, const char *value)
+{
+	return add_prefix(spec->tunnel.addresses, &spec->tunnel.address_count, value);
+}
+
+static bool
+take_vxlan(struct rv_spec *spec, const char *value)
+{
+	const char *at = strchr(value, '@');
+	char digits[16];
+	uint64_t vni;
+
+	if (at == NULL || at - value >= (int)sizeof(digits))
+		return false;
+	snprintf(digits, sizeof(digits), "%.*s", (int)(at - value), value);
+	if (!parse_number(digits, 0, RV_MAX_VNI, &vni))
+		return false;
+	spec->tunnel.vni = vni;
+	spec->interface.underlay = true;
+	return parse_unicast(at + 1, &spec->tunnel.remote);
 }
 
 static bool
@@ -149,6 +177,10 @@ static const struct option {
 	{"gw", take_gateway, "a unicast address", OWN_ADDRESS},
 	{"vlan", take_vlan, "a number from 1 to 4094", ANY_KIND & ~(1u << RV_KERNEL)},
 	{"mtu", take_mtu, "an Ethernet MTU from 340 to 65535", ANY_KIND},
+	{"vxlan", take_vxlan,
+	 "a VNI up to 16777215 and the far end's address, such as 42@192.0.2.2", ANY_KIND},
+	{"inner", take_inner, "a unicast address and its prefix length, such as 192.0.2.1/24",
+	 ~(1u << RV_SHM | 1u << RV_LOOP)},
 	{"capture", take_capture, "a file name", ANY_KIND},
 	{"loss", take_loss, FRACTION, ANY_KIND},
 	{"reorder", take_reorder, FRACTION, ANY_KIND},
@@ -178,7 +210,7 @@ parse_option(struct rv_spec *spec, char *text)
 	}
 	return rv_fail(
 		EINVAL,
-		"unknown device option '%s': there are ip, gw, vlan, mtu, capture, loss, reorder, dup, corrupt and seed",
+		"unknown device option '%s': there are ip, gw, vlan, mtu, vxlan, inner, capture, loss, reorder, dup, corrupt and seed",
 		key);
 }
 
@@ -239,6 +271,9 @@ rv_spec_parse(const char *text, struct rv_spec *spec)
 	}
 	free(copy);
 
+	if (ret == 0 && spec->tunnel.address_count > 0 && !spec->interface.underlay)
+		return rv_fail(EINVAL,
+			       "inner= is an address within a tunnel: add vxlan=VNI@REMOTE");
 	if (ret == 0 && spec->kind == RV_PORT && spec->interface.address_count == 0)
 		return rv_fail(EINVAL, "%s needs an address: add one, as in %s,ip=192.0.2.1/24",
 			       spec->name, spec->name);

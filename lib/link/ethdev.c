@@ -130,8 +130,8 @@ ethdev_arm(struct rv_link *link)
 	return ethdev->armed;
 }
 
-static void
-ethdev_count(struct rv_link *link)
+void
+rv_ethdev_count(struct rv_link *link)
 {
 	struct rte_eth_stats stats;
 
@@ -213,7 +213,7 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 		.flush = rv_ethdev_flush,
 		.wake_fd = ethdev_wake_fd,
 		.arm = ethdev_arm,
-		.count = ethdev_count,
+		.count = rv_ethdev_count,
 		.diagnose = ethdev_diagnose,
 		.counters = attr->counters,
 		.slot = RV_FIRST_SLOT + rv_unpredictable() % RV_USABLE_SLOTS,

@@ -36,6 +36,7 @@ int rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, u
 void rv_ethdev_stop(struct rv_ethdev *ethdev);
 unsigned int rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames);
 bool rv_ethdev_flush(struct rv_link *link);
+void rv_ethdev_count(struct rv_link *link);
 
 /* Finds a port that the EAL has, or probes it. */
 int rv_port_find(const char *name, uint16_t *port);

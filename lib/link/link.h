@@ -51,6 +51,7 @@ struct rv_link {
 	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
 	struct rv_dma *dma;
 	const struct rv_clock *clock;
+	const struct rv_tunnel_offload *tunnel_offload;
 
 	uint64_t *counters;
 	uint32_t slot;

@@ -158,21 +158,23 @@ packet_close(struct rv_link *link)
 	LOAD(W, offset), REQUIRE(be32toh(rv_load32(mac))), LOAD(H, (offset) + 4), \
 		REQUIRE(be16toh(rv_load16((mac) + 4)))
 #define REQUIRE_ROCE_LEN 13
-#define REQUIRE_ROCE(type, protocol_offset, slot)                                          \
-	LOAD(B, ETH_HLEN + offsetof(type, protocol_offset)), REQUIRE(IPPROTO_UDP),         \
-		LOAD(H, ETH_HLEN + sizeof(type) + offsetof(struct rte_udp_hdr, dst_port)), \
-		REQUIRE(RV_ROCE_UDP_PORT),                                                 \
-		LOAD(W, ETH_HLEN + sizeof(type) + sizeof(struct rte_udp_hdr) +             \
-				offsetof(struct rv_bth, qpn)),                             \
-		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, (RV_SLOTS - 1) << RV_SLOT_SHIFT),      \
-		SKIP_IF(0, 3), SKIP_IF((RV_SLOTS - 1) << RV_SLOT_SHIFT, 2),                \
-		REQUIRE((slot) << RV_SLOT_SHIFT), RETURN(UINT32_MAX)
+#define REQUIRE_ROCE(type, protocol_offset, port, slot_mask, slot)                             \
+	LOAD(B, ETH_HLEN + offsetof(type, protocol_offset)), REQUIRE(IPPROTO_UDP),             \
+		LOAD(H, ETH_HLEN + sizeof(type) + offsetof(struct rte_udp_hdr, dst_port)),     \
+		REQUIRE(port),                                                                 \
+		LOAD(W, ETH_HLEN + sizeof(type) + sizeof(struct rte_udp_hdr) +                 \
+				offsetof(struct rv_bth, qpn)),                                 \
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, slot_mask), SKIP_IF(0, 3),                 \
+		SKIP_IF((RV_SLOTS - 1) << RV_SLOT_SHIFT, 2), REQUIRE((slot) << RV_SLOT_SHIFT), \
+		RETURN(UINT32_MAX)
 
-/* Lets through only RoCE for this interface, and for this slot or all. */
+/* Lets through only RoCE for this interface, and for this slot or all. VXLAN is for all. */
 static int
 attach_filter(const struct packet_link *packet)
 {
 	const uint8_t *mac = packet->mac.addr_bytes;
+	uint16_t port = packet->tenancy.udp_port;
+	uint32_t slot_mask = port == RV_ROCE_UDP_PORT ? (RV_SLOTS - 1) << RV_SLOT_SHIFT : 0;
 	struct sock_filter code[] = {
 		LOAD(W, SKF_AD_OFF + SKF_AD_IFINDEX),
 		SKIP_IF(packet->outward.sll_ifindex, 2 + REQUIRE_MAC_LEN),
@@ -188,8 +190,9 @@ attach_filter(const struct packet_link *packet)
 		LOAD(H, 2 * ETH_ALEN),
 		SKIP_IF(ETH_P_IPV6, 2 + REQUIRE_ROCE_LEN),
 		REQUIRE(ETH_P_IP),
-		REQUIRE_ROCE(struct rte_ipv4_hdr, next_proto_id, packet->tenancy.slot),
-		REQUIRE_ROCE(struct rte_ipv6_hdr, proto, packet->tenancy.slot),
+		REQUIRE_ROCE(struct rte_ipv4_hdr, next_proto_id, port, slot_mask,
+			     packet->tenancy.slot),
+		REQUIRE_ROCE(struct rte_ipv6_hdr, proto, port, slot_mask, packet->tenancy.slot),
 	};
 	struct sock_fprog program = {RTE_DIM(code), code};
 
@@ -256,7 +259,7 @@ rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *inter
 	packet->fd = fd;
 	packet->mac = interface->mac;
 	prepare_messages(packet, interface->ifindex);
-	ret = rv_tenancy_begin(&packet->tenancy, interface->ifindex);
+	ret = rv_tenancy_begin(&packet->tenancy, interface);
 	if (ret == 0)
 		ret = start_ring(packet);
 	if (ret < 0) {

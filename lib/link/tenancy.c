@@ -19,11 +19,11 @@ set_option(int fd, int level, int name, int value)
 }
 
 static int
-open_sink(int *fd, int family, int ifindex)
+open_sink(int *fd, int family, int ifindex, uint16_t port)
 {
 	struct sock_fprog drop_all = {1, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0)};
 	/* Any address. Both families have the port in the same place. */
-	struct sockaddr_in6 any = {.sin6_family = family, .sin6_port = htons(RV_ROCE_UDP_PORT)};
+	struct sockaddr_in6 any = {.sin6_family = family, .sin6_port = htons(port)};
 
 	*fd = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (*fd < 0 && errno == EAFNOSUPPORT)
@@ -34,11 +34,14 @@ open_sink(int *fd, int family, int ifindex)
 	    setsockopt(*fd, SOL_SOCKET, SO_ATTACH_FILTER, &drop_all, sizeof(drop_all)) == 0 &&
 	    bind(*fd, (struct sockaddr *)&any, sizeof(any)) == 0)
 		return 0;
+	/* A vxlan device of the kernel's has it, and ignores other VNIs. */
+	if (errno == EADDRINUSE && port != RV_ROCE_UDP_PORT)
+		return 0;
 	if (errno == EADDRINUSE)
 		return rv_fail(
 			EADDRINUSE,
 			"UDP port 4791 is taken, probably by Soft-RoCE: remove it with 'rdma link delete' and 'rmmod rdma_rxe'");
-	return rv_fail_errno("cannot hold UDP port 4791");
+	return rv_fail_errno("cannot hold UDP port %u", port);
 }
 
 static int
@@ -61,14 +64,15 @@ claim_slot(struct rv_tenancy *tenancy, int ifindex)
 }
 
 int
-rv_tenancy_begin(struct rv_tenancy *tenancy, int ifindex)
+rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interface)
 {
-	int ret;
+	uint16_t port = rv_interface_udp_port(interface);
+	int ifindex = interface->ifindex, ret;
 
-	*tenancy = (struct rv_tenancy){.sinks = {-1, -1}, .slot_socket = -1};
-	ret = open_sink(&tenancy->sinks[0], AF_INET, ifindex);
+	*tenancy = (struct rv_tenancy){.udp_port = port, .sinks = {-1, -1}, .slot_socket = -1};
+	ret = open_sink(&tenancy->sinks[0], AF_INET, ifindex, port);
 	if (ret == 0)
-		ret = open_sink(&tenancy->sinks[1], AF_INET6, ifindex);
+		ret = open_sink(&tenancy->sinks[1], AF_INET6, ifindex, port);
 	return ret == 0 ? claim_slot(tenancy, ifindex) : ret;
 }
 

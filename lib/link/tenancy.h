@@ -6,13 +6,14 @@
 #include "link/link.h"
 
 struct rv_tenancy {
-	/* UDP port 4791, for IPv4 and IPv6, so that the kernel sends no ICMP errors for it. */
+	uint16_t udp_port;
+	/* That port, for IPv4 and IPv6, so that the kernel sends no ICMP errors for it. */
 	int sinks[2];
 	int slot_socket; /* its name is the claim to the slot */
 	uint32_t slot;
 };
 
-int rv_tenancy_begin(struct rv_tenancy *tenancy, int ifindex);
+int rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interface);
 /* It also undoes a begin that failed. */
 void rv_tenancy_end(struct rv_tenancy *tenancy);
 

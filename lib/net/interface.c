@@ -7,8 +7,15 @@
 #include <string.h>
 
 #include "diag/error.h"
+#include "net/vxlan.h"
 
 #define LOCAL_MTU 9000
+
+uint16_t
+rv_interface_udp_port(const struct rv_interface *interface)
+{
+	return interface->underlay ? RTE_VXLAN_DEFAULT_PORT : RV_ROCE_UDP_PORT;
+}
 
 struct in6_addr
 rv_map_ipv4(const void *ipv4)
@@ -105,7 +112,7 @@ int
 rv_interface_route(const struct rv_interface *interface, const struct in6_addr *peer,
 		   struct in6_addr *next_hop)
 {
-	bool on_link = IN6_IS_ADDR_LINKLOCAL(peer);
+	bool on_link = IN6_IS_ADDR_LINKLOCAL(peer) || interface->tunnel_overhead != 0;
 
 	for (unsigned int i = 0; i < interface->address_count; i++)
 		on_link |= contains(&interface->addresses[i], peer);

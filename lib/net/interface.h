@@ -30,6 +30,9 @@ struct rv_interface {
 	uint16_t vlan;
 	uint32_t mtu;
 	int ifindex;
+	bool underlay;		 /* it carries VXLAN, and no bare RoCE */
+	uint8_t tunnel_overhead; /* if it is the inside of a tunnel, where every peer is on the link
+				  */
 	unsigned int address_count;
 	struct rv_prefix addresses[RV_MAX_ADDRESSES];
 	struct in6_addr gateways[2]; /* by rv_is_ipv6(); all zeros for none */
@@ -40,6 +43,9 @@ rv_is_ipv6(const struct in6_addr *address)
 {
 	return !IN6_IS_ADDR_V4MAPPED(address);
 }
+
+/* All that Rove takes, where it shares the interface with the kernel. */
+uint16_t rv_interface_udp_port(const struct rv_interface *interface);
 
 struct in6_addr rv_map_ipv4(const void *ipv4);
 bool rv_address_parse(const char *text, struct in6_addr *address);

@@ -14,8 +14,10 @@
 
 /* The most that IPv6, UDP, BTH, RETH, immediate data and the ICRC add to a full payload. */
 #define RV_MAX_OVERHEAD (40 + 8 + 12 + 16 + 4 + RV_ICRC_LEN)
+/* What a tunnel takes of an MTU: IPv6, UDP, VXLAN, and the inner Ethernet header. */
+#define RV_MAX_TUNNEL_OVERHEAD (40 + 8 + 8 + 14)
 /* With Ethernet and a VLAN tag. */
-#define RV_MAX_FRAME (14 + 4 + RV_MAX_OVERHEAD + RV_MAX_MTU)
+#define RV_MAX_FRAME (14 + 4 + RV_MAX_TUNNEL_OVERHEAD + RV_MAX_OVERHEAD + RV_MAX_MTU)
 
 /* Base transport header. */
 struct rv_bth {

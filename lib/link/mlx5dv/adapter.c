@@ -15,6 +15,7 @@ static int
 share_with_kernel(struct rv_adapter *adapter, struct rv_interface *interface)
 {
 	uint32_t mtu = interface->mtu;
+	bool underlay = interface->underlay;
 	char name[IF_NAMESIZE];
 	int ret;
 
@@ -33,7 +34,10 @@ share_with_kernel(struct rv_adapter *adapter, struct rv_interface *interface)
 			       rove_last_error());
 	if (mtu != 0)
 		interface->mtu = mtu;
-	return adapter->driver.take_udp_port(adapter->ethdev.port, RV_ROCE_UDP_PORT);
+	interface->underlay = underlay;
+	adapter->shared_with_kernel = true;
+	return adapter->driver.take_udp_port(adapter->ethdev.port,
+					     rv_interface_udp_port(interface));
 }
 
 static int
@@ -59,6 +63,7 @@ start(struct rv_adapter *adapter, const struct rv_link_attr *attr, bool own_cloc
 	rte_eth_allmulticast_enable(ethdev->port);
 	rte_eth_macaddr_get(ethdev->port, &interface->mac);
 	rv_adapter_add_dma(adapter);
+	rv_adapter_add_steering(adapter);
 	return own_clock ? rv_adapter_add_clock(adapter) : 0;
 }
 

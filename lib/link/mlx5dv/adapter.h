@@ -21,6 +21,8 @@ struct rv_adapter {
 	struct rv_ethdev ethdev;
 	struct rv_driver driver;
 	struct rte_pmd_mlx5dv_info info;
+	bool shared_with_kernel;
+	struct rte_flow *encap_rule; /* or NULL; closing the port ends it */
 
 	struct rv_dma dma;
 	/* Loans are numbered from 1, and the port returns them in order. */
@@ -46,6 +48,7 @@ int rv_driver_probe(struct rv_driver *driver, const char *ibdev, uint16_t *port)
 
 /* Each of these adds a feature to the link of a started port. */
 void rv_adapter_add_dma(struct rv_adapter *adapter);
+void rv_adapter_add_steering(struct rv_adapter *adapter);
 int rv_adapter_add_clock(struct rv_adapter *adapter);
 
 /* Gives the frames that are queued, such as a last ACK, the time to leave. */

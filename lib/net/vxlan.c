@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Builds and checks a tunnel's outer headers. */
+
+#include "net/vxlan.h"
+
+#include "wire/path.h"
+
+#define HOP_LIMIT 64
+/* One port for the whole tunnel, since an adapter keeps one header for it. */
+#define SOURCE_PORT_BASE 0xc000
+#define HAS_VNI RTE_BE32(0x08000000)
+#define VNI_SHIFT 8
+
+struct udp_vxlan {
+	struct rte_udp_hdr udp;
+	struct rte_vxlan_hdr vxlan;
+};
+
+void
+rv_vxlan_prepare(struct rv_vxlan_header *header, const struct rv_tunnel *tunnel,
+		 const struct rte_ether_addr *next_hop)
+{
+	struct udp_vxlan rest = {
+		.udp.src_port = htobe16(SOURCE_PORT_BASE | tunnel->vni),
+		.udp.dst_port = RTE_BE16(RTE_VXLAN_DEFAULT_PORT),
+		.vxlan = {.vx_flags = HAS_VNI, .vx_vni = htobe32(tunnel->vni << VNI_SHIFT)},
+	};
+	struct rv_path path;
+	uint32_t udp_offset;
+
+	rv_path_init(&path, &(struct rv_path_attr){.src_mac = tunnel->mac,
+						   .src = tunnel->local,
+						   .dst = tunnel->remote,
+						   .vlan = tunnel->vlan,
+						   .hop_limit = HOP_LIMIT});
+	rv_path_set_mac(&path, next_hop);
+	udp_offset = path.head_offset - offsetof(struct rte_udp_hdr, dgram_len);
+	*header = (struct rv_vxlan_header){
+		.len = udp_offset + sizeof(rest),
+		.ip_offset = path.ip_offset,
+		.ipv6 = path.ipv6,
+		.ipv4_sum = path.ipv4_sum,
+	};
+	memcpy(header->bytes, path.headers, udp_offset);
+	memcpy(header->bytes + udp_offset, &rest, sizeof(rest));
+}
+
+uint8_t *
+rv_vxlan_put(uint8_t *frame, const struct rv_vxlan_header *header, uint32_t len)
+{
+	uint8_t *ip = frame + header->ip_offset, *inner = frame + header->len;
+	uint32_t udp_len = sizeof(struct udp_vxlan) + len;
+
+	memcpy(frame, header->bytes, header->len);
+	rv_store16(inner - sizeof(struct udp_vxlan) + offsetof(struct rte_udp_hdr, dgram_len),
+		   htobe16(udp_len));
+	if (header->ipv6) {
+		rv_store16(ip + offsetof(struct rte_ipv6_hdr, payload_len), htobe16(udp_len));
+	} else {
+		rte_be16_t ip_len = htobe16(sizeof(struct rte_ipv4_hdr) + udp_len);
+		uint32_t sum = header->ipv4_sum + ip_len;
+
+		rv_store16(ip + offsetof(struct rte_ipv4_hdr, total_length), ip_len);
+		rv_store16(ip + offsetof(struct rte_ipv4_hdr, hdr_checksum), ~(sum + (sum >> 16)));
+	}
+	return inner;
+}
+
+static bool
+is_between_ends(const struct rv_tunnel *tunnel, const struct rv_packet *packet)
+{
+	const uint8_t *source = packet->ip + offsetof(struct rte_ipv4_hdr, src_addr);
+
+	if (packet->ipv6 != rv_is_ipv6(&tunnel->remote))
+		return false;
+	if (!packet->ipv6)
+		return rv_load32(source) == tunnel->remote.s6_addr32[3] &&
+		       rv_load32(source + sizeof(in_addr_t)) == tunnel->local.s6_addr32[3];
+	source = packet->ip + offsetof(struct rte_ipv6_hdr, src_addr);
+	return memcmp(source, &tunnel->remote, sizeof(struct in6_addr)) == 0 &&
+	       memcmp(source + sizeof(struct in6_addr), &tunnel->local, sizeof(struct in6_addr)) ==
+		       0;
+}
+
+/* The outer checksums are not verified: the ICRC guards what is inside. */
+const uint8_t *
+rv_vxlan_strip(const struct rv_tunnel *tunnel, const uint8_t *frame, uint32_t *len,
+	       struct rv_packet *packet)
+{
+	uint32_t room = frame + *len - packet->ip, header_len, ip_len;
+	struct udp_vxlan rest;
+
+	if (rv_parse_ip(packet, room, &header_len, &ip_len) != RV_PARSED || ip_len > room ||
+	    ip_len < header_len + sizeof(rest) || !is_between_ends(tunnel, packet))
+		return NULL;
+	memcpy(&rest, packet->ip + header_len, sizeof(rest));
+	if (rest.udp.dst_port != RTE_BE16(RTE_VXLAN_DEFAULT_PORT) ||
+	    be16toh(rest.udp.dgram_len) != ip_len - header_len ||
+	    !(rest.vxlan.vx_flags & HAS_VNI) ||
+	    be32toh(rest.vxlan.vx_vni) >> VNI_SHIFT != tunnel->vni)
+		return NULL;
+	*len = ip_len - header_len - sizeof(rest);
+	return packet->ip + header_len + sizeof(rest);
+}

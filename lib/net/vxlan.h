@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The wire format of VXLAN (RFC 7348). It keeps no state. */
+#ifndef RV_NET_VXLAN_H
+#define RV_NET_VXLAN_H
+
+#include <rte_vxlan.h>
+
+#include "net/interface.h"
+#include "wire/parse.h"
+
+#define RV_MAX_VNI 0xffffff
+#define RV_VXLAN_MAX_HEADER (RV_MAX_TUNNEL_OVERHEAD + RTE_VLAN_HLEN)
+
+struct rv_tunnel {
+	uint32_t vni;
+	struct in6_addr local, remote;
+	struct rte_ether_addr mac;
+	uint16_t vlan;
+};
+
+/* All that goes before the inner frame. Its lengths and checksums are zero. */
+struct rv_vxlan_header {
+	uint8_t bytes[RV_VXLAN_MAX_HEADER];
+	uint8_t len;
+	uint8_t ip_offset;
+	bool ipv6;
+	uint16_t ipv4_sum;
+};
+
+void rv_vxlan_prepare(struct rv_vxlan_header *header, const struct rv_tunnel *tunnel,
+		      const struct rte_ether_addr *next_hop);
+/* Writes the header for an inner frame of `len` bytes, and returns where that goes. */
+uint8_t *rv_vxlan_put(uint8_t *frame, const struct rv_vxlan_header *header, uint32_t len);
+
+/*
+ * Takes a frame after rv_parse_ethernet(). If it came through the tunnel, it returns the inner
+ * frame and its length in `len`; otherwise NULL.
+ */
+const uint8_t *rv_vxlan_strip(const struct rv_tunnel *tunnel, const uint8_t *frame, uint32_t *len,
+			      struct rv_packet *packet);
+
+#endif

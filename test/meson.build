@@ -17,6 +17,7 @@ pytest_args = ['--tap', '-q', '--tb=short', '-p', 'no:cacheprovider']
 
 subdir('unit')
 subdir('sim')
+subdir('fuzz')
 subdir('bench')
 subdir('cli')
 subdir('net')

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Each field is mostly what the QP expects, so that the checks behind the first are reached. */
+
+#include "forge.h"
+
+#include "program.h"
+
+static void
+take_extension(uint8_t *to, uint8_t opcode, uint32_t length)
+{
+	static const uint8_t syndromes[] = {RV_ACK, RV_ACK, RV_RNR_NAK | 1, RV_NAK_SEQUENCE,
+					    RV_NAK_REMOTE_ACCESS};
+	uint16_t flags = rv_opcodes[opcode].flags;
+	struct rove_sge range;
+
+	if (flags & RV_OP_RESPONSE) {
+		*to = take_around(*TAKE_FROM(syndromes));
+		return;
+	}
+	if (flags & RV_OP_DATAGRAM) {
+		to = rv_put32(to, take_around(QKEY));
+		rv_put32(to, rove_qp_num(TAKE_FROM(program.pairs)->qp));
+		return;
+	}
+	range = memory_take_range(true, take_around(length));
+	if (opcode == RV_FLUSH)
+		to = rv_put32(to, take_around(ROVE_FLUSH_GLOBAL));
+	if (flags & RV_OP_INVALIDATE)
+		rv_put32(to, range.lkey);
+	else
+		rv_put_reth(to, range.addr, range.lkey, range.length);
+}
+
+static uint32_t
+take_psn(const struct rove_qp *qp, uint16_t flags)
+{
+	unsigned int choice = take(1);
+	uint32_t psn = choice >= 0xc0 ? choice % 16 - 8 : 0;
+
+	if (qp->base.type == ROVE_QPT_RC)
+		psn += flags & RV_OP_RESPONSE ? qp->rc.req.unacked : qp->rc.resp.expected;
+	return (take_around(psn) & RV_PSN_MASK) | (choice & 0x10 ? RV_BTH_ACK_REQ : 0);
+}
+
+void
+forge(struct frame *frame)
+{
+	static const uint32_t lengths[] = {8, 0, 61, 256, 257, 512, 1000, 4096, 17000};
+	const struct rove_qp *qp = TAKE_FROM(program.pairs)->qp;
+	bool reliable = qp->base.type == ROVE_QPT_RC, to_group = !reliable && take_rarely(2);
+	uint8_t extension[sizeof(struct rv_atomic_eth)] = {0};
+	uint32_t length = *TAKE_FROM(lengths), mtu = reliable ? qp->rc.mtu : RV_MAX_MTU;
+	struct rv_head head = {.qpn = to_group ? ROVE_MULTICAST_QPN : rove_qp_num(qp)};
+	uint16_t flags;
+
+	head.opcode = take_around(reliable ? take_below(RV_ATOMIC_WRITE + 1) :
+					     RV_UD_SEND_ONLY + take_below(2));
+	head.flags = take(1) & RV_BTH_SOLICITED;
+	flags = rv_opcodes[head.opcode].flags;
+	head.psn = take_psn(qp, flags);
+	if (!(flags & RV_OP_NO_PAYLOAD))
+		head.payload_len = take_around(flags & RV_OP_LAST ? RTE_MIN(length, mtu) : mtu);
+	take_extension(extension, head.opcode, length);
+	stage_roce(frame, to_group ? GROUP : HERE, program.ipv6, head, extension);
+}

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# A harness is one file that defines LLVMFuzzerTestOneInput(), with its number of runs in CI.
+harnesses = {'connection': 8000, 'packet': 12000}
+
+# Any build compiles them. Only the one that tools/fuzz makes, with Clang, links and runs them.
+fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+fuzz_stage = static_library('fuzz_stage', 'forge.c', 'frame.c', 'input.c', 'ledger.c', 'memory.c',
+    'post.c', 'program.c', 'stage.c', dependencies: rove_internal)
+
+fuzzers = []
+foreach name, runs : harnesses
+    if not fuzzing
+        static_library('fuzz_' + name, name + '.c', dependencies: rove_internal)
+        continue
+    endif
+    fuzzers += executable(name, name + '.c', link_with: fuzz_stage, dependencies: rove_internal,
+        link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=getrandom'])
+    test('fuzz-' + name, find_program('seeded'), args: [fuzzers[-1], runs.to_string()],
+        suite: 'fuzz', protocol: 'tap', env: test_env, timeout: 300)
+endforeach
+if fuzzing
+    alias_target('fuzzers', fuzzers)
+endif

@@ -8,7 +8,7 @@
 
 extern atomic_bool interrupted;
 
-/* A second signal ends the process at once. */
+/* Another signal, a second or two after the first, ends the process at once. */
 void interrupt_catch(void);
 
 #endif

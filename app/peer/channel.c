@@ -4,6 +4,7 @@
 #include "peer/channel.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -83,6 +84,25 @@ try_listen(uint16_t port)
 	return -error;
 }
 
+/* A port scan or a health check connects and leaves, and should not end the server. */
+static int
+accept_speaker(const struct channel *channel, int listener, int *result)
+{
+	int fd, error = await(channel, listener, POLLIN, INFINITY);
+
+	if (error != 0)
+		return error;
+	fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (fd < 0)
+		return errno == EAGAIN || errno == ECONNABORTED ? 0 : errno;
+	if (await(channel, fd, POLLIN, seconds_now() + PATIENCE_SECONDS) == 0 &&
+	    recv(fd, &(char){0}, 1, MSG_PEEK) > 0)
+		*result = fd;
+	else
+		close(fd);
+	return 0;
+}
+
 int
 channel_accept(struct channel *channel, uint16_t port)
 {
@@ -98,13 +118,8 @@ channel_accept(struct channel *channel, uint16_t port)
 			    strerror(-listener));
 
 	report_progress("waiting for a client on TCP port %u", port);
-	while (fd < 0 && error == 0) {
-		error = await(channel, listener, POLLIN, INFINITY);
-		if (error == 0 &&
-		    (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) < 0 &&
-		    errno != EAGAIN && errno != ECONNABORTED)
-			error = errno;
-	}
+	while (fd < 0 && error == 0)
+		error = accept_speaker(channel, listener, &fd);
 	report_progress("%s", "");
 	close(listener);
 	if (error == EINTR)
@@ -288,6 +303,26 @@ write_line(struct channel *channel, json_t *object)
 	json_decref(object);
 }
 
+/* What made the peer give up may show only in our own counters. */
+static int
+relay_error(const struct channel *channel, const char *error)
+{
+	static const char *const telling[] = {"drop_bad_", "drop_wrong_", "drop_truncated"};
+	struct rove_counter counters[128];
+	size_t count = rove_device_counters(channel->device, counters, RTE_DIM(counters));
+	struct rove_counter most = {0};
+
+	for (size_t i = 0; i < count && i < RTE_DIM(counters); i++)
+		for (size_t k = 0; k < RTE_DIM(telling); k++)
+			if (strncmp(counters[i].name, telling[k], strlen(telling[k])) == 0 &&
+			    counters[i].value > most.value)
+				most = counters[i];
+	if (most.value == 0)
+		return fail("the peer stopped: %s", error);
+	return fail("the peer stopped: %s (this end counted %s: %" PRIu64 ")", error, most.name,
+		    most.value);
+}
+
 static int
 read_line(struct channel *channel, json_t **result)
 {
@@ -307,9 +342,8 @@ read_line(struct channel *channel, json_t **result)
 		status =
 			fail("the peer's message makes no sense: check that it runs the same test");
 	else if (json_object_get(object, "error") != NULL)
-		status = fail("the peer stopped: %s",
-			      json_string_value(json_object_get(object, "error")) ?:
-										    "see its output");
+		status = relay_error(channel, json_string_value(json_object_get(object, "error")) ?:
+						      "see its output");
 	if (status == STATUS_OK && result != NULL)
 		*result = object;
 	else

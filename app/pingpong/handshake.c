@@ -100,6 +100,9 @@ meet_server(struct end *end)
 		status = channel_write(&end->channel, DONE, sizeof(DONE));
 	if (status == STATUS_OK && !end->peer_is_rove)
 		status = endpoint_connect(&end->endpoint, &end->attr);
+	/* The server's -g may be of another IP version than its TCP address. The terms tell it. */
+	else if (status == STATUS_OK)
+		choose_gid(end, &end->endpoint.remote.gid);
 	return status;
 }
 
@@ -139,7 +142,10 @@ compare_terms(struct end *end)
 		{"mtu", "MTUs", 'm', options->mtu},
 		{"iters", "numbers of exchanges", 'n', options->iters},
 	};
-	json_t *ours = json_pack("{sb}", "check", options->check), *theirs;
+	char gid[INET6_ADDRSTRLEN];
+	json_t *ours = json_pack("{sb ss}", "check", options->check, "gid",
+				 inet_ntop(AF_INET6, &end->endpoint.local.gid, gid, sizeof(gid)));
+	json_t *theirs;
 	int status;
 
 	for (size_t i = 0; i < RTE_DIM(terms); i++)
@@ -148,6 +154,8 @@ compare_terms(struct end *end)
 	if (status != STATUS_OK)
 		return status;
 
+	inet_pton(AF_INET6, json_string_value(json_object_get(theirs, "gid")) ?: "",
+		  &end->endpoint.remote.gid);
 	end->check |= json_is_true(json_object_get(theirs, "check"));
 	for (size_t i = 0; i < RTE_DIM(terms) && status == STATUS_OK; i++) {
 		json_int_t value = json_integer_value(json_object_get(theirs, terms[i].key));
@@ -178,6 +186,8 @@ pingpong_handshake(struct end *end)
 
 	end->endpoint.local.lid = ROVE_LID;
 	status = end->client ? meet_server(end) : meet_client(end);
+	if (status == STATUS_OK && end->peer_is_rove)
+		status = compare_terms(end);
 	if (status != STATUS_OK)
 		return status;
 	if (end->reports) {
@@ -188,6 +198,5 @@ pingpong_handshake(struct end *end)
 		channel_close(&end->channel);
 		return STATUS_OK;
 	}
-	status = compare_terms(end);
-	return status ?: channel_agree(&end->channel, endpoint_connect(&end->endpoint, &end->attr));
+	return channel_agree(&end->channel, endpoint_connect(&end->endpoint, &end->attr));
 }

@@ -211,7 +211,7 @@ rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *theirs, uint32_t m
 {
 	struct rv_qp *base = &qp->base;
 	struct rove_qp_attr attr;
-	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_qp_attr");
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");
 
 	if (ret < 0)
 		return ret;

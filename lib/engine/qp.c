@@ -84,7 +84,7 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 	struct rv_worker *worker = &pd->device->worker;
 	struct rove_qp_init_attr attr;
 	struct rove_qp *qp;
-	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_qp_init_attr");
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_init_attr");
 
 	if (ret == 0)
 		ret = check_init_attr(pd->device, &attr);
@@ -209,6 +209,10 @@ explain_silence(const struct rove_qp *qp)
 		rv_explain("%" PRIu64 " packets came with ICRC errors and %" PRIu64
 			   " whole: something on the path damages or rewrites them, as NAT does",
 			   damaged, qp->heard);
+	else if (qp->heard == 0 && qp->route.neighbour == NULL)
+		rv_explain(
+			"no packet at all came from QP %#x on this machine: check that the peer runs, with the same device and options",
+			qp->rc.dest_qpn);
 	else if (qp->heard == 0)
 		rv_explain(
 			"no packet at all came from %s: check that the peer runs, that UDP port 4791 gets through, and that the path carries the MTU",

@@ -40,7 +40,7 @@ int
 rove_mr_register(struct rove_pd *pd, const struct rove_mr_attr *theirs, struct rove_mr **mr)
 {
 	struct rove_mr_attr attr;
-	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_mr_attr");
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_mr_attr");
 
 	return ret < 0 ? ret : rv_region_register(pd, &attr, mr);
 }
@@ -49,7 +49,7 @@ int
 rove_mr_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *theirs)
 {
 	struct rove_mr_attr attr;
-	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_mr_attr");
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_mr_attr");
 
 	return ret < 0 ? ret : rv_region_reregister(mr, pd, &attr);
 }
@@ -98,7 +98,7 @@ int
 rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, struct rove_cq **cq)
 {
 	struct rove_cq_attr attr;
-	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_cq_attr");
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_cq_attr");
 
 	if (ret == 0)
 		ret = rv_cq_create(&device->heap, attr.cqe, cq);

@@ -5,6 +5,7 @@
 
 #include "diag/error.h"
 #include "engine/device.h"
+#include "engine/sized.h"
 #include "net/kernel.h"
 #include "net/membership.h"
 
@@ -16,7 +17,8 @@
 static int
 check_av(const struct rove_device *device, const struct rove_av *av, struct in6_addr *source)
 {
-	int ret = rove_device_gid(device, av->sgid_index, source);
+	int ret =
+		RV_CHECK_RESERVED(av, "rove_av") ?: rove_device_gid(device, av->sgid_index, source);
 
 	if (ret < 0)
 		return ret;

@@ -51,3 +51,13 @@ rv_sized_write(void *theirs, const void *ours, size_t our_size, const char *name
 	*(size_t *)theirs = size;
 	return 0;
 }
+
+int
+rv_reserved_check(const void *reserved, size_t len, const char *name)
+{
+	for (size_t i = 0; i < len; i++)
+		if (((const uint8_t *)reserved)[i] != 0)
+			return rv_fail(EINVAL, "the reserved member of struct %s must be zero",
+				       name);
+	return 0;
+}

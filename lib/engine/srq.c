@@ -21,7 +21,7 @@ rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct r
 {
 	struct rove_srq_attr attr;
 	struct rove_srq *srq;
-	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_srq_attr");
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_srq_attr");
 
 	if (ret == 0)
 		ret = check_sizes(attr.max_wr, attr.limit);
@@ -59,7 +59,7 @@ int
 rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *theirs, uint32_t mask)
 {
 	struct rove_srq_attr attr;
-	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_srq_attr");
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_srq_attr");
 
 	if (ret < 0)
 		return ret;

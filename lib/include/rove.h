@@ -9,7 +9,13 @@
  * are independent. Only rove_poll() receives, acknowledges and retransmits, so call it often.
  *
  * Growth: a struct that starts with `size` may gain members at its end. Zero it, and set `size`
- * to its sizeof. Zero always selects the default.
+ * to its sizeof. A member that is added keeps the old behaviour at zero. Members named `reserved`
+ * must be zero.
+ *
+ * Descriptors: each rove_*_fd() call creates its descriptor at first use, and returns a negative
+ * errno if it cannot.
+ *
+ * fork(): a child must not use its parent's objects, nor open a device once its parent has.
  */
 #ifndef ROVE_H
 #define ROVE_H

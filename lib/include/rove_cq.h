@@ -89,7 +89,7 @@ int rove_cq_poll(struct rove_cq *cq, struct rove_wc *wc, unsigned int max);
 
 /**
  * A descriptor that becomes readable at the first completion after rove_cq_arm(), and stays so
- * until the next. It belongs to the queue; any thread may poll it. Completions are made by
+ * until the next arming. It belongs to the queue; any thread may poll it. Completions are made by
  * rove_poll(), so the thread that runs the device sleeps on rove_device_fd() as well.
  */
 int rove_cq_fd(struct rove_cq *cq);

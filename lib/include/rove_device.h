@@ -29,7 +29,7 @@ struct rove_device_attr {
 
 /**
  * Opens a device, and first starts the EAL if the program has not. `attr` may be NULL.
- * Opening "loop" twice gives its two ends.
+ * Opening "loop" twice gives its two ends, and a third time begins another pair.
  *
  * @return 0; -EINVAL for a wrong spec; -ENODEV if there is no such interface or port.
  */

@@ -97,7 +97,7 @@ uint32_t rove_mw_rkey(const struct rove_mw *mw);
 
 /**
  * Allocates zeroed memory on the device's NUMA node, from hugepages while there are any.
- * Regions may be made of any memory; this kind is the fastest.
+ * It starts on a cache line. Regions may be made of any memory; this kind is the fastest.
  */
 int rove_buffer_alloc(struct rove_device *device, size_t length, void **buffer);
 

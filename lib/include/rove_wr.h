@@ -15,10 +15,12 @@ enum rove_wr_opcode {
 	/** These two need a list of 8 bytes, which gets the old value in the host's byte order. */
 	ROVE_WR_ATOMIC_CMP_AND_SWP = 5,
 	ROVE_WR_ATOMIC_FETCH_AND_ADD = 6,
-	/** These two send nothing, and run once all earlier requests have completed. */
+	/** These two take no list, send nothing, and run once all earlier requests have completed.
+	 */
 	ROVE_WR_LOCAL_INV = 7,
 	ROVE_WR_BIND_MW = 8,
 	ROVE_WR_SEND_WITH_INV = 9,
+	/** These two take no list. An ATOMIC WRITE stores `atomic.swap`. */
 	ROVE_WR_FLUSH = 14,
 	ROVE_WR_ATOMIC_WRITE = 15,
 };
@@ -42,6 +44,34 @@ enum rove_flush_level {
 	ROVE_FLUSH_MR = 1,
 };
 
+struct rove_wr_atomic {
+	uint64_t compare_add;
+	uint64_t swap;
+};
+
+struct rove_wr_flush {
+	uint32_t length;
+	uint8_t type;  /**< A set of enum rove_flush_type. */
+	uint8_t level; /**< enum rove_flush_level */
+};
+
+/**
+ * A bind names its window by the request's `rkey`: rove_mw_rkey() with any low byte, which becomes
+ * the window's key. The window starts at `remote_addr`, an address in the region.
+ */
+struct rove_wr_bind {
+	uint64_t length; /**< 0 unbinds a window of type 1. */
+	uint32_t lkey;	 /**< The region's. */
+	uint32_t access; /**< A set of enum rove_access. */
+};
+
+/** A datagram carries at most the device's max_path_mtu. */
+struct rove_wr_ud {
+	struct rove_ah *ah;
+	uint32_t remote_qpn;
+	uint32_t remote_qkey; /**< With its top bit set, the QP's own is sent. */
+};
+
 struct rove_send_wr {
 	uint64_t wr_id;
 	const struct rove_sge *sg_list;
@@ -52,28 +82,13 @@ struct rove_send_wr {
 		uint32_t imm_data; /**< In network byte order. */
 		uint32_t invalidate_rkey;
 	};
-	uint32_t rkey;	      /**< For a bind: the window's new key. */
-	uint64_t remote_addr; /**< For a bind: where in the region the window starts. */
+	uint32_t rkey;
+	uint64_t remote_addr;
 	union {
-		struct {
-			uint64_t compare_add;
-			uint64_t swap; /**< Also what ROVE_WR_ATOMIC_WRITE stores. */
-		} atomic;
-		struct {
-			uint32_t length;
-			uint8_t type;  /**< A set of enum rove_flush_type. */
-			uint8_t level; /**< enum rove_flush_level */
-		} flush;
-		struct {
-			uint64_t length; /**< 0 unbinds a window of type 1. */
-			uint32_t lkey;	 /**< The region's. */
-			uint32_t access; /**< A set of enum rove_access. */
-		} bind;
-		struct {
-			struct rove_ah *ah;
-			uint32_t remote_qpn;
-			uint32_t remote_qkey; /**< With its top bit set, the QP's own is sent. */
-		} ud;
+		struct rove_wr_atomic atomic;
+		struct rove_wr_flush flush;
+		struct rove_wr_bind bind;
+		struct rove_wr_ud ud;
 		uint64_t reserved[3];
 	};
 };

@@ -75,7 +75,7 @@ find_path(struct rv_shm_board *board, const char *name)
 	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0)
 		return rv_fail(
 			EACCES,
-			"%s is not a directory that only you can use: chmod it 700, or set ROVE_SHM_DIR to another",
+			"%s is not a directory that only you can use: set ROVE_SHM_DIR to a new one, which Rove will make",
 			directory);
 	return 0;
 }

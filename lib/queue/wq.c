@@ -161,6 +161,13 @@ fill_flush(struct rv_send_wqe *wqe, const struct rove_send_wr *wr)
 	return 0;
 }
 
+static inline bool
+takes_list(uint16_t opcode)
+{
+	return rv_wr_kinds[opcode].class != RV_WR_LOCAL && opcode != ROVE_WR_FLUSH &&
+	       opcode != ROVE_WR_ATOMIC_WRITE;
+}
+
 int
 rv_wq_fill_send(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct rove_send_wr *wr)
 {
@@ -168,6 +175,10 @@ rv_wq_fill_send(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct ro
 		return rv_fail(EINVAL, "unknown send opcode %u", wr->opcode);
 	if (unlikely(wr->flags & ~RV_SEND_FLAGS))
 		return rv_fail(EINVAL, "unknown send flags %#x", wr->flags & ~RV_SEND_FLAGS);
+	if (unlikely(wr->num_sge > 0 && !takes_list(wr->opcode)))
+		return rv_fail(EINVAL,
+			       "send opcode %u takes no scatter/gather list: set num_sge to 0",
+			       wr->opcode);
 
 	wqe->length = 0;
 	switch (wr->opcode) {

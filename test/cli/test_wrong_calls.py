@@ -79,7 +79,7 @@ def test_an_interface_needs_permission(local, public_rove):
 
 def test_a_shm_directory_that_others_can_enter_is_refused(local):
     Path(local.env["ROVE_SHM_DIR"]).chmod(0o711)
-    assert "chmod it 700" in complaint(local.pingpong())
+    assert "only you can use: set ROVE_SHM_DIR" in complaint(local.pingpong())
 
 
 def test_too_little_memory_is_explained(local):

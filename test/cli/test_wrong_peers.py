@@ -25,6 +25,25 @@ def test_gids_of_two_families_are_named_at_both_ends(pair):
         assert "choose GIDs of one IP version" in complaint(end, 2)
 
 
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_client_follows_the_gid_of_the_server(pair, index):
+    for end in pair("-c", "--json", server=["-g", index]):
+        verified(end)
+
+
+def test_drops_at_one_end_explain_the_silence_at_the_other(pair):
+    server, client = pair(client=["-d", "shm,corrupt=1"])
+    assert re.search(r"the peer stopped: retry exceeded.*counted drop_\w+: \d", complaint(server))
+    assert "UDP" not in complaint(client)
+
+
+def test_a_connection_that_says_nothing_does_not_end_the_server(local, port):
+    server = local.pingpong("--json", "-c", "-p", port).wait_listening()
+    socket.create_connection(("127.0.0.1", port)).close()
+    verified(local.pingpong("--json", "-p", port, "localhost"))
+    verified(server)
+
+
 def test_ends_on_two_shm_networks_do_not_meet(pair):
     for end in pair(server=["-d", "shm:one"], client=["-d", "shm:other"]):
         # By chance the peer's slot may be the one that this end has on its own network.
@@ -72,13 +91,12 @@ def test_a_client_waits_for_a_late_server(local, port):
 
 
 @pytest.mark.parametrize("greeting, pattern", {
-    b"": "the peer has gone",
     b"0000:00": "the peer has gone",
     b"GET / HTTP/1.1\r\n" * 4: "no pingpong address.*check -p",
     format_address(Address(5, 5, as_gid("::"))): "no GID: give ibv_rc_pingpong -g",
     format_address(Address(5, 5, as_gid("ff02::1"))): "not a unicast address",
     format_address(Address(5, 5, as_gid("198.18.0.2"))): "shm does not reach 198.18.0.2.*interface",
-}.items(), ids=["nothing", "half", "http", "no-gid", "multicast", "another-machine"])
+}.items(), ids=["half", "http", "no-gid", "multicast", "another-machine"])
 def test_a_wrong_greeting_is_explained(local, port, greeting, pattern):
     server = local.pingpong("-p", port).wait_listening()
     with socket.create_connection(("127.0.0.1", port)) as connection:

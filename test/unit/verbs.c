@@ -53,6 +53,28 @@ RIG_TEST(a_wrong_attribute_is_refused_and_changes_nothing)
 	assert_int_equal(now.retry_cnt, 0);
 }
 
+RIG_TEST(reserved_members_must_be_zero)
+{
+	struct rove_cq_attr cq_attr = {sizeof(cq_attr), .cqe = 1, .reserved = 1};
+	struct rove_cq *cq;
+
+	assert_refused(rove_cq_create(rig.device, &cq_attr, &cq), EINVAL, "struct rove_cq_attr");
+	assert_refused(rove_post_recv(rig.qp, &(struct rove_recv_wr){.reserved = 1}, 1), EINVAL,
+		       "struct rove_recv_wr");
+	assert_ok(rig_move(rig.qp, ROVE_QPS_RESET));
+	assert_ok(rig_move(rig.qp, ROVE_QPS_INIT));
+	rig.attr.av.reserved[4] = 1;
+	assert_refused(rig_move(rig.qp, ROVE_QPS_RTR), EINVAL, "struct rove_av");
+}
+
+RIG_TEST(a_list_is_refused_where_it_would_be_ignored)
+{
+	struct rove_sge sge = {.length = 8};
+	struct rove_send_wr wr = {.sg_list = &sge, .num_sge = 1, .opcode = ROVE_WR_ATOMIC_WRITE};
+
+	assert_refused(rove_post_send(rig.qp, &wr, 1), EINVAL, "takes no scatter/gather list");
+}
+
 RIG_TEST(the_error_state_flushes_what_is_and_what_gets_posted)
 {
 	POST(1, ROVE_WR_SEND);

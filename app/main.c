@@ -19,6 +19,7 @@ static const struct command {
 	 "measure SEND latency, with Rove or ibv_rc_pingpong as the peer"},
 	{"perf", perf_main, "measure latency or bandwidth of SEND, WRITE, READ or atomics"},
 	{"cmpost", cmpost_main, "time connections by address, with Rove or ucmatose as the peer"},
+	{"stat", stat_main, "show devices, and the QPs, counters and events of running processes"},
 };
 
 static void

@@ -37,4 +37,9 @@ rove = executable('rove', files(
         'pingpong/options.c',
         'pingpong/pingpong.c',
         'pingpong/results.c',
+        'stat/describe.c',
+        'stat/print.c',
+        'stat/process.c',
+        'stat/stat.c',
+        'stat/watch.c',
     ), dependencies: [app_dep, rove_dep], install: true)

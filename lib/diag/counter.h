@@ -23,6 +23,13 @@
 	X(NEIGHBOUR_PACKETS, "neighbour_packets")               \
 	X(ECHO_PACKETS, "echo_packets")                         \
 	X(MEMBERSHIP_PACKETS, "membership_packets")             \
+	X(NEIGHBOUR_QUESTIONS, "neighbour_questions")           \
+	X(NEIGHBOUR_MOVES, "neighbour_moves")                   \
+	X(NEIGHBOUR_EXPIRIES, "neighbour_expiries")             \
+	X(PORT_DOWNS, "port_downs")                             \
+	X(PORT_UPS, "port_ups")                                 \
+	X(GID_CHANGES, "gid_changes")                           \
+	X(SPEED_CHANGES, "speed_changes")                       \
 	X(CM_FOREIGN_PACKETS, "cm_foreign_packets")             \
 	X(CM_REFUSED, "cm_refused_packets")                     \
 	X(CM_RESENDS, "cm_resends")                             \

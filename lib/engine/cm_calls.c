@@ -39,6 +39,8 @@ rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 
 	if (ret < 0)
 		return ret;
+	if (device->inspected)
+		return rv_refuse_inspected(device);
 	manager = rv_manager_get(device);
 	if (manager == NULL)
 		return -ENOMEM;

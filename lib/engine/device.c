@@ -32,6 +32,8 @@ rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint
 	device->heap = *heap;
 	device->epoll_fd = device->timer_fd = -1;
 	rv_events_init(&device->events);
+	rv_monitor_init(device);
+	rv_neighbours_init(&device->neighbours);
 
 	worker = &device->worker;
 	worker->device = device;
@@ -81,7 +83,9 @@ rove_device_close(struct rove_device *device)
 			EBUSY,
 			"the device still has %u protection domains, completion queues, connection IDs and blocks of device memory",
 			device->users);
+	rv_telemetry_remove(device);
 	rv_manager_close(device);
+	rv_monitor_stop(device);
 	if (device->epoll_fd >= 0)
 		close(device->epoll_fd);
 	if (device->timer_fd >= 0)
@@ -111,6 +115,43 @@ rv_device_path_mtu(const struct rove_device *device, bool ipv6)
 	return mtu >= RV_MIN_MTU ? mtu : 0;
 }
 
+const char *
+rove_port_state_str(unsigned int state)
+{
+	switch (state) {
+	case ROVE_PORT_DOWN:
+		return "down";
+	case ROVE_PORT_ACTIVE:
+		return "active";
+	case ROVE_PORT_REMOVED:
+		return "removed";
+	default:
+		return "unknown";
+	}
+}
+
+static void
+describe_port(const struct rove_device *device, struct rove_device_info *info)
+{
+	const struct rv_monitor *monitor = &device->monitor;
+
+	if (monitor->port_unknown)
+		info->port_state = ROVE_PORT_UNKNOWN;
+	else if (monitor->port.removed)
+		info->port_state = ROVE_PORT_REMOVED;
+	else
+		info->port_state = monitor->port.up ? ROVE_PORT_ACTIVE : ROVE_PORT_DOWN;
+	info->speed_mbps = monitor->port.up ? monitor->port.speed_mbps : 0;
+	info->lanes = rv_lanes(info->speed_mbps);
+	info->mtu = device->interface.mtu;
+	info->vlan = device->interface.vlan;
+	memcpy(info->mac, &device->interface.mac, sizeof(info->mac));
+	if (!monitor->port_unknown)
+		rv_interface_node_guid(&device->interface, info->node_guid);
+	rte_strscpy(info->driver, monitor->make.driver, sizeof(info->driver));
+	rte_strscpy(info->firmware, monitor->make.firmware, sizeof(info->firmware));
+}
+
 int
 rove_device_query(const struct rove_device *device, struct rove_device_info *info)
 {
@@ -136,17 +177,28 @@ rove_device_query(const struct rove_device *device, struct rove_device_info *inf
 		.max_mcast_grp = RV_MAX_GROUPS,
 		.max_mcast_qp_attach = RV_MAX_GROUP_QPS,
 		.max_dm_size = link->dma != NULL ? link->dma->max_dm_size : 0,
+		.max_gid = RV_MAX_ADDRESSES,
 	};
 
+	if (device->inspected)
+		ours.clock_hz = 0;
+	describe_port(device, &ours);
 	return rv_sized_write(info, &ours, sizeof(ours), "rove_device_info");
 }
 
 int
 rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_addr *gid)
 {
+	if (device->interface.address_count == 0)
+		return rv_fail(EINVAL, "%s has no IP address: add one with 'ip address add'",
+			       device->name);
 	if (index >= device->interface.address_count)
 		return rv_fail(EINVAL, "%s has no GID %u: its indexes run from 0 to %u",
 			       device->name, index, device->interface.address_count - 1);
+	if (!rv_interface_has(&device->interface, index))
+		return rv_fail(ENODATA,
+			       "the address that was GID %u of %s has gone: choose another", index,
+			       device->name);
 	*gid = device->interface.addresses[index].address;
 	return 0;
 }
@@ -171,16 +223,18 @@ rove_event_fd(struct rove_device *device)
 
 #define COUNTER_NAME(id, name) name,
 
+const char *const rv_counter_names[RV_COUNTER_COUNT] = {RV_COUNTERS(COUNTER_NAME)};
+
 unsigned int
 rove_device_counters(const struct rove_device *device, struct rove_counter *counters,
 		     unsigned int max)
 {
-	static const char *const names[] = {RV_COUNTERS(COUNTER_NAME)};
 	struct rv_link *link = device->worker.link;
 
 	if (link->count != NULL)
 		link->count(link);
 	for (unsigned int i = 0; i < max && i < RV_COUNTER_COUNT; i++)
-		counters[i] = (struct rove_counter){names[i], device->worker.turn.counters[i]};
+		counters[i] =
+			(struct rove_counter){rv_counter_names[i], device->worker.turn.counters[i]};
 	return RV_COUNTER_COUNT;
 }

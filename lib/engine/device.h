@@ -3,8 +3,10 @@
 #ifndef RV_ENGINE_DEVICE_H
 #define RV_ENGINE_DEVICE_H
 
+#include "engine/monitor.h"
 #include "engine/neighbour.h"
 #include "engine/spec.h"
+#include "engine/telemetry.h"
 #include "engine/worker.h"
 
 struct rove_device {
@@ -15,7 +17,6 @@ struct rove_device {
 	struct rv_manager *manager; /* of connections; NULL until it is needed */
 	struct rv_heap heap;
 	struct rv_interface interface;
-	LIST_HEAD(, rv_neighbour) neighbours;
 	LIST_HEAD(, rv_group) groups;
 	uint32_t group_count;
 	uint32_t
@@ -24,7 +25,13 @@ struct rove_device {
 	/* For sleeping; -1 until they are asked for. */
 	int epoll_fd, timer_fd;
 	bool link_wakes;
+	bool inspected; /* it has no port, and can have no objects */
+	struct rv_monitor monitor;
+	struct rv_telemetry telemetry;
+	struct rv_neighbours neighbours;
 };
+
+extern const char *const rv_counter_names[RV_COUNTER_COUNT];
 
 /*
  * A device is made in two steps, since its link needs its heap and counters. With a
@@ -35,6 +42,9 @@ int rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, 
 /* From now on the device owns the link. */
 void rv_device_attach(struct rove_device *device, const char *name,
 		      const struct rv_interface *interface, struct rv_link *link);
+
+/* The error of a call that would make an object on a device from rove_device_inspect(). */
+int rv_refuse_inspected(const struct rove_device *device);
 
 /* Takes a frame that is not RoCE, and returns its counter. */
 __rte_cold enum rv_counter rv_host_input(struct rove_device *device, const struct rv_frame *frame);

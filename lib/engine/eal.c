@@ -4,12 +4,14 @@
 #include "engine/eal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
@@ -20,10 +22,15 @@
 
 #include "diag/error.h"
 #include "engine/hush.h"
+#include "engine/runtime.h"
 
 #define MAX_ARGS 128
 /* A port's mbufs take 22 MiB. With less than this free, hugepages are left alone. */
 #define LEAST_HUGEPAGE_BYTES (32u << 20)
+/* With this much free, processes that start together cannot use it up. */
+#define PLENTY_OF_HUGEPAGE_BYTES (1u << 30)
+#define QUEUE_NAP_US 2000
+#define QUEUE_NAPS 2500
 /* Address space only: a page costs nothing until it is used. */
 #define ORDINARY_MEMORY_MIB "256"
 
@@ -94,12 +101,16 @@ add_lcores(const cpu_set_t *allowed, unsigned int count)
 	add("--lcores=%s", list + 1);
 }
 
-static void
-add_memory(int node)
+static bool
+user_wants_hugepages(void)
 {
-	bool huge = !USER_GAVE("--no-huge") &&
-		    (USER_GAVE("--huge-", "--socket-mem", "--legacy-mem", "--in-memory") ||
-		     rv_free_hugepage_bytes(node) >= LEAST_HUGEPAGE_BYTES);
+	return USER_GAVE("--huge-", "--socket-mem", "--legacy-mem", "--in-memory");
+}
+
+static void
+add_memory(bool available)
+{
+	bool huge = !USER_GAVE("--no-huge") && (user_wants_hugepages() || available);
 
 	if (!huge && !USER_GAVE("--no-huge"))
 		add("--no-huge");
@@ -124,6 +135,20 @@ add_devices(const struct rv_spec *spec)
 		add("--no-pci");
 }
 
+static void
+add_runtime_directory(void)
+{
+	const char *prefix;
+
+	if (USER_GAVE("--file-prefix", "--proc-type"))
+		return;
+	prefix = rv_runtime_prepare();
+	if (prefix != NULL)
+		add("--file-prefix=%s", prefix);
+	else if (!USER_GAVE("--telemetry", "--no-telemetry"))
+		add("--no-telemetry");
+}
+
 static int
 run_eal(void)
 {
@@ -134,7 +159,7 @@ run_eal(void)
 		return rv_fail(EINVAL, "there are too many EAL arguments");
 	rte_openlog_stream(stderr);
 	rv_hush_begin(&hush);
-	ret = rte_eal_init(args.argc, args.argv);
+	ret = rv_runtime_init_eal(args.argc, args.argv);
 	if (ret < 0)
 		ret = rv_fail(rte_errno == EINVAL && args.user_argc > 1 ? EINVAL : EIO,
 			      "DPDK did not start: check %s",
@@ -150,7 +175,7 @@ run_eal(void)
 }
 
 static int
-start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node)
+start(const struct rv_spec *spec, const struct rove_device_attr *attr, bool hugepages)
 {
 	bool own_lcores;
 	cpu_set_t allowed;
@@ -169,17 +194,49 @@ start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node)
 	own_lcores = !USER_GAVE("-l", "-c", "--lcores");
 	if (own_lcores)
 		add_lcores(&allowed, RTE_MAX(attr->lcores, 1u));
-	add_memory(node);
+	add_memory(hugepages);
 	add_devices(spec);
 	if (!USER_GAVE("--log-level"))
 		add("--log-level=*:error");
-	if (!USER_GAVE("--telemetry", "--no-telemetry"))
-		add("--no-telemetry");
+	add_runtime_directory();
 
 	ret = run_eal();
 	if (own_lcores && attr->lcores == 0)
 		sched_setaffinity(0, sizeof(allowed), &allowed);
 	return ret;
+}
+
+/* Of the EAL's failures, this one leaves it able to start again: it found no free hugepages. */
+static int
+start_with_any_memory(const struct rv_spec *spec, const struct rove_device_attr *attr, int node)
+{
+	bool hugepages = rv_free_hugepage_bytes(node) >= LEAST_HUGEPAGE_BYTES;
+	int ret;
+
+	rte_errno = 0;
+	ret = start(spec, attr, hugepages);
+	if (ret < 0 && hugepages && rte_errno == EACCES && !user_wants_hugepages())
+		ret = start(spec, attr, false);
+	return ret;
+}
+
+/*
+ * The EAL cannot recover if the last page goes while it starts, and making a pool of mbufs takes
+ * all that there are before it fails. The lock is one that any user can take, so the wait is
+ * bounded.
+ */
+int
+rv_eal_queue_for_hugepages(void)
+{
+	size_t bytes = rv_free_hugepage_bytes(RV_ANY_NODE);
+	int fd;
+
+	if (bytes == 0 || bytes >= PLENTY_OF_HUGEPAGE_BYTES)
+		return -1;
+	fd = open("/sys/kernel/mm/hugepages", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	for (int nap = 0; fd >= 0 && nap < QUEUE_NAPS && flock(fd, LOCK_EX | LOCK_NB) < 0; nap++)
+		usleep(QUEUE_NAP_US);
+	return fd;
 }
 
 int
@@ -193,7 +250,7 @@ rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, in
 	if (failed)
 		ret = rv_fail(EIO, "DPDK did not start before, and starts only once in a process");
 	else if (rte_lcore_count() == 0)
-		ret = start(spec, attr, node);
+		ret = start_with_any_memory(spec, attr, node);
 	failed = ret < 0;
 	pthread_mutex_unlock(&lock);
 	return ret;

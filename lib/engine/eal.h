@@ -7,6 +7,12 @@
 
 #include "engine/spec.h"
 
+/*
+ * While hugepages are scarce, waits for other processes that are opening a device. Returns a
+ * descriptor to close when this one is open, or -1.
+ */
+int rv_eal_queue_for_hugepages(void);
+
 /* Does nothing if the EAL runs already. `node` is where the port is, as far as is known. */
 int rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node);
 

@@ -9,7 +9,7 @@
 #define STATES (ROVE_QPS_ERR + 1)
 #define QP_ACCESS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
 
-static const char *const state_names[STATES] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+const char *const rv_qp_state_names[STATES] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
 
 /* Every state may also go to RESET and to ERR, with no attributes. */
 struct transition {
@@ -76,7 +76,7 @@ mask_name(uint32_t mask)
 static int
 check_transition(const struct rv_qp *qp, uint32_t to, uint32_t mask)
 {
-	const char *from = state_names[qp->state];
+	const char *from = rv_qp_state_names[qp->state];
 	struct transition rule;
 	uint32_t extra;
 
@@ -87,13 +87,13 @@ check_transition(const struct rv_qp *qp, uint32_t to, uint32_t mask)
 	if (to != ROVE_QPS_RESET && to != ROVE_QPS_ERR && !rule.allowed)
 		return rv_fail(EINVAL,
 			       "a QP cannot go from %s to %s: the order is RESET, INIT, RTR, RTS",
-			       from, state_names[to]);
+			       from, rv_qp_state_names[to]);
 	if (rule.needs & ~mask)
-		return rv_fail(EINVAL, "going from %s to %s needs %s", from, state_names[to],
+		return rv_fail(EINVAL, "going from %s to %s needs %s", from, rv_qp_state_names[to],
 			       mask_name(rule.needs & ~mask));
 	if (extra != 0)
 		return rv_fail(EINVAL, "going from %s to %s does not take %s", from,
-			       state_names[to], mask_name(extra));
+			       rv_qp_state_names[to], mask_name(extra));
 	if (qp->state == ROVE_QPS_SQD && to == ROVE_QPS_SQD && qp->sq.tail != qp->sq_end)
 		return rv_fail(EBUSY, "the QP is still draining: change it once it has drained");
 	return 0;

@@ -1,25 +1,64 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Resolves next hops, through the kernel or by asking on the wire, and answers those who ask. */
+/* Resolves next hops and keeps them fresh, through the kernel or by asking on the wire. */
+
+#include <rte_jhash.h>
 
 #include "engine/device.h"
 #include "net/kernel.h"
 
-/* The interval between questions doubles from the first to the last. */
-#define FIRST_INTERVAL_NS 1000000
-#define LAST_INTERVAL_NS 1000000000
+#define MS UINT64_C(1000000)
+/* The interval between questions to an unresolved neighbour doubles from the first to the last. */
+#define FIRST_INTERVAL_NS (1 * MS)
+#define LAST_INTERVAL_NS (1000 * MS)
+/* An answer is trusted for this long, or for the shorter time if a connection times out. */
+#define FRESH_NS (30000 * MS)
+#define DOUBTED_FRESH_NS (200 * MS)
+#define QUESTIONS_BEFORE_EXPIRY 3
+/*
+ * Questions that get no answer are limited to 128 at once and 200 a second. That bounds the
+ * worker's time and the broadcasts, and stays within the kernel's usual table of 1024 entries.
+ */
+#define MAX_TOKENS 128u
+#define TOKEN_NS (5 * MS)
+
+static void
+set_timer(struct rove_device *device, struct rv_timer *timer, uint64_t delay_ns)
+{
+	struct rv_turn *turn = &device->worker.turn;
+
+	rv_timer_set(&device->worker.wheel, timer, turn->now + rv_ticks(turn, delay_ns));
+}
+
+static void
+stop_waiting(struct rv_neighbour *neighbour)
+{
+	if (neighbour->waiting)
+		TAILQ_REMOVE(&neighbour->device->neighbours.waiting, neighbour, waiting_link);
+	neighbour->waiting = false;
+}
 
 static void
 learn(struct rv_neighbour *neighbour, const struct rte_ether_addr *mac)
 {
+	struct rove_device *device = neighbour->device;
+	struct rv_neighbours *all = &device->neighbours;
+	bool news = !neighbour->resolved || !rte_is_same_ether_addr(&neighbour->mac, mac);
 	struct rv_route *route;
 
-	if (neighbour->resolved && rte_is_same_ether_addr(&neighbour->mac, mac))
-		return;
+	stop_waiting(neighbour);
+	if (!neighbour->resolved) {
+		all->tokens = RTE_MIN(all->tokens + neighbour->questions, MAX_TOKENS);
+	} else if (news) {
+		device->worker.turn.counters[RV_NEIGHBOUR_MOVES]++;
+	}
 	neighbour->mac = *mac;
 	neighbour->resolved = true;
-	rv_timer_stop(&neighbour->timer);
-	LIST_FOREACH(route, &neighbour->routes, link)
-		rv_route_resolve(route, mac);
+	neighbour->questions = 0;
+	neighbour->answered = device->worker.turn.now;
+	set_timer(device, &neighbour->timer, FRESH_NS);
+	if (news)
+		LIST_FOREACH(route, &neighbour->routes, link)
+			rv_route_resolve(route, mac);
 }
 
 static void
@@ -32,25 +71,149 @@ send_message(struct rove_device *device, struct rv_discovery *message)
 		       rv_discovery_build(frame, device->interface.vlan, message));
 }
 
-static void
-ask(struct rv_timer *timer)
+static bool
+look_up(struct rv_neighbour *neighbour)
 {
-	struct rv_neighbour *neighbour = container_of(timer, struct rv_neighbour, timer);
-	struct rove_device *device = neighbour->device;
-	struct rv_turn *turn = &device->worker.turn;
+	const struct rv_interface *interface = &neighbour->device->interface;
 	struct rte_ether_addr mac;
 
-	if (device->interface.resolution == RV_RESOLVE_OWN) {
+	if (interface->resolution != RV_RESOLVE_KERNEL ||
+	    !rv_kernel_neighbour(interface, &neighbour->address, &mac))
+		return false;
+	learn(neighbour, &mac);
+	return true;
+}
+
+static void
+ask(struct rv_neighbour *neighbour)
+{
+	struct rove_device *device = neighbour->device;
+	uint64_t interval_ns = FIRST_INTERVAL_NS << RTE_MIN(neighbour->questions, 16u);
+
+	set_timer(device, &neighbour->timer,
+		  neighbour->resolved ? LAST_INTERVAL_NS : RTE_MIN(interval_ns, LAST_INTERVAL_NS));
+	neighbour->questions++;
+	neighbour->urgent = false;
+	device->worker.turn.counters[RV_NEIGHBOUR_QUESTIONS]++;
+	if (device->interface.resolution == RV_RESOLVE_OWN)
 		send_message(device, &(struct rv_discovery){.request = true,
 							    .sender = neighbour->source,
 							    .target = neighbour->address});
-	} else if (rv_kernel_neighbour(&device->interface, &neighbour->address, &mac)) {
-		learn(neighbour, &mac);
+	else if (!look_up(neighbour))
+		rv_kernel_provoke(&device->interface, &neighbour->address);
+}
+
+static void
+serve_waiting(struct rove_device *device)
+{
+	struct rv_neighbours *all = &device->neighbours;
+
+	/* Answers from the kernel return tokens at once, so the tokens alone are no bound. */
+	for (unsigned int i = 0; i < RV_BURST && all->tokens > 0 && !TAILQ_EMPTY(&all->waiting);
+	     i++) {
+		struct rv_neighbour *neighbour = TAILQ_FIRST(&all->waiting);
+
+		stop_waiting(neighbour);
+		all->tokens--;
+		ask(neighbour);
+	}
+	if (all->refill.expires == RV_NEVER &&
+	    (all->tokens < MAX_TOKENS || !TAILQ_EMPTY(&all->waiting)))
+		set_timer(device, &all->refill, TOKEN_NS);
+}
+
+static void
+refill(struct rv_timer *timer)
+{
+	struct rove_device *device = container_of(timer, struct rove_device, neighbours.refill);
+
+	device->neighbours.tokens = RTE_MIN(device->neighbours.tokens + 1, MAX_TOKENS);
+	serve_waiting(device);
+}
+
+/* The newest goes first, so that a peer that exists need not wait for a flood to drain. */
+static void
+ask_in_turn(struct rv_neighbour *neighbour)
+{
+	struct rv_neighbours *all = &neighbour->device->neighbours;
+
+	stop_waiting(neighbour);
+	neighbour->waiting = true;
+	if (neighbour->urgent)
+		TAILQ_INSERT_HEAD(&all->waiting, neighbour, waiting_link);
+	else
+		TAILQ_INSERT_TAIL(&all->waiting, neighbour, waiting_link);
+	serve_waiting(neighbour->device);
+}
+
+static uint64_t
+packets_heard(const struct rv_neighbour *neighbour)
+{
+	const struct rv_route *route;
+	uint64_t packets = 0;
+
+	LIST_FOREACH(route, &neighbour->routes, link)
+		packets += route->qp != NULL ? route->qp->heard : 0;
+	return packets;
+}
+
+static void
+expire(struct rv_neighbour *neighbour)
+{
+	struct rv_route *route;
+
+	neighbour->resolved = false;
+	neighbour->device->worker.turn.counters[RV_NEIGHBOUR_EXPIRIES]++;
+	LIST_FOREACH(route, &neighbour->routes, link)
+		rv_route_suspend(route);
+}
+
+/* The address stays in use meanwhile, and for as long as the neighbour's connections are heard. */
+static void
+refresh(struct rv_neighbour *neighbour)
+{
+	uint64_t heard = packets_heard(neighbour);
+
+	if (neighbour->questions == 0 || heard != neighbour->heard) {
+		neighbour->questions = 0;
+		neighbour->heard = heard;
+	}
+	if (neighbour->questions < QUESTIONS_BEFORE_EXPIRY) {
+		ask(neighbour);
 		return;
 	}
-	rv_timer_set(&device->worker.wheel, timer,
-		     turn->now + rv_ticks(turn, neighbour->interval_ns));
-	neighbour->interval_ns = RTE_MIN(2 * neighbour->interval_ns, (uint64_t)LAST_INTERVAL_NS);
+	expire(neighbour);
+	neighbour->questions = 0;
+	ask_in_turn(neighbour);
+}
+
+static void
+on_timer(struct rv_timer *timer)
+{
+	struct rv_neighbour *neighbour = container_of(timer, struct rv_neighbour, timer);
+
+	if (neighbour->resolved)
+		refresh(neighbour);
+	else
+		ask_in_turn(neighbour);
+}
+
+void
+rv_neighbours_init(struct rv_neighbours *neighbours)
+{
+	neighbours->tokens = MAX_TOKENS;
+	neighbours->refill = (struct rv_timer){.expires = RV_NEVER, .fire = refill};
+	TAILQ_INIT(&neighbours->waiting);
+	neighbours->salt = rv_unpredictable();
+}
+
+static struct rv_neighbour_list *
+bucket_of(struct rove_device *device, const struct in6_addr *address)
+{
+	uint32_t hash = rte_jhash_32b(address->s6_addr32, RTE_DIM(address->s6_addr32),
+				      device->neighbours.salt);
+
+	return &device->neighbours.buckets[hash % RV_NEIGHBOUR_BUCKETS];
 }
 
 static struct rv_neighbour *
@@ -58,7 +221,7 @@ find(struct rove_device *device, const struct in6_addr *address)
 {
 	struct rv_neighbour *neighbour;
 
-	LIST_FOREACH(neighbour, &device->neighbours, link)
+	LIST_FOREACH(neighbour, bucket_of(device, address), link)
 		if (IN6_ARE_ADDR_EQUAL(&neighbour->address, address))
 			return neighbour;
 	return NULL;
@@ -68,18 +231,21 @@ static struct rv_neighbour *
 create(struct rove_device *device, const struct in6_addr *source, const struct in6_addr *address)
 {
 	struct rv_neighbour *neighbour = rv_alloc(&device->heap, sizeof(*neighbour), "a neighbour");
+	struct rv_neighbour_list *bucket = bucket_of(device, address);
 
 	if (neighbour == NULL)
 		return NULL;
 	*neighbour = (struct rv_neighbour){
 		.address = *address,
 		.source = *source,
-		.interval_ns = FIRST_INTERVAL_NS,
-		.timer = {.expires = RV_NEVER, .fire = ask},
+		.urgent = true,
+		.timer = {.expires = RV_NEVER, .fire = on_timer},
 		.device = device,
 	};
-	LIST_INSERT_HEAD(&device->neighbours, neighbour, link);
-	ask(&neighbour->timer);
+	LIST_INSERT_HEAD(bucket, neighbour, link);
+	/* What the kernel knows already costs no token. */
+	if (!look_up(neighbour))
+		ask_in_turn(neighbour);
 	return neighbour;
 }
 
@@ -90,8 +256,8 @@ rv_neighbour_get(struct rove_device *device, const struct in6_addr *source,
 	return find(device, address) ?: create(device, source, address);
 }
 
-void
-rv_neighbour_hurry(struct rv_neighbour *neighbour)
+static void
+ask_soon(struct rv_neighbour *neighbour)
 {
 	struct rv_worker *worker = &neighbour->device->worker;
 	uint64_t soon = worker->turn.now + rv_ticks(&worker->turn, FIRST_INTERVAL_NS / 4);
@@ -101,22 +267,71 @@ rv_neighbour_hurry(struct rv_neighbour *neighbour)
 }
 
 void
+rv_neighbour_hurry(struct rv_neighbour *neighbour)
+{
+	const struct rv_turn *turn = &neighbour->device->worker.turn;
+
+	if (neighbour->resolved &&
+	    (neighbour->questions > 0 ||
+	     turn->now < neighbour->answered + rv_ticks(turn, DOUBTED_FRESH_NS)))
+		return;
+	neighbour->urgent = true;
+	ask_soon(neighbour);
+}
+
+void
 rv_neighbour_free(struct rv_neighbour *neighbour)
 {
+	stop_waiting(neighbour);
 	rv_timer_stop(&neighbour->timer);
 	LIST_REMOVE(neighbour, link);
 	rv_free(neighbour);
 }
 
 void
-rv_neighbour_input(struct rove_device *device, const struct rv_discovery *message)
+rv_neighbour_update(struct rove_device *device, const struct in6_addr *address,
+		    const struct rte_ether_addr *mac)
 {
-	struct rv_neighbour *neighbour = find(device, &message->sender);
+	struct rv_neighbour *neighbour = find(device, address);
 
 	if (neighbour != NULL)
-		learn(neighbour, &message->sender_mac);
+		learn(neighbour, mac);
+}
+
+void
+rv_neighbour_input(struct rove_device *device, const struct rv_discovery *message)
+{
+	rv_neighbour_update(device, &message->sender, &message->sender_mac);
 	if (message->request && rv_interface_owns(&device->interface, &message->target))
 		send_message(device, &(struct rv_discovery){.sender = message->target,
 							    .target = message->sender,
 							    .target_mac = message->sender_mac});
+}
+
+/* A gratuitous ARP request, or an advertisement to all nodes. */
+static void
+announce(struct rove_device *device, const struct in6_addr *address)
+{
+	bool ipv6 = rv_is_ipv6(address);
+
+	send_message(device, &(struct rv_discovery){.request = !ipv6,
+						    .sender = *address,
+						    .target = ipv6 ? in6addr_any : *address});
+}
+
+void
+rv_neighbours_renew(struct rove_device *device)
+{
+	const struct rv_interface *interface = &device->interface;
+	struct rv_neighbour *neighbour;
+
+	for (unsigned int i = 0; i < RV_NEIGHBOUR_BUCKETS; i++) {
+		LIST_FOREACH(neighbour, &device->neighbours.buckets[i], link) {
+			neighbour->questions = 0;
+			ask_soon(neighbour);
+		}
+	}
+	if (interface->resolution == RV_RESOLVE_OWN)
+		for (unsigned int i = 0; i < interface->address_count; i++)
+			announce(device, &interface->addresses[i].address);
 }

@@ -2,7 +2,7 @@
 /* Turns a spec into a device: finds its interface, starts the EAL, and stacks its link. */
 
 #include <errno.h>
-#include <stdlib.h>
+#include <unistd.h>
 
 #include "diag/error.h"
 #include "engine/device.h"
@@ -147,11 +147,16 @@ create(struct opening *opening, struct rove_device **result)
 	ret = stack_link(opening,
 			 &(struct rv_link_attr){&device->heap, device->worker.turn.counters},
 			 &link);
+	if (ret == 0) {
+		rv_device_attach(device, opening->spec.name, &opening->interface, link);
+		ret = rv_monitor_start(device, &opening->spec,
+				       opening->spec.kind == RV_KERNEL ? opening->spec.target : "");
+	}
 	if (ret < 0) {
 		rove_device_close(device);
 		return ret;
 	}
-	rv_device_attach(device, opening->spec.name, &opening->interface, link);
+	rv_telemetry_add(device);
 	*result = device;
 	return 0;
 }
@@ -162,21 +167,26 @@ rove_device_open(const struct rove_device_attr *theirs, struct rove_device **dev
 	struct rove_device_attr attr = {0};
 	struct opening opening;
 	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0;
+	int queue;
 
 	if (ret < 0)
 		return ret;
 	if (attr.flags & ~KNOWN_FLAGS)
 		return rv_fail(EINVAL, "unknown device flags %#x", attr.flags & ~KNOWN_FLAGS);
 	opening.flags = attr.flags;
-	if (attr.spec == NULL)
-		attr.spec = secure_getenv("ROVE_DEVICE");
-	ret = rv_spec_parse(attr.spec != NULL && attr.spec[0] != '\0' ? attr.spec : "shm",
-			    &opening.spec);
+	ret = rv_spec_parse(rv_spec_or_default(attr.spec), &opening.spec);
 	if (ret == 0)
 		ret = describe(&opening);
-	if (ret == 0)
-		ret = rv_eal_start(&opening.spec, &attr, opening.heap.node);
+	if (ret < 0)
+		return ret;
+
+	queue = rv_eal_queue_for_hugepages();
+	ret = rv_eal_start(&opening.spec, &attr, opening.heap.node);
 	if (ret == 0 && opening.spec.kind == RV_PORT)
 		ret = find_port(&opening);
-	return ret == 0 ? create(&opening, device) : ret;
+	if (ret == 0)
+		ret = create(&opening, device);
+	if (queue >= 0)
+		close(queue);
+	return ret;
 }

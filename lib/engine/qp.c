@@ -26,6 +26,8 @@ check_init_attr(const struct rove_device *device, const struct rove_qp_init_attr
 		return rv_fail(EINVAL, "unknown QP type %u", attr->type);
 	if (attr->flags & ~KNOWN_FLAGS)
 		return rv_fail(EINVAL, "unknown QP flags %#x", attr->flags & ~KNOWN_FLAGS);
+	if (device->monitor.port.removed)
+		return rv_fail(ENODEV, "%s was removed, or has failed: close it", device->name);
 	if (device->worker.qps.used == RV_MAX_QP)
 		return rv_fail(ENOSPC, "the device has its limit of %u QPs", RV_MAX_QP);
 	return 0;
@@ -36,7 +38,7 @@ free_qp(struct rove_qp *qp)
 {
 	rv_wq_fini(&qp->base.sq);
 	rv_wq_fini(&qp->base.rq);
-	rv_free(qp);
+	rv_telemetry_free_qp(qp);
 }
 
 static int
@@ -65,7 +67,7 @@ reset(struct rove_qp *qp)
 	}
 	qp->av = (struct rove_av){0};
 	qp->timeout_code = 0;
-	qp->heard = 0;
+	qp->heard = qp->timeouts = 0;
 }
 
 static void
@@ -93,6 +95,7 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 	qp = rv_alloc(pd->heap, sizeof(*qp), "a QP");
 	if (qp == NULL)
 		return -ENOMEM;
+	qp->worker = worker;
 	qp->base = (struct rv_qp){
 		.events = {&pd->device->events, qp, .context = attr.context},
 		.srq = attr.srq,
@@ -110,7 +113,6 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 		return ret;
 	}
 	qp->base.num = worker->link->slot << RV_SLOT_SHIFT | rv_table_add(&worker->qps, qp);
-	qp->worker = worker;
 	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
 	reset(qp);
 	count_uses(&qp->base, 1);

@@ -5,6 +5,8 @@
 
 #include "engine/device.h"
 
+extern const char *const rv_qp_state_names[ROVE_QPS_ERR + 1];
+
 /* Sends the answer that is due, takes the QP out of the worker's hands, and resets it. */
 void rv_qp_disconnect(struct rove_qp *qp);
 

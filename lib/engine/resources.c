@@ -11,8 +11,11 @@
 int
 rove_pd_create(struct rove_device *device, struct rove_pd **result)
 {
-	struct rove_pd *pd = rv_alloc(&device->heap, sizeof(*pd), "a protection domain");
+	struct rove_pd *pd;
 
+	if (device->inspected)
+		return rv_refuse_inspected(device);
+	pd = rv_alloc(&device->heap, sizeof(*pd), "a protection domain");
 	if (pd == NULL)
 		return -ENOMEM;
 	*pd = (struct rove_pd){.grants = device->keys.table.objects,
@@ -100,6 +103,8 @@ rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, st
 	struct rove_cq_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_cq_attr");
 
+	if (device->inspected)
+		return rv_refuse_inspected(device);
 	if (ret == 0)
 		ret = rv_cq_create(&device->heap, attr.cqe, cq);
 	if (ret < 0)

@@ -127,3 +127,11 @@ rv_route_resolve(struct rv_route *route, const struct rte_ether_addr *mac)
 		rv_worker_schedule(route->qp);
 	}
 }
+
+void
+rv_route_suspend(struct rv_route *route)
+{
+	route->path->resolved = false;
+	if (route->qp != NULL)
+		route->qp->rc.req.holds |= RV_HOLD_PATH;
+}

@@ -22,5 +22,7 @@ int rv_route_set(struct rv_route *route, struct rove_device *device, const struc
 void rv_route_clear(struct rv_route *route);
 /* Gives the path its next hop's MAC address. */
 void rv_route_resolve(struct rv_route *route, const struct rte_ether_addr *mac);
+/* Takes it away again: nothing is sent until the path is resolved anew. */
+void rv_route_suspend(struct rv_route *route);
 
 #endif

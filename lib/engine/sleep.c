@@ -81,7 +81,7 @@ rove_device_arm(struct rove_device *device)
 	if (fd < 0)
 		return fd;
 	epoll_wait(fd, edges, RTE_DIM(edges), 0);
-	woken = device->link_wakes && (link->arm == NULL || link->arm(link));
+	woken = device->inspected || (device->link_wakes && (link->arm == NULL || link->arm(link)));
 	if (rove_poll(device) > 0 || timer_outcomes(device) != before)
 		return 1;
 

@@ -252,6 +252,13 @@ parse_name(struct rv_spec *spec, const char *name)
 	return 0;
 }
 
+const char *
+rv_spec_or_default(const char *text)
+{
+	text = text ?: secure_getenv("ROVE_DEVICE");
+	return text != NULL && text[0] != '\0' ? text : "shm";
+}
+
 int
 rv_spec_parse(const char *text, struct rv_spec *spec)
 {

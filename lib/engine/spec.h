@@ -27,6 +27,8 @@ struct rv_spec {
 	char capture[PATH_MAX];
 };
 
+/* The text, or else $ROVE_DEVICE, or else "shm". */
+const char *rv_spec_or_default(const char *text);
 int rv_spec_parse(const char *text, struct rv_spec *spec);
 
 #endif

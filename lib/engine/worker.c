@@ -87,8 +87,9 @@ rv_worker_expire(struct rv_timer *timer)
 		qp->base.deadline = RV_NEVER;
 	} else if (qp->base.deadline <= worker->turn.now) {
 		/* No retry is spent without asking for the neighbour once more. */
-		if (!qp->rc.path.resolved)
+		if (qp->route.neighbour != NULL)
 			rv_neighbour_hurry(qp->route.neighbour);
+		qp->timeouts += !(qp->rc.req.holds & RV_HOLD_RNR);
 		rv_rc_expire(&qp->rc);
 	}
 	rv_worker_schedule(qp);

@@ -31,7 +31,8 @@ struct rove_qp {
 	struct rv_route route;
 	struct rove_qp **keeper; /* where a connection ID points to it, or NULL */
 	uint8_t timeout_code;
-	uint32_t groups;	     /* that it is attached to */
+	uint32_t groups; /* that it is attached to */
+	uint64_t timeouts;
 	uint64_t icrc_errors_before; /* the worker's count when the QP was connected */
 };
 

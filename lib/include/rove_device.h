@@ -36,6 +36,28 @@ struct rove_device_attr {
 int rove_device_open(const struct rove_device_attr *attr, struct rove_device **device);
 
 /**
+ * Gives a device that can only be looked at: it has attributes, GIDs and events, which follow the
+ * port while it is polled, but can have no objects. This neither starts the EAL nor takes the
+ * port, and needs no privilege. The port may be down, or have no address. Close it as any other.
+ *
+ * Its `clock_hz` and `hugepages` are 0. Of a "port:", only what the spec says is known.
+ *
+ * @param spec As in struct rove_device_attr.
+ * @return As rove_device_open().
+ */
+int rove_device_inspect(const char *spec, struct rove_device **device);
+
+struct rove_device_name {
+	char spec[80];
+};
+
+/**
+ * Copies up to `max` names of this machine's devices, and returns how many there are. It does not
+ * start the EAL, and so lists no "port:".
+ */
+int rove_device_list(struct rove_device_name *names, unsigned int max);
+
+/**
  * Closes a device.
  *
  * @return 0; -EBUSY while it has protection domains, completion queues, connection IDs or device
@@ -44,13 +66,24 @@ int rove_device_open(const struct rove_device_attr *attr, struct rove_device **d
  */
 int rove_device_close(struct rove_device *device);
 
+/** DOWN and ACTIVE have the values of verbs. */
+enum rove_port_state {
+	ROVE_PORT_UNKNOWN = 0,
+	ROVE_PORT_DOWN = 1,
+	ROVE_PORT_ACTIVE = 4,
+	ROVE_PORT_REMOVED = 16,
+};
+
+/** One word for an enum rove_port_state. */
+const char *rove_port_state_str(unsigned int state);
+
 struct rove_device_info {
 	size_t size;
 	const char *name;  /**< The spec without its options. Lives as long as the device. */
 	const char *icrc;  /**< The ICRC code chosen for this CPU. */
 	uint64_t clock_hz; /**< The rate of completion timestamps. */
 	uint32_t max_path_mtu;
-	uint32_t gid_count;
+	uint32_t gid_count; /**< One more than the highest index in use. */
 	int32_t numa_node;  /**< -1 if the port has none. */
 	uint32_t hugepages; /**< 1 if memory comes from hugepages. */
 	uint32_t max_qp;
@@ -66,12 +99,27 @@ struct rove_device_info {
 	uint32_t max_mcast_grp;
 	uint32_t max_mcast_qp_attach;
 	uint32_t max_dm_size; /**< Bytes of device memory; 0 if the port has none. */
+	uint32_t max_gid;     /**< The most that `gid_count` can become. */
+	uint8_t node_guid[8]; /**< The MAC address as a modified EUI-64. */
+	uint8_t mac[6];
+	uint16_t vlan;	     /**< 0 if frames are not tagged by Rove. */
+	uint32_t mtu;	     /**< Ethernet's. */
+	uint32_t port_state; /**< enum rove_port_state */
+	uint32_t speed_mbps; /**< The effective speed; 0 if the port is down or has none. */
+	uint32_t lanes;	     /**< Those usual at that speed. */
+	char driver[32];     /**< Empty if there is none, as is `firmware`. */
+	char firmware[60];
 };
 
 /** Fills as much of `info` as its `size` says. */
 int rove_device_query(const struct rove_device *device, struct rove_device_info *info);
 
-/** Gives one of the device's addresses. A GID is an IPv6 address, or an IPv4-mapped one. */
+/**
+ * Gives one of the device's addresses. A GID is an IPv6 address, or an IPv4-mapped one. It keeps
+ * its index for as long as the interface has it.
+ *
+ * @return 0; -EINVAL from `gid_count` on; -ENODATA if the address at this index has gone.
+ */
 int rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_addr *gid);
 
 /** The index of the GID that best suits `peer`. It is of the other family if none suits. */

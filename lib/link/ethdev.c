@@ -4,9 +4,10 @@
 #include "link/ethdev.h"
 
 #include <errno.h>
-#include <stdatomic.h>
+#include <sched.h>
 
 #include <rte_errno.h>
+#include <rte_string_fns.h>
 
 #include "diag/error.h"
 #include "mem/table.h"
@@ -141,6 +142,60 @@ rv_ethdev_count(struct rv_link *link)
 	link->counters[RV_DROP_TX_ERROR] = stats.oerrors;
 }
 
+static int
+on_port_event(uint16_t port, enum rte_eth_event_type type, void *context, void *reply __rte_unused)
+{
+	struct rv_ethdev *ethdev = context;
+	struct rte_eth_link state;
+
+	if (type == RTE_ETH_EVENT_INTR_RMV)
+		ethdev->removed = true;
+	else if (rte_eth_link_get_nowait(port, &state) == 0 &&
+		 state.link_status == RTE_ETH_LINK_DOWN)
+		ethdev->downs++;
+	return 0;
+}
+
+/* Where the port has link interrupts, this reads what the last one left, and not the port. */
+static struct rv_port_status
+ethdev_status(struct rv_link *link)
+{
+	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
+	struct rv_port_status status = {.removed = ethdev->removed, .downs = ethdev->downs};
+	struct rte_eth_link state = {.link_status = RTE_ETH_LINK_UP};
+
+	if (status.removed)
+		return status;
+	status.removed = rte_eth_link_get_nowait(ethdev->port, &state) == -ENODEV;
+	status.up = state.link_status == RTE_ETH_LINK_UP;
+	if (state.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN)
+		status.speed_mbps = state.link_speed;
+	return status;
+}
+
+static void
+stop_port_events(struct rv_ethdev *ethdev, enum rte_eth_event_type type)
+{
+	/* It refuses while the callback runs, which is for an instant. */
+	while (rte_eth_dev_callback_unregister(ethdev->port, type, on_port_event, ethdev) ==
+	       -EAGAIN)
+		sched_yield();
+}
+
+static struct rv_port_make
+ethdev_make(struct rv_link *link)
+{
+	uint16_t port = container_of(link, struct rv_ethdev, link)->port;
+	struct rv_port_make make = {0};
+	struct rte_eth_dev_info info;
+
+	if (rte_eth_dev_info_get(port, &info) == 0)
+		rte_strscpy(make.driver, info.driver_name, sizeof(make.driver));
+	if (rte_eth_dev_fw_version_get(port, make.firmware, sizeof(make.firmware)) < 0)
+		make.firmware[0] = '\0';
+	return make;
+}
+
 static const char *
 ethdev_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
 {
@@ -170,6 +225,50 @@ rv_ethdev_create_pool(int node, struct rte_mempool **pool)
 	return 0;
 }
 
+static void
+free_ordinary_memory(struct rte_mempool_memhdr *chunk __rte_unused, void *memory)
+{
+	rv_free(memory);
+}
+
+static bool
+fill_with_ordinary_memory(struct rte_mempool *pool, int node)
+{
+	/* One more, since the pool aligns its first object. */
+	size_t size = (POOL_SIZE + 1) * (pool->header_size + pool->elt_size + pool->trailer_size);
+	char *memory = rv_alloc(&(struct rv_heap){.node = node}, size, "mbufs");
+
+	if (memory == NULL)
+		return false;
+	if (rte_mempool_populate_iova(pool, memory, RTE_BAD_IOVA, size, free_ordinary_memory,
+				      memory) > 0)
+		return true;
+	rv_free(memory);
+	return false;
+}
+
+int
+rv_ethdev_create_ordinary_pool(int node, struct rte_mempool **pool)
+{
+	static atomic_uint serial;
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	snprintf(name, sizeof(name), "rove_ordinary%u", serial++);
+	*pool = rte_mempool_create_empty(name, POOL_SIZE,
+					 sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + MBUF_ROOM,
+					 POOL_CACHE, sizeof(struct rte_pktmbuf_pool_private), node,
+					 RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+	if (*pool == NULL || rte_mempool_set_ops_byname(*pool, "ring_mp_mc", NULL) < 0 ||
+	    !fill_with_ordinary_memory(*pool, node)) {
+		rte_mempool_free(*pool);
+		*pool = NULL;
+		return rv_fail(ENOMEM, "too little memory for the port's mbufs: free some");
+	}
+	rte_pktmbuf_pool_init(*pool, NULL);
+	rte_mempool_obj_iter(*pool, rte_pktmbuf_init, NULL);
+	return 0;
+}
+
 static int
 start_queues(struct rv_ethdev *ethdev, uint32_t mtu)
 {
@@ -180,8 +279,14 @@ start_queues(struct rv_ethdev *ethdev, uint32_t mtu)
 	};
 	uint16_t port = ethdev->port, rx = DESCRIPTORS, tx = DESCRIPTORS;
 	int node = rte_eth_dev_socket_id(port);
-	int ret = rte_eth_dev_configure(port, 1, 1, &conf);
+	struct rte_eth_dev_info info;
+	int ret = rte_eth_dev_info_get(port, &info);
 
+	if (ret < 0)
+		return ret;
+	conf.intr_conf.lsc = (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) != 0;
+	conf.intr_conf.rmv = (*info.dev_flags & RTE_ETH_DEV_INTR_RMV) != 0;
+	ret = rte_eth_dev_configure(port, 1, 1, &conf);
 	if (ret == 0)
 		ret = rte_eth_dev_adjust_nb_rx_tx_desc(port, &rx, &tx);
 	if (ret == 0)
@@ -207,6 +312,8 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 		return rv_fail(EIO, "cannot start the port with MTU %u: %s", mtu ?: RTE_ETHER_MTU,
 			       rte_strerror(-ret));
 
+	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_LSC, on_port_event, ethdev);
+	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_RMV, on_port_event, ethdev);
 	ethdev->link = (struct rv_link){
 		.outbox.reserve = ethdev_reserve,
 		.receive = rv_ethdev_receive,
@@ -214,6 +321,8 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 		.wake_fd = ethdev_wake_fd,
 		.arm = ethdev_arm,
 		.count = rv_ethdev_count,
+		.status = ethdev_status,
+		.make = ethdev_make,
 		.diagnose = ethdev_diagnose,
 		.counters = attr->counters,
 		.slot = RV_FIRST_SLOT + rv_unpredictable() % RV_USABLE_SLOTS,
@@ -228,6 +337,8 @@ rv_ethdev_stop(struct rv_ethdev *ethdev)
 	bool known = rte_eth_dev_info_get(ethdev->port, &info) == 0;
 	uint16_t sibling;
 
+	stop_port_events(ethdev, RTE_ETH_EVENT_INTR_LSC);
+	stop_port_events(ethdev, RTE_ETH_EVENT_INTR_RMV);
 	rte_pktmbuf_free_bulk(ethdev->rx, ethdev->rx_count);
 	rte_pktmbuf_free_bulk(ethdev->tx, ethdev->tx_count);
 	while (ethdev->stock_tail != ethdev->stock_head)

@@ -3,6 +3,8 @@
 #ifndef RV_LINK_ETHDEV_H
 #define RV_LINK_ETHDEV_H
 
+#include <stdatomic.h>
+
 #include <rte_ethdev.h>
 
 #include "link/link.h"
@@ -22,10 +24,15 @@ struct rv_ethdev {
 	struct rte_mbuf *rx[RV_BURST];		 /* lent to the worker */
 	struct rte_mbuf *tx[RV_ETHDEV_TX_QUEUE]; /* not yet taken by the port */
 	uint64_t rx_offloads, tx_offloads;	 /* to start it with */
+	/* Written on the EAL's interrupt thread. */
+	atomic_uint downs;
+	atomic_bool removed;
 };
 
 /* A pool of mbufs that each hold the longest frame. */
 int rv_ethdev_create_pool(int node, struct rte_mempool **pool);
+/* The same outside the EAL's memory, for when that has run out. Only for a port without DMA. */
+int rv_ethdev_create_ordinary_pool(int node, struct rte_mempool **pool);
 
 /*
  * Starts the port with `ethdev->port` and `ethdev->pool`, and fills in the link but for close().

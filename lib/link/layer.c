@@ -33,6 +33,18 @@ pass_count(struct rv_link *link)
 	under(link)->count(under(link));
 }
 
+static struct rv_port_status
+pass_status(struct rv_link *link)
+{
+	return under(link)->status(under(link));
+}
+
+static struct rv_port_make
+pass_make(struct rv_link *link)
+{
+	return under(link)->make(under(link));
+}
+
 static const char *
 pass_diagnose(struct rv_link *link, uint32_t qpn)
 {
@@ -48,6 +60,8 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.wake_fd = below->wake_fd ? pass_wake_fd : NULL,
 		.arm = below->arm ? pass_arm : NULL,
 		.count = below->count ? pass_count : NULL,
+		.status = below->status ? pass_status : NULL,
+		.make = below->make ? pass_make : NULL,
 		.diagnose = below->diagnose ? pass_diagnose : NULL,
 		.dma = below->dma,
 		.clock = below->clock,

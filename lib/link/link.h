@@ -14,6 +14,7 @@
 #include "mem/dma.h"
 #include "mem/heap.h"
 #include "net/interface.h"
+#include "net/netdev.h"
 #include "queue/turn.h"
 #include "wire/headers.h"
 
@@ -47,6 +48,9 @@ struct rv_link {
 	bool (*arm)(struct rv_link *link);
 	/* Brings the counters up to date with those that the port keeps. */
 	void (*count)(struct rv_link *link);
+	/* These describe a port that the link has to itself. */
+	struct rv_port_status (*status)(struct rv_link *link);
+	struct rv_port_make (*make)(struct rv_link *link);
 	/* What the link knows of why a QP cannot be reached, or NULL. */
 	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
 	struct rv_dma *dma;

@@ -105,7 +105,8 @@ create_pair(const struct rv_heap *heap)
 	}
 	if (!whole)
 		rv_explain("too little memory or too few descriptors for a loop");
-	else if (rv_ethdev_create_pool(heap->node, &pair->pool) == 0)
+	else if (rv_ethdev_create_pool(heap->node, &pair->pool) == 0 ||
+		 rv_ethdev_create_ordinary_pool(heap->node, &pair->pool) == 0)
 		return pair;
 	free_pair(pair);
 	return NULL;

@@ -63,8 +63,45 @@ rv_interface_owns(const struct rv_interface *interface, const struct in6_addr *a
 {
 	for (unsigned int i = 0; i < interface->address_count; i++)
 		if (IN6_ARE_ADDR_EQUAL(&interface->addresses[i].address, address))
-			return true;
+			return rv_interface_has(interface, i);
 	return false;
+}
+
+bool
+rv_interface_follow(struct rv_interface *interface, const struct rv_interface *now)
+{
+	struct rv_prefix *addresses = interface->addresses;
+	unsigned int *count = &interface->address_count, hole = 0;
+	bool changed = false;
+
+	for (unsigned int i = 0; i < *count; i++) {
+		if (rv_interface_has(interface, i) &&
+		    !rv_interface_owns(now, &addresses[i].address)) {
+			addresses[i] = (struct rv_prefix){0};
+			changed = true;
+		}
+	}
+	for (unsigned int i = 0; i < now->address_count; i++) {
+		if (rv_interface_owns(interface, &now->addresses[i].address))
+			continue;
+		while (hole < *count && rv_interface_has(interface, hole))
+			hole++;
+		addresses[hole] = now->addresses[i];
+		*count = RTE_MAX(*count, hole + 1);
+		changed = true;
+	}
+	while (*count > 0 && !rv_interface_has(interface, *count - 1))
+		--*count;
+	return changed;
+}
+
+void
+rv_interface_node_guid(const struct rv_interface *interface, uint8_t guid[8])
+{
+	const uint8_t *mac = interface->mac.addr_bytes;
+
+	memcpy(guid, (uint8_t[]){mac[0], mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]}, 8);
+	guid[0] ^= RTE_ETHER_LOCAL_ADMIN_ADDR;
 }
 
 static bool
@@ -84,6 +121,8 @@ suitability(const struct rv_prefix *ours, const struct in6_addr *peer)
 {
 	const struct in6_addr *address = &ours->address;
 
+	if (IN6_IS_ADDR_UNSPECIFIED(address))
+		return -1;
 	if (IN6_ARE_ADDR_EQUAL(address, peer))
 		return 5;
 	if (contains(ours, peer))

@@ -34,8 +34,8 @@ struct rv_interface {
 	uint8_t tunnel_overhead; /* if it is the inside of a tunnel, where every peer is on the link
 				  */
 	unsigned int address_count;
-	struct rv_prefix addresses[RV_MAX_ADDRESSES];
-	struct in6_addr gateways[2]; /* by rv_is_ipv6(); all zeros for none */
+	struct rv_prefix addresses[RV_MAX_ADDRESSES]; /* all zeros where one has gone */
+	struct in6_addr gateways[2];		      /* by rv_is_ipv6(); all zeros for none */
 };
 
 static inline bool
@@ -47,6 +47,12 @@ rv_is_ipv6(const struct in6_addr *address)
 /* All that Rove takes, where it shares the interface with the kernel. */
 uint16_t rv_interface_udp_port(const struct rv_interface *interface);
 
+static inline bool
+rv_interface_has(const struct rv_interface *interface, unsigned int index)
+{
+	return !IN6_IS_ADDR_UNSPECIFIED(&interface->addresses[index].address);
+}
+
 struct in6_addr rv_map_ipv4(const void *ipv4);
 bool rv_address_parse(const char *text, struct in6_addr *address);
 const char *rv_address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN]);
@@ -56,6 +62,10 @@ const char *rv_address_format(const struct in6_addr *address, char text[INET6_AD
 /* Makes it the interface of a link within one machine: 127.0.0.1 and ::1, for all its ends. */
 void rv_interface_make_local(struct rv_interface *interface);
 bool rv_interface_owns(const struct rv_interface *interface, const struct in6_addr *address);
+/* Takes the addresses of `now`. Those that stay keep their indexes. Returns true on a change. */
+bool rv_interface_follow(struct rv_interface *interface, const struct rv_interface *now);
+/* The MAC address as a modified EUI-64, which is how Linux makes a RoCE device's GUID. */
+void rv_interface_node_guid(const struct rv_interface *interface, uint8_t guid[8]);
 /* The index of the address that best suits a peer. */
 unsigned int rv_interface_select(const struct rv_interface *interface, const struct in6_addr *peer);
 /* The peer if it is on one of the interface's subnets, and else the gateway. */

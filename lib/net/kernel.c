@@ -19,6 +19,7 @@
 #define REPLY_SIZE 32768
 #define MAX_ATTRIBUTE 31 /* above every type that is read here */
 #define DISCARD_PORT 9
+#define NEWS_AT_ONCE 32
 #define NUD_USABLE (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_PROBE | NUD_STALE | NUD_DELAY)
 
 struct request {
@@ -117,6 +118,12 @@ get_mac(const struct nlattr *attribute, struct rte_ether_addr *mac)
 	return true;
 }
 
+static bool
+is_ethernet(const struct ifinfomsg *link)
+{
+	return link->ifi_type == ARPHRD_ETHER || link->ifi_type == ARPHRD_LOOPBACK;
+}
+
 struct link_answer {
 	struct rv_interface *interface;
 	bool ethernet, up;
@@ -132,7 +139,7 @@ take_link(const struct nlmsghdr *message, void *context)
 	answer->interface->ifindex = link->ifi_index;
 	answer->interface->mtu = mnl_attr_get_u32(attributes.by_type[IFLA_MTU]);
 	answer->up = link->ifi_flags & IFF_UP;
-	answer->ethernet = (link->ifi_type == ARPHRD_ETHER || link->ifi_type == ARPHRD_LOOPBACK) &&
+	answer->ethernet = is_ethernet(link) &&
 			   get_mac(attributes.by_type[IFLA_ADDRESS], &answer->interface->mac);
 	return MNL_CB_STOP;
 }
@@ -171,6 +178,15 @@ take_address(const struct nlmsghdr *message, void *context)
 	return MNL_CB_OK;
 }
 
+bool
+rv_kernel_addresses(struct rv_interface *interface)
+{
+	struct request request;
+
+	begin(&request, RTM_GETADDR, NLM_F_DUMP, sizeof(struct ifaddrmsg));
+	return ask(&request, take_address, interface);
+}
+
 int
 rv_kernel_interface(const char *name, struct rv_interface *interface)
 {
@@ -189,12 +205,38 @@ rv_kernel_interface(const char *name, struct rv_interface *interface)
 		return rv_fail_errno("cannot ask the kernel about %s", name);
 	if (!answer.ethernet)
 		return rv_fail(ENODEV, "%s is not an Ethernet interface, which RoCE needs", name);
+	if (!rv_kernel_addresses(interface))
+		return rv_fail_errno("cannot list the addresses of %s", name);
 	if (!answer.up)
 		return rv_fail(ENETDOWN, "%s is down: run 'ip link set %s up'", name, name);
+	return 0;
+}
 
-	begin(&request, RTM_GETADDR, NLM_F_DUMP, sizeof(struct ifaddrmsg));
-	if (!ask(&request, take_address, interface))
-		return rv_fail_errno("cannot list the addresses of %s", name);
+struct name_taker {
+	void (*take)(void *context, const char *name);
+	void *context;
+};
+
+static int
+take_name(const struct nlmsghdr *message, void *context)
+{
+	const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
+	struct attributes attributes = attributes_of(message, sizeof(*link));
+	const struct name_taker *taker = context;
+
+	if (is_ethernet(link) && attributes.by_type[IFLA_IFNAME] != NULL)
+		taker->take(taker->context, mnl_attr_get_str(attributes.by_type[IFLA_IFNAME]));
+	return MNL_CB_OK;
+}
+
+int
+rv_kernel_list(void (*take)(void *context, const char *name), void *context)
+{
+	struct request request;
+
+	begin(&request, RTM_GETLINK, NLM_F_DUMP, sizeof(struct ifinfomsg));
+	if (!ask(&request, take_name, &(struct name_taker){take, context}))
+		return rv_fail_errno("cannot list the kernel's interfaces");
 	return 0;
 }
 
@@ -242,20 +284,31 @@ rv_kernel_route(const struct rv_interface *interface, const struct in6_addr *pee
 	return 0;
 }
 
+struct neighbour_answer {
+	struct in6_addr address;
+	struct rte_ether_addr mac;
+	bool stale;
+};
+
 static int
-take_neighbour(const struct nlmsghdr *message, void *mac)
+take_neighbour(const struct nlmsghdr *message, void *context)
 {
 	const struct ndmsg *neighbour = mnl_nlmsg_get_payload(message);
 	struct attributes attributes = attributes_of(message, sizeof(*neighbour));
+	struct neighbour_answer *answer = context;
 
-	if ((neighbour->ndm_state & NUD_USABLE) && get_mac(attributes.by_type[NDA_LLADDR], mac))
-		return MNL_CB_STOP;
-	return MNL_CB_ERROR;
+	if ((neighbour->ndm_family != AF_INET && neighbour->ndm_family != AF_INET6) ||
+	    !(neighbour->ndm_state & NUD_USABLE) || attributes.by_type[NDA_DST] == NULL ||
+	    !get_mac(attributes.by_type[NDA_LLADDR], &answer->mac))
+		return MNL_CB_ERROR;
+	answer->address = get_address(attributes.by_type[NDA_DST]);
+	answer->stale = neighbour->ndm_state & NUD_STALE;
+	return MNL_CB_STOP;
 }
 
 /* An empty datagram to the discard port: asking through netlink would need CAP_NET_ADMIN. */
-static void
-provoke_resolution(const struct rv_interface *interface, const struct in6_addr *address)
+void
+rv_kernel_provoke(const struct rv_interface *interface, const struct in6_addr *address)
 {
 	struct sockaddr_in to4 = {AF_INET, htons(DISCARD_PORT), {address->s6_addr32[3]}, {0}};
 	struct sockaddr_in6 to6 = {AF_INET6, htons(DISCARD_PORT), 0, *address, interface->ifindex};
@@ -276,16 +329,20 @@ bool
 rv_kernel_neighbour(const struct rv_interface *interface, const struct in6_addr *address,
 		    struct rte_ether_addr *mac)
 {
+	struct neighbour_answer answer;
 	struct request request;
 	struct ndmsg *neighbour = begin(&request, RTM_GETNEIGH, 0, sizeof(*neighbour));
 
 	neighbour->ndm_family = family_of(address);
 	neighbour->ndm_ifindex = interface->ifindex;
 	put_address(&request, NDA_DST, address);
-	if (ask(&request, take_neighbour, mac))
-		return true;
-	provoke_resolution(interface, address);
-	return false;
+	if (!ask(&request, take_neighbour, &answer))
+		return false;
+	/* The kernel does not see our packets, so it would never learn that the entry is in use. */
+	if (answer.stale)
+		rv_kernel_provoke(interface, address);
+	*mac = answer.mac;
+	return true;
 }
 
 int
@@ -305,4 +362,106 @@ rv_kernel_join(const struct rv_interface *interface, const struct in6_addr *grou
 	if (fd >= 0)
 		close(fd);
 	return ret;
+}
+
+int
+rv_kernel_subscribe(struct mnl_socket **netlink)
+{
+	unsigned int groups = RTMGRP_LINK | RTMGRP_NEIGH | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR;
+
+	*netlink = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (*netlink == NULL || mnl_socket_bind(*netlink, groups, MNL_SOCKET_AUTOPID) < 0)
+		return rv_fail_errno("cannot listen for changes of the kernel's interfaces");
+	return 0;
+}
+
+void
+rv_kernel_unsubscribe(struct mnl_socket *netlink)
+{
+	if (netlink != NULL)
+		mnl_socket_close(netlink);
+}
+
+static void
+take_link_news(const struct nlmsghdr *message, struct rv_kernel_news *news)
+{
+	const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
+	struct attributes attributes = attributes_of(message, sizeof(*link));
+
+	news->links = true;
+	/* A bridge tells of its ports in the same messages, under its own family. */
+	if (link->ifi_index != news->ifindex || link->ifi_family != AF_UNSPEC)
+		return;
+	news->removed |= message->nlmsg_type == RTM_DELLINK;
+	news->went_down |= !(link->ifi_flags & IFF_RUNNING);
+	if (attributes.by_type[IFLA_MTU] != NULL)
+		news->mtu = mnl_attr_get_u32(attributes.by_type[IFLA_MTU]);
+	if (attributes.by_type[IFLA_IFNAME] != NULL)
+		snprintf(news->name, sizeof(news->name), "%s",
+			 mnl_attr_get_str(attributes.by_type[IFLA_IFNAME]));
+}
+
+static int
+take_news(const struct nlmsghdr *message, void *context)
+{
+	const void *header = mnl_nlmsg_get_payload(message);
+	struct rv_kernel_news *news = context;
+	struct neighbour_answer answer;
+
+	switch (message->nlmsg_type) {
+	case RTM_NEWLINK:
+	case RTM_DELLINK:
+		take_link_news(message, news);
+		break;
+	case RTM_NEWADDR:
+	case RTM_DELADDR:
+		news->addresses |=
+			(int)((const struct ifaddrmsg *)header)->ifa_index == news->ifindex;
+		break;
+	case RTM_NEWNEIGH:
+		if (((const struct ndmsg *)header)->ndm_ifindex == news->ifindex &&
+		    take_neighbour(message, &answer) == MNL_CB_STOP)
+			news->take_neighbour(news->context, &answer.address, &answer.mac);
+		break;
+	default:
+		break;
+	}
+	return MNL_CB_OK;
+}
+
+void
+rv_kernel_read_news(struct mnl_socket *netlink, struct rv_kernel_news *news)
+{
+	_Alignas(struct nlmsghdr) char message[REPLY_SIZE];
+
+	for (int i = 0; i < NEWS_AT_ONCE; i++) {
+		ssize_t len = mnl_socket_recvfrom(netlink, message, sizeof(message));
+
+		if (len > 0)
+			mnl_cb_run(message, len, 0, 0, take_news, news);
+		else if (errno == ENOBUFS)
+			news->lost = true;
+		else
+			return;
+	}
+	news->more = true;
+}
+
+static int
+take_present_link(const struct nlmsghdr *message, void *news)
+{
+	take_link_news(message, news);
+	return MNL_CB_STOP;
+}
+
+void
+rv_kernel_recover_news(struct rv_kernel_news *news)
+{
+	struct request request;
+	struct ifinfomsg *link = begin(&request, RTM_GETLINK, 0, sizeof(*link));
+
+	link->ifi_index = news->ifindex;
+	news->addresses = news->links = true;
+	if (!ask(&request, take_present_link, news))
+		news->removed |= errno == ENODEV;
 }

@@ -91,8 +91,13 @@ rove_event_type_str(unsigned int type)
 		[ROVE_EVENT_QP_ACCESS_ERR] = "access error",
 		[ROVE_EVENT_COMM_EST] = "communication established",
 		[ROVE_EVENT_SQ_DRAINED] = "send queue drained",
+		[ROVE_EVENT_DEVICE_FATAL] = "device removed",
+		[ROVE_EVENT_PORT_ACTIVE] = "port up",
+		[ROVE_EVENT_PORT_ERR] = "port down",
 		[ROVE_EVENT_SRQ_LIMIT_REACHED] = "SRQ limit reached",
 		[ROVE_EVENT_QP_LAST_WQE_REACHED] = "last WQE reached",
+		[ROVE_EVENT_GID_CHANGE] = "GID change",
+		[ROVE_EVENT_DEVICE_SPEED_CHANGE] = "speed change",
 	};
 
 	return type < RTE_DIM(words) && words[type] != NULL ? words[type] : "unknown event";

@@ -20,9 +20,9 @@ def root():
 
 @pytest.fixture
 def local():
-    """This machine, with shm networks that no other test shares."""
+    """This machine, with shm networks and telemetry sockets that no other test shares."""
     with tempfile.TemporaryDirectory(prefix="rove-") as directory:
-        host = Host(ROVE_SHM_DIR=directory)
+        host = Host(ROVE_SHM_DIR=directory, RUNTIME_DIRECTORY=directory)
         yield host
         host.close()
 

@@ -264,6 +264,13 @@ forget_sent(void)
 	from_device.tail = from_device.head;
 }
 
+const struct frame *
+take_sent(void)
+{
+	assert_true(sent() > 0);
+	return &from_device.frames[from_device.tail++ % QUEUE_SIZE];
+}
+
 struct packet
 expect_at(uint8_t opcode, uint32_t psn, const char *file, int line)
 {

@@ -75,6 +75,8 @@ void queue_packet(struct packet packet);
 /* The packets that the device has sent and the test has not yet taken. */
 unsigned int sent(void);
 void forget_sent(void);
+/* Takes the next frame, of any kind. */
+const struct frame *take_sent(void);
 /* Takes the next of them, which lasts until the next call. */
 #define expect(opcode, psn) expect_at(opcode, psn, __FILE__, __LINE__)
 #define expect_answer(code, psn) assert_int_equal(expect(RV_ACKNOWLEDGE, psn).syndrome, code)

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finds the user's DPDK processes, and reads their Rove devices through telemetry. */
+
+#include <glob.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "stat/stat.h"
+
+#define REPLY_SIZE 65536
+#define PATIENCE_SECONDS 3
+#define QPS_IN_A_PAGE 512
+#define MAX_QP_PAGES 1024
+
+static json_t *
+receive(int fd)
+{
+	static char reply[REPLY_SIZE];
+	ssize_t len = recv(fd, reply, sizeof(reply), 0);
+
+	return len > 0 ? json_loadb(reply, len, 0, NULL) : NULL;
+}
+
+/* NULL if the command failed. After a silence, a late answer must not be taken for the next. */
+static __attribute__((format(printf, 2, 3))) json_t *
+ask(struct process *process, const char *format, ...)
+{
+	json_t *reply = NULL, *answer;
+	char command[64];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(command, sizeof(command), format, args);
+	va_end(args);
+	if (send(process->fd, command, strlen(command), MSG_NOSIGNAL) > 0)
+		reply = receive(process->fd);
+	if (reply == NULL)
+		shutdown(process->fd, SHUT_RDWR);
+	command[strcspn(command, ",")] = '\0';
+	answer = json_object_get(reply, command);
+	answer = json_is_null(answer) ? NULL : json_incref(answer);
+	json_decref(reply);
+	return answer;
+}
+
+/* A QP that is destroyed meanwhile is left out. */
+static json_t *
+read_qps(struct process *process, long long id)
+{
+	json_t *qps = json_array();
+	size_t count = QPS_IN_A_PAGE;
+	long long last = 0;
+
+	for (int page = 0; page < MAX_QP_PAGES && count == QPS_IN_A_PAGE; page++) {
+		json_t *numbers = ask(process, "/rove/qps,%lld,%lld", id, last);
+
+		count = json_array_size(numbers);
+		for (size_t i = 0; i < count; i++) {
+			last = json_integer_value(json_array_get(numbers, i));
+			json_array_append_new(qps, ask(process, "/rove/qp,%lld,%lld", id, last));
+		}
+		json_decref(numbers);
+	}
+	return qps;
+}
+
+json_t *
+process_devices(struct process *process, bool with_qps)
+{
+	json_t *ids = ask(process, "/rove/list"), *devices = ids != NULL ? json_array() : NULL;
+
+	for (size_t i = 0; i < json_array_size(ids); i++) {
+		long long id = json_integer_value(json_array_get(ids, i));
+		json_t *device = ask(process, "/rove/info,%lld", id);
+
+		if (json_object_set_new(device, "counters",
+					ask(process, "/rove/counters,%lld", id)) < 0) {
+			json_decref(device);
+			continue;
+		}
+		json_object_set_new(device, "id", json_integer(id));
+		if (with_qps)
+			json_object_set_new(device, "qps", read_qps(process, id));
+		json_array_append_new(devices, device);
+	}
+	json_decref(ids);
+	return devices;
+}
+
+/* The PID comes from the kernel, which knows it as our own namespace does. */
+static bool
+attach(struct process *process, const char *path, int pid)
+{
+	struct timeval patience = {PATIENCE_SECONDS, 0};
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	socklen_t len = sizeof(struct ucred);
+	struct ucred peer;
+	json_t *greeting;
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	setsockopt(process->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(process->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	if (connect(process->fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    getsockopt(process->fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) < 0)
+		return false;
+	/* DPDK loses one of its ten places to each client that leaves before the greeting. */
+	greeting = receive(process->fd);
+	process->pid = peer.pid;
+	if (greeting == NULL && (pid == 0 || pid == peer.pid))
+		report_note("process %d does not answer: is it stopped?", peer.pid);
+	json_decref(greeting);
+	return greeting != NULL && (pid == 0 || pid == peer.pid);
+}
+
+static bool
+try_socket(const char *path, int pid, bool (*visit)(struct process *, void *), void *context)
+{
+	struct process process = {.fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)};
+	const char *end = strrchr(path, '/'), *start = memrchr(path, '/', end - path);
+
+	if (process.fd < 0)
+		return false;
+	snprintf(process.prefix, sizeof(process.prefix), "%.*s", (int)(end - start - 1), start + 1);
+	if (attach(&process, path, pid) && visit(&process, context))
+		return true;
+	close(process.fd);
+	return false;
+}
+
+static bool
+try_prefix(const char *prefix, int pid, bool (*visit)(struct process *, void *), void *context)
+{
+	const char *usual = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
+	const char *top = getenv("RUNTIME_DIRECTORY");
+	char parent[PATH_MAX / 2], pattern[PATH_MAX];
+	struct stat status;
+	bool kept = false;
+	glob_t found;
+
+	if (top == NULL)
+		top = usual ?: "/tmp";
+	/* Where the EAL's usual place is another user's, Rove has made one of its own. */
+	snprintf(parent, sizeof(parent), "%s/dpdk", top);
+	if (lstat(parent, &status) < 0 ? access(top, W_OK) < 0 : status.st_uid != geteuid())
+		snprintf(parent, sizeof(parent), "/tmp/rove-%u/dpdk", geteuid());
+	snprintf(pattern, sizeof(pattern), "%s/%s/dpdk_telemetry.v2*", parent, prefix);
+	if (glob(pattern, 0, NULL, &found) != 0)
+		return false;
+	for (size_t i = 0; i < found.gl_pathc && !kept; i++)
+		kept = try_socket(found.gl_pathv[i], pid, visit, context);
+	globfree(&found);
+	return kept;
+}
+
+bool
+process_find(int pid, bool (*visit)(struct process *process, void *context), void *context)
+{
+	char prefix[32];
+
+	/* That is where it is if Rove started its EAL. Then no other process is disturbed. */
+	snprintf(prefix, sizeof(prefix), "rove-%d", pid);
+	return (pid != 0 && try_prefix(prefix, pid, visit, context)) ||
+	       try_prefix("*", pid, visit, context);
+}

@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* rove stat: shows devices without opening them, and those of running processes. */
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/argument.h"
+#include "commands.h"
+#include "stat/stat.h"
+
+#define HOUR_MS 3600000
+
+enum {
+	OPTION_JSON = FIRST_LONG_OPTION
+};
+
+static const char usage[] =
+	"Usage:\n"
+	"  rove stat [OPTIONS]            show this machine's devices, and your Rove processes\n"
+	"  rove stat [OPTIONS] -d SPEC    show one device\n"
+	"  rove stat [OPTIONS] -p PID     show a process's devices, counters and QPs\n"
+	"\n"
+	"  -d, --ib-dev=SPEC\n"
+	"  -p, --pid=PID\n"
+	"  -w, --watch          then follow events, and with -p rates, until Ctrl-C\n"
+	"  -i, --interval=MS    between the rates (default 1000)\n"
+	"      --json           write one JSON object to standard output, at the end\n"
+	"  -h, --help\n";
+
+static const struct option table[] = {
+	{"ib-dev", required_argument, NULL, 'd'},
+	{"pid", required_argument, NULL, 'p'},
+	{"watch", no_argument, NULL, 'w'},
+	{"interval", required_argument, NULL, 'i'},
+	{"json", no_argument, NULL, OPTION_JSON},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+struct options {
+	const char *device;
+	uint64_t pid, interval_ms;
+	bool watch, help;
+};
+
+static int
+parse(int argc, char **argv, struct options *options)
+{
+	int option, status = STATUS_OK;
+
+	while (status == STATUS_OK && (option = next_option(argc, argv, table)) != -1) {
+		if (option == 'd')
+			options->device = optarg;
+		else if (option == 'p')
+			status = option_number(1, INT_MAX, &options->pid);
+		else if (option == 'i')
+			status = option_number(10, HOUR_MS, &options->interval_ms);
+		else if (option == '?')
+			status = STATUS_WRONG_CALL;
+		options->watch |= option == 'w';
+		options->help |= option == 'h';
+	}
+	if (status == STATUS_OK && optind < argc)
+		return wrong_call("'%s' is not an option: name a device with -d, a process with -p",
+				  argv[optind]);
+	if (status == STATUS_OK && options->device != NULL && options->pid != 0)
+		return wrong_call("-d and -p are both given: give one");
+	return status;
+}
+
+static json_t *
+add_list(const char *key)
+{
+	json_t *list = json_array();
+
+	json_object_set_new(report_object(), key, list);
+	return list;
+}
+
+static void
+show_process(const struct process *process, json_t *devices, json_t *processes)
+{
+	json_t *device;
+	size_t i;
+
+	json_array_foreach(devices, i, device)
+	{
+		fprintf(report_text(), "process %d: ", process->pid);
+		print_device(device);
+	}
+	json_array_append_new(processes, json_pack("{sisssO}", "pid", process->pid, "file_prefix",
+						   process->prefix, "devices", devices));
+}
+
+static bool
+show_any_process(struct process *process, void *processes)
+{
+	json_t *devices = process_devices(process, false);
+
+	if (json_array_size(devices) > 0)
+		show_process(process, devices, processes);
+	json_decref(devices);
+	return false;
+}
+
+static bool
+keep_process(struct process *process, void *kept)
+{
+	*(struct process *)kept = *process;
+	return true;
+}
+
+static int
+stat_process(const struct options *options)
+{
+	int pid = options->pid, status = STATUS_OK;
+	struct process process;
+	json_t *devices;
+
+	if (kill(pid, 0) < 0 && errno == ESRCH)
+		return fail("there is no process %d: 'rove stat' lists those that use Rove", pid);
+	if (!process_find(pid, keep_process, &process))
+		return fail(
+			"process %d gives no DPDK telemetry: run this as its user, with its RUNTIME_DIRECTORY or XDG_RUNTIME_DIR, and it without --no-telemetry",
+			pid);
+	devices = process_devices(&process, true);
+	if (json_array_size(devices) > 0)
+		show_process(&process, devices, add_list("processes"));
+	else
+		status = fail("process %d has no Rove device open", pid);
+	if (status == STATUS_OK && options->watch)
+		status = watch_process(&process, devices, options->interval_ms);
+	json_decref(devices);
+	close(process.fd);
+	return status;
+}
+
+static int
+show_device(const char *spec, struct rove_device **device)
+{
+	int ret = rove_device_inspect(spec, device);
+	json_t *described;
+
+	if (ret < 0)
+		return ret;
+	described = describe_device(*device);
+	print_device(described);
+	json_array_append_new(json_object_get(report_object(), "devices") ?: add_list("devices"),
+			      described);
+	return 0;
+}
+
+static int
+stat_device(const struct options *options)
+{
+	struct rove_device *device;
+	int status = check(show_device(options->device, &device));
+
+	if (status != STATUS_OK)
+		return status;
+	if (options->watch)
+		status = watch_devices(&device, 1);
+	rove_device_close(device);
+	return status;
+}
+
+static int
+stat_listed(const struct options *options, const struct rove_device_name *names, int count)
+{
+	struct rove_device **devices = calloc(count, sizeof(struct rove_device *));
+	int status = STATUS_OK;
+	size_t shown = 0;
+
+	if (devices == NULL)
+		return fail("too little memory");
+	for (int i = 0; i < count; i++) {
+		if (show_device(names[i].spec, &devices[shown]) < 0)
+			report_note("%s", rove_last_error());
+		else if (options->watch)
+			shown++;
+		else
+			rove_device_close(devices[shown]);
+	}
+	process_find(0, show_any_process, add_list("processes"));
+	if (options->watch)
+		status = watch_devices(devices, shown);
+	while (shown > 0)
+		rove_device_close(devices[--shown]);
+	free(devices);
+	return status;
+}
+
+static int
+stat_all(const struct options *options)
+{
+	int room = rove_device_list(NULL, 0), count, status;
+	struct rove_device_name *names;
+
+	if (room < 0)
+		return check(room);
+	names = calloc(room, sizeof(*names));
+	if (names == NULL)
+		return fail("too little memory");
+	count = rove_device_list(names, room);
+	status = check(count) ?: stat_listed(options, names, count < room ? count : room);
+	free(names);
+	return status;
+}
+
+int
+stat_main(int argc, char **argv)
+{
+	struct options options = {.interval_ms = 1000};
+	int status = parse(argc, argv, &options);
+
+	if (status != STATUS_OK)
+		return status;
+	if (options.help) {
+		fputs(usage, stdout);
+		return STATUS_OK;
+	}
+	if (options.pid != 0)
+		return stat_process(&options);
+	return options.device != NULL ? stat_device(&options) : stat_all(&options);
+}

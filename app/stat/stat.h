@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * rove stat. A device is a JSON object with the keys of /rove/info, whether it was inspected here
+ * or read from a process, so that one piece of code prints both.
+ */
+#ifndef RV_APP_STAT_STAT_H
+#define RV_APP_STAT_STAT_H
+
+#include <rove.h>
+
+#include "cli/report.h"
+
+/* A connection to the telemetry of a process that has DPDK's. */
+struct process {
+	int fd;
+	int pid;
+	char prefix[64]; /* for dpdk-telemetry.py -f */
+};
+
+/* Calls `visit` for each process that answers, until that returns true and so keeps it open. */
+bool process_find(int pid, bool (*visit)(struct process *process, void *context), void *context);
+/* Its devices with their counters, and perhaps their QPs; NULL if it has ended or has no Rove. */
+json_t *process_devices(struct process *process, bool with_qps);
+
+json_t *describe_device(const struct rove_device *device);
+
+static inline const char *
+text_at(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static inline long long
+number_at(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+#define RATE_TEXT_SIZE 64
+
+/* Such as "100 Gb/s (4 x 25)". */
+const char *format_rate(const json_t *device, char text[RATE_TEXT_SIZE]);
+void print_device(const json_t *device);
+
+/* Each goes on until it is interrupted, and returns an exit status. */
+int watch_devices(struct rove_device *const *devices, size_t count);
+int watch_process(struct process *process, json_t *devices, unsigned int interval_ms);
+
+#endif

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads a kernel interface's flags and ethtool settings. It needs no privilege. */
+
+#include "net/netdev.h"
+
+#include <errno.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <rte_string_fns.h>
+
+static int
+request(const char *name, unsigned long command, struct ifreq *ifr)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), ret;
+
+	if (fd < 0)
+		return -errno;
+	rte_strscpy(ifr->ifr_name, name, sizeof(ifr->ifr_name));
+	ret = ioctl(fd, command, ifr) < 0 ? -errno : 0;
+	close(fd);
+	return ret;
+}
+
+static int
+ethtool(const char *name, void *command)
+{
+	return request(name, SIOCETHTOOL, &(struct ifreq){.ifr_data = command});
+}
+
+struct rv_port_status
+rv_netdev_status(const char *name)
+{
+	struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
+	struct ifreq ifr = {0};
+	int ret = request(name, SIOCGIFFLAGS, &ifr);
+	struct rv_port_status status = {
+		.up = ret == 0 && (ifr.ifr_flags & IFF_RUNNING),
+		.removed = ret == -ENODEV,
+	};
+
+	if (status.up && ethtool(name, &settings) == 0 &&
+	    ethtool_cmd_speed(&settings) != (uint32_t)SPEED_UNKNOWN)
+		status.speed_mbps = ethtool_cmd_speed(&settings);
+	return status;
+}
+
+struct rv_port_make
+rv_netdev_make(const char *name)
+{
+	struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
+	struct rv_port_make make = {0};
+
+	if (ethtool(name, &info) == 0) {
+		rte_strscpy(make.driver, info.driver, sizeof(make.driver));
+		rte_strscpy(make.firmware, info.fw_version, sizeof(make.firmware));
+	}
+	return make;
+}
+
+uint32_t
+rv_lanes(uint32_t speed_mbps)
+{
+	switch (speed_mbps) {
+	case 0:
+		return 0;
+	case 20000:
+	case 50000:
+		return 2;
+	case 40000:
+	case 56000:
+	case 100000:
+	case 200000:
+		return 4;
+	case 400000:
+	case 800000:
+		return 8;
+	default:
+		return 1;
+	}
+}

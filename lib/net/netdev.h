@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A port's state and make, and how to read those of a kernel interface. */
+#ifndef RV_NET_NETDEV_H
+#define RV_NET_NETDEV_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct rv_port_status {
+	bool up, removed;
+	uint32_t speed_mbps; /* 0 if it is unknown */
+	uint32_t downs;	     /* so far, where the port tells of each; so a short flap shows */
+};
+
+struct rv_port_make {
+	char driver[32];
+	char firmware[60];
+};
+
+/* These may wait for the kernel's network lock and for the adapter's firmware. */
+struct rv_port_status rv_netdev_status(const char *name);
+struct rv_port_make rv_netdev_make(const char *name);
+
+/* The lanes that Ethernet usually has at a speed, or 0 for an unknown speed. */
+uint32_t rv_lanes(uint32_t speed_mbps);
+
+#endif

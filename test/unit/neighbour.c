@@ -1,0 +1,403 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A port that Rove owns: its neighbours over time, and its link's events. */
+
+#include "rig.h"
+
+#define MS (1000 * US)
+#define SECOND (1000 * MS)
+#define FRESH (30 * SECOND)
+#define LOOK (RV_MONITOR_PERIOD_MS * MS + SLACK)
+#define FLOOD 20000
+
+/* Hosts are numbered within 198.18.0.0/16, and 198.19.0.0/16 lies beyond the gateway. */
+#define US_HOST 1
+#define PEER 2
+#define GATEWAY 254
+#define FIRST_ABSENT 1000
+#define FAR_HOST 0x10002
+#define IP(host) htobe32(0xc6120000 + (host))
+
+#define ARP_OPERATION 21
+#define ARP_SENDER_MAC 22
+#define ARP_SENDER 28
+#define ARP_TARGET 38
+#define ARP_REQUEST 1
+#define ARP_REPLY 2
+
+static struct rv_port_status port;
+
+static struct rv_port_status
+port_status(struct rv_link *link __rte_unused)
+{
+	return port;
+}
+
+static struct rove_av
+av_to(uint32_t host)
+{
+	return (struct rove_av){.dgid = rv_map_ipv4(&(uint32_t){IP(host)})};
+}
+
+static void
+connect_to(uint32_t host)
+{
+	rig.attr.av = av_to(host);
+	rig_connect(rig.qp, PEER_QPN);
+}
+
+static int
+setup(void **state)
+{
+	struct rv_spec spec;
+
+	rig_setup(state);
+	assert_ok(rv_spec_parse("port:rig,ip=198.18.0.1/16,gw=198.18.0.254,mtu=1500", &spec));
+	spec.interface.resolution = RV_RESOLVE_OWN;
+	spec.interface.mac = rig.device->interface.mac;
+	rig.device->interface = spec.interface;
+	rig.device->worker.link->status = port_status;
+	port = (struct rv_port_status){.up = true, .speed_mbps = 100000};
+	assert_ok(rv_monitor_start(rig.device, &spec, ""));
+	/* 1.07 s, for eight tries. */
+	rig.attr.timeout = 18;
+	rig.attr.retry_cnt = 7;
+	return 0;
+}
+
+#define PORT_TEST(name) TEST_WITH(name, setup, rig_teardown)
+
+/* The sender's MAC address is 02:00:00:00:01:`mac`. */
+static void
+give_arp(uint8_t operation, uint32_t sender, uint8_t mac, uint32_t target)
+{
+	struct frame frame = {60, {[12] = 0x08, 0x06, 0, 1, 0x08, 0, 6, 4, 0, operation}};
+
+	memcpy(frame.data + ARP_SENDER_MAC, (uint8_t[]){2, 0, 0, 0, 1, mac}, RTE_ETHER_ADDR_LEN);
+	rv_store32(frame.data + ARP_SENDER, IP(sender));
+	rv_store32(frame.data + ARP_TARGET, IP(target));
+	queue_frame(&frame);
+	settle();
+}
+
+static void
+give_from_peer(struct packet packet)
+{
+	struct frame frame;
+
+	make_frame(&frame, packet);
+	rv_store32(frame.data + FRAME_UDP - 8, IP(PEER));
+	rv_store32(frame.data + FRAME_UDP - 4, IP(US_HOST));
+	frame_seal(&frame);
+	queue_frame(&frame);
+	settle();
+}
+
+static bool
+asks_for(const struct frame *frame, uint32_t host)
+{
+	return frame->data[13] == 0x06 && frame->data[ARP_OPERATION] == ARP_REQUEST &&
+	       rv_load32(frame->data + ARP_TARGET) == IP(host);
+}
+
+#define expect_question(host) assert_true(asks_for(take_sent(), host))
+
+static const struct frame *
+expect_roce_to(uint8_t mac)
+{
+	const struct frame *frame = take_sent();
+
+	assert_memory_equal(frame->data, ((uint8_t[]){2, 0, 0, 0, 1, mac}), RTE_ETHER_ADDR_LEN);
+	assert_int_equal(frame->data[FRAME_IP], 0x45);
+	return frame;
+}
+
+static void
+meet(uint32_t host)
+{
+	connect_to(host);
+	settle();
+	expect_question(host);
+	give_arp(ARP_REPLY, host, 0xaa, US_HOST);
+	expect_silence();
+}
+
+static void
+round_trip(uint32_t psn, uint8_t mac)
+{
+	POST(psn, ROVE_WR_SEND);
+	expect_roce_to(mac);
+	give_from_peer((struct packet){RV_ACKNOWLEDGE, .syndrome = RV_ACK, .psn = psn});
+	expect_completion(psn, ROVE_WC_SUCCESS);
+}
+
+/* In steps, as a program polls. Returns how many frames were sent, and forgets them. */
+static unsigned int
+run_for(uint64_t nanoseconds)
+{
+	unsigned int count = 0;
+
+	for (uint64_t done = 0; done < nanoseconds; done += MS) {
+		pass_time(MS);
+		count += sent();
+		forget_sent();
+	}
+	return count;
+}
+
+PORT_TEST(sends_wait_in_order_while_the_address_resolves)
+{
+	connect_to(PEER);
+	for (int i = 0; i < 3; i++)
+		POST(i, ROVE_WR_SEND);
+	expect_question(PEER);
+	assert_in_range(run_for(100 * MS), 4, 7);
+	give_arp(ARP_REPLY, PEER + 1, 0xbb, US_HOST);
+	expect_silence();
+	give_arp(ARP_REPLY, PEER, 0xaa, US_HOST);
+	for (int i = 0; i < 3; i++)
+		expect(RV_SEND_ONLY, i);
+	assert_int_equal(COUNTER(RETRANSMITS), 0);
+}
+
+PORT_TEST(a_far_host_is_reached_through_the_gateway_with_its_dscp)
+{
+	const struct frame *frame;
+
+	rig.attr.av = av_to(FAR_HOST);
+	rig.attr.av.traffic_class = 26 << 2;
+	rig_connect(rig.qp, PEER_QPN);
+	POST(0, ROVE_WR_SEND);
+	expect_question(GATEWAY);
+	give_arp(ARP_REPLY, GATEWAY, 0xcc, US_HOST);
+	frame = expect_roce_to(0xcc);
+	assert_int_equal(rv_load32(frame->data + FRAME_UDP - 4), IP(FAR_HOST));
+	assert_int_equal(frame->data[FRAME_IP + 1] >> 2, 26);
+}
+
+PORT_TEST(an_old_address_is_refreshed_and_stays_in_use_meanwhile)
+{
+	meet(PEER);
+	assert_int_equal(run_for(FRESH - MS), 0);
+	pass_time(2 * MS);
+	expect_question(PEER);
+	round_trip(0, 0xaa);
+	give_arp(ARP_REPLY, PEER, 0xaa, US_HOST);
+	assert_int_equal(run_for(FRESH - MS), 0);
+	assert_int_equal(COUNTER(NEIGHBOUR_MOVES) + COUNTER(NEIGHBOUR_EXPIRIES), 0);
+}
+
+PORT_TEST(a_silent_neighbour_expires_and_sends_wait_for_its_return)
+{
+	meet(PEER);
+	assert_int_equal(run_for(FRESH + 2900 * MS), 3);
+	assert_int_equal(COUNTER(NEIGHBOUR_EXPIRIES), 0);
+	run_for(200 * MS);
+	assert_int_equal(COUNTER(NEIGHBOUR_EXPIRIES), 1);
+	POST(0, ROVE_WR_SEND);
+	expect_silence();
+	give_arp(ARP_REPLY, PEER, 0xbb, US_HOST);
+	expect_roce_to(0xbb);
+}
+
+PORT_TEST(a_neighbour_that_is_heard_needs_no_arp)
+{
+	meet(PEER);
+	run_for(FRESH);
+	for (int psn = 0; psn < 10; psn++) {
+		run_for(SECOND);
+		round_trip(psn, 0xaa);
+	}
+	assert_int_equal(COUNTER(NEIGHBOUR_EXPIRIES), 0);
+}
+
+PORT_TEST(a_gratuitous_arp_moves_a_connection)
+{
+	meet(PEER);
+	give_arp(ARP_REQUEST, PEER, 0xbb, PEER);
+	round_trip(0, 0xbb);
+	assert_int_equal(COUNTER(NEIGHBOUR_MOVES), 1);
+}
+
+PORT_TEST(a_timeout_finds_a_neighbour_that_moved_in_silence)
+{
+	meet(PEER);
+	POST(0, ROVE_WR_SEND);
+	expect_roce_to(0xaa);
+	pass_time(1100 * MS);
+	expect_roce_to(0xaa);
+	pass_time(MS);
+	expect_question(PEER);
+	give_arp(ARP_REPLY, PEER, 0xbb, US_HOST);
+	pass_time(1100 * MS);
+	expect_roce_to(0xbb);
+}
+
+PORT_TEST(peers_add_no_neighbours)
+{
+	for (uint32_t host = FIRST_ABSENT; host < FIRST_ABSENT + FLOOD; host++) {
+		give_arp(ARP_REQUEST, host, 0xdd, US_HOST);
+		assert_int_equal(take_sent()->data[ARP_OPERATION], ARP_REPLY);
+	}
+	for (unsigned int i = 0; i < RV_NEIGHBOUR_BUCKETS; i++)
+		assert_true(LIST_EMPTY(&rig.device->neighbours.buckets[i]));
+}
+
+PORT_TEST(a_flood_of_absent_addresses_is_paced_and_starves_nobody)
+{
+	static struct rove_ah *handles[FLOOD];
+	unsigned int questions;
+
+	meet(PEER);
+	for (uint32_t i = 0; i < FLOOD; i++) {
+		struct rove_av av = av_to(FIRST_ABSENT + i);
+
+		assert_ok(rove_ah_create(rig.pd, &av, &handles[i]));
+	}
+	questions = run_for(MS);
+	for (int psn = 0; psn < 5; psn++) {
+		questions += run_for(SECOND);
+		round_trip(psn, 0xaa);
+	}
+	assert_in_range(questions, 128, 128 + 5 * 200);
+
+	connect_to(PEER + 1);
+	pass_time(6 * MS);
+	expect_question(PEER + 1);
+	for (uint32_t i = 0; i < FLOOD; i++)
+		assert_ok(rove_ah_destroy(handles[i]));
+	give_arp(ARP_REPLY, PEER + 1, 0xbb, US_HOST);
+	forget_sent();
+	assert_int_equal(run_for(5 * SECOND), 0);
+}
+
+static struct rove_device_info
+query(void)
+{
+	struct rove_device_info info = {.size = sizeof(info)};
+
+	assert_ok(rove_device_query(rig.device, &info));
+	return info;
+}
+
+static void
+set_link(bool up)
+{
+	port.up = up;
+	pass_time(LOOK);
+}
+
+PORT_TEST(a_connection_survives_a_flap_within_its_retries)
+{
+	int fd = rove_event_fd(rig.device);
+
+	meet(PEER);
+	assert_false(readable(fd));
+	set_link(false);
+	assert_true(readable(fd));
+	assert_ptr_equal(expect_event(ROVE_EVENT_PORT_ERR).device, rig.device);
+	assert_false(readable(fd));
+	assert_true(query().port_state == ROVE_PORT_DOWN && query().speed_mbps == 0);
+
+	POST(0, ROVE_WR_SEND);
+	run_for(6 * SECOND);
+	set_link(true);
+	expect_event(ROVE_EVENT_PORT_ACTIVE);
+	expect_no_event();
+	/* The switch has forgotten us, and we ask anew too. */
+	expect_question(US_HOST);
+	pass_time(MS);
+	expect_question(PEER);
+	give_arp(ARP_REPLY, PEER, 0xaa, US_HOST);
+	run_for(1100 * MS);
+	give_from_peer((struct packet){RV_ACKNOWLEDGE, .syndrome = RV_ACK});
+	expect_completion(0, ROVE_WC_SUCCESS);
+}
+
+PORT_TEST(a_longer_outage_fails_the_connection)
+{
+	meet(PEER);
+	set_link(false);
+	POST(0, ROVE_WR_SEND);
+	run_for(9 * SECOND);
+	expect_completion(0, ROVE_WC_RETRY_EXC_ERR);
+}
+
+PORT_TEST(a_flap_between_two_looks_gives_both_events)
+{
+	port.downs++;
+	pass_time(LOOK);
+	expect_event(ROVE_EVENT_PORT_ERR);
+	expect_event(ROVE_EVENT_PORT_ACTIVE);
+	expect_no_event();
+}
+
+PORT_TEST(the_last_of_many_unread_events_gives_the_state)
+{
+	for (int changes = 1; changes < 8; changes++) {
+		struct rove_event event = {0};
+
+		for (int i = 0; i < changes; i++)
+			set_link(!port.up);
+		while (rove_event_poll(rig.device, &event, 1) == 1)
+			;
+		assert_int_equal(event.type,
+				 port.up ? ROVE_EVENT_PORT_ACTIVE : ROVE_EVENT_PORT_ERR);
+	}
+}
+
+PORT_TEST(a_change_of_speed_is_an_event_also_across_a_flap)
+{
+	assert_true(query().speed_mbps == 100000 && query().lanes == 4);
+	port.speed_mbps = 25000;
+	pass_time(LOOK);
+	expect_event(ROVE_EVENT_DEVICE_SPEED_CHANGE);
+	assert_true(query().speed_mbps == 25000 && query().lanes == 1);
+
+	port.speed_mbps = 0;
+	set_link(false);
+	port.speed_mbps = 50000;
+	set_link(true);
+	expect_event(ROVE_EVENT_PORT_ERR);
+	expect_event(ROVE_EVENT_PORT_ACTIVE);
+	expect_event(ROVE_EVENT_DEVICE_SPEED_CHANGE);
+	expect_no_event();
+}
+
+PORT_TEST(removal_flushes_the_qps_and_refuses_new_ones)
+{
+	struct rove_qp *qp;
+
+	meet(PEER);
+	POST(1, ROVE_WR_SEND);
+	POST_RECV(2, SGE(0, 8));
+	port.removed = true;
+	pass_time(LOOK);
+	expect_event(ROVE_EVENT_PORT_ERR);
+	expect_event(ROVE_EVENT_DEVICE_FATAL);
+	expect_completion(1, ROVE_WC_WR_FLUSH_ERR);
+	expect_completion(2, ROVE_WC_WR_FLUSH_ERR);
+	expect_failed("removed");
+	assert_refused(rove_qp_create(rig.pd, &rig.init, &qp), ENODEV, "removed");
+	pass_time(LOOK);
+	expect_no_event();
+	assert_int_equal(query().port_state, ROVE_PORT_REMOVED);
+}
+
+TEST(an_inspected_device_needs_no_eal_and_makes_no_objects)
+{
+	struct rove_device_name names[2];
+	struct rove_device *device;
+	struct in6_addr gid;
+	struct rove_pd *pd;
+
+	assert_true(rove_device_list(names, RTE_DIM(names)) > 2);
+	assert_string_equal(names[0].spec, "shm");
+	assert_ok(rove_device_inspect("port:none,ip=2001:db8::7/64", &device));
+	assert_ok(rove_device_gid(device, 0, &gid));
+	assert_string_equal(rv_address_text(&gid), "2001:db8::7");
+	assert_refused(rove_pd_create(device, &pd), EPERM, "rove_device_open");
+	assert_int_equal(rove_poll(device), 0);
+	assert_ok(rove_device_close(device));
+	assert_int_equal(rte_lcore_count(), 0);
+	assert_refused(rove_device_inspect("absent0", &device), ENODEV, "absent0");
+}

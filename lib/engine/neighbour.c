@@ -243,6 +243,7 @@ create(struct rove_device *device, const struct in6_addr *source, const struct i
 		.device = device,
 	};
 	LIST_INSERT_HEAD(bucket, neighbour, link);
+	device->neighbours.count++;
 	/* What the kernel knows already costs no token. */
 	if (!look_up(neighbour))
 		ask_in_turn(neighbour);
@@ -285,6 +286,7 @@ rv_neighbour_free(struct rv_neighbour *neighbour)
 	stop_waiting(neighbour);
 	rv_timer_stop(&neighbour->timer);
 	LIST_REMOVE(neighbour, link);
+	neighbour->device->neighbours.count--;
 	rv_free(neighbour);
 }
 

@@ -30,7 +30,7 @@ struct rv_neighbours {
 	uint32_t tokens;
 	struct rv_timer refill;
 	TAILQ_HEAD(, rv_neighbour) waiting;
-	uint32_t salt;
+	uint32_t salt, count;
 	LIST_HEAD(rv_neighbour_list, rv_neighbour) buckets[RV_NEIGHBOUR_BUCKETS];
 };
 

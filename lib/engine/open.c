@@ -166,7 +166,8 @@ rove_device_open(const struct rove_device_attr *theirs, struct rove_device **dev
 {
 	struct rove_device_attr attr = {0};
 	struct opening opening;
-	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0;
+	int ret =
+		theirs != NULL ? rv_sized_read(&attr, sizeof(attr), theirs, "rove_device_attr") : 0;
 	int queue;
 
 	if (ret < 0)

@@ -127,7 +127,7 @@ stage_close(void)
 {
 	const struct rove_device *device = stage.device;
 
-	RULE(LIST_EMPTY(&device->neighbours) && LIST_EMPTY(&device->groups) &&
+	RULE(device->neighbours.count == 0 && LIST_EMPTY(&device->groups) &&
 		     device->keys.table.used + device->handles.used + device->worker.qps.used == 0,
 	     "a neighbour, group, key, handle or QP is left");
 	RULE(rove_event_poll(stage.device, &(struct rove_event){0}, 1) == 0,

@@ -238,8 +238,7 @@ PORT_TEST(peers_add_no_neighbours)
 		give_arp(ARP_REQUEST, host, 0xdd, US_HOST);
 		assert_int_equal(take_sent()->data[ARP_OPERATION], ARP_REPLY);
 	}
-	for (unsigned int i = 0; i < RV_NEIGHBOUR_BUCKETS; i++)
-		assert_true(LIST_EMPTY(&rig.device->neighbours.buckets[i]));
+	assert_int_equal(rig.device->neighbours.count, 0);
 }
 
 PORT_TEST(a_flood_of_absent_addresses_is_paced_and_starves_nobody)

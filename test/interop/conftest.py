@@ -56,6 +56,8 @@ def booted(root):
         host.number = ROVE_NUMBER
         guest = Host([RXE_PEER, "exec", directory])
         guest.number = GUEST_NUMBER
+        # Its NIC's filter would follow a join too late for the first datagrams.
+        guest.run("ip", "link", "set", "eth0", "allmulticast", "on")
         yield SimpleNamespace(network=network, host=host, guest=guest, share=directory / "share")
 
 

@@ -4,7 +4,8 @@ if not ibverbs.found()
     subdir_done()
 endif
 
-peer_sources = files('peer/control.c', 'peer/main.c', 'peer/scenario.c', 'peer/slots.c')
+peer_sources = files('peer/control.c', 'peer/main.c', 'peer/message.c', 'peer/scenario.c',
+    'peer/slots.c')
 rove_peer = executable('rove-peer', peer_sources, 'peer/rove.c',
     dependencies: [rove_dep, ibverbs.partial_dependency(compile_args: true)])
 # It runs in the guest, which has no sanitizer libraries.

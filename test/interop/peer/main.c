@@ -79,24 +79,26 @@ parse_options(int argc, char **argv)
 static void
 set_up(const struct options *options, struct session *session)
 {
-	struct address local = {.gid = parse_address(options->address)};
+	struct address *local = &session->local;
 	struct in6_addr server;
 
-	*session = (struct session){.size = options->size, .count = options->count};
-	session->memory = malloc(slots_length(session));
+	*session = (struct session){
+		.size = options->size, .count = options->count, .mtu = options->mtu};
+	session->memory = malloc(region_length(session));
 	if (session->memory == NULL)
 		err(1, "malloc");
 	slots_clear(session);
-	local.memory = (uintptr_t)session->memory;
-	local.psn = options->server != NULL ? CLIENT_PSN : SERVER_PSN;
+	local->gid = parse_address(options->address);
+	local->memory = (uintptr_t)session->memory;
+	local->psn = options->server != NULL ? CLIENT_PSN : SERVER_PSN;
 	session->lkey =
-		endpoint_open(options->device, session->memory, slots_length(session), &local);
+		endpoint_open(options->device, session->memory, region_length(session), local);
 
 	if (options->server != NULL)
 		server = parse_address(options->server);
 	control_open(options->server != NULL ? &server : NULL, TCP_PORT);
-	control_exchange(&local, &session->remote);
-	endpoint_connect(&local, &session->remote, options->mtu);
+	control_exchange(local, &session->remote);
+	endpoint_connect(local, &session->remote, options->mtu);
 }
 
 static void

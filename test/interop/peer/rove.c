@@ -10,14 +10,19 @@
 #include "endpoint.h"
 
 #define MAX_COUNTERS 256
-#define ACCESS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE)
+#define ACCESS                                                                          \
+	(ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ | \
+	 ROVE_ACCESS_REMOTE_ATOMIC)
 #define ATTR(type, ...) (&(struct type){.size = sizeof(struct type), __VA_ARGS__})
 
 static struct rove_device *device;
 static struct rove_pd *pd;
 static struct rove_mr *mr;
 static struct rove_cq *cq;
-static struct rove_qp *qp;
+static struct rove_mw *mw;
+static struct rove_srq *srq;
+static struct rove_ah *ah;
+static struct rove_qp *qps[QP_COUNT];
 
 static int
 check(int ret)
@@ -25,6 +30,12 @@ check(int ret)
 	if (ret < 0)
 		errx(1, "%s", rove_last_error());
 	return ret;
+}
+
+static bool
+shares(enum qp_name name)
+{
+	return name == SHARING_ONE || name == SHARING_OTHER;
 }
 
 uint32_t
@@ -42,43 +53,66 @@ endpoint_open(struct device_name which, void *memory, size_t length, struct addr
 	check(rove_device_open(
 		ATTR(rove_device_attr, .spec = which.name, .eal_args = which.eal_args), &device));
 	check(rove_pd_create(device, &pd));
-	check(rove_mr_register(
-		pd, ATTR(rove_mr_attr, .addr = memory, .length = length, .access = ACCESS), &mr));
+	check(rove_mr_register(pd,
+			       ATTR(rove_mr_attr, .addr = memory, .length = length,
+				    .access = ACCESS | ROVE_ACCESS_MW_BIND),
+			       &mr));
+	check(rove_mw_create(pd, ROVE_MW_TYPE_2, &mw));
 	check(rove_cq_create(device, ATTR(rove_cq_attr, .cqe = 2 * MAX_MESSAGES), &cq));
+	check(rove_srq_create(pd, ATTR(rove_srq_attr, .max_wr = MAX_MESSAGES, .max_sge = MAX_SGE),
+			      &srq));
 	init.send_cq = init.recv_cq = cq;
-	check(rove_qp_create(pd, &init, &qp));
-	check(rove_qp_modify(qp, ATTR(rove_qp_attr, .state = ROVE_QPS_INIT, .access_flags = ACCESS),
-			     ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS));
-	local->qpn = rove_qp_num(qp);
+	for (enum qp_name name = 0; name < QP_COUNT; name++) {
+		init.type = name == DATAGRAM ? ROVE_QPT_UD : ROVE_QPT_RC;
+		init.srq = shares(name) ? srq : NULL;
+		check(rove_qp_create(pd, &init, &qps[name]));
+		local->qpns[name] = rove_qp_num(qps[name]);
+	}
 	local->rkey = rove_mr_rkey(mr);
 	return rove_mr_lkey(mr);
+}
+
+static struct rove_av
+path_to(const struct address *local, const struct in6_addr *gid)
+{
+	return (struct rove_av){*gid, .sgid_index = rove_device_select_gid(device, &local->gid)};
 }
 
 void
 endpoint_connect(const struct address *local, const struct address *remote, uint32_t mtu)
 {
+	static const uint32_t rc_masks[] = {
+		[ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
+		[ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN |
+				 ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MIN_RNR_TIMER,
+		[ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
+				 ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC,
+	};
+	static const uint32_t ud_masks[] = {
+		[ROVE_QPS_INIT] = ROVE_QP_QKEY, [ROVE_QPS_RTS] = ROVE_QP_SQ_PSN};
 	struct rove_qp_attr attr = {
 		.size = sizeof(attr),
-		.state = ROVE_QPS_RTR,
-		.av.dgid = remote->gid,
-		.av.sgid_index = rove_device_select_gid(device, &local->gid),
+		.access_flags = ACCESS,
+		.qkey = QKEY,
+		.av = path_to(local, &remote->gid),
 		.path_mtu = mtu,
-		.dest_qp_num = remote->qpn,
 		.rq_psn = remote->psn,
 		.sq_psn = local->psn,
 		.timeout = ACK_TIMEOUT,
 		.retry_cnt = RETRY_COUNT,
 		.rnr_retry = RNR_RETRY,
 		.min_rnr_timer = MIN_RNR_TIMER,
+		.max_rd_atomic = RD_ATOMIC,
+		.max_dest_rd_atomic = RD_ATOMIC,
 	};
 
-	check(rove_qp_modify(qp, &attr,
-			     ROVE_QP_STATE | ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
-				     ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER));
-	attr.state = ROVE_QPS_RTS;
-	check(rove_qp_modify(qp, &attr,
-			     ROVE_QP_STATE | ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
-				     ROVE_QP_RNR_RETRY));
+	for (enum qp_name name = 0; name < QP_COUNT; name++) {
+		const uint32_t *masks = name == DATAGRAM ? ud_masks : rc_masks;
+
+		attr.dest_qp_num = remote->qpns[name];
+		for (attr.state = ROVE_QPS_RESET; attr.state <= ROVE_QPS_RTS; attr.state++)
+			check(rove_qp_modify(qps[name], &attr, ROVE_QP_STATE | masks[attr.state]));
+	}
 }
 
 static void
@@ -96,11 +130,38 @@ void
 endpoint_close(void)
 {
 	print_counters();
-	check(rove_qp_destroy(qp));
+	check(rove_mw_destroy(mw));
+	for (enum qp_name name = 0; name < QP_COUNT; name++)
+		check(rove_qp_destroy(qps[name]));
+	if (ah != NULL)
+		check(rove_ah_destroy(ah));
+	check(rove_srq_destroy(srq));
 	check(rove_cq_destroy(cq));
 	check(rove_mr_deregister(mr));
 	check(rove_pd_destroy(pd));
 	check(rove_device_close(device));
+}
+
+void
+endpoint_aim(const struct address *local, const struct in6_addr *to)
+{
+	struct rove_av av = path_to(local, to);
+
+	if (ah != NULL)
+		check(rove_ah_destroy(ah));
+	check(rove_ah_create(pd, &av, &ah));
+}
+
+void
+endpoint_set_member(const struct in6_addr *group, bool member)
+{
+	check((member ? rove_qp_attach : rove_qp_detach)(qps[DATAGRAM], group));
+}
+
+uint32_t
+endpoint_window_key(void)
+{
+	return rove_mw_rkey(mw);
 }
 
 static const struct rove_sge *
@@ -111,8 +172,33 @@ convert_sges(struct rove_sge *to, const struct ibv_sge *from, int count)
 	return to;
 }
 
+static void
+convert_operands(struct rove_send_wr *to, const struct ibv_send_wr *from)
+{
+	switch (to->opcode) {
+	case ROVE_WR_ATOMIC_CMP_AND_SWP:
+	case ROVE_WR_ATOMIC_FETCH_AND_ADD:
+	case ROVE_WR_ATOMIC_WRITE:
+		to->rkey = from->wr.atomic.rkey;
+		to->atomic.compare_add = from->wr.atomic.compare_add;
+		to->atomic.swap = from->wr.atomic.swap;
+		break;
+	case ROVE_WR_BIND_MW:
+		to->rkey = from->bind_mw.rkey;
+		to->remote_addr = from->bind_mw.bind_info.addr;
+		to->bind.length = from->bind_mw.bind_info.length;
+		to->bind.lkey = rove_mr_lkey(mr);
+		to->bind.access = from->bind_mw.bind_info.mw_access_flags;
+		break;
+	default:
+		to->ud.ah = ah;
+		to->ud.remote_qpn = from->wr.ud.remote_qpn;
+		to->ud.remote_qkey = from->wr.ud.remote_qkey;
+	}
+}
+
 void
-endpoint_post_send(struct ibv_send_wr *wr)
+endpoint_post_send(enum qp_name name, struct ibv_send_wr *wr)
 {
 	struct rove_sge sges[MAX_SGE];
 	struct rove_send_wr ours = {
@@ -126,11 +212,12 @@ endpoint_post_send(struct ibv_send_wr *wr)
 		.remote_addr = wr->wr.rdma.remote_addr,
 	};
 
-	check(rove_post_send(qp, &ours, 1));
+	convert_operands(&ours, wr);
+	check(rove_post_send(qps[name], &ours, 1));
 }
 
 void
-endpoint_post_recv(struct ibv_recv_wr *wr)
+endpoint_post_recv(enum qp_name name, struct ibv_recv_wr *wr)
 {
 	struct rove_sge sges[MAX_SGE];
 	struct rove_recv_wr ours = {
@@ -139,7 +226,8 @@ endpoint_post_recv(struct ibv_recv_wr *wr)
 		.num_sge = wr->num_sge,
 	};
 
-	check(rove_post_recv(qp, &ours, 1));
+	check(shares(name) ? rove_post_srq_recv(srq, &ours, 1) :
+			     rove_post_recv(qps[name], &ours, 1));
 }
 
 bool
@@ -155,14 +243,17 @@ endpoint_poll(struct ibv_wc *wc)
 
 	if (check(rove_cq_poll(cq, &ours, 1)) == 0)
 		return false;
-	if (ours.status != ROVE_WC_SUCCESS)
-		warnx("%s", rove_qp_error(qp));
+	for (enum qp_name name = 0; name < QP_COUNT && ours.status != ROVE_WC_SUCCESS; name++)
+		if (rove_qp_error(qps[name]) != NULL)
+			printf("error %s\n", rove_last_error());
 	*wc = (struct ibv_wc){
 		.wr_id = ours.wr_id,
 		.status = ours.status,
 		.opcode = ours.opcode,
 		.byte_len = ours.byte_len,
 		.imm_data = ours.imm_data,
+		.qp_num = ours.qp_num,
+		.src_qp = ours.src_qp,
 		.wc_flags = ours.flags,
 	};
 	return true;

@@ -21,6 +21,12 @@ slots_length(const struct session *session)
 	return slot_offset(session, session->count);
 }
 
+size_t
+region_length(const struct session *session)
+{
+	return slots_length(session) + session->count * GRH_SIZE;
+}
+
 int
 slot_sges(const struct session *session, uint32_t index, uint32_t length,
 	  struct ibv_sge sges[MAX_SGE])
@@ -66,8 +72,8 @@ slots_fill(const struct session *session)
 	}
 }
 
-void
-slots_verify(const struct session *session)
+static void
+compare(const struct session *session, void (*make)(const struct session *))
 {
 	size_t length = slots_length(session), at = 0;
 	struct session model = *session;
@@ -75,7 +81,7 @@ slots_verify(const struct session *session)
 	model.memory = malloc(length);
 	if (model.memory == NULL)
 		err(1, "malloc");
-	slots_fill(&model);
+	make(&model);
 	if (memcmp(session->memory, model.memory, length) != 0) {
 		while (session->memory[at] == model.memory[at])
 			at++;
@@ -83,4 +89,32 @@ slots_verify(const struct session *session)
 		     session->memory[at], model.memory[at]);
 	}
 	free(model.memory);
+}
+
+void
+slots_verify(const struct session *session)
+{
+	compare(session, slots_fill);
+}
+
+void
+slots_verify_clear(const struct session *session)
+{
+	compare(session, slots_clear);
+}
+
+void
+slots_put_word(const struct session *session, size_t offset, uint64_t word)
+{
+	memcpy(session->memory + offset, &word, sizeof(word));
+}
+
+uint64_t
+slots_take_word(const struct session *session, size_t offset)
+{
+	uint64_t word;
+
+	memcpy(&word, session->memory + offset, sizeof(word));
+	memset(session->memory + offset, GUARD_BYTE, sizeof(word));
+	return word;
 }

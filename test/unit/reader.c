@@ -208,3 +208,23 @@ RIG_TEST(lazy_acks_are_asked_for_at_last_without_spending_a_retry)
 	pass_time(TIMEOUT_NS + SLACK);
 	expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
 }
+
+RIG_TEST(lazy_acks_are_asked_for_once_the_queue_is_half_full)
+{
+	rig.init.flags = ROVE_QP_LAZY_ACKS;
+	rig.attr.sq_psn = 1; /* the rig's PSN 3, just past one that always asks */
+	rig_connect(rig.qp = rig_create_qp(), PEER_QPN);
+	for (uint32_t i = 0; i <= DEPTH / 2; i++) {
+		POST(i, ROVE_WR_SEND);
+		assert_int_equal(expect(RV_SEND_ONLY, 3 + i).ack_req, i == DEPTH / 2);
+	}
+}
+
+RIG_TEST(an_rnr_nak_beyond_a_lost_response_is_no_reason_to_wait)
+{
+	READ(1, 8);
+	POST(2, ROVE_WR_SEND);
+	forget_sent();
+	GIVE_ANSWER(RV_RNR_NAK | RNR_TIMER, 1);
+	expect_read(0, 0, 8);
+}

@@ -166,6 +166,59 @@ RIG_TEST(rnr_retries_run_out)
 	expect_failed("no receive posted");
 }
 
+RIG_TEST(copies_of_an_rnr_nak_spend_one_retry)
+{
+	POST(1, ROVE_WR_SEND);
+	for (int copies = 0; copies <= rig.attr.rnr_retry; copies++)
+		GIVE_ANSWER(RV_RNR_NAK | RNR_TIMER, 0);
+	expect_no_completion();
+}
+
+RIG_TEST(an_rnr_nak_shows_that_the_peer_is_there)
+{
+	POST(1, ROVE_WR_SEND);
+	for (int round = 0; round < 2; round++) {
+		for (int tries = 0; tries < rig.attr.retry_cnt; tries++)
+			pass_time(TIMEOUT_NS + SLACK);
+		GIVE_ANSWER(RV_RNR_NAK | RNR_TIMER, 0);
+		pass_time(RNR_DELAY_NS + SLACK);
+	}
+	expect_no_completion();
+}
+
+RIG_TEST(an_ack_that_overtakes_a_resend_cancels_it)
+{
+	POST(1, ROVE_WR_SEND);
+	POST(2, ROVE_WR_SEND);
+	forget_sent();
+	QUEUE(RV_ACKNOWLEDGE, .syndrome = RV_NAK_SEQUENCE, .psn = 0);
+	GIVE_ANSWER(RV_ACK, 0);
+	expect(RV_SEND_ONLY, 1);
+	expect_silence();
+}
+
+RIG_TEST(a_long_message_asks_for_acks_on_its_way)
+{
+	unsigned int asks = 0;
+
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, MEMORY_SIZE)));
+	settle();
+	for (uint32_t psn = 0; psn < RV_RC_WINDOW; psn++)
+		asks += expect(psn == 0 ? RV_SEND_FIRST : RV_SEND_MIDDLE, psn).ack_req;
+	assert_int_equal(asks, RV_RC_WINDOW / RV_RC_ACK_INTERVAL);
+}
+
+RIG_TEST(only_the_packet_that_completes_a_receive_is_solicited)
+{
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, MTU + 1)), .flags = ROVE_SEND_SOLICITED);
+	POST(2, ROVE_WR_RDMA_WRITE, .flags = ROVE_SEND_SOLICITED);
+	POST(3, ROVE_WR_RDMA_WRITE_WITH_IMM, .flags = ROVE_SEND_SOLICITED);
+	assert_false(expect(RV_SEND_FIRST, 0).solicited);
+	assert_true(expect(RV_SEND_LAST, 1).solicited);
+	assert_false(expect(RV_WRITE_ONLY, 2).solicited);
+	assert_true(expect(RV_WRITE_ONLY_IMM, 3).solicited);
+}
+
 RIG_TEST(an_rnr_retry_of_seven_is_for_ever)
 {
 	rig.attr.rnr_retry = 7;

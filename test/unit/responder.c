@@ -252,3 +252,32 @@ RIG_TEST(an_answer_waits_for_room_on_the_link)
 	settle();
 	expect_answer(RV_ACK, 0);
 }
+
+RIG_TEST(a_message_may_outgrow_its_receive_in_a_later_packet)
+{
+	POST_RECV(1, SGE(0, MTU + 7));
+	GIVE(RV_SEND_FIRST, .psn = 0, .len = MTU);
+	GIVE(RV_SEND_LAST, .psn = 1, .len = 8);
+	expect_completion(1, ROVE_WC_LOC_LEN_ERR);
+	assert_true(untouched(MTU, 8));
+}
+
+RIG_TEST(a_write_with_immediate_waits_for_a_receive_too)
+{
+	GIVE(RV_WRITE_ONLY_IMM, TO(0, 8), .len = 8);
+	expect_answer(RV_RNR_NAK | RNR_TIMER, 0);
+	expect_no_completion();
+}
+
+RIG_TEST(a_write_over_two_gib_is_invalid)
+{
+	GIVE(RV_WRITE_FIRST, TO(0, RV_MAX_MESSAGE + 1), .len = MTU);
+	expect_refusal(RV_NAK_INVALID_REQUEST, 0, "length");
+}
+
+RIG_TEST(two_packets_swapped_within_a_burst_still_earn_a_nak)
+{
+	QUEUE(RV_WRITE_ONLY, .psn = 1, .ack_req = true);
+	GIVE(RV_WRITE_ONLY, .psn = 0);
+	expect_answer(RV_NAK_SEQUENCE, 1);
+}

@@ -171,6 +171,68 @@ RIG_TEST(a_flush_is_global_only)
 	expect_refusal(RV_NAK_REMOTE_ACCESS, 1, "FLUSH");
 }
 
+RIG_TEST(a_flush_checks_its_type_its_level_and_only_then_a_range)
+{
+	GIVE(RV_FLUSH, TO(0, 8), .flush = 0);
+	expect_refusal(RV_NAK_INVALID_REQUEST, 0, "reserved");
+	GIVE(RV_FLUSH, TO(0, 8), .flush = ROVE_FLUSH_GLOBAL | 2 << RV_FETH_LEVEL_SHIFT);
+	expect_refusal(RV_NAK_INVALID_REQUEST, 0, "reserved");
+	GIVE(RV_FLUSH, TO(MEMORY_SIZE, 8), .flush = ROVE_FLUSH_GLOBAL);
+	expect_refusal(RV_NAK_REMOTE_ACCESS, 0, "rkey");
+	GIVE(RV_FLUSH, TO(MEMORY_SIZE, 8),
+	     .flush = ROVE_FLUSH_GLOBAL | ROVE_FLUSH_MR << RV_FETH_LEVEL_SHIFT);
+	expect(RV_READ_RESPONSE_ONLY, 0);
+}
+
+RIG_TEST(a_read_over_two_gib_is_invalid)
+{
+	GIVE(RV_READ_REQUEST, TO(0, RV_MAX_MESSAGE + 1));
+	expect_refusal(RV_NAK_INVALID_REQUEST, 0, "2 GiB");
+}
+
+RIG_TEST(reads_and_atomics_count_as_messages)
+{
+	GIVE(RV_READ_REQUEST, .psn = 0, TO(0, 8));
+	GIVE(RV_FETCH_ADD, .psn = 1, AT(8));
+	GIVE(RV_WRITE_ONLY, .psn = 2, .ack_req = true);
+	assert_int_equal(expect(RV_READ_RESPONSE_ONLY, 0).msn, 1);
+	assert_int_equal(expect(RV_ATOMIC_ACKNOWLEDGE, 1).msn, 2);
+	assert_int_equal(expect(RV_ACKNOWLEDGE, 2).msn, 3);
+}
+
+RIG_TEST(a_repeat_with_another_opcode_gets_no_answer)
+{
+	GIVE(RV_READ_REQUEST, .psn = 0, TO(0, 8));
+	GIVE(RV_FETCH_ADD, .psn = 1, AT(8));
+	forget_sent();
+	GIVE(RV_FETCH_ADD, .psn = 0, AT(8));
+	GIVE(RV_READ_REQUEST, .psn = 1, TO(0, 8));
+	expect_silence();
+}
+
+RIG_TEST(saved_answers_outlast_a_change_of_depth)
+{
+	WORD(8) = 40;
+	GIVE(RV_FETCH_ADD, AT(8), .swap_add = 2);
+	forget_sent();
+	rig.attr.state = ROVE_QPS_SQD;
+	rig.attr.max_dest_rd_atomic = 16;
+	assert_ok(rove_qp_modify(rig.qp, &rig.attr, ROVE_QP_STATE));
+	assert_ok(rove_qp_modify(rig.qp, &rig.attr, ROVE_QP_STATE | ROVE_QP_MAX_DEST_RD_ATOMIC));
+	GIVE(RV_FETCH_ADD, AT(8), .swap_add = 2);
+	assert_int_equal(expect(RV_ATOMIC_ACKNOWLEDGE, 0).original, 40);
+}
+
+RIG_TEST(a_qp_that_is_moved_to_error_reads_no_more)
+{
+	QUEUE(RV_READ_REQUEST, TO(0, MEMORY_SIZE));
+	rove_poll(rig.device);
+	forget_sent();
+	assert_ok(rig_move(rig.qp, ROVE_QPS_ERR));
+	settle();
+	expect_silence();
+}
+
 static bool stop_adding;
 
 static void *

@@ -3,8 +3,10 @@
 
 #include "peer/endpoint.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include <rte_common.h>
 #include <rte_random.h>
@@ -14,7 +16,8 @@
 #define PSN_MASK 0xffffff
 #define TIMEOUT 14 /* 67 ms */
 #define RETRIES 7
-#define RNR_TIMER 12 /* 0.64 ms */
+#define PREFETCH_PIECE ((size_t)1 << 30) /* an entry's length has 32 bits */
+#define RNR_TIMER 12			 /* 0.64 ms */
 
 bool
 endpoint_is_loop(const char *spec)
@@ -64,6 +67,34 @@ create_region(struct endpoint *endpoint, size_t size, uint32_t access)
 	return rove_mr_register(endpoint->pd, &attr, &endpoint->mr);
 }
 
+/* Its pages are fresh from the kernel, so that the first messages do meet page faults. */
+static int
+create_region_on_demand(struct endpoint *endpoint, const struct endpoint_attr *wanted)
+{
+	size_t size = wanted->buffer_size ?: 1;
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct rove_mr_attr attr = {
+		.size = sizeof(attr),
+		.addr = wanted->paging == PAGING_IMPLICIT ? NULL : pages,
+		.length = wanted->paging == PAGING_IMPLICIT ? SIZE_MAX : size,
+		.access = ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_ON_DEMAND | wanted->access,
+	};
+	int ret;
+
+	if (pages == MAP_FAILED)
+		return fail("cannot map a buffer of %zu bytes: %s", size, strerror(errno));
+	endpoint->buffer = pages;
+	endpoint->mapped = size;
+	ret = rove_mr_register(endpoint->pd, &attr, &endpoint->mr);
+	for (size_t at = 0; ret == 0 && wanted->prefetch && at < size; at += PREFETCH_PIECE) {
+		struct rove_sge piece = {(uintptr_t)pages + at, RTE_MIN(size - at, PREFETCH_PIECE),
+					 rove_mr_lkey(endpoint->mr)};
+
+		ret = rove_prefetch(endpoint->pd, &piece, 1, ROVE_ACCESS_LOCAL_WRITE);
+	}
+	return check(ret);
+}
+
 int
 endpoint_create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr, struct rove_qp **qp)
 {
@@ -93,10 +124,10 @@ endpoint_create_memory(struct endpoint *endpoint, const struct endpoint_attr *at
 
 	if (ret == 0)
 		ret = rove_cq_create(endpoint->device, &cq, &endpoint->cq);
-	if (ret == 0)
-		ret = create_region(endpoint, attr->buffer_size, attr->access);
 	endpoint->local.psn = rte_rand() & PSN_MASK;
-	return check(ret);
+	if (ret == 0 && attr->paging != PAGING_NONE)
+		return create_region_on_demand(endpoint, attr);
+	return check(ret ?: create_region(endpoint, attr->buffer_size, attr->access));
 }
 
 int
@@ -165,7 +196,10 @@ endpoint_close(struct endpoint *endpoint)
 		rove_qp_destroy(endpoint->qp);
 	if (endpoint->mr != NULL)
 		rove_mr_deregister(endpoint->mr);
-	rove_buffer_free(endpoint->buffer);
+	if (endpoint->mapped > 0)
+		munmap(endpoint->buffer, endpoint->mapped);
+	else
+		rove_buffer_free(endpoint->buffer);
 	if (endpoint->cq != NULL)
 		rove_cq_destroy(endpoint->cq);
 	if (endpoint->pd != NULL)

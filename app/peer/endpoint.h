@@ -24,8 +24,15 @@ struct endpoint {
 	struct rove_qp *qp;
 	struct rove_mr *mr;
 	uint8_t *buffer;
+	size_t mapped; /* the length of a buffer that is paged on demand */
 	uint32_t gid_index;
 	struct address local, remote;
+};
+
+enum paging {
+	PAGING_NONE,
+	PAGING_EXPLICIT,
+	PAGING_IMPLICIT,
 };
 
 struct endpoint_attr {
@@ -37,6 +44,8 @@ struct endpoint_attr {
 	uint32_t mtu;
 	uint8_t rd_atomic;
 	uint8_t sl;
+	enum paging paging;
+	bool prefetch;
 };
 
 /* Whether `spec`, or the default if it is NULL, puts both ends in this process. */

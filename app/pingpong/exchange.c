@@ -77,6 +77,8 @@ pingpong_prepare(struct end *end)
 		.recv_depth = options->rx_depth,
 		.mtu = options->mtu,
 		.sl = options->sl,
+		.paging = options->paging,
+		.prefetch = options->prefetch,
 	};
 	end->check = options->check;
 	end->channel.device = end->endpoint.device;

@@ -32,6 +32,9 @@ static const char usage[] =
 	"  -e, --events         sleep between messages instead of polling\n"
 	"  -g, --gid-idx=N      our GID (default: the one that suits the peer)\n"
 	"  -c, --chk            check every byte of every message\n"
+	"  -o, --odp            register the buffer for on-demand paging\n"
+	"  -O, --iodp           use the implicit on-demand region, of the whole address space\n"
+	"  -P, --prefetch       with -o or -O, fault the buffer in before the first message\n"
 	"  -t, --ts             show the clock cycles between receive completions\n"
 	"  -j, --dm             send from device memory\n"
 	"  -N, --new_send       changes nothing: Rove has one way to post\n"
@@ -51,6 +54,9 @@ static const struct option table[] = {
 	{"events", no_argument, NULL, 'e'},
 	{"gid-idx", required_argument, NULL, 'g'},
 	{"chk", no_argument, NULL, 'c'},
+	{"odp", no_argument, NULL, 'o'},
+	{"iodp", no_argument, NULL, 'O'},
+	{"prefetch", no_argument, NULL, 'P'},
 	{"ts", no_argument, NULL, 't'},
 	{"dm", no_argument, NULL, 'j'},
 	{"new_send", no_argument, NULL, 'N'},
@@ -103,6 +109,15 @@ apply(int option, struct options *options)
 	case 'c':
 		options->check = true;
 		break;
+	case 'o':
+		options->paging = options->paging ?: PAGING_EXPLICIT;
+		break;
+	case 'O':
+		options->paging = PAGING_IMPLICIT;
+		break;
+	case 'P':
+		options->prefetch = true;
+		break;
 	case 't':
 		options->timestamps = true;
 		break;
@@ -138,6 +153,10 @@ pingpong_parse(int argc, char **argv, struct options *options)
 		fputs(usage, stdout);
 		return STATUS_OK;
 	}
+	if (options->prefetch && options->paging == PAGING_NONE)
+		return wrong_call("prefetch is valid only with an on-demand region: add -o or -O");
+	if (options->device_memory && options->paging != PAGING_NONE)
+		return wrong_call("device memory can't be on demand: leave out -j, or -o and -O");
 	options->host = argv[optind];
 	if (argc - optind > 1)
 		return wrong_call("'%s' and '%s' are both given as the host: give one",

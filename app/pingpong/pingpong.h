@@ -15,7 +15,8 @@ struct options {
 	const char *device;
 	const char *eal;
 	uint64_t port, size, mtu, rx_depth, iters, sl, gid_index;
-	bool events, check, timestamps, device_memory, help;
+	enum paging paging;
+	bool prefetch, events, check, timestamps, device_memory, help;
 };
 
 /* The ticks between receive completions, for -t. */

@@ -13,6 +13,7 @@ LONG_NAMES = {
     "-p": "--port", "-d": "--ib-dev", "-i": "--ib-port", "-s": "--size", "-m": "--mtu",
     "-r": "--rx-depth", "-n": "--iters", "-l": "--sl", "-e": "--events", "-g": "--gid-idx",
     "-c": "--chk", "-t": "--ts", "-N": "--new_send", "-h": "--help",
+    "-o": "--odp", "-O": "--iodp", "-P": "--prefetch",
 }
 
 
@@ -32,7 +33,7 @@ def test_the_defaults_are_upstreams(pair):
 
 def test_long_and_short_names_agree(pair, port):
     flags = ["-p", port, "-d", "shm:x", "-i", 1, "-s", 300, "-m", 256, "-r", 7, "-n", 30, "-l", 3,
-             "-e", "-g", 1, "-c", "-t", "-N"]
+             "-e", "-g", 1, "-c", "-t", "-N", "-o", "-O", "-P"]
     for end in pair("--json", server=flags, client=[LONG_NAMES.get(word, word) for word in flags]):
         report = verified(end, 30)
         assert [report[key] for key in ("device", "size", "mtu")] == ["shm:x", 300, 256]
@@ -129,3 +130,16 @@ def test_the_environment_names_the_device_unless_a_flag_does(local):
     assert local.pingpong("--json").finish().json["device"] == "loop"
     local.env["ROVE_DEVICE"] = "no-such-device"
     assert local.pingpong("--json", "-d", "loop").finish().json["device"] == "loop"
+
+
+@pytest.mark.parametrize("size", [0, 61, "1M"])
+def test_on_demand_regions_carry_every_byte(pair, size):
+    for end in pair("--json", "-c", "-n", 5, "-s", size, server=["-o"], client=["-O"]):
+        verified(end, 5)
+
+
+@pytest.mark.parametrize("flags", ["-o", "-O", "-oP", "-OP"])
+def test_on_demand_pages_are_untouched_unless_prefetched(local, port, flags):
+    server = local.pingpong("-p", port, "-s", "64M", flags, "--eal=--no-huge").wait_listening()
+    buffer_kib = 2 * 64 * 1024
+    assert (int(server.status_field("RssAnon")) >= buffer_kib) == ("P" in flags)

@@ -29,6 +29,8 @@ WRONG_CALLS = {
     "-p 65536": r"--port.*from 1 to 65535",
     "-r 0": r"--rx-depth.*from 1 to",
     "-l 16": r"--sl.*from 0 to 15",
+    "-P": r"prefetch is valid only.*add -o or -O",
+    "-o -j": r"device memory can't be on demand.*leave out -j",
     "-i 2": r"--ib-port.*only port 1",
     "-g 2": r"no GID 2.*from 0 to 1",
     "localhost ::1": r"both given as the host: give one",

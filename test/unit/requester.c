@@ -90,7 +90,7 @@ RIG_TEST(silence_uses_up_the_retries_and_says_so)
 	}
 	expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
 	expect_completion(2, ROVE_WC_WR_FLUSH_ERR);
-	expect_failed("no packet at all came from 127.0.0.1");
+	expect_failed("no packet at all came from QP 0x123456 on this machine");
 }
 
 RIG_TEST(retry_exceeded_tells_of_icrc_errors)

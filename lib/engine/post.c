@@ -83,6 +83,12 @@ rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int c
 	return posted > 0 ? (int)posted : ret;
 }
 
+uint32_t
+rove_qp_send_room(const struct rove_qp *qp)
+{
+	return qp->base.sq.depth - (qp->base.sq.head - qp->base.sq.tail);
+}
+
 static __rte_always_inline int
 post_receives(struct rv_wq *rq, const struct rove_recv_wr *wr, unsigned int count)
 {

@@ -110,6 +110,7 @@ rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, st
 	if (ret < 0)
 		return ret;
 	(*cq)->device = device;
+	(*cq)->notify = attr.notify;
 	(*cq)->events = (struct rv_event_source){&device->events, *cq, .context = attr.context};
 	device->users++;
 	return 0;

@@ -66,6 +66,11 @@ struct rove_cq_attr {
 	uint32_t cqe; /**< The completions that it must hold. Rounded up to a power of two. */
 	uint32_t reserved;
 	void *context; /**< Comes back in the queue's events. */
+	/**
+	 * If set, a notification calls this instead of making rove_cq_fd() readable. It runs within
+	 * a call into Rove, just before the completion can be taken, and must not call Rove itself.
+	 */
+	void (*notify)(void *context);
 };
 
 int rove_cq_create(struct rove_device *device, const struct rove_cq_attr *attr,

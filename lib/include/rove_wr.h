@@ -111,6 +111,9 @@ struct rove_recv_wr {
  */
 int rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count);
 
+/** How many more requests the send queue takes now. */
+uint32_t rove_qp_send_room(const struct rove_qp *qp);
+
 /** Posts `count` receive requests in order. It returns as rove_post_send() does. */
 int rove_post_recv(struct rove_qp *qp, const struct rove_recv_wr *wr, unsigned int count);
 

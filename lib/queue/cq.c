@@ -111,12 +111,13 @@ rove_cq_fd(struct rove_cq *cq)
 static int
 arm(struct rove_cq *cq, uint8_t arming)
 {
-	int fd = rove_cq_fd(cq);
-	eventfd_t events;
+	if (cq->notify == NULL) {
+		int fd = rove_cq_fd(cq);
 
-	if (fd < 0)
-		return fd;
-	eventfd_read(fd, &events);
+		if (fd < 0)
+			return fd;
+		eventfd_read(fd, &(eventfd_t){0});
+	}
 	cq->arming = RTE_MAX(cq->arming, arming);
 	return 0;
 }
@@ -140,7 +141,10 @@ rv_cq_notify(struct rove_cq *cq, bool urgent)
 	if (cq->arming == RV_ARMED_SOLICITED && !urgent)
 		return;
 	cq->arming = RV_UNARMED;
-	eventfd_write(cq->fd, 1);
+	if (cq->notify != NULL)
+		cq->notify(cq->events.context);
+	else
+		eventfd_write(cq->fd, 1);
 }
 
 const char *

@@ -25,6 +25,7 @@ struct rove_cq {
 	uint32_t room; /* mask + 1, or 0 after an overrun */
 	uint8_t arming;
 	int fd; /* an eventfd, or -1 until it is asked for */
+	void (*notify)(void *context); /* in place of `fd` */
 	uint32_t users;
 	struct rove_device *device;
 	const struct rv_heap *heap;

@@ -168,6 +168,42 @@ RIG_TEST(an_armed_queue_notifies_once)
 	assert_int_equal(rove_cq_poll(rig.cq, (struct rove_wc[4]){0}, 4), 3);
 }
 
+static void
+count_call(void *calls)
+{
+	++*(int *)calls;
+}
+
+RIG_TEST(a_queue_can_notify_by_a_call)
+{
+	int calls = 0;
+	struct rove_cq_attr attr = {sizeof(attr), 4, .context = &calls, .notify = count_call};
+	struct rove_qp *qp;
+	struct rove_cq *cq;
+
+	assert_ok(rove_cq_create(rig.device, &attr, &cq));
+	rig.init.recv_cq = cq;
+	qp = rig_create_qp();
+	assert_ok(rig_move(qp, ROVE_QPS_ERR));
+	assert_ok(TRY_RECV(qp, 0));
+	assert_ok(rove_cq_arm(cq));
+	assert_int_equal(calls, 0);
+	assert_ok(TRY_RECV(qp, 0));
+	assert_ok(TRY_RECV(qp, 0));
+	assert_int_equal(calls, 1);
+	rig_destroy_qps();
+	assert_ok(rove_cq_destroy(cq));
+}
+
+RIG_TEST(an_acknowledgement_makes_room_in_the_send_queue)
+{
+	POST(1, ROVE_WR_SEND);
+	POST(2, ROVE_WR_SEND);
+	assert_int_equal(rove_qp_send_room(rig.qp), DEPTH - 2);
+	GIVE_ANSWER(RV_ACK, 0);
+	assert_int_equal(rove_qp_send_room(rig.qp), DEPTH - 1);
+}
+
 RIG_TEST(objects_in_use_are_not_destroyed)
 {
 	assert_refused(rove_cq_destroy(rig.cq), EBUSY, "still serves");

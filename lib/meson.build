@@ -75,6 +75,7 @@ lib_sources = icrc_sources + files(
     'link/shm.c',
     'link/shm_board.c',
     'link/tenancy.c',
+    'link/tsc.c',
     'link/tunnel.c',
     'mem/access.c',
     'mem/device_memory.c',

@@ -10,9 +10,10 @@
 #include "engine/hush.h"
 #include "engine/sized.h"
 #include "link/ethdev.h"
+#include "link/tsc.h"
 #include "net/kernel.h"
 
-#define KNOWN_FLAGS ROVE_DEVICE_ADAPTER_CLOCK
+#define KNOWN_FLAGS (ROVE_DEVICE_ADAPTER_CLOCK | ROVE_DEVICE_NO_EAL)
 
 struct opening {
 	struct rv_spec spec;
@@ -140,8 +141,8 @@ create(struct opening *opening, struct rove_device **result)
 	struct rv_link *link;
 	int ret;
 
-	opening->heap.hugepages = rte_eal_has_hugepages();
-	ret = rv_device_create(&opening->heap, NULL, rte_get_tsc_hz(), &device);
+	opening->heap.hugepages = !(opening->flags & ROVE_DEVICE_NO_EAL) && rte_eal_has_hugepages();
+	ret = rv_device_create(&opening->heap, NULL, rv_tsc_hz(), &device);
 	if (ret < 0)
 		return ret;
 	ret = stack_link(opening,
@@ -180,6 +181,10 @@ rove_device_open(const struct rove_device_attr *theirs, struct rove_device **dev
 		ret = describe(&opening);
 	if (ret < 0)
 		return ret;
+	if (attr.flags & ROVE_DEVICE_NO_EAL)
+		return opening.spec.kind == RV_SHM || opening.spec.kind == RV_KERNEL ?
+			       create(&opening, device) :
+			       rv_fail(ENOTSUP, "%s needs the EAL", opening.spec.name);
 
 	queue = rv_eal_queue_for_hugepages();
 	ret = rv_eal_start(&opening.spec, &attr, opening.heap.node);

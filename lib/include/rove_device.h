@@ -11,6 +11,11 @@ enum rove_device_flags {
 	 * which the packet that caused it arrived. A turn then receives only one packet.
 	 */
 	ROVE_DEVICE_ADAPTER_CLOCK = 1 << 0,
+	/**
+	 * Neither start nor use the EAL, and so have no hugepages and no telemetry. "shm" and
+	 * kernel interfaces can do without it; any other device is refused with -ENOTSUP.
+	 */
+	ROVE_DEVICE_NO_EAL = 1 << 1,
 };
 
 struct rove_device_attr {

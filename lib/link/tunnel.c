@@ -12,6 +12,7 @@
 
 #include "diag/error.h"
 #include "link/layer.h"
+#include "link/tsc.h"
 #include "net/discovery.h"
 #include "net/echo.h"
 #include "net/kernel.h"
@@ -91,7 +92,7 @@ ask_if_due(struct tunnel_link *self)
 		self->interval_ms = self->held_len = 0;
 		return;
 	}
-	self->next_question = now + self->interval_ms * rte_get_tsc_hz() / MS_PER_S;
+	self->next_question = now + self->interval_ms * rv_tsc_hz() / MS_PER_S;
 	self->interval_ms *= 2;
 	if (self->outside.resolution == RV_RESOLVE_OWN)
 		send_discovery(self, (struct rv_discovery){.request = true,

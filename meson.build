@@ -15,6 +15,7 @@ sanitized = get_option('b_sanitize') != 'none'
 
 subdir('config')
 subdir('lib')
+subdir('lib/verbs')
 subdir('drivers')
 subdir('app')
 if get_option('tests').allowed()

@@ -37,6 +37,7 @@ rove = executable('rove', files(
         'pingpong/options.c',
         'pingpong/pingpong.c',
         'pingpong/results.c',
+        'run/run.c',
         'stat/describe.c',
         'stat/print.c',
         'stat/process.c',

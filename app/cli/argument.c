@@ -24,10 +24,10 @@ name_option(const struct option *options, int value)
 		snprintf(current, sizeof(current), "--%s", options->name ?: "");
 }
 
-int
-next_option(int argc, char **argv, const struct option *options)
+static int
+read_option(int argc, char **argv, const struct option *options, const char *mode)
 {
-	char letters[2 * FIRST_LONG_OPTION] = ":", *end = letters + 1;
+	char letters[2 * FIRST_LONG_OPTION] = "", *end = stpcpy(letters, mode);
 	int value;
 
 	for (const struct option *option = options; option->name != NULL; option++) {
@@ -50,6 +50,18 @@ next_option(int argc, char **argv, const struct option *options)
 		report_error(STATUS_WRONG_CALL, "there is no option %s: see 'rove %s --help'",
 			     argv[optind - 1], argv[0]);
 	return value == ':' ? '?' : value;
+}
+
+int
+next_option(int argc, char **argv, const struct option *options)
+{
+	return read_option(argc, argv, options, ":");
+}
+
+int
+next_leading_option(int argc, char **argv, const struct option *options)
+{
+	return read_option(argc, argv, options, "+:");
 }
 
 /* Decimal, or hexadecimal after 0x. Returns what follows, or NULL. Too large becomes the largest.

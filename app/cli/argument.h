@@ -14,6 +14,8 @@
  * a wrong call.
  */
 int next_option(int argc, char **argv, const struct option *options);
+/* The same, but it stops at the first word that is not an option. */
+int next_leading_option(int argc, char **argv, const struct option *options);
 
 /* Each reads the value of the option that next_option() has just returned. */
 int option_number(uint64_t least, uint64_t most, uint64_t *value);

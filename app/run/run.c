@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* rove run: becomes the program, with the library that serves rove0 preloaded. */
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include <rove.h>
+
+#include "../../lib/verbs/settings.h"
+#include "cli/argument.h"
+#include "cli/report.h"
+#include "commands.h"
+
+#define LIBRARY "librove-verbs.so"
+
+enum {
+	OPTION_COUNTERS = FIRST_LONG_OPTION,
+	OPTION_EAL
+};
+
+static const char usage[] =
+	"Usage: rove run [OPTIONS] PROGRAM [ARGUMENT...]\n"
+	"\n"
+	"Runs a libibverbs or librdmacm program, and its children, with Rove as the device rove0.\n"
+	"\n"
+	"  -d, --device=SPEC    shm[:NAME], an interface or port:NAME, with any options\n"
+	"                       (default $ROVE_DEVICE, or else shm)\n"
+	"  -v, --verbose        say why each call fails\n"
+	"      --counters       print each process's counters when it exits\n"
+	"      --eal='ARGS'     start the EAL, with these arguments too\n"
+	"  -h, --help\n";
+
+static const struct option table[] = {
+	{"device", required_argument, NULL, 'd'},
+	{"verbose", no_argument, NULL, 'v'},
+	{"counters", no_argument, NULL, OPTION_COUNTERS},
+	{"eal", required_argument, NULL, OPTION_EAL},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+static int
+set(const char *variable, const char *value)
+{
+	return setenv(variable, value, 1) == 0 ? STATUS_OK : fail("too little memory");
+}
+
+/* At the end, since a sanitizer that is there already must stay first. */
+static int
+append(const char *variable, const char *item)
+{
+	const char *before = getenv(variable) ?: "";
+	char *list;
+	int status;
+
+	if (asprintf(&list, "%s%s%s", before, before[0] != '\0' ? ":" : "", item) < 0)
+		return fail("too little memory");
+	status = set(variable, list);
+	free(list);
+	return status;
+}
+
+/* It lies below librove's directory, both in the build and once installed. */
+static int
+find_library(char path[PATH_MAX])
+{
+	static const char *const places[] = {"verbs", "rove"};
+	char directory[PATH_MAX];
+	Dl_info librove;
+
+	if (dladdr(rove_version(), &librove) == 0 || realpath(librove.dli_fname, directory) == NULL)
+		return fail("cannot tell where librove is");
+	dirname(directory);
+	for (size_t i = 0; i < RTE_DIM(places); i++)
+		if (snprintf(path, PATH_MAX, "%s/%s/" LIBRARY, directory, places[i]) < PATH_MAX &&
+		    access(path, R_OK) == 0)
+			return STATUS_OK;
+	return fail("there is no rove/" LIBRARY " in %s: build Rove with libibverbs' headers",
+		    directory);
+}
+
+static int
+preload(void)
+{
+	char path[PATH_MAX];
+	int status = find_library(path);
+
+	if (status != STATUS_OK || strstr(getenv("LD_PRELOAD") ?: "", LIBRARY) != NULL)
+		return status;
+	if (strchr(path, ':') != NULL)
+		return fail("cannot preload %s: move it to a path without a colon", path);
+	if (strchr(path, ' ') == NULL)
+		return append("LD_PRELOAD", path);
+	/* A space would end an item of LD_PRELOAD, but not one of the search path. */
+	return append("LD_LIBRARY_PATH", dirname(path)) ?: append("LD_PRELOAD", LIBRARY);
+}
+
+/* The program would report a wrong spec as some call that failed. */
+static int
+check_device(void)
+{
+	struct rove_device *device;
+
+	return check(rove_device_inspect(NULL, &device)) ?: check(rove_device_close(device));
+}
+
+static int
+apply(int option)
+{
+	switch (option) {
+	case 'd':
+		return set("ROVE_DEVICE", optarg);
+	case 'v':
+		return set(VB_VERBOSE_VARIABLE, "1");
+	case OPTION_COUNTERS:
+		return set(VB_COUNTERS_VARIABLE, "1");
+	case OPTION_EAL:
+		return set(VB_EAL_VARIABLE, optarg);
+	default:
+		return STATUS_WRONG_CALL;
+	}
+}
+
+int
+run_main(int argc, char **argv)
+{
+	int option, status = STATUS_OK;
+
+	while (status == STATUS_OK && (option = next_leading_option(argc, argv, table)) != -1) {
+		if (option == 'h') {
+			fputs(usage, stdout);
+			return STATUS_OK;
+		}
+		status = apply(option);
+	}
+	if (status == STATUS_OK && optind == argc)
+		return wrong_call("name a program, as in 'rove run ibv_devinfo'");
+	status = status ?: check_device() ?: preload();
+	if (status != STATUS_OK)
+		return status;
+	execvp(argv[optind], argv + optind);
+	return fail("cannot run %s: %s", argv[optind], strerror(errno));
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Keeps a queue of events and its descriptor in step. */
+
+#include "mailbox.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "lock.h"
+
+int
+vb_mailbox_open(struct vb_mailbox *mailbox)
+{
+	TAILQ_INIT(&mailbox->letters);
+	mailbox->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+	return mailbox->fd >= 0 ? 0 : errno;
+}
+
+void
+vb_mailbox_close(struct vb_mailbox *mailbox)
+{
+	struct vb_letter *letter, *next;
+
+	for (letter = TAILQ_FIRST(&mailbox->letters); letter != NULL; letter = next) {
+		next = TAILQ_NEXT(letter, link);
+		free(letter);
+	}
+	close(mailbox->fd);
+}
+
+void
+vb_mailbox_post(struct vb_mailbox *mailbox, struct vb_letter *letter)
+{
+	TAILQ_INSERT_TAIL(&mailbox->letters, letter, link);
+	eventfd_write(mailbox->fd, 1);
+}
+
+/* If a reader has the letter's count already, it finds nothing, and waits again. */
+void
+vb_mailbox_withdraw(struct vb_mailbox *mailbox, struct vb_letter *letter)
+{
+	eventfd_t count;
+
+	TAILQ_REMOVE(&mailbox->letters, letter, link);
+	preadv2(mailbox->fd, &(struct iovec){&count, sizeof(count)}, 1, -1, RWF_NOWAIT);
+}
+
+void
+vb_mailbox_discard(struct vb_mailbox *mailbox, const void *about)
+{
+	struct vb_letter *letter, *next;
+
+	for (letter = TAILQ_FIRST(&mailbox->letters); letter != NULL; letter = next) {
+		next = TAILQ_NEXT(letter, link);
+		if (letter->about == about) {
+			vb_mailbox_withdraw(mailbox, letter);
+			free(letter);
+		}
+	}
+}
+
+struct vb_letter *
+vb_mailbox_take(struct vb_mailbox *mailbox)
+{
+	struct vb_letter *letter;
+	eventfd_t count;
+	int ret;
+
+	do {
+		vb_unlock();
+		ret = eventfd_read(mailbox->fd, &count);
+		vb_lock();
+		if (ret < 0)
+			return NULL;
+		letter = TAILQ_FIRST(&mailbox->letters);
+	} while (letter == NULL);
+	TAILQ_REMOVE(&mailbox->letters, letter, link);
+	return letter;
+}

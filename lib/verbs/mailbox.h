@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A queue of events behind a descriptor that behaves as the kernel's do. */
+#ifndef RV_VERBS_MAILBOX_H
+#define RV_VERBS_MAILBOX_H
+
+#include <sys/queue.h>
+
+/* It is the first member of an event from malloc(). */
+struct vb_letter {
+	TAILQ_ENTRY(vb_letter) link;
+	void *about;
+};
+
+struct vb_mailbox {
+	TAILQ_HEAD(, vb_letter) letters;
+	int fd; /* an eventfd that counts them */
+};
+
+/* Returns 0 or an errno. */
+int vb_mailbox_open(struct vb_mailbox *mailbox);
+void vb_mailbox_close(struct vb_mailbox *mailbox);
+
+/* The rest need the lock. */
+void vb_mailbox_post(struct vb_mailbox *mailbox, struct vb_letter *letter);
+void vb_mailbox_withdraw(struct vb_mailbox *mailbox, struct vb_letter *letter);
+void vb_mailbox_discard(struct vb_mailbox *mailbox, const void *about);
+
+/*
+ * Takes the next letter, or returns NULL and sets errno. It lets go of the lock to wait in read(),
+ * so O_NONBLOCK, SA_RESTART and cancellation all work.
+ */
+struct vb_letter *vb_mailbox_take(struct vb_mailbox *mailbox);
+
+#endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Verbs can return only a number, so the cause and the remedy go to standard error. */
+#ifndef RV_VERBS_NOTICE_H
+#define RV_VERBS_NOTICE_H
+
+/* For what a user must put right. Without -v only the first few are shown. */
+__attribute__((cold, format(printf, 1, 2))) void vb_notice(const char *format, ...);
+
+/*
+ * These set errno, and return it. Programs find a device's limits by making calls that fail, so
+ * the cause is shown only with -v.
+ */
+__attribute__((cold)) int vb_refuse(int error, const char *cause);
+/* Takes the result of a call into Rove, and gives 0 if that succeeded. */
+int vb_check(int result);
+
+/* As vb_check(), but it always shows the cause. */
+int vb_check_aloud(int result);
+
+#endif

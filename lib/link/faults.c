@@ -22,6 +22,7 @@ struct faults {
 	struct rv_faults rates;
 	struct drand48_data random;
 	bool undecided; /* `newest` has yet to meet its fate */
+	bool spared;	/* the next frame is not to be lost */
 	unsigned int hold;
 	struct stored newest, held;
 };
@@ -92,6 +93,22 @@ advance(struct faults *faults)
 		pass_down(faults->layer.below, &faults->held);
 }
 
+/* Loss alone needs no copy of the other frames, which would be most of what a benchmark sees. */
+static uint8_t *
+only_lose(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+{
+	struct faults *faults = container_of(outbox, struct faults, layer.link.outbox);
+	struct rv_outbox *below = &faults->layer.below->outbox;
+	uint8_t *frame;
+
+	/* A frame that waits for room has met its fate, or a full link would raise the rate. */
+	if (!faults->spared && happens(faults, faults->rates.loss, RV_FAULT_LOST))
+		return faults->newest.data;
+	frame = below->reserve(below, qpn, len);
+	faults->spared = frame == NULL;
+	return frame;
+}
+
 static uint8_t *
 faults_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 {
@@ -144,7 +161,8 @@ rv_faults_wrap(const struct rv_link_attr *attr, const struct rv_faults *rates,
 	if (faults == NULL)
 		return -ENOMEM;
 	rv_layer_init(&faults->layer, *link);
-	faults->layer.link.outbox.reserve = faults_reserve;
+	faults->layer.link.outbox.reserve =
+		rates->reorder + rates->dup + rates->corrupt > 0 ? faults_reserve : only_lose;
 	faults->layer.link.flush = faults_flush;
 	faults->layer.link.close = faults_close;
 	faults->rates = *rates;

@@ -52,6 +52,7 @@ lib_sources = icrc_sources + files(
     'engine/resources.c',
     'engine/route.c',
     'engine/runtime.c',
+    'engine/share.c',
     'engine/sized.c',
     'engine/sleep.c',
     'engine/spec.c',

@@ -43,6 +43,7 @@ rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint
 	worker->turn.stamp = &worker->turn.now;
 	worker->turn.now = rv_worker_clock(worker);
 	TAILQ_INIT(&worker->ready);
+	TAILQ_INIT(&worker->bulk);
 	TAILQ_INIT(&worker->next_turn);
 	rv_wheel_init(&worker->wheel, hz, worker->turn.now);
 

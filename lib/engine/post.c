@@ -50,7 +50,8 @@ start_sending(struct rove_qp *qp)
 	struct rv_rc *rc = &qp->rc;
 
 	rc->qp.sq_end = rc->qp.sq.head;
-	if (likely(rv_rc_has_requests(rc))) {
+	/* A QP that waits for its turn must not take the room that others wait for. */
+	if (likely(rv_rc_has_requests(rc) && qp->queue != &worker->bulk)) {
 		rv_rc_send_requests(rc, RV_BURST);
 		rv_worker_flush(worker);
 	}

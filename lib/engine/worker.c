@@ -3,6 +3,7 @@
 
 #include "engine/datagram.h"
 #include "engine/device.h"
+#include "engine/share.h"
 
 /* For a QP that is not a connection in RTS. Returns RV_PARSED if the packet may go on. */
 static __rte_cold enum rv_counter
@@ -105,39 +106,20 @@ rv_worker_send(struct rv_worker *worker, const uint8_t *frame, uint32_t len)
 	worker->must_flush = true;
 }
 
-/* Returns true if a request has completed, as some do without any packet. */
-static inline bool
-serve(struct rove_qp *qp)
-{
-	uint32_t oldest = qp->base.sq.tail;
-
-	if (likely(qp->base.type == ROVE_QPT_RC)) {
-		if (rv_rc_has_answers(&qp->rc))
-			rv_rc_send_answers(&qp->rc, RV_BURST);
-		if (rv_rc_has_requests(&qp->rc))
-			rv_rc_send_requests(&qp->rc, RV_BURST);
-	} else if (rv_ud_has_requests(&qp->ud)) {
-		rv_ud_send(&qp->ud, RV_BURST);
-	}
-	return qp->base.sq.tail != oldest;
-}
-
-/* Serves the ready QPs in turn, until a burst is built. Returns the amount of work done. */
+/* Returns the amount of work done. A QP that is alone needs no sharing. */
 static __rte_noinline unsigned int
 transmit(struct rv_worker *worker)
 {
 	const uint64_t *total = &worker->turn.counters[RV_TX_PACKETS], before = *total;
-	const struct rove_qp *last = TAILQ_LAST(&worker->ready, rv_qp_queue);
-	bool completed = false;
+	struct rove_qp *qp = TAILQ_FIRST(&worker->ready);
+	bool completed;
 
-	for (unsigned int visits = 0; visits < RV_BURST && *total - before < RV_BURST; visits++) {
-		struct rove_qp *qp = TAILQ_FIRST(&worker->ready);
-
+	if (TAILQ_EMPTY(&worker->bulk) && TAILQ_NEXT(qp, queue_link) == NULL) {
 		rv_worker_dequeue(qp);
-		completed |= serve(qp);
+		completed = rv_qp_serve(qp);
 		rv_worker_schedule(qp);
-		if (qp == last)
-			break;
+	} else {
+		completed = rv_share_link(worker);
 	}
 	worker->must_flush = true;
 	return *total - before ?: completed;
@@ -171,7 +153,7 @@ rove_poll(struct rove_device *device)
 		count += take_loopback(worker, worker->loopback);
 	if (unlikely(worker->turn.now >= worker->wheel.due))
 		rv_wheel_run(&worker->wheel, worker->turn.now);
-	if (!TAILQ_EMPTY(&worker->ready))
+	if (!TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->bulk))
 		count += transmit(worker);
 	if (worker->must_flush)
 		rv_worker_flush(worker);

@@ -44,8 +44,10 @@ struct rv_worker {
 	const uint64_t *virtual_clock; /* NULL for the TSC */
 	struct rv_table qps;
 	struct rv_qp_queue ready; /* QPs with something to send */
+	struct rv_qp_queue bulk;  /* those with much, while others want the link too */
 	struct rv_qp_queue next_turn;
 	bool must_flush;
+	bool bulk_starved; /* the short messages of the last turn left it no room */
 	uint16_t vlan;
 	struct rove_device *device;
 	const struct rv_heap *heap;
@@ -69,7 +71,7 @@ rv_worker_flush(struct rv_worker *worker)
 static inline bool
 rv_worker_is_busy(const struct rv_worker *worker)
 {
-	return worker->must_flush || !TAILQ_EMPTY(&worker->ready) ||
+	return worker->must_flush || !TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->bulk) ||
 	       !TAILQ_EMPTY(&worker->next_turn) ||
 	       (worker->loopback != NULL && worker->loopback->count > 0);
 }

@@ -32,8 +32,9 @@ link_reserve(struct rv_outbox *outbox __rte_unused, uint32_t qpn __rte_unused, u
 {
 	struct frame *frame;
 
-	if (rig.blocked)
+	if (rig.blocked || rig.room == 0)
 		return NULL;
+	rig.room--;
 	frame = push(&from_device);
 	frame->len = len;
 	return frame->data;
@@ -86,6 +87,7 @@ int
 rig_setup(void **state __rte_unused)
 {
 	memset(&rig, 0, sizeof(rig));
+	rig.room = UINT_MAX;
 	to_device.tail = to_device.head;
 	forget_sent();
 	qp_count = mr_count = 0;
@@ -272,12 +274,19 @@ take_sent(void)
 }
 
 struct packet
+take_packet(void)
+{
+	assert_true(sent() > 0);
+	return frame_read(&from_device.frames[from_device.tail++ % QUEUE_SIZE]);
+}
+
+struct packet
 expect_at(uint8_t opcode, uint32_t psn, const char *file, int line)
 {
 	struct packet packet;
 
 	_assert_true(sent() > 0, "a packet was sent", file, line);
-	packet = frame_read(&from_device.frames[from_device.tail++ % QUEUE_SIZE]);
+	packet = take_packet();
 	_assert_int_equal(packet.opcode, opcode, file, line);
 	_assert_int_equal((packet.psn - FIRST_PSN) & 0xffffff, psn & 0xffffff, file, line);
 	return packet;

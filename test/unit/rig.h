@@ -34,7 +34,8 @@ struct rig {
 	struct rove_mr *mr; /* over `memory`, with every right */
 	uint32_t key;
 	uint64_t now;
-	bool blocked; /* the link has no room */
+	bool blocked;	   /* the link has no room */
+	unsigned int room; /* the frames that it takes before it is full */
 	/* What rig_create_qp() and rig_connect() use. */
 	struct rove_qp_init_attr init;
 	struct rove_qp_attr attr;
@@ -77,7 +78,8 @@ unsigned int sent(void);
 void forget_sent(void);
 /* Takes the next frame, of any kind. */
 const struct frame *take_sent(void);
-/* Takes the next of them, which lasts until the next call. */
+/* Each takes the next of them, which lasts until the next call. */
+struct packet take_packet(void);
 #define expect(opcode, psn) expect_at(opcode, psn, __FILE__, __LINE__)
 #define expect_answer(code, psn) assert_int_equal(expect(RV_ACKNOWLEDGE, psn).syndrome, code)
 #define expect_silence() assert_int_equal(sent(), 0)

@@ -124,7 +124,9 @@ take_disconnect(struct end *end, const struct rove_cm_event *event)
 	end->closed++;
 	if (event->status != 0)
 		return fail("%s", rove_cm_error(event->id));
-	if (end->options->count > 0 && (!connection->posted || (!end->client && end->closing == 0)))
+	if (end->client ? end->begun < end->options->connections ||
+				  (end->options->count > 0 && !connection->posted) :
+			  end->closing == 0)
 		return fail(
 			"the peer disconnected early: it has ended, or has another -c, -C or -S");
 	return STATUS_OK;

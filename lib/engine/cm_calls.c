@@ -131,8 +131,7 @@ static int
 read_param(const struct rove_cm_id *id, const struct rove_cm_param *theirs, enum rv_cm_type type,
 	   struct rove_cm_param *param)
 {
-	int ret =
-		theirs != NULL ? rv_sized_read(param, sizeof(*param), theirs, "rove_cm_param") : 0;
+	int ret = theirs != NULL ? RV_READ_ATTR(param, theirs, "rove_cm_param") : 0;
 
 	if (ret < 0)
 		return ret;

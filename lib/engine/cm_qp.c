@@ -55,7 +55,7 @@ int
 rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32_t *mask)
 {
 	struct rove_qp_attr attr;
-	int ret = rv_sized_read(&attr, sizeof(attr), theirs, "rove_qp_attr");
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");
 
 	if (ret < 0)
 		return ret;

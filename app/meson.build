@@ -26,6 +26,7 @@ rove = executable('rove', files(
         'main.c',
         'perf/bandwidth.c',
         'perf/latency.c',
+        'perf/managed.c',
         'perf/message.c',
         'perf/options.c',
         'perf/perf.c',

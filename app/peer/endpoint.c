@@ -14,7 +14,6 @@
 #include "cli/report.h"
 
 #define PSN_MASK 0xffffff
-#define TIMEOUT 14 /* 67 ms */
 #define RETRIES 7
 #define PREFETCH_PIECE ((size_t)1 << 30) /* an entry's length has 32 bits */
 #define RNR_TIMER 12			 /* 0.64 ms */
@@ -162,7 +161,7 @@ endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
 		.dest_qp_num = peer_qpn,
 		.rq_psn = endpoint->remote.psn,
 		.sq_psn = endpoint->local.psn,
-		.timeout = TIMEOUT,
+		.timeout = ENDPOINT_TIMEOUT,
 		.retry_cnt = RETRIES,
 		.rnr_retry = RETRIES,
 		.min_rnr_timer = RNR_TIMER,

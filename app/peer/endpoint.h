@@ -9,6 +9,8 @@
 
 #include <rove.h>
 
+#define ENDPOINT_TIMEOUT 14 /* of a QP: 67 ms */
+
 /* What the other end must know of a QP. */
 struct address {
 	uint32_t lid, qpn, psn;

@@ -47,6 +47,7 @@ static const char usage[] =
 	"  -b, --bidirectional      both ends send, for bandwidth\n"
 	"  -I, --inline_size=SIZE   send messages up to this size inline (default 0)\n"
 	"  -A, --atomic_type=TYPE   FETCH_AND_ADD (default) or CMP_AND_SWAP\n"
+	"  -R, --rdma_cm            connect the QPs through the connection manager\n"
 	"      --rate=N             offer N messages a second, for latency under load\n"
 	"      --idle-qps=N         connect N more QPs that do nothing\n"
 	"      --verify             check every byte\n"
@@ -71,6 +72,7 @@ static const struct option table[] = {
 	{"bidirectional", no_argument, NULL, 'b'},
 	{"inline_size", required_argument, NULL, 'I'},
 	{"atomic_type", required_argument, NULL, 'A'},
+	{"rdma_cm", no_argument, NULL, 'R'},
 	{"CPU-freq", no_argument, NULL, 'F'}, /* out of habit; it changes nothing */
 	{"rate", required_argument, NULL, OPTION_RATE},
 	{"idle-qps", required_argument, NULL, OPTION_IDLE_QPS},
@@ -139,6 +141,7 @@ apply(int option, struct options *options)
 	options->plot = option == OPTION_PLOT ? optarg : options->plot;
 	options->first_size = option == 'a' ? SWEEP_FIRST : options->first_size;
 	options->bidirectional |= option == 'b';
+	options->managed |= option == 'R';
 	options->verify |= option == OPTION_VERIFY;
 	options->csv |= option == OPTION_CSV;
 	options->help |= option == 'h';

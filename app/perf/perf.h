@@ -32,12 +32,13 @@ struct options {
 	uint64_t first_size, size; /* they differ in a sweep, which doubles the size */
 	uint64_t iters, seconds, rate;
 	uint64_t qps, idle_qps, tx_depth, rx_depth, post_list, inline_size;
-	bool bidirectional, compare_swap, verify, csv, help;
+	bool bidirectional, compare_swap, managed, verify, csv, help;
 };
 
 /* One QP, and its messages in the current run. */
 struct stream {
 	struct rove_qp *qp;
+	struct rove_cm_id *id; /* with -R */
 	uint64_t posted, completed, received;
 	uint32_t receives;     /* posted and not completed */
 	uint32_t receive_slot; /* for the next */
@@ -75,6 +76,7 @@ int perf_parse(int argc, char **argv, struct options *options);
 int perf_prepare(struct side *side);
 /* Finds the peer, compares terms with it, and connects the QPs. */
 int perf_connect(struct side *side);
+int perf_connect_managed(struct side *side, uint64_t total, const struct endpoint_attr *attr);
 void perf_release(struct side *side);
 
 /* Each runs at `side->size`, and adds what it has measured to `row`. */

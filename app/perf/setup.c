@@ -100,9 +100,12 @@ perf_prepare(struct side *side)
 void
 perf_release(struct side *side)
 {
-	for (uint64_t i = 0; side->streams != NULL && i < stream_count(side->options); i++)
+	for (uint64_t i = 0; side->streams != NULL && i < stream_count(side->options); i++) {
+		if (side->streams[i].id != NULL)
+			rove_cm_destroy(side->streams[i].id);
 		if (side->streams[i].qp != NULL)
 			rove_qp_destroy(side->streams[i].qp);
+	}
 	free(side->streams);
 }
 
@@ -159,14 +162,15 @@ meet(struct side *side)
 static json_t *
 terms_of(const struct options *options)
 {
-	return json_pack("{ss sb sI sI sI sI sI sI sI sI sI sb sb sb}", "test", options->test, "-a",
-			 options->first_size != options->size, "-s", (json_int_t)options->size,
-			 "-n", (json_int_t)options->iters, "-D", (json_int_t)options->seconds, "-m",
-			 (json_int_t)options->mtu, "-q", (json_int_t)options->qps, "--idle-qps",
-			 (json_int_t)options->idle_qps, "--rate", (json_int_t)options->rate, "-t",
-			 (json_int_t)options->tx_depth, "-r", (json_int_t)options->rx_depth, "-b",
-			 options->bidirectional, "-A", options->compare_swap, "--verify",
-			 options->verify);
+	return json_pack("{ss sb sI sI sI sI sI sI sI sI sI sb sb sb sb}", "test", options->test,
+			 "-a", options->first_size != options->size, "-s",
+			 (json_int_t)options->size, "-n", (json_int_t)options->iters, "-D",
+			 (json_int_t)options->seconds, "-m", (json_int_t)options->mtu, "-q",
+			 (json_int_t)options->qps, "--idle-qps", (json_int_t)options->idle_qps,
+			 "--rate", (json_int_t)options->rate, "-t", (json_int_t)options->tx_depth,
+			 "-r", (json_int_t)options->rx_depth, "-b", options->bidirectional, "-A",
+			 options->compare_swap, "--verify", options->verify, "-R",
+			 options->managed);
 }
 
 static int
@@ -211,15 +215,11 @@ swap_terms(struct side *side)
 }
 
 static int
-connect_streams(struct side *side)
+connect_streams(struct side *side, struct endpoint_attr attr)
 {
-	struct endpoint_attr attr = {.mtu = side->mtu,
-				     .rd_atomic = side->endpoint.info.max_qp_rd_atom};
 	uint64_t total = stream_count(side->options);
 	int status = STATUS_OK;
 
-	if (side->options->operation < OPERATION_READ)
-		attr.rd_atomic = 0;
 	for (uint64_t first = 0; first < total; first += BATCH) {
 		uint64_t count = RTE_MIN(total - first, (uint64_t)BATCH);
 		struct stream *streams = side->streams + first;
@@ -246,6 +246,13 @@ int
 perf_connect(struct side *side)
 {
 	int status = meet(side) ?: swap_terms(side);
+	struct endpoint_attr attr = {.mtu = side->mtu};
 
-	return status ?: channel_agree(&side->channel, connect_streams(side));
+	if (status != STATUS_OK)
+		return status;
+	if (side->options->operation >= OPERATION_READ)
+		attr.rd_atomic = side->endpoint.info.max_qp_rd_atom;
+	if (side->options->managed)
+		return perf_connect_managed(side, stream_count(side->options), &attr);
+	return channel_agree(&side->channel, connect_streams(side, attr));
 }

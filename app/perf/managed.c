@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* For -R: connects the QPs through the connection manager. A request names its stream. */
+
+#include <string.h>
+
+#include "peer/manager.h"
+#include "perf/perf.h"
+
+#define WINDOW 64 /* of handshakes under way */
+
+static struct sockaddr_storage
+socket_address(const struct in6_addr *gid, uint16_t port)
+{
+	struct sockaddr_in6 ipv6 = {AF_INET6, htons(port), .sin6_addr = *gid};
+	struct sockaddr_storage address = {0};
+
+	memcpy(&address, &ipv6, sizeof(ipv6));
+	return address;
+}
+
+static int
+request(struct side *side, uint32_t index, struct rove_cm_param param)
+{
+	const struct endpoint *endpoint = &side->endpoint;
+	struct addresses addresses = {
+		.peer = socket_address(&endpoint->remote.gid, side->options->port)};
+	struct stream *stream = &side->streams[index];
+	uint32_t name = htonl(index);
+
+	if (side->options->gid_index != ANY_GID)
+		addresses.local = socket_address(&endpoint->local.gid, 0);
+	param.private_data = &name;
+	param.private_data_len = sizeof(name);
+	if (index >= side->options->qps)
+		param.max_rd_atomic = param.max_dest_rd_atomic = 0;
+	return manager_resolve(endpoint->device, &addresses, NULL, &stream->id) ?:
+		       check(rove_cm_attach(stream->id, stream->qp) ?:
+				     rove_cm_connect(stream->id, &param));
+}
+
+/* It takes the client's terms. */
+static int
+answer(struct side *side, struct rove_cm_id *id, uint64_t total)
+{
+	struct rove_cm_info info = {.size = sizeof(info)};
+	uint32_t index;
+
+	rove_cm_query(id, &info);
+	memcpy(&index, info.private_data, sizeof(index));
+	index = ntohl(index);
+	if (index >= total || side->streams[index].id != NULL)
+		return check(rove_cm_destroy(id));
+	side->streams[index].id = id;
+	return check(rove_cm_attach(id, side->streams[index].qp) ?: rove_cm_accept(id, NULL));
+}
+
+static int
+run_handshakes(struct side *side, uint64_t total, const struct rove_cm_param *param)
+{
+	uint64_t requested = side->client ? 0 : total, established = 0;
+	int status = STATUS_OK;
+
+	while (status == STATUS_OK && established < total) {
+		struct rove_cm_event event;
+
+		if (requested < RTE_MIN(total, established + WINDOW))
+			status = request(side, requested++, *param);
+		else if (rove_cm_poll(side->endpoint.device, &event) == 0)
+			status = waiter_turn(&side->waiter);
+		else if (event.type == ROVE_CM_EVENT_CONNECT_REQUEST)
+			status = answer(side, event.id, total);
+		else if (event.type == ROVE_CM_EVENT_ESTABLISHED)
+			established++;
+		else
+			status = fail("%s", rove_cm_error(event.id) ?: "the peer has disconnected");
+	}
+	return status;
+}
+
+int
+perf_connect_managed(struct side *side, uint64_t total, const struct endpoint_attr *attr)
+{
+	struct rove_cm_param param = {
+		.size = sizeof(param),
+		.timeout_ms = (PATIENCE_SECONDS - 1) * 1000,
+		.path_mtu = attr->mtu,
+		.mask = ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_TIMEOUT,
+		.max_rd_atomic = attr->rd_atomic,
+		.max_dest_rd_atomic = attr->rd_atomic,
+		.timeout = ENDPOINT_TIMEOUT,
+	};
+	struct rove_cm_id *listener = NULL;
+	int status = STATUS_OK;
+
+	if (!side->client)
+		status = manager_listen(side->endpoint.device, &(struct sockaddr_storage){0},
+					side->options->port, &listener);
+	status = channel_agree(&side->channel, status);
+	if (status == STATUS_OK)
+		status = channel_agree(&side->channel, run_handshakes(side, total, &param));
+	if (listener != NULL)
+		rove_cm_destroy(listener);
+	return status;
+}

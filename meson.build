@@ -18,6 +18,7 @@ subdir('lib')
 subdir('lib/verbs')
 subdir('drivers')
 subdir('app')
+subdir('examples')
 if get_option('tests').allowed()
     subdir('test')
 endif

@@ -6,3 +6,6 @@ sim_dep = declare_dependency(
 mix = executable('mix', 'end.c', 'mix.c', 'program.c', 'script.c', dependencies: sim_dep)
 test('mix', mix, args: sanitized ? '1000' : '10000', suite: 'sim', protocol: 'tap', env: test_env,
     timeout: 300)
+
+test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_dep), suite: 'sim',
+    protocol: 'tap', env: test_env, timeout: 300)

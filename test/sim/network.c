@@ -34,13 +34,13 @@ free_all(struct parcels *parcels)
 }
 
 static void
-send_copy(struct host *to, const struct parcel *original, bool late)
+send_copy(struct host *to, const struct parcel *original, bool late, uint64_t extra_ns)
 {
 	const struct network *network = to->network;
 	struct parcel *parcel = create_parcel(original->len), *before;
 
 	memcpy(parcel->data, original->data, original->len);
-	parcel->arrival = network->now + network->weather.delay_ns;
+	parcel->arrival = network->now + network->weather.delay_ns + extra_ns;
 	if (late)
 		parcel->arrival += dice_between(1, 4 * network->weather.delay_ns + 10 * TURN_NS);
 	/* Only RoCE has a CRC above Ethernet's, which would have caught the damage to any other. */
@@ -63,16 +63,19 @@ forward(const struct host *from, const struct parcel *parcel)
 {
 	const struct rte_ether_addr *mac = (const void *)parcel->data;
 	struct network *network = from->network;
+	const struct fate *fate = network->meddle != NULL ? network->meddle(parcel) : NULL;
 
 	for (struct host *to = network->hosts; to < network->hosts + network->host_count; to++) {
 		if (to == from || !(rte_is_multicast_ether_addr(mac) ||
 				    rte_is_same_ether_addr(mac, &to->device->interface.mac)))
 			continue;
-		if (!network->calm && dice_chance(network->weather.loss))
+		for (unsigned int i = 0; fate != NULL && i < fate->copies; i++)
+			send_copy(to, parcel, false, fate->late_ns[i]);
+		if (fate != NULL || (!network->calm && dice_chance(network->weather.loss)))
 			continue;
-		send_copy(to, parcel, dice_chance(network->weather.reorder));
+		send_copy(to, parcel, dice_chance(network->weather.reorder), 0);
 		if (dice_chance(network->weather.dup))
-			send_copy(to, parcel, dice_chance(0.5));
+			send_copy(to, parcel, dice_chance(0.5), 0);
 	}
 }
 

@@ -24,6 +24,12 @@ struct parcel {
 
 TAILQ_HEAD(parcels, parcel);
 
+/* What a test has chosen for one frame: the copies that arrive, and how late each is. */
+struct fate {
+	unsigned int copies;
+	uint64_t late_ns[2];
+};
+
 struct host {
 	struct rv_link link;
 	struct rove_device *device;
@@ -36,6 +42,8 @@ struct network {
 	uint64_t now;
 	struct weather weather;
 	bool calm; /* it suspends loss and corruption */
+	/* If it is set and gives a fate, that takes the place of the weather. */
+	const struct fate *(*meddle)(const struct parcel *parcel);
 	unsigned int host_count;
 	struct host hosts[MAX_HOSTS];
 };

@@ -6,7 +6,7 @@ import statistics
 from dataclasses import dataclass
 
 UNITS = {"p50_ns": ("ns", 1), "p99_ns": ("ns", 1), "p999_ns": ("ns", 1),
-         "msg_per_s": ("M/s", 1e6), "gbit_per_s": ("Gb/s", 1)}
+         "msg_per_s": ("M/s", 1e6), "gbit_per_s": ("Gb/s", 1), "conn_per_s": ("k/s", 1e3)}
 
 
 @dataclass

@@ -106,6 +106,15 @@ def bare(*arguments):
     return json.loads(output(on(CPUS, BUILD / "test/bench/bare", *arguments)))
 
 
+def cmpost(connections):
+    return json.loads(output(on(CPUS, ROVE, "cmpost", "-d", "loop", "-c", connections, "-C", 1,
+                                "--json")))
+
+
+def tcp_connect(connections):
+    return json.loads(output(on(CPUS, BUILD / "test/bench/tcp_connect", connections, *CPUS)))
+
+
 def ucx(transport, test, size, iterations, hosts=LOCAL):
     env = dict(os.environ, UCX_TLS=transport, UCX_NET_DEVICES=hosts.interface)
     port = free_port()

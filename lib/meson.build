@@ -63,6 +63,8 @@ lib_sources = icrc_sources + files(
     'link/capture.c',
     'link/claim.c',
     'link/ethdev.c',
+    'link/ethdev_burst.c',
+    'link/ethdev_pool.c',
     'link/faults.c',
     'link/layer.c',
     'link/loop.c',

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Starts a DPDK port, and moves frames in its mbufs. */
+/* Starts, watches and stops a DPDK port. */
 
 #include "link/ethdev.h"
 
@@ -13,96 +13,6 @@
 #include "mem/table.h"
 
 #define DESCRIPTORS 1024
-#define POOL_SIZE 4095
-#define POOL_CACHE 128
-#define SHORT_FRAME_LINES 3
-/* Some ports count their buffers in whole KiB. */
-#define MBUF_ROOM RTE_ALIGN_CEIL(RV_MAX_FRAME, 1024)
-
-/* Where the data nearly always is, found without waiting for the mbuf's own cache line. */
-static inline const uint8_t *
-likely_data(const struct rte_mbuf *mbuf)
-{
-	return (const uint8_t *)(mbuf + 1) + RTE_PKTMBUF_HEADROOM;
-}
-
-unsigned int
-rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames)
-{
-	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
-
-	if (ethdev->rx_count > 0)
-		rte_pktmbuf_free_bulk(ethdev->rx, ethdev->rx_count);
-	ethdev->rx_count = rte_eth_rx_burst(ethdev->port, 0, ethdev->rx, RV_BURST);
-
-	for (unsigned int i = 0; i < ethdev->rx_count; i++) {
-		struct rte_mbuf **mbuf = &ethdev->rx[i];
-
-		rte_prefetch0(likely_data(*mbuf));
-		rte_prefetch0(likely_data(*mbuf) + RTE_CACHE_LINE_SIZE);
-		/* Some ports strip the tag without being asked. */
-		if (unlikely((*mbuf)->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED))
-			rte_vlan_insert(mbuf);
-		frames[i] =
-			(struct rv_frame){rte_pktmbuf_mtod(*mbuf, uint8_t *), (*mbuf)->data_len};
-	}
-	return ethdev->rx_count;
-}
-
-/*
- * An mbuf's lines were last another core's or the adapter's. A packet makes too many stores for the
- * CPU to overlap those misses by itself, so the lines are claimed a burst before they are written.
- */
-static __rte_noinline bool
-restock(struct rv_ethdev *ethdev)
-{
-	unsigned int count = RV_BURST - (ethdev->stock_head - ethdev->stock_tail);
-	void *mbufs[RV_BURST];
-
-	if (count == 0 || rte_mempool_get_bulk(ethdev->pool, mbufs, count) != 0)
-		return false;
-	for (unsigned int i = 0; i < count; i++) {
-		rte_prefetch0_write(mbufs[i]);
-		for (unsigned int line = 0; line < SHORT_FRAME_LINES; line++)
-			rte_prefetch0_write(likely_data(mbufs[i]) + line * RTE_CACHE_LINE_SIZE);
-		ethdev->stock[ethdev->stock_head++ % RV_BURST] = mbufs[i];
-	}
-	return true;
-}
-
-bool
-rv_ethdev_flush(struct rv_link *link)
-{
-	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
-	uint16_t sent;
-
-	if (ethdev->tx_count == 0)
-		return false;
-	sent = rte_eth_tx_burst(ethdev->port, 0, ethdev->tx, ethdev->tx_count);
-	ethdev->tx_count -= sent;
-	restock(ethdev);
-	if (likely(ethdev->tx_count == 0))
-		return false;
-	memmove(ethdev->tx, ethdev->tx + sent, ethdev->tx_count * sizeof(ethdev->tx[0]));
-	return true;
-}
-
-static uint8_t *
-ethdev_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
-{
-	struct rv_ethdev *ethdev = container_of(outbox, struct rv_ethdev, link.outbox);
-	struct rte_mbuf *mbuf;
-
-	if (unlikely(ethdev->tx_count == RV_ETHDEV_TX_QUEUE))
-		return NULL;
-	if (unlikely(ethdev->stock_head == ethdev->stock_tail) && !restock(ethdev))
-		return NULL;
-	mbuf = ethdev->stock[ethdev->stock_tail++ % RV_BURST];
-	rte_pktmbuf_reset(mbuf);
-	mbuf->pkt_len = mbuf->data_len = len;
-	ethdev->tx[ethdev->tx_count++] = mbuf;
-	return rte_pktmbuf_mtod(mbuf, uint8_t *);
-}
 
 static int
 ethdev_wake_fd(struct rv_link *link)
@@ -208,67 +118,6 @@ ethdev_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
 	return NULL;
 }
 
-int
-rv_ethdev_create_pool(int node, struct rte_mempool **pool)
-{
-	static atomic_uint serial;
-	char name[RTE_MEMPOOL_NAMESIZE];
-
-	snprintf(name, sizeof(name), "rove%u", serial++);
-	*pool = rte_pktmbuf_pool_create(name, POOL_SIZE, POOL_CACHE, 0,
-					RTE_PKTMBUF_HEADROOM + MBUF_ROOM, node);
-	if (*pool == NULL)
-		return rv_fail(
-			ENOMEM,
-			"too little memory for the port's mbufs (%s): reserve more hugepages, or raise the EAL's -m",
-			rte_strerror(rte_errno));
-	return 0;
-}
-
-static void
-free_ordinary_memory(struct rte_mempool_memhdr *chunk __rte_unused, void *memory)
-{
-	rv_free(memory);
-}
-
-static bool
-fill_with_ordinary_memory(struct rte_mempool *pool, int node)
-{
-	/* One more, since the pool aligns its first object. */
-	size_t size = (POOL_SIZE + 1) * (pool->header_size + pool->elt_size + pool->trailer_size);
-	char *memory = rv_alloc(&(struct rv_heap){.node = node}, size, "mbufs");
-
-	if (memory == NULL)
-		return false;
-	if (rte_mempool_populate_iova(pool, memory, RTE_BAD_IOVA, size, free_ordinary_memory,
-				      memory) > 0)
-		return true;
-	rv_free(memory);
-	return false;
-}
-
-int
-rv_ethdev_create_ordinary_pool(int node, struct rte_mempool **pool)
-{
-	static atomic_uint serial;
-	char name[RTE_MEMPOOL_NAMESIZE];
-
-	snprintf(name, sizeof(name), "rove_ordinary%u", serial++);
-	*pool = rte_mempool_create_empty(name, POOL_SIZE,
-					 sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + MBUF_ROOM,
-					 POOL_CACHE, sizeof(struct rte_pktmbuf_pool_private), node,
-					 RTE_MEMPOOL_F_NO_IOVA_CONTIG);
-	if (*pool == NULL || rte_mempool_set_ops_byname(*pool, "ring_mp_mc", NULL) < 0 ||
-	    !fill_with_ordinary_memory(*pool, node)) {
-		rte_mempool_free(*pool);
-		*pool = NULL;
-		return rv_fail(ENOMEM, "too little memory for the port's mbufs: free some");
-	}
-	rte_pktmbuf_pool_init(*pool, NULL);
-	rte_mempool_obj_iter(*pool, rte_pktmbuf_init, NULL);
-	return 0;
-}
-
 static int
 start_queues(struct rv_ethdev *ethdev, uint32_t mtu)
 {
@@ -315,7 +164,7 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_LSC, on_port_event, ethdev);
 	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_RMV, on_port_event, ethdev);
 	ethdev->link = (struct rv_link){
-		.outbox.reserve = ethdev_reserve,
+		.outbox.reserve = rv_ethdev_reserve,
 		.receive = rv_ethdev_receive,
 		.flush = rv_ethdev_flush,
 		.wake_fd = ethdev_wake_fd,
@@ -342,7 +191,8 @@ rv_ethdev_stop(struct rv_ethdev *ethdev)
 	rte_pktmbuf_free_bulk(ethdev->rx, ethdev->rx_count);
 	rte_pktmbuf_free_bulk(ethdev->tx, ethdev->tx_count);
 	while (ethdev->stock_tail != ethdev->stock_head)
-		rte_mempool_put(ethdev->pool, ethdev->stock[ethdev->stock_tail++ % RV_BURST]);
+		rte_mempool_put(ethdev->pool,
+				ethdev->stock[ethdev->stock_tail++ % RV_ETHDEV_STOCK]);
 	if (ethdev->link.receive != NULL)
 		rte_eth_dev_stop(ethdev->port);
 	rte_eth_dev_close(ethdev->port);

@@ -10,6 +10,7 @@
 #include "link/link.h"
 
 #define RV_ETHDEV_TX_QUEUE (2 * RV_BURST)
+#define RV_ETHDEV_STOCK (2 * RV_BURST)
 /* No RoCE packet needs more, and a port would refuse an MTU that its mbufs cannot hold. */
 #define RV_LARGEST_USEFUL_MTU (RV_MAX_FRAME - RTE_ETHER_HDR_LEN)
 
@@ -20,7 +21,7 @@ struct rv_ethdev {
 	uint16_t rx_count, tx_count;
 	bool interrupts, armed;
 	uint32_t stock_head, stock_tail;
-	struct rte_mbuf *stock[RV_BURST];	 /* for the next frames */
+	struct rte_mbuf *stock[RV_ETHDEV_STOCK]; /* for the next frames */
 	struct rte_mbuf *rx[RV_BURST];		 /* lent to the worker */
 	struct rte_mbuf *tx[RV_ETHDEV_TX_QUEUE]; /* not yet taken by the port */
 	uint64_t rx_offloads, tx_offloads;	 /* to start it with */
@@ -31,8 +32,8 @@ struct rv_ethdev {
 
 /* A pool of mbufs that each hold the longest frame. */
 int rv_ethdev_create_pool(int node, struct rte_mempool **pool);
-/* The same outside the EAL's memory, for when that has run out. Only for a port without DMA. */
-int rv_ethdev_create_ordinary_pool(int node, struct rte_mempool **pool);
+/* A pool of 1,023, in the heap's memory. Only for a port without DMA. */
+int rv_ethdev_create_small_pool(const struct rv_heap *heap, struct rte_mempool **pool);
 
 /*
  * Starts the port with `ethdev->port` and `ethdev->pool`, and fills in the link but for close().
@@ -42,6 +43,7 @@ int rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, u
 /* Stops and closes the port, whether or not it started. */
 void rv_ethdev_stop(struct rv_ethdev *ethdev);
 unsigned int rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames);
+uint8_t *rv_ethdev_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len);
 bool rv_ethdev_flush(struct rv_link *link);
 void rv_ethdev_count(struct rv_link *link);
 

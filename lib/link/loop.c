@@ -12,7 +12,8 @@
 #include "link/ethdev.h"
 #include "link/sleeper.h"
 
-#define RING_SIZE 1024
+/* The pool covers two full rings, and all that the two ends can hold. */
+#define RING_SIZE 256
 
 /* What one end reads, and how it is woken. */
 struct direction {
@@ -105,8 +106,7 @@ create_pair(const struct rv_heap *heap)
 	}
 	if (!whole)
 		rv_explain("too little memory or too few descriptors for a loop");
-	else if (rv_ethdev_create_pool(heap->node, &pair->pool) == 0 ||
-		 rv_ethdev_create_ordinary_pool(heap->node, &pair->pool) == 0)
+	else if (rv_ethdev_create_small_pool(heap, &pair->pool) == 0)
 		return pair;
 	free_pair(pair);
 	return NULL;

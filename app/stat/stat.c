@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* rove stat: shows devices without opening them, and those of running processes. */
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -22,6 +23,7 @@ static const char usage[] =
 	"  rove stat [OPTIONS]            show this machine's devices, and your Rove processes\n"
 	"  rove stat [OPTIONS] -d SPEC    show one device\n"
 	"  rove stat [OPTIONS] -p PID     show a process's devices, counters and QPs\n"
+	"  rove stat [OPTIONS] ADDRESS    show the device and the GID for an IP address\n"
 	"\n"
 	"  -d, --ib-dev=SPEC\n"
 	"  -p, --pid=PID\n"
@@ -41,10 +43,19 @@ static const struct option table[] = {
 };
 
 struct options {
-	const char *device;
+	const char *device, *address;
+	struct in6_addr peer;
 	uint64_t pid, interval_ms;
 	bool watch, help;
 };
+
+static bool
+parse_address(const char *text, struct in6_addr *address)
+{
+	*address = (struct in6_addr){.s6_addr = {[10] = 0xff, 0xff}};
+	return inet_pton(AF_INET, text, &address->s6_addr32[3]) == 1 ||
+	       inet_pton(AF_INET6, text, address) == 1;
+}
 
 static int
 parse(int argc, char **argv, struct options *options)
@@ -63,12 +74,17 @@ parse(int argc, char **argv, struct options *options)
 		options->watch |= option == 'w';
 		options->help |= option == 'h';
 	}
-	if (status == STATUS_OK && optind < argc)
-		return wrong_call("'%s' is not an option: name a device with -d, a process with -p",
-				  argv[optind]);
-	if (status == STATUS_OK && options->device != NULL && options->pid != 0)
-		return wrong_call("-d and -p are both given: give one");
-	return status;
+	if (status != STATUS_OK)
+		return status;
+	if (optind < argc && parse_address(argv[optind], &options->peer))
+		options->address = argv[optind++];
+	if (optind < argc)
+		return wrong_call(
+			"'%s' is not the one IP address: name a device with -d, a process with -p",
+			argv[optind]);
+	if ((options->device != NULL || options->address != NULL) && options->pid != 0)
+		return wrong_call("-p is given with a device or an address: give one");
+	return STATUS_OK;
 }
 
 static json_t *
@@ -154,14 +170,36 @@ show_device(const char *spec, struct rove_device **device)
 }
 
 static int
+show_source(const struct rove_device *device, const struct options *options)
+{
+	uint32_t index = rove_device_select_gid(device, &options->peer);
+	struct in6_addr gid;
+
+	if (rove_device_gid(device, index, &gid) < 0 ||
+	    IN6_IS_ADDR_V4MAPPED(&gid) != IN6_IS_ADDR_V4MAPPED(&options->peer))
+		return fail("the device has no address of the IP version of %s: add one",
+			    options->address);
+	fprintf(report_text(), "To reach %s, use GID %u.\n", options->address, index);
+	json_object_set_new(report_object(), "gid_index", json_integer(index));
+	return STATUS_OK;
+}
+
+static int
 stat_device(const struct options *options)
 {
+	struct rove_device_name found;
 	struct rove_device *device;
-	int status = check(show_device(options->device, &device));
+	int status = STATUS_OK;
 
+	if (options->device == NULL)
+		status = check(rove_device_find(&options->peer, &found));
+	if (status == STATUS_OK)
+		status = check(show_device(options->device ?: found.spec, &device));
 	if (status != STATUS_OK)
 		return status;
-	if (options->watch)
+	if (options->address != NULL)
+		status = show_source(device, options);
+	if (status == STATUS_OK && options->watch)
 		status = watch_devices(&device, 1);
 	rove_device_close(device);
 	return status;
@@ -224,5 +262,7 @@ stat_main(int argc, char **argv)
 	}
 	if (options.pid != 0)
 		return stat_process(&options);
-	return options.device != NULL ? stat_device(&options) : stat_all(&options);
+	if (options.device != NULL || options.address != NULL)
+		return stat_device(&options);
+	return stat_all(&options);
 }

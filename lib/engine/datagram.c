@@ -44,6 +44,16 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 }
 
 int
+rove_ah_mac(const struct rove_ah *handle, uint8_t mac[6])
+{
+	if (!handle->ah.path.resolved)
+		return rv_fail(EAGAIN, "the neighbour %s has not answered yet",
+			       rv_address_text(&handle->route.neighbour->address));
+	memcpy(mac, handle->ah.path.headers, RTE_ETHER_ADDR_LEN);
+	return 0;
+}
+
+int
 rove_ah_destroy(struct rove_ah *handle)
 {
 	rv_route_clear(&handle->route);

@@ -143,7 +143,7 @@ describe_port(const struct rove_device *device, struct rove_device_info *info)
 	else
 		info->port_state = monitor->port.up ? ROVE_PORT_ACTIVE : ROVE_PORT_DOWN;
 	info->speed_mbps = monitor->port.up ? monitor->port.speed_mbps : 0;
-	info->lanes = rv_lanes(info->speed_mbps);
+	info->lanes = monitor->port.up ? monitor->lanes : 0;
 	info->mtu = device->interface.mtu;
 	info->vlan = device->interface.vlan;
 	memcpy(info->mac, &device->interface.mac, sizeof(info->mac));

@@ -153,12 +153,14 @@ static int
 run_eal(void)
 {
 	int saved_optind = optind, ret = 0;
-	struct rv_hush hush;
+	struct rv_hush hush = {.file = -1};
 
 	if (args.overflow)
 		return rv_fail(EINVAL, "there are too many EAL arguments");
 	rte_openlog_stream(stderr);
-	rv_hush_begin(&hush);
+	/* The EAL ends the process once it has printed its help. */
+	if (!USER_GAVE("-h", "--he"))
+		rv_hush_begin(&hush);
 	ret = rv_runtime_init_eal(args.argc, args.argv);
 	if (ret < 0)
 		ret = rv_fail(rte_errno == EINVAL && args.user_argc > 1 ? EINVAL : EIO,

@@ -10,6 +10,7 @@
 
 #include "diag/error.h"
 #include "engine/device.h"
+#include "link/mlx5dv/sysfs.h"
 #include "net/kernel.h"
 
 #define NS_PER_SECOND 1000000000
@@ -86,8 +87,26 @@ create(const struct rv_spec *spec, const struct rv_interface *interface, int nod
 }
 
 static int
-describe(const struct rv_spec *spec, struct rv_interface *interface, char netdev[IF_NAMESIZE],
-	 int *node)
+describe_adapter(const struct rv_spec *spec, struct rv_interface *interface,
+		 struct rv_adapter_entry *port)
+{
+	int ret = rv_sysfs_read_adapter(spec->target, port);
+
+	*interface = spec->interface;
+	if (ret == 0)
+		ret = rv_netdev_describe(port->netdev, interface);
+	if (ret < 0)
+		return ret;
+	if (interface->address_count > 0)
+		interface->mtu = RTE_ETHER_MTU;
+	else if (rv_kernel_addresses(interface))
+		interface->resolution = RV_RESOLVE_KERNEL;
+	interface->mtu = spec->interface.mtu ?: interface->mtu;
+	return 0;
+}
+
+static int
+describe(const struct rv_spec *spec, struct rv_interface *interface, struct rv_adapter_entry *port)
 {
 	int ret;
 
@@ -99,6 +118,7 @@ describe(const struct rv_spec *spec, struct rv_interface *interface, char netdev
 		interface->mtu = spec->interface.mtu ?: interface->mtu;
 		return 0;
 	case RV_MLX5DV:
+		return describe_adapter(spec, interface, port);
 	case RV_PORT:
 		*interface = spec->interface;
 		interface->mtu = interface->mtu ?: RTE_ETHER_MTU;
@@ -108,8 +128,8 @@ describe(const struct rv_spec *spec, struct rv_interface *interface, char netdev
 		if (ret < 0 && ret != -ENETDOWN)
 			return ret;
 		interface->mtu = RTE_MIN(interface->mtu, spec->interface.mtu ?: UINT32_MAX);
-		rte_strscpy(netdev, spec->target, IF_NAMESIZE);
-		*node = rv_kernel_node("net", spec->target);
+		rte_strscpy(port->netdev, spec->target, IF_NAMESIZE);
+		port->node = rv_kernel_node("net", spec->target);
 		return 0;
 	}
 }
@@ -117,20 +137,21 @@ describe(const struct rv_spec *spec, struct rv_interface *interface, char netdev
 int
 rove_device_inspect(const char *text, struct rove_device **result)
 {
-	char netdev[IF_NAMESIZE] = "";
+	struct rv_adapter_entry port = {.node = RV_ANY_NODE};
 	struct rv_interface interface;
 	struct rove_device *device;
-	int node = RV_ANY_NODE;
 	struct rv_spec spec;
 	int ret = rv_spec_parse(rv_spec_or_default(text), &spec);
 
 	if (ret == 0)
-		ret = describe(&spec, &interface, netdev, &node);
+		ret = describe(&spec, &interface, &port);
 	if (ret == 0)
-		ret = create(&spec, &interface, node, &device);
+		ret = create(&spec, &interface, port.node, &device);
 	if (ret < 0)
 		return ret;
-	ret = rv_monitor_start(device, &spec, netdev);
+	ret = rv_monitor_start(device, &spec, port.netdev);
+	if (spec.kind == RV_MLX5DV)
+		device->monitor.make = port.make;
 	if (ret == 0)
 		*result = device;
 	else
@@ -164,6 +185,12 @@ list_interface(void *listing, const char *name)
 	list(listing, "", name);
 }
 
+static void
+list_adapter(void *listing, const char *ibdev)
+{
+	list(listing, "mlx5dv:", ibdev);
+}
+
 int
 rove_device_list(struct rove_device_name *names, unsigned int max)
 {
@@ -173,5 +200,18 @@ rove_device_list(struct rove_device_name *names, unsigned int max)
 	list(&listing, "shm", "");
 	list(&listing, "loop", "");
 	ret = rv_kernel_list(list_interface, &listing);
+	rv_sysfs_list_adapters(list_adapter, &listing);
 	return ret < 0 ? ret : (int)listing.count;
+}
+
+int
+rove_device_find(const struct in6_addr *peer, struct rove_device_name *name)
+{
+	struct rv_interface local;
+
+	rv_interface_make_local(&local);
+	if (!rv_interface_owns(&local, peer))
+		return rv_kernel_egress(peer, name->spec);
+	strcpy(name->spec, "shm");
+	return 0;
 }

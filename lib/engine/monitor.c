@@ -7,6 +7,7 @@
 #include <rte_string_fns.h>
 
 #include "engine/device.h"
+#include "link/mlx5dv/sysfs.h"
 #include "net/kernel.h"
 
 #define PERIOD_NS (RV_MONITOR_PERIOD_MS * UINT64_C(1000000))
@@ -53,12 +54,23 @@ fail_qps(struct rv_worker *worker)
 	}
 }
 
+static uint32_t
+count_lanes(const struct rove_device *device, uint32_t speed_mbps)
+{
+	uint32_t lanes = 0;
+
+	if (device->monitor.adapter)
+		lanes = rv_sysfs_lanes(strchr(device->name, ':') + 1, speed_mbps);
+	return lanes ?: rv_lanes(speed_mbps);
+}
+
 /* The speed is kept while the port is down, to tell whether it comes back with another. */
 static void
 take_status(struct rove_device *device, struct rv_port_status now)
 {
 	struct rv_monitor *monitor = &device->monitor;
 	struct rv_port_status before = monitor->port;
+	uint32_t lanes = monitor->lanes;
 	bool went_down;
 
 	if (before.removed)
@@ -66,8 +78,11 @@ take_status(struct rove_device *device, struct rv_port_status now)
 	now.up &= !now.removed;
 	if (!now.up)
 		now.speed_mbps = before.speed_mbps;
+	else if (!before.up || now.speed_mbps != before.speed_mbps)
+		lanes = count_lanes(device, now.speed_mbps);
 	rte_seqcount_write_begin(&monitor->changes);
 	monitor->port = now;
+	monitor->lanes = lanes;
 	rte_seqcount_write_end(&monitor->changes);
 
 	went_down = before.up && (!now.up || now.downs != before.downs);
@@ -152,7 +167,7 @@ look(struct rv_timer *timer)
 	struct rv_monitor *monitor = &device->monitor;
 	struct rv_link *link = device->worker.link;
 	struct rv_kernel_news news = {
-		.ifindex = device->interface.ifindex,
+		.ifindex = monitor->ifindex,
 		.addresses = monitor->addresses_stale,
 		.take_neighbour = take_neighbour,
 		.context = device,
@@ -167,7 +182,8 @@ look(struct rv_timer *timer)
 		rv_neighbours_renew(device);
 		monitor->news_lost = false;
 	}
-	monitor->addresses_stale = !follow_interface(device, &news);
+	if (device->interface.resolution == RV_RESOLVE_KERNEL)
+		monitor->addresses_stale = !follow_interface(device, &news);
 	follow_port(device, &news);
 	if (monitor->count_wanted) {
 		if (link->count != NULL && !monitor->port.removed)
@@ -196,25 +212,34 @@ rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const c
 
 	if (spec->kind == RV_SHM || spec->kind == RV_LOOP)
 		return 0;
-	monitor->mtu_limit = spec->interface.mtu;
+	monitor->adapter = spec->kind == RV_MLX5DV;
+	/* A DPDK port keeps the MTU that it was started with. */
+	monitor->mtu_limit = link->status != NULL ? device->interface.mtu : spec->interface.mtu;
+	/* Inside a tunnel the interface is no longer the kernel's, but the port still is. */
+	monitor->ifindex =
+		netdev[0] != '\0' ? (int)if_nametoindex(netdev) : device->interface.ifindex;
 	rte_strscpy(monitor->netdev, netdev, sizeof(monitor->netdev));
 	if (link->make != NULL)
 		monitor->make = link->make(link);
 	else if (netdev[0] != '\0')
 		monitor->make = rv_netdev_make(netdev);
-	if (device->interface.resolution == RV_RESOLVE_KERNEL) {
+	if (monitor->ifindex != 0) {
 		int ret = rv_kernel_subscribe(&monitor->news);
 
 		if (ret < 0)
 			return ret;
 		/* They were read before the EAL started, and may have changed since. */
-		monitor->addresses_stale = true;
+		monitor->addresses_stale = device->interface.resolution == RV_RESOLVE_KERNEL;
 	}
 	monitor->port_unknown = link->status == NULL && netdev[0] == '\0';
 	if (!monitor->port_unknown)
 		monitor->port = read_status(device);
+	monitor->lanes = count_lanes(device, monitor->port.speed_mbps);
 	monitor->running = true;
 	set_timer(device, PERIOD_NS);
+	/* The neighbours may know our addresses from a run on another port. */
+	if (spec->kind == RV_PORT && !device->inspected)
+		rv_neighbours_renew(device);
 	return 0;
 }
 
@@ -222,4 +247,13 @@ void
 rv_monitor_stop(struct rove_device *device)
 {
 	rv_kernel_unsubscribe(device->monitor.news);
+}
+
+void
+rv_monitor_set_address(struct rove_device *device, uint32_t index, struct rv_prefix prefix)
+{
+	rte_seqcount_write_begin(&device->monitor.changes);
+	rv_interface_set(&device->interface, index, prefix);
+	rte_seqcount_write_end(&device->monitor.changes);
+	notify(device, &device->monitor.gids, ROVE_EVENT_GID_CHANGE, RV_GID_CHANGES);
 }

@@ -20,6 +20,8 @@
  */
 #define MAX_TOKENS 128u
 #define TOKEN_NS (5 * MS)
+/* Asking all neighbours in one turn would overflow the port's queue. */
+#define RENEWAL_GAP_NS 20000
 
 static void
 set_timer(struct rove_device *device, struct rv_timer *timer, uint64_t delay_ns)
@@ -258,10 +260,11 @@ rv_neighbour_get(struct rove_device *device, const struct in6_addr *source,
 }
 
 static void
-ask_soon(struct rv_neighbour *neighbour)
+ask_soon(struct rv_neighbour *neighbour, uint64_t delay_ns)
 {
 	struct rv_worker *worker = &neighbour->device->worker;
-	uint64_t soon = worker->turn.now + rv_ticks(&worker->turn, FIRST_INTERVAL_NS / 4);
+	uint64_t soon =
+		worker->turn.now + rv_ticks(&worker->turn, FIRST_INTERVAL_NS / 4 + delay_ns);
 
 	if (soon < neighbour->timer.expires)
 		rv_timer_set(&worker->wheel, &neighbour->timer, soon);
@@ -277,7 +280,7 @@ rv_neighbour_hurry(struct rv_neighbour *neighbour)
 	     turn->now < neighbour->answered + rv_ticks(turn, DOUBTED_FRESH_NS)))
 		return;
 	neighbour->urgent = true;
-	ask_soon(neighbour);
+	ask_soon(neighbour, 0);
 }
 
 void
@@ -311,8 +314,8 @@ rv_neighbour_input(struct rove_device *device, const struct rv_discovery *messag
 }
 
 /* A gratuitous ARP request, or an advertisement to all nodes. */
-static void
-announce(struct rove_device *device, const struct in6_addr *address)
+void
+rv_neighbours_announce(struct rove_device *device, const struct in6_addr *address)
 {
 	bool ipv6 = rv_is_ipv6(address);
 
@@ -326,14 +329,17 @@ rv_neighbours_renew(struct rove_device *device)
 {
 	const struct rv_interface *interface = &device->interface;
 	struct rv_neighbour *neighbour;
+	uint64_t delay_ns = 0;
 
 	for (unsigned int i = 0; i < RV_NEIGHBOUR_BUCKETS; i++) {
 		LIST_FOREACH(neighbour, &device->neighbours.buckets[i], link) {
 			neighbour->questions = 0;
-			ask_soon(neighbour);
+			ask_soon(neighbour, delay_ns);
+			delay_ns += RENEWAL_GAP_NS;
 		}
 	}
 	if (interface->resolution == RV_RESOLVE_OWN)
 		for (unsigned int i = 0; i < interface->address_count; i++)
-			announce(device, &interface->addresses[i].address);
+			if (rv_interface_has(interface, i))
+				rv_neighbours_announce(device, &interface->addresses[i].address);
 }

@@ -48,6 +48,8 @@ void rv_neighbour_update(struct rove_device *device, const struct in6_addr *addr
 			 const struct rte_ether_addr *mac);
 /* Learns from a message, and answers it if it asks for us. */
 void rv_neighbour_input(struct rove_device *device, const struct rv_discovery *message);
+/* Tells the link that an address is at our MAC address. */
+void rv_neighbours_announce(struct rove_device *device, const struct in6_addr *address);
 /* After a time without news, as when the link was down: asks for all, and announces us. */
 void rv_neighbours_renew(struct rove_device *device);
 

@@ -39,7 +39,8 @@ describe(struct opening *opening)
 	case RV_PORT:
 		*interface = spec->interface;
 		interface->resolution = RV_RESOLVE_OWN;
-		return 0;
+		/* A program that has started the EAL may have made the port with more privilege. */
+		return rte_lcore_count() == 0 ? rv_port_check_permission(spec->target) : 0;
 	case RV_KERNEL:
 		ret = rv_kernel_interface(spec->target, interface);
 		if (ret < 0)

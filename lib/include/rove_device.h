@@ -58,9 +58,17 @@ struct rove_device_name {
 
 /**
  * Copies up to `max` names of this machine's devices, and returns how many there are. It does not
- * start the EAL, and so lists no "port:".
+ * start the EAL, and so lists no "port:". Any thread may call it.
  */
 int rove_device_list(struct rove_device_name *names, unsigned int max);
+
+/**
+ * Names the device for an address: "shm" for 127.0.0.1 and ::1, else the kernel interface that has
+ * the address or leads to it. rove_device_select_gid() then gives the GID. Any thread may call it.
+ *
+ * @return 0; -ENETUNREACH without a route.
+ */
+int rove_device_find(const struct in6_addr *peer, struct rove_device_name *name);
 
 /**
  * Closes a device.
@@ -111,7 +119,7 @@ struct rove_device_info {
 	uint32_t mtu;	     /**< Ethernet's. */
 	uint32_t port_state; /**< enum rove_port_state */
 	uint32_t speed_mbps; /**< The effective speed; 0 if the port is down or has none. */
-	uint32_t lanes;	     /**< Those usual at that speed. */
+	uint32_t lanes;	     /**< An adapter's own, or else those usual at that speed. */
 	char driver[32];     /**< Empty if there is none, as is `firmware`. */
 	char firmware[60];
 };
@@ -129,6 +137,20 @@ int rove_device_gid(const struct rove_device *device, uint32_t index, struct in6
 
 /** The index of the GID that best suits `peer`. It is of the other family if none suits. */
 uint32_t rove_device_select_gid(const struct rove_device *device, const struct in6_addr *peer);
+
+/**
+ * Gives a further address to a port whose addresses come from ip=, and announces it to the
+ * neighbours. `prefix_len` counts as in ip=: up to 32 for IPv4. Call this and
+ * rove_device_delete_gid() where rove_poll() may be called. Both raise ROVE_EVENT_GID_CHANGE.
+ *
+ * @return The lowest free index, which it now has; -EEXIST; -ENOSPC beyond max_gid; -EPERM if the
+ * addresses are the kernel's, or fixed.
+ */
+int rove_device_add_gid(struct rove_device *device, const struct in6_addr *gid,
+			uint32_t prefix_len);
+
+/** Stops answering for an address. QPs and address handles that have it go on sending from it. */
+int rove_device_delete_gid(struct rove_device *device, uint32_t index);
 
 struct rove_counter {
 	const char *name;

@@ -20,6 +20,14 @@
  */
 int rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **ah);
 
+/**
+ * Gives the MAC address that the handle's frames go to: the peer's, or its gateway's. The thread
+ * that polls the device calls it.
+ *
+ * @return 0; -EAGAIN while it is unresolved, so poll the device and ask again.
+ */
+int rove_ah_mac(const struct rove_ah *ah, uint8_t mac[6]);
+
 /** A request that still waits to use the handle completes with ROVE_WC_LOC_QP_OP_ERR. */
 int rove_ah_destroy(struct rove_ah *ah);
 

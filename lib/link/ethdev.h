@@ -47,6 +47,8 @@ uint8_t *rv_ethdev_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 bool rv_ethdev_flush(struct rv_link *link);
 void rv_ethdev_count(struct rv_link *link);
 
+/* Explains what the virtual ports' drivers do not: that the process may not make such a port. */
+int rv_port_check_permission(const char *name);
 /* Finds a port that the EAL has, or probes it. */
 int rv_port_find(const char *name, uint16_t *port);
 /* Takes the port over, and fills in the interface's MAC address and MTU. */

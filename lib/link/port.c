@@ -2,9 +2,45 @@
 /* The link over a port that Rove has to itself. */
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "diag/error.h"
 #include "link/ethdev.h"
+
+static bool
+has_capability(unsigned int capability)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	return syscall(SYS_capget, &header, sets) < 0 ||
+	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+int
+rv_port_check_permission(const char *name)
+{
+	bool tap = strstr(name, "net_tap") == name || strstr(name, "net_tun") == name;
+
+	if (tap && !has_capability(CAP_NET_ADMIN))
+		return rv_fail(
+			EPERM,
+			"no permission to make the TAP interface of %s: run as root or with CAP_NET_ADMIN, or use the device shm",
+			name);
+	if (tap && faccessat(AT_FDCWD, "/dev/net/tun", R_OK | W_OK, AT_EACCESS) < 0)
+		return rv_fail_errno(
+			"%s needs /dev/net/tun, so load the module tun or pass it into the container",
+			name);
+	if (strstr(name, "net_af_") == name && !has_capability(CAP_NET_RAW))
+		return rv_fail(
+			EPERM,
+			"no permission to open the socket of %s: run as root or with CAP_NET_RAW, or use the device shm",
+			name);
+	return 0;
+}
 
 int
 rv_port_find(const char *name, uint16_t *port)
@@ -13,10 +49,10 @@ rv_port_find(const char *name, uint16_t *port)
 
 	if (rte_eth_dev_get_port_by_name(name, port) != 0 &&
 	    (rte_dev_probe(name) != 0 || rte_eth_dev_get_port_by_name(name, port) != 0))
-		return rv_fail(
-			ENODEV,
-			"DPDK has no port '%s': give a PCI address that is bound to a DPDK driver, or the name of a --vdev in the EAL arguments",
-			name);
+		return rv_port_check_permission(name) ?:
+							rv_fail(ENODEV,
+								"DPDK has no port '%s': give a PCI address that is bound to a DPDK driver, or the name of a --vdev in the EAL arguments",
+								name);
 	if (rte_eth_dev_owner_get(*port, &owner) == 0 && owner.id != RTE_ETH_DEV_NO_OWNER)
 		return rv_fail(EBUSY, "the port '%s' is in use by %s", name, owner.name);
 	return 0;

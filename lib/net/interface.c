@@ -67,31 +67,38 @@ rv_interface_owns(const struct rv_interface *interface, const struct in6_addr *a
 	return false;
 }
 
+void
+rv_interface_set(struct rv_interface *interface, unsigned int index, struct rv_prefix prefix)
+{
+	unsigned int count = RTE_MAX(interface->address_count, index + 1);
+
+	interface->addresses[index] = prefix;
+	while (count > 0 && !rv_interface_has(interface, count - 1))
+		count--;
+	interface->address_count = count;
+}
+
 bool
 rv_interface_follow(struct rv_interface *interface, const struct rv_interface *now)
 {
-	struct rv_prefix *addresses = interface->addresses;
-	unsigned int *count = &interface->address_count, hole = 0;
+	unsigned int hole = 0;
 	bool changed = false;
 
-	for (unsigned int i = 0; i < *count; i++) {
+	for (unsigned int i = 0; i < interface->address_count; i++) {
 		if (rv_interface_has(interface, i) &&
-		    !rv_interface_owns(now, &addresses[i].address)) {
-			addresses[i] = (struct rv_prefix){0};
+		    !rv_interface_owns(now, &interface->addresses[i].address)) {
+			rv_interface_set(interface, i, (struct rv_prefix){0});
 			changed = true;
 		}
 	}
 	for (unsigned int i = 0; i < now->address_count; i++) {
 		if (rv_interface_owns(interface, &now->addresses[i].address))
 			continue;
-		while (hole < *count && rv_interface_has(interface, hole))
+		while (hole < interface->address_count && rv_interface_has(interface, hole))
 			hole++;
-		addresses[hole] = now->addresses[i];
-		*count = RTE_MAX(*count, hole + 1);
+		rv_interface_set(interface, hole, now->addresses[i]);
 		changed = true;
 	}
-	while (*count > 0 && !rv_interface_has(interface, *count - 1))
-		--*count;
 	return changed;
 }
 
@@ -154,7 +161,8 @@ rv_interface_route(const struct rv_interface *interface, const struct in6_addr *
 	bool on_link = IN6_IS_ADDR_LINKLOCAL(peer) || interface->tunnel_overhead != 0;
 
 	for (unsigned int i = 0; i < interface->address_count; i++)
-		on_link |= contains(&interface->addresses[i], peer);
+		on_link |=
+			rv_interface_has(interface, i) && contains(&interface->addresses[i], peer);
 	*next_hop = on_link ? *peer : interface->gateways[rv_is_ipv6(peer)];
 	if (IN6_IS_ADDR_UNSPECIFIED(next_hop))
 		return rv_fail(ENETUNREACH, "%s is on none of the device's subnets: add gw=ADDRESS",

@@ -62,6 +62,8 @@ const char *rv_address_format(const struct in6_addr *address, char text[INET6_AD
 /* Makes it the interface of a link within one machine: 127.0.0.1 and ::1, for all its ends. */
 void rv_interface_make_local(struct rv_interface *interface);
 bool rv_interface_owns(const struct rv_interface *interface, const struct in6_addr *address);
+/* `index` is at most `address_count`. A prefix that is all zeros deletes the address. */
+void rv_interface_set(struct rv_interface *interface, unsigned int index, struct rv_prefix prefix);
 /* Takes the addresses of `now`. Those that stay keep their indexes. Returns true on a change. */
 bool rv_interface_follow(struct rv_interface *interface, const struct rv_interface *now);
 /* The MAC address as a modified EUI-64, which is how Linux makes a RoCE device's GUID. */

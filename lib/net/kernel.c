@@ -4,7 +4,6 @@
 #include "net/kernel.h"
 
 #include <errno.h>
-#include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <net/if_arp.h>
@@ -14,108 +13,16 @@
 #include <unistd.h>
 
 #include "diag/error.h"
+#include "net/netlink.h"
 
-#define REQUEST_SIZE 256
-#define REPLY_SIZE 32768
-#define MAX_ATTRIBUTE 31 /* above every type that is read here */
 #define DISCARD_PORT 9
 #define NEWS_AT_ONCE 32
 #define NUD_USABLE (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_PROBE | NUD_STALE | NUD_DELAY)
-
-struct request {
-	_Alignas(struct nlmsghdr) char bytes[REQUEST_SIZE];
-	struct nlmsghdr *header;
-};
-
-struct attributes {
-	const struct nlattr *by_type[MAX_ATTRIBUTE + 1];
-};
-
-/* Returns the zeroed header of the request's own type. */
-static void *
-begin(struct request *request, uint16_t type, uint16_t flags, size_t header_size)
-{
-	memset(request, 0, sizeof(*request));
-	request->header = mnl_nlmsg_put_header(request->bytes);
-	request->header->nlmsg_type = type;
-	request->header->nlmsg_flags = NLM_F_REQUEST | flags;
-	return mnl_nlmsg_put_extra_header(request->header, header_size);
-}
-
-/* Calls `take` for each message of the answer. On failure it returns false with errno set. */
-static bool
-ask(const struct request *request, mnl_cb_t take, void *context)
-{
-	struct mnl_socket *netlink = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
-	_Alignas(struct nlmsghdr) char reply[REPLY_SIZE];
-	int ret = MNL_CB_ERROR, code;
-
-	if (netlink == NULL)
-		return false;
-	if (mnl_socket_sendto(netlink, request->header, request->header->nlmsg_len) > 0) {
-		do {
-			ssize_t len = mnl_socket_recvfrom(netlink, reply, sizeof(reply));
-
-			ret = len > 0 ? mnl_cb_run(reply, len, 0, 0, take, context) : MNL_CB_ERROR;
-		} while (ret == MNL_CB_OK);
-	}
-	code = errno;
-	mnl_socket_close(netlink);
-	errno = code;
-	return ret == MNL_CB_STOP;
-}
-
-static int
-keep_attribute(const struct nlattr *attribute, void *context)
-{
-	struct attributes *attributes = context;
-
-	if (mnl_attr_get_type(attribute) <= MAX_ATTRIBUTE)
-		attributes->by_type[mnl_attr_get_type(attribute)] = attribute;
-	return MNL_CB_OK;
-}
-
-static struct attributes
-attributes_of(const struct nlmsghdr *message, size_t header_size)
-{
-	struct attributes attributes = {0};
-
-	mnl_attr_parse(message, header_size, keep_attribute, &attributes);
-	return attributes;
-}
 
 static uint8_t
 family_of(const struct in6_addr *address)
 {
 	return rv_is_ipv6(address) ? AF_INET6 : AF_INET;
-}
-
-static void
-put_address(struct request *request, uint16_t type, const struct in6_addr *address)
-{
-	if (rv_is_ipv6(address))
-		mnl_attr_put(request->header, type, sizeof(*address), address);
-	else
-		mnl_attr_put_u32(request->header, type, address->s6_addr32[3]);
-}
-
-static struct in6_addr
-get_address(const struct nlattr *attribute)
-{
-	const void *bytes = mnl_attr_get_payload(attribute);
-
-	if (mnl_attr_get_payload_len(attribute) == sizeof(struct in6_addr))
-		return *(const struct in6_addr *)bytes;
-	return rv_map_ipv4(bytes);
-}
-
-static bool
-get_mac(const struct nlattr *attribute, struct rte_ether_addr *mac)
-{
-	if (attribute == NULL || mnl_attr_get_payload_len(attribute) != sizeof(*mac))
-		return false;
-	memcpy(mac, mnl_attr_get_payload(attribute), sizeof(*mac));
-	return true;
 }
 
 static bool
@@ -133,14 +40,14 @@ static int
 take_link(const struct nlmsghdr *message, void *context)
 {
 	const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
-	struct attributes attributes = attributes_of(message, sizeof(*link));
+	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(*link));
 	struct link_answer *answer = context;
 
 	answer->interface->ifindex = link->ifi_index;
 	answer->interface->mtu = mnl_attr_get_u32(attributes.by_type[IFLA_MTU]);
 	answer->up = link->ifi_flags & IFF_UP;
-	answer->ethernet = is_ethernet(link) &&
-			   get_mac(attributes.by_type[IFLA_ADDRESS], &answer->interface->mac);
+	answer->ethernet = is_ethernet(link) && rv_netlink_mac(attributes.by_type[IFLA_ADDRESS],
+							       &answer->interface->mac);
 	return MNL_CB_STOP;
 }
 
@@ -154,7 +61,7 @@ static int
 take_address(const struct nlmsghdr *message, void *context)
 {
 	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
-	struct attributes attributes = attributes_of(message, sizeof(*header));
+	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(*header));
 	const struct nlattr *local =
 		attributes.by_type[IFA_LOCAL] ?: attributes.by_type[IFA_ADDRESS];
 	struct rv_interface *interface = context;
@@ -165,7 +72,7 @@ take_address(const struct nlmsghdr *message, void *context)
 	    (header->ifa_family != AF_INET && header->ifa_family != AF_INET6) ||
 	    interface->address_count == RV_MAX_ADDRESSES)
 		return MNL_CB_OK;
-	prefix.address = get_address(local);
+	prefix.address = rv_netlink_address(local);
 	prefix.len =
 		header->ifa_prefixlen + (header->ifa_family == AF_INET ? RV_MAPPED_PREFIX_LEN : 0);
 
@@ -181,18 +88,18 @@ take_address(const struct nlmsghdr *message, void *context)
 bool
 rv_kernel_addresses(struct rv_interface *interface)
 {
-	struct request request;
+	struct rv_request request;
 
-	begin(&request, RTM_GETADDR, NLM_F_DUMP, sizeof(struct ifaddrmsg));
-	return ask(&request, take_address, interface);
+	rv_netlink_begin(&request, RTM_GETADDR, NLM_F_DUMP, sizeof(struct ifaddrmsg));
+	return rv_netlink_ask(&request, take_address, interface);
 }
 
 int
 rv_kernel_interface(const char *name, struct rv_interface *interface)
 {
 	struct link_answer answer = {.interface = interface};
-	struct request request;
-	struct ifinfomsg *link = begin(&request, RTM_GETLINK, 0, sizeof(*link));
+	struct rv_request request;
+	struct ifinfomsg *link = rv_netlink_begin(&request, RTM_GETLINK, 0, sizeof(*link));
 
 	*interface = (struct rv_interface){.resolution = RV_RESOLVE_KERNEL};
 	link->ifi_index = if_nametoindex(name);
@@ -201,7 +108,7 @@ rv_kernel_interface(const char *name, struct rv_interface *interface)
 			ENODEV,
 			"there is no device or network interface '%s': use shm, loop, port:NAME or a name from 'ip link'",
 			name);
-	if (!ask(&request, take_link, &answer))
+	if (!rv_netlink_ask(&request, take_link, &answer))
 		return rv_fail_errno("cannot ask the kernel about %s", name);
 	if (!answer.ethernet)
 		return rv_fail(ENODEV, "%s is not an Ethernet interface, which RoCE needs", name);
@@ -221,7 +128,7 @@ static int
 take_name(const struct nlmsghdr *message, void *context)
 {
 	const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
-	struct attributes attributes = attributes_of(message, sizeof(*link));
+	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(*link));
 	const struct name_taker *taker = context;
 
 	if (is_ethernet(link) && attributes.by_type[IFLA_IFNAME] != NULL)
@@ -232,10 +139,10 @@ take_name(const struct nlmsghdr *message, void *context)
 int
 rv_kernel_list(void (*take)(void *context, const char *name), void *context)
 {
-	struct request request;
+	struct rv_request request;
 
-	begin(&request, RTM_GETLINK, NLM_F_DUMP, sizeof(struct ifinfomsg));
-	if (!ask(&request, take_name, &(struct name_taker){take, context}))
+	rv_netlink_begin(&request, RTM_GETLINK, NLM_F_DUMP, sizeof(struct ifinfomsg));
+	if (!rv_netlink_ask(&request, take_name, &(struct name_taker){take, context}))
 		return rv_fail_errno("cannot list the kernel's interfaces");
 	return 0;
 }
@@ -259,10 +166,10 @@ rv_kernel_node(const char *class, const char *name)
 static int
 take_route(const struct nlmsghdr *message, void *next_hop)
 {
-	struct attributes attributes = attributes_of(message, sizeof(struct rtmsg));
+	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(struct rtmsg));
 
 	if (attributes.by_type[RTA_GATEWAY] != NULL)
-		*(struct in6_addr *)next_hop = get_address(attributes.by_type[RTA_GATEWAY]);
+		*(struct in6_addr *)next_hop = rv_netlink_address(attributes.by_type[RTA_GATEWAY]);
 	return MNL_CB_STOP;
 }
 
@@ -270,16 +177,48 @@ int
 rv_kernel_route(const struct rv_interface *interface, const struct in6_addr *peer,
 		struct in6_addr *next_hop)
 {
-	struct request request;
-	struct rtmsg *route = begin(&request, RTM_GETROUTE, 0, sizeof(*route));
+	struct rv_request request;
+	struct rtmsg *route = rv_netlink_begin(&request, RTM_GETROUTE, 0, sizeof(*route));
 
 	route->rtm_family = family_of(peer);
-	put_address(&request, RTA_DST, peer);
+	rv_netlink_put_address(&request, RTA_DST, peer);
 	mnl_attr_put_u32(request.header, RTA_OIF, interface->ifindex);
 	*next_hop = *peer;
-	if (!ask(&request, take_route, next_hop))
+	if (!rv_netlink_ask(&request, take_route, next_hop))
 		return rv_fail(ENETUNREACH,
 			       "the kernel has no route to %s on this interface: see 'ip route'",
+			       rv_address_text(peer));
+	return 0;
+}
+
+static int
+take_egress(const struct nlmsghdr *message, void *ifindex)
+{
+	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(struct rtmsg));
+
+	if (attributes.by_type[RTA_OIF] != NULL)
+		*(uint32_t *)ifindex = mnl_attr_get_u32(attributes.by_type[RTA_OIF]);
+	return MNL_CB_STOP;
+}
+
+int
+rv_kernel_egress(const struct in6_addr *peer, char name[IF_NAMESIZE])
+{
+	struct rv_request request;
+	struct rtmsg *route = rv_netlink_begin(&request, RTM_GETROUTE, 0, sizeof(*route));
+	uint32_t ifindex = 0;
+
+	route->rtm_family = family_of(peer);
+	/* For an address of this machine, the table's entry names the interface that has it. */
+	route->rtm_flags = RTM_F_FIB_MATCH;
+	rv_netlink_put_address(&request, RTA_DST, peer);
+	/* An entry with several paths names none, and the kernel must choose. */
+	if (rv_netlink_ask(&request, take_egress, &ifindex) && ifindex == 0) {
+		route->rtm_flags = 0;
+		rv_netlink_ask(&request, take_egress, &ifindex);
+	}
+	if (if_indextoname(ifindex, name) == NULL)
+		return rv_fail(ENETUNREACH, "the kernel has no route to %s: see 'ip route'",
 			       rv_address_text(peer));
 	return 0;
 }
@@ -294,14 +233,14 @@ static int
 take_neighbour(const struct nlmsghdr *message, void *context)
 {
 	const struct ndmsg *neighbour = mnl_nlmsg_get_payload(message);
-	struct attributes attributes = attributes_of(message, sizeof(*neighbour));
+	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(*neighbour));
 	struct neighbour_answer *answer = context;
 
 	if ((neighbour->ndm_family != AF_INET && neighbour->ndm_family != AF_INET6) ||
 	    !(neighbour->ndm_state & NUD_USABLE) || attributes.by_type[NDA_DST] == NULL ||
-	    !get_mac(attributes.by_type[NDA_LLADDR], &answer->mac))
+	    !rv_netlink_mac(attributes.by_type[NDA_LLADDR], &answer->mac))
 		return MNL_CB_ERROR;
-	answer->address = get_address(attributes.by_type[NDA_DST]);
+	answer->address = rv_netlink_address(attributes.by_type[NDA_DST]);
 	answer->stale = neighbour->ndm_state & NUD_STALE;
 	return MNL_CB_STOP;
 }
@@ -330,13 +269,13 @@ rv_kernel_neighbour(const struct rv_interface *interface, const struct in6_addr 
 		    struct rte_ether_addr *mac)
 {
 	struct neighbour_answer answer;
-	struct request request;
-	struct ndmsg *neighbour = begin(&request, RTM_GETNEIGH, 0, sizeof(*neighbour));
+	struct rv_request request;
+	struct ndmsg *neighbour = rv_netlink_begin(&request, RTM_GETNEIGH, 0, sizeof(*neighbour));
 
 	neighbour->ndm_family = family_of(address);
 	neighbour->ndm_ifindex = interface->ifindex;
-	put_address(&request, NDA_DST, address);
-	if (!ask(&request, take_neighbour, &answer))
+	rv_netlink_put_address(&request, NDA_DST, address);
+	if (!rv_netlink_ask(&request, take_neighbour, &answer))
 		return false;
 	/* The kernel does not see our packets, so it would never learn that the entry is in use. */
 	if (answer.stale)
@@ -386,7 +325,7 @@ static void
 take_link_news(const struct nlmsghdr *message, struct rv_kernel_news *news)
 {
 	const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
-	struct attributes attributes = attributes_of(message, sizeof(*link));
+	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(*link));
 
 	news->links = true;
 	/* A bridge tells of its ports in the same messages, under its own family. */
@@ -432,7 +371,7 @@ take_news(const struct nlmsghdr *message, void *context)
 void
 rv_kernel_read_news(struct mnl_socket *netlink, struct rv_kernel_news *news)
 {
-	_Alignas(struct nlmsghdr) char message[REPLY_SIZE];
+	_Alignas(struct nlmsghdr) char message[RV_NETLINK_REPLY_SIZE];
 
 	for (int i = 0; i < NEWS_AT_ONCE; i++) {
 		ssize_t len = mnl_socket_recvfrom(netlink, message, sizeof(message));
@@ -457,11 +396,11 @@ take_present_link(const struct nlmsghdr *message, void *news)
 void
 rv_kernel_recover_news(struct rv_kernel_news *news)
 {
-	struct request request;
-	struct ifinfomsg *link = begin(&request, RTM_GETLINK, 0, sizeof(*link));
+	struct rv_request request;
+	struct ifinfomsg *link = rv_netlink_begin(&request, RTM_GETLINK, 0, sizeof(*link));
 
 	link->ifi_index = news->ifindex;
 	news->addresses = news->links = true;
-	if (!ask(&request, take_present_link, news))
+	if (!rv_netlink_ask(&request, take_present_link, news))
 		news->removed |= errno == ENODEV;
 }

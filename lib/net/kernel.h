@@ -24,6 +24,9 @@ int rv_kernel_node(const char *class, const char *name);
 int rv_kernel_route(const struct rv_interface *interface, const struct in6_addr *peer,
 		    struct in6_addr *next_hop);
 
+/* The interface that has this address, or else the one that leads to it. */
+int rv_kernel_egress(const struct in6_addr *peer, char name[IF_NAMESIZE]);
+
 /* Gives a neighbour's MAC address if the kernel has it. If that is stale, the kernel checks it. */
 bool rv_kernel_neighbour(const struct rv_interface *interface, const struct in6_addr *address,
 			 struct rte_ether_addr *mac);

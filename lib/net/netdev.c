@@ -13,6 +13,8 @@
 
 #include <rte_string_fns.h>
 
+#include "diag/error.h"
+
 static int
 request(const char *name, unsigned long command, struct ifreq *ifr)
 {
@@ -30,6 +32,24 @@ static int
 ethtool(const char *name, void *command)
 {
 	return request(name, SIOCETHTOOL, &(struct ifreq){.ifr_data = command});
+}
+
+int
+rv_netdev_describe(const char *name, struct rv_interface *interface)
+{
+	struct ifreq index = {0}, mac = {0}, mtu = {0};
+	int ret = request(name, SIOCGIFINDEX, &index);
+
+	if (ret == 0)
+		ret = request(name, SIOCGIFHWADDR, &mac);
+	if (ret == 0)
+		ret = request(name, SIOCGIFMTU, &mtu);
+	if (ret < 0)
+		return rv_fail(-ret, "cannot ask the kernel about %s: %s", name, strerror(-ret));
+	interface->ifindex = index.ifr_ifindex;
+	interface->mtu = mtu.ifr_mtu;
+	memcpy(&interface->mac, mac.ifr_hwaddr.sa_data, sizeof(interface->mac));
+	return 0;
 }
 
 struct rv_port_status

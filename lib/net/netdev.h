@@ -3,8 +3,7 @@
 #ifndef RV_NET_NETDEV_H
 #define RV_NET_NETDEV_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "net/interface.h"
 
 struct rv_port_status {
 	bool up, removed;
@@ -16,6 +15,9 @@ struct rv_port_make {
 	char driver[32];
 	char firmware[60];
 };
+
+/* Fills in the index, the MAC address and the MTU. */
+int rv_netdev_describe(const char *name, struct rv_interface *interface);
 
 /* These may wait for the kernel's network lock and for the adapter's firmware. */
 struct rv_port_status rv_netdev_status(const char *name);

@@ -58,6 +58,7 @@ setup(void **state)
 	rig.device->worker.link->status = port_status;
 	port = (struct rv_port_status){.up = true, .speed_mbps = 100000};
 	assert_ok(rv_monitor_start(rig.device, &spec, ""));
+	assert_int_equal(rv_load32(take_sent()->data + ARP_TARGET), IP(US_HOST));
 	/* 1.07 s, for eight tries. */
 	rig.attr.timeout = 18;
 	rig.attr.retry_cnt = 7;
@@ -267,6 +268,65 @@ PORT_TEST(a_flood_of_absent_addresses_is_paced_and_starves_nobody)
 	give_arp(ARP_REPLY, PEER + 1, 0xbb, US_HOST);
 	forget_sent();
 	assert_int_equal(run_for(5 * SECOND), 0);
+}
+
+PORT_TEST(a_handle_tells_its_mac_address_once_it_has_one)
+{
+	struct rove_av av = av_to(FAR_HOST);
+	struct rove_ah *ah;
+	uint8_t mac[6];
+
+	assert_ok(rove_ah_create(rig.pd, &av, &ah));
+	assert_refused(rove_ah_mac(ah, mac), EAGAIN, "198.18.0.254");
+	give_arp(ARP_REPLY, GATEWAY, 0xcc, US_HOST);
+	assert_ok(rove_ah_mac(ah, mac));
+	assert_memory_equal(mac, ((uint8_t[]){2, 0, 0, 0, 1, 0xcc}), sizeof(mac));
+	assert_ok(rove_ah_destroy(ah));
+}
+
+static int
+add_address(uint32_t host, uint32_t prefix_len)
+{
+	struct rove_av av = av_to(host);
+
+	return rove_device_add_gid(rig.device, &av.dgid, prefix_len);
+}
+
+PORT_TEST(an_added_address_is_announced_and_answered_until_it_is_deleted)
+{
+	struct in6_addr gid;
+
+	assert_int_equal(add_address(7, 16), 1);
+	assert_int_equal(add_address(FAR_HOST + 1, 16), 2);
+	expect_event(ROVE_EVENT_GID_CHANGE);
+	expect_question(7);
+	expect_question(FAR_HOST + 1);
+	give_arp(ARP_REQUEST, PEER, 0xaa, 7);
+	assert_int_equal(rv_load32(take_sent()->data + ARP_SENDER), IP(7));
+	connect_to(FAR_HOST);
+	expect_question(FAR_HOST);
+
+	assert_ok(rove_device_delete_gid(rig.device, 1));
+	expect_event(ROVE_EVENT_GID_CHANGE);
+	give_arp(ARP_REQUEST, PEER, 0xaa, 7);
+	expect_silence();
+	assert_refused(rove_device_delete_gid(rig.device, 1), ENODATA, "has gone");
+	assert_ok(rove_device_gid(rig.device, 2, &gid));
+	assert_int_equal(add_address(8, 16), 1);
+}
+
+PORT_TEST(wrong_addresses_are_refused)
+{
+	assert_refused(add_address(US_HOST, 16), EEXIST, "198.18.0.1");
+	assert_refused(add_address(7, 33), EINVAL, "33 bits");
+	assert_refused(rove_device_add_gid(rig.device, &in6addr_any, 0), EINVAL, "not the address");
+	assert_refused(rove_device_delete_gid(rig.device, 1), EINVAL, "no GID 1");
+	expect_no_event();
+	for (int i = 1; i < RV_MAX_ADDRESSES; i++)
+		assert_int_equal(add_address(US_HOST + i, 16), i);
+	assert_refused(add_address(GATEWAY - 1, 16), ENOSPC, "64 GIDs");
+	rig.device->interface.resolution = RV_RESOLVE_KERNEL;
+	assert_refused(rove_device_delete_gid(rig.device, 0), EPERM, "ip address");
 }
 
 static struct rove_device_info

@@ -108,6 +108,8 @@ sysfs_create(const struct port *port)
 	add_guid(ibdev, "node_guid", port_guid(port));
 	add_guid(ibdev, "sys_image_guid", port_guid(port));
 	add_line(ibdev, "ports/1/hw_counters/out_of_buffer", "0");
+	if (port_read(port, SET_ROCE))
+		add_line(ibdev, "ports/1/gids/0", "0000:0000:0000:0000:0000:0000:0000:0000");
 
 	if (port->index == 0)
 		add_line("class/infiniband_verbs", "abi_version", "%d", UVERBS_ABI);

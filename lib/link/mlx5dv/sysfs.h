@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What can be known of a ConnectX adapter without opening it. */
+#ifndef RV_LINK_MLX5DV_SYSFS_H
+#define RV_LINK_MLX5DV_SYSFS_H
+
+#include <net/if.h>
+
+#include "net/netdev.h"
+
+struct rv_adapter_entry {
+	char netdev[IF_NAMESIZE];
+	struct rv_port_make make;
+	int node;
+};
+
+/* Calls `take` for each adapter whose port is Ethernet. */
+void rv_sysfs_list_adapters(void (*take)(void *context, const char *ibdev), void *context);
+int rv_sysfs_read_adapter(const char *ibdev, struct rv_adapter_entry *entry);
+/* The lanes of its link, or 0 unless the kernel gives them for this very speed. */
+uint32_t rv_sysfs_lanes(const char *ibdev, uint32_t speed_mbps);
+
+#endif

@@ -52,19 +52,36 @@ set(const char *variable, const char *value)
 	return setenv(variable, value, 1) == 0 ? STATUS_OK : fail("too little memory");
 }
 
-/* At the end, since a sanitizer that is there already must stay first. */
 static int
-append(const char *variable, const char *item)
+join(const char *variable, const char *first, const char *second)
 {
-	const char *before = getenv(variable) ?: "";
 	char *list;
 	int status;
 
-	if (asprintf(&list, "%s%s%s", before, before[0] != '\0' ? ":" : "", item) < 0)
+	if (first == NULL || first[0] == '\0')
+		return set(variable, second);
+	if (asprintf(&list, "%s:%s", first, second) < 0)
 		return fail("too little memory");
 	status = set(variable, list);
 	free(list);
 	return status;
+}
+
+/* At the end, since a sanitizer that is preloaded already must stay first. */
+static int
+append(const char *variable, const char *item)
+{
+	return join(variable, getenv(variable), item);
+}
+
+/* Beside the library is the one command that has to know of rove0, and cannot by itself. */
+static int
+offer_commands(const char *library)
+{
+	char directory[PATH_MAX + sizeof("/bin")];
+
+	sprintf(directory, "%.*s/bin", (int)(strrchr(library, '/') - library), library);
+	return getenv("PATH") != NULL ? join("PATH", directory, getenv("PATH")) : STATUS_OK;
 }
 
 /* It lies below librove's directory, both in the build and once installed. */
@@ -96,6 +113,8 @@ preload(void)
 		return status;
 	if (strchr(path, ':') != NULL)
 		return fail("cannot preload %s: move it to a path without a colon", path);
+	if (offer_commands(path) != STATUS_OK)
+		return STATUS_FAILED;
 	if (strchr(path, ' ') == NULL)
 		return append("LD_PRELOAD", path);
 	/* A space would end an item of LD_PRELOAD, but not one of the search path. */

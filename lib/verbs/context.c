@@ -102,8 +102,8 @@ static void
 free_context(struct vb_context *context)
 {
 	close(context->verbs.context.cmd_fd);
-	vb_mailbox_close(&context->events);
-	free(context);
+	if (vb_mailbox_close(&context->events))
+		free(context);
 }
 
 VB_EXPORT struct ibv_context *

@@ -56,8 +56,8 @@ ibv_destroy_comp_channel(struct ibv_comp_channel *ibv)
 		return REAL(ibv_destroy_comp_channel)(ibv);
 	if (used)
 		return vb_refuse(EBUSY, "the completion channel still has queues");
-	vb_mailbox_close(&channel->mailbox);
-	free(channel);
+	if (vb_mailbox_close(&channel->mailbox))
+		free(channel);
 	return 0;
 }
 

@@ -15,11 +15,12 @@ int
 vb_mailbox_open(struct vb_mailbox *mailbox)
 {
 	TAILQ_INIT(&mailbox->letters);
+	mailbox->readers = 0;
 	mailbox->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
 	return mailbox->fd >= 0 ? 0 : errno;
 }
 
-void
+bool
 vb_mailbox_close(struct vb_mailbox *mailbox)
 {
 	struct vb_letter *letter, *next;
@@ -28,7 +29,10 @@ vb_mailbox_close(struct vb_mailbox *mailbox)
 		next = TAILQ_NEXT(letter, link);
 		free(letter);
 	}
+	TAILQ_INIT(&mailbox->letters);
 	close(mailbox->fd);
+	mailbox->fd = -1;
+	return mailbox->readers == 0;
 }
 
 void
@@ -62,18 +66,34 @@ vb_mailbox_discard(struct vb_mailbox *mailbox, const void *about)
 	}
 }
 
+static void
+stop_reading(void *mailbox)
+{
+	((struct vb_mailbox *)mailbox)->readers--;
+}
+
+static bool
+await_letter(struct vb_mailbox *mailbox)
+{
+	int fd = mailbox->fd, ret;
+
+	mailbox->readers++;
+	vb_unlock();
+	pthread_cleanup_push(stop_reading, mailbox);
+	ret = eventfd_read(fd, &(eventfd_t){0});
+	pthread_cleanup_pop(false);
+	vb_lock();
+	stop_reading(mailbox);
+	return ret == 0;
+}
+
 struct vb_letter *
 vb_mailbox_take(struct vb_mailbox *mailbox)
 {
 	struct vb_letter *letter;
-	eventfd_t count;
-	int ret;
 
 	do {
-		vb_unlock();
-		ret = eventfd_read(mailbox->fd, &count);
-		vb_lock();
-		if (ret < 0)
+		if (!await_letter(mailbox))
 			return NULL;
 		letter = TAILQ_FIRST(&mailbox->letters);
 	} while (letter == NULL);

@@ -3,6 +3,8 @@
 #ifndef RV_VERBS_MAILBOX_H
 #define RV_VERBS_MAILBOX_H
 
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/queue.h>
 
 /* It is the first member of an event from malloc(). */
@@ -14,11 +16,16 @@ struct vb_letter {
 struct vb_mailbox {
 	TAILQ_HEAD(, vb_letter) letters;
 	int fd; /* an eventfd that counts them */
+	atomic_uint readers;
 };
 
 /* Returns 0 or an errno. */
 int vb_mailbox_open(struct vb_mailbox *mailbox);
-void vb_mailbox_close(struct vb_mailbox *mailbox);
+/*
+ * Returns false if a thread has been waiting in it and has not come back. That one waits for ever,
+ * as it would in the kernel, but a signal can still wake it: so the memory must stay.
+ */
+bool vb_mailbox_close(struct vb_mailbox *mailbox);
 
 /* The rest need the lock. */
 void vb_mailbox_post(struct vb_mailbox *mailbox, struct vb_letter *letter);

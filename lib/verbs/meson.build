@@ -7,17 +7,26 @@ if not build_verbs
 endif
 ibverbs_header = ibverbs_header.partial_dependency(compile_args: true, includes: true)
 
-verbs_args = ['-fno-plt']
+verbs_dir = get_option('libdir') / 'rove'
+# libc declares paths as never NULL, but the kernel answers EFAULT to one that is.
+verbs_args = ['-fno-plt', '-fno-delete-null-pointer-checks']
 if cc.has_header_symbol('infiniband/verbs.h', 'ibv_wr_flush', dependencies: ibverbs_header)
     verbs_args += '-DHAVE_IBV_WR_FLUSH'
 endif
 
 librove_verbs = shared_module('rove-verbs', files(
         'batch.c',
+        'cm_address.c',
+        'cm_connection.c',
+        'cm_device.c',
+        'cm_event.c',
+        'cm_id.c',
+        'cm_kernel.c',
         'context.c',
         'cq.c',
         'datagram.c',
         'event.c',
+        'libc.c',
         'lock.c',
         'mailbox.c',
         'memory.c',
@@ -31,8 +40,10 @@ librove_verbs = shared_module('rove-verbs', files(
         'qp.c',
         'query.c',
         'srq.c',
+        'sysfs.c',
         'unsupported.c',
     ), c_args: verbs_args, dependencies: [rove_dep, dpdk, ibverbs_header, threads],
     gnu_symbol_visibility: 'hidden', link_depends: 'version.map',
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
-    install: true, install_dir: get_option('libdir') / 'rove', install_rpath: '$ORIGIN/..')
+    install: true, install_dir: verbs_dir, install_rpath: '$ORIGIN/..')
+subdir('bin')

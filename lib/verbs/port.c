@@ -32,7 +32,7 @@ describe_rate(const struct rove_device_info *info, struct ibv_port_attr *attr)
 	static const uint8_t widths[] = {[1] = 1, [2] = 16, [4] = 2, [8] = 4, [12] = 8};
 	uint32_t lanes =
 		info->lanes < RTE_DIM(widths) && widths[info->lanes] != 0 ? info->lanes : 1;
-	uint32_t mbps = info->speed_mbps / lanes ?: 100000;
+	uint32_t mbps = info->speed_mbps / lanes ?: VB_NOMINAL_MBPS;
 	unsigned int code = 0;
 
 	while (code + 1 < RTE_DIM(lane_mbps) && lane_mbps[code] < mbps)

@@ -12,6 +12,8 @@
 
 #define VB_MAX_GIDS 64
 #define VB_DEFAULT_PKEY 0xffff
+/* For a port that has no speed, such as shm. */
+#define VB_NOMINAL_MBPS 100000
 
 struct vb_port {
 	struct rove_device_info info;

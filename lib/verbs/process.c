@@ -11,6 +11,7 @@
 #include <rte_common.h>
 #include <rte_lcore.h>
 
+#include "cm_device.h"
 #include "objects.h"
 #include "progress.h"
 #include "settings.h"
@@ -31,6 +32,7 @@ begin_child(void)
 	vb_process = (struct vb_process){.generation = vb_process.generation + 1};
 	parent_had_eal = rte_lcore_count() > 0;
 	vb_contexts_renew();
+	vb_cm_forget();
 }
 
 static void
@@ -130,6 +132,7 @@ finish(void)
 {
 	if (!vb_process.open || owner != getpid() || !vb_lock_briefly())
 		return;
+	vb_cm_hang_up();
 	for (int turn = 0; turn < LAST_TURNS && rove_poll(vb_process.device) > 0; turn++)
 		;
 	if (secure_getenv(VB_COUNTERS_VARIABLE) != NULL)

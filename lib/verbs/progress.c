@@ -19,6 +19,7 @@
 
 #include <rte_common.h>
 
+#include "cm_device.h"
 #include "objects.h"
 
 #define NAP_MS 1
@@ -35,6 +36,8 @@
 enum descriptor {
 	BELL,
 	EVENTS,
+	CM_EVENTS,
+	KERNEL_EVENTS,
 	DEVICE,
 	DESCRIPTORS
 };
@@ -173,6 +176,9 @@ run(void *unused __rte_unused)
 			break;
 		timeout = attend(in_call, polls);
 		vb_events_deliver();
+		vb_cm_deliver();
+		fds[CM_EVENTS] = (struct pollfd){vb_cm_fd(), POLLIN, 0};
+		fds[KERNEL_EVENTS] = (struct pollfd){vb_cm_kernel_fd(), POLLIN, 0};
 		fds[EVENTS] = (struct pollfd){rove_event_fd(vb_process.device), POLLIN, 0};
 		fds[DEVICE] = (struct pollfd){
 			thread.resting ? -1 : rove_device_fd(vb_process.device), POLLIN, 0};

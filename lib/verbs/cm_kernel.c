@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Leaves the IDs of other devices to the kernel, through one channel for the whole process. */
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cm.h"
+#include "real.h"
+
+static int channel = -1;
+
+int
+vb_cm_kernel_fd(void)
+{
+	return channel;
+}
+
+void
+vb_cm_kernel_forget(void)
+{
+	if (channel >= 0)
+		close(channel);
+	channel = -1;
+}
+
+static int
+send_call(const struct vb_cm_call *call)
+{
+	return write(channel, call, sizeof(call->header) + call->header.in) >= 0 ? 0 : errno;
+}
+
+/* The call keeps our handle, in case it is tried again. */
+int
+vb_cm_forward(struct vb_cm_call *call)
+{
+	int ret;
+
+	*call->handle = call->id->kernel_handle;
+	ret = send_call(call);
+	*call->handle = call->id->handle;
+	return ret;
+}
+
+void
+vb_cm_kernel_end(uint32_t command, uint32_t handle)
+{
+	struct rdma_ucm_destroy_id_resp response;
+
+	send_call(&(struct vb_cm_call){
+		.header = {command, sizeof(struct rdma_ucm_destroy_id), sizeof(response)},
+		.destroy = {.response = (uintptr_t)&response, .id = handle},
+	});
+}
+
+static void
+repeat_option(const struct vb_cm_id *id, uint32_t name, const uint8_t *value)
+{
+	send_call(&(struct vb_cm_call){
+		.header = {RDMA_USER_CM_CMD_SET_OPTION, sizeof(struct rdma_ucm_set_option), 0},
+		.option = {(uintptr_t)value, id->kernel_handle, RDMA_OPTION_ID, name,
+			   sizeof(*value)},
+	});
+}
+
+int
+vb_cm_try_kernel(struct vb_cm_call *call)
+{
+	struct vb_cm_id *id = call->id;
+	int ret;
+
+	if (channel < 0) {
+		channel = NEXT(open)(VB_CM_NODE, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+		if (channel < 0)
+			return errno;
+		vb_progress_wake();
+	}
+	ret = send_call(&(struct vb_cm_call){
+		.header = {RDMA_USER_CM_CMD_CREATE_ID, sizeof(struct rdma_ucm_create_id),
+			   sizeof(id->kernel_handle)},
+		.create = {.uid = id->handle,
+			   .response = (uintptr_t)&id->kernel_handle,
+			   .ps = id->port_space,
+			   .qp_type = id->qp_type},
+	});
+	if (ret != 0)
+		return ret;
+	if (id->has_tos)
+		repeat_option(id, RDMA_OPTION_ID_TOS, &id->tos);
+	if (id->has_ack_timeout)
+		repeat_option(id, RDMA_OPTION_ID_ACK_TIMEOUT, &id->ack_timeout);
+	ret = vb_cm_forward(call);
+	if (ret != 0) {
+		vb_cm_kernel_end(RDMA_USER_CM_CMD_DESTROY_ID, id->kernel_handle);
+		return ret;
+	}
+	rove_cm_destroy(id->rove);
+	id->rove = NULL;
+	id->foreign = true;
+	return 0;
+}
+
+int
+vb_cm_kernel_join(struct vb_cm_call *call, struct vb_cm_group *group)
+{
+	call->join.response = (uintptr_t)&group->kernel_handle;
+	return vb_cm_forward(call);
+}
+
+/* A request names its listener only by the uid, which is therefore the listener's handle. */
+static struct vb_cm_id *
+find_subject(const struct rdma_ucm_event_resp *response, struct vb_cm_group **group)
+{
+	bool of_group =
+		response->event == VB_CM_MULTICAST_JOIN || response->event == VB_CM_MULTICAST_ERROR;
+	struct vb_cm_id *id;
+
+	*group = NULL;
+	if (response->event == ROVE_CM_EVENT_CONNECT_REQUEST)
+		return vb_cm_id_find(response->uid);
+	for (uint32_t cursor = 0; (id = vb_cm_id_next(&cursor)) != NULL;) {
+		if (id->foreign && !of_group && id->kernel_handle == response->id)
+			return id;
+		if (id->foreign && of_group)
+			LIST_FOREACH(*group, &id->groups, link)
+				if ((*group)->kernel_handle == response->id)
+					return id;
+	}
+	return NULL;
+}
+
+static void
+deliver(const struct rdma_ucm_event_resp *response)
+{
+	bool request = response->event == ROVE_CM_EVENT_CONNECT_REQUEST;
+	struct vb_cm_event *event = NULL;
+	struct vb_cm_group *group;
+	struct vb_cm_id *id = find_subject(response, &group);
+
+	if (id != NULL)
+		event = request ? vb_cm_report_request(id) :
+				  vb_cm_report(id, response->event, response->status);
+	if (event == NULL) {
+		if (request)
+			vb_cm_kernel_end(RDMA_USER_CM_CMD_DESTROY_ID, response->id);
+		return;
+	}
+	event->response.param = response->param;
+	event->response.ece = response->ece;
+	event->group = group;
+	if (group != NULL)
+		event->response.uid = group->uid;
+	if (request) {
+		event->request->foreign = true;
+		event->request->kernel_handle = response->id;
+	}
+}
+
+void
+vb_cm_kernel_deliver(void)
+{
+	struct rdma_ucm_event_resp response = {0};
+	const struct vb_cm_call call = {
+		.header = {RDMA_USER_CM_CMD_GET_EVENT, sizeof(call.get_event), sizeof(response)},
+		.get_event.response = (uintptr_t)&response,
+	};
+
+	while (channel >= 0 && send_call(&call) == 0)
+		deliver(&response);
+}

@@ -29,20 +29,28 @@ rv_hush_begin(struct rv_hush *hush)
 	}
 }
 
+/* Of a failure it keeps the first message, which indented lines continue. */
 static void
 report(FILE *log, int result)
 {
-	char line[512];
+	char line[512], said[512] = "";
 
 	while (fgets(line, sizeof(line), log) != NULL) {
-		if (result >= 0) {
+		size_t indent = strspn(line, " \t"), len = strlen(said);
+
+		if (result >= 0)
 			fputs(line, stderr);
-		} else if (line[0] != '\n') {
-			line[strcspn(line, "\n")] = '\0';
-			rv_explain("%s (DPDK said: %s)", rove_last_error(), line);
-			return;
-		}
+		else if (len > 0 && indent == 0)
+			break;
+		else if (line[indent] != '\n')
+			snprintf(said + len, sizeof(said) - len, "%s%.*s",
+				 len == 0	      ? "" :
+				 said[len - 1] == ':' ? " " :
+							"; ",
+				 (int)strcspn(line + indent, "\n"), line + indent);
 	}
+	if (said[0] != '\0')
+		rv_explain("%s (DPDK said: %s)", rove_last_error(), said);
 }
 
 void

@@ -100,6 +100,8 @@ ask_if_due(struct tunnel_link *self)
 							   .target = self->next_hop});
 	else if (rv_kernel_neighbour(&self->outside, &self->next_hop, &mac))
 		learn(self, &mac);
+	else
+		rv_kernel_provoke(&self->outside, &self->next_hop);
 }
 
 /* Returns the counter for a frame that did not come through the tunnel. */
@@ -297,14 +299,16 @@ find_route(struct tunnel_link *self)
 	return rv_interface_route(outside, remote, &self->next_hop);
 }
 
-static void
-turn_inside(struct rv_interface *interface, const struct rv_tunnel_spec *spec,
-	    const struct rv_vxlan_header *header)
+void
+rv_tunnel_turn_inside(struct rv_interface *interface, const struct rv_tunnel_spec *spec)
 {
 	if (interface->resolution == RV_RESOLVE_KERNEL)
 		interface->resolution = RV_RESOLVE_OWN;
 	interface->underlay = false;
-	interface->tunnel_overhead = header->len - header->ip_offset + RTE_ETHER_HDR_LEN;
+	interface->tunnel_overhead = RV_MAX_TUNNEL_OVERHEAD;
+	if (!rv_is_ipv6(&spec->remote))
+		interface->tunnel_overhead -=
+			sizeof(struct rte_ipv6_hdr) - sizeof(struct rte_ipv4_hdr);
 	interface->mtu -= RTE_MIN(interface->mtu, (uint32_t)interface->tunnel_overhead);
 	interface->vlan = 0;
 	interface->ifindex = 0;
@@ -339,7 +343,7 @@ rv_tunnel_wrap(const struct rv_link_attr *attr, const struct rv_tunnel_spec *spe
 	self->offload = below->tunnel_offload;
 	if (self->offload != NULL)
 		self->offload->strip(below, &self->tunnel);
-	turn_inside(interface, spec, &self->header);
+	rv_tunnel_turn_inside(interface, spec);
 
 	rv_layer_init(&self->layer, below);
 	*link = &self->layer.link;

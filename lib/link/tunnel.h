@@ -24,7 +24,9 @@ struct rv_tunnel_spec {
 	struct rv_prefix addresses[RV_MAX_ADDRESSES];
 };
 
-/* Puts the layer over `*link`, and turns `interface` from its outside into its inside. */
+/* Turns `interface` from the tunnel's outside into its inside. */
+void rv_tunnel_turn_inside(struct rv_interface *interface, const struct rv_tunnel_spec *spec);
+/* Does that, and puts the layer over `*link`. */
 int rv_tunnel_wrap(const struct rv_link_attr *attr, const struct rv_tunnel_spec *spec,
 		   struct rv_interface *interface, struct rv_link **link);
 

@@ -8,6 +8,13 @@ lib_args += cc.get_supported_arguments('-mprfchw') # a no-op on the CPUs that la
 net_ring = cc.find_library('rte_net_ring', dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))
 lib_deps = [dpdk, net_ring, threads, dependency('numa'), dependency('libmnl'), dependency('dl')]
 
+xdp_deps = [dependency('libxdp', required: false), dependency('libbpf', version: '>= 0.7', required: false)]
+xdp_sources = files('link/xdp/absent.c')
+if xdp_deps[0].found() and xdp_deps[1].found()
+    lib_deps += xdp_deps
+    xdp_sources = files('link/xdp/program.c', 'link/xdp/socket.c')
+endif
+
 # Each ICRC variant is compiled for its own instructions, and chosen at run time.
 icrc_sources = files('wire/icrc.c', 'wire/icrc_portable.c')
 icrc_variants = {
@@ -21,7 +28,7 @@ foreach name, flags : icrc_variants
         gnu_symbol_visibility: 'hidden', override_options: ['b_lto=false'])
 endforeach
 
-lib_sources = icrc_sources + files(
+lib_sources = icrc_sources + xdp_sources + files(
     'cm/active.c',
     'cm/id.c',
     'cm/index.c',

@@ -21,7 +21,7 @@ static const char usage[] =
 	"Either end may be ibv_rc_pingpong. Both need the same -s, -m and -n.\n"
 	"\n"
 	"  -p, --port=PORT      TCP port on which the ends meet (default 18515)\n"
-	"  -d, --ib-dev=SPEC    shm[:NAME], loop, an interface, mlx5dv:IBDEV or port:NAME,\n"
+	"  -d, --ib-dev=SPEC    shm[:NAME], loop, [xdp:]IFNAME, mlx5dv:IBDEV or port:NAME,\n"
 	"                       with any options (default $ROVE_DEVICE, or else shm)\n"
 	"  -i, --ib-port=1      a device has one port\n"
 	"  -s, --size=SIZE      message size, such as 4096, 4k or 4KiB, up to 2G (default 4096)\n"

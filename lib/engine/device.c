@@ -109,6 +109,8 @@ rv_device_path_mtu(const struct rove_device *device, bool ipv6)
 {
 	uint32_t overhead = RV_MAX_OVERHEAD, mtu = RV_MAX_MTU;
 
+	if (device->interface.no_mtu_4096 != NULL)
+		mtu /= 2;
 	if (!ipv6)
 		overhead -= sizeof(struct rte_ipv6_hdr) - sizeof(struct rte_ipv4_hdr);
 	while (mtu >= RV_MIN_MTU && mtu + overhead > device->interface.mtu)

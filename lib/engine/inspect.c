@@ -128,6 +128,7 @@ describe(const struct rv_spec *spec, struct rv_interface *interface, struct rv_a
 		if (ret < 0 && ret != -ENETDOWN)
 			return ret;
 		interface->mtu = RTE_MIN(interface->mtu, spec->interface.mtu ?: UINT32_MAX);
+		interface->no_mtu_4096 = spec->interface.no_mtu_4096;
 		rte_strscpy(port->netdev, spec->target, IF_NAMESIZE);
 		port->node = rv_kernel_node("net", spec->target);
 		return 0;
@@ -145,6 +146,8 @@ rove_device_inspect(const char *text, struct rove_device **result)
 
 	if (ret == 0)
 		ret = describe(&spec, &interface, &port);
+	if (ret == 0 && spec.interface.underlay)
+		rv_tunnel_turn_inside(&interface, &spec.tunnel);
 	if (ret == 0)
 		ret = create(&spec, &interface, port.node, &device);
 	if (ret < 0)

@@ -147,6 +147,9 @@ check_peer(const struct rove_qp *qp, const struct in6_addr *peer, uint32_t qpn, 
 	if (!rte_is_power_of_2(mtu) || mtu < RV_MIN_MTU || mtu > RV_MAX_MTU)
 		return rv_fail(EINVAL,
 			       "the path MTU is %u; it must be 256, 512, 1024, 2048 or 4096", mtu);
+	if (mtu == RV_MAX_MTU && device->interface.no_mtu_4096 != NULL)
+		return rv_fail(EINVAL, "path MTU 4096 does not fit %s, since %s", device->name,
+			       device->interface.no_mtu_4096);
 	if (mtu > most)
 		return rv_fail(
 			EINVAL,

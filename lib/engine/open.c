@@ -62,6 +62,7 @@ describe(struct opening *opening)
 		break;
 	}
 	interface->underlay = spec->interface.underlay;
+	interface->no_mtu_4096 = spec->interface.no_mtu_4096;
 	if (spec->interface.mtu != 0)
 		interface->mtu = spec->interface.mtu;
 	return 0;
@@ -90,7 +91,8 @@ open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_li
 	if (opening->spec.kind == RV_SHM)
 		return rv_shm_open(attr, opening->spec.target, link);
 	if (opening->spec.kind == RV_KERNEL)
-		return rv_packet_open(attr, &opening->interface, link);
+		return opening->spec.xdp ? rv_xdp_open(attr, &opening->interface, link) :
+					   rv_packet_open(attr, &opening->interface, link);
 
 	rv_hush_begin(&hush);
 	if (opening->spec.kind == RV_LOOP)

@@ -240,12 +240,17 @@ parse_name(struct rv_spec *spec, const char *name)
 		spec->kind = RV_PORT;
 	} else if (strncmp(name, "mlx5dv:", 7) == 0 && target[0] != '\0') {
 		spec->kind = RV_MLX5DV;
+	} else if (strncmp(name, "xdp:", 4) == 0 && target[0] != '\0') {
+		spec->kind = RV_KERNEL;
+		spec->xdp = true;
+		spec->interface.no_mtu_4096 =
+			"an AF_XDP frame is at most a page: use 2048, or leave out xdp:";
 	} else if (colon == NULL && name[0] != '\0') {
 		spec->kind = RV_KERNEL;
 	} else {
 		return rv_fail(
 			EINVAL,
-			"unknown device '%s': use shm[:NAME], loop, mlx5dv:IBDEV, port:NAME or a network interface",
+			"unknown device '%s': use shm[:NAME], loop, xdp:IFNAME, mlx5dv:IBDEV, port:NAME or a network interface",
 			name);
 	}
 	strcpy(spec->target, target);

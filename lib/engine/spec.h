@@ -22,6 +22,7 @@ struct rv_spec {
 	char name[RV_NAME_SIZE];       /* all before the options */
 	char target[RV_NAME_SIZE];     /* the shm network, the interface or the port */
 	struct rv_interface interface; /* as far as the options give it */
+	bool xdp;		       /* for RV_KERNEL: through AF_XDP, and not AF_PACKET */
 	struct rv_tunnel_spec tunnel;
 	struct rv_faults faults;
 	char capture[PATH_MAX];

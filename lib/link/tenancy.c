@@ -12,6 +12,9 @@
 #include "diag/error.h"
 #include "mem/table.h"
 
+/* No slot has this number. */
+#define SOLE_TENANT 0
+
 static bool
 set_option(int fd, int level, int name, int value)
 {
@@ -63,23 +66,49 @@ claim_slot(struct rv_tenancy *tenancy, int ifindex)
 	return rv_fail(EUSERS, "the interface has its limit of %d Rove devices", RV_USABLE_SLOTS);
 }
 
+static int
+refuse_sharing(void)
+{
+	return rv_fail(
+		EBUSY,
+		"another Rove device is on the interface: to share it, leave out xdp: in both");
+}
+
 int
 rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interface)
 {
 	uint16_t port = rv_interface_udp_port(interface);
 	int ifindex = interface->ifindex, ret;
 
-	*tenancy = (struct rv_tenancy){.udp_port = port, .sinks = {-1, -1}, .slot_socket = -1};
+	*tenancy = (struct rv_tenancy){
+		.udp_port = port, .sinks = {-1, -1}, .slot_socket = -1, .sole_socket = -1};
 	ret = open_sink(&tenancy->sinks[0], AF_INET, ifindex, port);
 	if (ret == 0)
 		ret = open_sink(&tenancy->sinks[1], AF_INET6, ifindex, port);
-	return ret == 0 ? claim_slot(tenancy, ifindex) : ret;
+	if (ret == 0)
+		ret = claim_slot(tenancy, ifindex);
+	if (ret == 0 && rv_is_claimed(&(struct rv_claims){RV_CLAIMS_SOCKETS, ifindex}, SOLE_TENANT))
+		return refuse_sharing();
+	return ret;
+}
+
+int
+rv_tenancy_exclude_others(struct rv_tenancy *tenancy, int ifindex)
+{
+	const struct rv_claims claims = {RV_CLAIMS_SOCKETS, ifindex};
+
+	tenancy->sole_socket = rv_claim(&claims, SOLE_TENANT);
+	for (uint32_t slot = RV_FIRST_SLOT; slot < RV_FIRST_SLOT + RV_USABLE_SLOTS; slot++)
+		if (slot != tenancy->slot && rv_is_claimed(&claims, slot))
+			return refuse_sharing();
+	return tenancy->sole_socket >= 0 ? 0 : refuse_sharing();
 }
 
 void
 rv_tenancy_end(struct rv_tenancy *tenancy)
 {
-	int fds[] = {tenancy->sinks[0], tenancy->sinks[1], tenancy->slot_socket};
+	int fds[] = {tenancy->sinks[0], tenancy->sinks[1], tenancy->slot_socket,
+		     tenancy->sole_socket};
 
 	for (size_t i = 0; i < RTE_DIM(fds); i++)
 		if (fds[i] >= 0)

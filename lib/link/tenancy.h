@@ -10,10 +10,13 @@ struct rv_tenancy {
 	/* That port, for IPv4 and IPv6, so that the kernel sends no ICMP errors for it. */
 	int sinks[2];
 	int slot_socket; /* its name is the claim to the slot */
+	int sole_socket; /* the same for the whole interface, or -1 */
 	uint32_t slot;
 };
 
 int rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interface);
+/* For a link that takes the frames of every slot. */
+int rv_tenancy_exclude_others(struct rv_tenancy *tenancy, int ifindex);
 /* It also undoes a begin that failed. */
 void rv_tenancy_end(struct rv_tenancy *tenancy);
 

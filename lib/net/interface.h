@@ -29,6 +29,7 @@ struct rv_interface {
 	struct rte_ether_addr mac;
 	uint16_t vlan;
 	uint32_t mtu;
+	const char *no_mtu_4096; /* why no Ethernet MTU would allow that path MTU, or NULL */
 	int ifindex;
 	bool underlay;		 /* it carries VXLAN, and no bare RoCE */
 	uint8_t tunnel_overhead; /* if it is the inside of a tunnel, where every peer is on the link

@@ -26,4 +26,5 @@ subdir('interop')
 if build_drivers
     subdir('hca')
     subdir('mlx5dv')
+    subdir('adapter')
 endif

@@ -1,0 +1,9 @@
+adapter_test = {'suite': 'adapter', 'protocol': 'tap', 'timeout': 300,
+    'depends': hca_targets + [net_mlx5dv, rove]}
+
+adapter_loans = executable('loans', 'loans.c', '../unit/unit.c', include_directories: '..',
+    dependencies: [rove_dep, cmocka, threads, hca_model])
+test('adapter-loans', hca_run, args: adapter_loans,
+    env: test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}, kwargs: adapter_test)
+test('adapter', pytest, args: [pytest_args, meson.current_source_dir()], env: test_env,
+    kwargs: adapter_test)

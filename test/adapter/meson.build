@@ -5,5 +5,8 @@ adapter_loans = executable('loans', 'loans.c', '../unit/unit.c', include_directo
     dependencies: [rove_dep, cmocka, threads, hca_model])
 test('adapter-loans', hca_run, args: adapter_loans,
     env: test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}, kwargs: adapter_test)
-test('adapter', pytest, args: [pytest_args, meson.current_source_dir()], env: test_env,
-    kwargs: adapter_test)
+beside_kernel = meson.current_source_dir() / 'test_beside_kernel.py'
+test('adapter', pytest, args: [pytest_args, meson.current_source_dir(), '--ignore', beside_kernel],
+    env: test_env, kwargs: adapter_test)
+test('adapter-kernel', pytest, args: [pytest_args, beside_kernel], env: test_env,
+    kwargs: adapter_test + {'suite': ['adapter', 'root']})

@@ -21,15 +21,15 @@ def model(lab, tmp_path_factory):
 
 @pytest.fixture
 def tunnelled_guest(lab):
-    """It has rxe7 on a vxlan device. The second GID is that of the address."""
-    lab.guest.run("sh", "-ec", f"""
+    """The flags that make ibv_rc_pingpong use Soft-RoCE on a vxlan device."""
+    search = "grep -rls ffff:c612 /sys/class/infiniband/rxe7/ports/1/gids"  # for 198.18
+    found = lab.guest.run("sh", "-ec", f"""
         ip link add vxlan type vxlan id 42 remote {address("ipv4", ADAPTER_NUMBER)} dstport 4789
         ip link set vxlan up
         rdma link add rxe7 type rxe netdev vxlan
         ip address add {prefix("ipv4", lab.guest.number, INNER)} dev vxlan
-        until grep -rqs ffff:c612:0{INNER} /sys/class/infiniband/rxe7/ports/1/gids; do sleep 0.02; done
+        until {search} | grep .; do sleep 0.02; done
     """)
-    found = lab.guest.run("grep", "-rl", "ffff:c612", "/sys/class/infiniband/rxe7/ports/1/gids")
     yield ["-d", "rxe7", "-g", found.out.split("/")[-1].strip()]
     lab.guest.run("sh", "-ec", "rdma link delete rxe7; ip link delete vxlan")
 

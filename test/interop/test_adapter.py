@@ -25,7 +25,7 @@ def tunnelled_guest(lab):
     search = "grep -rls ffff:c612 /sys/class/infiniband/rxe7/ports/1/gids"  # for 198.18
     found = lab.guest.run("sh", "-ec", f"""
         ip link add vxlan type vxlan id 42 remote {address("ipv4", ADAPTER_NUMBER)} dstport 4789
-        ip link set vxlan up
+        ip link set vxlan mtu 8950 up
         rdma link add rxe7 type rxe netdev vxlan
         ip address add {prefix("ipv4", lab.guest.number, INNER)} dev vxlan
         until {search} | grep .; do sleep 0.02; done

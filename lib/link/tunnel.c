@@ -341,8 +341,12 @@ rv_tunnel_wrap(const struct rv_link_attr *attr, const struct rv_tunnel_spec *spe
 	rv_vxlan_prepare(&self->header, &self->tunnel, &interface->mac);
 	self->resolved = interface->resolution == RV_RESOLVE_NOTHING;
 	self->offload = below->tunnel_offload;
-	if (self->offload != NULL)
+	if (self->offload != NULL) {
 		self->offload->strip(below, &self->tunnel);
+		/* No frame gets this header. But an adapter's first takes long enough to fail a QP.
+		 */
+		self->offload->set_header(below, &self->header);
+	}
 	rv_tunnel_turn_inside(interface, spec);
 
 	rv_layer_init(&self->layer, below);

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from harness.dissect import well_formed
-from harness.host import BUILD
 from harness.model import adapter, rdma_core_version
 from harness.network import FAMILIES, address
 
@@ -84,6 +83,6 @@ def test_a_tunnel_carries_the_largest_packets_from_device_memory_with_timestamps
 
 def test_the_command_that_the_demo_names_works(model):
     assert "./dev model --in trixie tools/demo-adapter" in (TOP / "tools/demo").read_text()
-    out = model().run("env", f"ROVE_BUILD={BUILD}", TOP / "tools/demo-adapter", "-n", 20).out
+    out = model().run(TOP / "tools/demo-adapter", "-n", 20).out
     assert "20 iters in" in out and "VXLAN headers removed" in out
     assert ("1 header kept in software encap ICM" in out) == HAS_ICM

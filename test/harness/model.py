@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from .host import ROVE, Host
+from .host import BUILD, ROVE, Host
 from .network import prefix
 from .process import TCP_LISTEN
 
@@ -23,7 +23,7 @@ class Model(Host):
 
     def __init__(self, directory, *options, prefix=()):
         super().__init__([*prefix, RUN, "--share", "test"], TMPDIR=str(directory),
-                         XDG_RUNTIME_DIR=str(directory))
+                         XDG_RUNTIME_DIR=str(directory), ROVE_BUILD=str(BUILD))
         self.start(*options, "sh", "-c", "echo plugged; exec sleep 600")
         self.processes[0].wait_for_output("plugged")
 

@@ -3,7 +3,7 @@
  * Touches memory that may not be there. A fault ends the access instead of the process.
  *
  * It takes a signal handler, where process_vm_readv() would take none. But that call costs
- * hundreds of nanoseconds a packet and cannot be atomic, while the guard costs a few.
+ * microseconds a packet and cannot be atomic, while the guard costs some ten nanoseconds.
  */
 #ifndef RV_MEM_GUARD_H
 #define RV_MEM_GUARD_H

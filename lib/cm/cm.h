@@ -66,6 +66,7 @@ struct rv_cm_id {
 	uint32_t own_qpn, peer_qpn;
 	uint32_t patience_ms;
 	uint64_t deadline, interval, give_up;
+	uint64_t listener_due; /* until then, a peer without a listener is asked again */
 
 	struct rv_cm_port *port;
 	struct rv_cm_id *listener; /* of a request that is not yet answered */

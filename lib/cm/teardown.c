@@ -97,6 +97,9 @@ rv_cm_take_rej(struct rv_cm_id *id, const struct rv_cm_message *rej)
 		return RV_DROP_CM_DUPLICATE;
 	if (id->state == RV_CM_REQ_SENT && lower_mtu(id, rej))
 		return RV_RX_PACKETS;
+	if (id->state == RV_CM_REQ_SENT && rej->reason == RV_REJ_NO_LISTENER &&
+	    id->cm->turn->now < id->listener_due && id->deadline < id->give_up)
+		return RV_RX_PACKETS;
 	id->theirs.reason = rej->reason;
 	if (id->state == RV_CM_DREQ_SENT) {
 		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, 0);

@@ -6,6 +6,7 @@
 #include "engine/sized.h"
 
 #define HOP_LIMIT 64
+#define NS_PER_MS UINT64_C(1000000)
 #define PARAM_MASK                                                                 \
 	(ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_TIMEOUT | \
 	 ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY)
@@ -210,6 +211,9 @@ rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 	ours->retry_count =
 		param.mask & ROVE_QP_RETRY_CNT ? param.retry_cnt : RV_CM_DEFAULT_RETRIES;
 	apply_param(id, &param);
+	rv_manager_begin(rv_manager_of(id));
+	id->base.listener_due = id->base.cm->turn->now +
+				rv_ticks(id->base.cm->turn, param.listener_wait_ms * NS_PER_MS);
 	return run(id, rv_cm_connect);
 }
 

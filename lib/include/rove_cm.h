@@ -94,7 +94,9 @@ struct rove_cm_param {
 	uint8_t traffic_class;	    /**< Client; of both directions. */
 	uint8_t sl;		    /**< Client; of both directions. */
 	uint8_t srq;		    /**< 1 tells the peer that `qp_num` has a shared queue. */
-	uint32_t reserved;
+	/** Client, for RC. For this long, go on asking a peer that has no listener yet. */
+	uint16_t listener_wait_ms;
+	uint16_t reserved;
 };
 
 /**

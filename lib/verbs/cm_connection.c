@@ -6,6 +6,11 @@
 #include "cm.h"
 
 #define MAX_RETRIES 7
+/*
+ * perftest's client connects while its server is only about to listen, and crashes if it is
+ * rejected. The kernel takes long enough over addresses and QPs to hide that, and Rove does not.
+ */
+#define LISTENER_WAIT_MS 400
 
 static int
 no_peer(void)
@@ -33,6 +38,7 @@ translate(const struct vb_cm_id *id, const struct rdma_ucm_conn_param *from,
 		.rnr_retry = RTE_MIN(from->rnr_retry_count, MAX_RETRIES),
 		.traffic_class = id->tos,
 		.srq = from->srq != 0,
+		.listener_wait_ms = LISTENER_WAIT_MS,
 	};
 }
 

@@ -145,6 +145,17 @@ CM_TEST(a_rejected_client_sees_the_private_data_and_can_try_again)
 	step_connect(NULL);
 }
 
+CM_TEST(a_client_can_wait_a_while_for_a_listener)
+{
+	step_connect(PARAM(.listener_wait_ms = 50));
+	give(rejection(0, scene.own_id, 8));
+	expect_no_cm();
+	wait_ms(70);
+	expect_mad(REQ);
+	give(rejection(0, scene.own_id, 8));
+	expect_cm(REJECTED, -ECONNREFUSED);
+}
+
 CM_TEST(a_request_from_a_connected_qp_is_stale_and_ends_the_old_connection)
 {
 	step_establish();

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The pipeline: one turn of a worker. */
 
+#include <rte_prefetch.h>
+
 #include "engine/datagram.h"
 #include "engine/device.h"
 #include "engine/share.h"
+#include "wire/alike.h"
+
+#define PREFETCH_AHEAD 6
 
 /* For a QP that is not a connection in RTS. Returns RV_PARSED if the packet may go on. */
 static __rte_cold enum rv_counter
@@ -16,10 +21,46 @@ admit(struct rove_qp *qp)
 	return RV_PARSED;
 }
 
-/* Returns the counter for a packet that the wire checks have passed. */
-static __rte_always_inline enum rv_counter
-deliver(struct rv_worker *worker, const struct rv_frame *frame, const struct rv_packet *packet)
+/* What is left of a burst. */
+struct burst {
+	const struct rv_frame *frame, *end;
+};
+
+/* A link prefetches its whole burst, but a CPU drops the prefetches that it has no room for. */
+static inline void
+prefetch_ahead(const struct rv_frame *frame, const struct rv_frame *end)
 {
+	if (end - frame > PREFETCH_AHEAD) {
+		rte_prefetch0(frame[PREFETCH_AHEAD].data);
+		rte_prefetch0(frame[PREFETCH_AHEAD].data + RTE_CACHE_LINE_SIZE);
+	}
+}
+
+/* Executes the requests that follow `frame` and are like its `packet`. Returns their number. */
+static __rte_noinline unsigned int
+take_alike(struct rove_qp *qp, struct burst burst, struct rv_packet *packet)
+{
+	const struct rv_shape shape = rv_shape_of(burst.frame->data, packet);
+	const struct rv_frame *next = burst.frame + 1;
+	unsigned int count;
+
+	for (; next < burst.end && next->len == burst.frame->len &&
+	       qp->base.state != ROVE_QPS_ERR && rv_parse_alike(&shape, next->data, packet);
+	     next++) {
+		prefetch_ahead(next, burst.end);
+		rv_rc_request(&qp->rc, packet);
+	}
+	count = next - burst.frame - 1;
+	qp->heard += count;
+	qp->worker->turn.counters[RV_RX_PACKETS] += count;
+	return count;
+}
+
+/* Returns the counter for a packet that the wire checks have passed. It may take more frames. */
+static __rte_always_inline enum rv_counter
+deliver(struct rv_worker *worker, struct burst *burst, struct rv_packet *packet)
+{
+	const struct rv_frame *frame = burst->frame;
 	struct rove_qp *qp = rv_worker_find(worker, packet->qpn);
 	enum rv_counter verdict;
 
@@ -41,6 +82,8 @@ deliver(struct rv_worker *worker, const struct rv_frame *frame, const struct rv_
 		rv_rc_response(&qp->rc, packet);
 	} else {
 		rv_rc_request(&qp->rc, packet);
+		if (frame + 1 < burst->end && frame[1].len == frame->len)
+			burst->frame += take_alike(qp, *burst, packet);
 		if (unlikely(!qp->rc.path.resolved))
 			rv_neighbour_hurry(qp->route.neighbour);
 		if (qp->queue == NULL && qp->rc.resp.answer == RV_ACK &&
@@ -52,14 +95,17 @@ deliver(struct rv_worker *worker, const struct rv_frame *frame, const struct rv_
 }
 
 static __rte_noinline void
-take_frames(struct rv_worker *worker, const struct rv_frame *frame, unsigned int count)
+take_frames(struct rv_worker *worker, const struct rv_frame *frames, unsigned int count)
 {
-	for (const struct rv_frame *end = frame + count; frame < end; frame++) {
+	for (struct burst burst = {frames, frames + count}; burst.frame < burst.end;
+	     burst.frame++) {
+		const struct rv_frame *frame = burst.frame;
 		struct rv_packet packet;
 		enum rv_counter verdict = rv_parse(frame->data, frame->len, &packet);
 
+		prefetch_ahead(frame, burst.end);
 		if (likely(verdict == RV_PARSED))
-			verdict = deliver(worker, frame, &packet);
+			verdict = deliver(worker, &burst, &packet);
 		else if (verdict == RV_DROP_NOT_ROCE)
 			verdict = rv_host_input(worker->device, frame);
 		worker->turn.counters[verdict]++;

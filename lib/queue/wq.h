@@ -158,7 +158,8 @@ rv_wq_post_recv(struct rv_wq *rq, const struct rove_recv_wr *wr)
 		return rv_wq_refuse(rq, wr->num_sge);
 	if (unlikely(wr->reserved != 0))
 		return rv_fail(EINVAL, "the reserved member of struct rove_recv_wr must be zero");
-	length = rv_copy_list(wqe->sge, wr->sg_list, wr->num_sge);
+	length = likely(wr->num_sge == 1) ? rv_copy_list(wqe->sge, wr->sg_list, 1) :
+					    rv_copy_list(wqe->sge, wr->sg_list, wr->num_sge);
 	wqe->wr_id = wr->wr_id;
 	wqe->length = RTE_MIN(length, (uint64_t)RV_MAX_MESSAGE);
 	rq->head++;

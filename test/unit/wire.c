@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "rig.h"
+#include "wire/alike.h"
 
 static void
 each_captured_frame(void (*check)(const uint8_t *frame, uint32_t len))
@@ -54,6 +55,49 @@ no_prefix_parses(const uint8_t *frame, uint32_t len)
 TEST(a_frame_cut_short_anywhere_is_dropped)
 {
 	each_captured_frame(no_prefix_parses);
+}
+
+static void
+predicts_as_it_parses(const uint8_t *frame, uint32_t len)
+{
+	struct rv_packet first = {0};
+	struct rv_shape shape;
+	uint8_t copy[RV_MAX_FRAME];
+
+	assert_int_equal(rv_parse(frame, len, &first), RV_PARSED);
+	shape = rv_shape_of(frame, &first);
+	for (size_t at = 2 * RTE_ETHER_ADDR_LEN; at <= shape.payload && at < shape.icrc; at++) {
+		struct rv_packet parsed = {0}, predicted;
+
+		memcpy(&predicted, &first, sizeof(first));
+		memcpy(copy, frame, len);
+		copy[at] ^= 0x80;
+		assert_false(rv_parse_alike(&shape, copy, &predicted));
+		rv_store32(copy + shape.icrc,
+			   ~rv_icrc.packet(copy + shape.ip, shape.icrc - shape.ip, first.ipv6));
+		assert_int_equal(rv_parse_alike(&shape, copy, &predicted), at >= shape.psn);
+		if (at < shape.psn)
+			continue;
+		assert_int_equal(rv_parse(copy, len, &parsed), RV_PARSED);
+		assert_memory_equal(&predicted, &parsed, sizeof(parsed));
+	}
+}
+
+TEST(only_a_whole_frame_with_the_same_headers_is_predicted)
+{
+	each_captured_frame(predicts_as_it_parses);
+}
+
+RIG_TEST(a_run_of_like_requests_ends_at_the_one_that_fails)
+{
+	for (uint32_t psn = 0; psn < 4; psn++)
+		QUEUE(RV_WRITE_ONLY, .psn = psn, .len = 8, TO(psn == 2 ? MEMORY_SIZE : 8 * psn, 8));
+	settle();
+	expect_answer(RV_NAK_REMOTE_ACCESS, 2);
+	assert_memory_equal(rig.memory + 8, rig.pattern + MTU, 8);
+	assert_true(untouched(16, 16));
+	assert_int_equal(COUNTER(RX_PACKETS), 3);
+	assert_int_equal(COUNTER(DROP_QP_STATE), 1);
 }
 
 static void

@@ -4,3 +4,4 @@ executable('bare', 'bare.c', 'bare_echo.c', 'bare_stream.c',
 executable('turns', 'turns.c', dependencies: [rove_dep, app_dep])
 executable('tcp_connect', 'tcp_connect.c', dependencies: [rove_dep, app_dep])
 executable('paging', 'paging.c', dependencies: rove_internal)
+executable('distance', 'distance.c', dependencies: threads)

@@ -102,6 +102,10 @@ def perf(device, *arguments, hosts=LOCAL):
                                     hosts.address)))
 
 
+def distance():
+    return float(output([str(BUILD / "test/bench/distance"), *map(str, CPUS)]))
+
+
 def bare(*arguments):
     return json.loads(output(on(CPUS, BUILD / "test/bench/bare", *arguments)))
 

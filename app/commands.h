@@ -7,6 +7,7 @@ int pingpong_main(int argc, char **argv);
 int perf_main(int argc, char **argv);
 int cmpost_main(int argc, char **argv);
 int stat_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 
 #endif

@@ -20,6 +20,7 @@ static const struct command {
 	{"perf", perf_main, "measure latency or bandwidth of SEND, WRITE, READ or atomics"},
 	{"cmpost", cmpost_main, "time connections by address, with Rove or ucmatose as the peer"},
 	{"stat", stat_main, "show devices, and the QPs, counters and events of running processes"},
+	{"doctor", doctor_main, "check this machine, and say how to mend what is wrong"},
 	{"run", run_main, "run a libibverbs or librdmacm program on Rove"},
 };
 

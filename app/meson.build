@@ -23,6 +23,10 @@ rove = executable('rove', files(
         'cmpost/cmpost.c',
         'cmpost/options.c',
         'cmpost/run.c',
+        'doctor/doctor.c',
+        'doctor/host.c',
+        'doctor/memory.c',
+        'doctor/port.c',
         'main.c',
         'perf/bandwidth.c',
         'perf/latency.c',
@@ -44,4 +48,4 @@ rove = executable('rove', files(
         'stat/process.c',
         'stat/stat.c',
         'stat/watch.c',
-    ), dependencies: [app_dep, rove_dep], install: true)
+    ), dependencies: [app_dep, rove_dep, dependency('numa')], install: true)

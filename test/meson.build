@@ -28,3 +28,4 @@ if build_drivers
     subdir('mlx5dv')
     subdir('adapter')
 endif
+subdir('observe')

@@ -77,10 +77,11 @@ process_devices(struct process *process, bool with_qps)
 
 	for (size_t i = 0; i < json_array_size(ids); i++) {
 		long long id = json_integer_value(json_array_get(ids, i));
+		/* First, so that the state is no older than an event that they count. */
+		json_t *counters = ask(process, "/rove/counters,%lld", id);
 		json_t *device = ask(process, "/rove/info,%lld", id);
 
-		if (json_object_set_new(device, "counters",
-					ask(process, "/rove/counters,%lld", id)) < 0) {
+		if (json_object_set_new(device, "counters", counters) < 0) {
 			json_decref(device);
 			continue;
 		}

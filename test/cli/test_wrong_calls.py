@@ -90,3 +90,15 @@ def test_too_little_memory_is_explained(local):
     limit = [] if SANITIZED else ["prlimit", f"--as={2 << 30}"]
     result = local.run(*limit, ROVE, "pingpong", "-s", "2G", "--eal=--no-huge", status=1)
     assert re.search(r"too little memory for a buffer .*ulimit -v\n$", result.err)
+
+
+@pytest.mark.parametrize("driver, capability", [("net_tap", "ADMIN"), ("net_af_packet", "RAW")])
+def test_a_virtual_port_needs_permission(local, public_rove, driver, capability):
+    user = AS_NOBODY if os.geteuid() == 0 else []
+    line = complaint(local.start(*user, public_rove, "pingpong", f"--eal=--vdev={driver}0",
+                                 "-d", f"port:{driver}0,ip=198.18.0.1/24"))
+    assert f"run as root or with CAP_NET_{capability}" in line
+
+
+def test_the_eal_gives_its_help(local):
+    assert "--no-huge" in local.pingpong("--eal=--help").finish().out

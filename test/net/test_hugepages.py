@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Rove uses hugepages when there are some, and gives them back."""
 
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from harness.host import AS_NOBODY
+from harness.host import AS_NOBODY, ROVE
 from harness.pingpong import FOR_EVER, NOTE, verified
 
 POOL = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
+NODES = Path("/sys/devices/system/node")
 
 
 def pages(kind):
@@ -60,3 +62,23 @@ def test_a_process_runs_on_what_others_have_left(reserve, local, count):
     for _ in range(2):
         local.pingpong("-d", "loop", "-e", "-n", FOR_EVER).wait_for_output("remote address")
     verified(local.pingpong("--json", "-c", "-e", "-d", "loop"))
+
+
+@pytest.mark.parametrize("count", [17, 40])
+def test_processes_that_race_for_too_few_all_run(reserve, local, count):
+    reserve(count)
+    crowd = [local.pingpong("-d", "loop", "-e", "-n", FOR_EVER) for _ in range(6)]
+    for process in crowd:
+        process.wait_for_output("remote address")
+    assert {process.read("stderr").strip() for process in crowd} == {"", NOTE}
+
+
+def test_the_doctor_reserves_and_mounts(reserve, local):
+    if not shutil.which("dpdk-hugepages.py") or len(list(NODES.glob("node*"))) > 1:
+        pytest.skip("needs dpdk-hugepages.py, and one NUMA node")
+    wanted = pages("nr") + 20
+    report = local.run("unshare", "--mount", "sh", "-ec", "umount -a -t hugetlbfs; mount -t tmpfs "
+                       f"dev /dev; {ROVE} doctor --json --reserve {2 * wanted}M").json
+    assert pages("nr") == wanted
+    assert [(each["check"], each["status"]) for each in report["findings"][:2]] == [
+        ("hugepages", "ok"), ("hugetlbfs", "ok")]

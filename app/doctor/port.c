@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checks one port: its link, its distance from the cores, and an adapter's own RoCE. */
+
+#include <glob.h>
+#include <limits.h>
+#include <numa.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "doctor/doctor.h"
+
+static void
+check_distance(const struct patient *patient)
+{
+	int node = patient->info.numa_node, far = 0, distance = 0;
+	const char *name = patient->info.name;
+	cpu_set_t allowed;
+
+	if (node < 0 || numa_available() < 0 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
+		return;
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		int its = CPU_ISSET(cpu, &allowed) ? numa_node_of_cpu(cpu) : node;
+
+		far += its != node;
+		if (numa_distance(its, node) > distance)
+			distance = numa_distance(its, node);
+	}
+	if (far == 0)
+		finding("distance", FINE, "%s and the process's CPUs are on node %d", name, node);
+	else
+		finding("distance", WARNING,
+			"%s is on node %d, and %d of the process's %d CPUs are not: their distance is up to %d, against %d",
+			name, node, far, CPU_COUNT(&allowed), distance, numa_distance(node, node));
+	remedy("taskset --pid --cpu-list %s $$",
+	       READ_TEXT("", "/sys/devices/system/node/node%d/cpulist", node));
+}
+
+/* The name of what a link points to, or of the first file that a pattern matches; or empty. */
+static const char *
+find_name(char name[TEXT_SIZE], const char *directory, const char *key, const char *file)
+{
+	char pattern[PATH_MAX], path[PATH_MAX];
+	glob_t found;
+
+	name[0] = '\0';
+	/* As libibverbs does, and so the driver. */
+	snprintf(pattern, sizeof(pattern), "%s/%s/%s/%s", getenv("SYSFS_PATH") ?: "/sys", directory,
+		 key, file);
+	if (glob(pattern, 0, NULL, &found) != 0)
+		return name;
+	if (realpath(found.gl_pathv[0], path) != NULL)
+		snprintf(name, TEXT_SIZE, "%s", basename(path));
+	globfree(&found);
+	return name;
+}
+
+#define ADAPTER_NAME(ibdev, file) find_name((char[TEXT_SIZE]){0}, "class/infiniband", ibdev, file)
+#define PCI_NAME(address, file) find_name((char[TEXT_SIZE]){0}, "bus/pci/devices", address, file)
+
+/* Only a port that does RoCE has a GID table. */
+static void
+check_roce(const struct patient *patient)
+{
+	const char *address = ADAPTER_NAME(patient->adapter, "device");
+
+	if (ADAPTER_NAME(patient->adapter, "ports/1/gids/0")[0] == '\0')
+		finding("roce", FINE, "%s has its own RoCE off", patient->adapter);
+	else
+		finding("roce", WARNING + patient->chosen,
+			"%s has its own RoCE on, which takes UDP port 4791 from Rove",
+			patient->adapter);
+	remedy("sudo devlink dev param set pci/%s name enable_roce value false cmode driverinit && sudo devlink dev reload pci/%s",
+	       address, address);
+}
+
+static void
+check_binding(const char *address)
+{
+	const char *driver = PCI_NAME(address, "driver");
+	bool usable = strcmp(driver, "vfio-pci") == 0 || strstr(driver, "uio") != NULL ||
+		      strstr(driver, "_core") != NULL;
+
+	if (PCI_NAME(address, ".")[0] == '\0') {
+		finding("port", PROBLEM, "there is no PCI device %s", address);
+		remedy("dpdk-devbind.py --status-dev net");
+		return;
+	}
+	finding("port", usable ? FINE : PROBLEM, "%s is bound to %s", address,
+		driver[0] != '\0' ? driver : "no driver");
+	remedy("sudo modprobe vfio-pci && sudo dpdk-devbind.py --bind=vfio-pci %s", address);
+}
+
+static void
+check_link(const struct patient *patient, const char *netdev)
+{
+	const struct rove_device_info *info = &patient->info;
+
+	finding("port", info->port_state == ROVE_PORT_ACTIVE ? FINE : PROBLEM,
+		"the link of %s is %s", info->name, rove_port_state_str(info->port_state));
+	remedy("sudo ip link set %s up", netdev);
+	if (info->gid_count == 0) {
+		finding("port", PROBLEM, "%s has no IP address%s", netdev,
+			patient->adapter != NULL ? ", and the spec has no ip=" : "");
+		remedy("sudo ip address add ADDRESS/LENGTH dev %s", netdev);
+	}
+}
+
+void
+check_port(const struct patient *patient)
+{
+	check_distance(patient);
+	if (patient->adapter != NULL)
+		check_roce(patient);
+	if (patient->pci_address[0] != '\0')
+		check_binding(patient->pci_address);
+	if (patient->chosen && patient->adapter != NULL)
+		check_link(patient, ADAPTER_NAME(patient->adapter, "device/net/*"));
+	else if (patient->chosen && patient->interface != NULL)
+		check_link(patient, patient->interface);
+}

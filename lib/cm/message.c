@@ -130,70 +130,81 @@ static const struct field sidr_rep[] = {
 };
 
 /* Private data runs to the end of the MAD. rdma_cm lets a program use it in only some types. */
-#define LAYOUT(type, fields, room) [RV_CM_##type - RV_CM_REQ] = {fields, RTE_DIM(fields), room}
+#define LAYOUTS(X)                 \
+	X(REQ, req, 56)            \
+	X(MRA, mra, 0)             \
+	X(REJ, rej, 148)           \
+	X(REP, rep, 196)           \
+	X(RTU, ids_only, 0)        \
+	X(DREQ, dreq, 0)           \
+	X(DREP, ids_only, 0)       \
+	X(SIDR_REQ, sidr_req, 180) \
+	X(SIDR_REP, sidr_rep, 136)
 
-static const struct layout {
-	const struct field *fields;
-	uint8_t count, private_room;
-} layouts[] = {
-	LAYOUT(REQ, req, 56),
-	LAYOUT(MRA, mra, 0),
-	LAYOUT(REJ, rej, 148),
-	LAYOUT(REP, rep, 196),
-	LAYOUT(RTU, ids_only, 0),
-	LAYOUT(DREQ, dreq, 0),
-	LAYOUT(DREP, ids_only, 0),
-	LAYOUT(SIDR_REQ, sidr_req, 180),
-	LAYOUT(SIDR_REP, sidr_rep, 136),
-};
+#define ROOM(type, fields, room) [RV_CM_##type - RV_CM_REQ] = (room),
 
 uint32_t
 rv_cm_private_room(enum rv_cm_type type)
 {
-	return layouts[type - RV_CM_REQ].private_room;
+	static const uint8_t rooms[] = {LAYOUTS(ROOM)};
+
+	return rooms[type - RV_CM_REQ];
 }
 
-static void
+static __rte_always_inline void
 get_field(const uint8_t *mad, const struct field *field, struct rv_cm_message *message)
 {
 	uint64_t word = be64toh(rv_load64(mad + field->bit / 8));
 	uint64_t value = word << field->bit % 8 >> (64 - field->width);
 
-	for (unsigned int i = 0; i < field->size; i++, value >>= 8)
-		((uint8_t *)message)[field->value + i] = value;
+	if (field->size > 0)
+		memcpy((uint8_t *)message + field->value, &value, field->size);
 }
 
-static void
+static __rte_always_inline void
 put_field(uint8_t *mad, const struct field *field, const struct rv_cm_message *message)
 {
-	/* Whatever follows the member is shifted out. */
-	uint64_t value =
-		field->size > 0 ? rv_load64((const uint8_t *)message + field->value) : field->value;
+	size_t len = (field->bit % 8 + field->width + 7) / 8;
+	uint64_t value = field->size > 0 ? 0 : field->value, word = 0;
 
-	value = value << (64 - field->width) >> field->bit % 8;
-	for (uint8_t *to = mad + field->bit / 8; value != 0; value <<= 8)
-		*to++ |= value >> 56;
+	if (field->size > 0)
+		memcpy(&value, (const uint8_t *)message + field->value, field->size);
+	memcpy(&word, mad + field->bit / 8, len);
+	word |= htobe64(value << (64 - field->width) >> field->bit % 8);
+	memcpy(mad + field->bit / 8, &word, len);
 }
+
+/* Unrolled, each table folds into plain loads and stores: a tenth of the instructions. */
+#define READ(type, fields, room)                                      \
+	case RV_CM_##type:                                            \
+		UNROLLED for (size_t i = 0; i < RTE_DIM(fields); i++) \
+			get_field(mad, &(fields)[i], message);        \
+		break;
+#define WRITE(type, fields, room)                                     \
+	case RV_CM_##type:                                            \
+		UNROLLED for (size_t i = 0; i < RTE_DIM(fields); i++) \
+			put_field(mad, &(fields)[i], message);        \
+		break;
+#define UNROLLED _Pragma("GCC unroll 32")
 
 bool
 rv_cm_decode(const uint8_t *mad, struct rv_cm_message *message)
 {
 	uint16_t type = be16toh(rv_load16(mad + MAD_TYPE_AT));
-	const struct layout *layout;
 
 	if (rv_load32(mad) != MAD_PREFIX || type < RV_CM_REQ || type > RV_CM_SIDR_REP)
 		return false;
-	layout = &layouts[type - RV_CM_REQ];
-	*message = (struct rv_cm_message){.type = type, .private_len = layout->private_room};
-	for (unsigned int i = 0; i < layout->count; i++)
-		get_field(mad, &layout->fields[i], message);
+	*message = (struct rv_cm_message){.type = type, .private_len = rv_cm_private_room(type)};
+	switch (type) {
+		LAYOUTS(READ)
+	}
 	if (type == RV_CM_REQ) {
 		memcpy(&message->source, mad + REQ_GIDS_AT, sizeof(message->source));
 		memcpy(&message->destination, mad + REQ_GIDS_AT + sizeof(message->source),
 		       sizeof(message->destination));
 	}
-	memcpy(message->private_data, mad + RV_MAD_LEN - layout->private_room,
-	       layout->private_room);
+	memcpy(message->private_data, mad + RV_MAD_LEN - message->private_len,
+	       message->private_len);
 	return true;
 }
 
@@ -211,18 +222,18 @@ put_addresses(uint8_t *to, const struct rv_cm_message *message, bool as_gids)
 void
 rv_cm_encode(uint8_t *mad, const struct rv_cm_message *message)
 {
-	const struct layout *layout = &layouts[message->type - RV_CM_REQ];
-	uint8_t *private_data = mad + RV_MAD_LEN - layout->private_room;
+	uint32_t room = rv_cm_private_room(message->type);
+	uint8_t *private_data = mad + RV_MAD_LEN - room;
 
 	memset(mad, 0, RV_MAD_LEN);
 	rv_store32(mad, MAD_PREFIX);
 	rv_store16(mad + MAD_TYPE_AT, htobe16(message->type));
-	for (unsigned int i = 0; i < layout->count; i++)
-		put_field(mad, &layout->fields[i], message);
+	switch (message->type) {
+		LAYOUTS(WRITE)
+	}
 	if (message->type == RV_CM_REQ)
 		put_addresses(mad + REQ_GIDS_AT, message, true);
 	if (message->type == RV_CM_REQ || message->type == RV_CM_SIDR_REQ)
 		put_addresses(private_data - 2 * sizeof(struct in6_addr), message, false);
-	memcpy(private_data, message->private_data,
-	       RTE_MIN(message->private_len, layout->private_room));
+	memcpy(private_data, message->private_data, RTE_MIN((uint32_t)message->private_len, room));
 }

@@ -21,6 +21,23 @@ guid_of(const struct rte_ether_addr *mac)
 	return be64toh(rv_load64((uint8_t[]){b[0] ^ 2, b[1], b[2], 0xff, 0xfe, b[3], b[4], b[5]}));
 }
 
+static void
+end_time_waits(struct rv_timer *timer)
+{
+	struct rv_manager *manager = container_of(timer, struct rv_manager, wait_timer);
+	struct rove_cm_id *id;
+
+	/* A burst at a time, so that the turn stays short. */
+	for (int i = 0; (id = TAILQ_FIRST(&manager->waiting)) != NULL; i++) {
+		if (i == RV_BURST || id->base.deadline > manager->cm.turn->now) {
+			rv_timer_set(&manager->device->worker.wheel, timer, id->base.deadline);
+			return;
+		}
+		rv_cm_expire(&id->base);
+		rv_manager_settle(manager);
+	}
+}
+
 struct rv_manager *
 rv_manager_get(struct rove_device *device)
 {
@@ -40,6 +57,8 @@ rv_manager_get(struct rove_device *device)
 	manager->cm.guid = guid_of(&device->interface.mac);
 	manager->cm.slot = device->worker.link->slot;
 	rv_cm_init(&manager->cm);
+	TAILQ_INIT(&manager->waiting);
+	manager->wait_timer = (struct rv_timer){.expires = RV_NEVER, .fire = end_time_waits};
 	manager->source_port = rv_entropy_draw(&manager->cm.entropy);
 	return device->manager = manager;
 }
@@ -131,6 +150,20 @@ take_reply(struct rove_cm_id *id)
 		rv_cm_abort(&id->base, ROVE_CM_EVENT_CONNECT_ERROR, ret);
 }
 
+static void
+follow_time_wait(struct rv_manager *manager, struct rove_cm_id *id)
+{
+	id->waiting = !id->waiting;
+	if (!id->waiting) {
+		TAILQ_REMOVE(&manager->waiting, id, wait_link);
+		return;
+	}
+	TAILQ_INSERT_TAIL(&manager->waiting, id, wait_link);
+	if (manager->wait_timer.expires == RV_NEVER)
+		rv_timer_set(&manager->device->worker.wheel, &manager->wait_timer,
+			     id->base.deadline);
+}
+
 /* The QP comes first: ready before the peer is told so, and with its last ACK before a DREQ. */
 static void
 settle(struct rv_manager *manager, struct rove_cm_id *id)
@@ -146,12 +179,14 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 		rv_manager_stop_qp(id);
 	if (base->port != NULL && !rv_cm_needs_port(base))
 		rv_manager_leave_port(id);
+	if (id->waiting != (base->state == RV_CM_TIME_WAIT))
+		follow_time_wait(manager, id);
 	retry = pay(manager, id);
 	if (rv_cm_is_spent(base))
 		free_id(id);
 	else
 		rv_timer_set(&manager->device->worker.wheel, &id->timer,
-			     RTE_MIN(retry, base->deadline));
+			     id->waiting ? retry : RTE_MIN(retry, base->deadline));
 }
 
 void
@@ -300,6 +335,7 @@ rv_manager_close(struct rove_device *device)
 	TAILQ_CONCAT(&manager->cm.ids, &manager->cm.remnants, link);
 	while (!TAILQ_EMPTY(&manager->cm.ids))
 		abandon(manager, TAILQ_FIRST(&manager->cm.ids));
+	rv_timer_stop(&manager->wait_timer);
 	rv_events_fini(&manager->cm.events);
 	rv_free(manager);
 }

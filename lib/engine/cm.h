@@ -10,11 +10,13 @@ struct rove_cm_id {
 	struct rv_cm_id base;
 	struct rove_qp *qp; /* attached, until the connection ends */
 	struct rv_timer timer;
+	TAILQ_ENTRY(rove_cm_id) wait_link;
 	/* Until a request is accepted, the path goes straight back, so peers add no neighbours. */
 	struct rv_path path;
 	struct rv_route route;
 	uint64_t blocked_since; /* 0 unless its message waits for a neighbour or for room */
 	bool resolved;
+	bool waiting; /* in the queue for time-wait */
 };
 
 /* A device makes this when it first needs it. */
@@ -22,6 +24,12 @@ struct rv_manager {
 	struct rove_device *device;
 	uint32_t psn;
 	uint16_t source_port;
+	/*
+	 * Time-waits are equally long, so they end in order and need one timer. Thousands of their
+	 * own would each be visited on every lap of the wheel.
+	 */
+	TAILQ_HEAD(, rove_cm_id) waiting;
+	struct rv_timer wait_timer;
 	struct rv_cm cm;
 };
 

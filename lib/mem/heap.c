@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <rte_eal.h>
 #include <rte_lcore.h>
 #include <rte_malloc.h>
 #include <rte_memory.h>
@@ -97,7 +98,8 @@ rv_alloc(const struct rv_heap *heap, size_t size, const char *what)
 void
 rv_free(void *memory)
 {
-	if (memory != NULL && rte_lcore_count() > 0 && rte_mem_virt2memseg_list(memory) != NULL)
+	if (memory != NULL && rte_lcore_count() > 0 && rte_eal_has_hugepages() &&
+	    rte_mem_virt2memseg_list(memory) != NULL)
 		rte_free(memory);
 	else
 		free(memory);

@@ -265,7 +265,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		empty(slot);
 	RULE(!take_event(), "an event has outlived every ID");
 	/* What has arrived, then the repeats of a disconnect, then the time-wait. */
-	for (int i = 0; i < 3; i++, stage.now += 100 * SECOND)
+	for (int i = 0; i < 3 + MAX_STEPS / RV_BURST; i++, stage.now += 100 * SECOND)
 		stage_settle();
 	manager = stage.device->manager;
 	RULE(manager == NULL || manager->cm.id_count == 0, "an ID has outlasted its time-wait");

@@ -92,6 +92,9 @@ int rove_cq_resize(struct rove_cq *cq, uint32_t cqe);
  */
 int rove_cq_poll(struct rove_cq *cq, struct rove_wc *wc, unsigned int max);
 
+/** Drops the completions of one QP, as for one that was reset, and keeps the others in order. */
+void rove_cq_discard(struct rove_cq *cq, uint32_t qp_num);
+
 /**
  * A descriptor that becomes readable at the first completion after rove_cq_arm(), and stays so
  * until the next arming. It belongs to the queue; any thread may poll it. Completions are made by

@@ -91,6 +91,17 @@ rove_cq_poll(struct rove_cq *cq, struct rove_wc *wc, unsigned int max)
 }
 
 void
+rove_cq_discard(struct rove_cq *cq, uint32_t qp_num)
+{
+	uint32_t kept = cq->tail;
+
+	for (uint32_t i = cq->tail; i != cq->head; i++)
+		if (cq->entries[i & cq->mask].qp_num != qp_num)
+			cq->entries[kept++ & cq->mask] = cq->entries[i & cq->mask];
+	cq->head = kept;
+}
+
+void
 rv_cq_overrun(struct rove_cq *cq)
 {
 	if (cq->room > 0)

@@ -93,6 +93,7 @@ describe(struct vb_context *context)
 	pthread_mutex_init(&verbs->context.mutex, NULL);
 	vb_query_ops(verbs);
 	vb_memory_ops(verbs);
+	vb_device_memory_ops(verbs);
 	vb_cq_ops(verbs);
 	vb_qp_ops(verbs);
 	vb_post_ops(verbs);

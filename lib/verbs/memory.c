@@ -136,6 +136,23 @@ ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 	return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access);
 }
 
+static struct ibv_mr *
+reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset, size_t length, unsigned int access)
+{
+	struct vb_mr *mr;
+
+	if (!(access & IBV_ACCESS_ZERO_BASED) || dm->context != pd->context ||
+	    VB(dm, dm)->object.generation != vb_process.generation)
+		return vb_refuse_object(EINVAL,
+					"device memory is zero-based, and its context's own");
+	mr = begin_region(pd, NULL, length, 0, access);
+	if (mr == NULL)
+		return NULL;
+	return end_region(mr,
+			  rove_dm_register(VB(pd, pd)->rove, VB(dm, dm)->rove, offset, length,
+					   access & ~(HINTS | IBV_ACCESS_ZERO_BASED), &mr->rove));
+}
+
 VB_EXPORT int
 ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, size_t length,
 	     int access)
@@ -228,6 +245,7 @@ void
 vb_memory_ops(struct verbs_context *verbs)
 {
 	verbs->advise_mr = advise_mr;
+	verbs->reg_dm_mr = reg_dm_mr;
 	verbs->context.ops.alloc_mw = alloc_mw;
 	verbs->context.ops.dealloc_mw = dealloc_mw;
 }

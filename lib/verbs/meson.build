@@ -25,6 +25,7 @@ librove_verbs = shared_module('rove-verbs', files(
         'context.c',
         'cq.c',
         'datagram.c',
+        'device_memory.c',
         'event.c',
         'libc.c',
         'lock.c',

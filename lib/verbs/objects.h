@@ -45,6 +45,12 @@ struct vb_pd {
 	struct ibv_pd ibv;
 };
 
+struct vb_dm {
+	struct vb_object object;
+	struct rove_dm *rove;
+	struct ibv_dm ibv;
+};
+
 struct vb_ah {
 	struct vb_object object;
 	struct rove_ah *rove;
@@ -151,6 +157,7 @@ void vb_events_deliver(void);
 /* Each file puts its inline calls into a new context. */
 void vb_query_ops(struct verbs_context *verbs);
 void vb_memory_ops(struct verbs_context *verbs);
+void vb_device_memory_ops(struct verbs_context *verbs);
 void vb_cq_ops(struct verbs_context *verbs);
 void vb_qp_ops(struct verbs_context *verbs);
 void vb_post_ops(struct verbs_context *verbs);

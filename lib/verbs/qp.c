@@ -15,15 +15,25 @@
 	 ROVE_ACCESS_REMOTE_ATOMIC | ROVE_ACCESS_FLUSH_GLOBAL)
 #define PSN_MASK 0xffffff
 
+/* As the drivers of adapters do, when a QP is reset or destroyed. */
+static void
+discard_completions(const struct ibv_qp *qp)
+{
+	rove_cq_discard(VB(cq, qp->send_cq)->rove, qp->qp_num);
+	rove_cq_discard(VB(cq, qp->recv_cq)->rove, qp->qp_num);
+}
+
 static int
 release(struct vb_object *object)
 {
 	struct vb_qp *qp = (struct vb_qp *)object;
 	int ret = rove_qp_destroy(qp->rove);
 
-	if (ret == 0)
-		vb_mailbox_discard(&vb_context_of(qp->ibv.context)->events, qp);
-	return ret;
+	if (ret < 0)
+		return ret;
+	discard_completions(&qp->ibv);
+	vb_mailbox_discard(&vb_context_of(qp->ibv.context)->events, qp);
+	return 0;
 }
 
 static void
@@ -220,6 +230,8 @@ modify(struct vb_qp *qp, const struct ibv_qp_attr *from, int mask)
 	ret = rove_qp_modify(qp->rove, &attr, mask & ~OWN_MASK);
 	if (ret == 0 && (mask & IBV_QP_STATE))
 		qp->ibv.state = from->qp_state;
+	if (ret == 0 && (mask & IBV_QP_STATE) && from->qp_state == IBV_QPS_RESET)
+		discard_completions(&qp->ibv);
 	/* A path that fails is the user's to put right: a route, an MTU or a GID. */
 	return mask & IBV_QP_AV ? vb_check_aloud(ret) : vb_check(ret);
 }

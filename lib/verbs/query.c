@@ -96,6 +96,7 @@ query_device_ex(struct ibv_context *context __rte_unused,
 	if (ret != 0)
 		return ret;
 	attr.orig_attr = describe_limits(&port);
+	attr.max_dm_size = port.info.max_dm_size;
 	attr.device_cap_flags_ex = attr.orig_attr.device_cap_flags;
 	copy_sized(result, size, &attr, sizeof(attr));
 	return 0;

@@ -195,6 +195,20 @@ RIG_TEST(a_queue_can_notify_by_a_call)
 	assert_ok(rove_cq_destroy(cq));
 }
 
+RIG_TEST(discarding_keeps_the_completions_of_other_qps)
+{
+	struct rove_qp *other = rig_create_qp();
+
+	assert_ok(rig_move(rig.qp, ROVE_QPS_ERR));
+	assert_ok(rig_move(other, ROVE_QPS_ERR));
+	for (int id = 0; id < 4; id++)
+		assert_ok(TRY_RECV(id % 2 ? rig.qp : other, .wr_id = id));
+	rove_cq_discard(rig.cq, rove_qp_num(other));
+	expect_completion(1, ROVE_WC_WR_FLUSH_ERR);
+	expect_completion(3, ROVE_WC_WR_FLUSH_ERR);
+	expect_no_completion();
+}
+
 RIG_TEST(an_acknowledgement_makes_room_in_the_send_queue)
 {
 	POST(1, ROVE_WR_SEND);

@@ -176,12 +176,18 @@ describe(const struct vb_cm_id *id)
 	return info;
 }
 
-/* The address that ties the ID to rove0, or a wildcard. */
+/*
+ * The address that ties the ID to rove0, or a wildcard. Binding to a loopback address ties it to
+ * no network device, or libfabric would offer that address to its peers.
+ */
 static struct in6_addr
 source_gid(const struct vb_cm_id *id, const struct rove_cm_info *info)
 {
 	struct in6_addr gid = gid_of((const struct sockaddr_in6 *)&info->local);
+	struct in6_addr named = gid_of(&id->source);
 
+	if (is_loopback(&named) && !is_loopback(&gid) && info->peer.ss_family == AF_UNSPEC)
+		return in6addr_any;
 	if (is_wildcard(&gid) && is_ip(&id->destination)) {
 		gid = gid_of(&id->destination);
 		return own_gid_for(&gid);

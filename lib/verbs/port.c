@@ -15,6 +15,7 @@
 #define LEAST_GID_TABLE 16
 /* Programs that are given no GID send to their peer's LID. On shm that can only be this host. */
 #define LOCAL_LID 1
+#define FLOW_LABEL_MASK 0xfffff
 #define PHYS_DISABLED 3
 #define PHYS_LINK_UP 5
 
@@ -173,7 +174,7 @@ vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to)
 					 "our GID is IPv4 and the peer's IPv6" :
 					 "our GID is IPv6 and the peer's IPv4");
 	to->sgid_index = from->grh.sgid_index;
-	to->flow_label = from->grh.flow_label;
+	to->flow_label = from->grh.flow_label & FLOW_LABEL_MASK; /* UCX sets all 32 bits */
 	to->hop_limit = from->grh.hop_limit;
 	to->traffic_class = from->grh.traffic_class;
 	return 0;

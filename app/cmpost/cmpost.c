@@ -28,6 +28,7 @@ print_results(const struct end *end)
 	const struct options *options = end->options;
 	json_t *times = json_object();
 	FILE *to = report_text();
+	uint64_t messages = end->heard * options->count;
 	double set_up = 0;
 
 	fprintf(to, "%-26s%12s%20s\n", "Step", "Total, ms", "Per connection, us");
@@ -41,12 +42,11 @@ print_results(const struct end *end)
 	}
 	fprintf(to, "%" PRIu64 " open at once, set up at %.0f connections per second\n",
 		options->connections, options->connections / set_up);
-	json_object_update_new(report_object(),
-			       json_pack("{sI sI sI so sf}", "connections",
-					 (json_int_t)options->connections, "messages",
-					 (json_int_t)(end->heard * options->count), "size",
-					 (json_int_t)options->size, "seconds", times, "conn_per_s",
-					 options->connections / set_up));
+	json_object_update_new(
+		report_object(),
+		json_pack("{sI sI sI so sf}", "connections", (json_int_t)options->connections,
+			  "messages", (json_int_t)messages, "size", (json_int_t)options->size,
+			  "seconds", times, "conn_per_s", options->connections / set_up));
 }
 
 static int

@@ -312,8 +312,8 @@ cmpost_run(struct end *end)
 	int status = connect_all(end) ?: exchange(end) ?: disconnect_all(end);
 
 	destroy_all(end);
-	/* Our last DREP may be lost, and after an error our DREQs are still to be sent. */
-	if ((end->client || status != STATUS_OK) && end->established > 0)
+	/* Our last DREP may be lost, and after an error a DREQ or a REJ may be. */
+	if (end->client ? end->established > 0 : status != STATUS_OK)
 		waiter_linger(&end->waiter);
 	return status;
 }

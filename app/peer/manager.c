@@ -35,9 +35,8 @@ manager_find_host(const char *host, uint16_t port, const struct rove_device *dev
 		return wrong_call(
 			"cannot find the host '%s' (%s): check its name, or give its IP address",
 			host, gai_strerror(error));
-	for (chosen = all; chosen != NULL && !has_family(device, chosen->ai_family);)
+	for (chosen = all; chosen->ai_next != NULL && !has_family(device, chosen->ai_family);)
 		chosen = chosen->ai_next;
-	chosen = chosen ?: all;
 	memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
 	freeaddrinfo(all);
 	return STATUS_OK;

@@ -176,10 +176,10 @@ is_remnant(const struct rv_cm_id *id)
 }
 
 static void
-leave_listener(struct rv_cm_id *id)
+leave_listener(struct rv_cm_id *listener, struct rv_cm_id *id)
 {
-	TAILQ_REMOVE(&id->listener->requests, id, request_link);
-	id->listener->request_count--;
+	TAILQ_REMOVE(&listener->requests, id, request_link);
+	listener->request_count--;
 	id->listener = NULL;
 }
 
@@ -219,7 +219,7 @@ rv_cm_enter(struct rv_cm_id *id, enum rv_cm_state state)
 	const struct rv_turn *turn = id->cm->turn;
 
 	if (id->listener != NULL)
-		leave_listener(id);
+		leave_listener(id->listener, id);
 	id->state = state;
 	id->deadline = RV_NEVER;
 	id->owes = false;
@@ -302,7 +302,7 @@ dismiss_requests(struct rv_cm_id *listener)
 	struct rv_cm_id *id;
 
 	while ((id = TAILQ_FIRST(&listener->requests)) != NULL) {
-		leave_listener(id);
+		leave_listener(listener, id);
 		if (!id->held)
 			rv_cm_reject(id, RV_REJ_NO_LISTENER);
 	}

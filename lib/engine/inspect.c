@@ -150,7 +150,7 @@ rove_device_inspect(const char *text, struct rove_device **result)
 		rv_tunnel_turn_inside(&interface, &spec.tunnel);
 	if (ret == 0)
 		ret = create(&spec, &interface, port.node, &device);
-	if (ret < 0)
+	if (ret != 0)
 		return ret;
 	ret = rv_monitor_start(device, &spec, port.netdev);
 	if (spec.kind == RV_MLX5DV)

@@ -63,9 +63,12 @@ rv_netdev_status(const char *name)
 		.removed = ret == -ENODEV,
 	};
 
-	if (status.up && ethtool(name, &settings) == 0 &&
-	    ethtool_cmd_speed(&settings) != (uint32_t)SPEED_UNKNOWN)
-		status.speed_mbps = ethtool_cmd_speed(&settings);
+	if (!status.up || ethtool(name, &settings) < 0)
+		return status;
+	/* ethtool_cmd_speed() shifts into the sign bit when the speed is unknown. */
+	status.speed_mbps = (uint32_t)settings.speed_hi << 16 | settings.speed;
+	if (status.speed_mbps == (uint32_t)SPEED_UNKNOWN)
+		status.speed_mbps = 0;
 	return status;
 }
 

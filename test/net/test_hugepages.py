@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness.host import AS_NOBODY, ROVE
-from harness.pingpong import FOR_EVER, NOTE, verified
+from harness.pingpong import FOR_EVER, NOTE, free_port, verified
 
 POOL = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 NODES = Path("/sys/devices/system/node")
@@ -64,12 +64,13 @@ def test_a_process_runs_on_what_others_have_left(reserve, local, count):
     verified(local.pingpong("--json", "-c", "-e", "-d", "loop"))
 
 
-@pytest.mark.parametrize("count", [17, 40])
+@pytest.mark.parametrize("count", [16, 20, 40])
 def test_processes_that_race_for_too_few_all_run(reserve, local, count):
     reserve(count)
-    crowd = [local.pingpong("-d", "loop", "-e", "-n", FOR_EVER) for _ in range(6)]
+    flags = ["-d", "port:net_null0,ip=198.18.0.1/24", "--eal=--vdev=net_null0,no-rx=1"]
+    crowd = [local.pingpong(*flags, "-p", free_port()) for _ in range(5)]
     for process in crowd:
-        process.wait_for_output("remote address")
+        process.wait_listening()
     assert {process.read("stderr").strip() for process in crowd} == {"", NOTE}
 
 

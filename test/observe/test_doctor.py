@@ -84,8 +84,8 @@ def two_nodes(root, tmp_path):
             path = tmp_path / f"node/node{node}" / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"{text}\n")
-    return ["unshare", "--mount", "sh", "-ec", f'mount --bind {tmp_path}/node {NODES}; exec "$@"',
-            "sh"]
+    return ["unshare", "--mount", "--net", "sh", "-ec",
+            f'mount --bind {tmp_path}/node {NODES}; exec "$@"', "sh"]
 
 
 def test_each_node_is_judged_and_far_cores_are_named(model, two_nodes):

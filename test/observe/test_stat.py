@@ -46,6 +46,12 @@ def test_an_interface_is_shown_as_the_kernel_has_it(hosts):
     assert "10 Gb/s (1 x 10)" in text and "max_qp 131072" in text
 
 
+def test_an_interface_without_a_speed_has_no_rate(hosts):
+    hosts[0].ip("link add empty0 up type bridge")
+    [device] = stat(hosts[0], "-d", "empty0")["devices"]
+    assert (device["speed_mbps"], device["lanes"]) == (0, 0)
+
+
 def test_an_address_gives_its_device_and_gid(hosts):
     host = hosts[0]
     host.ip(f"route add {prefix('ipv4', 0, 1)} via {address('ipv4', 254)}")

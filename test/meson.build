@@ -18,6 +18,7 @@ pytest_args = ['--tap', '-q', '--tb=short', '-p', 'no:cacheprovider']
 subdir('unit')
 subdir('sim')
 subdir('fuzz')
+subdir('embed')
 subdir('bench')
 subdir('cli')
 subdir('net')

@@ -13,6 +13,10 @@
 	X(ENCAP_FIRMWARE_HEADERS, "encap_firmware_headers")     \
 	X(TX_QUEUE_RESETS, "tx_queue_resets")                   \
 	X(TX_BLOCKED, "tx_blocked")                             \
+	X(RX_ZERO_COPY_PACKETS, "rx_zero_copy_packets")         \
+	X(CONTROL_CALLS, "control_calls")                       \
+	X(NO_MBUFS, "no_mbufs")                                 \
+	X(RELAYED_PACKETS, "relayed_packets")                   \
 	X(RETRANSMITS, "retransmits")                           \
 	X(TIMEOUTS, "timeouts")                                 \
 	X(RX_SEQUENCE_NAKS, "rx_sequence_naks")                 \
@@ -59,6 +63,7 @@
 	X(DROP_UNKNOWN_GROUP, "drop_unknown_group")             \
 	X(DROP_UNRESOLVED, "drop_unresolved")                   \
 	X(DROP_RX_OVERFLOW, "drop_rx_overflow")                 \
+	X(DROP_INBOX_FULL, "drop_inbox_full")                   \
 	X(DROP_TX_ERROR, "drop_tx_error")                       \
 	X(DROP_NO_PEER, "drop_no_peer")                         \
 	X(FAULT_LOST, "fault_lost")                             \

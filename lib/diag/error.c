@@ -10,7 +10,7 @@
 
 #include <rove.h>
 
-static _Thread_local char message[512];
+static _Thread_local char message[RV_ERROR_SIZE];
 
 void
 rv_explain(const char *format, ...)

@@ -3,6 +3,8 @@
 #ifndef RV_DIAG_ERROR_H
 #define RV_DIAG_ERROR_H
 
+#define RV_ERROR_SIZE 512
+
 /* Sets the text of rove_last_error(). The arguments may include the text before. */
 __attribute__((cold, format(printf, 1, 2))) void rv_explain(const char *format, ...);
 

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "diag/error.h"
-#include "engine/device.h"
+#include "engine/handover.h"
 #include "net/membership.h"
 
 static int
@@ -17,12 +17,15 @@ check_owned(const struct rove_device *device)
 			       device->name);
 	if (device->interface.resolution != RV_RESOLVE_OWN)
 		return rv_fail(EPERM, "the addresses of %s are fixed", device->name);
+	if (rv_device_has_siblings(device))
+		return rv_fail(EPERM, "the addresses of a device with several workers are fixed");
 	return 0;
 }
 
 int
 rove_device_add_gid(struct rove_device *device, const struct in6_addr *gid, uint32_t prefix_len)
 {
+	RV_RUN_ON(device, rove_device_add_gid, device, gid, prefix_len);
 	struct rv_interface *interface = &device->interface;
 	uint32_t mapped = rv_is_ipv6(gid) ? 0 : RV_MAPPED_PREFIX_LEN, index = 0;
 	int ret = check_owned(device);
@@ -51,6 +54,7 @@ rove_device_add_gid(struct rove_device *device, const struct in6_addr *gid, uint
 int
 rove_device_delete_gid(struct rove_device *device, uint32_t index)
 {
+	RV_RUN_ON(device, rove_device_delete_gid, device, index);
 	int ret = check_owned(device) ?: rove_device_gid(device, index, &(struct in6_addr){0});
 
 	if (ret == 0)

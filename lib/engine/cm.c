@@ -4,6 +4,7 @@
 #include "engine/cm.h"
 
 #include "diag/error.h"
+#include "engine/handover.h"
 #include "net/membership.h"
 
 #define HOP_LIMIT 64
@@ -343,6 +344,7 @@ rv_manager_close(struct rove_device *device)
 int
 rove_cm_poll(struct rove_device *device, struct rove_cm_event *event)
 {
+	RV_RUN_ON(device, rove_cm_poll, device, event);
 	if (device->manager == NULL || !rv_cm_next_event(&device->manager->cm, event))
 		return 0;
 	device->users += event->type == ROVE_CM_EVENT_CONNECT_REQUEST;
@@ -352,6 +354,7 @@ rove_cm_poll(struct rove_device *device, struct rove_cm_event *event)
 int
 rove_cm_fd(struct rove_device *device)
 {
+	RV_RUN_ON(device, rove_cm_fd, device);
 	struct rv_manager *manager = rv_manager_get(device);
 
 	return manager != NULL ? rv_events_fd(&manager->cm.events) : -ENOMEM;

@@ -3,6 +3,7 @@
 
 #include "diag/error.h"
 #include "engine/cm.h"
+#include "engine/handover.h"
 #include "net/membership.h"
 
 /* Linux's range. */
@@ -130,6 +131,7 @@ check_unused(const struct rove_cm_id *id, const char *call)
 int
 rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *given)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_bind, id, given);
 	const struct rove_device *device = rv_manager_of(id)->device;
 	struct in6_addr address;
 	uint16_t port;
@@ -148,6 +150,7 @@ rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *given)
 int
 rove_cm_listen(struct rove_cm_id *id, uint32_t backlog)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_listen, id, backlog);
 	int ret = id->base.state != RV_CM_LISTENING ? check_unused(id, "listening") : 0;
 
 	if (ret == 0 && id->base.port == NULL)
@@ -172,6 +175,7 @@ rv_manager_av(const struct rove_cm_id *id, struct rove_av *av)
 		.hop_limit = ours->hop_limit,
 		.traffic_class = ours->traffic_class,
 		.sl = ours->sl,
+		.worker = device->seat.index,
 	};
 	if (!rv_interface_owns(&device->interface, &ours->source))
 		return rv_fail(EADDRNOTAVAIL, "%s is no longer an address of %s",
@@ -212,6 +216,7 @@ choose_source(const struct rove_cm_id *id, const struct in6_addr *peer, struct i
 int
 rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *given)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_resolve, id, given);
 	struct rv_cm_message *ours = &id->base.ours;
 	struct in6_addr peer, source, bound = ours->source;
 	uint16_t port;

@@ -3,6 +3,7 @@
 
 #include "diag/error.h"
 #include "engine/cm.h"
+#include "engine/handover.h"
 #include "engine/sized.h"
 
 #define HOP_LIMIT 64
@@ -33,6 +34,7 @@ int
 rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 	       struct rove_cm_id **result)
 {
+	RV_RUN_ON(device, rove_cm_create, device, theirs, result);
 	struct rove_cm_id_attr attr = {0};
 	struct rv_manager *manager;
 	struct rv_cm_id *base;
@@ -72,6 +74,7 @@ run(struct rove_cm_id *id, void (*step)(struct rv_cm_id *id))
 int
 rove_cm_destroy(struct rove_cm_id *id)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_destroy, id);
 	rv_manager_of(id)->device->users--;
 	return run(id, rv_cm_release);
 }
@@ -192,6 +195,7 @@ choose_path(struct rove_cm_id *id, const struct rove_cm_param *param)
 int
 rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_connect, id, theirs);
 	struct rv_cm_message *ours = &id->base.ours;
 	struct rove_cm_param param = {0};
 	int ret;
@@ -229,6 +233,7 @@ explain_state(const struct rove_cm_id *id, const char *verb)
 int
 rove_cm_accept(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_accept, id, theirs);
 	struct rv_cm_message *ours = &id->base.ours;
 	struct rove_cm_param param = {0};
 	int ret;
@@ -260,6 +265,7 @@ reject(struct rv_cm_id *id)
 int
 rove_cm_reject(struct rove_cm_id *id, const void *data, uint32_t len)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_reject, id, data, len);
 	int ret = check_private_data(id->base.datagram ? RV_CM_SIDR_REP : RV_CM_REJ, data, len);
 
 	if (ret < 0)
@@ -273,6 +279,7 @@ rove_cm_reject(struct rove_cm_id *id, const void *data, uint32_t len)
 int
 rove_cm_establish(struct rove_cm_id *id)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_establish, id);
 	if (id->base.connected)
 		return rv_fail(EISCONN, "the connection has been established already");
 	if (id->base.state != RV_CM_REP_RECEIVED && id->base.state != RV_CM_REP_SENT)
@@ -283,6 +290,7 @@ rove_cm_establish(struct rove_cm_id *id)
 int
 rove_cm_disconnect(struct rove_cm_id *id)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_disconnect, id);
 	if (id->base.state <= RV_CM_LISTENING)
 		return rv_fail(ENOTCONN, "the ID has no connection to end");
 	return run(id, rv_cm_disconnect);

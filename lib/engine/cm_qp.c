@@ -3,6 +3,7 @@
 
 #include "diag/error.h"
 #include "engine/cm.h"
+#include "engine/handover.h"
 #include "engine/sized.h"
 
 /* 0.64 ms. rdma_cm asks for 655 ms, which would stall a poll loop that was a moment late. */
@@ -54,6 +55,7 @@ describe(const struct rove_cm_id *id, enum rove_qp_state state, struct rove_qp_a
 int
 rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32_t *mask)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_qp_attr, id, theirs, mask);
 	struct rove_qp_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");
 
@@ -108,6 +110,7 @@ rv_manager_stop_qp(struct rove_cm_id *id)
 int
 rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_attach, id, qp);
 	int ret = 0;
 
 	if (id->base.passive && rv_cm_is_over(&id->base) && id->base.status != 0)

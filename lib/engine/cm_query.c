@@ -3,6 +3,7 @@
 
 #include "diag/error.h"
 #include "engine/cm.h"
+#include "engine/handover.h"
 #include "engine/sized.h"
 
 static void
@@ -22,6 +23,7 @@ write_address(struct sockaddr_storage *to, const struct in6_addr *address, uint1
 int
 rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *result)
 {
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_query, id, result);
 	const struct rv_cm_message *ours = &id->base.ours, *theirs = &id->base.theirs;
 	const struct rove_device *device = rv_manager_of(id)->device;
 	int ifindex = device->interface.ifindex;
@@ -89,13 +91,15 @@ explain_silence(const struct rove_cm_id *id)
 		rv_explain("has stopped answering: it has ended, or the path to it is down");
 }
 
-const char *
-rove_cm_error(const struct rove_cm_id *id)
+/* It fails if the ID has, since that is how a text comes back from a worker. */
+static int
+explain(void *argument)
 {
+	const struct rove_cm_id *id = argument;
 	int status = id->base.status;
 
 	if (status == 0)
-		return NULL;
+		return 0;
 	if (status == -ETIMEDOUT || status == -EHOSTUNREACH)
 		explain_silence(id);
 	else if (status == -ESTALE)
@@ -111,7 +115,15 @@ rove_cm_error(const struct rove_cm_id *id)
 			strerror(-status));
 	rv_explain("%s port %u %s", rv_address_text(&id->base.ours.destination), id->base.peer_port,
 		   rove_last_error());
-	return rove_last_error();
+	return -EIO;
+}
+
+const char *
+rove_cm_error(const struct rove_cm_id *id)
+{
+	struct rove_device *device = rv_manager_of(id)->device;
+
+	return rove_worker_call(device, explain, (void *)id) < 0 ? rove_last_error() : NULL;
 }
 
 const char *

@@ -5,6 +5,7 @@
 
 #include "diag/error.h"
 #include "engine/cm.h"
+#include "engine/handover.h"
 #include "net/membership.h"
 
 #define NEIGHBOUR_PATIENCE_NS UINT64_C(3000000000)
@@ -12,12 +13,16 @@
 int
 rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **result)
 {
-	struct rove_device *device = pd->device;
+	struct rove_device *device;
+	int ret = rove_device_worker(pd->device, av->worker, &device);
+
+	if (ret < 0)
+		return ret;
+	RV_RUN_ON(device, rove_ah_create, pd, av, result);
 	struct rv_worker *worker = &device->worker;
 	uint32_t salt = rv_unpredictable();
 	struct rove_ah *handle;
 	struct rv_ah *ah;
-	int ret;
 
 	if (device->handles.used == RV_MAX_AH)
 		return rv_fail(ENOSPC, "the device has its limit of %u address handles", RV_MAX_AH);
@@ -25,6 +30,7 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 	if (handle == NULL)
 		return -ENOMEM;
 	ah = &handle->ah;
+	handle->device = device;
 	handle->route.path = &ah->path;
 	worker->turn.now = rv_worker_clock(worker);
 	ret = rv_route_set(&handle->route, device, av, av->flow_label ?: salt);
@@ -46,6 +52,7 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 int
 rove_ah_mac(const struct rove_ah *handle, uint8_t mac[6])
 {
+	RV_RUN_ON(handle->device, rove_ah_mac, handle, mac);
 	if (!handle->ah.path.resolved)
 		return rv_fail(EAGAIN, "the neighbour %s has not answered yet",
 			       rv_address_text(&handle->route.neighbour->address));
@@ -56,8 +63,9 @@ rove_ah_mac(const struct rove_ah *handle, uint8_t mac[6])
 int
 rove_ah_destroy(struct rove_ah *handle)
 {
+	RV_RUN_ON(handle->device, rove_ah_destroy, handle);
 	rv_route_clear(&handle->route);
-	rv_table_remove(&handle->pd->device->handles, handle->ah.key % RV_MAX_AH);
+	rv_table_remove(&handle->device->handles, handle->ah.key % RV_MAX_AH);
 	handle->pd->users--;
 	rv_free(handle);
 	return 0;
@@ -79,11 +87,12 @@ read_addresses(const uint8_t *ip, bool ipv6, struct in6_addr *source, struct in6
 int
 rove_av_from_grh(const struct rove_device *device, const void *grh, struct rove_av *av)
 {
+	RV_RUN_ON(device, rove_av_from_grh, device, grh, av);
 	const uint8_t *ip = grh;
 	bool ipv6 = ip[0] >> 4 == 6;
 	struct in6_addr ours;
 
-	*av = (struct rove_av){0};
+	*av = (struct rove_av){.worker = device->seat.index};
 	if (ipv6) {
 		av->flow_label = be32toh(rv_load32(ip)) & RTE_IPV6_HDR_FL_MASK;
 		av->traffic_class = be32toh(rv_load32(ip)) >> RTE_IPV6_HDR_TC_SHIFT;

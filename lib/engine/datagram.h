@@ -11,6 +11,7 @@
 struct rove_ah {
 	struct rv_ah ah;
 	struct rove_pd *pd;
+	struct rove_device *device; /* the worker */
 	struct rv_route route;
 };
 

@@ -11,6 +11,7 @@
 #include "diag/error.h"
 #include "engine/cm.h"
 #include "engine/datagram.h"
+#include "engine/handover.h"
 #include "engine/sized.h"
 
 const char *
@@ -68,22 +69,18 @@ rv_device_attach(struct rove_device *device, const char *name, const struct rv_i
 	device->worker.vlan = interface->vlan;
 	device->worker.link = link;
 	device->worker.turn.outbox = &link->outbox;
+	device->worker.turn.mbuf_link = link->mbuf_link;
 	device->keys.dma = link->dma;
 	if (link->clock != NULL)
 		device->worker.turn.stamp = &link->clock->now;
 }
 
-int
-rove_device_close(struct rove_device *device)
+static int
+close_worker(struct rove_device *device)
 {
 	struct rv_link *link = device->worker.link;
 	int ret = 0;
 
-	if (device->users > 0)
-		return rv_fail(
-			EBUSY,
-			"the device still has %u protection domains, completion queues, connection IDs and blocks of device memory",
-			device->users);
 	rv_telemetry_remove(device);
 	rv_manager_close(device);
 	rv_monitor_stop(device);
@@ -100,7 +97,43 @@ rove_device_close(struct rove_device *device)
 	rv_table_fini(&device->handles);
 	rv_events_fini(&device->events);
 	rv_free(device->worker.loopback);
+	rv_crew_leave(device);
 	rv_free(device);
+	return ret;
+}
+
+static int
+check_idle(const struct rove_device *worker)
+{
+	if (worker->users > 0)
+		return rv_fail(
+			EBUSY,
+			"the device still has %u protection domains, completion queues, connection IDs and blocks of device memory",
+			worker->users);
+	if (worker->seat.runner != NULL)
+		return rv_fail(EBUSY,
+			       "a thread still runs worker %u: call rove_worker_leave() there",
+			       worker->seat.index);
+	return 0;
+}
+
+int
+rove_device_close(struct rove_device *device)
+{
+	const struct rv_crew *crew = device->seat.crew;
+	struct rove_device *const *workers = crew != NULL ? crew->workers : &device;
+	uint32_t count = crew != NULL ? crew->count : 1;
+	int ret = 0;
+
+	if (device != workers[0])
+		return rv_fail(EINVAL, "worker %u is closed with its device, which is worker 0",
+			       device->seat.index);
+	for (uint32_t i = 0; i < count && ret == 0; i++)
+		ret = check_idle(workers[i]);
+	if (ret < 0)
+		return ret;
+	while (count > 0)
+		ret = close_worker(workers[--count]) ?: ret;
 	return ret;
 }
 
@@ -156,7 +189,7 @@ describe_port(const struct rove_device *device, struct rove_device_info *info)
 }
 
 int
-rove_device_query(const struct rove_device *device, struct rove_device_info *info)
+rv_device_describe(const struct rove_device *device, struct rove_device_info *info)
 {
 	const struct rv_link *link = device->worker.link;
 	struct rove_device_info ours = {
@@ -175,11 +208,12 @@ rove_device_query(const struct rove_device *device, struct rove_device_info *inf
 		.max_cqe = RV_MAX_CQE,
 		.max_msg_size = RV_MAX_MESSAGE,
 		.max_qp_rd_atom = RV_MAX_RD_ATOMIC,
-		.max_mw = RV_MAX_MW,
+		.max_mw = rv_device_has_siblings(device) ? 0 : RV_MAX_MW,
 		.max_ah = RV_MAX_AH,
 		.max_mcast_grp = RV_MAX_GROUPS,
 		.max_mcast_qp_attach = RV_MAX_GROUP_QPS,
-		.max_dm_size = link->dma != NULL ? link->dma->max_dm_size : 0,
+		.max_dm_size =
+			link->dma != NULL && device->seat.crew == NULL ? link->dma->max_dm_size : 0,
 		.max_gid = RV_MAX_ADDRESSES,
 	};
 
@@ -190,8 +224,16 @@ rove_device_query(const struct rove_device *device, struct rove_device_info *inf
 }
 
 int
+rove_device_query(const struct rove_device *device, struct rove_device_info *info)
+{
+	RV_RUN_ON(device, rove_device_query, device, info);
+	return rv_device_describe(device, info);
+}
+
+int
 rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_addr *gid)
 {
+	RV_RUN_ON(device, rove_device_gid, device, index, gid);
 	if (device->interface.address_count == 0)
 		return rv_fail(EINVAL, "%s has no IP address: add one with 'ip address add'",
 			       device->name);
@@ -209,18 +251,21 @@ rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_add
 uint32_t
 rove_device_select_gid(const struct rove_device *device, const struct in6_addr *peer)
 {
+	RV_RUN_ON(device, rove_device_select_gid, device, peer);
 	return rv_interface_select(&device->interface, peer);
 }
 
 int
 rove_event_poll(struct rove_device *device, struct rove_event *events, unsigned int max)
 {
+	RV_RUN_ON(device, rove_event_poll, device, events, max);
 	return rv_events_take(&device->events, events, max);
 }
 
 int
 rove_event_fd(struct rove_device *device)
 {
+	RV_RUN_ON(device, rove_event_fd, device);
 	return rv_events_fd(&device->events);
 }
 
@@ -232,6 +277,7 @@ unsigned int
 rove_device_counters(const struct rove_device *device, struct rove_counter *counters,
 		     unsigned int max)
 {
+	RV_RUN_ON(device, rove_device_counters, device, counters, max);
 	struct rv_link *link = device->worker.link;
 
 	if (link->count != NULL)

@@ -3,6 +3,7 @@
 #ifndef RV_ENGINE_DEVICE_H
 #define RV_ENGINE_DEVICE_H
 
+#include "engine/crew.h"
 #include "engine/monitor.h"
 #include "engine/neighbour.h"
 #include "engine/spec.h"
@@ -11,6 +12,8 @@
 
 struct rove_device {
 	struct rv_worker worker;
+	struct rv_seat seat;
+	struct rv_guest *guest; /* its lowest link, if the program feeds that */
 	struct rv_keys keys;
 	struct rv_table handles;
 	struct rv_events events;
@@ -19,8 +22,8 @@ struct rove_device {
 	struct rv_interface interface;
 	LIST_HEAD(, rv_group) groups;
 	uint32_t group_count;
-	uint32_t
-		users; /* protection domains, completion queues, connection IDs and device memory */
+	/* Protection domains, completion queues, connection IDs and device memory. */
+	atomic_uint users;
 	char name[RV_NAME_SIZE];
 	/* For sleeping; -1 until they are asked for. */
 	int epoll_fd, timer_fd;
@@ -45,6 +48,22 @@ void rv_device_attach(struct rove_device *device, const char *name,
 
 /* The error of a call that would make an object on a device from rove_device_inspect(). */
 int rv_refuse_inspected(const struct rove_device *device);
+
+/* Worker 0, which has the device's protection domains and keys. */
+static inline struct rove_device *
+rv_device_first(struct rove_device *device)
+{
+	return device->seat.crew != NULL ? device->seat.crew->workers[0] : device;
+}
+
+static inline bool
+rv_device_has_siblings(const struct rove_device *device)
+{
+	return device->seat.crew != NULL && device->seat.crew->count > 1;
+}
+
+/* rove_device_query(), on the calling thread. */
+int rv_device_describe(const struct rove_device *device, struct rove_device_info *info);
 
 /* Takes a frame that is not RoCE, and returns its counter. */
 __rte_cold enum rv_counter rv_host_input(struct rove_device *device, const struct rv_frame *frame);

@@ -119,6 +119,7 @@ describe(const struct rv_spec *spec, struct rv_interface *interface, struct rv_a
 		return 0;
 	case RV_MLX5DV:
 		return describe_adapter(spec, interface, port);
+	case RV_GUEST:
 	case RV_PORT:
 		*interface = spec->interface;
 		interface->mtu = interface->mtu ?: RTE_ETHER_MTU;

@@ -2,6 +2,7 @@
 /* Moves a QP between states: checks the transition and each attribute, then applies them all. */
 
 #include "diag/error.h"
+#include "engine/handover.h"
 #include "engine/qp.h"
 #include "engine/sized.h"
 #include "net/membership.h"
@@ -140,7 +141,8 @@ check_peer(const struct rove_qp *qp, const struct in6_addr *peer, uint32_t qpn, 
 		return rv_fail(EINVAL, "the peer's GID %s is not a unicast address",
 			       rv_address_text(peer));
 	if (device->interface.resolution == RV_RESOLVE_OWN &&
-	    rv_interface_owns(&device->interface, peer) && rv_worker_find(qp->worker, qpn) == NULL)
+	    rv_interface_owns(&device->interface, peer) && !rv_device_has_siblings(device) &&
+	    rv_worker_find(qp->worker, qpn) == NULL)
 		return rv_fail(ENETUNREACH,
 			       "the peer has our own address, %s: give each end its own ip=",
 			       rv_address_text(peer));
@@ -212,6 +214,7 @@ modify_ud(struct rv_ud *ud, const struct rove_qp_attr *attr, uint32_t mask)
 int
 rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *theirs, uint32_t mask)
 {
+	RV_RUN_ON(qp->worker->device, rove_qp_modify, qp, theirs, mask);
 	struct rv_qp *base = &qp->base;
 	struct rove_qp_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");

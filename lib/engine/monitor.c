@@ -210,7 +210,8 @@ rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const c
 	struct rv_monitor *monitor = &device->monitor;
 	struct rv_link *link = device->worker.link;
 
-	if (spec->kind == RV_SHM || spec->kind == RV_LOOP)
+	if (spec->kind == RV_SHM || spec->kind == RV_LOOP ||
+	    (spec->kind == RV_GUEST && link->status == NULL))
 		return 0;
 	monitor->adapter = spec->kind == RV_MLX5DV;
 	/* A DPDK port keeps the MTU that it was started with. */

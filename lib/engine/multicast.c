@@ -6,6 +6,7 @@
 #include "diag/error.h"
 #include "engine/datagram.h"
 #include "engine/device.h"
+#include "engine/handover.h"
 #include "net/kernel.h"
 #include "net/membership.h"
 
@@ -122,6 +123,7 @@ place_of(const struct rv_group *group, const struct rove_qp *qp)
 int
 rove_qp_attach(struct rove_qp *qp, const struct in6_addr *address)
 {
+	RV_RUN_ON(qp->worker->device, rove_qp_attach, qp, address);
 	struct rv_group *group = rv_group_find(qp->worker->device, address);
 	int ret;
 
@@ -143,6 +145,7 @@ rove_qp_attach(struct rove_qp *qp, const struct in6_addr *address)
 int
 rove_qp_detach(struct rove_qp *qp, const struct in6_addr *address)
 {
+	RV_RUN_ON(qp->worker->device, rove_qp_detach, qp, address);
 	struct rv_group *group = rv_group_find(qp->worker->device, address);
 	unsigned int place = group != NULL ? place_of(group, qp) : 0;
 

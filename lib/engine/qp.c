@@ -7,38 +7,33 @@
 #include <inttypes.h>
 
 #include "diag/error.h"
+#include "engine/handover.h"
 #include "engine/sized.h"
+#include "queue/mbufs.h"
 
 #define KNOWN_FLAGS \
 	(ROVE_QP_SIGNAL_ALL | ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS | ROVE_QP_NO_OWN_MULTICAST)
 
 static int
-check_init_attr(const struct rove_device *device, const struct rove_qp_init_attr *attr)
+check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
 {
 	if (attr->send_cq == NULL || attr->recv_cq == NULL)
 		return rv_fail(EINVAL,
 			       "a QP needs both a send_cq and a recv_cq, which may be the same");
-	if (attr->send_cq->device != device || attr->recv_cq->device != device)
-		return rv_fail(EINVAL, "a QP's completion queues must belong to its own device");
-	if (attr->srq != NULL && attr->srq->pd->device != device)
-		return rv_fail(EINVAL, "a QP's shared receive queue must belong to its own device");
+	if (rv_device_first(attr->send_cq->device) != pd->device ||
+	    attr->recv_cq->device != attr->send_cq->device)
+		return rv_fail(
+			EINVAL,
+			"a QP's completion queues must belong to its own device, and to one worker");
+	if (attr->srq != NULL && attr->srq->device != attr->send_cq->device)
+		return rv_fail(
+			EINVAL,
+			"a QP's shared receive queue must belong to its own device and worker");
 	if (attr->type > ROVE_QPT_UD)
 		return rv_fail(EINVAL, "unknown QP type %u", attr->type);
 	if (attr->flags & ~KNOWN_FLAGS)
 		return rv_fail(EINVAL, "unknown QP flags %#x", attr->flags & ~KNOWN_FLAGS);
-	if (device->monitor.port.removed)
-		return rv_fail(ENODEV, "%s was removed, or has failed: close it", device->name);
-	if (device->worker.qps.used == RV_MAX_QP)
-		return rv_fail(ENOSPC, "the device has its limit of %u QPs", RV_MAX_QP);
-	return 0;
-}
-
-static void
-free_qp(struct rove_qp *qp)
-{
-	rv_wq_fini(&qp->base.sq);
-	rv_wq_fini(&qp->base.rq);
-	rv_telemetry_free_qp(qp);
+	return rv_mbufs_check_pool(attr->mbuf_pool);
 }
 
 static int
@@ -80,42 +75,61 @@ count_uses(const struct rv_qp *base, int change)
 		base->srq->users += change;
 }
 
+/* The worker's part in creating a QP. The calling thread has done all that takes long. */
+static int
+enlist(void *argument)
+{
+	struct rove_qp *qp = argument;
+	struct rv_worker *worker = qp->worker;
+	const struct rove_device *device = worker->device;
+
+	if (device->monitor.port.removed)
+		return rv_fail(ENODEV, "%s was removed, or has failed: close it", device->name);
+	if (worker->qps.used == RV_MAX_QP)
+		return rv_fail(ENOSPC, "the device has its limit of %u QPs", RV_MAX_QP);
+	qp->base.num = worker->link->slot << RV_SLOT_SHIFT | rv_table_add(&worker->qps, qp);
+	reset(qp);
+	count_uses(&qp->base, 1);
+	return 0;
+}
+
 int
 rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struct rove_qp **result)
 {
-	struct rv_worker *worker = &pd->device->worker;
 	struct rove_qp_init_attr attr;
+	struct rove_device *device;
 	struct rove_qp *qp;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_init_attr");
 
 	if (ret == 0)
-		ret = check_init_attr(pd->device, &attr);
+		ret = check_init_attr(pd, &attr);
 	if (ret < 0)
 		return ret;
 	qp = rv_alloc(pd->heap, sizeof(*qp), "a QP");
 	if (qp == NULL)
 		return -ENOMEM;
-	qp->worker = worker;
+	device = attr.send_cq->device;
+	qp->worker = &device->worker;
+	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
 	qp->base = (struct rv_qp){
-		.events = {&pd->device->events, qp, .context = attr.context},
+		.events = {&device->events, qp, .context = attr.context},
 		.srq = attr.srq,
 		.type = attr.type,
 		.flags = attr.flags,
-		.turn = &worker->turn,
+		.mbuf_pool = attr.mbuf_pool,
+		.turn = &device->worker.turn,
 		.pd = pd,
 		.recv_pd = attr.srq != NULL ? attr.srq->pd : pd,
 		.send_cq = attr.send_cq,
 		.recv_cq = attr.recv_cq,
 	};
-	ret = init_queues(&qp->base, pd->heap, &attr);
+	ret = init_queues(&qp->base, pd->heap, &attr) ?: rove_worker_call(device, enlist, qp);
 	if (ret < 0) {
-		free_qp(qp);
+		rv_wq_fini(&qp->base.sq);
+		rv_wq_fini(&qp->base.rq);
+		rv_free(qp);
 		return ret;
 	}
-	qp->base.num = worker->link->slot << RV_SLOT_SHIFT | rv_table_add(&worker->qps, qp);
-	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
-	reset(qp);
-	count_uses(&qp->base, 1);
 	*result = qp;
 	return 0;
 }
@@ -134,9 +148,11 @@ rv_qp_disconnect(struct rove_qp *qp)
 	reset(qp);
 }
 
-int
-rove_qp_destroy(struct rove_qp *qp)
+static int
+discharge(void *argument)
 {
+	struct rove_qp *qp = argument;
+
 	if (qp->groups > 0)
 		return rv_fail(EBUSY, "the QP is still attached to %u multicast groups",
 			       qp->groups);
@@ -146,8 +162,22 @@ rove_qp_destroy(struct rove_qp *qp)
 	rv_event_discard(&qp->base.events);
 	rv_table_remove(&qp->worker->qps, qp->base.num % RV_MAX_QP);
 	count_uses(&qp->base, -1);
-	free_qp(qp);
+	rv_telemetry_free_qp(qp);
 	return 0;
+}
+
+/* The queues may be large, so the calling thread frees those. */
+int
+rove_qp_destroy(struct rove_qp *qp)
+{
+	void *sq = qp->base.sq.wqes, *rq = qp->base.rq.wqes;
+	int ret = rove_worker_call(qp->worker->device, discharge, qp);
+
+	if (ret == 0) {
+		rv_free(sq);
+		rv_free(rq);
+	}
+	return ret;
 }
 
 uint32_t
@@ -180,6 +210,7 @@ describe_connection(const struct rove_qp *qp)
 int
 rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
 {
+	RV_RUN_ON(qp->worker->device, rove_qp_query, qp, attr);
 	struct rove_qp_attr ours;
 
 	if (qp->base.type == ROVE_QPT_RC)
@@ -226,16 +257,26 @@ explain_silence(const struct rove_qp *qp)
 			peer, qp->heard);
 }
 
-const char *
-rove_qp_error(const struct rove_qp *qp)
+/* It fails if there is an error, since that is how a text comes back from a worker. */
+static int
+explain(void *argument)
 {
+	const struct rove_qp *qp = argument;
+
 	if (qp->base.state != ROVE_QPS_ERR && qp->base.state != ROVE_QPS_SQE)
-		return NULL;
+		return 0;
 	if (qp->base.type == ROVE_QPT_RC && qp->rc.req.gave_up) {
 		explain_silence(qp);
 		rv_explain("%s: %s", qp->base.failure, rove_last_error());
 	} else {
 		rv_explain("%s", qp->base.failure);
 	}
-	return rove_last_error();
+	return -EIO;
+}
+
+const char *
+rove_qp_error(const struct rove_qp *qp)
+{
+	return rove_worker_call(qp->worker->device, explain, (void *)qp) < 0 ? rove_last_error() :
+									       NULL;
 }

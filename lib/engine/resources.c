@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "diag/error.h"
-#include "engine/device.h"
+#include "engine/handover.h"
 #include "engine/sized.h"
 #include "mem/device_memory.h"
 
@@ -15,6 +15,7 @@ rove_pd_create(struct rove_device *device, struct rove_pd **result)
 
 	if (device->inspected)
 		return rv_refuse_inspected(device);
+	device = rv_device_first(device);
 	pd = rv_alloc(&device->heap, sizeof(*pd), "a protection domain");
 	if (pd == NULL)
 		return -ENOMEM;
@@ -76,7 +77,7 @@ rove_dm_alloc(struct rove_device *device, size_t length, struct rove_dm **dm)
 	struct rv_dma *dma = device->keys.dma;
 	int ret;
 
-	if (dma == NULL || dma->max_dm_size == 0)
+	if (dma == NULL || dma->max_dm_size == 0 || device->seat.crew != NULL)
 		return rv_fail(EOPNOTSUPP, "%s has no device memory", device->name);
 	ret = rv_dm_create(dma, &device->heap, length, dm);
 	if (ret < 0)
@@ -117,12 +118,29 @@ rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, st
 }
 
 int
+rove_cq_resize(struct rove_cq *cq, uint32_t cqe)
+{
+	RV_RUN_ON(cq->device, rove_cq_resize, cq, cqe);
+	return rv_cq_resize(cq, cqe);
+}
+
+static int
+discard_events(void *cq)
+{
+	rv_event_discard(&((struct rove_cq *)cq)->events);
+	return 0;
+}
+
+int
 rove_cq_destroy(struct rove_cq *cq)
 {
+	struct rove_device *device = cq->device;
+
 	if (cq->users > 0)
 		return rv_fail(EBUSY, "the completion queue still serves %u work queues",
 			       cq->users);
-	cq->device->users--;
+	rove_worker_call(device, discard_events, cq);
 	rv_cq_destroy(cq);
+	device->users--;
 	return 0;
 }

@@ -8,6 +8,7 @@
 
 #include "diag/error.h"
 #include "engine/cm.h"
+#include "engine/handover.h"
 
 /* The longest sleep where the link cannot wake us, or has no room for what waits. */
 #define NAP_NS 200000
@@ -24,6 +25,7 @@ watch(int epoll_fd, int fd)
 int
 rove_device_fd(struct rove_device *device)
 {
+	RV_RUN_ON(device, rove_device_fd, device);
 	struct rv_link *link = device->worker.link;
 	int epoll_fd, timer_fd, ret;
 
@@ -32,7 +34,8 @@ rove_device_fd(struct rove_device *device)
 	device->link_wakes = false;
 	epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	timer_fd = epoll_fd >= 0 ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK) : -1;
-	if (timer_fd >= 0 && watch(epoll_fd, timer_fd)) {
+	if (timer_fd >= 0 && watch(epoll_fd, timer_fd) &&
+	    (device->seat.crew == NULL || watch(epoll_fd, device->seat.bell))) {
 		device->link_wakes = link->wake_fd != NULL && watch(epoll_fd, link->wake_fd(link));
 		device->timer_fd = timer_fd;
 		return device->epoll_fd = epoll_fd;
@@ -59,20 +62,22 @@ longest_sleep_ns(const struct rove_device *device, bool woken)
 	return 1 + (double)(due - RTE_MIN(due, now)) * NS_PER_SECOND / worker->turn.hz;
 }
 
-/* A timer can make completions and connection events in a turn that moves no packet. */
+/* A timer or another thread can make completions and events in a turn that moves no packet. */
 static uint64_t
 timer_outcomes(const struct rove_device *device)
 {
 	return device->worker.turn.counters[RV_QP_ERRORS] +
+	       device->worker.turn.counters[RV_CONTROL_CALLS] +
 	       (device->manager != NULL ? device->manager->cm.reports : 0);
 }
 
 int
 rove_device_arm(struct rove_device *device)
 {
+	RV_RUN_ON(device, rove_device_arm, device);
 	const uint64_t before = timer_outcomes(device);
 	struct rv_link *link = device->worker.link;
-	struct epoll_event edges[2];
+	struct epoll_event edges[3];
 	struct itimerspec when = {0};
 	int fd = rove_device_fd(device);
 	uint64_t ns;

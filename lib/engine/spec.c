@@ -164,7 +164,7 @@ TAKE_FAULT(corrupt)
 
 #define FRACTION "a fraction from 0 to 1, such as 0.01 or 1%"
 #define ANY_KIND (~0u)
-#define OWN_ADDRESS (1u << RV_PORT | 1u << RV_MLX5DV)
+#define OWN_ADDRESS (1u << RV_PORT | 1u << RV_GUEST | 1u << RV_MLX5DV)
 
 static const struct option {
 	const char *key;
@@ -178,7 +178,7 @@ static const struct option {
 	{"vlan", take_vlan, "a number from 1 to 4094", ANY_KIND & ~(1u << RV_KERNEL)},
 	{"mtu", take_mtu, "an Ethernet MTU from 340 to 65535", ANY_KIND},
 	{"vxlan", take_vxlan,
-	 "a VNI up to 16777215 and the far end's address, such as 42@192.0.2.2", ANY_KIND},
+	 "a VNI up to 16777215 and the far end's address, such as 42@192.0.2.2", ~(1u << RV_GUEST)},
 	{"inner", take_inner, "a unicast address and its prefix length, such as 192.0.2.1/24",
 	 ~(1u << RV_SHM | 1u << RV_LOOP)},
 	{"capture", take_capture, "a file name", ANY_KIND},
@@ -200,6 +200,8 @@ parse_option(struct rv_spec *spec, char *text)
 		if (!(option->kinds & 1u << spec->kind))
 			return rv_fail(
 				EINVAL, "%s does not take %s=: %s", spec->name, key,
+				spec->kind == RV_GUEST ?
+					"the program that it is a guest of does any tunnelling" :
 				spec->kind == RV_KERNEL ?
 					"the kernel's settings apply, so use 'ip' to change them" :
 					"its addresses are automatic");
@@ -236,6 +238,8 @@ parse_name(struct rv_spec *spec, const char *name)
 				target, MAX_SHM_NAME);
 	} else if (strcmp(name, "loop") == 0) {
 		spec->kind = RV_LOOP;
+	} else if (strcmp(name, "guest") == 0 || strncmp(name, "guest:", 6) == 0) {
+		spec->kind = RV_GUEST;
 	} else if (strncmp(name, "port:", 5) == 0 && target[0] != '\0') {
 		spec->kind = RV_PORT;
 	} else if (strncmp(name, "mlx5dv:", 7) == 0 && target[0] != '\0') {
@@ -286,7 +290,8 @@ rv_spec_parse(const char *text, struct rv_spec *spec)
 	if (ret == 0 && spec->tunnel.address_count > 0 && !spec->interface.underlay)
 		return rv_fail(EINVAL,
 			       "inner= is an address within a tunnel: add vxlan=VNI@REMOTE");
-	if (ret == 0 && spec->kind == RV_PORT && spec->interface.address_count == 0)
+	if (ret == 0 && (spec->kind == RV_PORT || spec->kind == RV_GUEST) &&
+	    spec->interface.address_count == 0)
 		return rv_fail(EINVAL, "%s needs an address: add one, as in %s,ip=192.0.2.1/24",
 			       spec->name, spec->name);
 	return ret;

@@ -12,6 +12,7 @@ enum rv_kind {
 	RV_LOOP,
 	RV_KERNEL,
 	RV_PORT,
+	RV_GUEST,
 	RV_MLX5DV,
 };
 

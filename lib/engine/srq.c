@@ -3,6 +3,7 @@
 
 #include "diag/error.h"
 #include "engine/device.h"
+#include "engine/handover.h"
 #include "engine/sized.h"
 
 static int
@@ -20,11 +21,14 @@ int
 rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct rove_srq **result)
 {
 	struct rove_srq_attr attr;
+	struct rove_device *worker;
 	struct rove_srq *srq;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_srq_attr");
 
 	if (ret == 0)
 		ret = check_sizes(attr.max_wr, attr.limit);
+	if (ret == 0)
+		ret = rove_device_worker(pd->device, attr.worker, &worker);
 	if (ret < 0)
 		return ret;
 	srq = rv_alloc(pd->heap, sizeof(*srq), "a shared receive queue");
@@ -37,7 +41,8 @@ rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct r
 	}
 	srq->limit = attr.limit;
 	srq->pd = pd;
-	srq->events = (struct rv_event_source){&pd->device->events, srq, .context = attr.context};
+	srq->device = worker;
+	srq->events = (struct rv_event_source){&worker->events, srq, .context = attr.context};
 	pd->users++;
 	*result = srq;
 	return 0;
@@ -46,6 +51,7 @@ rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct r
 int
 rove_srq_destroy(struct rove_srq *srq)
 {
+	RV_RUN_ON(srq->device, rove_srq_destroy, srq);
 	if (srq->users > 0)
 		return rv_fail(EBUSY, "the shared receive queue still serves %u QPs", srq->users);
 	rv_event_discard(&srq->events);
@@ -58,6 +64,7 @@ rove_srq_destroy(struct rove_srq *srq)
 int
 rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *theirs, uint32_t mask)
 {
+	RV_RUN_ON(srq->device, rove_srq_modify, srq, theirs, mask);
 	struct rove_srq_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_srq_attr");
 
@@ -80,11 +87,13 @@ rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *theirs, uint32
 int
 rove_srq_query(const struct rove_srq *srq, struct rove_srq_attr *attr)
 {
+	RV_RUN_ON(srq->device, rove_srq_query, srq, attr);
 	struct rove_srq_attr ours = {
 		.context = srq->events.context,
 		.max_wr = srq->rq.depth,
 		.max_sge = srq->rq.max_sge,
 		.limit = srq->limit,
+		.worker = srq->device->seat.index,
 	};
 
 	return rv_sized_write(attr, &ours, sizeof(ours), "rove_srq_attr");

@@ -61,7 +61,7 @@ read_info(const struct rove_device *device, struct rove_device_info *info,
 	for (int attempt = 0; attempt < MAX_READ_ATTEMPTS; attempt++) {
 		uint32_t version = rte_seqcount_read_begin(&device->monitor.changes);
 
-		rove_device_query(device, info);
+		rv_device_describe(device, info);
 		*interface = device->interface;
 		if (!rte_seqcount_read_retry(&device->monitor.changes, version))
 			return true;

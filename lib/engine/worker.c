@@ -4,7 +4,7 @@
 #include <rte_prefetch.h>
 
 #include "engine/datagram.h"
-#include "engine/device.h"
+#include "engine/handover.h"
 #include "engine/share.h"
 #include "wire/alike.h"
 
@@ -189,6 +189,10 @@ rove_poll(struct rove_device *device)
 	struct rv_frame frames[RV_BURST];
 	unsigned int count;
 
+	if (unlikely(device->seat.crew != NULL)) {
+		RV_RUN_ON(device, rove_poll, device);
+		rv_seat_attend(&device->seat);
+	}
 	worker->turn.now = rv_worker_clock(worker);
 	promote_next_turn(worker);
 

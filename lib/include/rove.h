@@ -28,6 +28,11 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* A program that uses these includes DPDK's headers for them. */
+struct rte_mbuf;
+struct rte_mempool;
+
 #pragma GCC visibility push(default)
 
 #include <rove_device.h>
@@ -40,8 +45,10 @@ extern "C" {
 
 #include <rove_cm.h>
 #include <rove_event.h>
+#include <rove_guest.h>
 #include <rove_srq.h>
 #include <rove_ud.h>
+#include <rove_worker.h>
 
 /** The version of the library in use, such as "1.2.3". */
 const char *rove_version(void);

@@ -58,7 +58,10 @@ struct rove_wc {
 	uint8_t opcode; /**< enum rove_wc_opcode */
 	uint16_t flags; /**< A set of enum rove_wc_flags. */
 	uint32_t src_qp;
-	uint32_t reserved[3];
+	uint32_t reserved;
+	/** The SEND that a QP with an `mbuf_pool` has received, for the program to free; else NULL.
+	 */
+	struct rte_mbuf *mbuf;
 };
 
 struct rove_cq_attr {
@@ -76,7 +79,7 @@ struct rove_cq_attr {
 int rove_cq_create(struct rove_device *device, const struct rove_cq_attr *attr,
 		   struct rove_cq **cq);
 
-/** @return 0; -EBUSY while a QP uses it. */
+/** Frees the mbufs of completions that were not taken. @return 0; -EBUSY while a QP uses it. */
 int rove_cq_destroy(struct rove_cq *cq);
 
 /** Changes its size, and keeps its completions. @return 0; -EINVAL if those would not fit. */

@@ -4,6 +4,7 @@
 #define ROVE_DEVICE_H
 
 struct rove_device;
+struct rove_guest_attr;
 
 enum rove_device_flags {
 	/**
@@ -30,6 +31,12 @@ struct rove_device_attr {
 	 */
 	uint32_t lcores;
 	uint32_t flags; /**< A set of enum rove_device_flags. */
+	/** For the spec "guest", and for no other. See <rove_guest.h>. */
+	const struct rove_guest_attr *guest;
+	/** Up to ROVE_MAX_WORKERS. With 0 there is one, and no other thread may use it meanwhile.
+	 */
+	uint32_t workers;
+	uint32_t reserved;
 };
 
 /**

@@ -42,6 +42,12 @@ struct rove_qp_init_attr {
 	uint32_t reserved;
 	struct rove_srq *srq; /**< If set, `max_recv_wr` and `max_recv_sge` are ignored. */
 	void *context;	      /**< Comes back in the QP's events. */
+	/**
+	 * If set, each SEND arrives as a chain of this pool's mbufs, in its completion. Of a
+	 * receive's list only the total length then counts, as that of the longest message. A
+	 * datagram's ROVE_GRH_SIZE bytes lie in the headroom, just before the data.
+	 */
+	struct rte_mempool *mbuf_pool;
 };
 
 /**
@@ -79,7 +85,8 @@ struct rove_av {
 	uint8_t hop_limit; /**< 0 means 64. */
 	uint8_t traffic_class;
 	uint8_t sl; /**< 0 to 15. Its low three bits are the priority in a VLAN tag. */
-	uint8_t reserved[5];
+	uint8_t worker; /**< For an address handle: the index of the worker whose QPs use it. */
+	uint8_t reserved[4];
 };
 
 /** Which members of struct rove_qp_attr to apply. The values are those of verbs. */

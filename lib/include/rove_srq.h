@@ -12,7 +12,8 @@ struct rove_srq_attr {
 	uint32_t max_sge;
 	/** ROVE_EVENT_SRQ_LIMIT_REACHED comes once, when fewer than this are left. 0 is off. */
 	uint32_t limit;
-	uint32_t reserved;
+	uint16_t worker; /**< On creation: the index of the worker whose QPs use it. */
+	uint16_t reserved;
 };
 
 /** The values are those of verbs. */

@@ -32,6 +32,11 @@ enum rove_send_flags {
 	ROVE_SEND_SOLICITED = 1 << 2,
 	/** Copy the data during the call. Each `addr` is then a pointer, and no key is needed. */
 	ROVE_SEND_INLINE = 1 << 3,
+	/**
+	 * The data of a SEND or WRITE is the chain `mbuf`, and needs no key. Once it is posted,
+	 * Rove frees it when the request ends, in whatever way. It must not change until then.
+	 */
+	ROVE_SEND_MBUF = 1 << 8,
 };
 
 enum rove_flush_type {
@@ -74,7 +79,10 @@ struct rove_wr_ud {
 
 struct rove_send_wr {
 	uint64_t wr_id;
-	const struct rove_sge *sg_list;
+	union {
+		const struct rove_sge *sg_list;
+		struct rte_mbuf *mbuf;
+	};
 	uint32_t num_sge;
 	uint16_t opcode; /**< enum rove_wr_opcode */
 	uint16_t flags;	 /**< A set of enum rove_send_flags. */

@@ -67,19 +67,29 @@ on_port_event(uint16_t port, enum rte_eth_event_type type, void *context, void *
 }
 
 /* Where the port has link interrupts, this reads what the last one left, and not the port. */
+struct rv_port_status
+rv_port_read_status(uint16_t port)
+{
+	struct rte_eth_link state = {.link_status = RTE_ETH_LINK_UP};
+	struct rv_port_status status = {.removed =
+						rte_eth_link_get_nowait(port, &state) == -ENODEV};
+
+	status.up = state.link_status == RTE_ETH_LINK_UP;
+	if (state.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN)
+		status.speed_mbps = state.link_speed;
+	return status;
+}
+
 static struct rv_port_status
 ethdev_status(struct rv_link *link)
 {
 	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
-	struct rv_port_status status = {.removed = ethdev->removed, .downs = ethdev->downs};
-	struct rte_eth_link state = {.link_status = RTE_ETH_LINK_UP};
+	struct rv_port_status status = {.removed = true};
+	uint32_t downs = ethdev->downs;
 
-	if (status.removed)
-		return status;
-	status.removed = rte_eth_link_get_nowait(ethdev->port, &state) == -ENODEV;
-	status.up = state.link_status == RTE_ETH_LINK_UP;
-	if (state.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN)
-		status.speed_mbps = state.link_speed;
+	if (!ethdev->removed)
+		status = rv_port_read_status(ethdev->port);
+	status.downs = downs;
 	return status;
 }
 
@@ -92,10 +102,9 @@ stop_port_events(struct rv_ethdev *ethdev, enum rte_eth_event_type type)
 		sched_yield();
 }
 
-static struct rv_port_make
-ethdev_make(struct rv_link *link)
+struct rv_port_make
+rv_port_read_make(uint16_t port)
 {
-	uint16_t port = container_of(link, struct rv_ethdev, link)->port;
 	struct rv_port_make make = {0};
 	struct rte_eth_dev_info info;
 
@@ -104,6 +113,12 @@ ethdev_make(struct rv_link *link)
 	if (rte_eth_dev_fw_version_get(port, make.firmware, sizeof(make.firmware)) < 0)
 		make.firmware[0] = '\0';
 	return make;
+}
+
+static struct rv_port_make
+ethdev_make(struct rv_link *link)
+{
+	return rv_port_read_make(container_of(link, struct rv_ethdev, link)->port);
 }
 
 static const char *
@@ -119,7 +134,7 @@ ethdev_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
 }
 
 static int
-start_queues(struct rv_ethdev *ethdev, uint32_t mtu)
+start_queues(struct rv_ethdev *ethdev, uint16_t queues, uint32_t mtu)
 {
 	struct rte_eth_conf conf = {
 		.rxmode = {.mtu = mtu, .offloads = ethdev->rx_offloads},
@@ -135,27 +150,33 @@ start_queues(struct rv_ethdev *ethdev, uint32_t mtu)
 		return ret;
 	conf.intr_conf.lsc = (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) != 0;
 	conf.intr_conf.rmv = (*info.dev_flags & RTE_ETH_DEV_INTR_RMV) != 0;
-	ret = rte_eth_dev_configure(port, 1, 1, &conf);
+	ret = rte_eth_dev_configure(port, queues, queues, &conf);
 	if (ret == 0)
 		ret = rte_eth_dev_adjust_nb_rx_tx_desc(port, &rx, &tx);
-	if (ret == 0)
-		ret = rte_eth_rx_queue_setup(port, 0, rx, node, NULL, ethdev->pool);
-	if (ret == 0)
-		ret = rte_eth_tx_queue_setup(port, 0, tx, node, NULL);
+	for (uint16_t queue = 0; ret == 0 && queue < queues; queue++)
+		ret = rte_eth_rx_queue_setup(port, queue, rx, node, NULL, ethdev->pool) ?:
+			      rte_eth_tx_queue_setup(port, queue, tx, node, NULL);
 	return ret == 0 ? rte_eth_dev_start(port) : ret;
 }
 
 int
 rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint32_t mtu)
 {
+	uint16_t queues = attr->queues ?: 1;
+	struct rte_eth_dev_info info;
 	int ret;
 
+	if (rte_eth_dev_info_get(ethdev->port, &info) == 0 &&
+	    queues > RTE_MIN(info.max_rx_queues, info.max_tx_queues))
+		return rv_fail(EINVAL,
+			       "%u workers need as many pairs of queues, and the port has %u",
+			       queues, RTE_MIN(info.max_rx_queues, info.max_tx_queues));
 	/* No capability tells whether a port has receive interrupts. */
-	ethdev->interrupts = true;
-	ret = start_queues(ethdev, mtu);
+	ethdev->interrupts = queues == 1;
+	ret = start_queues(ethdev, queues, mtu);
 	if (ret < 0) {
 		ethdev->interrupts = false;
-		ret = start_queues(ethdev, mtu);
+		ret = start_queues(ethdev, queues, mtu);
 	}
 	if (ret < 0)
 		return rv_fail(EIO, "cannot start the port with MTU %u: %s", mtu ?: RTE_ETHER_MTU,

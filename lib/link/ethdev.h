@@ -31,7 +31,7 @@ struct rv_ethdev {
 };
 
 /* A pool of mbufs that each hold the longest frame. */
-int rv_ethdev_create_pool(int node, struct rte_mempool **pool);
+int rv_ethdev_create_pool(int node, uint16_t queues, struct rte_mempool **pool);
 /* A pool of 1,023, in the heap's memory. Only for a port without DMA. */
 int rv_ethdev_create_small_pool(const struct rv_heap *heap, struct rte_mempool **pool);
 
@@ -46,6 +46,9 @@ unsigned int rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames);
 uint8_t *rv_ethdev_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len);
 bool rv_ethdev_flush(struct rv_link *link);
 void rv_ethdev_count(struct rv_link *link);
+
+struct rv_port_status rv_port_read_status(uint16_t port);
+struct rv_port_make rv_port_read_make(uint16_t port);
 
 /* Explains what the virtual ports' drivers do not: that the process may not make such a port. */
 int rv_port_check_permission(const char *name);

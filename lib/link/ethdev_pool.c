@@ -18,13 +18,13 @@
 #define MBUF_ROOM RTE_ALIGN_CEIL(RV_MAX_FRAME, 1024)
 
 int
-rv_ethdev_create_pool(int node, struct rte_mempool **pool)
+rv_ethdev_create_pool(int node, uint16_t queues, struct rte_mempool **pool)
 {
 	static atomic_uint serial;
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	snprintf(name, sizeof(name), "rove%u", serial++);
-	*pool = rte_pktmbuf_pool_create(name, POOL_SIZE, POOL_CACHE, 0,
+	*pool = rte_pktmbuf_pool_create(name, POOL_SIZE * (queues ?: 1), POOL_CACHE, 0,
 					RTE_PKTMBUF_HEADROOM + MBUF_ROOM, node);
 	if (*pool == NULL)
 		return rv_fail(

@@ -54,6 +54,7 @@ struct rv_link {
 	/* What the link knows of why a QP cannot be reached, or NULL. */
 	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
 	struct rv_dma *dma;
+	struct rv_mbuf_link *mbuf_link;
 	const struct rv_clock *clock;
 	const struct rv_tunnel_offload *tunnel_offload;
 
@@ -67,6 +68,8 @@ struct rv_link {
 struct rv_link_attr {
 	const struct rv_heap *heap;
 	uint64_t *counters;
+	uint16_t queues; /* for a DPDK port to start, if more than one */
+	const struct rv_interface *interface; /* the device's, from when it has the link */
 };
 
 int rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **link);

@@ -81,7 +81,7 @@ rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface
 		return -ENOMEM;
 	ethdev->port = port;
 	interface->mtu = RTE_MIN(interface->mtu ?: RTE_ETHER_MTU, (uint32_t)RV_LARGEST_USEFUL_MTU);
-	ret = rv_ethdev_create_pool(attr->heap->node, &ethdev->pool);
+	ret = rv_ethdev_create_pool(attr->heap->node, attr->queues, &ethdev->pool);
 	if (ret == 0)
 		ret = rv_ethdev_start(ethdev, attr, interface->mtu);
 	if (ret < 0) {

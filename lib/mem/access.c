@@ -20,7 +20,7 @@ struct update {
 static const struct rv_grant *
 find_grant(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range)
 {
-	const struct rv_grant *grant = pd->grants[rv_key_index(range.key)];
+	const struct rv_grant *grant = rv_grant_at(pd, range.key);
 
 	if (grant == NULL || grant->key != range.key || grant->pd != pd ||
 	    !(grant->access & range.access))

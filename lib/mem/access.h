@@ -37,7 +37,7 @@ rv_grant_covers(const struct rv_grant *grant, uint64_t addr, uint64_t length)
 static __rte_always_inline uint8_t *
 rv_direct(const struct rove_pd *pd, struct rv_range range)
 {
-	const struct rv_grant *grant = pd->grants[rv_key_index(range.key)];
+	const struct rv_grant *grant = rv_grant_at(pd, range.key);
 
 	if (unlikely(grant == NULL || grant->key != range.key || grant->pd != pd ||
 		     !(grant->direct & range.access) ||

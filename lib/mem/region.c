@@ -14,12 +14,29 @@
 	(ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_MW_BIND | \
 	 ROVE_ACCESS_ZERO_BASED | ROVE_ACCESS_ON_DEMAND | ROVE_ACCESS_FLUSH_GLOBAL)
 
+int
+rv_keys_retire(struct rv_keys *keys, int (*hide)(void *argument), void *argument)
+{
+	int ret = rv_keys_change(keys, hide, argument);
+
+	if (ret == 0 && keys->await_readers != NULL)
+		keys->await_readers(keys);
+	return ret;
+}
+
+static void
+show(struct rv_grant *grant, bool visible)
+{
+	rv_table_set(&grant->pd->keys->table, rv_key_index(grant->key), visible ? grant : NULL);
+}
+
 void
 rv_grant_publish(struct rv_grant *grant)
 {
-	grant->key = rv_table_add(&grant->pd->keys->table, grant) << RV_KEY_INDEX_SHIFT |
+	grant->key = rv_table_add(&grant->pd->keys->table, NULL) << RV_KEY_INDEX_SHIFT |
 		     (rv_unpredictable() & ~(RV_KEY_INDEX_MASK << RV_KEY_INDEX_SHIFT));
 	grant->pd->users++;
+	show(grant, true);
 }
 
 void
@@ -84,26 +101,38 @@ describe(struct rv_grant *grant, struct rove_pd *pd, const struct rove_mr_attr *
 	return check_attr(attr, grant->iova);
 }
 
+static int
+publish(void *argument)
+{
+	struct rove_mr *mr = argument;
+	struct rv_keys *keys = mr->grant.pd->keys;
+
+	if (keys->regions == RV_MAX_MR)
+		return rv_fail(ENOSPC, "the device has its limit of %u regions", RV_MAX_MR);
+	rv_grant_publish(&mr->grant);
+	keys->regions++;
+	return 0;
+}
+
 int
 rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **result)
 {
 	struct rv_grant grant;
 	struct rove_mr *mr;
-	int ret;
+	int ret = describe(&grant, pd, attr);
 
-	if (pd->keys->regions == RV_MAX_MR)
-		return rv_fail(ENOSPC, "the device has its limit of %u regions", RV_MAX_MR);
-	ret = describe(&grant, pd, attr);
 	if (ret < 0)
 		return ret;
 	mr = rv_alloc(pd->heap, sizeof(*mr), "a region");
 	if (mr == NULL)
 		return -ENOMEM;
 	mr->grant = grant;
-	rv_grant_publish(&mr->grant);
-	pd->keys->regions++;
-	*result = mr;
-	return 0;
+	ret = rv_keys_change(pd->keys, publish, mr);
+	if (ret == 0)
+		*result = mr;
+	else
+		rv_free(mr);
+	return ret;
 }
 
 static void
@@ -149,39 +178,60 @@ check_unbound(const struct rove_mr *mr)
 	return 0;
 }
 
+static int
+hide(void *argument)
+{
+	struct rove_mr *mr = argument;
+	int ret = check_unbound(mr);
+
+	if (ret < 0)
+		return ret;
+	unpin(mr);
+	show(&mr->grant, false);
+	return 0;
+}
+
 int
 rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr)
 {
 	struct rv_grant grant;
-	int ret = check_unbound(mr);
+	int ret;
 
-	if (ret == 0 && pd->device != mr->grant.pd->device)
-		ret = rv_fail(EINVAL, "a region cannot move to another device");
-	if (ret == 0)
-		ret = describe(&grant, pd, attr);
+	if (pd->device != mr->grant.pd->device)
+		return rv_fail(EINVAL, "a region cannot move to another device");
+	ret = describe(&grant, pd, attr) ?: rv_keys_retire(pd->keys, hide, mr);
 	if (ret < 0)
 		return ret;
-	unpin(mr);
 	grant.key = mr->grant.key;
 	mr->grant.pd->users--;
 	pd->users++;
 	mr->grant = grant;
 	pin(mr);
+	show(&mr->grant, true);
+	return 0;
+}
+
+static int
+withdraw(void *argument)
+{
+	struct rove_mr *mr = argument;
+	int ret = hide(mr);
+
+	if (ret < 0)
+		return ret;
+	mr->grant.pd->keys->regions--;
+	rv_grant_withdraw(&mr->grant);
 	return 0;
 }
 
 int
 rove_mr_deregister(struct rove_mr *mr)
 {
-	int ret = check_unbound(mr);
+	int ret = rv_keys_retire(mr->grant.pd->keys, withdraw, mr);
 
-	if (ret < 0)
-		return ret;
-	unpin(mr);
-	mr->grant.pd->keys->regions--;
-	rv_grant_withdraw(&mr->grant);
-	rv_free(mr);
-	return 0;
+	if (ret == 0)
+		rv_free(mr);
+	return ret;
 }
 
 uint32_t
@@ -205,7 +255,7 @@ rove_prefetch(struct rove_pd *pd, const struct rove_sge *list, unsigned int coun
 	if (access != 0 && !writable)
 		return rv_fail(EINVAL, "a prefetch takes the access 0 or ROVE_ACCESS_LOCAL_WRITE");
 	for (const struct rove_sge *sge = list; ret == 0 && sge < list + count; sge++) {
-		const struct rv_grant *grant = pd->grants[rv_key_index(sge->lkey)];
+		const struct rv_grant *grant = rv_grant_at(pd, sge->lkey);
 
 		if (!rv_granted(pd, NULL,
 				(struct rv_range){sge->addr, sge->length, sge->lkey,

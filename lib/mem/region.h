@@ -3,6 +3,7 @@
 #ifndef RV_MEM_REGION_H
 #define RV_MEM_REGION_H
 
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 #include <rove.h>
@@ -29,6 +30,10 @@ struct rv_keys {
 	struct rv_table table;
 	uint32_t regions, windows;
 	struct rv_dma *dma; /* NULL if the port has none */
+	bool no_windows;    /* since binding one would change a grant under other workers */
+	/* These two are NULL unless several threads use the keys. */
+	int (*change)(struct rv_keys *keys, int (*change)(void *argument), void *argument);
+	void (*await_readers)(struct rv_keys *keys);
 };
 
 struct rove_pd {
@@ -36,7 +41,7 @@ struct rove_pd {
 	struct rove_device *device;
 	struct rv_keys *keys;
 	const struct rv_heap *heap;
-	uint32_t users;
+	atomic_uint users;
 };
 
 struct rv_grant {
@@ -73,6 +78,23 @@ rv_key_index(uint32_t key)
 {
 	return key >> RV_KEY_INDEX_SHIFT & RV_KEY_INDEX_MASK;
 }
+
+/* Another thread may publish a grant at any time. One that it withdraws lasts to the next turn. */
+static inline struct rv_grant *
+rv_grant_at(const struct rove_pd *pd, uint32_t key)
+{
+	return __atomic_load_n(&pd->grants[rv_key_index(key)], __ATOMIC_ACQUIRE);
+}
+
+/* Every change to the keys is made by one of these, on the one thread that may. */
+static inline int
+rv_keys_change(struct rv_keys *keys, int (*change)(void *argument), void *argument)
+{
+	return keys->change != NULL ? keys->change(keys, change, argument) : change(argument);
+}
+
+/* The same for a change that hides a grant. After a success no worker holds that any more. */
+int rv_keys_retire(struct rv_keys *keys, int (*hide)(void *argument), void *argument);
 
 /* Gives the grant a key in its domain, and takes it back. */
 void rv_grant_publish(struct rv_grant *grant);

@@ -79,7 +79,7 @@ rv_table_add(struct rv_table *table, void *object)
 	uint32_t index = table->free[drawn] ^ drawn;
 
 	table->free[drawn] = table->free[first] ^ first ^ drawn;
-	table->objects[index] = object;
+	rv_table_set(table, index, object);
 	return index;
 }
 
@@ -89,5 +89,5 @@ rv_table_remove(struct rv_table *table, uint32_t index)
 	uint32_t first = --table->used;
 
 	table->free[first] = index ^ first;
-	table->objects[index] = NULL;
+	rv_table_set(table, index, NULL);
 }

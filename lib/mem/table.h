@@ -30,6 +30,13 @@ void rv_table_fini(struct rv_table *table);
 uint32_t rv_table_add(struct rv_table *table, void *object);
 void rv_table_remove(struct rv_table *table, uint32_t index);
 
+/* Other threads may read the objects meanwhile, and then see each of them whole. */
+static inline void
+rv_table_set(struct rv_table *table, uint32_t index, void *object)
+{
+	__atomic_store_n(&table->objects[index], object, __ATOMIC_RELEASE);
+}
+
 /* A number from the kernel's generator. */
 uint32_t rv_unpredictable(void);
 /* The same, through a pool that starts as zeros. */

@@ -10,23 +10,39 @@
 
 #define WRITING (ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_ATOMIC)
 
+static int
+publish(void *argument)
+{
+	struct rove_mw *mw = argument;
+	struct rv_keys *keys = mw->grant.pd->keys;
+
+	if (keys->windows == RV_MAX_MW)
+		return rv_fail(ENOSPC, "the device has its limit of %u windows", RV_MAX_MW);
+	rv_grant_publish(&mw->grant);
+	keys->windows++;
+	return 0;
+}
+
 int
 rove_mw_create(struct rove_pd *pd, enum rove_mw_type type, struct rove_mw **result)
 {
 	struct rove_mw *mw;
+	int ret;
 
 	if (type != ROVE_MW_TYPE_1 && type != ROVE_MW_TYPE_2)
 		return rv_fail(EINVAL, "a window's type is 1 or 2, not %d", type);
-	if (pd->keys->windows == RV_MAX_MW)
-		return rv_fail(ENOSPC, "the device has its limit of %u windows", RV_MAX_MW);
+	if (pd->keys->no_windows)
+		return rv_fail(EOPNOTSUPP, "a device with several workers has no memory windows");
 	mw = rv_alloc(pd->heap, sizeof(*mw), "a window");
 	if (mw == NULL)
 		return -ENOMEM;
 	mw->grant = (struct rv_grant){.pd = pd, .window_type = type};
-	rv_grant_publish(&mw->grant);
-	pd->keys->windows++;
-	*result = mw;
-	return 0;
+	ret = rv_keys_change(pd->keys, publish, mw);
+	if (ret == 0)
+		*result = mw;
+	else
+		rv_free(mw);
+	return ret;
 }
 
 static void
@@ -41,14 +57,22 @@ unbind(struct rove_mw *mw)
 	mw->grant.access = mw->grant.direct = 0;
 }
 
-int
-rove_mw_destroy(struct rove_mw *mw)
+static int
+destroy(void *argument)
 {
+	struct rove_mw *mw = argument;
+
 	unbind(mw);
 	mw->grant.pd->keys->windows--;
 	rv_grant_withdraw(&mw->grant);
 	rv_free(mw);
 	return 0;
+}
+
+int
+rove_mw_destroy(struct rove_mw *mw)
+{
+	return rv_keys_change(mw->grant.pd->keys, destroy, mw);
 }
 
 uint32_t
@@ -61,7 +85,7 @@ rove_mw_rkey(const struct rove_mw *mw)
 static struct rove_mw *
 find_window(const struct rove_pd *pd, uint32_t key)
 {
-	struct rv_grant *grant = pd->grants[rv_key_index(key)];
+	struct rv_grant *grant = rv_grant_at(pd, key);
 
 	if (grant == NULL || grant->window_type == 0 || grant->pd != pd ||
 	    (grant->key ^ key) >> RV_KEY_INDEX_SHIFT != 0)
@@ -87,7 +111,7 @@ check_region(const struct rove_pd *pd, const struct rv_grant *region, const stru
 const char *
 rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner, const struct rv_bind *bind)
 {
-	struct rv_grant *region = pd->grants[rv_key_index(bind->lkey)];
+	struct rv_grant *region = rv_grant_at(pd, bind->lkey);
 	struct rove_mw *mw = find_window(pd, bind->rkey);
 	bool type_1 = mw != NULL && mw->grant.window_type == ROVE_MW_TYPE_1;
 	const char *refusal;

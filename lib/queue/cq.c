@@ -11,9 +11,10 @@
 #include <rte_common.h>
 
 #include "diag/error.h"
+#include "queue/mbufs.h"
 
 int
-rove_cq_resize(struct rove_cq *cq, uint32_t cqe)
+rv_cq_resize(struct rove_cq *cq, uint32_t cqe)
 {
 	uint32_t held = cq->head - cq->tail, size = rte_align32pow2(cqe);
 	struct rove_wc *entries;
@@ -49,7 +50,7 @@ rv_cq_create(const struct rv_heap *heap, uint32_t entries, struct rove_cq **resu
 		return -ENOMEM;
 	cq->heap = heap;
 	cq->fd = -1;
-	ret = rove_cq_resize(cq, entries);
+	ret = rv_cq_resize(cq, entries);
 	if (ret == 0)
 		*result = cq;
 	else
@@ -62,7 +63,8 @@ rv_cq_destroy(struct rove_cq *cq)
 {
 	if (cq->fd >= 0)
 		close(cq->fd);
-	rv_event_discard(&cq->events);
+	while (cq->tail != cq->head)
+		rv_message_free(cq->entries[cq->tail++ & cq->mask].mbuf);
 	rv_free(cq->entries);
 	rv_free(cq);
 }

@@ -3,6 +3,7 @@
 #ifndef RV_QUEUE_CQ_H
 #define RV_QUEUE_CQ_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include <rte_branch_prediction.h>
@@ -26,13 +27,15 @@ struct rove_cq {
 	uint8_t arming;
 	int fd; /* an eventfd, or -1 until it is asked for */
 	void (*notify)(void *context); /* in place of `fd` */
-	uint32_t users;
+	atomic_uint users;
 	struct rove_device *device;
 	const struct rv_heap *heap;
 	struct rv_event_source events;
 };
 
 int rv_cq_create(const struct rv_heap *heap, uint32_t entries, struct rove_cq **cq);
+int rv_cq_resize(struct rove_cq *cq, uint32_t cqe);
+/* Its events must have been discarded. */
 void rv_cq_destroy(struct rove_cq *cq);
 __attribute__((cold)) void rv_cq_overrun(struct rove_cq *cq);
 void rv_cq_notify(struct rove_cq *cq, bool urgent);

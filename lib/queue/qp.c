@@ -3,10 +3,14 @@
 
 #include "queue/qp.h"
 
+#include "queue/mbufs.h"
+
 void
 rv_qp_reclaim(const struct rv_qp *qp, const struct rv_send_wqe *wqe)
 {
-	if (wqe->flags & RV_SEND_LENT)
+	if (wqe->flags & ROVE_SEND_MBUF)
+		rv_message_free(rv_wqe_mbuf(wqe));
+	else if (wqe->flags & RV_SEND_LENT)
 		qp->turn->outbox->reclaim(qp->turn->outbox, wqe->ticket);
 }
 
@@ -15,6 +19,7 @@ rv_qp_reset(struct rv_qp *qp)
 {
 	while (!rv_wq_empty(&qp->sq))
 		rv_qp_reclaim(qp, rv_wq_at(&qp->sq, qp->sq.tail++));
+	rv_message_free(rv_qp_take_message(qp));
 	qp->state = ROVE_QPS_RESET;
 	qp->access = 0;
 	qp->failure = NULL;
@@ -56,6 +61,7 @@ rv_qp_fail(struct rv_qp *qp, const char *reason)
 		rv_qp_fail_send(qp, ROVE_WC_WR_FLUSH_ERR);
 	while (!rv_wq_empty(&qp->rq))
 		rv_qp_fail_recv(qp, ROVE_WC_WR_FLUSH_ERR);
+	rv_message_free(rv_qp_take_message(qp));
 	qp->sq_end = qp->sq.tail;
 }
 

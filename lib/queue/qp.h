@@ -13,6 +13,8 @@ struct rv_qp {
 	struct rv_event_source events;
 	const char *failure; /* why it is in the error state */
 	struct rv_windows windows;
+	struct rte_mempool *mbuf_pool; /* or NULL if its receives name memory */
+	struct rte_mbuf *arriving, *last_segment;
 
 	struct rove_srq *srq;
 	uint32_t num;
@@ -38,7 +40,7 @@ __rte_cold void rv_qp_fail_overrun(struct rv_qp *qp);
 /* Completes the oldest send or receive with an error. */
 __rte_cold void rv_qp_fail_send(struct rv_qp *qp, enum rove_wc_status status);
 __rte_cold void rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status);
-/* Waits until the port has let go of a request's payload. */
+/* Waits until the port has let go of a request's payload, or frees its mbufs. */
 __rte_cold void rv_qp_reclaim(const struct rv_qp *qp, const struct rv_send_wqe *wqe);
 /* Raises the event if the QP has drained. */
 __rte_cold void rv_qp_check_drained(struct rv_qp *qp);

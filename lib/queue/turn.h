@@ -20,6 +20,7 @@
 struct rv_loan {
 	uintptr_t addr; /* as the port knows it */
 	uint32_t len;
+	struct rte_mbuf *mbuf; /* the segment that holds it, or NULL in a region */
 	/* The outbox fills these in. */
 	uint8_t *trailer; /* room for the pad and the ICRC */
 	uint64_t ticket;
@@ -38,6 +39,18 @@ struct rv_outbox {
 	void (*reclaim)(struct rv_outbox *outbox, uint64_t ticket);
 };
 
+struct rte_mempool;
+
+/* What a link offers if its frames are in the program's own mbufs. */
+struct rv_mbuf_link {
+	/* Optional. As lend(), for a loan that a reference keeps alive, and that needs no ticket.
+	 */
+	uint8_t *(*attach)(struct rv_mbuf_link *link, uint32_t len, struct rv_loan *loan);
+	/* Gives up the received mbuf that holds a payload, cut down to that, if it is of `pool`. */
+	struct rte_mbuf *(*adopt)(struct rv_mbuf_link *link, const struct rte_mempool *pool,
+				  const uint8_t *payload, uint32_t len);
+};
+
 struct rv_turn {
 	uint64_t now;	       /* in ticks */
 	const uint64_t *stamp; /* for completions: `now`, or the port's own clock */
@@ -45,6 +58,7 @@ struct rv_turn {
 	struct rv_outbox *loopback; /* to the worker's own QPs */
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
+	struct rv_mbuf_link *mbuf_link; /* or NULL */
 	/* For a payload that is not in one piece of the usual kind of memory. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];
 };
@@ -83,8 +97,9 @@ static inline uint8_t *
 rv_turn_lend(struct rv_turn *turn, const struct rv_path *path, const struct rv_head *head,
 	     struct rv_loan *loan)
 {
-	uint8_t *frame = turn->outbox->lend(
-		turn->outbox, path->head_offset + RV_ICRC_HEAD_LEN + head->extension_len, loan);
+	uint32_t len = path->head_offset + RV_ICRC_HEAD_LEN + head->extension_len;
+	uint8_t *frame = loan->mbuf != NULL ? turn->mbuf_link->attach(turn->mbuf_link, len, loan) :
+					      turn->outbox->lend(turn->outbox, len, loan);
 
 	turn->counters[frame != NULL ? RV_TX_PACKETS : RV_TX_BLOCKED]++;
 	return frame;

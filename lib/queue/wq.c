@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "diag/error.h"
+#include "queue/mbufs.h"
 
 const struct rv_wr_kind rv_wr_kinds[RV_WR_OPCODES] = {
 	[ROVE_WR_RDMA_WRITE] = {RV_WR_DATA, ROVE_WC_RDMA_WRITE},
@@ -116,6 +117,8 @@ fill_list(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct rove_sen
 {
 	uint64_t length;
 
+	if (wr->flags & ROVE_SEND_MBUF)
+		return rv_wqe_take_mbuf(sq, wqe, wr->mbuf);
 	if (!(wr->flags & ROVE_SEND_INLINE)) {
 		length = rv_copy_list(wqe->sge, wr->sg_list, wr->num_sge);
 		if (unlikely(length > RV_MAX_MESSAGE))
@@ -171,14 +174,20 @@ takes_list(uint16_t opcode)
 int
 rv_wq_fill_send(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct rove_send_wr *wr)
 {
+	uint16_t unknown = wr->flags & ~(RV_SEND_FLAGS | ROVE_SEND_MBUF);
+
 	if (unlikely(wr->opcode >= RV_WR_OPCODES || rv_wr_kinds[wr->opcode].class == RV_WR_UNKNOWN))
 		return rv_fail(EINVAL, "unknown send opcode %u", wr->opcode);
-	if (unlikely(wr->flags & ~RV_SEND_FLAGS))
-		return rv_fail(EINVAL, "unknown send flags %#x", wr->flags & ~RV_SEND_FLAGS);
+	if (unlikely(unknown != 0))
+		return rv_fail(EINVAL, "unknown send flags %#x", unknown);
 	if (unlikely(wr->num_sge > 0 && !takes_list(wr->opcode)))
 		return rv_fail(EINVAL,
 			       "send opcode %u takes no scatter/gather list: set num_sge to 0",
 			       wr->opcode);
+	if ((wr->flags & ROVE_SEND_MBUF) &&
+	    unlikely((wr->flags & ROVE_SEND_INLINE) || rv_wr_kinds[wr->opcode].class != RV_WR_DATA))
+		return rv_fail(EINVAL,
+			       "only a SEND or an RDMA WRITE that is not inline takes an mbuf");
 
 	wqe->length = 0;
 	switch (wr->opcode) {

@@ -15,7 +15,7 @@
 #define RV_MAX_INLINE 1024
 #define RV_SEND_FLAGS \
 	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
-/* Set on a request once the port has borrowed some of its payload. */
+/* Set on a request once the port has borrowed some of its payload, and on one that holds mbufs. */
 #define RV_SEND_LENT (1 << 15)
 
 /* With one scatter/gather entry, it is one cache line. */

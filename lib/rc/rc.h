@@ -71,6 +71,7 @@ struct rv_responder {
 	uint8_t operation; /* RV_OP_SEND or RV_OP_WRITE within a message, else 0 */
 	uint8_t answer;	   /* the syndrome to send after the replies, or 0 */
 	uint8_t min_rnr_timer;
+	uint8_t plain_send; /* RV_SEND_ONLY, or no opcode at all if messages go to mbufs */
 	bool naked; /* it has refused `expected`, and ignores what follows that */
 	/* Free-running: none before `owed` is owed, and `head` is the next to fill. */
 	uint32_t owed, head;

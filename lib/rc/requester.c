@@ -3,6 +3,8 @@
 
 #include "rc/requester.h"
 
+#include "queue/mbufs.h"
+
 /* By work request, then by whether the packet is its first and whether it is its last. */
 static const uint8_t data_opcodes[][2][2] = {
 	[ROVE_WR_RDMA_WRITE] = {{RV_WRITE_MIDDLE, RV_WRITE_LAST}, {RV_WRITE_FIRST, RV_WRITE_ONLY}},
@@ -137,6 +139,22 @@ send_lent(struct rv_rc *rc, uint32_t offset, uint32_t len)
 	return true;
 }
 
+/* A frame for this device itself, or with a short payload, is better off with a copy. */
+static __rte_noinline bool
+send_mbuf(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len)
+{
+	const struct rv_mbuf_link *link = rc->qp.turn->mbuf_link;
+	struct rv_loan loan = {.len = len};
+	const uint8_t *payload =
+		rv_wqe_read_mbuf(wqe, offset, len, rc->qp.turn->bounce, &loan.mbuf);
+	bool attaches = len >= RV_LEAST_LOAN && loan.mbuf != NULL && link != NULL &&
+			link->attach != NULL && rc->path.own_slot == RV_SLOTS;
+
+	loan.addr = (uintptr_t)payload;
+	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
+			 attaches ? &loan : NULL);
+}
+
 static uint8_t
 answered_opcode(const struct rv_send_wqe *wqe)
 {
@@ -243,6 +261,8 @@ send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 		return wait_for_progress(rc);
 	switch (rv_wr_kinds[wqe->opcode].class) {
 	case RV_WR_DATA:
+		if (wqe->flags & ROVE_SEND_MBUF)
+			return send_mbuf(rc, wqe, offset, len);
 		return rc->qp.turn->outbox->lend != NULL ? send_lent(rc, offset, len) :
 							   send_copied(rc, wqe, offset, len);
 	case RV_WR_ANSWERED:
@@ -269,7 +289,8 @@ send_packet(struct rv_rc *rc)
 {
 	const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor);
 
-	if (likely(wqe->length <= rc->req.longest_short && !(wqe->flags & ROVE_SEND_FENCE))) {
+	if (likely(wqe->length <= rc->req.longest_short &&
+		   !(wqe->flags & (ROVE_SEND_FENCE | ROVE_SEND_MBUF)))) {
 		if (wqe->opcode == ROVE_WR_SEND)
 			return send_short(rc, wqe, ROVE_WR_SEND);
 		if (wqe->opcode == ROVE_WR_RDMA_WRITE)

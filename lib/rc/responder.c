@@ -3,7 +3,11 @@
 
 #include "rc/responder.h"
 
+#include "queue/mbufs.h"
+
 #define MESSAGE_OPERATIONS (RV_OP_SEND | RV_OP_WRITE)
+/* Among a packet's flags: the QP receives into mbufs. */
+#define INTO_MBUFS (1 << 15)
 
 static __rte_cold bool
 stop(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
@@ -109,24 +113,43 @@ check_length(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 	return true;
 }
 
-static __rte_always_inline bool
-check_receive(struct rv_rc *rc, uint16_t flags)
+static inline bool
+ask_for_patience(struct rv_responder *resp)
 {
-	if (!(flags & (RV_OP_SEND | RV_OP_IMM)) || likely(rv_qp_has_receive(&rc->qp)))
-		return true;
-	rc->resp.naked = true;
-	rc->resp.answer = RV_RNR_NAK | rc->resp.min_rnr_timer;
+	resp->naked = true;
+	resp->answer = RV_RNR_NAK | resp->min_rnr_timer;
 	return false;
 }
 
 static __rte_always_inline bool
-execute_send(struct rv_rc *rc, const struct rv_packet *packet, uint32_t offset)
+check_receive(struct rv_rc *rc, uint16_t flags)
+{
+	return !(flags & (RV_OP_SEND | RV_OP_IMM)) || likely(rv_qp_has_receive(&rc->qp)) ||
+	       ask_for_patience(&rc->resp);
+}
+
+/* An empty pool holds the peer back as a missing receive does, even within a message. */
+static bool
+add_to_mbufs(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	int ret = rv_qp_add_payload(&rc->qp, packet, true);
+
+	if (unlikely(ret == -EMSGSIZE))
+		return refuse_receive(rc, ROVE_WC_LOC_LEN_ERR, RV_NAK_INVALID_REQUEST,
+				      "a message needs more than the 65,535 mbufs of a chain");
+	return likely(ret == 0) || ask_for_patience(&rc->resp);
+}
+
+static __rte_always_inline bool
+execute_send(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags, uint32_t offset)
 {
 	const struct rv_recv_wqe *wqe = rv_qp_oldest_recv(&rc->qp);
 
 	if (unlikely(packet->payload_len > wqe->length - offset))
 		return refuse_receive(rc, ROVE_WC_LOC_LEN_ERR, RV_NAK_INVALID_REQUEST,
 				      "a message is longer than the receive posted for it");
+	if (flags & INTO_MBUFS)
+		return add_to_mbufs(rc, packet);
 	if (unlikely(!rv_scatter(rc->qp.recv_pd, wqe->sge, offset, packet->payload,
 				 packet->payload_len)))
 		return refuse_receive(
@@ -210,6 +233,8 @@ complete_receive(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flag
 		rv_qp_fail_overrun(&rc->qp);
 		return stop(rc, RV_NAK_REMOTE_OPERATION, NULL);
 	}
+	if (flags & INTO_MBUFS)
+		wc->mbuf = rv_qp_take_message(&rc->qp);
 	if (flags & RV_OP_IMM) {
 		wc->flags = ROVE_WC_WITH_IMM;
 		wc->imm_data = immediate;
@@ -234,7 +259,7 @@ respond(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 		return;
 	}
 	if (!check_length(rc, packet, flags) || !check_receive(rc, flags) ||
-	    !(flags & RV_OP_SEND ? execute_send(rc, packet, offset) :
+	    !(flags & RV_OP_SEND ? execute_send(rc, packet, flags, offset) :
 				   execute_write(rc, packet, flags)))
 		return;
 
@@ -256,13 +281,13 @@ respond(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 static __rte_noinline void
 respond_to_any(struct rv_rc *rc, const struct rv_packet *packet)
 {
-	respond(rc, packet, packet->flags);
+	respond(rc, packet, packet->flags | (rc->qp.mbuf_pool != NULL ? INTO_MBUFS : 0));
 }
 
 void
 rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet)
 {
-	if (packet->opcode == RV_SEND_ONLY)
+	if (packet->opcode == rc->resp.plain_send)
 		respond(rc, packet, RV_OP_SEND | RV_OP_ONLY);
 	else if (packet->opcode == RV_WRITE_ONLY)
 		respond(rc, packet, RV_OP_WRITE | RV_OP_ONLY);

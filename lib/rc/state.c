@@ -12,7 +12,8 @@ rv_rc_reset(struct rv_rc *rc)
 	rv_qp_reset(&rc->qp);
 	rc->dest_qpn = rc->mtu = rc->mtu_shift = 0;
 	rc->req = (struct rv_requester){.holds = RV_HOLD_PATH};
-	rc->resp = (struct rv_responder){0};
+	rc->resp = (struct rv_responder){.plain_send = rc->qp.mbuf_pool == NULL ? RV_SEND_ONLY :
+										  UINT8_MAX};
 	rc->path = (struct rv_path){0};
 }
 

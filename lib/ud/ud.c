@@ -4,6 +4,7 @@
 #include "ud/ud.h"
 
 #include "diag/error.h"
+#include "queue/mbufs.h"
 
 /* A request's Q_Key with this bit stands for the QP's own. */
 #define OWN_QKEY 0x80000000u
@@ -121,11 +122,14 @@ send_datagram(struct rv_ud *ud)
 	if (unlikely(ah == NULL || ah->key != wqe->ud.ah))
 		return refuse(
 			qp, ROVE_WC_LOC_QP_OP_ERR,
-			"a datagram's address handle was destroyed, or is of another protection domain");
+			"a datagram's address handle was destroyed, or is of another protection domain or worker");
 	if (unlikely(wqe->length > ah->mtu))
 		return refuse(qp, ROVE_WC_LOC_LEN_ERR,
 			      "a datagram is longer than the device's path MTU");
-	if (!(wqe->flags & ROVE_SEND_INLINE))
+	if (wqe->flags & ROVE_SEND_MBUF)
+		payload = rv_wqe_read_mbuf(wqe, 0, wqe->length, qp->turn->bounce,
+					   &(struct rte_mbuf *){NULL});
+	else if (!(wqe->flags & ROVE_SEND_INLINE))
 		payload = rv_gather(qp->pd, wqe->sge, 0, wqe->length, qp->turn->bounce);
 	if (unlikely(payload == NULL))
 		return refuse(
@@ -143,18 +147,22 @@ rv_ud_send(struct rv_ud *ud, unsigned int budget)
 		;
 }
 
-static bool
-place(const struct rv_qp *qp, const struct rv_recv_wqe *wqe, const struct rv_packet *packet)
+static void
+make_grh(uint8_t grh[ROVE_GRH_SIZE], const struct rv_packet *packet)
 {
-	uint8_t grh[ROVE_GRH_SIZE] = {0};
+	size_t len = packet->ipv6 ? ROVE_GRH_SIZE : sizeof(struct rte_ipv4_hdr);
 
-	if (packet->ipv6)
-		memcpy(grh, packet->ip, sizeof(grh));
-	else
-		memcpy(grh + sizeof(grh) - sizeof(struct rte_ipv4_hdr), packet->ip,
-		       sizeof(struct rte_ipv4_hdr));
-	return rv_scatter(qp->recv_pd, wqe->sge, 0, grh, sizeof(grh)) &&
-	       rv_scatter(qp->recv_pd, wqe->sge, sizeof(grh), packet->payload, packet->payload_len);
+	memset(grh, 0, ROVE_GRH_SIZE);
+	memcpy(grh + ROVE_GRH_SIZE - len, packet->ip, len);
+}
+
+static bool
+place(const struct rv_qp *qp, const uint8_t *grh, const struct rv_packet *packet)
+{
+	const struct rove_sge *list = rv_qp_oldest_recv(qp)->sge;
+
+	return rv_scatter(qp->recv_pd, list, 0, grh, ROVE_GRH_SIZE) &&
+	       rv_scatter(qp->recv_pd, list, ROVE_GRH_SIZE, packet->payload, packet->payload_len);
 }
 
 enum rv_counter
@@ -162,6 +170,7 @@ rv_ud_receive(struct rv_ud *ud, const struct rv_packet *packet)
 {
 	uint32_t length = ROVE_GRH_SIZE + packet->payload_len;
 	struct rv_qp *qp = &ud->qp;
+	uint8_t grh[ROVE_GRH_SIZE];
 	struct rove_wc *wc;
 
 	if (unlikely(be32toh(rv_load32(packet->extension)) != ud->qkey))
@@ -173,7 +182,11 @@ rv_ud_receive(struct rv_ud *ud, const struct rv_packet *packet)
 		rv_qp_fail_recv(qp, ROVE_WC_LOC_LEN_ERR);
 		return RV_RX_PACKETS;
 	}
-	if (unlikely(!place(qp, rv_qp_oldest_recv(qp), packet))) {
+	make_grh(grh, packet);
+	if (qp->mbuf_pool != NULL) {
+		if (unlikely(rv_qp_add_payload(qp, packet, packet->qpn != ROVE_MULTICAST_QPN) < 0))
+			return RV_DROP_NO_RECEIVE;
+	} else if (unlikely(!place(qp, grh, packet))) {
 		rv_qp_fail_recv(qp, ROVE_WC_LOC_PROT_ERR);
 		rv_qp_fail(
 			qp,
@@ -190,6 +203,11 @@ rv_ud_receive(struct rv_ud *ud, const struct rv_packet *packet)
 	if (packet->flags & RV_OP_IMM) {
 		wc->flags |= ROVE_WC_WITH_IMM;
 		wc->imm_data = rv_packet_immediate(packet);
+	}
+	/* Last, since it may overwrite the packet's own headers. */
+	if (qp->mbuf_pool != NULL) {
+		rv_qp_set_grh(qp, grh);
+		wc->mbuf = rv_qp_take_message(qp);
 	}
 	return RV_RX_PACKETS;
 }

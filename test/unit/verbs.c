@@ -63,7 +63,7 @@ RIG_TEST(reserved_members_must_be_zero)
 		       "struct rove_recv_wr");
 	assert_ok(rig_move(rig.qp, ROVE_QPS_RESET));
 	assert_ok(rig_move(rig.qp, ROVE_QPS_INIT));
-	rig.attr.av.reserved[4] = 1;
+	rig.attr.av.reserved[3] = 1;
 	assert_refused(rig_move(rig.qp, ROVE_QPS_RTR), EINVAL, "struct rove_av");
 }
 

@@ -50,7 +50,7 @@ start(struct rv_adapter *adapter, const struct rv_link_attr *attr, bool own_cloc
 	if (ret == 0 && interface->address_count == 0)
 		ret = share_with_kernel(adapter, interface);
 	if (ret == 0)
-		ret = rv_ethdev_create_pool(attr->heap->node, &ethdev->pool);
+		ret = rv_ethdev_create_pool(attr->heap->node, attr->queues, &ethdev->pool);
 	if (ret < 0)
 		return ret;
 	own_clock &= adapter->info.clock_khz != 0;

@@ -7,18 +7,12 @@
 #include <rte_cycles.h>
 
 #include "diag/error.h"
+#include "link/chain.h"
 #include "link/mlx5dv/adapter.h"
 
 /* A loan comes back within microseconds, unless the link is paused or the adapter has failed. */
 #define SPINS_BEFORE_YIELDING 256
 #define PATIENCE_SECONDS 1
-
-enum {
-	HEADERS,
-	PAYLOAD,
-	TRAILER,
-	PARTS
-};
 
 struct wait {
 	uint64_t spins, deadline;
@@ -36,31 +30,24 @@ lend(struct rv_outbox *outbox, uint32_t len, struct rv_loan *loan)
 	struct rv_adapter *adapter = container_of(outbox, struct rv_adapter, ethdev.link.outbox);
 	struct rv_ethdev *ethdev = &adapter->ethdev;
 	struct rte_mbuf_ext_shared_info *info;
-	struct rte_mbuf *parts[PARTS];
+	struct rte_mbuf *parts[RV_PARTS];
 
 	if (unlikely(ethdev->tx_count == RV_ETHDEV_TX_QUEUE ||
-		     rte_pktmbuf_alloc_bulk(ethdev->pool, parts, PARTS) != 0))
+		     rte_pktmbuf_alloc_bulk(ethdev->pool, parts, RV_PARTS) != 0))
 		return NULL;
 	/* The mbuf's own buffer is idle while it is attached. A count of 1 needs no atomics. */
-	info = parts[PAYLOAD]->buf_addr;
+	info = parts[RV_PAYLOAD]->buf_addr;
 	*info = (struct rte_mbuf_ext_shared_info){note_return, adapter, 1};
-	rte_pktmbuf_attach_extbuf(parts[PAYLOAD], (void *)loan->addr, RTE_BAD_IOVA, loan->len,
+	rte_pktmbuf_attach_extbuf(parts[RV_PAYLOAD], (void *)loan->addr, RTE_BAD_IOVA, loan->len,
 				  info);
 
-	parts[HEADERS]->data_len = len;
-	parts[PAYLOAD]->data_len = loan->len;
-	parts[TRAILER]->data_len = -loan->len % 4 + RV_ICRC_LEN;
-	parts[HEADERS]->next = parts[PAYLOAD];
-	parts[PAYLOAD]->next = parts[TRAILER];
-	parts[HEADERS]->nb_segs = PARTS;
-	parts[HEADERS]->pkt_len = len + loan->len + parts[TRAILER]->data_len;
-	ethdev->tx[ethdev->tx_count++] = parts[HEADERS];
+	ethdev->tx[ethdev->tx_count++] = parts[RV_HEADERS];
 
-	loan->trailer = rte_pktmbuf_mtod(parts[TRAILER], uint8_t *);
+	loan->trailer = rv_chain_frame(parts, len, loan->len);
 	loan->ticket = ++adapter->last_lent;
 	adapter->completion_wanted = true;
 	ethdev->link.counters[RV_TX_ZERO_COPY_PACKETS]++;
-	return rte_pktmbuf_mtod(parts[HEADERS], uint8_t *);
+	return rte_pktmbuf_mtod(parts[RV_HEADERS], uint8_t *);
 }
 
 /* It asks for the loans back at once, so that they are there before the peer's ACK is. */

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ways in which mbufs pass between threads: through their pool, and through a ring. */
+#ifndef RV_MEM_MBUF_H
+#define RV_MEM_MBUF_H
+
+#include <rte_mbuf.h>
+#include <rte_ring.h>
+
+#include "diag/race.h"
+
+#define RV_FOREACH_SEGMENT(segment, mbuf) \
+	for (struct rte_mbuf *segment = (mbuf); segment != NULL; segment = segment->next)
+
+static inline void
+rv_mbufs_let_go(struct rte_mbuf **mbufs __rte_unused, unsigned int count __rte_unused)
+{
+#ifdef __SANITIZE_THREAD__
+	for (unsigned int i = 0; i < count; i++) {
+		for (struct rte_mbuf *segment = mbufs[i], *next; segment != NULL; segment = next) {
+			next = segment->next;
+			if (RTE_MBUF_CLONED(segment))
+				rv_let_go(rte_mbuf_from_indirect(segment));
+			rv_let_go(segment);
+		}
+	}
+#endif
+}
+
+/* An entry may be NULL. */
+static inline void
+rv_mbufs_free(struct rte_mbuf **mbufs, unsigned int count)
+{
+	rv_mbufs_let_go(mbufs, count);
+	rte_pktmbuf_free_bulk(mbufs, count);
+}
+
+static inline void
+rv_mbuf_free(struct rte_mbuf *mbuf)
+{
+	rv_mbufs_free(&mbuf, 1);
+}
+
+static __rte_always_inline struct rte_mbuf *
+rv_mbuf_alloc(struct rte_mempool *pool)
+{
+	struct rte_mbuf *mbuf = rte_mbuf_raw_alloc(pool);
+
+	if (unlikely(mbuf == NULL))
+		return NULL;
+	rv_take_over(mbuf);
+	rte_pktmbuf_reset(mbuf);
+	return mbuf;
+}
+
+RV_DPDK_INLINE unsigned int
+rv_ring_enqueue(struct rte_ring *ring, struct rte_mbuf **mbufs, unsigned int count)
+{
+	return rte_ring_enqueue_burst(ring, (void **)mbufs, count, NULL);
+}
+
+RV_DPDK_INLINE unsigned int
+rv_ring_dequeue(struct rte_ring *ring, struct rte_mbuf **mbufs, unsigned int max)
+{
+	return rte_ring_sc_dequeue_burst(ring, (void **)mbufs, max, NULL);
+}
+
+RV_DPDK_INLINE bool
+rv_ring_is_empty(const struct rte_ring *ring)
+{
+	return rte_ring_empty(ring);
+}
+
+/* Each returns how many mbufs it has moved. Only one thread may take from a ring. */
+static inline unsigned int
+rv_mbufs_put(struct rte_ring *ring, struct rte_mbuf **mbufs, unsigned int count)
+{
+	rv_mbufs_let_go(mbufs, count);
+	return rv_ring_enqueue(ring, mbufs, count);
+}
+
+static inline unsigned int
+rv_mbufs_get(struct rte_ring *ring, struct rte_mbuf **mbufs, unsigned int max)
+{
+	unsigned int count = rv_ring_dequeue(ring, mbufs, max);
+
+	for (unsigned int i = 0; i < count; i++)
+		rv_take_over(mbufs[i]);
+	return count;
+}
+
+#endif

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads and builds the chains. */
+
+#include "queue/mbufs.h"
+
+#include "diag/error.h"
+#include "mem/mbuf.h"
+
+_Static_assert(RTE_PKTMBUF_HEADROOM >= ROVE_GRH_SIZE, "a datagram's GRH lies in the headroom");
+
+int
+rv_wqe_take_mbuf(const struct rv_wq *sq, struct rv_send_wqe *wqe, struct rte_mbuf *mbuf)
+{
+	uint64_t length = 0;
+
+	if (unlikely(mbuf == NULL || sq->max_sge == 0))
+		return rv_fail(
+			EINVAL,
+			"ROVE_SEND_MBUF needs an mbuf, and a QP with a max_send_sge of at least 1");
+	RV_FOREACH_SEGMENT(segment, mbuf)
+	length += segment->data_len;
+	if (unlikely(length != mbuf->pkt_len || length > RV_MAX_MESSAGE))
+		return rv_fail(
+			EINVAL,
+			"an mbuf's pkt_len of %u must be the sum of its segments, and at most 2 GiB",
+			mbuf->pkt_len);
+	wqe->sge[0].addr = (uintptr_t)mbuf;
+	wqe->length = length;
+	wqe->flags |= RV_SEND_LENT;
+	return 0;
+}
+
+const uint8_t *
+rv_wqe_read_mbuf(const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len, uint8_t *bounce,
+		 struct rte_mbuf **found)
+{
+	struct rte_mbuf *segment = rv_wqe_mbuf(wqe);
+	uint32_t within = offset;
+
+	for (; within >= segment->data_len && segment->next != NULL; segment = segment->next)
+		within -= segment->data_len;
+	*found = likely(within + len <= segment->data_len) ? segment : NULL;
+	if (*found != NULL)
+		return rte_pktmbuf_mtod_offset(segment, const uint8_t *, within);
+	return rte_pktmbuf_read(rv_wqe_mbuf(wqe), offset, len, bounce);
+}
+
+int
+rv_mbufs_check_pool(struct rte_mempool *pool)
+{
+	if (pool != NULL && rte_pktmbuf_data_room_size(pool) <= RTE_PKTMBUF_HEADROOM)
+		return rv_fail(EINVAL, "the mbufs of a QP's pool must have room for data");
+	return 0;
+}
+
+/* The first segment's counts are those of the whole chain. */
+static struct rte_mbuf *
+copy_payload(struct rte_mempool *pool, const uint8_t *payload, uint32_t len)
+{
+	struct rte_mbuf *first = NULL, **link = &first;
+	uint32_t done = 0;
+
+	do {
+		struct rte_mbuf *segment = *link = rv_mbuf_alloc(pool);
+
+		if (unlikely(segment == NULL)) {
+			rv_message_free(first);
+			return NULL;
+		}
+		segment->data_len = RTE_MIN(len - done, (uint32_t)rte_pktmbuf_tailroom(segment));
+		memcpy(rte_pktmbuf_mtod(segment, void *), payload + done, segment->data_len);
+		done += segment->data_len;
+		first->nb_segs += segment != first;
+		link = &segment->next;
+	} while (done < len);
+	first->pkt_len = len;
+	return first;
+}
+
+int
+rv_qp_add_payload(struct rv_qp *qp, const struct rv_packet *packet, bool last_reader)
+{
+	struct rv_mbuf_link *link = qp->turn->mbuf_link;
+	struct rte_mbuf *part = NULL, *message = qp->arriving;
+
+	if (link != NULL && last_reader)
+		part = link->adopt(link, qp->mbuf_pool, packet->payload, packet->payload_len);
+	part = part ?: copy_payload(qp->mbuf_pool, packet->payload, packet->payload_len);
+	if (unlikely(part == NULL)) {
+		qp->turn->counters[RV_NO_MBUFS]++;
+		return -ENOBUFS;
+	}
+	if (message == NULL) {
+		qp->arriving = part;
+	} else if (likely(message->nb_segs + part->nb_segs <= RTE_MBUF_MAX_NB_SEGS)) {
+		qp->last_segment->next = part;
+		message->nb_segs += part->nb_segs;
+		message->pkt_len += part->pkt_len;
+		part->nb_segs = 1;
+	} else {
+		rv_message_free(part);
+		return -EMSGSIZE;
+	}
+	qp->last_segment = rte_pktmbuf_lastseg(part);
+	return 0;
+}
+
+void
+rv_qp_set_grh(struct rv_qp *qp, const uint8_t *grh)
+{
+	memcpy(rte_pktmbuf_mtod(qp->arriving, uint8_t *) - ROVE_GRH_SIZE, grh, ROVE_GRH_SIZE);
+}
+
+void
+rv_message_free(struct rte_mbuf *message)
+{
+	if (message != NULL)
+		rv_mbuf_free(message);
+}

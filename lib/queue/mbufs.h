@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Messages that are sent from chains of mbufs, or received into them. */
+#ifndef RV_QUEUE_MBUFS_H
+#define RV_QUEUE_MBUFS_H
+
+#include "queue/qp.h"
+
+static inline struct rte_mbuf *
+rv_wqe_mbuf(const struct rv_send_wqe *wqe)
+{
+	return (struct rte_mbuf *)(uintptr_t)wqe->sge[0].addr;
+}
+
+/* Checks a chain, and makes it the request's. */
+int rv_wqe_take_mbuf(const struct rv_wq *sq, struct rv_send_wqe *wqe, struct rte_mbuf *mbuf);
+/*
+ * Part of the request's chain in one piece: where it is, in `*segment`; or else copied to
+ * `bounce`, and then `*segment` is NULL.
+ */
+const uint8_t *rv_wqe_read_mbuf(const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len,
+				uint8_t *bounce, struct rte_mbuf **segment);
+
+int rv_mbufs_check_pool(struct rte_mempool *pool);
+/*
+ * Adds a packet's payload to the message that is arriving. If nothing else needs the frame, it may
+ * keep that in place of a copy. Returns -ENOBUFS, or -EMSGSIZE for too long a chain.
+ */
+int rv_qp_add_payload(struct rv_qp *qp, const struct rv_packet *packet, bool last_reader);
+/* Puts bytes into the headroom of the message, which has at least ROVE_GRH_SIZE. */
+void rv_qp_set_grh(struct rv_qp *qp, const uint8_t *grh);
+
+static inline struct rte_mbuf *
+rv_qp_take_message(struct rv_qp *qp)
+{
+	struct rte_mbuf *message = qp->arriving;
+
+	qp->arriving = NULL;
+	return message;
+}
+
+/* NULL is allowed. */
+void rv_message_free(struct rte_mbuf *message);
+
+#endif

@@ -47,6 +47,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'engine/datagram.c',
     'engine/device.c',
     'engine/eal.c',
+    'engine/graph.c',
     'engine/guest.c',
     'engine/host.c',
     'engine/hush.c',
@@ -146,6 +147,6 @@ install_headers('include/rove.h', 'include/rove_cm.h', 'include/rove_cq.h', 'inc
     'include/rove_dm.h',
     'include/rove_event.h', 'include/rove_mr.h', 'include/rove_qp.h', 'include/rove_srq.h',
     'include/rove_ud.h', 'include/rove_wr.h', 'include/rove_guest.h',
-    'include/rove_worker.h', subdir: 'rove')
+    'include/rove_graph.h', 'include/rove_worker.h', subdir: 'rove')
 import('pkgconfig').generate(name: 'rove', description: 'RoCEv2 in a DPDK poll loop',
     libraries: ['-L${libdir}', '-lrove'], subdirs: 'rove')

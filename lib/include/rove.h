@@ -5,8 +5,16 @@
  * Errors: a function that can fail returns a negative errno, and rove_last_error() then names
  * the cause. A failed call has changed nothing, unless its comment says otherwise.
  *
- * Threads: one thread at a time may use a device and the objects made from it. Different devices
- * are independent. Only rove_poll() receives, acknowledges and retransmits, so call it often.
+ * Progress: only rove_poll() receives, acknowledges and retransmits, so call it often.
+ *
+ * Threads: different devices are independent. One thread at a time may use a device and the
+ * objects made from it, unless the device has workers. Then each function has one of these rules:
+ *
+ *     any      Any thread may call it.
+ *     control  The same, but the caller may wait for a turn of one worker, or of each.
+ *     worker   Only the thread that has entered the worker, or any one thread while none has.
+ *
+ * Under no rule may an object be destroyed while another thread uses it.
  *
  * Growth: a struct that starts with `size` may gain members at its end. Zero it, and set `size`
  * to its sizeof. A member that is added keeps the old behaviour at zero. Members named `reserved`
@@ -32,6 +40,7 @@ extern "C" {
 /* A program that uses these includes DPDK's headers for them. */
 struct rte_mbuf;
 struct rte_mempool;
+struct rte_node;
 
 #pragma GCC visibility push(default)
 
@@ -45,6 +54,7 @@ struct rte_mempool;
 
 #include <rove_cm.h>
 #include <rove_event.h>
+#include <rove_graph.h>
 #include <rove_guest.h>
 #include <rove_srq.h>
 #include <rove_ud.h>

@@ -7,18 +7,38 @@ import tempfile
 from programs import BUILD, output
 
 MESSAGES = 32000
+ROUNDS = 1000
+KINDS = {"udp4": "UDP over IPv4", "tcp4": "TCP over IPv4", "udp6": "UDP over IPv6",
+         "vlan": "IPv4 on Rove's VLAN"}
+
+
+def collect(function, program, *arguments):
+    """The instructions within one function of a program, and what that printed."""
+    with tempfile.NamedTemporaryFile("r") as file:
+        out = output(["valgrind", "--tool=callgrind", f"--toggle-collect={function}",
+                      f"--callgrind-out-file={file.name}", str(BUILD / "test/bench" / program),
+                      *map(str, arguments)])
+        return int(re.search(r"^totals: (\d+)", file.read(), re.M)[1]), out.strip()
 
 
 def count(*arguments):
     """The instructions of the sender and of the receiver, and the ICRC variant."""
-    counts = []
-    for side in "send", "receive":
-        with tempfile.NamedTemporaryFile("r") as file:
-            variant = output(["valgrind", "--tool=callgrind", f"--toggle-collect={side}_burst",
-                              f"--callgrind-out-file={file.name}", str(BUILD / "test/bench/turns"),
-                              *map(str, arguments), str(MESSAGES)])
-            counts.append(int(re.search(r"^totals: (\d+)", file.read(), re.M)[1]) / MESSAGES)
-    return *counts, variant.strip()
+    (sender, variant), (receiver, _) = (collect(f"{side}_burst", "turns", *arguments, MESSAGES)
+                                        for side in ("send", "receive"))
+    return sender / MESSAGES, receiver / MESSAGES, variant
+
+
+def guest_round(kind, foreign, own):
+    return collect("guest_round", "foreign", kind, foreign, own, ROUNDS)[0] / ROUNDS
+
+
+def report_guest():
+    print("Instructions that a guest adds to each packet that is not its own; the target is 15")
+    for kind, name in KINDS.items():
+        alone = guest_round(kind, 32, 0) / 32
+        mixed = (guest_round(kind, 31, 1) - guest_round(kind, 0, 1)) / 31
+        print(f"  {name:<20} {alone:.1f} in bursts of 32, the idle turn included; "
+              f"{mixed:.1f} behind a packet of Rove's", flush=True)
 
 
 def report():

@@ -7,3 +7,18 @@ foreach name : ['guest', 'mbufs', 'workers']
         dependencies: [rove_dep, dpdk, net_ring, threads, cmocka])
     test(name, program, suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)
 endforeach
+
+stress = executable('stress', 'stress.c', pair_sources, dependencies: [rove_internal, cmocka])
+test('stress', stress, suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)
+test('examples', pytest, args: [pytest_args, files('test_examples.py')], depends: examples,
+    suite: ['embed', 'root'], protocol: 'tap', env: test_env, timeout: 300)
+
+# The whole library once more, for ThreadSanitizer. It knows no fences, which serve only wake-ups.
+if not sanitized and cc.links('int main(void) { return 0; }', args: '-fsanitize=thread')
+    tsan = executable('stress-tsan', 'stress.c', pair_sources, lib_sources,
+        c_args: [lib_args, '-fsanitize=thread', '-g1', cc.get_supported_arguments('-Wno-tsan')],
+        link_args: '-fsanitize=thread', include_directories: lib_includes, link_with: icrc_libs,
+        dependencies: [lib_deps, cmocka], override_options: ['optimization=1', 'debug=false'])
+    test('races', pytest, args: [pytest_args, files('test_races.py')], depends: tsan,
+        suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)
+endif

@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Four lcores keep 1,000 QPs busy, while the main thread creates and destroys QPs and regions.
+ * Each lcore runs a worker of both hosts, and every packet crosses to another lcore.
+ */
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "engine/device.h"
+#include "mem/mbuf.h"
+#include "pair.h"
+
+#define LCORES 4
+#define PAIRS 500
+#define WINDOW 2
+#define LEAST_MESSAGES 20
+#define ROUNDS 30
+#define WRITES 32
+#define REGION_SIZE 16384
+#define SCRIBBLE 0xaa
+
+/* The pairs take turns at sending from a region or an mbuf, and at receiving into either. */
+static struct pair {
+	struct rove_qp *sender, *receiver;
+	uint32_t posted, completed; /* the sender's lcore writes these */
+	atomic_uint received;
+} pairs[PAIRS];
+
+static pthread_t threads[LCORES];
+static atomic_bool pausing, stopping;
+static atomic_uint in_flight;
+
+/* cmocka's assertions are for the main thread only. */
+#define REQUIRE(condition) \
+	((condition) ? (void)0 : (print_error("%s: %s\n", #condition, rove_last_error()), abort()))
+
+static uint32_t *
+word_of(struct host *host, const struct pair *pair, uint32_t number)
+{
+	return (uint32_t *)host->memory + (pair - pairs) * WINDOW + number % WINDOW;
+}
+
+static void
+post_receive(struct pair *pair, uint32_t number)
+{
+	struct rove_sge sge = {(uintptr_t)word_of(B, pair, number), sizeof(number), B->key};
+
+	REQUIRE(rove_post_recv(pair->receiver,
+			       &(struct rove_recv_wr){pair - pairs, &sge, .num_sge = 1}, 1) == 1);
+}
+
+static void
+post_send(struct pair *pair)
+{
+	uint32_t *word = word_of(A, pair, pair->posted);
+	struct rove_send_wr wr = {
+		.wr_id = pair - pairs,
+		.sg_list = &(struct rove_sge){(uintptr_t)word, sizeof(*word), A->key},
+		.num_sge = 1,
+		.opcode = ROVE_WR_SEND};
+
+	if ((pair - pairs) / LCORES % 2) {
+		REQUIRE((wr.mbuf = rv_mbuf_alloc(A->pool)) != NULL);
+		wr.flags = ROVE_SEND_MBUF;
+		word = (uint32_t *)rte_pktmbuf_append(wr.mbuf, sizeof(*word));
+	}
+	*word = pair->posted++;
+	REQUIRE(rove_post_send(pair->sender, &wr, 1) == 1);
+}
+
+static void
+take_receive(const struct rove_wc *wc)
+{
+	struct pair *pair = &pairs[wc->wr_id];
+	uint32_t due = atomic_fetch_add_explicit(&pair->received, 1, memory_order_relaxed);
+
+	REQUIRE(wc->byte_len == sizeof(due));
+	REQUIRE(due == *(wc->mbuf != NULL ? rte_pktmbuf_mtod(wc->mbuf, unaligned_uint32_t *) :
+					    word_of(B, pair, due)));
+	if (wc->mbuf != NULL)
+		rv_mbuf_free(wc->mbuf);
+	post_receive(pair, due + WINDOW);
+}
+
+/* The tests' own atomics are relaxed, so that they order nothing for ThreadSanitizer. */
+static void
+take_send(const struct rove_wc *wc)
+{
+	struct pair *pair = &pairs[wc->wr_id];
+
+	pair->completed++;
+	if (!atomic_load_explicit(&pausing, memory_order_relaxed))
+		post_send(pair);
+	else
+		atomic_fetch_sub_explicit(&in_flight, 1, memory_order_relaxed);
+}
+
+static void
+run_worker(struct host *host, struct host *other, unsigned int index)
+{
+	struct rte_mbuf **frames, *burst[128];
+	struct rove_wc wc[32];
+	int count;
+
+	rove_poll(host->workers[index]);
+	count = rove_cq_poll(host->cqs[index], wc, RTE_DIM(wc));
+	for (int i = 0; i < count; i++) {
+		REQUIRE(wc[i].status == ROVE_WC_SUCCESS);
+		(host == A ? take_send : take_receive)(&wc[i]);
+	}
+	count = rove_guest_output(host->workers[index], &frames);
+	memcpy(burst, frames, count * sizeof(frames[0]));
+	rove_guest_sent(host->workers[index], count);
+	REQUIRE(rove_guest_input(other->workers[index], burst, count) == 0);
+}
+
+static void *
+run_lcore(void *argument)
+{
+	unsigned int index = (pthread_t *)argument - threads;
+
+	REQUIRE(rte_thread_register() == 0);
+	REQUIRE(rove_worker_enter(A->workers[index]) == 0 &&
+		rove_worker_enter(B->workers[index]) == 0);
+	for (unsigned int i = index; i < PAIRS; i += LCORES)
+		for (int j = 0; j < WINDOW; j++)
+			post_send(&pairs[i]);
+	while (!atomic_load_explicit(&stopping, memory_order_relaxed)) {
+		run_worker(A, B, index);
+		run_worker(B, A, index);
+		sched_yield();
+	}
+	REQUIRE(rove_worker_leave(A->workers[index]) == 0 &&
+		rove_worker_leave(B->workers[index]) == 0);
+	return NULL;
+}
+
+static unsigned int
+other_lcore(unsigned int number)
+{
+	return (number + 1 + number / LCORES % (LCORES - 1)) % LCORES;
+}
+
+static void
+start(void)
+{
+	OPEN_BOTH(.workers = LCORES);
+	for (unsigned int i = 0; i < PAIRS; i++) {
+		struct pair *pair = &pairs[i];
+
+		pair->sender = CREATE_QP(A, i % LCORES, .max_send_wr = WINDOW);
+		pair->receiver = CREATE_QP(B, other_lcore(i), .max_send_wr = WINDOW,
+					   .mbuf_pool = i / (2 * LCORES) % 2 ? A->pool : NULL);
+		connect_qps(A, pair->sender, B, pair->receiver, i % 2);
+		for (int j = 0; j < WINDOW; j++)
+			post_receive(pair, j);
+	}
+	memset(A->memory + MEMORY_SIZE / 2, 1, REGION_SIZE);
+	in_flight = PAIRS * WINDOW;
+	for (int i = 0; i < LCORES; i++)
+		assert_int_equal(pthread_create(&threads[i], NULL, run_lcore, &threads[i]), 0);
+}
+
+#define WAIT_UNTIL(condition)                                        \
+	for (uint64_t until = patience(); !(condition); usleep(100)) \
+	assert_true(rte_rdtsc() < until)
+
+struct visitor {
+	struct rove_qp *qp;
+	struct rove_send_wr wr;
+};
+
+static int
+post_writes(void *argument)
+{
+	struct visitor *visitor = argument;
+	int ret = 1;
+
+	for (int i = 0; i < WRITES && ret == 1; i++)
+		ret = rove_post_send(visitor->qp, &visitor->wr, 1);
+	return ret;
+}
+
+/* A region ends while it is being written to. Its memory is the program's again at once. */
+static void
+visit(unsigned int round)
+{
+	static uint8_t scribbled[REGION_SIZE];
+	unsigned int from = round % LCORES, to = other_lcore(round);
+	struct rove_cq_attr cq_attr = {sizeof(cq_attr), .cqe = WRITES};
+	struct rove_mr_attr mr_attr = {sizeof(mr_attr), calloc(1, REGION_SIZE), REGION_SIZE,
+				       .access = ALL_ACCESS};
+	uint8_t *last = (uint8_t *)mr_attr.addr + REGION_SIZE - 1;
+	struct rove_qp *target = create_loose_qp(B, to, (struct rove_qp_init_attr){0});
+	struct visitor visitor = {.wr = {.sg_list = SGE(A, MEMORY_SIZE / 2, REGION_SIZE),
+					 .num_sge = 1,
+					 .opcode = ROVE_WR_RDMA_WRITE,
+					 .remote_addr = (uintptr_t)mr_attr.addr}};
+	struct rove_cq *cq;
+	struct rove_mr *mr;
+
+	assert_ok(rove_mr_register(B->pd, &mr_attr, &mr));
+	visitor.wr.rkey = rove_mr_rkey(mr);
+	assert_ok(rove_cq_create(A->workers[from], &cq_attr, &cq));
+	visitor.qp = create_loose_qp(A, from, (struct rove_qp_init_attr){.send_cq = cq});
+	connect_qps(A, visitor.qp, B, target, 0);
+	assert_ok(rove_worker_call(A->workers[from], post_writes, &visitor));
+	WAIT_UNTIL(__atomic_load_n(last, __ATOMIC_RELAXED) != 0);
+
+	assert_ok(rove_mr_deregister(mr));
+	memset(mr_attr.addr, SCRIBBLE, REGION_SIZE);
+	assert_ok(rove_qp_destroy(visitor.qp) ?: rove_cq_destroy(cq) ?: rove_qp_destroy(target));
+	assert_memory_equal(mr_attr.addr, memset(scribbled, SCRIBBLE, REGION_SIZE), REGION_SIZE);
+	free(mr_attr.addr);
+}
+
+static void
+stress(bool planted)
+{
+	start();
+	if (planted)
+		B->device->keys.await_readers = NULL;
+	for (unsigned int round = 0; round < (planted ? 10 * ROUNDS : ROUNDS); round++)
+		visit(round);
+	for (struct pair *pair = pairs; pair < pairs + PAIRS; pair++)
+		WAIT_UNTIL(atomic_load_explicit(&pair->received, memory_order_relaxed) >=
+			   LEAST_MESSAGES);
+	pausing = true;
+	WAIT_UNTIL(in_flight == 0);
+	stopping = true;
+	for (int i = 0; i < LCORES; i++)
+		pthread_join(threads[i], NULL);
+	for (int i = 0; i < LCORES; i++)
+		for (struct rove_wc wc; rove_cq_poll(B->cqs[i], &wc, 1) == 1;)
+			take_receive(&wc);
+	for (struct pair *pair = pairs; pair < pairs + PAIRS; pair++) {
+		assert_int_equal(pair->received, pair->posted);
+		assert_int_equal(pair->completed, pair->posted);
+	}
+	assert_true(counter(B, "relayed_packets") >= (uint64_t)PAIRS * LEAST_MESSAGES);
+}
+
+PAIR_TEST(nothing_is_lost)
+{
+	stress(false);
+}
+
+#ifdef __SANITIZE_THREAD__
+/* test_races.py runs this alone, and expects a report. */
+PAIR_TEST(deregistration_does_not_wait)
+{
+	stress(true);
+}
+#endif

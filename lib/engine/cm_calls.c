@@ -79,10 +79,25 @@ rove_cm_destroy(struct rove_cm_id *id)
 	return run(id, rv_cm_release);
 }
 
+struct new_context {
+	struct rove_cm_id *id;
+	void *context;
+};
+
+static int
+set_context(void *argument)
+{
+	const struct new_context *change = argument;
+
+	change->id->base.events.context = change->context;
+	return 0;
+}
+
 void
 rove_cm_set_context(struct rove_cm_id *id, void *context)
 {
-	id->base.events.context = context;
+	rove_worker_call(rv_manager_of(id)->device, set_context,
+			 &(struct new_context){id, context});
 }
 
 static int

@@ -10,7 +10,7 @@
  * Threads: different devices are independent. One thread at a time may use a device and the
  * objects made from it, unless the device has workers. Then each function has one of these rules:
  *
- *     any      Any thread may call it.
+ *     any
  *     control  The same, but the caller may wait for a turn of one worker, or of each.
  *     worker   Only the thread that has entered the worker, or any one thread while none has.
  *
@@ -60,10 +60,13 @@ struct rte_node;
 #include <rove_ud.h>
 #include <rove_worker.h>
 
-/** The version of the library in use, such as "1.2.3". */
+/** The version of the library in use, such as "1.2.3". Threads: any. */
 const char *rove_version(void);
 
-/** One line on why this thread's last failed call failed, with the remedy if there is one. */
+/**
+ * One line on why this thread's last failed call failed, with the remedy if there is one.
+ * Threads: any.
+ */
 const char *rove_last_error(void);
 
 #pragma GCC visibility pop

@@ -29,22 +29,26 @@ struct rove_cm_id_attr {
 	void *context;	     /**< Comes back in events. A request starts with its listener's. */
 };
 
-/** `attr` may be NULL. @return 0; -ENOSPC beyond 262,144 IDs on the device. */
+/** `attr` may be NULL. @return 0; -ENOSPC beyond 262,144 IDs on the device. Threads: control. */
 int rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *attr,
 		   struct rove_cm_id **id);
 
 /**
  * Frees an ID in any state, with its events, and a listener with the requests not yet reported.
  * The peer is rejected or disconnected by later turns. An attached QP stays the program's.
+ *
+ * Threads: control.
  */
 int rove_cm_destroy(struct rove_cm_id *id);
 
+/** Threads: control. */
 void rove_cm_set_context(struct rove_cm_id *id, void *context);
 
 /**
  * Takes a port, or any free one for port 0. The address is one of the device's, 0.0.0.0 for all
  * of IPv4, or :: for all. A port has one owner among the processes that share the device.
  *
+ * Threads: control.
  * @return 0; -EADDRINUSE; -EADDRNOTAVAIL.
  */
 int rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *address);
@@ -52,12 +56,15 @@ int rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *address);
 /**
  * Takes requests, on any free port if the ID is not bound. While `backlog` of them (0 means
  * 1,024) are neither accepted nor rejected, more are dropped, and their senders try again.
+ *
+ * Threads: control.
  */
 int rove_cm_listen(struct rove_cm_id *id, uint32_t backlog);
 
 /**
  * Names the peer, and finds the route and our own address. Later turns find the MAC address.
  *
+ * Threads: control.
  * @return 0; -ENETUNREACH without a route.
  */
 int rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *peer);
@@ -66,6 +73,8 @@ int rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *peer);
  * Lets the connection manager move a QP that is in RESET or INIT: now to INIT, so that receives
  * can be posted, then to RTS, and to ERR when the connection ends. A UD QP goes to RTS at once.
  * The QP and the ID may be destroyed in either order.
+ *
+ * Threads: control.
  */
 int rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp);
 
@@ -102,6 +111,8 @@ struct rove_cm_param {
 /**
  * Asks the resolved peer for a connection. `param` may be NULL. The outcome is ESTABLISHED, or
  * CONNECT_RESPONSE if no QP is attached; or else REJECTED, UNREACHABLE or CONNECT_ERROR.
+ *
+ * Threads: control.
  */
 int rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *param);
 
@@ -109,16 +120,22 @@ int rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *param);
  * Accepts a request. An attached QP can send at once. The outcome is ESTABLISHED, REJECTED or
  * UNREACHABLE; for UD there is none.
  *
+ * Threads: control.
  * @return 0; -ECONNRESET if the client has given up meanwhile.
  */
 int rove_cm_accept(struct rove_cm_id *id, const struct rove_cm_param *param);
 
-/** Rejects a request or a response, with up to 148 bytes (136 for UD). No event follows. */
+/**
+ * Rejects a request or a response, with up to 148 bytes (136 for UD). No event follows.
+ * Threads: control.
+ */
 int rove_cm_reject(struct rove_cm_id *id, const void *private_data, uint32_t private_data_len);
 
 /**
  * Fills `attr` and `mask` for rove_qp_modify(), for a QP that the program moves itself.
  * `attr->state` says where to: INIT at any time; RTR and RTS after a request or a response.
+ *
+ * Threads: control.
  */
 int rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *attr, uint32_t *mask);
 
@@ -126,6 +143,7 @@ int rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *attr, uint
  * Says that a QP which the program moves itself is ready: on the client after CONNECT_RESPONSE,
  * or on the server if data has overtaken the client's last message. ESTABLISHED follows.
  *
+ * Threads: control.
  * @return 0; -EISCONN if it is established already.
  */
 int rove_cm_establish(struct rove_cm_id *id);
@@ -133,6 +151,8 @@ int rove_cm_establish(struct rove_cm_id *id);
 /**
  * Ends a connection or a handshake, and flushes the attached QP. DISCONNECTED follows, unless it
  * has ended already. An end that hears of the peer's disconnect need not call this.
+ *
+ * Threads: control.
  */
 int rove_cm_disconnect(struct rove_cm_id *id);
 
@@ -156,12 +176,17 @@ struct rove_cm_event {
 	void *context;
 };
 
-/** Takes the next event, and returns 1, or 0 if there is none. Events are never lost. */
+/**
+ * Takes the next event, and returns 1, or 0 if there is none. Events are never lost.
+ * Threads: control.
+ */
 int rove_cm_poll(struct rove_device *device, struct rove_cm_event *event);
 
 /**
  * A descriptor that is readable while there are events. It belongs to the device. Events are
  * made by rove_poll(), so the thread that runs the device sleeps on rove_device_fd().
+ *
+ * Threads: control.
  */
 int rove_cm_fd(struct rove_device *device);
 
@@ -190,13 +215,16 @@ struct rove_cm_info {
 	uint8_t reserved[7];
 };
 
-/** Fills as much of `info` as its `size` says. */
+/** Fills as much of `info` as its `size` says. Threads: control. */
 int rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *info);
 
-/** One line on why the ID has failed, or NULL. It is also the text of rove_last_error(). */
+/**
+ * One line on why the ID has failed, or NULL. It is also the text of rove_last_error().
+ * Threads: control.
+ */
 const char *rove_cm_error(const struct rove_cm_id *id);
 
-/** A few words for an enum rove_cm_event_type. */
+/** A few words for an enum rove_cm_event_type. Threads: any. */
 const char *rove_cm_event_type_str(unsigned int type);
 
 #endif

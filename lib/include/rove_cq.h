@@ -76,13 +76,20 @@ struct rove_cq_attr {
 	void (*notify)(void *context);
 };
 
+/** Threads: any. */
 int rove_cq_create(struct rove_device *device, const struct rove_cq_attr *attr,
 		   struct rove_cq **cq);
 
-/** Frees the mbufs of completions that were not taken. @return 0; -EBUSY while a QP uses it. */
+/**
+ * Frees the mbufs of completions that were not taken. @return 0; -EBUSY while a QP uses it.
+ * Threads: control.
+ */
 int rove_cq_destroy(struct rove_cq *cq);
 
-/** Changes its size, and keeps its completions. @return 0; -EINVAL if those would not fit. */
+/**
+ * Changes its size, and keeps its completions. @return 0; -EINVAL if those would not fit.
+ * Threads: control.
+ */
 int rove_cq_resize(struct rove_cq *cq, uint32_t cqe);
 
 /**
@@ -91,6 +98,7 @@ int rove_cq_resize(struct rove_cq *cq, uint32_t cqe);
  * A completion that finds the queue full is an overrun. The queue then takes no more, and each
  * QP that loses a completion enters the error state.
  *
+ * Threads: worker.
  * @return The number taken; -EOVERFLOW once an overrun queue has given all that it held.
  */
 int rove_cq_poll(struct rove_cq *cq, struct rove_wc *wc, unsigned int max);
@@ -102,16 +110,24 @@ void rove_cq_discard(struct rove_cq *cq, uint32_t qp_num);
  * A descriptor that becomes readable at the first completion after rove_cq_arm(), and stays so
  * until the next arming. It belongs to the queue; any thread may poll it. Completions are made by
  * rove_poll(), so the thread that runs the device sleeps on rove_device_fd() as well.
+ *
+ * Threads: worker.
  */
 int rove_cq_fd(struct rove_cq *cq);
 
-/** Asks for one notification. Completions already queued give none: drain them after arming. */
+/**
+ * Asks for one notification. Completions already queued give none: drain them after arming.
+ * Threads: worker.
+ */
 int rove_cq_arm(struct rove_cq *cq);
 
-/** The same, for the next error, or the next message that was sent with ROVE_SEND_SOLICITED. */
+/**
+ * The same, for the next error, or the next message that was sent with ROVE_SEND_SOLICITED.
+ * Threads: worker.
+ */
 int rove_cq_arm_solicited(struct rove_cq *cq);
 
-/** A few words for an enum rove_wc_status. */
+/** A few words for an enum rove_wc_status. Threads: any. */
 const char *rove_wc_status_str(unsigned int status);
 
 #endif

@@ -43,6 +43,7 @@ struct rove_device_attr {
  * Opens a device, and first starts the EAL if the program has not. `attr` may be NULL.
  * Opening "loop" twice gives its two ends, and a third time begins another pair.
  *
+ * Threads: any.
  * @return 0; -EINVAL for a wrong spec; -ENODEV if there is no such interface or port.
  */
 int rove_device_open(const struct rove_device_attr *attr, struct rove_device **device);
@@ -54,6 +55,7 @@ int rove_device_open(const struct rove_device_attr *attr, struct rove_device **d
  *
  * Its `clock_hz` and `hugepages` are 0. Of a "port:", only what the spec says is known.
  *
+ * Threads: any.
  * @param spec As in struct rove_device_attr.
  * @return As rove_device_open().
  */
@@ -65,14 +67,17 @@ struct rove_device_name {
 
 /**
  * Copies up to `max` names of this machine's devices, and returns how many there are. It does not
- * start the EAL, and so lists no "port:". Any thread may call it.
+ * start the EAL, and so lists no "port:".
+ *
+ * Threads: any.
  */
 int rove_device_list(struct rove_device_name *names, unsigned int max);
 
 /**
  * Names the device for an address: "shm" for 127.0.0.1 and ::1, else the kernel interface that has
- * the address or leads to it. rove_device_select_gid() then gives the GID. Any thread may call it.
+ * the address or leads to it. rove_device_select_gid() then gives the GID.
  *
+ * Threads: any.
  * @return 0; -ENETUNREACH without a route.
  */
 int rove_device_find(const struct in6_addr *peer, struct rove_device_name *name);
@@ -80,6 +85,7 @@ int rove_device_find(const struct in6_addr *peer, struct rove_device_name *name)
 /**
  * Closes a device.
  *
+ * Threads: any.
  * @return 0; -EBUSY while it has protection domains, completion queues, connection IDs or device
  * memory. Any other
  * error means that the capture file is incomplete; the device is closed all the same.
@@ -94,7 +100,7 @@ enum rove_port_state {
 	ROVE_PORT_REMOVED = 16,
 };
 
-/** One word for an enum rove_port_state. */
+/** One word for an enum rove_port_state. Threads: any. */
 const char *rove_port_state_str(unsigned int state);
 
 struct rove_device_info {
@@ -131,32 +137,40 @@ struct rove_device_info {
 	char firmware[60];
 };
 
-/** Fills as much of `info` as its `size` says. */
+/** Fills as much of `info` as its `size` says. Threads: control. */
 int rove_device_query(const struct rove_device *device, struct rove_device_info *info);
 
 /**
  * Gives one of the device's addresses. A GID is an IPv6 address, or an IPv4-mapped one. It keeps
  * its index for as long as the interface has it.
  *
+ * Threads: control.
  * @return 0; -EINVAL from `gid_count` on; -ENODATA if the address at this index has gone.
  */
 int rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_addr *gid);
 
-/** The index of the GID that best suits `peer`. It is of the other family if none suits. */
+/**
+ * The index of the GID that best suits `peer`. It is of the other family if none suits.
+ * Threads: control.
+ */
 uint32_t rove_device_select_gid(const struct rove_device *device, const struct in6_addr *peer);
 
 /**
  * Gives a further address to a port whose addresses come from ip=, and announces it to the
- * neighbours. `prefix_len` counts as in ip=: up to 32 for IPv4. Call this and
- * rove_device_delete_gid() where rove_poll() may be called. Both raise ROVE_EVENT_GID_CHANGE.
+ * neighbours. `prefix_len` counts as in ip=: up to 32 for IPv4. This and
+ * rove_device_delete_gid() raise ROVE_EVENT_GID_CHANGE.
  *
+ * Threads: control.
  * @return The lowest free index, which it now has; -EEXIST; -ENOSPC beyond max_gid; -EPERM if the
  * addresses are the kernel's, or fixed.
  */
 int rove_device_add_gid(struct rove_device *device, const struct in6_addr *gid,
 			uint32_t prefix_len);
 
-/** Stops answering for an address. QPs and address handles that have it go on sending from it. */
+/**
+ * Stops answering for an address. QPs and address handles that have it go on sending from it.
+ * Threads: control.
+ */
 int rove_device_delete_gid(struct rove_device *device, uint32_t index);
 
 struct rove_counter {
@@ -164,7 +178,10 @@ struct rove_counter {
 	uint64_t value;
 };
 
-/** Copies up to `max` counters, and returns how many the device has. Look them up by name. */
+/**
+ * Copies up to `max` counters, and returns how many the device has. Look them up by name.
+ * Threads: control.
+ */
 unsigned int rove_device_counters(const struct rove_device *device, struct rove_counter *counters,
 				  unsigned int max);
 
@@ -172,6 +189,7 @@ unsigned int rove_device_counters(const struct rove_device *device, struct rove_
  * Runs one turn of the pipeline: receive a burst, execute, complete, fire timers, transmit.
  * It never blocks.
  *
+ * Threads: worker.
  * @return 0 if the turn was idle; else about the number of packets received and sent.
  */
 unsigned int rove_poll(struct rove_device *device);
@@ -179,6 +197,8 @@ unsigned int rove_poll(struct rove_device *device);
 /**
  * A descriptor to sleep on between turns. After rove_device_arm() it becomes readable when the
  * device needs rove_poll(). It belongs to the device: poll it, but neither read nor close it.
+ *
+ * Threads: control.
  */
 int rove_device_fd(struct rove_device *device);
 
@@ -186,6 +206,7 @@ int rove_device_fd(struct rove_device *device);
  * Prepares to sleep on rove_device_fd(). Call it before each sleep, after the last post.
  * It runs a turn, so that nothing that arrived meanwhile is missed.
  *
+ * Threads: worker.
  * @return 0 if the caller may sleep; 1 if that turn did work, so look for completions first.
  */
 int rove_device_arm(struct rove_device *device);

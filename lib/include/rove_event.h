@@ -35,13 +35,18 @@ struct rove_event {
 /**
  * Takes up to `max` events, and returns how many. An object holds one event of each type at most,
  * so none is ever lost for lack of room. Destroying an object discards its events.
+ *
+ * Threads: control.
  */
 int rove_event_poll(struct rove_device *device, struct rove_event *events, unsigned int max);
 
-/** A descriptor that is readable while there are events. It belongs to the device. */
+/**
+ * A descriptor that is readable while there are events. It belongs to the device.
+ * Threads: control.
+ */
 int rove_event_fd(struct rove_device *device);
 
-/** A few words for an enum rove_event_type. */
+/** A few words for an enum rove_event_type. Threads: any. */
 const char *rove_event_type_str(unsigned int type);
 
 #endif

@@ -12,7 +12,7 @@
  *     rove_guest_sent(device, rte_eth_tx_burst(port, queue, frames, count));
  *
  * Each of these calls returns -EINVAL for a device that is not a guest. Any worker takes the
- * frames for all. Threads: the worker's own.
+ * frames for all.
  */
 #ifndef ROVE_GUEST_H
 #define ROVE_GUEST_H
@@ -53,6 +53,7 @@ struct rove_guest_attr {
  * A frame's headers must be in its first segment, whose buffer must have 62 readable bytes from
  * the data on, however short the frame is.
  *
+ * Threads: worker.
  * @return The number of frames left.
  */
 int rove_guest_input(struct rove_device *device, struct rte_mbuf **burst, unsigned int count);
@@ -61,15 +62,22 @@ int rove_guest_input(struct rove_device *device, struct rte_mbuf **burst, unsign
  * Points `*frames` at those that wait to be sent, oldest first, and returns how many there are.
  * They stay Rove's, and the array lasts until the next call on the device or its objects. While
  * 128 wait, no more are built.
+ *
+ * Threads: worker.
  */
 int rove_guest_output(struct rove_device *device, struct rte_mbuf ***frames);
 
-/** Makes the first `count` of them the program's. @return 0; -EINVAL if fewer were waiting. */
+/**
+ * Makes the first `count` of them the program's. @return 0; -EINVAL if fewer were waiting.
+ * Threads: worker.
+ */
 int rove_guest_sent(struct rove_device *device, unsigned int count);
 
 /**
  * Gives the TSC value by which the device needs a turn if no frame comes: one in the past if it
  * has work now, and UINT64_MAX if it has none. Ask after the last post.
+ *
+ * Threads: worker.
  */
 int rove_guest_deadline(struct rove_device *device, uint64_t *tsc);
 

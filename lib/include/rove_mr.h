@@ -7,10 +7,10 @@ struct rove_pd;
 struct rove_mr;
 struct rove_mw;
 
-/** Creates a protection domain. A QP can use only the regions of its own domain. */
+/** Creates a protection domain. A QP can use only the regions of its own domain. Threads: any. */
 int rove_pd_create(struct rove_device *device, struct rove_pd **pd);
 
-/** @return 0; -EBUSY while anything made from the domain is left. */
+/** @return 0; -EBUSY while anything made from the domain is left. Threads: any. */
 int rove_pd_destroy(struct rove_pd *pd);
 
 /** The values are those of verbs. Local reading is always allowed. */
@@ -52,30 +52,36 @@ struct rove_mr_attr {
  * Registers memory. Unless it is on demand, it is faulted in, and must stay mapped with the same
  * rights until it is deregistered.
  *
+ * Threads: control.
  * @return 0; -EFAULT if it is not mapped with the rights asked for; -ENOSPC beyond max_mr.
  */
 int rove_mr_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
 
-/** Gives a region a new domain, memory and rights. It keeps its keys. -EBUSY as below. */
+/**
+ * Gives a region a new domain, memory and rights. It keeps its keys. -EBUSY as below.
+ * Threads: control.
+ */
 int rove_mr_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr);
 
 /**
  * Ends a region. Its key stops working at once, even in the middle of a message.
  *
+ * Threads: control.
  * @return 0; -EBUSY while windows are bound to it.
  */
 int rove_mr_deregister(struct rove_mr *mr);
 
-/** The key for scatter/gather entries. */
+/** The key for scatter/gather entries. Threads: any. */
 uint32_t rove_mr_lkey(const struct rove_mr *mr);
 
-/** The key to give to a peer. */
+/** The key to give to a peer. Threads: any. */
 uint32_t rove_mr_rkey(const struct rove_mr *mr);
 
 /**
  * Faults parts of on-demand regions in, so that the poll loop need not. `access` is 0 for reading,
  * or ROVE_ACCESS_LOCAL_WRITE.
  *
+ * Threads: any.
  * @return 0; -EFAULT if a part is not mapped with that right.
  */
 int rove_prefetch(struct rove_pd *pd, const struct rove_sge *list, unsigned int count,
@@ -87,21 +93,27 @@ enum rove_mw_type {
 		2, /**< Serves the QP that bound it, until it is invalidated or that QP reset. */
 };
 
-/** Creates a window, which grants nothing until a ROVE_WR_BIND_MW request binds it. */
+/**
+ * Creates a window, which grants nothing until a ROVE_WR_BIND_MW request binds it.
+ * Threads: control.
+ */
 int rove_mw_create(struct rove_pd *pd, enum rove_mw_type type, struct rove_mw **mw);
 
+/** Threads: control. */
 int rove_mw_destroy(struct rove_mw *mw);
 
-/** The key of the last bind. The next may change its low byte. */
+/** The key of the last bind. The next may change its low byte. Threads: worker. */
 uint32_t rove_mw_rkey(const struct rove_mw *mw);
 
 /**
  * Allocates zeroed memory on the device's NUMA node, from hugepages while there are any.
  * It starts on a cache line. Regions may be made of any memory; this kind is the fastest.
+ *
+ * Threads: any.
  */
 int rove_buffer_alloc(struct rove_device *device, size_t length, void **buffer);
 
-/** Frees what rove_buffer_alloc() gave. NULL is allowed. */
+/** Frees what rove_buffer_alloc() gave. NULL is allowed. Threads: any. */
 void rove_buffer_free(void *buffer);
 
 #endif

@@ -53,6 +53,7 @@ struct rove_qp_init_attr {
 /**
  * Creates a QP in the RESET state.
  *
+ * Threads: control.
  * @return 0; -EINVAL beyond the device's limits; -ENOSPC beyond max_qp.
  */
 int rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp **qp);
@@ -60,10 +61,12 @@ int rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *attr, str
 /**
  * Sends any acknowledgement that is due, and frees the QP. Its requests do not complete.
  *
+ * Threads: control.
  * @return 0; -EBUSY while it is attached to a multicast group.
  */
 int rove_qp_destroy(struct rove_qp *qp);
 
+/** Threads: any. */
 uint32_t rove_qp_num(const struct rove_qp *qp);
 
 /** The values are those of verbs. */
@@ -152,16 +155,22 @@ struct rove_qp_attr {
  *
  * It does not block: the peer's MAC address is resolved by later turns, and sends wait for it.
  *
+ * Threads: control.
  * @return 0; -EINVAL for a wrong transition or attribute; -ENETUNREACH without a route.
  */
 int rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask);
 
-/** Fills as much of `attr` as its `size` says. The PSNs are the next to be used. */
+/**
+ * Fills as much of `attr` as its `size` says. The PSNs are the next to be used.
+ * Threads: control.
+ */
 int rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr);
 
 /**
  * One line on why the QP is in ERR or SQE, with what was seen and the remedy; NULL in other
  * states. The text is also that of rove_last_error(), and lasts as long.
+ *
+ * Threads: control.
  */
 const char *rove_qp_error(const struct rove_qp *qp);
 

@@ -22,18 +22,25 @@ enum rove_srq_attr_mask {
 	ROVE_SRQ_LIMIT = 1 << 1,
 };
 
-/** Creates a queue for QPs to share. Its requests name the regions of `pd`, not of the QPs'. */
+/**
+ * Creates a queue for QPs to share. Its requests name the regions of `pd`, not of the QPs'.
+ * Threads: any.
+ */
 int rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *attr, struct rove_srq **srq);
 
-/** @return 0; -EBUSY while a QP uses it. */
+/** @return 0; -EBUSY while a QP uses it. Threads: control. */
 int rove_srq_destroy(struct rove_srq *srq);
 
-/** Resizes the queue, which keeps its requests, or sets its limit. */
+/** Resizes the queue, which keeps its requests, or sets its limit. Threads: control. */
 int rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *attr, uint32_t mask);
 
+/** Threads: control. */
 int rove_srq_query(const struct rove_srq *srq, struct rove_srq_attr *attr);
 
-/** As rove_post_recv(). A QP takes a request when a message's first packet comes. */
+/**
+ * As rove_post_recv(). A QP takes a request when a message's first packet comes.
+ * Threads: worker.
+ */
 int rove_post_srq_recv(struct rove_srq *srq, const struct rove_recv_wr *wr, unsigned int count);
 
 #endif

@@ -20,11 +20,15 @@ int rove_device_worker(struct rove_device *device, uint32_t index, struct rove_d
  * sleep only after rove_device_arm(), since other threads' control calls wait for its turns.
  * A thread may run several workers.
  *
+ * Threads: any.
  * @return 0; -EBUSY if a thread runs it already; -EINVAL for a device without `workers`.
  */
 int rove_worker_enter(struct rove_device *worker);
 
-/** Ends that. Call it before the thread ends. @return 0; -EPERM if another thread runs it. */
+/**
+ * Ends that. Call it before the thread ends. @return 0; -EPERM if another thread runs it.
+ * Threads: worker.
+ */
 int rove_worker_leave(struct rove_device *worker);
 
 /**
@@ -32,7 +36,7 @@ int rove_worker_leave(struct rove_device *worker);
  * It is how another thread posts a request, or gives a new QP to the worker's loop. While no
  * thread runs the worker, and on a device without `workers`, the caller runs the function itself.
  *
- * Threads: any.
+ * Threads: control.
  */
 int rove_worker_call(struct rove_device *worker, int (*function)(void *argument), void *argument);
 

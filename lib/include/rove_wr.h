@@ -114,15 +114,19 @@ struct rove_recv_wr {
  * later request have completed. Keys are checked as packets are built, so a wrong one shows as
  * an error completion.
  *
+ * Threads: worker.
  * @return The number posted, which is less than `count` if one was refused. If that was the
  * first: -ENOMEM when the queue is full, or else -EINVAL.
  */
 int rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count);
 
-/** How many more requests the send queue takes now. */
+/** How many more requests the send queue takes now. Threads: control. */
 uint32_t rove_qp_send_room(const struct rove_qp *qp);
 
-/** Posts `count` receive requests in order. It returns as rove_post_send() does. */
+/**
+ * Posts `count` receive requests in order. It returns as rove_post_send() does.
+ * Threads: worker.
+ */
 int rove_post_recv(struct rove_qp *qp, const struct rove_recv_wr *wr, unsigned int count);
 
 #endif

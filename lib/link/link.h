@@ -68,7 +68,7 @@ struct rv_link {
 struct rv_link_attr {
 	const struct rv_heap *heap;
 	uint64_t *counters;
-	uint16_t queues; /* for a DPDK port to start, if more than one */
+	uint16_t queues;		      /* for a DPDK port to start, if more than one */
 	const struct rv_interface *interface; /* the device's, from when it has the link */
 };
 

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A first connection, and one RDMA WRITE. ROVE_DEVICE names the device.
- *
- *     write &                  waits, and prints what is written to its memory
- *     write 127.0.0.1 hello
+ * A first connection, and one RDMA WRITE. ROVE_DEVICE names the device. `write` waits, and prints
+ * what `write 127.0.0.1 hello` puts into its memory.
  */
 
 #include <arpa/inet.h>

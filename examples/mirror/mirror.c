@@ -94,10 +94,10 @@ mirror(struct rte_mbuf *mbuf)
 				  .imm_data = htonl(slot),
 				  .remote_addr = (uint64_t)slot * SLOT_SIZE};
 
-	connected |= is_connected(device, &rkey);
+	connected = connected || is_connected(device, &rkey);
 	wr.rkey = rkey;
 	rte_pktmbuf_refcnt_update(mbuf, 1);
-	if (connected && rove_post_send(qp, &wr, 1) == 1) {
+	if (connected && rove_qp_error(qp) == NULL && rove_post_send(qp, &wr, 1) == 1) {
 		mirrored++;
 	} else {
 		rte_pktmbuf_free(mbuf);

@@ -93,6 +93,9 @@ rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface
 	/* For neighbour solicitations. A port that cannot do it has no filter to open. */
 	rte_eth_allmulticast_enable(port);
 	rte_eth_macaddr_get(port, &interface->mac);
+	/* A ring port has none. */
+	if (rte_is_zero_ether_addr(&interface->mac))
+		rte_eth_random_addr(interface->mac.addr_bytes);
 	ethdev->link.close = port_close;
 	*link = &ethdev->link;
 	return 0;

@@ -5,6 +5,9 @@ adapter_loans = executable('loans', 'loans.c', '../unit/unit.c', include_directo
     dependencies: [rove_dep, cmocka, threads, hca_model])
 test('adapter-loans', hca_run, args: adapter_loans,
     env: test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}, kwargs: adapter_test)
+adapter_steering = executable('steering', 'steering.c', include_directories: '..', link_with: pair,
+    dependencies: [rove_dep, dpdk, cmocka])
+test('adapter-steering', hca_run, args: adapter_steering, env: test_env, kwargs: adapter_test)
 beside_kernel = meson.current_source_dir() / 'test_beside_kernel.py'
 test('adapter', pytest, args: [pytest_args, meson.current_source_dir(), '--ignore', beside_kernel],
     env: test_env, kwargs: adapter_test)

@@ -7,6 +7,7 @@
 
 #include <rte_cycles.h>
 #include <rte_eal.h>
+#include <rte_ethdev.h>
 #include <rte_string_fns.h>
 
 #define PATIENCE_SECONDS 60
@@ -83,6 +84,7 @@ furnish(struct host *host, uint32_t workers)
 							  MEMORY_SIZE, .access = ALL_ACCESS},
 				   &host->mr));
 	host->key = rove_mr_lkey(host->mr);
+	host->port = -1;
 	host->mute = false;
 	host->returned = 0;
 	memset(host->memory, 0, MEMORY_SIZE);
@@ -104,6 +106,18 @@ open_host(struct host *host, struct options options)
 		 number, options.spec ?: "");
 	assert_ok(rove_device_open(&attr, &host->device));
 	furnish(host, options.workers);
+}
+
+int
+open_own(struct host *host, const char *spec, uint32_t workers)
+{
+	int ret = rove_device_open(&(struct rove_device_attr){sizeof(struct rove_device_attr), spec,
+							      .workers = workers},
+				   &host->device);
+
+	if (ret == 0)
+		furnish(host, workers);
+	return ret;
 }
 
 void
@@ -250,15 +264,28 @@ carry(struct rove_device *from, struct host *to)
 	rte_pktmbuf_free_bulk(burst, left);
 }
 
+static void
+serve_queue(struct host *host, uint16_t queue)
+{
+	struct rove_device *worker = host->workers[queue];
+	struct rte_mbuf **frames, *burst[32];
+	int count = rte_eth_rx_burst(host->port, queue, burst, RTE_DIM(burst));
+
+	rte_pktmbuf_free_bulk(burst, rove_guest_input(worker, burst, count));
+	count = rove_guest_output(worker, &frames);
+	assert_ok(rove_guest_sent(worker, rte_eth_tx_burst(host->port, queue, frames, count)));
+}
+
 void
 pump(void)
 {
 	for (struct host *host = hosts; host < hosts + 2; host++) {
 		for (unsigned int i = 0; host->device != NULL && i < host->worker_count; i++) {
 			rove_poll(host->workers[i]);
-			/* A host on a port of its own has no output to collect. */
-			if (!host->mute &&
-			    rove_guest_output(host->workers[i], &(struct rte_mbuf **){NULL}) > 0)
+			if (host->port >= 0)
+				serve_queue(host, i);
+			else if (!host->mute && rove_guest_output(host->workers[i],
+								  &(struct rte_mbuf **){NULL}) > 0)
 				carry(host->workers[i], host == A ? B : A);
 		}
 	}
@@ -293,6 +320,13 @@ exchange(struct host *from, unsigned int sender, struct host *to, unsigned int r
 	await_ok(to, receiver);
 	await_ok(from, sender);
 	assert_memory_equal(to->memory + length, pattern, length);
+}
+
+void
+exchange_among_all(struct host *from, struct host *to)
+{
+	for (unsigned int i = 0; i < from->worker_count * to->worker_count; i++)
+		exchange(from, i / to->worker_count, to, i % to->worker_count, i % 2, 3000);
 }
 
 void

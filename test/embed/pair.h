@@ -27,6 +27,7 @@ struct host {
 	struct rove_pd *pd;
 	struct rove_mr *mr;
 	uint32_t key;
+	int port;	   /* whose queues feed its workers, or -1 */
 	bool mute;	   /* its frames are not collected */
 	uint64_t returned; /* frames that it has given back as not its own */
 	uint8_t memory[MEMORY_SIZE];
@@ -52,6 +53,8 @@ int pair_teardown(void **state);
 #define OPEN(host, ...) open_host(host, (struct options){__VA_ARGS__})
 #define OPEN_BOTH(...) (OPEN(A, __VA_ARGS__), OPEN(B, __VA_ARGS__))
 void open_host(struct host *host, struct options options);
+/* Opens a device that is not a guest. */
+int open_own(struct host *host, const char *spec, uint32_t workers);
 /* Gives the host's `device` its domain, region and completion queues. */
 void furnish(struct host *host, uint32_t workers);
 void close_host(struct host *host);
@@ -89,6 +92,8 @@ uint64_t patience(void);
 /* Sends the pattern from one host's memory to the other's, and checks it there. */
 void exchange(struct host *from, unsigned int sender, struct host *to, unsigned int receiver,
 	      uint32_t gid_index, uint32_t length);
+/* From each worker to each, in both families. */
+void exchange_among_all(struct host *from, struct host *to);
 
 /* Takes every free mbuf out of a pool, and gives them back. */
 void drain_pool(struct rte_mempool *pool);

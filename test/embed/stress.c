@@ -120,7 +120,7 @@ run_worker(struct host *host, struct host *other, unsigned int index)
 static void *
 run_lcore(void *argument)
 {
-	unsigned int index = (pthread_t *)argument - threads;
+	unsigned int index = (uintptr_t)argument;
 
 	REQUIRE(rte_thread_register() == 0);
 	REQUIRE(rove_worker_enter(A->workers[index]) == 0 &&
@@ -160,8 +160,8 @@ start(void)
 	}
 	memset(A->memory + MEMORY_SIZE / 2, 1, REGION_SIZE);
 	in_flight = PAIRS * WINDOW;
-	for (int i = 0; i < LCORES; i++)
-		assert_int_equal(pthread_create(&threads[i], NULL, run_lcore, &threads[i]), 0);
+	for (uintptr_t i = 0; i < LCORES; i++)
+		assert_int_equal(pthread_create(&threads[i], NULL, run_lcore, (void *)i), 0);
 }
 
 #define WAIT_UNTIL(condition)                                        \

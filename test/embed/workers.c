@@ -15,13 +15,6 @@
 
 #define WORKERS 3
 
-static void
-exchange_among_all(struct host *from, struct host *to)
-{
-	for (unsigned int i = 0; i < WORKERS * WORKERS; i++)
-		exchange(from, i / WORKERS, to, i % WORKERS, i % 2, 3000);
-}
-
 PAIR_TEST(packets_reach_each_worker_from_the_one_that_received_them)
 {
 	OPEN_BOTH(.workers = WORKERS);
@@ -37,18 +30,6 @@ PAIR_TEST(the_workers_of_one_device_reach_each_other_without_the_port)
 	exchange_among_all(A, A);
 	for (int i = 0; i < WORKERS; i++)
 		assert_int_equal(rove_guest_output(A->workers[i], &(struct rte_mbuf **){NULL}), 0);
-}
-
-static int
-open_own(struct host *host, const char *spec, uint32_t workers)
-{
-	int ret = rove_device_open(&(struct rove_device_attr){sizeof(struct rove_device_attr), spec,
-							      .workers = workers},
-				   &host->device);
-
-	if (ret == 0)
-		furnish(host, workers);
-	return ret;
 }
 
 PAIR_TEST(shm_takes_several_workers)

@@ -103,7 +103,10 @@ int rove_cq_resize(struct rove_cq *cq, uint32_t cqe);
  */
 int rove_cq_poll(struct rove_cq *cq, struct rove_wc *wc, unsigned int max);
 
-/** Drops the completions of one QP, as for one that was reset, and keeps the others in order. */
+/**
+ * Drops the completions of one QP, as for one that was reset, and keeps the others in order.
+ * Threads: worker.
+ */
 void rove_cq_discard(struct rove_cq *cq, uint32_t qp_num);
 
 /**

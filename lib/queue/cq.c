@@ -100,6 +100,8 @@ rove_cq_discard(struct rove_cq *cq, uint32_t qp_num)
 	for (uint32_t i = cq->tail; i != cq->head; i++)
 		if (cq->entries[i & cq->mask].qp_num != qp_num)
 			cq->entries[kept++ & cq->mask] = cq->entries[i & cq->mask];
+		else
+			rv_message_free(cq->entries[i & cq->mask].mbuf);
 	cq->head = kept;
 }
 

@@ -28,7 +28,8 @@ translate_send(const struct vb_qp *qp, const struct ibv_send_wr *from, struct ro
 		.sg_list = (const struct rove_sge *)from->sg_list,
 		.num_sge = from->num_sge,
 		.opcode = from->opcode,
-		.flags = from->send_flags,
+		/* Verbs has no such flag, so it is refused as an unknown one. */
+		.flags = from->send_flags & ROVE_SEND_MBUF ? UINT16_MAX : from->send_flags,
 		.imm_data = from->imm_data,
 		.rkey = from->wr.rdma.rkey,
 		.remote_addr = from->wr.rdma.remote_addr,

@@ -11,10 +11,10 @@
 
 #include <rove.h>
 
-#include <rte_eal.h>
+#include <rte_ether.h>
 #include <rte_ip.h>
 #include <rte_mbuf.h>
-#include <rte_net.h>
+#include <rte_udp.h>
 
 #define BURST 32
 

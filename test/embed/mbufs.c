@@ -225,6 +225,7 @@ PAIR_TEST(a_message_whose_completion_is_lost_is_freed)
 		SEND_MBUF(sender, chain_of(10, 2048), .opcode = ROVE_WR_SEND);
 	}
 	PUMP_UNTIL(rove_qp_error(receiver) != NULL);
+	rove_cq_discard(cq, rove_qp_num(receiver));
 	assert_ok(rove_qp_destroy(receiver));
 	assert_ok(rove_cq_destroy(cq));
 }

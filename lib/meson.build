@@ -6,7 +6,7 @@ lib_args += cc.get_supported_arguments('-mprfchw') # a no-op on the CPUs that la
 
 # pkg-config lists DPDK's libraries but not its drivers, and the ring port has an API of its own.
 net_ring = cc.find_library('rte_net_ring', dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))
-lib_deps = [dpdk, net_ring, threads, dependency('numa'), dependency('libmnl'), dependency('dl')]
+lib_deps = [dpdk, net_ring, threads, dependency('numa'), dependency('libmnl'), cc.find_library('m'), dependency('dl')]
 
 xdp_deps = [dependency('libxdp', required: false), dependency('libbpf', version: '>= 0.7', required: false)]
 xdp_sources = files('link/xdp/absent.c')
@@ -29,6 +29,9 @@ foreach name, flags : icrc_variants
 endforeach
 
 lib_sources = icrc_sources + xdp_sources + files(
+    'cc/dcqcn.c',
+    'cc/rtt.c',
+    'cc/window.c',
     'cm/active.c',
     'cm/id.c',
     'cm/index.c',
@@ -102,6 +105,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'mem/device_memory.c',
     'mem/guard.c',
     'mem/heap.c',
+    'mem/pool.c',
     'mem/region.c',
     'mem/table.c',
     'mem/window.c',
@@ -119,11 +123,18 @@ lib_sources = icrc_sources + xdp_sources + files(
     'queue/qp.c',
     'queue/wq.c',
     'rc/answer.c',
+    'rc/care.c',
     'rc/completer.c',
+    'rc/gap.c',
+    'rc/loss.c',
+    'rc/pace.c',
+    'rc/recovery.c',
     'rc/requester.c',
     'rc/responder.c',
     'rc/serve.c',
+    'rc/shelf.c',
     'rc/state.c',
+    'rc/timer.c',
     'ud/ud.c',
     'wire/opcode.c',
     'wire/path.c',

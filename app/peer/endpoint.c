@@ -147,6 +147,15 @@ endpoint_use_gid(struct endpoint *endpoint, uint32_t index)
 	return check(rove_device_gid(endpoint->device, index, &endpoint->local.gid));
 }
 
+bool
+endpoint_offers_selective(struct rove_qp *qp)
+{
+	struct rove_qp_attr attr = {sizeof(attr), .modes = ROVE_QP_SELECTIVE_RECOVERY};
+
+	return rove_qp_modify(qp, &attr, ROVE_QP_MODES) == 0 && rove_qp_query(qp, &attr) == 0 &&
+	       (attr.modes & ROVE_QP_SELECTIVE_RECOVERY);
+}
+
 int
 endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr, struct rove_qp *qp,
 		    uint32_t peer_qpn)
@@ -167,11 +176,12 @@ endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
 		.min_rnr_timer = RNR_TIMER,
 		.max_rd_atomic = attr->rd_atomic,
 		.max_dest_rd_atomic = attr->rd_atomic,
+		.modes = attr->modes,
 	};
 	int ret = rove_qp_modify(qp, &to,
 				 ROVE_QP_STATE | ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
 					 ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
-					 ROVE_QP_MAX_DEST_RD_ATOMIC);
+					 ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES);
 
 	to.state = ROVE_QPS_RTS;
 	if (ret == 0)

@@ -44,6 +44,7 @@ struct endpoint_attr {
 	uint32_t inline_size;
 	uint32_t access; /* what the peer may do */
 	uint32_t mtu;
+	uint32_t modes; /* enum rove_qp_modes */
 	uint8_t rd_atomic;
 	uint8_t sl;
 	enum paging paging;
@@ -68,6 +69,9 @@ int endpoint_create_qp(struct endpoint *endpoint, const struct endpoint_attr *at
 		       struct rove_qp **qp);
 int endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
 			struct rove_qp *qp, uint32_t peer_qpn);
+
+/* Whether the device of a QP in INIT allows selective recovery. */
+bool endpoint_offers_selective(struct rove_qp *qp);
 
 /* Records why a completion is an error. */
 int endpoint_explain(const struct endpoint *endpoint, const struct rove_wc *wc);

@@ -58,7 +58,7 @@ struct side {
 	struct channel channel;
 	struct waiter waiter;
 	bool client, reports;
-	uint32_t mtu;
+	uint32_t mtu, modes;
 
 	struct stream *streams; /* the idle ones last */
 	/* What it sends, or READs into; what the peer's requests reach; and the peer's `in`. */

@@ -194,19 +194,22 @@ swap_terms(struct side *side)
 {
 	struct endpoint *endpoint = &side->endpoint;
 	json_int_t addr = 0, key = 0, psn = 0, mtu = 0;
+	bool selective = endpoint_offers_selective(side->streams[0].qp);
 	json_t *theirs;
 	int status;
 
 	status = channel_swap(&side->channel,
-			      json_pack("{so sI sI si si}", "terms", terms_of(side->options),
+			      json_pack("{so sI sI si si sb}", "terms", terms_of(side->options),
 					"addr", (json_int_t)side->in.addr, "key",
 					(json_int_t)side->in.key, "psn", endpoint->local.psn, "mtu",
-					endpoint->info.max_path_mtu),
+					endpoint->info.max_path_mtu, "selective", selective),
 			      &theirs);
 	if (status != STATUS_OK)
 		return status;
 	status = compare_terms(side->options, json_object_get(theirs, "terms"));
 	json_unpack(theirs, "{sI sI sI sI}", "addr", &addr, "key", &key, "psn", &psn, "mtu", &mtu);
+	if (selective && json_is_true(json_object_get(theirs, "selective")))
+		side->modes = ROVE_QP_SELECTIVE_RECOVERY;
 	json_decref(theirs);
 	side->remote = (struct slots){addr, key, side->in.count, side->in.stride};
 	endpoint->remote.psn = psn;
@@ -250,6 +253,7 @@ perf_connect(struct side *side)
 
 	if (status != STATUS_OK)
 		return status;
+	attr.modes = side->modes;
 	if (side->options->operation >= OPERATION_READ)
 		attr.rd_atomic = side->endpoint.info.max_qp_rd_atom;
 	if (side->options->managed)

@@ -143,8 +143,10 @@ compare_terms(struct end *end)
 		{"iters", "numbers of exchanges", 'n', options->iters},
 	};
 	char gid[INET6_ADDRSTRLEN];
-	json_t *ours = json_pack("{sb ss}", "check", options->check, "gid",
-				 inet_ntop(AF_INET6, &end->endpoint.local.gid, gid, sizeof(gid)));
+	bool selective = endpoint_offers_selective(end->endpoint.qp);
+	json_t *ours =
+		json_pack("{sb sb ss}", "check", options->check, "selective", selective, "gid",
+			  inet_ntop(AF_INET6, &end->endpoint.local.gid, gid, sizeof(gid)));
 	json_t *theirs;
 	int status;
 
@@ -157,6 +159,8 @@ compare_terms(struct end *end)
 	inet_pton(AF_INET6, json_string_value(json_object_get(theirs, "gid")) ?: "",
 		  &end->endpoint.remote.gid);
 	end->check |= json_is_true(json_object_get(theirs, "check"));
+	if (selective && json_is_true(json_object_get(theirs, "selective")))
+		end->attr.modes = ROVE_QP_SELECTIVE_RECOVERY;
 	for (size_t i = 0; i < RTE_DIM(terms) && status == STATUS_OK; i++) {
 		json_int_t value = json_integer_value(json_object_get(theirs, terms[i].key));
 

@@ -67,6 +67,20 @@ print_numbers(FILE *out, const char *label, json_t *numbers, bool (*chosen)(cons
 }
 
 static void
+print_congestion(FILE *out, const json_t *qp)
+{
+	fprintf(out, LABEL "%s recovery, %s timer, round trip %.1f us\n", "",
+		text_at(qp, "recovery"), text_at(qp, "timer"),
+		number_at(qp, "round_trip_ns") / 1e3);
+	fprintf(out, LABEL "congestion control %s, window %.4g KiB, ", "",
+		text_at(qp, "congestion_control"), number_at(qp, "window_bytes") / 1024.0);
+	if (number_at(qp, "rate_limit_mbps") > 0)
+		fprintf(out, "limited to %g Gb/s\n", number_at(qp, "rate_limit_mbps") / 1e3);
+	else
+		fputs("no rate limit\n", out);
+}
+
+static void
 print_qp(FILE *out, const json_t *qp)
 {
 	fprintf(out, "  QP %#08llx %s %s", number_at(qp, "qpn"), text_at(qp, "type"),
@@ -82,6 +96,8 @@ print_qp(FILE *out, const json_t *qp)
 		fprintf(out, ", rx_packets %lld, timeouts %lld", number_at(qp, "rx_packets"),
 			number_at(qp, "timeouts"));
 	fputc('\n', out);
+	if (json_object_get(qp, "recovery") != NULL)
+		print_congestion(out, qp);
 	print_text(out, "", text_at(qp, "error"));
 }
 

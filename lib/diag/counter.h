@@ -19,6 +19,16 @@
 	X(RELAYED_PACKETS, "relayed_packets")                   \
 	X(RETRANSMITS, "retransmits")                           \
 	X(TIMEOUTS, "timeouts")                                 \
+	X(PROBES, "probes")                                     \
+	X(RECALLS, "recalls")                                   \
+	X(RX_EARLY, "rx_early")                                 \
+	X(RX_REPORTS, "rx_reports")                             \
+	X(TX_REPORTS, "tx_reports")                             \
+	X(RX_ECN_MARKED, "rx_ecn_marked")                       \
+	X(RX_CNPS, "rx_cnps")                                   \
+	X(TX_CNPS, "tx_cnps")                                   \
+	X(RATE_CUTS, "rate_cuts")                               \
+	X(WINDOW_CUTS, "window_cuts")                           \
 	X(RX_SEQUENCE_NAKS, "rx_sequence_naks")                 \
 	X(TX_SEQUENCE_NAKS, "tx_sequence_naks")                 \
 	X(RX_RNR_NAKS, "rx_rnr_naks")                           \
@@ -57,6 +67,7 @@
 	X(DROP_WRONG_ADDRESS, "drop_wrong_address")             \
 	X(DROP_DUPLICATE, "drop_duplicate")                     \
 	X(DROP_OUT_OF_ORDER, "drop_out_of_order")               \
+	X(DROP_NOT_AGREED, "drop_not_agreed")                   \
 	X(DROP_STALE_RESPONSE, "drop_stale_response")           \
 	X(DROP_WRONG_QKEY, "drop_wrong_qkey")                   \
 	X(DROP_NO_RECEIVE, "drop_no_receive")                   \

@@ -60,6 +60,9 @@ int rv_manager_av(const struct rove_cm_id *id, struct rove_av *av);
 int rv_manager_route(struct rove_cm_id *id);
 void rv_manager_leave_port(struct rove_cm_id *id);
 
+/* Adds selective recovery to our request or reply, if it suits. */
+void rv_manager_offer_modes(struct rove_cm_id *id);
+
 /* Each of these needs an attached QP. */
 int rv_manager_start_qp(struct rove_cm_id *id);
 void rv_manager_stop_qp(struct rove_cm_id *id);

@@ -177,6 +177,7 @@ apply_param(struct rove_cm_id *id, const struct rove_cm_param *param)
 	ours->srq = param->srq;
 	ours->vendor = param->ece_vendor_id;
 	ours->options = param->ece_options;
+	rv_manager_offer_modes(id);
 	set_private_data(ours, param->private_data, param->private_data_len);
 	if (param->mask & ROVE_QP_MAX_QP_RD_ATOMIC)
 		ours->initiator_depth = param->max_rd_atomic;

@@ -9,6 +9,10 @@
 /* 0.64 ms. rdma_cm asks for 655 ms, which would stall a poll loop that was a moment late. */
 #define MIN_RNR_TIMER 12
 #define ALL_REMOTE_ACCESS (RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
+/* "ROV", which is a locally administered OUI. The bits differ, so that an echo accepts nothing. */
+#define ECE_VENDOR 0x524f56
+#define ECE_OFFERS_SELECTIVE (1 << 0)
+#define ECE_ACCEPTS_SELECTIVE (1 << 1)
 
 static const uint32_t masks[][ROVE_QPS_RTS + 1] = {
 	[ROVE_QPT_RC][ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
@@ -73,12 +77,47 @@ rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32
 	return rv_sized_write(theirs, &attr, sizeof(attr), "rove_qp_attr");
 }
 
+static bool
+says(const struct rv_cm_message *message, uint32_t option)
+{
+	return message->vendor == ECE_VENDOR && (message->options & option);
+}
+
+void
+rv_manager_offer_modes(struct rove_cm_id *id)
+{
+	struct rv_cm_message *ours = &id->base.ours;
+
+	if (id->qp == NULL || id->base.datagram || ours->vendor != 0 || ours->options != 0 ||
+	    (id->qp->worker->device->modes_off & ROVE_QP_SELECTIVE_RECOVERY) ||
+	    (id->base.passive && !says(&id->base.theirs, ECE_OFFERS_SELECTIVE)))
+		return;
+	ours->vendor = ECE_VENDOR;
+	ours->options = id->base.passive ? ECE_ACCEPTS_SELECTIVE : ECE_OFFERS_SELECTIVE;
+}
+
+static uint32_t
+agreed_modes(const struct rove_cm_id *id)
+{
+	const struct rv_cm_message *ours = &id->base.ours, *theirs = &id->base.theirs;
+	bool agreed = says(id->base.passive ? theirs : ours, ECE_OFFERS_SELECTIVE) &&
+		      says(id->base.passive ? ours : theirs, ECE_ACCEPTS_SELECTIVE);
+
+	return agreed ? ROVE_QP_SELECTIVE_RECOVERY : 0;
+}
+
 static int
 move(const struct rove_cm_id *id, struct rove_qp *qp, enum rove_qp_state state)
 {
 	struct rove_qp_attr attr;
+	int ret = describe(id, state, &attr);
+	uint32_t mask = mask_for(id, state);
 
-	return describe(id, state, &attr) ?: rove_qp_modify(qp, &attr, mask_for(id, state));
+	if (mask & ROVE_QP_AV) {
+		mask |= ROVE_QP_MODES;
+		attr.modes = (qp->rc.modes & ~ROVE_QP_SELECTIVE_RECOVERY) | agreed_modes(id);
+	}
+	return ret ?: rove_qp_modify(qp, &attr, mask);
 }
 
 int
@@ -98,12 +137,14 @@ rv_manager_stop_qp(struct rove_cm_id *id)
 	if (id->base.datagram || qp->base.state == ROVE_QPS_RESET)
 		return;
 	if (rv_rc_has_answers(&qp->rc)) {
-		rv_rc_send_answers(&qp->rc, RV_BURST);
+		rv_rc_send_last_answers(&qp->rc, RV_BURST);
 		qp->worker->must_flush = true;
 	}
 	/* A QP that was never connected can serve the next attempt, with its receives. */
-	if (qp->base.state != ROVE_QPS_INIT)
+	if (qp->base.state != ROVE_QPS_INIT) {
+		rv_rc_halt(&qp->rc);
 		rv_qp_fail(&qp->base, "its connection has ended");
+	}
 	rv_worker_schedule(qp);
 }
 

@@ -96,6 +96,7 @@ close_worker(struct rove_device *device)
 	rv_table_fini(&device->keys.table);
 	rv_table_fini(&device->handles);
 	rv_events_fini(&device->events);
+	rv_rc_unmap_pools(&device->worker.turn);
 	rv_free(device->worker.loopback);
 	rv_crew_leave(device);
 	rv_free(device);

@@ -24,6 +24,7 @@ struct rove_device {
 	uint32_t group_count;
 	/* Protection domains, completion queues, connection IDs and device memory. */
 	atomic_uint users;
+	uint32_t modes_off; /* see struct rv_spec */
 	char name[RV_NAME_SIZE];
 	/* For sleeping; -1 until they are asked for. */
 	int epoll_fd, timer_fd;
@@ -67,6 +68,13 @@ int rv_device_describe(const struct rove_device *device, struct rove_device_info
 
 /* Takes a frame that is not RoCE, and returns its counter. */
 __rte_cold enum rv_counter rv_host_input(struct rove_device *device, const struct rv_frame *frame);
+
+/* A QP's modes as far as the device's options allow them. */
+static inline uint32_t
+rv_device_modes(const struct rove_device *device, uint32_t modes)
+{
+	return (modes | device->modes_off) & ~(device->modes_off & ROVE_QP_SELECTIVE_RECOVERY);
+}
 
 /* The largest path MTU that the interface carries to a peer of this family. */
 uint32_t rv_device_path_mtu(const struct rove_device *device, bool ipv6);

@@ -9,6 +9,7 @@
 
 #define STATES (ROVE_QPS_ERR + 1)
 #define QP_ACCESS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
+#define QP_MODES (ROVE_QP_SELECTIVE_RECOVERY | ROVE_QP_FIXED_TIMER | ROVE_QP_NO_CONGESTION_CONTROL)
 
 const char *const rv_qp_state_names[STATES] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
 
@@ -23,12 +24,12 @@ struct transition {
 #define RC_RETRIES (ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY)
 
 static const struct transition rc_transitions[STATES][STATES] = {
-	RULE(RESET, INIT, ROVE_QP_ACCESS_FLAGS, 0),
-	RULE(INIT, INIT, 0, ROVE_QP_ACCESS_FLAGS),
+	RULE(RESET, INIT, ROVE_QP_ACCESS_FLAGS, ROVE_QP_MODES),
+	RULE(INIT, INIT, 0, ROVE_QP_ACCESS_FLAGS | ROVE_QP_MODES),
 	RULE(INIT, RTR,
 	     ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN |
 		     ROVE_QP_MIN_RNR_TIMER,
-	     ROVE_QP_ACCESS_FLAGS | ROVE_QP_MAX_DEST_RD_ATOMIC),
+	     ROVE_QP_ACCESS_FLAGS | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES),
 	RULE(RTR, RTS, ROVE_QP_SQ_PSN | RC_RETRIES, RC_ANY_TIME | ROVE_QP_MAX_QP_RD_ATOMIC),
 	RULE(RTS, RTS, 0, RC_ANY_TIME),
 	RULE(RTS, SQD, 0, ROVE_QP_EN_SQD_ASYNC_NOTIFY),
@@ -68,6 +69,7 @@ mask_name(uint32_t mask)
 		NAME(ROVE_QP_SQ_PSN);
 		NAME(ROVE_QP_MAX_DEST_RD_ATOMIC);
 		NAME(ROVE_QP_DEST_QPN);
+		NAME(ROVE_QP_MODES);
 	default:
 		return "an unknown mask bit";
 	}
@@ -127,6 +129,8 @@ check_ranges(const struct rove_qp_attr *attr, uint32_t mask)
 	if ((mask & ROVE_QP_ACCESS_FLAGS) && (attr->access_flags & ~QP_ACCESS))
 		return rv_fail(EINVAL, "a QP does not take the access flags %#x",
 			       attr->access_flags & ~QP_ACCESS);
+	if ((mask & ROVE_QP_MODES) && (attr->modes & ~QP_MODES))
+		return rv_fail(EINVAL, "unknown QP modes %#x", attr->modes & ~QP_MODES);
 	return 0;
 }
 
@@ -165,11 +169,14 @@ static int
 set_path(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 {
 	uint32_t qpn = mask & ROVE_QP_DEST_QPN ? attr->dest_qp_num : qp->rc.dest_qpn;
+	struct rove_av av = attr->av;
 	int ret = check_peer(qp, &attr->av.dgid, qpn,
 			     mask & ROVE_QP_PATH_MTU ? attr->path_mtu : qp->rc.mtu);
 
+	if (!(attr->modes & ROVE_QP_NO_CONGESTION_CONTROL))
+		av.traffic_class = (av.traffic_class & ~RV_ECN_MASK) | RV_ECN_CAPABLE;
 	if (ret == 0)
-		ret = rv_route_set(&qp->route, qp->worker->device, &attr->av, qp->base.num ^ qpn);
+		ret = rv_route_set(&qp->route, qp->worker->device, &av, qp->base.num ^ qpn);
 	if (ret < 0)
 		return ret;
 	qp->av = attr->av;
@@ -179,13 +186,17 @@ set_path(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 
 /* The steps that can fail come first, and the path last of those, since it cannot be undone. */
 static int
-modify_rc(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
+modify_rc(struct rove_qp *qp, struct rove_qp_attr *attr, uint32_t mask)
 {
 	struct rv_reply *replies;
 	int ret = rv_rc_alloc_replies(
 		&qp->rc, mask & ROVE_QP_MAX_DEST_RD_ATOMIC ? attr->max_dest_rd_atomic : 0,
 		&replies);
 
+	attr->modes = rv_device_modes(qp->worker->device,
+				      mask & ROVE_QP_MODES ? attr->modes : qp->rc.modes);
+	if (ret == 0 && (mask & ROVE_QP_AV))
+		ret = rv_rc_map_pools(qp->base.turn, attr->modes);
 	if (ret == 0 && (mask & ROVE_QP_AV))
 		ret = set_path(qp, attr, mask);
 	if (ret < 0) {

@@ -84,6 +84,7 @@ take_status(struct rove_device *device, struct rv_port_status now)
 	monitor->port = now;
 	monitor->lanes = lanes;
 	rte_seqcount_write_end(&monitor->changes);
+	device->worker.turn.speed_mbps = now.speed_mbps;
 
 	went_down = before.up && (!now.up || now.downs != before.downs);
 	if (went_down)
@@ -236,6 +237,7 @@ rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const c
 	if (!monitor->port_unknown)
 		monitor->port = read_status(device);
 	monitor->lanes = count_lanes(device, monitor->port.speed_mbps);
+	device->worker.turn.speed_mbps = monitor->port.speed_mbps;
 	monitor->running = true;
 	set_timer(device, PERIOD_NS);
 	/* The neighbours may know our addresses from a run on another port. */

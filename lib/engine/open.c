@@ -230,6 +230,7 @@ add_worker(struct opening *opening)
 
 	if (ret < 0)
 		return ret;
+	device->modes_off = spec->modes_off;
 	if (opening->workers > 0 && (ret = rv_crew_join(opening->first ?: device, device)) < 0) {
 		rove_device_close(device);
 		return ret;

@@ -52,12 +52,14 @@ start_sending(struct rove_qp *qp)
 	rc->qp.sq_end = rc->qp.sq.head;
 	/* A QP that waits for its turn must not take the room that others wait for. */
 	if (likely(rv_rc_has_requests(rc) && qp->queue != &worker->bulk)) {
+		if (unlikely(rc->req.careful != 0))
+			worker->turn.now = rv_worker_clock(worker);
 		rv_rc_send_requests(rc, RV_BURST);
 		rv_worker_flush(worker);
 	}
 	/* The last turn may have been long ago. The clock is read now, with the frames on their
 	 * way. */
-	if (rc->qp.deadline == RV_NEVER) {
+	if (rc->req.alarm == RV_NEVER) {
 		worker->turn.now = rv_worker_clock(worker);
 		rv_rc_restart_timer(rc);
 	}

@@ -10,9 +10,13 @@
 #include "engine/handover.h"
 #include "engine/sized.h"
 #include "queue/mbufs.h"
+#include "rc/care.h"
 
 #define KNOWN_FLAGS \
 	(ROVE_QP_SIGNAL_ALL | ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS | ROVE_QP_NO_OWN_MULTICAST)
+
+_Static_assert(sizeof(struct rove_qp) + sizeof(struct rv_throttle) <= 1024,
+	       "an idle QP costs at most 1 KiB beyond its queues");
 
 static int
 check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
@@ -138,7 +142,7 @@ void
 rv_qp_disconnect(struct rove_qp *qp)
 {
 	if (qp->base.type == ROVE_QPT_RC && rv_rc_has_answers(&qp->rc)) {
-		rv_rc_send_answers(&qp->rc, RV_BURST);
+		rv_rc_send_last_answers(&qp->rc, RV_BURST);
 		rv_worker_flush(qp->worker);
 	}
 	if (qp->queue != NULL)
@@ -213,11 +217,13 @@ rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
 	RV_RUN_ON(qp->worker->device, rove_qp_query, qp, attr);
 	struct rove_qp_attr ours;
 
-	if (qp->base.type == ROVE_QPT_RC)
+	if (qp->base.type == ROVE_QPT_RC) {
 		ours = describe_connection(qp);
-	else
+		rv_rc_describe_congestion(&qp->rc, &ours);
+	} else {
 		ours = (struct rove_qp_attr){.qkey = qp->ud.qkey,
 					     .sq_psn = qp->ud.psn & RV_PSN_MASK};
+	}
 	ours.state = qp->base.state;
 	ours.sq_draining = ours.state == ROVE_QPS_SQD && qp->base.sq.tail != qp->base.sq_end;
 	return rv_sized_write(attr, &ours, sizeof(ours), "rove_qp_attr");

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rove.h>
+
 #include "diag/error.h"
 
 #define MAX_VLAN 4094
@@ -162,6 +164,25 @@ TAKE_FAULT(reorder)
 TAKE_FAULT(dup)
 TAKE_FAULT(corrupt)
 
+static bool
+take_switch(struct rv_spec *spec, const char *value, uint32_t mode)
+{
+	bool off = strcmp(value, "off") == 0;
+
+	spec->modes_off = (spec->modes_off & ~mode) | (off ? mode : 0);
+	return off || strcmp(value, "on") == 0;
+}
+
+#define TAKE_SWITCH(name, mode)                                          \
+	static bool take_##name(struct rv_spec *spec, const char *value) \
+	{                                                                \
+		return take_switch(spec, value, mode);                   \
+	}
+
+TAKE_SWITCH(selective, ROVE_QP_SELECTIVE_RECOVERY)
+TAKE_SWITCH(probe, ROVE_QP_FIXED_TIMER)
+TAKE_SWITCH(cc, ROVE_QP_NO_CONGESTION_CONTROL)
+
 #define FRACTION "a fraction from 0 to 1, such as 0.01 or 1%"
 #define ANY_KIND (~0u)
 #define OWN_ADDRESS (1u << RV_PORT | 1u << RV_GUEST | 1u << RV_MLX5DV)
@@ -181,6 +202,9 @@ static const struct option {
 	 "a VNI up to 16777215 and the far end's address, such as 42@192.0.2.2", ~(1u << RV_GUEST)},
 	{"inner", take_inner, "a unicast address and its prefix length, such as 192.0.2.1/24",
 	 ~(1u << RV_SHM | 1u << RV_LOOP)},
+	{"selective", take_selective, "on or off", ANY_KIND},
+	{"probe", take_probe, "on or off", ANY_KIND},
+	{"cc", take_cc, "on or off", ANY_KIND},
 	{"capture", take_capture, "a file name", ANY_KIND},
 	{"loss", take_loss, FRACTION, ANY_KIND},
 	{"reorder", take_reorder, FRACTION, ANY_KIND},
@@ -212,7 +236,7 @@ parse_option(struct rv_spec *spec, char *text)
 	}
 	return rv_fail(
 		EINVAL,
-		"unknown device option '%s': there are ip, gw, vlan, mtu, vxlan, inner, capture, loss, reorder, dup, corrupt and seed",
+		"unknown device option '%s': there are ip, gw, vlan, mtu, vxlan, inner, selective, probe, cc, capture, loss, reorder, dup, corrupt and seed",
 		key);
 }
 

@@ -26,6 +26,8 @@ struct rv_spec {
 	bool xdp;		       /* for RV_KERNEL: through AF_XDP, and not AF_PACKET */
 	struct rv_tunnel_spec tunnel;
 	struct rv_faults faults;
+	uint32_t modes_off; /* for each option that is off, the enum rove_qp_modes that it is about
+			     */
 	char capture[PATH_MAX];
 };
 

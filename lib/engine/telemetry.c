@@ -155,6 +155,7 @@ add_connection(struct rte_tel_data *reply, const struct rove_qp *qp)
 	const struct rv_rc *rc = &qp->rc;
 	struct in6_addr peer = qp->av.dgid;
 	uint32_t unacked = READ(rc->req.unacked), unsent = READ(rc->req.unsent);
+	struct rove_qp_attr attr;
 
 	rte_tel_data_add_dict_string(reply, "peer", rv_address_text(&peer));
 	rte_tel_data_add_dict_uint(reply, "peer_qpn", READ(rc->dest_qpn));
@@ -167,6 +168,18 @@ add_connection(struct rte_tel_data *reply, const struct rove_qp *qp)
 	rte_tel_data_add_dict_uint(reply, "rx_packets", READ(qp->heard));
 	rte_tel_data_add_dict_uint(reply, "timeouts", READ(qp->timeouts));
 	rte_tel_data_add_dict_uint(reply, "retries_left", READ(rc->req.retries_left));
+
+	rv_rc_describe_congestion(rc, &attr);
+	rte_tel_data_add_dict_string(reply, "recovery",
+				     attr.modes & ROVE_QP_SELECTIVE_RECOVERY ? "selective" :
+									       "go-back-N");
+	rte_tel_data_add_dict_string(reply, "timer",
+				     attr.modes & ROVE_QP_FIXED_TIMER ? "fixed" : "adaptive");
+	rte_tel_data_add_dict_string(reply, "congestion_control",
+				     attr.modes & ROVE_QP_NO_CONGESTION_CONTROL ? "off" : "on");
+	rte_tel_data_add_dict_uint(reply, "round_trip_ns", attr.round_trip_ns);
+	rte_tel_data_add_dict_uint(reply, "window_bytes", attr.window_bytes);
+	rte_tel_data_add_dict_uint(reply, "rate_limit_mbps", attr.rate_limit_mbps);
 }
 
 static int

@@ -78,11 +78,14 @@ deliver(struct rv_worker *worker, struct burst *burst, struct rv_packet *packet)
 
 	if (unlikely(qp->heard++ == 0) && qp->base.state == ROVE_QPS_RTR)
 		rv_event_raise(&qp->base.events, ROVE_EVENT_COMM_EST);
+	if (unlikely(rv_packet_is_marked(packet)))
+		rv_rc_take_mark(&qp->rc, packet);
 	if (packet->flags & RV_OP_RESPONSE) {
 		rv_rc_response(&qp->rc, packet);
 	} else {
 		rv_rc_request(&qp->rc, packet);
-		if (frame + 1 < burst->end && frame[1].len == frame->len)
+		if (frame + 1 < burst->end && frame[1].len == frame->len &&
+		    !rv_packet_is_marked(packet))
 			burst->frame += take_alike(qp, *burst, packet);
 		if (unlikely(!qp->rc.path.resolved))
 			rv_neighbour_hurry(qp->route.neighbour);
@@ -132,12 +135,11 @@ rv_worker_expire(struct rv_timer *timer)
 
 	if (qp->base.deadline <= worker->turn.now && qp->base.type == ROVE_QPT_UD) {
 		qp->base.deadline = RV_NEVER;
-	} else if (qp->base.deadline <= worker->turn.now) {
+	} else if (qp->base.deadline <= worker->turn.now && rv_rc_expire(&qp->rc)) {
 		/* No retry is spent without asking for the neighbour once more. */
 		if (qp->route.neighbour != NULL)
 			rv_neighbour_hurry(qp->route.neighbour);
-		qp->timeouts += !(qp->rc.req.holds & RV_HOLD_RNR);
-		rv_rc_expire(&qp->rc);
+		qp->timeouts++;
 	}
 	rv_worker_schedule(qp);
 }

@@ -90,7 +90,10 @@ struct rove_cm_param {
 	uint32_t qp_num;     /**< Of a QP that the program moves itself, if none is attached. */
 	uint32_t timeout_ms; /**< How long each message is repeated. 0 means 15 seconds. */
 	uint32_t path_mtu;   /**< Client. 0 means the largest that suits both ends. */
-	/** For Enhanced Connection Establishment: 24 and 32 bits that the peer can query. */
+	/**
+	 * For Enhanced Connection Establishment: 24 and 32 bits that the peer can query. If both
+	 * are 0 and a QP is attached, Rove uses them to agree on ROVE_QP_SELECTIVE_RECOVERY.
+	 */
 	uint32_t ece_vendor_id;
 	uint32_t ece_options;
 	/** Which of the next five are given, as a set of enum rove_qp_attr_mask. */

@@ -87,7 +87,7 @@ struct rove_av {
 	uint32_t flow_label;
 	uint8_t hop_limit; /**< 0 means 64. */
 	uint8_t traffic_class;
-	uint8_t sl; /**< 0 to 15. Its low three bits are the priority in a VLAN tag. */
+	uint8_t sl;	/**< 0 to 15. Its low three bits are the priority in a VLAN tag. */
 	uint8_t worker; /**< For an address handle: the index of the worker whose QPs use it. */
 	uint8_t reserved[4];
 };
@@ -110,6 +110,20 @@ enum rove_qp_attr_mask {
 	ROVE_QP_SQ_PSN = 1 << 16,
 	ROVE_QP_MAX_DEST_RD_ATOMIC = 1 << 17,
 	ROVE_QP_DEST_QPN = 1 << 20,
+	ROVE_QP_MODES = 1 << 30, /**< Rove's own. */
+};
+
+/** How a connection meets loss and congestion. The device's options can override these. */
+enum rove_qp_modes {
+	/**
+	 * Resend only what is missing. This goes beyond RoCEv2: set it only if the peer is a Rove
+	 * QP that has it too. The connection manager agrees on it by itself.
+	 */
+	ROVE_QP_SELECTIVE_RECOVERY = 1 << 0,
+	/** Leave a silence alone until `timeout` has passed. */
+	ROVE_QP_FIXED_TIMER = 1 << 1,
+	/** Keep the rate and the window, leave the ECN bits alone, and send no notifications. */
+	ROVE_QP_NO_CONGESTION_CONTROL = 1 << 2,
 };
 
 struct rove_qp_attr {
@@ -132,6 +146,11 @@ struct rove_qp_attr {
 	uint8_t sq_draining; /**< From a query: 1 in SQD, until the sends that had begun complete.
 			      */
 	uint8_t reserved[5];
+	uint32_t modes; /**< A set of enum rove_qp_modes. A query gives those in effect. */
+	/** From a query: the smoothed round trip, or 0 before the first sample. */
+	uint32_t round_trip_ns;
+	uint32_t window_bytes;	  /**< From a query: the congestion window. */
+	uint32_t rate_limit_mbps; /**< From a query: as of the last packet; 0 for none. */
 };
 
 /**
@@ -151,7 +170,7 @@ struct rove_qp_attr {
  * | SQD to RTS    |                             | ACCESS_FLAGS, MIN_RNR_TIMER      |          |
  *
  * UD also goes from SQE to RTS, and takes QKEY wherever RC takes ACCESS_FLAGS. Any state may go
- * to RESET or ERR.
+ * to RESET or ERR. RC takes MODES on the way to INIT and to RTR.
  *
  * It does not block: the peer's MAC address is resolved by later turns, and sends wait for it.
  *

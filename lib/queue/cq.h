@@ -25,7 +25,7 @@ struct rove_cq {
 	uint32_t mask;
 	uint32_t room; /* mask + 1, or 0 after an overrun */
 	uint8_t arming;
-	int fd; /* an eventfd, or -1 until it is asked for */
+	int fd;			       /* an eventfd, or -1 until it is asked for */
 	void (*notify)(void *context); /* in place of `fd` */
 	atomic_uint users;
 	struct rove_device *device;

@@ -3,6 +3,7 @@
 #ifndef RV_QUEUE_TURN_H
 #define RV_QUEUE_TURN_H
 
+#include "mem/pool.h"
 #include "wire/build.h"
 
 #define RV_NEVER UINT64_MAX
@@ -51,6 +52,15 @@ struct rv_mbuf_link {
 				  const uint8_t *payload, uint32_t len);
 };
 
+/* What QPs borrow only while they meet loss or congestion. */
+enum rv_pool_kind {
+	RV_POOL_PACKETS,
+	RV_POOL_SHELVES,
+	RV_POOL_RECOVERIES,
+	RV_POOL_THROTTLES,
+	RV_POOL_COUNT,
+};
+
 struct rv_turn {
 	uint64_t now;	       /* in ticks */
 	const uint64_t *stamp; /* for completions: `now`, or the port's own clock */
@@ -59,6 +69,8 @@ struct rv_turn {
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
 	struct rv_mbuf_link *mbuf_link; /* or NULL */
+	uint32_t speed_mbps;		/* the port's; 0 if it is unknown */
+	struct rv_pool pools[RV_POOL_COUNT];
 	/* For a payload that is not in one piece of the usual kind of memory. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];
 };

@@ -2,6 +2,7 @@
 /* The responder's transmit side: the replies that are owed, oldest first, and then an ACK or NAK.
  */
 
+#include "rc/care.h"
 #include "rc/responder.h"
 
 /* By whether the packet is the reply's first, and whether it is its last. */
@@ -68,7 +69,7 @@ find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len)
 }
 
 /* ATOMIC WRITE and FLUSH are answered as an empty READ is. */
-static inline bool
+static __rte_always_inline bool
 send_read_response(struct rv_rc *rc, struct rv_reply *reply)
 {
 	uint32_t len = RTE_MIN(reply->length, (uint32_t)rc->mtu);
@@ -101,7 +102,7 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply)
 	return true;
 }
 
-static inline bool
+static __rte_always_inline bool
 send_reply(struct rv_rc *rc, struct rv_reply *reply)
 {
 	if (reply->opcode != RV_COMPARE_SWAP && reply->opcode != RV_FETCH_ADD)
@@ -113,6 +114,41 @@ send_reply(struct rv_rc *rc, struct rv_reply *reply)
 	return true;
 }
 
+/* The first recalled packet, as the reply would have been just before sending it. */
+static struct rv_reply
+rewind_reply(const struct rv_rc *rc, const struct rv_reply *reply)
+{
+	uint32_t index = rte_bsf64(reply->recalled);
+	struct rv_reply earlier = *reply;
+
+	earlier.psn = reply->first_psn + index;
+	earlier.length = reply->total_length - (index << rc->mtu_shift);
+	earlier.va -= (uint64_t)earlier.length - reply->length;
+	earlier.begun = index > 0;
+	earlier.given = true;
+	return earlier;
+}
+
+static __rte_noinline bool
+send_reply_carefully(struct rv_rc *rc, struct rv_reply *reply)
+{
+	struct rv_reply earlier, *current = reply;
+	uint32_t len;
+
+	if (!rv_rc_may_reply(rc))
+		return false;
+	if (reply->recalled != 0) {
+		earlier = rewind_reply(rc, reply);
+		current = &earlier;
+	}
+	len = RTE_MIN(current->length, (uint32_t)rc->mtu);
+	if (!send_reply(rc, current))
+		return false;
+	reply->recalled &= reply->recalled - 1;
+	rv_rc_charge_reply(rc, len);
+	return true;
+}
+
 /* Returns true once none is owed. */
 static __rte_noinline bool
 send_replies(struct rv_rc *rc, unsigned int budget)
@@ -121,12 +157,30 @@ send_replies(struct rv_rc *rc, unsigned int budget)
 
 	while (resp->owed != resp->head) {
 		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
+		bool careful = reply->recalled != 0 || (rc->req.careful & RV_CAREFUL_PACE);
 
-		if (!reply->owed)
+		if (!reply->owed && reply->recalled == 0)
 			resp->owed++;
-		else if (budget-- == 0 || !send_reply(rc, reply))
+		else if (budget-- == 0 || !(unlikely(careful) ? send_reply_carefully(rc, reply) :
+								send_reply(rc, reply)))
 			return false;
 	}
+	return true;
+}
+
+/* A NAK names the first packet that was not executed. */
+static __rte_noinline bool
+send_bad_news(struct rv_rc *rc)
+{
+	const struct rv_responder *resp = &rc->resp;
+	uint64_t *counters = rc->qp.turn->counters;
+
+	if (resp->answer == RV_ANSWER_REPORT)
+		return rv_rc_send_report(rc);
+	if (!send_aeth(rc, RV_ACKNOWLEDGE, resp->expected, resp->answer, resp->msn, 0))
+		return false;
+	counters[RV_TX_SEQUENCE_NAKS] += resp->answer == RV_NAK_SEQUENCE;
+	counters[RV_TX_RNR_NAKS] += (resp->answer & RV_SYNDROME_KIND) == RV_RNR_NAK;
 	return true;
 }
 
@@ -134,18 +188,22 @@ void
 rv_rc_send_answers(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_responder *resp = &rc->resp;
-	uint64_t *counters = rc->qp.turn->counters;
 
+	if (unlikely(resp->chores != 0))
+		rv_rc_do_chores(rc, budget);
 	/* An ACK that overtook a reply would tell the peer that the reply was lost. */
-	if (resp->owed != resp->head && (!send_replies(rc, budget) || resp->answer == 0))
+	if (resp->owed != resp->head && !send_replies(rc, budget))
 		return;
-	/* An ACK names the last packet executed, and a NAK the first that was not. */
-	if (unlikely(!send_aeth(rc, RV_ACKNOWLEDGE, resp->expected - (resp->answer == RV_ACK),
-				resp->answer, resp->msn, 0)))
-		return;
-	if (unlikely(resp->answer == RV_NAK_SEQUENCE))
-		counters[RV_TX_SEQUENCE_NAKS]++;
-	if (unlikely((resp->answer & RV_SYNDROME_KIND) == RV_RNR_NAK))
-		counters[RV_TX_RNR_NAKS]++;
-	resp->answer = 0;
+	if (resp->answer == RV_ACK ?
+		    send_aeth(rc, RV_ACKNOWLEDGE, resp->expected - 1, RV_ACK, resp->msn, 0) :
+		    resp->answer != 0 && send_bad_news(rc))
+		resp->answer = 0;
+}
+
+void
+rv_rc_send_last_answers(struct rv_rc *rc, unsigned int budget)
+{
+	rv_rc_tidy(rc);
+	if (rv_rc_has_answers(rc))
+		rv_rc_send_answers(rc, budget);
 }

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The requester's receive side: completes what is answered, and goes back for the rest. */
 
-#include "rc/requester.h"
+#include "rc/care.h"
 
 void
 rv_rc_fail_send(struct rv_rc *rc, enum rove_wc_status status, const char *reason)
 {
-	rc->req.holds |= RV_HOLD_FAILED;
+	rv_rc_halt(rc);
 	rv_qp_fail_send(&rc->qp, status);
 	rv_qp_fail(&rc->qp, reason);
 }
 
 /* The oldest unacknowledged packet always belongs to the oldest WQE. */
-static void
+static __rte_cold void
 go_back(struct rv_rc *rc)
 {
 	struct rv_requester *req = &rc->req;
@@ -22,6 +22,11 @@ go_back(struct rv_rc *rc)
 	req->cursor_psn = req->oldest_psn;
 	req->awaited = 0;
 	req->holds &= ~RV_HOLD_PROGRESS;
+	/* An answer could be to either sending, and a long window would all be sent in vain. */
+	rv_rc_drop_recovery(rc);
+	rv_rc_cancel_sample(rc);
+	rc->care.window.size = RTE_MIN(rc->care.window.size, (float)RV_RC_WINDOW);
+	rv_rc_apply_window(rc);
 }
 
 /* Follows the completion of all the WQEs before `unacked`. */
@@ -38,6 +43,8 @@ note_progress(struct rv_rc *rc, uint32_t unacked)
 	req->rnr_retries_left = req->rnr_retry;
 	req->holds &= ~(RV_HOLD_RNR | RV_HOLD_PROGRESS);
 	req->resent = false;
+	if (unlikely(!rv_psn_before(unacked, req->watch)))
+		rv_rc_observe(rc);
 	rv_rc_restart_timer(rc);
 	if (unlikely(rc->qp.draining))
 		rv_qp_check_drained(&rc->qp);
@@ -47,7 +54,7 @@ note_progress(struct rv_rc *rc, uint32_t unacked)
  * Takes the packets before `end` as acknowledged. Returns false if it stops short: at a request
  * that needs a response of its own, or because the QP has failed.
  */
-static inline bool
+static __rte_always_inline bool
 acknowledge(struct rv_rc *rc, uint32_t end)
 {
 	struct rv_requester *req = &rc->req;
@@ -72,11 +79,18 @@ acknowledge(struct rv_rc *rc, uint32_t end)
 	return unacked == end;
 }
 
+void
+rv_rc_go_back_early(struct rv_rc *rc)
+{
+	rc->req.resent = true;
+	rv_rc_note_loss(rc, 1);
+	go_back(rc);
+}
+
 static void
 resend(struct rv_rc *rc)
 {
-	rc->req.resent = true;
-	go_back(rc);
+	rv_rc_go_back_early(rc);
 	rv_rc_restart_timer(rc);
 }
 
@@ -94,12 +108,17 @@ retry(struct rv_rc *rc)
 
 /*
  * One loss earns one immediate resend, however many packets tell of it. Soft-RoCE follows an RNR
- * NAK with a sequence NAK, which must not cut the delay short.
+ * NAK with a sequence NAK, which must not cut the delay short. What a probe brings to light is
+ * free.
  */
 static __rte_cold void
 retry_once(struct rv_rc *rc)
 {
-	if (!rc->req.resent && !(rc->req.holds & (RV_HOLD_RNR | RV_HOLD_FAILED)))
+	if (rc->req.resent || (rc->req.holds & (RV_HOLD_RNR | RV_HOLD_FAILED)))
+		return;
+	if (rc->care.probed - rc->req.unacked - 1 < RV_RC_SPAN)
+		rv_rc_go_back_early(rc);
+	else
 		retry(rc);
 }
 
@@ -121,7 +140,8 @@ wait_for_receiver(struct rv_rc *rc, uint8_t timer_code)
 	req->retries_left = req->retry_cnt;
 	req->resent = false;
 	req->holds |= RV_HOLD_RNR;
-	rc->qp.deadline = turn->now + rv_ticks(turn, UINT64_C(1000) * rv_rnr_delay_us(timer_code));
+	req->alarm = turn->now + rv_ticks(turn, UINT64_C(1000) * rv_rnr_delay_us(timer_code));
+	rc->qp.deadline = RTE_MIN(req->alarm, rc->wake);
 	go_back(rc);
 }
 
@@ -186,7 +206,7 @@ fits(const struct rv_send_wqe *wqe, const struct rv_packet *packet, uint32_t don
 }
 
 /* The packet is for `unacked`. */
-static inline void
+static __rte_always_inline void
 take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	const struct rv_send_wqe *wqe = rv_qp_oldest_send(&rc->qp);
@@ -224,6 +244,24 @@ take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 	note_progress(rc, req->unacked + 1);
 }
 
+bool
+rv_rc_take_in_order(struct rv_rc *rc, uint32_t psn, const struct rv_packet *response)
+{
+	if (rc->qp.state == ROVE_QPS_ERR || !acknowledge(rc, psn))
+		return false;
+	if (response != NULL)
+		take_reply(rc, response);
+	return true;
+}
+
+/* An earlier response has been lost, or overtaken. */
+static __rte_noinline void
+take_early(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn)
+{
+	if (rc->qp.state != ROVE_QPS_ERR && !rv_rc_take_early_answer(rc, packet, psn))
+		retry_once(rc);
+}
+
 void
 rv_rc_response(struct rv_rc *rc, const struct rv_packet *packet)
 {
@@ -238,19 +276,19 @@ rv_rc_response(struct rv_rc *rc, const struct rv_packet *packet)
 	else if (unlikely((syndrome & RV_SYNDROME_KIND) != RV_KIND_ACK))
 		take_nak(rc, psn, syndrome);
 	else if (unlikely(!acknowledge(rc, psn + plain)))
-		retry_once(rc); /* a response has been lost */
+		take_early(rc, packet, psn);
 	else if (!plain)
 		take_reply(rc, packet);
 }
 
-void
-rv_rc_expire(struct rv_rc *rc)
+bool
+rv_rc_time_out(struct rv_rc *rc)
 {
 	struct rv_requester *req = &rc->req;
 	uint32_t link_packets = rc->qp.turn->counters[RV_TX_PACKETS];
 	/* With nothing under way, it has only been waiting for its turn on a link that moves. */
-	bool queued =
-		req->next == req->unacked && req->holds == 0 && link_packets != req->link_packets;
+	bool queued = req->next == req->unacked && (req->holds & ~RV_HOLD_PACE) == 0 &&
+		      link_packets != req->link_packets;
 
 	req->link_packets = link_packets;
 	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end || queued) {
@@ -261,5 +299,7 @@ rv_rc_expire(struct rv_rc *rc)
 	} else {
 		rc->qp.turn->counters[RV_TIMEOUTS]++;
 		retry(rc);
+		return true;
 	}
+	return false;
 }

@@ -55,7 +55,7 @@ wants_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool last)
 {
 	const struct rv_wq *sq = &rc->qp.sq;
 
-	if (rc->req.next % RV_RC_ACK_INTERVAL == 0)
+	if ((rc->req.next & rc->req.ack_mask) == 0)
 		return true;
 	return last &&
 	       (!(rc->qp.flags & ROVE_QP_LAZY_ACKS) || (wqe->flags & ROVE_SEND_SIGNALED) ||
@@ -251,8 +251,8 @@ execute_local(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 	return true;
 }
 
-static __rte_noinline bool
-send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
+__rte_noinline bool
+rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 {
 	uint32_t offset = (rc->req.next - rc->req.cursor_psn) << rc->mtu_shift;
 	uint32_t len = RTE_MIN(wqe->length - offset, (uint32_t)rc->mtu);
@@ -280,7 +280,7 @@ send_short(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation)
 	if (!(wqe->flags & ROVE_SEND_INLINE) && wqe->length > 0)
 		payload = rv_list_direct(rc->qp.pd, wqe->sge, 0, wqe->length, RV_ACCESS_LOCAL_READ);
 	if (unlikely(payload == NULL))
-		return send_any(rc, wqe);
+		return rv_rc_send_any(rc, wqe);
 	return send_data(rc, wqe, operation, 0, wqe->length, true, payload, NULL);
 }
 
@@ -296,11 +296,11 @@ send_packet(struct rv_rc *rc)
 		if (wqe->opcode == ROVE_WR_RDMA_WRITE)
 			return send_short(rc, wqe, ROVE_WR_RDMA_WRITE);
 	}
-	return send_any(rc, wqe);
+	return rv_rc_send_any(rc, wqe);
 }
 
 void
-rv_rc_send_requests(struct rv_rc *rc, unsigned int budget)
+rv_rc_send_freely(struct rv_rc *rc, unsigned int budget)
 {
 	while (send_packet(rc) && rv_rc_has_requests(rc) && --budget > 0)
 		;

@@ -4,6 +4,7 @@
 #include "rc/responder.h"
 
 #include "queue/mbufs.h"
+#include "rc/care.h"
 
 #define MESSAGE_OPERATIONS (RV_OP_SEND | RV_OP_WRITE)
 /* Among a packet's flags: the QP receives into mbufs. */
@@ -13,7 +14,7 @@ static __rte_cold bool
 stop(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
 {
 	rc->resp.answer = syndrome;
-	rc->req.holds |= RV_HOLD_FAILED;
+	rv_rc_halt(rc);
 	rv_qp_fail(&rc->qp, reason);
 	return false;
 }
@@ -45,7 +46,7 @@ acknowledge(struct rv_responder *resp)
 		resp->answer = RV_ACK;
 }
 
-static __rte_cold bool
+static __rte_noinline bool
 take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_responder *resp = &rc->resp;
@@ -59,6 +60,8 @@ take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 			rv_rc_serve_again(rc, packet);
 		return false;
 	}
+	if ((rc->modes & ROVE_QP_SELECTIVE_RECOVERY) && !resp->naked && rv_rc_shelve(rc, packet))
+		return false;
 	counters[RV_DROP_OUT_OF_ORDER]++;
 	if (!resp->naked) {
 		resp->naked = true;
@@ -69,11 +72,13 @@ take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 }
 
 /* The packet that was refused or missing has come. */
-static __rte_cold void
+static __rte_noinline void
 end_gap(struct rv_responder *resp, uint32_t psn)
 {
+	if (resp->shelving)
+		resp->chores |= RV_CHORE_UNSHELVE;
 	/* A NAK that has not left yet is still needed, for the early packet that was dropped. */
-	if (resp->answer == RV_NAK_SEQUENCE && psn != resp->early_psn)
+	if (!resp->naked || (resp->answer == RV_NAK_SEQUENCE && psn != resp->early_psn))
 		return;
 	resp->naked = false;
 	if (resp->answer != 0)
@@ -85,7 +90,7 @@ check_psn(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	if (unlikely(rv_psn_distance(rc->resp.expected, packet->psn) != 0))
 		return take_unexpected(rc, packet);
-	if (unlikely(rc->resp.naked))
+	if (unlikely(rc->resp.naked || rc->resp.shelving))
 		end_gap(&rc->resp, packet->psn);
 	return true;
 }
@@ -281,7 +286,10 @@ respond(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 static __rte_noinline void
 respond_to_any(struct rv_rc *rc, const struct rv_packet *packet)
 {
-	respond(rc, packet, packet->flags | (rc->qp.mbuf_pool != NULL ? INTO_MBUFS : 0));
+	if (unlikely(packet->flags & RV_OP_CONTROL))
+		rv_rc_take_control(rc, packet);
+	else
+		respond(rc, packet, packet->flags | (rc->qp.mbuf_pool != NULL ? INTO_MBUFS : 0));
 }
 
 void

@@ -67,6 +67,7 @@ prepare_read(struct rv_rc *rc, struct rv_range range, struct rv_reply *reply)
 	if (unlikely(!may_read(rc, range)))
 		return refuse_access(rc);
 	reply->packets = packets_of(rc, range.length);
+	reply->total_length = range.length;
 	aim(reply, range);
 	return true;
 }

@@ -1,20 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Sets a connection up from its attributes, moves it between states, and clears it. */
 
-#include "rc/requester.h"
+#include "rc/care.h"
 
 #define TIMEOUT_UNIT_NS UINT64_C(4096)
 
 void
 rv_rc_reset(struct rv_rc *rc)
 {
+	rv_rc_tidy(rc);
 	rv_free(rc->resp.replies);
 	rv_qp_reset(&rc->qp);
-	rc->dest_qpn = rc->mtu = rc->mtu_shift = 0;
-	rc->req = (struct rv_requester){.holds = RV_HOLD_PATH};
+	rc->dest_qpn = rc->mtu = rc->mtu_shift = rc->modes = 0;
+	rc->req = (struct rv_requester){.holds = RV_HOLD_PATH, .alarm = RV_NEVER};
 	rc->resp = (struct rv_responder){.plain_send = rc->qp.mbuf_pool == NULL ? RV_SEND_ONLY :
 										  UINT8_MAX};
 	rc->path = (struct rv_path){0};
+	rc->care = (struct rv_care){.window.size = RV_RC_WINDOW};
+	rv_rc_apply_window(rc);
 }
 
 int
@@ -63,7 +66,7 @@ enter(struct rv_rc *rc, enum rove_qp_state state)
 	struct rv_qp *qp = &rc->qp;
 
 	if (state == ROVE_QPS_ERR) {
-		rc->req.holds |= RV_HOLD_FAILED;
+		rv_rc_halt(rc);
 		rc->resp.owed = rc->resp.head;
 		return;
 	}
@@ -72,7 +75,7 @@ enter(struct rv_rc *rc, enum rove_qp_state state)
 	else if (state == ROVE_QPS_RTS)
 		qp->sq_end = qp->sq.head;
 	if (!(rc->req.holds & RV_HOLD_RNR) &&
-	    (qp->deadline == RV_NEVER || qp->sq.tail == qp->sq_end))
+	    (rc->req.alarm == RV_NEVER || qp->sq.tail == qp->sq_end))
 		rv_rc_restart_timer(rc);
 }
 
@@ -99,12 +102,17 @@ rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
 		set_depth(&rc->resp, attr->max_dest_rd_atomic, replies);
 	if (mask & ROVE_QP_MAX_QP_RD_ATOMIC)
 		req->max_rd_atomic = attr->max_rd_atomic;
-	if (mask & ROVE_QP_SQ_PSN)
+	rc->modes = attr->modes;
+	if (mask & ROVE_QP_SQ_PSN) {
 		req->oldest_psn = req->unacked = req->next = req->unsent = req->cursor_psn =
-			req->asked = attr->sq_psn;
-	if (mask & ROVE_QP_TIMEOUT)
+			req->asked = rc->care.quiet = rc->care.probed = attr->sq_psn;
+		rv_rc_cancel_sample(rc);
+	}
+	if (mask & ROVE_QP_TIMEOUT) {
 		req->timeout =
 			attr->timeout ? rv_ticks(rc->qp.turn, TIMEOUT_UNIT_NS << attr->timeout) : 0;
+		rv_rc_set_wait(rc);
+	}
 	if (mask & ROVE_QP_RETRY_CNT)
 		req->retries_left = req->retry_cnt = attr->retry_cnt;
 	if (mask & ROVE_QP_RNR_RETRY)

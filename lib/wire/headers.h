@@ -32,6 +32,7 @@ struct rv_bth {
 #define RV_BTH_PAD_SHIFT 4
 #define RV_BTH_PAD_MASK 0x30
 #define RV_BTH_VERSION_MASK 0x0f
+#define RV_BTH_BECN 0x40000000u
 #define RV_BTH_ACK_REQ 0x80000000u
 #define RV_PKEY_DEFAULT 0xffff
 #define RV_PKEY_PARTITION 0x7fff /* without the membership bit */
@@ -63,6 +64,14 @@ struct rv_atomic_eth {
 #define RV_IETH_LEN 4
 #define RV_DETH_LEN 8
 #define RV_ATOMIC_ACK_ETH_LEN 8
+#define RV_CNP_RESERVED_LEN 16
+#define RV_CONTROL_LEN 4
+/* The runs of PSNs in a report, which so fit the least path MTU. */
+#define RV_MAX_RUNS 64
+
+/* The low bits of the traffic class. */
+#define RV_ECN_MASK 3
+#define RV_ECN_CAPABLE 2
 
 /* ACK extended transport header: a syndrome byte, then the message sequence number. */
 #define RV_AETH_LEN 4

@@ -33,6 +33,12 @@ enum rv_opcode {
 	RV_ATOMIC_WRITE,
 	RV_UD_SEND_ONLY = 0x64,
 	RV_UD_SEND_ONLY_IMM,
+	RV_CNP = 0x81,
+	/* In the manufacturers' range, for selective recovery. doc/congestion.md has their layouts.
+	 */
+	RV_REPORT = 0xc0,
+	RV_PROBE,
+	RV_RECALL,
 };
 
 enum rv_opcode_flags {
@@ -51,6 +57,7 @@ enum rv_opcode_flags {
 	RV_OP_IMM = 1 << 8,
 	RV_OP_INVALIDATE = 1 << 9,
 	RV_OP_NO_PAYLOAD = 1 << 10,
+	RV_OP_CONTROL = 1 << 11, /* it takes no place among the PSNs */
 };
 
 struct rv_opcode_info {

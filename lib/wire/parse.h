@@ -156,6 +156,15 @@ rv_parse(const uint8_t *frame, uint32_t frame_len, struct rv_packet *packet)
 	return rv_parse_transport((const void *)(udp + 1), len - header_len - sizeof(*udp), packet);
 }
 
+/* Whether a switch has marked the packet for congestion. */
+static inline bool
+rv_packet_is_marked(const struct rv_packet *packet)
+{
+	if (unlikely(packet->ipv6))
+		return (~packet->ip[1] & RV_ECN_MASK << 4) == 0;
+	return (~packet->ip[1] & RV_ECN_MASK) == 0;
+}
+
 /* The immediate data, or the key to invalidate, as it is on the wire. */
 static inline rte_be32_t
 rv_packet_immediate(const struct rv_packet *packet)

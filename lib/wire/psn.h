@@ -6,6 +6,7 @@
 #ifndef RV_WIRE_PSN_H
 #define RV_WIRE_PSN_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define RV_PSN_MASK 0xffffffu
@@ -17,6 +18,26 @@ static inline uint32_t
 rv_psn_distance(uint32_t base, uint32_t psn)
 {
 	return (psn - base) & RV_PSN_MASK;
+}
+
+/* These compare free-running PSNs. */
+
+static inline bool
+rv_psn_before(uint32_t one, uint32_t other)
+{
+	return (int32_t)(one - other) < 0;
+}
+
+static inline uint32_t
+rv_psn_earlier(uint32_t one, uint32_t other)
+{
+	return rv_psn_before(one, other) ? one : other;
+}
+
+static inline uint32_t
+rv_psn_later(uint32_t one, uint32_t other)
+{
+	return rv_psn_before(one, other) ? other : one;
 }
 
 #endif

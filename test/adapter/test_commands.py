@@ -31,7 +31,7 @@ def test_a_long_payload_is_lent_with_its_pad(model, family, tmp_path):
 
 def test_lent_payloads_are_sent_again_after_loss(model):
     server, _ = model().exchange("-s", "8k", client=adapter(1) + ",loss=0.1,seed=1")
-    assert lent(server) >= 8 * server["iters"] and server["counters"]["tx_sequence_naks"] > 0
+    assert lent(server) >= 8 * server["iters"] and server["counters"]["tx_reports"] > 0
 
 
 def test_the_adapters_interrupt_wakes_an_end(model):

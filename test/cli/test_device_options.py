@@ -15,7 +15,8 @@ INBOUND, OUTBOUND = 1, 2
 
 def test_a_capture_holds_every_frame_with_its_direction(pair, tmp_path):
     capture = tmp_path / "client.pcapng"
-    server, client = pair("--json", "-s", 61, "-n", 20, client=["-d", f"shm,capture={capture}"])
+    server, client = pair("--json", "-s", 61, "-n", 20,
+                          client=["-d", f"shm,selective=off,capture={capture}"])
     server.finish()
     counters = client.finish().counters
     frames = well_formed(capture, "frame.packet_flags_direction", "infiniband.bth.opcode",
@@ -52,7 +53,7 @@ def test_two_ends_cannot_share_a_capture(pair, tmp_path):
                                                 ("dup", "fault_duplicated", "drop_duplicate"),
                                                 ("corrupt", "fault_corrupted", "drop_bad_icrc")])
 def test_a_fault_reaches_the_peer_and_is_overcome(pair, option, done, seen):
-    ends = pair(*LONG_MESSAGES, client=["-d", f"shm,{option}=0.01"])
+    ends = pair(*LONG_MESSAGES, client=["-d", f"shm,selective=off,{option}=0.01"])
     server, client = (verified(end, 10)["counters"] for end in ends)
     assert 0.004 < client[done] / client["tx_packets"] < 0.025
     assert server[seen] > 0
@@ -69,7 +70,7 @@ def test_a_seed_repeats_its_faults(local, tmp_path):
     def duplicated(seed):
         """Which of the first packets were sent twice. No ACK can come between those."""
         capture = tmp_path / "capture"
-        local.pingpong("-d", f"loop,dup=0.5,seed={seed},capture={capture}",
+        local.pingpong("-d", f"loop,probe=off,dup=0.5,seed={seed},capture={capture}",
                        "-n", 1, "-m", 256, "-s", "8k").finish()
         psns = [frame["infiniband.bth.psn"]
                 for frame in dissect(capture, "infiniband.bth.psn", "infiniband.bth.opcode")

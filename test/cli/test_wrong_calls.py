@@ -46,6 +46,7 @@ WRONG_CALLS = {
     "-d shm,loss": r"loss=.*fraction from 0 to 1",
     "-d shm,loss=2": r"loss=2.*fraction from 0 to 1",
     "-d shm,dup=nan": r"dup=nan.*fraction from 0 to 1",
+    "-d shm,cc=no": r"cc=no.*on or off",
     "-d shm,seed=-1": r"seed=-1.*whole number",
     "-d shm,vlan=4095": r"vlan=4095.*from 1 to 4094",
     "-d shm,mtu=100": r"mtu=100.*from 340",

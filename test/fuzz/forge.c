@@ -5,6 +5,8 @@
 
 #include "program.h"
 
+#define FORGED_RUNS 3
+
 static void
 take_extension(uint8_t *to, uint8_t opcode, uint32_t length)
 {
@@ -15,6 +17,12 @@ take_extension(uint8_t *to, uint8_t opcode, uint32_t length)
 
 	if (flags & RV_OP_RESPONSE) {
 		*to = take_around(*TAKE_FROM(syndromes));
+		return;
+	}
+	/* A serial number and an offset, or a count; then a report's runs. */
+	if (flags & RV_OP_CONTROL) {
+		for (int i = 0; i < 2 * (1 + FORGED_RUNS); i++)
+			to[2 * i + 1] = take_below(4) + (i > 2 && i % 2 == 0 ? 2 * i : 0);
 		return;
 	}
 	if (flags & RV_OP_DATAGRAM) {
@@ -32,13 +40,13 @@ take_extension(uint8_t *to, uint8_t opcode, uint32_t length)
 }
 
 static uint32_t
-take_psn(const struct rove_qp *qp, uint16_t flags)
+take_psn(const struct rove_qp *qp, bool answers)
 {
 	unsigned int choice = take(1);
 	uint32_t psn = choice >= 0xc0 ? choice % 16 - 8 : 0;
 
 	if (qp->base.type == ROVE_QPT_RC)
-		psn += flags & RV_OP_RESPONSE ? qp->rc.req.unacked : qp->rc.resp.expected;
+		psn += answers ? qp->rc.req.unacked : qp->rc.resp.expected;
 	return (take_around(psn) & RV_PSN_MASK) | (choice & 0x10 ? RV_BTH_ACK_REQ : 0);
 }
 
@@ -55,10 +63,14 @@ forge(struct frame *frame)
 
 	head.opcode = take_around(reliable ? take_below(RV_ATOMIC_WRITE + 1) :
 					     RV_UD_SEND_ONLY + take_below(2));
+	if (reliable && take_rarely(2))
+		head.opcode = take_below(4) == 0 ? RV_CNP : RV_REPORT + take_below(3);
 	head.flags = take(1) & RV_BTH_SOLICITED;
 	flags = rv_opcodes[head.opcode].flags;
-	head.psn = take_psn(qp, flags);
-	if (!(flags & RV_OP_NO_PAYLOAD))
+	head.psn = take_psn(qp, (flags & RV_OP_RESPONSE) || head.opcode == RV_REPORT);
+	if (head.opcode == RV_REPORT)
+		head.payload_len = take_around(sizeof(uint32_t) * take_below(FORGED_RUNS + 1));
+	else if (!(flags & RV_OP_NO_PAYLOAD))
 		head.payload_len = take_around(flags & RV_OP_LAST ? RTE_MIN(length, mtu) : mtu);
 	take_extension(extension, head.opcode, length);
 	stage_roce(frame, to_group ? GROUP : HERE, program.ipv6, head, extension);

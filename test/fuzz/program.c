@@ -13,7 +13,7 @@ static const uint32_t masks[][ROVE_QPS_ERR + 1] = {
 	[ROVE_QPT_RC][ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
 	[ROVE_QPT_RC][ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
 				      ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
-				      ROVE_QP_MAX_DEST_RD_ATOMIC,
+				      ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES,
 	[ROVE_QPT_RC][ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | RC_RETRIES | ROVE_QP_MAX_QP_RD_ATOMIC,
 	[ROVE_QPT_RC][ROVE_QPS_SQD] = ROVE_QP_EN_SQD_ASYNC_NOTIFY,
 	[ROVE_QPT_UD][ROVE_QPS_INIT] = ROVE_QP_QKEY,
@@ -134,6 +134,7 @@ take_attr(const struct pair *pair)
 		.max_dest_rd_atomic = 3,
 	};
 
+	attr.modes = take_below(8) ^ ROVE_QP_SELECTIVE_RECOVERY;
 	switch (take_below(8)) {
 	case 1:
 		attr.av = av_to(HERE);

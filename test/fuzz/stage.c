@@ -184,12 +184,16 @@ stage_roce(struct frame *frame, enum place to, bool ipv6, struct rv_head head,
 	rv_path_init(&path, &(struct rv_path_attr){.src_mac = peer_mac,
 						   .src = stage_address(PEER, ipv6),
 						   .dst = address,
+						   .traffic_class = take_rarely(8) * RV_ECN_MASK,
 						   .vlan = stage.device->interface.vlan});
 	rv_path_set_mac(&path, &mac);
 	head.extension_len = rv_opcodes[head.opcode].extension_len;
 	head.payload_len = RTE_MIN(head.payload_len, (uint32_t)RV_MAX_MTU);
 	memcpy(staging.extension, extension, head.extension_len);
 	memset(payload, head.psn + head.opcode, head.payload_len);
+	if (head.opcode == RV_REPORT)
+		memcpy(payload, extension + RV_CONTROL_LEN,
+		       sizeof(staging.extension) - RV_CONTROL_LEN);
 	frame->len = rv_frame_len(&path, &head);
 	rv_build(frame->data, &path, &head, &staging, payload);
 }

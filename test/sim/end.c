@@ -6,6 +6,7 @@
 #include "dice.h"
 
 #define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
+#define ALL_MODES (ROVE_QP_SELECTIVE_RECOVERY | ROVE_QP_FIXED_TIMER | ROVE_QP_NO_CONGESTION_CONTROL)
 
 static void
 register_arena(struct end *end, struct arena *arena, unsigned int index)
@@ -60,11 +61,10 @@ create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu)
 }
 
 static void
-connect_end(struct end *end, uint32_t mtu, bool ipv6)
+connect_end(struct end *end, uint32_t mtu, bool ipv6, uint32_t modes)
 {
 	struct rove_qp_attr attr = {
 		.size = sizeof(attr),
-		.state = ROVE_QPS_INIT,
 		.access_flags = ALL_RIGHTS,
 		.av = {.dgid = end->peer->host->gids[ipv6], .sgid_index = ipv6},
 		.path_mtu = mtu,
@@ -77,18 +77,10 @@ connect_end(struct end *end, uint32_t mtu, bool ipv6)
 		.max_dest_rd_atomic = end->depth,
 		.rnr_retry = 7,
 		.min_rnr_timer = dice_between(1, 8),
+		.modes = modes,
 	};
 
-	MUST(rove_qp_modify(end->qp, &attr, ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS));
-	attr.state = ROVE_QPS_RTR;
-	MUST(rove_qp_modify(end->qp, &attr,
-			    ROVE_QP_STATE | ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
-				    ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
-				    ROVE_QP_MAX_DEST_RD_ATOMIC));
-	attr.state = ROVE_QPS_RTS;
-	MUST(rove_qp_modify(end->qp, &attr,
-			    ROVE_QP_STATE | ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
-				    ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC));
+	plug_connect(end->qp, attr);
 }
 
 static void
@@ -121,11 +113,12 @@ ends_connect(struct network *network, struct end *one, struct end *other)
 	unsigned int second = (first + dice_between(!dice_chance(0.1), network->host_count - 1)) %
 			      network->host_count;
 	bool ipv6 = dice_chance(0.5);
+	uint32_t modes = dice_chance(0.4) ? ROVE_QP_SELECTIVE_RECOVERY : dice() & ALL_MODES;
 
 	create_end(one, other, &network->hosts[first], mtu);
 	create_end(other, one, &network->hosts[second], mtu);
-	connect_end(one, mtu, ipv6);
-	connect_end(other, mtu, ipv6);
+	connect_end(one, mtu, ipv6, modes);
+	connect_end(other, mtu, ipv6, dice_chance(0.7) ? modes : dice() & ALL_MODES);
 	prepare_script(one, mtu);
 	prepare_script(other, mtu);
 }

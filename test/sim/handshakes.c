@@ -290,6 +290,8 @@ check_agreement(void)
 		MUST(rove_qp_query(party->qp, &attr));
 		CHECK(is_open(party) || party->gone || (party->seen & ENDINGS));
 		CHECK(scenario->manual || is_open(party) == (attr.state == ROVE_QPS_RTS));
+		CHECK(!is_open(party) || scenario->manual ||
+		      attr.modes == ROVE_QP_SELECTIVE_RECOVERY);
 		if (party == parties || !is_open(party))
 			continue;
 		open_servers++;

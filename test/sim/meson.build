@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sim_dep = declare_dependency(
-    link_with: static_library('sim', 'dice.c', 'network.c', dependencies: rove_internal),
+    link_with: static_library('sim', 'dice.c', 'network.c', 'plug.c', dependencies: rove_internal),
     link_args: '-Wl,--wrap=getrandom', include_directories: '.', dependencies: rove_internal)
 
 mix = executable('mix', 'end.c', 'mix.c', 'program.c', 'script.c', dependencies: sim_dep)
@@ -8,4 +8,8 @@ test('mix', mix, args: sanitized ? '1000' : '10000', suite: 'sim', protocol: 'ta
     timeout: 300)
 
 test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_dep), suite: 'sim',
+    protocol: 'tap', env: test_env, timeout: 300)
+
+congestion = executable('congestion', 'congestion.c', 'fabric.c', 'traffic.c', dependencies: sim_dep)
+test('congestion', congestion, args: sanitized ? ['test', 'ms=10'] : 'test', suite: 'sim',
     protocol: 'tap', env: test_env, timeout: 300)

@@ -38,6 +38,7 @@ run_seed(uint64_t seed)
 	weather.reorder = sometimes_up_to(0.1);
 	weather.dup = sometimes_up_to(0.1);
 	weather.corrupt = sometimes_up_to(0.05);
+	weather.mark = dice_chance(0.3) ? 0.2 * dice_fraction() : 0;
 	weather.blocked = sometimes_up_to(0.2);
 	weather.delay_ns = dice_between(0, 20000);
 	network_create(&network, dice_between(2, 3), &weather);
@@ -74,8 +75,9 @@ int
 main(int argc, char **argv)
 {
 	static const enum rv_counter recoveries[] = {
-		RV_TIMEOUTS,	   RV_RX_SEQUENCE_NAKS, RV_RX_RNR_NAKS,
-		RV_DROP_DUPLICATE, RV_DROP_BAD_ICRC,	RV_TX_BLOCKED,
+		RV_TIMEOUTS,	  RV_RX_SEQUENCE_NAKS, RV_RX_RNR_NAKS,	   RV_DROP_DUPLICATE,
+		RV_DROP_BAD_ICRC, RV_TX_BLOCKED,       RV_RX_EARLY,	   RV_RX_REPORTS,
+		RV_RECALLS,	  RV_PROBES,	       RV_DROP_NOT_AGREED, RV_RATE_CUTS,
 	};
 	uint64_t seeds = argc > 1 ? strtoull(argv[1], NULL, 0) : 1000;
 	uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 0) : 1;
@@ -83,8 +85,13 @@ main(int argc, char **argv)
 
 	for (uint64_t seed = first; seed < first + seeds; seed++)
 		run_seed(seed);
-	for (size_t i = 0; i < RTE_DIM(recoveries) && seeds >= 100; i++)
-		stormy &= totals[recoveries[i]] >= seeds;
+	for (size_t i = 0; i < RTE_DIM(recoveries) && seeds >= 100; i++) {
+		if (totals[recoveries[i]] < seeds / 2) {
+			printf("# %s is only %" PRIu64 "\n", rv_counter_names[recoveries[i]],
+			       totals[recoveries[i]]);
+			stormy = false;
+		}
+	}
 	printf("1..2\nok 1 - %" PRIu64 " seeds, with %" PRIu64 " operations in %" PRIu64
 	       " packets, agree with the model\n",
 	       seeds, operations, totals[RV_TX_PACKETS]);

@@ -3,41 +3,15 @@
 
 #include "network.h"
 
-#include <stdlib.h>
-
 #include "dice.h"
 
 #define TURN_NS 100
-
-/* Each is exactly as long as its frame, so that a sanitizer sees any access beyond it. */
-static struct parcel *
-create_parcel(uint32_t len)
-{
-	struct parcel *parcel = malloc(offsetof(struct parcel, data) + len);
-
-	if (parcel == NULL)
-		dice_fail("out of memory");
-	parcel->len = len;
-	return parcel;
-}
-
-static void
-free_all(struct parcels *parcels)
-{
-	struct parcel *parcel, *next;
-
-	for (parcel = TAILQ_FIRST(parcels); parcel != NULL; parcel = next) {
-		next = TAILQ_NEXT(parcel, link);
-		free(parcel);
-	}
-	TAILQ_INIT(parcels);
-}
 
 static void
 send_copy(struct host *to, const struct parcel *original, bool late, uint64_t extra_ns)
 {
 	const struct network *network = to->network;
-	struct parcel *parcel = create_parcel(original->len), *before;
+	struct parcel *parcel = parcel_create(original->len), *before;
 
 	memcpy(parcel->data, original->data, original->len);
 	parcel->arrival = network->now + network->weather.delay_ns + extra_ns;
@@ -48,6 +22,8 @@ send_copy(struct host *to, const struct parcel *original, bool late, uint64_t ex
 	    rv_parse(parcel->data, parcel->len, &(struct rv_packet){0}) == RV_PARSED)
 		parcel->data[dice_between(RTE_ETHER_HDR_LEN, parcel->len - 1)] ^=
 			1 << dice_between(0, 7);
+	else if (dice_chance(network->weather.mark))
+		parcel_mark(parcel);
 
 	before = TAILQ_LAST(&to->travelling, parcels);
 	while (before != NULL && before->arrival > parcel->arrival)
@@ -87,7 +63,7 @@ host_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
 
 	if (dice_chance(host->network->weather.blocked))
 		return NULL;
-	parcel = create_parcel(len);
+	parcel = parcel_create(len);
 	TAILQ_INSERT_TAIL(&host->outgoing, parcel, link);
 	return parcel->data;
 }
@@ -100,7 +76,7 @@ host_flush(struct rv_link *link)
 
 	TAILQ_FOREACH(parcel, &host->outgoing, link)
 		forward(host, parcel);
-	free_all(&host->outgoing);
+	parcels_free(&host->outgoing);
 	return false;
 }
 
@@ -108,17 +84,8 @@ static unsigned int
 host_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct host *host = container_of(link, struct host, link);
-	unsigned int count = 0;
-	struct parcel *parcel;
 
-	free_all(&host->lent);
-	while (count < RV_BURST && (parcel = TAILQ_FIRST(&host->travelling)) != NULL &&
-	       parcel->arrival <= host->network->now) {
-		TAILQ_REMOVE(&host->travelling, parcel, link);
-		TAILQ_INSERT_TAIL(&host->lent, parcel, link);
-		frames[count++] = (struct rv_frame){parcel->data, parcel->len};
-	}
-	return count;
+	return parcels_lend(&host->travelling, &host->lent, host->network->now, frames);
 }
 
 static int
@@ -126,22 +93,14 @@ host_close(struct rv_link *link)
 {
 	struct host *host = container_of(link, struct host, link);
 
-	free_all(&host->travelling);
-	free_all(&host->lent);
+	parcels_free(&host->travelling);
+	parcels_free(&host->lent);
 	return 0;
 }
 
 static void
 create_host(struct network *network, struct host *host, uint8_t number)
 {
-	struct rv_interface interface = {
-		.resolution = RV_RESOLVE_OWN,
-		.mac = {{2, 0, 0, 0, 0, number}},
-		.mtu = 9000,
-		.address_count = 2,
-		.addresses = {{.len = RV_MAPPED_PREFIX_LEN + 24}, {.len = 64}},
-	};
-
 	*host = (struct host){
 		.link = {.outbox.reserve = host_reserve,
 			 .receive = host_receive,
@@ -153,14 +112,7 @@ create_host(struct network *network, struct host *host, uint8_t number)
 	TAILQ_INIT(&host->outgoing);
 	TAILQ_INIT(&host->travelling);
 	TAILQ_INIT(&host->lent);
-	for (int i = 0; i < 2; i++) {
-		rv_address_parse(i == 0 ? "198.18.0.0" : "2001:db8::", &host->gids[i]);
-		host->gids[i].s6_addr[15] = number;
-		interface.addresses[i].address = host->gids[i];
-	}
-	MUST(rv_device_create(&(struct rv_heap){.node = RV_ANY_NODE}, &network->now, 1000000000,
-			      &host->device));
-	rv_device_attach(host->device, "sim", &interface, &host->link);
+	host->device = plug_in(&host->link, number, &network->now, host->gids);
 }
 
 void
@@ -176,7 +128,7 @@ void
 network_destroy(struct network *network)
 {
 	while (network->host_count > 0) {
-		MUST(rove_device_close(network->hosts[network->host_count - 1].device));
+		unplug(network->hosts[network->host_count - 1].device);
 		network->host_count--;
 	}
 }

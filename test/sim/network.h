@@ -4,25 +4,16 @@
 #ifndef RV_TEST_SIM_NETWORK_H
 #define RV_TEST_SIM_NETWORK_H
 
-#include "engine/device.h"
+#include "plug.h"
 
 #define MAX_HOSTS 8
 
 /* The fractions are of all frames. */
 struct weather {
-	double loss, reorder, dup, corrupt;
+	double loss, reorder, dup, corrupt, mark;
 	double blocked; /* of the times that a host wants to send */
 	uint32_t delay_ns;
 };
-
-struct parcel {
-	TAILQ_ENTRY(parcel) link;
-	uint64_t arrival;
-	uint32_t len;
-	uint8_t data[];
-};
-
-TAILQ_HEAD(parcels, parcel);
 
 /* What a test has chosen for one frame: the copies that arrive, and how late each is. */
 struct fate {

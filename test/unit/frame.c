@@ -34,12 +34,14 @@ field(struct cursor *cursor, unsigned int bytes, uint64_t value)
 static unsigned int
 walk(struct cursor *cursor, struct packet *packet)
 {
-	unsigned int flags;
+	unsigned int flags, key;
 
 	FIELD(1, packet->opcode);
 	flags = field(cursor, 1, packet->solicited << 7 | (-packet->len & 3) << 4);
 	packet->solicited = flags >> 7;
-	assert_int_equal(field(cursor, 3, 0xffff00), 0xffff00);
+	/* The partition key, and BECN in a notification. */
+	key = ONE_OF(0x81) ? 0xffff40 : 0xffff00;
+	assert_int_equal(field(cursor, 3, key), key);
 	FIELD(3, packet->qpn);
 	packet->ack_req = field(cursor, 1, packet->ack_req << 7);
 	FIELD(3, packet->psn);
@@ -48,6 +50,10 @@ walk(struct cursor *cursor, struct packet *packet)
 		FIELD(4, packet->qkey);
 		FIELD(4, packet->source_qpn);
 	}
+	if (ONE_OF(0x81))
+		assert_int_equal(field(cursor, 8, 0) + field(cursor, 8, 0), 0);
+	if (ONE_OF(0xc0, 0xc1, 0xc2))
+		FIELD(4, packet->control);
 	if (ONE_OF(0x1c))
 		FIELD(4, packet->flush);
 	if (ONE_OF(0x06, 0x0a, 0x0b, 0x0c, 0x13, 0x14, 0x1c, 0x1d)) {

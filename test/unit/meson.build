@@ -4,8 +4,8 @@ rig = static_library('rig', 'frame.c', 'mad.c', 'rig.c', 'unit.c',
 captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
 
 foreach name : ['datagram', 'fairness', 'handshake', 'histogram', 'limits', 'manager', 'neighbour',
-        'paging', 'reader', 'requester', 'responder', 'server', 'shared', 'verbs', 'wheel',
-        'window', 'wire', 'without_eal']
+        'pacing', 'paging', 'reader', 'requester', 'responder', 'selective', 'server', 'shared',
+        'verbs', 'wheel', 'window', 'wire', 'without_eal']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,
         dependencies: [rove_internal, app_dep, cmocka, dependency('libpcap')])
     test(name, program, suite: 'unit', protocol: 'tap', env: test_env, timeout: 120)

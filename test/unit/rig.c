@@ -126,6 +126,7 @@ rig_setup(void **state __rte_unused)
 		.qkey = QKEY,
 		.max_rd_atomic = RD_ATOMIC,
 		.max_dest_rd_atomic = RD_ATOMIC,
+		.modes = ROVE_QP_FIXED_TIMER | ROVE_QP_NO_CONGESTION_CONTROL,
 	};
 	assert_ok(rove_device_gid(rig.device, 0, &rig.attr.av.dgid));
 	rig.qp = rig_create_qp();
@@ -183,7 +184,7 @@ rig_move(struct rove_qp *qp, enum rove_qp_state state)
 	static const uint32_t rc_masks[ROVE_QPS_ERR + 1] = {
 		[ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
 		[ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN |
-				 ROVE_QP_MIN_RNR_TIMER | ROVE_QP_MAX_DEST_RD_ATOMIC,
+				 ROVE_QP_MIN_RNR_TIMER | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES,
 		[ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
 				 ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC,
 		[ROVE_QPS_SQD] = ROVE_QP_EN_SQD_ASYNC_NOTIFY,

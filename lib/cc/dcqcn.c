@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Cuts and raises the rate. Published DCQCN has a fixed period and step, which suit only one
+ * number of senders. Here both follow the rate, so that no tuning is needed.
+ */
+
+#include "cc/dcqcn.h"
+
+#include <math.h>
+
+#define ASSUMED_MBPS 100000
+#define LEAST_MBPS 10
+#define GAIN (1.0f / 32)
+/* A period must be long enough for a packet to be marked, or its quiet would mean nothing. */
+#define SHORTEST_PERIOD_NS 55000
+#define LONGEST_PERIOD_NS 300000
+/* A little under RV_DCQCN_NOTIFY_NS, for jitter. Adapters notify far more often. */
+#define CUT_INTERVAL_NS 40000
+/* The stages at which these end. If the steps grew sooner, many senders would swing in step. */
+#define RECOVERY_STAGES 5
+#define ADDITIVE_STAGES 40
+/* The step is the geometric mean of this and the target: 4 Mb/s at 100 Mb/s, 141 at 100 Gb/s. */
+#define STEP_MBPS 0.2f
+
+static float
+line_rate(const struct rv_turn *turn)
+{
+	return rv_dcqcn_rate(turn, turn->speed_mbps ?: ASSUMED_MBPS);
+}
+
+static uint64_t
+period(const struct rv_dcqcn *dcqcn, const struct rv_turn *turn, const struct rv_rtt *rtt,
+       uint32_t mtu)
+{
+	float ticks = mtu / dcqcn->rate;
+
+	ticks = RTE_MIN(ticks, (float)rv_ticks(turn, LONGEST_PERIOD_NS));
+	return RTE_MAX(ticks, rtt->least + rv_ticks(turn, SHORTEST_PERIOD_NS));
+}
+
+static void
+raise_rate(struct rv_dcqcn *dcqcn, const struct rv_turn *turn)
+{
+	float step = sqrtf(dcqcn->target * rv_dcqcn_rate(turn, STEP_MBPS));
+
+	dcqcn->alpha *= 1 - GAIN;
+	if (++dcqcn->stage > ADDITIVE_STAGES)
+		dcqcn->target += step * (dcqcn->stage - ADDITIVE_STAGES + 1);
+	else if (dcqcn->stage > RECOVERY_STAGES)
+		dcqcn->target += step;
+	dcqcn->rate = (dcqcn->rate + dcqcn->target) / 2;
+}
+
+/* The steps grow, so the loop ends within 200 stages at any speed of Ethernet. */
+void
+rv_dcqcn_advance(struct rv_dcqcn *dcqcn, const struct rv_turn *turn, const struct rv_rtt *rtt,
+		 uint32_t mtu)
+{
+	float line = line_rate(turn);
+
+	while (dcqcn->rate > 0 && dcqcn->rate < line) {
+		uint64_t ticks = period(dcqcn, turn, rtt, mtu);
+
+		if (turn->now - dcqcn->period_start < ticks)
+			return;
+		dcqcn->period_start += ticks;
+		raise_rate(dcqcn, turn);
+	}
+	dcqcn->rate = 0;
+}
+
+bool
+rv_dcqcn_cut(struct rv_dcqcn *dcqcn, const struct rv_turn *turn, const struct rv_rtt *rtt,
+	     uint32_t mtu, float most)
+{
+	float line = line_rate(turn);
+
+	rv_dcqcn_advance(dcqcn, turn, rtt, mtu);
+	if (dcqcn->rate == 0)
+		*dcqcn = (struct rv_dcqcn){.rate = line, .alpha = 1};
+	else if (dcqcn->stage == 0 &&
+		 turn->now - dcqcn->period_start <
+			 RTE_MAX(rv_ticks(turn, CUT_INTERVAL_NS), (uint64_t)rtt->least))
+		return false;
+	dcqcn->target = most > 0 ? RTE_MIN(dcqcn->rate, most) : dcqcn->rate;
+	dcqcn->target = RTE_MAX(dcqcn->target, rv_dcqcn_rate(turn, LEAST_MBPS));
+	dcqcn->rate =
+		RTE_MAX(dcqcn->target * (1 - dcqcn->alpha / 2), rv_dcqcn_rate(turn, LEAST_MBPS));
+	dcqcn->alpha += GAIN * (1 - dcqcn->alpha);
+	dcqcn->stage = 0;
+	dcqcn->period_start = turn->now;
+	return true;
+}

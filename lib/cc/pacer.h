@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Spaces packets out. A pacer is the time at which its next packet is due. */
+#ifndef RV_CC_PACER_H
+#define RV_CC_PACER_H
+
+#include "queue/turn.h"
+
+/* A sender that wakes this late still keeps its rate. It is two slots of the timer wheel. */
+#define RV_PACER_CREDIT_NS 16000
+
+static inline void
+rv_pacer_charge(uint64_t *due, const struct rv_turn *turn, uint64_t ticks)
+{
+	uint64_t credit = RTE_MIN(rv_ticks(turn, RV_PACER_CREDIT_NS), turn->now);
+
+	*due = RTE_MAX(*due, turn->now - credit) + ticks;
+}
+
+#endif

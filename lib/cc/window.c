@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Grows and shrinks the congestion window. */
+
+#include "cc/window.h"
+
+#include <math.h>
+
+/* Enough for some thousands of senders into one port. */
+#define LEAST_WINDOW (1.0f / 64)
+#define FAST_GROWTH 1.5f
+#define SLOW_DECAY 0.875f
+/* Bursts and the peer's turns add this much delay with no congestion at all. */
+#define JITTER_NS 20000
+/* So many losses in a round trip, and a third of all packets, are not chance. */
+#define HEAVY_LOSS 8
+#define WINDOW_AFTER_TOTAL_LOSS 0.25f
+
+static float
+tolerated_delay(const struct rv_turn *turn, const struct rv_rtt *rtt)
+{
+	return RTE_MAX(rtt->least / 4, (float)rv_ticks(turn, JITTER_NS));
+}
+
+/* More than the usual is for long paths, and is kept only while it builds no queue. */
+static float
+stretch(float size, const struct rv_turn *turn, const struct rv_rtt *rtt, uint32_t sent)
+{
+	if (rv_rtt_queueing(rtt) > rtt->least)
+		return RTE_MAX(size * SLOW_DECAY, (float)RV_CC_USUAL_WINDOW);
+	if (rtt->latest - rtt->least < rtt->least / 4 && sent > size * 5 / 8 &&
+	    rtt->least > rv_ticks(turn, JITTER_NS))
+		return size * FAST_GROWTH;
+	return size;
+}
+
+/* The step shrinks with the window, as there are then many senders, but less than it does. */
+static float
+recover(float size, const struct rv_turn *turn, const struct rv_rtt *rtt)
+{
+	if (rtt->latest - rtt->least < tolerated_delay(turn, rtt) / 2)
+		return size * FAST_GROWTH;
+	return size + sqrtf(size) / 8;
+}
+
+void
+rv_cc_window_sample(struct rv_cc_window *window, const struct rv_turn *turn,
+		    const struct rv_rtt *rtt, uint32_t sent, uint32_t most)
+{
+	/* A sample that began before a cut cannot show its effect. */
+	if (turn->now - window->cut_at < rtt->latest)
+		return;
+	if (window->size < RV_CC_USUAL_WINDOW)
+		window->size = RTE_MIN(recover(window->size, turn, rtt), (float)RV_CC_USUAL_WINDOW);
+	else
+		window->size = RTE_MIN(stretch(window->size, turn, rtt, sent), (float)most);
+}
+
+static bool
+cut(struct rv_cc_window *window, const struct rv_turn *turn, float size)
+{
+	if (size >= window->size)
+		return false;
+	window->size = RTE_MAX(size, LEAST_WINDOW);
+	window->cut_at = turn->now;
+	return true;
+}
+
+bool
+rv_cc_window_lose(struct rv_cc_window *window, const struct rv_turn *turn, const struct rv_rtt *rtt,
+		  uint32_t lost, uint32_t outstanding)
+{
+	float flight = RTE_MIN((float)outstanding, window->size);
+	float tolerated = tolerated_delay(turn, rtt);
+
+	if (turn->now - window->round_start > rtt->smooth) {
+		window->round_start = turn->now;
+		window->lost = 0;
+	}
+	window->lost += lost;
+	/* A shallow buffer overflows with no delay, and a newcomer has never seen an empty one. */
+	if (window->lost >= HEAVY_LOSS && window->lost > flight / 3)
+		return cut(window, turn, RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));
+	if (rv_rtt_queueing(rtt) <= tolerated || turn->now - window->cut_at < rtt->smooth)
+		return false;
+	/* No further than would empty the queue. */
+	return cut(window, turn,
+		   window->size * RTE_MAX((rtt->least + tolerated) / rtt->recent, 0.5f));
+}

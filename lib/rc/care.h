@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of the transport that deal with loss and congestion share. All of it is cold. */
+#ifndef RV_RC_CARE_H
+#define RV_RC_CARE_H
+
+#include "cc/dcqcn.h"
+#include "rc/requester.h"
+
+/* What a QP has only while it is paced. */
+struct rv_throttle {
+	struct rv_dcqcn dcqcn;
+	uint64_t rate_due;   /* for all that it sends */
+	uint64_t window_due; /* for its requests, which pay for their responses too */
+	bool requests_turn;
+};
+
+/* A WQE of the send queue, and its first PSN. */
+struct rv_place {
+	uint32_t index, psn;
+};
+
+static inline struct rv_place
+rv_rc_oldest_place(const struct rv_rc *rc)
+{
+	return (struct rv_place){rc->qp.sq.tail, rc->req.oldest_psn};
+}
+
+/* Has the chores of a QP that has not failed looked at by then. */
+static inline void
+rv_rc_wake_at(struct rv_rc *rc, uint64_t time)
+{
+	if (rc->qp.state == ROVE_QPS_ERR)
+		return;
+	rc->wake = RTE_MIN(rc->wake, time);
+	rc->qp.deadline = RTE_MIN(rc->qp.deadline, time);
+}
+
+/* A chore that returns false is not finished, and runs again in the next turn. */
+
+/* care.c */
+void rv_rc_do_chores(struct rv_rc *rc, unsigned int budget);
+void rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet);
+bool rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word,
+			const uint8_t *payload, uint32_t len);
+/* Gives back all that the QP has from the pools, and forgets its chores. */
+void rv_rc_tidy(struct rv_rc *rc);
+/* Moves `place` to the WQE of an outstanding PSN. */
+const struct rv_send_wqe *rv_rc_seek(const struct rv_rc *rc, struct rv_place *place, uint32_t psn);
+/* Sends one packet again, and moves nothing. Returns false if the link has no room. */
+bool rv_rc_resend_one(struct rv_rc *rc, struct rv_place place, uint32_t psn);
+
+/* completer.c */
+/*
+ * Acknowledges all before `psn`, and takes the response for that, if any. Returns false if an
+ * earlier response is missing, or the QP has failed.
+ */
+bool rv_rc_take_in_order(struct rv_rc *rc, uint32_t psn, const struct rv_packet *response);
+/* It spends no retry, and does not put the user's timeout off. */
+void rv_rc_go_back_early(struct rv_rc *rc);
+/* The user's timeout or an RNR delay is over. Returns true for a timeout that counts. */
+bool rv_rc_time_out(struct rv_rc *rc);
+
+/* timer.c */
+/* Follows progress that has reached `watch`. */
+void rv_rc_observe(struct rv_rc *rc);
+/* Times the packet before `end`, which has just been sent, if a sample is wanted. */
+void rv_rc_begin_sample(struct rv_rc *rc, uint32_t end);
+void rv_rc_end_sample(struct rv_rc *rc);
+void rv_rc_cancel_sample(struct rv_rc *rc);
+/* How long a silence may last before it means loss. */
+uint64_t rv_rc_patience(const struct rv_rc *rc);
+void rv_rc_set_wait(struct rv_rc *rc);
+void rv_rc_note_loss(struct rv_rc *rc, uint32_t packets);
+bool rv_rc_send_probe(struct rv_rc *rc);
+/* Returns true if this is the first answer to the latest probe. */
+bool rv_rc_take_echo(struct rv_rc *rc, uint16_t serial);
+
+/* pace.c */
+void rv_rc_apply_window(struct rv_rc *rc);
+void rv_rc_drop_throttle(struct rv_rc *rc);
+/* If the answer is no, the QP is woken when that changes. */
+bool rv_rc_may_request(struct rv_rc *rc);
+bool rv_rc_may_reply(struct rv_rc *rc);
+void rv_rc_charge_request(struct rv_rc *rc, uint32_t payload_len, uint32_t psns);
+void rv_rc_charge_reply(struct rv_rc *rc, uint32_t payload_len);
+/* Sends the cursor's packet, and charges for it. */
+bool rv_rc_send_charged(struct rv_rc *rc);
+void rv_rc_take_notification(struct rv_rc *rc);
+
+/* gap.c */
+/* Returns false if the request is too far ahead, or there is no shelf to be had. */
+bool rv_rc_shelve(struct rv_rc *rc, const struct rv_packet *packet);
+bool rv_rc_tend_shelf(struct rv_rc *rc);
+void rv_rc_drop_shelf(struct rv_rc *rc);
+bool rv_rc_send_report(struct rv_rc *rc);
+void rv_rc_take_probe(struct rv_rc *rc, const struct rv_packet *packet);
+void rv_rc_take_recall(struct rv_rc *rc, const struct rv_packet *packet);
+
+/* recovery.c */
+/* Takes an ACK or a response beyond a missing one. Returns false if the caller must go back. */
+bool rv_rc_take_early_answer(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn);
+void rv_rc_take_report(struct rv_rc *rc, const struct rv_packet *packet);
+bool rv_rc_repair(struct rv_rc *rc, unsigned int budget);
+void rv_rc_drop_recovery(struct rv_rc *rc);
+
+#endif

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The real transport on the simulated switch.
+ *
+ * Usage: congestion test|bench|one [KEY=NUMBER]...
+ *
+ * `test` checks the cases that have targets, `bench` prints all cases, and `one` runs just the
+ * network and the traffic that the keys describe.
+ */
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "traffic.h"
+
+#define MAX_SENDERS 10000
+#define USUAL_MS 200
+
+struct trial {
+	const char *title, *settings;
+	double useful, jain; /* the targets, if any */
+};
+
+#define LONG_PATH "senders=1 round_trip_us=1000 loss=0.001"
+
+static const struct trial trials[] = {
+	{"2 senders", "senders=2", 0.9, 0.95},
+	{"64 senders", "senders=64", 0.9, 0.95},
+	{"  as READs", "senders=64 reads=1", 0, 0},
+	{"  with go-back-N", "senders=64 selective=0", 0, 0},
+	{"  with all three modes off", "senders=64 selective=0 probe=0 cc=0", 0, 0},
+	{"1,000 senders", "senders=1000", 0.9, 0.95},
+	{"64 senders, no marking", "senders=64 marking=0", 0.8, 0},
+	{"  as READs", "senders=64 marking=0 reads=1", 0, 0},
+	{"  with go-back-N", "senders=64 marking=0 selective=0", 0, 0},
+	{"  with no congestion control", "senders=64 marking=0 cc=0", 0, 0},
+	{"1 sender, 1 ms, 0.1% loss", LONG_PATH, 0.8, 0},
+	{"  as READs", LONG_PATH " reads=1", 0, 0},
+	{"  with go-back-N", LONG_PATH " selective=0", 0, 0},
+};
+
+static const struct traffic usual = {
+	.fabric = {.gbps = 100,
+		   .round_trip_us = 10,
+		   .buffer_kib = 2048,
+		   .mark_from_kib = 100,
+		   .mark_to_kib = 400,
+		   .mark_most = 0.2,
+		   .marking = 1},
+	.senders = 64,
+	.ms = USUAL_MS,
+	.seed = 1,
+	.selective = 1,
+	.probe = 1,
+	.cc = 1,
+};
+
+#define KEY(name, least, most)                                     \
+	{                                                          \
+#name, offsetof(struct traffic, name), least, most \
+	}
+#define FABRIC_KEY(name, least, most)                                     \
+	{                                                                 \
+#name, offsetof(struct traffic, fabric.name), least, most \
+	}
+
+static const struct key {
+	const char *name;
+	size_t offset;
+	double least, most;
+} keys[] = {
+	KEY(senders, 1, MAX_SENDERS),
+	KEY(ms, 1, 1e5),
+	KEY(seed, 0, 1e15),
+	KEY(reads, 0, 1),
+	KEY(selective, 0, 1),
+	KEY(probe, 0, 1),
+	KEY(cc, 0, 1),
+	FABRIC_KEY(gbps, 0.1, 1600),
+	FABRIC_KEY(round_trip_us, 1, 1e5),
+	FABRIC_KEY(buffer_kib, 8, 1e7),
+	FABRIC_KEY(mark_from_kib, 0, 1e7),
+	FABRIC_KEY(mark_to_kib, 0, 1e7),
+	FABRIC_KEY(mark_most, 0, 1),
+	FABRIC_KEY(marking, 0, 1),
+	FABRIC_KEY(loss, 0, 0.5),
+};
+
+static __attribute__((noreturn)) void
+usage(void)
+{
+	fputs("usage: congestion test|bench|one [KEY=NUMBER]...\n", stderr);
+	for (const struct key *key = keys; key < keys + RTE_DIM(keys); key++)
+		fprintf(stderr, "  %-14s %g, or from %g to %g\n", key->name,
+			*(const double *)((const char *)&usual + key->offset), key->least,
+			key->most);
+	exit(2);
+}
+
+static void
+apply(struct traffic *traffic, const char *text)
+{
+	for (char *end; *(text += strspn(text, " ")) != '\0'; text = end) {
+		size_t len = strcspn(text, "=");
+		const struct key *key = keys;
+		double value;
+
+		while (key < keys + RTE_DIM(keys) &&
+		       (strlen(key->name) != len || strncmp(key->name, text, len) != 0))
+			key++;
+		if (key == keys + RTE_DIM(keys) || text[len] != '=')
+			usage();
+		value = strtod(text + len + 1, &end);
+		if (end == text + len + 1 || !(value >= key->least && value <= key->most))
+			usage();
+		*(double *)((char *)traffic + key->offset) = value;
+	}
+}
+
+/* A run that is cut short is all start, and only has to get going with no failure. */
+static bool
+meets(const struct trial *trial, const struct traffic *traffic, struct outcome outcome)
+{
+	if (traffic->ms < USUAL_MS)
+		return outcome.failed == 0 && outcome.useful > 0.1;
+	return outcome.failed == 0 && outcome.useful >= trial->useful &&
+	       outcome.jain >= trial->jain;
+}
+
+static void
+print(struct outcome outcome)
+{
+	printf("%5.1f%% useful, fairness %.3f, %4.1f%% dropped, queue %4.0f KiB, %u failed",
+	       100 * outcome.useful, outcome.jain, 100 * outcome.dropped, outcome.queue_kib,
+	       outcome.failed);
+}
+
+/* Returns false if a target is missed. */
+static bool
+run(const struct traffic *base, bool tap)
+{
+	unsigned int count = 0;
+	bool all = true;
+
+	for (const struct trial *trial = trials; trial < trials + RTE_DIM(trials); trial++) {
+		struct traffic traffic = *base;
+		struct outcome outcome;
+		bool met;
+
+		if (tap && trial->useful == 0)
+			continue;
+		apply(&traffic, trial->settings);
+		outcome = traffic_run(&traffic);
+		met = trial->useful == 0 || meets(trial, &traffic, outcome);
+		all &= met;
+		if (tap)
+			printf("%sok %u - %s\n# ", met ? "" : "not ", ++count, trial->title);
+		else
+			printf("  %-29s", trial->title);
+		print(outcome);
+		if (trial->useful > 0)
+			printf("; at least %.0f%%", 100 * trial->useful);
+		if (trial->jain > 0)
+			printf(" and %.2f", trial->jain);
+		puts(trial->useful == 0 ? "" : met ? ": met" : ": MISSED");
+		fflush(stdout);
+	}
+	if (tap)
+		printf("1..%u\n", count);
+	return all;
+}
+
+int
+main(int argc, char **argv)
+{
+	const char *command = argc > 1 ? argv[1] : "";
+	struct traffic traffic = usual;
+	const struct fabric_attr *fabric = &traffic.fabric;
+
+	for (int i = 2; i < argc; i++)
+		apply(&traffic, argv[i]);
+	if (strcmp(command, "test") == 0)
+		return !run(&traffic, true);
+	if (strcmp(command, "one") == 0) {
+		print(traffic_run(&traffic));
+		puts(", simulated");
+		return 0;
+	}
+	if (strcmp(command, "bench") != 0)
+		usage();
+	printf("SIMULATED: %g ms into one port of %g Gb/s, with a %g us round trip, a %g KiB buffer, and marking from %g to %g KiB\n",
+	       traffic.ms, fabric->gbps, fabric->round_trip_us, fabric->buffer_kib,
+	       fabric->mark_from_kib, fabric->mark_to_kib);
+	run(&traffic, false);
+	return 0;
+}

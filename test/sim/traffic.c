@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Connects the senders, keeps their queues full, and measures what arrives. */
+
+#include "traffic.h"
+
+#include <stdlib.h>
+
+#include "dice.h"
+
+#define MESSAGE 65536
+#define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
+/* Between them, the senders have enough posted for the longest window. */
+#define ALL_POSTED 1024u
+#define LEAST_POSTED 16u
+
+struct program {
+	struct rove_pd *pd;
+	struct rove_cq *cq;
+	struct rove_mr *mr;
+	struct flow *flows; /* that it posts to */
+	unsigned int flow_count;
+	bool started;
+};
+
+struct flow {
+	struct rove_qp *requester, *responder;
+	struct rove_sge sge;
+	struct rove_send_wr wr;
+};
+
+static uint8_t source[MESSAGE], sink[MESSAGE];
+
+static void
+keep_posted(struct station *station)
+{
+	struct program *program = station->program;
+	struct rove_wc wc;
+
+	for (unsigned int i = 0; !program->started && i < program->flow_count; i++)
+		while (rove_qp_send_room(program->flows[i].requester) > 0)
+			MUST(rove_post_send(program->flows[i].requester, &program->flows[i].wr, 1));
+	program->started = true;
+	while (rove_cq_poll(program->cq, &wc, 1) == 1) {
+		struct flow *flow = &program->flows[wc.wr_id];
+
+		if (wc.status == ROVE_WC_SUCCESS)
+			MUST(rove_post_send(flow->requester, &flow->wr, 1));
+	}
+}
+
+static void
+start_program(struct station *station, struct program *program, uint8_t *memory, uint32_t cqe)
+{
+	struct rove_mr_attr mr = {sizeof(mr), memory, MESSAGE, .access = RIGHTS};
+	struct rove_cq_attr cq = {sizeof(cq), .cqe = cqe};
+
+	station->program = program;
+	MUST(rove_pd_create(station->device, &program->pd));
+	MUST(rove_cq_create(station->device, &cq, &program->cq));
+	MUST(rove_mr_register(program->pd, &mr, &program->mr));
+}
+
+static struct rove_qp *
+create_qp(const struct program *program, uint32_t depth)
+{
+	struct rove_qp_init_attr init = {sizeof(init),	       program->cq,	 program->cq,
+					 .max_send_wr = depth, .max_recv_wr = 1, .max_send_sge = 1};
+	struct rove_qp *qp;
+
+	MUST(rove_qp_create(program->pd, &init, &qp));
+	return qp;
+}
+
+static void
+connect_flow(const struct traffic *traffic, struct flow *flow, struct station *from,
+	     struct station *to, uint32_t depth)
+{
+	struct program *ours = from->program, *theirs = to->program;
+	struct rove_qp_attr attr = {
+		.size = sizeof(attr),
+		.access_flags = RIGHTS,
+		.path_mtu = RV_MAX_MTU,
+		.timeout = 14,
+		.retry_cnt = 7,
+		.max_rd_atomic = RV_MAX_RD_ATOMIC,
+		.max_dest_rd_atomic = RV_MAX_RD_ATOMIC,
+		.modes = (traffic->selective != 0 ? ROVE_QP_SELECTIVE_RECOVERY : 0) |
+			 (traffic->probe != 0 ? 0 : ROVE_QP_FIXED_TIMER) |
+			 (traffic->cc != 0 ? 0 : ROVE_QP_NO_CONGESTION_CONTROL),
+	};
+
+	flow->requester = create_qp(ours, depth);
+	flow->responder = create_qp(theirs, 1);
+	attr.av.dgid = to->gids[0];
+	attr.dest_qp_num = rove_qp_num(flow->responder);
+	plug_connect(flow->requester, attr);
+	attr.av.dgid = from->gids[0];
+	attr.dest_qp_num = rove_qp_num(flow->requester);
+	plug_connect(flow->responder, attr);
+
+	flow->sge = (struct rove_sge){(uintptr_t)(traffic->reads != 0 ? sink : source), MESSAGE,
+				      rove_mr_lkey(ours->mr)};
+	ours->flows = ours->flows ?: flow;
+	flow->wr = (struct rove_send_wr){
+		.wr_id = ours->flow_count++,
+		.sg_list = &flow->sge,
+		.num_sge = 1,
+		.opcode = traffic->reads != 0 ? ROVE_WR_RDMA_READ : ROVE_WR_RDMA_WRITE,
+		.flags = ROVE_SEND_SIGNALED,
+		.remote_addr = (uintptr_t)(traffic->reads != 0 ? source : sink),
+		.rkey = rove_mr_rkey(theirs->mr),
+	};
+}
+
+/* Each PSN is a full packet, and they start at 0. What waits behind a gap does not count. */
+static struct outcome
+measure(const struct traffic *traffic, const struct fabric *fabric, const struct flow *flows)
+{
+	struct outcome outcome = {
+		.dropped = (double)fabric->overflows / fabric->frames,
+		.queue_kib = fabric->queued_bytes / fabric->frames / 1024,
+	};
+	double sum = 0, squares = 0;
+
+	for (const struct flow *flow = flows; flow < flows + fabric->count - 1; flow++) {
+		double packets = traffic->reads != 0 ? flow->requester->rc.req.unacked :
+						       flow->responder->rc.resp.expected;
+
+		sum += packets;
+		squares += packets * packets;
+		outcome.failed += rove_qp_error(flow->requester) != NULL ||
+				  rove_qp_error(flow->responder) != NULL;
+	}
+	if (sum >= traffic->senders * MESSAGE / RV_MAX_MTU && memcmp(source, sink, MESSAGE) != 0)
+		dice_fail("the receiver does not have what was sent");
+	outcome.useful = sum * RV_MAX_MTU * 8 / (traffic->ms * 1e6 * traffic->fabric.gbps);
+	outcome.jain = sum * sum / (traffic->senders * squares);
+	return outcome;
+}
+
+static void
+take_down(struct fabric *fabric, struct program *programs, struct flow *flows)
+{
+	for (unsigned int i = 0; i < fabric->count - 1; i++) {
+		MUST(rove_qp_destroy(flows[i].requester));
+		MUST(rove_qp_destroy(flows[i].responder));
+	}
+	for (unsigned int i = 0; i < fabric->count; i++) {
+		MUST(rove_mr_deregister(programs[i].mr));
+		MUST(rove_cq_destroy(programs[i].cq));
+		MUST(rove_pd_destroy(programs[i].pd));
+	}
+	fabric_destroy(fabric);
+	free(programs);
+	free(flows);
+}
+
+struct outcome
+traffic_run(const struct traffic *traffic)
+{
+	unsigned int senders = traffic->senders,
+		     depth = RTE_MAX(ALL_POSTED / senders, LEAST_POSTED);
+	struct program *programs = calloc(senders + 1, sizeof(*programs));
+	struct flow *flows = calloc(senders, sizeof(*flows));
+	struct station *receiver;
+	struct outcome outcome;
+	struct fabric fabric;
+
+	if (programs == NULL || flows == NULL)
+		dice_fail("out of memory");
+	dice_seed(traffic->seed);
+	dice_fill(source, sizeof(source));
+	memset(sink, 0, sizeof(sink));
+	fabric_create(&fabric, &traffic->fabric, senders + 1);
+	receiver = &fabric.stations[senders];
+	start_program(receiver, &programs[senders], sink, senders * depth);
+	for (unsigned int i = 0; i < senders; i++) {
+		struct station *sender = &fabric.stations[i];
+		bool reads = traffic->reads != 0;
+
+		start_program(sender, &programs[i], source, depth);
+		connect_flow(traffic, &flows[i], reads ? receiver : sender,
+			     reads ? sender : receiver, depth);
+	}
+	/* The neighbours are resolved before the time counts. */
+	fabric_run(&fabric, 1e6 + 4e3 * traffic->fabric.round_trip_us);
+	fabric.after_turn = keep_posted;
+	fabric_run(&fabric, traffic->ms * 1e6);
+	outcome = measure(traffic, &fabric, flows);
+	take_down(&fabric, programs, flows);
+	return outcome;
+}

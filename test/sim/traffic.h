@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Senders that all start at once, and move 64 KiB messages into one receiver as fast as they may.
+ */
+#ifndef RV_TEST_SIM_TRAFFIC_H
+#define RV_TEST_SIM_TRAFFIC_H
+
+#include "fabric.h"
+
+/* All are numbers, so that a command line can set any. */
+struct traffic {
+	struct fabric_attr fabric;
+	double senders, ms, seed;
+	double reads; /* the receiver fetches the data */
+	double selective, probe, cc;
+};
+
+struct outcome {
+	double useful; /* the share of the link that carried payload which was then delivered */
+	double jain;
+	double dropped;	  /* of the frames with data, by the full buffer */
+	double queue_kib; /* that they found there, on average */
+	unsigned int failed;
+};
+
+struct outcome traffic_run(const struct traffic *traffic);
+
+#endif

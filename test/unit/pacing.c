@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The adaptive timer, and congestion control. */
+
+#include "rig.h"
+
+#define MS (1000 * US)
+#define LONG_TIMEOUT 14
+#define LONG_TIMEOUT_NS (UINT64_C(4096) << LONG_TIMEOUT)
+/* With its headers, preamble and gap. */
+#define PACKET_BITS (8 * (MTU + 82))
+
+static uint32_t next_psn;
+
+static void
+reconnect(uint32_t modes)
+{
+	rig.attr.modes = modes;
+	rig.attr.timeout = LONG_TIMEOUT;
+	rig_connect(rig.qp, PEER_QPN);
+	next_psn = 0;
+}
+
+static struct rove_qp_attr
+query(void)
+{
+	struct rove_qp_attr attr = {.size = sizeof(attr)};
+
+	assert_ok(rove_qp_query(rig.qp, &attr));
+	return attr;
+}
+
+static void
+exchange(unsigned int count, uint64_t round_trip)
+{
+	while (count-- > 0) {
+		POST(0, ROVE_WR_SEND);
+		rig.now += round_trip;
+		GIVE_ANSWER(RV_ACK, next_psn++);
+		expect_completion(0, ROVE_WC_SUCCESS);
+	}
+	forget_sent();
+}
+
+static uint64_t
+time_until_sent(void)
+{
+	uint64_t start = rig.now;
+
+	while (sent() == 0 && rig.now - start < 2 * LONG_TIMEOUT_NS)
+		pass_time(5 * US);
+	return rig.now - start;
+}
+
+static void
+give_marked(struct packet packet)
+{
+	struct frame frame;
+
+	make_frame(&frame, packet);
+	frame.data[FRAME_IP + 1] = 3;
+	frame_seal(&frame);
+	queue_frame(&frame);
+	settle();
+}
+
+RIG_TEST(the_probe_follows_the_round_trip)
+{
+	for (uint64_t round_trip = 200 * US; round_trip < 10 * MS; round_trip *= 5) {
+		reconnect(ROVE_QP_SELECTIVE_RECOVERY);
+		exchange(20, round_trip);
+		assert_int_equal(query().round_trip_ns, round_trip);
+		POST(1, ROVE_WR_SEND);
+		forget_sent();
+		assert_in_range(time_until_sent(), round_trip, 3 * round_trip);
+		GIVE(RV_REPORT, .psn = 20, .control = expect(RV_PROBE, 21).control);
+		expect(RV_SEND_ONLY, 20);
+	}
+}
+
+RIG_TEST(a_standard_peer_is_probed_with_the_last_packet_and_then_the_first)
+{
+	reconnect(0);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 3 * MTU)));
+	forget_sent();
+	assert_true(time_until_sent() < LONG_TIMEOUT_NS / 4);
+	expect(RV_SEND_LAST, 2);
+	time_until_sent();
+	assert_true(expect(RV_SEND_FIRST, 0).ack_req);
+	expect_silence();
+}
+
+RIG_TEST(probes_neither_spend_retries_nor_put_the_failure_off)
+{
+	for (uint32_t modes = 0; modes <= ROVE_QP_SELECTIVE_RECOVERY; modes++) {
+		uint64_t start = rig.now, probes = COUNTER(PROBES);
+
+		reconnect(modes);
+		POST(1, ROVE_WR_SEND);
+		while (rove_qp_error(rig.qp) == NULL && rig.now - start < 10 * LONG_TIMEOUT_NS)
+			pass_time(50 * US);
+		assert_in_range(rig.now - start, 4 * LONG_TIMEOUT_NS, 4 * LONG_TIMEOUT_NS + MS);
+		assert_in_range(COUNTER(PROBES) - probes, 2, 12);
+		expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
+	}
+}
+
+RIG_TEST(a_nak_that_a_probe_draws_spends_no_retry)
+{
+	rig.attr.retry_cnt = 0;
+	reconnect(0);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 2 * MTU)));
+	forget_sent();
+	time_until_sent();
+	expect(RV_SEND_LAST, 1);
+	GIVE_ANSWER(RV_NAK_SEQUENCE, 0);
+	expect(RV_SEND_FIRST, 0);
+	expect_no_completion();
+}
+
+RIG_TEST(packets_are_ecn_capable_unless_congestion_control_is_off)
+{
+	rig.attr.av.traffic_class = 0x68;
+	for (int off = 0; off < 2; off++) {
+		reconnect(off ? ROVE_QP_NO_CONGESTION_CONTROL : 0);
+		POST(1, ROVE_WR_SEND);
+		assert_int_equal(take_sent()->data[FRAME_IP + 1], off ? 0x68 : 0x6a);
+		assert_int_equal(query().av.traffic_class, 0x68);
+	}
+	give_marked((struct packet){.opcode = RV_WRITE_ONLY});
+	GIVE(RV_CNP);
+	expect_silence();
+	assert_int_equal(query().rate_limit_mbps, 0);
+}
+
+RIG_TEST(marks_draw_one_notification_in_50_us)
+{
+	reconnect(0);
+	for (uint32_t psn = 0; psn < 20; psn++) {
+		give_marked((struct packet){.opcode = RV_WRITE_ONLY, .psn = psn});
+		pass_time(10 * US);
+	}
+	assert_int_equal(sent(), 4);
+	assert_int_equal(expect(RV_CNP, -FIRST_PSN).qpn, PEER_QPN);
+}
+
+/* Answers all that is sent for a time, and returns the rate in Mb/s. */
+static uint64_t
+measure_mbps(uint64_t time)
+{
+	uint64_t packets = 0;
+
+	for (uint64_t end = rig.now + time; rig.now < end; pass_time(US)) {
+		packets += sent();
+		next_psn += sent();
+		forget_sent();
+		QUEUE(RV_ACKNOWLEDGE, .syndrome = RV_ACK, .psn = next_psn - 1);
+	}
+	return packets * PACKET_BITS * US / time;
+}
+
+RIG_TEST(a_notification_halves_the_ports_speed_and_the_sender_keeps_to_that)
+{
+	rig.device->worker.turn.speed_mbps = 10000;
+	reconnect(0);
+	pass_time(MS);
+	GIVE(RV_CNP);
+	assert_int_equal(query().rate_limit_mbps, 5000);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, MEMORY_SIZE)));
+	measure_mbps(10 * US);
+	assert_in_range(measure_mbps(40 * US), 4500, 5500);
+	/* Fast recovery halves what is left. */
+	measure_mbps(20 * US);
+	assert_int_equal(query().rate_limit_mbps, 7500);
+	rig.device->worker.turn.speed_mbps = 1000;
+	pass_time(60 * US);
+	GIVE(RV_CNP);
+	assert_int_equal(query().rate_limit_mbps, 500);
+}
+
+RIG_TEST(the_limit_is_lifted_once_notifications_end)
+{
+	reconnect(0);
+	GIVE(RV_CNP);
+	pass_time(MS);
+	POST(1, ROVE_WR_SEND);
+	assert_int_equal(query().rate_limit_mbps, 0);
+	assert_int_equal(rig.device->worker.turn.pools[RV_POOL_THROTTLES].used, 0);
+}
+
+RIG_TEST(a_flood_of_notifications_only_slows_its_own_qp)
+{
+	struct rove_qp *other = rig_create_qp();
+
+	reconnect(0);
+	rig_connect(other, PEER_QPN + 1);
+	for (int i = 0; i < 10000; i++) {
+		rig.now += US;
+		GIVE(RV_CNP);
+	}
+	assert_int_equal(COUNTER(RATE_CUTS), 10000 / 40);
+	assert_int_equal(query().rate_limit_mbps, 10);
+
+	GIVE(RV_READ_REQUEST, TO(0, 20 * MTU));
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 20 * MTU)));
+	expect(RV_READ_RESPONSE_FIRST, 0);
+	expect(RV_SEND_FIRST, 0);
+	expect_silence();
+	assert_false(rv_worker_is_busy(&rig.device->worker));
+	assert_ok(TRY_SEND(other, .opcode = ROVE_WR_SEND, LIST(SGE(0, 20 * MTU))));
+	assert_int_equal(sent(), 20);
+	forget_sent();
+	assert_in_range(time_until_sent(), 400 * US, 600 * US);
+	expect(RV_READ_RESPONSE_MIDDLE, 1);
+}
+
+static uint32_t
+window_after_loss(uint64_t round_trip)
+{
+	reconnect(ROVE_QP_FIXED_TIMER);
+	exchange(4, 50 * US);
+	exchange(4, round_trip);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 2 * MTU)));
+	GIVE_ANSWER(RV_NAK_SEQUENCE, next_psn);
+	return query().window_bytes / MTU;
+}
+
+RIG_TEST(the_window_backs_off_only_if_loss_comes_with_delay)
+{
+	assert_int_equal(window_after_loss(60 * US), RV_RC_WINDOW);
+	assert_int_equal(window_after_loss(200 * US), RV_RC_WINDOW / 2);
+}

@@ -58,7 +58,8 @@ struct rove_wc {
 	uint8_t opcode; /**< enum rove_wc_opcode */
 	uint16_t flags; /**< A set of enum rove_wc_flags. */
 	uint32_t src_qp;
-	uint32_t reserved;
+	uint8_t ip_version; /**< Of a datagram: 4 or 6. */
+	uint8_t reserved[3];
 	/** The SEND that a QP with an `mbuf_pool` has received, for the program to free; else NULL.
 	 */
 	struct rte_mbuf *mbuf;

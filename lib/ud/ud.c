@@ -199,6 +199,7 @@ rv_ud_receive(struct rv_ud *ud, const struct rv_packet *packet)
 		return RV_RX_PACKETS;
 	}
 	wc->src_qp = rv_ud_source_qpn(packet);
+	wc->ip_version = packet->ipv6 ? 6 : 4;
 	wc->flags = ROVE_WC_GRH;
 	if (packet->flags & RV_OP_IMM) {
 		wc->flags |= ROVE_WC_WITH_IMM;

@@ -8,6 +8,8 @@
 #include "objects.h"
 
 #define BURST 32
+#define KIND_UDP_IPV6 0x9
+#define KIND_UDP_IPV4 0xa
 #define NS_PER_SECOND 1000000000
 
 static uint64_t
@@ -49,6 +51,15 @@ take(struct vb_cq *cq, struct rove_wc *wc, unsigned int max, bool run)
 	return count;
 }
 
+/* RoCE has no SL. ConnectX puts the kind of a datagram there, and UCX drops those without it. */
+static inline uint8_t
+sl_of(const struct rove_wc *wc)
+{
+	if (!(wc->flags & ROVE_WC_GRH))
+		return 0;
+	return wc->ip_version == 4 ? KIND_UDP_IPV4 : KIND_UDP_IPV6;
+}
+
 static inline void
 translate(struct vb_cq *cq, const struct rove_wc *from, struct ibv_wc *to)
 {
@@ -63,6 +74,7 @@ translate(struct vb_cq *cq, const struct rove_wc *from, struct ibv_wc *to)
 		.qp_num = from->qp_num,
 		.src_qp = from->src_qp,
 		.wc_flags = from->flags,
+		.sl = sl_of(from),
 	};
 }
 
@@ -151,6 +163,12 @@ READER(qp_num, uint32_t, qp_num)
 READER(src_qp, uint32_t, src_qp)
 READER(wc_flags, unsigned int, flags)
 
+static uint8_t
+read_sl(struct ibv_cq_ex *ex)
+{
+	return sl_of(&cq_of(ex)->current);
+}
+
 /* For the members that RoCE does not have. */
 static uint32_t
 read_zero_word(struct ibv_cq_ex *ex __rte_unused)
@@ -194,7 +212,7 @@ vb_poll_ops(struct ibv_cq_ex *ex)
 	ex->read_src_qp = read_src_qp;
 	ex->read_wc_flags = read_wc_flags;
 	ex->read_slid = read_zero_word;
-	ex->read_sl = read_zero_byte;
+	ex->read_sl = read_sl;
 	ex->read_dlid_path_bits = read_zero_byte;
 	ex->read_completion_ts = read_timestamp;
 	ex->read_completion_wallclock_ns = read_wallclock;

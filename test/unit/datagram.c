@@ -53,6 +53,7 @@ UD_TEST(a_datagram_lands_after_its_ip_header)
 	GIVE(RV_UD_SEND_ONLY, .qkey = QKEY, .source_qpn = PEER_QPN, .len = 61);
 	wc = expect_completion(1, ROVE_WC_SUCCESS);
 	assert_true(wc.byte_len == 40 + 61 && wc.src_qp == PEER_QPN && wc.flags == ROVE_WC_GRH);
+	assert_int_equal(wc.ip_version, 4);
 	assert_memory_equal(rig.memory, zeros, 20);
 	assert_int_equal(rig.memory[20], 0x45);
 	assert_memory_equal(rig.memory + 40, rig.pattern, 61);

@@ -106,6 +106,36 @@ def distance():
     return float(output([str(BUILD / "test/bench/distance"), *map(str, CPUS)]))
 
 
+def perftest(test, size, iterations):
+    """Under rove run, on shm."""
+    port = free_port()
+    command = [ROVE, "run", "-d", SHM, test, "-F", "-s", size, "-n", iterations, "-p", port]
+    latency = test.endswith("_lat")
+    if not latency:
+        command += ["--report_gbits", "--noPeak"]
+    with serving(on(CPUS[1:], *command)):
+        await_listener(LOCAL, port)
+        text = output(on(CPUS[:1], *command, LOCAL.address))
+    row = list(map(float, re.search(rf"^ *{size}\s+{iterations}\s.*", text, re.M)[0].split()))
+    return {"p50_ns": row[4] * 1000} if latency else {"gbit_per_s": row[3]}
+
+
+def idle_share(seconds):
+    """The share of a core that a server with a QP takes while it waits for its client."""
+    def used():
+        return sum(int((task / "schedstat").read_text().split()[0])
+                   for task in Path(f"/proc/{server.pid}/task").iterdir())
+
+    port = free_port()
+    with serving(on(CPUS, ROVE, "run", "-d", SHM, "ibv_rc_pingpong", "-p", port)) as server:
+        await_listener(LOCAL, port)
+        before = used()
+        time.sleep(seconds)
+        share = (used() - before) / 1e9 / seconds
+        server.terminate()
+    return share
+
+
 def bare(*arguments):
     return json.loads(output(on(CPUS, BUILD / "test/bench/bare", *arguments)))
 

@@ -30,3 +30,6 @@ if build_drivers
     subdir('adapter')
 endif
 subdir('observe')
+if build_verbs
+    subdir('verbs')
+endif

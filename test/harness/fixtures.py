@@ -39,9 +39,10 @@ def public_rove():
     """A copy of the command that any user can run, wherever the checkout is."""
     with tempfile.TemporaryDirectory(prefix="rove-", dir="/tmp") as name:
         top = Path(name)
-        for file in (ROVE, *BUILD.glob("lib/librove.so.?")):
+        for file in (ROVE, *BUILD.glob("lib/librove.so.?"), *BUILD.glob("lib/verbs/*.so"),
+                     *BUILD.glob("lib/verbs/bin/rdma")):
             copy = top / file.relative_to(BUILD)
-            copy.parent.mkdir(exist_ok=True)
+            copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy)
         for path in (top, *top.rglob("*")):
             path.chmod(0o755)

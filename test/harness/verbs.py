@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Runs programs under rove run, and reads what they and it say."""
+
+import re
+import subprocess
+import time
+from collections import Counter
+from contextlib import suppress
+from functools import cache
+
+from .host import BUILD, ROVE
+
+LIBRARY = BUILD / "lib/verbs/librove-verbs.so"
+COUNTERS = re.compile(r"rove run: counters of process \d+:(.*)\n")
+PERFTESTS = [f"ib_{operation}_{kind}" for operation in ("send", "write", "read", "atomic")
+             for kind in ("lat", "bw")]
+
+
+@cache
+def sanitizer():
+    """ASan's runtime has to come first, also in programs that were built without it."""
+    found = re.search(r"/\S*libasan\S*", subprocess.check_output(["ldd", LIBRARY], text=True))
+    return ["env", f"LD_PRELOAD={found[0]}", "ASAN_OPTIONS=detect_leaks=0"] if found else []
+
+
+def rove_run(*arguments, rove=ROVE):
+    return [*sanitizer(), rove, "run", *arguments]
+
+
+def counters(result):
+    """One Counter for each process that --counters has reported on."""
+    return [Counter({name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", line)})
+            for line in COUNTERS.findall(result.err)]
+
+
+def notices(result):
+    return re.findall(r"^rove run: (.*)", COUNTERS.sub("", result.err), re.M)
+
+
+def wait_asleep(process):
+    """A listener of rdma_cm has no socket to look for, but it sleeps once it listens."""
+    def threads():
+        with suppress(OSError):
+            return [re.findall(r"^(?:Name|State|voluntary_ctxt_switches):\s*(\S+)",
+                               status.read_text(), re.M)
+                    for status in process.proc.glob("task/*/status")]
+        return []
+
+    def asleep():
+        before = threads()
+        time.sleep(0.01)
+        return (any(name == "rove-progress" for name, _, _ in before) and
+                all(state == "S" for _, state, _ in before) and threads() == before)
+
+    return process.wait_for(asleep, "it to wait for a client")
+
+
+def perftest_row(result, size, iterations):
+    """The figures of perftest's one line of results."""
+    row = re.search(rf"^ *{size}\s+{iterations}\s.*", result.out, re.M)
+    assert row, result.out
+    return [float(word) for word in row[0].split()]

@@ -135,6 +135,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'rc/shelf.c',
     'rc/state.c',
     'rc/timer.c',
+    'rc/train.c',
     'ud/ud.c',
     'wire/opcode.c',
     'wire/path.c',

@@ -31,8 +31,11 @@ static inline void
 prefetch_ahead(const struct rv_frame *frame, const struct rv_frame *end)
 {
 	if (end - frame > PREFETCH_AHEAD) {
-		rte_prefetch0(frame[PREFETCH_AHEAD].data);
-		rte_prefetch0(frame[PREFETCH_AHEAD].data + RTE_CACHE_LINE_SIZE);
+		const struct rv_frame *later = frame + PREFETCH_AHEAD;
+
+		rte_prefetch0(later->data);
+		rte_prefetch0(later->data + RTE_CACHE_LINE_SIZE);
+		rte_prefetch0(later->data + later->len - 1);
 	}
 }
 

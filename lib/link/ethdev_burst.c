@@ -45,6 +45,7 @@ describe_received(struct rv_ethdev *ethdev, struct rv_frame *frames, unsigned in
 	for (struct rte_mbuf **mbuf = ethdev->rx; mbuf < ethdev->rx + count; mbuf++) {
 		rte_prefetch0(likely_data(*mbuf));
 		rte_prefetch0(likely_data(*mbuf) + RTE_CACHE_LINE_SIZE);
+		rte_prefetch0(likely_data(*mbuf) + (*mbuf)->data_len - 1);
 		/* Some ports strip the tag without being asked. */
 		if (unlikely((*mbuf)->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED))
 			rte_vlan_insert(mbuf);

@@ -33,17 +33,33 @@ rv_grant_covers(const struct rv_grant *grant, uint64_t addr, uint64_t length)
 	return offset <= grant->length && length <= grant->length - offset;
 }
 
-/* The range's memory, if it is of the usual kind and granted in `pd`; else NULL. */
+static inline uint8_t *
+rv_grant_memory(const struct rv_grant *grant, uint64_t addr)
+{
+	return (uint8_t *)(grant->base + (addr - grant->iova));
+}
+
+/* What a key stands for, if that is memory of the usual kind, granted so in `pd`; else NULL. */
+static __rte_always_inline const struct rv_grant *
+rv_direct_grant(const struct rove_pd *pd, uint32_t key, uint32_t access)
+{
+	const struct rv_grant *grant = rv_grant_at(pd, key);
+
+	if (unlikely(grant == NULL || grant->key != key || grant->pd != pd ||
+		     !(grant->direct & access)))
+		return NULL;
+	return grant;
+}
+
+/* The range's memory, on the same terms. */
 static __rte_always_inline uint8_t *
 rv_direct(const struct rove_pd *pd, struct rv_range range)
 {
-	const struct rv_grant *grant = rv_grant_at(pd, range.key);
+	const struct rv_grant *grant = rv_direct_grant(pd, range.key, range.access);
 
-	if (unlikely(grant == NULL || grant->key != range.key || grant->pd != pd ||
-		     !(grant->direct & range.access) ||
-		     !rv_grant_covers(grant, range.addr, range.length)))
+	if (unlikely(grant == NULL || !rv_grant_covers(grant, range.addr, range.length)))
 		return NULL;
-	return (uint8_t *)(grant->base + (range.addr - grant->iova));
+	return rv_grant_memory(grant, range.addr);
 }
 
 /* These serve every kind of memory, to the QP whose windows are `owner`. Each may fail. */

@@ -94,14 +94,18 @@ rv_turn_reserve_in(struct rv_turn *turn, struct rv_outbox *outbox, uint32_t qpn,
 	return frame;
 }
 
+static inline struct rv_outbox *
+rv_turn_outbox(const struct rv_turn *turn, const struct rv_path *path, uint32_t qpn)
+{
+	return qpn >> RV_SLOT_SHIFT == path->own_slot ? turn->loopback : turn->outbox;
+}
+
 /* Room for a packet on a path, or NULL. */
 static __rte_always_inline uint8_t *
 rv_turn_reserve(struct rv_turn *turn, const struct rv_path *path, const struct rv_head *head)
 {
-	struct rv_outbox *outbox =
-		head->qpn >> RV_SLOT_SHIFT == path->own_slot ? turn->loopback : turn->outbox;
-
-	return rv_turn_reserve_in(turn, outbox, head->qpn, rv_frame_len(path, head));
+	return rv_turn_reserve_in(turn, rv_turn_outbox(turn, path, head->qpn), head->qpn,
+				  rv_frame_len(path, head));
 }
 
 /* The same for the headers of a packet whose payload is lent to the port. */

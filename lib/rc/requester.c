@@ -53,13 +53,11 @@ step_cursor(struct rv_rc *rc, uint32_t psns, bool last)
 static __rte_always_inline bool
 wants_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool last)
 {
-	const struct rv_wq *sq = &rc->qp.sq;
+	const struct rv_requester *req = &rc->req;
 
-	if ((rc->req.next & rc->req.ack_mask) == 0)
+	if ((req->next & req->ack_mask) == 0)
 		return true;
-	return last &&
-	       (!(rc->qp.flags & ROVE_QP_LAZY_ACKS) || (wqe->flags & ROVE_SEND_SIGNALED) ||
-		rc->req.next != rc->req.unsent || rc->req.cursor - sq->tail >= sq->depth / 2);
+	return last && (rv_rc_awaits_ack(rc, wqe, req->cursor) || req->next != req->unsent);
 }
 
 /*
@@ -284,24 +282,32 @@ send_short(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation)
 	return send_data(rc, wqe, operation, 0, wqe->length, true, payload, NULL);
 }
 
-static __rte_always_inline bool
-send_packet(struct rv_rc *rc)
+/* Returns the number of packets that it has sent. */
+static __rte_always_inline uint32_t
+send_some(struct rv_rc *rc, uint32_t budget)
 {
 	const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor);
+	uint32_t count;
 
-	if (likely(wqe->length <= rc->req.longest_short &&
-		   !(wqe->flags & (ROVE_SEND_FENCE | ROVE_SEND_MBUF)))) {
-		if (wqe->opcode == ROVE_WR_SEND)
-			return send_short(rc, wqe, ROVE_WR_SEND);
-		if (wqe->opcode == ROVE_WR_RDMA_WRITE)
-			return send_short(rc, wqe, ROVE_WR_RDMA_WRITE);
-	}
+	if (unlikely(wqe->length > rc->req.longest_short ||
+		     (wqe->flags & (ROVE_SEND_FENCE | ROVE_SEND_MBUF))))
+		return rv_rc_send_any(rc, wqe);
+	if (rc->qp.sq_end - rc->req.cursor >= RV_RC_LEAST_TRAIN &&
+	    (count = rv_rc_send_train(rc, budget)) > 0)
+		return count;
+	if (wqe->opcode == ROVE_WR_SEND)
+		return send_short(rc, wqe, ROVE_WR_SEND);
+	if (wqe->opcode == ROVE_WR_RDMA_WRITE)
+		return send_short(rc, wqe, ROVE_WR_RDMA_WRITE);
 	return rv_rc_send_any(rc, wqe);
 }
 
 void
 rv_rc_send_freely(struct rv_rc *rc, unsigned int budget)
 {
-	while (send_packet(rc) && rv_rc_has_requests(rc) && --budget > 0)
+	uint32_t count;
+
+	while ((count = send_some(rc, budget)) > 0 && rv_rc_has_requests(rc) &&
+	       (budget -= count) > 0)
 		;
 }

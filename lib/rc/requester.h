@@ -5,6 +5,9 @@
 
 #include "rc/rc.h"
 
+/* Fewer requests than this would not repay a train's preparation. */
+#define RV_RC_LEAST_TRAIN 3
+
 /* The PSNs that a message of `length` bytes takes. */
 static inline uint32_t
 rv_rc_packets(const struct rv_rc *rc, uint32_t length)
@@ -12,8 +15,20 @@ rv_rc_packets(const struct rv_rc *rc, uint32_t length)
 	return ((length - (length > 0)) >> rc->mtu_shift) + 1;
 }
 
+/* Whether the WQE at `index` must ask for an ACK at its end. */
+static inline bool
+rv_rc_awaits_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t index)
+{
+	const struct rv_wq *sq = &rc->qp.sq;
+
+	return !(rc->qp.flags & ROVE_QP_LAZY_ACKS) || (wqe->flags & ROVE_SEND_SIGNALED) ||
+	       index - sq->tail >= sq->depth / 2;
+}
+
 /* Sends the next packet of the cursor's WQE. */
 bool rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe);
+/* Sends the cursor's WQE, which is short, and those like it, if it can. Returns their number. */
+uint32_t rv_rc_send_train(struct rv_rc *rc, uint32_t budget);
 
 /* Completes the oldest send with an error, and fails the QP. */
 __rte_cold void rv_rc_fail_send(struct rv_rc *rc, enum rove_wc_status status, const char *reason);

@@ -118,4 +118,34 @@ rv_build_around(uint8_t *frame, const struct rv_path *path, const struct rv_head
 			    rv_icrc.extend(crc, payload, head->payload_len));
 }
 
+/* The headers of packets that differ only in their PSNs, extensions and payloads. */
+struct rv_mould {
+	uint8_t headers[RTE_SIZEOF_FIELD(struct rv_path, headers)];
+	struct rv_staging staging;
+	uint32_t crc, frame_len;
+	size_t head_offset;
+};
+
+static __rte_always_inline void
+rv_mould_init(struct rv_mould *mould, const struct rv_path *path, const struct rv_head *head)
+{
+	mould->crc = rv_put_headers(mould->headers, path, head, &mould->staging);
+	mould->frame_len = rv_frame_len(path, head);
+	mould->head_offset = path->head_offset;
+}
+
+/* As rv_build(), with `psn` in place of the head's. */
+static __rte_always_inline void
+rv_mould_cast(struct rv_mould *mould, uint8_t *restrict frame, const struct rv_head *head,
+	      uint32_t psn, const uint8_t *payload)
+{
+	if (likely(mould->head_offset <= RV_PATH_IPV4_COPY))
+		memcpy(frame, mould->headers, RV_PATH_IPV4_COPY);
+	else
+		memcpy(frame, mould->headers, sizeof(mould->headers));
+	mould->staging.head[1] = htobe64((uint64_t)head->qpn << 32 | psn);
+	rv_icrc.seal(mould->crc, frame + mould->head_offset, (const uint8_t *)&mould->staging,
+		     RV_ICRC_HEAD_LEN + head->extension_len, payload, head->payload_len);
+}
+
 #endif

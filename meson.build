@@ -10,6 +10,7 @@ add_project_arguments('-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API', '-Wshadow', '
     '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wwrite-strings', language: 'c')
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+dpdk_libdir = dpdk.get_variable('libdir', default_value: '/usr/lib')
 threads = dependency('threads')
 sanitized = get_option('b_sanitize') != 'none'
 
@@ -18,7 +19,9 @@ subdir('lib')
 subdir('lib/verbs')
 subdir('drivers')
 subdir('app')
-subdir('examples')
-if get_option('tests').allowed()
+if not meson.is_subproject()
+    subdir('examples')
+endif
+if get_option('tests').allowed() and not meson.is_subproject()
     subdir('test')
 endif

@@ -28,6 +28,7 @@ if build_drivers
     subdir('hca')
     subdir('mlx5dv')
     subdir('adapter')
+    subdir('net_rove')
 endif
 subdir('observe')
 if build_verbs

@@ -244,7 +244,8 @@ rv_eal_queue_for_hugepages(void)
 int
 rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	/* The EAL may probe net_rove, which opens a device. */
+	static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	static bool failed;
 	int ret = 0;
 

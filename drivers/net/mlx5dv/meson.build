@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 ibverbs = dependency('libibverbs', include_type: 'system', required: get_option('drivers'))
 mlx5 = dependency('libmlx5', include_type: 'system', required: get_option('drivers'))
-# Debian's libdpdk.pc names the buses only for static linking.
-bus_vdev = cc.find_library('rte_bus_vdev', required: get_option('drivers'))
-if not ibverbs.found() or not mlx5.found() or not bus_vdev.found()
+if not ibverbs.found() or not mlx5.found()
     net_mlx5dv = disabler()
     net_mlx5dv_dep = disabler()
     subdir_done()
@@ -38,7 +36,8 @@ net_mlx5dv = shared_library('rte_net_mlx5dv',
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
     link_depends: 'version.map',
     install: true)
-install_headers('rte_pmd_mlx5dv.h')
+pmds += net_mlx5dv
+pmd_headers += files('rte_pmd_mlx5dv.h')
 
 net_mlx5dv_dep = declare_dependency(link_with: net_mlx5dv, include_directories: '.',
     dependencies: dpdk)

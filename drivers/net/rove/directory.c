@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Two hash tables, each with an array that its positions index. */
+
+#include "directory.h"
+
+#include <rte_hash.h>
+#include <rte_malloc.h>
+
+#define MAX_PEERS 4096
+#define MAX_STATIONS 16384
+/* So that all are seen within a second. */
+#define AGED_IN_A_TICK(all) ((all) / NR_TICKS(MS_PER_S) + 1)
+
+struct peer_key {
+	struct in6_addr gid;
+	uint32_t qp_num;
+};
+
+struct station {
+	struct nr_peer *peer;
+	uint32_t heard;
+	struct rte_ether_addr mac;
+};
+
+struct nr_directory {
+	struct rte_hash *peer_index, *station_index;
+	uint32_t next_peer, next_station; /* to be aged */
+	struct nr_peer peers[MAX_PEERS];
+	struct peer_key peer_keys[MAX_PEERS];
+	struct station stations[MAX_STATIONS];
+};
+
+static struct rte_hash *
+create_index(const struct nr_port *port, uint32_t entries, uint32_t key_len)
+{
+	char name[RTE_HASH_NAMESIZE];
+
+	snprintf(name, sizeof(name), "net_rove_%u_%u", port->port_id, key_len);
+	return rte_hash_create(&(struct rte_hash_parameters){
+		.name = name,
+		.entries = entries,
+		.key_len = key_len,
+		.socket_id = port->pool->socket_id,
+	});
+}
+
+struct nr_directory *
+nr_directory_create(const struct nr_port *port)
+{
+	struct nr_directory *directory =
+		rte_zmalloc_socket("net_rove", sizeof(*directory), 0, port->pool->socket_id);
+
+	if (directory == NULL)
+		return NULL;
+	directory->peer_index = create_index(port, MAX_PEERS, sizeof(struct peer_key));
+	directory->station_index = create_index(port, MAX_STATIONS, RTE_ETHER_ADDR_LEN);
+	if (directory->peer_index != NULL && directory->station_index != NULL)
+		return directory;
+	nr_directory_destroy(directory);
+	return NULL;
+}
+
+static void
+clear_peer(struct nr_peer *peer)
+{
+	if (peer->ah != NULL)
+		rove_ah_destroy(peer->ah);
+	rte_pktmbuf_free(peer->partial);
+	*peer = (struct nr_peer){0};
+}
+
+void
+nr_directory_destroy(struct nr_directory *directory)
+{
+	if (directory == NULL)
+		return;
+	for (unsigned int i = 0; i < MAX_PEERS; i++)
+		clear_peer(&directory->peers[i]);
+	rte_hash_free(directory->peer_index);
+	rte_hash_free(directory->station_index);
+	rte_free(directory);
+}
+
+struct nr_peer *
+nr_directory_sender(struct nr_port *port, const struct rove_wc *wc)
+{
+	struct nr_directory *directory = port->datagram.directory;
+	const char *grh = rte_pktmbuf_mtod(wc->mbuf, char *) - ROVE_GRH_SIZE;
+	struct peer_key key = {.qp_num = wc->src_qp};
+	struct nr_peer *peer;
+	struct rove_av av;
+	int32_t position;
+
+	if (rove_av_from_grh(port->device, grh, &av) < 0)
+		return NULL;
+	key.gid = av.dgid;
+	position = rte_hash_add_key(directory->peer_index, &key);
+	if (position < 0)
+		return NULL;
+	peer = &directory->peers[position];
+	if (unlikely(peer->ah == NULL)) {
+		if (rove_ah_create(port->pd, &av, &peer->ah) < 0) {
+			rte_hash_del_key(directory->peer_index, &key);
+			return NULL;
+		}
+		directory->peer_keys[position] = key;
+		peer->qp_num = wc->src_qp;
+		peer->needed = port->tx.tail;
+	}
+	peer->heard = port->now;
+	return peer;
+}
+
+bool
+nr_directory_learn(struct nr_port *port, const struct rte_ether_addr *mac, struct nr_peer *peer)
+{
+	struct nr_directory *directory = port->datagram.directory;
+	int32_t position = rte_hash_add_key(directory->station_index, mac);
+	struct station *station;
+
+	if (position < 0)
+		return false;
+	station = &directory->stations[position];
+	if (station->peer != NULL)
+		station->peer->stations--;
+	*station = (struct station){peer, port->now, *mac};
+	peer->stations++;
+	return true;
+}
+
+struct nr_peer *
+nr_directory_find(const struct nr_directory *directory, const struct rte_ether_addr *mac)
+{
+	int32_t position = rte_hash_lookup(directory->station_index, mac);
+
+	return position >= 0 ? directory->stations[position].peer : NULL;
+}
+
+void
+nr_directory_age(struct nr_port *port)
+{
+	struct nr_directory *directory = port->datagram.directory;
+	uint32_t age = NR_TICKS(port->args.age_s * MS_PER_S);
+
+	for (unsigned int i = 0; i < AGED_IN_A_TICK(MAX_STATIONS); i++) {
+		struct station *station =
+			&directory->stations[directory->next_station++ % MAX_STATIONS];
+
+		if (station->peer == NULL || !nr_is_due(port, station->heard + age))
+			continue;
+		rte_hash_del_key(directory->station_index, &station->mac);
+		station->peer->stations--;
+		station->peer = NULL;
+	}
+	for (unsigned int i = 0; i < AGED_IN_A_TICK(MAX_PEERS); i++) {
+		uint32_t position = directory->next_peer++ % MAX_PEERS;
+		struct nr_peer *peer = &directory->peers[position];
+		bool needed = peer->needed - port->tx.tail - 1 < nr_ring_count(&port->tx);
+
+		if (peer->ah == NULL || peer->stations > 0 || needed ||
+		    !nr_is_due(port, peer->heard + age))
+			continue;
+		port->counters[NR_RX_INCOMPLETE] += peer->partial != NULL;
+		rte_hash_del_key(directory->peer_index, &directory->peer_keys[position]);
+		clear_peer(peer);
+	}
+}

@@ -1,0 +1,276 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ethdev operations: configuring, starting, and the address filter. */
+
+#include <rte_malloc.h>
+
+#include "log.h"
+#include "port.h"
+
+#define DEFAULT_DESCRIPTORS 512
+
+static int
+dev_info(struct rte_eth_dev *dev __rte_unused, struct rte_eth_dev_info *info)
+{
+	static const struct rte_eth_desc_lim limits = {
+		.nb_max = 8192,
+		.nb_min = NR_BURST,
+		.nb_align = 1,
+		.nb_seg_max = UINT16_MAX,
+		.nb_mtu_seg_max = UINT16_MAX,
+	};
+
+	info->max_rx_pktlen = NR_MAX_FRAME;
+	info->min_mtu = RTE_ETHER_MIN_MTU;
+	info->max_mtu = NR_MAX_FRAME - NR_FRAMING;
+	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;
+	info->max_rx_queues = info->max_tx_queues = info->max_mac_addrs = 1;
+	info->rx_offload_capa = RTE_ETH_RX_OFFLOAD_SCATTER;
+	info->tx_offload_capa = RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
+	info->rx_desc_lim = info->tx_desc_lim = limits;
+	info->default_rxportconf.ring_size = DEFAULT_DESCRIPTORS;
+	info->default_txportconf.ring_size = DEFAULT_DESCRIPTORS;
+	return 0;
+}
+
+static int
+dev_configure(struct rte_eth_dev *dev)
+{
+	if (!dev->data->dev_conf.intr_conf.rxq)
+		return 0;
+	NR_LOG(INFO, dev->data->name, "there are no receive interrupts");
+	return -ENOTSUP;
+}
+
+static int
+create_ring(struct nr_ring *ring, uint16_t descriptors, unsigned int socket)
+{
+	uint32_t size = rte_align32pow2(descriptors);
+
+	ring->frames = rte_calloc_socket("net_rove", size, sizeof(*ring->frames), 0, socket);
+	ring->size = size;
+	return ring->frames != NULL ? 0 : -ENOMEM;
+}
+
+static void
+destroy_ring(struct nr_ring *ring)
+{
+	rte_free(ring->frames);
+	ring->frames = NULL;
+}
+
+static int
+rx_queue_setup(struct rte_eth_dev *dev, uint16_t queue, uint16_t descriptors, unsigned int socket,
+	       const struct rte_eth_rxconf *conf __rte_unused, struct rte_mempool *pool)
+{
+	struct nr_port *port = nr_port_of(dev);
+
+	port->pool = pool;
+	dev->data->rx_queues[queue] = port;
+	return create_ring(&port->rx, descriptors, socket);
+}
+
+static int
+tx_queue_setup(struct rte_eth_dev *dev, uint16_t queue, uint16_t descriptors, unsigned int socket,
+	       const struct rte_eth_txconf *conf __rte_unused)
+{
+	dev->data->tx_queues[queue] = nr_port_of(dev);
+	return create_ring(&nr_port_of(dev)->tx, descriptors, socket);
+}
+
+static void
+rx_queue_release(struct rte_eth_dev *dev, uint16_t queue __rte_unused)
+{
+	destroy_ring(&nr_port_of(dev)->rx);
+}
+
+static void
+tx_queue_release(struct rte_eth_dev *dev, uint16_t queue __rte_unused)
+{
+	destroy_ring(&nr_port_of(dev)->tx);
+}
+
+static void
+rx_queue_info(struct rte_eth_dev *dev, uint16_t queue __rte_unused, struct rte_eth_rxq_info *info)
+{
+	info->mp = nr_port_of(dev)->pool;
+	info->nb_desc = nr_port_of(dev)->rx.size;
+	info->scattered_rx = nr_port_of(dev)->scatter;
+}
+
+static void
+tx_queue_info(struct rte_eth_dev *dev, uint16_t queue __rte_unused, struct rte_eth_txq_info *info)
+{
+	info->nb_desc = nr_port_of(dev)->tx.size;
+}
+
+/* Before there is a receive queue, dev_start() is left to check. */
+static int
+set_mtu(struct rte_eth_dev *dev, uint16_t mtu)
+{
+	struct nr_port *port = nr_port_of(dev);
+	bool scatter = dev->data->dev_conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_SCATTER;
+
+	if (port->rx.frames != NULL && !scatter &&
+	    RTE_PKTMBUF_HEADROOM + mtu + NR_FRAMING > rte_pktmbuf_data_room_size(port->pool)) {
+		NR_LOG(ERR, dev->data->name,
+		       "an MTU of %u needs larger mbufs, or the offload SCATTER", mtu);
+		return -EINVAL;
+	}
+	rte_spinlock_lock(&port->lock);
+	port->max_frame = mtu + NR_FRAMING;
+	port->scatter = scatter;
+	rte_spinlock_unlock(&port->lock);
+	return 0;
+}
+
+static void
+set_queue_states(struct rte_eth_dev *dev, uint8_t state)
+{
+	dev->data->rx_queue_state[0] = dev->data->tx_queue_state[0] = state;
+}
+
+static int
+dev_start(struct rte_eth_dev *dev)
+{
+	struct nr_port *port = nr_port_of(dev);
+	int ret;
+
+	if (port->rx.frames == NULL || port->tx.frames == NULL) {
+		NR_LOG(ERR, dev->data->name, "set up one receive queue and one transmit queue");
+		return -EINVAL;
+	}
+	ret = set_mtu(dev, dev->data->mtu) ?: nr_carrier_start(port);
+	if (ret == 0)
+		set_queue_states(dev, RTE_ETH_QUEUE_STATE_STARTED);
+	return ret;
+}
+
+static int
+dev_stop(struct rte_eth_dev *dev)
+{
+	nr_carrier_stop(nr_port_of(dev));
+	set_queue_states(dev, RTE_ETH_QUEUE_STATE_STOPPED);
+	return 0;
+}
+
+/* Also right after a failed probe. */
+int
+nr_dev_close(struct rte_eth_dev *dev)
+{
+	struct nr_port *port = nr_port_of(dev);
+	int ret = 0;
+
+	if (dev->data->dev_started)
+		dev_stop(dev);
+	destroy_ring(&port->rx);
+	destroy_ring(&port->tx);
+	rte_free(port->readings);
+	rte_free(port->readings_at_reset);
+	if (port->pd != NULL)
+		rove_pd_destroy(port->pd);
+	if (port->device != NULL && (ret = rove_device_close(port->device)) < 0)
+		NR_LOG(ERR, dev->data->name, "%s", rove_last_error());
+	return ret;
+}
+
+static int
+set_link_up(struct rte_eth_dev *dev)
+{
+	return dev->data->dev_started ? nr_carrier_set(nr_port_of(dev), true) : -EINVAL;
+}
+
+static int
+set_link_down(struct rte_eth_dev *dev)
+{
+	return dev->data->dev_started ? nr_carrier_set(nr_port_of(dev), false) : 0;
+}
+
+static int
+is_removed(struct rte_eth_dev *dev)
+{
+	return nr_port_of(dev)->removed;
+}
+
+/* A poller holds the lock while it reads the filter. */
+#define SET_FILTER(dev, member, value)                       \
+	({                                                   \
+		rte_spinlock_lock(&nr_port_of(dev)->lock);   \
+		nr_port_of(dev)->filter.member = (value);    \
+		rte_spinlock_unlock(&nr_port_of(dev)->lock); \
+		0;                                           \
+	})
+
+static int
+promiscuous_enable(struct rte_eth_dev *dev)
+{
+	return SET_FILTER(dev, promiscuous, true);
+}
+
+static int
+promiscuous_disable(struct rte_eth_dev *dev)
+{
+	return SET_FILTER(dev, promiscuous, false);
+}
+
+static int
+all_multicast_enable(struct rte_eth_dev *dev)
+{
+	return SET_FILTER(dev, all_multicast, true);
+}
+
+static int
+all_multicast_disable(struct rte_eth_dev *dev)
+{
+	return SET_FILTER(dev, all_multicast, false);
+}
+
+static int
+set_mac(struct rte_eth_dev *dev, struct rte_ether_addr *mac)
+{
+	return SET_FILTER(dev, mac, *mac);
+}
+
+static int
+set_multicast(struct rte_eth_dev *dev, struct rte_ether_addr *macs, uint32_t count)
+{
+	struct nr_port *port = nr_port_of(dev);
+
+	if (count > NR_MAX_MULTICAST)
+		return -ENOSPC;
+	rte_spinlock_lock(&port->lock);
+	for (uint32_t i = 0; i < count; i++)
+		port->filter.multicast[i] = macs[i];
+	port->filter.multicast_count = count;
+	rte_spinlock_unlock(&port->lock);
+	return 0;
+}
+
+const struct eth_dev_ops nr_dev_ops = {
+	.dev_configure = dev_configure,
+	.dev_start = dev_start,
+	.dev_stop = dev_stop,
+	.dev_close = nr_dev_close,
+	.dev_infos_get = dev_info,
+	.dev_set_link_up = set_link_up,
+	.dev_set_link_down = set_link_down,
+	.link_update = nr_link_update,
+	.is_removed = is_removed,
+	.mtu_set = set_mtu,
+	.rx_queue_setup = rx_queue_setup,
+	.tx_queue_setup = tx_queue_setup,
+	.rx_queue_release = rx_queue_release,
+	.tx_queue_release = tx_queue_release,
+	.rxq_info_get = rx_queue_info,
+	.txq_info_get = tx_queue_info,
+	.promiscuous_enable = promiscuous_enable,
+	.promiscuous_disable = promiscuous_disable,
+	.allmulticast_enable = all_multicast_enable,
+	.allmulticast_disable = all_multicast_disable,
+	.mac_addr_set = set_mac,
+	.set_mc_addr_list = set_multicast,
+	.stats_get = nr_stats_get,
+	.stats_reset = nr_stats_reset,
+	.xstats_get = nr_xstats_get,
+	.xstats_get_names = nr_xstats_get_names,
+	.xstats_reset = nr_stats_reset,
+};

@@ -19,6 +19,7 @@ subdir('lib')
 subdir('lib/verbs')
 subdir('drivers')
 subdir('app')
+subdir('doc')
 if not meson.is_subproject()
     subdir('examples')
 endif

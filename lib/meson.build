@@ -5,12 +5,14 @@ lib_args = ['-DRV_VERSION="@0@"'.format(meson.project_version()), '-fno-plt']
 lib_args += cc.get_supported_arguments('-mprfchw') # a no-op on the CPUs that lack it
 
 # pkg-config lists DPDK's libraries but not its drivers, and the ring port has an API of its own.
-net_ring = cc.find_library('rte_net_ring', dirs: dpdk.get_variable('libdir', default_value: '/usr/lib'))
-lib_deps = [dpdk, net_ring, threads, dependency('numa'), dependency('libmnl'), cc.find_library('m'), dependency('dl')]
+net_ring = cc.find_library('rte_net_ring', dirs: dpdk_libdir)
+lib_deps = [dpdk, net_ring, threads, dependency('numa'), dependency('libmnl'), cc.find_library('m'),
+    dependency('dl')]
 
 xdp_deps = [dependency('libxdp', required: false), dependency('libbpf', version: '>= 0.7', required: false)]
 xdp_sources = files('link/xdp/absent.c')
-if xdp_deps[0].found() and xdp_deps[1].found()
+has_xdp = xdp_deps[0].found() and xdp_deps[1].found()
+if has_xdp
     lib_deps += xdp_deps
     xdp_sources = files('link/xdp/program.c', 'link/xdp/socket.c')
 endif
@@ -152,13 +154,25 @@ librove = shared_library('rove', link_whole: lib_objects, dependencies: lib_deps
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
     build_rpath: '$ORIGIN/../drivers/net/mlx5dv', install_rpath: '$ORIGIN',
     link_depends: 'version.map', version: '1.0.0', install: true)
+librove_static = static_library('rove', link_whole: lib_objects, install: true)
 rove_dep = declare_dependency(link_with: librove, include_directories: public_includes)
-meson.override_dependency('rove', rove_dep)
+meson.override_dependency('rove', rove_dep, static: false)
+meson.override_dependency('rove', declare_dependency(link_with: librove_static,
+    include_directories: public_includes, dependencies: lib_deps), static: true)
 
-install_headers('include/rove.h', 'include/rove_cm.h', 'include/rove_cq.h', 'include/rove_device.h',
-    'include/rove_dm.h',
-    'include/rove_event.h', 'include/rove_mr.h', 'include/rove_qp.h', 'include/rove_srq.h',
-    'include/rove_ud.h', 'include/rove_wr.h', 'include/rove_guest.h',
-    'include/rove_graph.h', 'include/rove_worker.h', subdir: 'rove')
+# Each header that rove.h includes is installed, and has a page in the reference.
+public_headers = files('include/rove.h')
+foreach line : import('fs').read('include/rove.h').split('\n')
+    if line.startswith('#include <rove_')
+        public_headers += files('include' / line.split('<')[1].strip('>'))
+    endif
+endforeach
+install_headers(public_headers, subdir: 'rove')
+
+# Not Requires.private, which would give DPDK's compiler flags to every program, and its static
+# libraries to one that asks only for ours.
+private_libs = run_command(find_program('pkg-config'), '--libs', 'libdpdk', 'numa', 'libmnl',
+    has_xdp ? ['libxdp', 'libbpf'] : [], check: true).stdout().split() + ['-lrte_net_ring']
 import('pkgconfig').generate(name: 'rove', description: 'RoCEv2 in a DPDK poll loop',
-    libraries: ['-L${libdir}', '-lrove'], subdirs: 'rove')
+    libraries: ['-L${libdir}', '-lrove'], libraries_private: [private_libs, '-pthread'],
+    subdirs: 'rove')

@@ -29,6 +29,7 @@ if build_drivers
     subdir('mlx5dv')
     subdir('adapter')
     subdir('net_rove')
+    subdir('package')
 endif
 subdir('observe')
 if build_verbs

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# A sanitizer has nothing to find here.
+if not sanitized
+    test('package', pytest, args: [pytest_args, files('test_abi.py', 'test_manual.py')],
+        env: test_env, depends: [librove, net_mlx5dv, reference, command_pages], protocol: 'tap',
+        timeout: 300)
+endif

@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The build keeps the recorded ABI, and each kind of break would be seen."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness.host import BUILD
+
+TOP = Path(__file__).parents[2]
+ABI = [TOP / "tools/abi", "check", "--build", BUILD]
+
+
+def test_the_build_keeps_the_recorded_abi(local):
+    local.run(*ABI)
+
+
+@pytest.mark.parametrize("file, old, new, broken", [
+    ("include/rove_mr.h", "uint32_t length;\n\tuint32_t lkey;", "uint32_t lkey, length;",
+     "struct rove_sge.lkey at 12"),
+    ("include/rove_mr.h", "uint32_t lkey;", "uint32_t lkey, more;", "struct rove_sge has 16 bytes"),
+    ("include/rove_mr.h", "MW_BIND = 1 << 4", "MW_BIND = 1 << 7", "ROVE_ACCESS_MW_BIND = 16"),
+    ("include/rove_cq.h", "uint32_t cqe);", "uint64_t cqe);", "function rove_cq_resize"),
+    ("include/rove_ud.h", "GRH_SIZE 40", "GRH_SIZE 20", "macro ROVE_GRH_SIZE = 40"),
+    ("abi.txt", "symbol rove_poll@", "symbol rove_gone@", "symbol rove_gone@ROVE_1"),
+    ("include/rove_mr.h", "uint32_t reserved;", "uint32_t replaced; uint64_t appended;", None),
+])
+def test_a_change_is_judged(local, tmp_path, file, old, new, broken):
+    for part in ("lib/include", "drivers/net/mlx5dv"):
+        shutil.copytree(TOP / part, tmp_path / part)
+    shutil.copy(TOP / "lib/abi.txt", tmp_path / "lib")
+    path = tmp_path / "lib" / file
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    lines = local.run(*ABI, "--source", tmp_path, status=int(bool(broken))).out.splitlines()
+    verdict = "broken: " if broken else "added: "
+    assert any(line.startswith(verdict) and (broken or "appended") in line for line in lines)

@@ -14,5 +14,5 @@ verbs_peer = executable('verbs-peer', peer_sources, 'peer/verbs.c', dependencies
 
 # One test, so that one guest serves it all. It is the longest, so it starts first.
 test('interop', pytest, args: pytest_args + meson.current_source_dir(), env: test_env,
-    depends: [rove, rove_peer, rping_example, verbs_peer], protocol: 'tap', suite: 'rxe', priority: 2,
-    timeout: 900)
+    depends: [rove, rove_peer, rping_example, verbs_peer, build_verbs ? librove_verbs : []],
+    protocol: 'tap', suite: 'rxe', priority: 2, timeout: 900)

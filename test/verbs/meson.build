@@ -3,3 +3,7 @@ verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600, 'depends': [ro
 
 test('verbs-programs', pytest, args: [pytest_args, files('test_programs.py')], suite: 'verbs',
     kwargs: verbs_test)
+test('verbs-exports', pytest, args: [pytest_args, files('test_exports.py')], suite: 'verbs',
+    kwargs: verbs_test)
+test('verbs-middleware', pytest, args: [pytest_args, files('test_middleware.py')],
+    suite: ['verbs', 'root'], kwargs: verbs_test)

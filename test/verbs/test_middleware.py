@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""UCX, libfabric and Open MPI between two hosts. Rove's counters show which way the data went."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness.network import address
+from harness.verbs import counters, rove_run
+
+SERVER, CLIENT = address("ipv4", 1), address("ipv4", 2)
+ITERATIONS = 100
+SIZE = 65536
+PATH_MTU = 4096
+# UCP sets its RC connections up over UD.
+UCX_ON_ROVE = ["env", "UCX_NET_DEVICES=rove0:1", "UCX_TLS=rc_verbs,ud_verbs"]
+MPI_BYTES_TO_EACH_RANK = 1 << 20
+
+# What ssh would do. Open MPI tells hosts apart by their names.
+AGENT = """#!/bin/sh
+shift
+exec ip netns exec {namespace} unshare --uts sh -c "hostname other; $*"
+"""
+
+
+def on_rove(*command):
+    return rove_run("-d", "eth0", "--counters", *command)
+
+
+@pytest.fixture
+def hosts(network):
+    return network.host(1), network.host(2)
+
+
+def pair(hosts, command, client=()):
+    server = hosts[0].start(*on_rove(*command)).wait_listening()
+    return hosts[1].run(*on_rove(*command, SERVER, *client)), server.finish()
+
+
+def carried(sender, receiver, size):
+    """Fewer packets could not have held that many bytes."""
+    least = max(size // PATH_MTU, ITERATIONS)
+    return min(counters(sender)[0]["tx_packets"], counters(receiver)[0]["rx_packets"]) >= least
+
+
+@pytest.mark.parametrize("test,layout,size", [("am_lat", "short", 8), ("put_bw", "zcopy", SIZE)])
+def test_ucx_transport(hosts, test, layout, size):
+    client, server = pair(hosts, ["ucx_perftest"],
+                          ["-d", "rove0:1", "-x", "rc_verbs", "-t", test, "-D", layout, "-s", size,
+                           "-n", ITERATIONS, "-w", 0])
+    assert re.search(rf"^Final: +{ITERATIONS} ", client.out, re.M)
+    assert carried(client, server, ITERATIONS * size)
+
+
+@pytest.mark.parametrize("test", ["tag_lat", "ucp_put_bw"])
+def test_ucx_protocols(hosts, test):
+    client, server = pair(hosts, [*UCX_ON_ROVE, "ucx_perftest"],
+                          ["-t", test, "-s", SIZE, "-n", ITERATIONS, "-w", 0])
+    assert re.search(rf"^Final: +{ITERATIONS} ", client.out, re.M)
+    assert carried(client, server, ITERATIONS * SIZE)
+
+
+@pytest.mark.parametrize("endpoint,size", [("msg", SIZE), ("dgram", 1024)])
+def test_libfabric(hosts, endpoint, size):
+    client, server = pair(hosts, ["fi_pingpong", "-p", "verbs", "-e", endpoint, "-c", "-S", size,
+                                  "-I", ITERATIONS])
+    assert re.search(rf"^\w+ +{ITERATIONS} +={ITERATIONS} ", client.out, re.M)
+    assert carried(client, server, ITERATIONS * size) and carried(server, client, ITERATIONS * size)
+
+
+def test_open_mpi_with_two_ranks_on_each_host(hosts, tmp_path):
+    program, agent = tmp_path / "exchange", tmp_path / "agent"
+    hosts[0].run("mpicc", "-o", program, Path(__file__).with_name("mpi_exchange.c"))
+    agent.write_text(AGENT.format(namespace=hosts[1].name))
+    agent.chmod(0o755)
+    result = hosts[0].run(
+        "env", f"TMPDIR={tmp_path}", f"OMPI_MCA_plm_rsh_agent={agent}",
+        f"PRTE_MCA_plm_ssh_agent={agent}", "mpirun", "--allow-run-as-root", "--bind-to", "none",
+        "--host", f"{SERVER}:2,{CLIENT}:2", "-n", 4, "--mca", "pml", "ucx", "--mca", "btl", "self",
+        "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any",
+        *on_rove(*UCX_ON_ROVE, program))
+    assert result.out == "4 ranks, 0 wrong\n"
+    ranks = counters(result)
+    assert len(ranks) == 4
+    for rank in ranks:
+        assert min(rank["tx_packets"], rank["rx_packets"]) >= 3 * MPI_BYTES_TO_EACH_RANK // PATH_MTU

@@ -40,17 +40,28 @@ check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
 	return rv_mbufs_check_pool(attr->mbuf_pool);
 }
 
+/* A QP and its two queues are one allocation. */
 static int
-init_queues(struct rv_qp *base, const struct rv_heap *heap, const struct rove_qp_init_attr *attr)
+allocate(const struct rv_heap *heap, const struct rove_qp_init_attr *attr, struct rove_qp **qp)
 {
-	int ret = rv_wq_init_send(&base->sq, heap, attr->max_send_wr, attr->max_send_sge,
-				  attr->max_inline_data);
+	const size_t start = RTE_CACHE_LINE_ROUNDUP(sizeof(**qp));
+	struct rv_wq sq, rq;
+	int ret =
+		rv_wq_plan_send(&sq, attr->max_send_wr, attr->max_send_sge, attr->max_inline_data);
 
+	if (ret == 0 && attr->srq != NULL)
+		ret = rv_wq_plan_recv(&rq, 1, attr->srq->rq.max_sge);
+	else if (ret == 0)
+		ret = rv_wq_plan_recv(&rq, attr->max_recv_wr, attr->max_recv_sge);
 	if (ret < 0)
 		return ret;
-	if (attr->srq != NULL)
-		return rv_wq_init_recv(&base->rq, heap, 1, attr->srq->rq.max_sge);
-	return rv_wq_init_recv(&base->rq, heap, attr->max_recv_wr, attr->max_recv_sge);
+	*qp = rv_alloc(heap, start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq), "a QP with queues");
+	if (*qp == NULL)
+		return -ENOMEM;
+	sq.wqes = (uint8_t *)*qp + start;
+	rq.wqes = sq.wqes + rv_wq_bytes(&sq);
+	(*qp)->base = (struct rv_qp){.sq = sq, .rq = rq};
+	return 0;
 }
 
 static void
@@ -102,20 +113,21 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 {
 	struct rove_qp_init_attr attr;
 	struct rove_device *device;
-	struct rove_qp *qp;
+	struct rove_qp *qp = NULL;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_init_attr");
 
 	if (ret == 0)
 		ret = check_init_attr(pd, &attr);
+	if (ret == 0)
+		ret = allocate(pd->heap, &attr, &qp);
 	if (ret < 0)
 		return ret;
-	qp = rv_alloc(pd->heap, sizeof(*qp), "a QP");
-	if (qp == NULL)
-		return -ENOMEM;
 	device = attr.send_cq->device;
 	qp->worker = &device->worker;
 	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
 	qp->base = (struct rv_qp){
+		.sq = qp->base.sq,
+		.rq = qp->base.rq,
 		.events = {&device->events, qp, .context = attr.context},
 		.srq = attr.srq,
 		.type = attr.type,
@@ -127,10 +139,8 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 		.send_cq = attr.send_cq,
 		.recv_cq = attr.recv_cq,
 	};
-	ret = init_queues(&qp->base, pd->heap, &attr) ?: rove_worker_call(device, enlist, qp);
+	ret = rove_worker_call(device, enlist, qp);
 	if (ret < 0) {
-		rv_wq_fini(&qp->base.sq);
-		rv_wq_fini(&qp->base.rq);
 		rv_free(qp);
 		return ret;
 	}
@@ -152,10 +162,11 @@ rv_qp_disconnect(struct rove_qp *qp)
 	reset(qp);
 }
 
+/* Takes a pointer to the QP, and leaves there what may be freed. */
 static int
 discharge(void *argument)
 {
-	struct rove_qp *qp = argument;
+	struct rove_qp **place = argument, *qp = *place;
 
 	if (qp->groups > 0)
 		return rv_fail(EBUSY, "the QP is still attached to %u multicast groups",
@@ -166,21 +177,18 @@ discharge(void *argument)
 	rv_event_discard(&qp->base.events);
 	rv_table_remove(&qp->worker->qps, qp->base.num % RV_MAX_QP);
 	count_uses(&qp->base, -1);
-	rv_telemetry_free_qp(qp);
+	*place = rv_telemetry_retire_qp(qp);
 	return 0;
 }
 
-/* The queues may be large, so the calling thread frees those. */
+/* The queues may be large, so the calling thread frees the memory. */
 int
 rove_qp_destroy(struct rove_qp *qp)
 {
-	void *sq = qp->base.sq.wqes, *rq = qp->base.rq.wqes;
-	int ret = rove_worker_call(qp->worker->device, discharge, qp);
+	int ret = rove_worker_call(qp->worker->device, discharge, &qp);
 
-	if (ret == 0) {
-		rv_free(sq);
-		rv_free(rq);
-	}
+	if (ret == 0)
+		rv_free(qp);
 	return ret;
 }
 

@@ -305,19 +305,18 @@ rv_telemetry_remove(struct rove_device *device)
 	rv_free(device->telemetry.retired);
 }
 
-void
-rv_telemetry_free_qp(struct rove_qp *qp)
+struct rove_qp *
+rv_telemetry_retire_qp(struct rove_qp *qp)
 {
 	struct rv_telemetry *telemetry = &qp->worker->device->telemetry;
+	struct rove_qp *before = telemetry->retired;
 
 	/* Either the reader sees that the QP has left the table, or we see that it is being read.
 	 */
 	atomic_thread_fence(memory_order_seq_cst);
-	if (telemetry->reading != qp) {
-		rv_free(qp);
-		return;
-	}
+	if (telemetry->reading != qp)
+		return qp;
 	/* The reader holds one QP at a time, so it is done with the one before. */
-	rv_free(telemetry->retired);
 	telemetry->retired = qp;
+	return before;
 }

@@ -20,7 +20,7 @@ void rv_telemetry_add(struct rove_device *device);
 /* Waits for any reader of the device. */
 void rv_telemetry_remove(struct rove_device *device);
 
-/* Frees the struct of a QP that has left its table: at once, or later if it is being read. */
-void rv_telemetry_free_qp(struct rove_qp *qp);
+/* For a QP that has left its table. Returns the QP to free now: that, an earlier one, or NULL. */
+struct rove_qp *rv_telemetry_retire_qp(struct rove_qp *qp);
 
 #endif

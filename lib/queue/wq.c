@@ -24,8 +24,7 @@ const struct rv_wr_kind rv_wr_kinds[RV_WR_OPCODES] = {
 };
 
 static int
-init(struct rv_wq *wq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge,
-     uint32_t max_inline, size_t header_len)
+plan(struct rv_wq *wq, uint32_t depth, uint32_t max_sge, uint32_t max_inline, size_t header_len)
 {
 	size_t body_len = RTE_MAX(max_sge * sizeof(struct rove_sge), (size_t)max_inline);
 	uint32_t slots = rte_align32pow2(RTE_MAX(depth, 1u));
@@ -47,21 +46,30 @@ init(struct rv_wq *wq, const struct rv_heap *heap, uint32_t depth, uint32_t max_
 		.max_sge = max_sge,
 		.max_inline = max_inline,
 	};
-	wq->wqes = rv_alloc(heap, (size_t)slots * wq->stride, "a work queue");
-	return wq->wqes != NULL ? 0 : -ENOMEM;
+	return 0;
 }
 
 int
-rv_wq_init_send(struct rv_wq *sq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge,
-		uint32_t max_inline)
+rv_wq_plan_send(struct rv_wq *sq, uint32_t depth, uint32_t max_sge, uint32_t max_inline)
 {
-	return init(sq, heap, depth, max_sge, max_inline, sizeof(struct rv_send_wqe));
+	return plan(sq, depth, max_sge, max_inline, sizeof(struct rv_send_wqe));
+}
+
+int
+rv_wq_plan_recv(struct rv_wq *rq, uint32_t depth, uint32_t max_sge)
+{
+	return plan(rq, depth, max_sge, 0, sizeof(struct rv_recv_wqe));
 }
 
 int
 rv_wq_init_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge)
 {
-	return init(rq, heap, depth, max_sge, 0, sizeof(struct rv_recv_wqe));
+	int ret = rv_wq_plan_recv(rq, depth, max_sge);
+
+	if (ret < 0)
+		return ret;
+	rq->wqes = rv_alloc(heap, rv_wq_bytes(rq), "a work queue");
+	return rq->wqes != NULL ? 0 : -ENOMEM;
 }
 
 int

@@ -76,8 +76,17 @@ struct rv_wr_kind {
 #define RV_WR_OPCODES (ROVE_WR_ATOMIC_WRITE + 1)
 extern const struct rv_wr_kind rv_wr_kinds[RV_WR_OPCODES];
 
-int rv_wq_init_send(struct rv_wq *sq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge,
-		    uint32_t max_inline);
+/* These set all but `wqes`, which the caller points at rv_wq_bytes() of its own. */
+int rv_wq_plan_send(struct rv_wq *sq, uint32_t depth, uint32_t max_sge, uint32_t max_inline);
+int rv_wq_plan_recv(struct rv_wq *rq, uint32_t depth, uint32_t max_sge);
+
+static inline size_t
+rv_wq_bytes(const struct rv_wq *wq)
+{
+	return RTE_CACHE_LINE_ROUNDUP(((size_t)wq->mask + 1) * wq->stride);
+}
+
+/* A queue in memory of its own, until rv_wq_fini(). */
 int rv_wq_init_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge);
 /* Keeps the posted receives, which must fit. */
 int rv_wq_resize_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth);

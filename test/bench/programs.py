@@ -145,6 +145,10 @@ def cmpost(connections):
                                 "--json")))
 
 
+def idle_qps(count):
+    return json.loads(output(on(CPUS[:1], BUILD / "test/bench/idle", count)))
+
+
 def tcp_connect(connections):
     return json.loads(output(on(CPUS, BUILD / "test/bench/tcp_connect", connections, *CPUS)))
 

@@ -53,7 +53,7 @@ allocate(const struct rv_heap *heap, const struct rove_qp_init_attr *attr, struc
 		ret = rv_wq_plan_recv(&rq, 1, attr->srq->rq.max_sge);
 	else if (ret == 0)
 		ret = rv_wq_plan_recv(&rq, attr->max_recv_wr, attr->max_recv_sge);
-	if (ret < 0)
+	if (ret != 0)
 		return ret;
 	*qp = rv_alloc(heap, start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq), "a QP with queues");
 	if (*qp == NULL)
@@ -120,7 +120,7 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 		ret = check_init_attr(pd, &attr);
 	if (ret == 0)
 		ret = allocate(pd->heap, &attr, &qp);
-	if (ret < 0)
+	if (ret != 0)
 		return ret;
 	device = attr.send_cq->device;
 	qp->worker = &device->worker;

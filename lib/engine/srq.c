@@ -29,7 +29,7 @@ rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct r
 		ret = check_sizes(attr.max_wr, attr.limit);
 	if (ret == 0)
 		ret = rove_device_worker(pd->device, attr.worker, &worker);
-	if (ret < 0)
+	if (ret != 0)
 		return ret;
 	srq = rv_alloc(pd->heap, sizeof(*srq), "a shared receive queue");
 	if (srq == NULL)

@@ -54,7 +54,7 @@ add_copy(struct rv_guest *guest, struct rv_batch *batch, const struct rte_mbuf *
 		guest->link.counters[RV_NO_MBUFS]++;
 		return;
 	}
-	RV_FOREACH_SEGMENT(segment, copy)
+	for (struct rte_mbuf *segment = copy; segment != NULL; segment = segment->next)
 	rv_take_over(segment);
 	add(guest, batch, copy, slot);
 }

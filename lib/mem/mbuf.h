@@ -8,9 +8,6 @@
 
 #include "diag/race.h"
 
-#define RV_FOREACH_SEGMENT(segment, mbuf) \
-	for (struct rte_mbuf *segment = (mbuf); segment != NULL; segment = segment->next)
-
 static inline void
 rv_mbufs_let_go(struct rte_mbuf **mbufs __rte_unused, unsigned int count __rte_unused)
 {

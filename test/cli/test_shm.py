@@ -65,5 +65,6 @@ def test_a_network_is_private_and_a_run_leaves_no_socket(local, pair):
     for end in pair():
         end.finish()
     assert sockets(local) == []
+    (directory / "dpdk").rmdir()  # the EAL's, which must be empty
     assert [path.stat().st_mode & 0o777 for path in (directory, *directory.iterdir())] == [
         0o700, 0o600]

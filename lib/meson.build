@@ -144,7 +144,7 @@ lib_sources = icrc_sources + xdp_sources + files(
 )
 
 # The tests and the simulator link the very objects that the shared library is made of.
-lib_objects = static_library('rove_internal', lib_sources,
+lib_objects = static_library('rove_internal', lib_sources, c_pch: 'pch/vectors.h',
     c_args: lib_args, include_directories: lib_includes, dependencies: lib_deps,
     link_whole: icrc_libs, gnu_symbol_visibility: 'hidden', pic: true)
 rove_internal = declare_dependency(link_with: lib_objects, include_directories: lib_includes,

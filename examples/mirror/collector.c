@@ -20,7 +20,8 @@ main(void)
 	struct rove_wc wc;
 
 	setlinebuf(stdout);
-	CHECK(rove_device_open(NULL, &device) ?: rove_pd_create(device, &pd));
+	CHECK(rove_device_open(NULL, &device));
+	CHECK(rove_pd_create(device, &pd));
 	CHECK(rove_mr_register(pd, NEW(rove_mr_attr, ring, sizeof(ring), .access = access), &mr));
 	CHECK(rove_cq_create(device, NEW(rove_cq_attr, .cqe = SLOTS), &cq));
 	CHECK(rove_qp_create(pd, NEW(rove_qp_init_attr, cq, cq, .max_recv_wr = SLOTS), &qp));

@@ -17,6 +17,7 @@ test('examples', pytest, args: [pytest_args, files('test_examples.py')], depends
 if not sanitized and cc.links('int main(void) { return 0; }', args: '-fsanitize=thread')
     tsan = executable('stress-tsan', 'stress.c', pair_sources, lib_sources,
         c_args: [lib_args, '-fsanitize=thread', '-g1', cc.get_supported_arguments('-Wno-tsan')],
+        c_pch: '../../lib/pch/vectors.h',
         link_args: '-fsanitize=thread', include_directories: lib_includes, link_with: icrc_libs,
         dependencies: [lib_deps, cmocka], override_options: ['optimization=1', 'debug=false'])
     test('races', pytest, args: [pytest_args, files('test_races.py')], depends: tsan,

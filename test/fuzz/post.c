@@ -64,7 +64,7 @@ void
 program_post_send(void)
 {
 	struct pair *pair = TAKE_FROM(program.pairs);
-	struct rove_sge list[MAX_SGE];
+	struct rove_sge list[MAX_SGE] = {0};
 	struct rove_send_wr wr = {.sg_list = list, .num_sge = take_list(list)};
 	unsigned int style = take(1), copies = style >= 0xe0 ? style % 32 : 1;
 

@@ -41,6 +41,7 @@ reschedule(struct station *station)
 	const struct parcel *first = TAILQ_FIRST(&station->uplink);
 	struct station **agenda = station->fabric->agenda;
 	unsigned int rank = station->rank, count = station->fabric->count;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
 	uint64_t time = RTE_MIN(station->next_turn, first != NULL ? first->arrival : RV_NEVER);
 
 	station->next_event = time;

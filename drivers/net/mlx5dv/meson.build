@@ -35,6 +35,7 @@ net_mlx5dv = shared_library('rte_net_mlx5dv',
     dependencies: mlx5dv_deps,
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
     link_depends: 'version.map',
+    c_pch: '../../../lib/pch/vectors.h',
     install: true)
 pmds += net_mlx5dv
 pmd_headers += files('rte_pmd_mlx5dv.h')

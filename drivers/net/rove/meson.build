@@ -3,6 +3,7 @@
 net_rove = shared_library('rte_net_rove',
     files('burst.c', 'carrier.c', 'connected.c', 'datagram.c', 'devargs.c', 'directory.c',
         'ethdev.c', 'probe.c', 'stats.c'),
+    c_pch: '../../../lib/pch/vectors.h',
     dependencies: [dpdk_sdk, bus_vdev, rove_dep], gnu_symbol_visibility: 'hidden',
     install: true, install_rpath: '$ORIGIN')
 pmds += net_rove

@@ -11,6 +11,8 @@
  * rejected. The kernel takes long enough over addresses and QPs to hide that, and Rove does not.
  */
 #define LISTENER_WAIT_MS 400
+/* The kernel's, and the longest. Programs that allow few RNR retries count on it. */
+#define RNR_TIMER_655_MS 0
 
 static int
 no_peer(void)
@@ -142,7 +144,7 @@ vb_cm_qp_attr(struct vb_cm_call *call)
 		.ah_attr = vb_cm_ah_attr(&attr.av),
 		.max_rd_atomic = attr.max_rd_atomic,
 		.max_dest_rd_atomic = attr.max_dest_rd_atomic,
-		.min_rnr_timer = attr.min_rnr_timer,
+		.min_rnr_timer = RNR_TIMER_655_MS,
 		.port_num = 1,
 		.timeout = id->has_ack_timeout ? id->ack_timeout : attr.timeout,
 		.retry_cnt = attr.retry_cnt,

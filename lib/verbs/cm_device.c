@@ -182,7 +182,10 @@ vb_cm_write(int fd, const void *command, size_t len)
 	call.channel = find_channel(fd);
 	if (call.channel != NULL && len >= sizeof(call.header) + call.header.in)
 		ret = execute(&call);
-	vb_leave();
+	/* Its message must have left, as with the kernel: the program may call _exit() next. */
+	if (vb_process.open)
+		vb_progress_hand_over();
+	vb_unlock();
 	if (ret == 0)
 		return len;
 	errno = ret;

@@ -17,7 +17,31 @@ struct vb_channel {
 	LIST_ENTRY(vb_channel) link;
 };
 
+/*
+ * Changing the list takes both locks, and reading it only this one: net_mlx5dv destroys its own
+ * channels from within Rove, where the other is held.
+ */
+static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, vb_channel) channels;
+
+void
+vb_channels_renew(void)
+{
+	pthread_mutex_init(&listing, NULL);
+}
+
+static struct vb_channel *
+find_channel(const struct ibv_comp_channel *ibv)
+{
+	struct vb_channel *channel;
+
+	pthread_mutex_lock(&listing);
+	LIST_FOREACH(channel, &channels, link)
+		if (&channel->ibv == ibv)
+			break;
+	pthread_mutex_unlock(&listing);
+	return channel;
+}
 
 VB_EXPORT struct ibv_comp_channel *
 ibv_create_comp_channel(struct ibv_context *context)
@@ -33,7 +57,9 @@ ibv_create_comp_channel(struct ibv_context *context)
 	channel->generation = vb_process.generation;
 	channel->ibv = (struct ibv_comp_channel){context, channel->mailbox.fd, 0};
 	vb_lock();
+	pthread_mutex_lock(&listing);
 	LIST_INSERT_HEAD(&channels, channel, link);
+	pthread_mutex_unlock(&listing);
 	vb_unlock();
 	return &channel->ibv;
 }
@@ -41,19 +67,18 @@ ibv_create_comp_channel(struct ibv_context *context)
 VB_EXPORT int
 ibv_destroy_comp_channel(struct ibv_comp_channel *ibv)
 {
-	struct vb_channel *channel;
+	struct vb_channel *channel = find_channel(ibv);
 	bool used;
 
-	vb_lock();
-	LIST_FOREACH(channel, &channels, link)
-		if (&channel->ibv == ibv)
-			break;
-	used = channel != NULL && ibv->refcnt > 0 && channel->generation == vb_process.generation;
-	if (channel != NULL && !used)
-		LIST_REMOVE(channel, link);
-	vb_unlock();
 	if (channel == NULL)
 		return REAL(ibv_destroy_comp_channel)(ibv);
+	vb_lock();
+	pthread_mutex_lock(&listing);
+	used = ibv->refcnt > 0 && channel->generation == vb_process.generation;
+	if (!used)
+		LIST_REMOVE(channel, link);
+	pthread_mutex_unlock(&listing);
+	vb_unlock();
 	if (used)
 		return vb_refuse(EBUSY, "the completion channel still has queues");
 	if (vb_mailbox_close(&channel->mailbox))

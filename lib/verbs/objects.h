@@ -151,6 +151,9 @@ void vb_await_acks(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t 
 extern LIST_HEAD(vb_contexts, vb_context) vb_contexts;
 void vb_contexts_renew(void);
 
+/* cq.c; for the child of a fork */
+void vb_channels_renew(void);
+
 /* event.c; with the lock */
 void vb_events_deliver(void);
 

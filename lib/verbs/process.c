@@ -32,6 +32,7 @@ begin_child(void)
 	vb_process = (struct vb_process){.generation = vb_process.generation + 1};
 	parent_had_eal = rte_lcore_count() > 0;
 	vb_contexts_renew();
+	vb_channels_renew();
 	vb_cm_forget();
 }
 

@@ -7,6 +7,9 @@
 #include "cm.h"
 #include "real.h"
 
+/* The kernel reports no events of an ID whose uid is 0. */
+#define FIRST_UID 1
+
 static int channel = -1;
 
 int
@@ -77,7 +80,7 @@ vb_cm_try_kernel(struct vb_cm_call *call)
 	ret = send_call(&(struct vb_cm_call){
 		.header = {RDMA_USER_CM_CMD_CREATE_ID, sizeof(struct rdma_ucm_create_id),
 			   sizeof(id->kernel_handle)},
-		.create = {.uid = id->handle,
+		.create = {.uid = FIRST_UID + id->handle,
 			   .response = (uintptr_t)&id->kernel_handle,
 			   .ps = id->port_space,
 			   .qp_type = id->qp_type},
@@ -106,7 +109,7 @@ vb_cm_kernel_join(struct vb_cm_call *call, struct vb_cm_group *group)
 	return vb_cm_forward(call);
 }
 
-/* A request names its listener only by the uid, which is therefore the listener's handle. */
+/* A request names its listener only by the uid, which therefore holds the listener's handle. */
 static struct vb_cm_id *
 find_subject(const struct rdma_ucm_event_resp *response, struct vb_cm_group **group)
 {
@@ -116,7 +119,7 @@ find_subject(const struct rdma_ucm_event_resp *response, struct vb_cm_group **gr
 
 	*group = NULL;
 	if (response->event == ROVE_CM_EVENT_CONNECT_REQUEST)
-		return vb_cm_id_find(response->uid);
+		return vb_cm_id_find(response->uid - FIRST_UID);
 	for (uint32_t cursor = 0; (id = vb_cm_id_next(&cursor)) != NULL;) {
 		if (id->foreign && !of_group && id->kernel_handle == response->id)
 			return id;

@@ -28,13 +28,15 @@ class Model(Host):
         self.processes[0].wait_for_output("plugged")
 
     def serve(self, port, *arguments):
+        return self.listening(self.start(ROVE, *arguments, "-p", port), port)
+
+    def listening(self, server, port):
         """The launcher's child has the socket, so this looks for the port."""
         def listens():
             rows = [line.split() for table in server.proc.glob("net/tcp*")
                     for line in table.read_text().splitlines()]
             return any(row[3] == TCP_LISTEN and row[1].endswith(f":{port:04X}") for row in rows)
 
-        server = self.start(ROVE, *arguments, "-p", port)
         return server.wait_for(listens, "its listening socket")
 
     def counters(self, index):

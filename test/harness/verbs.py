@@ -20,7 +20,10 @@ PERFTESTS = [f"ib_{operation}_{kind}" for operation in ("send", "write", "read",
 def sanitizer():
     """ASan's runtime has to come first, also in programs that were built without it."""
     found = re.search(r"/\S*libasan\S*", subprocess.check_output(["ldd", LIBRARY], text=True))
-    return ["env", f"LD_PRELOAD={found[0]}", "ASAN_OPTIONS=detect_leaks=0"] if found else []
+    if not found:
+        return []
+    return ["sh", "-c", f'LD_PRELOAD="{found[0]} $LD_PRELOAD" ASAN_OPTIONS=detect_leaks=0 exec "$@"',
+            "sh"]
 
 
 def rove_run(*arguments, rove=ROVE):

@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The same unmodified program at both ends: one under rove run, and one on Soft-RoCE."""
 
+import re
+import shutil
+
 import pytest
 from cases import each_family, each_role
+from harness.host import ROVE, SANITIZED
 from harness.network import address
-from harness.verbs import PERFTESTS, counters, notices, perftest_row, rove_run, wait_asleep
+from harness.verbs import (LIBRARY, PERFTESTS, counters, notices, perftest_row, rove_run,
+                           wait_asleep)
 
 GID = {"ipv4": 1, "ipv6": 2}
 ITERATIONS = 20
@@ -21,7 +26,8 @@ def exchange(lab, role, server, client, family="ipv4", over_cm=False):
         linux = lab.guest.start(*client, address(family, lab.host.number))
     else:
         linux = lab.guest.start(*server)
-        lab.guest.run("sh", "-c", f"until {CM_LISTENER if over_cm else TCP_LISTENER}; do :; done")
+        listens = CM_LISTENER if over_cm else TCP_LISTENER
+        lab.guest.run("sh", "-c", f"until {listens}; do sleep 0.2; done")
         rove = lab.host.start(*on_rove, *client, address(family, lab.guest.number))
     ours, theirs = rove.finish(), linux.finish()
     counted, = counters(ours)
@@ -38,21 +44,44 @@ def test_ibv_rc_pingpong(lab, role, family):
         assert f"{ITERATIONS} iters in" in result.out and "invalid data" not in result.out
 
 
-@each_family
-@each_role
-def test_rping(lab, role, family):
+def ping(lab, role, family, in_guest=()):
     command = ["rping", "-V", "-v", "-C", ITERATIONS]
     listener = address(family, (lab.host if role == "server" else lab.guest).number)
-    for result in exchange(lab, role, [*command, "-s", "-a", listener], [*command, "-c", "-a"],
-                           family, over_cm=True):
+    server, client = [*command, "-s", "-a", listener], [*command, "-c", "-a"]
+    (client if role == "server" else server)[:0] = in_guest
+    for result in exchange(lab, role, server, client, family, over_cm=True):
         assert result.out.count("ping data: rdma-ping-") == ITERATIONS
 
 
-@pytest.mark.parametrize("program,flags", [*((each, "-x1") for each in PERFTESTS),
-                                           ("ib_write_bw", "-R")])
+@each_family
+@each_role
+def test_rping(lab, role, family):
+    ping(lab, role, family)
+
+
+@pytest.mark.parametrize("program,flags", [("ib_write_bw", "-R")] +
+                         [(each, "-x1") for each in PERFTESTS if not SANITIZED])
 @each_role
 def test_perftest(lab, role, program, flags):
     size = 8 if "atomic" in program else 5000
     command = [program, "-F", "-n", ITERATIONS, flags, *([] if size == 8 else ["-s", size])]
     _, client = exchange(lab, role, command, command, over_cm=flags == "-R")
     assert perftest_row(client, size, ITERATIONS)[3] > 0
+
+
+@pytest.fixture(scope="module")
+def beside_rxe(booted):
+    """The start of a command that runs in the guest, where rove0 is on shm."""
+    top = booted.share / "run"
+    (top / "verbs").mkdir(parents=True)
+    shutil.copy(LIBRARY, top / "verbs")
+    for file in (ROVE, *re.findall(r"=> (/\S+)", booted.host.run("ldd", ROVE).out)):
+        shutil.copy(file, top)
+    (top / "libc.so.6").unlink()
+    return ["env", "LD_LIBRARY_PATH=/share/run", "ROVE_SHM_DIR=/tmp/rove", "/share/run/rove", "run"]
+
+
+if not SANITIZED:  # Its runtime is too heavy for the guest.
+    @each_role
+    def test_the_kernels_device_still_works_under_rove_run(lab, beside_rxe, role):
+        ping(lab, role, "ipv4", beside_rxe)

@@ -1,9 +1,25 @@
 # SPDX-License-Identifier: BSD-3-Clause
-verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600, 'depends': [rove, librove_verbs]}
+verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600,
+    'depends': [rove, librove_verbs, build_drivers ? hca_targets + [net_mlx5dv] : []]}
 
-test('verbs-programs', pytest, args: [pytest_args, files('test_programs.py')], suite: 'verbs',
-    kwargs: verbs_test)
-test('verbs-exports', pytest, args: [pytest_args, files('test_exports.py')], suite: 'verbs',
-    kwargs: verbs_test)
-test('verbs-middleware', pytest, args: [pytest_args, files('test_middleware.py')],
-    suite: ['verbs', 'root'], kwargs: verbs_test)
+verbs_suites = {'command': [], 'devices': 'root', 'exports': [], 'programs': []}
+# ASan makes their many processes slow to start.
+if not sanitized
+    verbs_suites += {'middleware': 'root', 'pyverbs': 'root'}
+endif
+foreach name, needs : verbs_suites
+    test('verbs-' + name, pytest, args: [pytest_args, files('test_@0@.py'.format(name))],
+        suite: ['verbs', needs], kwargs: verbs_test)
+endforeach
+
+# Plain verbs programs. They take only a header from Rove, and have ASan's runtime linked in.
+rdmacm = dependency('librdmacm', required: get_option('tests'))
+verbs_spec = 'shm:test-verbs'
+verbs_deps = [ibverbs, rdmacm, cmocka, threads, rove_dep.partial_dependency(includes: true)]
+verbs_end = static_library('end', 'end.c', '../unit/unit.c', dependencies: verbs_deps)
+foreach name : rdmacm.found() ? ['events', 'pitfalls', 'program'] : []
+    program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,
+        c_args: '-DSPEC="@0@"'.format(verbs_spec))
+    test('verbs-' + name, rove, args: ['run', '-d', verbs_spec, program], suite: 'verbs',
+        kwargs: verbs_test + {'env': test_env + {'ASAN_OPTIONS': 'verify_asan_link_order=0'}})
+endforeach

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""rove0 on devices other than shm, and beside an adapter."""
+
+import re
+
+import pytest
+from harness.host import BUILD
+from harness.model import Model, adapter
+from harness.network import address, port_device
+from harness.pingpong import free_port
+from harness.verbs import notices, rove_run, wait_asleep
+
+FIRST = address("ipv4", 1)
+PINGPONG = ["ibv_rc_pingpong", "-c", "-n", 20]
+RPING = ["rping", "-V", "-v", "-C", 5, "-a", FIRST]
+GIDS = r"here it is 0 for fe80::\S+, 1 for 198\.18\.0\.\d, 2 for 2001:db8::\d$"
+
+
+def on_eth0(host, *command):
+    return host.start(*rove_run("-d", "eth0", *command))
+
+
+@pytest.mark.parametrize("index", [0, 1, 2])
+def test_each_gid_of_an_interface_works(network, index):
+    server = on_eth0(network.host(1), *PINGPONG, "-g", index).wait_listening()
+    for end in on_eth0(network.host(2), *PINGPONG, "-g", index, FIRST), server:
+        assert "20 iters in" in end.finish().out
+
+
+@pytest.mark.parametrize("flags", [[], ["-g", 3]], ids=["none", "empty"])
+def test_a_wrong_gid_is_refused_with_the_right_ones(network, flags):
+    server = on_eth0(network.host(1), *PINGPONG, *flags).wait_listening()
+    on_eth0(network.host(2), *PINGPONG, *flags, FIRST)
+    assert re.search(GIDS, notices(server.finish(1))[0])
+
+
+def test_processes_share_an_interface_and_its_cm_ports(network):
+    one, other = network.host(1), network.host(2)
+    servers = [wait_asleep(on_eth0(one, *RPING, "-s", "-p", port)) for port in (1001, 1002)]
+    assert "1001" in notices(on_eth0(one, *RPING, "-s", "-p", 1001).finish(None))[0]
+    clients = [on_eth0(one, *RPING, "-c", "-p", 1001), on_eth0(other, *RPING, "-c", "-p", 1002)]
+    for end in clients + servers:
+        assert end.finish().out.count("ping data") == 5
+
+
+def test_ibv_asyncwatch_sees_the_link_go(network):
+    host = network.host(1)
+    watcher = wait_asleep(on_eth0(host, "ibv_asyncwatch").wait_for_output("async event FD"))
+    host.ip("link set eth0 down")
+    watcher.wait_for_output("IBV_EVENT_PORT_ERR")
+
+
+def test_a_dpdk_port(network):
+    host = network.namespace()
+    network.plug_port(host, "port0")
+    spec, eal = port_device("port0", 2)
+    server = wait_asleep(on_eth0(network.host(1), *RPING, "-s"))
+    for end in host.start(*rove_run("-d", spec, "--eal", eal, *RPING, "-c")), server:
+        assert end.finish().out.count("ping data") == 5
+
+
+@pytest.fixture
+def model(tmp_path):
+    if not (BUILD / "test/hca/libhca_model.so").exists():
+        pytest.skip("the drivers are not built")
+    model = Model(tmp_path)
+    yield model
+    model.close()
+
+
+def test_an_adapter_stays_with_libibverbs(model):
+    text = model.run(*rove_run("ibv_devinfo", "-v")).out
+    assert re.findall(r"^hca_id:\s+(\w+)", text, re.M)[0] == "rove0"
+    assert len(re.findall(r"vendor_id:\s+0x02c9", text)) == 2
+
+
+def test_rove0_runs_on_an_adapter_in_the_same_process(model):
+    port = free_port()
+    command = [*PINGPONG, "-g", 0, "-p", port]
+    server = model.listening(model.start(*rove_run("-d", adapter(0), *command)), port)
+    for end in model.start(*rove_run("-d", adapter(1), *command, "localhost")), server:
+        assert "20 iters in" in end.finish().out

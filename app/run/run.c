@@ -78,10 +78,11 @@ append(const char *variable, const char *item)
 static int
 offer_commands(const char *library)
 {
+	const char *path = getenv("PATH");
 	char directory[PATH_MAX + sizeof("/bin")];
 
 	sprintf(directory, "%.*s/bin", (int)(strrchr(library, '/') - library), library);
-	return getenv("PATH") != NULL ? join("PATH", directory, getenv("PATH")) : STATUS_OK;
+	return path != NULL ? join("PATH", directory, path) : STATUS_OK;
 }
 
 /* It lies below librove's directory, both in the build and once installed. */

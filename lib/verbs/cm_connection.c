@@ -123,7 +123,7 @@ vb_cm_qp_attr(struct vb_cm_call *call)
 	struct rove_qp_attr attr = {.size = sizeof(attr), .state = call->qp_attr.qp_state};
 	const struct vb_cm_id *id = call->id;
 	struct ib_uverbs_qp_attr response;
-	uint32_t mask;
+	uint32_t mask = 0;
 	int ret = id->rove != NULL ? vb_check(rove_cm_qp_attr(id->rove, &attr, &mask)) : no_peer();
 
 	if (ret != 0)

@@ -24,8 +24,10 @@ refuse_af_ib(struct vb_cm_call *call __rte_unused)
 	return EAFNOSUPPORT;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): offsetof() takes none. */
 #define COMMAND(name, function, member, forwards) \
 	[RDMA_USER_CM_CMD_##name] = {function, offsetof(struct vb_cm_call, member.id), forwards}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const struct command {
 	int (*run)(struct vb_cm_call *call);

@@ -21,8 +21,8 @@
 #include "real.h"
 #include "sysfs.h"
 
-/* libc's headers give the parameters reserved names. */
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+/* The macros take whole lists of parameters and of arguments. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 
 #define REDIRECTED vb_redirect(path, (char[VB_PATH_SIZE]){""})
 
@@ -130,4 +130,4 @@ look_up_early(void)
 	errno = saved;
 }
 
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -3,7 +3,6 @@
 
 #include "notice.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -42,12 +41,11 @@ vb_notice(const char *format, ...)
 	errno = saved;
 }
 
-int
-vb_refuse(int error, const char *cause)
+void
+vb_whisper(const char *cause)
 {
 	if (is_verbose())
 		vb_notice("%s", cause);
-	return errno = error;
 }
 
 int

@@ -3,14 +3,25 @@
 #ifndef RV_VERBS_NOTICE_H
 #define RV_VERBS_NOTICE_H
 
+#include <errno.h>
+
 /* For what a user must put right. Without -v only the first few are shown. */
 __attribute__((cold, format(printf, 1, 2))) void vb_notice(const char *format, ...);
+/* The same, but only with -v. */
+__attribute__((cold)) void vb_whisper(const char *cause);
 
 /*
  * These set errno, and return it. Programs find a device's limits by making calls that fail, so
  * the cause is shown only with -v.
  */
-__attribute__((cold)) int vb_refuse(int error, const char *cause);
+static inline int
+vb_refuse(int error, const char *cause)
+{
+	vb_whisper(cause);
+	errno = error;
+	return error;
+}
+
 /* Takes the result of a call into Rove, and gives 0 if that succeeded. */
 int vb_check(int result);
 

@@ -69,7 +69,7 @@ post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 		     next = next->next)
 			translate_send(qp, next, &burst[count++]);
 		posted = rove_post_send(qp->rove, burst, count);
-		for (int i = 0; i < posted; i++)
+		for (int i = 0; i < RTE_MIN(posted, count); i++)
 			wr = wr->next;
 	}
 	if (unlikely(posted < 0)) {
@@ -94,14 +94,14 @@ bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
 	return ret;
 }
 
-/* To the shared queue, if there is one. */
+/* The object is an SRQ if `shared`, and else a QP. */
 static __rte_always_inline int
-post_receives(struct vb_qp *qp, struct vb_srq *srq, struct ibv_recv_wr *wr,
+post_receives(struct vb_object *object, bool shared, struct ibv_recv_wr *wr,
 	      struct ibv_recv_wr **bad)
 {
 	int ret = 0;
 
-	if (vb_enter(srq != NULL ? srq->object.generation : qp->object.generation) != 0) {
+	if (vb_enter(object->generation) != 0) {
 		*bad = wr;
 		return EACCES;
 	}
@@ -109,8 +109,8 @@ post_receives(struct vb_qp *qp, struct vb_srq *srq, struct ibv_recv_wr *wr,
 		struct rove_recv_wr one = {wr->wr_id, (const struct rove_sge *)wr->sg_list,
 					   wr->num_sge, 0};
 
-		ret = srq != NULL ? rove_post_srq_recv(srq->rove, &one, 1) :
-				    rove_post_recv(qp->rove, &one, 1);
+		ret = shared ? rove_post_srq_recv(((struct vb_srq *)object)->rove, &one, 1) :
+			       rove_post_recv(((struct vb_qp *)object)->rove, &one, 1);
 		if (unlikely(ret < 0)) {
 			*bad = wr;
 			break;
@@ -123,13 +123,13 @@ post_receives(struct vb_qp *qp, struct vb_srq *srq, struct ibv_recv_wr *wr,
 static int
 post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	return post_receives(VB(qp, qp), NULL, wr, bad);
+	return post_receives(&VB(qp, qp)->object, false, wr, bad);
 }
 
 static int
 post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	return post_receives(NULL, VB(srq, srq), wr, bad);
+	return post_receives(&VB(srq, srq)->object, true, wr, bad);
 }
 
 void

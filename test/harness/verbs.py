@@ -22,8 +22,8 @@ def sanitizer():
     found = re.search(r"/\S*libasan\S*", subprocess.check_output(["ldd", LIBRARY], text=True))
     if not found:
         return []
-    return ["sh", "-c", f'LD_PRELOAD="{found[0]} $LD_PRELOAD" ASAN_OPTIONS=detect_leaks=0 exec "$@"',
-            "sh"]
+    settings = f'LD_PRELOAD="{found[0]} $LD_PRELOAD" ASAN_OPTIONS=detect_leaks=0'
+    return ["sh", "-c", settings + ' exec "$@"', "sh"]
 
 
 def rove_run(*arguments, rove=ROVE):

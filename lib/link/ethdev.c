@@ -162,6 +162,7 @@ start_queues(struct rv_ethdev *ethdev, uint16_t queues, uint32_t mtu)
 int
 rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint32_t mtu)
 {
+	struct rte_eth_dev_owner owner = {.name = "another Rove device"};
 	uint16_t queues = attr->queues ?: 1;
 	struct rte_eth_dev_info info;
 	int ret;
@@ -182,6 +183,9 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 		return rv_fail(EIO, "cannot start the port with MTU %u: %s", mtu ?: RTE_ETHER_MTU,
 			       rte_strerror(-ret));
 
+	/* Programs such as testpmd take every port that has no owner. */
+	if (rte_eth_dev_owner_new(&owner.id) == 0)
+		rte_eth_dev_owner_set(ethdev->port, &owner);
 	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_LSC, on_port_event, ethdev);
 	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_RMV, on_port_event, ethdev);
 	ethdev->link = (struct rv_link){

@@ -74,7 +74,6 @@ rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface
 	     struct rv_link **link)
 {
 	struct rv_ethdev *ethdev = rv_alloc(attr->heap, sizeof(*ethdev), "a port");
-	struct rte_eth_dev_owner owner = {.name = "another Rove device"};
 	int ret;
 
 	if (ethdev == NULL)
@@ -88,8 +87,6 @@ rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface
 		port_close(&ethdev->link);
 		return ret;
 	}
-	if (rte_eth_dev_owner_new(&owner.id) == 0)
-		rte_eth_dev_owner_set(port, &owner);
 	/* For neighbour solicitations. A port that cannot do it has no filter to open. */
 	rte_eth_allmulticast_enable(port);
 	rte_eth_macaddr_get(port, &interface->mac);

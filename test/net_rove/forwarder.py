@@ -13,8 +13,8 @@ from mlx5dv.testpmd import PROMPT, Testpmd
 DRIVER = BUILD / "drivers/net/rove/librte_net_rove.so"
 EXPERIMENTAL = 0x88B5
 MBUFS = 4096
-# Another thread prints the events, at any moment.
-TORN_PROMPT = r"(?:\s+Port \d+: [\w ]+ event\s+)*".join(PROMPT)
+# Another thread prints the events, at any moment and in pieces.
+TORN_PROMPT = r"(?:\s|Port \d+: [\w ]+ event)*".join(PROMPT)
 
 
 def preload():
@@ -23,10 +23,12 @@ def preload():
     return " ".join([*re.findall(r"=> (\S*libasan\S*)", libraries), str(DRIVER)])
 
 
-def command(arguments, *options, before=None, after=None, lcores=1):
+def command(arguments, *options, before=None, after=None, lcores=1, on_model=False):
+    """The model's launcher preloads the driver itself."""
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
     devices = filter(None, [before, f"net_rove0,{arguments}", after])
-    return ["env", f"LD_PRELOAD={preload()}", "ASAN_OPTIONS=detect_leaks=0", "dpdk-testpmd",
+    environment = [] if on_model else [f"LD_PRELOAD={preload()}", "ASAN_OPTIONS=detect_leaks=0"]
+    return ["env", *environment, "dpdk-testpmd",
             "--no-huge", "-m192", "--no-pci", "--no-shconf", "--no-telemetry",
             f"--lcores=(0-{lcores})@({cpus})", *(f"--vdev={each}" for each in devices), "--",
             "--no-mlockall", "--no-flush-rx", "--disable-link-check", "--mbcache=0",
@@ -46,8 +48,9 @@ class Forwarder(Testpmd):
     """It forwards between net_rove and the device `after` it, and retries where a port is full."""
 
     def __init__(self, host, arguments, *options, **devices):
-        environment = [f"{name}={value}" for name, value in host.env.items() if "ROVE_" in name]
-        super().__init__([*host.prefix, "env", *environment,
+        environment = [f"{name}={value}" for name, value in host.env.items()
+                       if re.match("ROVE_|TMPDIR|XDG_RUNTIME_DIR", name)]
+        super().__init__(["env", *environment, *host.prefix,
                           *command(arguments, "-i", *options, **devices)])
         self.port = int("before" in devices)
         self.has_partner = "after" in devices

@@ -6,6 +6,8 @@
 #include "diag/error.h"
 #include "engine/device.h"
 
+#define UNROLLED 16
+
 static __rte_cold __rte_noinline int
 refuse(const struct rove_device *device)
 {
@@ -39,12 +41,16 @@ take_ours(struct rove_device *device, struct rte_mbuf **burst, unsigned int coun
 static __rte_always_inline int
 input(struct rove_device *device, struct rte_mbuf **burst, unsigned int count, bool tagged)
 {
-	struct rte_mbuf **at = burst, **end = burst + count;
+	size_t at = 0;
 
-#pragma GCC unroll 4
-	for (; at < end; at++)
-		if (rv_sieve_suspects(*at, tagged))
-			return take_ours(device, burst, count, at - burst);
+	for (; at + UNROLLED <= count; at += UNROLLED)
+#pragma GCC unroll 16
+		for (size_t i = 0; i < UNROLLED; i++)
+			if (unlikely(rv_sieve_suspects(burst[at + i], tagged)))
+				return take_ours(device, burst, count, at + i);
+	for (; at < count; at++)
+		if (unlikely(rv_sieve_suspects(burst[at], tagged)))
+			return take_ours(device, burst, count, at);
 	return count;
 }
 

@@ -59,30 +59,42 @@ add_copy(struct rv_guest *guest, struct rv_batch *batch, const struct rte_mbuf *
 	add(guest, batch, copy, slot);
 }
 
+static __rte_always_inline unsigned int
+sort(struct rv_guest *guest, struct rte_mbuf **burst, ptrdiff_t count, struct rte_mbuf **left,
+     bool tagged)
+{
+	/* Both are indexed from their ends, so that one counter serves. */
+	struct rte_mbuf **end = burst + count, **left_end = left + count;
+	struct rv_batch batch;
+
+	batch.count = 0;
+	for (ptrdiff_t i = -count; i != 0; i++) {
+		struct rte_mbuf *mbuf = end[i];
+		struct rv_verdict verdict = {RV_THEIRS, 0};
+
+		if (unlikely(rv_sieve_suspects(mbuf, tagged)))
+			verdict = rv_sieve_judge(&guest->sieve, mbuf);
+		if (verdict.owner == RV_OURS) {
+			add(guest, &batch, mbuf, verdict.slot);
+			left_end--;
+			continue;
+		}
+		if (unlikely(verdict.owner == RV_BOTH))
+			add_copy(guest, &batch, mbuf, verdict.slot);
+		left_end[i] = mbuf;
+	}
+	if (batch.count > 0)
+		deliver(guest, &batch);
+	return left_end - left;
+}
+
 unsigned int
 rv_guest_sort(struct rv_guest *guest, struct rte_mbuf **burst, unsigned int count,
 	      struct rte_mbuf **left)
 {
-	unsigned int kept = 0;
-	struct rv_batch batch;
-
-	batch.count = 0;
-	for (unsigned int i = 0; i < count; i++) {
-		struct rv_verdict verdict = {RV_THEIRS, 0};
-
-		if (rv_sieve_suspects(burst[i], true))
-			verdict = rv_sieve_judge(&guest->sieve, burst[i]);
-		if (verdict.owner == RV_OURS) {
-			add(guest, &batch, burst[i], verdict.slot);
-			continue;
-		}
-		if (unlikely(verdict.owner == RV_BOTH))
-			add_copy(guest, &batch, burst[i], verdict.slot);
-		left[kept++] = burst[i];
-	}
-	if (batch.count > 0)
-		deliver(guest, &batch);
-	return kept;
+	if (guest->sieve.interface->vlan != 0)
+		return sort(guest, burst, count, left, true);
+	return sort(guest, burst, count, left, false);
 }
 
 /* Joins the segments, and puts back a tag that the port has stripped. */

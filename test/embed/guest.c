@@ -117,6 +117,31 @@ PAIR_TEST(other_frames_come_back_untouched_and_in_order)
 	assert_int_equal(waiting(A), 0);
 }
 
+PAIR_TEST(our_frame_is_found_at_each_place_of_a_burst)
+{
+	struct rte_mbuf *burst[40], *theirs[RTE_DIM(burst) - 1];
+
+	OPEN(A, 0);
+	for (size_t i = 0; i < RTE_DIM(theirs); i++)
+		theirs[i] = frame_of(foreign[0]);
+	for (size_t place = 0; place < RTE_DIM(burst); place++) {
+		for (size_t i = 0; i < RTE_DIM(burst); i++)
+			burst[i] = i == place ? frame_of(OUR_ROCE) : theirs[i - (i > place)];
+		assert_int_equal(rove_guest_input(A->device, burst, RTE_DIM(burst)),
+				 RTE_DIM(theirs));
+		assert_memory_equal(burst, theirs, sizeof(theirs));
+		rove_poll(A->device);
+	}
+	rte_pktmbuf_free_bulk(theirs, RTE_DIM(theirs));
+}
+
+PAIR_TEST(a_tag_that_carries_only_a_priority_is_no_other_vlan)
+{
+	OPEN(A, 0);
+	assert_false(offer(frame_of(TO_A "8100 6000" IPV4("11", US) PORTS(ROCE))));
+	assert_true(offer(frame_of(TO_A "8100 6000" IPV4("11", US) PORTS("0035"))));
+}
+
 PAIR_TEST(a_guest_answers_arp_and_ping_for_its_own_address)
 {
 	OPEN(A, 0);

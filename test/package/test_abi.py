@@ -9,11 +9,21 @@ import pytest
 from harness.host import BUILD
 
 TOP = Path(__file__).parents[2]
-ABI = [TOP / "tools/abi", "check", "--build", BUILD]
+ABI = [TOP / "tools/abi", "--build", BUILD]
+
+
+def changed_source(directory, file, old, new):
+    for part in ("lib/include", "drivers/net/mlx5dv"):
+        shutil.copytree(TOP / part, directory / part)
+    shutil.copy(TOP / "lib/abi.txt", directory / "lib")
+    path = directory / "lib" / file
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    return "--source", directory
 
 
 def test_the_build_keeps_the_recorded_abi(local):
-    local.run(*ABI)
+    local.run(*ABI, "check")
 
 
 @pytest.mark.parametrize("file, old, new, broken", [
@@ -27,12 +37,17 @@ def test_the_build_keeps_the_recorded_abi(local):
     ("include/rove_mr.h", "uint32_t reserved;", "uint32_t replaced; uint64_t appended;", None),
 ])
 def test_a_change_is_judged(local, tmp_path, file, old, new, broken):
-    for part in ("lib/include", "drivers/net/mlx5dv"):
-        shutil.copytree(TOP / part, tmp_path / part)
-    shutil.copy(TOP / "lib/abi.txt", tmp_path / "lib")
-    path = tmp_path / "lib" / file
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-    lines = local.run(*ABI, "--source", tmp_path, status=int(bool(broken))).out.splitlines()
+    source = changed_source(tmp_path, file, old, new)
+    lines = local.run(*ABI, "check", *source, status=int(bool(broken))).out.splitlines()
     verdict = "broken: " if broken else "added: "
     assert any(line.startswith(verdict) and (broken or "appended") in line for line in lines)
+
+
+@pytest.mark.parametrize("old, new, status", [
+    ("macro ROVE_GRH_SIZE = 40\n", "", 0),
+    ("ROVE_GRH_SIZE = 40", "ROVE_GRH_SIZE = 20", 1),
+    (" in librove.so.1", " in librove.so.0", 0),
+], ids=["addition", "break", "new soname"])
+def test_a_break_is_recorded_only_with_a_new_soname(local, tmp_path, old, new, status):
+    local.run(*ABI, "record", *changed_source(tmp_path, "abi.txt", old, new), status=status)
+    assert (old in (tmp_path / "lib/abi.txt").read_text()) == (status == 0)

@@ -48,4 +48,5 @@ rove = executable('rove', files(
         'stat/process.c',
         'stat/stat.c',
         'stat/watch.c',
-    ), dependencies: [app_dep, rove_dep, dependency('numa')], install: true)
+    ), dependencies: [app_dep, rove_dep, dependency('numa')], install: true,
+    install_rpath: get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir'))

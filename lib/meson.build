@@ -170,9 +170,12 @@ endforeach
 install_headers(public_headers, subdir: 'rove')
 
 # Not Requires.private, which would give DPDK's compiler flags to every program, and its static
-# libraries to one that asks only for ours.
-private_libs = run_command(find_program('pkg-config'), '--libs', 'libdpdk', 'numa', 'libmnl',
-    has_xdp ? ['libxdp', 'libbpf'] : [], check: true).stdout().split() + ['-lrte_net_ring']
+# libraries to one that asks only for ours. Meson too would take those for a plain -l.
+private_libs = []
+foreach flag : run_command(find_program('pkg-config'), '--libs', 'libdpdk', 'numa', 'libmnl',
+        has_xdp ? ['libxdp', 'libbpf'] : [], check: true).stdout().split() + ['-lrte_net_ring']
+    private_libs += flag.startswith('-l') ? '-l:lib@0@.so'.format(flag.substring(2)) : flag
+endforeach
 import('pkgconfig').generate(name: 'rove', description: 'RoCEv2 in a DPDK poll loop',
-    libraries: ['-L${libdir}', '-lrove'], libraries_private: [private_libs, '-pthread'],
+    libraries: ['-L${libdir}', '-lrove'], libraries_private: [private_libs, '-lm', '-pthread'],
     subdirs: 'rove')

@@ -55,7 +55,7 @@ add_copy(struct rv_guest *guest, struct rv_batch *batch, const struct rte_mbuf *
 		return;
 	}
 	for (struct rte_mbuf *segment = copy; segment != NULL; segment = segment->next)
-	rv_take_over(segment);
+		rv_take_over(segment);
 	add(guest, batch, copy, slot);
 }
 

@@ -11,6 +11,9 @@
 #define SLOW_DECAY 0.875f
 /* Bursts and the peer's turns add this much delay with no congestion at all. */
 #define JITTER_NS 20000
+/* Two bursts of the longest packets, and their time on a slow port or one with no speed. */
+#define BURSTS_BITS (UINT64_C(2) * 32 * 8 * RV_MAX_MTU)
+#define SLOW_BURSTS_NS 100000
 /* So many losses in a round trip, and a third of all packets, are not chance. */
 #define HEAVY_LOSS 8
 #define WINDOW_AFTER_TOTAL_LOSS 0.25f
@@ -19,6 +22,15 @@ static float
 tolerated_delay(const struct rv_turn *turn, const struct rv_rtt *rtt)
 {
 	return RTE_MAX(rtt->least / 4, (float)rv_ticks(turn, JITTER_NS));
+}
+
+/* With a queue of less than two bursts, the two ends would wait for each other. */
+static float
+delay_of_bursts(const struct rv_turn *turn)
+{
+	uint64_t ns = 1000 * BURSTS_BITS / RTE_MAX(turn->speed_mbps, 1u);
+
+	return rv_ticks(turn, RTE_MIN(ns, (uint64_t)SLOW_BURSTS_NS));
 }
 
 /* More than the usual is for long paths, and is kept only while it builds no queue. */
@@ -67,10 +79,10 @@ cut(struct rv_cc_window *window, const struct rv_turn *turn, float size)
 
 bool
 rv_cc_window_lose(struct rv_cc_window *window, const struct rv_turn *turn, const struct rv_rtt *rtt,
-		  uint32_t lost, uint32_t outstanding)
+		  uint32_t lost, uint32_t outstanding, bool selective)
 {
 	float flight = RTE_MIN((float)outstanding, window->size);
-	float tolerated = tolerated_delay(turn, rtt);
+	float tolerated = tolerated_delay(turn, rtt), pause = rtt->smooth;
 
 	if (turn->now - window->round_start > rtt->smooth) {
 		window->round_start = turn->now;
@@ -80,7 +92,13 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_turn *turn, const
 	/* A shallow buffer overflows with no delay, and a newcomer has never seen an empty one. */
 	if (window->lost >= HEAVY_LOSS && window->lost > flight / 3)
 		return cut(window, turn, RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));
-	if (rv_rtt_queueing(rtt) <= tolerated || turn->now - window->cut_at < rtt->smooth)
+	/* A peer that must go back is better off with less under way. */
+	if (selective && window->size >= RV_CC_PACED_WINDOW) {
+		tolerated = RTE_MAX(tolerated, delay_of_bursts(turn));
+		/* One sample is under way at a cut, and only the next can show its effect. */
+		pause = RTE_MAX(pause, 2 * rtt->recent);
+	}
+	if (rv_rtt_queueing(rtt) <= tolerated || turn->now - window->cut_at < pause)
 		return false;
 	/* No further than would empty the queue. */
 	return cut(window, turn,

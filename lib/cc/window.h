@@ -22,6 +22,7 @@ void rv_cc_window_sample(struct rv_cc_window *window, const struct rv_turn *turn
 			 const struct rv_rtt *rtt, uint32_t sent, uint32_t most);
 /* Of `outstanding` packets, `lost` more are known to be lost. Returns true if it has backed off. */
 bool rv_cc_window_lose(struct rv_cc_window *window, const struct rv_turn *turn,
-		       const struct rv_rtt *rtt, uint32_t lost, uint32_t outstanding);
+		       const struct rv_rtt *rtt, uint32_t lost, uint32_t outstanding,
+		       bool selective);
 
 #endif

@@ -133,7 +133,7 @@ rv_rc_note_loss(struct rv_rc *rc, uint32_t packets)
 	become_lossy(rc);
 	if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
 	    rv_cc_window_lose(&care->window, rc->qp.turn, &care->rtt, packets,
-			      rc->req.unsent - rc->req.unacked))
+			      rc->req.unsent - rc->req.unacked, is_selective(rc)))
 		rc->qp.turn->counters[RV_WINDOW_CUTS]++;
 	rv_rc_apply_window(rc);
 }

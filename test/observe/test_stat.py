@@ -90,6 +90,8 @@ def test_a_process_shows_its_qps_drops_and_rates(local, lossy_loop):
     assert f"QPN {one['qpn']:#08x}" in lossy_loop.read("stdout") and one["rx_packets"] > 0
     text = local.run(ROVE, "stat", "-p", pid).out
     assert f"QP {one['qpn']:#08x} RC RTS to {other['qpn']:#08x}" in text and "drop_bad_icrc" in text
+    assert (one["recovery"], one["timer"], one["rate_limit_mbps"]) == ("selective", "adaptive", 0)
+    assert one["window_bytes"] > 0 and "congestion control on, window " in text
 
     watcher = watch(local, "-p", pid, "-i", 50).wait_for_output("rx_packets ")
     watcher.wait_for_output("/s, ")

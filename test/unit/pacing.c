@@ -52,7 +52,7 @@ time_until_sent(void)
 }
 
 static void
-give_marked(struct packet packet)
+queue_marked(struct packet packet)
 {
 	struct frame frame;
 
@@ -60,6 +60,12 @@ give_marked(struct packet packet)
 	frame.data[FRAME_IP + 1] = 3;
 	frame_seal(&frame);
 	queue_frame(&frame);
+}
+
+static void
+give_marked(struct packet packet)
+{
+	queue_marked(packet);
 	settle();
 }
 
@@ -143,6 +149,24 @@ RIG_TEST(marks_draw_one_notification_in_50_us)
 	assert_int_equal(expect(RV_CNP, -FIRST_PSN).qpn, PEER_QPN);
 }
 
+/* The frames differ only in the mark and the PSN, as those that header prediction takes. */
+RIG_TEST(no_mark_is_missed_in_a_burst_of_like_packets)
+{
+	for (uint32_t marks = 0; marks < 1 << 4; marks++) {
+		uint64_t before = COUNTER(RX_ECN_MARKED);
+
+		reconnect(0);
+		for (uint32_t psn = 0; psn < 4; psn++)
+			(marks >> psn & 1 ? queue_marked : queue_packet)(
+				(struct packet){.opcode = RV_WRITE_ONLY, .psn = psn});
+		settle();
+		assert_int_equal(COUNTER(RX_ECN_MARKED) - before, __builtin_popcount(marks));
+		if (marks != 0)
+			expect(RV_CNP, -FIRST_PSN);
+		expect_silence();
+	}
+}
+
 /* Answers all that is sent for a time, and returns the rate in Mb/s. */
 static uint64_t
 measure_mbps(uint64_t time)
@@ -175,6 +199,29 @@ RIG_TEST(a_notification_halves_the_ports_speed_and_the_sender_keeps_to_that)
 	pass_time(60 * US);
 	GIVE(RV_CNP);
 	assert_int_equal(query().rate_limit_mbps, 500);
+}
+
+static uint32_t port_mbps;
+
+static struct rv_port_status
+read_port(struct rv_link *link __rte_unused)
+{
+	return (struct rv_port_status){.up = true, .speed_mbps = port_mbps};
+}
+
+RIG_TEST(the_rate_follows_a_change_of_the_ports_speed)
+{
+	reconnect(0);
+	rig.device->worker.link->status = read_port;
+	port_mbps = 40000;
+	assert_ok(rv_monitor_start(rig.device, &(struct rv_spec){.kind = RV_PORT}, ""));
+	GIVE(RV_CNP);
+	assert_int_equal(query().rate_limit_mbps, 20000);
+	port_mbps = 25000;
+	pass_time(2 * MS * RV_MONITOR_PERIOD_MS);
+	expect_event(ROVE_EVENT_DEVICE_SPEED_CHANGE);
+	GIVE(RV_CNP);
+	assert_int_equal(query().rate_limit_mbps, 12500);
 }
 
 RIG_TEST(the_limit_is_lifted_once_notifications_end)
@@ -228,4 +275,45 @@ RIG_TEST(the_window_backs_off_only_if_loss_comes_with_delay)
 {
 	assert_int_equal(window_after_loss(60 * US), RV_RC_WINDOW);
 	assert_int_equal(window_after_loss(200 * US), RV_RC_WINDOW / 2);
+}
+
+/* The peer has 59 packets after each that it lacks: the first, or also the one at 60. */
+static uint32_t
+window_after_report(uint16_t last_lost)
+{
+	const uint16_t arrived[] = {RTE_BE16(1), RTE_BE16(59), RTE_BE16(61), RTE_BE16(59)};
+
+	GIVE(RV_REPORT, .psn = next_psn, .control = last_lost + 1,
+	     .payload = (const uint8_t *)arrived,
+	     .len = last_lost == 0 ? sizeof(arrived) / 2 : sizeof(arrived));
+	forget_sent();
+	return query().window_bytes / MTU;
+}
+
+static void
+send_into_queue(uint64_t queueing)
+{
+	reconnect(ROVE_QP_FIXED_TIMER | ROVE_QP_SELECTIVE_RECOVERY);
+	exchange(4, 50 * US);
+	exchange(2, 50 * US + queueing);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, RV_RC_WINDOW * MTU)));
+	settle();
+	rig.now += 50 * US + queueing;
+}
+
+RIG_TEST(a_selective_window_bears_a_queue_of_two_bursts)
+{
+	send_into_queue(90 * US);
+	assert_int_equal(window_after_report(0), RV_RC_WINDOW);
+	rig.device->worker.turn.speed_mbps = 100000;
+	send_into_queue(90 * US);
+	assert_in_range(window_after_report(0), RV_RC_WINDOW / 2, RV_RC_WINDOW * 3 / 5);
+}
+
+RIG_TEST(a_window_is_not_cut_twice_for_one_sample)
+{
+	send_into_queue(400 * US);
+	assert_int_equal(window_after_report(0), RV_RC_WINDOW / 2);
+	rig.now += 400 * US;
+	assert_in_range(window_after_report(60), RV_RC_WINDOW / 2, RV_RC_WINDOW);
 }

@@ -70,6 +70,7 @@ rv_device_attach(struct rove_device *device, const char *name, const struct rv_i
 	device->worker.link = link;
 	device->worker.turn.outbox = &link->outbox;
 	device->worker.turn.mbuf_link = link->mbuf_link;
+	device->worker.turn.keeper = link->keeper;
 	device->keys.dma = link->dma;
 	if (link->clock != NULL)
 		device->worker.turn.stamp = &link->clock->now;

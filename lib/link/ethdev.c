@@ -188,6 +188,7 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 		rte_eth_dev_owner_set(ethdev->port, &owner);
 	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_LSC, on_port_event, ethdev);
 	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_RMV, on_port_event, ethdev);
+	ethdev->keeper = (struct rv_keeper){rv_ethdev_keep, rv_ethdev_release};
 	ethdev->link = (struct rv_link){
 		.outbox.reserve = rv_ethdev_reserve,
 		.receive = rv_ethdev_receive,
@@ -198,6 +199,7 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 		.status = ethdev_status,
 		.make = ethdev_make,
 		.diagnose = ethdev_diagnose,
+		.keeper = &ethdev->keeper,
 		.counters = attr->counters,
 		.slot = RV_FIRST_SLOT + rv_unpredictable() % RV_USABLE_SLOTS,
 	};
@@ -213,6 +215,8 @@ rv_ethdev_stop(struct rv_ethdev *ethdev)
 
 	stop_port_events(ethdev, RTE_ETH_EVENT_INTR_LSC);
 	stop_port_events(ethdev, RTE_ETH_EVENT_INTR_RMV);
+	if (ethdev->kept_count > 0)
+		rv_ethdev_settle_kept(ethdev);
 	rte_pktmbuf_free_bulk(ethdev->rx, ethdev->rx_count);
 	rte_pktmbuf_free_bulk(ethdev->tx, ethdev->tx_count);
 	while (ethdev->stock_tail != ethdev->stock_head)

@@ -11,6 +11,8 @@
 
 #define RV_ETHDEV_TX_QUEUE (2 * RV_BURST)
 #define RV_ETHDEV_STOCK (2 * RV_BURST)
+/* Two usual windows. The smallest pool still has mbufs to send in when two ports keep this many. */
+#define RV_ETHDEV_MOST_KEPT 256
 /* No RoCE packet needs more, and a port would refuse an MTU that its mbufs cannot hold. */
 #define RV_LARGEST_USEFUL_MTU (RV_MAX_FRAME - RTE_ETHER_HDR_LEN)
 
@@ -21,10 +23,14 @@ struct rv_ethdev {
 	uint16_t rx_count, tx_count;
 	bool interrupts, armed;
 	uint32_t stock_head, stock_tail;
+	uint32_t rx_kept; /* a bit for each of `rx` that is not to be freed with the rest */
+	uint16_t kept_count, released_count;	 /* the first includes the second */
 	struct rte_mbuf *stock[RV_ETHDEV_STOCK]; /* for the next frames */
 	struct rte_mbuf *rx[RV_BURST];		 /* lent to the worker */
 	struct rte_mbuf *tx[RV_ETHDEV_TX_QUEUE]; /* not yet taken by the port */
 	uint64_t rx_offloads, tx_offloads;	 /* to start it with */
+	struct rv_keeper keeper;
+	struct rte_mbuf *released[RV_ETHDEV_MOST_KEPT];
 	/* Written on the EAL's interrupt thread. */
 	atomic_uint downs;
 	atomic_bool removed;
@@ -45,6 +51,10 @@ void rv_ethdev_stop(struct rv_ethdev *ethdev);
 unsigned int rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames);
 uint8_t *rv_ethdev_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len);
 bool rv_ethdev_flush(struct rv_link *link);
+struct rte_mbuf *rv_ethdev_keep(struct rv_keeper *keeper, const uint8_t *payload);
+void rv_ethdev_release(struct rv_keeper *keeper, struct rte_mbuf *mbuf);
+/* Ends a burst: takes the kept mbufs out of `rx`, and frees the released ones. */
+void rv_ethdev_settle_kept(struct rv_ethdev *ethdev);
 void rv_ethdev_count(struct rv_link *link);
 
 struct rv_port_status rv_port_read_status(uint16_t port);

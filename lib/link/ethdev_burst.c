@@ -26,11 +26,60 @@ is_simple(const struct rte_mbuf *mbuf, const struct rte_mempool *pool)
 	       mbuf->pool == pool;
 }
 
+/* Frames are taken in order, so the search starts after the last that was kept. */
+struct rte_mbuf *
+rv_ethdev_keep(struct rv_keeper *keeper, const uint8_t *payload)
+{
+	struct rv_ethdev *ethdev = container_of(keeper, struct rv_ethdev, keeper);
+
+	if (ethdev->kept_count == RV_ETHDEV_MOST_KEPT)
+		return NULL;
+	for (unsigned int i = rte_fls_u32(ethdev->rx_kept); i < ethdev->rx_count; i++) {
+		struct rte_mbuf *mbuf = ethdev->rx[i];
+
+		if ((uintptr_t)payload - rte_pktmbuf_mtod(mbuf, uintptr_t) >= mbuf->data_len)
+			continue;
+		/* Any other buffer may be one that the port needs back. */
+		if (!is_simple(mbuf, ethdev->pool))
+			return NULL;
+		ethdev->rx_kept |= RTE_BIT32(i);
+		ethdev->kept_count++;
+		return mbuf;
+	}
+	return NULL;
+}
+
+/* A frame of this burst must last until the next, so none is freed before that. */
+void
+rv_ethdev_release(struct rv_keeper *keeper, struct rte_mbuf *mbuf)
+{
+	struct rv_ethdev *ethdev = container_of(keeper, struct rv_ethdev, keeper);
+
+	ethdev->released[ethdev->released_count++] = mbuf;
+}
+
+__rte_noinline void
+rv_ethdev_settle_kept(struct rv_ethdev *ethdev)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < ethdev->rx_count; i++)
+		if (!(ethdev->rx_kept & RTE_BIT32(i)))
+			ethdev->rx[count++] = ethdev->rx[i];
+	ethdev->rx_count = count;
+	rte_mempool_put_bulk(ethdev->pool, (void **)ethdev->released, ethdev->released_count);
+	ethdev->kept_count -= ethdev->released_count;
+	ethdev->rx_kept = ethdev->released_count = 0;
+}
+
 static __rte_noinline void
 free_received(struct rv_ethdev *ethdev)
 {
-	unsigned int count = ethdev->rx_count, simple = 0;
+	unsigned int count, simple = 0;
 
+	if (unlikely(ethdev->kept_count > 0))
+		rv_ethdev_settle_kept(ethdev);
+	count = ethdev->rx_count;
 	while (simple < count && is_simple(ethdev->rx[simple], ethdev->pool))
 		simple++;
 	if (likely(simple == count))

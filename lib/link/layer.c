@@ -64,6 +64,7 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.make = below->make ? pass_make : NULL,
 		.diagnose = below->diagnose ? pass_diagnose : NULL,
 		.dma = below->dma,
+		.keeper = below->keeper,
 		.clock = below->clock,
 		.counters = below->counters,
 		.slot = below->slot,

@@ -55,6 +55,7 @@ struct rv_link {
 	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
 	struct rv_dma *dma;
 	struct rv_mbuf_link *mbuf_link;
+	struct rv_keeper *keeper;
 	const struct rv_clock *clock;
 	const struct rv_tunnel_offload *tunnel_offload;
 

@@ -52,9 +52,18 @@ struct rv_mbuf_link {
 				  const uint8_t *payload, uint32_t len);
 };
 
+/* What a link offers if a received frame can outlast its burst, which saves a copy. */
+struct rv_keeper {
+	/* Keeps the frame of this burst that holds `payload`. Returns NULL if it cannot spare that.
+	 */
+	struct rte_mbuf *(*keep)(struct rv_keeper *keeper, const uint8_t *payload);
+	void (*release)(struct rv_keeper *keeper, struct rte_mbuf *mbuf);
+};
+
 /* What QPs borrow only while they meet loss or congestion. */
 enum rv_pool_kind {
 	RV_POOL_PACKETS,
+	RV_POOL_COPIES,
 	RV_POOL_SHELVES,
 	RV_POOL_RECOVERIES,
 	RV_POOL_THROTTLES,
@@ -69,6 +78,7 @@ struct rv_turn {
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
 	struct rv_mbuf_link *mbuf_link; /* or NULL */
+	struct rv_keeper *keeper;	/* or NULL */
 	uint32_t speed_mbps;		/* the port's; 0 if it is unknown */
 	struct rv_pool pools[RV_POOL_COUNT];
 	/* For a payload that is not in one piece of the usual kind of memory. */

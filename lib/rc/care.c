@@ -24,6 +24,9 @@ rv_rc_map_pools(struct rv_turn *turn, uint32_t modes)
 		return ret;
 	ret = rv_pool_map(&pools[RV_POOL_PACKETS], sizeof(struct rv_shelved), POOL_PACKETS, what);
 	if (ret == 0)
+		ret = rv_pool_map(&pools[RV_POOL_COPIES], sizeof(struct rv_packet_copy),
+				  POOL_PACKETS, what);
+	if (ret == 0)
 		ret = rv_pool_map(&pools[RV_POOL_SHELVES], sizeof(struct rv_shelf), POOL_GAPS,
 				  what);
 	if (ret == 0)

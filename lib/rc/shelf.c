@@ -3,6 +3,12 @@
 
 #include "rc/shelf.h"
 
+#include <rte_prefetch.h>
+
+/* A shorter payload costs little to copy. */
+#define SHORTEST_KEPT 1024
+#define PREFETCHED_LINES 8
+
 /* The runs that start at or before `psn`. New packets are nearly always beyond the last. */
 static uint32_t
 runs_up_to(const struct rv_runs *runs, uint32_t psn)
@@ -32,24 +38,40 @@ move_runs(struct rv_shelf *shelf, uint32_t to, uint32_t from)
 	shelf->runs.count = to + count;
 }
 
+static bool
+copy_bytes(struct rv_shelved *shelved, struct rv_turn *turn)
+{
+	struct rv_packet_copy *copy = shelved->copy = rv_pool_take(&turn->pools[RV_POOL_COPIES]);
+	struct rv_packet *packet = &shelved->packet;
+	size_t extension_len = packet->payload - packet->extension;
+	uint8_t *extension;
+
+	if (copy == NULL)
+		return false;
+	extension = copy->extension + sizeof(copy->extension) - extension_len;
+	packet->extension = memcpy(extension, packet->extension, extension_len);
+	packet->payload = memcpy(copy->payload, packet->payload, packet->payload_len);
+	return true;
+}
+
 /* A shelf takes no more than it leaves, so that gaps which never close leave room for others. */
 static struct rv_shelved *
-copy(const struct rv_shelf *shelf, struct rv_turn *turn, const struct rv_packet *packet)
+store(const struct rv_shelf *shelf, struct rv_turn *turn, const struct rv_packet *packet)
 {
 	struct rv_pool *pool = &turn->pools[RV_POOL_PACKETS];
-	size_t extension_len = packet->payload - packet->extension;
 	struct rv_shelved *shelved;
-	uint8_t *extension;
 
 	if (shelf->packets >= pool->capacity - pool->used || packet->payload_len > RV_MAX_MTU)
 		return NULL;
 	shelved = rv_pool_take(pool);
-	extension = shelved->extension + sizeof(shelved->extension) - extension_len;
-	shelved->packet = *packet;
+	*shelved = (struct rv_shelved){.packet = *packet};
 	shelved->packet.ip = NULL;
-	shelved->packet.extension = memcpy(extension, packet->extension, extension_len);
-	shelved->packet.payload = memcpy(shelved->payload, packet->payload, packet->payload_len);
-	return shelved;
+	if (turn->keeper != NULL && packet->payload_len >= SHORTEST_KEPT)
+		shelved->mbuf = turn->keeper->keep(turn->keeper, packet->payload);
+	if (shelved->mbuf != NULL || copy_bytes(shelved, turn))
+		return shelved;
+	rv_pool_give(pool, shelved);
+	return NULL;
 }
 
 static void
@@ -94,7 +116,7 @@ rv_shelf_add(struct rv_shelf *shelf, struct rv_turn *turn, const struct rv_packe
 		turn->counters[RV_DROP_DUPLICATE]++;
 		return;
 	}
-	shelved = extends || runs->count < RV_MAX_RUNS ? copy(shelf, turn, packet) : NULL;
+	shelved = extends || runs->count < RV_MAX_RUNS ? store(shelf, turn, packet) : NULL;
 	if (shelved == NULL) {
 		turn->counters[RV_DROP_OUT_OF_ORDER]++;
 		return;
@@ -105,16 +127,31 @@ rv_shelf_add(struct rv_shelf *shelf, struct rv_turn *turn, const struct rv_packe
 	turn->counters[RV_RX_EARLY]++;
 }
 
+/* Its bytes have left the nearer caches. The CPU fetches the rest once a copy is under way. */
+static void
+prefetch(const struct rv_shelved *shelved)
+{
+	rte_prefetch0(shelved->next);
+	for (size_t line = 0; line < PREFETCHED_LINES; line++)
+		rte_prefetch0(shelved->packet.extension + line * RTE_CACHE_LINE_SIZE);
+}
+
 void
 rv_shelf_drop_first(struct rv_shelf *shelf, struct rv_turn *turn)
 {
 	struct rv_shelved *shelved = shelf->first;
 
 	shelf->first = shelved->next;
+	if (shelf->first != NULL && shelf->first->next != NULL)
+		prefetch(shelf->first->next);
 	shelf->packets--;
 	shelf->runs.at[0].first += shelved->psns;
 	if (--shelf->contents[0].packets == 0)
 		move_runs(shelf, 0, 1);
+	if (shelved->mbuf != NULL)
+		turn->keeper->release(turn->keeper, shelved->mbuf);
+	else
+		rv_pool_give(&turn->pools[RV_POOL_COPIES], shelved->copy);
 	rv_pool_give(&turn->pools[RV_POOL_PACKETS], shelved);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A shelf keeps copies of the packets that have come beyond a gap, in PSN order. */
+/* A shelf keeps the packets that have come beyond a gap, in PSN order. */
 #ifndef RV_RC_SHELF_H
 #define RV_RC_SHELF_H
 
@@ -20,12 +20,19 @@ struct rv_runs {
 	struct rv_run at[RV_MAX_RUNS];
 };
 
+struct rv_packet_copy {
+	uint8_t extension[RTE_CACHE_LINE_SIZE]; /* it ends where the payload starts */
+	uint8_t payload[RV_MAX_MTU];
+};
+
+/* It is apart from the packet's bytes, so that a walk along a shelf touches few pages. */
 struct rv_shelved {
 	struct rv_shelved *next;
 	uint32_t psn, psns;
 	struct rv_packet packet;
-	uint8_t extension[RTE_CACHE_LINE_SIZE]; /* it ends where the payload starts */
-	uint8_t payload[RV_MAX_MTU];
+	/* One of these holds the bytes, and the other is NULL. */
+	struct rte_mbuf *mbuf;
+	struct rv_packet_copy *copy;
 };
 
 struct rv_shelf {

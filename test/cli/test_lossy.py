@@ -34,6 +34,12 @@ def test_perf_recalls_only_the_lost_responses(local, how):
     assert counters["recalls"] > 0 and counters["rx_sequence_naks"] == 0
 
 
+def test_early_requests_stay_intact_in_the_ports_mbufs(local):
+    counters = local.start(ROVE, "perf", "send-bw", "-d", "loop,loss=2%", "-s", "64k", "-m", 4096,
+                           "-n", 1000, "--verify", "--json").finish().counters
+    assert counters["rx_reports"] > 0 and counters["rx_sequence_naks"] == 0
+
+
 @pytest.mark.parametrize("option, probes", [("probe=on", True), ("probe=off", False)])
 def test_a_lost_tail_is_probed_for(local, option, probes):
     process = local.pingpong("-d", f"loop,loss=5%,{option}", "--json", "-c", "-s", 64, "-n", 60)

@@ -19,6 +19,8 @@
 /* Requests between two turns: few, so that the server works on them meanwhile. */
 #define BATCH 8
 #define SPIN_SECONDS 0.01
+/* So that both ends can be started at once. */
+#define LISTENER_WAIT_MS 1000
 #define GREETING "rove cmpost "
 
 static void
@@ -46,6 +48,7 @@ set_param(struct end *end)
 			(options->ack_timeout != UNSET ? ROVE_QP_TIMEOUT : 0),
 		.timeout = options->ack_timeout != UNSET ? options->ack_timeout : 0,
 		.traffic_class = options->tos,
+		.listener_wait_ms = end->client ? LISTENER_WAIT_MS : 0,
 	};
 }
 

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checks one port: its link, its distance from the cores, and an adapter's own RoCE. */
 
+#include <errno.h>
 #include <glob.h>
+#include <libgen.h>
 #include <limits.h>
 #include <numa.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "doctor/doctor.h"
@@ -107,14 +110,46 @@ check_link(const struct patient *patient, const char *netdev)
 	}
 }
 
+/* It makes nothing, so a directory that is yet to be made is judged by its parent. */
+static void
+check_shm_directory(void)
+{
+	const char *given = getenv("ROVE_SHM_DIR");
+	char path[PATH_MAX];
+	struct stat status;
+	bool usable;
+
+	if (given != NULL && given[0] != '\0')
+		snprintf(path, sizeof(path), "%s", given);
+	else
+		snprintf(path, sizeof(path), "/dev/shm/rove-%u", geteuid());
+	if (lstat(path, &status) == 0)
+		usable = S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+			 (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
+	else
+		usable = errno == ENOENT && access(dirname(strdupa(path)), W_OK | X_OK) == 0;
+	finding("port", usable ? FINE : PROBLEM, "%s %s a directory that only you can use", path,
+		usable ? "can be" : "cannot be");
+	remedy("export ROVE_SHM_DIR=$(mktemp -d)");
+}
+
 void
 check_port(const struct patient *patient)
 {
+	const char *name = patient->info.name;
+
 	check_distance(patient);
 	if (patient->adapter != NULL)
 		check_roce(patient);
-	if (patient->pci_address[0] != '\0')
+	if (patient->pci_address[0] != '\0') {
 		check_binding(patient->pci_address);
+	} else if (strncmp(name, "port:", strlen("port:")) == 0) {
+		finding("port", WARNING, "%s exists only if the EAL's arguments make it", name);
+		remedy("rove pingpong -d %s --eal=--vdev=%s", patient->spec,
+		       name + strlen("port:"));
+	} else if (patient->interface == NULL && strncmp(name, "shm", strlen("shm")) == 0) {
+		check_shm_directory();
+	}
 	if (patient->chosen && patient->adapter != NULL)
 		check_link(patient, ADAPTER_NAME(patient->adapter, "device/net/*"));
 	else if (patient->chosen && patient->interface != NULL)

@@ -191,7 +191,7 @@ perf_latency(struct side *side, json_t *row)
 	int status;
 
 	histogram_init(&side->histogram,
-		       1e9 / rte_get_tsc_hz() / (options->operation >= OPERATION_READ ? 1 : 2));
+		       1e9 / rte_get_tsc_hz() / (perf_halves_round_trip(options) ? 2 : 1));
 	run.started = rte_rdtsc();
 	run.ends = options->seconds > 0 ? run.started + options->seconds * rte_get_tsc_hz() :
 					  UINT64_MAX;

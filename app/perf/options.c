@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The tests' names, perftest's everyday flags, and Rove's own. */
 
+#include <errno.h>
+#include <libgen.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/argument.h"
 #include "perf/perf.h"
@@ -167,7 +170,15 @@ read_test(const char *name, struct options *options)
 		return STATUS_OK;
 	}
 	return wrong_call(
-		"give a test first: send-lat, write-lat, read-lat, atomic-lat, send-bw, write-bw, read-bw or atomic-bw");
+		"%s%sgive a test first: send-lat, write-lat, read-lat, atomic-lat, send-bw, write-bw, read-bw or atomic-bw",
+		name ?: "", name != NULL ? " is unknown; " : "");
+}
+
+/* Asked before a run that may be long. */
+static bool
+can_write(const char *path)
+{
+	return access(path, W_OK) == 0 || access(dirname(strdupa(path)), W_OK) == 0;
 }
 
 static const char *
@@ -265,6 +276,8 @@ perf_parse(int argc, char **argv, struct options *options)
 		argc - optind > 2 ? "give one test, and at most one host" : find_conflict(options);
 	if (conflict != NULL)
 		return wrong_call("%s", conflict);
+	if (options->plot != NULL && !can_write(options->plot))
+		return fail("cannot write %s: %s", options->plot, strerror(errno));
 	set_defaults(options);
 	return STATUS_OK;
 }

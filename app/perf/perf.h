@@ -70,6 +70,13 @@ struct side {
 	struct histogram histogram;
 };
 
+/* Under load the two ways differ, and a wait before the post belongs to neither. */
+static inline bool
+perf_halves_round_trip(const struct options *options)
+{
+	return options->operation < OPERATION_READ && options->rate == 0;
+}
+
 int perf_parse(int argc, char **argv, struct options *options);
 
 /* Creates the QPs and their buffers. */

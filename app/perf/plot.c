@@ -64,8 +64,8 @@ perf_plot(const struct side *side, json_t *rows)
 	snprintf(chart.title, sizeof(chart.title), "rove perf %s on %s", options->test,
 		 side->endpoint.info.name);
 	if (options->latency)
-		chart.y_title = options->operation >= OPERATION_READ ? "round trip in µs" :
-								       "half round trip in µs";
+		chart.y_title = perf_halves_round_trip(options) ? "half round trip in µs" :
+								  "round trip in µs";
 	if (options->first_size == options->size)
 		draw_distribution(&chart, &side->histogram);
 	else

@@ -158,19 +158,18 @@ meet(struct side *side)
 	return channel_write(&side->channel, &ours, sizeof(ours));
 }
 
-/* By the flag that sets each. */
+/* By the flag that sets each. The depths come last, since their defaults follow from the rest. */
 static json_t *
 terms_of(const struct options *options)
 {
-	return json_pack("{ss sb sI sI sI sI sI sI sI sI sI sb sb sb sb}", "test", options->test,
+	return json_pack("{ss sb sI sI sI sI sI sI sI sb sb sb sb sI sI}", "test", options->test,
 			 "-a", options->first_size != options->size, "-s",
 			 (json_int_t)options->size, "-n", (json_int_t)options->iters, "-D",
 			 (json_int_t)options->seconds, "-m", (json_int_t)options->mtu, "-q",
 			 (json_int_t)options->qps, "--idle-qps", (json_int_t)options->idle_qps,
-			 "--rate", (json_int_t)options->rate, "-t", (json_int_t)options->tx_depth,
-			 "-r", (json_int_t)options->rx_depth, "-b", options->bidirectional, "-A",
-			 options->compare_swap, "--verify", options->verify, "-R",
-			 options->managed);
+			 "--rate", (json_int_t)options->rate, "-b", options->bidirectional, "-A",
+			 options->compare_swap, "--verify", options->verify, "-R", options->managed,
+			 "-t", (json_int_t)options->tx_depth, "-r", (json_int_t)options->rx_depth);
 }
 
 static int

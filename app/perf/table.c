@@ -69,8 +69,7 @@ void
 perf_print_heading(const struct side *side)
 {
 	const struct options *options = side->options;
-	const char *latency =
-		options->operation >= OPERATION_READ ? "round trip" : "half round trip";
+	const char *latency = perf_halves_round_trip(options) ? "half round trip" : "round trip";
 
 	json_object_update_new(
 		report_object(),

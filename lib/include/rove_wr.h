@@ -111,8 +111,9 @@ struct rove_recv_wr {
 /**
  * Posts `count` send requests in order, and transmits the first burst of their packets.
  * The requests and their lists may be reused at once; the memory that they name, once they or a
- * later request have completed. Keys are checked as packets are built, so a wrong one shows as
- * an error completion.
+ * later request have completed. An lkey is checked when its memory is used, so a wrong one shows as
+ * an error completion: for a READ or an atomic, after the peer has executed it. An atomic's remote
+ * address must be a multiple of 8.
  *
  * Threads: worker.
  * @return The number posted, which is less than `count` if one was refused. If that was the

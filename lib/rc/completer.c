@@ -153,7 +153,7 @@ take_fatal_nak(struct rv_rc *rc, uint8_t syndrome)
 	case RV_NAK_INVALID_REQUEST:
 		rv_rc_fail_send(
 			rc, ROVE_WC_REM_INV_REQ_ERR,
-			"the peer found a request invalid: check that the path MTUs are equal, its receives large enough, the operation allowed on its QP, and its max_dest_rd_atomic at least our max_rd_atomic");
+			"the peer found a request invalid: check that the path MTUs are equal, its receives large enough, the operation allowed on its QP, an atomic aligned to 8 bytes, and its max_dest_rd_atomic at least our max_rd_atomic");
 		break;
 	case RV_NAK_REMOTE_ACCESS:
 		rv_rc_fail_send(

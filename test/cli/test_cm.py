@@ -2,6 +2,7 @@
 """rove cmpost, rove perf -R and the rping example, on loop and shm."""
 
 import signal
+import time
 
 import pytest
 from harness.host import BUILD, ROVE
@@ -92,3 +93,9 @@ def test_the_rping_example_talks_to_itself(local):
     server = local.start(BUILD / "examples/rping", "-s", "::").wait_for_output("listening")
     assert local.run(BUILD / "examples/rping", "-c", "127.0.0.1").out == "10 pings verified\n"
     assert server.finish().out == "10 pings echoed\n"
+
+
+def test_a_client_waits_a_moment_for_its_server(local):
+    started = time.monotonic()
+    assert "nobody listens there" in complaint(cmpost(local, "localhost"))
+    assert time.monotonic() - started > 1

@@ -70,8 +70,8 @@ def test_a_fixed_rate_counts_a_stall_against_all_that_it_holds_up(two, operation
     """All are due within a microsecond, so the last waits for nearly the whole run."""
     _, client = two(f"{operation}-lat", "--rate", 10**9, "-n", 500, "-t", 4, "--verify", "--json")
     report = client.finish().json
-    share = 1 if report["latency"] == "round trip" else 0.5
-    assert report["iters"] == 500 and report["max_ns"] > 0.9 * share * report["seconds"] * 1e9
+    assert report["latency"] == "round trip"
+    assert report["iters"] == 500 and report["max_ns"] > 0.9 * report["seconds"] * 1e9
 
 
 def test_a_rate_is_never_exceeded_and_a_duration_ends_the_run(loop):
@@ -101,9 +101,14 @@ def test_ctrl_c_ends_both_sides(two):
     server.finish(1)
 
 
-def test_unequal_options_are_named_at_both_ends(two):
-    for end in two("send-bw", client=["-q", 2]):
-        assert "differ in -q" in complaint(end)
+@pytest.mark.parametrize("flags", [["-q", 2], ["--verify"]])
+def test_unequal_options_are_named_at_both_ends(two, flags):
+    for end in two("send-bw", "-s", "1M", client=flags):
+        assert f"differ in {flags[0]}:" in complaint(end)
+
+
+def test_a_plot_that_cannot_be_written_is_refused_before_the_run(loop):
+    assert "No such file" in complaint(loop("send-lat", "-D", 3600, "--plot", "/no/such/a.svg"))
 
 
 def test_a_pingpong_peer_is_named(local):
@@ -114,7 +119,8 @@ def test_a_pingpong_peer_is_named(local):
 
 
 @pytest.mark.parametrize("flags, words", [
-    ("", "give a test"), ("ib_send_lat", "give a test"), ("send-lat -q 2", "bandwidth tests"),
+    ("", "give a test"), ("ib_send_lat", "ib_send_lat is unknown"),
+    ("send-lat -q 2", "bandwidth tests"),
     ("send-bw --rate 5", "latency tests"), ("atomic-lat -s 16", "8 bytes"),
     ("write-lat -s 0", "at least 1"), ("send-bw -a -s 4", "leave out -s"),
     ("send-bw -D 1 -n 5", "give one"), ("send-bw --plot x.svg", "add -a"),

@@ -132,9 +132,10 @@ is_built_the_same(const uint8_t *frame, uint32_t len)
 	struct rv_path path;
 	struct rv_staging staging;
 	struct rv_head head;
+	enum rv_counter verdict = rv_parse(frame, len, &packet);
 
-	assert_int_equal(rv_parse(frame, len, &packet), RV_PARSED);
-	if (!packet.ipv6)
+	assert_int_equal(verdict, RV_PARSED);
+	if (verdict != RV_PARSED || !packet.ipv6)
 		return;
 	attr = (struct rv_path_attr){
 		.hop_limit = packet.ip[7],

@@ -17,6 +17,7 @@
 
 static struct rove_device *device;
 static struct rove_pd *pd;
+static struct rove_mr *mr;
 static struct rove_cq *cq;
 static struct rove_qp *qp;
 static struct rove_cm_id *id;
@@ -41,7 +42,6 @@ serve(void)
 	static char memory[256];
 	uint32_t access =
 		ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_ZERO_BASED;
-	struct rove_mr *mr;
 	uint32_t key;
 
 	CHECK(rove_mr_register(pd, NEW(rove_mr_attr, memory, 255, .access = access), &mr));

@@ -78,8 +78,8 @@ take_receive(const struct rove_wc *wc)
 	uint32_t due = atomic_fetch_add_explicit(&pair->received, 1, memory_order_relaxed);
 
 	REQUIRE(wc->byte_len == sizeof(due));
-	REQUIRE(due == *(wc->mbuf != NULL ? rte_pktmbuf_mtod(wc->mbuf, unaligned_uint32_t *) :
-					    word_of(B, pair, due)));
+	REQUIRE(due == (wc->mbuf != NULL ? rv_load32(rte_pktmbuf_mtod(wc->mbuf, uint8_t *)) :
+					   *word_of(B, pair, due)));
 	if (wc->mbuf != NULL)
 		rv_mbuf_free(wc->mbuf);
 	post_receive(pair, due + WINDOW);

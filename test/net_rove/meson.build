@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
 test('net_rove', pytest, args: [pytest_args, meson.current_source_dir()], env: test_env,
-    depends: hca_targets + [net_rove, rove], protocol: 'tap', suite: 'root', priority: 1,
-    timeout: 600)
+    depends: hca_targets + [net_rove, net_mlx5dv, rove], protocol: 'tap', suite: 'root',
+    priority: 1, timeout: 600)

@@ -30,6 +30,8 @@ def test_a_port_that_is_taken_stops_the_start(local, testpmd):
 
 
 def test_a_rove_program_can_have_the_driver_probed_as_it_starts_the_eal(local):
-    result = local.run("env", f"LD_PRELOAD={preload()}", ROVE, "pingpong", "-d", "loop", "-n", "10",
+    """Nothing closes that port, and LeakSanitizer does not look into the EAL's memory."""
+    result = local.run("env", f"LD_PRELOAD={preload()}", "ASAN_OPTIONS=detect_leaks=0", ROVE,
+                       "pingpong", "-d", "loop", "-n", "10",
                        "--eal", "--vdev=net_rove0 --log-level=bus.vdev:debug")
-    assert "iters" in result.out
+    assert "iters" in result.out and "probe device net_rove0" in result.out + result.err

@@ -17,17 +17,9 @@ HERE = Path(__file__).parent
 TOP = HERE.parents[1]
 SDK = BUILD / "driver-sdk"
 BUILD_PATIENCE = 900
-# Two thirds of the compiler's time go to the vector intrinsics. Each file that uses DPDK starts
-# with rte_config.h, for which GCC takes whichever of these suits its flags, or else the real one.
-PRECOMPILE = """mkdir -p headers/rte_config.h.gch; cd headers
-echo '#include <rte_vect.h>' >vect.h
-for flags in -mprfchw -DALLOW_INTERNAL_API; do
-    cc -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DALLOW_EXPERIMENTAL_API $flags \\
-        -fPIC -pthread $(pkg-config --cflags libdpdk) vect.h -o "rte_config.h.gch/$flags" &
-done
-wait
-echo '#include_next <rte_config.h>' >rte_config.h
-"""
+# What is tested is where files go and how they link. The build under test is the optimised one.
+FAST = {"CFLAGS": "-O0", "DEB_CFLAGS_SET": "-O0", "DEB_CPPFLAGS_SET": "", "CC": "cc",
+        "DEB_BUILD_OPTIONS": f"noopt nostrip parallel={os.cpu_count()}", "DRIVER_SDK": str(SDK)}
 OVERLAYS = """set -e
 mount -t tmpfs changes "$0"
 for dir in /etc /usr /var; do
@@ -37,13 +29,6 @@ done
 echo ready
 exec sleep 1800
 """
-
-
-def unoptimised(release):
-    """What is tested here is where files go and how they link."""
-    flags = f"-O0 -fPIC -pthread -Wno-invalid-pch -isystem {release}/headers"
-    return {"CFLAGS": flags, "DEB_CFLAGS_SET": flags, "DEB_CPPFLAGS_SET": "", "CC": "cc",
-            "DEB_BUILD_OPTIONS": f"noopt nostrip parallel={os.cpu_count()}", "DRIVER_SDK": str(SDK)}
 
 
 def shell(script, directory, prefix=(), **env):
@@ -68,7 +53,6 @@ def release(root):
             git -c user.name=test -c user.email=test@rove.invalid commit -qm test
             meson setup ../dist -Dtests=disabled -Ddrivers=disabled
             meson dist -C ../dist --no-tests --formats gztar""", name)
-        shell(PRECOMPILE, name)
         yield Path(name)
 
 
@@ -76,7 +60,7 @@ def release(root):
 def packaged(release):
     """The unpacked tarball, after the Debian packages have been built from it."""
     shell("""mkdir source; tar -xf dist/meson-dist/rove-*.tar.gz -C source --strip-components=1
-        cd source; dpkg-buildpackage --build=binary --no-sign""", release, **unoptimised(release))
+        cd source; dpkg-buildpackage --build=binary --no-sign""", release, **FAST)
     return release / "source"
 
 
@@ -153,8 +137,8 @@ def test_the_tarball(machine, release, packaged):
     """Ninja keeps each of the packages' objects that it would compile with the same command."""
     machine.shell(f"""cp -a {packaged} source; cd source
         meson setup build -Dbuildtype=plain -Dtests=disabled -Ddriver_sdk="$DRIVER_SDK"
-        (cd obj-*; cp -a --parents .ninja_* $(find . -name '*.c.o') ../build)
-        meson install -C build; ldconfig""", **unoptimised(release))
+        (cd obj-*; cp -a --parents .ninja_* $(find . -name '*.c.o' -o -name '*.gch') ../build)
+        meson install -C build; ldconfig""", **FAST)
     machine.shell("""mkdir programs; cd programs
         flags="-Wall -Werror $(pkg-config --cflags --libs rove)"
         cc -o write ../write.c $flags
@@ -170,7 +154,7 @@ def test_the_tarball(machine, release, packaged):
     machine.shell("""ninja -C source/build uninstall; ldconfig
         meson configure source/build --prefix=/usr/private --libdir=lib
         meson install -C source/build; rm -r source
-        test -z "$(find changes/upper/usr/{lib,local} ! -type d)" """, **unoptimised(release))
+        test -z "$(find changes/upper/usr/{lib,local} ! -type d)" """, **FAST)
     machine.check_installation("/usr/private/bin/rove", "-d /usr/private/lib/rove/pmds")
 
 
@@ -180,6 +164,5 @@ def test_a_meson_subproject(machine, release):
         f"[wrap-git]\nurl = file://{release}/git\nrevision = main\n\n"
         "[provide]\ndependency_names = rove\n")
     machine.shell("""meson setup programs -Dbuildtype=plain --force-fallback-for=rove
-        ninja -C programs write write++ write-static subprojects/rove/app/rove""",
-                  **unoptimised(release))
+        ninja -C programs write write++ write-static subprojects/rove/app/rove""", **FAST)
     machine.check_programs(machine.directory / "programs/subprojects/rove/app/rove")

@@ -124,11 +124,12 @@ ethdev_make(struct rv_link *link)
 static const char *
 ethdev_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
 {
+	uint16_t port = container_of(link, struct rv_ethdev, link)->port;
 	struct rte_eth_link state;
 
-	if (rte_eth_link_get_nowait(container_of(link, struct rv_ethdev, link)->port, &state) ==
-		    0 &&
-	    state.link_status == RTE_ETH_LINK_DOWN)
+	if (rte_eth_dev_is_removed(port))
+		return "the port was removed or has failed";
+	if (rte_eth_link_get_nowait(port, &state) == 0 && state.link_status == RTE_ETH_LINK_DOWN)
 		return "the port's link is down: check the cable and the switch";
 	return NULL;
 }

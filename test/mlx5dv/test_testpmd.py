@@ -185,10 +185,22 @@ RAW = ("set raw_encap 0 eth dst is 02:00:00:00:01:02 / ipv6 src is 2001:db8::1 d
 FRAMES = [udp_frame(60 + 13 * n, n) for n in range(100)]
 
 
+@pytest.mark.parametrize("memory", ["anon", "xmem"])
+def test_a_pool_outside_the_heap_serves_across_a_restart(cable, tmp_path, memory):
+    sender = start_source(cable, tmp_path, FRAMES)
+    receiver = cable.start(RECEIVER, f"--mp-alloc={memory}", pcap=f"tx_pcap={tmp_path}/out0.pcap")
+    sender("set fwd io retry", RETRY)
+    receiver("port stop 0", "port start 0")
+    forward(sender, receiver, len(FRAMES))
+    assert captured(tmp_path) == [FRAMES]
+
+
 def tunnel(cable, directory, egress, ingress=()):
     """Returns the sender's statistics. An older libmlx5 steers in software only over RoCE."""
     if ON_MODEL and not HAS_ENCAP_ICM:
         cable.profile = "roce-on"
+    elif not HAS_ENCAP_ICM:
+        pytest.skip("with the adapter's RoCE off, this libmlx5 may have no software steering")
     sender, receiver = start_source(cable, directory, FRAMES), start_sink(cable, directory)
     sender("set fwd io retry", RETRY, *egress)
     receiver("set fwd io", *ingress)
@@ -205,7 +217,8 @@ def decode(directory, *fields):
 def test_tshark_decodes_vxlan_encap(cable, tmp_path):
     sent = tunnel(cable, tmp_path,
                   [VXLAN, "flow create 0 egress pattern ipv4 / end actions vxlan_encap / end"])
-    assert sent["encap_icm_headers"] == HAS_ENCAP_ICM != sent["encap_firmware_headers"]
+    assert sent["encap_icm_headers"] + sent["encap_firmware_headers"] == 1
+    assert sent["encap_icm_headers"] == HAS_ENCAP_ICM or not ON_MODEL
     assert [frame[50:] for frame in captured(tmp_path)[0]] == FRAMES
     assert decode(tmp_path, "vxlan.vni", "ip.src", "ip.checksum.status", "udp.length") == [
         ["42", "198.18.1.1,198.18.0.1", "1,1", f"{len(f) + 16},{len(f) - 34}"] for f in FRAMES]

@@ -90,12 +90,13 @@ mdv_dev_stop(struct rte_eth_dev *dev)
 	mdv_filters_set_active(port, false);
 	mdv_flows_stop(port);
 	mdv_rx_interrupts_close(dev);
-	for (uint16_t i = 0; i < data->nb_rx_queues; i++)
-		if (data->rx_queues[i] != NULL)
-			mdv_rxq_close(data->rx_queues[i]);
+	/* These first: they may carry keys that a receive queue takes with it. */
 	for (uint16_t i = 0; i < data->nb_tx_queues; i++)
 		if (data->tx_queues[i] != NULL)
 			mdv_txq_close(data->tx_queues[i]);
+	for (uint16_t i = 0; i < data->nb_rx_queues; i++)
+		if (data->rx_queues[i] != NULL)
+			mdv_rxq_close(data->rx_queues[i]);
 	return 0;
 }
 

@@ -267,7 +267,7 @@ add_item(struct parser *parser, const struct rte_flow_item *item)
 	for (unsigned int i = 0; i < RTE_DIM(item_kinds); i++)
 		if (item_kinds[i].type == item->type)
 			return add_header(parser, &item_kinds[i], item);
-	return "unsupported item: use eth, vlan, ipv4, ipv6, udp, vxlan, ib_bth or meta";
+	return "unsupported item: use eth, vlan, ipv4, ipv6, udp, vxlan, meta or, from DPDK 24.11, ib_bth";
 }
 
 int

@@ -94,15 +94,46 @@ survey_mbuf(struct rte_mempool *pool __rte_unused, void *arg, void *object, unsi
 	rxq->pool_lkey = window->lkey;
 }
 
-/* Registers the pool now, so that the data path never has to. */
-static int
-register_pool(struct mdv_rxq *rxq)
+static bool
+survey_pool(struct mdv_rxq *rxq)
 {
 	struct pool_survey survey = {.rxq = rxq, .usable = true};
 
 	mdv_key_cache_init(&rxq->keys, &rxq->port->keys);
 	rte_mempool_obj_iter(rxq->pool, survey_mbuf, &survey);
-	if (survey.usable)
+	return survey.usable;
+}
+
+/* Only for as long as the port runs, since nothing tells when such memory is unmapped. */
+static void
+register_chunk(struct rte_mempool *pool __rte_unused, void *arg, struct rte_mempool_memhdr *chunk,
+	       unsigned int position)
+{
+	struct mdv_rxq *rxq = arg;
+
+	if (position == rxq->pool_chunks &&
+	    mdv_keys_register(&rxq->port->keys, chunk->addr, chunk->len) == 0)
+		rxq->pool_chunks++;
+}
+
+static void
+unregister_chunk(struct rte_mempool *pool __rte_unused, void *arg, struct rte_mempool_memhdr *chunk,
+		 unsigned int position)
+{
+	struct mdv_rxq *rxq = arg;
+
+	if (position < rxq->pool_chunks)
+		mdv_keys_unregister(&rxq->port->keys, chunk->addr, chunk->len);
+}
+
+/* Registers the pool now, so that the data path never has to. */
+static int
+register_pool(struct mdv_rxq *rxq)
+{
+	if (survey_pool(rxq))
+		return 0;
+	rte_mempool_mem_iter(rxq->pool, register_chunk, rxq);
+	if (survey_pool(rxq))
 		return 0;
 	MDV_LOG(ERR, "mempool %s is not registered: map external memory with rte_dev_dma_map()",
 		rxq->pool->name);
@@ -228,6 +259,9 @@ mdv_rxq_close(struct mdv_rxq *rxq)
 	rxq->wq = NULL;
 	mdv_cq_destroy(&rxq->cq);
 	forget_posted(rxq);
+	if (rxq->pool_chunks > 0)
+		rte_mempool_mem_iter(rxq->pool, unregister_chunk, rxq);
+	rxq->pool_chunks = 0;
 	rxq->port->dev->data->rx_queue_state[rxq->index] = RTE_ETH_QUEUE_STATE_STOPPED;
 }
 

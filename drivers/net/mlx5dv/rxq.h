@@ -50,6 +50,7 @@ struct mdv_rxq {
 	struct ibv_wq *wq;
 	rte_be32_t pool_lkey; /* Meaningful if one_key. */
 	bool one_key;
+	uint32_t pool_chunks; /* Those that the queue has registered itself. */
 	uint16_t index;
 	uint16_t mbuf_count;
 	struct rte_eth_rxconf conf;

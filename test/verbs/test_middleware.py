@@ -14,7 +14,9 @@ SIZE = 65536
 PATH_MTU = 4096
 # UCP sets its RC connections up over UD.
 UCX_ON_ROVE = ["env", "UCX_NET_DEVICES=rove0:1", "UCX_TLS=rc_verbs,ud_verbs"]
-MPI_BYTES_TO_EACH_RANK = 1 << 20
+# Without a terminal, Debian 13's takes itself for a rank of an MPI job.
+UCX_PERFTEST = ["sh", "-c", 'exec ucx_perftest "$@" </dev/ptmx', "sh"]
+MPI_PACKETS_TO_EACH_RANK = (1 << 20) // PATH_MTU
 
 # What ssh would do. Open MPI tells hosts apart by their names.
 AGENT = """#!/bin/sh
@@ -45,16 +47,15 @@ def carried(sender, receiver, size):
 
 @pytest.mark.parametrize("test,layout,size", [("am_lat", "short", 8), ("put_bw", "zcopy", SIZE)])
 def test_ucx_transport(hosts, test, layout, size):
-    client, server = pair(hosts, ["ucx_perftest"],
-                          ["-d", "rove0:1", "-x", "rc_verbs", "-t", test, "-D", layout, "-s", size,
-                           "-n", ITERATIONS, "-w", 0])
+    client, server = pair(hosts, [*UCX_PERFTEST, "-d", "rove0:1", "-x", "rc_verbs"],
+                          ["-t", test, "-D", layout, "-s", size, "-n", ITERATIONS, "-w", 0])
     assert re.search(rf"^Final: +{ITERATIONS} ", client.out, re.M)
     assert carried(client, server, ITERATIONS * size)
 
 
 @pytest.mark.parametrize("test", ["tag_lat", "ucp_put_bw"])
 def test_ucx_protocols(hosts, test):
-    client, server = pair(hosts, [*UCX_ON_ROVE, "ucx_perftest"],
+    client, server = pair(hosts, UCX_ON_ROVE + UCX_PERFTEST,
                           ["-t", test, "-s", SIZE, "-n", ITERATIONS, "-w", 0])
     assert re.search(rf"^Final: +{ITERATIONS} ", client.out, re.M)
     assert carried(client, server, ITERATIONS * SIZE)
@@ -68,19 +69,21 @@ def test_libfabric(hosts, endpoint, size):
     assert carried(client, server, ITERATIONS * size) and carried(server, client, ITERATIONS * size)
 
 
-def test_open_mpi_with_two_ranks_on_each_host(hosts, tmp_path):
+def test_open_mpi_with_two_ranks_on_each_host(network, hosts, tmp_path):
     program, agent = tmp_path / "exchange", tmp_path / "agent"
     hosts[0].run("mpicc", "-o", program, Path(__file__).with_name("mpi_exchange.c"))
     agent.write_text(AGENT.format(namespace=hosts[1].name))
     agent.chmod(0o755)
+    network.filter("udp dport 4791 counter")
     result = hosts[0].run(
         "env", f"TMPDIR={tmp_path}", f"OMPI_MCA_plm_rsh_agent={agent}",
         f"PRTE_MCA_plm_ssh_agent={agent}", "mpirun", "--allow-run-as-root", "--bind-to", "none",
-        "--host", f"{SERVER}:2,{CLIENT}:2", "-n", 4, "--mca", "pml", "ucx", "--mca", "btl", "self",
+        "--host", f"localhost:2,{CLIENT}:2", "-n", 4, "--mca", "pml", "ucx", "--mca", "btl", "self",
         "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any",
         *on_rove(*UCX_ON_ROVE, program))
     assert result.out == "4 ranks, 0 wrong\n"
     ranks = counters(result)
     assert len(ranks) == 4
     for rank in ranks:
-        assert min(rank["tx_packets"], rank["rx_packets"]) >= 3 * MPI_BYTES_TO_EACH_RANK // PATH_MTU
+        assert min(rank["tx_packets"], rank["rx_packets"]) >= 3 * MPI_PACKETS_TO_EACH_RANK
+    assert network.matches()[0] >= 4 * 2 * MPI_PACKETS_TO_EACH_RANK

@@ -20,7 +20,7 @@ LONGEST_RUN = 500
 SKIPS = {
     "another vendor's": r"non (MLX5|EFA) device|not an MLX5 device|PCI device must be passed|"
                         r"Converting timestamp to nanoseconds",
-    "a GPU": r"cuda-python|dmabuf is not supported",
+    "a GPU": r"cuda-python|dmabuf is not supported|/dev/dri/",
     "other QP types": r"XRCD is not|QP type 8|(Raw Packet|UC) QP .* not supported|"
                       r"by root on Ethernet",
     "device memory": r"Device memory is not supported",

@@ -87,12 +87,12 @@ vb_poll_cq(struct ibv_cq *ibv, int max, struct ibv_wc *wc)
 
 	if (vb_enter(cq->object.generation) != 0)
 		return -EACCES;
-	vb_progress_count_poll();
 	while (count == BURST && total < max) {
 		count = take(cq, taken, RTE_MIN(max - total, BURST), total == 0);
 		for (int i = 0; i < count; i++)
 			translate(cq, &taken[i], &wc[total++]);
 	}
+	vb_progress_count_poll(total == 0);
 	vb_unlock();
 	return total == 0 && count < 0 ? count : total;
 }
@@ -111,7 +111,6 @@ advance(struct vb_cq *cq, bool run)
 
 	if (vb_enter(cq->object.generation) != 0)
 		return EACCES;
-	vb_progress_count_poll();
 	count = take(cq, &cq->current, 1, run);
 	if (count == 1) {
 		cq->ex.wr_id = cq->current.wr_id;
@@ -119,6 +118,7 @@ advance(struct vb_cq *cq, bool run)
 		if (unlikely(cq->current.status != ROVE_WC_SUCCESS))
 			explain(cq, &cq->current);
 	}
+	vb_progress_count_poll(count == 0 && run);
 	vb_unlock();
 	return count == 1 ? 0 : count == 0 ? ENOENT : -count;
 }

@@ -82,16 +82,14 @@ spin_for_work(void)
 	return false;
 }
 
-/* Returns false if there was nothing to do. */
-static bool
+static void
 serve(bool may_spin)
 {
 	if (rove_poll(vb_process.device) == 0)
-		return false;
+		return;
 	for (int turn = 0; turn < MAX_TURNS && !vb_lock_is_wanted(); turn++)
 		if (rove_poll(vb_process.device) == 0 && !(may_spin && spin_for_work()))
 			break;
-	return true;
 }
 
 static unsigned int
@@ -103,36 +101,39 @@ count_polls(void)
 	return thread.polls - before;
 }
 
-/* Does what the device needs, and returns how long poll() may wait. */
+/*
+ * Does what the device needs, and returns how long poll() may wait. A program that is in a call, or
+ * has just found its queue empty, would do the work itself if this thread had not taken its core.
+ */
 static int
 attend(bool in_call, unsigned int polls)
 {
-	bool calls = polls > 0 || vb_progress.stirred, needed;
+	struct vb_progress *shared = &vb_progress;
+	bool present = !shared->sleep_expected && (in_call || (shared->waiting && polls > 0));
+	bool calls = in_call || polls > 0 || shared->stirred;
+	int armed;
 
-	if (vb_progress.sleep_expected || (!in_call && polls < LEAST_POLLS))
+	if (shared->sleep_expected || (!in_call && polls < LEAST_POLLS))
 		thread.resting = false;
 	if (!thread.resting) {
-		needed = (!(in_call && polls > 0) && serve(polls == 0)) || polls == 0;
-		thread.needless = needed || vb_progress.sleep_expected ? 0 : thread.needless + 1;
+		thread.needless = present ? thread.needless + 1 : 0;
 		thread.resting = thread.needless >= NEEDLESS_WAKE_UPS;
 	}
-	vb_progress.stirred = vb_progress.sleep_expected = false;
+	shared->stirred = shared->sleep_expected = shared->waiting = false;
 	if (thread.resting) {
 		thread.needless = 0;
-		vb_progress.posture = VB_RESTING;
+		shared->posture = VB_RESTING;
 		return NAP_MS;
 	}
-	switch (rove_device_arm(vb_process.device)) {
-	case 0:
-		vb_progress.posture = calls ? VB_NAPPING : VB_ASLEEP;
-		return calls ? NAP_MS : -1;
-	case 1:
-		vb_progress.posture = VB_AWAKE;
+	if (!present)
+		serve(polls == 0);
+	armed = rove_device_arm(vb_process.device);
+	if (armed == 1 && !present) {
+		shared->posture = VB_AWAKE;
 		return 0;
-	default:
-		vb_progress.posture = VB_NAPPING;
-		return NAP_MS;
 	}
+	shared->posture = calls || armed != 0 ? VB_NAPPING : VB_ASLEEP;
+	return shared->posture == VB_NAPPING ? NAP_MS : -1;
 }
 
 /* From Linux 6.12, a short slice is what lets a thread that wakes preempt one that spins. */
@@ -166,8 +167,7 @@ run(void *unused __rte_unused)
 		bool in_call = vb_lock_is_held();
 		unsigned int polls = count_polls();
 
-		if (thread.resting && ready == 0 &&
-		    (polls >= LEAST_POLLS || (in_call && polls > 0)))
+		if (thread.resting && ready == 0 && (polls >= LEAST_POLLS || in_call))
 			continue;
 		if (fds[BELL].revents != 0)
 			eventfd_read(thread.bell, &(eventfd_t){0});

@@ -7,8 +7,7 @@
 
 enum vb_posture {
 	VB_AWAKE,
-	VB_RESTING, /* the program polls, so the thread only looks each millisecond if it still does
-		     */
+	VB_RESTING, /* the program polls, and the thread looks each millisecond if it still does */
 	VB_NAPPING, /* until a frame comes, and for a millisecond at most */
 	VB_ASLEEP,  /* until a frame comes, or a timer that was set before */
 };
@@ -16,6 +15,7 @@ enum vb_posture {
 struct vb_progress {
 	enum vb_posture posture;
 	atomic_uint polls; /* by the program, ever */
+	bool waiting;	   /* its last poll found nothing */
 	bool stirred, sleep_expected;
 };
 
@@ -28,12 +28,16 @@ void vb_progress_forget(void);
 void vb_progress_wake(void);
 void vb_progress_hand_over(void);
 
+/* A turn undoes rove_device_arm(), so a thread that sleeps for good must come and repeat that. */
 static inline void
-vb_progress_count_poll(void)
+vb_progress_count_poll(bool empty)
 {
+	vb_progress.waiting = empty;
 	atomic_store_explicit(&vb_progress.polls,
 			      atomic_load_explicit(&vb_progress.polls, memory_order_relaxed) + 1,
 			      memory_order_relaxed);
+	if (unlikely(vb_progress.posture == VB_ASLEEP))
+		vb_progress_wake();
 }
 
 /* The program may be about to block on a descriptor. */

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Mistakes that other implementations of the verbs have shipped. */
 
+#include <unistd.h>
+
 #include "end.h"
 
 #define MANY 50
 #define ROUNDS 30
+#define FALL_ASLEEP_US 5000
 #define TIMEOUT_4_MS 10
 #define LONGER_THAN_ALL_RETRIES_MS 200
 
@@ -158,6 +161,35 @@ PAIR_TEST(a_write_arrives_without_a_call_and_its_last_byte_last)
 		assert_int_equal(end_post(&near, IBV_WR_SEND, 0, 0), 0);
 		for (int i = 0; round % 2 == 0 && i < 10000; i++)
 			assert_empty(&near);
+	}
+	child_finish(child);
+}
+
+static int cues[2];
+
+static void
+write_on_cue(struct end *own)
+{
+	for (int round = 1; round <= ROUNDS; round++) {
+		assert_int_equal(read(cues[0], own->bytes, 1), 1);
+		assert_int_equal(end_post(own, IBV_WR_RDMA_WRITE, 1, IBV_SEND_SIGNALED), 0);
+		end_await(own, IBV_WC_SUCCESS);
+	}
+}
+
+/* Polling takes back the device's request to be woken, which its sleeping thread had made. */
+PAIR_TEST(a_write_arrives_after_a_sleep_and_a_spell_of_polling)
+{
+	pid_t child;
+
+	assert_int_equal(pipe(cues), 0);
+	child = child_connect(&near, SPEC, write_on_cue);
+	for (uint8_t round = 1; round <= ROUNDS; round++) {
+		usleep(FALL_ASLEEP_US);
+		for (int i = 0; i < 10000; i++)
+			assert_empty(&near);
+		assert_int_equal(write(cues[1], &round, 1), 1);
+		spin_until(near.bytes, round);
 	}
 	child_finish(child);
 }

@@ -36,7 +36,7 @@ int vb_advise_gid(const struct vb_port *port, const char *trouble);
 static inline enum ibv_mtu
 vb_mtu_code(uint32_t bytes)
 {
-	return bytes != 0 ? __builtin_ctz(bytes / 256) + IBV_MTU_256 : 0;
+	return bytes >= 256 ? IBV_MTU_256 + __builtin_ctz(bytes / 256) : 0;
 }
 
 #endif

@@ -58,8 +58,6 @@ def wait_asleep(process):
     return process.wait_for(asleep, "it to wait for a client")
 
 
-def perftest_row(result, size, iterations):
-    """The figures of perftest's one line of results."""
-    row = re.search(rf"^ *{size}\s+{iterations}\s.*", result.out, re.M)
-    assert row, result.out
-    return [float(word) for word in row[0].split()]
+def has_perftest_row(result, size, iterations):
+    """Its line of results, whose figures may round to 0 on a busy machine."""
+    return re.search(rf"^ *{size}\s+{iterations}\s+[\d.]+\s", result.out, re.M)

@@ -12,7 +12,10 @@ rove_peer = executable('rove-peer', peer_sources, 'peer/rove.c',
 verbs_peer = executable('verbs-peer', peer_sources, 'peer/verbs.c', dependencies: ibverbs,
     override_options: ['b_sanitize=none'])
 
+# For time: test/verbs runs the same programs under the sanitizers.
+left_out = sanitized or not build_verbs ? ['--ignore', files('test_rove_run.py')] : []
+
 # One test, so that one guest serves it all. It is the longest, so it starts first.
-test('interop', pytest, args: pytest_args + meson.current_source_dir(), env: test_env,
+test('interop', pytest, args: [pytest_args, meson.current_source_dir(), left_out], env: test_env,
     depends: [rove, rove_peer, rping_example, verbs_peer, build_verbs ? librove_verbs : []],
     protocol: 'tap', suite: 'rxe', priority: 2, timeout: 900)

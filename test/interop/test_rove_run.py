@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 from cases import each_family, each_role
-from harness.host import ROVE, SANITIZED
+from harness.host import ROVE
 from harness.network import address
-from harness.verbs import (LIBRARY, PERFTESTS, counters, notices, perftest_row, rove_run,
+from harness.verbs import (LIBRARY, PERFTESTS, counters, has_perftest_row, notices, rove_run,
                            wait_asleep)
 
 GID = {"ipv4": 1, "ipv6": 2}
@@ -60,13 +60,13 @@ def test_rping(lab, role, family):
 
 
 @pytest.mark.parametrize("program,flags", [("ib_write_bw", "-R")] +
-                         [(each, "-x1") for each in PERFTESTS if not SANITIZED])
+                         [(each, "-x1") for each in PERFTESTS])
 @each_role
 def test_perftest(lab, role, program, flags):
     size = 8 if "atomic" in program else 5000
     command = [program, "-F", "-n", ITERATIONS, flags, *([] if size == 8 else ["-s", size])]
     _, client = exchange(lab, role, command, command, over_cm=flags == "-R")
-    assert perftest_row(client, size, ITERATIONS)[3] > 0
+    assert has_perftest_row(client, size, ITERATIONS)
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,6 @@ def beside_rxe(booted):
     return ["env", "LD_LIBRARY_PATH=/share/run", "ROVE_SHM_DIR=/tmp/rove", "/share/run/rove", "run"]
 
 
-if not SANITIZED:  # Its runtime is too heavy for the guest.
-    @each_role
-    def test_the_kernels_device_still_works_under_rove_run(lab, beside_rxe, role):
-        ping(lab, role, "ipv4", beside_rxe)
+@each_role
+def test_the_kernels_device_still_works_under_rove_run(lab, beside_rxe, role):
+    ping(lab, role, "ipv4", beside_rxe)

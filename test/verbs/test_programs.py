@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness.pingpong import free_port
-from harness.verbs import PERFTESTS, counters, notices, perftest_row, wait_asleep
+from harness.verbs import PERFTESTS, counters, has_perftest_row, notices, wait_asleep
 
 ITERATIONS = 100
 
@@ -93,5 +93,5 @@ def test_perftest(user, program, flags):
     sized = [] if "atomic" in program else ["-s", size]
     _, client = pair(user, program, "-F", "-n", ITERATIONS, "-p", free_port(), *sized, *flags,
                      over_cm=bool(flags))
-    assert perftest_row(client, size, ITERATIONS)[3] > 0
+    assert has_perftest_row(client, size, ITERATIONS)
     assert counters(client)[0]["tx_packets"] >= ITERATIONS

@@ -80,7 +80,7 @@ parse(int argc, char **argv, struct options *options)
 		options->address = argv[optind++];
 	if (optind < argc)
 		return wrong_call(
-			"cannot use '%s': give one numeric IP address, a device with -d, or a process with -p",
+			"cannot use '%s': give one numeric IP address, or name a device with -d, a process with -p",
 			argv[optind]);
 	if ((options->device != NULL || options->address != NULL) && options->pid != 0)
 		return wrong_call("-p is given with a device or an address: give one");

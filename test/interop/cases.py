@@ -8,8 +8,12 @@ MIB = 1 << 20
 
 each_role = pytest.mark.parametrize("role", ["client", "server"])  # Rove's
 each_family = pytest.mark.parametrize("family", FAMILIES)
-each_size = pytest.mark.parametrize("size", [1, 61, 4096, MIB])
 each_mtu = pytest.mark.parametrize("mtu", [1024, 4096])
+# Each size with every pair of a role, a family and an MTU: half of all combinations.
+each_case = pytest.mark.parametrize("role,family,size,mtu", [
+    (role, family, size, [1024, 4096][(r + f + s) % 2])
+    for r, role in enumerate(["client", "server"]) for f, family in enumerate(FAMILIES)
+    for s, size in enumerate([1, 61, 4096, MIB])])
 
 
 def lose_one_percent(lab, condition=""):

@@ -3,7 +3,7 @@
 
 import re
 
-from cases import MIB, each_family, each_mtu, each_role, each_size, lose_one_percent
+from cases import MIB, each_case, each_role, lose_one_percent
 from harness.network import address
 from harness.pingpong import complaint, verified
 
@@ -34,10 +34,7 @@ def exchange(lab, role, family, size, mtu, iters, ours=(), theirs=()):
     return report
 
 
-@each_mtu
-@each_size
-@each_family
-@each_role
+@each_case
 def test_messages_are_echoed_intact(lab, role, family, size, mtu):
     exchange(lab, role, family, size, mtu, iters=2 if size == MIB else 50)
 

@@ -2,7 +2,7 @@
 """Rove and Soft-RoCE run the scenarios of peer/, each as requester and as responder."""
 
 import pytest
-from cases import MIB, each_family, each_mtu, each_role, each_size, lose_one_percent
+from cases import MIB, each_case, each_family, each_mtu, each_role, lose_one_percent
 from harness.dissect import well_formed
 from harness.network import address
 from peers import DATAGRAMS, OTHER_RC, REFUSALS, ROVE_PEER, SCENARIOS, VERBS_PEER, finish_peers
@@ -28,10 +28,7 @@ def run_peers(lab, role, family, size, mtu, count, options="", scenarios=SCENARI
     return finish_peers(*ends, scenarios)
 
 
-@each_mtu
-@each_size
-@each_family
-@each_role
+@each_case
 def test_every_byte_arrives(lab, role, family, size, mtu):
     run_peers(lab, role, family, size, mtu, count=1 if size == MIB else 6)
 

@@ -69,6 +69,7 @@ program_post_send(void)
 	unsigned int style = take(1), copies = style >= 0xe0 ? style % 32 : 1;
 
 	wr.flags = take_around(style % 8 | (style % 32 >= 24 ? ROVE_SEND_INLINE : 0));
+	wr.flags &= ~ROVE_SEND_MBUF; /* the list would be taken for an mbuf */
 	wr.wr_id = ledger_next_id();
 	(pair->init.type == ROVE_QPT_RC ? take_rc_operands : take_ud_operands)(&wr);
 	if (wr.flags & ROVE_SEND_INLINE)

@@ -18,7 +18,7 @@ rv_wqe_take_mbuf(const struct rv_wq *sq, struct rv_send_wqe *wqe, struct rte_mbu
 			EINVAL,
 			"ROVE_SEND_MBUF needs an mbuf, and a QP with a max_send_sge of at least 1");
 	for (struct rte_mbuf *segment = mbuf; segment != NULL; segment = segment->next)
-	length += segment->data_len;
+		length += segment->data_len;
 	if (unlikely(length != mbuf->pkt_len || length > RV_MAX_MESSAGE))
 		return rv_fail(
 			EINVAL,

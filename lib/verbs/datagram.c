@@ -126,8 +126,10 @@ vb_qp_leave_groups(struct vb_object *object)
 
 	for (membership = LIST_FIRST(&qp->groups); membership != NULL; membership = next) {
 		next = LIST_NEXT(membership, link);
-		leave(qp, &membership->group);
+		rove_qp_detach(qp->rove, &membership->group);
+		free(membership);
 	}
+	LIST_INIT(&qp->groups);
 }
 
 VB_EXPORT int

@@ -65,8 +65,7 @@ name_device(struct parser *parser, const char *kind, const char *value)
 
 	if (args->spec[0] != '\0' || value[0] == '\0')
 		return REFUSE(parser, "name one device, with either device= or port=");
-	strlcpy(args->spec, kind, sizeof(args->spec));
-	strlcat(args->spec, value, sizeof(args->spec));
+	snprintf(args->spec, sizeof(args->spec), "%s%s", kind, value);
 	return 0;
 }
 

@@ -20,7 +20,11 @@ endif
 # Each ICRC variant is compiled for its own instructions, and chosen at run time.
 icrc_sources = files('wire/icrc.c', 'wire/icrc_portable.c')
 icrc_variants = {
-    'x86_64': {'pclmul': ['-msse4.1', '-mpclmul'], 'vpclmul': ['-mavx2', '-mpclmul', '-mvpclmulqdq']},
+    'x86_64': {
+        'pclmul': ['-msse4.1', '-mpclmul'],
+        'vpclmul': ['-mavx2', '-mpclmul', '-mvpclmulqdq'],
+        'avx512': ['-mavx512bw', '-mavx512vl', '-mpclmul', '-mvpclmulqdq'],
+    },
     'aarch64': {'armv8': ['-march=armv8-a+crc']},
 }.get(host_machine.cpu_family(), {})
 icrc_libs = []

@@ -7,13 +7,12 @@
 
 const struct rv_icrc *const rv_icrc_variants[] = {
 #if defined(__x86_64__)
-	&rv_icrc_vpclmul,
+	&rv_icrc_avx512,   &rv_icrc_vpclmul,
 	&rv_icrc_pclmul,
 #elif defined(__aarch64__)
 	&rv_icrc_armv8,
 #endif
-	&rv_icrc_portable,
-	NULL,
+	&rv_icrc_portable, NULL,
 };
 
 /* clang-format off */

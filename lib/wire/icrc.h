@@ -43,7 +43,8 @@ extern const struct rv_icrc *const rv_icrc_variants[];
 /* The best one that this CPU can run. */
 extern struct rv_icrc rv_icrc;
 
-extern const struct rv_icrc rv_icrc_vpclmul, rv_icrc_pclmul, rv_icrc_armv8, rv_icrc_portable;
+extern const struct rv_icrc rv_icrc_avx512, rv_icrc_vpclmul, rv_icrc_pclmul;
+extern const struct rv_icrc rv_icrc_armv8, rv_icrc_portable;
 
 /*
  * The bits that count as ones, from eight bytes before the IP header, for IPv4 and IPv6.
@@ -74,7 +75,7 @@ rv_icrc_put_trailer(uint8_t *to, size_t len, uint32_t crc)
 }
 
 /* [n] multiplies the two halves of a 16-byte remainder by x^(8n), without carries. */
-#define RV_CRC_MAX_ADVANCE 128
+#define RV_CRC_MAX_ADVANCE 256
 extern uint64_t rv_crc_advance[RV_CRC_MAX_ADVANCE + 1][2];
 
 #endif

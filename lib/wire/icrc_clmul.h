@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The ICRC by carry-less multiplication. The including file defines absorb_blocks().
+ * The ICRC by carry-less multiplication. The including file defines absorb_all().
  *
  * The state is a 16-byte remainder. To take in n more bytes, it is multiplied by x^(8n) and the
- * bytes are added at its end. Only finish() reduces it to 32 bits, so the headers and payload
+ * bytes are added at its end. Only reduce() takes it to 32 bits, so the headers and payload
  * of a short packet share one reduction.
  */
 #ifndef RV_WIRE_ICRC_CLMUL_H
@@ -16,8 +16,8 @@
 
 #define STEP static inline __attribute__((always_inline))
 
-/* For Barrett reduction: x^64 / P and P, reflected. */
-#define BARRETT_QUOTIENT 0x1f7011641
+/* For Barrett reduction: x^95 / P and P, reflected. */
+#define BARRETT_QUOTIENT ((long long)0xb4e5b025f7011641)
 #define BARRETT_POLYNOMIAL 0x1db710641
 
 /* Where the bytes come from, and where they are copied to if `copy`, a constant, is set. */
@@ -28,8 +28,8 @@ struct stream {
 	bool copy;
 };
 
-/* Takes in as many large blocks as suits the instruction set. */
-STEP __m128i absorb_blocks(__m128i state, struct stream *in);
+/* Takes in all that is left, and multiplies by x^32, which leaves 96 bits. */
+STEP __m128i absorb_all(__m128i state, struct stream *in);
 
 STEP __m128i
 load(const void *from)
@@ -99,21 +99,15 @@ absorb_rest(__m128i state, struct stream *in)
 	return state;
 }
 
+/* The first 64 of the 96 bits give the quotient, and its multiple of P cancels them. */
 STEP uint32_t
-finish(__m128i state, struct stream *in)
+reduce(__m128i state)
 {
 	const __m128i barrett = _mm_set_epi64x(BARRETT_POLYNOMIAL, BARRETT_QUOTIENT);
-	const __m128i low32 = _mm_cvtsi32_si128(-1);
-	__m128i multiple;
+	__m128i bits = _mm_srli_si128(state, 4);
+	__m128i quotient = _mm_clmulepi64_si128(bits, barrett, 0x00);
 
-	state = absorb_rest(absorb_blocks(state, in), in);
-	/* Times x^32 leaves 96 bits, and folding the first 32 of those leaves 64. */
-	state = advance(state, 4);
-	state ^= _mm_clmulepi64_si128(state, load(rv_crc_advance[8]), 0x10);
-	state = _mm_srli_si128(state, 8);
-	multiple = _mm_clmulepi64_si128(state & low32, barrett, 0x00);
-	multiple = _mm_clmulepi64_si128(multiple & low32, barrett, 0x10);
-	return _mm_extract_epi32(state ^ multiple, 1);
+	return _mm_extract_epi32(bits ^ _mm_clmulepi64_si128(quotient, barrett, 0x10), 2);
 }
 
 STEP __m128i
@@ -138,7 +132,7 @@ icrc_packet(const uint8_t *ip, size_t len, bool ipv6)
 			advance(masked(start, false, 16), 16) ^ masked(start, false, 32);
 	}
 	skip(&in, RV_ICRC_MASKED_LEN(ipv6));
-	return finish(state, &in);
+	return reduce(absorb_all(state, &in));
 }
 
 /* The caller has just stored these words. One wide load would have to wait for both stores. */
@@ -172,7 +166,7 @@ icrc_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const
 	}
 	in.from = payload;
 	in.len = len;
-	crc = finish(state, &in);
+	crc = reduce(absorb_all(state, &in));
 	rv_icrc_put_trailer(in.to, len, crc);
 }
 
@@ -182,7 +176,7 @@ icrc_extend(uint32_t crc, const uint8_t *from, size_t len)
 	struct stream in = {.from = from, .len = len};
 
 	if (len >= 16)
-		return finish(take16(&in) ^ _mm_cvtsi32_si128(crc), &in);
+		return reduce(absorb_all(take16(&in) ^ _mm_cvtsi32_si128(crc), &in));
 	while (len--)
 		crc = rv_crc_byte(crc, *from++);
 	return crc;

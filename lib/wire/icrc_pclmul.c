@@ -5,7 +5,7 @@
 
 /* Each vector is advanced straight to the block's end, so no product waits for another. */
 STEP __m128i
-absorb_blocks(__m128i state, struct stream *in)
+absorb_all(__m128i state, struct stream *in)
 {
 	while (in->len >= 64) {
 		__m128i block = advance(take16(in), 48);
@@ -15,7 +15,7 @@ absorb_blocks(__m128i state, struct stream *in)
 		block ^= take16(in);
 		state = advance(state, 64) ^ block;
 	}
-	return state;
+	return advance(absorb_rest(state, in), 4);
 }
 
 static bool

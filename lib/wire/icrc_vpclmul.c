@@ -45,6 +45,12 @@ absorb_blocks(__m128i state, struct stream *in)
 	return advance(_mm256_castsi256_si128(pair), 16) ^ _mm256_extracti128_si256(pair, 1);
 }
 
+STEP __m128i
+absorb_all(__m128i state, struct stream *in)
+{
+	return advance(absorb_rest(absorb_blocks(state, in), in), 4);
+}
+
 /* It runs on any CPU, so it must not be compiled with this file's instructions. */
 __attribute__((target("no-avx"))) static bool
 usable(void)

@@ -11,7 +11,7 @@
 #include "wire/icrc.h"
 
 #define MAX_LEN 4200
-#define ALIGNMENTS 32
+#define ALIGNMENTS 64
 #define SEED 0x12345678
 #define CANARY 0xa5
 

@@ -2,6 +2,7 @@
 /* A layer that loses, reorders, duplicates and corrupts transmitted frames, from a seed. */
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,8 +22,8 @@ struct faults {
 	struct rv_layer layer;
 	struct rv_faults rates;
 	struct drand48_data random;
-	bool undecided; /* `newest` has yet to meet its fate */
-	bool spared;	/* the next frame is not to be lost */
+	bool undecided;	 /* `newest` has yet to meet its fate */
+	uint64_t spared; /* with loss alone, the frames that pass before the next is lost */
 	unsigned int hold;
 	struct stored newest, held;
 };
@@ -93,7 +94,16 @@ advance(struct faults *faults)
 		pass_down(faults->layer.below, &faults->held);
 }
 
-/* Loss alone needs no copy of the other frames, which would be most of what a benchmark sees. */
+/* The run between independent losses has a geometric distribution. */
+static void
+draw_spared(struct faults *faults)
+{
+	double run = log1p(-draw(faults)) / log1p(-faults->rates.loss);
+
+	faults->spared = faults->rates.loss > 0 && run < 0x1p63 ? (uint64_t)run : UINT64_MAX;
+}
+
+/* Loss alone needs no copy and no draw for the other frames, which a benchmark would see. */
 static uint8_t *
 only_lose(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 {
@@ -101,11 +111,14 @@ only_lose(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 	struct rv_outbox *below = &faults->layer.below->outbox;
 	uint8_t *frame;
 
-	/* A frame that waits for room has met its fate, or a full link would raise the rate. */
-	if (!faults->spared && happens(faults, faults->rates.loss, RV_FAULT_LOST))
+	if (unlikely(faults->spared == 0)) {
+		faults->layer.link.counters[RV_FAULT_LOST]++;
+		draw_spared(faults);
 		return faults->newest.data;
+	}
 	frame = below->reserve(below, qpn, len);
-	faults->spared = frame == NULL;
+	/* A frame that waits for room counts once, or a full link would raise the rate. */
+	faults->spared -= frame != NULL;
 	return frame;
 }
 
@@ -168,6 +181,8 @@ rv_faults_wrap(const struct rv_link_attr *attr, const struct rv_faults *rates,
 	faults->rates = *rates;
 	/* Neighbouring seeds would start alike in this generator, so they are spread first. */
 	srand48_r(rates->seed * UINT64_C(0x9e3779b97f4a7c15) >> 32, &faults->random);
+	if (faults->layer.link.outbox.reserve == only_lose)
+		draw_spared(faults);
 	*link = &faults->layer.link;
 	return 0;
 }

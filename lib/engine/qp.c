@@ -42,10 +42,12 @@ check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
 
 /* A QP and its two queues are one allocation. */
 static int
-allocate(const struct rv_heap *heap, const struct rove_qp_init_attr *attr, struct rove_qp **qp)
+build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp **result)
 {
-	const size_t start = RTE_CACHE_LINE_ROUNDUP(sizeof(**qp));
+	const size_t start = RTE_CACHE_LINE_ROUNDUP(sizeof(struct rove_qp));
+	struct rove_device *device = attr->send_cq->device;
 	struct rv_wq sq, rq;
+	struct rove_qp *qp;
 	int ret =
 		rv_wq_plan_send(&sq, attr->max_send_wr, attr->max_send_sge, attr->max_inline_data);
 
@@ -55,12 +57,28 @@ allocate(const struct rv_heap *heap, const struct rove_qp_init_attr *attr, struc
 		ret = rv_wq_plan_recv(&rq, attr->max_recv_wr, attr->max_recv_sge);
 	if (ret != 0)
 		return ret;
-	*qp = rv_alloc(heap, start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq), "a QP with queues");
-	if (*qp == NULL)
+	qp = rv_alloc(pd->heap, start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq), "a QP with queues");
+	if (qp == NULL)
 		return -ENOMEM;
-	sq.wqes = (uint8_t *)*qp + start;
+	sq.wqes = (uint8_t *)qp + start;
 	rq.wqes = sq.wqes + rv_wq_bytes(&sq);
-	(*qp)->base = (struct rv_qp){.sq = sq, .rq = rq};
+	qp->worker = &device->worker;
+	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
+	qp->base = (struct rv_qp){
+		.sq = sq,
+		.rq = rq,
+		.events = {&device->events, qp, .context = attr->context},
+		.srq = attr->srq,
+		.type = attr->type,
+		.flags = attr->flags,
+		.mbuf_pool = attr->mbuf_pool,
+		.turn = &device->worker.turn,
+		.pd = pd,
+		.recv_pd = attr->srq != NULL ? attr->srq->pd : pd,
+		.send_cq = attr->send_cq,
+		.recv_cq = attr->recv_cq,
+	};
+	*result = qp;
 	return 0;
 }
 
@@ -112,34 +130,16 @@ int
 rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struct rove_qp **result)
 {
 	struct rove_qp_init_attr attr;
-	struct rove_device *device;
 	struct rove_qp *qp = NULL;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_init_attr");
 
 	if (ret == 0)
 		ret = check_init_attr(pd, &attr);
 	if (ret == 0)
-		ret = allocate(pd->heap, &attr, &qp);
+		ret = build(pd, &attr, &qp);
 	if (ret != 0)
 		return ret;
-	device = attr.send_cq->device;
-	qp->worker = &device->worker;
-	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
-	qp->base = (struct rv_qp){
-		.sq = qp->base.sq,
-		.rq = qp->base.rq,
-		.events = {&device->events, qp, .context = attr.context},
-		.srq = attr.srq,
-		.type = attr.type,
-		.flags = attr.flags,
-		.mbuf_pool = attr.mbuf_pool,
-		.turn = &device->worker.turn,
-		.pd = pd,
-		.recv_pd = attr.srq != NULL ? attr.srq->pd : pd,
-		.send_cq = attr.send_cq,
-		.recv_cq = attr.recv_cq,
-	};
-	ret = rove_worker_call(device, enlist, qp);
+	ret = rove_worker_call(attr.send_cq->device, enlist, qp);
 	if (ret < 0) {
 		rv_free(qp);
 		return ret;

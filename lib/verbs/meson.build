@@ -28,6 +28,7 @@ librove_verbs = shared_module('rove-verbs', files(
         'device_memory.c',
         'event.c',
         'libc.c',
+        'linger.c',
         'lock.c',
         'mailbox.c',
         'memory.c',

@@ -5,6 +5,7 @@
 
 #include <rte_cycles.h>
 
+#include "linger.h"
 #include "objects.h"
 
 #define BURST 32
@@ -41,11 +42,14 @@ static inline int
 take(struct vb_cq *cq, struct rove_wc *wc, unsigned int max, bool run)
 {
 	int count = rove_cq_poll(cq->rove, wc, max);
+	unsigned int work = 0;
 
 	if (count == 0 && run) {
-		rove_poll(vb_process.device);
+		work = rove_poll(vb_process.device);
 		count = rove_cq_poll(cq->rove, wc, max);
 	}
+	if (run)
+		vb_linger_after_poll(wc, count, work);
 	if (unlikely(count < 0))
 		vb_check_aloud(count);
 	return count;

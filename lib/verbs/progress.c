@@ -20,6 +20,7 @@
 #include <rte_common.h>
 
 #include "cm_device.h"
+#include "linger.h"
 #include "objects.h"
 
 #define NAP_MS 1
@@ -87,6 +88,7 @@ serve(bool may_spin)
 {
 	if (rove_poll(vb_process.device) == 0)
 		return;
+	vb_linger_hint();
 	for (int turn = 0; turn < MAX_TURNS && !vb_lock_is_wanted(); turn++)
 		if (rove_poll(vb_process.device) == 0 && !(may_spin && spin_for_work()))
 			break;
@@ -223,6 +225,7 @@ vb_progress_forget(void)
 	memset(&thread, 0, sizeof(thread));
 	thread.bell = -1;
 	vb_progress = (struct vb_progress){0};
+	vb_linger = (struct vb_linger){0};
 }
 
 void

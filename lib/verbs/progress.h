@@ -16,6 +16,7 @@ struct vb_progress {
 	enum vb_posture posture;
 	atomic_uint polls; /* by the program, ever */
 	bool waiting;	   /* its last poll found nothing */
+	bool wrote;	   /* its last call was a poll that gave it a WRITE's completion */
 	bool stirred, sleep_expected;
 };
 
@@ -53,6 +54,7 @@ vb_progress_expect_sleep(void)
 static inline void
 vb_leave(void)
 {
+	vb_progress.wrote = false;
 	if (unlikely(vb_progress.posture >= VB_NAPPING))
 		vb_progress_hand_over();
 	vb_unlock();

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-configure_file(input: 'rdma', output: 'rdma', copy: true, install_dir: verbs_dir / 'bin')
+import('fs').copyfile('rdma', install: true, install_dir: verbs_dir / 'bin')

@@ -10,6 +10,7 @@
 #define FLUSH_OPERATION 0
 #endif
 #define RC_OPERATIONS ((IBV_QP_EX_WITH_TSO - 1) | FLUSH_OPERATION | IBV_QP_EX_WITH_ATOMIC_WRITE)
+#define MAX_QPN 0xffffff
 #define MAX_MESSAGE (UINT64_C(1) << 31)
 
 struct vb_batch {
@@ -237,18 +238,47 @@ wr_abort(struct ibv_qp_ex *ex)
 	pthread_mutex_unlock(&qp_of(ex)->batch->building);
 }
 
-/* Rove takes the first request or none. For the others, a refusal gives its reason when retried. */
+/* What is wrong with a finished request, of all that the calls which built it could not tell. */
+static const char *
+flaw_of(const struct vb_qp *qp, const struct rove_send_wr *wr)
+{
+	uint64_t length = 0;
+
+	if (qp->ibv.qp_type == IBV_QPT_UD) {
+		if (wr->opcode != ROVE_WR_SEND && wr->opcode != ROVE_WR_SEND_WITH_IMM)
+			return "a UD QP can only send, with or without immediate data";
+		if (wr->ud.ah == NULL || wr->ud.remote_qpn > MAX_QPN)
+			return "a datagram needs an address handle and a QP number of 24 bits";
+	}
+	switch (wr->opcode) {
+	case ROVE_WR_ATOMIC_CMP_AND_SWP:
+	case ROVE_WR_ATOMIC_FETCH_AND_ADD:
+		for (uint32_t i = 0; i < wr->num_sge; i++)
+			length += wr->sg_list[i].length;
+		return length < sizeof(uint64_t) ? "an atomic needs a list of 8 bytes" : NULL;
+	case ROVE_WR_LOCAL_INV:
+	case ROVE_WR_BIND_MW:
+	case ROVE_WR_FLUSH:
+	case ROVE_WR_ATOMIC_WRITE:
+		return wr->num_sge > 0 ? "this operation takes no scatter/gather list" : NULL;
+	default:
+		return NULL;
+	}
+}
+
+/* Rove would post the requests before one that it refuses, so all but the first are checked here.
+ */
 static int
 post(struct vb_qp *qp, const struct vb_batch *batch)
 {
-	int posted;
+	const char *flaw;
 
 	if (batch->count > 1 && batch->count > rove_qp_send_room(qp->rove))
 		return vb_refuse(ENOMEM, "the send queue has too little room for the batch");
-	posted = rove_post_send(qp->rove, batch->requests, batch->count);
-	if (unlikely(posted >= 0 && (uint32_t)posted < batch->count))
-		posted = rove_post_send(qp->rove, batch->requests + posted, 1);
-	return vb_check(posted);
+	for (uint32_t i = 1; i < batch->count; i++)
+		if (unlikely((flaw = flaw_of(qp, &batch->requests[i])) != NULL))
+			return vb_refuse(EINVAL, flaw);
+	return vb_check(rove_post_send(qp->rove, batch->requests, batch->count));
 }
 
 static int

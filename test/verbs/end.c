@@ -41,7 +41,8 @@ end_open(struct end *end)
 		.cap = {DEPTH, DEPTH, 2, 1, MAX_INLINE},
 		.qp_type = IBV_QPT_RC,
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-		.send_ops_flags = IBV_QP_EX_WITH_SEND,
+		.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
+				  IBV_QP_EX_WITH_LOCAL_INV,
 	};
 
 	*end = (struct end){.context = open_rove0(), .bytes = calloc(1, REGION)};

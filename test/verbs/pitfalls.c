@@ -222,6 +222,22 @@ PAIR_TEST(a_write_arrives_after_a_sleep_and_a_spell_of_polling)
 	child_finish(child);
 }
 
+/* The poll learns to wait for a reply. Here none comes until it has returned. */
+PAIR_TEST(a_write_completes_before_the_reply_that_the_program_spins_for)
+{
+	pid_t child;
+
+	assert_int_equal(pipe(cues), 0);
+	child = child_connect(&near, SPEC, write_on_cue);
+	for (uint8_t round = 1; round <= ROUNDS; round++) {
+		assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 0, IBV_SEND_SIGNALED), 0);
+		end_await(&near, IBV_WC_SUCCESS);
+		assert_int_equal(write(cues[1], &round, 1), 1);
+		spin_until(near.bytes, round);
+	}
+	child_finish(child);
+}
+
 static void
 reconnect(void)
 {

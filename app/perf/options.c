@@ -197,8 +197,14 @@ find_conflict(const struct options *options)
 		return "an atomic is always of 8 bytes: leave out -s and -a";
 	if (options->operation != OPERATION_ATOMIC && options->compare_swap)
 		return "-A is for the atomic tests";
-	if (options->latency && (options->qps > 1 || options->bidirectional))
-		return "-q and -b are for the bandwidth tests";
+	if (options->inline_size > 0 && options->operation != OPERATION_SEND &&
+	    options->operation != OPERATION_WRITE)
+		return "-I is for the send and write tests";
+	if (options->latency &&
+	    (options->qps > 1 || options->bidirectional || options->post_list != UNSET))
+		return "-q, -b and -l are for the bandwidth tests";
+	if (options->latency && options->rate == 0 && options->tx_depth != UNSET)
+		return "a latency test has one message under way: leave out -t, or add --rate";
 	if (options->latency && options->operation == OPERATION_WRITE && options->size == 0)
 		return "write-lat waits for a message's last byte, so -s must be at least 1";
 	if (!options->latency && options->rate > 0)
@@ -242,6 +248,7 @@ set_defaults(struct options *options)
 		depth /= 2;
 	set_default(&options->tx_depth, depth);
 	set_default(&options->rx_depth, !receives ? 1 : options->verify ? 4 * depth : 512);
+	set_default(&options->post_list, 32);
 	options->post_list = RTE_MIN(options->post_list, options->tx_depth);
 }
 
@@ -260,7 +267,7 @@ perf_parse(int argc, char **argv, struct options *options)
 		.qps = 1,
 		.tx_depth = UNSET,
 		.rx_depth = UNSET,
-		.post_list = 32,
+		.post_list = UNSET,
 	};
 	while ((option = next_option(argc, argv, table)) != -1)
 		if (apply(option, options) != STATUS_OK)

@@ -123,6 +123,7 @@ def test_a_pingpong_peer_is_named(local):
     ("send-lat -q 2", "bandwidth tests"),
     ("send-bw --rate 5", "latency tests"), ("atomic-lat -s 16", "8 bytes"),
     ("write-lat -s 0", "at least 1"), ("send-bw -a -s 4", "leave out -s"),
+    ("read-bw -I 8", "-I is for"), ("send-lat -l 2", "-l are for"), ("send-lat -t 2", "add --rate"),
     ("send-bw -D 1 -n 5", "give one"), ("send-bw --plot x.svg", "add -a"),
     ("send-lat localhost", "leave out the host"), ("send-bw -m 300", "256, 512")])
 def test_a_wrong_call_names_its_fault(loop, flags, words):

@@ -104,3 +104,9 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_turn *turn, const
 	return cut(window, turn,
 		   window->size * RTE_MAX((rtt->least + tolerated) / rtt->recent, 0.5f));
 }
+
+bool
+rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_turn *turn)
+{
+	return cut(window, turn, WINDOW_AFTER_TOTAL_LOSS);
+}

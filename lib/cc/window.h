@@ -24,5 +24,7 @@ void rv_cc_window_sample(struct rv_cc_window *window, const struct rv_turn *turn
 bool rv_cc_window_lose(struct rv_cc_window *window, const struct rv_turn *turn,
 		       const struct rv_rtt *rtt, uint32_t lost, uint32_t outstanding,
 		       bool selective);
+/* Nothing has got through for a whole timeout. Returns true if it has backed off. */
+bool rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_turn *turn);
 
 #endif

@@ -298,6 +298,9 @@ rv_rc_time_out(struct rv_rc *rc)
 		resend(rc); /* no answer was asked for, so this is no retry */
 	} else {
 		rc->qp.turn->counters[RV_TIMEOUTS]++;
+		if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
+		    rv_cc_window_time_out(&rc->care.window, rc->qp.turn))
+			rc->qp.turn->counters[RV_WINDOW_CUTS]++;
 		retry(rc);
 		return true;
 	}

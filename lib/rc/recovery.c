@@ -158,9 +158,11 @@ find_lost(struct rv_rc *rc, struct rv_recovery *recovery)
 static uint32_t
 recall(struct rv_rc *rc, struct rv_recovery *recovery, uint32_t psn)
 {
+	/* The responses come in one burst, which must not overflow again what has lost them. */
+	uint32_t most = RTE_MIN((uint32_t)rc->care.window.size, (uint32_t)RV_RC_READ_SEGMENT);
 	uint32_t end = psn + 1;
 
-	while (end - psn < RV_RC_READ_SEGMENT && end != recovery->executed &&
+	while (end - psn < most && end != recovery->executed &&
 	       rv_recovery_is_lost(recovery, end) && rv_rc_next_missing(rc, end, end + 1) == end)
 		end++;
 	if (!rv_rc_send_control(rc, RV_RECALL, psn, end - psn, NULL, 0))

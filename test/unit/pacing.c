@@ -277,6 +277,23 @@ RIG_TEST(the_window_backs_off_only_if_loss_comes_with_delay)
 	assert_int_equal(window_after_loss(200 * US), RV_RC_WINDOW / 2);
 }
 
+static uint32_t
+window_after_timeout(uint32_t modes)
+{
+	reconnect(ROVE_QP_FIXED_TIMER | modes);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 8 * MTU)));
+	forget_sent();
+	pass_time(LONG_TIMEOUT_NS + MS);
+	return query().window_bytes;
+}
+
+RIG_TEST(a_timeout_leaves_less_than_a_packet_of_window)
+{
+	assert_int_equal(window_after_timeout(0), MTU / 4);
+	assert_int_equal(COUNTER(WINDOW_CUTS), 1);
+	assert_int_equal(window_after_timeout(ROVE_QP_NO_CONGESTION_CONTROL), RV_RC_WINDOW * MTU);
+}
+
 /* The peer has 59 packets after each that it lacks: the first, or also the one at 60. */
 static uint32_t
 window_after_report(uint16_t last_lost)

@@ -229,6 +229,18 @@ AGREED_TEST(a_lost_read_response_alone_is_recalled)
 	assert_memory_equal(rig.memory, rig.pattern, 16 * MTU);
 }
 
+AGREED_TEST(a_recall_is_no_longer_than_the_window)
+{
+	rig.attr.modes &= ~ROVE_QP_NO_CONGESTION_CONTROL;
+	rig_connect(rig.qp, PEER_QPN);
+	POST(1, ROVE_WR_RDMA_READ, LIST(SGE(0, 32 * MTU)));
+	forget_sent();
+	give_responses(0, 1, 31);
+	give_responses(23, 32, 31);
+	/* So heavy a loss leaves a window of what got through. */
+	assert_in_range(expect(RV_RECALL, 1).control, 1, 10);
+}
+
 AGREED_TEST(overtaken_responses_cause_no_resend)
 {
 	POST(1, ROVE_WR_RDMA_READ, LIST(SGE(0, 16 * MTU)));

@@ -46,6 +46,7 @@ struct endpoint_attr {
 	uint32_t mtu;
 	uint32_t modes; /* enum rove_qp_modes */
 	uint8_t rd_atomic;
+	uint8_t timeout; /* 0 for ENDPOINT_TIMEOUT */
 	uint8_t sl;
 	enum paging paging;
 	bool prefetch;

@@ -87,7 +87,7 @@ perf_connect_managed(struct side *side, uint64_t total, const struct endpoint_at
 		.mask = ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_TIMEOUT,
 		.max_rd_atomic = attr->rd_atomic,
 		.max_dest_rd_atomic = attr->rd_atomic,
-		.timeout = ENDPOINT_TIMEOUT,
+		.timeout = attr->timeout,
 	};
 	struct rove_cm_id *listener = NULL;
 	int status = STATUS_OK;

@@ -14,6 +14,7 @@
 #define SWEEP_LAST (1 << 23)
 #define MAX_DEPTH 32768
 #define MAX_QPS 131072
+#define MAX_TIMEOUT 20 /* 4.3 s, which is within an end's patience */
 #define UNSET UINT64_MAX
 
 enum {
@@ -50,6 +51,7 @@ static const char usage[] =
 	"  -b, --bidirectional      both ends send, for bandwidth\n"
 	"  -I, --inline_size=SIZE   send messages up to this size inline (default 0)\n"
 	"  -A, --atomic_type=TYPE   FETCH_AND_ADD (default) or CMP_AND_SWAP\n"
+	"  -u, --qp-timeout=N       the QPs resend after 4.096 us << N (default 14)\n"
 	"  -R, --rdma_cm            connect the QPs through the connection manager\n"
 	"      --rate=N             offer N messages a second, for latency under load\n"
 	"      --idle-qps=N         connect N more QPs that do nothing\n"
@@ -75,6 +77,7 @@ static const struct option table[] = {
 	{"bidirectional", no_argument, NULL, 'b'},
 	{"inline_size", required_argument, NULL, 'I'},
 	{"atomic_type", required_argument, NULL, 'A'},
+	{"qp-timeout", required_argument, NULL, 'u'},
 	{"rdma_cm", no_argument, NULL, 'R'},
 	{"CPU-freq", no_argument, NULL, 'F'}, /* out of habit; it changes nothing */
 	{"rate", required_argument, NULL, OPTION_RATE},
@@ -127,6 +130,8 @@ apply_value(int option, struct options *options)
 		return option_size(0, 1024, &options->inline_size);
 	case 'A':
 		return read_atomic_type(options);
+	case 'u':
+		return option_number(1, MAX_TIMEOUT, &options->timeout);
 	case OPTION_RATE:
 		return option_number(1, 1000000000, &options->rate);
 	case OPTION_IDLE_QPS:
@@ -261,6 +266,7 @@ perf_parse(int argc, char **argv, struct options *options)
 	*options = (struct options){
 		.port = 18515,
 		.gid_index = ANY_GID,
+		.timeout = ENDPOINT_TIMEOUT,
 		.first_size = UNSET,
 		.size = UNSET,
 		.iters = UNSET,

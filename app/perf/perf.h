@@ -28,7 +28,7 @@ struct options {
 	bool latency;
 	const char *host; /* NULL for the server */
 	const char *device, *eal, *plot;
-	uint64_t port, gid_index, mtu;
+	uint64_t port, gid_index, mtu, timeout;
 	uint64_t first_size, size; /* they differ in a sweep, which doubles the size */
 	uint64_t iters, seconds, rate;
 	uint64_t qps, idle_qps, tx_depth, rx_depth, post_list, inline_size;

@@ -248,7 +248,7 @@ int
 perf_connect(struct side *side)
 {
 	int status = meet(side) ?: swap_terms(side);
-	struct endpoint_attr attr = {.mtu = side->mtu};
+	struct endpoint_attr attr = {.mtu = side->mtu, .timeout = side->options->timeout};
 
 	if (status != STATUS_OK)
 		return status;

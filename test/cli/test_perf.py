@@ -3,6 +3,7 @@
 
 import csv
 import signal
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -55,6 +56,12 @@ def test_many_qps_both_ways_verify_on_a_bad_link(loop, operation):
                   device="loop,loss=0.002,dup=0.01,reorder=0.01").finish().json
     assert (report["iters"], report["mtu"]) == (250, 256)
     assert report["counters"]["fault_duplicated"] > 0
+
+
+def test_a_longer_timeout_puts_the_failure_off(loop):
+    start = time.monotonic()
+    assert "retry exceeded" in complaint(loop("write-bw", "-u", 16, device="loop,loss=1"))
+    assert time.monotonic() - start > 8 * 4.096e-6 * 2**16
 
 
 def test_compare_and_swap_verifies(loop):

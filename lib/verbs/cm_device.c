@@ -80,6 +80,23 @@ find_channel(int fd)
 	return channel;
 }
 
+static int
+list_channel(struct vb_cm_channel *channel)
+{
+	int ret = vb_lock();
+
+	if (ret != 0)
+		return ret;
+	ret = vb_process_inspect();
+	if (ret == 0) {
+		LIST_INSERT_HEAD(&channels, channel, link);
+		owner = getpid();
+		flip_mark(channel->mailbox.fd);
+	}
+	vb_unlock();
+	return ret;
+}
+
 int
 vb_cm_open(int flags)
 {
@@ -92,14 +109,7 @@ vb_cm_open(int flags)
 	}
 	fd = channel->mailbox.fd;
 	fcntl(fd, F_SETFL, flags & O_NONBLOCK);
-	vb_lock();
-	ret = fd < MAX_FD ? vb_process_inspect() : EMFILE;
-	if (ret == 0) {
-		LIST_INSERT_HEAD(&channels, channel, link);
-		owner = getpid();
-		flip_mark(fd);
-	}
-	vb_unlock();
+	ret = fd < MAX_FD ? list_channel(channel) : EMFILE;
 	if (ret == 0)
 		return fd;
 	vb_mailbox_close(&channel->mailbox);
@@ -114,7 +124,8 @@ vb_cm_close(int fd)
 	struct vb_cm_channel *channel;
 	struct vb_cm_id *id;
 
-	vb_lock();
+	if (vb_lock() != 0)
+		return -1;
 	channel = find_channel(fd);
 	if (channel == NULL) {
 		vb_unlock();
@@ -180,7 +191,8 @@ vb_cm_write(int fd, const void *command, size_t len)
 	int ret = EINVAL;
 
 	memcpy(&call, command, RTE_MIN(len, offsetof(struct vb_cm_call, channel)));
-	vb_lock();
+	if (vb_lock() != 0)
+		return -1;
 	call.channel = find_channel(fd);
 	if (call.channel != NULL && len >= sizeof(call.header) + call.header.in)
 		ret = execute(&call);

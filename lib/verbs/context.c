@@ -107,6 +107,20 @@ free_context(struct vb_context *context)
 		free(context);
 }
 
+static int
+list_context(struct vb_context *context)
+{
+	int ret = vb_lock();
+
+	if (ret != 0)
+		return ret;
+	ret = vb_process_inspect() ?: vb_progress_start();
+	if (ret == 0)
+		LIST_INSERT_HEAD(&vb_contexts, context, link);
+	vb_unlock();
+	return ret;
+}
+
 VB_EXPORT struct ibv_context *
 ibv_open_device(struct ibv_device *which)
 {
@@ -125,11 +139,7 @@ ibv_open_device(struct ibv_device *which)
 		ret = errno;
 	describe(context);
 
-	vb_lock();
-	ret = ret ?: vb_process_inspect() ?: vb_progress_start();
-	if (ret == 0)
-		LIST_INSERT_HEAD(&vb_contexts, context, link);
-	vb_unlock();
+	ret = ret ?: list_context(context);
 	if (ret == 0)
 		return &context->verbs.context;
 	free_context(context);
@@ -143,8 +153,9 @@ ibv_close_device(struct ibv_context *ibv)
 	struct vb_context *context = vb_context_of(ibv);
 
 	VB_FORWARD(ibv, ibv_close_device, ibv);
+	if (vb_lock() != 0)
+		return -1;
 	vb_objects_destroy(context);
-	vb_lock();
 	LIST_REMOVE(context, link);
 	vb_unlock();
 	free_context(context);

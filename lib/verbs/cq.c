@@ -56,7 +56,11 @@ ibv_create_comp_channel(struct ibv_context *context)
 	}
 	channel->generation = vb_process.generation;
 	channel->ibv = (struct ibv_comp_channel){context, channel->mailbox.fd, 0};
-	vb_lock();
+	if (vb_lock() != 0) {
+		vb_mailbox_close(&channel->mailbox);
+		free(channel);
+		return NULL;
+	}
 	pthread_mutex_lock(&listing);
 	LIST_INSERT_HEAD(&channels, channel, link);
 	pthread_mutex_unlock(&listing);
@@ -72,7 +76,8 @@ ibv_destroy_comp_channel(struct ibv_comp_channel *ibv)
 
 	if (channel == NULL)
 		return REAL(ibv_destroy_comp_channel)(ibv);
-	vb_lock();
+	if (vb_lock() != 0)
+		return errno;
 	pthread_mutex_lock(&listing);
 	used = ibv->refcnt > 0 && channel->generation == vb_process.generation;
 	if (!used)

@@ -55,7 +55,8 @@ ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port, struct ibv_wc *wc
 		vb_refuse(EINVAL, "the completion is not that of a datagram on port 1");
 		return -1;
 	}
-	vb_lock();
+	if (vb_lock() != 0)
+		return -1;
 	ret = vb_process_inspect() ?: vb_check(rove_av_from_grh(vb_process.device, grh, &av));
 	vb_unlock();
 	if (ret != 0)

@@ -74,7 +74,8 @@ ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *result)
 	int ret;
 
 	VB_FORWARD(context, ibv_get_async_event, context, result);
-	vb_lock();
+	if (vb_lock() != 0)
+		return -1;
 	ret = vb_process_inspect() ?: vb_progress_start();
 	if (ret == 0) {
 		vb_events_deliver();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Stands before libc, for the paths that are rove0's and the descriptors that are rdma_cm's. */
+/* Stands before libc, for rove0's paths, rdma_cm's descriptors and the cancelling of threads. */
 
 /* Each function must keep its own name here, and not become its 64-bit or checked variant. */
 #undef _FILE_OFFSET_BITS
@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "cm_device.h"
+#include "lock.h"
 #include "real.h"
 #include "sysfs.h"
 
@@ -117,6 +118,13 @@ VB_EXPORT int
 close(int fd)
 {
 	return vb_cm_is_channel(fd) ? vb_cm_close(fd) : NEXT(close)(fd);
+}
+
+VB_EXPORT int
+pthread_cancel(pthread_t thread)
+{
+	vb_lock_expect_cancellation();
+	return NEXT(pthread_cancel)(thread);
 }
 
 /* Signal handlers call these, and must not be the first to, since dlsym() is not safe there. */

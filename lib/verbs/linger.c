@@ -36,7 +36,7 @@ await_frame(uint64_t end)
 		vb_progress_count_poll(true);
 		if (unlikely(vb_lock_is_wanted())) {
 			vb_unlock();
-			vb_lock();
+			vb_relock();
 		}
 	}
 	return false;

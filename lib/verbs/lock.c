@@ -17,6 +17,7 @@
 #define LONGEST_WAIT_NS 1000000
 
 struct vb_lock vb_the_lock = {.queue = PTHREAD_MUTEX_INITIALIZER};
+_Thread_local struct vb_caller vb_caller;
 static atomic_bool asleep;
 
 static void
@@ -55,6 +56,7 @@ wait_at_head(uint64_t naps)
 void
 vb_lock_wait(void)
 {
+	vb_lock_shield();
 	pthread_mutex_lock(&vb_the_lock.queue);
 	wait_at_head(INT64_MAX);
 }
@@ -64,10 +66,59 @@ vb_lock_briefly(void)
 {
 	struct timespec deadline;
 
+	if (vb_caller.inside)
+		return false;
+	vb_lock_shield();
+	vb_lock_mark_inside(true);
 	clock_gettime(CLOCK_MONOTONIC, &deadline);
 	deadline.tv_sec++;
-	return pthread_mutex_clocklock(&vb_the_lock.queue, CLOCK_MONOTONIC, &deadline) == 0 &&
-	       wait_at_head(BRIEF_NAPS);
+	if (pthread_mutex_clocklock(&vb_the_lock.queue, CLOCK_MONOTONIC, &deadline) == 0 &&
+	    wait_at_head(BRIEF_NAPS))
+		return true;
+	vb_lock_mark_inside(false);
+	vb_lock_unshield();
+	return false;
+}
+
+/* The type matters too: glibc's signal, once it is on its way, ignores the state. */
+void
+vb_lock_shield(void)
+{
+	int state, type;
+
+	if (vb_caller.shielded)
+		return;
+	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	vb_lock_mark_inside(true);
+	vb_caller.cancel_state = state;
+	vb_caller.cancel_type = type;
+	vb_caller.shielded = true;
+}
+
+void
+vb_lock_unshield(void)
+{
+	int state = vb_caller.cancel_state, type = vb_caller.cancel_type;
+
+	atomic_signal_fence(memory_order_seq_cst);
+	vb_caller.shielded = false;
+	pthread_setcancelstate(state, NULL);
+	pthread_setcanceltype(type, NULL);
+}
+
+void
+vb_lock_expect_cancellation(void)
+{
+	bool inside = vb_caller.inside;
+
+	if (vb_the_lock.cancels)
+		return;
+	if (!inside)
+		vb_relock();
+	vb_the_lock.cancels = true;
+	if (!inside)
+		vb_unlock();
 }
 
 void
@@ -81,6 +132,7 @@ vb_lock_wake(void)
 void
 vb_lock_reset(void)
 {
-	vb_the_lock = (struct vb_lock){.queue = PTHREAD_MUTEX_INITIALIZER};
-	asleep = false;
+	vb_the_lock.wanted = asleep = false;
+	pthread_mutex_init(&vb_the_lock.queue, NULL);
+	vb_unlock();
 }

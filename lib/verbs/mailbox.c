@@ -46,10 +46,11 @@ vb_mailbox_post(struct vb_mailbox *mailbox, struct vb_letter *letter)
 void
 vb_mailbox_withdraw(struct vb_mailbox *mailbox, struct vb_letter *letter)
 {
+	ssize_t ignored __attribute__((unused));
 	eventfd_t count;
 
 	TAILQ_REMOVE(&mailbox->letters, letter, link);
-	preadv2(mailbox->fd, &(struct iovec){&count, sizeof(count)}, 1, -1, RWF_NOWAIT);
+	ignored = preadv2(mailbox->fd, &(struct iovec){&count, sizeof(count)}, 1, -1, RWF_NOWAIT);
 }
 
 void
@@ -66,24 +67,37 @@ vb_mailbox_discard(struct vb_mailbox *mailbox, const void *about)
 	}
 }
 
+struct reader {
+	struct vb_mailbox *mailbox;
+	eventfd_t count;
+};
+
+/* A cancellation can act when read() has taken a count already, which the next reader needs. */
 static void
-stop_reading(void *mailbox)
+abandon_reading(void *argument)
 {
-	((struct vb_mailbox *)mailbox)->readers--;
+	const struct reader *reader = argument;
+
+	vb_relock();
+	if (reader->count != 0 && !TAILQ_EMPTY(&reader->mailbox->letters))
+		eventfd_write(reader->mailbox->fd, 1);
+	reader->mailbox->readers--;
+	vb_unlock();
 }
 
 static bool
 await_letter(struct vb_mailbox *mailbox)
 {
+	struct reader reader = {mailbox, 0};
 	int fd = mailbox->fd, ret;
 
 	mailbox->readers++;
 	vb_unlock();
-	pthread_cleanup_push(stop_reading, mailbox);
-	ret = eventfd_read(fd, &(eventfd_t){0});
+	pthread_cleanup_push(abandon_reading, &reader);
+	ret = eventfd_read(fd, &reader.count);
 	pthread_cleanup_pop(false);
-	vb_lock();
-	stop_reading(mailbox);
+	vb_relock();
+	mailbox->readers--;
 	return ret == 0;
 }
 

@@ -43,6 +43,7 @@ librove_verbs = shared_module('rove-verbs', files(
         'query.c',
         'srq.c',
         'sysfs.c',
+        'thread.c',
         'unsupported.c',
     ), c_args: verbs_args, dependencies: [rove_dep, dpdk, ibverbs_header, threads],
     gnu_symbol_visibility: 'hidden', link_depends: 'version.map',

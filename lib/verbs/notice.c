@@ -3,6 +3,7 @@
 
 #include "notice.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -27,17 +28,20 @@ vb_notice(const char *format, ...)
 {
 	static atomic_ulong shown;
 	unsigned long number = is_verbose() ? 0 : ++shown;
-	int saved = errno;
+	int saved = errno, cancel_state;
 	char line[1024];
 	va_list list;
 
 	va_start(list, format);
 	vsnprintf(line, sizeof(line), format, list);
 	va_end(list);
+	/* The caller may have a mutex of its queue. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (number <= MAX_NOTICES)
 		dprintf(STDERR_FILENO, "rove run: %s\n", line);
 	if (number == MAX_NOTICES)
 		dprintf(STDERR_FILENO, "rove run: further messages are shown only with -v\n");
+	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved;
 }
 

@@ -49,9 +49,10 @@ static int
 destroy(struct vb_object *object, bool await_acks)
 {
 	bool own = object->generation == vb_process.generation;
-	int ret;
+	int ret = vb_lock();
 
-	vb_lock();
+	if (ret != 0)
+		return ret;
 	ret = own ? vb_check(object->class->release(object)) : 0;
 	if (ret == 0)
 		LIST_REMOVE(object, link);
@@ -78,7 +79,6 @@ vb_objects_destroy(struct vb_context *context)
 
 	for (bool progress = true; progress;) {
 		progress = false;
-		vb_lock();
 		for (object = LIST_FIRST(&context->objects); object != NULL; object = next) {
 			next = LIST_NEXT(object, link);
 			if (object->generation == vb_process.generation &&
@@ -86,9 +86,8 @@ vb_objects_destroy(struct vb_context *context)
 				object->class->abandon(object);
 			vb_unlock();
 			progress |= destroy(object, false) == 0;
-			vb_lock();
+			vb_relock();
 		}
-		vb_unlock();
 	}
 }
 

@@ -140,6 +140,7 @@ vb_is_ours(const struct ibv_context *context)
 void *vb_object_begin(size_t size, const struct vb_class *class, const struct vb_object *parent);
 bool vb_object_end(struct vb_object *object, struct ibv_context *context, int error);
 int vb_object_destroy(struct vb_object *object);
+/* It needs the lock, and lets go of it meanwhile. */
 void vb_objects_destroy(struct vb_context *context);
 /* Sets errno, and gives NULL. */
 void *vb_refuse_object(int error, const char *cause);

@@ -90,7 +90,7 @@ vb_poll_cq(struct ibv_cq *ibv, int max, struct ibv_wc *wc)
 	int total = 0, count = BURST;
 
 	if (vb_enter(cq->object.generation) != 0)
-		return -EACCES;
+		return -errno;
 	while (count == BURST && total < max) {
 		count = take(cq, taken, RTE_MIN(max - total, BURST), total == 0);
 		for (int i = 0; i < count; i++)
@@ -114,7 +114,7 @@ advance(struct vb_cq *cq, bool run)
 	int count;
 
 	if (vb_enter(cq->object.generation) != 0)
-		return EACCES;
+		return errno;
 	count = take(cq, &cq->current, 1, run);
 	if (count == 1) {
 		cq->ex.wr_id = cq->current.wr_id;

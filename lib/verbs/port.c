@@ -109,9 +109,10 @@ vb_port_describe(struct vb_port *port)
 int
 vb_port_read(struct vb_port *port)
 {
-	int ret;
+	int ret = vb_lock();
 
-	vb_lock();
+	if (ret != 0)
+		return ret;
 	ret = vb_port_describe(port);
 	vb_unlock();
 	return ret;

@@ -60,7 +60,7 @@ post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 
 	if (vb_enter(qp->object.generation) != 0) {
 		*bad = wr;
-		return EACCES;
+		return errno;
 	}
 	/* After a burst that was posted in part, the next starts with the refused request. */
 	while (wr != NULL && posted >= 0) {
@@ -103,7 +103,7 @@ post_receives(struct vb_object *object, bool shared, struct ibv_recv_wr *wr,
 
 	if (vb_enter(object->generation) != 0) {
 		*bad = wr;
-		return EACCES;
+		return errno;
 	}
 	for (; wr != NULL; wr = wr->next) {
 		struct rove_recv_wr one = {wr->wr_id, (const struct rove_sge *)wr->sg_list,

@@ -22,24 +22,39 @@
 struct vb_process vb_process;
 static pid_t owner;
 static bool parent_had_eal;
+static _Thread_local bool locked_for_fork;
 
 /* The parent's device is left as it is: even closing it would change memory that they share. */
 static void
 begin_child(void)
 {
-	vb_lock_reset();
 	vb_progress_forget();
 	vb_process = (struct vb_process){.generation = vb_process.generation + 1};
 	parent_had_eal = rte_lcore_count() > 0;
 	vb_contexts_renew();
 	vb_channels_renew();
 	vb_cm_forget();
+	vb_lock_reset();
+}
+
+/* A signal handler may fork in the middle of a call. */
+static void
+begin_fork(void)
+{
+	locked_for_fork = vb_lock() == 0;
+}
+
+static void
+end_fork(void)
+{
+	if (locked_for_fork)
+		vb_unlock();
 }
 
 static void
 watch_forks(void)
 {
-	pthread_atfork(vb_lock, vb_unlock, begin_child);
+	pthread_atfork(begin_fork, end_fork, begin_child);
 }
 
 int

@@ -26,14 +26,13 @@ extern struct vb_process vb_process;
 int vb_process_inspect(void);
 int vb_process_open(void);
 
-/* It takes the lock, unless it refuses a parent's object. */
+/* It takes the lock, or sets errno and returns that. */
 static inline int
 vb_enter(uint32_t generation)
 {
 	if (unlikely(generation != vb_process.generation))
 		return vb_refuse(EACCES, "a child process cannot use its parent's objects");
-	vb_lock();
-	return 0;
+	return vb_lock();
 }
 
 #endif

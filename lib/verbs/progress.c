@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -22,6 +21,7 @@
 #include "cm_device.h"
 #include "linger.h"
 #include "objects.h"
+#include "thread.h"
 
 #define NAP_MS 1
 /* A program that polls less often than this in a nap is not left to itself. */
@@ -173,7 +173,7 @@ run(void *unused __rte_unused)
 			continue;
 		if (fds[BELL].revents != 0)
 			eventfd_read(thread.bell, &(eventfd_t){0});
-		vb_lock();
+		vb_relock();
 		if (vb_process.device == NULL)
 			break;
 		timeout = attend(in_call, polls);
@@ -195,8 +195,6 @@ run(void *unused __rte_unused)
 int
 vb_progress_start(void)
 {
-	sigset_t blocked, before;
-	pthread_t id;
 	int ret;
 
 	if (thread.bell >= 0)
@@ -204,18 +202,11 @@ vb_progress_start(void)
 	thread.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (thread.bell < 0)
 		return vb_refuse(errno, "cannot create a descriptor");
-	/* It takes none of the program's signals, but on-demand paging needs its own faults. */
-	sigfillset(&blocked);
-	sigdelset(&blocked, SIGSEGV);
-	sigdelset(&blocked, SIGBUS);
-	pthread_sigmask(SIG_SETMASK, &blocked, &before);
-	ret = pthread_create(&id, NULL, run, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (ret == 0)
-		return pthread_detach(id);
-	close(thread.bell);
-	thread.bell = -1;
-	vb_notice("cannot start a thread: %s", strerror(ret));
+	ret = vb_thread_start(run);
+	if (ret != 0) {
+		close(thread.bell);
+		thread.bell = -1;
+	}
 	return ret;
 }
 

@@ -273,7 +273,9 @@ query_rt_values(struct ibv_context *context __rte_unused, struct ibv_values_ex *
 
 	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
 		return EINVAL;
-	vb_lock();
+	ret = vb_lock();
+	if (ret != 0)
+		return ret;
 	ret = vb_process_open();
 	if (ret == 0)
 		values->raw_clock = (struct timespec){.tv_nsec = vb_clock_ns()};

@@ -206,14 +206,16 @@ find_root(void)
 static const char *
 stand_in(const char *path, const char *directory, const char *rest, char buffer[VB_PATH_SIZE])
 {
-	int saved = errno;
+	int saved = errno, cancel_state;
 	bool found;
 
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&lock);
 	found = root[0] != '\0' || find_root();
 	pthread_mutex_unlock(&lock);
 	if (found && below(rest, VB_DEVICE_NAME) != NULL)
 		refresh();
+	pthread_setcancelstate(cancel_state, NULL);
 	found = found &&
 		snprintf(buffer, VB_PATH_SIZE, "%s/%s/%s", root, directory, rest) < VB_PATH_SIZE;
 	errno = saved;

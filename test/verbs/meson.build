@@ -17,7 +17,7 @@ rdmacm = dependency('librdmacm', required: get_option('tests'))
 verbs_spec = 'shm:test-verbs'
 verbs_deps = [ibverbs, rdmacm, cmocka, threads, rove_dep.partial_dependency(includes: true)]
 verbs_end = static_library('end', 'end.c', '../unit/unit.c', dependencies: verbs_deps)
-foreach name : rdmacm.found() ? ['events', 'pitfalls', 'program'] : []
+foreach name : rdmacm.found() ? ['endings', 'events', 'pitfalls', 'program'] : []
     program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,
         c_args: '-DSPEC="@0@"'.format(verbs_spec))
     test('verbs-' + name, rove, args: ['run', '-d', verbs_spec, program], suite: 'verbs',

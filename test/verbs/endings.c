@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Threads and processes that end in the middle of things. */
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rdma/rdma_cma.h>
+
+#include "end.h"
+
+#define ROUNDS 20
+#define SETTLE_US 1000
+#define OUTLIVE_US 100000
+
+static void
+assert_cancelled(pthread_t thread)
+{
+	void *result;
+
+	assert_int_equal(pthread_join(thread, &result), 0);
+	assert_ptr_equal(result, PTHREAD_CANCELED);
+}
+
+static void
+cause_event(void)
+{
+	assert_int_equal(ibv_req_notify_cq(near.cq, 0), 0);
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, IBV_SEND_SIGNALED), 0);
+	end_await(&near, IBV_WC_SUCCESS);
+}
+
+static void *
+take_cq_event(void *taken)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	if (ibv_get_cq_event(near.channel, &cq, &context) != 0)
+		return NULL;
+	ibv_ack_cq_events(cq, 1);
+	return taken;
+}
+
+static void *
+take_async_event(void *unused)
+{
+	ibv_get_async_event(near.context, &(struct ibv_async_event){0});
+	return unused;
+}
+
+static void *
+take_cm_event(void *channel)
+{
+	rdma_get_cm_event(channel, &(struct rdma_cm_event *){NULL});
+	return NULL;
+}
+
+/* A cancellation that is pending from the start acts at the very first chance. */
+static void *
+cause_event_while_cancelled(void *unused)
+{
+	pthread_cancel(pthread_self());
+	cause_event();
+	pthread_testcancel();
+	return unused;
+}
+
+PAIR_TEST(a_cancelled_thread_finishes_its_call)
+{
+	pthread_t thread;
+
+	assert_int_equal(pthread_create(&thread, NULL, cause_event_while_cancelled, NULL), 0);
+	assert_cancelled(thread);
+	assert_non_null(take_cq_event(&near));
+}
+
+static void *
+poll_for_ever(void *unused)
+{
+	/* NOLINTNEXTLINE(cert-pos47-c,concurrency-*): programs do, to stop such a loop. */
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+	for (;;)
+		ibv_poll_cq(far.cq, 1, &(struct ibv_wc){0});
+	return unused;
+}
+
+static void
+start_and_cancel(void *(*function)(void *), void *argument)
+{
+	pthread_t thread;
+
+	assert_int_equal(pthread_create(&thread, NULL, function, argument), 0);
+	usleep(SETTLE_US);
+	pthread_cancel(thread);
+	assert_cancelled(thread);
+}
+
+PAIR_TEST(an_asynchronous_cancellation_waits_for_the_call)
+{
+	for (int round = 0; round < ROUNDS; round++)
+		start_and_cancel(poll_for_ever, NULL);
+}
+
+PAIR_TEST(each_wait_for_an_event_can_be_cancelled)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+
+	start_and_cancel(take_cq_event, NULL);
+	start_and_cancel(take_async_event, NULL);
+	start_and_cancel(take_cm_event, channel);
+	rdma_destroy_event_channel(channel);
+}
+
+PAIR_TEST(an_event_outlives_a_reader_that_is_cancelled_as_it_comes)
+{
+	for (int round = 0; round < ROUNDS; round++) {
+		pthread_t thread;
+		void *result;
+
+		assert_int_equal(pthread_create(&thread, NULL, take_cq_event, NULL), 0);
+		usleep(SETTLE_US);
+		cause_event();
+		pthread_cancel(thread);
+		assert_int_equal(pthread_join(thread, &result), 0);
+		if (result == PTHREAD_CANCELED) {
+			assert_true(is_readable(near.channel->fd, 0));
+			assert_non_null(take_cq_event(&near));
+		}
+		assert_false(is_readable(near.channel->fd, 0));
+	}
+}
+
+static void
+make_refused_calls(void)
+{
+	assert_int_equal(end_post(&near, IBV_WR_SEND, 1, 0), EDEADLK);
+	assert_int_equal(end_receive(&near, 0), EDEADLK);
+	assert_int_equal(ibv_poll_cq(near.cq, 1, &(struct ibv_wc){0}), -EDEADLK);
+	assert_int_equal(ibv_query_port(near.context, 1, &(struct ibv_port_attr){0}), EDEADLK);
+	assert_null(ibv_alloc_pd(near.context));
+	assert_null(ibv_create_comp_channel(near.context));
+	assert_null(ibv_open_device(near.context->device));
+	assert_int_equal(ibv_destroy_qp(near.qp), EDEADLK);
+	assert_int_equal(ibv_destroy_comp_channel(near.channel), EDEADLK);
+	assert_int_equal(ibv_close_device(near.context), -1);
+	assert_int_equal(errno, EDEADLK);
+}
+
+/* NOLINTBEGIN(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c): programs do. */
+static void
+exit_at_once(int number __attribute__((unused)))
+{
+	exit(0);
+}
+/* NOLINTEND(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c) */
+
+/* A request that cannot be read raises a signal in the very middle of its call. */
+static void
+fault_in_a_call(void)
+{
+	struct ibv_send_wr *bad, *wr = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	pair_open(NULL);
+	atexit(make_refused_calls);
+	signal(SIGSEGV, exit_at_once);
+	ibv_post_send(near.qp, wr, &bad);
+	fail();
+}
+
+TEST(a_handler_that_interrupts_a_call_is_refused_others_and_can_exit)
+{
+	alarm(PATIENCE_S);
+	fflush(NULL);
+	child_finish(child_start(fault_in_a_call));
+}
+
+static bool outlived;
+
+static void *
+outlive_main(void *unused)
+{
+	usleep(OUTLIVE_US);
+	outlived = true;
+	return unused;
+}
+
+static void
+await_event_at_exit(void)
+{
+	assert_true(outlived);
+	assert_int_equal(ibv_req_notify_cq(near.cq, 0), 0);
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_READ, REGION, IBV_SEND_SIGNALED), 0);
+	assert_non_null(take_cq_event(&near));
+}
+
+static void *
+open_and_outlive_main(void *unused)
+{
+	outlive_main(NULL);
+	pair_open(NULL);
+	return unused;
+}
+
+static void
+leave_to(void *(*function)(void *))
+{
+	pthread_t thread;
+
+	atexit(await_event_at_exit);
+	assert_int_equal(pthread_create(&thread, NULL, function, NULL), 0);
+	pthread_detach(thread);
+	pthread_exit(NULL);
+}
+
+static void
+open_and_leave(void)
+{
+	pair_open(NULL);
+	leave_to(outlive_main);
+}
+
+static void
+leave_before_opening(void)
+{
+	leave_to(open_and_outlive_main);
+}
+
+TEST(a_process_ends_with_the_last_of_its_own_threads)
+{
+	alarm(PATIENCE_S);
+	fflush(NULL);
+	child_finish(child_start(open_and_leave));
+	child_finish(child_start(leave_before_opening));
+}

@@ -85,6 +85,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'link/ethdev.c',
     'link/ethdev_burst.c',
     'link/ethdev_pool.c',
+    'link/exclusive.c',
     'link/faults.c',
     'link/guest.c',
     'link/guest_mbufs.c',

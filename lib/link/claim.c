@@ -10,6 +10,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "link/exclusive.h"
+
 static struct flock
 lock_of(uint32_t number, short type)
 {
@@ -40,7 +42,7 @@ rv_claim(const struct rv_claims *claims, uint32_t number)
 	struct flock lock = lock_of(number, F_WRLCK);
 
 	if (claims->kind == RV_CLAIMS_SOCKETS)
-		return open_socket(claims, number, true);
+		return rv_exclusive_fd(open_socket(claims, number, true));
 	if (claims->kind == RV_CLAIMS_LOCKS && fcntl(claims->where, F_OFD_SETLK, &lock) < 0)
 		return errno == EAGAIN ? -EADDRINUSE : -errno;
 	return 0;
@@ -52,7 +54,7 @@ rv_claim_release(const struct rv_claims *claims, uint32_t number, int claim)
 	struct flock lock = lock_of(number, F_UNLCK);
 
 	if (claims->kind == RV_CLAIMS_SOCKETS)
-		close(claim);
+		rv_exclusive_close(claim);
 	else if (claims->kind == RV_CLAIMS_LOCKS)
 		fcntl(claims->where, F_OFD_SETLK, &lock);
 }

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "diag/error.h"
+#include "link/exclusive.h"
 #include "link/tenancy.h"
 #include "wire/parse.h"
 
@@ -143,7 +144,7 @@ packet_close(struct rv_link *link)
 
 	if (packet->ring != NULL)
 		munmap(packet->ring, RING_BYTES);
-	close(packet->fd);
+	rv_exclusive_close(packet->fd);
 	rv_tenancy_end(&packet->tenancy);
 	rv_free(packet);
 	return 0;
@@ -216,6 +217,7 @@ start_ring(struct packet_link *packet)
 	ring = mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (ring == MAP_FAILED)
 		return rv_fail_errno("cannot map a packet ring");
+	rv_exclusive_memory(ring, RING_BYTES);
 	packet->ring = ring;
 	if (bind(fd, (struct sockaddr *)&all, sizeof(all)) < 0)
 		return rv_fail_errno("cannot bind a packet socket");
@@ -256,7 +258,7 @@ rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *inter
 		close(fd);
 		return -ENOMEM;
 	}
-	packet->fd = fd;
+	packet->fd = rv_exclusive_fd(fd);
 	packet->mac = interface->mac;
 	prepare_messages(packet, interface->ifindex);
 	ret = rv_tenancy_begin(&packet->tenancy, interface);

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "diag/error.h"
+#include "link/exclusive.h"
 #include "mem/table.h"
 
 /* In the board's name. Raise it with any change to the board or the ring. */
@@ -85,12 +86,14 @@ map_board(struct rv_shm_board *board)
 {
 	void *slots;
 
-	board->file = open(board->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	board->file =
+		rv_exclusive_fd(open(board->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
 	if (board->file < 0 || (errno = posix_fallocate(board->file, 0, BOARD_SIZE)) != 0)
 		return rv_fail_errno("cannot create %s", board->path);
 	slots = mmap(NULL, BOARD_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, board->file, 0);
 	if (slots == MAP_FAILED)
 		return rv_fail_errno("cannot map %s", board->path);
+	rv_exclusive_memory(slots, BOARD_SIZE);
 	board->slots = slots;
 	return 0;
 }
@@ -120,7 +123,8 @@ open_socket(struct rv_shm_board *board)
 	struct rv_shm_slot *slot = &board->slots[board->own];
 
 	unlink(address.sun_path); /* an owner that was killed has left it */
-	board->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	board->socket =
+		rv_exclusive_fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 	if (board->socket < 0 ||
 	    bind(board->socket, (struct sockaddr *)&address, sizeof(address)) < 0)
 		return rv_fail_errno("cannot create the socket %s", address.sun_path);
@@ -150,7 +154,7 @@ rv_shm_board_leave(struct rv_shm_board *board)
 		struct sockaddr_un address = address_of(board, board->own);
 
 		unlink(address.sun_path);
-		close(board->socket);
+		rv_exclusive_close(board->socket);
 		board->slots[board->own].epoch++;
 		/* Those who read our rings can now let go of them. */
 		for (uint32_t slot = 0; slot < RV_SLOTS; slot++)
@@ -158,8 +162,7 @@ rv_shm_board_leave(struct rv_shm_board *board)
 	}
 	if (board->slots != NULL)
 		munmap(board->slots, BOARD_SIZE);
-	if (board->file >= 0)
-		close(board->file);
+	rv_exclusive_close(board->file);
 }
 
 bool
@@ -188,7 +191,10 @@ map_ring(int fd)
 	if (fstat(fd, &status) < 0 || status.st_size != sizeof(struct rv_shm_ring))
 		return NULL;
 	ring = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-	return ring != MAP_FAILED ? ring : NULL;
+	if (ring == MAP_FAILED)
+		return NULL;
+	rv_exclusive_memory(ring, status.st_size);
+	return ring;
 }
 
 void

@@ -7,9 +7,9 @@
 #include <linux/filter.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "diag/error.h"
+#include "link/exclusive.h"
 #include "mem/table.h"
 
 /* No slot has this number. */
@@ -28,7 +28,7 @@ open_sink(int *fd, int family, int ifindex, uint16_t port)
 	/* Any address. Both families have the port in the same place. */
 	struct sockaddr_in6 any = {.sin6_family = family, .sin6_port = htons(port)};
 
-	*fd = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	*fd = rv_exclusive_fd(socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 	if (*fd < 0 && errno == EAFNOSUPPORT)
 		return 0;
 	if (*fd >= 0 && set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
@@ -111,6 +111,5 @@ rv_tenancy_end(struct rv_tenancy *tenancy)
 		     tenancy->sole_socket};
 
 	for (size_t i = 0; i < RTE_DIM(fds); i++)
-		if (fds[i] >= 0)
-			close(fds[i]);
+		rv_exclusive_close(fds[i]);
 }

@@ -1,6 +1,11 @@
+rdmacm = dependency('librdmacm', required: get_option('tests'))
+forking_listener = rdmacm.found() ? executable('forking-listener', 'forking_listener.c',
+    dependencies: rdmacm) : []
+
 # SPDX-License-Identifier: BSD-3-Clause
 verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600,
-    'depends': [rove, librove_verbs, build_drivers ? hca_targets + [net_mlx5dv] : []]}
+    'depends': [rove, librove_verbs, forking_listener,
+        build_drivers ? hca_targets + [net_mlx5dv] : []]}
 
 verbs_suites = {'command': [], 'devices': 'root', 'exports': [], 'programs': []}
 # ASan makes their many processes slow to start.
@@ -13,7 +18,6 @@ foreach name, needs : verbs_suites
 endforeach
 
 # Plain verbs programs. They take only a header from Rove, and have ASan's runtime linked in.
-rdmacm = dependency('librdmacm', required: get_option('tests'))
 verbs_spec = 'shm:test-verbs'
 verbs_deps = [ibverbs, rdmacm, cmocka, threads, rove_dep.partial_dependency(includes: true)]
 verbs_end = static_library('end', 'end.c', '../unit/unit.c', dependencies: verbs_deps)

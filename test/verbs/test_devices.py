@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """rove0 on devices other than shm, and beside an adapter."""
 
+import os
 import re
+import signal
 
 import pytest
 from harness.host import BUILD
@@ -41,6 +43,27 @@ def test_processes_share_an_interface_and_its_cm_ports(network):
     clients = [on_eth0(one, *RPING, "-c", "-p", 1001), on_eth0(other, *RPING, "-c", "-p", 1002)]
     for end in clients + servers:
         assert end.finish().out.count("ping data") == 5
+
+
+def test_af_xdp(network):
+    server = wait_asleep(network.host(1).start(*rove_run("-d", "xdp:eth0", *RPING, "-s")))
+    for end in on_eth0(network.host(2), *RPING, "-c"), server:
+        assert end.finish().out.count("ping data") == 5
+
+
+@pytest.mark.parametrize("spec", ["shm", "eth0", "xdp:eth0"])
+def test_a_child_keeps_nothing_of_its_killed_parents(network, tmp_path, spec):
+    host = network.host(1)
+    host.env["ROVE_SHM_DIR"] = str(tmp_path / "shm")
+    command = rove_run("-d", spec, BUILD / "test/verbs/forking-listener")
+    parent = host.start(*command)
+    try:
+        parent.wait_for_output("forked").signal(signal.SIGKILL)
+        parent.finish(-signal.SIGKILL)
+        assert "xdp" not in host.ip("link show eth0")[0]
+        host.start(*command).wait_for_output("forked")
+    finally:
+        os.killpg(parent.popen.pid, signal.SIGKILL)
 
 
 def test_ibv_asyncwatch_sees_the_link_go(network):

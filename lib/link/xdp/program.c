@@ -10,6 +10,7 @@
 #include <bpf/bpf.h>
 
 #include "diag/error.h"
+#include "link/exclusive.h"
 #include "wire/parse.h"
 
 enum {
@@ -109,8 +110,8 @@ rv_xdp_attach(struct rv_xdp_program *program, const struct rv_interface *interfa
 	int code, ret;
 
 	program->attachment = -1;
-	program->sockets =
-		bpf_map_create(BPF_MAP_TYPE_XSKMAP, "rove", sizeof(int), sizeof(int), queues, NULL);
+	program->sockets = rv_exclusive_fd(bpf_map_create(BPF_MAP_TYPE_XSKMAP, "rove", sizeof(int),
+							  sizeof(int), queues, NULL));
 	if (program->sockets < 0)
 		return explain(-program->sockets);
 	code = load(program->sockets, interface->mac.addr_bytes,
@@ -123,15 +124,13 @@ rv_xdp_attach(struct rv_xdp_program *program, const struct rv_interface *interfa
 	if (ret < 0)
 		ret = attach(code, interface->ifindex, XDP_FLAGS_SKB_MODE);
 	close(code);
-	program->attachment = ret;
+	program->attachment = rv_exclusive_fd(ret);
 	return ret < 0 ? explain(-ret) : 0;
 }
 
 void
 rv_xdp_detach(struct rv_xdp_program *program)
 {
-	if (program->attachment >= 0)
-		close(program->attachment);
-	if (program->sockets >= 0)
-		close(program->sockets);
+	rv_exclusive_close(program->attachment);
+	rv_exclusive_close(program->sockets);
 }

@@ -17,6 +17,7 @@
 #include <xdp/xsk.h>
 
 #include "diag/error.h"
+#include "link/exclusive.h"
 #include "link/tenancy.h"
 #include "link/xdp/program.h"
 
@@ -206,6 +207,8 @@ xdp_close(struct rv_link *link)
 		close(xdp->epoll_fd);
 	rv_xdp_detach(&xdp->program);
 	for (struct queue *queue = xdp->queues; queue < xdp->queues + xdp->queue_count; queue++) {
+		if (queue->socket != NULL)
+			rv_exclusive_forget(queue->fd);
 		xsk_socket__delete(queue->socket);
 		xsk_umem__delete(queue->umem);
 		if (queue->area != NULL)
@@ -228,6 +231,7 @@ create_area(struct queue *queue)
 
 	if (area == MAP_FAILED)
 		return rv_fail_errno("cannot map memory for AF_XDP");
+	rv_exclusive_memory(area, AREA_BYTES);
 	queue->area = area;
 	ret = xsk_umem__create(&queue->umem, area, AREA_BYTES, &queue->fill, &queue->sent, &config);
 	if (ret < 0)
@@ -240,6 +244,23 @@ create_area(struct queue *queue)
 		*xsk_ring_prod__fill_addr(&queue->fill, first + i) = (TX_CHUNKS + i) * CHUNK;
 	xsk_ring_prod__submit(&queue->fill, RX_CHUNKS);
 	return 0;
+}
+
+/* Each is a mapping of the socket, from the producer's index to the last entry. */
+static void
+make_rings_exclusive(struct queue *queue)
+{
+	const struct {
+		void *start, *end;
+	} rings[] = {
+		{queue->rx.producer, (struct xdp_desc *)queue->rx.ring + RX_CHUNKS},
+		{queue->tx.producer, (struct xdp_desc *)queue->tx.ring + TX_CHUNKS},
+		{queue->fill.producer, (uint64_t *)queue->fill.ring + RX_CHUNKS},
+		{queue->sent.producer, (uint64_t *)queue->sent.ring + TX_CHUNKS},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(rings); i++)
+		rv_exclusive_memory(rings[i].start, RTE_PTR_DIFF(rings[i].end, rings[i].start));
 }
 
 static int
@@ -259,7 +280,8 @@ bind_queue(struct xdp_link *xdp, const char *name, uint32_t index)
 	       --tries > 0)
 		usleep(BIND_INTERVAL_US);
 	if (ret == 0) {
-		queue->fd = xsk_socket__fd(queue->socket);
+		queue->fd = rv_exclusive_fd(xsk_socket__fd(queue->socket));
+		make_rings_exclusive(queue);
 		ret = bpf_map_update_elem(xdp->program.sockets, &index, &queue->fd, BPF_ANY);
 	}
 	if (ret < 0)

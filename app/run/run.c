@@ -18,8 +18,6 @@
 #include "cli/report.h"
 #include "commands.h"
 
-#define LIBRARY "librove-verbs.so"
-
 enum {
 	OPTION_COUNTERS = FIRST_LONG_OPTION,
 	OPTION_EAL
@@ -30,11 +28,12 @@ static const char usage[] =
 	"\n"
 	"Runs a libibverbs or librdmacm program, and its children, with Rove as the device rove0.\n"
 	"\n"
-	"  -d, --device=SPEC    shm[:NAME], an interface or port:NAME, with any options\n"
-	"                       (default $ROVE_DEVICE, or else shm)\n"
+	"  -d, --device=SPEC    shm[:NAME], [xdp:]IFNAME, mlx5dv:IBDEV or port:NAME,\n"
+	"                       with any options (default $ROVE_DEVICE, or else shm)\n"
 	"  -v, --verbose        say why each call fails\n"
 	"      --counters       print each process's counters when it exits\n"
-	"      --eal='ARGS'     start the EAL, with these arguments too\n"
+	"      --eal='ARGS'     start the EAL, with these arguments too;\n"
+	"                       'rove stat -p' needs it, and --eal= is enough\n"
 	"  -h, --help\n";
 
 static const struct option table[] = {
@@ -97,10 +96,11 @@ find_library(char path[PATH_MAX])
 		return fail("cannot tell where librove is");
 	dirname(directory);
 	for (size_t i = 0; i < RTE_DIM(places); i++)
-		if (snprintf(path, PATH_MAX, "%s/%s/" LIBRARY, directory, places[i]) < PATH_MAX &&
+		if (snprintf(path, PATH_MAX, "%s/%s/" VB_LIBRARY, directory, places[i]) <
+			    PATH_MAX &&
 		    access(path, R_OK) == 0)
 			return STATUS_OK;
-	return fail("there is no rove/" LIBRARY " in %s: build Rove with libibverbs' headers",
+	return fail("there is no rove/" VB_LIBRARY " in %s: build Rove with libibverbs' headers",
 		    directory);
 }
 
@@ -110,7 +110,7 @@ preload(void)
 	char path[PATH_MAX];
 	int status = find_library(path);
 
-	if (status != STATUS_OK || strstr(getenv("LD_PRELOAD") ?: "", LIBRARY) != NULL)
+	if (status != STATUS_OK || strstr(getenv("LD_PRELOAD") ?: "", VB_LIBRARY) != NULL)
 		return status;
 	if (strchr(path, ':') != NULL)
 		return fail("cannot preload %s: move it to a path without a colon", path);
@@ -119,16 +119,24 @@ preload(void)
 	if (strchr(path, ' ') == NULL)
 		return append("LD_PRELOAD", path);
 	/* A space would end an item of LD_PRELOAD, but not one of the search path. */
-	return append("LD_LIBRARY_PATH", dirname(path)) ?: append("LD_PRELOAD", LIBRARY);
+	return append("LD_LIBRARY_PATH", dirname(path)) ?: append("LD_PRELOAD", VB_LIBRARY);
 }
 
 /* The program would report a wrong spec as some call that failed. */
 static int
 check_device(void)
 {
+	struct rove_device_info info = {.size = sizeof(info)};
 	struct rove_device *device;
+	int status = check(rove_device_inspect(NULL, &device));
 
-	return check(rove_device_inspect(NULL, &device)) ?: check(rove_device_close(device));
+	if (status != STATUS_OK)
+		return status;
+	rove_device_query(device, &info);
+	if (strcmp(info.name, "loop") == 0)
+		status = wrong_call(
+			"loop joins two devices in one process, and a verbs program has only rove0: use shm");
+	return check(rove_device_close(device)) ?: status;
 }
 
 static int

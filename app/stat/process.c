@@ -11,6 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "../../lib/verbs/settings.h"
 #include "stat/stat.h"
 
 #define REPLY_SIZE 65536
@@ -168,4 +169,31 @@ process_find(int pid, bool (*visit)(struct process *process, void *context), voi
 	snprintf(prefix, sizeof(prefix), "rove-%d", pid);
 	return (pid != 0 && try_prefix(prefix, pid, visit, context)) ||
 	       try_prefix("*", pid, visit, context);
+}
+
+static bool
+sets(const char *variable, const char *prefix)
+{
+	return strncmp(variable, prefix, strlen(prefix)) == 0;
+}
+
+bool
+process_is_run_without_eal(int pid)
+{
+	bool preloaded = false, eal = false;
+	char path[32], *variable = NULL;
+	size_t size = 0;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
+	file = fopen(path, "re");
+	if (file == NULL)
+		return false;
+	while (getdelim(&variable, &size, '\0', file) > 0) {
+		preloaded |= sets(variable, "LD_PRELOAD=") && strstr(variable, VB_LIBRARY) != NULL;
+		eal |= sets(variable, VB_EAL_VARIABLE "=");
+	}
+	free(variable);
+	fclose(file);
+	return preloaded && !eal;
 }

@@ -130,6 +130,18 @@ keep_process(struct process *process, void *kept)
 }
 
 static int
+explain_silence(int pid)
+{
+	if (process_is_run_without_eal(pid))
+		return fail(
+			"process %d gives no DPDK telemetry, which needs the EAL: start it with 'rove run --eal='",
+			pid);
+	return fail(
+		"process %d gives no DPDK telemetry: run this as its user, with its RUNTIME_DIRECTORY or XDG_RUNTIME_DIR, and it without --no-telemetry",
+		pid);
+}
+
+static int
 stat_process(const struct options *options)
 {
 	int pid = options->pid, status = STATUS_OK;
@@ -139,9 +151,7 @@ stat_process(const struct options *options)
 	if (kill(pid, 0) < 0 && errno == ESRCH)
 		return fail("there is no process %d: 'rove stat' lists those that use Rove", pid);
 	if (!process_find(pid, keep_process, &process))
-		return fail(
-			"process %d gives no DPDK telemetry: run this as its user, with its RUNTIME_DIRECTORY or XDG_RUNTIME_DIR, and it without --no-telemetry",
-			pid);
+		return explain_silence(pid);
 	devices = process_devices(&process, true);
 	if (json_array_size(devices) > 0)
 		show_process(&process, devices, add_list("processes"));

@@ -21,6 +21,8 @@ struct process {
 bool process_find(int pid, bool (*visit)(struct process *process, void *context), void *context);
 /* Its devices with their counters, and perhaps their QPs; NULL if it has ended or has no Rove. */
 json_t *process_devices(struct process *process, bool with_qps);
+/* Whether it is under rove run, and that was not given --eal. */
+bool process_is_run_without_eal(int pid);
 
 json_t *describe_device(const struct rove_device *device);
 

@@ -106,7 +106,7 @@ rv_kernel_interface(const char *name, struct rv_interface *interface)
 	if (link->ifi_index == 0)
 		return rv_fail(
 			ENODEV,
-			"there is no device or network interface '%s': use shm, loop, port:NAME or a name from 'ip link'",
+			"there is no device or network interface '%s': use shm, loop, a name from 'ip link', xdp:IFNAME, mlx5dv:IBDEV or port:NAME",
 			name);
 	if (!rv_netlink_ask(&request, take_link, &answer))
 		return rv_fail_errno("cannot ask the kernel about %s", name);

@@ -136,8 +136,9 @@ vb_advise_gid(const struct vb_port *port, const char *trouble)
 				i, text);
 	}
 	if (len > 0)
-		vb_notice("%s: give both ends a GID index, often with -g or -x; here it is %s",
-			  trouble, list);
+		vb_notice(
+			"%s: choose a GID index at both ends, often with -g or -x; rove0 has index %s",
+			trouble, list);
 	else
 		vb_notice("%s: %s has no IP address", trouble, port->info.name);
 	return errno = EINVAL;
@@ -155,6 +156,7 @@ int
 vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to)
 {
 	struct in6_addr source;
+	char trouble[64];
 
 	if (from->port_num != 1)
 		return vb_refuse(EINVAL, "rove0 has only port 1");
@@ -163,10 +165,13 @@ vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to)
 		if (from->dlid == LOCAL_LID &&
 		    rove_device_gid(vb_process.device, 0, &to->dgid) == 0 && is_local(&to->dgid))
 			return 0;
-		return refuse_av("the peer has no GID, which RoCE needs");
+		return refuse_av("the program uses no GID index, and RoCE needs one");
 	}
-	if (rove_device_gid(vb_process.device, from->grh.sgid_index, &source) < 0)
-		return refuse_av("the chosen GID index has no address");
+	if (rove_device_gid(vb_process.device, from->grh.sgid_index, &source) < 0) {
+		snprintf(trouble, sizeof(trouble), "GID index %u has no address",
+			 from->grh.sgid_index);
+		return refuse_av(trouble);
+	}
 	memcpy(&to->dgid, &from->grh.dgid, sizeof(to->dgid));
 	if (IN6_IS_ADDR_UNSPECIFIED(&to->dgid))
 		return refuse_av("the peer's GID is all zeros");

@@ -4,18 +4,34 @@
 import shutil
 
 import pytest
+from harness.host import ROVE
 from harness.pingpong import complaint
-from harness.verbs import notices, rove_run
+from harness.verbs import notices, rove_run, wait_asleep
 
 PORT = "/sys/class/infiniband/rove0/ports/1"
 
 
 @pytest.mark.parametrize("arguments,status,words", [
     ([], 2, "name a program"), (["--wrong", "true"], 2, "--wrong"),
-    (["-d", "shm,loss=much", "true"], 2, "loss"), (["-d", "absent0", "true"], 2, "absent0"),
+    (["-d", "shm,loss=much", "true"], 2, "loss"), (["-d", "absent0", "true"], 2, "xdp:"),
+    (["-d", "loop,loss=1%", "true"], 2, "use shm"),
     (["/absent"], 1, "cannot run /absent")])
 def test_a_wrong_call_is_explained(local, arguments, status, words):
     assert words in complaint(local.start(*rove_run(*arguments)), status)
+
+
+def test_the_help_names_each_kind_of_device(local):
+    text = local.run(*rove_run("--help")).out
+    assert all(kind in text for kind in ("shm", "xdp:", "mlx5dv:", "port:"))
+
+
+def test_rove_stat_says_how_to_reach_a_program(local):
+    def stat(*options):
+        server = wait_asleep(local.start(*rove_run(*options, "rping", "-s", "-p", 0)))
+        return local.start(ROVE, "stat", "-p", server.popen.pid)
+
+    assert "'rove run --eal='" in complaint(stat())
+    assert "shm" in stat("--eal=").finish().out
 
 
 def test_the_program_keeps_its_flags_output_and_status(local):

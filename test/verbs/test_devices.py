@@ -15,7 +15,7 @@ from harness.verbs import notices, rove_run, wait_asleep
 FIRST = address("ipv4", 1)
 PINGPONG = ["ibv_rc_pingpong", "-c", "-n", 20]
 RPING = ["rping", "-V", "-v", "-C", 5, "-a", FIRST]
-GIDS = r"here it is 0 for fe80::\S+, 1 for 198\.18\.0\.\d, 2 for 2001:db8::\d$"
+GIDS = r"rove0 has index 0 for fe80::\S+, 1 for 198\.18\.0\.\d, 2 for 2001:db8::\d$"
 
 
 def on_eth0(host, *command):
@@ -29,11 +29,13 @@ def test_each_gid_of_an_interface_works(network, index):
         assert "20 iters in" in end.finish().out
 
 
-@pytest.mark.parametrize("flags", [[], ["-g", 3]], ids=["none", "empty"])
-def test_a_wrong_gid_is_refused_with_the_right_ones(network, flags):
+@pytest.mark.parametrize("flags, trouble", [
+    ([], "the program uses no GID index"), (["-g", 3], "GID index 3 has no address")],
+    ids=["none", "empty"])
+def test_a_wrong_gid_is_refused_with_the_right_ones(network, flags, trouble):
     server = on_eth0(network.host(1), *PINGPONG, *flags).wait_listening()
     on_eth0(network.host(2), *PINGPONG, *flags, FIRST)
-    assert re.search(GIDS, notices(server.finish(1))[0])
+    assert re.search(f"^{trouble}.*{GIDS}", notices(server.finish(1))[0])
 
 
 def test_processes_share_an_interface_and_its_cm_ports(network):

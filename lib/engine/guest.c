@@ -7,6 +7,8 @@
 #include "engine/device.h"
 
 #define UNROLLED 16
+/* Nothing tells when an empty pool is refilled. */
+#define FAMINE_NAP_NS 200000
 
 static __rte_cold __rte_noinline int
 refuse(const struct rove_device *device)
@@ -98,9 +100,13 @@ rove_guest_deadline(struct rove_device *device, uint64_t *tsc)
 
 	if (device->guest == NULL)
 		return refuse(device);
-	if (rv_worker_is_busy(worker) || !rv_ring_is_empty(device->guest->inbox->ring))
+	if (!rv_ring_is_empty(device->guest->inbox->ring))
 		*tsc = worker->turn.now;
-	else
+	else if (!rv_worker_is_busy(worker))
 		*tsc = worker->wheel.due;
+	else
+		*tsc = worker->turn.now + (rv_guest_is_starved(device->guest) ?
+						   rv_ticks(&worker->turn, FAMINE_NAP_NS) :
+						   0);
 	return 0;
 }

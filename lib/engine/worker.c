@@ -6,6 +6,7 @@
 #include "engine/datagram.h"
 #include "engine/handover.h"
 #include "engine/share.h"
+#include "link/guest.h"
 #include "wire/alike.h"
 
 #define PREFETCH_AHEAD 6
@@ -135,7 +136,9 @@ rv_worker_expire(struct rv_timer *timer)
 {
 	struct rove_qp *qp = container_of(timer, struct rove_qp, timer);
 	struct rv_worker *worker = qp->worker;
+	struct rv_guest *guest = worker->device->guest;
 
+	worker->turn.starved = guest != NULL && rv_guest_is_starved(guest);
 	if (qp->base.deadline <= worker->turn.now && qp->base.type == ROVE_QPT_UD) {
 		qp->base.deadline = RV_NEVER;
 	} else if (qp->base.deadline <= worker->turn.now && rv_rc_expire(&qp->rc)) {

@@ -209,6 +209,17 @@ rv_guest_forget(struct rv_guest *guest, unsigned int count)
 		memmove(guest->tx, guest->tx + count, guest->tx_count * sizeof(guest->tx[0]));
 }
 
+/* A count of the pool would include the caches of other lcores. */
+bool
+rv_guest_is_starved(struct rv_guest *guest)
+{
+	struct rte_mbuf *mbuf = rv_mbuf_alloc(guest->pool);
+
+	if (mbuf != NULL)
+		rv_mbufs_free(&mbuf, 1);
+	return mbuf == NULL;
+}
+
 static int
 guest_wake_fd(struct rv_link *link)
 {
@@ -282,6 +293,8 @@ rv_guest_describe(const struct rove_guest_attr *attr, struct rv_interface *inter
 		return rv_fail(EINVAL, "ROVE_GUEST_STEER needs a port");
 	if (attr->pool == NULL)
 		return rv_fail(EINVAL, "a guest needs a pool of mbufs for its frames");
+	if (rv_mbuf_pool_check(attr->pool) < 0)
+		return -EINVAL;
 	*node = attr->pool->socket_id;
 	memcpy(&interface->mac, attr->mac, sizeof(interface->mac));
 	if (!(attr->flags & ROVE_GUEST_NO_PORT)) {
@@ -294,7 +307,9 @@ rv_guest_describe(const struct rove_guest_attr *attr, struct rv_interface *inter
 		rte_eth_dev_get_mtu(attr->port_id, &mtu);
 	}
 	if (!rte_is_valid_assigned_ether_addr(&interface->mac))
-		return rv_fail(EINVAL, "a guest needs a unicast MAC address: set its mac");
+		return rv_fail(
+			EINVAL,
+			"a guest needs a unicast MAC address, such as 02:00:00:00:00:01: set mac in struct rove_guest_attr");
 	return choose_mtu(interface, mtu, room_of(attr->pool));
 }
 

@@ -46,6 +46,8 @@ unsigned int rv_guest_sort(struct rv_guest *guest, struct rte_mbuf **burst, unsi
 			   struct rte_mbuf **left);
 /* Forgets the oldest frames to be sent. */
 void rv_guest_forget(struct rv_guest *guest, unsigned int count);
+/* Whether its pool has no mbuf for a frame. */
+bool rv_guest_is_starved(struct rv_guest *guest);
 
 /* The link of one among several workers on a started port. That of worker 0 then owns `port`. */
 int rv_queue_open(const struct rv_link_attr *attr, struct rv_link *port,

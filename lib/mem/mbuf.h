@@ -1,12 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ways in which mbufs pass between threads: through their pool, and through a ring. */
+/* Pools of mbufs, and the ways in which mbufs pass between threads: through those, and a ring. */
 #ifndef RV_MEM_MBUF_H
 #define RV_MEM_MBUF_H
 
 #include <rte_mbuf.h>
 #include <rte_ring.h>
 
+#include "diag/error.h"
 #include "diag/race.h"
+
+/* DPDK does not mark a pool of mbufs, so this checks that the sizes which it keeps there fit. */
+static inline int
+rv_mbuf_pool_check(struct rte_mempool *pool)
+{
+	const struct rte_pktmbuf_pool_private *sizes = rte_mempool_get_priv(pool);
+
+	if (pool->private_data_size >= sizeof(*sizes)) {
+		bool external = sizes->flags & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF;
+
+		if (pool->elt_size >= sizeof(struct rte_mbuf) + sizes->mbuf_priv_size +
+					      (external ? 0 : sizes->mbuf_data_room_size))
+			return 0;
+	}
+	return rv_fail(EINVAL,
+		       "'%s' is not a pool of mbufs: make it with rte_pktmbuf_pool_create()",
+		       pool->name);
+}
 
 static inline void
 rv_mbufs_let_go(struct rte_mbuf **mbufs __rte_unused, unsigned int count __rte_unused)

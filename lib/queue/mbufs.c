@@ -48,7 +48,11 @@ rv_wqe_read_mbuf(const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len, u
 int
 rv_mbufs_check_pool(struct rte_mempool *pool)
 {
-	if (pool != NULL && rte_pktmbuf_data_room_size(pool) <= RTE_PKTMBUF_HEADROOM)
+	if (pool == NULL)
+		return 0;
+	if (rv_mbuf_pool_check(pool) < 0)
+		return -EINVAL;
+	if (rte_pktmbuf_data_room_size(pool) <= RTE_PKTMBUF_HEADROOM)
 		return rv_fail(EINVAL, "the mbufs of a QP's pool must have room for data");
 	return 0;
 }

@@ -80,6 +80,7 @@ struct rv_turn {
 	struct rv_mbuf_link *mbuf_link; /* or NULL */
 	struct rv_keeper *keeper;	/* or NULL */
 	uint32_t speed_mbps;		/* the port's; 0 if it is unknown */
+	bool starved; /* as a timer expires: the program has no mbuf for a frame */
 	struct rv_pool pools[RV_POOL_COUNT];
 	/* For a payload that is not in one piece of the usual kind of memory. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];

@@ -294,8 +294,9 @@ rv_rc_time_out(struct rv_rc *rc)
 	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end || queued) {
 		req->holds &= ~RV_HOLD_RNR;
 		rv_rc_restart_timer(rc);
-	} else if (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0) {
-		resend(rc); /* no answer was asked for, so this is no retry */
+	} else if (rc->qp.turn->starved ||
+		   (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0)) {
+		resend(rc); /* no answer was or could be asked for, so this is no retry */
 	} else {
 		rc->qp.turn->counters[RV_TIMEOUTS]++;
 		if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&

@@ -304,6 +304,108 @@ PAIR_TEST(a_program_that_runs_turns_only_at_deadlines_still_recovers_from_a_loss
 	await_ok(B, 0);
 }
 
+/* A QP of host A whose timeouts and retries end well within a famine. */
+static struct rove_qp *
+impatient_qp(uint8_t retry_cnt)
+{
+	struct rove_qp_attr attr = {sizeof(attr), ROVE_QPS_SQD, .timeout = 13,
+				    .retry_cnt = retry_cnt};
+	struct rove_qp *qp = CREATE_QP(A, 0, 0);
+
+	connect_qps(A, qp, B, CREATE_QP(B, 0, 0), 0);
+	assert_ok(rove_qp_modify(qp, &attr, ROVE_QP_STATE));
+	assert_ok(rove_qp_modify(qp, &attr, ROVE_QP_STATE | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT));
+	attr.state = ROVE_QPS_RTS;
+	assert_ok(rove_qp_modify(qp, &attr, ROVE_QP_STATE));
+	return qp;
+}
+
+/* Runs host A alone for 0.4 s, and then gives its pool back. */
+static void
+outlast_famine(struct rove_qp *qp)
+{
+	for (uint64_t end = rte_rdtsc() + rte_get_tsc_hz() * 2 / 5; rte_rdtsc() < end;)
+		rove_poll(A->device);
+	assert_string_equal(rove_qp_error(qp) ?: "", "");
+	refill_pool();
+}
+
+PAIR_TEST(an_empty_pool_spends_no_retry)
+{
+	struct rove_qp *qp;
+
+	OPEN_BOTH(0);
+	exchange(A, 0, B, 0, 0, 1);
+	pump();
+	qp = impatient_qp(1);
+	drain_pool(A->pool);
+	POST_SEND(qp, .opcode = ROVE_WR_RDMA_WRITE);
+	outlast_famine(qp);
+	await_ok(A, 0);
+}
+
+PAIR_TEST(a_loss_that_an_empty_pool_cannot_repair_spends_no_retry)
+{
+	struct rte_mbuf **frames, *lost;
+	struct rove_qp *qp;
+
+	OPEN_BOTH(0);
+	exchange(A, 0, B, 0, 0, 1);
+	pump();
+	POST_SEND(qp = impatient_qp(1), .opcode = ROVE_WR_RDMA_WRITE);
+	assert_int_equal(rove_guest_output(A->device, &frames), 1);
+	lost = frames[0];
+	assert_ok(rove_guest_sent(A->device, 1));
+	rte_pktmbuf_free(lost);
+	drain_pool(A->pool);
+	outlast_famine(qp);
+	await_ok(A, 0);
+}
+
+PAIR_TEST(a_neighbour_that_an_empty_pool_cannot_ask_for_spends_no_retry)
+{
+	struct rove_qp *qp;
+
+	OPEN_BOTH(0);
+	drain_pool(A->pool);
+	POST_SEND(qp = impatient_qp(7), .opcode = ROVE_WR_RDMA_WRITE);
+	outlast_famine(qp);
+	await_ok(A, 0);
+}
+
+PAIR_TEST(a_dead_peer_is_found_once_the_pool_has_mbufs_again)
+{
+	struct rove_qp *qp;
+
+	OPEN_BOTH(0);
+	exchange(A, 0, B, 0, 0, 1);
+	pump();
+	qp = impatient_qp(1);
+	close_host(B);
+	drain_pool(A->pool);
+	POST_SEND(qp, .opcode = ROVE_WR_RDMA_WRITE);
+	outlast_famine(qp);
+	assert_int_equal(await(A, 0).status, ROVE_WC_RETRY_EXC_ERR);
+}
+
+PAIR_TEST(a_program_may_sleep_while_the_pool_is_empty)
+{
+	uint64_t before;
+
+	OPEN_BOTH(0);
+	exchange(A, 0, B, 0, 0, 1);
+	pump();
+	drain_pool(A->pool);
+	write_much();
+	before = rte_rdtsc();
+	rove_poll(A->device);
+	assert_in_range(deadline(A), before + rte_get_tsc_hz() / 1000000 * 100,
+			rte_rdtsc() + rte_get_tsc_hz() / 1000);
+	refill_pool();
+	assert_true(deadline(A) <= rte_rdtsc());
+	expect_much();
+}
+
 PAIR_TEST(an_idle_guest_does_not_wake_its_descriptor)
 {
 	OPEN(A, 0);
@@ -349,7 +451,8 @@ PAIR_TEST(misuse_is_named)
 	assert_refused(TRY_OPEN("guest", PORTLESS), EINVAL, "needs an address");
 	assert_refused(TRY_OPEN(SPEC, .mac = {2}), EINVAL, "needs a pool");
 	assert_refused(TRY_OPEN(SPEC, .pool = A->pool, .port_id = 9), ENODEV, "no port 9");
-	assert_refused(TRY_OPEN(SPEC, .pool = A->pool, .flags = ROVE_GUEST_NO_PORT), EINVAL, "MAC");
+	assert_refused(TRY_OPEN(SPEC, .pool = A->pool, .flags = ROVE_GUEST_NO_PORT), EINVAL,
+		       "set mac in struct rove_guest_attr");
 	assert_refused(TRY_OPEN(SPEC, .pool = A->pool, .flags = 1 << 20), EINVAL,
 		       "unknown guest flags");
 	assert_refused(TRY_OPEN(SPEC ",mtu=9000", PORTLESS), EINVAL, "hold 2048 bytes");
@@ -364,4 +467,26 @@ PAIR_TEST(misuse_is_named)
 
 	OPEN(A, 0);
 	assert_refused(rove_guest_sent(A->device, 1), EINVAL, "0 were waiting");
+}
+
+PAIR_TEST(a_pool_of_anything_but_mbufs_is_refused)
+{
+	struct rove_device *device;
+	struct rove_qp *qp;
+
+	OPEN(A, 0);
+	/* Whatever lies where a pool of mbufs has its sizes must not be believed. */
+	for (unsigned int private_size = 0; private_size <= 64; private_size += 64) {
+		struct rte_mempool *plain = rte_mempool_create(
+			"plain", 7, 256, 0, private_size, NULL, NULL, NULL, NULL, SOCKET_ID_ANY, 0);
+		struct rove_qp_init_attr attr = {sizeof(attr), A->cqs[0], A->cqs[0],
+						 .mbuf_pool = plain};
+
+		memset(rte_mempool_get_priv(plain), 0x10, private_size);
+		assert_refused(
+			TRY_OPEN(SPEC, .pool = plain, .mac = {2}, .flags = ROVE_GUEST_NO_PORT),
+			EINVAL, "'plain' is not a pool of mbufs");
+		assert_refused(rove_qp_create(A->pd, &attr, &qp), EINVAL, "not a pool of mbufs");
+		rte_mempool_free(plain);
+	}
 }

@@ -34,6 +34,8 @@ int
 rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 	       struct rove_cm_id **result)
 {
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(result);
 	RV_RUN_ON(device, rove_cm_create, device, theirs, result);
 	struct rove_cm_id_attr attr = {0};
 	struct rv_manager *manager;
@@ -74,6 +76,7 @@ run(struct rove_cm_id *id, void (*step)(struct rv_cm_id *id))
 int
 rove_cm_destroy(struct rove_cm_id *id)
 {
+	RV_REQUIRE(id, "the connection ID");
 	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_destroy, id);
 	rv_manager_of(id)->device->users--;
 	return run(id, rv_cm_release);

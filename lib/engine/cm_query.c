@@ -28,7 +28,6 @@ rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *result)
 	const struct rove_device *device = rv_manager_of(id)->device;
 	int ifindex = device->interface.ifindex;
 	struct rove_cm_info info = {
-		.private_data = theirs->private_data,
 		.private_data_len = theirs->private_len,
 		.reject_reason = theirs->reason,
 		.qp_num = id->base.peer_qpn,
@@ -42,6 +41,8 @@ rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *result)
 		.srq = theirs->srq,
 	};
 
+	RTE_BUILD_BUG_ON(sizeof(info.private_data) < sizeof(theirs->private_data));
+	memcpy(info.private_data, theirs->private_data, theirs->private_len);
 	if (ours->source_port != 0)
 		write_address(&info.local, &ours->source, ours->source_port, ifindex);
 	if (id->resolved || id->base.passive) {

@@ -138,6 +138,8 @@ hand_over(struct rv_seat *seat, struct rv_call *call)
 int
 rove_worker_call(struct rove_device *worker, int (*function)(void *argument), void *argument)
 {
+	RV_REQUIRE(worker, "the worker");
+	RV_REQUIRE(function, "the function");
 	if (!rv_is_elsewhere(&worker->seat))
 		return function(argument);
 	return hand_over(&worker->seat, &(struct rv_call){function, argument, .done = false});

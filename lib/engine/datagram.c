@@ -13,6 +13,9 @@
 int
 rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **result)
 {
+	RV_REQUIRE(pd, "the protection domain");
+	RV_REQUIRE(av, "the address vector");
+	RV_REQUIRE_RESULT(result);
 	struct rove_device *device;
 	int ret = rove_device_worker(pd->device, av->worker, &device);
 
@@ -63,6 +66,7 @@ rove_ah_mac(const struct rove_ah *handle, uint8_t mac[6])
 int
 rove_ah_destroy(struct rove_ah *handle)
 {
+	RV_REQUIRE(handle, "the address handle");
 	RV_RUN_ON(handle->device, rove_ah_destroy, handle);
 	rv_route_clear(&handle->route);
 	rv_table_remove(&handle->device->handles, handle->ah.key % RV_MAX_AH);

@@ -122,6 +122,7 @@ check_idle(const struct rove_device *worker)
 int
 rove_device_close(struct rove_device *device)
 {
+	RV_REQUIRE(device, "the device");
 	const struct rv_crew *crew = device->seat.crew;
 	struct rove_device *const *workers = crew != NULL ? crew->workers : &device;
 	uint32_t count = crew != NULL ? crew->count : 1;

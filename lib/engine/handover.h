@@ -5,7 +5,7 @@
 
 #include "engine/device.h"
 
-/* The first statement of a control call. It returns, unless this thread holds the worker. */
+/* It comes before a control call does anything. It returns, unless this thread holds the worker. */
 #define RV_RUN_ON(device, function, ...)                                                          \
 	do {                                                                                      \
 		if (rv_is_elsewhere(&(device)->seat))                                             \

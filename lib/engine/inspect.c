@@ -139,6 +139,7 @@ describe(const struct rv_spec *spec, struct rv_interface *interface, struct rv_a
 int
 rove_device_inspect(const char *text, struct rove_device **result)
 {
+	RV_REQUIRE_RESULT(result);
 	struct rv_adapter_entry port = {.node = RV_ANY_NODE};
 	struct rv_interface interface;
 	struct rove_device *device;

@@ -272,6 +272,7 @@ create(struct opening *opening, struct rove_device **result)
 int
 rove_device_open(const struct rove_device_attr *theirs, struct rove_device **device)
 {
+	RV_REQUIRE_RESULT(device);
 	struct rove_device_attr attr = {0};
 	struct opening opening = {0};
 	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0;

@@ -129,6 +129,8 @@ enlist(void *argument)
 int
 rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struct rove_qp **result)
 {
+	RV_REQUIRE(pd, "the protection domain");
+	RV_REQUIRE_RESULT(result);
 	struct rove_qp_init_attr attr;
 	struct rove_qp *qp = NULL;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_init_attr");
@@ -185,6 +187,7 @@ discharge(void *argument)
 int
 rove_qp_destroy(struct rove_qp *qp)
 {
+	RV_REQUIRE(qp, "the QP");
 	int ret = rove_worker_call(qp->worker->device, discharge, &qp);
 
 	if (ret == 0)

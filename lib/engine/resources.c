@@ -11,6 +11,8 @@
 int
 rove_pd_create(struct rove_device *device, struct rove_pd **result)
 {
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(result);
 	struct rove_pd *pd;
 
 	if (device->inspected)
@@ -31,6 +33,7 @@ rove_pd_create(struct rove_device *device, struct rove_pd **result)
 int
 rove_pd_destroy(struct rove_pd *pd)
 {
+	RV_REQUIRE(pd, "the protection domain");
 	if (pd->users > 0)
 		return rv_fail(EBUSY,
 			       "the protection domain still has %u regions, QPs or other objects",
@@ -43,6 +46,8 @@ rove_pd_destroy(struct rove_pd *pd)
 int
 rove_mr_register(struct rove_pd *pd, const struct rove_mr_attr *theirs, struct rove_mr **mr)
 {
+	RV_REQUIRE(pd, "the protection domain");
+	RV_REQUIRE_RESULT(mr);
 	struct rove_mr_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_mr_attr");
 
@@ -61,6 +66,8 @@ rove_mr_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_
 int
 rove_buffer_alloc(struct rove_device *device, size_t length, void **buffer)
 {
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(buffer);
 	*buffer = rv_alloc(&device->heap, length, "a buffer");
 	return *buffer != NULL ? 0 : -ENOMEM;
 }
@@ -74,6 +81,8 @@ rove_buffer_free(void *buffer)
 int
 rove_dm_alloc(struct rove_device *device, size_t length, struct rove_dm **dm)
 {
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(dm);
 	struct rv_dma *dma = device->keys.dma;
 	int ret;
 
@@ -90,6 +99,7 @@ rove_dm_alloc(struct rove_device *device, size_t length, struct rove_dm **dm)
 int
 rove_dm_free(struct rove_dm *dm)
 {
+	RV_REQUIRE(dm, "the device memory");
 	struct rove_device *device = dm->device;
 	int ret = rv_dm_destroy(dm);
 
@@ -101,6 +111,8 @@ rove_dm_free(struct rove_dm *dm)
 int
 rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, struct rove_cq **cq)
 {
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(cq);
 	struct rove_cq_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_cq_attr");
 
@@ -134,6 +146,7 @@ discard_events(void *cq)
 int
 rove_cq_destroy(struct rove_cq *cq)
 {
+	RV_REQUIRE(cq, "the completion queue");
 	struct rove_device *device = cq->device;
 
 	if (cq->users > 0)

@@ -20,6 +20,8 @@ check_sizes(uint32_t max_wr, uint32_t limit)
 int
 rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct rove_srq **result)
 {
+	RV_REQUIRE(pd, "the protection domain");
+	RV_REQUIRE_RESULT(result);
 	struct rove_srq_attr attr;
 	struct rove_device *worker;
 	struct rove_srq *srq;
@@ -51,6 +53,7 @@ rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct r
 int
 rove_srq_destroy(struct rove_srq *srq)
 {
+	RV_REQUIRE(srq, "the shared receive queue");
 	RV_RUN_ON(srq->device, rove_srq_destroy, srq);
 	if (srq->users > 0)
 		return rv_fail(EBUSY, "the shared receive queue still serves %u QPs", srq->users);

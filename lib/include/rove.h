@@ -5,12 +5,16 @@
  * Errors: a function that can fail returns a negative errno, and rove_last_error() then names
  * the cause. A failed call has changed nothing, unless its comment says otherwise.
  *
+ * Pointers: a call that makes or ends an object returns -EINVAL if a pointer that it needs is NULL,
+ * and so does rove_worker_call(). Other calls trust their pointers. The data path checks none: not
+ * its objects, its arrays, a request's list, nor the address of inline data.
+ *
  * Progress: only rove_poll() receives, acknowledges and retransmits, so call it often.
  *
  * Threads: different devices are independent. One thread at a time may use a device and the
  * objects made from it, unless the device has workers. Then each function has one of these rules:
  *
- *     any
+ *     any      Any thread may call it.
  *     control  The same, but the caller may wait for a turn of one worker, or of each.
  *     worker   Only the thread that has entered the worker, or any one thread while none has.
  *
@@ -44,6 +48,7 @@ struct rte_node;
 
 #pragma GCC visibility push(default)
 
+/* Each includes this header before its own guard, so that a program may name any of them. */
 #include <rove_device.h>
 
 #include <rove_cq.h>
@@ -59,6 +64,15 @@ struct rte_node;
 #include <rove_srq.h>
 #include <rove_ud.h>
 #include <rove_worker.h>
+
+/** The version of these headers. A program may run with a later library. */
+#define ROVE_VERSION_MAJOR 0
+#define ROVE_VERSION_MINOR 1
+#define ROVE_VERSION_PATCH 0
+
+/** For the preprocessor: `#if ROVE_VERSION >= ROVE_VERSION_NUM(1, 2, 0)`. */
+#define ROVE_VERSION_NUM(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
+#define ROVE_VERSION ROVE_VERSION_NUM(ROVE_VERSION_MAJOR, ROVE_VERSION_MINOR, ROVE_VERSION_PATCH)
 
 /** The version of the library in use, such as "1.2.3". Threads: any. */
 const char *rove_version(void);

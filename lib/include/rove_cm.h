@@ -8,6 +8,8 @@
  *     client: create, resolve, attach, post receives, connect
  *     both:   ESTABLISHED ... disconnect, DISCONNECTED, destroy
  */
+#include <rove.h>
+
 #ifndef ROVE_CM_H
 #define ROVE_CM_H
 
@@ -171,6 +173,7 @@ enum rove_cm_event_type {
 	ROVE_CM_EVENT_TIMEWAIT_EXIT = 15, /**< No packet of the connection is under way any more. */
 };
 
+/** It only says what has happened to which ID. rove_cm_query() gives the rest, and can grow. */
 struct rove_cm_event {
 	uint32_t type;	/**< enum rove_cm_event_type */
 	int32_t status; /**< 0, or a negative errno that rove_cm_error() explains. */
@@ -198,10 +201,10 @@ struct rove_cm_info {
 	struct sockaddr_storage local, peer; /**< AF_UNSPEC while unknown. */
 	struct rove_av av;		     /**< The way to the peer. */
 	/**
-	 * From the peer's request, response or rejection, padded with zeros to the most that the
-	 * message holds. It lasts until the next turn.
+	 * From the peer's request, response or rejection. `private_data_len` is the most that the
+	 * message holds, and what the peer did not fill is zero.
 	 */
-	const void *private_data;
+	uint8_t private_data[200];
 	uint32_t private_data_len;
 	uint32_t reject_reason; /**< InfiniBand's code: 8 for no listener, 28 for a program's. */
 	uint32_t path_mtu;

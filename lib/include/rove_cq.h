@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /** Completion queues. Include <rove.h>. */
+#include <rove.h>
+
 #ifndef ROVE_CQ_H
 #define ROVE_CQ_H
 

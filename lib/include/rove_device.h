@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /** Devices and the poll loop. Include <rove.h>. */
+#include <rove.h>
+
 #ifndef ROVE_DEVICE_H
 #define ROVE_DEVICE_H
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /** Device memory: memory on the adapter, which sends from it. Include <rove.h>. */
+#include <rove.h>
+
 #ifndef ROVE_DM_H
 #define ROVE_DM_H
 

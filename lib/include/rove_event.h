@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /** Asynchronous events: what happens without a completion to tell of it. Include <rove.h>. */
+#include <rove.h>
+
 #ifndef ROVE_EVENT_H
 #define ROVE_EVENT_H
 

@@ -8,6 +8,8 @@
  * Each has one edge, to "pkt_drop" until rte_node_edge_update() changes it. For a second device
  * in one graph, clone them.
  */
+#include <rove.h>
+
 #ifndef ROVE_GRAPH_H
 #define ROVE_GRAPH_H
 

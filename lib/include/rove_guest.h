@@ -14,6 +14,8 @@
  * Each of these calls returns -EINVAL for a device that is not a guest. Any worker takes the
  * frames for all.
  */
+#include <rove.h>
+
 #ifndef ROVE_GUEST_H
 #define ROVE_GUEST_H
 
@@ -75,7 +77,8 @@ int rove_guest_sent(struct rove_device *device, unsigned int count);
 
 /**
  * Gives the TSC value by which the device needs a turn if no frame comes: one in the past if it
- * has work now, and UINT64_MAX if it has none. Ask after the last post.
+ * has work now, and UINT64_MAX if it has none. Ask after the last post. While its pool is empty,
+ * work waits 200 microseconds for each turn.
  *
  * Threads: worker.
  */

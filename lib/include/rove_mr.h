@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /** Protection domains, memory regions and memory windows. Include <rove.h>. */
+#include <rove.h>
+
 #ifndef ROVE_MR_H
 #define ROVE_MR_H
 

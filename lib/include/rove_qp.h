@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /** Queue pairs: creating and connecting them. Include <rove.h>. */
+#include <rove.h>
+
 #ifndef ROVE_QP_H
 #define ROVE_QP_H
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /** Shared receive queues. Include <rove.h>. */
+#include <rove.h>
+
 #ifndef ROVE_SRQ_H
 #define ROVE_SRQ_H
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /** Address handles and multicast, for Unreliable Datagram QPs. Include <rove.h>. */
+#include <rove.h>
+
 #ifndef ROVE_UD_H
 #define ROVE_UD_H
 

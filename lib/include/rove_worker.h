@@ -7,6 +7,8 @@
  * worker 0. Protection domains and regions serve all. A completion queue belongs to the worker
  * that it was made from, and a QP to that of its completion queues.
  */
+#include <rove.h>
+
 #ifndef ROVE_WORKER_H
 #define ROVE_WORKER_H
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /** Work requests. Include <rove.h>. */
+#include <rove.h>
+
 #ifndef ROVE_WR_H
 #define ROVE_WR_H
 
@@ -81,6 +83,11 @@ struct rove_send_wr {
 	uint64_t wr_id;
 	union {
 		const struct rove_sge *sg_list;
+		/**
+		 * Only with ROVE_SEND_MBUF. Without that flag Rove takes it for `sg_list`, and
+		 * cannot tell: a `num_sge` of 0 then sends an empty message, and the mbuf is never
+		 * freed.
+		 */
 		struct rte_mbuf *mbuf;
 	};
 	uint32_t num_sge;

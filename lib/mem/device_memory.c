@@ -85,6 +85,9 @@ int
 rove_dm_register(struct rove_pd *pd, struct rove_dm *dm, size_t offset, size_t length,
 		 uint32_t access, struct rove_mr **mr)
 {
+	RV_REQUIRE(pd, "the protection domain");
+	RV_REQUIRE(dm, "the device memory");
+	RV_REQUIRE_RESULT(mr);
 	struct rove_mr_attr attr = {.length = length, .access = access | ROVE_ACCESS_ZERO_BASED};
 	int ret = check_range(dm, offset, length);
 

@@ -227,6 +227,7 @@ withdraw(void *argument)
 int
 rove_mr_deregister(struct rove_mr *mr)
 {
+	RV_REQUIRE(mr, "the region");
 	int ret = rv_keys_retire(mr->grant.pd->keys, withdraw, mr);
 
 	if (ret == 0)

@@ -26,6 +26,8 @@ publish(void *argument)
 int
 rove_mw_create(struct rove_pd *pd, enum rove_mw_type type, struct rove_mw **result)
 {
+	RV_REQUIRE(pd, "the protection domain");
+	RV_REQUIRE_RESULT(result);
 	struct rove_mw *mw;
 	int ret;
 
@@ -72,6 +74,7 @@ destroy(void *argument)
 int
 rove_mw_destroy(struct rove_mw *mw)
 {
+	RV_REQUIRE(mw, "the window");
 	return rv_keys_change(mw->grant.pd->keys, destroy, mw);
 }
 

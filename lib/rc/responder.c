@@ -151,8 +151,11 @@ execute_send(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags, u
 	const struct rv_recv_wqe *wqe = rv_qp_oldest_recv(&rc->qp);
 
 	if (unlikely(packet->payload_len > wqe->length - offset))
-		return refuse_receive(rc, ROVE_WC_LOC_LEN_ERR, RV_NAK_INVALID_REQUEST,
-				      "a message is longer than the receive posted for it");
+		return refuse_receive(
+			rc, ROVE_WC_LOC_LEN_ERR, RV_NAK_INVALID_REQUEST,
+			flags & INTO_MBUFS ?
+				"a message is longer than the receive posted for it: even with an mbuf_pool, the lengths in the receive's list must cover the message" :
+				"a message is longer than the receive posted for it");
 	if (flags & INTO_MBUFS)
 		return add_to_mbufs(rc, packet);
 	if (unlikely(!rv_scatter(rc->qp.recv_pd, wqe->sge, offset, packet->payload,

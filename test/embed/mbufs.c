@@ -192,6 +192,7 @@ PAIR_TEST(mbufs_are_freed_however_a_message_ends)
 	SEND_MBUF(sender, chain_of(3001, 2048), .opcode = ROVE_WR_SEND);
 	SEND_MBUF(sender, chain_of(1, 2048), .opcode = ROVE_WR_SEND);
 	assert_int_equal(await(B, 0).status, ROVE_WC_LOC_LEN_ERR);
+	assert_says(rove_qp_error(receiver), "even with an mbuf_pool");
 	assert_int_equal(await(A, 0).status, ROVE_WC_REM_INV_REQ_ERR);
 	SEND_MBUF(sender, chain_of(1, 2048), .opcode = ROVE_WR_SEND);
 

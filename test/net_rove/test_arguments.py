@@ -16,6 +16,7 @@ from harness.host import ROVE
     ("mac=01:00:00:00:00:01", "mac= needs a unicast MAC address"),
     ("device=shm,port=net_null0", "name one device"),
     ("port=net_null0", "put its --vdev before this one"),
+    ("peer=127.0.0.1,peer=::1", "peer= is given twice"),
     ("pear=127.0.0.1", "'pear'"),
 ])
 def test_a_wrong_argument_is_named(local, arguments, complaint):
@@ -27,6 +28,7 @@ def test_a_port_that_is_taken_stops_the_start(local, testpmd):
     testpmd(local, "cm_port=9").info()
     result = local.run(*command("cm_port=9"), status=None)
     assert "net_rove0: cannot start: port 9 of shm is taken" in result.out + result.err
+    assert "will be retried" not in result.out + result.err
 
 
 def test_a_rove_program_can_have_the_driver_probed_as_it_starts_the_eal(local):

@@ -43,6 +43,10 @@ def test_a_change_is_judged(local, tmp_path, file, old, new, broken):
     assert any(line.startswith(verdict) and (broken or "appended") in line for line in lines)
 
 
+def test_a_new_version_is_no_break(local, tmp_path):
+    local.run(*ABI, "check", *changed_source(tmp_path, "include/rove.h", "_MINOR ", "_MINOR 1"))
+
+
 @pytest.mark.parametrize("old, new, status", [
     ("macro ROVE_GRH_SIZE = 40\n", "", 0),
     ("ROVE_GRH_SIZE = 40", "ROVE_GRH_SIZE = 20", 1),

@@ -74,3 +74,10 @@ def test_each_command_has_its_help_in_a_page_and_its_options_completed(local):
 ])
 def test_completion(local, line, offers):
     assert set(complete(local, line)) == set(offers)
+
+
+def test_no_link_of_the_manual_leads_out_of_it():
+    """Only doc/ is installed."""
+    for page in (HEADERS.parents[1] / "doc").glob("*.md"):
+        for target in re.findall(r"\]\(([^):#]+)[#)]", page.read_text()):
+            assert not target.startswith("..") and (page.parent / target).exists(), page

@@ -145,6 +145,21 @@ CM_TEST(a_rejected_client_sees_the_private_data_and_can_try_again)
 	step_connect(NULL);
 }
 
+CM_TEST(private_data_outlasts_its_id)
+{
+	struct mad req = request(PEER_ID, PEER_QPN);
+	struct rove_cm_info info;
+
+	step_listen(0);
+	memcpy(BODY(req) + 176, rig.pattern, 56);
+	give(req);
+	scene.id = expect_cm(CONNECT_REQUEST, 0).id;
+	info = info_of(scene.id);
+	destroy(&scene.id);
+	expect_mad(REJ);
+	assert_memory_equal(info.private_data, rig.pattern, 56);
+}
+
 CM_TEST(a_client_can_wait_a_while_for_a_listener)
 {
 	step_connect(PARAM(.listener_wait_ms = 50));

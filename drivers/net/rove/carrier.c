@@ -29,15 +29,20 @@ nr_set_ready(struct nr_port *port, bool ready)
 	update_speed(port);
 }
 
+static void
+log_retry(const struct nr_port *port, const char *reason)
+{
+	NR_LOG(NOTICE, port->dev->data->name, "the link is down, and will be retried: %s", reason);
+}
+
 /* A cause that lasts is logged once, and not at each attempt. */
 void
 nr_fail(struct nr_port *port, const char *reason)
 {
 	if (port->broken)
 		return;
-	if (strncmp(reason, port->complaint, sizeof(port->complaint) - 1) != 0)
-		NR_LOG(NOTICE, port->dev->data->name, "the link is down, and will be retried: %s",
-		       reason);
+	if (!port->starting && strncmp(reason, port->complaint, sizeof(port->complaint) - 1) != 0)
+		log_retry(port, reason);
 	strlcpy(port->complaint, reason, sizeof(port->complaint));
 	port->counters[NR_FAILURES]++;
 	port->broken = true;
@@ -211,11 +216,17 @@ nr_carrier_set(struct nr_port *port, bool wanted)
 int
 nr_carrier_start(struct nr_port *port)
 {
-	int ret = nr_carrier_set(port, true);
+	int ret;
 
+	port->complaint[0] = '\0';
+	port->starting = true;
+	ret = nr_carrier_set(port, true);
+	port->starting = false;
 	/* A route comes with the link, but any other cause needs the user. */
 	if (ret == -ENETUNREACH && port->info.port_state != ROVE_PORT_ACTIVE)
 		ret = 0;
+	if (ret == 0 && port->complaint[0] != '\0')
+		log_retry(port, port->complaint);
 	port->reported.speed_mbps = 0;
 	ret = ret ?: rte_eal_alarm_set(NR_TICK_US, on_alarm, port);
 	if (ret < 0) {

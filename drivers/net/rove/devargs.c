@@ -111,6 +111,20 @@ parse_pair(struct parser *parser, const char *key, const char *value)
 	return 0;
 }
 
+/* The device's own options may repeat, as ip= does. */
+static int
+refuse_repeats(const struct parser *parser, const struct rte_kvargs *list)
+{
+	static const char *const keys[] = {"mode",    "mac",   "peer", "cm_port",
+					   "timeout", "group", "age"};
+
+	for (size_t i = 0; i < RTE_DIM(keys); i++)
+		if (rte_kvargs_count(list, keys[i]) > 1)
+			return REFUSE(parser, "%s= is given twice, but a port has only one",
+				      keys[i]);
+	return 0;
+}
+
 static int
 finish(struct parser *parser)
 {
@@ -155,6 +169,7 @@ nr_devargs_parse(const char *name, const char *text, struct nr_devargs *args)
 	rte_eth_random_addr(args->mac.addr_bytes);
 	for (unsigned int i = 0; i < list->count && ret == 0; i++)
 		ret = parse_pair(&parser, list->pairs[i].key, list->pairs[i].value ?: "");
+	ret = ret ?: refuse_repeats(&parser, list);
 	ret = ret ?: finish(&parser);
 	rte_kvargs_free(list);
 	return ret;

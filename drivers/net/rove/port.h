@@ -99,6 +99,7 @@ struct nr_port {
 	struct rove_cq *cq;
 	struct rove_qp *qp;
 	bool wanted;	/* started, and its link not set down */
+	bool starting;	/* a failure may yet stop the start */
 	bool open;	/* the mode is */
 	bool ready;	/* the QP can send */
 	bool broken;	/* it is closed at the end of the turn */

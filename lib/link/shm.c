@@ -24,10 +24,12 @@ struct shm {
 	/* The record being filled. The next reserve() or flush() publishes it. */
 	struct rv_shm_record *building;
 	uint32_t building_len, building_slot;
+	bool drafted; /* its frame is still in `draft` */
 	uint32_t knocks;
 	unsigned int patience;
 	bool busy; /* the last receive() found frames */
 	unsigned int inbound_count, first_inbound;
+	struct rv_shm_draft draft;
 	struct rv_shm_board board;
 	struct inbound inbound[MAX_INBOUND];
 	struct outbound outbound[RV_SLOTS];
@@ -38,6 +40,10 @@ struct shm {
 static inline void
 publish(struct shm *shm)
 {
+	if (shm->drafted) {
+		rv_shm_copy_draft(shm->building, &shm->draft, shm->building_len);
+		shm->drafted = false;
+	}
 	rv_shm_publish(shm->building, shm->building_len);
 	shm->building = NULL;
 	if (rv_sleeper_needs_waking(&shm->board.slots[shm->building_slot].sleeper))
@@ -114,8 +120,10 @@ shm_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 {
 	struct shm *shm = container_of(outbox, struct shm, link.outbox);
 	uint32_t slot = qpn >> RV_SLOT_SHIFT;
+	bool first = shm->building == NULL;
+	uint8_t *frame;
 
-	if (shm->building != NULL)
+	if (!first)
 		publish(shm);
 	else if (unlikely(shm->broadcast_len > 0))
 		broadcast(shm);
@@ -123,7 +131,12 @@ shm_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 		return NULL;
 	if (unlikely(shm->outbound[slot].writer.ring == NULL))
 		return reserve_aside(shm, slot, len);
-	return begin_record(shm, slot, len);
+	frame = begin_record(shm, slot, len);
+	/* The reader is busy with the first frame of a burst while the others are built. */
+	if (!first || len > sizeof(shm->draft.data) || frame == NULL)
+		return frame;
+	shm->drafted = true;
+	return shm->draft.data;
 }
 
 static bool

@@ -29,6 +29,15 @@ struct rv_shm_record {
 	uint8_t data[];
 };
 
+/*
+ * An idle reader takes the next record's lines back after each store to them. So a short frame is
+ * better built apart, and copied in at once.
+ */
+struct rv_shm_draft {
+	_Alignas(RV_SHM_LINE) uint16_t unused; /* puts the data where a record has it in its line */
+	uint8_t data[6 * RV_SHM_LINE - sizeof(struct rv_shm_record)];
+};
+
 struct rv_shm_ring {
 	_Alignas(2 * RV_SHM_LINE) _Atomic uint32_t released; /* the reader is done up to here */
 	_Alignas(2 * RV_SHM_LINE) uint8_t records[RV_SHM_RING_SIZE + RV_MAX_FRAME + RV_SHM_LINE];
@@ -92,6 +101,17 @@ rv_shm_reserve(struct rv_shm_writer *writer, uint32_t len)
 				writer->ring, next + RV_SHM_CLAIM_AHEAD + line * RV_SHM_LINE));
 	writer->head = next;
 	return record;
+}
+
+/* Whole lines are copied, and last the one that the reader spins on. */
+static inline void
+rv_shm_copy_draft(struct rv_shm_record *record, const struct rv_shm_draft *draft, uint32_t len)
+{
+	const uint32_t first = RV_SHM_LINE - sizeof(*record);
+
+	for (uint32_t at = first; at < len; at += RV_SHM_LINE)
+		memcpy(record->data + at, draft->data + at, RV_SHM_LINE);
+	memcpy(record->data, draft->data, first);
 }
 
 static inline void

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -184,11 +185,27 @@ execute(struct vb_cm_call *call)
 	return call->id->foreign && command->forwards ? vb_cm_forward(call) : command->run(call);
 }
 
+/*
+ * Another thread closed the channel while this one waited for the lock. In the kernel a wait for an
+ * event would have begun by then, and never ends: rping counts on that.
+ */
+static int
+outlive_channel(const struct vb_cm_call *call, int flags)
+{
+	sem_t never;
+
+	if (call->header.cmd != RDMA_USER_CM_CMD_GET_EVENT || flags < 0 || (flags & O_NONBLOCK))
+		return EBADF;
+	sem_init(&never, 0, 0);
+	sem_wait(&never);
+	return errno;
+}
+
 ssize_t
 vb_cm_write(int fd, const void *command, size_t len)
 {
+	int ret = EINVAL, flags = fcntl(fd, F_GETFL);
 	struct vb_cm_call call = {0};
-	int ret = EINVAL;
 
 	memcpy(&call, command, RTE_MIN(len, offsetof(struct vb_cm_call, channel)));
 	if (vb_lock() != 0)
@@ -202,6 +219,6 @@ vb_cm_write(int fd, const void *command, size_t len)
 	vb_unlock();
 	if (ret == 0)
 		return len;
-	errno = ret;
+	errno = call.channel != NULL ? ret : outlive_channel(&call, flags);
 	return -1;
 }

@@ -12,6 +12,7 @@ from .host import BUILD, ROVE
 
 LIBRARY = BUILD / "lib/verbs/librove-verbs.so"
 COUNTERS = re.compile(r"rove run: counters of process \d+:(.*)\n")
+RPING_RACE = "rdma_get_cm_event: Bad file descriptor"
 PERFTESTS = [f"ib_{operation}_{kind}" for operation in ("send", "write", "read", "atomic")
              for kind in ("lat", "bw")]
 
@@ -56,6 +57,14 @@ def wait_asleep(process):
                 all(state == "S" for _, state, _ in before) and threads() == before)
 
     return process.wait_for(asleep, "it to wait for a client")
+
+
+def succeed(process):
+    """Like finish(), but for rping's own race: its last step frees a channel that a thread uses."""
+    result = process.finish(None)
+    if not ("DISCONNECT EVENT" in result.err and RPING_RACE in result.err):
+        process.finish()
+    return result
 
 
 def has_perftest_row(result, size, iterations):

@@ -9,7 +9,7 @@ from cases import each_family, each_role
 from harness.host import ROVE
 from harness.network import address
 from harness.verbs import (LIBRARY, PERFTESTS, counters, has_perftest_row, notices, rove_run,
-                           wait_asleep)
+                           succeed, wait_asleep)
 
 GID = {"ipv4": 1, "ipv6": 2}
 ITERATIONS = 20
@@ -29,7 +29,7 @@ def exchange(lab, role, server, client, family="ipv4", over_cm=False):
         listens = CM_LISTENER if over_cm else TCP_LISTENER
         lab.guest.run("sh", "-c", f"until {listens}; do sleep 0.2; done")
         rove = lab.host.start(*on_rove, *client, address(family, lab.guest.number))
-    ours, theirs = rove.finish(), linux.finish()
+    ours, theirs = succeed(rove), succeed(linux)
     counted, = counters(ours)
     assert counted["rx_packets"] > 0 and counted["drop_bad_icrc"] == 0 and not notices(ours)
     return (ours, theirs) if role == "server" else (theirs, ours)

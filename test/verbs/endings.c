@@ -15,6 +15,7 @@
 #define ROUNDS 20
 #define SETTLE_US 1000
 #define OUTLIVE_US 100000
+#define CMD_GET_EVENT 12 /* of rdma_user_cm.h, which clashes with rdma_cma.h */
 
 static void
 assert_cancelled(pthread_t thread)
@@ -113,6 +114,42 @@ PAIR_TEST(each_wait_for_an_event_can_be_cancelled)
 	start_and_cancel(take_async_event, NULL);
 	start_and_cancel(take_cm_event, channel);
 	rdma_destroy_event_channel(channel);
+}
+
+static struct rdma_event_channel *doomed;
+static uint32_t *command;
+
+/* NOLINTBEGIN(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c): it stands for a thread. */
+static void
+destroy_doomed(int number __attribute__((unused)))
+{
+	rdma_destroy_event_channel(doomed);
+	mprotect(command, 1, PROT_READ);
+}
+/* NOLINTEND(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c) */
+
+static void *
+write_command(void *unused)
+{
+	return write(doomed->fd, command, sizeof(uint32_t[2])) < 0 ? unused : command;
+}
+
+/* The command cannot be read at first, so the channel goes just after the call has begun. */
+TEST(a_wait_for_an_event_outlasts_its_channel)
+{
+	sighandler_t before = signal(SIGSEGV, destroy_doomed);
+	pthread_t thread;
+
+	doomed = rdma_create_event_channel();
+	command = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	*command = CMD_GET_EVENT;
+	mprotect(command, 1, PROT_NONE);
+	assert_int_equal(pthread_create(&thread, NULL, write_command, NULL), 0);
+	usleep(OUTLIVE_US);
+	pthread_cancel(thread);
+	assert_cancelled(thread);
+	signal(SIGSEGV, before);
+	munmap(command, 1);
 }
 
 PAIR_TEST(an_event_outlives_a_reader_that_is_cancelled_as_it_comes)

@@ -10,7 +10,7 @@ from harness.host import BUILD
 from harness.model import Model, adapter
 from harness.network import address, port_device
 from harness.pingpong import free_port
-from harness.verbs import notices, rove_run, wait_asleep
+from harness.verbs import notices, rove_run, succeed, wait_asleep
 
 FIRST = address("ipv4", 1)
 PINGPONG = ["ibv_rc_pingpong", "-c", "-n", 20]
@@ -44,13 +44,13 @@ def test_processes_share_an_interface_and_its_cm_ports(network):
     assert "1001" in notices(on_eth0(one, *RPING, "-s", "-p", 1001).finish(None))[0]
     clients = [on_eth0(one, *RPING, "-c", "-p", 1001), on_eth0(other, *RPING, "-c", "-p", 1002)]
     for end in clients + servers:
-        assert end.finish().out.count("ping data") == 5
+        assert succeed(end).out.count("ping data") == 5
 
 
 def test_af_xdp(network):
     server = wait_asleep(network.host(1).start(*rove_run("-d", "xdp:eth0", *RPING, "-s")))
     for end in on_eth0(network.host(2), *RPING, "-c"), server:
-        assert end.finish().out.count("ping data") == 5
+        assert succeed(end).out.count("ping data") == 5
 
 
 @pytest.mark.parametrize("spec", ["shm", "eth0", "xdp:eth0"])
@@ -81,7 +81,7 @@ def test_a_dpdk_port(network):
     spec, eal = port_device("port0", 2)
     server = wait_asleep(on_eth0(network.host(1), *RPING, "-s"))
     for end in host.start(*rove_run("-d", spec, "--eal", eal, *RPING, "-c")), server:
-        assert end.finish().out.count("ping data") == 5
+        assert succeed(end).out.count("ping data") == 5
 
 
 @pytest.fixture

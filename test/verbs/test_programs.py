@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness.pingpong import free_port
-from harness.verbs import PERFTESTS, counters, has_perftest_row, notices, wait_asleep
+from harness.verbs import PERFTESTS, counters, has_perftest_row, notices, succeed, wait_asleep
 
 ITERATIONS = 100
 
@@ -17,7 +17,7 @@ def pair(user, *command, over_cm=False):
 
 
 def finish(server, client):
-    results = [end.finish() for end in (client, server)][::-1]
+    results = [succeed(end) for end in (client, server)][::-1]
     for result in results:
         assert counters(result)[0]["rx_packets"] > 0 and not notices(result)
     return results

@@ -165,7 +165,7 @@ vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to)
 		if (from->dlid == LOCAL_LID &&
 		    rove_device_gid(vb_process.device, 0, &to->dgid) == 0 && is_local(&to->dgid))
 			return 0;
-		return refuse_av("the program uses no GID index, and RoCE needs one");
+		return refuse_av("the program uses no GID index, or one without an address");
 	}
 	if (rove_device_gid(vb_process.device, from->grh.sgid_index, &source) < 0) {
 		snprintf(trouble, sizeof(trouble), "GID index %u has no address",

@@ -29,12 +29,13 @@ def test_each_gid_of_an_interface_works(network, index):
         assert "20 iters in" in end.finish().out
 
 
-@pytest.mark.parametrize("flags, trouble", [
-    ([], "the program uses no GID index"), (["-g", 3], "GID index 3 has no address")],
-    ids=["none", "empty"])
-def test_a_wrong_gid_is_refused_with_the_right_ones(network, flags, trouble):
-    server = on_eth0(network.host(1), *PINGPONG, *flags).wait_listening()
-    on_eth0(network.host(2), *PINGPONG, *flags, FIRST)
+@pytest.mark.parametrize("ours, theirs, trouble", [
+    ([], [], "the program uses no GID index"),
+    (["-g", 3], ["-g", 3], "the program uses no GID index, or one without an address"),
+    (["-g", 3], ["-g", 1], "GID index 3 has no address")], ids=["none", "both-empty", "empty"])
+def test_a_wrong_gid_is_refused_with_the_right_ones(network, ours, theirs, trouble):
+    server = on_eth0(network.host(1), *PINGPONG, *ours).wait_listening()
+    on_eth0(network.host(2), *PINGPONG, *theirs, FIRST)
     assert re.search(f"^{trouble}.*{GIDS}", notices(server.finish(1))[0])
 
 

@@ -61,7 +61,7 @@ def test_an_absent_gid_is_refused_with_the_right_ones(user, command):
     if "-x" in command:  # perftest looks only once it has a client
         result.wait_listening()
         user.verbs(*command.split(), "-p", port, "localhost")
-    assert notices(result.finish(1))[0].endswith("here it is 0 for 127.0.0.1, 1 for ::1")
+    assert notices(result.finish(1))[0].endswith("rove0 has index 0 for 127.0.0.1, 1 for ::1")
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])

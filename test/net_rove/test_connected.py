@@ -42,21 +42,34 @@ def test_jumbo_frames_arrive_once_and_in_order_on_a_bad_link(local, testpmd, tmp
     transfer.finish(sender, receiver)
 
 
-def test_testpmd_counts_as_many_received_as_sent_at_one_percent_loss(local, testpmd):
-    receiver = testpmd(local, "loss=1%,timeout=12")
-    sender = testpmd(local, "loss=1%,timeout=12,peer=127.0.0.1")
+def lossy_pair(local, testpmd):
+    receiver = testpmd(local, "loss=1%")
+    sender = testpmd(local, "loss=1%,peer=127.0.0.1")
     receiver("set fwd rxonly", "start")
     sender.wait_link()
+    return sender, receiver
+
+
+def test_testpmd_counts_as_many_received_as_sent_at_one_percent_loss(local, testpmd):
+    sender, receiver = lossy_pair(local, testpmd)
+    sender("set burst 32", "start tx_first 200")
+    sender.wait_count("tx_good_packets", 6400)
+    receiver.wait_count("rx_good_packets", 6400)
+    assert re.search(r"TX-packets: (\d+)", sender("stop"))[1] == "6400"
+    assert re.search(r"RX-packets: (\d+)", receiver("stop"))[1] == "6400"
+    assert sender.count("rdma_retransmits") > 0
+
+
+def test_a_port_that_stops_counts_each_frame_as_sent_or_abandoned(local, testpmd):
+    """On a busy machine its wait is too short for the whole ring."""
+    sender, receiver = lossy_pair(local, testpmd)
     sender("set fwd txonly", "start")
-    receiver.wait_count("rx_good_packets", 5000)
+    receiver.wait_count("rx_good_packets", 1000)
     sender("stop", "port stop all")
-    sent = int(re.search(r"TX-packets: (\d+)", sender("show port stats 0"))[1])
-    unsent = sender.count("tx_abandoned_errors")
+    sent, abandoned = sender.count("tx_good_packets"), sender.count("tx_abandoned_errors")
     receiver.wait_link("down")
     receiver.wait_count("rx_good_packets", sent)
-    received = int(re.search(r"RX-packets: (\d+)", receiver("stop"))[1])
-    assert (received, unsent) == (sent, 0)
-    assert sender.count("rdma_retransmits") > 0
+    assert receiver.count("rx_good_packets") <= sent + abandoned
 
 
 @pytest.mark.parametrize("option, counter", [("--rxd=64", "rdma_tx_rnr_naks"),

@@ -149,6 +149,16 @@ add_runtime_directory(void)
 		add("--no-telemetry");
 }
 
+/* Our own arguments are valid, so EINVAL without the user's means that a driver did not load. */
+static const char *
+suspect(void)
+{
+	if (args.user_argc > 1)
+		return "the EAL arguments";
+	return rte_errno == EINVAL ? "its drivers and their libraries" :
+				     "the limits on memory (ulimit -v)";
+}
+
 static int
 run_eal(void)
 {
@@ -164,9 +174,7 @@ run_eal(void)
 	ret = rv_runtime_init_eal(args.argc, args.argv);
 	if (ret < 0)
 		ret = rv_fail(rte_errno == EINVAL && args.user_argc > 1 ? EINVAL : EIO,
-			      "DPDK did not start: check %s",
-			      args.user_argc > 1 ? "the EAL arguments" :
-						   "the limits on memory (ulimit -v)");
+			      "DPDK did not start: check %s", suspect());
 	else if (ret < args.argc - 1)
 		ret = rv_fail(EINVAL, "'%s' is not an EAL option", args.argv[ret + 1]);
 	else

@@ -85,6 +85,13 @@ def test_a_shm_directory_that_others_can_enter_is_refused(local):
     assert "only you can use: set ROVE_SHM_DIR" in complaint(local.pingpong())
 
 
+def test_a_driver_that_cannot_load_is_explained(local, tmp_path):
+    (tmp_path / "libmlx4.so.1").touch()
+    local.env["LD_LIBRARY_PATH"] = str(tmp_path)
+    line = complaint(local.start(ROVE, "pingpong", "-d", "loop"))
+    assert "its drivers and their libraries" in line and "libmlx4" in line
+
+
 def test_too_little_memory_is_explained(local):
     if SANITIZED:  # its shadow memory would not fit under a limit on address space
         local.env["ASAN_OPTIONS"] = "allocator_may_return_null=1:max_allocation_size_mb=1024"

@@ -16,6 +16,11 @@ WITHOUT_OBJECTS = {
     "ibv_wc_status_str", "ibv_wr_opcode_str", "mbps_to_ibv_rate", "mult_to_ibv_rate"}
 # They touch only members that verbs.h declares.
 PUBLIC_MEMBERS_ONLY = {"ibv_ack_async_event", "ibv_ack_cq_events", "ibv_get_device_name"}
+# They take only objects that rove0 refuses to make.
+NEVER_OURS = {
+    "ibv_dealloc_dmah", "ibv_destroy_comp_cntr", "ibv_export_buf_dmabuf_fd", "ibv_free_buf",
+    "ibv_inc_comp_cntr", "ibv_inc_err_comp_cntr", "ibv_read_comp_cntr", "ibv_read_err_comp_cntr",
+    "ibv_set_comp_cntr", "ibv_set_err_comp_cntr"}
 # The private version is for providers, which never see rove0.
 PRIVATE = "IBVERBS_PRIVATE"
 
@@ -38,7 +43,7 @@ def test_every_call_that_takes_an_object_is_defined_under_its_version():
     ours, theirs = defined(LIBRARY), defined(installed("libibverbs"))
     public = {name: version for name, version in theirs.items()
               if not version.startswith(PRIVATE) and
-              name not in WITHOUT_OBJECTS | PUBLIC_MEMBERS_ONLY}
+              name not in WITHOUT_OBJECTS | PUBLIC_MEMBERS_ONLY | NEVER_OURS}
     assert len(public) > 50
     assert {name: ours.get(name) for name in public} == public
 

@@ -123,8 +123,8 @@ ends_connect(struct network *network, struct end *one, struct end *other)
 	prepare_script(other, mtu);
 }
 
-void
-end_destroy(struct end *end)
+static void
+destroy_end(struct end *end)
 {
 	MUST(rove_qp_destroy(end->qp));
 	for (size_t i = 0; i < RTE_DIM(end->mws); i++)
@@ -136,5 +136,14 @@ end_destroy(struct end *end)
 	MUST(rove_cq_destroy(end->send_cq));
 	MUST(rove_cq_destroy(end->recv_cq));
 	MUST(rove_pd_destroy(end->pd));
-	script_destroy(&end->script);
+}
+
+/* A script's remote arena is registered at its peer, which may still owe a READ response. */
+void
+ends_destroy(struct end *one, struct end *other)
+{
+	destroy_end(one);
+	destroy_end(other);
+	script_destroy(&one->script);
+	script_destroy(&other->script);
 }

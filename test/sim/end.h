@@ -29,7 +29,7 @@ struct end {
 
 /* Between two random hosts, which may be the same one, with random attributes. */
 void ends_connect(struct network *network, struct end *one, struct end *other);
-void end_destroy(struct end *end);
+void ends_destroy(struct end *one, struct end *other);
 
 /* Takes and checks completions, and posts some more. Returns true once all is done. */
 bool end_run(struct end *end);

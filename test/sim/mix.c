@@ -63,8 +63,8 @@ run_seed(uint64_t seed)
 		script_check_all(&end->script);
 		operations += end->script.count;
 	}
-	for (struct end *end = ends; end < ends + count; end++)
-		end_destroy(end);
+	for (unsigned int i = 0; i < count; i += 2)
+		ends_destroy(&ends[i], &ends[i + 1]);
 	for (unsigned int i = 0; i < network.host_count; i++)
 		for (unsigned int c = 0; c < RV_COUNTER_COUNT; c++)
 			totals[c] += network.hosts[i].device->worker.turn.counters[c];

@@ -17,6 +17,27 @@
 #define OUTLIVE_US 100000
 #define CMD_GET_EVENT 12 /* of rdma_user_cm.h, which clashes with rdma_cma.h */
 
+/*
+ * LeakSanitizer may skip a buffer of librdmacm's, which a cancellation leaks, and cmocka's own,
+ * which main leaves. With only two frames recorded, that names the very caller of malloc().
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+
+const char *
+__lsan_default_suppressions(void)
+{
+	return "leak:librdmacm.so\nleak:libcmocka.so\n";
+}
+
+const char *
+__asan_default_options(void)
+{
+	return "malloc_context_size=2";
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
 static void
 assert_cancelled(pthread_t thread)
 {

@@ -31,10 +31,11 @@ __lsan_default_suppressions(void)
 	return "leak:librdmacm.so\nleak:libcmocka.so\n";
 }
 
+/* A cancellation leaves poison on the stack, where GCC 12's ASan then ends its signal stack. */
 const char *
 __asan_default_options(void)
 {
-	return "malloc_context_size=2";
+	return "malloc_context_size=2:use_sigaltstack=0";
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <semaphore.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -185,22 +184,6 @@ execute(struct vb_cm_call *call)
 	return call->id->foreign && command->forwards ? vb_cm_forward(call) : command->run(call);
 }
 
-/*
- * Another thread closed the channel while this one waited for the lock. In the kernel a wait for an
- * event would have begun by then, and never ends: rping counts on that.
- */
-static int
-outlive_channel(const struct vb_cm_call *call, int flags)
-{
-	sem_t never;
-
-	if (call->header.cmd != RDMA_USER_CM_CMD_GET_EVENT || flags < 0 || (flags & O_NONBLOCK))
-		return EBADF;
-	sem_init(&never, 0, 0);
-	sem_wait(&never);
-	return errno;
-}
-
 ssize_t
 vb_cm_write(int fd, const void *command, size_t len)
 {
@@ -219,6 +202,10 @@ vb_cm_write(int fd, const void *command, size_t len)
 	vb_unlock();
 	if (ret == 0)
 		return len;
-	errno = call.channel != NULL ? ret : outlive_channel(&call, flags);
+	/* Another thread closed the channel while this one waited for the lock. */
+	if (call.channel == NULL)
+		ret = call.header.cmd == RDMA_USER_CM_CMD_GET_EVENT ? vb_mailbox_outlive(flags) :
+								      EBADF;
+	errno = ret;
 	return -1;
 }

@@ -4,6 +4,8 @@
 #include "mailbox.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/uio.h>
@@ -25,14 +27,27 @@ vb_mailbox_close(struct vb_mailbox *mailbox)
 {
 	struct vb_letter *letter, *next;
 
+	mailbox->last_flags = fcntl(mailbox->fd, F_GETFL);
+	close(atomic_exchange(&mailbox->fd, -1));
+	if (mailbox->readers > 0)
+		return false;
 	for (letter = TAILQ_FIRST(&mailbox->letters); letter != NULL; letter = next) {
 		next = TAILQ_NEXT(letter, link);
 		free(letter);
 	}
-	TAILQ_INIT(&mailbox->letters);
-	close(mailbox->fd);
-	mailbox->fd = -1;
-	return mailbox->readers == 0;
+	return true;
+}
+
+int
+vb_mailbox_outlive(int flags)
+{
+	sem_t never;
+
+	if (flags < 0 || (flags & O_NONBLOCK))
+		return EBADF;
+	sem_init(&never, 0, 0);
+	sem_wait(&never);
+	return errno;
 }
 
 void
@@ -89,28 +104,29 @@ static bool
 await_letter(struct vb_mailbox *mailbox)
 {
 	struct reader reader = {mailbox, 0};
-	int fd = mailbox->fd, ret;
+	int ret;
 
-	mailbox->readers++;
 	vb_unlock();
 	pthread_cleanup_push(abandon_reading, &reader);
-	ret = eventfd_read(fd, &reader.count);
+	ret = eventfd_read(mailbox->fd, &reader.count);
+	if (ret != 0 && errno == EBADF && mailbox->fd < 0)
+		errno = vb_mailbox_outlive(mailbox->last_flags);
 	pthread_cleanup_pop(false);
 	vb_relock();
-	mailbox->readers--;
 	return ret == 0;
 }
 
 struct vb_letter *
 vb_mailbox_take(struct vb_mailbox *mailbox)
 {
-	struct vb_letter *letter;
+	struct vb_letter *letter = NULL;
 
-	do {
-		if (!await_letter(mailbox))
-			return NULL;
+	mailbox->readers++;
+	while (letter == NULL && await_letter(mailbox))
 		letter = TAILQ_FIRST(&mailbox->letters);
-	} while (letter == NULL);
-	TAILQ_REMOVE(&mailbox->letters, letter, link);
+	if (letter != NULL)
+		TAILQ_REMOVE(&mailbox->letters, letter, link);
+	/* A thread that closes the mailbox may free it from here on. */
+	mailbox->readers--;
 	return letter;
 }

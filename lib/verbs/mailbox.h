@@ -15,8 +15,9 @@ struct vb_letter {
 
 struct vb_mailbox {
 	TAILQ_HEAD(, vb_letter) letters;
-	int fd; /* an eventfd that counts them */
+	atomic_int fd; /* an eventfd that counts them, or -1 once it is closed */
 	atomic_uint readers;
+	int last_flags; /* of the descriptor, as it was closed */
 };
 
 /* Returns 0 or an errno. */
@@ -26,6 +27,11 @@ int vb_mailbox_open(struct vb_mailbox *mailbox);
  * as it would in the kernel, but a signal can still wake it: so the memory must stay.
  */
 bool vb_mailbox_close(struct vb_mailbox *mailbox);
+/*
+ * For a wait whose descriptor, which had these flags, was closed after the call began. The kernel
+ * would be waiting already, and only a signal ends that: rping counts on it. Returns an errno.
+ */
+int vb_mailbox_outlive(int flags);
 
 /* The rest need the lock. */
 void vb_mailbox_post(struct vb_mailbox *mailbox, struct vb_letter *letter);

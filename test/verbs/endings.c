@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Threads and processes that end in the middle of things. */
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -172,6 +175,58 @@ TEST(a_wait_for_an_event_outlasts_its_channel)
 	assert_cancelled(thread);
 	signal(SIGSEGV, before);
 	munmap(command, 1);
+}
+
+static struct rdma_cm_id *doomed_id;
+static atomic_int watched_fd = -1;
+
+/* Rove's waits end in this. Here it stands for a thread that overtakes the one that has woken. */
+__attribute__((visibility("default"))) int
+eventfd_read(int fd, eventfd_t *value)
+{
+	if (read(fd, value, sizeof(*value)) < 0)
+		return -1;
+	if (fd == watched_fd) {
+		rdma_destroy_id(doomed_id);
+		rdma_destroy_event_channel(doomed);
+		watched_fd = -1;
+	}
+	return 0;
+}
+
+static void
+doom_an_event(int flags)
+{
+	struct sockaddr_in peer = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+
+	doomed = rdma_create_event_channel();
+	assert_int_equal(fcntl(doomed->fd, F_SETFL, flags), 0);
+	assert_int_equal(rdma_create_id(doomed, &doomed_id, NULL, RDMA_PS_TCP), 0);
+	assert_int_equal(rdma_resolve_addr(doomed_id, NULL, (struct sockaddr *)&peer, 1000), 0);
+	assert_true(is_readable(doomed->fd, PATIENCE_S * 1000));
+	watched_fd = doomed->fd;
+}
+
+TEST(a_wait_outlasts_the_event_that_woke_it_and_its_channel)
+{
+	pthread_t thread;
+
+	doom_an_event(0);
+	assert_int_equal(pthread_create(&thread, NULL, take_cm_event, doomed), 0);
+	for (int waited = 0; watched_fd >= 0; waited += SETTLE_US) {
+		assert_true(waited < PATIENCE_S * 1000000);
+		usleep(SETTLE_US);
+	}
+	usleep(OUTLIVE_US);
+	pthread_cancel(thread);
+	assert_cancelled(thread);
+}
+
+TEST(a_call_that_must_not_block_fails_when_its_channel_goes)
+{
+	doom_an_event(O_NONBLOCK);
+	assert_int_equal(rdma_get_cm_event(doomed, &(struct rdma_cm_event *){NULL}), -1);
+	assert_int_equal(errno, EBADF);
 }
 
 PAIR_TEST(an_event_outlives_a_reader_that_is_cancelled_as_it_comes)

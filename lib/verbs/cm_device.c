@@ -103,7 +103,7 @@ vb_cm_open(int flags)
 	struct vb_cm_channel *channel = calloc(1, sizeof(*channel));
 	int ret, fd;
 
-	if (channel == NULL || vb_mailbox_open(&channel->mailbox) != 0) {
+	if (channel == NULL || vb_mailbox_open(&channel->mailbox, channel) != 0) {
 		free(channel);
 		return -1;
 	}
@@ -113,7 +113,6 @@ vb_cm_open(int flags)
 	if (ret == 0)
 		return fd;
 	vb_mailbox_close(&channel->mailbox);
-	free(channel);
 	errno = ret;
 	return -1;
 }
@@ -138,8 +137,7 @@ vb_cm_close(int fd)
 	LIST_REMOVE(channel, link);
 	flip_mark(fd);
 	vb_leave();
-	if (vb_mailbox_close(&channel->mailbox))
-		free(channel);
+	vb_mailbox_close(&channel->mailbox);
 	return 0;
 }
 

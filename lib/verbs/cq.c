@@ -50,7 +50,7 @@ ibv_create_comp_channel(struct ibv_context *context)
 
 	VB_FORWARD(context, ibv_create_comp_channel, context);
 	channel = calloc(1, sizeof(*channel));
-	if (channel == NULL || vb_mailbox_open(&channel->mailbox) != 0) {
+	if (channel == NULL || vb_mailbox_open(&channel->mailbox, channel) != 0) {
 		free(channel);
 		return NULL;
 	}
@@ -58,7 +58,6 @@ ibv_create_comp_channel(struct ibv_context *context)
 	channel->ibv = (struct ibv_comp_channel){context, channel->mailbox.fd, 0};
 	if (vb_lock() != 0) {
 		vb_mailbox_close(&channel->mailbox);
-		free(channel);
 		return NULL;
 	}
 	pthread_mutex_lock(&listing);
@@ -86,8 +85,7 @@ ibv_destroy_comp_channel(struct ibv_comp_channel *ibv)
 	vb_unlock();
 	if (used)
 		return vb_refuse(EBUSY, "the completion channel still has queues");
-	if (vb_mailbox_close(&channel->mailbox))
-		free(channel);
+	vb_mailbox_close(&channel->mailbox);
 	return 0;
 }
 

@@ -14,28 +14,35 @@
 #include "lock.h"
 
 int
-vb_mailbox_open(struct vb_mailbox *mailbox)
+vb_mailbox_open(struct vb_mailbox *mailbox, void *holder)
 {
 	TAILQ_INIT(&mailbox->letters);
-	mailbox->readers = 0;
+	mailbox->users = 1;
+	mailbox->holder = holder;
 	mailbox->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
 	return mailbox->fd >= 0 ? 0 : errno;
 }
 
-bool
-vb_mailbox_close(struct vb_mailbox *mailbox)
+static void
+release(struct vb_mailbox *mailbox)
 {
 	struct vb_letter *letter, *next;
 
-	mailbox->last_flags = fcntl(mailbox->fd, F_GETFL);
-	close(atomic_exchange(&mailbox->fd, -1));
-	if (mailbox->readers > 0)
-		return false;
+	if (--mailbox->users > 0)
+		return;
 	for (letter = TAILQ_FIRST(&mailbox->letters); letter != NULL; letter = next) {
 		next = TAILQ_NEXT(letter, link);
 		free(letter);
 	}
-	return true;
+	free(mailbox->holder);
+}
+
+void
+vb_mailbox_close(struct vb_mailbox *mailbox)
+{
+	mailbox->last_flags = fcntl(mailbox->fd, F_GETFL);
+	close(atomic_exchange(&mailbox->fd, -1));
+	release(mailbox);
 }
 
 int
@@ -96,7 +103,7 @@ abandon_reading(void *argument)
 	vb_relock();
 	if (reader->count != 0 && !TAILQ_EMPTY(&reader->mailbox->letters))
 		eventfd_write(reader->mailbox->fd, 1);
-	reader->mailbox->readers--;
+	release(reader->mailbox);
 	vb_unlock();
 }
 
@@ -121,12 +128,12 @@ vb_mailbox_take(struct vb_mailbox *mailbox)
 {
 	struct vb_letter *letter = NULL;
 
-	mailbox->readers++;
+	mailbox->users++;
 	while (letter == NULL && await_letter(mailbox))
 		letter = TAILQ_FIRST(&mailbox->letters);
 	if (letter != NULL)
 		TAILQ_REMOVE(&mailbox->letters, letter, link);
-	/* A thread that closes the mailbox may free it from here on. */
-	mailbox->readers--;
+	release(mailbox);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
 	return letter;
 }

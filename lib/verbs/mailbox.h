@@ -4,7 +4,6 @@
 #define RV_VERBS_MAILBOX_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/queue.h>
 
 /* It is the first member of an event from malloc(). */
@@ -15,18 +14,16 @@ struct vb_letter {
 
 struct vb_mailbox {
 	TAILQ_HEAD(, vb_letter) letters;
-	atomic_int fd; /* an eventfd that counts them, or -1 once it is closed */
-	atomic_uint readers;
-	int last_flags; /* of the descriptor, as it was closed */
+	atomic_int fd;	   /* an eventfd that counts them, or -1 once it is closed */
+	int last_flags;	   /* of the descriptor, as it was closed */
+	atomic_uint users; /* its readers, and one more while it is open */
+	void *holder;
 };
 
-/* Returns 0 or an errno. */
-int vb_mailbox_open(struct vb_mailbox *mailbox);
-/*
- * Returns false if a thread has been waiting in it and has not come back. That one waits for ever,
- * as it would in the kernel, but a signal can still wake it: so the memory must stay.
- */
-bool vb_mailbox_close(struct vb_mailbox *mailbox);
+/* The mailbox is part of `holder`, which is from malloc(). Returns 0 or an errno. */
+int vb_mailbox_open(struct vb_mailbox *mailbox, void *holder);
+/* Frees the holder, or leaves that to the last thread that is still waiting in the mailbox. */
+void vb_mailbox_close(struct vb_mailbox *mailbox);
 /*
  * For a wait whose descriptor, which had these flags, was closed after the call began. The kernel
  * would be waiting already, and only a signal ends that: rping counts on it. Returns an errno.

@@ -48,7 +48,7 @@ class Model:
         cpus = ",".join(map(str, os.sched_getaffinity(0)))
         return self.start(
             "--set", "devx=0", *run, "dpdk-testpmd", "--no-huge", "-m256", "--no-shconf",
-            "--no-telemetry", f"--lcores=(0,1)@({cpus})", *devices, *eal, "--", "--interactive",
+            "--no-telemetry", f"--lcores=(0-2)@({cpus})", *devices, *eal, "--", "--interactive",
             "--no-mlockall", "--no-flush-rx", "--total-num-mbufs=8192", f"--cmdline-file={script}",
             *options, prefix=prefix)
 

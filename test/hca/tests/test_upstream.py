@@ -60,11 +60,15 @@ def forward(model, frames, commands=(), mode="io", queues=1, **settings):
     outputs = [model.directory / f"out{queue}" for queue in range(queues)]
     for path in inputs:
         write_pcap(path, frames if path == inputs[0] else [])
+    # An lcore that retries a full transmit ring receives nothing, so the receiver gets its own.
+    # With more queues testpmd would mix the two; those tests send less than a ring holds.
+    lcores = 2 if queues == 1 else 1
     testpmd = model.start_testpmd(
         [0, 1], [*commands, f"set fwd {mode} retry", "set burst tx delay 100 retry 50000", "start"],
         eal=["--vdev=net_pcap0" + "".join(f",rx_pcap={path}" for path in inputs),
              "--vdev=net_pcap1" + "".join(f",tx_pcap={path}" for path in outputs)],
-        options=["--portlist=2,0,1,3", f"--rxq={queues}", f"--txq={queues}"], **settings)
+        options=["--portlist=2,0,1,3", f"--rxq={queues}", f"--txq={queues}",
+                 f"--nb-cores={lcores}"], **settings)
     model.wait_until(lambda: len(received()) >= len(frames))
     values = model.values(0), model.values(1)
     assert values[0]["tx_packets"] == values[1]["rx_packets"] == len(frames)

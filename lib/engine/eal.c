@@ -17,11 +17,10 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
-#include <rte_log.h>
 #include <rte_pci.h>
 
 #include "diag/error.h"
-#include "engine/hush.h"
+#include "engine/dpdk_log.h"
 #include "engine/runtime.h"
 
 #define MAX_ARGS 128
@@ -162,15 +161,12 @@ suspect(void)
 static int
 run_eal(void)
 {
-	int saved_optind = optind, ret = 0;
-	struct rv_hush hush = {.file = -1};
+	int saved_optind = optind, ret;
 
 	if (args.overflow)
 		return rv_fail(EINVAL, "there are too many EAL arguments");
-	rte_openlog_stream(stderr);
-	/* The EAL ends the process once it has printed its help. */
-	if (!USER_GAVE("-h", "--he"))
-		rv_hush_begin(&hush);
+	rv_dpdk_log_open();
+	rv_dpdk_log_hold();
 	ret = rv_runtime_init_eal(args.argc, args.argv);
 	if (ret < 0)
 		ret = rv_fail(rte_errno == EINVAL && args.user_argc > 1 ? EINVAL : EIO,
@@ -179,9 +175,8 @@ run_eal(void)
 		ret = rv_fail(EINVAL, "'%s' is not an EAL option", args.argv[ret + 1]);
 	else
 		ret = 0;
-	rv_hush_end(&hush, ret);
 	optind = saved_optind;
-	return ret;
+	return rv_dpdk_log_release(ret);
 }
 
 static int

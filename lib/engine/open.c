@@ -7,8 +7,8 @@
 
 #include "diag/error.h"
 #include "engine/device.h"
+#include "engine/dpdk_log.h"
 #include "engine/eal.h"
-#include "engine/hush.h"
 #include "engine/sized.h"
 #include "link/ethdev.h"
 #include "link/guest.h"
@@ -85,12 +85,10 @@ describe(struct opening *opening)
 static int
 find_port(struct opening *opening)
 {
-	struct rv_hush hush;
 	int ret;
 
-	rv_hush_begin(&hush);
-	ret = rv_port_find(opening->spec.target, &opening->port);
-	rv_hush_end(&hush, ret);
+	rv_dpdk_log_hold();
+	ret = rv_dpdk_log_release(rv_port_find(opening->spec.target, &opening->port));
 	if (ret == 0)
 		opening->heap.node = rte_eth_dev_socket_id(opening->port);
 	return ret;
@@ -126,7 +124,6 @@ check_workers(const struct opening *opening)
 static int
 open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
 {
-	struct rv_hush hush;
 	int ret;
 
 	if (opening->spec.kind == RV_SHM)
@@ -135,7 +132,7 @@ open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_li
 		return opening->spec.xdp ? rv_xdp_open(attr, &opening->interface, link) :
 					   rv_packet_open(attr, &opening->interface, link);
 
-	rv_hush_begin(&hush);
+	rv_dpdk_log_hold();
 	if (opening->spec.kind == RV_LOOP)
 		ret = rv_loop_open(attr, link);
 	else if (opening->spec.kind == RV_MLX5DV)
@@ -144,8 +141,7 @@ open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_li
 				     &opening->interface, link);
 	else
 		ret = rv_port_open(attr, opening->port, &opening->interface, link);
-	rv_hush_end(&hush, ret);
-	return ret;
+	return rv_dpdk_log_release(ret);
 }
 
 /* On shm and on a kernel interface, a worker is as any other device at that address. */

@@ -61,7 +61,6 @@ WRONG_CALLS = {
     "-d port:net_null0,ip=ff02::1/64": r"is wrong.*unicast",
     "-d port:net_null0,ip=198.18.0.1/24,gw=x": r"gw=x is wrong.*unicast",
     "-d port:nothing0,ip=198.18.0.1/24": r"no port 'nothing0'.*--vdev",
-    "-d loop --eal=--colour": r"check the EAL arguments.*--colour",
     "-d loop --eal=colour": r"'colour' is not an EAL option",
     "-d loop '--eal=-l 0'": r"loop needs two lcores",
 }
@@ -88,8 +87,14 @@ def test_a_shm_directory_that_others_can_enter_is_refused(local):
 def test_a_driver_that_cannot_load_is_explained(local, tmp_path):
     (tmp_path / "libmlx4.so.1").touch()
     local.env["LD_LIBRARY_PATH"] = str(tmp_path)
-    line = complaint(local.start(ROVE, "pingpong", "-d", "loop"))
+    line = local.run(ROVE, "pingpong", "-d", "loop", status=1).err.splitlines()[-1]
     assert "its drivers and their libraries" in line and "libmlx4" in line
+
+
+def test_a_wrong_eal_option_is_named(local):
+    """The EAL writes this past its log, with its usage."""
+    *theirs, ours = local.pingpong("-d", "loop", "--eal=--colour").finish(2).err.splitlines()
+    assert "'--colour'" in theirs[0] and "check the EAL arguments" in ours
 
 
 def test_too_little_memory_is_explained(local):

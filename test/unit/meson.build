@@ -3,9 +3,9 @@ rig = static_library('rig', 'frame.c', 'mad.c', 'rig.c', 'unit.c',
     dependencies: [rove_internal, cmocka, dependency('zlib')])
 captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
 
-foreach name : ['datagram', 'fairness', 'handshake', 'histogram', 'limits', 'manager', 'misuse',
-        'neighbour', 'pacing', 'paging', 'reader', 'requester', 'responder', 'selective', 'server',
-        'shared', 'train', 'verbs', 'wheel', 'window', 'wire', 'without_eal']
+foreach name : ['datagram', 'fairness', 'handshake', 'histogram', 'limits', 'log', 'manager',
+        'misuse', 'neighbour', 'pacing', 'paging', 'reader', 'requester', 'responder', 'selective',
+        'server', 'shared', 'train', 'verbs', 'wheel', 'window', 'wire', 'without_eal']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,
         dependencies: [rove_internal, app_dep, cmocka, dependency('libpcap')])
     test(name, program, suite: 'unit', protocol: 'tap', env: test_env, timeout: 120)

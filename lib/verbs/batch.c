@@ -57,14 +57,12 @@ add(struct ibv_qp_ex *ex, enum rove_wr_opcode opcode, uint32_t rkey, uint64_t re
 
 	if (unlikely(index == qp->cap.max_send_wr))
 		spoil(batch, ENOMEM, "the batch has more requests than the send queue holds");
-	if (unlikely(ex->wr_flags & ~(IBV_SEND_IP_CSUM - 1)))
-		spoil(batch, EINVAL, "a request has unknown flags");
 	batch->count = index + 1;
 	batch->requests[index] = (struct rove_send_wr){
 		.wr_id = ex->wr_id,
 		.sg_list = (struct rove_sge *)(batch->lists + index * batch->stride),
 		.opcode = opcode,
-		.flags = ex->wr_flags & ~IBV_SEND_INLINE,
+		.flags = ex->wr_flags & VB_SEND_FLAGS & ~IBV_SEND_INLINE,
 		.rkey = rkey,
 		.remote_addr = remote_addr,
 	};
@@ -146,10 +144,10 @@ wr_flush(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr, size_t length, uint
 #endif
 
 static void
-wr_bind_mw(struct ibv_qp_ex *ex, struct ibv_mw *mw __rte_unused, uint32_t rkey,
+wr_bind_mw(struct ibv_qp_ex *ex, struct ibv_mw *mw, uint32_t rkey,
 	   const struct ibv_mw_bind_info *info)
 {
-	vb_describe_bind(add(ex, ROVE_WR_BIND_MW, 0, 0), rkey, info);
+	vb_describe_bind(add(ex, ROVE_WR_BIND_MW, 0, 0), mw, rkey, info);
 }
 
 static void

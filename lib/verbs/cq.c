@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Completion queues and their channels. */
 
-#include <rte_bitops.h>
-
 #include "objects.h"
 
 #define WC_FLAGS                                                       \
@@ -178,6 +176,13 @@ finish(struct vb_object *object, bool await_acks)
 	free(cq->notification);
 }
 
+/* An adapter's queue has at least one entry more than was asked for, and reports one fewer. */
+static uint32_t
+entries_for(uint32_t cqe)
+{
+	return cqe == 0 ? 0 : vb_round_size(cqe + 1);
+}
+
 static int
 check_attr(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
 {
@@ -201,7 +206,8 @@ static struct ibv_cq_ex *
 create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
 	static const struct vb_class class = {.release = release, .finish = finish};
-	struct rove_cq_attr ours = {.size = sizeof(ours), .cqe = attr->cqe, .notify = notify};
+	struct rove_cq_attr ours = {
+		.size = sizeof(ours), .cqe = entries_for(attr->cqe), .notify = notify};
 	struct vb_cq *cq;
 	int ret;
 
@@ -213,7 +219,7 @@ create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 	cq->ibv.context = context;
 	cq->ibv.channel = attr->channel;
 	cq->ibv.cq_context = attr->cq_context;
-	cq->ibv.cqe = rte_align32pow2(attr->cqe);
+	cq->ibv.cqe = ours.cqe - 1;
 	pthread_mutex_init(&cq->ibv.mutex, NULL);
 	pthread_cond_init(&cq->ibv.cond, NULL);
 	pthread_mutex_init(&cq->polling, NULL);
@@ -241,9 +247,9 @@ ibv_resize_cq(struct ibv_cq *ibv, int cqe)
 	int ret;
 
 	VB_FORWARD(ibv->context, ibv_resize_cq, ibv, cqe);
-	ret = VB_CALL(cq, rove_cq_resize(cq->rove, cqe));
+	ret = VB_CALL(cq, rove_cq_resize(cq->rove, entries_for(cqe)));
 	if (ret == 0)
-		ibv->cqe = rte_align32pow2(cqe);
+		ibv->cqe = entries_for(cqe) - 1;
 	return ret;
 }
 

@@ -39,7 +39,7 @@ librove_verbs = shared_module('rove-verbs', files(
         'post.c',
         'process.c',
         'progress.c',
-        'qp.c',
+        'qp.c', 'qp_mask.c',
         'query.c',
         'srq.c',
         'sysfs.c',

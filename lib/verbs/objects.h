@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include <infiniband/verbs.h>
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "mailbox.h"
@@ -106,6 +107,19 @@ vb_ah_of(struct ibv_ah *ah)
 	return ah != NULL ? VB(ah, ah)->rove : NULL;
 }
 
+/* Adapters ignore the other bits of a request's flags, so programs may leave anything there. */
+#define VB_SEND_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
+
+/*
+ * Adapters round a queue's size up to a power of two, and programs have come to rely on the room.
+ * A size too large to round stays as it is, and is refused later.
+ */
+static inline uint32_t
+vb_round_size(uint32_t size)
+{
+	return rte_align32pow2(size) ?: size;
+}
+
 extern struct ibv_device *const vb_device;
 
 static inline bool
@@ -178,8 +192,12 @@ int vb_batch_create(struct vb_qp *qp, uint64_t operations);
 /* qp.c; with the lock */
 struct vb_qp *vb_qp_find(const struct vb_context *context, uint32_t number);
 
+/* qp_mask.c. It gives 0 or an errno. */
+int vb_qp_check_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to, int mask);
+
 /* post.c */
-void vb_describe_bind(struct rove_send_wr *wr, uint32_t rkey, const struct ibv_mw_bind_info *info);
+void vb_describe_bind(struct rove_send_wr *wr, const struct ibv_mw *mw, uint32_t rkey,
+		      const struct ibv_mw_bind_info *info);
 
 /* datagram.c; with the lock */
 void vb_qp_leave_groups(struct vb_object *qp);

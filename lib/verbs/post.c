@@ -4,16 +4,19 @@
 #include "objects.h"
 
 #define BURST 32
+#define KEY_BYTE 0xff
 
 /* So that scatter/gather lists need no copy. */
 _Static_assert(sizeof(struct ibv_sge) == sizeof(struct rove_sge) &&
 		       offsetof(struct ibv_sge, lkey) == offsetof(struct rove_sge, lkey),
 	       "the entries of verbs and of Rove differ");
 
+/* The program chooses only the low byte of the new key. The rest names the window. */
 void
-vb_describe_bind(struct rove_send_wr *wr, uint32_t rkey, const struct ibv_mw_bind_info *info)
+vb_describe_bind(struct rove_send_wr *wr, const struct ibv_mw *mw, uint32_t rkey,
+		 const struct ibv_mw_bind_info *info)
 {
-	wr->rkey = rkey;
+	wr->rkey = mw != NULL ? (mw->rkey & ~KEY_BYTE) | (rkey & KEY_BYTE) : 0;
 	wr->remote_addr = info->addr;
 	wr->bind.length = info->length;
 	wr->bind.lkey = info->mr != NULL ? info->mr->lkey : 0;
@@ -28,8 +31,7 @@ translate_send(const struct vb_qp *qp, const struct ibv_send_wr *from, struct ro
 		.sg_list = (const struct rove_sge *)from->sg_list,
 		.num_sge = from->num_sge,
 		.opcode = from->opcode,
-		/* Verbs has no such flag, so it is refused as an unknown one. */
-		.flags = from->send_flags & ROVE_SEND_MBUF ? UINT16_MAX : from->send_flags,
+		.flags = from->send_flags & VB_SEND_FLAGS,
 		.imm_data = from->imm_data,
 		.rkey = from->wr.rdma.rkey,
 		.remote_addr = from->wr.rdma.remote_addr,
@@ -44,8 +46,12 @@ translate_send(const struct vb_qp *qp, const struct ibv_send_wr *from, struct ro
 		to->rkey = from->wr.atomic.rkey;
 		to->atomic.compare_add = from->wr.atomic.compare_add;
 		to->atomic.swap = from->wr.atomic.swap;
+	} else if (from->opcode == IBV_WR_LOCAL_INV) {
+		to->num_sge = 0;
 	} else if (from->opcode == IBV_WR_BIND_MW) {
-		vb_describe_bind(to, from->bind_mw.rkey, &from->bind_mw.bind_info);
+		to->num_sge = 0;
+		vb_describe_bind(to, from->bind_mw.mw, from->bind_mw.rkey,
+				 &from->bind_mw.bind_info);
 	} else if (from->opcode > IBV_WR_SEND_WITH_INV) {
 		to->opcode = UINT16_MAX; /* the struct has no members for the later ones */
 	}

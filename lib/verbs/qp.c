@@ -14,6 +14,7 @@
 	(ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ | \
 	 ROVE_ACCESS_REMOTE_ATOMIC | ROVE_ACCESS_FLUSH_GLOBAL)
 #define PSN_MASK 0xffffff
+#define WQE_BLOCK 64
 
 /* As the drivers of adapters do, when a QP is reset or destroyed. */
 static void
@@ -107,6 +108,22 @@ create_in_rove(struct vb_qp *qp, uint32_t flags)
 	return vb_check(rove_qp_create(VB(pd, ibv->pd)->rove, &attr, &qp->rove));
 }
 
+/* What an adapter grants. The room of a send's gather list holds inline data too. */
+static struct ibv_qp_cap
+round_cap(const struct ibv_qp_cap *asked, bool has_srq)
+{
+	uint32_t send_sge = asked->max_send_sge ?: 1;
+	uint32_t list_bytes = RTE_ALIGN_CEIL(send_sge * sizeof(struct ibv_sge), WQE_BLOCK);
+
+	return (struct ibv_qp_cap){
+		.max_send_wr = vb_round_size(asked->max_send_wr),
+		.max_recv_wr = has_srq ? 0 : vb_round_size(asked->max_recv_wr),
+		.max_send_sge = send_sge,
+		.max_recv_sge = has_srq ? 0 : vb_round_size(asked->max_recv_sge ?: 1),
+		.max_inline_data = RTE_MAX(asked->max_inline_data, list_bytes),
+	};
+}
+
 static struct ibv_qp *
 create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
@@ -131,12 +148,7 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 		.cond = PTHREAD_COND_INITIALIZER,
 	};
 	qp->signal_all = attr->sq_sig_all;
-	qp->cap = attr->cap;
-	/* Adapters round these up, and programs have come to rely on it. */
-	qp->cap.max_send_sge = qp->cap.max_send_sge ?: 1;
-	qp->cap.max_recv_sge = qp->cap.max_recv_sge ?: 1;
-	if (attr->srq != NULL)
-		qp->cap.max_recv_wr = qp->cap.max_recv_sge = 0;
+	qp->cap = round_cap(&attr->cap, attr->srq != NULL);
 
 	ret = create_in_rove(qp, flags);
 	if (ret == 0 && (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) {
@@ -184,15 +196,19 @@ static int
 check_own_attr(const struct vb_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	struct rove_qp_attr now = {.size = sizeof(now)};
+	int ret;
 
-	if ((mask & (IBV_QP_ALT_PATH | IBV_QP_CAP)) ||
-	    ((mask & IBV_QP_PATH_MIG_STATE) && attr->path_mig_state != IBV_MIG_MIGRATED) ||
+	rove_qp_query(qp->rove, &now);
+	ret = vb_qp_check_mask(qp->ibv.qp_type, now.state,
+			       mask & IBV_QP_STATE ? attr->qp_state : now.state, mask);
+	if (ret != 0)
+		return ret;
+	if (((mask & IBV_QP_PATH_MIG_STATE) && attr->path_mig_state != IBV_MIG_MIGRATED) ||
 	    ((mask & IBV_QP_RATE_LIMIT) && attr->rate_limit != 0))
-		return vb_refuse(EOPNOTSUPP, "a QP has one path, one size and no rate limit");
+		return vb_refuse(EOPNOTSUPP, "a QP has one path and no rate limit");
 	if (((mask & IBV_QP_PORT) && attr->port_num != 1) ||
 	    ((mask & IBV_QP_PKEY_INDEX) && attr->pkey_index != 0))
 		return vb_refuse(EINVAL, "rove0 has only port 1, and there only P_Key index 0");
-	rove_qp_query(qp->rove, &now);
 	if ((mask & IBV_QP_CUR_STATE) && (uint32_t)attr->cur_qp_state != now.state)
 		return vb_refuse(EINVAL, "the QP is not in cur_qp_state");
 	return 0;
@@ -216,7 +232,7 @@ modify(struct vb_qp *qp, const struct ibv_qp_attr *from, int mask)
 		.rnr_retry = from->rnr_retry,
 		.min_rnr_timer = from->min_rnr_timer,
 		.qkey = from->qkey,
-		.max_rd_atomic = from->max_rd_atomic,
+		.max_rd_atomic = from->max_rd_atomic ?: 1, /* an adapter has no depth of 0 */
 		.max_dest_rd_atomic = from->max_dest_rd_atomic,
 	};
 	int ret = check_own_attr(qp, from, mask);

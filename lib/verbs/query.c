@@ -51,7 +51,7 @@ describe_limits(const struct vb_port *port)
 		.max_cq = info->max_mr,
 		.max_pd = info->max_mr,
 		.max_srq = info->max_qp,
-		.max_cqe = info->max_cqe,
+		.max_cqe = info->max_cqe - 1,
 		.max_mr = info->max_mr,
 		.max_qp_rd_atom = info->max_qp_rd_atom,
 		.max_res_rd_atom = info->max_qp_rd_atom * info->max_qp,

@@ -46,7 +46,8 @@ ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
 	srq->ibv = (struct ibv_srq){pd->context, init->srq_context, pd,
 				    .mutex = PTHREAD_MUTEX_INITIALIZER,
 				    .cond = PTHREAD_COND_INITIALIZER};
-	init->attr.max_sge = init->attr.max_sge ?: 1;
+	init->attr.max_wr = vb_round_size(init->attr.max_wr);
+	init->attr.max_sge = vb_round_size(init->attr.max_sge ?: 1);
 	attr = translate(srq, &init->attr);
 	attr.limit = 0; /* verbs ignores it here */
 	ret = vb_check(rove_srq_create(VB(pd, pd)->rove, &attr, &srq->rove));

@@ -68,5 +68,5 @@ def succeed(process):
 
 
 def has_perftest_row(result, size, iterations):
-    """Its line of results, whose figures may round to 0 on a busy machine."""
-    return re.search(rf"^ *{size}\s+{iterations}\s+[\d.]+\s", result.out, re.M)
+    """Its line of results. The figures are inf or nan if it failed to calibrate its clock."""
+    return re.search(rf"^ *{size}\s+{iterations}\s+([\d.]+|inf|-?nan)\s", result.out, re.M)

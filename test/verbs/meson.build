@@ -1,10 +1,11 @@
+# SPDX-License-Identifier: BSD-3-Clause
 rdmacm = dependency('librdmacm', required: get_option('tests'))
 forking_listener = rdmacm.found() ? executable('forking-listener', 'forking_listener.c',
     dependencies: rdmacm) : []
+unsteady_clock = shared_module('unsteady-clock', 'unsteady_clock.c')
 
-# SPDX-License-Identifier: BSD-3-Clause
 verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600,
-    'depends': [rove, librove_verbs, forking_listener,
+    'depends': [rove, librove_verbs, forking_listener, unsteady_clock,
         build_drivers ? hca_targets + [net_mlx5dv] : []]}
 
 verbs_suites = {'command': [], 'devices': 'root', 'exports': [], 'programs': []}
@@ -21,7 +22,7 @@ endforeach
 verbs_spec = 'shm:test-verbs'
 verbs_deps = [ibverbs, rdmacm, cmocka, threads, rove_dep.partial_dependency(includes: true)]
 verbs_end = static_library('end', 'end.c', '../unit/unit.c', dependencies: verbs_deps)
-foreach name : rdmacm.found() ? ['endings', 'events', 'pitfalls', 'program'] : []
+foreach name : rdmacm.found() ? ['endings', 'events', 'linux', 'pitfalls', 'program'] : []
     program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,
         c_args: '-DSPEC="@0@"'.format(verbs_spec))
     test('verbs-' + name, rove, args: ['run', '-d', verbs_spec, program], suite: 'verbs',

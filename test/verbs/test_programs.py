@@ -4,8 +4,10 @@
 import re
 
 import pytest
+from harness.host import BUILD
 from harness.pingpong import free_port
-from harness.verbs import PERFTESTS, counters, has_perftest_row, notices, succeed, wait_asleep
+from harness.verbs import (PERFTESTS, counters, has_perftest_row, notices, rove_run, succeed,
+                           wait_asleep)
 
 ITERATIONS = 100
 
@@ -95,3 +97,15 @@ def test_perftest(user, program, flags):
                      over_cm=bool(flags))
     assert has_perftest_row(client, size, ITERATIONS)
     assert counters(client)[0]["tx_packets"] >= ITERATIONS
+
+
+@pytest.mark.parametrize("program", ["ib_send_lat", "ib_write_bw"])
+def test_perftest_passes_when_it_fails_to_calibrate_its_clock(local, program):
+    """That happens by itself when the machine is busy."""
+    preload = f'LD_PRELOAD="$LD_PRELOAD {BUILD}/test/verbs/libunsteady-clock.so" exec "$@"'
+    command = rove_run("sh", "-c", preload, "sh", program, "-F", "-n", ITERATIONS, "-s", 64,
+                       "-p", free_port())
+    server = local.start(*command).wait_listening()
+    client = local.run(*command, "localhost")
+    server.finish()
+    assert "r^2" in client.err and has_perftest_row(client, 64, ITERATIONS)

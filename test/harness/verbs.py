@@ -60,7 +60,8 @@ def wait_asleep(process):
 
 
 def succeed(process):
-    """Like finish(), but for rping's own race: its last step frees a channel that a thread uses."""
+    """Like finish(), but for the race in rdma-core 44's rping, which frees a channel that a thread
+    still reads. It prints the same message on Soft-RoCE, in about one run of 150."""
     result = process.finish(None)
     if not ("DISCONNECT EVENT" in result.err and RPING_RACE in result.err):
         process.finish()

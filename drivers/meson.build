@@ -5,6 +5,7 @@ if not build_drivers
     subdir_done()
 endif
 # Debian's libdpdk.pc names the buses only for static linking.
+bus_pci = cc.find_library('rte_bus_pci', dirs: dpdk_libdir)
 bus_vdev = cc.find_library('rte_bus_vdev', dirs: dpdk_libdir)
 subdir('net/mlx5dv')
 subdir('net/rove')

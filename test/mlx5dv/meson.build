@@ -25,6 +25,11 @@ endforeach
 
 test('mlx5dv-testpmd', pytest, args: [pytest_args, files('test_testpmd.py')], suite: 'mlx5dv',
     env: test_env, kwargs: mlx5dv_test)
+test('mlx5dv-pci', pytest, args: [pytest_args, files('test_pci.py')], suite: ['mlx5dv', 'root'],
+    env: test_env, kwargs: mlx5dv_test)
+test('mlx5dv-secondary', find_program('with-hugepages'),
+    args: ['40', 'unshare', '--mount', pytest.full_path(), pytest_args, files('test_secondary.py')],
+    is_parallel: false, suite: ['mlx5dv', 'root'], env: test_env, kwargs: mlx5dv_test)
 
 bench_bursts = executable('bench_bursts', files('bench_bursts.c', 'frame.c', 'no_fork_support.c'),
     export_dynamic: true,

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include <rte_devargs.h>
 #include <rte_kvargs.h>
 #include <rte_string_fns.h>
 
@@ -24,29 +25,53 @@ parse_number(const char *key, const char *value, unsigned int max, unsigned int 
 	return 0;
 }
 
+#define NUMBER(key, max)                                     \
+	{                                                    \
+#key, offsetof(struct mdv_devargs, key), max \
+	}
+
+static const struct number {
+	const char *key;
+	size_t offset;
+	unsigned int max;
+} numbers[] = {
+	NUMBER(allow_roce, 1),
+	NUMBER(rx_compress, 1),
+	NUMBER(rx_vector, 1),
+	NUMBER(tx_blueflame, 1),
+	NUMBER(tx_inline, MDV_TX_MAX_INLINE),
+	NUMBER(tx_multi_packet, 1),
+};
+
+static const struct number *
+find_number(const char *key)
+{
+	for (unsigned int i = 0; i < RTE_DIM(numbers); i++)
+		if (strcmp(key, numbers[i].key) == 0)
+			return &numbers[i];
+	return NULL;
+}
+
+bool
+mdv_devargs_has_key(const char *key)
+{
+	return strcmp(key, "ibdev") == 0 || find_number(key) != NULL;
+}
+
 static int
 parse_pair(const char *key, const char *value, struct mdv_devargs *args)
 {
-	const struct {
-		const char *key;
-		unsigned int *number;
-		unsigned int max;
-	} numbers[] = {
-		{"allow_roce", &args->allow_roce, 1},
-		{"rx_compress", &args->rx_compress, 1},
-		{"rx_vector", &args->rx_vector, 1},
-		{"tx_blueflame", &args->tx_blueflame, 1},
-		{"tx_inline", &args->tx_inline, MDV_TX_MAX_INLINE},
-		{"tx_multi_packet", &args->tx_multi_packet, 1},
-	};
+	const struct number *number = find_number(key);
 
+	if (number != NULL)
+		return parse_number(key, value, number->max, RTE_PTR_ADD(args, number->offset));
 	if (strcmp(key, "ibdev") == 0) {
 		strlcpy(args->ibdev, value, sizeof(args->ibdev));
 		return 0;
 	}
-	for (unsigned int i = 0; i < RTE_DIM(numbers); i++)
-		if (strcmp(key, numbers[i].key) == 0)
-			return parse_number(key, value, numbers[i].max, numbers[i].number);
+	/* This one has done its work by choosing the driver. */
+	if (strcmp(key, RTE_DEVARGS_KEY_DRIVER) == 0)
+		return 0;
 	MDV_LOG(ERR, "unknown argument \"%s\"; there are: " MDV_DEVARGS_USAGE, key);
 	return -EINVAL;
 }
@@ -73,9 +98,5 @@ mdv_devargs_parse(const char *text, struct mdv_devargs *args)
 		ret = parse_pair(pair->key, pair->value != NULL ? pair->value : "", args);
 	}
 	rte_kvargs_free(list);
-	if (ret == 0 && args->ibdev[0] == '\0') {
-		MDV_LOG(ERR, "name the adapter, as in ibdev=mlx5_0; ibv_devices lists them");
-		ret = -EINVAL;
-	}
 	return ret;
 }

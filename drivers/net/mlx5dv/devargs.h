@@ -4,6 +4,8 @@
 #ifndef MDV_DEVARGS_H
 #define MDV_DEVARGS_H
 
+#include <stdbool.h>
+
 #include <infiniband/verbs.h>
 
 #define MDV_DEVARGS_USAGE                                                  \
@@ -22,5 +24,6 @@ struct mdv_devargs {
 
 /* Logs what is wrong, and what would be right. */
 int mdv_devargs_parse(const char *text, struct mdv_devargs *args);
+bool mdv_devargs_has_key(const char *key);
 
 #endif

@@ -7,7 +7,7 @@ if not ibverbs.found() or not mlx5.found()
     subdir_done()
 endif
 
-mlx5dv_deps = [dpdk_sdk, bus_vdev, ibverbs, mlx5, threads]
+mlx5dv_deps = [dpdk_sdk, bus_pci, bus_vdev, ibverbs, mlx5, threads, dependency('dl')]
 mlx5dv_features = []
 foreach macro, symbol : {
     'HAVE_ENCAP_ICM_AND_REG_C0': ['infiniband/mlx5dv.h', 'MLX5DV_CONTEXT_MASK_REG_C0'],
@@ -29,7 +29,7 @@ net_mlx5dv = shared_library('rte_net_mlx5dv',
         'flow.c', 'flow_action.c', 'flow_counter.c', 'flow_pattern.c', 'flow_vxlan.c', 'gate.c',
         'keys.c', 'link.c', 'netdev.c', 'probe.c', 'rss.c', 'rte_pmd_mlx5dv.c', 'rule.c', 'rx.c',
         'rx_interrupt.c', 'rx_kind.c', 'rx_vector.c', 'rxq.c', 'stats.c', 'table.c', 'target.c',
-        'tx.c', 'tx_complete.c', 'txq.c',
+        'pci.c', 'secondary.c', 'tx.c', 'tx_complete.c', 'txq.c',
     ),
     c_args: mlx5dv_features + ['-fno-strict-aliasing', '-fno-semantic-interposition'],
     dependencies: mlx5dv_deps,

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The virtual device: makes a port from an adapter, and takes it apart again. */
+/* Makes a port from an adapter and takes it apart again, for either bus. The vdev driver. */
 
-#include <ethdev_vdev.h>
+#include <bus_vdev_driver.h>
+#include <rte_malloc.h>
 
 #include "log.h"
 #include "netdev.h"
+#include "probe.h"
 #include "rxq.h"
 #include "txq.h"
 
@@ -77,6 +79,7 @@ port_open(struct mdv_port *port)
 int
 mdv_dev_close(struct rte_eth_dev *dev)
 {
+	mdv_port_unshare(dev);
 	mdv_dev_stop(dev);
 	for (uint16_t i = 0; i < dev->data->nb_rx_queues; i++)
 		mdv_rx_queue_release(dev, i);
@@ -86,75 +89,115 @@ mdv_dev_close(struct rte_eth_dev *dev)
 	return 0;
 }
 
-static int
-vdev_probe(struct rte_vdev_device *vdev)
+int
+mdv_probe(struct rte_device *device, const struct mdv_devargs *args)
 {
-	struct mdv_devargs args;
-	struct rte_eth_dev *dev;
+	struct rte_eth_dev *dev = rte_eth_dev_allocate(device->name);
 	struct mdv_port *port;
 	int ret;
 
-	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
-		MDV_LOG(ERR,
-			"a port belongs to one process: open the adapter from another primary");
-		return -ENOTSUP;
-	}
-	ret = mdv_devargs_parse(rte_vdev_device_args(vdev), &args);
-	if (ret != 0)
-		return ret;
-	dev = rte_eth_vdev_allocate(vdev, sizeof(*port));
 	if (dev == NULL)
 		return -ENOMEM;
-	port = mdv_port_of(dev);
+	dev->device = device;
+	dev->data->numa_node = device->numa_node;
+	port = dev->data->dev_private = rte_zmalloc("mlx5dv_port", sizeof(*port), 0);
+	if (port == NULL) {
+		rte_eth_dev_release_port(dev);
+		return -ENOMEM;
+	}
 	port->dev = dev;
-	port->args = args;
+	port->args = *args;
+	attach_operations(dev);
 	ret = port_open(port);
+	if (ret == 0)
+		ret = mdv_port_share(dev);
 	if (ret != 0) {
 		port_close(port);
 		rte_eth_dev_release_port(dev);
 		return ret;
 	}
-	attach_operations(dev);
 	rte_eth_dev_probing_finish(dev);
 	return 0;
 }
 
-static int
-vdev_remove(struct rte_vdev_device *vdev)
+int
+mdv_remove(struct rte_device *device)
 {
-	struct rte_eth_dev *dev = rte_eth_dev_allocated(rte_vdev_device_name(vdev));
+	uint16_t port_id;
+	int ret = 0;
 
-	/* The application may have closed the port already. */
-	if (dev == NULL)
-		return 0;
-	mdv_dev_close(dev);
-	return rte_eth_dev_release_port(dev);
+	/* There is none if the application has closed the port already. */
+	RTE_ETH_FOREACH_DEV_OF(port_id, device)
+	{
+		struct rte_eth_dev *dev = &rte_eth_devices[port_id];
+
+		dev->dev_ops->dev_close(dev);
+		ret = rte_eth_dev_release_port(dev);
+	}
+	return ret;
 }
 
-/* The vdev bus reports a failure to map in DPDK's older way. */
 static int
-change_mapping(struct rte_vdev_device *vdev, const void *addr, size_t len,
+change_mapping(struct rte_device *device, const void *addr, size_t len,
 	       int (*change)(struct mdv_keys *, const void *, size_t))
 {
-	struct rte_eth_dev *dev = rte_eth_dev_allocated(rte_vdev_device_name(vdev));
-	int ret = dev != NULL ? change(&mdv_port_of(dev)->keys, addr, len) : -ENODEV;
+	struct rte_eth_dev *dev = rte_eth_dev_allocated(device->name);
+	int ret = -ENOTSUP;
 
+	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
+		ret = dev != NULL ? change(&mdv_port_of(dev)->keys, addr, len) : -ENODEV;
 	if (ret == 0)
 		return 0;
 	rte_errno = -ret;
 	return -1;
 }
 
+int
+mdv_dma_map(struct rte_device *device, const void *addr, size_t len)
+{
+	return change_mapping(device, addr, len, mdv_keys_register);
+}
+
+int
+mdv_dma_unmap(struct rte_device *device, const void *addr, size_t len)
+{
+	return change_mapping(device, addr, len, mdv_keys_unregister);
+}
+
+static int
+vdev_probe(struct rte_vdev_device *vdev)
+{
+	struct mdv_devargs args;
+	int ret;
+
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+		return mdv_port_attach(&vdev->device);
+	ret = mdv_devargs_parse(rte_vdev_device_args(vdev), &args);
+	if (ret != 0)
+		return ret;
+	if (args.ibdev[0] == '\0') {
+		MDV_LOG(ERR, "name the adapter, as in ibdev=mlx5_0; ibv_devices lists them");
+		return -EINVAL;
+	}
+	return mdv_probe(&vdev->device, &args);
+}
+
+static int
+vdev_remove(struct rte_vdev_device *vdev)
+{
+	return mdv_remove(&vdev->device);
+}
+
 static int
 vdev_dma_map(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t len)
 {
-	return change_mapping(vdev, addr, len, mdv_keys_register);
+	return mdv_dma_map(&vdev->device, addr, len);
 }
 
 static int
 vdev_dma_unmap(struct rte_vdev_device *vdev, void *addr, uint64_t iova __rte_unused, size_t len)
 {
-	return change_mapping(vdev, addr, len, mdv_keys_unregister);
+	return mdv_dma_unmap(&vdev->device, addr, len);
 }
 
 static struct rte_vdev_driver driver = {

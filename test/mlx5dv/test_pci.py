@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Which driver gets a PCI device, when DPDK's own mlx5 driver is loaded too."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from testpmd import HERE, PATIENCE_S
+
+OURS, DPDKS = "net_mlx5dv", "mlx5_pci"
+BUILD = Path(os.environ.get("ROVE_BUILD", HERE.parents[1] / "build"))
+
+
+def run_testpmd(*eal, commands=(), wrapper=()):
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
+    command = [*wrapper, HERE.parent / "hca/run", "--set", "devx=0", "dpdk-testpmd", "--no-huge",
+               "-m64", "--no-shconf", "--no-telemetry", f"--lcores=(0,1)@({cpus})", *eal, "--",
+               "-i", "--no-mlockall", "--total-num-mbufs=2048", "--disable-device-start"]
+    script = "".join(f"{each}\n" for each in [*commands, "show port summary all", "quit"])
+    return subprocess.run(command, input=script, text=True, errors="replace", timeout=PATIENCE_S,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+
+def drivers(result):
+    """By PCI function."""
+    assert result.returncode == 0, result.stdout
+    return dict(re.findall(r"^\d+ +\S+ +(?:0000:)?c6:00\.(\d) +(\S+)", result.stdout, re.M))
+
+
+@pytest.mark.parametrize("eal, expected", [
+    (["-ac6:00.0", "-ac6:00.1,dv_flow_en=0"], {"0": OURS, "1": DPDKS}),
+    (["-ac6:00.0,driver=mlx5,dv_flow_en=0", "-ac6:00.1,tx_inline=64"], {"0": DPDKS, "1": OURS}),
+    (["-ac6:00.1,driver=mlx5dv"], {"1": OURS}),
+])
+def test_the_arguments_choose_the_driver(eal, expected):
+    assert drivers(run_testpmd(*eal)) == expected
+
+
+def test_an_adapter_that_was_not_named_is_left_alone():
+    result = run_testpmd("--log-level=lib.eal:debug")
+    assert f"Probe PCI driver: {DPDKS}" in result.stdout
+    assert "net_mlx5dv: " not in result.stdout
+
+
+def test_a_port_can_be_detached_and_attached_again():
+    result = run_testpmd("-ac6:00.0", commands=[
+        "port attach 0000:c6:00.1", "port attach 0000:c6:00.1", "port start all", "port stop all",
+        "port detach 0", "port close 1", "port attach 0000:c6:00.0"])
+    assert re.findall(r"taking (\S+ \S+);", result.stdout) == [
+        "0000:c6:00.0 (mlx5_0)", "0000:c6:00.1 (mlx5_1)", "0000:c6:00.0 (mlx5_0)"]
+    assert drivers(result) == {"0": OURS}
+
+
+def test_bad_arguments_are_named():
+    result = run_testpmd("-ac6:00.0,ibdev=mlx5_1", "-ac6:00.1,rx_vector=0,dv_flow_en=0")
+    assert "mlx5_1 is not at 0000:c6:00.0" in result.stdout
+    assert 'unknown argument "dv_flow_en"' in result.stdout
+    assert "taking" not in result.stdout
+
+
+def test_an_installed_copy_takes_only_what_asks_for_it(tmp_path):
+    maps = subprocess.check_output(["ldd", "/usr/bin/dpdk-testpmd"], text=True)
+    plugins = Path(re.search(r"=> (\S+/pmds-[^/]+)/", maps)[1])
+    (tmp_path / "librte_net_mlx5dv.so").symlink_to(
+        (BUILD / "drivers/net/mlx5dv/librte_net_mlx5dv.so").resolve())
+    tmp_path.chmod(0o755)
+    script = f'mount -t overlay -o lowerdir={tmp_path}:{plugins} none {plugins} && exec "$@"'
+    result = run_testpmd("-ac6:00.0", "-ac6:00.1,driver=mlx5dv", "--log-level=lib.eal:info",
+                         wrapper=["unshare", "--mount", "sh", "-c", script, "sh"])
+    assert re.findall(r"taking (\S+)", result.stdout) == ["0000:c6:00.1"]
+    assert re.search(f"Probe PCI driver: {DPDKS} .* 0000:c6:00.0", result.stdout)

@@ -266,9 +266,13 @@ mdv_rxq_close(struct mdv_rxq *rxq)
 }
 
 static int
-move_to(struct mdv_rxq *rxq, enum ibv_wq_state state)
+move(struct mdv_rxq *rxq, enum ibv_wq_state from, enum ibv_wq_state to)
 {
-	struct ibv_wq_attr attr = {.attr_mask = IBV_WQ_ATTR_STATE, .wq_state = state};
+	struct ibv_wq_attr attr = {
+		.attr_mask = IBV_WQ_ATTR_CURR_STATE | IBV_WQ_ATTR_STATE,
+		.curr_wq_state = from,
+		.wq_state = to,
+	};
 
 	return -ibv_modify_wq(rxq->wq, &attr);
 }
@@ -279,7 +283,7 @@ run(struct mdv_rxq *rxq)
 	int ret;
 
 	*rxq->record = 0;
-	ret = move_to(rxq, IBV_WQS_RDY);
+	ret = move(rxq, IBV_WQS_RESET, IBV_WQS_RDY);
 	if (ret != 0)
 		return ret;
 	/* The vector path writes only the address of each buffer. */
@@ -295,8 +299,14 @@ run(struct mdv_rxq *rxq)
 static int
 halt(struct mdv_rxq *rxq)
 {
-	int ret = move_to(rxq, IBV_WQS_RESET);
+	int ret = move(rxq, rxq->wq->state, IBV_WQS_RESET);
 
+	/*
+	 * The firmware has to be told the state that the queue leaves. An error changes that state
+	 * at any time, and verbs has no way to ask for it.
+	 */
+	if (ret == -EINVAL)
+		ret = move(rxq, IBV_WQS_ERR, IBV_WQS_RESET);
 	if (ret != 0)
 		return ret;
 	mdv_cq_skip(&rxq->cq, rxq->session.left);

@@ -29,6 +29,8 @@ struct mdv_target {
 	struct mdv_rss rss;
 	unsigned int users;
 	struct ibv_rwq_ind_table *table;
+	/* The kernel refuses a QP that hashes nothing, unless its table has a single entry. */
+	struct ibv_rwq_ind_table *first_queue;
 	struct ibv_qp *qps[MDV_HASH_KINDS];
 	struct mlx5dv_dr_action *actions[MDV_HASH_KINDS];
 };
@@ -45,7 +47,7 @@ shortest_period(const uint16_t *reta)
 }
 
 static int
-create_table(struct mdv_target *target, const struct rte_eth_dev_data *data)
+create_tables(struct mdv_target *target, const struct rte_eth_dev_data *data)
 {
 	unsigned int size = shortest_period(target->rss.reta);
 	struct ibv_wq *wqs[MDV_RETA_SIZE];
@@ -60,7 +62,12 @@ create_table(struct mdv_target *target, const struct rte_eth_dev_data *data)
 		wqs[i] = ((const struct mdv_rxq *)data->rx_queues[target->rss.reta[i]])->wq;
 	}
 	target->table = ibv_create_rwq_ind_table(target->adapter->context, &attr);
-	return target->table != NULL ? 0 : mdv_verbs_error();
+	target->first_queue = target->table;
+	if (target->table != NULL && size > 1) {
+		attr.log_ind_tbl_size = 0;
+		target->first_queue = ibv_create_rwq_ind_table(target->adapter->context, &attr);
+	}
+	return target->first_queue != NULL ? 0 : mdv_verbs_error();
 }
 
 int
@@ -80,14 +87,13 @@ mdv_target_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_targ
 	if (target == NULL)
 		return -ENOMEM;
 	*target = (struct mdv_target){.adapter = &port->adapter, .rss = *rss, .users = 1};
-	ret = create_table(target, port->dev->data);
-	if (ret != 0) {
-		free(target);
-		return ret;
-	}
 	LIST_INSERT_HEAD(&port->steering.targets, target, link);
-	*result = target;
-	return 0;
+	ret = create_tables(target, port->dev->data);
+	if (ret == 0)
+		*result = target;
+	else
+		mdv_target_put(target);
+	return ret;
 }
 
 void
@@ -101,7 +107,10 @@ mdv_target_put(struct mdv_target *target)
 		if (target->qps[kind] != NULL)
 			ibv_destroy_qp(target->qps[kind]);
 	}
-	ibv_destroy_rwq_ind_table(target->table);
+	if (target->first_queue != NULL && target->first_queue != target->table)
+		ibv_destroy_rwq_ind_table(target->first_queue);
+	if (target->table != NULL)
+		ibv_destroy_rwq_ind_table(target->table);
 	LIST_REMOVE(target, link);
 	free(target);
 }
@@ -114,7 +123,8 @@ mdv_target_action(struct mdv_target *target, unsigned int kind, struct mlx5dv_dr
 		.comp_mask =
 			IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
 		.pd = target->adapter->pd,
-		.rwq_ind_tbl = target->table,
+		.rwq_ind_tbl =
+			mdv_hash_kinds[kind].fields != 0 ? target->table : target->first_queue,
 		.rx_hash_conf.rx_hash_function = IBV_RX_HASH_FUNC_TOEPLITZ,
 		.rx_hash_conf.rx_hash_key_len = MDV_RSS_KEY_BYTES,
 		.rx_hash_conf.rx_hash_key = target->rss.key,

@@ -184,12 +184,29 @@ run(struct mdv_txq *txq)
 	return ret;
 }
 
+/*
+ * The kernel tells the firmware the state that the queue leaves. It does not learn of an error
+ * until the queue is queried.
+ */
+static int
+reset(struct mdv_txq *txq)
+{
+	struct ibv_qp_init_attr init_attr;
+	struct ibv_qp_attr attr;
+	int ret = -ibv_query_qp(txq->qp, &attr, IBV_QP_STATE, &init_attr);
+
+	return ret != 0 ? ret : move_to(txq, IBV_QPS_RESET);
+}
+
 /* The adapter's WQE counter starts again from 0 after this. */
 static int
 halt(struct mdv_txq *txq)
 {
-	int ret = move_to(txq, IBV_QPS_RESET);
+	int ret = reset(txq);
 
+	/* The queue may have failed just after the query. */
+	if (ret == -EINVAL)
+		ret = reset(txq);
 	if (ret != 0)
 		return ret;
 	mdv_cq_drain(&txq->cq);

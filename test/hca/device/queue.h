@@ -106,6 +106,8 @@ struct work_queue {
 	record_t *record;
 	uint32_t size, user_index;
 	enum queue_state state;
+	/* The state that the kernel last set or read. An error changes only the real one. */
+	enum queue_state cached_state;
 	uint16_t next;
 };
 

@@ -20,9 +20,12 @@ release_uar(void *object)
 int
 uverbs_alloc_uar(struct call *call)
 {
-	struct uar *uar = call_create(call, KIND_UAR, sizeof(*uar));
-	uint64_t page;
+	uint64_t type = call_number(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_TYPE), page;
+	struct uar *uar;
 
+	if (type != MLX5_IB_UAPI_UAR_ALLOC_TYPE_BF && type != MLX5_IB_UAPI_UAR_ALLOC_TYPE_NC)
+		return -EOPNOTSUPP;
+	uar = call_create(call, KIND_UAR, sizeof(*uar));
 	if (!uar)
 		return -ENOMEM;
 	page = PAGE_FIRST_UAR + uar->object.handle;
@@ -32,8 +35,7 @@ uverbs_alloc_uar(struct call *call)
 		return -ENOMEM;
 	}
 	uar->object.release = release_uar;
-	uar->write_combining = call_number(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_TYPE) ==
-			       MLX5_IB_UAPI_UAR_ALLOC_TYPE_BF;
+	uar->write_combining = type == MLX5_IB_UAPI_UAR_ALLOC_TYPE_BF;
 	call_reply_handle(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, uar->object.handle);
 	call_reply_number(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, page * getpagesize());
 	call_reply_number(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, getpagesize());
@@ -75,6 +77,18 @@ uverbs_create_channel(struct call *call)
 static int
 check_cq(struct call *call, const struct mlx5_ib_create_cq *request, uint64_t size)
 {
+	const uint32_t core_flags =
+		IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
+	const uint32_t flags = MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX |
+			       MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD |
+			       MLX5_IB_CREATE_CQ_FLAGS_REAL_TIME_TS;
+
+	if (call_number(call, UVERBS_ATTR_CREATE_CQ_FLAGS) & ~core_flags ||
+	    request->flags & ~flags || !(request->flags & MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX) ||
+	    request->reserved0 || request->reserved1)
+		return -EINVAL;
+	if (request->flags != MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX)
+		return -EOPNOTSUPP;
 	if (size > CQ_MAX_ENTRIES || size & (size - 1) ||
 	    call_number(call, UVERBS_ATTR_CREATE_CQ_COMP_VECTOR) >= CQ_VECTORS ||
 	    (request->cqe_size != sizeof(struct cqe) &&
@@ -84,7 +98,9 @@ check_cq(struct call *call, const struct mlx5_ib_create_cq *request, uint64_t si
 				     request->cqe_size != sizeof(struct cqe) ||
 				     request->cqe_comp_res_format != MLX5_IB_CQE_RES_FORMAT_HASH))
 		return -EOPNOTSUPP;
-	return memory_is_mapped(request->buf_addr, size * request->cqe_size) ? 0 : -EFAULT;
+	if (!memory_is_mapped(request->buf_addr, size * request->cqe_size))
+		return -EFAULT;
+	return doorbell_record_check(request->db_addr);
 }
 
 int

@@ -7,6 +7,9 @@
 #include "kernel/uverbs.h"
 #include "steering/steering.h"
 
+/* IB_FLOW_SPEC_SUPPORT_LAYERS in the kernel. */
+#define MAX_SPECS 10
+
 union filter {
 	struct ib_uverbs_flow_eth_filter eth;
 	struct ib_uverbs_flow_ipv4_filter ipv4;
@@ -33,7 +36,6 @@ put_filter(struct match *match, uint32_t type, const union filter *filter)
 	case IBV_FLOW_SPEC_IPV4_EXT:
 		field_put(part, MATCH_SOURCE_IPV4, be32toh(filter->ipv4.src_ip));
 		field_put(part, MATCH_DESTINATION_IPV4, be32toh(filter->ipv4.dst_ip));
-		field_put(part, MATCH_PROTOCOL, filter->ipv4.proto);
 		field_put(part, MATCH_TOS, filter->ipv4.tos);
 		break;
 	case IBV_FLOW_SPEC_IPV6:
@@ -41,7 +43,6 @@ put_filter(struct match *match, uint32_t type, const union filter *filter)
 		       sizeof(struct in6_addr));
 		memcpy(part + FIELD_BIT(MATCH_DESTINATION_HIGH) / 8, filter->ipv6.dst_ip,
 		       sizeof(struct in6_addr));
-		field_put(part, MATCH_PROTOCOL, filter->ipv6.next_hdr);
 		field_put(part, MATCH_TOS, filter->ipv6.traffic_class);
 		field_put(match, inner ? MATCH_INNER_FLOW_LABEL : MATCH_OUTER_FLOW_LABEL,
 			  be32toh(filter->ipv6.flow_label));
@@ -58,41 +59,86 @@ put_filter(struct match *match, uint32_t type, const union filter *filter)
 	}
 }
 
-static int
+static unsigned int
+field_of_spec(uint32_t type, enum match_field field)
+{
+	return FIELD_IN(type & IBV_FLOW_SPEC_INNER ? MATCH_INNER : MATCH_OUTER, field);
+}
+
+static void
 require(struct rule *rule, uint32_t type, enum match_field field, uint64_t value)
 {
-	unsigned int where =
-		FIELD_IN(type & IBV_FLOW_SPEC_INNER ? MATCH_INNER : MATCH_OUTER, field);
+	field_put(&rule->mask, field_of_spec(type, field), UINT64_MAX);
+	field_put(&rule->value, field_of_spec(type, field), value);
+}
 
-	field_put(&rule->mask, where, UINT64_MAX);
-	field_put(&rule->value, where, value);
-	return field_get(&rule->value, where) == value ? 0 : -EINVAL;
+/* Two specs may name the IP protocol only if they agree. */
+static int
+require_protocol(struct rule *rule, uint32_t type, uint8_t value, uint8_t mask)
+{
+	unsigned int field = field_of_spec(type, MATCH_PROTOCOL);
+
+	if (!mask)
+		return 0;
+	if (field_get(&rule->mask, field) &&
+	    (field_get(&rule->mask, field) != mask || field_get(&rule->value, field) != value))
+		return -EINVAL;
+	field_put(&rule->mask, field, mask);
+	field_put(&rule->value, field, value);
+	return 0;
 }
 
 /* A spec also asks that the packet has its header. */
 static int
-require_header(struct call *call, struct rule *rule, uint32_t type, const union filter *mask)
+require_header(struct call *call, struct rule *rule, uint32_t type, const union filter *value,
+	       const union filter *mask)
 {
 	switch (type & ~IBV_FLOW_SPEC_INNER) {
 	case IBV_FLOW_SPEC_ETH:
-		return mask->eth.vlan_tag ? require(rule, type, MATCH_CVLAN, 1) : 0;
+		if (mask->eth.vlan_tag)
+			require(rule, type, MATCH_CVLAN, 1);
+		return 0;
 	case IBV_FLOW_SPEC_IPV4:
 	case IBV_FLOW_SPEC_IPV4_EXT:
 		if (mask->ipv4.ttl || mask->ipv4.flags)
 			return -EOPNOTSUPP;
-		return require(rule, type, MATCH_IP_VERSION, 4);
+		require(rule, type, MATCH_IP_VERSION, 4);
+		return require_protocol(rule, type, value->ipv4.proto, mask->ipv4.proto);
 	case IBV_FLOW_SPEC_IPV6:
-		return mask->ipv6.hop_limit ? -EOPNOTSUPP :
-					      require(rule, type, MATCH_IP_VERSION, 6);
+		if (be32toh(value->ipv6.flow_label | mask->ipv6.flow_label) >>
+		    FIELD_WIDTH(MATCH_OUTER_FLOW_LABEL))
+			return -EINVAL;
+		if (mask->ipv6.hop_limit)
+			return -EOPNOTSUPP;
+		require(rule, type, MATCH_IP_VERSION, 6);
+		return require_protocol(rule, type, value->ipv6.next_hdr, mask->ipv6.next_hdr);
 	case IBV_FLOW_SPEC_TCP:
-		return require(rule, type, MATCH_PROTOCOL, IPPROTO_TCP);
+		return require_protocol(rule, type, IPPROTO_TCP, UINT8_MAX);
 	case IBV_FLOW_SPEC_UDP:
-		return require(rule, type, MATCH_PROTOCOL, IPPROTO_UDP);
+		return require_protocol(rule, type, IPPROTO_UDP, UINT8_MAX);
 	case IBV_FLOW_SPEC_VXLAN_TUNNEL:
-		return 0;
+		return be32toh(value->tunnel.tunnel_id | mask->tunnel.tunnel_id) >>
+				       FIELD_WIDTH(MATCH_VNI) ?
+			       -EINVAL :
+			       0;
+	case IBV_FLOW_SPEC_ESP:
+		return -EOPNOTSUPP;
 	default:
 		return call_unknown(call, "a type of flow spec");
 	}
+}
+
+/* An EtherType beside an IP spec has to be whole, and the one of that version of IP. */
+static bool
+ethertype_fits(const struct rule *rule, uint32_t type)
+{
+	uint64_t mask = field_get(&rule->mask, field_of_spec(type, MATCH_ETHERTYPE));
+	uint64_t value = field_get(&rule->value, field_of_spec(type, MATCH_ETHERTYPE));
+	uint64_t version = field_get(&rule->value, field_of_spec(type, MATCH_IP_VERSION));
+
+	return !mask || !version ||
+	       (mask == UINT16_MAX && (value == (version == 4 ? ETH_P_IP : ETH_P_IPV6) ||
+				       value == ETH_P_MPLS_UC || value == ETH_P_MPLS_MC));
 }
 
 static int
@@ -117,7 +163,7 @@ add_spec(struct call *call, struct rule *rule, const struct ib_uverbs_flow_spec_
 	memset(&mask, 0, sizeof(mask));
 	memcpy(&value, body, half);
 	memcpy(&mask, body + half, half);
-	ret = require_header(call, rule, header->type, &mask);
+	ret = require_header(call, rule, header->type, &value, &mask);
 	if (ret == 0) {
 		put_filter(&rule->value, header->type, &value);
 		put_filter(&rule->mask, header->type, &mask);
@@ -140,18 +186,60 @@ add_specs(struct call *call, struct rule *rule, unsigned int count, const uint8_
 			return -EINVAL;
 		ret = add_spec(call, rule, &header, specs + sizeof(header));
 	}
+	if (ret == 0 && (!ethertype_fits(rule, 0) || !ethertype_fits(rule, IBV_FLOW_SPEC_INNER)))
+		return -EINVAL;
 	return ret;
 }
 
 static int
-place_rule(struct call *call, struct rule *rule, const struct ib_uverbs_flow_attr *attr)
+check_attributes(struct call *call, const struct ib_uverbs_flow_attr *attr)
 {
-	if (attr->flags || attr->type == IBV_FLOW_ATTR_SNIFFER)
-		return call_unknown(call, "egress, don't-trap and sniffer flows of plain verbs");
+	const uint32_t flags = IBV_FLOW_ATTR_FLAGS_DONT_TRAP | IBV_FLOW_ATTR_FLAGS_EGRESS;
+	bool leftovers =
+		attr->type == IBV_FLOW_ATTR_ALL_DEFAULT || attr->type == IBV_FLOW_ATTR_MC_DEFAULT;
+
+	if (attr->flags & ~flags || (attr->flags && leftovers) || attr->num_of_specs > MAX_SPECS ||
+	    attr->port != 1)
+		return -EINVAL;
 	if (attr->priority >= PRIORITY_MULTICAST)
 		return -ENOMEM;
-	rule->priority = attr->type == IBV_FLOW_ATTR_NORMAL ? attr->priority : PRIORITY_LEFTOVERS;
-	return attr->type == IBV_FLOW_ATTR_MC_DEFAULT ? require(rule, 0, MATCH_MULTICAST, 1) : 0;
+	if (attr->type > IBV_FLOW_ATTR_SNIFFER)
+		return -EOPNOTSUPP;
+	if (attr->flags || attr->type == IBV_FLOW_ATTR_SNIFFER)
+		return call_unknown(call, "egress, don't-trap and sniffer flows of plain verbs");
+	return 0;
+}
+
+/* The kernel looks only at the first spec. */
+static bool
+is_multicast(const struct rule *rule, const uint8_t *first_spec)
+{
+	uint32_t type;
+
+	memcpy(&type, first_spec, sizeof(type));
+	if (type == IBV_FLOW_SPEC_IPV4 || type == IBV_FLOW_SPEC_IPV4_EXT)
+		return IN_MULTICAST(field_get(&rule->value, MATCH_DESTINATION_IPV4));
+	return type == IBV_FLOW_SPEC_ETH && field_get(&rule->value, MATCH_MULTICAST);
+}
+
+static int
+fill_rule(struct call *call, struct rule *rule, const struct ib_uverbs_flow_attr *attr,
+	  const uint8_t *specs, size_t len)
+{
+	int ret;
+
+	/* The kernel gives a rule for leftovers its own specs, in place of the program's. */
+	if (attr->type != IBV_FLOW_ATTR_NORMAL) {
+		rule->priority = PRIORITY_LEFTOVERS;
+		if (attr->type == IBV_FLOW_ATTR_MC_DEFAULT)
+			require(rule, 0, MATCH_MULTICAST, 1);
+		return 0;
+	}
+	ret = add_specs(call, rule, attr->num_of_specs, specs, len);
+	rule->priority = ret == 0 && attr->num_of_specs && is_multicast(rule, specs) ?
+				 PRIORITY_MULTICAST :
+				 attr->priority;
+	return ret;
 }
 
 int
@@ -169,17 +257,18 @@ uverbs_create_flow(struct call *call)
 	qp = call_object_by_handle(call, request.qp_handle, KIND_QP);
 	if (!port_read(call->port, SET_CAP_NET_RAW))
 		return -EPERM;
-	if (!qp || !qp_receives(qp) || request.flow_attr.port != 1)
+	if (request.comp_mask || !qp || !qp_receives(qp))
 		return -EINVAL;
+	ret = check_attributes(call, &request.flow_attr);
+	if (ret)
+		return ret;
 	rule = call_create(call, KIND_RULE, sizeof(*rule));
 	if (!rule)
 		return -ENOMEM;
 	object_use(rule, qp);
 	rule->qp = &qp->object;
-	ret = place_rule(call, rule, &request.flow_attr);
-	if (ret == 0)
-		ret = add_specs(call, rule, request.flow_attr.num_of_specs,
-				command + sizeof(request), len - sizeof(request));
+	ret = fill_rule(call, rule, &request.flow_attr, command + sizeof(request),
+			len - sizeof(request));
 	if (ret == 0)
 		ret = root_add(rule);
 	if (ret) {

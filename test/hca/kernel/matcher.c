@@ -27,9 +27,16 @@ int
 uverbs_create_matcher(struct call *call)
 {
 	uint64_t domain = call_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FT_TYPE);
+	uint64_t flags = call_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FLOW_FLAGS);
 	struct matcher *matcher;
+	size_t len;
 
-	if (call_number(call, MLX5_IB_ATTR_FLOW_MATCHER_FLOW_FLAGS) & IBV_FLOW_ATTR_FLAGS_EGRESS)
+	call_data(call, MLX5_IB_ATTR_FLOW_MATCHER_MATCH_MASK, &len);
+	if (len == 0 || len > sizeof(matcher->mask) || flags & ~IBV_FLOW_ATTR_FLAGS_EGRESS ||
+	    (call_attr(call, MLX5_IB_ATTR_FLOW_MATCHER_FT_TYPE) &&
+	     call_attr(call, MLX5_IB_ATTR_FLOW_MATCHER_FLOW_FLAGS)))
+		return -EINVAL;
+	if (flags)
 		domain = DOMAIN_TX;
 	if (domain >= DOMAINS)
 		return call_unknown(call, "steering of the adapter's own RDMA");
@@ -63,7 +70,16 @@ use(struct call *call, struct rule *rule, uint16_t id, enum kind kind)
 static int
 set_destination(struct call *call, struct rule *rule)
 {
-	if (call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP)) {
+	uint64_t flags = call_number(call, MLX5_IB_ATTR_CREATE_FLOW_FLAGS);
+	bool to_qp = call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP);
+	bool to_devx = call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX);
+
+	if (flags && flags != MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DROP &&
+	    flags != MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DEFAULT_MISS)
+		return -EINVAL;
+	if (rule->domain == DOMAIN_RX && to_qp + to_devx + (flags != 0) != 1)
+		return -EINVAL;
+	if (to_qp) {
 		const struct qp *qp = use(call, rule, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP, KIND_QP);
 
 		if (!qp || !qp_receives(qp) || rule->domain != DOMAIN_RX)
@@ -71,16 +87,12 @@ set_destination(struct call *call, struct rule *rule)
 		rule->qp = &qp->object;
 		return 0;
 	}
-	if (call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX)) {
+	if (to_devx) {
 		rule->table = use(call, rule, MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX, KIND_FLOW_TABLE);
 		return rule->table && rule->table->domain == rule->domain ? 0 : -EINVAL;
 	}
-	rule->drops = call_number(call, MLX5_IB_ATTR_CREATE_FLOW_FLAGS) &
-		      MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DROP;
-	/* Only a transmitted packet has somewhere to go without being told. */
-	return rule->domain == DOMAIN_TX || call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_FLAGS) ?
-		       0 :
-		       -EINVAL;
+	rule->drops = flags == MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DROP;
+	return rule->domain == DOMAIN_FDB && !rule->drops ? -EINVAL : 0;
 }
 
 static int
@@ -107,7 +119,23 @@ set_actions(struct call *call, struct rule *rule)
 	if (actions->len != sizeof(uint32_t))
 		return call_unknown(call, "a root rule with several reformat actions");
 	rule->reformat = use(call, rule, actions->attr_id, KIND_FLOW_ACTION);
-	return rule->reformat && rule->reformat->domain == rule->domain ? 0 : -EINVAL;
+	if (!rule->reformat || rule->reformat->domain != rule->domain)
+		return -EINVAL;
+	/* In the switch's basic encap mode, the kernel makes the NIC's tables without reformats. */
+	return port_read(call->port, SET_SWITCHDEV) && port_read(call->port, SET_ESWITCH_ENCAP) ?
+		       -EINVAL :
+		       0;
+}
+
+/* The kernel asks that the mask is a multicast address too. The switch's tables keep their order.
+ */
+static bool
+is_multicast(const struct rule *rule)
+{
+	return rule->domain != DOMAIN_FDB &&
+	       (field_get(&rule->value, MATCH_MULTICAST) ||
+		(IN_MULTICAST(field_get(&rule->value, MATCH_DESTINATION_IPV4)) &&
+		 IN_MULTICAST(field_get(&rule->mask, MATCH_DESTINATION_IPV4))));
 }
 
 int
@@ -115,11 +143,13 @@ uverbs_create_matcher_flow(struct call *call)
 {
 	struct matcher *matcher = call_object(call, MLX5_IB_ATTR_CREATE_FLOW_MATCHER, KIND_MATCHER);
 	struct rule *rule;
+	size_t len;
 	int ret;
 
 	if (!port_read(call->port, SET_CAP_NET_RAW))
 		return -EPERM;
-	if (!matcher)
+	call_data(call, MLX5_IB_ATTR_CREATE_FLOW_MATCH_VALUE, &len);
+	if (!matcher || len == 0 || len > sizeof(rule->value))
 		return -EINVAL;
 	if (matcher->priority >= PRIORITY_MULTICAST)
 		return -ENOMEM;
@@ -128,9 +158,9 @@ uverbs_create_matcher_flow(struct call *call)
 		return -ENOMEM;
 	object_use(rule, matcher);
 	rule->domain = matcher->domain;
-	rule->priority = matcher->priority;
 	rule->mask = matcher->mask;
 	call_read(call, MLX5_IB_ATTR_CREATE_FLOW_MATCH_VALUE, &rule->value, sizeof(rule->value));
+	rule->priority = is_multicast(rule) ? PRIORITY_MULTICAST : matcher->priority;
 	ret = set_destination(call, rule) ?: set_actions(call, rule) ?: root_add(rule);
 	if (ret)
 		object_destroy(rule);

@@ -41,6 +41,8 @@ struct work_queue;
 void work_queue_bind(struct work_queue *queue, struct object *owner, struct object *pd,
 		     struct cq *cq);
 int rq_check_ring(uint64_t address, uint32_t size, uint32_t log_stride);
+/* Returns -EFAULT unless the page of a queue's doorbell records can be pinned. */
+int doorbell_record_check(uint64_t address);
 void qp_release(void *object);
 /* Returns NULL if the firmware has no room for another header. */
 struct reformat *reformat_create(struct call *call, enum kind kind, const void *header, size_t len);

@@ -11,10 +11,17 @@
 int
 rq_check_ring(uint64_t address, uint32_t size, uint32_t log_stride)
 {
-	if (size > QUEUE_MAX_ENTRIES || size & (size - 1) ||
+	if (size == 0 || size > QUEUE_MAX_ENTRIES || size & (size - 1) ||
+	    log_stride < (uint32_t)__builtin_ctz(SEGMENT_SIZE) ||
 	    log_stride > (uint32_t)__builtin_ctz(RQ_MAX_WQE_SIZE))
 		return -EINVAL;
 	return memory_is_mapped(address, (uint64_t)size << log_stride) ? 0 : -EFAULT;
+}
+
+int
+doorbell_record_check(uint64_t address)
+{
+	return memory_is_mapped(address, 2 * sizeof(record_t)) ? 0 : -EFAULT;
 }
 
 void
@@ -38,13 +45,19 @@ uverbs_create_wq(struct call *call)
 	int ret;
 
 	call_read(call, UVERBS_ATTR_UHW_IN, &request, sizeof(request));
-	if (!pd || !cq)
+	if (!pd || !cq || flags >= IBV_WQ_FLAGS_RESERVED ||
+	    call_number(call, UVERBS_ATTR_CREATE_WQ_TYPE) != IBV_WQT_RQ ||
+	    call_number(call, UVERBS_ATTR_CREATE_WQ_MAX_WR) > QUEUE_MAX_ENTRIES)
 		return -EINVAL;
+	if (flags & IBV_WQ_FLAGS_DELAY_DROP && !port_read(call->port, SET_CAP_SYS_RAWIO))
+		return -EPERM;
 	if (flags & ~IBV_WQ_FLAGS_CVLAN_STRIPPING || request.comp_mask)
 		return -EOPNOTSUPP;
 	if (request.flags)
 		return call_unknown(call, "WQE signatures");
 	ret = rq_check_ring(request.buf_addr, request.rq_wqe_count, request.rq_wqe_shift);
+	if (ret == 0)
+		ret = doorbell_record_check(request.db_addr);
 	if (ret)
 		return ret;
 	wq = call_create(call, KIND_WQ, sizeof(*wq));
@@ -65,36 +78,44 @@ uverbs_create_wq(struct call *call)
 	return 0;
 }
 
-static int
-move(struct rq *rq, enum ibv_wq_state to)
+/* The kernel tells the firmware which state the queue leaves, and a wrong one is refused. */
+static bool
+may_move(const struct rq *rq, enum queue_state from, enum queue_state to)
 {
-	if (to == IBV_WQS_RESET)
-		rq_set_state(rq, QUEUE_RESET);
-	else if (to == IBV_WQS_RDY && rq->work.state != QUEUE_ERROR)
-		rq_set_state(rq, QUEUE_READY);
-	else if (to == IBV_WQS_ERR && rq->work.state != QUEUE_RESET)
-		rq_set_state(rq, QUEUE_ERROR);
-	else
-		return -EINVAL;
-	return 0;
+	return from == rq->work.state && !(from == QUEUE_ERROR && to == QUEUE_READY) &&
+	       !(from == QUEUE_RESET && to == QUEUE_ERROR);
 }
 
 int
 uverbs_modify_wq(struct call *call)
 {
 	struct ib_uverbs_ex_modify_wq request;
+	uint32_t from, to, flags_mask;
 	struct wq *wq;
 
+	_Static_assert((int)IBV_WQS_RESET == QUEUE_RESET && (int)IBV_WQS_RDY == QUEUE_READY &&
+			       (int)IBV_WQS_ERR == QUEUE_ERROR,
+		       "verbs numbers the states as the model does");
 	call_read(call, UVERBS_ATTR_CORE_IN, &request, sizeof(request));
 	wq = call_object_by_handle(call, request.wq_handle, KIND_WQ);
-	if (!wq || !request.attr_mask)
+	if (!wq || !request.attr_mask || request.attr_mask >= IBV_WQ_ATTR_RESERVED)
 		return -EINVAL;
-	if (request.attr_mask & IBV_WQ_ATTR_FLAGS && request.flags_mask) {
-		if (request.flags_mask != IBV_WQ_FLAGS_CVLAN_STRIPPING)
-			return -EOPNOTSUPP;
+	from = request.attr_mask & IBV_WQ_ATTR_CURR_STATE ? request.curr_wq_state :
+							    wq->rq.work.cached_state;
+	to = request.attr_mask & IBV_WQ_ATTR_STATE ? request.wq_state : from;
+	flags_mask = request.attr_mask & IBV_WQ_ATTR_FLAGS ? request.flags_mask : 0;
+	if (from > IBV_WQS_ERR || to > IBV_WQS_ERR)
+		return -EINVAL;
+	if (flags_mask & IBV_WQ_FLAGS_PCI_WRITE_END_PADDING)
+		return -EOPNOTSUPP;
+	if (!may_move(&wq->rq, from, to))
+		return -EINVAL;
+	if (flags_mask & IBV_WQ_FLAGS_CVLAN_STRIPPING)
 		wq->rq.strips_vlan = request.flags & IBV_WQ_FLAGS_CVLAN_STRIPPING;
-	}
-	return request.attr_mask & IBV_WQ_ATTR_STATE ? move(&wq->rq, request.wq_state) : 0;
+	if (request.attr_mask & IBV_WQ_ATTR_STATE)
+		rq_set_state(&wq->rq, to);
+	wq->rq.work.cached_state = to;
+	return 0;
 }
 
 int
@@ -107,7 +128,10 @@ uverbs_create_rq_table(struct call *call)
 	struct rq_table *table;
 
 	call_read(call, UVERBS_ATTR_CORE_IN, &request, sizeof(request));
-	if (request.log_size > RQ_TABLE_MAX_LOG_SIZE)
+	if (request.comp_mask)
+		return -EOPNOTSUPP;
+	if (request.log_size > RQ_TABLE_MAX_LOG_SIZE ||
+	    request.log_size > port_read(call->port, SET_LOG_MAX_RQT_SIZE))
 		return -EINVAL;
 	table = call_create(call, KIND_RQ_TABLE,
 			    sizeof(*table) + (sizeof(table->rqs[0]) << request.log_size));

@@ -27,6 +27,12 @@ static const uint64_t defaults[PORT_VALUES] = {
 	[SET_DEVICE_MEMORY] = 128 << 10,
 	[SET_ENCAP_ICM_LOG_SIZE] = 22,
 	[SET_MAX_FW_REFORMATS] = 16384,
+	[SET_PCI_DEVICE] = 0x101d,
+	[SET_FIRMWARE_MAJOR] = 22,
+	[SET_SW_STEERING] = 1,
+	[SET_STEERING_FORMAT] = 1,
+	[SET_LOG_MAX_RQT_SIZE] = 11,
+	[SET_ESWITCH_METADATA] = 1,
 };
 
 static const struct profile {

@@ -48,12 +48,10 @@ root_add(struct rule *rule)
 	}
 	if (!match_hits(&rule->value, &rule->mask, &rule->value))
 		return -EINVAL;
-	if (rule->priority < PRIORITY_MULTICAST && field_get(&rule->value, MATCH_MULTICAST))
-		rule->priority = PRIORITY_MULTICAST;
 	for (other = LIST_FIRST(table); other && other->priority <= rule->priority;
 	     other = LIST_NEXT(other, link)) {
 		if (are_twins(rule, other) &&
-		    (rule->drops != other->drops || rule->tag != other->tag ||
+		    (rule->drops != other->drops || (rule->tag && rule->tag != other->tag) ||
 		     rule->reformat != other->reformat))
 			return -EEXIST;
 		before = other;

@@ -58,7 +58,11 @@ void
 end_move(struct ibv_qp *qp, enum ibv_qp_state state)
 {
 	struct ibv_qp_attr attr = {.qp_state = state, .port_num = 1};
+	struct ibv_qp_init_attr init_attr;
 
+	/* The kernel learns only from a query that a queue has failed. */
+	if (state == IBV_QPS_RESET)
+		ibv_query_qp(qp, &(struct ibv_qp_attr){0}, IBV_QP_STATE, &init_attr);
 	assert_int_equal(
 		ibv_modify_qp(qp, &attr, IBV_QP_STATE | (state == IBV_QPS_INIT ? IBV_QP_PORT : 0)),
 		0);

@@ -92,6 +92,7 @@ TEST(a_removed_adapter_fails_every_command)
 TEST(a_send_error_flushes_the_queue_until_it_is_reset)
 {
 	struct ibv_sge piece = {(uintptr_t)near.to_send, 64, near.mr->lkey};
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RESET};
 
 	hca_model_set(near.index, "tx_error", MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR);
 	end_post(&near, piece, 0);
@@ -101,6 +102,8 @@ TEST(a_send_error_flushes_the_queue_until_it_is_reset)
 	assert_int_equal(ibv_modify_qp(near.qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RTS},
 				       IBV_QP_STATE),
 			 EINVAL);
+	/* Until a query, the kernel believes that the queue is ready, and tells the firmware so. */
+	assert_int_equal(ibv_modify_qp(near.qp, &attr, IBV_QP_STATE), EINVAL);
 	end_move(near.qp, IBV_QPS_RESET);
 	end_start(near.qp);
 	end_send(&near, FRAME(), 0);

@@ -7,6 +7,7 @@
 #include "engine/cm.h"
 #include "engine/handover.h"
 #include "net/membership.h"
+#include "wire/entropy.h"
 
 #define NEIGHBOUR_PATIENCE_NS UINT64_C(3000000000)
 
@@ -36,7 +37,7 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 	handle->device = device;
 	handle->route.path = &ah->path;
 	worker->turn.now = rv_worker_clock(worker);
-	ret = rv_route_set(&handle->route, device, av, av->flow_label ?: salt);
+	ret = rv_route_set(&handle->route, device, av, rv_entropy_of_label(av->flow_label ?: salt));
 	if (ret < 0) {
 		rv_free(handle);
 		return ret;

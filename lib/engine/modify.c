@@ -6,6 +6,7 @@
 #include "engine/qp.h"
 #include "engine/sized.h"
 #include "net/membership.h"
+#include "wire/entropy.h"
 
 #define STATES (ROVE_QPS_ERR + 1)
 #define QP_ACCESS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
@@ -176,7 +177,9 @@ set_path(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 	if (!(attr->modes & ROVE_QP_NO_CONGESTION_CONTROL))
 		av.traffic_class = (av.traffic_class & ~RV_ECN_MASK) | RV_ECN_CAPABLE;
 	if (ret == 0)
-		ret = rv_route_set(&qp->route, qp->worker->device, &av, qp->base.num ^ qpn);
+		ret = rv_route_set(&qp->route, qp->worker->device, &av,
+				   av.flow_label != 0 ? rv_entropy_of_label(av.flow_label) :
+							rv_entropy_of_qps(qp->base.num, qpn));
 	if (ret < 0)
 		return ret;
 	qp->av = attr->av;

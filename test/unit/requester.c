@@ -300,3 +300,26 @@ RIG_TEST(waiting_behind_others_on_a_link_that_moves_spends_no_retry)
 		pass_time(TIMEOUT_NS + SLACK);
 	expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
 }
+
+static uint16_t
+source_port_with(uint32_t flow_label)
+{
+	rig.attr.av.flow_label = flow_label;
+	rig_connect(rig.qp, PEER_QPN);
+	POST(1, ROVE_WR_SEND);
+	return be16toh(rv_load16(take_sent()->data + FRAME_UDP));
+}
+
+RIG_TEST(the_udp_source_port_is_the_one_that_linux_chooses)
+{
+	uint64_t label = (uint64_t)rove_qp_num(rig.qp) * PEER_QPN;
+
+	assert_int_equal(source_port_with(0x00001), 0xc001);
+	assert_int_equal(source_port_with(0x12345), 0xe341);
+	assert_int_equal(source_port_with(0xfffff), 0xffc0);
+	/* With no label, it folds the product of the QP numbers into one. */
+	label ^= label >> 20;
+	label ^= label >> 40;
+	assert_int_equal(source_port_with(0),
+			 0xc000 | ((label ^ (label & 0xfffff) >> 14) & 0x3fff));
+}

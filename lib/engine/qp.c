@@ -218,7 +218,7 @@ describe_connection(const struct rove_qp *qp)
 		.rnr_retry = rc->req.rnr_retry,
 		.min_rnr_timer = rc->resp.min_rnr_timer,
 		.max_rd_atomic = rc->req.max_rd_atomic,
-		.max_dest_rd_atomic = rc->resp.depth,
+		.max_dest_rd_atomic = rc->resp.max_dest_rd_atomic,
 	};
 }
 
@@ -249,7 +249,11 @@ explain_silence(const struct rove_qp *qp)
 	const char *known = link->diagnose != NULL ? link->diagnose(link, qp->rc.dest_qpn) : NULL;
 	const char *peer = rv_address_text(&qp->av.dgid);
 
-	if (known != NULL)
+	if (rv_rc_is_stalled(&qp->rc) && qp->rc.care.stall.answered)
+		rv_explain(
+			"%s answers, but our requests or their responses do not get through: check that the path carries the MTU of %u, that it is not overloaded, and that the PSNs match",
+			peer, qp->rc.mtu);
+	else if (known != NULL)
 		rv_explain("%s", known);
 	else if (!qp->rc.path.resolved)
 		rv_explain(

@@ -149,15 +149,9 @@ fill_list(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct rove_sen
 static int
 fill_atomic(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct rove_send_wr *wr)
 {
-	int ret = fill_list(sq, wqe, wr);
-
-	if (ret == 0 && wqe->length < RV_ATOMIC_LEN)
-		return rv_fail(EINVAL, "an atomic needs a list of 8 bytes, and this one has %u",
-			       wqe->length);
-	wqe->length = RV_ATOMIC_LEN;
 	wqe->atomic.compare_add = wr->atomic.compare_add;
 	wqe->atomic.swap = wr->atomic.swap;
-	return ret;
+	return fill_list(sq, wqe, wr);
 }
 
 static int

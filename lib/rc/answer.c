@@ -55,25 +55,35 @@ refuse_read(struct rv_rc *rc, struct rv_reply *reply)
 	return true;
 }
 
-/* The payload is copied with its CRC, since the program may change the memory at any time. */
+/*
+ * The program may change the memory at any time. So the payload is copied with its CRC, and a
+ * digest is taken from a copy.
+ */
 static inline const uint8_t *
-find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len)
+find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len, bool copy)
 {
 	struct rv_range range = {reply->va, reply->length, reply->rkey, ROVE_ACCESS_REMOTE_READ};
 	uint8_t *bounce = rc->qp.turn->bounce;
-	const uint8_t *memory = len > 0 ? rv_direct(rc->qp.pd, range) : bounce;
+	const uint8_t *memory = len == 0 ? bounce : copy ? NULL : rv_direct(rc->qp.pd, range);
 
 	if (likely(memory != NULL))
 		return memory;
 	return rv_read(rc->qp.pd, &rc->qp.windows, range, 0, bounce, len) ? bounce : NULL;
 }
 
+/* Whether a response gets a digest, or is checked against one: see reread.c. */
+static inline bool
+needs_digest(const struct rv_rc *rc, const struct rv_reply *reply)
+{
+	return rc->care.digests != NULL || reply->repeated > 0;
+}
+
 /* ATOMIC WRITE and FLUSH are answered as an empty READ is. */
 static __rte_always_inline bool
-send_read_response(struct rv_rc *rc, struct rv_reply *reply)
+send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 {
 	uint32_t len = RTE_MIN(reply->length, (uint32_t)rc->mtu);
-	const uint8_t *payload = find_payload(rc, reply, len);
+	const uint8_t *payload = find_payload(rc, reply, len, digest);
 	bool last = len == reply->length;
 	struct rv_head head = {
 		.opcode = read_opcodes[!reply->begun][last],
@@ -87,6 +97,10 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply)
 
 	if (unlikely(payload == NULL))
 		return refuse_read(rc, reply);
+	if (digest && len > 0 &&
+	    rv_rc_may_have_changed(rc, reply->psn, reply->psn - reply->first_psn < reply->repeated,
+				   payload, len))
+		head.flags = RV_BTH_SOLICITED;
 	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
 	if (unlikely(frame == NULL))
 		return false;
@@ -103,10 +117,10 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply)
 }
 
 static __rte_always_inline bool
-send_reply(struct rv_rc *rc, struct rv_reply *reply)
+send_reply(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 {
 	if (reply->opcode != RV_COMPARE_SWAP && reply->opcode != RV_FETCH_ADD)
-		return send_read_response(rc, reply);
+		return send_read_response(rc, reply, digest);
 	if (!send_aeth(rc, RV_ATOMIC_ACKNOWLEDGE, reply->psn, RV_ACK, reply->msn, reply->va))
 		return false;
 	reply->owed = false;
@@ -126,6 +140,7 @@ rewind_reply(const struct rv_rc *rc, const struct rv_reply *reply)
 	earlier.va -= (uint64_t)earlier.length - reply->length;
 	earlier.begun = index > 0;
 	earlier.given = true;
+	earlier.repeated = reply->packets;
 	return earlier;
 }
 
@@ -142,7 +157,7 @@ send_reply_carefully(struct rv_rc *rc, struct rv_reply *reply)
 		current = &earlier;
 	}
 	len = RTE_MIN(current->length, (uint32_t)rc->mtu);
-	if (!send_reply(rc, current))
+	if (!send_reply(rc, current, needs_digest(rc, current)))
 		return false;
 	reply->recalled &= reply->recalled - 1;
 	rv_rc_charge_reply(rc, len);
@@ -157,15 +172,35 @@ send_replies(struct rv_rc *rc, unsigned int budget)
 
 	while (resp->owed != resp->head) {
 		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
-		bool careful = reply->recalled != 0 || (rc->req.careful & RV_CAREFUL_PACE);
+		bool careful = reply->recalled != 0 || (rc->req.careful & RV_CAREFUL_PACE) ||
+			       needs_digest(rc, reply);
 
 		if (!reply->owed && reply->recalled == 0)
 			resp->owed++;
 		else if (budget-- == 0 || !(unlikely(careful) ? send_reply_carefully(rc, reply) :
-								send_reply(rc, reply)))
+								send_reply(rc, reply, false)))
 			return false;
 	}
 	return true;
+}
+
+/*
+ * The PSN of the latest SEND or WRITE packet. Soft-RoCE would take an ACK with the PSN of a READ or
+ * an atomic for its response, and complete that request with no data.
+ */
+static uint32_t
+last_data_psn(const struct rv_responder *resp)
+{
+	uint32_t end = resp->expected;
+
+	for (uint32_t age = 1; age <= resp->depth; age++) {
+		const struct rv_reply *reply = rv_rc_reply_at(resp, resp->head - age);
+
+		if (reply->first_psn + reply->packets != end)
+			break;
+		end = reply->first_psn;
+	}
+	return end - 1;
 }
 
 /* A NAK names the first packet that was not executed. */
@@ -177,6 +212,8 @@ send_bad_news(struct rv_rc *rc)
 
 	if (resp->answer == RV_ANSWER_REPORT)
 		return rv_rc_send_report(rc);
+	if (resp->answer == RV_ANSWER_DUPLICATE)
+		return send_aeth(rc, RV_ACKNOWLEDGE, last_data_psn(resp), RV_ACK, resp->msn, 0);
 	if (!send_aeth(rc, RV_ACKNOWLEDGE, resp->expected, resp->answer, resp->msn, 0))
 		return false;
 	counters[RV_TX_SEQUENCE_NAKS] += resp->answer == RV_NAK_SEQUENCE;

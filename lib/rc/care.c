@@ -32,6 +32,9 @@ rv_rc_map_pools(struct rv_turn *turn, uint32_t modes)
 	if (ret == 0)
 		ret = rv_pool_map(&pools[RV_POOL_RECOVERIES], sizeof(struct rv_recovery), POOL_GAPS,
 				  what);
+	if (ret == 0)
+		ret = rv_pool_map(&pools[RV_POOL_DIGESTS], sizeof(struct rv_digests), POOL_GAPS,
+				  what);
 	return ret;
 }
 
@@ -47,6 +50,7 @@ rv_rc_tidy(struct rv_rc *rc)
 {
 	rv_rc_drop_shelf(rc);
 	rv_rc_drop_recovery(rc);
+	rv_rc_drop_digests(rc);
 	rv_rc_drop_throttle(rc);
 	rc->resp.chores = 0;
 	rc->wake = RV_NEVER;
@@ -111,6 +115,8 @@ do_chore(struct rv_rc *rc, enum rv_chore chore, unsigned int budget)
 		return rv_rc_repair(rc, budget);
 	case RV_CHORE_PROBE:
 		return rv_rc_send_probe(rc);
+	case RV_CHORE_KEEPALIVE:
+		return rv_rc_send_keepalive(rc);
 	default:
 		return true;
 	}

@@ -14,6 +14,12 @@ struct rv_throttle {
 	bool requests_turn;
 };
 
+/* What a selective responder has only while its READ responses are being lost. */
+struct rv_digests {
+	uint64_t seed, expires;
+	uint32_t by_psn[RV_RC_SPAN]; /* of each response as it was first sent */
+};
+
 /* A WQE of the send queue, and its first PSN. */
 struct rv_place {
 	uint32_t index, psn;
@@ -74,6 +80,24 @@ void rv_rc_note_loss(struct rv_rc *rc, uint32_t packets);
 bool rv_rc_send_probe(struct rv_rc *rc);
 /* Returns true if this is the first answer to the latest probe. */
 bool rv_rc_take_echo(struct rv_rc *rc, uint16_t serial);
+
+/* keepalive.c */
+/* Whether there has been no progress since a timeout. */
+bool rv_rc_is_stalled(const struct rv_rc *rc);
+void rv_rc_note_timeout(struct rv_rc *rc);
+/* The peer's responder has sent something that may acknowledge nothing. */
+void rv_rc_note_answer(struct rv_rc *rc);
+void rv_rc_tend_stall(struct rv_rc *rc);
+bool rv_rc_send_keepalive(struct rv_rc *rc);
+
+/* reread.c */
+/* The peer has asked for a READ response again. */
+void rv_rc_keep_digests(struct rv_rc *rc);
+void rv_rc_tend_digests(struct rv_rc *rc);
+void rv_rc_drop_digests(struct rv_rc *rc);
+/* Notes a response's first payload, or tells whether a repeated one may differ from that. */
+bool rv_rc_may_have_changed(struct rv_rc *rc, uint32_t psn, bool repeated, const uint8_t *payload,
+			    uint32_t len);
 
 /* pace.c */
 void rv_rc_apply_window(struct rv_rc *rc);

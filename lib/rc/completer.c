@@ -137,6 +137,7 @@ wait_for_receiver(struct rv_rc *rc, uint8_t timer_code)
 	if (req->rnr_retry != RV_RNR_RETRY_FOREVER)
 		req->rnr_retries_left--;
 	/* The peer is there, so earlier silences no longer count. */
+	rc->care.stall.timeouts = 0;
 	req->retries_left = req->retry_cnt;
 	req->resent = false;
 	req->holds |= RV_HOLD_RNR;
@@ -186,6 +187,7 @@ take_nak(struct rv_rc *rc, uint32_t psn, uint8_t syndrome)
 			wait_for_receiver(rc, syndrome & RV_SYNDROME_VALUE);
 	} else if (syndrome == RV_NAK_SEQUENCE) {
 		counters[RV_RX_SEQUENCE_NAKS]++;
+		rv_rc_note_answer(rc);
 		retry_once(rc);
 	} else {
 		take_fatal_nak(rc, syndrome);
@@ -236,6 +238,8 @@ take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 	}
 	/* If this is more than was asked for again, note_progress() counts anew. */
 	req->awaited -= closes;
+	if (unlikely(packet->solicited))
+		rc->care.reread_end = req->unsent;
 	if (last) {
 		req->oldest_psn = req->unacked + 1;
 		if (unlikely(!rv_rc_complete(rc)))
@@ -258,8 +262,18 @@ rv_rc_take_in_order(struct rv_rc *rc, uint32_t psn, const struct rv_packet *resp
 static __rte_noinline void
 take_early(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn)
 {
+	rv_rc_note_answer(rc);
 	if (rc->qp.state != ROVE_QPS_ERR && !rv_rc_take_early_answer(rc, packet, psn))
 		retry_once(rc);
+}
+
+/* It may be the answer to a keepalive. */
+static __rte_cold void
+take_stale(struct rv_rc *rc, uint8_t syndrome)
+{
+	rc->qp.turn->counters[RV_DROP_STALE_RESPONSE]++;
+	if ((syndrome & RV_SYNDROME_KIND) == RV_KIND_ACK)
+		rv_rc_note_answer(rc);
 }
 
 void
@@ -272,7 +286,7 @@ rv_rc_response(struct rv_rc *rc, const struct rv_packet *packet)
 	bool plain = packet->opcode == RV_ACKNOWLEDGE;
 
 	if (unlikely(before >= req->unsent - req->unacked))
-		rc->qp.turn->counters[RV_DROP_STALE_RESPONSE]++;
+		take_stale(rc, syndrome);
 	else if (unlikely((syndrome & RV_SYNDROME_KIND) != RV_KIND_ACK))
 		take_nak(rc, psn, syndrome);
 	else if (unlikely(!acknowledge(rc, psn + plain)))
@@ -303,6 +317,8 @@ rv_rc_time_out(struct rv_rc *rc)
 		    rv_cc_window_time_out(&rc->care.window, rc->qp.turn))
 			rc->qp.turn->counters[RV_WINDOW_CUTS]++;
 		retry(rc);
+		if (!req->gave_up)
+			rv_rc_note_timeout(rc);
 		return true;
 	}
 	return false;

@@ -158,6 +158,8 @@ rv_rc_take_recall(struct rv_rc *rc, const struct rv_packet *packet)
 		for (uint32_t i = first - reply->first_psn, end = i + count; i != end; i++)
 			if (i < sent && i < RV_RC_READ_SEGMENT)
 				reply->recalled |= UINT64_C(1) << i;
+		if (reply->recalled != 0 && reply->opcode == RV_READ_REQUEST)
+			rv_rc_keep_digests(rc);
 		if (reply->recalled != 0 && resp->head - resp->owed < age)
 			resp->owed = resp->head - age;
 		if (!rv_psn_before(first, reply->first_psn))

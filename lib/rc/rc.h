@@ -45,11 +45,13 @@ enum rv_chore {
 	RV_CHORE_UNSHELVE = 1 << 1,
 	RV_CHORE_REPAIR = 1 << 2,
 	RV_CHORE_PROBE = 1 << 3,
-	RV_CHORE_TIDY = 1 << 4,
+	RV_CHORE_KEEPALIVE = 1 << 4,
+	RV_CHORE_TIDY = 1 << 5,
 };
 
-/* In place of a syndrome: the answer is a report. */
+/* In place of a syndrome: the answer is a report, or the ACK of a duplicate SEND or WRITE. */
 #define RV_ANSWER_REPORT 0x80
+#define RV_ANSWER_DUPLICATE 0x81
 
 /* In PSN order: oldest_psn <= unacked <= next <= unsent, and cursor_psn <= next. */
 struct rv_requester {
@@ -89,6 +91,7 @@ struct rv_reply {
 	bool begun;	   /* this time */
 	uint64_t recalled; /* the packets that are asked for again, from bit 0 on */
 	uint32_t total_length;
+	uint32_t repeated; /* so many of its first packets had left when it was last rewound */
 	/* What is left to send. */
 	uint32_t psn;
 	uint32_t rkey;
@@ -116,8 +119,16 @@ struct rv_responder {
 	uint64_t va;
 	struct rv_reply *replies;
 	uint32_t early_psn; /* the packet that showed the gap */
-	uint8_t depth;	    /* max_dest_rd_atomic */
+	uint8_t max_dest_rd_atomic;
+	uint8_t depth; /* that, rounded up to a power of two */
 	uint8_t reply_mask;
+};
+
+/* Timeouts in a row, with `unacked` at `psn`. */
+struct rv_stall {
+	uint32_t psn, timeouts;
+	bool answered; /* since the last of them, though with no progress */
+	uint64_t keepalive_at;
 };
 
 /* What a connection seldom needs. The pointers are NULL while all is well. */
@@ -125,6 +136,7 @@ struct rv_care {
 	struct rv_shelf *shelf;
 	struct rv_recovery *recovery;
 	struct rv_throttle *throttle;
+	struct rv_digests *digests;
 	struct rv_rtt rtt;
 	struct rv_cc_window window;
 	float rate; /* the throttle's, where another thread can read it */
@@ -139,8 +151,10 @@ struct rv_care {
 	uint16_t probe;
 	uint32_t probed;
 	uint64_t probe_time;
-	uint16_t echo; /* the peer's probe that is to be answered, or 0 */
+	uint16_t echo;	     /* the peer's probe that is to be answered, or 0 */
+	uint32_t reread_end; /* see rv_rc_is_rereading() */
 	uint64_t lossy_until, notify_from;
+	struct rv_stall stall;
 };
 
 struct rv_rc {

@@ -49,6 +49,8 @@ unshelve(struct rv_rc *rc, struct rv_shelf *shelf)
 	const struct rv_shelved *first;
 
 	for (; (first = shelf->first) != NULL && shelf->credit > 0; shelf->credit--) {
+		if (rv_rc_is_rereading(rc))
+			return false;
 		if (!rv_psn_before(first->psn, rc->req.unacked) &&
 		    !rv_rc_take_in_order(rc, first->psn, &first->packet))
 			return false;
@@ -60,8 +62,14 @@ unshelve(struct rv_rc *rc, struct rv_shelf *shelf)
 bool
 rv_rc_take_early_answer(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn)
 {
-	struct rv_recovery *recovery = recover(rc, psn + 1);
+	struct rv_recovery *recovery;
 
+	if (rv_rc_is_rereading(rc)) {
+		if (!rc->req.resent && !(rc->req.holds & RV_HOLD_RNR))
+			rv_rc_go_back_early(rc);
+		return true;
+	}
+	recovery = recover(rc, psn + 1);
 	if (recovery == NULL)
 		return false;
 	if (packet->opcode == RV_ACKNOWLEDGE)
@@ -116,6 +124,7 @@ rv_rc_take_report(struct rv_rc *rc, const struct rv_packet *packet)
 		return;
 	}
 	rc->qp.turn->counters[RV_RX_REPORTS]++;
+	rv_rc_note_answer(rc);
 	echoed = rv_rc_take_echo(rc, word >> 16);
 	whole = rv_rc_take_in_order(rc, base, NULL) && runs.count == 0 &&
 		!(echoed && rv_psn_before(base, rc->care.probed));
@@ -226,6 +235,10 @@ rv_rc_repair(struct rv_rc *rc, unsigned int budget)
 		rv_rc_take_in_order(rc, recovery->executed, NULL);
 	if (rc->qp.state == ROVE_QPS_ERR)
 		return true;
+	if (rv_rc_is_rereading(rc) && recovery->responses.first != NULL) {
+		rv_rc_go_back_early(rc);
+		return true;
+	}
 	rv_rc_find_losses(rc);
 	done = repair_losses(rc, recovery, budget) && !more;
 	if (recovery->arrived == 0 && recovery->lost_count == 0 &&

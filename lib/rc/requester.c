@@ -208,10 +208,12 @@ send_answered(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 	struct rv_staging staging;
 	uint8_t *frame;
 
-	if (unlikely(req->max_rd_atomic == 0))
-		return refuse(rc, ROVE_WC_LOC_QP_OP_ERR,
-			      "READs, atomics and flushes need a max_rd_atomic of at least 1");
-	if (req->awaited >= req->max_rd_atomic)
+	if (unlikely(wqe->length != RV_ATOMIC_LEN &&
+		     (head.opcode == RV_COMPARE_SWAP || head.opcode == RV_FETCH_ADD)))
+		return refuse(rc, ROVE_WC_LOC_LEN_ERR, "an atomic needs a list of exactly 8 bytes");
+	/* An adapter keeps the depth as a logarithm, so there 0 is the same as 1. */
+	if ((req->awaited >= req->max_rd_atomic && req->awaited > 0) ||
+	    unlikely(rv_rc_is_rereading(rc) && req->next == req->unsent))
 		return wait_for_progress(rc);
 	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
 	if (unlikely(frame == NULL))

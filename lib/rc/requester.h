@@ -25,6 +25,16 @@ rv_rc_awaits_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t
 	       index - sq->tail >= sq->depth / 2;
 }
 
+/*
+ * Whether a READ response has come with newer data than the later ones that had been asked for.
+ * Until those have all come, none is kept out of order and no new READ is sent: see reread.c.
+ */
+static inline bool
+rv_rc_is_rereading(const struct rv_rc *rc)
+{
+	return rc->care.reread_end - rc->req.unacked - 1 < rc->req.unsent - rc->req.unacked;
+}
+
 /* Sends the next packet of the cursor's WQE. */
 bool rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe);
 /* Sends the cursor's WQE, which is short, and those like it, if it can. Returns their number. */

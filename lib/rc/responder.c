@@ -54,10 +54,11 @@ take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 
 	if (rv_psn_distance(resp->expected, packet->psn) >= RV_PSN_HALF) {
 		counters[RV_DROP_DUPLICATE]++;
-		if (packet->flags & MESSAGE_OPERATIONS)
-			acknowledge(resp);
-		else
+		if (!(packet->flags & MESSAGE_OPERATIONS))
 			rv_rc_serve_again(rc, packet);
+		else if (resp->answer == 0)
+			resp->answer = rc->modes & ROVE_QP_SELECTIVE_RECOVERY ? RV_ACK :
+										RV_ANSWER_DUPLICATE;
 		return false;
 	}
 	if ((rc->modes & ROVE_QP_SELECTIVE_RECOVERY) && !resp->naked && rv_rc_shelve(rc, packet))

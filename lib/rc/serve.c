@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "rc/care.h"
 #include "rc/responder.h"
 
 /* What a request names, and the right that it needs on both the QP and the key. */
@@ -199,6 +200,10 @@ rv_rc_serve_again(struct rv_rc *rc, const struct rv_packet *packet)
 			continue;
 		if (packet->opcode == RV_READ_REQUEST && !aim_again(rc, packet, reply, skipped))
 			return;
+		if (packet->opcode == RV_READ_REQUEST && (rc->modes & ROVE_QP_SELECTIVE_RECOVERY)) {
+			reply->repeated = RTE_MAX(reply->repeated, reply->psn - reply->first_psn);
+			rv_rc_keep_digests(rc);
+		}
 		reply->psn = psn;
 		reply->owed = true;
 		reply->begun = false;

@@ -31,11 +31,14 @@ rv_rc_alloc_replies(const struct rv_rc *rc, uint32_t depth, struct rv_reply **re
 	return *replies != NULL ? 0 : -ENOMEM;
 }
 
-/* The newest replies move over, as many as fit. */
+/*
+ * Linux rounds a requester's depth up to a power of two, so a peer may use that much. The newest
+ * replies move over, as many as fit.
+ */
 static void
-set_depth(struct rv_responder *resp, uint32_t depth, struct rv_reply *replies)
+set_depth(struct rv_responder *resp, uint32_t max_dest_rd_atomic, struct rv_reply *replies)
 {
-	uint32_t mask = rte_align32pow2(depth) - 1;
+	uint32_t depth = rte_align32pow2(max_dest_rd_atomic), mask = depth - 1;
 
 	for (uint32_t age = 1; age <= depth && age <= resp->depth; age++)
 		replies[(resp->head - age) & mask] =
@@ -46,6 +49,7 @@ set_depth(struct rv_responder *resp, uint32_t depth, struct rv_reply *replies)
 	resp->replies = replies;
 	resp->reply_mask = mask;
 	resp->depth = depth;
+	resp->max_dest_rd_atomic = max_dest_rd_atomic;
 }
 
 /* The first request of which no packet has been sent. */
@@ -105,7 +109,8 @@ rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
 	rc->modes = attr->modes;
 	if (mask & ROVE_QP_SQ_PSN) {
 		req->oldest_psn = req->unacked = req->next = req->unsent = req->cursor_psn =
-			req->asked = rc->care.quiet = rc->care.probed = attr->sq_psn;
+			req->asked = rc->care.quiet = rc->care.probed = rc->care.reread_end =
+				attr->sq_psn;
 		rv_rc_cancel_sample(rc);
 	}
 	if (mask & ROVE_QP_TIMEOUT) {

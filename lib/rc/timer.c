@@ -245,6 +245,8 @@ wake(struct rv_rc *rc)
 		rc->resp.chores |= RV_CHORE_UNSHELVE;
 	if (rc->care.recovery != NULL)
 		rc->resp.chores |= RV_CHORE_REPAIR;
+	rv_rc_tend_stall(rc);
+	rv_rc_tend_digests(rc);
 }
 
 bool

@@ -240,8 +240,6 @@ wr_abort(struct ibv_qp_ex *ex)
 static const char *
 flaw_of(const struct vb_qp *qp, const struct rove_send_wr *wr)
 {
-	uint64_t length = 0;
-
 	if (qp->ibv.qp_type == IBV_QPT_UD) {
 		if (wr->opcode != ROVE_WR_SEND && wr->opcode != ROVE_WR_SEND_WITH_IMM)
 			return "a UD QP can only send, with or without immediate data";
@@ -249,11 +247,6 @@ flaw_of(const struct vb_qp *qp, const struct rove_send_wr *wr)
 			return "a datagram needs an address handle and a QP number of 24 bits";
 	}
 	switch (wr->opcode) {
-	case ROVE_WR_ATOMIC_CMP_AND_SWP:
-	case ROVE_WR_ATOMIC_FETCH_AND_ADD:
-		for (uint32_t i = 0; i < wr->num_sge; i++)
-			length += wr->sg_list[i].length;
-		return length < sizeof(uint64_t) ? "an atomic needs a list of 8 bytes" : NULL;
 	case ROVE_WR_LOCAL_INV:
 	case ROVE_WR_BIND_MW:
 	case ROVE_WR_FLUSH:

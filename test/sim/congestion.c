@@ -48,6 +48,7 @@ static const struct traffic usual = {
 		   .mark_most = 0.2,
 		   .marking = 1},
 	.senders = 64,
+	.qps = 1,
 	.ms = USUAL_MS,
 	.seed = 1,
 	.selective = 1,
@@ -70,6 +71,8 @@ static const struct key {
 	double least, most;
 } keys[] = {
 	KEY(senders, 1, MAX_SENDERS),
+	KEY(qps, 1, MAX_SENDERS),
+	KEY(dead, 0, MAX_SENDERS),
 	KEY(ms, 1, 1e5),
 	KEY(seed, 0, 1e15),
 	KEY(reads, 0, 1),
@@ -77,8 +80,10 @@ static const struct key {
 	KEY(probe, 0, 1),
 	KEY(cc, 0, 1),
 	FABRIC_KEY(gbps, 0.1, 1600),
+	FABRIC_KEY(host_gbps, 0, 1600),
 	FABRIC_KEY(round_trip_us, 1, 1e5),
 	FABRIC_KEY(buffer_kib, 8, 1e7),
+	FABRIC_KEY(buffer_frames, 0, 1e4),
 	FABRIC_KEY(mark_from_kib, 0, 1e7),
 	FABRIC_KEY(mark_to_kib, 0, 1e7),
 	FABRIC_KEY(mark_most, 0, 1),
@@ -133,6 +138,10 @@ print(struct outcome outcome)
 	printf("%5.1f%% useful, fairness %.3f, %4.1f%% dropped, queue %4.0f KiB, %u failed",
 	       100 * outcome.useful, outcome.jain, 100 * outcome.dropped, outcome.queue_kib,
 	       outcome.failed);
+	if (outcome.starved > 0)
+		printf(", %u starved", outcome.starved);
+	if (outcome.unnoticed > 0)
+		printf(", %u dead peers unnoticed", outcome.unnoticed);
 }
 
 /* Returns false if a target is missed. */

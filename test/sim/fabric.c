@@ -23,6 +23,12 @@ wire_ns(const struct fabric *fabric, double bytes)
 }
 
 static double
+uplink_ns(const struct fabric *fabric, double bytes)
+{
+	return bytes * 8 / (fabric->attr.host_gbps ?: fabric->attr.gbps);
+}
+
+static double
 cable_ns(const struct fabric *fabric)
 {
 	return fabric->attr.round_trip_us * 1000 / 4;
@@ -80,6 +86,20 @@ deserves_mark(const struct fabric_attr *attr, double queued_kib)
 			   (attr->mark_to_kib - attr->mark_from_kib));
 }
 
+static bool
+has_most_frames(const struct fabric *fabric, const struct station *to)
+{
+	const struct parcel *parcel = TAILQ_LAST(&to->downlink, parcels);
+	unsigned int count = 0;
+
+	for (; count < fabric->attr.buffer_frames; count++) {
+		if (parcel == NULL || parcel->arrival <= fabric->now + cable_ns(fabric))
+			return false;
+		parcel = TAILQ_PREV(parcel, parcels, link);
+	}
+	return count > 0;
+}
+
 /* Returns false if the frame is dropped. */
 static bool
 forward(struct fabric *fabric, struct parcel *parcel)
@@ -95,7 +115,7 @@ forward(struct fabric *fabric, struct parcel *parcel)
 		fabric->frames++;
 		fabric->queued_bytes += queued;
 	}
-	if (queued + parcel->len > fabric->attr.buffer_kib * 1024) {
+	if (queued + parcel->len > fabric->attr.buffer_kib * 1024 || has_most_frames(fabric, to)) {
 		fabric->overflows++;
 		return false;
 	}
@@ -119,10 +139,10 @@ station_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t le
 	struct parcel *parcel;
 
 	station->uplink_free = RTE_MAX(station->uplink_free, (double)fabric->now);
-	if (station->uplink_free - fabric->now > wire_ns(fabric, PORT_BYTES))
+	if (station->uplink_free - fabric->now > uplink_ns(fabric, PORT_BYTES))
 		return NULL;
 	parcel = parcel_create(len);
-	station->uplink_free += wire_ns(fabric, len + WIRE_OVERHEAD);
+	station->uplink_free += uplink_ns(fabric, len + WIRE_OVERHEAD);
 	parcel->arrival = station->uplink_free + cable_ns(fabric);
 	TAILQ_INSERT_TAIL(&station->uplink, parcel, link);
 	return parcel->data;
@@ -168,7 +188,7 @@ take_turn(struct station *station)
 	next = RTE_MIN(worker->wheel.due, first != NULL ? first->arrival : RV_NEVER);
 	if (rv_worker_is_busy(worker))
 		next = RTE_MIN(next, (uint64_t)RTE_MAX(station->uplink_free -
-							       wire_ns(fabric, PORT_BYTES * 0.75),
+							       uplink_ns(fabric, PORT_BYTES * 0.75),
 						       0.0));
 	station->next_turn =
 		next == RV_NEVER ? next : RTE_MAX(next, fabric->now) + dice_between(1, TURN_NS);
@@ -232,7 +252,7 @@ fabric_create(struct fabric *fabric, const struct fabric_attr *attr, unsigned in
 		TAILQ_INIT(&station->lent);
 		place(station, i);
 		station->device = plug_in(&station->link, i + 1, &fabric->now, station->gids);
-		station->device->worker.turn.speed_mbps = attr->gbps * 1000;
+		station->device->worker.turn.speed_mbps = (attr->host_gbps ?: attr->gbps) * 1000;
 	}
 }
 

@@ -11,7 +11,9 @@
 
 struct fabric_attr {
 	double gbps, round_trip_us;
+	double host_gbps; /* at which the hosts send, or 0 for the same as the switch's ports */
 	double buffer_kib;
+	double buffer_frames; /* a limit on frames of any length too, or 0 */
 	/* The chance of a mark rises from 0 to `mark_most` between these, and is then 1. */
 	double mark_from_kib, mark_to_kib, mark_most;
 	double marking; /* 0 for none */

@@ -27,6 +27,13 @@ sometimes_up_to(double most)
 	return dice_chance(0.6) ? most * dice_fraction() : 0;
 }
 
+/* A fixed timer makes only eight tries, and among so many QPs one would lose them all by chance. */
+static bool
+needs_sparing(const struct rv_rc *rc)
+{
+	return (rc->modes & ROVE_QP_FIXED_TIMER) && rc->req.retries_left < 4;
+}
+
 static void
 run_seed(uint64_t seed)
 {
@@ -54,8 +61,7 @@ run_seed(uint64_t seed)
 		done = 0;
 		for (struct end *end = ends; end < ends + count; end++) {
 			done += end_run(end);
-			/* By chance alone, eight losses in a row would fail one of so many QPs. */
-			network.calm |= end->qp->rc.req.retries_left < 4;
+			network.calm |= needs_sparing(&end->qp->rc);
 		}
 		network_step(&network, LONGEST_STEP_NS);
 	}

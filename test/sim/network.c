@@ -51,7 +51,7 @@ forward(const struct host *from, const struct parcel *parcel)
 			continue;
 		send_copy(to, parcel, dice_chance(network->weather.reorder), 0);
 		if (dice_chance(network->weather.dup))
-			send_copy(to, parcel, dice_chance(0.5), 0);
+			send_copy(to, parcel, network->weather.reorder > 0 && dice_chance(0.5), 0);
 	}
 }
 

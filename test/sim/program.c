@@ -85,6 +85,11 @@ take_sends(struct end *end)
 			if (end->completed == end->posted)
 				dice_fail("request %" PRIu64 " completed once too often", wc.wr_id);
 			operation = &end->script.operations[end->completed++];
+			/* Nothing tells a response that its own repeat has overtaken from that. */
+			if (operation->reads_clock && !script_take_clock(&end->script, operation) &&
+			    end->host->network->weather.reorder == 0)
+				dice_fail("READ %" PRIu64 " got older data than an earlier one",
+					  operation->send.wr_id);
 			script_check_pieces(&end->script.local, operation->local,
 					    operation->send.num_sge);
 			script_reuse(&end->script, operation);
@@ -133,6 +138,8 @@ toggle_drain(struct end *end)
 bool
 end_run(struct end *end)
 {
+	if (dice_chance(end->eagerness * end->eagerness))
+		script_tick(&end->peer->script);
 	take_sends(end);
 	take_receives(end);
 	post_receives(end);

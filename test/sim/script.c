@@ -30,7 +30,10 @@ script_create(struct script *script, uint32_t mtu)
 
 	create_arena(&script->local, size);
 	create_arena(&script->remote, size);
-	script->remote.used = TARGET_SIZE(script);
+	memset(script->remote.real + TARGET_SIZE(script), 0, sizeof(uint64_t));
+	memset(script->remote.model + TARGET_SIZE(script), 0, sizeof(uint64_t));
+	script->remote.used = TARGET_SIZE(script) + sizeof(uint64_t);
+	script->clock_read = 0;
 	script->window_valid = true;
 }
 
@@ -222,6 +225,21 @@ write_read(struct script *script, struct operation *operation, uint32_t length)
 }
 
 static void
+write_clock_read(struct script *script, struct operation *operation, uint32_t length __rte_unused)
+{
+	struct arena *local = &script->local;
+
+	name(operation, ROVE_WR_RDMA_READ, ROVE_WC_RDMA_READ);
+	operation->reads_clock = true;
+	operation->send.rkey = script->remote.key;
+	operation->send.remote_addr = script->remote.iova + TARGET_SIZE(script);
+	operation->send.num_sge = 1;
+	operation->local[0] =
+		(struct rove_sge){local->iova + local->used, sizeof(uint64_t), local->key};
+	local->used += sizeof(uint64_t);
+}
+
+static void
 write_atomic(struct script *script, struct operation *operation, uint32_t length __rte_unused)
 {
 	struct rove_sge target = aim(script, operation, sizeof(uint64_t), sizeof(uint64_t));
@@ -278,8 +296,9 @@ void
 script_write(struct script *script, uint32_t mtu)
 {
 	static void (*const writers[])(struct script *, struct operation *, uint32_t) = {
-		write_send, write_send,	  write_rdma_write, write_rdma_write, write_read,
-		write_read, write_atomic, write_atomic,	    write_other,
+		write_send,  write_send,       write_rdma_write, write_rdma_write,
+		write_read,  write_read,       write_atomic,	 write_atomic,
+		write_other, write_clock_read, write_clock_read,
 	};
 	unsigned int wanted = dice_between(1, MAX_OPERATIONS);
 
@@ -327,6 +346,32 @@ script_check_all(const struct script *script)
 {
 	check(&script->local, 0, script->local.size);
 	check(&script->remote, 0, script->remote.size);
+}
+
+void
+script_tick(struct script *script)
+{
+	size_t at = TARGET_SIZE(script);
+	uint64_t clock;
+
+	memcpy(&clock, script->remote.model + at, sizeof(clock));
+	clock++;
+	memcpy(script->remote.model + at, &clock, sizeof(clock));
+	memcpy(script->remote.real + at, &clock, sizeof(clock));
+}
+
+bool
+script_take_clock(struct script *script, const struct operation *operation)
+{
+	size_t at = operation->local[0].addr - script->local.iova;
+	uint64_t before = script->clock_read, now;
+
+	memcpy(&now, script->remote.model + TARGET_SIZE(script), sizeof(now));
+	memcpy(&script->clock_read, script->local.real + at, sizeof(now));
+	memcpy(script->local.model + at, &script->clock_read, sizeof(now));
+	if (script->clock_read > now)
+		dice_fail("a READ of the clock got a time that has not come");
+	return script->clock_read >= before;
 }
 
 void

@@ -27,7 +27,7 @@ struct arena {
 struct operation {
 	struct rove_send_wr send;
 	struct rove_recv_wr recv;
-	bool takes_receive;
+	bool takes_receive, reads_clock;
 	struct rove_sge local[MAX_PIECES], remote[MAX_PIECES];
 	uint32_t length;
 	struct rove_wc send_wc, recv_wc; /* the members that the model can know */
@@ -40,6 +40,7 @@ struct script {
 	bool window_valid, own_window_bound;
 	/* The span of the READs that a later store could overtake, but for a fence. */
 	uint64_t read_from, read_to;
+	uint64_t clock_read; /* by the latest READ of the clock that has completed */
 	unsigned int count;
 	struct operation operations[MAX_OPERATIONS];
 };
@@ -53,6 +54,11 @@ void script_destroy(struct script *script);
 void script_check_pieces(const struct arena *arena, const struct rove_sge *pieces,
 			 unsigned int count);
 void script_check_all(const struct script *script);
+/* The responder's program moves on a clock, which lies just beyond the targets. */
+void script_tick(struct script *script);
+/* Gives the model what a READ of the clock got. Returns false if an earlier READ got a later time.
+ */
+bool script_take_clock(struct script *script, const struct operation *operation);
 /* Overwrites what a completed request has sent, as a program may. */
 void script_reuse(struct script *script, const struct operation *operation);
 

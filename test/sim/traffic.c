@@ -30,6 +30,12 @@ struct flow {
 
 static uint8_t source[MESSAGE], sink[MESSAGE];
 
+static unsigned int
+flow_count(const struct traffic *traffic)
+{
+	return (unsigned int)traffic->senders * (unsigned int)traffic->qps;
+}
+
 static void
 keep_posted(struct station *station)
 {
@@ -122,26 +128,33 @@ measure(const struct traffic *traffic, const struct fabric *fabric, const struct
 	};
 	double sum = 0, squares = 0;
 
-	for (const struct flow *flow = flows; flow < flows + fabric->count - 1; flow++) {
+	for (unsigned int i = 0; i < flow_count(traffic); i++) {
+		const struct flow *flow = &flows[i];
 		double packets = traffic->reads != 0 ? flow->requester->rc.req.unacked :
 						       flow->responder->rc.resp.expected;
 
+		if (i < traffic->dead) {
+			outcome.unnoticed += rove_qp_error(flow->requester) == NULL;
+			continue;
+		}
+		outcome.starved += packets == 0;
 		sum += packets;
 		squares += packets * packets;
 		outcome.failed += rove_qp_error(flow->requester) != NULL ||
 				  rove_qp_error(flow->responder) != NULL;
 	}
-	if (sum >= traffic->senders * MESSAGE / RV_MAX_MTU && memcmp(source, sink, MESSAGE) != 0)
+	if (sum >= (double)flow_count(traffic) * MESSAGE / RV_MAX_MTU &&
+	    memcmp(source, sink, MESSAGE) != 0)
 		dice_fail("the receiver does not have what was sent");
 	outcome.useful = sum * RV_MAX_MTU * 8 / (traffic->ms * 1e6 * traffic->fabric.gbps);
-	outcome.jain = sum * sum / (traffic->senders * squares);
+	outcome.jain = sum * sum / ((flow_count(traffic) - traffic->dead) * squares);
 	return outcome;
 }
 
 static void
-take_down(struct fabric *fabric, struct program *programs, struct flow *flows)
+take_down(struct fabric *fabric, struct program *programs, struct flow *flows, unsigned int count)
 {
-	for (unsigned int i = 0; i < fabric->count - 1; i++) {
+	for (unsigned int i = 0; i < count; i++) {
 		MUST(rove_qp_destroy(flows[i].requester));
 		MUST(rove_qp_destroy(flows[i].responder));
 	}
@@ -158,10 +171,11 @@ take_down(struct fabric *fabric, struct program *programs, struct flow *flows)
 struct outcome
 traffic_run(const struct traffic *traffic)
 {
-	unsigned int senders = traffic->senders,
-		     depth = RTE_MAX(ALL_POSTED / senders, LEAST_POSTED);
+	unsigned int senders = traffic->senders, qps = traffic->qps, count = flow_count(traffic);
+	unsigned int depth = RTE_MAX(ALL_POSTED / count, LEAST_POSTED);
 	struct program *programs = calloc(senders + 1, sizeof(*programs));
-	struct flow *flows = calloc(senders, sizeof(*flows));
+	struct flow *flows = calloc(count, sizeof(*flows));
+	const struct rove_qp_attr failed = {sizeof(failed), .state = ROVE_QPS_ERR};
 	struct station *receiver;
 	struct outcome outcome;
 	struct fabric fabric;
@@ -173,20 +187,23 @@ traffic_run(const struct traffic *traffic)
 	memset(sink, 0, sizeof(sink));
 	fabric_create(&fabric, &traffic->fabric, senders + 1);
 	receiver = &fabric.stations[senders];
-	start_program(receiver, &programs[senders], sink, senders * depth);
-	for (unsigned int i = 0; i < senders; i++) {
-		struct station *sender = &fabric.stations[i];
+	start_program(receiver, &programs[senders], sink, count * depth);
+	for (unsigned int i = 0; i < count; i++) {
+		struct station *sender = &fabric.stations[i / qps];
 		bool reads = traffic->reads != 0;
 
-		start_program(sender, &programs[i], source, depth);
+		if (i % qps == 0)
+			start_program(sender, &programs[i / qps], source, qps * depth);
 		connect_flow(traffic, &flows[i], reads ? receiver : sender,
 			     reads ? sender : receiver, depth);
 	}
 	/* The neighbours are resolved before the time counts. */
 	fabric_run(&fabric, 1e6 + 4e3 * traffic->fabric.round_trip_us);
+	for (unsigned int i = 0; i < count && i < traffic->dead; i++)
+		MUST(rove_qp_modify(flows[i].responder, &failed, ROVE_QP_STATE));
 	fabric.after_turn = keep_posted;
 	fabric_run(&fabric, traffic->ms * 1e6);
 	outcome = measure(traffic, &fabric, flows);
-	take_down(&fabric, programs, flows);
+	take_down(&fabric, programs, flows, count);
 	return outcome;
 }

@@ -10,6 +10,8 @@
 struct traffic {
 	struct fabric_attr fabric;
 	double senders, ms, seed;
+	double qps;   /* of each sender */
+	double dead;  /* so many responders fail without a word as the traffic starts */
 	double reads; /* the receiver fetches the data */
 	double selective, probe, cc;
 };
@@ -17,9 +19,10 @@ struct traffic {
 struct outcome {
 	double useful; /* the share of the link that carried payload which was then delivered */
 	double jain;
-	double dropped;	  /* of the frames with data, by the full buffer */
-	double queue_kib; /* that they found there, on average */
-	unsigned int failed;
+	double dropped;		      /* of the frames with data, by the full buffer */
+	double queue_kib;	      /* that they found there, on average */
+	unsigned int failed, starved; /* of the live connections; the starved have moved nothing */
+	unsigned int unnoticed;	      /* dead responders whose requesters have not failed */
 };
 
 struct outcome traffic_run(const struct traffic *traffic);

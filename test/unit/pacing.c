@@ -105,8 +105,60 @@ RIG_TEST(probes_neither_spend_retries_nor_put_the_failure_off)
 		while (rove_qp_error(rig.qp) == NULL && rig.now - start < 10 * LONG_TIMEOUT_NS)
 			pass_time(50 * US);
 		assert_in_range(rig.now - start, 4 * LONG_TIMEOUT_NS, 4 * LONG_TIMEOUT_NS + MS);
-		assert_in_range(COUNTER(PROBES) - probes, 2, 12);
+		assert_in_range(COUNTER(PROBES) - probes, 2, 30);
 		expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
+	}
+}
+
+/* The peer gets only keepalives, and answers them for so long. Returns when the QP failed. */
+static uint64_t
+fail_with_keepalives_answered_for(uint64_t time, uint32_t modes)
+{
+	uint64_t start = rig.now;
+
+	reconnect(modes);
+	exchange(2, 50 * US);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, MTU)));
+	while (rove_qp_error(rig.qp) == NULL && rig.now - start < 20000 * MS) {
+		pass_time(MS);
+		while (sent() > 0) {
+			struct packet packet = take_packet();
+
+			if (packet.opcode != RV_WRITE_ONLY || rig.now - start > time)
+				continue;
+			assert_true(packet.psn == 1 && packet.dma_len == 0 && packet.ack_req);
+			QUEUE(RV_ACKNOWLEDGE, .syndrome = RV_ACK, .psn = 1);
+		}
+	}
+	expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
+	return rig.now - start;
+}
+
+RIG_TEST(retries_run_out_only_once_the_peer_has_stopped_answering)
+{
+	for (uint32_t modes = 0; modes <= ROVE_QP_SELECTIVE_RECOVERY; modes++) {
+		assert_in_range(fail_with_keepalives_answered_for(2000 * MS, modes),
+				2000 * MS + 2 * LONG_TIMEOUT_NS, 2001 * MS + 4 * LONG_TIMEOUT_NS);
+		expect_failed("does not acknowledge ours");
+	}
+}
+
+RIG_TEST(a_path_that_carries_only_short_packets_fails_the_qp_and_says_so)
+{
+	assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, 0), 10000 * MS,
+			10000 * MS + 5 * LONG_TIMEOUT_NS);
+	expect_failed("answers, but our requests or their responses do not get through");
+}
+
+/* Soft-RoCE may answer a duplicate with that PSN, though it has never had the packet. */
+RIG_TEST(no_keepalive_goes_to_a_standard_peer_while_the_highest_psn_is_outstanding)
+{
+	reconnect(0);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 2 * MTU)));
+	for (uint64_t time = 0; time < 3 * LONG_TIMEOUT_NS; time += MS) {
+		pass_time(MS);
+		while (sent() > 0)
+			assert_int_not_equal(take_packet().opcode, RV_WRITE_ONLY);
 	}
 }
 

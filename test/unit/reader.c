@@ -126,13 +126,17 @@ RIG_TEST(no_more_reads_are_under_way_than_the_depth)
 	expect_read(RD_ATOMIC, 0, 8);
 }
 
-RIG_TEST(with_a_depth_of_zero_a_read_fails_and_says_why)
+RIG_TEST(a_depth_of_zero_allows_one_read_as_on_an_adapter)
 {
 	rig.attr.max_rd_atomic = 0;
 	rig_connect(rig.qp, PEER_QPN);
 	READ(1, 8);
-	expect_completion(1, ROVE_WC_LOC_QP_OP_ERR);
-	expect_failed("max_rd_atomic");
+	READ(2, 8);
+	expect_read(0, 0, 8);
+	expect_silence();
+	ANSWER(RV_READ_RESPONSE_ONLY, 0, .len = 8);
+	expect_completion(1, ROVE_WC_SUCCESS);
+	expect_read(1, 0, 8);
 }
 
 RIG_TEST(a_long_read_stays_within_the_window)
@@ -172,10 +176,26 @@ RIG_TEST(atomics_carry_their_operands_and_return_the_old_value)
 	ANSWER(RV_ATOMIC_ACKNOWLEDGE, 0, .original = 0x0102030405060708);
 	assert_int_equal(expect_completion(1, ROVE_WC_SUCCESS).opcode, ROVE_WC_COMP_SWAP);
 	assert_int_equal(rv_load64(rig.memory), 0x0102030405060708);
-	assert_refused(TRY_SEND(rig.qp, .opcode = ROVE_WR_ATOMIC_FETCH_AND_ADD, LIST(SGE(0, 4))),
-		       EINVAL, "8 bytes");
 	assert_refused(TRY_SEND(rig.qp, .opcode = ROVE_WR_RDMA_READ, .flags = ROVE_SEND_INLINE),
 		       EINVAL, "inline");
+}
+
+RIG_TEST(an_atomic_whose_list_is_not_8_bytes_is_a_length_error)
+{
+	static const uint32_t lengths[] = {0, 4, 9, 16, 2 * MTU};
+
+	for (size_t i = 0; i < RTE_DIM(lengths); i++) {
+		rig_connect(rig.qp, PEER_QPN);
+		POST(1, ROVE_WR_SEND);
+		POST(2, i % 2 ? ROVE_WR_ATOMIC_FETCH_AND_ADD : ROVE_WR_ATOMIC_CMP_AND_SWP,
+		     LIST(SGE(0, lengths[i])));
+		expect(RV_SEND_ONLY, 0);
+		GIVE_ANSWER(RV_ACK, 0);
+		expect_silence();
+		expect_completion(1, ROVE_WC_SUCCESS);
+		expect_completion(2, ROVE_WC_LOC_LEN_ERR);
+		expect_failed("8 bytes");
+	}
 }
 
 RIG_TEST(atomic_write_and_flush_wait_for_an_empty_read_response)

@@ -229,6 +229,60 @@ AGREED_TEST(a_lost_read_response_alone_is_recalled)
 	assert_memory_equal(rig.memory, rig.pattern, 16 * MTU);
 }
 
+static bool
+is_flagged_when_repeated(uint32_t psn, bool by_recall)
+{
+	forget_sent();
+	if (by_recall)
+		GIVE(RV_RECALL, .psn = psn, .control = 1);
+	else
+		GIVE(RV_READ_REQUEST, .psn = psn, TO(0, MTU - 1));
+	return expect(RV_READ_RESPONSE_ONLY, psn).solicited;
+}
+
+AGREED_TEST(a_repeated_response_is_flagged_unless_it_is_known_to_be_the_same)
+{
+	for (int by_recall = 0; by_recall < 2; by_recall++) {
+		rig_connect(rig.qp, PEER_QPN);
+		GIVE(RV_READ_REQUEST, .psn = 0, TO(0, MTU - 1));
+		assert_int_equal(POOL(DIGESTS), 0);
+		assert_true(is_flagged_when_repeated(0, by_recall));
+		GIVE(RV_READ_REQUEST, .psn = 1, TO(0, MTU - 1));
+		assert_false(expect(RV_READ_RESPONSE_ONLY, 1).solicited);
+		for (int bit = 0; bit < 8 * (MTU - 1); bit++) {
+			assert_false(is_flagged_when_repeated(1, by_recall));
+			rig.memory[bit / 8] ^= 1 << bit % 8;
+			assert_true(is_flagged_when_repeated(1, by_recall));
+			/* The requester may have missed that one too. */
+			assert_true(is_flagged_when_repeated(1, by_recall));
+			rig.memory[bit / 8] ^= 1 << bit % 8;
+		}
+		pass_time(SECOND + SLACK);
+		assert_int_equal(POOL(DIGESTS), 0);
+	}
+}
+
+AGREED_TEST(after_a_flagged_response_later_reads_are_done_again)
+{
+	POST(1, ROVE_WR_RDMA_READ, LIST(SGE(0, 8)));
+	POST(2, ROVE_WR_RDMA_READ, LIST(SGE(8, 8)));
+	forget_sent();
+	GIVE(RV_READ_RESPONSE_ONLY, .psn = 1, .len = 8, .payload = (const uint8_t *)"11111111");
+	GIVE(RV_READ_RESPONSE_ONLY, .psn = 0, .len = 8, .payload = (const uint8_t *)"22222222",
+	     .solicited = true);
+	expect_completion(1, ROVE_WC_SUCCESS);
+	expect_no_completion();
+	POST(3, ROVE_WR_RDMA_READ, LIST(SGE(16, 8)));
+	expect(RV_READ_REQUEST, 1);
+	expect_silence();
+	GIVE(RV_READ_RESPONSE_ONLY, .psn = 1, .len = 8, .payload = (const uint8_t *)"33333333",
+	     .solicited = true);
+	expect_completion(2, ROVE_WC_SUCCESS);
+	assert_memory_equal(rig.memory, "2222222233333333", 16);
+	expect(RV_READ_REQUEST, 2);
+	assert_int_equal(rig.qp->rc.req.retries_left, rig.attr.retry_cnt);
+}
+
 AGREED_TEST(a_recall_is_no_longer_than_the_window)
 {
 	rig.attr.modes &= ~ROVE_QP_NO_CONGESTION_CONTROL;

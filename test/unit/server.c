@@ -80,15 +80,17 @@ RIG_TEST(reads_before_a_refused_request_are_still_answered)
 	expect_refusal(RV_NAK_REMOTE_ACCESS, 1, "rkey");
 }
 
-RIG_TEST(a_peer_beyond_the_depth_is_refused)
+RIG_TEST(a_peer_may_use_the_depth_rounded_up_to_a_power_of_two_and_no_more)
 {
-	for (uint32_t psn = 0; psn <= RD_ATOMIC; psn++)
+	const uint32_t granted = 4;
+
+	for (uint32_t psn = 0; psn <= granted; psn++)
 		QUEUE(RV_READ_REQUEST, .psn = psn, TO(0, 8));
 	settle();
-	for (uint32_t psn = 0; psn < RD_ATOMIC; psn++)
+	for (uint32_t psn = 0; psn < granted; psn++)
 		expect(RV_READ_RESPONSE_ONLY, psn);
 	rig.attr.max_dest_rd_atomic = 0;
-	expect_refusal(RV_NAK_INVALID_REQUEST, RD_ATOMIC, "max_dest_rd_atomic");
+	expect_refusal(RV_NAK_INVALID_REQUEST, granted, "max_dest_rd_atomic");
 	expect_event(ROVE_EVENT_QP_REQ_ERR);
 	GIVE(RV_READ_REQUEST, TO(0, 8));
 	expect_refusal(RV_NAK_INVALID_REQUEST, 0, "max_dest_rd_atomic");
@@ -198,6 +200,21 @@ RIG_TEST(reads_and_atomics_count_as_messages)
 	assert_int_equal(expect(RV_READ_RESPONSE_ONLY, 0).msn, 1);
 	assert_int_equal(expect(RV_ATOMIC_ACKNOWLEDGE, 1).msn, 2);
 	assert_int_equal(expect(RV_ACKNOWLEDGE, 2).msn, 3);
+}
+
+/* Soft-RoCE would complete the READ or the atomic on such an ACK, with no data. */
+RIG_TEST(the_ack_of_a_duplicate_never_has_the_psn_of_a_read_or_an_atomic)
+{
+	GIVE(RV_WRITE_ONLY, .psn = 0);
+	GIVE(RV_WRITE_ONLY, .psn = 1);
+	GIVE(RV_READ_REQUEST, .psn = 2, TO(0, 2 * MTU));
+	GIVE(RV_FETCH_ADD, .psn = 4, AT(8));
+	forget_sent();
+	GIVE(RV_WRITE_ONLY, .psn = 0);
+	expect_answer(RV_ACK, 1);
+	QUEUE(RV_WRITE_ONLY, .psn = 0);
+	GIVE(RV_WRITE_ONLY, .psn = 5, .ack_req = true);
+	expect_answer(RV_ACK, 5);
 }
 
 RIG_TEST(a_repeat_with_another_opcode_gets_no_answer)

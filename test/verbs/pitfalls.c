@@ -68,7 +68,7 @@ build_pieces(uint32_t first, uint32_t second)
 
 /* A good SEND, and then a request that only the transport's rules refuse. */
 static int
-build_flawed(bool atomic)
+build_flawed(void)
 {
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(near.qp);
 
@@ -76,10 +76,7 @@ build_flawed(bool atomic)
 	qp->wr_flags = IBV_SEND_SIGNALED;
 	ibv_wr_send(qp);
 	ibv_wr_set_sge(qp, near.mr->lkey, (uintptr_t)near.bytes, 1);
-	if (atomic)
-		ibv_wr_atomic_fetch_add(qp, near.peer.rkey, near.peer.addr, 1);
-	else
-		ibv_wr_local_inv(qp, near.mr->rkey);
+	ibv_wr_local_inv(qp, near.mr->rkey);
 	ibv_wr_set_sge(qp, near.mr->lkey, (uintptr_t)near.bytes, 4);
 	return ibv_wr_complete(qp);
 }
@@ -87,11 +84,21 @@ build_flawed(bool atomic)
 PAIR_TEST(a_refused_batch_posts_nothing)
 {
 	assert_int_equal(end_receive(&far, 1), 0);
-	assert_int_equal(build_flawed(true), EINVAL);
-	assert_int_equal(build_flawed(false), EINVAL);
+	assert_int_equal(build_flawed(), EINVAL);
 	assert_int_equal(end_post(&near, IBV_WR_SEND, 2, 0), 0);
 	assert_int_equal(end_await(&far, IBV_WC_SUCCESS).byte_len, 2);
 	assert_empty(&near);
+}
+
+PAIR_TEST(an_atomic_into_four_bytes_is_posted_and_then_fails)
+{
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(near.qp);
+
+	ibv_wr_start(qp);
+	ibv_wr_atomic_fetch_add(qp, near.peer.rkey, near.peer.addr, 1);
+	ibv_wr_set_sge(qp, near.mr->lkey, (uintptr_t)near.bytes, 4);
+	assert_int_equal(ibv_wr_complete(qp), 0);
+	end_await(&near, IBV_WC_LOC_LEN_ERR);
 }
 
 PAIR_TEST(inline_pieces_must_fit_together)

@@ -104,14 +104,24 @@ class Testpmd:
                 break
         return text
 
-    def __call__(self, *commands):
-        """Runs each command, and returns what the last one printed."""
+    def read_available(self):
+        text = ""
+        while select.select([self.terminal], [], [], 0)[0]:
+            text += os.read(self.terminal, 65536).decode(errors="replace")
+        return text
+
+    def ask(self, command):
+        """Returns what the command printed, even if it failed."""
         if not self.has_prompted:
             print(self.read_until(PROMPT))
             self.has_prompted = True
+        os.write(self.terminal, command.encode() + b"\n")
+        return self.read_until("\n.*" + PROMPT)
+
+    def __call__(self, *commands):
+        """Runs each command, and returns what the last one printed."""
         for command in commands:
-            os.write(self.terminal, command.encode() + b"\n")
-            text = self.read_until("\n.*" + PROMPT)
+            text = self.ask(command)
             assert not re.search("Bad arguments|Command not found|Fail|Caught PMD", text), text
         return text
 

@@ -144,6 +144,7 @@ enum wqe_field {
 struct rq {
 	struct work_queue work;
 	uint32_t stride;
+	uint32_t *out_of_buffer; /* In the set of counters that DevX gave it, if any. */
 	bool strips_vlan;
 	bool starved; /* It has kept the cable waiting for too long, and now drops at once. */
 };
@@ -156,6 +157,7 @@ struct wq {
 struct rq_table {
 	struct object object;
 	uint32_t size;
+	uint32_t max_size; /* How far DevX may grow it. */
 	struct rq *rqs[];
 };
 
@@ -239,6 +241,8 @@ bool rq_flush(struct rq *rq);
 bool transmit_turn(struct port *port, unsigned int budget);
 void receive_start(struct port *port);
 void receive_stop(struct port *port);
+/* Gives a multicast frame that the port has sent to the process's other contexts on that port. */
+void receive_looped(struct port *port, const struct packet *sent);
 bool receive_turn(struct port *port, unsigned int budget);
 bool loopback_is_busy(const struct port *port);
 bool loopback_turn(struct port *port, bool only_if_awaited);

@@ -86,6 +86,32 @@ deliver(struct port *port, struct receiver *receiver)
 	return true;
 }
 
+/* A context has a transport domain of its own, and a TIR refuses the frames of its own domain. */
+void
+receive_looped(struct port *port, const struct packet *sent)
+{
+	const struct object *sender = object_find(port, KIND_QP, sent->send_queue);
+	struct destinations to = {0};
+	static struct packet packet;
+	const struct object *other;
+
+	OBJECT_FOREACH(other, KIND_CONTEXT)
+		if (other->port == port && other != &sender->context->object)
+			break;
+	if (!other)
+		return;
+	packet_reset(&packet, FROM_SWITCH);
+	packet_insert(&packet, 0, sent->bytes, sent->len);
+	packet_parse(&packet);
+	steer_received(port, &packet, &to);
+	for (unsigned int i = 0; i < to.count; i++) {
+		struct qp *qp = object_find(port, KIND_QP, to.qps[i]);
+
+		if (qp && qp->object.context != sender->context)
+			rq_deliver(qp, &packet, false);
+	}
+}
+
 static bool
 flush_failed_queues(const struct port *port)
 {

@@ -169,6 +169,8 @@ rq_deliver(struct qp *qp, const struct packet *packet, bool patient)
 		return false;
 	} else {
 		rq->starved = true;
+		if (rq->out_of_buffer)
+			++*rq->out_of_buffer;
 		port_add(qp->object.port, COUNT_RX_OUT_OF_BUFFER, 1);
 	}
 	return true;

@@ -1,195 +1,39 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Hands out DevX commands, and makes the objects that software steering needs. */
+/* Checks DevX commands as the kernel does, and hands each to the firmware's handler. */
 #include <errno.h>
+#include <sys/eventfd.h>
 
 #include "device/queue.h"
 #include "kernel/devx.h"
-#include "kernel/memory.h"
-#include "steering/steering.h"
 
-#define COUNTERS_PER_BULK 128
-
-enum opcode {
-	QUERY_HCA_CAP = 0x100,
-	CREATE_QP = 0x500,
-	RST2INIT_QP = 0x502,
-	INIT2RTR_QP = 0x503,
-	RTR2RTS_QP = 0x504,
-	QUERY_ESW_FUNCTIONS = 0x740,
-	QUERY_ESW_VPORT_CONTEXT = 0x752,
-	QUERY_NIC_VPORT_CONTEXT = 0x754,
-	CREATE_FLOW_TABLE = 0x930,
-	ALLOC_FLOW_COUNTER = 0x939,
-	QUERY_FLOW_COUNTER = 0x93b,
-	ALLOC_PACKET_REFORMAT = 0x93d,
-	SYNC_STEERING = 0xb00,
-};
+#define COMMAND_HEADER_LEN 16
 
 enum {
+	COMMAND_TUNNEL = FIELD(0x20, 16),
+	COMMAND_NUMBER = FIELD(0x48, 24),
+	ANSWER_STATUS = FIELD(0x00, 8),
 	ANSWER_NUMBER = FIELD(0x40, 32),
-
-	QP_PD = FIELD(0x0e8, 24),
-	QP_LOG_RQ_SIZE = FIELD(0x109, 4),
-	QP_LOG_RQ_STRIDE = FIELD(0x10d, 3),
-	QP_LOG_SQ_SIZE = FIELD(0x111, 4),
-	QP_UAR = FIELD(0x128, 24),
-	QP_FORCED_LOOPBACK = FIELD(0x180, 1),
-	QP_SEND_CQ = FIELD(0x4a8, 24),
-	QP_RECORD_UMEM = FIELD(0x7e0, 32),
-	QP_RING_UMEM = FIELD(0x840, 32),
-
-	TABLE_TYPE = FIELD(0x080, 8),
-	TABLE_SOFTWARE_OWNED = FIELD(0x0c2, 1),
-	TABLE_ROOT_FROM_VPORTS = FIELD(0x180, 64),
-	TABLE_ROOT = FIELD(0x1c0, 64),
-
-	REFORMAT_LEN = FIELD(0xf6, 10),
-	REFORMAT_HEADER = FIELD(0x110, 16),
-
-	COUNTER_BULKS = FIELD(0x78, 8),
-	COUNTER_CLEAR = FIELD(0xc0, 1),
-	COUNTER_HOW_MANY = FIELD(0xc2, 30),
-	COUNTER_FIRST = FIELD(0xe0, 32),
-	COUNTER_PACKETS = FIELD(0x00, 64),
-	COUNTER_BYTES = FIELD(0x40, 64),
 };
 
-enum {
-	TABLE_NIC_RX = 0,
-	TABLE_NIC_TX = 1,
-	TABLE_FDB = 4
-};
-
-static void *
-named_object(const struct command *command, unsigned int field, enum kind kind)
+void *
+command_object(const struct command *command, unsigned int field, enum kind kind)
 {
 	return call_object_by_handle(command->call, field_get(command->in, field), kind);
 }
 
-static int
-created(struct command *command, struct object *object, uint32_t number)
+int
+command_created(struct command *command, struct object *object, uint32_t number)
 {
 	command->object = object;
 	field_put(command->out, ANSWER_NUMBER, number);
 	return 0;
 }
 
-static int
-create_qp(struct command *command)
+int
+command_refused(struct command *command, enum command_status status)
 {
-	struct object *pd = named_object(command, QP_PD, KIND_PD);
-	struct uar *uar = named_object(command, QP_UAR, KIND_UAR);
-	struct cq *cq = named_object(command, QP_SEND_CQ, KIND_CQ);
-	struct umem *records = named_object(command, QP_RECORD_UMEM, KIND_UMEM);
-	struct umem *rings = named_object(command, QP_RING_UMEM, KIND_UMEM);
-	uint32_t size = 1U << field_get(command->in, QP_LOG_SQ_SIZE);
-	size_t rq_len = (size_t)SEGMENT_SIZE << field_get(command->in, QP_LOG_RQ_STRIDE)
-					     << field_get(command->in, QP_LOG_RQ_SIZE);
-	struct qp *qp;
-
-	if (!pd || !uar || !cq || !records || !rings || records->len < 2 * sizeof(record_t) ||
-	    rings->len < rq_len + size * MLX5_SEND_WQE_BB)
-		return -EINVAL;
-	qp = call_create(command->call, KIND_LOOPBACK_QP, sizeof(*qp));
-	if (!qp)
-		return -ENOMEM;
-	qp->object.release = qp_release;
-	object_use(qp, records);
-	object_use(qp, rings);
-	work_queue_bind(&qp->sq.work, &qp->object, pd, cq);
-	qp->sq.work.ring = rings->start + rq_len;
-	qp->sq.work.record = (record_t *)records->start + MLX5_SND_DBR;
-	qp->sq.work.size = size;
-	sq_attach(&qp->sq, uar);
-	return created(command, &qp->object, qp->object.handle);
-}
-
-static int
-advance_qp(struct command *command)
-{
-	enum opcode opcode = field_get(command->in, COMMAND_OPCODE);
-	struct qp *qp = (struct qp *)command->object;
-
-	/* Both the states and the commands that leave them are numbered in order. */
-	if (qp->object.kind != KIND_LOOPBACK_QP ||
-	    qp->state != IBV_QPS_RESET + opcode - RST2INIT_QP)
-		return -EINVAL;
-	if (opcode == INIT2RTR_QP && !field_get(command->in, QP_FORCED_LOOPBACK))
-		return call_unknown(command->call, "a DevX QP that is not looped back");
-	if (++qp->state == IBV_QPS_RTS)
-		sq_set_state(&qp->sq, QUEUE_READY);
-	return 0;
-}
-
-static int
-create_table(struct command *command)
-{
-	uint8_t type = field_get(command->in, TABLE_TYPE);
-	struct flow_table *table;
-
-	if (!field_get(command->in, TABLE_SOFTWARE_OWNED) ||
-	    (type != TABLE_NIC_RX && type != TABLE_NIC_TX && type != TABLE_FDB))
-		return call_unknown(command->call, "a flow table that the firmware owns");
-	if (type == TABLE_FDB && !port_read(command->call->port, SET_SWITCHDEV))
-		return -EINVAL;
-	table = call_create(command->call, KIND_FLOW_TABLE, sizeof(*table));
-	if (!table)
-		return -ENOMEM;
-	table->domain = type == TABLE_FDB    ? DOMAIN_FDB :
-			type == TABLE_NIC_TX ? DOMAIN_TX :
-					       DOMAIN_RX;
-	table->root = field_get(command->in, TABLE_ROOT);
-	table->root_from_vports = field_get(command->in, TABLE_ROOT_FROM_VPORTS);
-	return created(command, &table->object, table->object.handle);
-}
-
-static int
-create_reformat(struct command *command)
-{
-	size_t len = field_get(command->in, REFORMAT_LEN);
-	struct reformat *reformat;
-
-	if (len == 0 || len > MAX_ENCAP_LEN)
-		return -EINVAL;
-	reformat = reformat_create(command->call, KIND_REFORMAT,
-				   command->in + FIELD_BIT(REFORMAT_HEADER) / 8, len);
-	return reformat ? created(command, &reformat->object, reformat->object.handle) : -ENOMEM;
-}
-
-static int
-create_counters(struct command *command)
-{
-	uint32_t count = field_get(command->in, COUNTER_BULKS) * COUNTERS_PER_BULK ?: 1;
-	struct counters *counters;
-
-	if (count > 1 << COUNTER_OFFSET_BITS)
-		return call_unknown(command->call, "a bulk of over 256 counters");
-	counters = call_create(command->call, KIND_COUNTERS,
-			       sizeof(*counters) + count * sizeof(counters->each[0]));
-	if (!counters)
-		return -ENOMEM;
-	counters->count = count;
-	return created(command, &counters->object, counters->object.handle << COUNTER_OFFSET_BITS);
-}
-
-static int
-query_counters(struct command *command)
-{
-	struct counters *counters = (struct counters *)command->object;
-	uint32_t first = field_get(command->in, COUNTER_FIRST) -
-			 (counters->object.handle << COUNTER_OFFSET_BITS);
-	uint64_t end = first + (field_get(command->in, COUNTER_HOW_MANY) ?: 1);
-	uint8_t *answer = command->out + ANSWER_HEADER_LEN;
-
-	if (counters->object.kind != KIND_COUNTERS || end > counters->count)
-		return -EINVAL;
-	for (uint32_t i = first; i < end; i++, answer += sizeof(struct counter)) {
-		field_put(answer, COUNTER_PACKETS, counters->each[i].packets);
-		field_put(answer, COUNTER_BYTES, counters->each[i].bytes);
-		if (field_get(command->in, COUNTER_CLEAR))
-			counters->each[i] = (struct counter){0};
-	}
-	return 0;
+	field_put(command->out, ANSWER_STATUS, status);
+	return -EREMOTEIO;
 }
 
 /* An answer of zeros: this function is not the embedded CPU of a BlueField. */
@@ -199,61 +43,111 @@ query_functions(struct command *command)
 	return port_read(command->call->port, SET_SWITCHDEV) ? 0 : -EINVAL;
 }
 
-/* The model has no cache of STEs to flush. */
-static int
-sync_steering(struct command *command)
+/* The kernel takes each command through one method only. */
+enum method {
+	GENERAL,
+	CREATE,
+	MODIFY,
+	QUERY
+};
+
+static const struct handler {
+	enum opcode opcode;
+	enum method method;
+	int (*handle)(struct command *command);
+	enum kind kind; /* Of the object that is modified or queried. */
+} handlers[] = {
+	{QUERY_HCA_CAP, GENERAL, .handle = devx_query_capabilities},
+	{QUERY_NIC_VPORT_CONTEXT, GENERAL, .handle = devx_query_nic_vport},
+	{QUERY_ESW_VPORT_CONTEXT, GENERAL, .handle = devx_query_switch_vport},
+	{QUERY_ESW_FUNCTIONS, GENERAL, .handle = query_functions},
+	{SYNC_STEERING, GENERAL, .handle = devx_sync_steering},
+	{CREATE_CQ, CREATE, .handle = devx_create_cq},
+	{CREATE_RQ, CREATE, .handle = devx_create_rq},
+	{CREATE_SQ, CREATE, .handle = devx_create_sq},
+	{CREATE_QP, CREATE, .handle = devx_create_qp},
+	{ALLOC_Q_COUNTER, CREATE, .handle = devx_create_queue_counters},
+	{ALLOC_TRANSPORT_DOMAIN, CREATE, .handle = devx_create_transport_domain},
+	{CREATE_TIS, CREATE, .handle = devx_create_tis},
+	{CREATE_RQT, CREATE, .handle = devx_create_rqt},
+	{CREATE_TIR, CREATE, .handle = devx_create_tir},
+	{CREATE_FLOW_TABLE, CREATE, .handle = devx_create_table},
+	{ALLOC_PACKET_REFORMAT, CREATE, .handle = devx_create_reformat},
+	{ALLOC_FLOW_COUNTER, CREATE, .handle = devx_create_counters},
+	{MODIFY_RQ, MODIFY, devx_modify_rq, KIND_WQ},
+	{MODIFY_SQ, MODIFY, devx_modify_sq, KIND_QP},
+	{MODIFY_RQT, MODIFY, devx_modify_rqt, KIND_RQ_TABLE},
+	{MODIFY_TIR, MODIFY, devx_modify_tir, KIND_QP},
+	{RST2INIT_QP, MODIFY, devx_advance_qp, KIND_LOOPBACK_QP},
+	{INIT2RTR_QP, MODIFY, devx_advance_qp, KIND_LOOPBACK_QP},
+	{RTR2RTS_QP, MODIFY, devx_advance_qp, KIND_LOOPBACK_QP},
+	{QUERY_Q_COUNTER, QUERY, devx_query_queue_counters, KIND_QUEUE_COUNTERS},
+	{QUERY_FLOW_COUNTER, QUERY, devx_query_counters, KIND_COUNTERS},
+};
+
+static const struct handler *
+handler_of(enum opcode opcode)
 {
-	port_add(command->call->port, COUNT_STEERING_SYNCS, 1);
-	return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++)
+		if (handlers[i].opcode == opcode)
+			return &handlers[i];
+	return NULL;
 }
 
-enum scope {
-	GENERAL,
-	CREATES,
-	ON_OBJECT
-};
+/* A context without DevX may still ask what the adapter can do. */
+static int
+check_context(const struct call *call, enum opcode opcode)
+{
+	if (call->context->devx)
+		return 0;
+	if (opcode != QUERY_HCA_CAP && opcode != QUERY_ESW_VPORT_CONTEXT &&
+	    opcode != QUERY_ESW_FUNCTIONS)
+		return -EINVAL;
+	return port_read(call->port, SET_DEVX) ? 0 : -EOPNOTSUPP;
+}
 
-static const struct {
-	enum opcode opcode;
-	enum scope scope;
-	int (*handle)(struct command *command);
-} commands[] = {
-	{QUERY_HCA_CAP, GENERAL, devx_query_capabilities},
-	{QUERY_NIC_VPORT_CONTEXT, GENERAL, devx_query_nic_vport},
-	{QUERY_ESW_VPORT_CONTEXT, GENERAL, devx_query_switch_vport},
-	{QUERY_ESW_FUNCTIONS, GENERAL, query_functions},
-	{SYNC_STEERING, GENERAL, sync_steering},
-	{CREATE_QP, CREATES, create_qp},
-	{CREATE_FLOW_TABLE, CREATES, create_table},
-	{ALLOC_PACKET_REFORMAT, CREATES, create_reformat},
-	{ALLOC_FLOW_COUNTER, CREATES, create_counters},
-	{RST2INIT_QP, ON_OBJECT, advance_qp},
-	{INIT2RTR_QP, ON_OBJECT, advance_qp},
-	{RTR2RTS_QP, ON_OBJECT, advance_qp},
-	{QUERY_FLOW_COUNTER, ON_OBJECT, query_counters},
-};
+/* A command has to name the object of the call's handle. Queries check their own numbers. */
+static bool
+names_its_object(const struct command *command, const struct handler *handler)
+{
+	const struct object *object = command->object;
+
+	return object && object->kind == handler->kind &&
+	       (handler->method == QUERY ||
+		field_get(command->in, COMMAND_NUMBER) == object->handle);
+}
 
 /* In every method, the attribute of the answer follows that of the command. */
 static int
-execute(struct command *command, enum scope scope, uint16_t in_id)
+execute(struct command *command, enum method method, uint16_t in_id)
 {
 	struct call *call = command->call;
+	const struct ib_uverbs_attr *answer = call_attr(call, in_id + 1);
+	const struct handler *handler;
 	enum opcode opcode;
 	int ret;
 
-	if (!call->context->devx)
-		return -EINVAL;
+	call_data(call, in_id, &command->in_len);
 	call_read(call, in_id, command->in, sizeof(command->in));
 	opcode = field_get(command->in, COMMAND_OPCODE);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (commands[i].opcode != opcode || commands[i].scope != scope)
-			continue;
-		ret = commands[i].handle(command);
-		call_reply(call, in_id + 1, command->out, sizeof(command->out));
+	if (command->in_len < COMMAND_HEADER_LEN || !answer || answer->len < ANSWER_HEADER_LEN ||
+	    (method != GENERAL && field_get(command->in, COMMAND_TUNNEL)))
+		return -EINVAL;
+	ret = check_context(call, opcode);
+	if (ret)
 		return ret;
+	handler = handler_of(opcode);
+	if (!handler) {
+		violation(call->port, "unknown command: DevX opcode %#x", opcode);
+		return -EINVAL;
 	}
-	violation(call->port, "unknown command: DevX opcode %#x", opcode);
-	return -EINVAL;
+	if (handler->method != method ||
+	    ((method == MODIFY || method == QUERY) && !names_its_object(command, handler)))
+		return -EINVAL;
+	ret = handler->handle(command);
+	if (ret == 0 || ret == -EREMOTEIO)
+		call_reply(call, in_id + 1, command->out, sizeof(command->out));
+	return ret;
 }
 
 int
@@ -268,7 +162,7 @@ int
 uverbs_devx_create(struct call *call)
 {
 	struct command command = {.call = call};
-	int ret = execute(&command, CREATES, MLX5_IB_ATTR_DEVX_OBJ_CREATE_CMD_IN);
+	int ret = execute(&command, CREATE, MLX5_IB_ATTR_DEVX_OBJ_CREATE_CMD_IN);
 
 	if (ret == 0)
 		call_reply_handle(call, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE,
@@ -282,7 +176,31 @@ uverbs_devx_on_object(struct call *call)
 {
 	uint64_t handle = call_number(call, MLX5_IB_ATTR_DEVX_OBJ_MODIFY_HANDLE);
 	struct command command = {.call = call, .object = object_owned(call->context, handle)};
+	bool query = call->header->method_id == MLX5_IB_METHOD_DEVX_OBJ_QUERY;
 
-	return command.object ? execute(&command, ON_OBJECT, MLX5_IB_ATTR_DEVX_OBJ_MODIFY_CMD_IN) :
-				-EINVAL;
+	return execute(&command, query ? QUERY : MODIFY, MLX5_IB_ATTR_DEVX_OBJ_MODIFY_CMD_IN);
+}
+
+/* An event queue has the number of its interrupt vector. */
+int
+uverbs_devx_query_eqn(struct call *call)
+{
+	uint64_t vector = call_number(call, MLX5_IB_ATTR_DEVX_QUERY_EQN_USER_VEC);
+
+	if (vector >= CQ_VECTORS)
+		return -EINVAL;
+	call_reply_number(call, MLX5_IB_ATTR_DEVX_QUERY_EQN_DEV_EQN, vector);
+	return 0;
+}
+
+/* Asynchronous commands are not modelled, so the file for their answers stays empty. */
+int
+uverbs_devx_alloc_answer_file(struct call *call)
+{
+	int fd = eventfd(0, EFD_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	call_reply_handle(call, MLX5_IB_ATTR_DEVX_ASYNC_CMD_FD_ALLOC_HANDLE, fd);
+	return 0;
 }

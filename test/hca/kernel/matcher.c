@@ -79,8 +79,12 @@ set_destination(struct call *call, struct rule *rule)
 		return -EINVAL;
 	if (rule->domain == DOMAIN_RX && to_qp + to_devx + (flags != 0) != 1)
 		return -EINVAL;
-	if (to_qp) {
-		const struct qp *qp = use(call, rule, MLX5_IB_ATTR_CREATE_FLOW_DEST_QP, KIND_QP);
+	/* A DevX destination is a TIR, which the model keeps as a QP, or a table. */
+	if (to_qp || call_object(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX, KIND_QP)) {
+		const struct qp *qp = use(call, rule,
+					  to_qp ? MLX5_IB_ATTR_CREATE_FLOW_DEST_QP :
+						  MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX,
+					  KIND_QP);
 
 		if (!qp || !qp_receives(qp) || rule->domain != DOMAIN_RX)
 			return -EINVAL;

@@ -28,6 +28,9 @@ static const char *const kind_names[KINDS] = {
 	[KIND_FLOW_TABLE] = "flow table",
 	[KIND_REFORMAT] = "reformat object",
 	[KIND_COUNTERS] = "flow counter",
+	[KIND_QUEUE_COUNTERS] = "queue counter",
+	[KIND_TRANSPORT_DOMAIN] = "transport domain",
+	[KIND_TIS] = "TIS",
 };
 
 static struct object *table[OBJECT_LIMIT];
@@ -85,6 +88,20 @@ object_use(void *user, void *used)
 	object->used = grown;
 	grown[object->used_count] = used;
 	grown[object->used_count++]->users++;
+}
+
+void
+object_stop_using(void *user, void *used)
+{
+	struct object *object = user;
+
+	for (unsigned int i = 0; i < object->used_count; i++) {
+		if (object->used[i] != used)
+			continue;
+		object->used[i]->users--;
+		object->used[i] = object->used[--object->used_count];
+		return;
+	}
 }
 
 void

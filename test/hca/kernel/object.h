@@ -32,6 +32,9 @@ enum kind {
 	KIND_FLOW_TABLE,
 	KIND_REFORMAT,
 	KIND_COUNTERS,
+	KIND_QUEUE_COUNTERS,
+	KIND_TRANSPORT_DOMAIN,
+	KIND_TIS,
 	KINDS
 };
 
@@ -59,6 +62,8 @@ LIST_HEAD(object_list, object);
 void *object_create(struct context *context, struct port *port, enum kind kind, size_t size);
 /* Keeps `used` from being destroyed before `user`. */
 void object_use(void *user, void *used);
+/* Undoes one object_use(). */
+void object_stop_using(void *user, void *used);
 void object_destroy(void *object);
 /* Returns NULL unless the adapter has an object of that kind and number. */
 void *object_find(const struct port *port, enum kind kind, uint64_t handle);

@@ -77,5 +77,7 @@ int uverbs_create_reformat_action(struct call *call);
 int uverbs_devx_other(struct call *call);
 int uverbs_devx_create(struct call *call);
 int uverbs_devx_on_object(struct call *call);
+int uverbs_devx_query_eqn(struct call *call);
+int uverbs_devx_alloc_answer_file(struct call *call);
 
 #endif

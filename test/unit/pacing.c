@@ -126,7 +126,8 @@ fail_with_keepalives_answered_for(uint64_t time, uint32_t modes)
 
 			if (packet.opcode != RV_WRITE_ONLY || rig.now - start > time)
 				continue;
-			assert_true(packet.psn == 1 && packet.dma_len == 0 && packet.ack_req);
+			assert_true(packet.psn == FIRST_PSN + 1 && packet.dma_len == 0 &&
+				    packet.ack_req);
 			QUEUE(RV_ACKNOWLEDGE, .syndrome = RV_ACK, .psn = 1);
 		}
 	}
@@ -145,8 +146,7 @@ RIG_TEST(retries_run_out_only_once_the_peer_has_stopped_answering)
 
 RIG_TEST(a_path_that_carries_only_short_packets_fails_the_qp_and_says_so)
 {
-	assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, 0), 10000 * MS,
-			10000 * MS + 5 * LONG_TIMEOUT_NS);
+	assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, 0), 10000 * MS, 10500 * MS);
 	expect_failed("answers, but our requests or their responses do not get through");
 }
 

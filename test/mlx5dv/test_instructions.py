@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The bursts take no more instructions than those of DPDK's own driver."""
+"""The bursts stay within their share of the instructions that DPDK's own driver takes."""
 
 import subprocess
 from pathlib import Path
 
 
-def test_no_burst_is_dearer_than_upstreams():
+def test_each_burst_is_within_its_bound():
     subprocess.run([Path(__file__).with_name("bench")], check=True)

@@ -5,7 +5,7 @@
 
 #include <infiniband/mlx5dv.h>
 
-#include "fixture.h"
+#include "extbuf.h"
 
 static void
 send_burst(struct frame **frames, unsigned int count, uint32_t len)
@@ -260,6 +260,48 @@ bad_mbufs_are_counted_and_the_good_ones_go_on(void **state __rte_unused)
 	check_bad_mbufs(1);
 }
 
+/* Long bursts are checked in groups, so the odd one out takes each place in turn. */
+static void
+a_bad_mbuf_is_found_anywhere_in_a_long_burst(void **state __rte_unused)
+{
+	enum {
+		TOO_SHORT,
+		TOO_LONG,
+		WRONG_LENGTH,
+		BEFORE_KEY,
+		PAST_KEY,
+		FLAWS
+	};
+	static uint8_t memory[3][8192];
+	uint8_t *const registered = memory[1], *const end = registered + sizeof(memory[1]);
+	struct rte_mbuf *mbufs[19];
+	struct frame *good;
+
+	OPEN();
+	good = FRAME();
+	memcpy(registered, good->bytes, good->len);
+	assert_ok(rte_pmd_mlx5dv_mem_register(SENDER, registered, sizeof(memory[1])));
+	for (unsigned int round = 0; round < FLAWS * RTE_DIM(mbufs); round++) {
+		const unsigned int flaw = round % FLAWS, place = round / FLAWS;
+
+		for (unsigned int i = 0; i < RTE_DIM(mbufs); i++)
+			if (i != place)
+				mbufs[i] = attach(registered, good->len);
+		mbufs[place] = attach(flaw == BEFORE_KEY ? registered - 1 :
+				      flaw == PAST_KEY	 ? end - good->len + 1 :
+							   registered,
+				      flaw == TOO_SHORT ? RTE_ETHER_HDR_LEN - 1 :
+				      flaw == TOO_LONG	? 1523 :
+							  good->len);
+		mbufs[place]->pkt_len += flaw == WRONG_LENGTH;
+		send_mbufs(mbufs, RTE_DIM(mbufs));
+		for (unsigned int i = 1; i < RTE_DIM(mbufs); i++)
+			expect_on(0, good);
+		assert_int_equal(stats_of(SENDER).oerrors, round + 1);
+	}
+	assert_int_equal(stats_of(SENDER).obytes, stats_of(RECEIVER).ibytes);
+}
+
 static void
 a_full_ring_pushes_back_and_loses_nothing(void **state __rte_unused)
 {
@@ -383,6 +425,7 @@ main(void)
 		TEST(an_empty_segment_is_passed_over),
 		TEST(checksums_are_filled_in_only_where_asked),
 		TEST(bad_mbufs_are_counted_and_the_good_ones_go_on),
+		TEST(a_bad_mbuf_is_found_anywhere_in_a_long_burst),
 		TEST(a_full_ring_pushes_back_and_loses_nothing),
 		TEST(cleanup_frees_packets_that_asked_for_no_completion),
 		TEST(shared_mbufs_and_mixed_pools_are_freed_rightly),

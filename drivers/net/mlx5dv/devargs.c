@@ -25,22 +25,17 @@ parse_number(const char *key, const char *value, unsigned int max, unsigned int 
 	return 0;
 }
 
-#define NUMBER(key, max)                                     \
-	{                                                    \
-#key, offsetof(struct mdv_devargs, key), max \
-	}
-
 static const struct number {
 	const char *key;
 	size_t offset;
 	unsigned int max;
 } numbers[] = {
-	NUMBER(allow_roce, 1),
-	NUMBER(rx_compress, 1),
-	NUMBER(rx_vector, 1),
-	NUMBER(tx_blueflame, 1),
-	NUMBER(tx_inline, MDV_TX_MAX_INLINE),
-	NUMBER(tx_multi_packet, 1),
+	{"allow_roce", offsetof(struct mdv_devargs, allow_roce), 1},
+	{"rx_compress", offsetof(struct mdv_devargs, rx_compress), 1},
+	{"rx_vector", offsetof(struct mdv_devargs, rx_vector), 1},
+	{"tx_blueflame", offsetof(struct mdv_devargs, tx_blueflame), 1},
+	{"tx_inline", offsetof(struct mdv_devargs, tx_inline), MDV_TX_MAX_INLINE},
+	{"tx_multi_packet", offsetof(struct mdv_devargs, tx_multi_packet), 1},
 };
 
 static const struct number *

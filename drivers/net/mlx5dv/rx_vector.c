@@ -1,22 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The receive burst for frames of one buffer from a pool with one key. It fills an mbuf with two
- * 16-byte stores. The compiler's generic vectors become SSSE3 on x86 and NEON on Arm.
+ * 16-byte stores.
  */
 
 #include "rxq.h"
-
-typedef uint8_t u8x16 __attribute__((vector_size(16)));
-typedef uint32_t u32x4 __attribute__((vector_size(16)));
-typedef uint64_t u64x2 __attribute__((vector_size(16)));
-
-/* Picks bytes by their index. Those from 16 on are zero. */
-#if __has_builtin(__builtin_shufflevector)
-#define PICK(v, ...) ((u32x4)__builtin_shufflevector((u8x16)(v), (u8x16){0}, __VA_ARGS__))
-#else
-#define PICK(v, ...) ((u32x4)__builtin_shuffle((u8x16)(v), (u8x16){0}, (u8x16){__VA_ARGS__}))
-#endif
-#define Z 16
+#include "vector.h"
 
 /* The first store: data_off, refcnt, nb_segs and port, then ol_flags. */
 #define STATE_OFFSET offsetof(struct rte_mbuf, data_off)
@@ -29,7 +18,6 @@ enum {
 	LANE_HASH
 };
 
-static_assert(RTE_BYTE_ORDER == RTE_LITTLE_ENDIAN, "the shuffles swap bytes");
 static_assert(offsetof(struct rte_mbuf, ol_flags) == STATE_OFFSET + 8 &&
 		      offsetof(struct rte_mbuf, pkt_len) == FIELDS_OFFSET + 4 &&
 		      offsetof(struct rte_mbuf, data_len) == FIELDS_OFFSET + 8 &&
@@ -44,6 +32,16 @@ fill_mbuf(struct rte_mbuf *m, u64x2 state, u32x4 fields)
 	memcpy(RTE_PTR_ADD(m, FIELDS_OFFSET), &fields, sizeof(fields));
 }
 
+static inline bool
+group_is_ready(const struct mdv_cqe *cqes, uint8_t op_own)
+{
+#pragma GCC unroll 8
+	for (size_t i = 0; i < MDV_GROUP; i++)
+		if (mdv_cqe_op_own(&cqes[i]) != op_own)
+			return false;
+	return true;
+}
+
 /* Counts the ordinary CQEs that are ready, so that one barrier serves them all. */
 static inline unsigned int
 count_plain(const struct mdv_cq *cq, uint32_t index, unsigned int limit)
@@ -52,6 +50,8 @@ count_plain(const struct mdv_cq *cq, uint32_t index, unsigned int limit)
 	const struct mdv_cqe *cqes = mdv_cq_slot(cq, index);
 	unsigned int ready = 0;
 
+	while (ready + MDV_GROUP <= limit && group_is_ready(&cqes[ready], wanted))
+		ready += MDV_GROUP;
 	while (ready < limit && mdv_cqe_op_own(&cqes[ready]) == wanted)
 		ready++;
 	/* Load to load: the owner bits are read before the rest of the CQEs, and the packets. */
@@ -84,6 +84,29 @@ take_plain(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts,
 	rxq->counters[MDV_RX_BYTES] += sums[LANE_LENGTH];
 }
 
+/* Returns the sums of the mini CQEs' lanes. */
+static __rte_always_inline u32x4
+take_minis(const struct mdv_mini_cqe *minis, struct mdv_cqe *slots, struct rte_mbuf **mbufs,
+	   struct rte_mbuf **pkts, size_t count, u64x2 state, u32x4 shared)
+{
+	u32x4 sums = {0};
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++) {
+		struct rte_mbuf *m = pkts[i] = mbufs[i];
+		uint64_t mini;
+		u32x4 own;
+
+		memcpy(&mini, &minis[i], sizeof(mini));
+		own = PICK(((u64x2){mini, 0}), Z, Z, Z, Z, 7, 6, 5, 4, 7, 6, Z, Z, 3, 2, 1, 0);
+		sums += own;
+		fill_mbuf(m, state, own | shared);
+		/* As in mdv_cq_skip(), but these slots are known not to wrap. */
+		slots[i].op_own = MDV_CQE_INVALIDATED;
+	}
+	return sums;
+}
+
 /* Everything but the length and the hash comes from the title, and is worked out once. */
 static inline void
 take_compressed(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts, size_t count)
@@ -101,19 +124,13 @@ take_compressed(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **
 
 		part = RTE_MIN(count - done,
 			       MDV_MINIS_PER_SLOT - rxq->session.position % MDV_MINIS_PER_SLOT);
-		for (size_t i = 0; i < part; i++) {
-			struct rte_mbuf *m = pkts[done + i] = mbufs[done + i];
-			uint64_t mini;
-			u32x4 own;
-
-			memcpy(&mini, &minis[i], sizeof(mini));
-			own = PICK(((u64x2){mini, 0}), Z, Z, Z, Z, 7, 6, 5, 4, 7, 6, Z, Z, 3, 2, 1,
-				   0);
-			fill_mbuf(m, state, own | shared);
-			sums += own;
-			/* As in mdv_cq_skip(), but these slots are known not to wrap. */
-			slots[i].op_own = MDV_CQE_INVALIDATED;
-		}
+		/* A whole array gets a copy of the loop that has no tests. */
+		if (likely(part == MDV_MINIS_PER_SLOT))
+			sums += take_minis(minis, slots, &mbufs[done], &pkts[done],
+					   MDV_MINIS_PER_SLOT, state, shared);
+		else
+			sums += take_minis(minis, slots, &mbufs[done], &pkts[done], part, state,
+					   shared);
 		rxq->cq.next += part;
 		rxq->session.position += part;
 	}

@@ -5,6 +5,7 @@
 #include <rte_io.h>
 
 #include "txq.h"
+#include "vector.h"
 
 /* Longer WQEs save little more, and delay the completions that free the mbufs. */
 #define MAX_PACKETS_PER_WQE 32U
@@ -51,18 +52,21 @@ metadata_of(const struct rte_mbuf *m)
 	return m->ol_flags & RTE_MBUF_DYNFLAG_TX_METADATA ? *RTE_FLOW_DYNF_METADATA(m) : 0;
 }
 
-static inline void
-write_ethernet_seg(const struct mdv_txq *txq, struct mdv_wqe *wqe, const struct rte_mbuf *m,
-		   uint16_t inline_len)
+static inline uint8_t
+mdv_tx_checksums(uint64_t flags)
 {
-	const uint64_t flags = m->ol_flags & txq->checksum_flags;
+	return (flags & RTE_MBUF_F_TX_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0) |
+	       (flags & RTE_MBUF_F_TX_L4_MASK ? MLX5_ETH_WQE_L4_CSUM : 0);
+}
 
+static inline void
+write_ethernet_seg(struct mdv_wqe *wqe, uint8_t checksums, uint32_t metadata, uint16_t inline_len)
+{
 	wqe->parser_offsets = 0;
-	wqe->checksum = (flags & RTE_MBUF_F_TX_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0) |
-			(flags & RTE_MBUF_F_TX_L4_MASK ? MLX5_ETH_WQE_L4_CSUM : 0);
+	wqe->checksum = checksums;
 	wqe->parser_flags = 0;
 	wqe->mss = 0;
-	wqe->metadata = rte_cpu_to_be_32(metadata_of(m));
+	wqe->metadata = rte_cpu_to_be_32(metadata);
 	wqe->inline_len = rte_cpu_to_be_16(inline_len);
 	memset(wqe->inline_data, 0, sizeof(wqe->inline_data));
 }
@@ -104,6 +108,78 @@ moderate_completions(struct mdv_txq *txq)
 		ask_for_completion(txq);
 }
 
+/* What the packets of one multi-packet WQE have in common. */
+struct batch {
+	uint64_t flags_mask;
+	uint64_t flags;
+	uint32_t metadata;
+	uint32_t max_frame;
+};
+
+static __rte_always_inline bool
+belongs(const struct batch *batch, const struct rte_mbuf *m, enum variant variant)
+{
+	return likely(m->nb_segs == 1) && likely(m->pkt_len == m->data_len) &&
+	       (variant < WITH_CHECKSUMS ||
+		likely((m->ol_flags & batch->flags_mask) == batch->flags)) &&
+	       (variant < WITH_METADATA || likely(metadata_of(m) == batch->metadata));
+}
+
+/*
+ * Writes data segments for whole groups of packets, and stops before a group that needs a closer
+ * look. Returns the number of packets, and sets "bytes" to their length.
+ *
+ * Each packet is one vector: its length, its key and its address. Less the lowest
+ * values allowed, no lane may exceed its limit, so one maximum checks both that the length is valid
+ * and that the key covers the frame.
+ */
+static __rte_always_inline size_t
+point_at_groups(const struct batch *batch, const struct mdv_window *window, struct rte_mbuf **pkts,
+		size_t count, struct mlx5_wqe_data_seg *segs, struct rte_mbuf **held, size_t *bytes,
+		enum variant variant)
+{
+	/* A lane has 32 bits, so of a larger window only the part around the first packet counts.
+	 */
+	const uintptr_t first = rte_pktmbuf_mtod(pkts[0], uintptr_t);
+	const uintptr_t start = first - RTE_MIN(first - window->start, (uintptr_t)INT32_MAX);
+	const uint32_t size = RTE_MIN(window->end - start, (uintptr_t)UINT32_MAX);
+	const u64x2 lowest = {RTE_ETHER_HDR_LEN, start};
+	const u32x4 limits = {batch->max_frame - RTE_ETHER_HDR_LEN, UINT32_MAX,
+			      size - batch->max_frame, 0};
+	u32x4 packet = {0, window->lkey, 0, 0}, sums = {0}, highest = limits;
+	size_t done;
+
+	if (unlikely(size < batch->max_frame))
+		return 0;
+	for (done = 0; done + MDV_GROUP <= count; done += MDV_GROUP) {
+		u32x4 group_sums = sums;
+
+#pragma GCC unroll 8
+		for (size_t i = 0; i < MDV_GROUP; i++) {
+			struct rte_mbuf *m = held[done + i] = pkts[done + i];
+			u64x2 halves;
+			u32x4 seg;
+
+			if (!belongs(batch, m, variant))
+				goto out;
+			packet[0] = m->data_len;
+			halves = (u64x2)packet;
+			halves[1] = rte_pktmbuf_mtod(m, uintptr_t);
+			packet = (u32x4)halves;
+			highest = mdv_lanes_max(highest, (u32x4)(halves - lowest));
+			group_sums += packet;
+			seg = PICK(packet, 3, 2, 1, 0, 4, 5, 6, 7, 15, 14, 13, 12, 11, 10, 9, 8);
+			memcpy(&segs[done + i], &seg, sizeof(seg));
+		}
+		if (unlikely(!mdv_lanes_equal(highest, limits)))
+			break;
+		sums = group_sums;
+	}
+out:
+	*bytes = sums[0];
+	return done;
+}
+
 /*
  * Puts as many leading packets as it can into one multi-packet WQE: those of one segment, with the
  * same offloads and key. The WQE stops at the end of the ring, so that no packet tests for a wrap.
@@ -112,42 +188,41 @@ moderate_completions(struct mdv_txq *txq)
 static __rte_always_inline unsigned int
 post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, enum variant variant)
 {
-	const bool has_metadata = variant >= WITH_METADATA, may_inline = variant >= WITH_INLINE;
-	const uint64_t flags_mask = (variant >= WITH_CHECKSUMS ? MDV_TX_CHECKSUM_FLAGS : 0) |
-				    (may_inline ? RTE_MBUF_F_EXTERNAL : 0);
-	const uint64_t flags = pkts[0]->ol_flags & flags_mask;
-	const uint32_t metadata = has_metadata ? metadata_of(pkts[0]) : 0;
-	const uint32_t max_inline = flags & RTE_MBUF_F_EXTERNAL ? 0 : txq->burst_inline;
-	const uint32_t max_payload = txq->max_frame - RTE_ETHER_HDR_LEN;
+	const bool may_inline = variant >= WITH_INLINE;
+	const uint64_t flags_mask = txq->checksum_flags | (may_inline ? RTE_MBUF_F_EXTERNAL : 0);
+	const struct batch batch = {
+		.flags_mask = flags_mask,
+		.flags = variant >= WITH_CHECKSUMS ? pkts[0]->ol_flags & flags_mask : 0,
+		.metadata = variant >= WITH_METADATA ? metadata_of(pkts[0]) : 0,
+		.max_frame = txq->max_frame,
+	};
+	const uint32_t max_inline = batch.flags & RTE_MBUF_F_EXTERNAL ? 0 : txq->burst_inline;
 	const unsigned int first = txq->head.mbufs & (txq->mbuf_count - 1);
 	struct mdv_wqe *wqe = mdv_txq_wqe(txq, txq->head.blocks);
 	struct mlx5_wqe_data_seg *seg = (struct mlx5_wqe_data_seg *)(wqe + 1);
 	struct rte_mbuf **held = &txq->mbufs[first];
-	const struct mdv_window *found;
-	struct mdv_window window;
-	size_t segs, bytes = 0, i;
+	const struct mdv_window *window;
+	size_t segs, bytes = 0, i = 0;
 
 	segs = RTE_MIN(free_blocks(txq) * MDV_SEGS_PER_BLOCK, MDV_WQE_MAX_SEGS);
 	segs = RTE_MIN(segs, RTE_PTR_DIFF(txq->ring_end, wqe) / MDV_SEG_BYTES);
-	found = mdv_key_cache_find(&txq->keys, rte_pktmbuf_mtod(pkts[0], uintptr_t),
-				   pkts[0]->data_len);
-	if (unlikely(segs == 0 || found == NULL || found->origin != 0))
+	window = mdv_key_cache_find(&txq->keys, rte_pktmbuf_mtod(pkts[0], uintptr_t),
+				    pkts[0]->data_len);
+	if (unlikely(segs == 0 || window == NULL || window->origin != 0))
 		return 0;
-	window = *found;
 	segs -= MDV_WQE_HEADER_SEGS;
 	count = RTE_MIN(count, RTE_MIN(segs, MAX_PACKETS_PER_WQE));
 	count = RTE_MIN(count, RTE_MIN(free_mbufs(txq), txq->mbuf_count - first));
 
-	for (i = 0; i < count; i++) {
+	if (!may_inline)
+		i = point_at_groups(&batch, window, pkts, count, seg, held, &bytes, variant);
+	for (seg += i; i < count; i++) {
 		struct rte_mbuf *m = pkts[i];
 		uintptr_t addr = rte_pktmbuf_mtod(m, uintptr_t);
 		uint32_t len = m->data_len;
 
-		if (unlikely(m->nb_segs != 1 || m->pkt_len != len ||
-			     len - RTE_ETHER_HDR_LEN > max_payload ||
-			     (m->ol_flags & flags_mask) != flags ||
-			     (has_metadata && metadata_of(m) != metadata) ||
-			     !mdv_window_holds(&window, addr, len)))
+		if (unlikely(!belongs(&batch, m, variant) || len < RTE_ETHER_HDR_LEN ||
+			     len > batch.max_frame || !mdv_window_holds(window, addr, len)))
 			break;
 		if (may_inline && len <= max_inline) {
 			unsigned int needed = segs_for(sizeof(seg->byte_count) + len);
@@ -161,32 +236,19 @@ post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, enum
 		} else {
 			if (may_inline && segs-- == 0)
 				break;
-			write_data_seg(seg++, addr, len, window.lkey);
+			write_data_seg(seg++, addr, len, window->lkey);
 		}
 		held[i] = m;
 		bytes += len;
 	}
 	if (unlikely(i == 0))
 		return 0;
-	write_ethernet_seg(txq, wqe, pkts[0], 0);
+	write_ethernet_seg(wqe, mdv_tx_checksums(batch.flags), batch.metadata, 0);
 	commit_wqe(txq, wqe, MDV_OPCODE_ENHANCED_MPW, RTE_PTR_DIFF(seg, wqe) / MDV_SEG_BYTES);
 	txq->head.mbufs += i;
 	txq->counters[MDV_TX_PACKETS] += i;
 	txq->counters[MDV_TX_BYTES] += bytes;
 	return i;
-}
-
-/* Each variant is compiled without the tests that it does not need. */
-static __rte_noinline unsigned int
-post_multi_variant(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count)
-{
-	if (txq->burst_inline != 0)
-		return post_multi(txq, pkts, count, WITH_INLINE);
-	if (rte_flow_dynf_metadata_avail())
-		return post_multi(txq, pkts, count, WITH_METADATA);
-	if (txq->checksum_flags != 0)
-		return post_multi(txq, pkts, count, WITH_CHECKSUMS);
-	return post_multi(txq, pkts, count, PLAIN);
 }
 
 /* A packet that the adapter would fail on counts as taken, so that the caller does not retry it. */
@@ -245,7 +307,7 @@ write_chain(struct mdv_txq *txq, struct mdv_wqe *wqe, struct rte_mbuf *m, uint32
 }
 
 /* Posts any packet in a WQE of its own. False if it has to wait for room. */
-static bool
+static __rte_noinline bool
 post_single(struct mdv_txq *txq, struct rte_mbuf *m, uint32_t max_inline)
 {
 	struct mdv_wqe *wqe = mdv_txq_wqe(txq, txq->head.blocks);
@@ -273,7 +335,8 @@ post_single(struct mdv_txq *txq, struct rte_mbuf *m, uint32_t max_inline)
 	if (unlikely(blocks_for(segs) > free_blocks(txq) || links > free_mbufs(txq)))
 		return false;
 
-	write_ethernet_seg(txq, wqe, m, inline_len);
+	write_ethernet_seg(wqe, mdv_tx_checksums(m->ol_flags & txq->checksum_flags), metadata_of(m),
+			   inline_len);
 	segs = write_chain(txq, wqe, m, inline_len);
 	if (unlikely(segs == 0))
 		return drop(txq, m, MDV_TX_BAD_MEMORY);
@@ -299,7 +362,8 @@ post_short(struct mdv_txq *txq, struct rte_mbuf *m)
 	    unlikely(m->pkt_len != len || len < RTE_ETHER_HDR_LEN || len > txq->max_frame ||
 		     blocks_for(segs) > free_blocks(txq) || free_mbufs(txq) == 0))
 		return false;
-	write_ethernet_seg(txq, wqe, m, len);
+	write_ethernet_seg(wqe, mdv_tx_checksums(m->ol_flags & txq->checksum_flags), metadata_of(m),
+			   len);
 	copy_to_ring(txq, RTE_PTR_ADD(wqe, offsetof(struct mdv_wqe, inline_data)),
 		     rte_pktmbuf_mtod(m, const uint8_t *), len);
 	commit_wqe(txq, wqe, MLX5_OPCODE_SEND, segs);
@@ -354,8 +418,8 @@ post_completion_request(struct mdv_txq *txq)
 	ring_doorbell(txq, false);
 }
 
-static __rte_noinline uint16_t
-send_any(struct mdv_txq *txq, struct rte_mbuf **pkts, uint16_t count)
+static __rte_always_inline uint16_t
+send_any(struct mdv_txq *txq, struct rte_mbuf **pkts, uint16_t count, enum variant variant)
 {
 	unsigned int sent = 0;
 	uint16_t start;
@@ -370,7 +434,7 @@ send_any(struct mdv_txq *txq, struct rte_mbuf **pkts, uint16_t count)
 		unsigned int posted = 0;
 
 		if (txq->multi_packet && count - sent > 1)
-			posted = post_multi_variant(txq, pkts + sent, count - sent);
+			posted = post_multi(txq, pkts + sent, count - sent, variant);
 		if (posted == 0)
 			posted = post_single(txq, pkts[sent],
 					     count == 1 ? txq->lone_inline : txq->burst_inline);
@@ -383,24 +447,50 @@ send_any(struct mdv_txq *txq, struct rte_mbuf **pkts, uint16_t count)
 		ring_doorbell(txq, count == 1);
 	else if (sent < count && txq->asked.blocks == txq->tail.blocks)
 		post_completion_request(txq); /* A long chain waits for most of a short ring. */
+	/* Only now, so that freeing old mbufs does not delay the new ones. */
+	mdv_tx_complete(txq);
 	return sent;
+}
+
+/* Each variant is compiled without the tests that it does not need. */
+#define SEND_VARIANT(name, variant)                                                      \
+	static __rte_noinline uint16_t name(struct mdv_txq *txq, struct rte_mbuf **pkts, \
+					    uint16_t count)                              \
+	{                                                                                \
+		return send_any(txq, pkts, count, variant);                              \
+	}
+
+SEND_VARIANT(send_plain, PLAIN)
+SEND_VARIANT(send_with_checksums, WITH_CHECKSUMS)
+SEND_VARIANT(send_with_metadata, WITH_METADATA)
+SEND_VARIANT(send_with_inline, WITH_INLINE)
+
+static __rte_noinline uint16_t
+send_lone(struct mdv_txq *txq, struct rte_mbuf **pkts)
+{
+	/* No variant makes a multi-packet WQE of one packet. */
+	if (unlikely(!txq->running) || !post_short(txq, pkts[0]))
+		return send_plain(txq, pkts, 1);
+	moderate_completions(txq);
+	ring_doorbell(txq, true);
+	mdv_tx_complete(txq);
+	return 1;
 }
 
 uint16_t
 mdv_tx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count)
 {
 	struct mdv_txq *txq = queue;
-	uint16_t sent = 1;
 
-	if (count == 1 && likely(txq->running) && post_short(txq, pkts[0])) {
-		moderate_completions(txq);
-		ring_doorbell(txq, true);
-	} else {
-		sent = send_any(txq, pkts, count);
-	}
-	/* Only now, so that freeing old mbufs does not delay the new ones. */
-	mdv_tx_complete(txq);
-	return sent;
+	if (count == 1)
+		return send_lone(txq, pkts);
+	if (txq->burst_inline != 0)
+		return send_with_inline(txq, pkts, count);
+	if (rte_flow_dynf_metadata_avail())
+		return send_with_metadata(txq, pkts, count);
+	if (txq->checksum_flags != 0)
+		return send_with_checksums(txq, pkts, count);
+	return send_plain(txq, pkts, count);
 }
 
 /* Frees all that is done, even beyond "wanted": completions do not come packet by packet. */

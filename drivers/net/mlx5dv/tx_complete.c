@@ -2,13 +2,24 @@
 /* Reads transmit completions, and frees the mbufs that they cover. */
 
 #include "txq.h"
+#include "vector.h"
 
 /* Whether an mbuf can go back to this pool as it is. */
 static inline bool
 is_plain(const struct rte_mbuf *m, const struct rte_mempool *pool)
 {
-	return m->pool == pool && m->next == NULL && m->nb_segs == 1 && RTE_MBUF_DIRECT(m) &&
-	       rte_mbuf_refcnt_read(m) == 1;
+	return likely(m->pool == pool) && likely(m->next == NULL) && likely(m->nb_segs == 1) &&
+	       likely(RTE_MBUF_DIRECT(m)) && likely(rte_mbuf_refcnt_read(m) == 1);
+}
+
+static inline bool
+group_is_plain(struct rte_mbuf *const *mbufs, const struct rte_mempool *pool)
+{
+#pragma GCC unroll 8
+	for (size_t i = 0; i < MDV_GROUP; i++)
+		if (unlikely(!is_plain(mbufs[i], pool)))
+			return false;
+	return true;
 }
 
 static inline void
@@ -18,6 +29,8 @@ free_any(struct rte_mbuf **mbufs, size_t count)
 		struct rte_mempool *pool = mbufs[done]->pool;
 		size_t end = done;
 
+		while (end + MDV_GROUP <= count && group_is_plain(&mbufs[end], pool))
+			end += MDV_GROUP;
 		while (end < count && likely(is_plain(mbufs[end], pool)))
 			end++;
 		if (likely(end != done))

@@ -171,7 +171,7 @@ ioctl(int fd, unsigned long request, ...)
 		return as_syscall(ret);
 	}
 	if (argument && netdev_knows_request(request))
-		port = port_named(((struct ifreq *)argument)->ifr_name, PORT_NETDEV_PREFIX);
+		port = netdev_port(netdev_index(((struct ifreq *)argument)->ifr_name));
 	if (port)
 		return as_syscall(netdev_ioctl(port, request, argument));
 	return NEXT(ioctl)(fd, request, argument);
@@ -231,17 +231,15 @@ socket(int domain, int type, int protocol)
 HCA_MODEL_API unsigned int
 if_nametoindex(const char *name)
 {
-	struct port *port = port_named(name, PORT_NETDEV_PREFIX);
-
-	return port ? NETDEV_FIRST_INDEX + (unsigned int)port->index : NEXT(if_nametoindex)(name);
+	return netdev_index(name) ?: NEXT(if_nametoindex)(name);
 }
 
 HCA_MODEL_API char *
 if_indextoname(unsigned int index, char name[IF_NAMESIZE])
 {
-	if (index - NETDEV_FIRST_INDEX >= PORT_COUNT)
+	if (!netdev_port(index))
 		return NEXT(if_indextoname)(index, name);
-	snprintf(name, IF_NAMESIZE, PORT_NETDEV_PREFIX "%u", index - NETDEV_FIRST_INDEX);
+	netdev_name(index, name);
 	return name;
 }
 

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include <rte_common.h>
+#include <rte_malloc.h>
+#include <rte_memory.h>
 #include <rte_string_fns.h>
 
 #include "adapter.h"
@@ -69,7 +71,23 @@ query_min_inline(const struct mdv_adapter *adapter)
 	return INLINE_L2;
 }
 
-/* Both came with rdma-core 50. */
+#ifdef HAVE_ENCAP_ICM_AND_REG_C0
+/* The firmware reports its encap ICM also to a kernel that cannot hand it out, so ask for some. */
+static bool
+kernel_has_encap_icm(const struct mdv_adapter *adapter)
+{
+	struct mlx5dv_alloc_dm_attr type = {.type = MLX5_IB_UAPI_DM_TYPE_ENCAP_SW_ICM};
+	struct ibv_alloc_dm_attr size = {.length = MDV_ENCAP_SLOT_BYTES};
+	struct ibv_dm *dm = mlx5dv_alloc_dm(adapter->context, &size, &type);
+
+	if (dm == NULL)
+		return errno == ENOMEM;
+	ibv_free_dm(dm);
+	return true;
+}
+#endif
+
+/* Both came with rdma-core 50 and Linux 6.8. */
 static void
 query_steering(struct mdv_adapter *adapter __rte_unused)
 {
@@ -82,7 +100,8 @@ query_steering(struct mdv_adapter *adapter __rte_unused)
 		adapter->reg_c0.mask = dv.reg_c0.mask;
 	}
 	if (query_firmware(adapter, QUERY_HCA_CAP, CURRENT_MEMORY_CAPS, MEMORY_LOG_ENCAP_ICM_SIZE,
-			   &log_size) == 0)
+			   &log_size) == 0 &&
+	    log_size != 0 && kernel_has_encap_icm(adapter))
 		adapter->encap_icm_slots = (UINT64_C(1) << log_size) / MDV_ENCAP_SLOT_BYTES;
 #endif
 }
@@ -91,6 +110,7 @@ static int
 query_capabilities(struct mdv_adapter *adapter)
 {
 	struct mlx5dv_context dv = {.comp_mask = MLX5DV_CONTEXT_MASK_CQE_COMPRESION};
+	int64_t node = SOCKET_ID_ANY;
 	int ret;
 
 	ret = ibv_query_device_ex(adapter->context, NULL, &adapter->attr);
@@ -100,27 +120,28 @@ query_capabilities(struct mdv_adapter *adapter)
 		MDV_LOG(ERR, "%s: cannot query the adapter: %s", adapter->name, strerror(ret));
 		return -ret;
 	}
-	if (!ibv_is_qpt_supported(adapter->attr.rss_caps.supported_qpts, IBV_QPT_RAW_PACKET)) {
-		MDV_LOG(ERR, "%s has no raw queues with RSS: update its firmware and the kernel",
-			adapter->name);
-		return -ENOTSUP;
-	}
+	adapter->reta_size = RTE_MIN(adapter->attr.rss_caps.max_rwq_indirection_table_size,
+				     (uint32_t)MDV_RETA_SIZE);
 	adapter->min_inline = query_min_inline(adapter);
 	/* A multi-packet WQE has no room for each packet's headers beside a pointer to the rest. */
 	adapter->multi_packet =
 		(dv.flags & MLX5DV_CONTEXT_FLAGS_ENHANCED_MPW) && adapter->min_inline == 0;
 	adapter->cqe_compression = dv.cqe_comp_caps.max_num != 0 &&
 				   (dv.cqe_comp_caps.supported_format & MLX5DV_CQE_RES_FORMAT_HASH);
+	mdv_adapter_read_number(adapter, "device/numa_node", &node);
+	adapter->numa_node = node;
 	query_steering(adapter);
 	return 0;
 }
 
-static void
-explain_roce(const struct mdv_adapter *adapter)
+int
+mdv_adapter_check_udp_port(const struct mdv_adapter *adapter, uint16_t udp_port)
 {
 	char link[PATH_MAX], target[PATH_MAX];
 	const char *address = "ADDRESS";
 
+	if (!adapter->keeps_roce_port || udp_port != MDV_ROCE_UDP_PORT)
+		return 0;
 	snprintf(link, sizeof(link), "%s/device", adapter->context->device->ibdev_path);
 	if (realpath(link, target) != NULL && strchr(basename(target), ':') != NULL)
 		address = basename(target);
@@ -130,14 +151,46 @@ explain_roce(const struct mdv_adapter *adapter)
 		"  devlink dev reload pci/%s\n"
 		"or add allow_roce=1 to the device arguments",
 		adapter->name, address, address);
+	return -EADDRINUSE;
+}
+
+/*
+ * In switchdev mode the device has a port for each vport of the e-switch. Linux makes the uplink
+ * the last, and other kernels the first.
+ */
+static void
+find_uplink(struct mdv_adapter *adapter)
+{
+	adapter->ib_port = 1;
+	for (uint32_t number = adapter->attr.phys_port_cnt_ex; number > 0; number--) {
+		struct mlx5dv_port port;
+
+		if (mlx5dv_query_port(adapter->context, number, &port) != 0 ||
+		    !(port.flags & MLX5DV_QUERY_PORT_VPORT) || port.vport != MDV_UPLINK_VPORT)
+			continue;
+		adapter->ib_port = number;
+		adapter->switchdev = true;
+		if (port.flags & MLX5DV_QUERY_PORT_VPORT_REG_C0)
+			adapter->uplink = (struct mdv_source){port.reg_c0.value, port.reg_c0.mask};
+		return;
+	}
 }
 
 static int
-check_port(const struct mdv_adapter *adapter, bool allow_roce)
+check_port(struct mdv_adapter *adapter, bool allow_roce)
 {
 	struct ibv_port_attr port = {0};
-	int ret = ibv_query_port(adapter->context, MDV_IB_PORT, &port);
+	int ret;
 
+	find_uplink(adapter);
+	if (adapter->ib_port > UINT8_MAX) {
+		MDV_LOG(ERR,
+			"%s has its uplink at port %u, and verbs can name only 255: "
+			"allow fewer virtual and scalable functions with mlxconfig",
+			adapter->name, adapter->ib_port);
+		return -ENOTSUP;
+	}
+	ret = ibv_query_port(adapter->context, adapter->ib_port, &port);
 	if (ret != 0) {
 		MDV_LOG(ERR, "%s: cannot query the port: %s", adapter->name, strerror(ret));
 		return -ret;
@@ -147,11 +200,13 @@ check_port(const struct mdv_adapter *adapter, bool allow_roce)
 			adapter->name);
 		return -ENOTSUP;
 	}
-	/* Only a port that does RoCE has a GID table. */
-	if (port.gid_tbl_len > 0 && !allow_roce) {
-		explain_roce(adapter);
-		return -EBUSY;
+	if (!ibv_is_qpt_supported(adapter->attr.rss_caps.supported_qpts, IBV_QPT_RAW_PACKET)) {
+		MDV_LOG(ERR, "%s has no raw queues with RSS: update its firmware and the kernel",
+			adapter->name);
+		return -ENOTSUP;
 	}
+	/* Only a port that does RoCE has a GID table. */
+	adapter->keeps_roce_port = port.gid_tbl_len > 0 && !allow_roce;
 	return 0;
 }
 
@@ -189,10 +244,17 @@ find_device(struct ibv_device **list, const char *name)
 	char others[256] = "";
 
 	for (; list != NULL && *list != NULL; list++) {
+		bool named = strcmp(ibv_get_device_name(*list), name) == 0;
+
+		if (named && !mlx5dv_is_supported(*list)) {
+			MDV_LOG(ERR, "%s is not a ConnectX-4 or later: mlx5_ib is not its driver",
+				name);
+			return NULL;
+		}
+		if (named)
+			return *list;
 		if (!mlx5dv_is_supported(*list))
 			continue;
-		if (strcmp(ibv_get_device_name(*list), name) == 0)
-			return *list;
 		strlcat(others, " ", sizeof(others));
 		strlcat(others, ibv_get_device_name(*list), sizeof(others));
 	}
@@ -217,6 +279,8 @@ open_context(struct mdv_adapter *adapter, struct ibv_device *device)
 	if (adapter->context != NULL)
 		adapter->pd = ibv_alloc_pd(adapter->context);
 	if (adapter->pd != NULL)
+		adapter->ring_pd = mdv_ring_domain_create(adapter, NULL);
+	if (adapter->ring_pd != NULL)
 		return 0;
 	ret = mdv_verbs_error();
 	MDV_LOG(ERR, "cannot open %s: %s; check the access to /dev/infiniband/%s", adapter->name,
@@ -238,11 +302,13 @@ mdv_adapter_open(struct mdv_adapter *adapter, const char *name, bool allow_roce)
 	if (list != NULL)
 		ibv_free_device_list(list);
 	if (ret == 0)
+		ret = query_capabilities(adapter);
+	if (ret == 0)
 		ret = check_port(adapter, allow_roce);
 	if (ret == 0)
-		ret = check_privilege(adapter);
+		ret = mdv_adapter_check_udp_port(adapter, MDV_ROCE_UDP_PORT);
 	if (ret == 0)
-		ret = query_capabilities(adapter);
+		ret = check_privilege(adapter);
 	if (ret != 0)
 		mdv_adapter_close(adapter);
 	return ret;
@@ -251,6 +317,8 @@ mdv_adapter_open(struct mdv_adapter *adapter, const char *name, bool allow_roce)
 void
 mdv_adapter_close(struct mdv_adapter *adapter)
 {
+	if (adapter->ring_pd != NULL)
+		ibv_dealloc_pd(adapter->ring_pd);
 	if (adapter->pd != NULL)
 		ibv_dealloc_pd(adapter->pd);
 	if (adapter->context != NULL)
@@ -275,4 +343,38 @@ mdv_adapter_read_number(const struct mdv_adapter *adapter, const char *file, int
 		return -EIO;
 	*number = strtoll(text, NULL, 10);
 	return 0;
+}
+
+static void *
+allocate(struct ibv_pd *pd __rte_unused, void *context, size_t size, size_t alignment,
+	 uint64_t resource __rte_unused)
+{
+	const struct mdv_adapter *adapter = context;
+	void *memory = rte_zmalloc_socket("mlx5dv_ring", size, alignment, adapter->numa_node);
+
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): verbs defines it so */
+	return memory != NULL ? memory : IBV_ALLOCATOR_USE_DEFAULT;
+}
+
+static void
+release(struct ibv_pd *pd __rte_unused, void *context __rte_unused, void *memory,
+	uint64_t resource __rte_unused)
+{
+	rte_free(memory);
+}
+
+struct ibv_pd *
+mdv_ring_domain_create(const struct mdv_adapter *adapter, struct ibv_td *td)
+{
+	struct ibv_parent_domain_init_attr attr = {
+		.pd = adapter->pd,
+		.td = td,
+		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+		.alloc = allocate,
+		.free = release,
+		.pd_context = (void *)(uintptr_t)adapter,
+	};
+
+	return ibv_alloc_parent_domain(adapter->context, &attr);
 }

@@ -8,30 +8,46 @@
 
 #include "prm.h"
 
-/* Each ConnectX port is a verbs device of its own. */
-#define MDV_IB_PORT 1
+#define MDV_ROCE_UDP_PORT 4791
+#define MDV_UPLINK_VPORT 0xffff
+
+/* A value of register c0, with which the e-switch marks each frame by its source. */
+struct mdv_source {
+	uint32_t value;
+	uint32_t mask; /* 0 if it is not known. */
+};
 
 struct mdv_adapter {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
+	struct ibv_pd *ring_pd; /* The same domain, for queues: see mdv_ring_domain_create(). */
 	const char *name;
 	struct ibv_device_attr_ex attr;
+	uint32_t ib_port;  /* The verbs port of the cable: 1, except in switchdev mode. */
+	int numa_node;	   /* Or SOCKET_ID_ANY. */
 	bool multi_packet; /* Enhanced multi-packet WQEs. */
 	bool cqe_compression;
-	uint16_t min_inline;	  /* Bytes of each frame that have to be in its WQE. */
-	uint32_t encap_icm_slots; /* 0 unless both the adapter and libmlx5 have encap ICM. */
-	struct {
-		uint32_t value;
-		uint32_t mask;
-	} reg_c0; /* What the e-switch marks this function's frames with. No mask outside switchdev.
-		   */
+	bool switchdev;
+	bool keeps_roce_port; /* Its own RoCE is on, and the user has not said to ignore that. */
+	uint16_t min_inline;  /* Bytes of each frame that have to be in its WQE. */
+	uint16_t reta_size;   /* A power of two, of at most MDV_RETA_SIZE. */
+	uint32_t encap_icm_slots; /* 0 unless the adapter, the kernel and libmlx5 have encap ICM. */
+	struct mdv_source reg_c0; /* Of this function's frames. */
+	struct mdv_source uplink; /* Of those from the cable. */
 };
 
+#define MDV_RETA_SIZE 512
 #define MDV_ENCAP_SLOT_BYTES 64U
 
 /* Logs the cause and the remedy of any failure, and leaves nothing open then. */
 int mdv_adapter_open(struct mdv_adapter *adapter, const char *name, bool allow_roce);
 void mdv_adapter_close(struct mdv_adapter *adapter);
+
+/* Returns -EADDRINUSE, and logs the remedy, if the adapter's own RoCE has this UDP port. */
+int mdv_adapter_check_udp_port(const struct mdv_adapter *adapter, uint16_t udp_port);
+
+/* ring_domain.c. Queues made in it get their rings from DPDK's heap. "td" may be NULL. */
+struct ibv_pd *mdv_ring_domain_create(const struct mdv_adapter *adapter, struct ibv_td *td);
 
 /* Reads a number from a file below the device's sysfs directory. */
 int mdv_adapter_read_number(const struct mdv_adapter *adapter, const char *file, int64_t *number);

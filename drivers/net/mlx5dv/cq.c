@@ -21,10 +21,15 @@ open_channel(struct mdv_cq *cq, struct ibv_context *context)
 }
 
 int
-mdv_cq_create(struct mdv_cq *cq, struct ibv_context *context, uint32_t size, unsigned int flags)
+mdv_cq_create(struct mdv_cq *cq, const struct mdv_adapter *adapter, uint32_t size,
+	      unsigned int flags)
 {
-	/* libmlx5 adds one entry before it rounds up. */
-	struct ibv_cq_init_attr_ex attr = {.cqe = size - 1};
+	struct ibv_cq_init_attr_ex attr = {
+		/* libmlx5 adds one entry before it rounds up. */
+		.cqe = size - 1,
+		.comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
+		.parent_domain = adapter->ring_pd,
+	};
 	struct mlx5dv_cq_init_attr dv_attr = {
 		.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE,
 		.cqe_size = sizeof(struct mdv_cqe),
@@ -35,7 +40,7 @@ mdv_cq_create(struct mdv_cq *cq, struct ibv_context *context, uint32_t size, uns
 	int ret;
 
 	if (flags & MDV_CQ_INTERRUPT) {
-		ret = open_channel(cq, context);
+		ret = open_channel(cq, adapter->context);
 		if (ret != 0)
 			return ret;
 		attr.channel = cq->channel;
@@ -46,7 +51,7 @@ mdv_cq_create(struct mdv_cq *cq, struct ibv_context *context, uint32_t size, uns
 		dv_attr.comp_mask |= MLX5DV_CQ_INIT_ATTR_MASK_COMPRESSED_CQE;
 		dv_attr.cqe_comp_res_format = MLX5DV_CQE_RES_FORMAT_HASH;
 	}
-	verbs = mlx5dv_create_cq(context, &attr, &dv_attr);
+	verbs = mlx5dv_create_cq(adapter->context, &attr, &dv_attr);
 	if (verbs == NULL)
 		return mdv_verbs_error();
 	obj.cq.in = cq->verbs = ibv_cq_ex_to_cq(verbs);

@@ -36,7 +36,7 @@ enum {
 };
 
 /* Destroying is right after a failed creation too. */
-int mdv_cq_create(struct mdv_cq *cq, struct ibv_context *context, uint32_t size,
+int mdv_cq_create(struct mdv_cq *cq, const struct mdv_adapter *adapter, uint32_t size,
 		  unsigned int flags);
 void mdv_cq_destroy(struct mdv_cq *cq);
 

@@ -37,10 +37,10 @@ dev_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->max_mtu = MDV_MAX_MTU;
 	info->max_rx_pktlen = MDV_MAX_MTU + MDV_FRAME_OVERHEAD;
 	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;
-	info->max_rx_queues = MDV_MAX_QUEUES;
+	info->max_rx_queues = RTE_MIN(MDV_MAX_QUEUES, port->adapter.reta_size);
 	info->max_tx_queues = MDV_MAX_QUEUES;
 	info->max_mac_addrs = MDV_MAX_MAC_ADDRS;
-	info->reta_size = MDV_RETA_SIZE;
+	info->reta_size = port->adapter.reta_size;
 	info->hash_key_size = MDV_RSS_KEY_BYTES;
 	info->flow_type_rss_offloads = MDV_RSS_TYPES;
 	info->rx_desc_lim.nb_min = MDV_RX_MIN_DESC;

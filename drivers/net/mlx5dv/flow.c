@@ -47,6 +47,17 @@ parse_attributes(const struct rte_flow_attr *attr, struct mdv_rule_spec *spec,
 	return 0;
 }
 
+/* The one UDP port that a pattern asks for in the outer headers, or 0. */
+static uint16_t
+udp_port_of(const struct mdv_pattern *pattern)
+{
+	const unsigned int field = MDV_MATCH_OUTER + MDV_MATCH_UDP_DST_PORT;
+
+	if (mdv_field_get(pattern->match.mask, field) == UINT16_MAX)
+		return mdv_field_get(pattern->match.value, field);
+	return pattern->bth != NULL ? MDV_ROCE_UDP_PORT : 0;
+}
+
 /* In switchdev mode egress rules go to the switch, which a frame's metadata does not reach. */
 static int
 place(const struct mdv_port *port, struct rte_flow *flow, const struct mdv_pattern *pattern,
@@ -61,6 +72,11 @@ place(const struct mdv_port *port, struct rte_flow *flow, const struct mdv_patte
 	if (pattern->bth != NULL && spec->level == MDV_ROOT_LEVEL)
 		return rte_flow_error_set(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ITEM, pattern->bth,
 					  "ingress group 0 cannot match the BTH: jump to another");
+	if (spec->domain == MDV_DOMAIN_RX &&
+	    mdv_adapter_check_udp_port(&port->adapter, udp_port_of(pattern)) != 0)
+		return refuse(
+			error, -EADDRINUSE,
+			"the adapter's own RoCE has UDP port 4791: turn it off, or add allow_roce=1");
 	if (spec->domain == MDV_DOMAIN_TX && port->adapter.reg_c0.mask != 0) {
 		flow->bypasses_switch = pattern->metadata != NULL;
 		spec->domain = flow->bypasses_switch ? MDV_DOMAIN_TX : MDV_DOMAIN_SWITCH;
@@ -89,14 +105,16 @@ parse_actions(struct mdv_port *port, const struct rte_flow *flow,
 		return refuse(
 			error, -ENOTSUP,
 			"in switchdev mode, a rule on metadata is in group 0 and cannot jump");
-	ret = mdv_domain_open(domain, &port->adapter);
+	if (!jumps && spec->level == MDV_ROOT_LEVEL)
+		return 0;
+	ret = mdv_domain_open(domain);
 	if (ret != 0)
 		return refuse(error, ret, "cannot open the adapter's steering domain");
-	if (!domain->has_software_steering && (jumps || spec->level != MDV_ROOT_LEVEL))
+	if (!domain->has_software_steering)
 		return refuse(
 			error, -ENOTSUP,
-			"egress rules and groups need software steering: ConnectX-5 or later, "
-			"DevX, and with RoCE off rdma-core 46 or later (50 for encap ICM)");
+			"egress rules and groups need software steering: ConnectX-5 to -8, "
+			"a physical or trusted function, DevX, and with RoCE off rdma-core 46 or later (50 for encap ICM)");
 	return 0;
 }
 
@@ -320,7 +338,8 @@ mdv_steering_init(struct mdv_port *port)
 {
 	TAILQ_INIT(&port->steering.flows);
 	for (unsigned int type = 0; type < MDV_DOMAINS; type++)
-		port->steering.domains[type].type = type;
+		port->steering.domains[type] =
+			(struct mdv_domain){.adapter = &port->adapter, .type = type};
 	mdv_encaps_init(&port->steering.encaps, &port->adapter);
 }
 

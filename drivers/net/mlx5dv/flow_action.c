@@ -28,7 +28,7 @@ set_queues(struct parser *parser, const uint16_t *queues, uint32_t count)
 {
 	if (!parser->ingress)
 		return "only ingress rules can deliver to queues";
-	if (count > MDV_RETA_SIZE)
+	if (count > parser->port->adapter.reta_size)
 		return "too many queues for the redirection table";
 	for (unsigned int i = 0; i < MDV_RETA_SIZE; i++) {
 		parser->actions->rss.reta[i] = queues[i % count];
@@ -59,7 +59,7 @@ add_rss(struct parser *parser, const struct rte_flow_action_rss *conf)
 	if (conf->key_len != 0)
 		memcpy(rss->key, conf->key, sizeof(rss->key));
 	if (conf->queue_num == 0 || conf->queue == NULL)
-		return set_queues(parser, parser->port->rss.reta, MDV_RETA_SIZE);
+		return set_queues(parser, parser->port->rss.reta, parser->port->adapter.reta_size);
 	return set_queues(parser, conf->queue, conf->queue_num);
 }
 

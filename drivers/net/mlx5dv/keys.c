@@ -108,11 +108,13 @@ static int
 pin(struct mdv_keys *keys, enum range_kind kind, const void *addr, size_t len)
 {
 	void *start = (void *)(uintptr_t)addr;
-	struct ibv_mr *mr = ibv_reg_mr(keys->pd, start, len, IBV_ACCESS_LOCAL_WRITE);
+	/* A frame's bytes may cross the bus in any order: its CQE does not overtake them. */
+	struct ibv_mr *mr = ibv_reg_mr(keys->pd, start, len,
+				       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
 
 	/* Read-only memory can still be sent. */
 	if (mr == NULL && errno == EFAULT)
-		mr = ibv_reg_mr(keys->pd, start, len, 0);
+		mr = ibv_reg_mr(keys->pd, start, len, IBV_ACCESS_RELAXED_ORDERING);
 	if (mr == NULL) {
 		int ret = mdv_verbs_error();
 

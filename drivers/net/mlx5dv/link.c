@@ -20,7 +20,7 @@ read_speed(const struct mdv_adapter *adapter)
 	uint64_t speed;
 
 	/* This one allows for bonding and for a virtual function's rate limit. */
-	if (ibv_query_port_speed(adapter->context, MDV_IB_PORT, &speed) == 0 && speed != 0)
+	if (ibv_query_port_speed(adapter->context, adapter->ib_port, &speed) == 0 && speed != 0)
 		return speed * PORT_SPEED_UNIT_MBPS;
 #endif
 	return mdv_netdev_get_speed(adapter);
@@ -34,7 +34,8 @@ read_link(const struct mdv_port *port)
 
 	link.link_duplex = RTE_ETH_LINK_FULL_DUPLEX;
 	link.link_autoneg = RTE_ETH_LINK_AUTONEG;
-	if (!port->removed && ibv_query_port(port->adapter.context, MDV_IB_PORT, &attr) == 0 &&
+	if (!port->removed &&
+	    ibv_query_port(port->adapter.context, port->adapter.ib_port, &attr) == 0 &&
 	    attr.state == IBV_PORT_ACTIVE) {
 		link.link_status = RTE_ETH_LINK_UP;
 		link.link_speed = read_speed(&port->adapter);

@@ -2,10 +2,12 @@
 /* Reads and changes the kernel's interface. Its name is looked up each time: it may be renamed. */
 
 #include <dirent.h>
+#include <libgen.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -35,8 +37,20 @@ is_representor(const char *directory, const char *name)
 	return representor;
 }
 
+/* A bond has the addresses of its members, and sets their MTU and state. */
+static void
+follow_bond(const char *directory, char name[IFNAMSIZ])
+{
+	char link[2 * PATH_MAX], target[PATH_MAX];
+
+	snprintf(link, sizeof(link), "%s/%s/master/bonding", directory, name);
+	if (realpath(link, target) != NULL)
+		rte_strscpy(name, basename(dirname(target)), IFNAMSIZ);
+}
+
+/* With "physical", a member of a bond stands for itself. */
 static int
-find_name(const struct mdv_adapter *adapter, char name[IFNAMSIZ])
+find_name(const struct mdv_adapter *adapter, bool physical, char name[IFNAMSIZ])
 {
 	char path[PATH_MAX];
 	const struct dirent *entry;
@@ -51,6 +65,8 @@ find_name(const struct mdv_adapter *adapter, char name[IFNAMSIZ])
 				rte_strscpy(name, entry->d_name, IFNAMSIZ);
 		closedir(directory);
 	}
+	if (name[0] != '\0' && !physical)
+		follow_bond(path, name);
 	if (name[0] != '\0')
 		return 0;
 	MDV_LOG(ERR, "%s has no kernel interface here: run in that interface's network namespace",
@@ -62,7 +78,9 @@ static int
 request(const struct mdv_adapter *adapter, unsigned long command, struct ifreq *ifr,
 	const char *purpose)
 {
-	int ret = find_name(adapter, ifr->ifr_name);
+	/* Of all that ethtool asks, a bond knows only its speed. */
+	bool physical = command == SIOCETHTOOL && *(const uint32_t *)ifr->ifr_data != ETHTOOL_GSET;
+	int ret = find_name(adapter, physical, ifr->ifr_name);
 	int fd;
 
 	if (ret != 0)

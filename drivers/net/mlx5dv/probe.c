@@ -10,8 +10,6 @@
 #include "rxq.h"
 #include "txq.h"
 
-#define NUMA_NODE_FILE "device/numa_node"
-
 int mdv_logtype;
 
 static void
@@ -60,12 +58,11 @@ static int
 port_open(struct mdv_port *port)
 {
 	int ret = mdv_adapter_open(&port->adapter, port->args.ibdev, port->args.allow_roce);
-	int64_t node;
 
 	if (ret != 0)
 		return ret;
-	if (mdv_adapter_read_number(&port->adapter, NUMA_NODE_FILE, &node) == 0 && node >= 0)
-		port->dev->data->numa_node = node;
+	if (port->adapter.numa_node != SOCKET_ID_ANY)
+		port->dev->data->numa_node = port->adapter.numa_node;
 	mdv_steering_init(port);
 	mdv_dm_init(&port->device_memory, &port->adapter, &port->keys);
 	ret = mdv_keys_init(&port->keys, port->adapter.pd);

@@ -97,7 +97,7 @@ mdv_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *reta, 
 {
 	struct mdv_rss rss = mdv_port_of(dev)->rss;
 
-	if (size != MDV_RETA_SIZE)
+	if (size != mdv_port_of(dev)->adapter.reta_size)
 		return -EINVAL;
 	for (unsigned int i = 0; i < size; i++)
 		if (selected(reta, i) != NULL)
@@ -108,7 +108,7 @@ mdv_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *reta, 
 int
 mdv_reta_query(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *reta, uint16_t size)
 {
-	if (size != MDV_RETA_SIZE)
+	if (size != mdv_port_of(dev)->adapter.reta_size)
 		return -EINVAL;
 	for (unsigned int i = 0; i < size; i++)
 		if (selected(reta, i) != NULL)

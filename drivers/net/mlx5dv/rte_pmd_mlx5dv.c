@@ -35,13 +35,16 @@ int
 rte_pmd_mlx5dv_take_udp_port(uint16_t port_id, uint16_t udp_port)
 {
 	struct mdv_port *port = find_port(port_id);
+	int ret;
 
 	if (port == NULL)
 		return -ENODEV;
 	if (port->filters.active)
 		return -EBUSY;
-	port->filters.udp_port = udp_port;
-	return 0;
+	ret = mdv_adapter_check_udp_port(&port->adapter, udp_port);
+	if (ret == 0)
+		port->filters.udp_port = udp_port;
+	return ret;
 }
 
 int

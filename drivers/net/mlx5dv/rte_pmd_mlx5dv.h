@@ -32,7 +32,8 @@ int rte_pmd_mlx5dv_get_info(uint16_t port_id, struct rte_pmd_mlx5dv_info *info, 
  * and IPv6. The kernel keeps all other traffic, also that for the same MAC address. RSS still
  * applies. A @p udp_port of 0, in host order like any other, widens the filters again.
  *
- * @return -EBUSY if the port is started.
+ * @return -EBUSY if the port is started. -EADDRINUSE for port 4791 while the adapter's own RoCE is
+ * on, unless the device has the argument allow_roce=1.
  */
 int rte_pmd_mlx5dv_take_udp_port(uint16_t port_id, uint16_t udp_port);
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Installs and withdraws rules, in an order that is safe while frames pass. */
 
+#include <stdlib.h>
+
 #include "port.h"
 
 /* A counter, a change of headers, a tag and a fate. */
@@ -33,6 +35,9 @@ append_changes(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_ac
 			ret = append(list, rule->encap->action);
 	} else if (actions->decap) {
 		*cause = "the adapter cannot decapsulate in this group";
+		ret = mdv_domain_open(domain);
+		if (ret != 0)
+			return ret;
 		rule->decap = mlx5dv_dr_action_create_packet_reformat(
 			domain->dr,
 			rule->table->level == MDV_ROOT_LEVEL ? MLX5DV_DR_ACTION_FLAGS_ROOT_LEVEL :
@@ -99,22 +104,52 @@ narrow_to_kind(struct mdv_match *match, const struct mdv_actions *actions,
 		mdv_match_require(match, headers + MDV_MATCH_IP_PROTOCOL, kind->ip_protocol));
 }
 
+/* In switchdev mode the root table also sees what each vport sends to its representor. */
+static void
+narrow_to_uplink(struct mdv_match *match, const struct mdv_adapter *adapter)
+{
+	if (adapter->uplink.mask != 0)
+		mdv_match_add(match, MDV_MATCH_REG_C0, adapter->uplink.value, adapter->uplink.mask);
+	else if (adapter->switchdev)
+		mdv_match_require(match, MDV_MATCH_SOURCE_VPORT, MDV_UPLINK_VPORT);
+}
+
+static int
+add_entry(struct mdv_rule *rule, unsigned int kind, uint16_t priority, struct mdv_match match,
+	  struct action_list *list)
+{
+	struct mdv_table *table = rule->table;
+	bool root = table->level == MDV_ROOT_LEVEL;
+	size_t count = list->count;
+	struct ibv_qp *qp;
+	int ret = 0;
+
+	if (root && table->domain->type == MDV_DOMAIN_RX)
+		narrow_to_uplink(&match, table->domain->adapter);
+	if (root && rule->target != NULL && count == 0) {
+		ret = mdv_target_qp(rule->target, kind, &qp);
+		return ret != 0 ? ret :
+				  mdv_entry_add_plain(table, priority, &match, qp,
+						      &rule->entries[kind]);
+	}
+	if (rule->target != NULL)
+		ret = mdv_target_action(rule->target, kind, &list->actions[count++]);
+	return ret != 0 ? ret :
+			  mdv_entry_add(table, priority, &match, list->actions, count,
+					&rule->entries[kind]);
+}
+
 static int
 add_entries(struct mdv_rule *rule, const struct mdv_rule_spec *spec, struct action_list *list)
 {
 	for (unsigned int kind = 0; kind < MDV_HASH_KINDS; kind++) {
 		uint16_t priority = spec->priority * MDV_HASH_RANKS + mdv_hash_kinds[kind].rank;
 		struct mdv_match match = spec->match;
-		size_t count = list->count;
-		int ret = 0;
+		int ret;
 
 		if (!narrow_to_kind(&match, &spec->actions, &mdv_hash_kinds[kind]))
 			continue;
-		if (rule->target != NULL)
-			ret = mdv_target_action(rule->target, kind, &list->actions[count++]);
-		if (ret == 0)
-			ret = mdv_entry_add(rule->table, priority, &match, list->actions, count,
-					    &rule->entries[kind]);
+		ret = add_entry(rule, kind, priority, match, list);
 		/* If this kind covers the whole rule, no frame is left for the wider ones. */
 		if (ret != 0 || memcmp(&match, &spec->match, sizeof(match)) == 0)
 			return ret;
@@ -133,12 +168,8 @@ install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec
 	struct action_list *list, const char **cause)
 {
 	struct mdv_domain *domain = &port->steering.domains[spec->domain];
-	int ret;
+	int ret = get_table(domain, spec->level, &rule->table, cause);
 
-	*cause = "cannot open the adapter's steering domain";
-	ret = mdv_domain_open(domain, &port->adapter);
-	if (ret == 0)
-		ret = get_table(domain, spec->level, &rule->table, cause);
 	/* libmlx5 refuses to change a frame and then drop it, and nobody could tell. */
 	if (ret == 0 && spec->actions.fate != MDV_FATE_DROP)
 		ret = append_changes(port, rule, &spec->actions, list, cause);
@@ -153,15 +184,56 @@ install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec
 	return ret != 0 ? ret : sync_table(rule->table);
 }
 
-int
-mdv_rule_install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec *spec,
-		 struct mlx5dv_dr_action *counter, const char **cause)
+static int
+try_install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec *spec,
+	    struct mlx5dv_dr_action *counter, const char **cause)
 {
 	struct action_list list = {.actions = {counter}, .count = counter != NULL};
 	int ret = install(port, rule, spec, &list, cause);
 
 	if (ret != 0)
 		mdv_rule_withdraw(port, rule);
+	return ret;
+}
+
+/* The root only picks the rule's frames out, and a software table behind it acts on them. */
+static int
+install_in_annex(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec *spec,
+		 struct mlx5dv_dr_action *counter, const char **cause)
+{
+	struct mdv_rule_spec moved = *spec, entrance = *spec;
+	int ret;
+
+	moved.level = MDV_ANNEX_LEVEL;
+	entrance.actions =
+		(struct mdv_actions){.fate = MDV_FATE_JUMP, .next_level = MDV_ANNEX_LEVEL};
+	*cause =
+		"the e-switch keeps decapsulation from group 0, and there is no software steering: "
+		"run devlink dev eswitch set pci/ADDRESS encap-mode none";
+	if (!port->steering.domains[spec->domain].has_software_steering)
+		return -ENOTSUP;
+	ret = try_install(port, rule, &moved, counter, cause);
+	if (ret != 0)
+		return ret;
+	*cause = "no memory for the rule";
+	rule->entrance = calloc(1, sizeof(*rule->entrance));
+	ret = rule->entrance != NULL ? try_install(port, rule->entrance, &entrance, NULL, cause) :
+				       -ENOMEM;
+	if (ret != 0)
+		mdv_rule_withdraw(port, rule);
+	return ret;
+}
+
+int
+mdv_rule_install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec *spec,
+		 struct mlx5dv_dr_action *counter, const char **cause)
+{
+	int ret = try_install(port, rule, spec, counter, cause);
+
+	/* In the e-switch's default encap mode, the kernel's table may not decapsulate. */
+	if (ret == -EINVAL && port->adapter.switchdev && spec->level == MDV_ROOT_LEVEL &&
+	    spec->actions.decap)
+		return install_in_annex(port, rule, spec, counter, cause);
 	return ret;
 }
 
@@ -172,6 +244,9 @@ mdv_rule_withdraw(struct mdv_port *port, struct mdv_rule *rule)
 
 	if (rule->table == NULL)
 		return;
+	if (rule->entrance != NULL)
+		mdv_rule_withdraw(port, rule->entrance);
+	free(rule->entrance);
 	/* The widest goes first, so that no frame falls through to another kind's hash. */
 	for (unsigned int kind = MDV_HASH_KINDS; kind-- > 0;)
 		if (rule->entries[kind] != NULL)

@@ -46,6 +46,8 @@ struct mdv_rule {
 	struct mlx5dv_dr_action *tag;
 	struct mlx5dv_dr_action *drop;
 	struct mdv_entry *entries[MDV_HASH_KINDS];
+	struct mdv_rule
+		*entrance; /* Of a root rule that had to go to the annex: what leads there. */
 };
 
 /*

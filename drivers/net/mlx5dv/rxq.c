@@ -126,11 +126,28 @@ unregister_chunk(struct rte_mempool *pool __rte_unused, void *arg, struct rte_me
 		mdv_keys_unregister(&rxq->port->keys, chunk->addr, chunk->len);
 }
 
+/* A survey visits every mbuf, so queues that share a pool share that too. */
+static bool
+adopt_survey(struct mdv_rxq *rxq)
+{
+	for (uint16_t i = 0; i < rxq->index; i++) {
+		const struct mdv_rxq *earlier = rxq->port->dev->data->rx_queues[i];
+
+		if (earlier->pool == rxq->pool) {
+			rxq->keys = earlier->keys;
+			rxq->one_key = earlier->one_key;
+			rxq->pool_lkey = earlier->pool_lkey;
+			return true;
+		}
+	}
+	return false;
+}
+
 /* Registers the pool now, so that the data path never has to. */
 static int
 register_pool(struct mdv_rxq *rxq)
 {
-	if (survey_pool(rxq))
+	if (adopt_survey(rxq) || survey_pool(rxq))
 		return 0;
 	rte_mempool_mem_iter(rxq->pool, register_chunk, rxq);
 	if (survey_pool(rxq))
@@ -183,7 +200,7 @@ create_wq(struct mdv_rxq *rxq)
 		.wq_type = IBV_WQT_RQ,
 		.max_wr = rxq->wqe_count,
 		.max_sge = 1U << rxq->log_chain,
-		.pd = adapter->pd,
+		.pd = adapter->ring_pd,
 		.cq = rxq->cq.verbs,
 	};
 	struct mlx5dv_rwq dv = {0};
@@ -221,7 +238,7 @@ mdv_rxq_open(struct mdv_rxq *rxq)
 	if (ret == 0)
 		ret = register_pool(rxq);
 	if (ret == 0)
-		ret = mdv_cq_create(&rxq->cq, port->adapter.context, rxq->wqe_count, cq_flags(rxq));
+		ret = mdv_cq_create(&rxq->cq, &port->adapter, rxq->wqe_count, cq_flags(rxq));
 	if (ret == 0)
 		ret = create_wq(rxq);
 	if (ret != 0)

@@ -8,11 +8,11 @@
 
 #include "table.h"
 
-#define UPLINK_VPORT 0xffff
-
 struct mdv_matcher {
 	LIST_ENTRY(mdv_matcher) link;
+	/* Each of these two comes with the first entry of its kind. */
 	struct mlx5dv_dr_matcher *dr;
+	struct mlx5dv_flow_matcher *plain;
 	uint16_t priority;
 	uint8_t mask[MDV_MATCH_BYTES];
 	LIST_HEAD(, mdv_entry) entries;
@@ -21,7 +21,8 @@ struct mdv_matcher {
 struct mdv_entry {
 	LIST_ENTRY(mdv_entry) link;
 	struct mdv_matcher *matcher;
-	struct mlx5dv_dr_rule *dr;
+	struct mlx5dv_dr_rule *dr; /* Either this or the next. */
+	struct ibv_flow *plain;
 	uint8_t value[MDV_MATCH_BYTES];
 };
 
@@ -65,7 +66,6 @@ matcher_get(struct mdv_table *table, uint16_t priority, const struct mdv_match *
 	    struct mdv_matcher **result)
 {
 	uint8_t mask[MDV_MATCH_BYTES];
-	union parameters parameters;
 	struct mdv_matcher *matcher;
 
 	mask_for_table(table, match, mask);
@@ -76,12 +76,6 @@ matcher_get(struct mdv_table *table, uint16_t priority, const struct mdv_match *
 	matcher = calloc(1, sizeof(*matcher));
 	if (matcher == NULL)
 		return -ENOMEM;
-	matcher->dr = mlx5dv_dr_matcher_create(table->dr, priority, sections_used(mask),
-					       as_parameters(&parameters, mask));
-	if (matcher->dr == NULL) {
-		free(matcher);
-		return mdv_verbs_error();
-	}
 	matcher->priority = priority;
 	memcpy(matcher->mask, mask, sizeof(mask));
 	LIST_INSERT_HEAD(&table->matchers, matcher, link);
@@ -94,7 +88,10 @@ matcher_drop_if_empty(struct mdv_matcher *matcher)
 {
 	if (!LIST_EMPTY(&matcher->entries))
 		return;
-	mlx5dv_dr_matcher_destroy(matcher->dr);
+	if (matcher->dr != NULL)
+		mlx5dv_dr_matcher_destroy(matcher->dr);
+	if (matcher->plain != NULL)
+		mlx5dv_destroy_flow_matcher(matcher->plain);
 	LIST_REMOVE(matcher, link);
 	free(matcher);
 }
@@ -110,11 +107,25 @@ has_twin(const struct mdv_matcher *matcher, const struct mdv_match *match)
 	return false;
 }
 
-int
-mdv_entry_add(struct mdv_table *table, uint16_t priority, const struct mdv_match *match,
-	      struct mlx5dv_dr_action **actions, size_t count, struct mdv_entry **result)
+static int
+table_open(struct mdv_table *table)
 {
-	union parameters parameters;
+	uint32_t level = table->level == MDV_ROOT_LEVEL	 ? 0 :
+			 table->level == MDV_ANNEX_LEVEL ? 1 :
+							   table->level + 1;
+	int ret = mdv_domain_open(table->domain);
+
+	if (ret != 0 || table->dr != NULL)
+		return ret;
+	table->dr = mlx5dv_dr_table_create(table->domain->dr, level);
+	return table->dr != NULL ? 0 : mdv_verbs_error();
+}
+
+/* Makes an entry that the adapter does not know of yet. */
+static int
+entry_create(struct mdv_table *table, uint16_t priority, const struct mdv_match *match,
+	     struct mdv_entry **result)
+{
 	struct mdv_matcher *matcher;
 	struct mdv_entry *entry;
 	int ret = matcher_get(table, priority, match, &matcher);
@@ -125,14 +136,9 @@ mdv_entry_add(struct mdv_table *table, uint16_t priority, const struct mdv_match
 	if (table->level == MDV_ROOT_LEVEL && has_twin(matcher, match))
 		return -EEXIST;
 	entry = calloc(1, sizeof(*entry));
-	if (entry != NULL)
-		entry->dr = mlx5dv_dr_rule_create(
-			matcher->dr, as_parameters(&parameters, match->value), count, actions);
-	if (entry == NULL || entry->dr == NULL) {
-		ret = mdv_verbs_error();
-		free(entry);
+	if (entry == NULL) {
 		matcher_drop_if_empty(matcher);
-		return ret;
+		return -ENOMEM;
 	}
 	entry->matcher = matcher;
 	memcpy(entry->value, match->value, sizeof(entry->value));
@@ -141,10 +147,77 @@ mdv_entry_add(struct mdv_table *table, uint16_t priority, const struct mdv_match
 	return 0;
 }
 
+/* Keeps the entry if libmlx5 has just made its rule. */
+static int
+entry_finish(struct mdv_entry *entry, struct mdv_entry **result)
+{
+	int ret = entry->dr != NULL || entry->plain != NULL ? 0 : mdv_verbs_error();
+
+	if (ret == 0)
+		*result = entry;
+	else
+		mdv_entry_remove(entry);
+	return ret;
+}
+
+int
+mdv_entry_add(struct mdv_table *table, uint16_t priority, const struct mdv_match *match,
+	      struct mlx5dv_dr_action **actions, size_t count, struct mdv_entry **result)
+{
+	union parameters parameters;
+	struct mdv_matcher *matcher;
+	struct mdv_entry *entry;
+	int ret = table_open(table);
+
+	if (ret == 0)
+		ret = entry_create(table, priority, match, &entry);
+	if (ret != 0)
+		return ret;
+	matcher = entry->matcher;
+	if (matcher->dr == NULL)
+		matcher->dr =
+			mlx5dv_dr_matcher_create(table->dr, priority, sections_used(matcher->mask),
+						 as_parameters(&parameters, matcher->mask));
+	if (matcher->dr != NULL)
+		entry->dr = mlx5dv_dr_rule_create(
+			matcher->dr, as_parameters(&parameters, match->value), count, actions);
+	return entry_finish(entry, result);
+}
+
+int
+mdv_entry_add_plain(struct mdv_table *table, uint16_t priority, const struct mdv_match *match,
+		    struct ibv_qp *qp, struct mdv_entry **result)
+{
+	struct mlx5dv_flow_action_attr action = {.type = MLX5DV_FLOW_ACTION_DEST_IBV_QP, .qp = qp};
+	union parameters parameters;
+	struct mlx5dv_flow_matcher_attr attr = {
+		.type = IBV_FLOW_ATTR_NORMAL,
+		.priority = priority,
+		.match_criteria_enable = sections_used(match->mask),
+		.match_mask = as_parameters(&parameters, match->mask),
+	};
+	struct mdv_matcher *matcher;
+	struct mdv_entry *entry;
+	int ret = entry_create(table, priority, match, &entry);
+
+	if (ret != 0)
+		return ret;
+	matcher = entry->matcher;
+	if (matcher->plain == NULL)
+		matcher->plain = mlx5dv_create_flow_matcher(qp->context, &attr);
+	if (matcher->plain != NULL)
+		entry->plain = mlx5dv_create_flow(
+			matcher->plain, as_parameters(&parameters, match->value), 1, &action);
+	return entry_finish(entry, result);
+}
+
 void
 mdv_entry_remove(struct mdv_entry *entry)
 {
-	mlx5dv_dr_rule_destroy(entry->dr);
+	if (entry->dr != NULL)
+		mlx5dv_dr_rule_destroy(entry->dr);
+	if (entry->plain != NULL)
+		ibv_destroy_flow(entry->plain);
 	LIST_REMOVE(entry, link);
 	matcher_drop_if_empty(entry->matcher);
 	free(entry);
@@ -157,11 +230,11 @@ table_fill(struct mdv_table *table)
 	struct mdv_domain *domain = table->domain;
 	int ret;
 
-	table->dr = mlx5dv_dr_table_create(domain->dr, table->level);
-	if (table->dr == NULL)
-		return mdv_verbs_error();
 	if (table->level == MDV_ROOT_LEVEL)
 		return 0;
+	ret = table_open(table);
+	if (ret != 0)
+		return ret;
 	table->jump = mlx5dv_dr_action_create_dest_table(table->dr);
 	if (table->jump == NULL)
 		return mdv_verbs_error();
@@ -215,14 +288,14 @@ mdv_table_put(struct mdv_table *table)
 }
 
 int
-mdv_domain_open(struct mdv_domain *domain, const struct mdv_adapter *adapter)
+mdv_domain_open(struct mdv_domain *domain)
 {
 	int ret;
 
 	if (domain->dr != NULL)
 		return 0;
-	domain->dr =
-		mlx5dv_dr_domain_create(adapter->context, (enum mlx5dv_dr_domain_type)domain->type);
+	domain->dr = mlx5dv_dr_domain_create(domain->adapter->context,
+					     (enum mlx5dv_dr_domain_type)domain->type);
 	if (domain->dr == NULL)
 		return mdv_verbs_error();
 	/* A domain opens without software steering too. Only its use tells. */
@@ -230,7 +303,7 @@ mdv_domain_open(struct mdv_domain *domain, const struct mdv_adapter *adapter)
 	mlx5dv_dr_domain_set_reclaim_device_memory(domain->dr, true);
 	if (domain->type != MDV_DOMAIN_SWITCH || !domain->has_software_steering)
 		return 0;
-	domain->to_wire = mlx5dv_dr_action_create_dest_vport(domain->dr, UPLINK_VPORT);
+	domain->to_wire = mlx5dv_dr_action_create_dest_vport(domain->dr, MDV_UPLINK_VPORT);
 	if (domain->to_wire != NULL)
 		return 0;
 	ret = mdv_verbs_error();
@@ -245,7 +318,9 @@ mdv_domain_close(struct mdv_domain *domain)
 		mlx5dv_dr_action_destroy(domain->to_wire);
 	if (domain->dr != NULL)
 		mlx5dv_dr_domain_destroy(domain->dr);
-	*domain = (struct mdv_domain){.type = domain->type};
+	domain->to_wire = NULL;
+	domain->dr = NULL;
+	domain->has_software_steering = false;
 }
 
 int

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The adapter's steering tables and their entries, on top of mlx5dv_dr. */
+/* The adapter's steering tables and their entries, on top of mlx5dv_dr or without it. */
 
 #ifndef MDV_TABLE_H
 #define MDV_TABLE_H
@@ -11,6 +11,8 @@
 
 /* The table of level 0 is the kernel's, which firmware writes. libmlx5 writes the others itself. */
 #define MDV_ROOT_LEVEL 0
+/* Stands for a table between the root and level 1, which does what the root may not. */
+#define MDV_ANNEX_LEVEL UINT32_MAX
 
 enum mdv_domain_type {
 	MDV_DOMAIN_RX = MLX5DV_DR_DOMAIN_TYPE_NIC_RX,
@@ -20,6 +22,7 @@ enum mdv_domain_type {
 };
 
 struct mdv_domain {
+	const struct mdv_adapter *adapter;
 	enum mdv_domain_type type;
 	struct mlx5dv_dr_domain *dr;	  /* NULL until the first use. */
 	struct mlx5dv_dr_action *to_wire; /* Only the switch needs to be told. */
@@ -32,14 +35,14 @@ struct mdv_table {
 	struct mdv_domain *domain;
 	uint32_t level;
 	unsigned int users;
-	struct mlx5dv_dr_table *dr;
+	struct mlx5dv_dr_table *dr;    /* The root gets it with the first entry that needs it. */
 	struct mlx5dv_dr_action *jump; /* Leads here. The root has none. */
 	struct mdv_entry *last_resort;
 	LIST_HEAD(, mdv_matcher) matchers;
 };
 
 /* Opening again does nothing. Closing needs every table to have been put. */
-int mdv_domain_open(struct mdv_domain *domain, const struct mdv_adapter *adapter);
+int mdv_domain_open(struct mdv_domain *domain);
 void mdv_domain_close(struct mdv_domain *domain);
 
 /* Waits until the adapter steers by all changes so far, and no frame is still on an old path. */
@@ -58,6 +61,9 @@ void mdv_table_put(struct mdv_table *table);
  */
 int mdv_entry_add(struct mdv_table *table, uint16_t priority, const struct mdv_match *match,
 		  struct mlx5dv_dr_action **actions, size_t count, struct mdv_entry **result);
+/* An entry of the root that only delivers to a QP. It works even if the domain cannot open. */
+int mdv_entry_add_plain(struct mdv_table *table, uint16_t priority, const struct mdv_match *match,
+			struct ibv_qp *qp, struct mdv_entry **result);
 void mdv_entry_remove(struct mdv_entry *entry);
 
 #endif

@@ -37,10 +37,8 @@ struct mdv_target {
 
 /* A table that repeats itself spreads just as its first half does, in less of the adapter. */
 static unsigned int
-shortest_period(const uint16_t *reta)
+shortest_period(const uint16_t *reta, unsigned int size)
 {
-	unsigned int size = MDV_RETA_SIZE;
-
 	while (size > 1 && memcmp(reta, reta + size / 2, size / 2 * sizeof(*reta)) == 0)
 		size /= 2;
 	return size;
@@ -49,7 +47,7 @@ shortest_period(const uint16_t *reta)
 static int
 create_tables(struct mdv_target *target, const struct rte_eth_dev_data *data)
 {
-	unsigned int size = shortest_period(target->rss.reta);
+	unsigned int size = shortest_period(target->rss.reta, target->adapter->reta_size);
 	struct ibv_wq *wqs[MDV_RETA_SIZE];
 	struct ibv_rwq_ind_table_init_attr attr = {
 		.log_ind_tbl_size = rte_log2_u32(size),
@@ -116,7 +114,7 @@ mdv_target_put(struct mdv_target *target)
 }
 
 int
-mdv_target_action(struct mdv_target *target, unsigned int kind, struct mlx5dv_dr_action **action)
+mdv_target_qp(struct mdv_target *target, unsigned int kind, struct ibv_qp **qp)
 {
 	struct ibv_qp_init_attr_ex attr = {
 		.qp_type = IBV_QPT_RAW_PACKET,
@@ -133,8 +131,20 @@ mdv_target_action(struct mdv_target *target, unsigned int kind, struct mlx5dv_dr
 
 	if (target->qps[kind] == NULL)
 		target->qps[kind] = ibv_create_qp_ex(target->adapter->context, &attr);
-	if (target->qps[kind] != NULL && target->actions[kind] == NULL)
-		target->actions[kind] = mlx5dv_dr_action_create_dest_ibv_qp(target->qps[kind]);
+	*qp = target->qps[kind];
+	return *qp != NULL ? 0 : mdv_verbs_error();
+}
+
+int
+mdv_target_action(struct mdv_target *target, unsigned int kind, struct mlx5dv_dr_action **action)
+{
+	struct ibv_qp *qp;
+	int ret = mdv_target_qp(target, kind, &qp);
+
+	if (ret != 0)
+		return ret;
+	if (target->actions[kind] == NULL)
+		target->actions[kind] = mlx5dv_dr_action_create_dest_ibv_qp(qp);
 	*action = target->actions[kind];
 	return *action != NULL ? 0 : mdv_verbs_error();
 }

@@ -8,10 +8,10 @@
 
 #include <rte_ethdev.h>
 
+#include "adapter.h"
 #include "match.h"
 
 #define MDV_RSS_KEY_BYTES 40
-#define MDV_RETA_SIZE 512
 #define MDV_RSS_IPV4 (RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_FRAG_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_OTHER)
 #define MDV_RSS_IPV6                                                                 \
 	(RTE_ETH_RSS_IPV6 | RTE_ETH_RSS_FRAG_IPV6 | RTE_ETH_RSS_NONFRAG_IPV6_OTHER | \
@@ -21,7 +21,7 @@
 struct mdv_rss {
 	uint64_t types;
 	uint8_t key[MDV_RSS_KEY_BYTES];
-	uint16_t reta[MDV_RETA_SIZE];
+	uint16_t reta[MDV_RETA_SIZE]; /* Only the adapter's reta_size of these are used. */
 };
 
 /*
@@ -49,7 +49,8 @@ struct mdv_target;
 int mdv_target_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_target **result);
 void mdv_target_put(struct mdv_target *target);
 
-/* The action belongs to the target. */
+/* The QP and the action that leads to it belong to the target. */
+int mdv_target_qp(struct mdv_target *target, unsigned int kind, struct ibv_qp **qp);
 int mdv_target_action(struct mdv_target *target, unsigned int kind,
 		      struct mlx5dv_dr_action **action);
 

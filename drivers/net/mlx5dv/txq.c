@@ -59,11 +59,10 @@ claim_blueflame(struct mdv_txq *txq)
 {
 	const struct mdv_adapter *adapter = &txq->port->adapter;
 	struct ibv_td_init_attr td_attr = {0};
-	struct ibv_parent_domain_init_attr attr = {.pd = adapter->pd};
 
-	attr.td = txq->thread_domain = ibv_alloc_td(adapter->context, &td_attr);
-	if (attr.td != NULL)
-		txq->parent_domain = ibv_alloc_parent_domain(adapter->context, &attr);
+	txq->thread_domain = ibv_alloc_td(adapter->context, &td_attr);
+	if (txq->thread_domain != NULL)
+		txq->parent_domain = mdv_ring_domain_create(adapter, txq->thread_domain);
 }
 
 static int
@@ -77,7 +76,7 @@ create_qp(struct mdv_txq *txq, uint32_t blocks)
 		/* libmlx5 reckons one block for such a request. */
 		.cap = {.max_send_wr = blocks, .max_send_sge = 1},
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
-		.pd = txq->parent_domain != NULL ? txq->parent_domain : adapter->pd,
+		.pd = txq->parent_domain != NULL ? txq->parent_domain : adapter->ring_pd,
 	};
 	struct mlx5dv_qp dv = {.comp_mask = MLX5DV_QP_MASK_RAW_QP_HANDLES};
 	struct mlx5dv_obj obj = {.qp.out = &dv};
@@ -116,7 +115,7 @@ mdv_txq_open(struct mdv_txq *txq)
 	if (port->args.tx_blueflame)
 		claim_blueflame(txq);
 	/* After an error every WQE may complete, whether it asked to or not. */
-	ret = mdv_cq_create(&txq->cq, port->adapter.context, blocks, 0);
+	ret = mdv_cq_create(&txq->cq, &port->adapter, blocks, 0);
 	if (ret == 0)
 		ret = create_qp(txq, blocks);
 	if (ret != 0) {
@@ -166,7 +165,7 @@ mdv_txq_close(struct mdv_txq *txq)
 static int
 move_to(struct mdv_txq *txq, enum ibv_qp_state state)
 {
-	struct ibv_qp_attr attr = {.qp_state = state, .port_num = MDV_IB_PORT};
+	struct ibv_qp_attr attr = {.qp_state = state, .port_num = txq->port->adapter.ib_port};
 
 	return -ibv_modify_qp(txq->qp, &attr,
 			      IBV_QP_STATE | (state == IBV_QPS_INIT ? IBV_QP_PORT : 0));

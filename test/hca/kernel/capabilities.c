@@ -47,6 +47,7 @@ enum {
 	SWITCH_TX_UPLINK = FIELD(0x18c0, 64),
 	/* These repeat for each type of table. */
 	TABLES_SUPPORTED = FIELD(0x00, 1),
+	TABLES_SOFTWARE_OWNED_V0 = FIELD(0x11, 1),
 	TABLES_SOFTWARE_OWNED = FIELD(0x1e, 1),
 	TABLES_MAX_LEVEL = FIELD(0x38, 8),
 
@@ -96,12 +97,12 @@ describe_general(uint8_t *page, const struct port *port, int vport)
 	field_put(page, GENERAL_SWITCH_MANAGER,
 		  vport == VPORT_OWN && port_read(port, SET_SWITCHDEV));
 	field_put(page, GENERAL_DEVICE_MEMORY, 1);
-	field_put(page, GENERAL_PORT_IS_ETHERNET, 1);
+	field_put(page, GENERAL_PORT_IS_ETHERNET, !port_read(port, SET_INFINIBAND));
 	field_put(page, GENERAL_PORTS, 1);
 	field_put(page, GENERAL_ETHERNET_OFFLOADS, 1);
 	field_put(page, GENERAL_ROCE, port_read(port, SET_ROCE));
 	field_put(page, GENERAL_LOOPBACK_WITHOUT_ROCE, 1);
-	field_put(page, GENERAL_STE_FORMAT, 1);
+	field_put(page, GENERAL_STE_FORMAT, port_read(port, SET_STEERING_FORMAT));
 	field_put(page, GENERAL_CLOCK_KHZ, PORT_CLOCK_KHZ);
 }
 
@@ -115,18 +116,21 @@ describe_ethernet(uint8_t *page, const struct port *port)
 }
 
 static void
-describe_tables(uint8_t *properties)
+describe_tables(uint8_t *properties, const struct port *port)
 {
 	field_put(properties, TABLES_SUPPORTED, 1);
-	field_put(properties, TABLES_SOFTWARE_OWNED, 1);
+	field_put(properties,
+		  port_read(port, SET_STEERING_FORMAT) ? TABLES_SOFTWARE_OWNED :
+							 TABLES_SOFTWARE_OWNED_V0,
+		  port_read(port, SET_SW_STEERING));
 	field_put(properties, TABLES_MAX_LEVEL, MAX_TABLE_LEVEL);
 }
 
 static void
-describe_nic_tables(uint8_t *page)
+describe_nic_tables(uint8_t *page, const struct port *port)
 {
-	describe_tables(page + TABLES_NIC_RX);
-	describe_tables(page + TABLES_NIC_TX);
+	describe_tables(page + TABLES_NIC_RX, port);
+	describe_tables(page + TABLES_NIC_TX, port);
 	field_put(page, NIC_MAX_ENCAP_LEN, MAX_ENCAP_LEN);
 	field_put(page, NIC_RX_DROP, ICM_DROP);
 	field_put(page, NIC_TX_DROP, ICM_DROP);
@@ -134,9 +138,9 @@ describe_nic_tables(uint8_t *page)
 }
 
 static void
-describe_switch_tables(uint8_t *page)
+describe_switch_tables(uint8_t *page, const struct port *port)
 {
-	describe_tables(page + TABLES_FDB);
+	describe_tables(page + TABLES_FDB, port);
 	field_put(page, SWITCH_RX_DROP, ICM_DROP);
 	field_put(page, SWITCH_TX_DROP, ICM_DROP);
 	field_put(page, SWITCH_RX_UPLINK, ICM_UPLINK);
@@ -182,12 +186,12 @@ devx_query_capabilities(struct command *command)
 		field_put(page, ROCE_LOOPBACK_WITH_ROCE, port_read(port, SET_ROCE));
 		break;
 	case PAGE_NIC_TABLES:
-		describe_nic_tables(page);
+		describe_nic_tables(page, port);
 		break;
 	case PAGE_SWITCH_TABLES:
 		if (!port_read(port, SET_SWITCHDEV))
 			return -EINVAL;
-		describe_switch_tables(page);
+		describe_switch_tables(page, port);
 		break;
 	case PAGE_MEMORY:
 		describe_memory(page, port);

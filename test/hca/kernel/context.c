@@ -158,6 +158,13 @@ raise_event(struct context *context, uint32_t event, uint64_t element)
 }
 
 static void
+raise_speed_event(struct context *context)
+{
+	if (!port_read(context->object.port, SET_OLD_KERNEL))
+		raise_event(context, EVENT_DEVICE_SPEED_CHANGE, 0);
+}
+
+static void
 close_async_files(struct context *context)
 {
 	for (; context->async_count; context->async_count--)
@@ -183,12 +190,13 @@ refresh(struct context *context, uint64_t now)
 	while (context->link_changes != port->link_changes) {
 		bool down = ++context->link_changes % 2;
 
-		raise_event(context, down ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE, 1);
-		raise_event(context, EVENT_DEVICE_SPEED_CHANGE, 0);
+		raise_event(context, down ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE,
+			    port_uplink(port));
+		raise_speed_event(context);
 	}
 	if (context->speed != port_read(port, SET_SPEED)) {
 		context->speed = port_read(port, SET_SPEED);
-		raise_event(context, EVENT_DEVICE_SPEED_CHANGE, 0);
+		raise_speed_event(context);
 	}
 }
 
@@ -269,7 +277,7 @@ describe_context(struct call *call, uint16_t id)
 		.max_rq_desc_sz = RQ_MAX_WQE_SIZE,
 		.max_send_wqebb = QUEUE_MAX_ENTRIES,
 		.max_recv_wr = QUEUE_MAX_ENTRIES,
-		.num_ports = 1,
+		.num_ports = port_uplink(call->port),
 		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET,
 		.response_length = sizeof(reply),
 		.cqe_version = 1,
@@ -295,6 +303,9 @@ uverbs_get_context(struct call *call)
 	struct mlx5_ib_alloc_ucontext_req_v2 request;
 
 	call_read(call, UVERBS_ATTR_UHW_IN, &request, sizeof(request));
+	if (request.flags & ~MLX5_IB_ALLOC_UCTX_DEVX || request.comp_mask || request.reserved0 ||
+	    request.reserved1 || request.reserved2)
+		return -EOPNOTSUPP;
 	call->context->devx = request.flags & MLX5_IB_ALLOC_UCTX_DEVX;
 	if (call->context->devx && !port_read(call->port, SET_DEVX))
 		return -EINVAL;

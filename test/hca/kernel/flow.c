@@ -199,7 +199,8 @@ check_attributes(struct call *call, const struct ib_uverbs_flow_attr *attr)
 		attr->type == IBV_FLOW_ATTR_ALL_DEFAULT || attr->type == IBV_FLOW_ATTR_MC_DEFAULT;
 
 	if (attr->flags & ~flags || (attr->flags && leftovers) || attr->num_of_specs > MAX_SPECS ||
-	    attr->port != 1)
+	    !port_has_number(call->port, attr->port) ||
+	    (port_read(call->port, SET_SWITCHDEV) && attr->port < VERBS_PORT_OF_VF))
 		return -EINVAL;
 	if (attr->priority >= PRIORITY_MULTICAST)
 		return -ENOMEM;
@@ -222,12 +223,27 @@ is_multicast(const struct rule *rule, const uint8_t *first_spec)
 	return type == IBV_FLOW_SPEC_ETH && field_get(&rule->value, MATCH_MULTICAST);
 }
 
+/* In switchdev mode a flow takes only what came through the vport that its port represents. */
+static void
+require_source(struct rule *rule, const struct port *port, bool uplink)
+{
+	if (!port_read(port, SET_SWITCHDEV))
+		return;
+	if (port_read(port, SET_ESWITCH_METADATA)) {
+		field_put(&rule->mask, MATCH_REG_C0, REG_C0_MASK);
+		field_put(&rule->value, MATCH_REG_C0, uplink ? REG_C0_UPLINK : REG_C0_OTHER_VPORT);
+	} else {
+		require(rule, 0, MATCH_SOURCE_VPORT, uplink ? VPORT_UPLINK : VPORT_OTHER);
+	}
+}
+
 static int
 fill_rule(struct call *call, struct rule *rule, const struct ib_uverbs_flow_attr *attr,
 	  const uint8_t *specs, size_t len)
 {
 	int ret;
 
+	require_source(rule, call->port, attr->port == VERBS_PORT_OF_UPLINK);
 	/* The kernel gives a rule for leftovers its own specs, in place of the program's. */
 	if (attr->type != IBV_FLOW_ATTR_NORMAL) {
 		rule->priority = PRIORITY_LEFTOVERS;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <rdma/mlx5-abi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,11 +16,19 @@
 
 #define KEY_INDEX_SHIFT 8
 #define REMOTE_CHANGES (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+#define WRITES (IBV_ACCESS_LOCAL_WRITE | REMOTE_CHANGES | IBV_ACCESS_MW_BIND)
+/* The two rights to flush, which Debian 12's headers lack. */
+#define ACCESS_FLUSH (3U << 8)
+#define ACCESS_KNOWN \
+	(((IBV_ACCESS_HUGETLB << 1) - 1) | ACCESS_FLUSH | IB_UVERBS_ACCESS_OPTIONAL_RANGE)
+#define ACCESS_OF_ICM                                                                \
+	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+	 IBV_ACCESS_ZERO_BASED)
 
 struct dm {
 	struct object object;
 	enum dm_type type;
-	uint64_t start, len;
+	uint64_t start, len, requested_len;
 	uint8_t *bytes;
 };
 
@@ -98,6 +107,51 @@ memory_is_mapped(uint64_t address, uint64_t len)
 	       msync((void *)(uintptr_t)(address - lead), len + lead, MS_ASYNC) == 0;
 }
 
+static bool
+is_writable(uint64_t start, uint64_t end)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	bool writable = true;
+	char *line = NULL, *rest;
+	size_t size = 0;
+
+	/* Each line starts like "1000-3000 rw-p". */
+	while (maps && writable && getline(&line, &size, maps) > 0) {
+		uint64_t from = strtoull(line, &rest, 16), to = strtoull(rest + 1, &rest, 16);
+
+		writable = to <= start || from >= end || rest[2] == 'w';
+	}
+	free(line);
+	if (maps)
+		fclose(maps);
+	return writable;
+}
+
+static int
+check_access(unsigned int access)
+{
+	if (access & ~ACCESS_KNOWN ||
+	    (access & REMOTE_CHANGES && !(access & IBV_ACCESS_LOCAL_WRITE)))
+		return -EINVAL;
+	return access & (IBV_ACCESS_ON_DEMAND | ACCESS_FLUSH) ? -EOPNOTSUPP : 0;
+}
+
+/* Whether the kernel could pin the pages for this access. */
+static int
+check_pinning(uint64_t address, uint64_t len, unsigned int access)
+{
+	int ret = check_access(access);
+
+	if (ret)
+		return ret;
+	if (len == 0 || address + len < address)
+		return -EINVAL;
+	if (!memory_is_mapped(address, len) ||
+	    (access & WRITES && !is_writable(address, address + len)))
+		return -EFAULT;
+	return 0;
+}
+
 void
 memory_unmapped(uint64_t address, uint64_t len)
 {
@@ -141,6 +195,7 @@ create_mr(struct call *call, struct object *pd, uint8_t *bytes, uint64_t len, un
 	mr->bytes = bytes;
 	mr->len = len;
 	port_add(call->port, COUNT_MR_REGISTRATIONS, 1);
+	port_add(call->port, COUNT_MR_RELAXED, (access & IBV_ACCESS_RELAXED_ORDERING) != 0);
 	return mr;
 }
 
@@ -151,17 +206,15 @@ uverbs_reg_mr(struct call *call)
 	struct ib_uverbs_reg_mr request;
 	struct object *pd;
 	struct mr *mr;
+	int ret;
 
 	call_read(call, UVERBS_ATTR_CORE_IN, &request, sizeof(request));
 	pd = call_object_by_handle(call, request.pd_handle, KIND_PD);
-	if (request.access_flags & IBV_ACCESS_ON_DEMAND)
-		return -EOPNOTSUPP;
-	if (!pd || !request.length || (request.start ^ request.hca_va) % getpagesize() ||
-	    (request.access_flags & REMOTE_CHANGES &&
-	     !(request.access_flags & IBV_ACCESS_LOCAL_WRITE)))
+	if (!pd || (request.start ^ request.hca_va) % getpagesize())
 		return -EINVAL;
-	if (!memory_is_mapped(request.start, request.length))
-		return -EFAULT;
+	ret = check_pinning(request.start, request.length, request.access_flags);
+	if (ret)
+		return ret;
 	mr = create_mr(call, pd, (uint8_t *)(uintptr_t)request.start, request.length,
 		       request.access_flags);
 	if (!mr)
@@ -183,7 +236,9 @@ uverbs_reg_dm_mr(struct call *call)
 	unsigned int access = call_number(call, UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS);
 	struct mr *mr;
 
-	if (!pd || !dm || !(access & IBV_ACCESS_ZERO_BASED) || !contains(0, dm->len, offset, len))
+	if (!pd || !dm || !(access & IBV_ACCESS_ZERO_BASED) || check_access(access) != 0 ||
+	    access & ~(ACCESS_OF_ICM | (dm->type == DM_MEMIC ? IBV_ACCESS_REMOTE_ATOMIC : 0)) ||
+	    !contains(0, dm->requested_len, offset, len))
 		return -EINVAL;
 	mr = create_mr(call, pd, dm->bytes + offset, len, access);
 	if (!mr)
@@ -202,11 +257,13 @@ uverbs_reg_umem(struct call *call)
 	uint64_t address = call_number(call, MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR);
 	uint64_t len = call_number(call, MLX5_IB_ATTR_DEVX_UMEM_REG_LEN);
 	struct umem *umem;
+	int ret;
 
 	if (!call->context->devx)
 		return -EINVAL;
-	if (!memory_is_mapped(address, len))
-		return -EFAULT;
+	ret = check_pinning(address, len, call_number(call, MLX5_IB_ATTR_DEVX_UMEM_REG_ACCESS));
+	if (ret)
+		return ret;
 	umem = call_create(call, KIND_UMEM, sizeof(*umem));
 	if (!umem)
 		return -ENOMEM;
@@ -283,19 +340,27 @@ place_dm(const struct port *port, enum dm_type type, uint64_t *start, uint64_t *
 	struct dm_range range = dm_range(port, type);
 	uint64_t step = getpagesize(), size;
 
+	/* Encap ICM came with Linux 6.8. An older kernel refuses it, whatever the adapter has. */
+	if (type >= (port_read(port, SET_OLD_KERNEL) ? DM_ENCAP_ICM : DM_TYPES))
+		return -EOPNOTSUPP;
 	if (type == DM_MEMIC) {
 		size = MIN(port_read(port, SET_DEVICE_MEMORY), DEVICE_MEMORY_MAX_PAGES * step);
 	} else {
 		if (!port_read(port, SET_CAP_SYS_RAWIO) || !port_read(port, SET_CAP_NET_RAW))
 			return -EPERM;
+		if (!port_read(port, SET_SW_STEERING) ||
+		    (type == DM_PATTERN_ICM && port_read(port, SET_STEERING_FORMAT) == 0))
+			return -EOPNOTSUPP;
 		size = range.log_size ? 1ULL << range.log_size : 0;
 		while (step < MIN(*len, size))
 			step *= 2;
 	}
 	if (!size)
 		return -EOPNOTSUPP;
-	if (!*len || *len > size)
+	if (!*len)
 		return -EINVAL;
+	if (*len > size)
+		return -ENOMEM;
 	*len = roundup(*len, step);
 	for (*start = range.start; *start + *len <= range.start + size; *start += step)
 		if (!dm_overlapping(port, type, *start, *len))
@@ -319,6 +384,7 @@ uverbs_alloc_dm(struct call *call)
 	dm->type = type;
 	dm->start = start;
 	dm->len = len;
+	dm->requested_len = call_number(call, UVERBS_ATTR_ALLOC_DM_LENGTH);
 	dm->bytes =
 		type == DM_MEMIC ? context_map(call->context, memic_page(dm), len) : calloc(1, len);
 	if (!dm->bytes) {

@@ -6,6 +6,7 @@
 #include <net/ethernet.h>
 #include <net/if_arp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernel/netdev.h"
@@ -163,6 +164,39 @@ change(struct port *port, unsigned long request, const struct ifreq *ifr)
 	return 0;
 }
 
+struct port *
+netdev_port(unsigned int index)
+{
+	unsigned int position = index - NETDEV_FIRST_INDEX;
+	struct port *port;
+
+	if (position >= 2 * PORT_COUNT || !getenv(PORT_DIRECTORY_VARIABLE))
+		return NULL;
+	port = port_get(position % PORT_COUNT);
+	return position < PORT_COUNT || port_read(port, SET_BONDED) ? port : NULL;
+}
+
+/* The bonds are numbered after the adapters' own interfaces. */
+unsigned int
+netdev_index(const char *name)
+{
+	int own = port_index_in(name, PORT_NETDEV_PREFIX),
+	    bond = port_index_in(name, PORT_BOND_PREFIX);
+	unsigned int index = NETDEV_FIRST_INDEX + (bond >= 0 ? PORT_COUNT + bond : own);
+
+	return netdev_port(index) ? index : 0;
+}
+
+void
+netdev_name(unsigned int index, char name[IF_NAMESIZE])
+{
+	unsigned int position = index - NETDEV_FIRST_INDEX;
+
+	snprintf(name, IF_NAMESIZE, "%s%u",
+		 position < PORT_COUNT ? PORT_NETDEV_PREFIX : PORT_BOND_PREFIX,
+		 position % PORT_COUNT);
+}
+
 bool
 netdev_knows_request(unsigned long request)
 {
@@ -178,7 +212,7 @@ netdev_ioctl(struct port *port, unsigned long request, struct ifreq *ifr)
 		return -ENODEV;
 	switch (request) {
 	case SIOCGIFINDEX:
-		ifr->ifr_ifindex = NETDEV_FIRST_INDEX + port->index;
+		ifr->ifr_ifindex = netdev_index(ifr->ifr_name);
 		return 0;
 	case SIOCGIFHWADDR:
 		ifr->ifr_hwaddr.sa_family = ARPHRD_ETHER;
@@ -193,6 +227,12 @@ netdev_ioctl(struct port *port, unsigned long request, struct ifreq *ifr)
 				 (port_link_is_up(port) ? IFF_RUNNING : 0);
 		return 0;
 	case SIOCETHTOOL:
+		/* A bond knows its link, but has no counters and no flow control. */
+		if (netdev_index(ifr->ifr_name) >= NETDEV_FIRST_INDEX + PORT_COUNT &&
+		    *(uint32_t *)ifr->ifr_data != ETHTOOL_GSET &&
+		    *(uint32_t *)ifr->ifr_data != ETHTOOL_GLINKSETTINGS &&
+		    *(uint32_t *)ifr->ifr_data != ETHTOOL_GLINK)
+			return -EOPNOTSUPP;
 		return ethtool(port, ifr->ifr_data);
 	default:
 		return change(port, request, ifr);

@@ -165,9 +165,8 @@ uverbs_create_qp(struct call *call)
 	int ret;
 
 	if (call_number(call, UVERBS_ATTR_CREATE_QP_TYPE) != IBV_QPT_RAW_PACKET)
-		return port_read(call->port, SET_ROCE) ?
-			       call_unknown(call, "the adapter's own RoCE") :
-			       -EOPNOTSUPP;
+		return port_does_roce(call->port) ? call_unknown(call, "the adapter's own RoCE") :
+						    -EOPNOTSUPP;
 	if (!port_read(call->port, SET_CAP_NET_RAW))
 		return -EPERM;
 	if (!call_object(call, UVERBS_ATTR_CREATE_QP_PD_HANDLE, KIND_PD) ||
@@ -233,6 +232,18 @@ move_rings(struct qp *qp, enum ibv_qp_state to)
 	return 0;
 }
 
+/* In switchdev mode a send queue's frames go to the vport that its port represents. */
+static int
+check_port(struct call *call, const struct qp *qp, unsigned int number)
+{
+	if (!port_has_number(call->port, number))
+		return -EINVAL;
+	if (number == port_uplink(call->port) || !qp->sq.work.size)
+		return 0;
+	return number == VERBS_PORT_OF_VF ? call_unknown(call, "sending to a VF's representor") :
+					    -EINVAL;
+}
+
 int
 uverbs_modify_qp(struct call *call)
 {
@@ -251,10 +262,11 @@ uverbs_modify_qp(struct call *call)
 		return -ENOSYS;
 	device_catch_up();
 	to = request.attr_mask & IBV_QP_STATE ? request.qp_state : qp->state;
-	if (!may_move(qp->state, to, request.attr_mask & ~IBV_QP_STATE) ||
-	    (request.attr_mask & IBV_QP_PORT && request.port_num != 1))
+	if (!may_move(qp->state, to, request.attr_mask & ~IBV_QP_STATE))
 		return -EINVAL;
-	ret = move_rings(qp, to);
+	ret = request.attr_mask & IBV_QP_PORT ? check_port(call, qp, request.port_num) : 0;
+	if (ret == 0)
+		ret = move_rings(qp, to);
 	if (ret == 0)
 		qp->state = to;
 	return ret;

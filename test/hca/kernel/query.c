@@ -39,7 +39,7 @@ describe_device(const struct port *port)
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = ~0xfffULL,
 		.vendor_id = 0x02c9,
-		.vendor_part_id = PORT_PCI_DEVICE,
+		.vendor_part_id = port_read(port, SET_PCI_DEVICE),
 		.max_qp = OBJECT_LIMIT,
 		.max_qp_wr = QUEUE_MAX_ENTRIES,
 		.device_cap_flags = IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID |
@@ -49,7 +49,7 @@ describe_device(const struct port *port)
 		.max_cqe = CQ_MAX_ENTRIES - 1,
 		.max_mr = OBJECT_LIMIT,
 		.max_pd = OBJECT_LIMIT,
-		.phys_port_cnt = 1,
+		.phys_port_cnt = port_uplink(port),
 	};
 }
 
@@ -68,6 +68,7 @@ uverbs_query_device(struct call *call)
 static void
 reply_driver_capabilities(struct call *call)
 {
+	bool old_kernel = port_read(call->port, SET_OLD_KERNEL);
 	union {
 		struct mlx5_ib_query_device_resp base;
 		uint8_t bytes[REG_C0_OFFSET + sizeof(struct mlx5_ib_uapi_reg)];
@@ -76,7 +77,7 @@ reply_driver_capabilities(struct call *call)
 	_Static_assert(offsetof(struct mlx5_ib_query_device_resp, reserved) + 2 == REG_C0_OFFSET,
 		       "reg_c0 follows the last field that every header has");
 	memset(&reply, 0, sizeof(reply));
-	reply.base.response_length = sizeof(reply);
+	reply.base.response_length = old_kernel ? REG_C0_OFFSET : sizeof(reply);
 	reply.base.rss_caps.rx_hash_fields_mask = RSS_FIELDS;
 	reply.base.rss_caps.rx_hash_function = MLX5_RX_HASH_FUNC_TOEPLITZ;
 	reply.base.tunnel_offloads_caps = MLX5_IB_TUNNELED_OFFLOADS_VXLAN;
@@ -87,7 +88,8 @@ reply_driver_capabilities(struct call *call)
 	if (port_read(call->port, SET_EMPW))
 		reply.base.mlx5_ib_support_multi_pkt_send_wqes =
 			MLX5_IB_ALLOW_MPW | MLX5_IB_SUPPORT_EMPW;
-	if (port_read(call->port, SET_SWITCHDEV)) {
+	if (port_read(call->port, SET_SWITCHDEV) && port_read(call->port, SET_ESWITCH_METADATA) &&
+	    !old_kernel) {
 		struct mlx5_ib_uapi_reg reg_c0 = {REG_C0_OWN_VPORT, REG_C0_MASK};
 
 		memcpy(reply.bytes + REG_C0_OFFSET, &reg_c0, sizeof(reg_c0));
@@ -106,7 +108,8 @@ uverbs_query_device_ex(struct call *call)
 		.hca_core_clock = PORT_CLOCK_KHZ,
 		.rss_caps.supported_qpts = 1 << IBV_QPT_RAW_PACKET,
 		.rss_caps.max_rwq_indirection_tables = OBJECT_LIMIT,
-		.rss_caps.max_rwq_indirection_table_size = 1 << RQ_TABLE_MAX_LOG_SIZE,
+		.rss_caps.max_rwq_indirection_table_size =
+			1 << port_read(call->port, SET_LOG_MAX_RQT_SIZE),
 		.max_wq_type_rq = OBJECT_LIMIT,
 		.raw_packet_caps = IBV_RAW_PACKET_CAP_CVLAN_STRIPPING | IBV_RAW_PACKET_CAP_IP_CSUM,
 		.max_dm_size = port_read(call->port, SET_DEVICE_MEMORY),
@@ -124,20 +127,23 @@ describe_speed(uint64_t mbps, struct ib_uverbs_query_port_resp *reply)
 {
 	enum {
 		X1 = 1,
-		X4 = 2
+		X4 = 2,
+		X8 = 4
 	};
 	enum {
 		SDR = 1,
 		QDR = 4,
 		EDR = 32,
-		HDR = 64
+		HDR = 64,
+		NDR = 128
 	};
 	static const struct {
 		uint32_t mbps;
 		uint8_t width, rate;
 	} speeds[] = {
-		{1000, X1, SDR},  {10000, X1, QDR},  {25000, X1, EDR},	{40000, X4, QDR},
-		{50000, X1, HDR}, {100000, X4, EDR}, {200000, X4, HDR},
+		{1000, X1, SDR},   {10000, X1, QDR},  {25000, X1, EDR},
+		{40000, X4, QDR},  {50000, X1, HDR},  {100000, X4, EDR},
+		{200000, X4, HDR}, {400000, X4, NDR}, {800000, X8, NDR},
 	};
 	size_t i = 0;
 
@@ -150,21 +156,24 @@ describe_speed(uint64_t mbps, struct ib_uverbs_query_port_resp *reply)
 int
 uverbs_query_port(struct call *call)
 {
-	bool up = port_link_is_up(call->port), roce = port_read(call->port, SET_ROCE);
+	uint64_t number = call_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM);
+	bool up = number == port_uplink(call->port) && port_link_is_up(call->port);
+	bool roce = port_does_roce(call->port);
 	struct ib_uverbs_query_port_resp reply = {
 		.port_cap_flags = roce ? IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS : 0,
 		.max_msg_sz = 1 << 30,
 		.gid_tbl_len = roce ? GID_TABLE_LEN : 0,
-		.pkey_tbl_len = roce,
+		.pkey_tbl_len = 1,
 		.state = up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
 		.phys_state = up ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = IBV_MTU_4096,
-		.link_layer = IBV_LINK_LAYER_ETHERNET,
+		.link_layer = port_read(call->port, SET_INFINIBAND) ? IBV_LINK_LAYER_INFINIBAND :
+								      IBV_LINK_LAYER_ETHERNET,
 		.flags = roce ? IBV_QPF_GRH_REQUIRED : 0,
 	};
 
-	if (call_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM) != 1)
+	if (!port_has_number(call->port, number))
 		return -EINVAL;
 	while (reply.active_mtu > IBV_MTU_256 &&
 	       (128U << reply.active_mtu) + ROCE_OVERHEAD > port_read(call->port, SET_MTU))
@@ -179,7 +188,9 @@ uverbs_query_port_speed(struct call *call)
 {
 	uint64_t mbps = port_link_is_up(call->port) ? port_read(call->port, SET_SPEED) : 0;
 
-	if (call_number(call, ATTR_PORT_SPEED_PORT) != 1)
+	if (port_read(call->port, SET_OLD_KERNEL))
+		return -EPROTONOSUPPORT;
+	if (!port_has_number(call->port, call_number(call, ATTR_PORT_SPEED_PORT)))
 		return -EINVAL;
 	call_reply_number(call, ATTR_PORT_SPEED_REPLY, mbps / PORT_SPEED_UNIT_MBPS);
 	return 0;
@@ -199,7 +210,7 @@ uverbs_query_gid(struct call *call)
 		.netdev_ifindex = NETDEV_FIRST_INDEX + call->port->index,
 	};
 
-	if (!port_read(call->port, SET_ROCE) || index >= GID_TABLE_LEN ||
+	if (!port_does_roce(call->port) || index >= GID_TABLE_LEN ||
 	    call_number(call, UVERBS_ATTR_QUERY_GID_ENTRY_PORT) != 1)
 		return -EINVAL;
 	if (index > 1)
@@ -208,25 +219,46 @@ uverbs_query_gid(struct call *call)
 	return 0;
 }
 
-/* In switchdev mode the port represents the uplink, so its reg_c0 is not that of local frames. */
+static struct mlx5_ib_uapi_query_port
+describe_representor(const struct port *port, bool uplink)
+{
+	struct mlx5_ib_uapi_query_port reply = {
+		.flags = MLX5_IB_UAPI_QUERY_PORT_VPORT | MLX5_IB_UAPI_QUERY_PORT_ESW_OWNER_VHCA_ID,
+		.vport = uplink ? VPORT_UPLINK : VPORT_OTHER,
+		.esw_owner_vhca_id = GVMI_OWN,
+	};
+
+	if (!uplink) {
+		reply.flags |= MLX5_IB_UAPI_QUERY_PORT_VPORT_VHCA_ID;
+		reply.vport_vhca_id = GVMI_OTHER;
+	}
+	if (port_read(port, SET_SW_STEERING)) {
+		reply.flags |= MLX5_IB_UAPI_QUERY_PORT_VPORT_STEERING_ICM_RX |
+			       MLX5_IB_UAPI_QUERY_PORT_VPORT_STEERING_ICM_TX;
+		reply.vport_steering_icm_rx = uplink ? ICM_UPLINK : ICM_OTHER_VPORT;
+		reply.vport_steering_icm_tx = reply.vport_steering_icm_rx;
+	}
+	if (port_read(port, SET_ESWITCH_METADATA)) {
+		reply.flags |= MLX5_IB_UAPI_QUERY_PORT_VPORT_REG_C0;
+		reply.reg_c0.value = uplink ? REG_C0_UPLINK : REG_C0_OTHER_VPORT;
+		reply.reg_c0.mask = REG_C0_MASK;
+	}
+	return reply;
+}
+
 int
 uverbs_query_vport(struct call *call)
 {
+	uint64_t number = call_number(call, MLX5_IB_ATTR_QUERY_PORT_PORT_NUM);
 	struct mlx5_ib_uapi_query_port reply = {0};
 
-	if (call_number(call, MLX5_IB_ATTR_QUERY_PORT_PORT_NUM) != 1)
+	if (!port_has_number(call->port, number))
 		return -EINVAL;
-	if (port_read(call->port, SET_SWITCHDEV))
-		reply = (struct mlx5_ib_uapi_query_port){
-			.flags = MLX5_IB_UAPI_QUERY_PORT_VPORT |
-				 MLX5_IB_UAPI_QUERY_PORT_ESW_OWNER_VHCA_ID |
-				 MLX5_IB_UAPI_QUERY_PORT_VPORT_STEERING_ICM_TX |
-				 MLX5_IB_UAPI_QUERY_PORT_VPORT_REG_C0,
-			.vport = VPORT_UPLINK,
-			.esw_owner_vhca_id = GVMI_OWN,
-			.vport_steering_icm_tx = ICM_UPLINK,
-			.reg_c0 = {REG_C0_UPLINK, REG_C0_MASK},
-		};
+	if (port_read(call->port, SET_SWITCHDEV)) {
+		if (number < VERBS_PORT_OF_VF)
+			return -EOPNOTSUPP;
+		reply = describe_representor(call->port, number == VERBS_PORT_OF_UPLINK);
+	}
 	call_reply(call, MLX5_IB_ATTR_QUERY_PORT, &reply, sizeof(reply));
 	return 0;
 }

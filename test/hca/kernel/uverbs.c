@@ -224,6 +224,7 @@ uverbs_ioctl(struct context *context, struct ib_uverbs_ioctl_hdr *header)
 {
 	struct call call = {context, context->object.port, header};
 
+	port_add(call.port, COUNT_COMMANDS, 1);
 	/* Doorbells that the program rang before this call reach the adapter before it. */
 	contexts_refresh();
 	doorbells_poll(call.port, DOORBELLS_ALL);

@@ -21,7 +21,7 @@
 
 static const char usage[] =
 	"usage: test/hca/run [OPTION...] COMMAND...\n"
-	"  --profile NAME             roce-off (default), roce-on, switchdev or no-sw-encap\n"
+	"  --profile NAME             the kind of adapter, such as switchdev or connectx-7\n"
 	"  --set [ADAPTER.]NAME=VALUE change a setting of one adapter, or of both\n"
 	"  --tap ADAPTER=INTERFACE    plug an adapter into a new TAP device\n"
 	"  --capture FILE             write the frames on the cables to a pcap file\n"
@@ -93,8 +93,6 @@ create_adapters(const char *profile)
 	if (ret)
 		model_fail("cannot make the run's state: %s", strerror(-ret));
 	profile_apply(profile);
-	for (int i = 0; i < PORT_COUNT; i++)
-		sysfs_create(port_get(i));
 }
 
 /* Passes on the signals that were sent to the launcher. Those of a terminal reach both anyway. */
@@ -135,6 +133,7 @@ run(int argc, char **argv)
 	static const int awaited[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 	const char *profile = "roce-off", *share = NULL;
 	sigset_t signals, before;
+	bool first;
 	int option;
 
 	while ((option = getopt_long(argc, argv, "+h", options, NULL)) != -1) {
@@ -156,13 +155,16 @@ run(int argc, char **argv)
 	for (size_t i = 0; i < sizeof(awaited) / sizeof(awaited[0]); i++)
 		sigaddset(&signals, awaited[i]);
 	sigprocmask(SIG_BLOCK, &signals, &before);
-	if (directory_enter(share))
+	first = directory_enter(share);
+	if (first)
 		create_adapters(profile);
 	sysfs_announce();
 	/* The other options need the adapters. */
 	optind = 1;
 	while ((option = getopt_long(argc, argv, "+", options, NULL)) != -1)
 		apply_option(option, optarg);
+	for (int i = 0; first && i < PORT_COUNT; i++)
+		sysfs_create(port_get(i));
 	directory_ready();
 	return wait_for(start(argv + optind, &before), &signals);
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <net/ethernet.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,45 +28,62 @@ static const uint64_t defaults[PORT_VALUES] = {
 	[SET_DEVICE_MEMORY] = 128 << 10,
 	[SET_ENCAP_ICM_LOG_SIZE] = 22,
 	[SET_MAX_FW_REFORMATS] = 16384,
-	[SET_PCI_DEVICE] = 0x101d,
-	[SET_FIRMWARE_MAJOR] = 22,
+	[SET_PCI_DEVICE] = PORT_PCI_CONNECTX_6DX,
 	[SET_SW_STEERING] = 1,
 	[SET_STEERING_FORMAT] = 1,
 	[SET_LOG_MAX_RQT_SIZE] = 11,
+	[SET_ESWITCH_ENCAP] = 1,
 	[SET_ESWITCH_METADATA] = 1,
 };
 
+/* What differs from a ConnectX-6 Dx on a recent kernel. doc/model.md gives the sources. */
 static const struct profile {
 	const char *name;
-	enum port_value setting;
-	uint64_t value;
+	const char *settings[5];
 } profiles[] = {
-	{"roce-off", SET_ROCE, 0},
-	{"roce-on", SET_ROCE, 1},
-	{"switchdev", SET_SWITCHDEV, 1},
-	{"no-sw-encap", SET_ENCAP_ICM_LOG_SIZE, 0},
+	{"roce-off", {"roce=0"}},
+	{"roce-on", {"roce=1"}},
+	{"switchdev", {"switchdev=1"}},
+	{"no-sw-encap", {"encap_icm_log_size=0"}},
+	{"connectx-5", {"pci_device=0x1017", "steering_format=0", "encap_icm_log_size=0"}},
+	{"connectx-7", {"pci_device=0x1021", "steering_format=2", "speed=400000"}},
+	{"connectx-8", {"pci_device=0x1023", "steering_format=3", "speed=400000"}},
+	{"connectx-9",
+	 {"pci_device=0x1025", "sw_steering=0", "encap_icm_log_size=0", "speed=800000"}},
+	{"vf",
+	 {"pci_device=0x101e", "virtual_function=1", "sw_steering=0", "encap_icm_log_size=0"}},
+	{"old-kernel", {"old_kernel=1"}},
+	{"bond", {"bonded=1"}},
 	{0},
 };
+
+static const struct profile *
+profile_named(const char *name)
+{
+	char names[256];
+	int len = 0;
+
+	for (const struct profile *profile = profiles; profile->name; profile++) {
+		if (strcmp(profile->name, name) == 0)
+			return profile;
+		len += snprintf(names + len, sizeof(names) - len, " %s", profile->name);
+	}
+	model_fail("there is no profile '%s'; there are:%s", name, names);
+}
 
 void
 profile_apply(const char *name)
 {
-	const struct profile *profile = profiles;
+	const struct profile *profile = profile_named(name);
 
-	while (profile->name && strcmp(profile->name, name) != 0)
-		profile++;
-	if (!profile->name)
-		model_fail(
-			"there is no profile '%s': use roce-off, roce-on, switchdev or no-sw-encap",
-			name);
 	for (int i = 0; i < PORT_COUNT; i++) {
-		struct port *port = port_get(i);
-
-		port->index = i;
+		port_get(i)->index = i;
 		for (enum port_value value = 0; value < PORT_VALUES; value++)
-			port->values[value] = defaults[value];
-		port->values[profile->setting] = profile->value;
+			port_get(i)->values[value] = defaults[value];
 	}
+	for (int i = 0; i < PORT_COUNT; i++)
+		for (const char *const *setting = profile->settings; *setting; setting++)
+			setting_apply(port_get(i), *setting);
 }
 
 void

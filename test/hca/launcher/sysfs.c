@@ -60,26 +60,41 @@ add_link(const char *directory, const char *name, const char *to)
 }
 
 static void
+add_interface(const struct port *port, const char *pci)
+{
+	char net[PATH_MAX], bond[64];
+
+	snprintf(net, sizeof(net), "%s/net/" PORT_NETDEV_PREFIX "%d", pci, port->index);
+	add_line(net, "dev_port", "0");
+	if (!port_read(port, SET_VIRTUAL_FUNCTION))
+		add_line(net, "phys_port_name", "p%d", port->index);
+	if (!port_read(port, SET_BONDED))
+		return;
+	snprintf(bond, sizeof(bond), "devices/virtual/net/" PORT_BOND_PREFIX "%d", port->index);
+	add_line(bond, "bonding/slaves", PORT_NETDEV_PREFIX "%d", port->index);
+	add_link(net, "master", bond);
+}
+
+static void
 add_pci_function(const struct port *port, const char *pci)
 {
-	char net[PATH_MAX];
-
 	add_line(pci, "vendor", "%#06x", PORT_PCI_VENDOR);
-	add_line(pci, "device", "%#06x", PORT_PCI_DEVICE);
+	add_line(pci, "device", "%#06x", (unsigned int)port_read(port, SET_PCI_DEVICE));
 	add_line(pci, "subsystem_vendor", "%#06x", PORT_PCI_VENDOR);
 	add_line(pci, "subsystem_device", "0x0016");
 	add_line(pci, "class", "%#08x", PCI_CLASS_ETHERNET);
 	add_line(pci, "numa_node", "0");
+	/*
+	 * Linux names the provider over netlink, so libmlx5 takes adapters that are newer than it.
+	 * Without netlink it goes by this line, which therefore names one that it knows.
+	 */
 	add_line(pci, "modalias", "pci:v%08Xd%08Xsv%08Xsd00000016bc02sc00i00", PORT_PCI_VENDOR,
-		 PORT_PCI_DEVICE, PORT_PCI_VENDOR);
+		 PORT_PCI_CONNECTX_6DX, PORT_PCI_VENDOR);
 	add_line(pci, "uevent", "DRIVER=mlx5_core\nPCI_SLOT_NAME=" PORT_PCI_ADDRESS, port->index);
 	for (int i = 0; i < PCI_RESOURCES; i++)
 		add_line(pci, "resource", "0x0 0x0 0x0");
 	add_link(pci, "driver", "bus/pci/drivers/mlx5_core");
-
-	snprintf(net, sizeof(net), "%s/net/" PORT_NETDEV_PREFIX "%d", pci, port->index);
-	add_line(net, "dev_port", "0");
-	add_line(net, "phys_port_name", "p%d", port->index);
+	add_interface(port, pci);
 }
 
 static void
@@ -92,7 +107,7 @@ add_guid(const char *directory, const char *name, uint64_t guid)
 void
 sysfs_create(const struct port *port)
 {
-	char pci[64], ibdev[64], uverbs[64];
+	char pci[64], ibdev[64], uverbs[64], path[PATH_MAX];
 	struct stat node;
 
 	snprintf(pci, sizeof(pci), "bus/pci/devices/" PORT_PCI_ADDRESS, port->index);
@@ -108,7 +123,11 @@ sysfs_create(const struct port *port)
 	add_guid(ibdev, "node_guid", port_guid(port));
 	add_guid(ibdev, "sys_image_guid", port_guid(port));
 	add_line(ibdev, "ports/1/hw_counters/out_of_buffer", "0");
-	if (port_read(port, SET_ROCE))
+	add_line(ibdev, "ports/1/link_layer",
+		 port_read(port, SET_INFINIBAND) ? "InfiniBand" : "Ethernet");
+	prepare(path, ibdev, "hw_counters/");
+	port_publish_counters(port);
+	if (port_does_roce(port))
 		add_line(ibdev, "ports/1/gids/0", "0000:0000:0000:0000:0000:0000:0000:0000");
 
 	if (port->index == 0)

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "port/port.h"
@@ -37,7 +38,6 @@ static const char *const names[PORT_VALUES] = {
 	[SET_ENCAP_ICM_LOG_SIZE] = "encap_icm_log_size",
 	[SET_MAX_FW_REFORMATS] = "max_fw_reformats",
 	[SET_PCI_DEVICE] = "pci_device",
-	[SET_FIRMWARE_MAJOR] = "firmware_major",
 	[SET_SW_STEERING] = "sw_steering",
 	[SET_STEERING_FORMAT] = "steering_format",
 	[SET_LOG_MAX_RQT_SIZE] = "log_max_rqt_size",
@@ -141,7 +141,7 @@ port_set(struct port *port, enum port_value value, uint64_t to)
 			near->link_changes++;
 	}
 	world_unlock();
-	if (value == COUNT_RX_OUT_OF_BUFFER)
+	if (value == COUNT_RX_OUT_OF_BUFFER || value == SET_SWITCHDEV)
 		port_publish_counters(port);
 	world_wake();
 }
@@ -166,18 +166,29 @@ port_node(const struct port *port)
 	return port->index ? "/dev/zero" : "/dev/null";
 }
 
-void
-port_publish_counters(const struct port *port)
+static void
+publish(const struct port *port, const char *directory, uint64_t out_of_buffer)
 {
 	char path[PATH_MAX];
 	int fd;
 
-	world_path(path, "sys/class/infiniband/mlx5_%d/ports/1/hw_counters/out_of_buffer",
-		   port->index);
-	fd = open(path, O_WRONLY | O_CLOEXEC);
+	world_path(path, "sys/class/infiniband/mlx5_%d/%s/out_of_buffer", port->index, directory);
+	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	if (fd < 0)
 		return;
 	/* One write of a fixed width, so that a reader never finds the file empty. */
-	dprintf(fd, "%-20" PRIu64 "\n", port_read(port, COUNT_RX_OUT_OF_BUFFER));
+	dprintf(fd, "%-20" PRIu64 "\n", out_of_buffer);
 	close(fd);
+}
+
+/* In switchdev mode a port's counters are those of a vport, and the device has the function's. */
+void
+port_publish_counters(const struct port *port)
+{
+	bool switchdev = port_read(port, SET_SWITCHDEV);
+	uint64_t count = port_read(port, COUNT_RX_OUT_OF_BUFFER);
+
+	publish(port, "ports/1/hw_counters", switchdev ? 0 : count);
+	if (switchdev)
+		publish(port, "hw_counters", count);
 }

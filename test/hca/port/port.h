@@ -13,11 +13,12 @@
 #define PORT_DIRECTORY_VARIABLE "HCA_MODEL_DIR"
 #define PORT_IBDEV_PREFIX "mlx5_"
 #define PORT_NETDEV_PREFIX "hca"
+#define PORT_BOND_PREFIX "hcabond"
 #define PORT_MAX_MTU 9978
 #define PORT_MAX_FRAME 10240
 #define PORT_CLOCK_KHZ 156250
 #define PORT_PCI_VENDOR 0x15b3
-#define PORT_PCI_DEVICE 0x101d
+#define PORT_PCI_CONNECTX_6DX 0x101d
 #define PORT_PCI_ADDRESS "0000:c6:00.%d"
 #define PORT_BOARD "MT_0000000359"
 #define PORT_FIRMWARE_MAJOR 22
@@ -55,7 +56,6 @@ enum port_value {
 	SET_ENCAP_ICM_LOG_SIZE,
 	SET_MAX_FW_REFORMATS,
 	SET_PCI_DEVICE,
-	SET_FIRMWARE_MAJOR,
 	SET_SW_STEERING,
 	SET_STEERING_FORMAT,
 	SET_LOG_MAX_RQT_SIZE,
@@ -207,6 +207,34 @@ static inline uint64_t
 port_take(struct port *port, enum port_value value)
 {
 	return port->values[value] ? atomic_exchange(&port->values[value], 0) : 0;
+}
+
+/*
+ * In switchdev mode the verbs device has a port for each vport of the switch: the function's own,
+ * which has no representor, the VF's, and last the uplink. Otherwise it has one.
+ */
+enum {
+	VERBS_PORT_OF_VF = 2,
+	VERBS_PORT_OF_UPLINK
+};
+
+static inline unsigned int
+port_uplink(const struct port *port)
+{
+	return port_read(port, SET_SWITCHDEV) ? VERBS_PORT_OF_UPLINK : 1;
+}
+
+static inline bool
+port_has_number(const struct port *port, uint64_t number)
+{
+	return number >= 1 && number <= port_uplink(port);
+}
+
+/* The kernel gives a device of representors no RoCE, whatever the adapter could do. */
+static inline bool
+port_does_roce(const struct port *port)
+{
+	return port_read(port, SET_ROCE) && !port_read(port, SET_SWITCHDEV);
 }
 
 static inline bool

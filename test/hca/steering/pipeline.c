@@ -9,6 +9,8 @@ journey_reparse(struct journey *journey)
 	packet_parse(journey->packet);
 	match_from_packet(&journey->fields, journey->packet,
 			  port_read(journey->port, SET_SWITCHDEV));
+	if (!port_read(journey->port, SET_ESWITCH_METADATA))
+		field_put(&journey->fields, MATCH_REG_C0, 0);
 }
 
 enum fate
@@ -65,7 +67,17 @@ is_for_adapters_roce(const struct port *port, const struct packet *packet)
 	uint8_t mac[ETH_ALEN];
 
 	port_mac(port, mac);
-	return port_read(port, SET_ROCE) && packet->bth &&
+	return port_does_roce(port) && packet->bth && memcmp(packet->bytes, mac, ETH_ALEN) == 0;
+}
+
+/* The host's switch gives an untrusted VF no unicast frames but those for its own address. */
+static bool
+reaches_function(const struct port *port, const struct packet *packet)
+{
+	uint8_t mac[ETH_ALEN];
+
+	port_mac(port, mac);
+	return !port_read(port, SET_VIRTUAL_FUNCTION) || packet->bytes[0] & 1 ||
 	       memcmp(packet->bytes, mac, ETH_ALEN) == 0;
 }
 
@@ -74,10 +86,12 @@ steer_received(struct port *port, struct packet *packet, struct destinations *de
 {
 	enum fate fate = FATE_OWN_VPORT;
 
+	if (!reaches_function(port, packet)) {
+		port_add(port, COUNT_TO_OTHER_VPORT, 1);
+		return true;
+	}
 	if (packet->origin != FROM_SWITCH)
 		fate = cross(port, DOMAIN_FDB, packet, NULL);
-	if (fate == FATE_DEFAULT && packet->origin == FROM_OTHER_VPORT)
-		return false;
 	if (fate == FATE_UPLINK)
 		cable_send(port, packet->bytes, packet->len);
 	if (fate != FATE_DEFAULT && fate != FATE_OWN_VPORT)
@@ -86,6 +100,7 @@ steer_received(struct port *port, struct packet *packet, struct destinations *de
 		port_add(port, COUNT_RX_ROCE, 1);
 		return true;
 	}
+	/* A miss in the switch leads here from every vport: representors are queues of ours. */
 	if (cross(port, DOMAIN_RX, packet, destinations) != FATE_DEFAULT)
 		return true;
 	/* What the switch has passed on is the kernel's, wherever it came from. */

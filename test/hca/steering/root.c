@@ -100,6 +100,18 @@ reformat(struct journey *journey, const struct reformat *how)
 	return true;
 }
 
+/* ConnectX-6 Dx and -7 lay their STEs out alike. */
+static bool
+knows_ste_format(struct port *port)
+{
+	uint64_t format = port_read(port, SET_STEERING_FORMAT);
+
+	if (format == 1 || format == 2)
+		return true;
+	violation(port, "not modelled: the STEs of steering format %lu", format);
+	return false;
+}
+
 static enum fate
 apply(struct journey *journey, const struct rule *rule)
 {
@@ -111,6 +123,8 @@ apply(struct journey *journey, const struct rule *rule)
 	if (rule->drops || (rule->reformat && !reformat(journey, rule->reformat)))
 		return FATE_DROP;
 	journey->packet->flow_tag = rule->tag;
+	if (table && !knows_ste_format(journey->port))
+		return FATE_DROP;
 	if (table)
 		return ste_walk(journey, from_vport ? table->root_from_vports : table->root);
 	if (!rule->qp)

@@ -54,10 +54,20 @@ fixture_release(unsigned int mark)
 		kept[kept_count - 1].destroy(kept[kept_count - 1].object);
 }
 
+/* In switchdev mode the uplink is the last of several ports. */
+static uint8_t
+uplink_of(struct ibv_context *context)
+{
+	struct ibv_device_attr attr = {0};
+
+	ibv_query_device(context, &attr);
+	return attr.phys_port_cnt;
+}
+
 void
 end_move(struct ibv_qp *qp, enum ibv_qp_state state)
 {
-	struct ibv_qp_attr attr = {.qp_state = state, .port_num = 1};
+	struct ibv_qp_attr attr = {.qp_state = state, .port_num = uplink_of(qp->context)};
 	struct ibv_qp_init_attr init_attr;
 
 	/* The kernel learns only from a query that a queue has failed. */
@@ -116,10 +126,11 @@ open_context(struct end *end)
 static void
 end_open(struct end *end)
 {
-	struct ibv_flow_attr everything = {.size = sizeof(everything), .priority = 15, .port = 1};
+	struct ibv_flow_attr everything = {.size = sizeof(everything), .priority = 15};
 	struct mlx5dv_obj object = {.qp.out = &end->rings};
 
 	open_context(end);
+	everything.port = uplink_of(end->context);
 	end->pd = ibv_alloc_pd(end->context);
 	end->mr = ibv_reg_mr(end->pd, end, sizeof(*end), IBV_ACCESS_LOCAL_WRITE);
 	end->channel = ibv_create_comp_channel(end->context);

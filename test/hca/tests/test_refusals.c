@@ -146,7 +146,6 @@ TEST(the_switchs_encap_mode_takes_decapsulation_from_the_root_table)
 	struct mlx5dv_dr_action **actions;
 
 	fixture_set("switchdev", 1);
-	fixture_set("eswitch_encap", 1);
 	rx.domain = KEEP(mlx5dv_dr_domain_create(far.context, MLX5DV_DR_DOMAIN_TYPE_NIC_RX),
 			 mlx5dv_dr_domain_destroy);
 	rx.root = KEEP(mlx5dv_dr_table_create(rx.domain, 0), mlx5dv_dr_table_destroy);
@@ -157,6 +156,44 @@ TEST(the_switchs_encap_mode_takes_decapsulation_from_the_root_table)
 	assert_refused(rule_create(matcher, TERMS(VNI(5)), actions), EINVAL);
 	fixture_set("eswitch_encap", 0);
 	KEEP(rule_create(matcher, TERMS(VNI(5)), actions), mlx5dv_dr_rule_destroy);
+}
+
+TEST(in_switchdev_mode_the_uplink_is_the_last_port)
+{
+	struct ibv_qp_attr first = {.qp_state = IBV_QPS_INIT, .port_num = 1};
+	struct ibv_flow_attr everything = {.size = sizeof(everything), .port = 1};
+	struct ibv_port_attr attr;
+	struct mlx5dv_port vport;
+
+	fixture_reopen_with("switchdev", 1);
+	assert_int_equal(mlx5dv_query_port(far.context, 1, &vport), EOPNOTSUPP);
+	assert_int_equal(mlx5dv_query_port(far.context, 3, &vport), 0);
+	assert_int_equal(vport.vport, 0xffff);
+	assert_int_equal(ibv_query_port(far.context, 1, &attr), 0);
+	assert_int_equal(attr.state, IBV_PORT_DOWN);
+	assert_refused(ibv_create_flow(far.qp, &everything), EINVAL);
+	end_move(far.qp, IBV_QPS_RESET);
+	assert_int_equal(ibv_modify_qp(far.qp, &first, IBV_QP_STATE | IBV_QP_PORT), EINVAL);
+}
+
+TEST(a_region_needs_known_rights_that_its_pages_allow)
+{
+	static const char constant[64] = "read-only";
+	void *start = (void *)(uintptr_t)constant;
+
+	assert_refused(ibv_reg_mr(far.pd, start, sizeof(constant), IBV_ACCESS_LOCAL_WRITE), EFAULT);
+	assert_refused(ibv_reg_mr(far.pd, start, sizeof(constant), 1 << 15), EINVAL);
+	KEEP(ibv_reg_mr(far.pd, start, sizeof(constant), 0), ibv_dereg_mr);
+}
+
+TEST(icm_needs_software_steering)
+{
+	struct ibv_alloc_dm_attr attr = {.length = 4096};
+	struct mlx5dv_alloc_dm_attr icm = {.type = MLX5DV_DM_TYPE_STEERING_SW_ICM};
+
+	KEEP(mlx5dv_alloc_dm(far.context, &attr, &icm), ibv_free_dm);
+	fixture_set("sw_steering", 0);
+	assert_refused(mlx5dv_alloc_dm(far.context, &attr, &icm), EOPNOTSUPP);
 }
 
 int
@@ -170,6 +207,9 @@ main(void)
 		CASE(a_raw_qp_needs_a_ring_and_takes_no_current_state),
 		CASE(the_specs_of_a_flow_have_to_agree),
 		CASE(the_switchs_encap_mode_takes_decapsulation_from_the_root_table),
+		CASE(in_switchdev_mode_the_uplink_is_the_last_port),
+		CASE(a_region_needs_known_rights_that_its_pages_allow),
+		CASE(icm_needs_software_steering),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

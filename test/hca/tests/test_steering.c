@@ -475,7 +475,7 @@ local_reg_c0(void)
 static struct tables
 switch_tables(bool entered)
 {
-	fixture_set("switchdev", 1);
+	fixture_reopen_with("switchdev", 1);
 	allow_software_steering();
 	return entered ? tables_entered(&near, FDB) : tables_create(&near, FDB);
 }
@@ -530,8 +530,8 @@ TEST(a_miss_in_the_switch_goes_to_its_manager_and_not_to_the_cable)
 {
 	switch_tables(true);
 	end_send(&near, FRAME(), 0);
-	assert_receives(near, FRAME());
 	assert_receives_nothing(far);
+	assert_count(near, "rx_to_kernel", 1);
 }
 
 TEST(there_is_no_switch_without_switchdev)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Executes the RDMA WRITEs and READs with which libmlx5 fills the adapter's ICM. */
+/* Executes the WQEs of RC QPs: the WRITEs and READs with which libmlx5 fills ICM, and SENDs. */
 #include "device/queue.h"
 #include "kernel/memory.h"
 
@@ -63,8 +63,32 @@ rdma_read(const struct sq *sq, const struct wqe *wqe)
 }
 
 static uint8_t
+send_message(const struct sq *sq, const struct wqe *wqe)
+{
+	const struct qp *qp = (const struct qp *)sq->work.owner;
+	struct qp *peer = object_find(qp->object.port, KIND_LOOPBACK_QP, qp->peer);
+	static struct packet message;
+
+	packet_reset(&message, FROM_OWN_VPORT);
+	for (size_t at = SEGMENT_SIZE; at < wqe->len;) {
+		const uint8_t *bytes = NULL;
+		uint32_t len;
+		uint8_t syndrome = sq_read_segment(sq, wqe, &at, &bytes, &len);
+
+		if (syndrome)
+			return syndrome;
+		if (!packet_insert(&message, message.len, bytes, len))
+			return sq_malformed(sq, "the model sends no message longer than a frame");
+	}
+	return peer ? rq_take_message(&peer->rq, message.bytes, message.len) :
+		      MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR;
+}
+
+static uint8_t
 execute(struct sq *sq, const struct wqe *wqe)
 {
+	if (wqe->opcode == MLX5_OPCODE_SEND)
+		return send_message(sq, wqe);
 	if (wqe->len <= DATA_START)
 		return sq_malformed(sq, "no data segment");
 	if (wqe->opcode == MLX5_OPCODE_RDMA_WRITE)

@@ -161,7 +161,7 @@ struct rq_table {
 	struct rq *rqs[];
 };
 
-/* A raw Ethernet QP with rings of its own, an RSS QP over a table, or a DevX loopback QP. */
+/* A raw Ethernet QP with rings of its own, an RSS QP over a table, or a loopback RC QP. */
 struct qp {
 	struct object object;
 	enum ibv_qp_state state;
@@ -172,6 +172,7 @@ struct qp {
 	uint8_t hash_key[RSS_KEY_LEN];
 	bool sees_tunnels;
 	struct ibv_qp_cap cap;
+	uint32_t peer; /* The QP that an RC QP sends to. */
 };
 
 static inline bool
@@ -234,6 +235,8 @@ void send_queues_forget(void);
 void rq_set_state(struct rq *rq, enum queue_state state);
 /* Returns false if the QP's queue has no buffer, and `patient` lets the packet wait for one. */
 bool rq_deliver(struct qp *qp, const struct packet *packet, bool patient);
+/* Receives an RC message. Returns the sender's syndrome. */
+uint8_t rq_take_message(struct rq *rq, const uint8_t *bytes, size_t len);
 /* Completes with an error what a failed queue still holds. */
 bool rq_flush(struct rq *rq);
 

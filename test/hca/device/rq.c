@@ -86,6 +86,28 @@ scatter(const struct rq *rq, const uint8_t *bytes, size_t len)
 	return len ? MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR : 0;
 }
 
+uint8_t
+rq_take_message(struct rq *rq, const uint8_t *bytes, size_t len)
+{
+	struct cqe cqe = {0};
+	uint8_t syndrome;
+
+	if (rq->work.state != QUEUE_READY)
+		return MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR;
+	if (!has_buffer(rq))
+		return MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR;
+	syndrome = scatter(rq, bytes, len);
+	if (syndrome) {
+		fail_wqe(rq, syndrome);
+		return MLX5_CQE_SYNDROME_REMOTE_OP_ERR;
+	}
+	field_put(&cqe, CQE_QUEUE_OR_TAG, rq->work.owner->handle);
+	field_put(&cqe, CQE_BYTE_COUNT, len);
+	cq_complete(&rq->work, &cqe, MLX5_CQE_RESP_SEND, 0);
+	rq->work.next++;
+	return 0;
+}
+
 static unsigned int
 l4_type(const struct headers *headers)
 {

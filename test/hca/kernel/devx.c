@@ -72,6 +72,9 @@ static const struct handler {
 	{CREATE_RQT, CREATE, .handle = devx_create_rqt},
 	{CREATE_TIR, CREATE, .handle = devx_create_tir},
 	{CREATE_FLOW_TABLE, CREATE, .handle = devx_create_table},
+	{CREATE_FLOW_GROUP, CREATE, .handle = devx_create_group},
+	{SET_FLOW_TABLE_ENTRY, CREATE, .handle = devx_set_entry},
+	{CREATE_GENERAL_OBJECT, CREATE, .handle = devx_create_sampler},
 	{ALLOC_PACKET_REFORMAT, CREATE, .handle = devx_create_reformat},
 	{ALLOC_FLOW_COUNTER, CREATE, .handle = devx_create_counters},
 	{MODIFY_RQ, MODIFY, devx_modify_rq, KIND_WQ},
@@ -82,6 +85,8 @@ static const struct handler {
 	{INIT2RTR_QP, MODIFY, devx_advance_qp, KIND_LOOPBACK_QP},
 	{RTR2RTS_QP, MODIFY, devx_advance_qp, KIND_LOOPBACK_QP},
 	{QUERY_Q_COUNTER, QUERY, devx_query_queue_counters, KIND_QUEUE_COUNTERS},
+	{QUERY_FLOW_TABLE, QUERY, devx_query_table, KIND_FLOW_TABLE},
+	{QUERY_GENERAL_OBJECT, QUERY, devx_query_sampler, KIND_SAMPLER},
 	{QUERY_FLOW_COUNTER, QUERY, devx_query_counters, KIND_COUNTERS},
 };
 

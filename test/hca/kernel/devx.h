@@ -58,10 +58,17 @@ int devx_modify_rqt(struct command *command);
 int devx_create_tir(struct command *command);
 int devx_modify_tir(struct command *command);
 
+/* devx_table.c */
+int devx_create_table(struct command *command);
+int devx_query_table(struct command *command);
+int devx_create_group(struct command *command);
+int devx_set_entry(struct command *command);
+int devx_create_sampler(struct command *command);
+int devx_query_sampler(struct command *command);
+
 /* devx_steering.c */
 int devx_create_qp(struct command *command);
 int devx_advance_qp(struct command *command);
-int devx_create_table(struct command *command);
 int devx_create_reformat(struct command *command);
 int devx_create_counters(struct command *command);
 int devx_query_counters(struct command *command);
@@ -90,9 +97,14 @@ enum opcode {
 	CREATE_RQT = 0x916,
 	MODIFY_RQT = 0x917,
 	CREATE_FLOW_TABLE = 0x930,
+	QUERY_FLOW_TABLE = 0x932,
+	CREATE_FLOW_GROUP = 0x933,
+	SET_FLOW_TABLE_ENTRY = 0x936,
 	ALLOC_FLOW_COUNTER = 0x939,
 	QUERY_FLOW_COUNTER = 0x93b,
 	ALLOC_PACKET_REFORMAT = 0x93d,
+	CREATE_GENERAL_OBJECT = 0xa00,
+	QUERY_GENERAL_OBJECT = 0xa02,
 	SYNC_STEERING = 0xb00,
 };
 

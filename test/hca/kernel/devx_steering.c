@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The DevX objects that software steering needs: its QPs, tables, headers and counters. */
+/* The DevX objects that software steering needs: its QPs, headers and counters. */
 #include <errno.h>
 
 #include "device/queue.h"
@@ -20,11 +20,6 @@ enum {
 	QP_RECORD_UMEM = FIELD(0x7e0, 32),
 	QP_RING_UMEM = FIELD(0x840, 32),
 
-	TABLE_TYPE = FIELD(0x080, 8),
-	TABLE_SOFTWARE_OWNED = FIELD(0x0c2, 1),
-	TABLE_ROOT_FROM_VPORTS = FIELD(0x180, 64),
-	TABLE_ROOT = FIELD(0x1c0, 64),
-
 	REFORMAT_LEN = FIELD(0xf6, 10),
 	REFORMAT_HEADER = FIELD(0x110, 16),
 
@@ -34,12 +29,6 @@ enum {
 	COUNTER_FIRST = FIELD(0xe0, 32),
 	COUNTER_PACKETS = FIELD(0x00, 64),
 	COUNTER_BYTES = FIELD(0x40, 64),
-};
-
-enum {
-	TABLE_NIC_RX = 0,
-	TABLE_NIC_TX = 1,
-	TABLE_FDB = 4
 };
 
 int
@@ -86,28 +75,6 @@ devx_advance_qp(struct command *command)
 	if (++qp->state == IBV_QPS_RTS)
 		sq_set_state(&qp->sq, QUEUE_READY);
 	return 0;
-}
-
-int
-devx_create_table(struct command *command)
-{
-	uint8_t type = field_get(command->in, TABLE_TYPE);
-	struct flow_table *table;
-
-	if (!field_get(command->in, TABLE_SOFTWARE_OWNED) ||
-	    (type != TABLE_NIC_RX && type != TABLE_NIC_TX && type != TABLE_FDB))
-		return call_unknown(command->call, "a flow table that the firmware owns");
-	if (type == TABLE_FDB && !port_read(command->call->port, SET_SWITCHDEV))
-		return -EINVAL;
-	table = call_create(command->call, KIND_FLOW_TABLE, sizeof(*table));
-	if (!table)
-		return -ENOMEM;
-	table->domain = type == TABLE_FDB    ? DOMAIN_FDB :
-			type == TABLE_NIC_TX ? DOMAIN_TX :
-					       DOMAIN_RX;
-	table->root = field_get(command->in, TABLE_ROOT);
-	table->root_from_vports = field_get(command->in, TABLE_ROOT_FROM_VPORTS);
-	return command_created(command, &table->object, table->object.handle);
 }
 
 int

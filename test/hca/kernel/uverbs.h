@@ -44,6 +44,10 @@ int rq_check_ring(uint64_t address, uint32_t size, uint32_t log_stride);
 /* Returns -EFAULT unless the page of a queue's doorbell records can be pinned. */
 int doorbell_record_check(uint64_t address);
 void qp_release(void *object);
+struct ib_uverbs_modify_qp;
+struct qp;
+int rc_qp_create(struct call *call);
+int rc_qp_modify(struct call *call, struct qp *qp, const struct ib_uverbs_modify_qp *request);
 /* Returns NULL if the firmware has no room for another header. */
 struct reformat *reformat_create(struct call *call, enum kind kind, const void *header, size_t len);
 

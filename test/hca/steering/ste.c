@@ -150,6 +150,8 @@ arrive(struct journey *journey, uint64_t address)
 			return ends[i].fate;
 	if (journey->domain == DOMAIN_RX && object_find(journey->port, KIND_QP, qp))
 		return journey_to_qp(journey, qp);
+	if (journey->domain == DOMAIN_RX && address >= ICM_FIRMWARE)
+		return firmware_steer(journey, (address - ICM_FIRMWARE) / ICM_LINE);
 	if (address != ICM_DROP)
 		fault(journey, address, "is no destination in this domain, or a QP that is gone");
 	return FATE_DROP;

@@ -12,7 +12,8 @@
 #define ICM_UPLINK 0x01000080ULL
 #define ICM_OWN_VPORT 0x010000c0ULL
 #define ICM_OTHER_VPORT 0x01000100ULL
-#define ICM_QPS 0x02000000ULL /* One line for each QP number. */
+#define ICM_QPS 0x02000000ULL	   /* One line for each QP number. */
+#define ICM_FIRMWARE 0x03000000ULL /* And one for each of its tables and samplers. */
 #define ICM_STEERING 0x40000000ULL
 #define ICM_MODIFY 0x80000000ULL
 #define ICM_PATTERN 0x90000000ULL
@@ -74,11 +75,28 @@ struct reformat {
 	uint8_t header[MAX_ENCAP_LEN];
 };
 
-/* A table that software owns: the addresses of its first STEs. */
+/* The addresses of a table's first STEs, or its own address if the firmware keeps it. */
 struct flow_table {
 	struct object object;
 	enum domain domain;
 	uint64_t root, root_from_vports;
+	const struct flow_entry *entry;
+};
+
+/* The entry of a firmware table, which sends every packet to each of these ICM addresses. */
+struct flow_entry {
+	struct object object;
+	struct flow_table *table;
+	struct counter *counter;
+	uint32_t tag;
+	unsigned int count;
+	uint64_t addresses[16];
+};
+
+struct sampler {
+	struct object object;
+	uint32_t ratio, seen;
+	const struct flow_table *for_samples, *for_all;
 };
 
 struct rule {
@@ -133,6 +151,9 @@ int root_add(struct rule *rule);
 bool root_has_rules(const struct port *port, enum domain domain);
 enum fate root_steer(struct journey *journey);
 void root_forget(void);
+
+/* firmware.c */
+enum fate firmware_steer(struct journey *journey, uint32_t number);
 
 /* ste.c */
 enum fate ste_walk(struct journey *journey, uint64_t address);

@@ -1,22 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """rdma-core's own tests, from Debian's packages. doc/run.md explains each kind of skip."""
 
-import gzip
-import json
 import re
-import shutil
-import subprocess
-import tempfile
 from collections import Counter
-from pathlib import Path
 
 import pytest
+from harness.pyverbs import suite_command, verdicts_of
 from harness.verbs import rove_run
 
-RUNNER = Path(__file__).with_name("each_apart.py")
 PASS_ON_SOFT_ROCE = 97  # of rdma-core 44's tests
 CM_TESTS = 10
-LONGEST_RUN = 500
 SKIPS = {
     "another vendor's": r"non (MLX5|EFA) device|not an MLX5 device|PCI device must be passed|"
                         r"Converting timestamp to nanoseconds",
@@ -34,21 +27,12 @@ SKIPS = {
 
 @pytest.fixture(scope="module")
 def suite():
-    """Debian ships the tests as documentation, and so compresses the longer ones."""
-    files = subprocess.check_output(["dpkg-query", "-L", "rdma-core", "python3-pyverbs"], text=True)
-    source = Path(re.search(r"^(.*)/run_tests\.py$", files, re.M)[1])
-    with tempfile.TemporaryDirectory(prefix="rove-", dir="/tmp") as name:
-        directory = Path(shutil.copytree(source, Path(name) / "tests"))
-        for file in directory.glob("*.gz"):
-            file.with_suffix("").write_bytes(gzip.decompress(file.read_bytes()))
-        shutil.copy(RUNNER, name)
-        subprocess.run(["chmod", "-R", "a+rX", name], check=True)
-        yield ["/usr/bin/python3", "-B", Path(name) / RUNNER.name, directory, "--dev", "rove0"]
+    with suite_command("rove0") as command:
+        yield command
 
 
 def judge(process):
-    process.popen.wait(LONGEST_RUN)
-    verdicts = [json.loads(line) for line in process.finish().out.splitlines()]
+    verdicts = verdicts_of(process)
     assert [name for name, verdict, _ in verdicts if verdict == "failed"] == []
     assert [(name, reason) for name, verdict, reason in verdicts if verdict == "skipped" and
             not re.search("|".join(SKIPS.values()), reason)] == []

@@ -2,6 +2,7 @@
 /* Answers the firmware's queries about the adapter. What is not set here is not supported. */
 #include <errno.h>
 
+#include "device/queue.h"
 #include "kernel/devx.h"
 #include "kernel/memory.h"
 #include "steering/steering.h"
@@ -30,13 +31,24 @@ enum {
 	GENERAL_STE_FORMAT = FIELD(0x444, 4),
 	GENERAL_CLOCK_KHZ = FIELD(0x4e0, 32),
 
+	QUEUES_LOG_MAX_QP_SIZE = FIELD(0x088, 8),
+	QUEUES_LOG_MAX_CQ_SIZE = FIELD(0x0c8, 8),
+	QUEUES_HAVE_VPORT = FIELD(0x1a3, 1),
+	QUEUES_MAX_SEND_WQE = FIELD(0x290, 16),
+	QUEUES_LOG_MAX_RQT_SIZE = FIELD(0x393, 5),
+	QUEUES_LOG_MAX_WQ_SIZE = FIELD(0x3db, 5),
+	QUEUES_COMPRESS_CQES = FIELD(0x5bf, 1),
+
 	ETHERNET_CHECKSUM = FIELD(0x00, 1),
 	ETHERNET_VLAN = FIELD(0x01, 1),
 	ETHERNET_INLINE_POLICY = FIELD(0x12, 2),
 	ETHERNET_EMPW = FIELD(0x1a, 1),
+	ETHERNET_VXLAN = FIELD(0x1f, 1),
 
 	ROCE_LOOPBACK_WITH_ROCE = FIELD(0x06, 1),
 
+	NIC_ENCAP_ANY_HEADER = FIELD(0x20, 1),
+	NIC_LOG_MAX_REFORMATS = FIELD(0x2b, 5),
 	NIC_MAX_ENCAP_LEN = FIELD(0x36, 10),
 	NIC_RX_DROP = FIELD(0x2000, 64),
 	NIC_TX_DROP = FIELD(0x2040, 64),
@@ -47,6 +59,7 @@ enum {
 	SWITCH_TX_UPLINK = FIELD(0x18c0, 64),
 	/* These repeat for each type of table. */
 	TABLES_SUPPORTED = FIELD(0x00, 1),
+	TABLES_REFORMAT = FIELD(0x07, 1),
 	TABLES_SOFTWARE_OWNED_V0 = FIELD(0x11, 1),
 	TABLES_SOFTWARE_OWNED = FIELD(0x1e, 1),
 	TABLES_MAX_LEVEL = FIELD(0x38, 8),
@@ -106,11 +119,25 @@ describe_general(uint8_t *page, const struct port *port, int vport)
 	field_put(page, GENERAL_CLOCK_KHZ, PORT_CLOCK_KHZ);
 }
 
+/* What a program that makes its queues through DevX reads from the general page. */
+static void
+describe_queues(uint8_t *page, const struct port *port)
+{
+	field_put(page, QUEUES_LOG_MAX_QP_SIZE, __builtin_ctz(QUEUE_MAX_ENTRIES));
+	field_put(page, QUEUES_LOG_MAX_CQ_SIZE, __builtin_ctz(CQ_MAX_ENTRIES));
+	field_put(page, QUEUES_HAVE_VPORT, 1);
+	field_put(page, QUEUES_MAX_SEND_WQE, SQ_MAX_WQE_SIZE);
+	field_put(page, QUEUES_LOG_MAX_RQT_SIZE, RQ_TABLE_MAX_LOG_SIZE);
+	field_put(page, QUEUES_LOG_MAX_WQ_SIZE, __builtin_ctz(QUEUE_MAX_ENTRIES));
+	field_put(page, QUEUES_COMPRESS_CQES, port_read(port, SET_CQE_COMPRESSION));
+}
+
 static void
 describe_ethernet(uint8_t *page, const struct port *port)
 {
 	field_put(page, ETHERNET_CHECKSUM, 1);
 	field_put(page, ETHERNET_VLAN, 1);
+	field_put(page, ETHERNET_VXLAN, 1);
 	field_put(page, ETHERNET_INLINE_POLICY, INLINE_POLICY_ASK_VPORT);
 	field_put(page, ETHERNET_EMPW, port_read(port, SET_EMPW));
 }
@@ -119,6 +146,7 @@ static void
 describe_tables(uint8_t *properties, const struct port *port)
 {
 	field_put(properties, TABLES_SUPPORTED, 1);
+	field_put(properties, TABLES_REFORMAT, 1);
 	field_put(properties,
 		  port_read(port, SET_STEERING_FORMAT) ? TABLES_SOFTWARE_OWNED :
 							 TABLES_SOFTWARE_OWNED_V0,
@@ -131,6 +159,8 @@ describe_nic_tables(uint8_t *page, const struct port *port)
 {
 	describe_tables(page + TABLES_NIC_RX, port);
 	describe_tables(page + TABLES_NIC_TX, port);
+	field_put(page, NIC_ENCAP_ANY_HEADER, 1);
+	field_put(page, NIC_LOG_MAX_REFORMATS, __builtin_ctz(OBJECT_LIMIT));
 	field_put(page, NIC_MAX_ENCAP_LEN, MAX_ENCAP_LEN);
 	field_put(page, NIC_RX_DROP, ICM_DROP);
 	field_put(page, NIC_TX_DROP, ICM_DROP);
@@ -178,6 +208,7 @@ devx_query_capabilities(struct command *command)
 	switch (field_get(command->in, COMMAND_MODIFIER) >> 1) {
 	case PAGE_GENERAL:
 		describe_general(page, port, vport_of(command));
+		describe_queues(page, port);
 		break;
 	case PAGE_ETHERNET:
 		describe_ethernet(page, port);

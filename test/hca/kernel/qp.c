@@ -165,8 +165,7 @@ uverbs_create_qp(struct call *call)
 	int ret;
 
 	if (call_number(call, UVERBS_ATTR_CREATE_QP_TYPE) != IBV_QPT_RAW_PACKET)
-		return port_does_roce(call->port) ? call_unknown(call, "the adapter's own RoCE") :
-						    -EOPNOTSUPP;
+		return port_does_roce(call->port) ? rc_qp_create(call) : -EOPNOTSUPP;
 	if (!port_read(call->port, SET_CAP_NET_RAW))
 		return -EPERM;
 	if (!call_object(call, UVERBS_ATTR_CREATE_QP_PD_HANDLE, KIND_PD) ||
@@ -255,6 +254,9 @@ uverbs_modify_qp(struct call *call)
 	call_read(call, UVERBS_ATTR_CORE_IN, &request, sizeof(request));
 	if (request.attr_mask >= IBV_QP_DEST_QPN << 1)
 		return -EOPNOTSUPP;
+	qp = call_object_by_handle(call, request.qp_handle, KIND_LOOPBACK_QP);
+	if (qp)
+		return rc_qp_modify(call, qp, &request);
 	qp = call_object_by_handle(call, request.qp_handle, KIND_QP);
 	if (!qp)
 		return -EINVAL;

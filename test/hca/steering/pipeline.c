@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Leads a packet through the domains: transmit, the switch if there is one, and receive. */
+#include "device/queue.h"
 #include "port/cable.h"
 #include "steering/steering.h"
 
@@ -58,6 +59,8 @@ steer_sent(struct port *port, struct packet *packet)
 		cable_send(port, packet->bytes, packet->len);
 	else if (fate == FATE_OWN_VPORT)
 		cable_arrive(port, FROM_SWITCH, packet->bytes, packet->len);
+	if (fate == FATE_DEFAULT && packet->bytes[0] & 1)
+		receive_looped(port, packet);
 }
 
 /* Nothing promises that a raw queue gets RoCE while the adapter's own is on: assume the worst. */

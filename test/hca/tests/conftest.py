@@ -41,10 +41,10 @@ class Model:
         return process
 
     def start_testpmd(self, adapters, commands, devargs="", eal=(), options=(), run=(), prefix=()):
-        """DPDK's own mlx5 PMD, on verbs: the model lacks the DevX queues that it prefers."""
+        """DPDK's own mlx5 PMD."""
         script = self.directory / "commands"
         script.write_text("".join(f"{command}\n" for command in commands))
-        devices = [f"-ac6:00.{adapter},dv_flow_en=0{devargs}" for adapter in adapters]
+        devices = [f"-ac6:00.{adapter},driver=mlx5{devargs}" for adapter in adapters]
         cpus = ",".join(map(str, os.sched_getaffinity(0)))
         return self.start(
             "--set", "devx=0", *run, "dpdk-testpmd", "--no-huge", "-m256", "--no-shconf",

@@ -6,7 +6,7 @@ hca_fixture = static_library('hca_fixture', 'fixture.c', 'frame.c', 'rules.c',
 have_software_encap = cc.has_header_symbol('infiniband/mlx5dv.h', 'MLX5DV_CONTEXT_MASK_REG_C0',
     dependencies: hca_verbs)
 
-foreach name : ['events', 'refusals', 'steering', 'strictness', 'traffic']
+foreach name : ['devx', 'events', 'refusals', 'steering', 'strictness', 'traffic']
     program = executable('test_' + name, 'test_' + name + '.c',
         c_args: '-DHAVE_SOFTWARE_ENCAP=@0@'.format(have_software_encap.to_int()),
         link_with: hca_fixture, dependencies: [cmocka, hca_model, hca_verbs])

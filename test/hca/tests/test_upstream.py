@@ -130,6 +130,11 @@ def test_dpdk_mlx5_carries_every_byte(model, devargs, burst, multi_packet, inlin
     assert bool(receiver["rx_compressed"]) == compressed
 
 
+def test_dpdk_mlx5_falls_back_to_verbs_without_devx(model):
+    frames = random_frames(1000, 1514)
+    assert forward(model, frames, devargs=",dv_flow_en=0", run=["--set", "devx=0"])[0] == frames
+
+
 def test_dpdk_mlx5_gathers_and_scatters_jumbo_frames(model):
     frames = random_frames(1000, 9000)
     commands = ["port stop all"] + [

@@ -1,16 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creates flow rules, and checks how they are refused. */
 
+#include <stdlib.h>
+
 #include "rules.h"
+
+bool
+hardware_has_roce_on(void)
+{
+	return strstr(getenv("MLX5DV_DEVARGS") ?: "", "allow_roce=1") != NULL;
+}
 
 void
 open_steering(struct setup setup)
 {
 	/* An older libmlx5 can write to ICM only over RoCE. */
 #ifndef HAVE_ENCAP_ICM_AND_REG_C0
-	model_set(SENDER, "roce", 1);
-	model_set(RECEIVER, "roce", 1);
-	setup.devargs = "allow_roce=1";
+	if (!hardware_has_roce_on()) {
+		model_set(SENDER, "roce", 1);
+		model_set(RECEIVER, "roce", 1);
+		setup.devargs = "allow_roce=1";
+	}
 #endif
 	open_ports(setup);
 }

@@ -31,6 +31,8 @@
 #define MARK(n) DO(MARK, mark, .id = (n))
 #define JUMP(n) DO(JUMP, jump, .group = (n))
 
+/* on-hardware adds allow_roce=1 to the device arguments exactly then. */
+bool hardware_has_roce_on(void);
 /* Like OPEN(), on adapters that this libmlx5 can steer in software. */
 void open_steering(struct setup setup);
 #define OPEN_STEERING(...) open_steering((struct setup){__VA_ARGS__})

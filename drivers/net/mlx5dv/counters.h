@@ -19,6 +19,7 @@ enum mdv_tx_counter {
 	MDV_TX_BAD_LENGTH,
 	MDV_TX_BAD_CHAIN,
 	MDV_TX_BAD_MEMORY,
+	MDV_TX_BAD_OFFLOAD,
 	MDV_TX_FLUSHED, /* Accepted, and then lost to an error CQE. */
 	MDV_TX_QUEUE_ERRORS,
 	MDV_TX_COUNTERS,

@@ -8,30 +8,15 @@
 
 #define DEFAULT_BURST 32
 
-static void
-describe_offloads(const struct ibv_device_attr_ex *attr, struct rte_eth_dev_info *info)
-{
-	info->rx_queue_offload_capa = RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_RSS_HASH;
-	info->tx_queue_offload_capa =
-		RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
-	if (attr->raw_packet_caps & IBV_RAW_PACKET_CAP_IP_CSUM) {
-		info->rx_queue_offload_capa |= RTE_ETH_RX_OFFLOAD_CHECKSUM;
-		info->tx_queue_offload_capa |= MDV_TX_CHECKSUM_OFFLOADS;
-	}
-	if (attr->raw_packet_caps & IBV_RAW_PACKET_CAP_CVLAN_STRIPPING)
-		info->rx_queue_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN_STRIP;
-	if (attr->completion_timestamp_mask != 0)
-		info->rx_queue_offload_capa |= RTE_ETH_RX_OFFLOAD_TIMESTAMP;
-	info->rx_offload_capa = info->rx_queue_offload_capa;
-	info->tx_offload_capa = info->tx_queue_offload_capa;
-}
-
 static int
 dev_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
 	const struct mdv_port *port = mdv_port_of(dev);
 
-	describe_offloads(&port->adapter.attr, info);
+	info->rx_queue_offload_capa = port->offloads.rx;
+	info->rx_offload_capa = port->offloads.rx | RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
+	info->tx_offload_capa = info->tx_queue_offload_capa = port->offloads.tx;
+	info->speed_capa = port->speeds;
 	info->if_index = port->ifindex;
 	info->dev_capa = RTE_ETH_DEV_CAPA_FLOW_RULE_KEEP;
 	info->max_mtu = MDV_MAX_MTU;
@@ -78,7 +63,9 @@ dev_configure(struct rte_eth_dev *dev)
 	ret = mdv_netdev_get_mtu(&port->adapter, &kernel_mtu);
 	if (ret == 0 && kernel_mtu < dev->data->mtu)
 		ret = mdv_netdev_set_mtu(&port->adapter, dev->data->mtu);
-	return ret != 0 ? ret : mdv_rss_configure(port);
+	if (ret == 0)
+		ret = mdv_rss_configure(port);
+	return ret != 0 ? ret : mdv_vlan_filter_update(dev);
 }
 
 int
@@ -201,10 +188,10 @@ static int
 vlan_offload_set(struct rte_eth_dev *dev, int changed)
 {
 	bool on = dev->data->dev_conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP;
-	int ret = 0;
+	int ret = changed & RTE_ETH_VLAN_FILTER_MASK ? mdv_vlan_filter_update(dev) : 0;
 
 	if (!(changed & RTE_ETH_VLAN_STRIP_MASK))
-		return 0;
+		return ret;
 	for (uint16_t i = 0; i < dev->data->nb_rx_queues && ret == 0; i++)
 		if (dev->data->rx_queues[i] != NULL)
 			ret = mdv_rxq_set_vlan_strip(dev->data->rx_queues[i], on);
@@ -260,6 +247,8 @@ const struct eth_dev_ops mdv_dev_ops = {
 	.link_update = mdv_link_update,
 	.dev_set_link_up = mdv_link_set_up,
 	.dev_set_link_down = mdv_link_set_down,
+	.flow_ctrl_get = mdv_flow_ctrl_get,
+	.flow_ctrl_set = mdv_flow_ctrl_set,
 	.is_removed = mdv_is_removed,
 
 	.promiscuous_enable = mdv_promiscuous_enable,
@@ -270,6 +259,7 @@ const struct eth_dev_ops mdv_dev_ops = {
 	.mac_addr_add = mdv_mac_addr_add,
 	.mac_addr_remove = mdv_mac_addr_remove,
 	.set_mc_addr_list = mdv_set_mc_addr_list,
+	.vlan_filter_set = mdv_vlan_filter_set,
 	.rss_hash_update = mdv_rss_hash_update,
 	.rss_hash_conf_get = mdv_rss_hash_conf_get,
 	.reta_update = mdv_reta_update,

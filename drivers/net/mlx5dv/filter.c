@@ -10,11 +10,19 @@
 #define ALL_BITS UINT64_C(0xffffffffffff)
 #define GROUP_BIT UINT64_C(0x010000000000)
 #define MAC_FIELD MDV_FIELD(0, 48)
+#define VLAN_ID_MASK 0xfff
+
+/* In place of a VLAN ID. */
+enum {
+	ANY_VLAN = -1,
+	UNTAGGED = -2,
+};
 
 struct mdv_filter {
 	LIST_ENTRY(mdv_filter) link;
 	uint64_t mac;
 	uint64_t mask;
+	int vlan;
 	bool wanted;
 	struct mdv_rule rules[2]; /* With a UDP port, one for each IP version. */
 };
@@ -41,6 +49,10 @@ install_rule(struct mdv_port *port, struct mdv_filter *filter, unsigned int ip_v
 	int ret;
 
 	mdv_match_add(&spec.match, MDV_MATCH_DST_MAC, filter->mac, filter->mask);
+	if (filter->vlan != ANY_VLAN)
+		mdv_match_require(&spec.match, MDV_MATCH_HAS_VLAN, filter->vlan != UNTAGGED);
+	if (filter->vlan >= 0)
+		mdv_match_add(&spec.match, MDV_MATCH_VLAN_TCI, filter->vlan, VLAN_ID_MASK);
 	if (ip_version != 0) {
 		mdv_match_require_ip(&spec.match, MDV_MATCH_OUTER, ip_version);
 		mdv_match_require(&spec.match, MDV_MATCH_IP_PROTOCOL, IPPROTO_UDP);
@@ -54,13 +66,13 @@ install_rule(struct mdv_port *port, struct mdv_filter *filter, unsigned int ip_v
 }
 
 static int
-want(struct mdv_port *port, uint64_t mac, uint64_t mask)
+want_on_vlan(struct mdv_port *port, uint64_t mac, uint64_t mask, int vlan)
 {
 	struct mdv_filter *filter;
 	int ret;
 
 	LIST_FOREACH(filter, &port->filters.installed, link) {
-		if (filter->mac == mac && filter->mask == mask) {
+		if (filter->mac == mac && filter->mask == mask && filter->vlan == vlan) {
 			filter->wanted = true;
 			return 0;
 		}
@@ -68,13 +80,31 @@ want(struct mdv_port *port, uint64_t mac, uint64_t mask)
 	filter = malloc(sizeof(*filter));
 	if (filter == NULL)
 		return -ENOMEM;
-	*filter = (struct mdv_filter){.mac = mac, .mask = mask, .wanted = true};
+	*filter = (struct mdv_filter){.mac = mac, .mask = mask, .vlan = vlan, .wanted = true};
 	LIST_INSERT_HEAD(&port->filters.installed, filter, link);
 	ret = install_rule(port, filter, port->filters.udp_port != 0 ? 4 : 0);
 	if (ret == 0 && port->filters.udp_port != 0)
 		ret = install_rule(port, filter, 6);
 	if (ret != 0)
 		remove_filter(port, filter);
+	return ret;
+}
+
+/* A frame with VLAN ID 0 has only a priority, and counts as untagged. */
+static int
+want(struct mdv_port *port, uint64_t mac, uint64_t mask)
+{
+	const struct mdv_filter_settings *settings = &port->filters.settings;
+	int ret;
+
+	if (!settings->vlan_filter)
+		return want_on_vlan(port, mac, mask, ANY_VLAN);
+	ret = want_on_vlan(port, mac, mask, UNTAGGED);
+	if (ret == 0)
+		ret = want_on_vlan(port, mac, mask, 0);
+	for (unsigned int i = 0; i < RTE_DIM(settings->vlans) && ret == 0; i++)
+		if (settings->vlans[i] != 0)
+			ret = want_on_vlan(port, mac, mask, settings->vlans[i]);
 	return ret;
 }
 
@@ -98,7 +128,7 @@ want_all(struct mdv_port *port)
 	if (!port->filters.active || settings->isolated || port->dev->data->nb_rx_queues == 0)
 		return 0;
 	if (settings->promiscuous)
-		return want(port, 0, 0);
+		return want_on_vlan(port, 0, 0, ANY_VLAN);
 	ret = want_each(port, settings->macs, RTE_DIM(settings->macs));
 	if (ret != 0)
 		return ret;
@@ -237,5 +267,41 @@ mdv_set_mc_addr_list(struct rte_eth_dev *dev, struct rte_ether_addr *list, uint3
 			return -EINVAL;
 		settings.multicast[i] = list[i];
 	}
+	return change(mdv_port_of(dev), &settings);
+}
+
+int
+mdv_vlan_filter_update(struct rte_eth_dev *dev)
+{
+	struct mdv_filter_settings settings = mdv_port_of(dev)->filters.settings;
+
+	settings.vlan_filter = dev->data->dev_conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
+	return change(mdv_port_of(dev), &settings);
+}
+
+static uint16_t *
+find_vlan(struct mdv_filter_settings *settings, uint16_t id)
+{
+	for (unsigned int i = 0; i < RTE_DIM(settings->vlans); i++)
+		if (settings->vlans[i] == id)
+			return &settings->vlans[i];
+	return NULL;
+}
+
+int
+mdv_vlan_filter_set(struct rte_eth_dev *dev, uint16_t id, int on)
+{
+	struct mdv_filter_settings settings = mdv_port_of(dev)->filters.settings;
+	uint16_t *entry = find_vlan(&settings, id);
+
+	if (id == 0 || (entry != NULL) == (on != 0))
+		return 0;
+	if (entry == NULL)
+		entry = find_vlan(&settings, 0);
+	if (entry == NULL) {
+		MDV_LOG(ERR, "the filter holds at most %u VLANs", MDV_MAX_VLANS);
+		return -ENOSPC;
+	}
+	*entry = on ? id : 0;
 	return change(mdv_port_of(dev), &settings);
 }

@@ -91,8 +91,9 @@ request(const struct mdv_adapter *adapter, unsigned long command, struct ifreq *
 		close(fd);
 	if (ret != 0)
 		MDV_LOG(ERR, "cannot %s of %s: %s%s", purpose, ifr->ifr_name, strerror(-ret),
-			ret == -EPERM ? "; grant CAP_NET_ADMIN, or do it first with ip link set" :
-					"");
+			ret == -EPERM ?
+				"; grant CAP_NET_ADMIN, or do it first with ip link or ethtool" :
+				"");
 	return ret;
 }
 
@@ -126,14 +127,21 @@ mdv_netdev_get_mtu(const struct mdv_adapter *adapter, uint16_t *mtu)
 	return ret;
 }
 
+int
+mdv_netdev_ethtool(const struct mdv_adapter *adapter, void *command, const char *purpose)
+{
+	struct ifreq ifr = {.ifr_data = command};
+
+	return request(adapter, SIOCETHTOOL, &ifr, purpose);
+}
+
 /* Verbs knows only InfiniBand's rates, and would report 1 Gb/s as 2.5. */
 uint32_t
 mdv_netdev_get_speed(const struct mdv_adapter *adapter)
 {
 	struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
-	struct ifreq ifr = {.ifr_data = (void *)&settings};
 
-	if (request(adapter, SIOCETHTOOL, &ifr, "read the speed") != 0)
+	if (mdv_netdev_ethtool(adapter, &settings, "read the speed") != 0)
 		return RTE_ETH_SPEED_NUM_UNKNOWN;
 	return ethtool_cmd_speed(&settings);
 }

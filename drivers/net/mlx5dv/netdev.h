@@ -12,6 +12,8 @@
 int mdv_netdev_get_index(const struct mdv_adapter *adapter, uint32_t *ifindex);
 int mdv_netdev_get_mac(const struct mdv_adapter *adapter, struct rte_ether_addr *mac);
 int mdv_netdev_get_mtu(const struct mdv_adapter *adapter, uint16_t *mtu);
+/* "purpose" is for the message of a failure, as in "read the speed". */
+int mdv_netdev_ethtool(const struct mdv_adapter *adapter, void *command, const char *purpose);
 /* In Mb/s, or RTE_ETH_SPEED_NUM_UNKNOWN. */
 uint32_t mdv_netdev_get_speed(const struct mdv_adapter *adapter);
 

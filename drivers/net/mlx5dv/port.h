@@ -10,22 +10,27 @@
 #include "counters.h"
 #include "devargs.h"
 #include "device_memory.h"
+#include "ethtool.h"
 #include "flow.h"
 #include "keys.h"
+#include "offload.h"
 
 #define MDV_MAX_QUEUES 256
 #define MDV_MAX_MAC_ADDRS 32
 #define MDV_MAX_MULTICAST_ADDRS 128
+#define MDV_MAX_VLANS 128
 /* The kernel's limit on ConnectX. */
 #define MDV_MAX_MTU 9978
 /* What a frame may have beyond the MTU: the Ethernet header and two tags. */
 #define MDV_FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN)
 
-/* Unused addresses are zero. */
+/* Unused addresses and VLAN IDs are zero. */
 struct mdv_filter_settings {
 	bool isolated;
 	bool promiscuous;
 	bool all_multicast;
+	bool vlan_filter;
+	uint16_t vlans[MDV_MAX_VLANS];
 	struct rte_ether_addr macs[MDV_MAX_MAC_ADDRS];
 	struct rte_ether_addr multicast[MDV_MAX_MULTICAST_ADDRS];
 };
@@ -47,6 +52,8 @@ struct mdv_port {
 	struct rte_eth_dev *dev;
 	struct mdv_devargs args;
 	struct mdv_adapter adapter;
+	struct mdv_offloads offloads;
+	uint32_t speeds; /* RTE_ETH_LINK_SPEED_* */
 	uint32_t ifindex;
 	struct mdv_keys keys;
 	struct mdv_device_memory device_memory;
@@ -60,6 +67,7 @@ struct mdv_port {
 	struct mdv_totals released;	   /* Counts of queues that no longer exist. */
 	atomic_uint_least64_t missed;
 	uint64_t missed_at_reset;
+	struct mdv_port_counters counters_at_reset;
 };
 
 static inline struct mdv_port *
@@ -95,6 +103,9 @@ int mdv_mac_addr_add(struct rte_eth_dev *dev, struct rte_ether_addr *mac, uint32
 		     uint32_t pool);
 void mdv_mac_addr_remove(struct rte_eth_dev *dev, uint32_t index);
 int mdv_set_mc_addr_list(struct rte_eth_dev *dev, struct rte_ether_addr *list, uint32_t count);
+/* Turns the VLAN filter on or off, as the port's offloads say. */
+int mdv_vlan_filter_update(struct rte_eth_dev *dev);
+int mdv_vlan_filter_set(struct rte_eth_dev *dev, uint16_t id, int on);
 
 /* rss.c */
 int mdv_rss_configure(struct mdv_port *port);

@@ -72,6 +72,18 @@ struct mdv_wqe {
 	uint8_t inline_data[2];
 };
 
+/* In "checksum", beside libmlx5's two. */
+#define MDV_WQE_INNER_L3_CHECKSUM (1 << 4)
+#define MDV_WQE_INNER_L4_CHECKSUM (1 << 5)
+
+/* "parser_flags". The offsets are those of the outer L4 and L3, and the inner L4 and L3. */
+enum {
+	MDV_WQE_INNER_IPV6 = 1 << 0,
+	MDV_WQE_INNER_UDP = 1 << 1,
+	MDV_WQE_OUTER_IPV6 = 1 << 4,
+	MDV_WQE_OUTER_UDP = 1 << 5,
+};
+
 #define MDV_WQE_HEADER_SEGS 2U
 static_assert(sizeof(struct mdv_wqe) == MDV_WQE_HEADER_SEGS * MDV_SEG_BYTES, "WQE layout");
 

@@ -20,6 +20,7 @@ attach_operations(struct rte_eth_dev *dev)
 	dev->rx_queue_count = mdv_rx_queue_count;
 	dev->rx_descriptor_status = mdv_rx_descriptor_status;
 	dev->tx_pkt_burst = mdv_tx_burst;
+	dev->tx_pkt_prepare = mdv_tx_prepare;
 	dev->tx_descriptor_status = mdv_tx_descriptor_status;
 	dev->data->dev_flags |=
 		RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV | RTE_ETH_DEV_AUTOFILL_QUEUE_XSTATS;
@@ -37,6 +38,8 @@ adopt_netdev(struct mdv_port *port)
 	ret = mdv_netdev_get_index(&port->adapter, &port->ifindex);
 	if (ret == 0)
 		ret = mdv_netdev_get_mac(&port->adapter, &data->mac_addrs[0]);
+	if (ret == 0)
+		port->speeds = mdv_speed_capabilities(&port->adapter);
 	port->filters.settings.macs[0] = data->mac_addrs[0];
 	return ret;
 }
@@ -66,6 +69,8 @@ port_open(struct mdv_port *port)
 	mdv_steering_init(port);
 	mdv_dm_init(&port->device_memory, &port->adapter, &port->keys);
 	ret = mdv_keys_init(&port->keys, port->adapter.pd);
+	if (ret == 0)
+		ret = mdv_offloads_query(&port->adapter, &port->offloads);
 	if (ret == 0)
 		ret = adopt_netdev(port);
 	if (ret == 0)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Adds the queues' counters up into ethdev's statistics. */
 
+#include <rte_string_fns.h>
+
 #include "rxq.h"
 #include "txq.h"
 
@@ -11,9 +13,11 @@
 enum xstat {
 	XSTAT_RX_TOO_LONG,
 	XSTAT_RX_QUEUE_ERRORS,
+	XSTAT_RX_OUT_OF_BUFFER,
 	XSTAT_TX_BAD_LENGTH,
 	XSTAT_TX_BAD_CHAIN,
 	XSTAT_TX_BAD_MEMORY,
+	XSTAT_TX_BAD_OFFLOAD,
 	XSTAT_TX_FLUSHED,
 	XSTAT_TX_QUEUE_ERRORS,
 	XSTAT_ENCAP_IN_ICM,
@@ -25,9 +29,11 @@ enum xstat {
 static const struct rte_eth_xstat_name xstat_names[XSTATS] = {
 	[XSTAT_RX_TOO_LONG] = {"rx_too_long_errors"},
 	[XSTAT_RX_QUEUE_ERRORS] = {"rx_queue_resets"},
+	[XSTAT_RX_OUT_OF_BUFFER] = {"rx_out_of_buffer"},
 	[XSTAT_TX_BAD_LENGTH] = {"tx_bad_length_errors"},
 	[XSTAT_TX_BAD_CHAIN] = {"tx_bad_chain_errors"},
 	[XSTAT_TX_BAD_MEMORY] = {"tx_unregistered_memory_errors"},
+	[XSTAT_TX_BAD_OFFLOAD] = {"tx_bad_offload_errors"},
 	[XSTAT_TX_FLUSHED] = {"tx_flushed_errors"},
 	[XSTAT_TX_QUEUE_ERRORS] = {"tx_queue_resets"},
 	[XSTAT_ENCAP_IN_ICM] = {"encap_icm_headers"},
@@ -101,7 +107,8 @@ mdv_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 	stats->opackets = totals.tx[MDV_TX_PACKETS];
 	stats->obytes = totals.tx[MDV_TX_BYTES];
 	stats->oerrors = totals.tx[MDV_TX_BAD_LENGTH] + totals.tx[MDV_TX_BAD_CHAIN] +
-			 totals.tx[MDV_TX_BAD_MEMORY] + totals.tx[MDV_TX_FLUSHED];
+			 totals.tx[MDV_TX_BAD_MEMORY] + totals.tx[MDV_TX_BAD_OFFLOAD] +
+			 totals.tx[MDV_TX_FLUSHED];
 	return 0;
 }
 
@@ -124,20 +131,23 @@ mdv_stats_reset(struct rte_eth_dev *dev)
 	}
 	port->released = (struct mdv_totals){0};
 	port->missed_at_reset = read_missed(port);
+	/* Without these the port still works, and does not list them. */
+	mdv_port_counters_read(&port->adapter, &port->counters_at_reset);
 	return 0;
 }
 
-int
-mdv_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int size)
+static void
+get_driver_xstats(struct mdv_port *port, struct rte_eth_xstat *xstats)
 {
-	const struct mdv_port *port = mdv_port_of(dev);
 	const struct mdv_totals totals = add_up(port, NULL);
 	const uint64_t values[XSTATS] = {
 		[XSTAT_RX_TOO_LONG] = totals.rx[MDV_RX_TOO_LONG],
 		[XSTAT_RX_QUEUE_ERRORS] = totals.rx[MDV_RX_QUEUE_ERRORS],
+		[XSTAT_RX_OUT_OF_BUFFER] = read_missed(port) - port->missed_at_reset,
 		[XSTAT_TX_BAD_LENGTH] = totals.tx[MDV_TX_BAD_LENGTH],
 		[XSTAT_TX_BAD_CHAIN] = totals.tx[MDV_TX_BAD_CHAIN],
 		[XSTAT_TX_BAD_MEMORY] = totals.tx[MDV_TX_BAD_MEMORY],
+		[XSTAT_TX_BAD_OFFLOAD] = totals.tx[MDV_TX_BAD_OFFLOAD],
 		[XSTAT_TX_FLUSHED] = totals.tx[MDV_TX_FLUSHED],
 		[XSTAT_TX_QUEUE_ERRORS] = totals.tx[MDV_TX_QUEUE_ERRORS],
 		[XSTAT_ENCAP_IN_ICM] = port->steering.encaps.in_icm,
@@ -145,16 +155,56 @@ mdv_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned i
 		[XSTAT_ENCAP_FREE_SLOTS] = port->steering.encaps.free_slots,
 	};
 
-	for (unsigned int i = 0; xstats != NULL && size >= XSTATS && i < XSTATS; i++)
+	for (unsigned int i = 0; i < XSTATS; i++)
 		xstats[i] = (struct rte_eth_xstat){.id = i, .value = values[i]};
-	return XSTATS;
+}
+
+/* The driver's own come first, and then those of the adapter's counters that the kernel has. */
+static unsigned int
+count_xstats(const struct mdv_port *port)
+{
+	return XSTATS + __builtin_popcountll(port->counters_at_reset.present);
 }
 
 int
-mdv_xstats_get_names(struct rte_eth_dev *dev __rte_unused, struct rte_eth_xstat_name *names,
-		     unsigned int size)
+mdv_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int size)
 {
-	if (names != NULL && size >= XSTATS)
-		memcpy(names, xstat_names, sizeof(xstat_names));
-	return XSTATS;
+	struct mdv_port *port = mdv_port_of(dev);
+	const struct mdv_port_counters *base = &port->counters_at_reset;
+	struct mdv_port_counters now = *base;
+	unsigned int id = XSTATS;
+
+	if (xstats == NULL || size < count_xstats(port))
+		return count_xstats(port);
+	get_driver_xstats(port, xstats);
+	/* After a removal the driver's own counts are still worth having. */
+	if (base->present != 0 && !port->removed) {
+		int ret = mdv_port_counters_read(&port->adapter, &now);
+
+		if (ret != 0)
+			return ret;
+	}
+	for (unsigned int i = 0; i < MDV_PORT_COUNTERS; i++) {
+		if (!(base->present & RTE_BIT64(i)))
+			continue;
+		xstats[id] =
+			(struct rte_eth_xstat){.id = id, .value = now.values[i] - base->values[i]};
+		id++;
+	}
+	return id;
+}
+
+int
+mdv_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names, unsigned int size)
+{
+	const struct mdv_port *port = mdv_port_of(dev);
+	unsigned int id = XSTATS;
+
+	if (names == NULL || size < count_xstats(port))
+		return count_xstats(port);
+	memcpy(names, xstat_names, sizeof(xstat_names));
+	for (unsigned int i = 0; i < MDV_PORT_COUNTERS; i++)
+		if (port->counters_at_reset.present & RTE_BIT64(i))
+			strlcpy(names[id++].name, mdv_port_counter_name(i), sizeof(names->name));
+	return id;
 }

@@ -15,7 +15,7 @@
 /* What a multi-packet WQE has to look at in each packet. Each includes those before it. */
 enum variant {
 	PLAIN,
-	WITH_CHECKSUMS,
+	WITH_OFFLOADS,
 	WITH_METADATA,
 	WITH_INLINE
 };
@@ -50,13 +50,6 @@ static inline uint32_t
 metadata_of(const struct rte_mbuf *m)
 {
 	return m->ol_flags & RTE_MBUF_DYNFLAG_TX_METADATA ? *RTE_FLOW_DYNF_METADATA(m) : 0;
-}
-
-static inline uint8_t
-mdv_tx_checksums(uint64_t flags)
-{
-	return (flags & RTE_MBUF_F_TX_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0) |
-	       (flags & RTE_MBUF_F_TX_L4_MASK ? MLX5_ETH_WQE_L4_CSUM : 0);
 }
 
 static inline void
@@ -120,7 +113,7 @@ static __rte_always_inline bool
 belongs(const struct batch *batch, const struct rte_mbuf *m, enum variant variant)
 {
 	return likely(m->nb_segs == 1) && likely(m->pkt_len == m->data_len) &&
-	       (variant < WITH_CHECKSUMS ||
+	       (variant < WITH_OFFLOADS ||
 		likely((m->ol_flags & batch->flags_mask) == batch->flags)) &&
 	       (variant < WITH_METADATA || likely(metadata_of(m) == batch->metadata));
 }
@@ -189,10 +182,10 @@ static __rte_always_inline unsigned int
 post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, enum variant variant)
 {
 	const bool may_inline = variant >= WITH_INLINE;
-	const uint64_t flags_mask = txq->checksum_flags | (may_inline ? RTE_MBUF_F_EXTERNAL : 0);
+	const uint64_t flags_mask = txq->offload_flags | (may_inline ? RTE_MBUF_F_EXTERNAL : 0);
 	const struct batch batch = {
 		.flags_mask = flags_mask,
-		.flags = variant >= WITH_CHECKSUMS ? pkts[0]->ol_flags & flags_mask : 0,
+		.flags = variant >= WITH_OFFLOADS ? pkts[0]->ol_flags & flags_mask : 0,
 		.metadata = variant >= WITH_METADATA ? metadata_of(pkts[0]) : 0,
 		.max_frame = txq->max_frame,
 	};
@@ -208,7 +201,8 @@ post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, enum
 	segs = RTE_MIN(segs, RTE_PTR_DIFF(txq->ring_end, wqe) / MDV_SEG_BYTES);
 	window = mdv_key_cache_find(&txq->keys, rte_pktmbuf_mtod(pkts[0], uintptr_t),
 				    pkts[0]->data_len);
-	if (unlikely(segs == 0 || window == NULL || window->origin != 0))
+	if (unlikely(segs == 0 || window == NULL || window->origin != 0 ||
+		     (batch.flags & MDV_TX_PLANNED_FLAGS)))
 		return 0;
 	segs -= MDV_WQE_HEADER_SEGS;
 	count = RTE_MIN(count, RTE_MIN(segs, MAX_PACKETS_PER_WQE));
@@ -273,14 +267,15 @@ copy_to_ring(const struct mdv_txq *txq, uint8_t *to, const uint8_t *from, size_t
 }
 
 /*
- * Copies the first "inline_len" bytes of a packet into a WQE and points at the rest.
+ * Copies the first "inline_len" bytes of a packet into a WQE, after a gap, and points at the rest.
  * Returns the WQE's size in segments, or 0 if some of the memory cannot be sent from.
  */
 static inline unsigned int
-write_chain(struct mdv_txq *txq, struct mdv_wqe *wqe, struct rte_mbuf *m, uint32_t inline_len)
+write_chain(struct mdv_txq *txq, struct mdv_wqe *wqe, struct rte_mbuf *m, uint32_t gap,
+	    uint32_t inline_len)
 {
-	unsigned int segs = segs_for(offsetof(struct mdv_wqe, inline_data) + inline_len);
-	uint8_t *to = RTE_PTR_ADD(wqe, offsetof(struct mdv_wqe, inline_data));
+	unsigned int segs = mdv_tx_wqe_segs(gap + inline_len, 0);
+	uint8_t *to = RTE_PTR_ADD(wqe, offsetof(struct mdv_wqe, inline_data) + gap);
 	uint16_t head = txq->head.mbufs;
 
 	for (; m != NULL; m = m->next) {
@@ -306,12 +301,36 @@ write_chain(struct mdv_txq *txq, struct mdv_wqe *wqe, struct rte_mbuf *m, uint32
 	return segs;
 }
 
+/* Moves the addresses back into the gap that write_chain() left. All is in the first block. */
+static inline void
+insert_tag(struct mdv_wqe *wqe, uint16_t tci)
+{
+	const rte_be16_t tag[] = {RTE_BE16(RTE_ETHER_TYPE_VLAN), rte_cpu_to_be_16(tci)};
+	uint8_t *frame = RTE_PTR_ADD(wqe, offsetof(struct mdv_wqe, inline_data));
+
+	memmove(frame, frame + sizeof(tag), 2 * RTE_ETHER_ADDR_LEN);
+	memcpy(frame + 2 * RTE_ETHER_ADDR_LEN, tag, sizeof(tag));
+}
+
+static inline uint32_t
+choose_inline_len(const struct mdv_txq *txq, const struct mdv_tx_plan *plan, uint32_t len,
+		  uint32_t max_inline)
+{
+	if (plan->mss != 0)
+		return plan->header_len;
+	if (len <= max_inline)
+		return len;
+	return RTE_MIN(len, (uint32_t)RTE_MAX(txq->min_inline, plan->header_len));
+}
+
 /* Posts any packet in a WQE of its own. False if it has to wait for room. */
 static __rte_noinline bool
 post_single(struct mdv_txq *txq, struct rte_mbuf *m, uint32_t max_inline)
 {
 	struct mdv_wqe *wqe = mdv_txq_wqe(txq, txq->head.blocks);
-	uint32_t links = 1, len = m->data_len, inline_len, segs;
+	const uint64_t offloads = m->ol_flags & txq->offload_flags;
+	struct mdv_tx_plan plan = {.checksums = mdv_tx_checksums(offloads)};
+	uint32_t links = 1, len = m->data_len, inline_len, segs, extra;
 	uint64_t flags = m->ol_flags;
 
 	for (const struct rte_mbuf *link = m->next; link != NULL; link = link->next) {
@@ -322,31 +341,37 @@ post_single(struct mdv_txq *txq, struct rte_mbuf *m, uint32_t max_inline)
 	}
 	if (unlikely(links != m->nb_segs || len != m->pkt_len))
 		return drop(txq, m, MDV_TX_BAD_CHAIN);
-	if (unlikely(len < RTE_ETHER_HDR_LEN || len > txq->max_frame))
+	if ((offloads & MDV_TX_PLANNED_FLAGS) && unlikely(mdv_tx_plan_offloads(txq, m, &plan) != 0))
+		return drop(txq, m, MDV_TX_BAD_OFFLOAD);
+	if (unlikely(!mdv_tx_plan_fits_mtu(txq, &plan, len)))
 		return drop(txq, m, MDV_TX_BAD_LENGTH);
 
 	/* An external buffer may be device memory, which the CPU cannot copy from. */
-	if (len <= max_inline && !(flags & RTE_MBUF_F_EXTERNAL))
-		inline_len = len;
-	else
-		inline_len = RTE_MIN(len, (uint32_t)txq->min_inline);
-	segs = segs_for(offsetof(struct mdv_wqe, inline_data) + inline_len) +
-	       (inline_len < len ? links : 0);
+	inline_len =
+		choose_inline_len(txq, &plan, len, flags & RTE_MBUF_F_EXTERNAL ? 0 : max_inline);
+	segs = mdv_tx_wqe_segs(plan.tag_len + inline_len, inline_len < len ? links : 0);
+	if (unlikely(segs > MDV_WQE_MAX_SEGS))
+		return drop(txq, m, MDV_TX_BAD_CHAIN);
 	if (unlikely(blocks_for(segs) > free_blocks(txq) || links > free_mbufs(txq)))
 		return false;
 
-	write_ethernet_seg(wqe, mdv_tx_checksums(m->ol_flags & txq->checksum_flags), metadata_of(m),
-			   inline_len);
-	segs = write_chain(txq, wqe, m, inline_len);
+	write_ethernet_seg(wqe, plan.checksums, metadata_of(m), plan.tag_len + inline_len);
+	wqe->parser_offsets = rte_cpu_to_be_32(plan.parser_offsets);
+	wqe->parser_flags = plan.parser_flags;
+	wqe->mss = rte_cpu_to_be_16(plan.mss);
+	segs = write_chain(txq, wqe, m, plan.tag_len, inline_len);
 	if (unlikely(segs == 0))
 		return drop(txq, m, MDV_TX_BAD_MEMORY);
+	if (plan.tag_len != 0)
+		insert_tag(wqe, m->vlan_tci);
 	/* Links have to be undone before their mbufs go back to the pool. */
 	if (links > 1)
 		txq->fast_free = false;
-	commit_wqe(txq, wqe, MLX5_OPCODE_SEND, segs);
+	commit_wqe(txq, wqe, plan.mss != 0 ? MLX5_OPCODE_TSO : MLX5_OPCODE_SEND, segs);
 	txq->head.mbufs += links;
-	txq->counters[MDV_TX_PACKETS]++;
-	txq->counters[MDV_TX_BYTES] += len;
+	extra = mdv_tx_extra_frames(len - inline_len, plan.mss);
+	txq->counters[MDV_TX_PACKETS] += 1 + extra;
+	txq->counters[MDV_TX_BYTES] += plan.tag_len + len + extra * (plan.tag_len + inline_len);
 	return true;
 }
 
@@ -355,14 +380,15 @@ static inline bool
 post_short(struct mdv_txq *txq, struct rte_mbuf *m)
 {
 	const uint32_t len = m->data_len;
-	const unsigned int segs = segs_for(offsetof(struct mdv_wqe, inline_data) + len);
+	const unsigned int segs = mdv_tx_wqe_segs(len, 0);
 	struct mdv_wqe *wqe = mdv_txq_wqe(txq, txq->head.blocks);
 
-	if (len > txq->lone_inline || m->nb_segs != 1 || (m->ol_flags & RTE_MBUF_F_EXTERNAL) ||
+	if (len > txq->lone_inline || m->nb_segs != 1 ||
+	    (m->ol_flags & (RTE_MBUF_F_EXTERNAL | MDV_TX_PLANNED_FLAGS)) ||
 	    unlikely(m->pkt_len != len || len < RTE_ETHER_HDR_LEN || len > txq->max_frame ||
 		     blocks_for(segs) > free_blocks(txq) || free_mbufs(txq) == 0))
 		return false;
-	write_ethernet_seg(wqe, mdv_tx_checksums(m->ol_flags & txq->checksum_flags), metadata_of(m),
+	write_ethernet_seg(wqe, mdv_tx_checksums(m->ol_flags & txq->offload_flags), metadata_of(m),
 			   len);
 	copy_to_ring(txq, RTE_PTR_ADD(wqe, offsetof(struct mdv_wqe, inline_data)),
 		     rte_pktmbuf_mtod(m, const uint8_t *), len);
@@ -461,7 +487,7 @@ send_any(struct mdv_txq *txq, struct rte_mbuf **pkts, uint16_t count, enum varia
 	}
 
 SEND_VARIANT(send_plain, PLAIN)
-SEND_VARIANT(send_with_checksums, WITH_CHECKSUMS)
+SEND_VARIANT(send_with_offloads, WITH_OFFLOADS)
 SEND_VARIANT(send_with_metadata, WITH_METADATA)
 SEND_VARIANT(send_with_inline, WITH_INLINE)
 
@@ -488,8 +514,8 @@ mdv_tx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count)
 		return send_with_inline(txq, pkts, count);
 	if (rte_flow_dynf_metadata_avail())
 		return send_with_metadata(txq, pkts, count);
-	if (txq->checksum_flags != 0)
-		return send_with_checksums(txq, pkts, count);
+	if (txq->offload_flags != 0)
+		return send_with_offloads(txq, pkts, count);
 	return send_plain(txq, pkts, count);
 }
 

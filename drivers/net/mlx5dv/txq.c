@@ -129,8 +129,7 @@ mdv_txq_open(struct mdv_txq *txq)
 	txq->burst_inline = port->args.tx_inline;
 	txq->lone_inline = RTE_MAX(port->args.tx_inline, MDV_TX_MAX_INLINE - header_bytes);
 	txq->fast_free = txq->conf.offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
-	txq->checksum_flags =
-		txq->conf.offloads & MDV_TX_CHECKSUM_OFFLOADS ? MDV_TX_CHECKSUM_FLAGS : 0;
+	txq->offload_flags = mdv_tx_offload_flags(txq->conf.offloads);
 	mdv_key_cache_init(&txq->keys, &port->keys);
 	return 0;
 }
@@ -239,9 +238,10 @@ count_as_flushed(struct mdv_txq *txq, struct mdv_wqe *wqe)
 {
 	uint32_t opcode = rte_be_to_cpu_32(wqe->index_opcode) & WQE_OPCODE_MASK;
 	uint32_t segs = rte_be_to_cpu_32(wqe->qpn_segs) & WQE_SEGS_MASK;
-	uint32_t bytes = opcode == MLX5_OPCODE_SEND ? rte_be_to_cpu_16(wqe->inline_len) : 0;
-	uint32_t packets = opcode == MLX5_OPCODE_SEND;
-	size_t at = RTE_ALIGN_CEIL(offsetof(struct mdv_wqe, inline_data) + bytes, MDV_SEG_BYTES);
+	bool one_packet = opcode == MLX5_OPCODE_SEND || opcode == MLX5_OPCODE_TSO;
+	uint32_t header = one_packet ? rte_be_to_cpu_16(wqe->inline_len) : 0;
+	uint32_t packets = one_packet, bytes = 0;
+	size_t at = mdv_tx_wqe_segs(header, 0) * MDV_SEG_BYTES;
 
 	while (at < segs * MDV_SEG_BYTES) {
 		const rte_be32_t *word = mdv_txq_wrap(txq, RTE_PTR_ADD(wqe, at));
@@ -253,8 +253,10 @@ count_as_flushed(struct mdv_txq *txq, struct mdv_wqe *wqe)
 		bytes += len;
 		packets += opcode == MDV_OPCODE_ENHANCED_MPW;
 	}
+	if (opcode == MLX5_OPCODE_TSO)
+		packets += mdv_tx_extra_frames(bytes, rte_be_to_cpu_16(wqe->mss));
 	txq->counters[MDV_TX_PACKETS] -= packets;
-	txq->counters[MDV_TX_BYTES] -= bytes;
+	txq->counters[MDV_TX_BYTES] -= bytes + packets * header;
 	txq->counters[MDV_TX_FLUSHED] += packets;
 	return RTE_ALIGN_CEIL(segs, MDV_SEGS_PER_BLOCK) / MDV_SEGS_PER_BLOCK;
 }

@@ -14,10 +14,21 @@
 /* With the longest minimum inline, a chain of this many still fits a WQE. */
 #define MDV_TX_MAX_CHAIN 48
 #define MDV_TX_MAX_INLINE 256
-#define MDV_TX_CHECKSUM_OFFLOADS                                        \
-	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM | \
-	 RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
-#define MDV_TX_CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
+#define MDV_TX_MAX_TSO_HEADER 192
+/* A packet with one of these needs a plan, and a WQE of its own. */
+#define MDV_TX_PLANNED_FLAGS                                                      \
+	(RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_VLAN | RTE_MBUF_F_TX_TUNNEL_MASK | \
+	 RTE_MBUF_F_TX_OUTER_IP_CKSUM)
+
+/* How a packet's offloads appear in its WQE. */
+struct mdv_tx_plan {
+	uint32_t parser_offsets;
+	uint8_t checksums;
+	uint8_t parser_flags;
+	uint16_t mss;	     /* 0 without segmentation. */
+	uint16_t header_len; /* Bytes of the mbuf that have to be inline: with an MSS, no more. */
+	uint16_t tag_len;    /* Bytes that the driver inserts among those. */
+};
 
 /* A WQE that asked for a completion, and so how far both rings are free once that comes. */
 struct mdv_tx_mark {
@@ -45,7 +56,7 @@ struct mdv_txq {
 	bool fast_free;
 	bool running;
 	uint32_t qpn_shifted;
-	uint64_t checksum_flags; /* 0 unless a checksum offload is on. */
+	uint64_t offload_flags; /* The ol_flags that this queue acts on. */
 
 	volatile rte_be32_t *record;
 	uint8_t *doorbell;
@@ -83,6 +94,37 @@ mdv_txq_wrap(const struct mdv_txq *txq, void *at)
 	return (uint8_t *)at < txq->ring_end ? at : txq->ring + ((uint8_t *)at - txq->ring_end);
 }
 
+/* The size of a WQE with this much inline data, and this many pointers. */
+static inline unsigned int
+mdv_tx_wqe_segs(uint32_t inline_len, unsigned int pointers)
+{
+	return (offsetof(struct mdv_wqe, inline_data) + inline_len + MDV_SEG_BYTES - 1) /
+		       MDV_SEG_BYTES +
+	       pointers;
+}
+
+static inline uint8_t
+mdv_tx_checksums(uint64_t flags)
+{
+	return (flags & RTE_MBUF_F_TX_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0) |
+	       (flags & RTE_MBUF_F_TX_L4_MASK ? MLX5_ETH_WQE_L4_CSUM : 0);
+}
+
+static inline bool
+mdv_tx_plan_fits_mtu(const struct mdv_txq *txq, const struct mdv_tx_plan *plan, uint32_t len)
+{
+	if (plan->mss != 0)
+		len = RTE_MIN(len, (uint32_t)plan->header_len + plan->mss);
+	return len >= RTE_ETHER_HDR_LEN && len + plan->tag_len <= txq->max_frame;
+}
+
+/* The frames that segmentation adds to the first. Each repeats the header. */
+static inline uint32_t
+mdv_tx_extra_frames(uint32_t payload, uint16_t mss)
+{
+	return mss != 0 ? (payload - 1) / mss : 0;
+}
+
 /* txq.c */
 int mdv_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t desc, unsigned int socket,
 		       const struct rte_eth_txconf *conf);
@@ -99,6 +141,13 @@ void mdv_txq_recover(struct mdv_txq *txq, const struct mdv_cqe *error);
 /* tx.c */
 uint16_t mdv_tx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count);
 int mdv_tx_done_cleanup(void *queue, uint32_t wanted);
+
+/* tx_offload.c */
+uint64_t mdv_tx_offload_flags(uint64_t offloads);
+/* Completes a plan that has the checksums of mdv_tx_checksums(). Returns a negative errno. */
+int mdv_tx_plan_offloads(const struct mdv_txq *txq, const struct rte_mbuf *m,
+			 struct mdv_tx_plan *plan);
+uint16_t mdv_tx_prepare(void *queue, struct rte_mbuf **pkts, uint16_t count);
 
 /* tx_complete.c */
 void mdv_tx_retire(struct mdv_txq *txq, const struct mdv_cqe *cqe);

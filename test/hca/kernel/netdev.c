@@ -13,16 +13,32 @@
 #include "kernel/object.h"
 
 #define LINK_MODE_WORDS 4
+#define MODE_400G ETHTOOL_LINK_MODE_400000baseCR4_Full_BIT
+
+/* clang-format off */
+#define BY_CAST(way, WAY, cast, CAST)                                \
+	{way "_vport_" cast "_packets", COUNT_##WAY##_##CAST##_PACKETS}, \
+	{way "_vport_" cast "_bytes", COUNT_##WAY##_##CAST##_BYTES}
+/* Those that follow are the physical port's, and a virtual function lacks them. */
+#define VPORT_STATISTICS 13
 
 static const struct {
 	const char *name;
 	enum port_value value;
 } statistics[] = {
-	{"rx_packets_phy", COUNT_RX_WIRE_PACKETS},    {"rx_bytes_phy", COUNT_RX_WIRE_BYTES},
-	{"tx_packets_phy", COUNT_TX_PACKETS},	      {"tx_bytes_phy", COUNT_TX_BYTES},
-	{"rx_out_of_buffer", COUNT_RX_OUT_OF_BUFFER}, {"rx_oversize_pkts_phy", COUNT_RX_OVERSIZE},
+	{"rx_out_of_buffer", COUNT_RX_OUT_OF_BUFFER},
+	BY_CAST("rx", RX, "unicast", UNICAST), BY_CAST("tx", TX, "unicast", UNICAST),
+	BY_CAST("rx", RX, "multicast", MULTICAST), BY_CAST("tx", TX, "multicast", MULTICAST),
+	BY_CAST("rx", RX, "broadcast", BROADCAST), BY_CAST("tx", TX, "broadcast", BROADCAST),
+	[VPORT_STATISTICS] = {"rx_packets_phy", COUNT_RX_WIRE_PACKETS},
+	{"rx_bytes_phy", COUNT_RX_WIRE_BYTES},
+	{"rx_crc_errors_phy", COUNT_RX_CRC_ERRORS},
+	{"rx_oversize_pkts_phy", COUNT_RX_OVERSIZE},
+	{"tx_packets_phy", COUNT_TX_PACKETS},
+	{"tx_bytes_phy", COUNT_TX_BYTES},
 	{"tx_errors_phy", COUNT_TX_DROPPED},
 };
+/* clang-format on */
 
 static const enum ethtool_link_mode_bit_indices link_modes[] = {
 	ETHTOOL_LINK_MODE_Autoneg_BIT,
@@ -34,6 +50,12 @@ static const enum ethtool_link_mode_bit_indices link_modes[] = {
 	ETHTOOL_LINK_MODE_100000baseCR4_Full_BIT,
 	ETHTOOL_LINK_MODE_200000baseCR4_Full_BIT,
 };
+
+static uint32_t
+statistics_count(const struct port *port)
+{
+	return port_read(port, SET_VIRTUAL_FUNCTION) ? VPORT_STATISTICS : ARRAY_SIZE(statistics);
+}
 
 static uint32_t
 speed_of(const struct port *port)
@@ -59,6 +81,8 @@ get_link_settings(const struct port *port, struct ethtool_link_settings *setting
 	settings->port = PORT_DA;
 	for (size_t i = 0; i < ARRAY_SIZE(link_modes); i++)
 		masks[0][link_modes[i] / 32] |= 1U << link_modes[i] % 32;
+	if (port_read(port, SET_SPEED) >= SPEED_400000)
+		masks[0][MODE_400G / 32] |= 1U << MODE_400G % 32;
 	memcpy(masks[1], masks[0], sizeof(masks[0]));
 	memcpy(settings + 1, masks, sizeof(masks));
 }
@@ -83,7 +107,7 @@ get_driver_info(const struct port *port, struct ethtool_drvinfo *info)
 	*info = (struct ethtool_drvinfo){
 		.cmd = ETHTOOL_GDRVINFO,
 		.driver = "mlx5_core",
-		.n_stats = ARRAY_SIZE(statistics),
+		.n_stats = statistics_count(port),
 	};
 	snprintf(info->fw_version, sizeof(info->fw_version), "%d.%d.%d (%s)", PORT_FIRMWARE_MAJOR,
 		 PORT_FIRMWARE_MINOR, PORT_FIRMWARE_PATCH, PORT_BOARD);
@@ -91,17 +115,17 @@ get_driver_info(const struct port *port, struct ethtool_drvinfo *info)
 }
 
 static void
-get_set_sizes(struct ethtool_sset_info *info)
+get_set_sizes(const struct port *port, struct ethtool_sset_info *info)
 {
 	info->sset_mask &= 1ULL << ETH_SS_STATS;
 	if (info->sset_mask)
-		info->data[0] = ARRAY_SIZE(statistics);
+		info->data[0] = statistics_count(port);
 }
 
 static void
-get_strings(struct ethtool_gstrings *strings)
+get_strings(const struct port *port, struct ethtool_gstrings *strings)
 {
-	strings->len = strings->string_set == ETH_SS_STATS ? ARRAY_SIZE(statistics) : 0;
+	strings->len = strings->string_set == ETH_SS_STATS ? statistics_count(port) : 0;
 	for (size_t i = 0; i < strings->len; i++)
 		strncpy((char *)strings->data + i * ETH_GSTRING_LEN, statistics[i].name,
 			ETH_GSTRING_LEN);
@@ -110,13 +134,27 @@ get_strings(struct ethtool_gstrings *strings)
 static void
 get_statistics(const struct port *port, struct ethtool_stats *stats)
 {
-	stats->n_stats = ARRAY_SIZE(statistics);
+	stats->n_stats = statistics_count(port);
 	for (size_t i = 0; i < stats->n_stats; i++)
 		stats->data[i] = port_read(port, statistics[i].value);
 }
 
 static int
-ethtool(const struct port *port, void *request)
+set_pause(struct port *port, const struct ethtool_pauseparam *pause)
+{
+	if (!port_read(port, SET_CAP_NET_ADMIN))
+		return -EPERM;
+	if (port_read(port, SET_VIRTUAL_FUNCTION))
+		return -EOPNOTSUPP;
+	if (pause->autoneg)
+		return -EINVAL;
+	port_set(port, SET_RX_PAUSE, pause->rx_pause != 0);
+	port_set(port, SET_TX_PAUSE, pause->tx_pause != 0);
+	return 0;
+}
+
+static int
+ethtool(struct port *port, void *request)
 {
 	switch (*(uint32_t *)request) {
 	case ETHTOOL_GLINKSETTINGS:
@@ -132,18 +170,22 @@ ethtool(const struct port *port, void *request)
 		get_driver_info(port, request);
 		return 0;
 	case ETHTOOL_GSSET_INFO:
-		get_set_sizes(request);
+		get_set_sizes(port, request);
 		return 0;
 	case ETHTOOL_GSTRINGS:
-		get_strings(request);
+		get_strings(port, request);
 		return 0;
 	case ETHTOOL_GSTATS:
 		get_statistics(port, request);
 		return 0;
 	case ETHTOOL_GPAUSEPARAM:
-		*(struct ethtool_pauseparam *)request = (struct ethtool_pauseparam){
-			.cmd = ETHTOOL_GPAUSEPARAM, .rx_pause = 1, .tx_pause = 1};
+		*(struct ethtool_pauseparam *)request =
+			(struct ethtool_pauseparam){.cmd = ETHTOOL_GPAUSEPARAM,
+						    .rx_pause = port_read(port, SET_RX_PAUSE),
+						    .tx_pause = port_read(port, SET_TX_PAUSE)};
 		return 0;
+	case ETHTOOL_SPAUSEPARAM:
+		return set_pause(port, request);
 	default:
 		return -EOPNOTSUPP;
 	}

@@ -80,7 +80,17 @@ reply_driver_capabilities(struct call *call)
 	reply.base.response_length = old_kernel ? REG_C0_OFFSET : sizeof(reply);
 	reply.base.rss_caps.rx_hash_fields_mask = RSS_FIELDS;
 	reply.base.rss_caps.rx_hash_function = MLX5_RX_HASH_FUNC_TOEPLITZ;
-	reply.base.tunnel_offloads_caps = MLX5_IB_TUNNELED_OFFLOADS_VXLAN;
+	reply.base.tunnel_offloads_caps = MLX5_IB_TUNNELED_OFFLOADS_VXLAN |
+					  MLX5_IB_TUNNELED_OFFLOADS_GRE |
+					  MLX5_IB_TUNNELED_OFFLOADS_GENEVE;
+	if (port_read(call->port, SET_TSO))
+		reply.base.tso_caps =
+			(struct mlx5_ib_tso_caps){1 << LOG_MAX_TSO, 1 << IBV_QPT_RAW_PACKET};
+	if (port_read(call->port, SET_SW_PARSER))
+		reply.base.sw_parsing_caps = (struct mlx5_ib_sw_parsing_caps){
+			MLX5_IB_SW_PARSING | MLX5_IB_SW_PARSING_CSUM |
+				(port_read(call->port, SET_TSO) ? MLX5_IB_SW_PARSING_LSO : 0),
+			1 << IBV_QPT_RAW_PACKET};
 	if (port_read(call->port, SET_CQE_COMPRESSION)) {
 		reply.base.cqe_comp_caps.max_num = CQ_MAX_SESSION;
 		reply.base.cqe_comp_caps.supported_format = MLX5_IB_CQE_RES_FORMAT_HASH;

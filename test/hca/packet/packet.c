@@ -7,6 +7,12 @@
 
 #define UDP_PORT_VXLAN 4789
 #define VXLAN_HEADER_LEN 8
+#define UDP_PORT_GENEVE 6081
+#define GENEVE_HEADER_LEN 8
+#define GRE_HEADER_LEN 4
+/* Each of these flags adds a word to a GRE header: the checksum, the key and the sequence number.
+ */
+#define GRE_WORD_FLAGS 0xb0
 #define BTH_LEN 12
 #define MAX_VLAN_TAGS 2
 #define IPV6_EXTENSION_UNIT 8
@@ -63,11 +69,27 @@ is_vlan(uint16_t ethertype)
 	return ethertype == ETH_P_8021Q || ethertype == ETH_P_8021AD;
 }
 
-static void
-parse_frame(struct headers *headers, uint8_t *at, const uint8_t *end)
+void
+headers_parse_ip(struct headers *headers, uint16_t ethertype, uint8_t *at, const uint8_t *end)
 {
 	uint8_t *payload = NULL;
 
+	headers->ethertype = ethertype;
+	if (ethertype == ETH_P_IP)
+		payload = parse_ipv4(headers, at, end - at);
+	else if (ethertype == ETH_P_IPV6)
+		payload = parse_ipv6(headers, at, end - at);
+	if (!payload || headers->fragment)
+		return;
+	headers->payload = payload;
+	if ((headers->protocol == IPPROTO_UDP && end - payload >= UDP_HEADER_LEN) ||
+	    (headers->protocol == IPPROTO_TCP && end - payload >= TCP_HEADER_LEN))
+		headers->l4 = payload;
+}
+
+static void
+parse_frame(struct headers *headers, uint8_t *at, const uint8_t *end)
+{
 	if (end - at < ETH_HLEN)
 		return;
 	headers->l2 = at;
@@ -79,17 +101,22 @@ parse_frame(struct headers *headers, uint8_t *at, const uint8_t *end)
 			headers->vlan = at;
 		at += VLAN_TAG_LEN;
 	}
-	headers->ethertype = load16(at);
-	at += ETH_TLEN;
-	if (headers->ethertype == ETH_P_IP)
-		payload = parse_ipv4(headers, at, end - at);
-	else if (headers->ethertype == ETH_P_IPV6)
-		payload = parse_ipv6(headers, at, end - at);
-	if (!payload || headers->fragment)
+	headers_parse_ip(headers, load16(at), at + ETH_TLEN, end);
+}
+
+/* GRE and Geneve both have the type of what they carry in their second 16 bits. */
+static void
+parse_typed_tunnel(struct packet *packet, uint8_t *header, size_t len)
+{
+	const uint8_t *end = packet->bytes + packet->len;
+	uint16_t type = load16(header + 2);
+
+	if ((size_t)(end - header) < len)
 		return;
-	if ((headers->protocol == IPPROTO_UDP && end - payload >= UDP_HEADER_LEN) ||
-	    (headers->protocol == IPPROTO_TCP && end - payload >= TCP_HEADER_LEN))
-		headers->l4 = payload;
+	if (type == ETH_P_TEB)
+		parse_frame(&packet->inner, header + len, end);
+	else
+		headers_parse_ip(&packet->inner, type, header + len, end);
 }
 
 void
@@ -102,12 +129,19 @@ packet_parse(struct packet *packet)
 	packet->outer = packet->inner = (struct headers){0};
 	packet->vxlan = packet->bth = NULL;
 	parse_frame(&packet->outer, packet->bytes, end);
+	payload = packet->outer.payload;
+	if (payload && packet->outer.protocol == IPPROTO_GRE && end - payload >= GRE_HEADER_LEN)
+		parse_typed_tunnel(packet, payload,
+				   GRE_HEADER_LEN +
+					   4 * __builtin_popcount(payload[0] & GRE_WORD_FLAGS));
 	if (!headers_have(&packet->outer, IPPROTO_UDP))
 		return;
 	port = load16(packet->outer.l4 + L4_DESTINATION_PORT);
 	payload = packet->outer.l4 + UDP_HEADER_LEN;
 	if (port == UDP_PORT_ROCE && end - payload >= BTH_LEN)
 		packet->bth = payload;
+	if (port == UDP_PORT_GENEVE && end - payload >= GENEVE_HEADER_LEN)
+		parse_typed_tunnel(packet, payload, GENEVE_HEADER_LEN + 4 * (payload[0] & 0x3f));
 	if (port == UDP_PORT_VXLAN && end - payload >= VXLAN_HEADER_LEN) {
 		packet->vxlan = payload;
 		parse_frame(&packet->inner, payload + VXLAN_HEADER_LEN, end);

@@ -12,6 +12,7 @@
 #define VLAN_TAG_LEN 4
 #define UDP_HEADER_LEN 8
 #define UDP_PORT_ROCE 4791
+#define LOG_MAX_TSO 18
 #define RSS_KEY_LEN 40
 
 /* Offsets in the headers. */
@@ -43,8 +44,9 @@ struct headers {
 	uint8_t *l2;
 	uint8_t *vlan; /* The first tag, from its type on. */
 	uint8_t *l3;
-	uint8_t *l4;  /* TCP or UDP, and not in a fragment. */
-	uint8_t *end; /* Of the IP datagram, or NULL if the frame is too short for it. */
+	uint8_t *payload; /* Of IP, and not in a fragment. */
+	uint8_t *l4;	  /* TCP or UDP, and not in a fragment. */
+	uint8_t *end;	  /* Of the IP datagram, or NULL if the frame is too short for it. */
 	uint16_t ethertype;
 	uint8_t ip_version;
 	uint8_t protocol;
@@ -67,11 +69,23 @@ struct packet {
 void packet_reset(struct packet *packet, enum origin origin);
 /* Finds the headers. Needed again after every change of the length. */
 void packet_parse(struct packet *packet);
+/* Finds the headers from IP on, in a frame that ends at `end`. */
+void headers_parse_ip(struct headers *headers, uint16_t ethertype, uint8_t *at, const uint8_t *end);
 /* Returns false if the frame would outgrow the adapter's buffer. */
 bool packet_insert(struct packet *packet, size_t at, const void *bytes, size_t len);
 void packet_remove(struct packet *packet, size_t at, size_t len);
 /* Prepends a tunnel header, and fills in its lengths and its IPv4 checksum. */
 bool packet_encapsulate(struct packet *packet, const void *header, size_t len);
+
+/* One of the frames of a large send. */
+struct segment {
+	size_t header_len, mss;
+	unsigned int number;
+	bool last;
+};
+
+/* Sets the fields that differ between segments. False unless the header ends with TCP's. */
+bool segment_finish(struct packet *packet, const struct segment *segment);
 
 bool checksum_l3_is_good(const struct headers *headers);
 bool checksum_l4_is_good(const struct headers *headers);

@@ -157,6 +157,17 @@ pad(const uint8_t *frame, size_t *len, uint8_t *padded)
 	return padded;
 }
 
+/* `unicast` is the first of six counters: packets and bytes, by the kind of destination. */
+static void
+count_on_vport(struct port *port, enum port_value unicast, const uint8_t *frame, size_t len)
+{
+	bool broadcast = memcmp(frame, "\xff\xff\xff\xff\xff\xff", ETH_ALEN) == 0;
+	enum port_value packets = unicast + 2 * ((frame[0] & 1) + broadcast);
+
+	port_add(port, packets, 1);
+	port_add(port, packets + 1, len);
+}
+
 bool
 cable_has_room(struct port *port, unsigned int frames)
 {
@@ -176,6 +187,7 @@ cable_send(struct port *port, const uint8_t *frame, size_t len)
 	frame = pad(frame, &len, padded);
 	port_add(port, COUNT_TX_PACKETS, 1);
 	port_add(port, COUNT_TX_BYTES, len);
+	count_on_vport(port, COUNT_TX_UNICAST_PACKETS, frame, len);
 	if (port->on_tap) {
 		if (world_get()->capturing)
 			capture(frame, len);
@@ -205,6 +217,8 @@ cable_arrive(struct port *port, enum origin origin, const uint8_t *frame, size_t
 		port_add(port, COUNT_RX_OVERSIZE, 1);
 		return;
 	}
+	if (origin == FROM_CABLE)
+		count_on_vport(port, COUNT_RX_UNICAST_PACKETS, frame, len);
 	readers = ring_write(&port->inbox, origin, frame, len);
 	if (readers < 0) {
 		port_add(port, COUNT_RX_OUT_OF_BUFFER, 1);

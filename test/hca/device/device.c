@@ -63,6 +63,12 @@ port_turn(struct port *port, bool settling)
 		return loopback_turn(port, true);
 	}
 	doorbells_poll(port, held ? DOORBELLS_AT_REST : DOORBELLS_ALL);
+	if (port_read(port, SET_INSTANT_STEERING)) {
+		/* Writes that preceded a send's doorbell may have come after their own poll. */
+		doorbells_poll(port, DOORBELLS_OF_STEERING);
+		while (loopback_turn(port, false))
+			worked = true;
+	}
 	/* While the rules are changing, a backlog is spread over all their states. */
 	in_step = loopback_is_busy(port);
 	worked |= transmit_turn(port, in_step ? 1 : SENDS_PER_QUEUE);

@@ -20,6 +20,7 @@ static const char *const names[PORT_VALUES] = {
 	[SET_RX_ERROR] = "rx_error",
 	[SET_FAIL_CREATE] = "fail_create",
 	[SET_HOLD] = "hold",
+	[SET_INSTANT_STEERING] = "instant_steering",
 	[SET_STRICT] = "strict",
 	[SET_LEAK_CHECK] = "leak_check",
 	[SET_RX_WAIT_MS] = "rx_wait_ms",

@@ -2,6 +2,7 @@
 """Connected mode: each frame arrives once and in order, and the port reconnects."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -60,16 +61,44 @@ def test_testpmd_counts_as_many_received_as_sent_at_one_percent_loss(local, test
     assert sender.count("rdma_retransmits") > 0
 
 
-def test_a_port_that_stops_counts_each_frame_as_sent_or_abandoned(local, testpmd):
-    """On a busy machine its wait is too short for the whole ring."""
+def test_a_port_that_stops_delivers_what_it_has_accepted(local, testpmd):
     sender, receiver = lossy_pair(local, testpmd)
     sender("set fwd txonly", "start")
     receiver.wait_count("rx_good_packets", 1000)
-    sender("stop", "port stop all")
-    sent, abandoned = sender.count("tx_good_packets"), sender.count("tx_abandoned_errors")
-    receiver.wait_link("down")
-    receiver.wait_count("rx_good_packets", sent)
-    assert receiver.count("rx_good_packets") <= sent + abandoned
+    accepted = int(re.search(r"TX-packets: (\d+)", sender("stop"))[1])
+    sender("port stop all")
+    assert sender.count("tx_abandoned_errors") == 0
+    assert sender.count("tx_good_packets") >= accepted
+    receiver.wait_count("rx_good_packets", sender.count("tx_good_packets"))
+
+
+def stalled_pair(local, testpmd):
+    """The sender has accepted 256 frames, of which the receiver has room for 64."""
+    receiver = testpmd(local, "device=shm", "--rxd=64")
+    sender = testpmd(local, "peer=127.0.0.1,timeout=13")
+    sender.wait_link()
+    sender("set fwd rxonly", "set burst 32", "start tx_first 8", "stop")
+    receiver.wait_count("rdma_tx_rnr_naks", 1)
+    return sender, receiver
+
+
+def test_a_port_that_stops_waits_for_a_peer_that_is_slow_to_read(local, testpmd):
+    sender, receiver = stalled_pair(local, testpmd)
+    with ThreadPoolExecutor() as pool:
+        stopping = pool.submit(sender, "port stop all")
+        assert not wait([stopping], timeout=1.5).done
+        receiver("set fwd rxonly", "start")
+        stopping.result()
+    assert (sender.count("tx_good_packets"), sender.count("tx_abandoned_errors")) == (256, 0)
+    receiver.wait_count("rx_good_packets", 256)
+
+
+def test_a_port_that_stops_gives_up_on_a_dead_peer(local, testpmd):
+    sender, receiver = stalled_pair(local, testpmd)
+    receiver.process.kill()
+    sender("port stop all")
+    assert sender.count("tx_abandoned_errors") >= 256 - 64
+    assert sender.count("tx_good_packets") + sender.count("tx_abandoned_errors") == 256
 
 
 @pytest.mark.parametrize("option, counter", [("--rxd=64", "rdma_tx_rnr_naks"),

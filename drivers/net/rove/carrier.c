@@ -9,7 +9,10 @@
 #include "port.h"
 
 #define RETRY_MS 100
-#define LINGER_MS 500
+/* A stop gives up on a peer that takes no frame for this long, or that does not reconnect. */
+#define STALL_MS 10000
+#define RECONNECT_MS 1000
+#define NAP_US 50
 #define MAX_IDLE_TURNS 64
 
 static void
@@ -236,23 +239,69 @@ nr_carrier_start(struct nr_port *port)
 	return ret;
 }
 
+static void
+drop_unread(struct nr_port *port)
+{
+	port->counters[NR_RX_UNREAD] += nr_ring_count(&port->rx);
+	for (; port->rx.tail != port->rx.head; port->rx.tail++)
+		rte_pktmbuf_free(*nr_ring_at(&port->rx, port->rx.tail));
+}
+
+static uint32_t
+ticks_since(uint64_t cycles)
+{
+	return (rte_get_timer_cycles() - cycles) / (rte_get_timer_hz() * NR_TICK_US / US_PER_S);
+}
+
+/* A session goes on over the next connection. */
+static bool
+may_reconnect(const struct nr_port *port)
+{
+	return port->wanted && !port->removed && !port->args.datagram &&
+	       port->connected.session != 0;
+}
+
+/* Delivers the transmit ring. It goes on receiving, since the peer may be stopping too. */
+static void
+drain(struct nr_port *port)
+{
+	uint64_t start = rte_get_timer_cycles();
+	uint32_t first_tick = port->ticks, progress_at = first_tick, ready_at = first_tick;
+
+	while (nr_ring_count(&port->tx) > 0 && (port->ready || may_reconnect(port))) {
+		uint32_t tail = port->tx.tail, now = first_tick + ticks_since(start);
+
+		port->ticks = now;
+		drop_unread(port);
+		nr_post_receives(port);
+		if (nr_turn(port) == 0)
+			rte_delay_us_sleep(NAP_US);
+		if (port->tx.tail != tail)
+			progress_at = now;
+		if (port->ready)
+			ready_at = now;
+		if (now - progress_at > NR_TICKS(STALL_MS) ||
+		    now - ready_at > NR_TICKS(RECONNECT_MS))
+			break;
+	}
+	if (nr_ring_count(&port->tx) > 0)
+		NR_LOG(NOTICE, port->dev->data->name, "stopping with %u frames undelivered: %s",
+		       nr_ring_count(&port->tx),
+		       port->ready ? "the peer has stopped reading" : "the link is down");
+}
+
 void
 nr_carrier_stop(struct nr_port *port)
 {
-	uint64_t deadline = rte_get_timer_cycles() + rte_get_timer_hz() * LINGER_MS / MS_PER_S;
-
 	rte_eal_alarm_cancel(on_alarm, port);
 	rte_spinlock_lock(&port->lock);
-	while (port->ready && nr_ring_count(&port->tx) > 0 && rte_get_timer_cycles() < deadline)
-		nr_turn(port);
+	drain(port);
 	rte_spinlock_unlock(&port->lock);
 	nr_carrier_set(port, false);
 
 	rte_spinlock_lock(&port->lock);
 	nr_tx_abandon(port, port->tx.head);
-	port->counters[NR_RX_UNREAD] += nr_ring_count(&port->rx);
-	for (; port->rx.tail != port->rx.head; port->rx.tail++)
-		rte_pktmbuf_free(*nr_ring_at(&port->rx, port->rx.tail));
+	drop_unread(port);
 	if (!port->args.datagram)
 		port->connected.session = 0;
 	rte_spinlock_unlock(&port->lock);

@@ -61,6 +61,7 @@ rove_guest_input(struct rove_device *device, struct rte_mbuf **burst, unsigned i
 {
 	if (unlikely(device->guest == NULL))
 		return refuse(device);
+	rv_reserve_after_rx_burst(&device->guest->reserve);
 	if (device->worker.vlan != 0)
 		return input(device, burst, count, true);
 	return input(device, burst, count, false);
@@ -73,6 +74,7 @@ rove_guest_output(struct rove_device *device, struct rte_mbuf ***frames)
 
 	if (unlikely(guest == NULL))
 		return refuse(device);
+	rv_reserve_before_rx_burst(&guest->reserve);
 	*frames = guest->tx;
 	return guest->flushed;
 }

@@ -36,7 +36,9 @@ post_datagrams(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int c
 	else
 		hold_or_flush(&qp->base);
 	if (rv_ud_has_requests(&qp->ud)) {
+		rv_accessor_enter();
 		rv_ud_send(&qp->ud, RV_BURST);
+		rv_accessor_leave();
 		rv_worker_flush(qp->worker);
 	}
 	rv_worker_schedule(qp);
@@ -54,7 +56,9 @@ start_sending(struct rove_qp *qp)
 	if (likely(rv_rc_has_requests(rc) && qp->queue != &worker->bulk)) {
 		if (unlikely(rc->req.careful != 0))
 			worker->turn.now = rv_worker_clock(worker);
+		rv_accessor_enter();
 		rv_rc_send_requests(rc, RV_BURST);
+		rv_accessor_leave();
 		rv_worker_flush(worker);
 	}
 	/* The last turn may have been long ago. The clock is read now, with the frames on their

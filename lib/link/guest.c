@@ -52,8 +52,12 @@ add_copy(struct rv_guest *guest, struct rv_batch *batch, const struct rte_mbuf *
 
 	if (copy == NULL) {
 		guest->link.counters[RV_NO_MBUFS]++;
-		return;
+		rv_reserve_lend_if_low(&guest->reserve);
+		copy = rte_pktmbuf_copy(mbuf, guest->pool, 0, UINT32_MAX);
+		rv_reserve_refill(&guest->reserve);
 	}
+	if (copy == NULL)
+		return;
 	for (struct rte_mbuf *segment = copy; segment != NULL; segment = segment->next)
 		rv_take_over(segment);
 	add(guest, batch, copy, slot);
@@ -123,6 +127,8 @@ exchange(struct rv_guest *guest, struct rv_frame *frames)
 		rv_mbufs_free(guest->rx, guest->rx_count);
 	guest->adopted = 0;
 	guest->rx_count = rv_mbufs_get(guest->inbox->ring, guest->rx, RV_BURST);
+	if (guest->rx_count > 0)
+		guest->reserve.rx_pool = guest->rx[0]->pool;
 	for (unsigned int i = 0; i < guest->rx_count; i++) {
 		const struct rte_mbuf *mbuf = guest->rx[i];
 
@@ -157,7 +163,9 @@ guest_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
 	mbuf = rv_mbuf_alloc(guest->pool);
 	if (unlikely(mbuf == NULL)) {
 		guest->link.counters[RV_NO_MBUFS]++;
-		return NULL;
+		mbuf = rv_reserve_take(&guest->reserve, len);
+		if (mbuf == NULL)
+			return NULL;
 	}
 	mbuf->pkt_len = mbuf->data_len = len;
 	guest->tx[guest->tx_count++] = mbuf;
@@ -209,15 +217,10 @@ rv_guest_forget(struct rv_guest *guest, unsigned int count)
 		memmove(guest->tx, guest->tx + count, guest->tx_count * sizeof(guest->tx[0]));
 }
 
-/* A count of the pool would include the caches of other lcores. */
 bool
 rv_guest_is_starved(struct rv_guest *guest)
 {
-	struct rte_mbuf *mbuf = rv_mbuf_alloc(guest->pool);
-
-	if (mbuf != NULL)
-		rv_mbufs_free(&mbuf, 1);
-	return mbuf == NULL;
+	return !rv_pool_has_more_than(guest->pool, 0);
 }
 
 static int
@@ -253,6 +256,7 @@ guest_close(struct rv_link *link)
 
 	rv_mbufs_free(guest->rx, guest->rx_count);
 	rv_mbufs_free(guest->tx, guest->tx_count);
+	rv_reserve_fini(&guest->reserve);
 	rv_claim_release(&link->claims, link->slot, guest->slot_claim);
 	rv_relay_release(guest->relay);
 	rv_free(guest);
@@ -354,6 +358,7 @@ rv_guest_open(const struct rv_link_attr *link_attr, const struct rove_guest_attr
 	guest->relay = relay;
 	guest->sieve.shared_address = attr->flags & ROVE_GUEST_SHARED_ADDRESS;
 	guest->sieve.interface = link_attr->interface;
+	rv_reserve_init(&guest->reserve, attr->pool, relay->workers);
 	rv_guest_add_mbufs(guest, attr->flags & ROVE_GUEST_CHAINS);
 	relay->users++;
 	if (guest->link.shared && index == 0 && (attr->flags & ROVE_GUEST_STEER))

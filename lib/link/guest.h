@@ -7,6 +7,7 @@
 
 #include "link/relay.h"
 #include "link/sieve.h"
+#include "mem/reserve.h"
 
 #define RV_GUEST_TX_QUEUE (4 * RV_BURST)
 
@@ -26,6 +27,7 @@ struct rv_guest {
 	int slot_claim;
 	struct rte_mbuf *rx[RV_BURST]; /* lent to the worker */
 	struct rte_mbuf *tx[RV_GUEST_TX_QUEUE];
+	struct rv_reserve reserve;
 	struct rv_sieve sieve;
 	/* For received frames that are not in one piece. */
 	uint8_t flat[RV_BURST][RV_MAX_FRAME + RTE_VLAN_HLEN];

@@ -4,7 +4,11 @@
 #include "mem/access.h"
 
 #include "mem/device_memory.h"
-#include "mem/guard.h"
+#include "mem/mapping.h"
+
+#define FAULTED "the page is not mapped, or not with that right"
+
+static _Thread_local struct rv_refusal last_refusal;
 
 struct copy {
 	uint8_t *to;
@@ -12,66 +16,96 @@ struct copy {
 	uint32_t len;
 };
 
-struct update {
-	uint64_t *word;
-	struct rv_atomic *atomic;
-};
-
-static const struct rv_grant *
-find_grant(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range)
+const struct rv_refusal *
+rv_last_refusal(void)
 {
-	const struct rv_grant *grant = rv_grant_at(pd, range.key);
+	return &last_refusal;
+}
 
-	if (grant == NULL || grant->key != range.key || grant->pd != pd ||
-	    !(grant->access & range.access))
-		return NULL;
+static __rte_cold bool
+refuse(struct rv_range range, uint32_t offset, const char *cause)
+{
+	last_refusal = (struct rv_refusal){cause, .addr = range.addr + offset, .key = range.key};
+	return false;
+}
+
+/* A window must be bound. */
+static const struct rove_mr *
+region_of(const struct rv_grant *grant)
+{
+	if (grant->window_type != 0)
+		return container_of(grant, const struct rove_mw, grant)->mr;
+	return container_of(grant, const struct rove_mr, grant);
+}
+
+/* Returns NULL, or why the range is not granted. */
+static const char *
+check_grant(const struct rv_grant *grant, const struct rove_pd *pd, const struct rv_windows *owner,
+	    struct rv_range range)
+{
+	if (grant == NULL || grant->key != range.key)
+		return "no region or window has that key";
+	if (grant->pd != pd)
+		return "the key is of another protection domain";
+	if (!(grant->access & range.access))
+		return "the key lacks that right";
 	if (grant->window_type == ROVE_MW_TYPE_2 &&
 	    container_of(grant, const struct rove_mw, grant)->owner != owner)
-		return NULL;
+		return "the window is bound through another QP";
 	/* An empty range names no bytes, as in a FLUSH of a whole region. */
-	return range.length == 0 || rv_grant_covers(grant, range.addr, range.length) ? grant : NULL;
+	if (range.length > 0 && !rv_grant_covers(grant, range.addr, range.length))
+		return "the access reaches beyond the key's bounds";
+	return NULL;
 }
 
-static void *
-memory_at(const struct rv_grant *grant, uint64_t addr)
+/* For an access to `len` bytes of the range, from `offset` on. */
+static const struct rv_grant *
+find_grant(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
+	   uint32_t offset, uint64_t len)
 {
-	return (void *)(grant->base + (addr - grant->iova));
-}
+	const struct rv_grant *grant = rv_grant_at(pd, range.key);
+	const char *cause = check_grant(grant, pd, owner, range);
 
-static bool
-perform(const struct rv_grant *grant, void (*action)(void *), void *argument)
-{
-	if (grant->access & ROVE_ACCESS_ON_DEMAND)
-		return rv_guarded(action, argument);
-	action(argument);
-	return true;
+	if (cause == NULL &&
+	    !rv_mapping_is_intact(region_of(grant)->mapping,
+				  (uintptr_t)rv_grant_memory(grant, range.addr + offset), len))
+		cause = "the memory was unmapped or freed after it was registered";
+	return cause == NULL || refuse(range, offset, cause) ? grant : NULL;
 }
 
 /* Follows each write. No window can be bound to device memory. */
 static bool
-write_through(const struct rv_grant *grant, uint64_t addr, uint32_t len)
+write_through(const struct rv_grant *grant, struct rv_range range, uint32_t offset, uint32_t len)
 {
-	const struct rove_dm *dm = grant->window_type == 0 ?
-					   container_of(grant, const struct rove_mr, grant)->dm :
-					   NULL;
+	const struct rove_dm *dm = region_of(grant)->dm;
 
-	return dm == NULL || rv_dm_push(dm, memory_at(grant, addr), len) == 0;
+	return dm == NULL ||
+	       rv_dm_push(dm, rv_grant_memory(grant, range.addr + offset), len) == 0 ||
+	       refuse(range, offset, "the adapter's memory cannot be written");
+}
+
+__rte_noinline bool
+rv_try_memcpy(uint8_t *to, const uint8_t *from, uint32_t len)
+{
+	return RV_GUARDED(memcpy, to, from, len);
 }
 
 static void
-copy_bytes(void *argument)
+copy_last_byte_last(uint8_t *to, const uint8_t *from, uint32_t len)
 {
-	const struct copy *copy = argument;
+	memcpy(to, from, len - 1);
+	__atomic_store_n(&to[len - 1], from[len - 1], __ATOMIC_RELEASE);
+}
 
-	rv_copy_last_byte_last(copy->to, copy->from, copy->len);
+__rte_noinline bool
+rv_try_memcpy_last_byte_last(uint8_t *to, const uint8_t *from, uint32_t len)
+{
+	return RV_GUARDED(copy_last_byte_last, to, from, len);
 }
 
 static void
-update_word(void *argument)
+update_word(uint64_t *word, struct rv_atomic *atomic)
 {
-	struct rv_atomic *atomic = ((struct update *)argument)->atomic;
-	uint64_t *word = ((struct update *)argument)->word;
-
 	switch (atomic->operation) {
 	case RV_ATOMIC_SWAP:
 		atomic->original = atomic->compare;
@@ -87,53 +121,84 @@ update_word(void *argument)
 	}
 }
 
+static __rte_noinline bool
+try_update_word(uint64_t *word, struct rv_atomic *atomic)
+{
+	return RV_GUARDED(update_word, word, atomic);
+}
+
 bool
 rv_granted(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range)
 {
-	return find_grant(pd, owner, range) != NULL;
+	return find_grant(pd, owner, range, 0, range.length) != NULL;
 }
 
 /* The implicit region starts at address 0, where nothing is ever mapped. */
-static bool
-reaches(const struct rv_grant *grant, uint64_t addr)
+static uint8_t *
+find_memory(const struct rv_grant *grant, struct rv_range range, uint32_t offset)
 {
-	return grant != NULL && memory_at(grant, addr) != NULL;
+	if (grant == NULL)
+		return NULL;
+	if (rv_grant_memory(grant, range.addr) != NULL)
+		return rv_grant_memory(grant, range.addr + offset);
+	refuse(range, offset, FAULTED);
+	return NULL;
 }
 
 bool
 rv_read(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	uint32_t offset, uint8_t *to, uint32_t len)
 {
-	const struct rv_grant *grant = find_grant(pd, owner, range);
+	const uint8_t *from = find_memory(find_grant(pd, owner, range, offset, len), range, offset);
 
-	return reaches(grant, range.addr) &&
-	       perform(grant, copy_bytes,
-		       &(struct copy){to, memory_at(grant, range.addr + offset), len});
+	return from != NULL && (rv_try_memcpy(to, from, len) || refuse(range, offset, FAULTED));
 }
 
 bool
 rv_write(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	 uint32_t offset, const uint8_t *from, uint32_t len)
 {
-	const struct rv_grant *grant = find_grant(pd, owner, range);
+	const struct rv_grant *grant = find_grant(pd, owner, range, offset, len);
+	uint8_t *to = find_memory(grant, range, offset);
 
-	return reaches(grant, range.addr) &&
-	       perform(grant, copy_bytes,
-		       &(struct copy){memory_at(grant, range.addr + offset), from, len}) &&
-	       write_through(grant, range.addr + offset, len);
+	if (to == NULL)
+		return false;
+	if (!rv_try_copy(to, from, len, true))
+		return refuse(range, offset, FAULTED);
+	return write_through(grant, range, offset, len);
 }
 
 bool
 rv_atomic(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	  struct rv_atomic *atomic)
 {
-	const struct rv_grant *grant = find_grant(pd, owner, range);
+	const struct rv_grant *grant = find_grant(pd, owner, range, 0, sizeof(uint64_t));
+	void *word = find_memory(grant, range, 0);
 
-	return reaches(grant, range.addr) &&
-	       (uintptr_t)memory_at(grant, range.addr) % sizeof(uint64_t) == 0 &&
-	       perform(grant, update_word,
-		       &(struct update){memory_at(grant, range.addr), atomic}) &&
-	       write_through(grant, range.addr, sizeof(uint64_t));
+	if (word == NULL)
+		return false;
+	if ((uintptr_t)word % sizeof(uint64_t) != 0)
+		return refuse(range, 0, "the region's own address for the word is not aligned");
+	if (!try_update_word(word, atomic))
+		return refuse(range, 0, FAULTED);
+	return write_through(grant, range, 0, sizeof(uint64_t));
+}
+
+void
+rv_key_note_fault(const struct rove_pd *pd, uint32_t key)
+{
+	struct rv_grant *grant = rv_grant_at(pd, key);
+
+	if (grant != NULL)
+		rv_grant_leave_fast_path(grant);
+}
+
+void
+rv_list_note_fault(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset)
+{
+	while (offset >= sge->length)
+		offset -= sge++->length;
+	rv_key_note_fault(pd, sge->lkey);
 }
 
 const uint8_t *
@@ -147,16 +212,17 @@ rv_list_lendable(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t 
 		return NULL;
 	while (offset >= sge->length)
 		offset -= sge++->length;
-	grant = find_grant(
-		pd, NULL,
-		(struct rv_range){sge->addr, sge->length, sge->lkey, RV_ACCESS_LOCAL_READ});
-	if (grant == NULL || len > sge->length - offset)
+	grant = rv_grant_at(pd, sge->lkey);
+	if (len > sge->length - offset ||
+	    check_grant(grant, pd, NULL,
+			(struct rv_range){sge->addr, sge->length, sge->lkey,
+					  RV_ACCESS_LOCAL_READ}) != NULL)
 		return NULL;
-	mr = container_of(grant, const struct rove_mr, grant);
-	if (mr->dma_base == 0 || (len < RV_LEAST_LOAN && mr->dm == NULL))
+	mr = region_of(grant);
+	if (mr->dma_base == 0 || (mr->dm == NULL && (len < RV_LEAST_LOAN || grant->direct == 0)))
 		return NULL;
 	*dma_addr = mr->dma_base + (sge->addr - grant->iova) + offset;
-	return memory_at(grant, sge->addr + offset);
+	return rv_grant_memory(grant, sge->addr + offset);
 }
 
 static bool

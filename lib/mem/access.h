@@ -12,6 +12,7 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
+#include "mem/guard.h"
 #include "mem/region.h"
 
 #define RV_MAX_SGE 32
@@ -23,6 +24,17 @@ struct rv_range {
 	uint32_t key;
 	uint32_t access;
 };
+
+/* An access that was refused. */
+struct rv_refusal {
+	const char *cause;
+	const char *reason; /* the failure of a QP that it belongs to */
+	uint64_t addr;
+	uint32_t key;
+};
+
+/* The calling thread's latest, from any function here that is not inline. */
+const struct rv_refusal *rv_last_refusal(void);
 
 static inline bool
 rv_grant_covers(const struct rv_grant *grant, uint64_t addr, uint64_t length)
@@ -89,6 +101,11 @@ bool rv_list_read(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t
 bool rv_list_write(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
 		   const uint8_t *from, uint32_t len);
 
+/* After a fault in these bytes. The next attempt takes the slow path, which refuses them. */
+__rte_cold void rv_key_note_fault(const struct rove_pd *pd, uint32_t key);
+__rte_cold void rv_list_note_fault(const struct rove_pd *pd, const struct rove_sge *sge,
+				   uint32_t offset);
+
 /* Such bytes, if the port can fetch them in one piece and that is worth it; else NULL. */
 const uint8_t *rv_list_lendable(const struct rove_pd *pd, const struct rove_sge *sge,
 				uint32_t offset, uint32_t len, uintptr_t *dma_addr);
@@ -105,12 +122,47 @@ rv_copy(uint8_t *restrict to, const uint8_t *restrict from, uint32_t len)
 	memcpy(to + len - 32, from + len - 32, 32);
 }
 
-/* Programs spin on the last byte of a WRITE, so it must land after all others. `len` is not 0. */
-static __rte_always_inline void
-rv_copy_last_byte_last(uint8_t *to, const uint8_t *from, uint32_t len)
+/* Each returns false after a fault. `len` is not 0. */
+bool rv_try_memcpy(uint8_t *to, const uint8_t *from, uint32_t len);
+bool rv_try_memcpy_last_byte_last(uint8_t *to, const uint8_t *from, uint32_t len);
+
+/*
+ * Copies into registered memory, and returns false after a fault. Programs spin on the last byte
+ * of a WRITE, so with `last_byte_last`, a constant, that lands after all others.
+ */
+static __rte_always_inline bool
+rv_try_copy(uint8_t *to, const uint8_t *from, uint32_t len, bool last_byte_last)
 {
-	rv_copy(to, from, len - 1);
-	__atomic_store_n(&to[len - 1], from[len - 1], __ATOMIC_RELEASE);
+#ifdef RV_HAVE_FIXUPS
+	typedef uint8_t block __attribute__((vector_size(16), aligned(1), may_alias));
+	size_t bulk = len - last_byte_last;
+
+	if (bulk >= 32 && bulk <= 64) {
+		const block *head = (const block *)from, *tail = (const block *)(from + bulk);
+
+		__asm__ goto(RV_WITH_FIXUP("movups %2, (%0)\n"
+					   "movups %3, 16(%0)\n"
+					   "movups %4, -32(%0,%1)\n"
+					   "movups %5, -16(%0,%1)",
+					   fault)
+			     :
+			     : "r"(to), "r"(bulk), "x"(head[0]), "x"(head[1]), "x"(tail[-2]),
+			       "x"(tail[-1])
+			     : "memory"
+			     : fault);
+		if (last_byte_last)
+			__asm__ goto(RV_WITH_FIXUP("movb %2, (%0,%1)", fault)
+				     :
+				     : "r"(to), "r"(bulk), "q"(from[bulk])
+				     : "memory"
+				     : fault);
+		return true;
+	fault:
+		return false;
+	}
+#endif
+	return last_byte_last ? rv_try_memcpy_last_byte_last(to, from, len) :
+				rv_try_memcpy(to, from, len);
 }
 
 /* The part of a list that lies within one entry of the usual kind, or else NULL. `len` is not 0. */
@@ -148,10 +200,8 @@ rv_scatter(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset
 	uint8_t *to =
 		len > 0 ? rv_list_direct(pd, sge, offset, len, ROVE_ACCESS_LOCAL_WRITE) : NULL;
 
-	if (unlikely(to == NULL))
-		return rv_list_write(pd, sge, offset, from, len);
-	rv_copy(to, from, len);
-	return true;
+	return likely(to != NULL && rv_try_copy(to, from, len, false)) ||
+	       rv_list_write(pd, sge, offset, from, len);
 }
 
 #endif

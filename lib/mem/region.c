@@ -9,6 +9,7 @@
 #include "mem/access.h"
 #include "mem/device_memory.h"
 #include "mem/guard.h"
+#include "mem/mapping.h"
 
 #define KNOWN_ACCESS                                                        \
 	(ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_MW_BIND | \
@@ -46,7 +47,7 @@ rv_grant_withdraw(struct rv_grant *grant)
 	grant->pd->users--;
 }
 
-/* Refuses now the memory that would crash the lcore later, and spares it the page faults. */
+/* Refuses now the memory that would fail an access later, and spares it the page faults. */
 static int
 fault_in(void *addr, size_t length, bool writable)
 {
@@ -80,7 +81,8 @@ check_attr(const struct rove_mr_attr *attr, uint64_t iova)
 		return rv_fail(EINVAL, "the region's address plus its length passes 2^64");
 	if (attr->access & ROVE_ACCESS_ON_DEMAND)
 		return rv_guard_install();
-	return fault_in(attr->addr, attr->length, attr->access & ROVE_ACCESS_LOCAL_WRITE);
+	return fault_in(attr->addr, attr->length, attr->access & ROVE_ACCESS_LOCAL_WRITE) ?:
+		       rv_guard_install();
 }
 
 /* Fills in all but the key. */
@@ -114,6 +116,13 @@ publish(void *argument)
 	return 0;
 }
 
+static void
+free_region(struct rove_mr *mr)
+{
+	rv_mapping_destroy(mr->mapping);
+	rv_free(mr);
+}
+
 int
 rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **result)
 {
@@ -127,12 +136,14 @@ rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rov
 	if (mr == NULL)
 		return -ENOMEM;
 	mr->grant = grant;
-	ret = rv_keys_change(pd->keys, publish, mr);
-	if (ret == 0)
-		*result = mr;
-	else
-		rv_free(mr);
-	return ret;
+	ret = rv_mapping_create(&grant, &mr->mapping) ?: rv_keys_change(pd->keys, publish, mr);
+	if (ret < 0) {
+		free_region(mr);
+		return ret;
+	}
+	rv_mapping_track(mr->mapping, &mr->grant);
+	*result = mr;
+	return 0;
 }
 
 static void
@@ -194,18 +205,23 @@ hide(void *argument)
 int
 rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr)
 {
+	struct rv_mapping *mapping = NULL;
 	struct rv_grant grant;
 	int ret;
 
 	if (pd->device != mr->grant.pd->device)
 		return rv_fail(EINVAL, "a region cannot move to another device");
-	ret = describe(&grant, pd, attr) ?: rv_keys_retire(pd->keys, hide, mr);
+	ret = describe(&grant, pd, attr) ?: rv_mapping_create(&grant, &mapping);
+	ret = ret ?: rv_keys_retire(pd->keys, hide, mr);
+	rv_mapping_destroy(ret < 0 ? mapping : mr->mapping);
 	if (ret < 0)
 		return ret;
 	grant.key = mr->grant.key;
 	mr->grant.pd->users--;
 	pd->users++;
 	mr->grant = grant;
+	mr->mapping = mapping;
+	rv_mapping_track(mapping, &mr->grant);
 	pin(mr);
 	show(&mr->grant, true);
 	return 0;
@@ -231,7 +247,7 @@ rove_mr_deregister(struct rove_mr *mr)
 	int ret = rv_keys_retire(mr->grant.pd->keys, withdraw, mr);
 
 	if (ret == 0)
-		rv_free(mr);
+		free_region(mr);
 	return ret;
 }
 

@@ -47,7 +47,7 @@ struct rove_pd {
 struct rv_grant {
 	uint32_t key;
 	uint16_t access;
-	/* The same, or 0 where an access needs more care: on demand, or through one QP only. */
+	/* The same, or 0 for the slow path: a window, or a region whose pages may be missing. */
 	uint16_t direct;
 	struct rove_pd *pd;
 	uint64_t iova;
@@ -58,9 +58,10 @@ struct rv_grant {
 
 struct rove_mr {
 	struct rv_grant grant;
-	uint32_t windows;   /* bound to it */
-	uintptr_t dma_base; /* its first byte as the port knows it, or 0 */
-	struct rove_dm *dm; /* that it is a part of, or NULL */
+	uint32_t windows;	    /* bound to it */
+	uintptr_t dma_base;	    /* its first byte as the port knows it, or 0 */
+	struct rove_dm *dm;	    /* that it is a part of, or NULL */
+	struct rv_mapping *mapping; /* or NULL if none of its pages can be revoked */
 };
 
 /* The type 2 windows that are bound through one QP. */
@@ -84,6 +85,13 @@ static inline struct rv_grant *
 rv_grant_at(const struct rove_pd *pd, uint32_t key)
 {
 	return __atomic_load_n(&pd->grants[rv_key_index(key)], __ATOMIC_ACQUIRE);
+}
+
+/* Any thread may call this. It lasts until the region is registered again. */
+static inline void
+rv_grant_leave_fast_path(struct rv_grant *grant)
+{
+	__atomic_store_n(&grant->direct, 0, __ATOMIC_RELAXED);
 }
 
 /* Every change to the keys is made by one of these, on the one thread that may. */

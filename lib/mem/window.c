@@ -56,7 +56,7 @@ unbind(struct rove_mw *mw)
 		LIST_REMOVE(mw, link);
 	mw->mr = NULL;
 	mw->owner = NULL;
-	mw->grant.access = mw->grant.direct = 0;
+	mw->grant.access = 0;
 }
 
 static int
@@ -138,10 +138,8 @@ rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner, const struct 
 	mw->grant.iova = bind->access & ROVE_ACCESS_ZERO_BASED ? 0 : bind->addr;
 	mw->grant.length = bind->length;
 	mw->grant.base = region->base + (bind->addr - region->iova);
-	mw->grant.access = bind->access | (region->access & ROVE_ACCESS_ON_DEMAND);
-	if (type_1) {
-		mw->grant.direct = region->direct != 0 ? mw->grant.access : 0;
-	} else {
+	mw->grant.access = bind->access;
+	if (!type_1) {
 		mw->owner = owner;
 		LIST_INSERT_HEAD(owner, mw, link);
 	}

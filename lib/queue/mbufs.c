@@ -5,6 +5,10 @@
 
 #include "diag/error.h"
 #include "mem/mbuf.h"
+#include "mem/reserve.h"
+
+/* Longer than the longest RNR delay. */
+#define PRIORITY_NS 1000000000
 
 _Static_assert(RTE_PKTMBUF_HEADROOM >= ROVE_GRH_SIZE, "a datagram's GRH lies in the headroom");
 
@@ -81,15 +85,51 @@ copy_payload(struct rte_mempool *pool, const uint8_t *payload, uint32_t len)
 	return first;
 }
 
+/* The most that the message may take in all, but no more than a share of the pool. */
+static uint32_t
+mbufs_for_message(const struct rv_qp *qp, uint32_t packet_len)
+{
+	uint32_t room = rte_pktmbuf_data_room_size(qp->mbuf_pool) - RTE_PKTMBUF_HEADROOM;
+	uint64_t packets = rv_qp_oldest_recv(qp)->length / packet_len + 1;
+
+	return RTE_MIN(packets * ((packet_len - 1) / room + 1), (uint64_t)qp->mbuf_pool->size / 4);
+}
+
+/*
+ * Messages leave the port enough to receive ACKs in. Halves of messages could still fill the pool
+ * and wait for each other, so when it has room for only one more, one QP at a time may go on.
+ */
+static bool
+may_take_mbufs(struct rv_qp *qp, const struct rv_packet *packet)
+{
+	struct rv_turn *turn = qp->turn;
+	uint32_t floor = rv_reserve_floor(qp->reserve, qp->mbuf_pool);
+
+	if (!(packet->flags & RV_OP_LAST)) {
+		if (rv_pool_has_more_than(qp->mbuf_pool,
+					  floor + mbufs_for_message(qp, packet->payload_len)))
+			return true;
+		if (turn->favoured != NULL && turn->favoured != qp &&
+		    turn->now < turn->favoured_until)
+			return false;
+		turn->favoured = qp;
+		turn->favoured_until = turn->now + rv_ticks(turn, PRIORITY_NS);
+	}
+	return floor == 0 || rv_pool_has_more_than(qp->mbuf_pool, floor);
+}
+
 int
 rv_qp_add_payload(struct rv_qp *qp, const struct rv_packet *packet, bool last_reader)
 {
 	struct rv_mbuf_link *link = qp->turn->mbuf_link;
 	struct rte_mbuf *part = NULL, *message = qp->arriving;
 
-	if (link != NULL && last_reader)
-		part = link->adopt(link, qp->mbuf_pool, packet->payload, packet->payload_len);
-	part = part ?: copy_payload(qp->mbuf_pool, packet->payload, packet->payload_len);
+	if (likely(may_take_mbufs(qp, packet))) {
+		if (link != NULL && last_reader)
+			part = link->adopt(link, qp->mbuf_pool, packet->payload,
+					   packet->payload_len);
+		part = part ?: copy_payload(qp->mbuf_pool, packet->payload, packet->payload_len);
+	}
 	if (unlikely(part == NULL)) {
 		qp->turn->counters[RV_NO_MBUFS]++;
 		return -ENOBUFS;

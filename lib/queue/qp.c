@@ -65,6 +65,21 @@ rv_qp_fail(struct rv_qp *qp, const char *reason)
 	qp->sq_end = qp->sq.tail;
 }
 
+const char *
+rv_qp_note_refusal(struct rv_qp *qp, const char *reason)
+{
+	qp->refusal = *rv_last_refusal();
+	qp->refusal.reason = reason;
+	return reason;
+}
+
+void
+rv_wqe_note_fault(const struct rove_pd *pd, const struct rv_send_wqe *wqe, uint32_t offset)
+{
+	if (!(wqe->flags & (ROVE_SEND_INLINE | ROVE_SEND_MBUF)))
+		rv_list_note_fault(pd, wqe->sge, offset);
+}
+
 void
 rv_qp_fail_overrun(struct rv_qp *qp)
 {

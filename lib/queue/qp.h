@@ -3,6 +3,7 @@
 #ifndef RV_QUEUE_QP_H
 #define RV_QUEUE_QP_H
 
+#include "mem/accessor.h"
 #include "queue/cq.h"
 #include "queue/srq.h"
 #include "queue/turn.h"
@@ -11,9 +12,11 @@ struct rv_qp {
 	/* What the data path seldom needs comes first, so that the rest joins the transport's own.
 	 */
 	struct rv_event_source events;
-	const char *failure; /* why it is in the error state */
+	const char *failure;	   /* why it is in the error state */
+	struct rv_refusal refusal; /* the access behind that, if any */
 	struct rv_windows windows;
-	struct rte_mempool *mbuf_pool; /* or NULL if its receives name memory */
+	struct rte_mempool *mbuf_pool;	  /* or NULL if its receives name memory */
+	const struct rv_reserve *reserve; /* of its device, if that is a guest */
 	struct rte_mbuf *arriving, *last_segment;
 
 	struct rove_srq *srq;
@@ -37,6 +40,8 @@ void rv_qp_reset(struct rv_qp *qp);
 __rte_cold void rv_qp_fail(struct rv_qp *qp, const char *reason);
 /* The same, after a completion has found its queue full. */
 __rte_cold void rv_qp_fail_overrun(struct rv_qp *qp);
+/* For a QP that is about to fail for the access that was just refused. Returns `reason`. */
+__rte_cold const char *rv_qp_note_refusal(struct rv_qp *qp, const char *reason);
 /* Completes the oldest send or receive with an error. */
 __rte_cold void rv_qp_fail_send(struct rv_qp *qp, enum rove_wc_status status);
 __rte_cold void rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status);
@@ -44,6 +49,10 @@ __rte_cold void rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status);
 __rte_cold void rv_qp_reclaim(const struct rv_qp *qp, const struct rv_send_wqe *wqe);
 /* Raises the event if the QP has drained. */
 __rte_cold void rv_qp_check_drained(struct rv_qp *qp);
+
+/* After a fault in a request's payload. Only registered memory has a slow path to refuse it. */
+__rte_cold void rv_wqe_note_fault(const struct rove_pd *pd, const struct rv_send_wqe *wqe,
+				  uint32_t offset);
 
 static inline struct rv_send_wqe *
 rv_qp_oldest_send(const struct rv_qp *qp)

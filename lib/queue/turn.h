@@ -82,6 +82,9 @@ struct rv_turn {
 	struct rv_keeper *keeper;	/* or NULL */
 	uint32_t speed_mbps;		/* the port's; 0 if it is unknown */
 	bool starved; /* as a timer expires: the program has no mbuf for a frame */
+	/* The QP whose message may take the last mbufs of its pool, or NULL. */
+	const struct rv_qp *favoured;
+	uint64_t favoured_until;
 	struct rv_pool pools[RV_POOL_COUNT];
 	/* For a payload that is not in one piece of the usual kind of memory. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];

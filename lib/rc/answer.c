@@ -2,6 +2,7 @@
 /* The responder's transmit side: the replies that are owed, oldest first, and then an ACK or NAK.
  */
 
+#include "mem/payload.h"
 #include "rc/care.h"
 #include "rc/responder.h"
 
@@ -50,8 +51,11 @@ refuse_read(struct rv_rc *rc, struct rv_reply *reply)
 	}
 	resp->expected = reply->psn;
 	resp->owed = resp->head;
-	rv_rc_refuse(rc, RV_NAK_REMOTE_ACCESS,
-		     "the memory of the peer's READ is no longer granted, or is not mapped");
+	rv_rc_refuse(
+		rc, RV_NAK_REMOTE_ACCESS,
+		rv_qp_note_refusal(
+			&rc->qp,
+			"the memory of the peer's READ is no longer granted, or is not mapped"));
 	return true;
 }
 
@@ -106,7 +110,10 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 		return false;
 	if (head.extension_len > 0)
 		rv_put_aeth(staging.extension, RV_ACK, reply->msn);
-	rv_build(frame, &rc->path, &head, &staging, payload);
+	if (unlikely(!rv_payload_build(frame, &rc->path, &head, &staging, payload))) {
+		rv_key_note_fault(rc->qp.pd, reply->rkey);
+		return false;
+	}
 	reply->psn++;
 	reply->va += len;
 	reply->length -= len;
@@ -241,6 +248,8 @@ void
 rv_rc_send_last_answers(struct rv_rc *rc, unsigned int budget)
 {
 	rv_rc_tidy(rc);
+	rv_accessor_enter();
 	if (rv_rc_has_answers(rc))
 		rv_rc_send_answers(rc, budget);
+	rv_accessor_leave();
 }

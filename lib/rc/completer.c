@@ -99,7 +99,10 @@ retry(struct rv_rc *rc)
 {
 	if (rc->req.retries_left == 0) {
 		rc->req.gave_up = true;
-		rv_rc_fail_send(rc, ROVE_WC_RETRY_EXC_ERR, "retry exceeded");
+		rv_rc_fail_send(rc, ROVE_WC_RETRY_EXC_ERR,
+				rc->qp.turn->starved ?
+					"retry exceeded, with no free mbuf in the guest's pool" :
+					"retry exceeded");
 		return;
 	}
 	rc->req.retries_left--;
@@ -233,7 +236,9 @@ take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 	if (unlikely(!rv_scatter(rc->qp.pd, wqe->sge, offset, data, len))) {
 		rv_rc_fail_send(
 			rc, ROVE_WC_LOC_PROT_ERR,
-			"a READ or atomic names memory that its lkey does not grant for writing, or that is not mapped");
+			rv_qp_note_refusal(
+				&rc->qp,
+				"a READ or atomic names memory that its lkey does not grant for writing, or that is not mapped"));
 		return;
 	}
 	/* If this is more than was asked for again, note_progress() counts anew. */
@@ -308,9 +313,8 @@ rv_rc_time_out(struct rv_rc *rc)
 	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end || queued) {
 		req->holds &= ~RV_HOLD_RNR;
 		rv_rc_restart_timer(rc);
-	} else if (rc->qp.turn->starved ||
-		   (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0)) {
-		resend(rc); /* no answer was or could be asked for, so this is no retry */
+	} else if (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0) {
+		resend(rc); /* no answer was asked for, so this is no retry */
 	} else {
 		rc->qp.turn->counters[RV_TIMEOUTS]++;
 		if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&

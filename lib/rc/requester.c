@@ -3,6 +3,7 @@
 
 #include "rc/requester.h"
 
+#include "mem/payload.h"
 #include "queue/mbufs.h"
 
 /* By work request, then by whether the packet is its first and whether it is its last. */
@@ -92,10 +93,15 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 		extension = rv_put_reth(extension, wqe->remote_addr, wqe->rkey, wqe->length);
 	if (immediate)
 		rv_store32(extension, wqe->imm_data);
-	if (loan == NULL)
+	if (loan == NULL && (wqe->flags & (ROVE_SEND_INLINE | ROVE_SEND_MBUF))) {
 		rv_build(frame, &rc->path, &head, &staging, payload);
-	else
-		rv_build_around(frame, &rc->path, &head, &staging, payload, loan->trailer);
+	} else if (unlikely(loan == NULL ?
+				    !rv_payload_build(frame, &rc->path, &head, &staging, payload) :
+				    !rv_payload_build_around(frame, &rc->path, &head, &staging,
+							     payload, loan->trailer))) {
+		rv_wqe_note_fault(rc->qp.pd, wqe, offset);
+		return false;
+	}
 	step_cursor(rc, 1, last);
 	if (ask)
 		rc->req.asked = rc->req.next;
@@ -112,7 +118,9 @@ send_copied(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, ui
 	if (unlikely(payload == NULL))
 		return refuse(
 			rc, ROVE_WC_LOC_PROT_ERR,
-			"a send request names memory that its lkey does not grant, or that is not mapped");
+			rv_qp_note_refusal(
+				&rc->qp,
+				"a send request names memory that its lkey does not grant, or that is not mapped"));
 	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
 			 NULL);
 }

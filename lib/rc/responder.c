@@ -163,18 +163,22 @@ execute_send(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags, u
 				 packet->payload_len)))
 		return refuse_receive(
 			rc, ROVE_WC_LOC_PROT_ERR, RV_NAK_REMOTE_OPERATION,
-			"a receive request names memory that its lkey does not grant for writing, or that is not mapped");
+			rv_qp_note_refusal(
+				&rc->qp,
+				"a receive request names memory that its lkey does not grant for writing, or that is not mapped"));
 	return true;
 }
 
 static __rte_noinline bool
 write_with_care(struct rv_rc *rc, const struct rv_packet *packet, struct rv_range range)
 {
-	const char *reason =
-		"the peer's RDMA WRITE names memory that its rkey does not grant, or that is not mapped";
+	const char *reason;
 
 	if (rv_write(rc->qp.pd, &rc->qp.windows, range, 0, packet->payload, packet->payload_len))
 		return true;
+	reason = rv_qp_note_refusal(
+		&rc->qp,
+		"the peer's RDMA WRITE names memory that its rkey does not grant, or that is not mapped");
 	if (packet->flags & RV_OP_IMM)
 		return refuse_receive(rc, ROVE_WC_LOC_ACCESS_ERR, RV_NAK_REMOTE_ACCESS, reason);
 	return rv_rc_refuse(rc, RV_NAK_REMOTE_ACCESS, reason);
@@ -213,13 +217,11 @@ execute_write(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 	}
 
 	to = rv_direct(rc->qp.pd, range);
-	if (unlikely(to == NULL))
-		return write_with_care(rc, packet, range);
-	if (flags & RV_OP_LAST)
-		rv_copy_last_byte_last(to, packet->payload, len);
-	else
-		memcpy(to, packet->payload, len);
-	return true;
+	if (likely(to != NULL) &&
+	    likely(flags & RV_OP_LAST ? rv_try_copy(to, packet->payload, len, true) :
+					rv_try_memcpy(to, packet->payload, len)))
+		return true;
+	return write_with_care(rc, packet, range);
 }
 
 static __rte_always_inline bool

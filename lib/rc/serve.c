@@ -36,7 +36,9 @@ refuse_access(struct rv_rc *rc)
 {
 	return rv_rc_refuse(
 		rc, RV_NAK_REMOTE_ACCESS,
-		"the peer's READ, atomic or FLUSH names memory that its rkey does not grant, or that is not mapped");
+		rv_qp_note_refusal(
+			&rc->qp,
+			"the peer's READ, atomic or FLUSH names memory that its rkey does not grant, or that is not mapped"));
 }
 
 static uint32_t
@@ -111,7 +113,10 @@ execute_flush(struct rv_rc *rc, const struct rv_packet *packet, struct rv_range 
 				    "the peer's FLUSH has a reserved type or level");
 	if (level == ROVE_FLUSH_MR)
 		range.length = 0;
-	if (placement != ROVE_FLUSH_GLOBAL || !rv_granted(rc->qp.pd, &rc->qp.windows, range))
+	if (placement != ROVE_FLUSH_GLOBAL)
+		return rv_rc_refuse(rc, RV_NAK_REMOTE_ACCESS,
+				    "the peer's FLUSH asks for persistence, which no rkey grants");
+	if (!rv_granted(rc->qp.pd, &rc->qp.windows, range))
 		return refuse_access(rc);
 	atomic_thread_fence(memory_order_seq_cst);
 	return true;

@@ -4,6 +4,7 @@
  * needs one look at the key and one set of headers, and moves the requester's cursor once.
  */
 
+#include "mem/payload.h"
 #include "rc/requester.h"
 
 #define LONGEST_TRAIN 32
@@ -49,9 +50,16 @@ couple(const struct rv_rc *rc, const struct rv_grant *grant, struct car *restric
 	return count;
 }
 
-/* Returns the number for which the outbox had room. */
-static __rte_always_inline uint32_t
-dispatch(struct rv_rc *rc, const struct car *cars, uint32_t count, bool writes)
+/* How far a batch has got, which a page fault must not lose. */
+struct progress {
+	const struct car *volatile car;
+	uint8_t *volatile frame;
+	struct rv_mould mould;
+};
+
+static __rte_always_inline void
+dispatch(struct rv_rc *rc, const struct car *cars, uint32_t count, bool writes,
+	 struct progress *progress)
 {
 	const struct rv_head head = {
 		.opcode = writes ? RV_WRITE_ONLY : RV_SEND_ONLY,
@@ -60,21 +68,50 @@ dispatch(struct rv_rc *rc, const struct car *cars, uint32_t count, bool writes)
 		.payload_len = cars->wqe->length,
 	};
 	struct rv_outbox *outbox = rv_turn_outbox(rc->qp.turn, &rc->path, head.qpn);
-	const struct car *car;
-	struct rv_mould mould;
+	struct rv_mould *mould = &progress->mould;
 
-	rv_mould_init(&mould, &rc->path, &head);
-	for (car = cars; car < cars + count; car++) {
-		uint8_t *frame = outbox->reserve(outbox, head.qpn, mould.frame_len);
+	rv_mould_init(mould, &rc->path, &head);
+	for (const struct car *car = cars; car < cars + count; progress->car = ++car) {
+		uint8_t *frame = outbox->reserve(outbox, head.qpn, mould->frame_len);
 
 		if (unlikely(frame == NULL))
 			break;
+		progress->frame = frame;
 		if (writes)
-			rv_put_reth(mould.staging.extension, car->wqe->remote_addr, car->wqe->rkey,
+			rv_put_reth(mould->staging.extension, car->wqe->remote_addr, car->wqe->rkey,
 				    head.payload_len);
-		rv_mould_cast(&mould, frame, &head, car->psn, car->payload);
+		rv_mould_cast(mould, frame, &head, car->psn, car->payload);
 	}
-	return car - cars;
+}
+
+static void
+dispatch_any(struct rv_rc *rc, const struct car *cars, uint32_t count, struct progress *progress)
+{
+	if (cars->wqe->opcode == ROVE_WR_SEND)
+		dispatch(rc, cars, count, false, progress);
+	else
+		dispatch(rc, cars, count, true, progress);
+}
+
+/* Returns the number that it has sent before the outbox was full, or a payload faulted. */
+static __rte_noinline uint32_t
+dispatch_guarded(struct rv_rc *rc, const struct car *cars, uint32_t count)
+{
+	struct progress progress;
+
+	progress.car = cars;
+	progress.frame = NULL;
+	if (!RV_GUARDED(dispatch_any, rc, cars, count, &progress)) {
+		const struct rv_send_wqe *wqe = progress.car->wqe;
+		const struct rv_mould *mould = &progress.mould;
+		size_t extension_len = wqe->opcode == ROVE_WR_SEND ? 0 : sizeof(struct rv_reth);
+
+		rv_payload_spoil(mould->crc, progress.frame + mould->head_offset,
+				 (const uint8_t *)&mould->staging, RV_ICRC_HEAD_LEN + extension_len,
+				 wqe->length);
+		rv_key_note_fault(rc->qp.pd, wqe->sge->lkey);
+	}
+	return progress.car - cars;
 }
 
 static void
@@ -117,8 +154,8 @@ rv_rc_send_train(struct rv_rc *rc, uint32_t budget)
 		return 0;
 	if (count < RV_RC_LEAST_TRAIN)
 		return 0;
-	count = wqe->opcode == ROVE_WR_SEND ? dispatch(rc, cars, count, false) :
-					      dispatch(rc, cars, count, true);
-	step_cursor(rc, cars, count);
+	count = dispatch_guarded(rc, cars, count);
+	if (likely(count > 0))
+		step_cursor(rc, cars, count);
 	return count;
 }

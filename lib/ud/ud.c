@@ -4,6 +4,7 @@
 #include "ud/ud.h"
 
 #include "diag/error.h"
+#include "mem/payload.h"
 #include "queue/mbufs.h"
 
 /* A request's Q_Key with this bit stands for the QP's own. */
@@ -65,7 +66,8 @@ await_neighbour(struct rv_qp *qp, const struct rv_ah *ah)
 	return complete(qp);
 }
 
-static void
+/* After a fault the request is tried again, on the slow path. */
+static bool
 build(uint8_t *frame, const struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rv_ah *ah,
       const struct rv_head *head, const uint8_t *payload)
 {
@@ -76,7 +78,10 @@ build(uint8_t *frame, const struct rv_ud *ud, const struct rv_send_wqe *wqe, con
 	next = rv_put32(next, ud->qp.num);
 	if (head->opcode == RV_UD_SEND_ONLY_IMM)
 		rv_store32(next, wqe->imm_data);
-	rv_build(frame, &ah->path, head, &staging, payload);
+	if (likely(rv_payload_build(frame, &ah->path, head, &staging, payload)))
+		return true;
+	rv_wqe_note_fault(ud->qp.pd, wqe, 0);
+	return false;
 }
 
 static bool
@@ -96,9 +101,8 @@ transmit(struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rv_ah *ah
 	};
 
 	frame = rv_turn_reserve(turn, &ah->path, &head);
-	if (unlikely(frame == NULL))
+	if (unlikely(frame == NULL || !build(frame, ud, wqe, ah, &head, payload)))
 		return false;
-	build(frame, ud, wqe, ah, &head, payload);
 	ud->psn++;
 	if (ah->copy_to_self) {
 		frame = turn->loopback->reserve(turn->loopback, head.qpn,
@@ -134,7 +138,9 @@ send_datagram(struct rv_ud *ud)
 	if (unlikely(payload == NULL))
 		return refuse(
 			qp, ROVE_WC_LOC_PROT_ERR,
-			"a send request names memory that its lkey does not grant, or that is not mapped");
+			rv_qp_note_refusal(
+				qp,
+				"a send request names memory that its lkey does not grant, or that is not mapped"));
 	if (unlikely(!ah->path.resolved))
 		return await_neighbour(qp, ah);
 	return transmit(ud, wqe, ah, payload) && complete(qp);
@@ -190,7 +196,9 @@ rv_ud_receive(struct rv_ud *ud, const struct rv_packet *packet)
 		rv_qp_fail_recv(qp, ROVE_WC_LOC_PROT_ERR);
 		rv_qp_fail(
 			qp,
-			"a receive request names memory that its lkey does not grant for writing, or that is not mapped");
+			rv_qp_note_refusal(
+				qp,
+				"a receive request names memory that its lkey does not grant for writing, or that is not mapped"));
 		return RV_RX_PACKETS;
 	}
 	wc = rv_qp_complete_recv(qp, ROVE_WC_RECV, length, packet->solicited);

@@ -47,6 +47,8 @@ deliver(const struct rove_event *from)
 		event.ibv.element.srq = &srq->ibv;
 		post(srq->ibv.context, &event);
 	} else {
+		if (from->type == ROVE_EVENT_QP_ACCESS_ERR && rove_qp_error(qp->rove) != NULL)
+			vb_notice("QP %#x: %s", qp->ibv.qp_num, rove_last_error());
 		event.given = &qp->events;
 		event.ibv.element.qp = &qp->ibv;
 		post(qp->ibv.context, &event);

@@ -44,7 +44,7 @@ plain(struct copy *copy)
 static bool
 guarded(struct copy *copy)
 {
-	return rv_guarded(copy_bytes, copy);
+	return RV_GUARDED(copy_bytes, copy);
 }
 
 static bool

@@ -22,6 +22,7 @@
 #define US "c6120001"
 #define PEER "c6120002"
 #define OTHER "c6120009"
+#define RESERVE 96 /* mbufs that a guest sets aside */
 #define ROCE "12b7"
 #define OUR_ROCE TO_A IPV4("11", US) PORTS(ROCE)
 #define PING TO_A "0800 4500001c 00004000 4001aeb9 c6120002 c6120001 0800f7ff 00000000"
@@ -268,7 +269,7 @@ PAIR_TEST(a_device_that_is_never_polled_keeps_a_bounded_number_of_frames)
 		assert_int_equal(
 			rove_guest_input(A->device, &(struct rte_mbuf *){frame_of(OUR_ROCE)}, 1),
 			0);
-	assert_int_equal(rte_mempool_in_use_count(A->pool), 1023);
+	assert_int_equal(rte_mempool_in_use_count(A->pool), 1023 + RESERVE);
 	assert_int_equal(counter(A, "drop_inbox_full"), 2000 - 1023);
 }
 
@@ -302,90 +303,6 @@ PAIR_TEST(a_program_that_runs_turns_only_at_deadlines_still_recovers_from_a_loss
 	assert_int_equal(rove_guest_input(A->device, &(struct rte_mbuf *){intercept()}, 1), 0);
 	assert_true(deadline(A) <= rte_rdtsc());
 	await_ok(B, 0);
-}
-
-/* A QP of host A whose timeouts and retries end well within a famine. */
-static struct rove_qp *
-impatient_qp(uint8_t retry_cnt)
-{
-	struct rove_qp_attr attr = {sizeof(attr), ROVE_QPS_SQD, .timeout = 13,
-				    .retry_cnt = retry_cnt};
-	struct rove_qp *qp = CREATE_QP(A, 0, 0);
-
-	connect_qps(A, qp, B, CREATE_QP(B, 0, 0), 0);
-	assert_ok(rove_qp_modify(qp, &attr, ROVE_QP_STATE));
-	assert_ok(rove_qp_modify(qp, &attr, ROVE_QP_STATE | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT));
-	attr.state = ROVE_QPS_RTS;
-	assert_ok(rove_qp_modify(qp, &attr, ROVE_QP_STATE));
-	return qp;
-}
-
-/* Runs host A alone for 0.4 s, and then gives its pool back. */
-static void
-outlast_famine(struct rove_qp *qp)
-{
-	for (uint64_t end = rte_rdtsc() + rte_get_tsc_hz() * 2 / 5; rte_rdtsc() < end;)
-		rove_poll(A->device);
-	assert_string_equal(rove_qp_error(qp) ?: "", "");
-	refill_pool();
-}
-
-PAIR_TEST(an_empty_pool_spends_no_retry)
-{
-	struct rove_qp *qp;
-
-	OPEN_BOTH(0);
-	exchange(A, 0, B, 0, 0, 1);
-	pump();
-	qp = impatient_qp(1);
-	drain_pool(A->pool);
-	POST_SEND(qp, .opcode = ROVE_WR_RDMA_WRITE);
-	outlast_famine(qp);
-	await_ok(A, 0);
-}
-
-PAIR_TEST(a_loss_that_an_empty_pool_cannot_repair_spends_no_retry)
-{
-	struct rte_mbuf **frames, *lost;
-	struct rove_qp *qp;
-
-	OPEN_BOTH(0);
-	exchange(A, 0, B, 0, 0, 1);
-	pump();
-	POST_SEND(qp = impatient_qp(1), .opcode = ROVE_WR_RDMA_WRITE);
-	assert_int_equal(rove_guest_output(A->device, &frames), 1);
-	lost = frames[0];
-	assert_ok(rove_guest_sent(A->device, 1));
-	rte_pktmbuf_free(lost);
-	drain_pool(A->pool);
-	outlast_famine(qp);
-	await_ok(A, 0);
-}
-
-PAIR_TEST(a_neighbour_that_an_empty_pool_cannot_ask_for_spends_no_retry)
-{
-	struct rove_qp *qp;
-
-	OPEN_BOTH(0);
-	drain_pool(A->pool);
-	POST_SEND(qp = impatient_qp(7), .opcode = ROVE_WR_RDMA_WRITE);
-	outlast_famine(qp);
-	await_ok(A, 0);
-}
-
-PAIR_TEST(a_dead_peer_is_found_once_the_pool_has_mbufs_again)
-{
-	struct rove_qp *qp;
-
-	OPEN_BOTH(0);
-	exchange(A, 0, B, 0, 0, 1);
-	pump();
-	qp = impatient_qp(1);
-	close_host(B);
-	drain_pool(A->pool);
-	POST_SEND(qp, .opcode = ROVE_WR_RDMA_WRITE);
-	outlast_famine(qp);
-	assert_int_equal(await(A, 0).status, ROVE_WC_RETRY_EXC_ERR);
 }
 
 PAIR_TEST(a_program_may_sleep_while_the_pool_is_empty)

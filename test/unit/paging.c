@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* On-demand paging. Each test has a process of its own, since the fault handler is for good. */
+/* Pages that are missing, on demand or not. Each test has a process of its own, since the fault
+ * handler is for good. */
 
+#include <fenv.h>
+#include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "rig.h"
+#include "wire/parse.h"
 
 #define PAGE ((size_t)getpagesize())
 #define ON_DEMAND (ALL_RIGHTS | ROVE_ACCESS_ON_DEMAND)
@@ -140,6 +145,178 @@ PAGING_TEST(memory_that_is_not_there_gives_an_error_and_no_crash, 0)
 	}
 }
 
+/* An ordinary region of two pages, whose second is then lost as `page(index)` is. */
+static struct rove_sge
+damaged(unsigned int index, uint32_t length)
+{
+	int fd = memfd_create("damaged", 0);
+	uint8_t *memory;
+	uint32_t key;
+
+	assert_int_equal(ftruncate(fd, 2 * PAGE), 0);
+	memory = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	key = rove_mr_lkey(rig_register(memory, 2 * PAGE, ALL_RIGHTS));
+	if (index == BEYOND_FILE)
+		assert_int_equal(ftruncate(fd, PAGE), 0);
+	else
+		mprotect(memory + PAGE, PAGE, index == READ_ONLY ? PROT_READ : PROT_NONE);
+	close(fd);
+	return (struct rove_sge){(uintptr_t)memory + PAGE, length, key};
+}
+
+static void
+expect_named(struct rove_sge sge)
+{
+	char words[128];
+
+	snprintf(words, sizeof(words), "key %#x, address %#" PRIx64 ": the page is not mapped",
+		 sge.lkey, sge.addr);
+	expect_failed(words);
+	forget_sent();
+	rig_connect(rig.qp, PEER_QPN);
+}
+
+#define AT(sge) .va = (sge).addr, .rkey = (sge).lkey
+
+static void
+try_stores(unsigned int index, uint32_t length)
+{
+	struct rove_sge sge = damaged(index, length);
+
+	GIVE(RV_WRITE_ONLY, AT(sge), .dma_len = length, .len = length);
+	expect_answer(RV_NAK_REMOTE_ACCESS, 0);
+	expect_named(sge);
+	POST_RECV(1, sge);
+	GIVE(RV_SEND_ONLY, .len = length);
+	expect_completion(1, ROVE_WC_LOC_PROT_ERR);
+	expect_named(sge);
+	POST(2, ROVE_WR_RDMA_READ, LIST(sge));
+	GIVE(RV_READ_RESPONSE_ONLY, .syndrome = RV_ACK, .len = length);
+	expect_completion(2, ROVE_WC_LOC_PROT_ERR);
+	expect_named(sge);
+}
+
+PAGING_TEST(a_store_into_a_lost_page_of_an_ordinary_region_is_refused_by_key_and_address, 0)
+{
+	for (unsigned int index = READ_ONLY; index < PAGES; index++) {
+		struct rove_sge sge = damaged(index, 8);
+
+		try_stores(index, 1);
+		try_stores(index, 64);
+		try_stores(index, MTU);
+		GIVE(RV_FETCH_ADD, AT(sge), .swap_add = 1);
+		expect_named(sge);
+		GIVE(RV_ATOMIC_WRITE, AT(sge), .dma_len = 8, .len = 8);
+		expect_named(sge);
+		QUEUE(RV_WRITE_FIRST, .va = sge.addr - MTU, .rkey = sge.lkey, .dma_len = 3 * MTU,
+		      .len = MTU);
+		GIVE(RV_WRITE_MIDDLE, .psn = 1, .len = MTU);
+		expect_answer(RV_NAK_REMOTE_ACCESS, 1);
+		expect_named(sge);
+		/* Only the last byte is beyond the good page. */
+		sge.addr -= 63;
+		GIVE(RV_WRITE_ONLY, AT(sge), .dma_len = 64, .len = 64);
+		expect_named(sge);
+	}
+}
+
+/* The frame that was being built must leave, but no receiver takes it. */
+static void
+expect_spoiled_frame(void)
+{
+	const struct frame *frame = take_sent();
+
+	assert_int_equal(rv_parse(frame->data, frame->len, &(struct rv_packet){0}),
+			 RV_DROP_BAD_ICRC);
+}
+
+PAGING_TEST(a_load_from_a_lost_page_of_an_ordinary_region_is_refused_by_key_and_address, 0)
+{
+	for (unsigned int index = ABSENT; index < PAGES; index++) {
+		struct rove_sge sge = damaged(index, MTU);
+
+		GIVE(RV_READ_REQUEST, AT(sge), .dma_len = MTU);
+		settle();
+		expect_spoiled_frame();
+		expect_answer(RV_NAK_REMOTE_ACCESS, 0);
+		expect_named(sge);
+		sge = damaged(index, 61);
+		POST(1, ROVE_WR_SEND, LIST(sge));
+		settle();
+		expect_spoiled_frame();
+		expect_completion(1, ROVE_WC_LOC_PROT_ERR);
+		expect_named(sge);
+	}
+}
+
+PAGING_TEST(a_buffer_that_is_lost_before_it_is_sent_again_fails_its_request, 0)
+{
+	struct rove_sge sge = damaged(READ_ONLY, 2 * MTU);
+
+	POST(1, ROVE_WR_SEND, LIST(sge));
+	assert_int_equal(sent(), 2);
+	munmap((void *)sge.addr, PAGE);
+	GIVE_ANSWER(RV_NAK_SEQUENCE, 0);
+	expect_completion(1, ROVE_WC_LOC_PROT_ERR);
+	expect_named(sge);
+}
+
+PAGING_TEST(a_batch_is_sent_up_to_the_request_whose_page_is_lost, 0)
+{
+	struct rove_sge list[5];
+	struct rove_send_wr wr[RTE_DIM(list)];
+	struct rove_sge lost = damaged(ABSENT, 64);
+
+	for (unsigned int i = 0; i < RTE_DIM(list); i++) {
+		list[i] = (struct rove_sge){lost.addr - (i == 2 ? 0 : 64), 64, lost.lkey};
+		wr[i] = (struct rove_send_wr){.wr_id = i,
+					      .opcode = ROVE_WR_RDMA_WRITE,
+					      .flags = ROVE_SEND_SIGNALED,
+					      .sg_list = &list[i],
+					      .num_sge = 1};
+	}
+	assert_int_equal(rove_post_send(rig.qp, wr, RTE_DIM(wr)), RTE_DIM(wr));
+	settle();
+	expect(RV_WRITE_ONLY, 0);
+	expect(RV_WRITE_ONLY, 1);
+	expect_spoiled_frame();
+	expect_silence();
+	GIVE_ANSWER(RV_ACK, 1);
+	expect_completion(0, ROVE_WC_SUCCESS);
+	expect_completion(1, ROVE_WC_SUCCESS);
+	expect_completion(2, ROVE_WC_LOC_PROT_ERR);
+	expect_named(lost);
+}
+
+PAGING_TEST(a_datagram_from_or_into_a_lost_page_fails_its_request, 0)
+{
+	struct rove_sge sge = damaged(ABSENT, MTU);
+	struct rove_ah *ah;
+
+	rig.init.type = ROVE_QPT_UD;
+	rig_connect(rig.qp = rig_create_qp(), 0);
+	assert_ok(rove_ah_create(rig.pd, &rig.attr.av, &ah));
+	POST(1, ROVE_WR_SEND, LIST(sge), .ud = {ah, PEER_QPN, QKEY});
+	settle();
+	expect_spoiled_frame();
+	expect_completion(1, ROVE_WC_LOC_PROT_ERR);
+	expect_named(sge);
+	POST_RECV(2, sge = damaged(READ_ONLY, MTU));
+	GIVE(RV_UD_SEND_ONLY, .qkey = QKEY, .len = 8);
+	expect_completion(2, ROVE_WC_LOC_PROT_ERR);
+	expect_named(sge);
+}
+
+PAGING_TEST(a_fault_keeps_the_threads_rounding_mode, 0)
+{
+	volatile double one = 1, three = 3, third;
+
+	fesetround(FE_UPWARD);
+	third = one / three;
+	try_stores(ABSENT, MTU);
+	assert_true(one / three == third);
+}
+
 PAGING_TEST(the_implicit_region_reaches_any_memory, 0)
 {
 	uint32_t key = rove_mr_lkey(rig_register(NULL, SIZE_MAX, ON_DEMAND));
@@ -164,9 +341,6 @@ PAGING_TEST(the_programs_own_faults_reach_its_own_handler, W_EXITCODE(42, 0))
 	struct sigaction action = {.sa_sigaction = exit_if_absent, .sa_flags = SA_SIGINFO};
 
 	sigaction(SIGSEGV, &action, NULL);
-	rig_register(pages, PAGE, ALL_RIGHTS);
-	sigaction(SIGSEGV, NULL, &action);
-	assert_ptr_equal(action.sa_sigaction, exit_if_absent);
 	try_remote(rove_mr_rkey(rig_register(pages, PAGES * PAGE, ON_DEMAND)), page(ABSENT), false);
 	*(volatile uint8_t *)(page(ABSENT) + 1) = 1;
 }

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The list of the threads that run workers, and the wait for their accesses. */
+
+#include "mem/accessor.h"
+
+#include <linux/membarrier.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The wait is bounded, since a call may need a lock of the allocator that is unmapping. */
+#define NAP_NS 20000
+#define MAX_NAPS 20000
+
+_Thread_local struct rv_accessor rv_accessor;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_key_t exit_key;
+static struct rv_accessor *first;
+
+/* The child has none of its parent's other threads. */
+static void
+forget_all(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	first = NULL;
+	rv_accessor.ready = rv_accessor.listed = false;
+}
+
+static void
+forget_this_thread(void *unused __attribute__((unused)))
+{
+	pthread_mutex_lock(&lock);
+	for (struct rv_accessor **link = &first; *link != NULL; link = &(*link)->next) {
+		if (*link == &rv_accessor) {
+			*link = rv_accessor.next;
+			break;
+		}
+	}
+	pthread_mutex_unlock(&lock);
+	rv_accessor.ready = rv_accessor.listed = false;
+}
+
+static __attribute__((constructor)) void
+follow_threads(void)
+{
+	pthread_key_create(&exit_key, forget_this_thread);
+	pthread_atfork(NULL, NULL, forget_all);
+}
+
+/* A fault in a thread that blocks its signal would end the process. */
+void
+rv_accessor_prepare(void)
+{
+	sigset_t faults;
+
+	sigemptyset(&faults);
+	sigaddset(&faults, SIGSEGV);
+	sigaddset(&faults, SIGBUS);
+	pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
+	if (!rv_accessor.listed && pthread_setspecific(exit_key, &rv_accessor) == 0) {
+		pthread_mutex_lock(&lock);
+		rv_accessor.next = first;
+		first = &rv_accessor;
+		pthread_mutex_unlock(&lock);
+		rv_accessor.listed = true;
+	}
+	rv_accessor.ready = true;
+}
+
+static void
+wait_for(const struct rv_accessor *accessor)
+{
+	uint32_t seen = __atomic_load_n(&accessor->sequence, __ATOMIC_ACQUIRE), now = seen;
+
+	for (int naps = 0; naps < MAX_NAPS; naps++) {
+		if ((now & RV_ACCESSOR_DEPTH) == 0 || (now ^ seen) > RV_ACCESSOR_DEPTH)
+			return;
+		/* Not nanosleep(), at which the thread could be cancelled with the lock held. */
+		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+		now = __atomic_load_n(&accessor->sequence, __ATOMIC_ACQUIRE);
+	}
+}
+
+void
+rv_accessors_wait(void)
+{
+	syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+	pthread_mutex_lock(&lock);
+	for (const struct rv_accessor *accessor = first; accessor != NULL;
+	     accessor = accessor->next)
+		if (accessor != &rv_accessor)
+			wait_for(accessor);
+	pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Brackets each call that may touch registered memory, so that a thread that unmaps some can wait
+ * for the accesses that have begun. Unlike the grace period of a deregistration, this needs nothing
+ * of a worker that is not polling.
+ */
+#ifndef RV_MEM_ACCESSOR_H
+#define RV_MEM_ACCESSOR_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define RV_ACCESSOR_DEPTH 0xffu
+
+struct rv_accessor {
+	/* The low bits count the calls under way, and the others those that have ended. */
+	uint32_t sequence;
+	volatile bool ready; /* it is listed, and its signal mask lets faults through */
+	bool listed;
+	struct rv_accessor *next;
+};
+
+/* The calling thread's. */
+extern _Thread_local struct rv_accessor rv_accessor __attribute__((tls_model("initial-exec")));
+
+__attribute__((cold)) void rv_accessor_prepare(void);
+
+/* Waits for other threads' calls. Later ones see all that this thread has stored. */
+void rv_accessors_wait(void);
+
+/* The waiter's membarrier() stands in for a fence here. */
+static inline void
+rv_accessor_enter(void)
+{
+	if (__builtin_expect(!rv_accessor.ready, 0))
+		rv_accessor_prepare();
+	__atomic_store_n(&rv_accessor.sequence, rv_accessor.sequence + 1, __ATOMIC_RELAXED);
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline void
+rv_accessor_leave(void)
+{
+	__atomic_store_n(&rv_accessor.sequence, rv_accessor.sequence + RV_ACCESSOR_DEPTH,
+			 __ATOMIC_RELEASE);
+}
+
+#endif

@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An interval tree of the process's regions, with a bit for each page of each. */
+
+#include "mem/mapping.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "diag/error.h"
+#include "mem/accessor.h"
+#include "mem/region.h"
+
+#define WORD_BITS 64
+
+/* The tree is a treap: ordered by start, and a heap by a hash of the serial. Addresses are in
+ * pages. */
+struct rv_mapping {
+	struct rv_mapping *left, *right;
+	uintptr_t start, end;
+	uintptr_t subtree_end;
+	uint64_t serial;
+	struct rv_grant *grant;
+	atomic_bool has_holes;
+	_Atomic uint64_t revoked[];
+};
+
+struct search {
+	uintptr_t start, end;
+	uint64_t serial;
+	bool only_unmapped;
+	bool found;
+};
+
+_Atomic uint64_t rv_mapping_serial;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct rv_mapping *root;
+
+/* What a child unmaps is its own, while its parent's regions may lie in shared hugepages. */
+static void
+forget_all(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	root = NULL;
+}
+
+static __attribute__((constructor)) void
+follow_forks(void)
+{
+	pthread_atfork(NULL, NULL, forget_all);
+}
+
+static uintptr_t
+page_of(uintptr_t addr)
+{
+	return addr / getpagesize();
+}
+
+static uint64_t
+priority(const struct rv_mapping *node)
+{
+	uint64_t hash = node->serial * UINT64_C(0x9e3779b97f4a7c15);
+
+	return (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static bool
+precedes(const struct rv_mapping *one, const struct rv_mapping *other)
+{
+	return one->start != other->start ? one->start < other->start : one->serial < other->serial;
+}
+
+static struct rv_mapping *
+update(struct rv_mapping *node)
+{
+	node->subtree_end = node->end;
+	if (node->left != NULL)
+		node->subtree_end = RTE_MAX(node->subtree_end, node->left->subtree_end);
+	if (node->right != NULL)
+		node->subtree_end = RTE_MAX(node->subtree_end, node->right->subtree_end);
+	return node;
+}
+
+/* The depth is logarithmic. NOLINTBEGIN(misc-no-recursion) */
+
+/* Parts a tree into the nodes before `pivot` and those after it. The pivot itself is left out. */
+static void
+split(struct rv_mapping *tree, const struct rv_mapping *pivot, struct rv_mapping **before,
+      struct rv_mapping **after)
+{
+	if (tree == NULL) {
+		*before = *after = NULL;
+	} else if (tree == pivot) {
+		*before = tree->left;
+		*after = tree->right;
+	} else if (precedes(tree, pivot)) {
+		split(tree->right, pivot, &tree->right, after);
+		*before = update(tree);
+	} else {
+		split(tree->left, pivot, before, &tree->left);
+		*after = update(tree);
+	}
+}
+
+static struct rv_mapping *
+join(struct rv_mapping *before, struct rv_mapping *after)
+{
+	if (before == NULL || after == NULL)
+		return before ?: after;
+	if (priority(before) > priority(after)) {
+		before->right = join(before->right, after);
+		return update(before);
+	}
+	after->left = join(before, after->left);
+	return update(after);
+}
+
+/* Not msync() itself, at which the thread could be cancelled with the lock held. */
+static bool
+is_mapped(uintptr_t start, uintptr_t end)
+{
+	size_t size = getpagesize();
+
+	return syscall(SYS_msync, start * size, (end - start) * size, MS_ASYNC) == 0 ||
+	       errno != ENOMEM;
+}
+
+static bool
+is_revoked(const struct rv_mapping *mapping, uintptr_t page)
+{
+	size_t bit = page - mapping->start;
+
+	return mapping->revoked[bit / WORD_BITS] >> bit % WORD_BITS & 1;
+}
+
+static void
+revoke_in(struct rv_mapping *mapping, struct search *search)
+{
+	uintptr_t page = RTE_MAX(mapping->start, search->start);
+	uintptr_t end = RTE_MIN(mapping->end, search->end);
+
+	if (page >= end || (search->only_unmapped && is_mapped(page, end)))
+		return;
+	for (; page < end; page++) {
+		size_t bit = page - mapping->start;
+
+		if (is_revoked(mapping, page) ||
+		    (search->only_unmapped && is_mapped(page, page + 1)))
+			continue;
+		mapping->revoked[bit / WORD_BITS] |= UINT64_C(1) << bit % WORD_BITS;
+		if (!mapping->has_holes) {
+			mapping->has_holes = true;
+			rv_grant_leave_fast_path(mapping->grant);
+		}
+		search->found = true;
+	}
+}
+
+static void
+revoke_below(struct rv_mapping *tree, struct search *search)
+{
+	for (; tree != NULL && tree->subtree_end > search->start; tree = tree->right) {
+		revoke_below(tree->left, search);
+		if (tree->start >= search->end)
+			return;
+		if (tree->serial <= search->serial)
+			revoke_in(tree, search);
+	}
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+/* A signal handler that interrupts a holder of the locks must not wait for them. */
+static _Thread_local volatile bool busy __attribute__((tls_model("initial-exec")));
+
+static void
+lock_tree(void)
+{
+	busy = true;
+	pthread_mutex_lock(&lock);
+}
+
+static void
+unlock_tree(bool await_accesses)
+{
+	pthread_mutex_unlock(&lock);
+	if (await_accesses)
+		rv_accessors_wait();
+	busy = false;
+}
+
+static bool
+revoke_all(struct search search)
+{
+	int saved = errno;
+
+	if (busy)
+		return false;
+	lock_tree();
+	revoke_below(root, &search);
+	unlock_tree(search.found);
+	errno = saved;
+	return search.found;
+}
+
+bool
+rv_mappings_revoke(uintptr_t addr, size_t len, uint64_t serial)
+{
+	return len > 0 && len <= UINTPTR_MAX - addr &&
+	       revoke_all((struct search){page_of(addr), page_of(addr + len - 1) + 1,
+					  .serial = serial});
+}
+
+void
+rv_mappings_revoke_unmapped(uintptr_t addr, uint64_t serial)
+{
+	revoke_all((struct search){page_of(addr), UINTPTR_MAX, serial, .only_unmapped = true});
+}
+
+int
+rv_mapping_create(const struct rv_grant *grant, struct rv_mapping **result)
+{
+	uintptr_t start = page_of(grant->base), end = page_of(grant->base + grant->length - 1) + 1;
+	struct rv_mapping *mapping;
+
+	*result = NULL;
+	if (grant->length == 0 || (grant->access & ROVE_ACCESS_ON_DEMAND))
+		return 0;
+	mapping = calloc(1, sizeof(*mapping) + ((end - start) / WORD_BITS + 1) * sizeof(uint64_t));
+	if (mapping == NULL)
+		return rv_fail(ENOMEM,
+			       "too little memory for a region: free some, or raise ulimit -v");
+	mapping->start = start;
+	mapping->end = mapping->subtree_end = end;
+	*result = mapping;
+	return 0;
+}
+
+void
+rv_mapping_track(struct rv_mapping *mapping, struct rv_grant *grant)
+{
+	struct rv_mapping *before, *after;
+
+	if (mapping == NULL)
+		return;
+	lock_tree();
+	mapping->grant = grant;
+	mapping->serial = ++rv_mapping_serial;
+	split(root, mapping, &before, &after);
+	root = join(join(before, mapping), after);
+	unlock_tree(false);
+}
+
+void
+rv_mapping_destroy(struct rv_mapping *mapping)
+{
+	struct rv_mapping *before, *after;
+
+	if (mapping == NULL)
+		return;
+	lock_tree();
+	split(root, mapping, &before, &after);
+	root = join(before, after);
+	unlock_tree(false);
+	free(mapping);
+}
+
+bool
+rv_mapping_is_intact(const struct rv_mapping *mapping, uintptr_t addr, size_t len)
+{
+	if (mapping == NULL || !mapping->has_holes || len == 0)
+		return true;
+	for (uintptr_t page = page_of(addr), last = page_of(addr + len - 1); page <= last; page++)
+		if (is_revoked(mapping, page))
+			return false;
+	return true;
+}

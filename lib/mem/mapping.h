@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Remembers which pages of each region have been unmapped. An adapter pins a region's pages, so
+ * its key never reaches what is mapped at their address later. Here the key is revoked for those
+ * pages, and goes on working for the rest of the region.
+ */
+#ifndef RV_MEM_MAPPING_H
+#define RV_MEM_MAPPING_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct rv_grant;
+struct rv_mapping;
+
+/* Counts the regions that the process has ever tracked. */
+extern _Atomic uint64_t rv_mapping_serial;
+#define RV_ALL_MAPPINGS UINT64_MAX
+
+/* For a grant's memory. `*mapping` is NULL if the grant is empty or on demand. */
+int rv_mapping_create(const struct rv_grant *grant, struct rv_mapping **mapping);
+/* From now on, revoking a page takes `grant` off the fast path. Both calls allow NULL. */
+void rv_mapping_track(struct rv_mapping *mapping, struct rv_grant *grant);
+void rv_mapping_destroy(struct rv_mapping *mapping);
+
+/* Whether none of these bytes, which are within the region, has been revoked. */
+bool rv_mapping_is_intact(const struct rv_mapping *mapping, uintptr_t addr, size_t len);
+
+/*
+ * Revokes the pages that these bytes touch, in the regions that were tracked when the serial was
+ * `serial`, and waits for accesses to them. It returns whether it found any. It keeps errno and
+ * allocates nothing, so an allocator may be its caller.
+ */
+bool rv_mappings_revoke(uintptr_t addr, size_t len, uint64_t serial);
+/* The same for whichever pages from `addr` on are not mapped now. It asks the kernel. */
+void rv_mappings_revoke_unmapped(uintptr_t addr, uint64_t serial);
+
+#endif

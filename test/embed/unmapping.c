@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A native program's regions lose the pages that it unmaps, on every worker and thread. */
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "pair.h"
+
+#define SIZE (1 << 16)
+#define ROUNDS 20
+
+static uint8_t *memory;
+
+static uint8_t *
+map(void *addr, int flags)
+{
+	return mmap(addr, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+}
+
+static void *
+replace(void *unused __rte_unused)
+{
+	usleep(200);
+	map(memory, MAP_FIXED);
+	return NULL;
+}
+
+/* WRITEs stream in while another thread puts a new mapping in the region's place. */
+static void
+write_until_replaced(unsigned int worker)
+{
+	struct rove_qp *ours = CREATE_QP(A, 0, 0), *theirs = CREATE_QP(B, worker, 0);
+	struct rove_mr_attr attr = {sizeof(attr), memory, SIZE, .access = ALL_ACCESS};
+	uint64_t until = patience();
+	struct rove_mr *mr;
+	pthread_t thread;
+	struct rove_wc wc;
+
+	assert_ok(rove_mr_register(B->pd, &attr, &mr));
+	connect_qps(A, ours, B, theirs, 0);
+	assert_int_equal(pthread_create(&thread, NULL, replace, NULL), 0);
+	do {
+		POST_SEND(ours, .opcode = ROVE_WR_RDMA_WRITE, .sg_list = SGE(A, 0, SIZE),
+			  .num_sge = 1, .remote_addr = (uintptr_t)memory, .rkey = rove_mr_rkey(mr));
+		wc = await(A, 0);
+	} while (wc.status == ROVE_WC_SUCCESS && rte_rdtsc() < until);
+	pthread_join(thread, NULL);
+	assert_ok(rove_mr_deregister(mr));
+	assert_int_equal(wc.status, ROVE_WC_REM_ACCESS_ERR);
+	assert_says(rove_qp_error(theirs), "unmapped or freed");
+	assert_null(memchr(memory, 1, SIZE));
+}
+
+PAIR_TEST(no_byte_lands_in_a_mapping_that_replaces_a_region_under_load)
+{
+	OPEN(A, 0);
+	OPEN(B, .workers = 2);
+	memset(A->memory, 1, SIZE);
+	memory = map(NULL, 0);
+	for (unsigned int round = 0; round < ROUNDS; round++)
+		write_until_replaced(round % 2);
+	munmap(memory, SIZE);
+}

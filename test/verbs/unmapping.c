@@ -1,0 +1,371 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A program that unmaps registered memory lives on, and the key reaches nothing that comes later.
+ */
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "end.h"
+
+#define PAGE ((size_t)getpagesize())
+#define SIZE (4 * PAGE)
+/* Beyond the most that malloc() takes from the heap. */
+#define LARGE (40u << 20)
+#define RIGHTS                                                                       \
+	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+	 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND)
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
+#define SECRET 0x5a
+
+/* Closing the context deregisters the regions. */
+static int
+close_pair(void **state __attribute__((unused)))
+{
+	end_close(&near);
+	free(far.bytes);
+	return ibv_close_device(far.context);
+}
+
+#define UNMAP_TEST(name) TEST_WITH(name, pair_open, close_pair)
+
+static uint32_t
+key_for(void *memory, size_t size)
+{
+	struct ibv_mr *mr = ibv_reg_mr(far.pd, memory, size, RIGHTS);
+
+	assert_non_null(mr);
+	return mr->rkey;
+}
+
+static uint8_t *
+map(size_t size)
+{
+	void *memory = mmap(NULL, size, READ_WRITE, ANONYMOUS, -1, 0);
+
+	assert_ptr_not_equal(memory, MAP_FAILED);
+	return memory;
+}
+
+/* glibc's own function, which is what its malloc() and its loader use, past any hook. */
+#define UNHOOKED(function) \
+	((__typeof__(&(function)))dlsym(dlopen("libc.so.6", RTLD_LAZY), #function))
+
+static void
+map_again(uintptr_t addr)
+{
+	void *page = (void *)(addr & -PAGE);
+
+	assert_ptr_equal(
+		UNHOOKED(mmap)(page, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
+		page);
+}
+
+static void
+request(enum ibv_wr_opcode opcode, uint32_t key, uintptr_t addr, enum ibv_wc_status status)
+{
+	end_move(&near, IBV_QPS_RESET);
+	end_move(&far, IBV_QPS_RESET);
+	end_connect(&far, end_card(&near));
+	end_connect(&near, (struct card){far.qp->qp_num, key, addr});
+	assert_int_equal(end_post(&near, opcode, 8, IBV_SEND_SIGNALED), 0);
+	end_await(&near, status);
+}
+
+static void
+expect_reachable(uint32_t key, void *addr)
+{
+	memset(addr, 0, 8);
+	memset(near.bytes, 1, 8);
+	request(IBV_WR_RDMA_WRITE, key, (uintptr_t)addr, IBV_WC_SUCCESS);
+	assert_memory_equal(addr, near.bytes, 8);
+}
+
+static void
+expect_refused(uint32_t key, uintptr_t addr)
+{
+	request(IBV_WR_RDMA_WRITE, key, addr, IBV_WC_REM_ACCESS_ERR);
+	request(IBV_WR_RDMA_READ, key, addr, IBV_WC_REM_ACCESS_ERR);
+	request(IBV_WR_ATOMIC_FETCH_AND_ADD, key, addr, IBV_WC_REM_ACCESS_ERR);
+}
+
+/* Something else is mapped there now. */
+static void
+expect_out_of_reach(uint32_t key, uintptr_t addr)
+{
+	uint8_t *other = (uint8_t *)addr;
+
+	other[0] = SECRET;
+	near.bytes[0] = 0;
+	expect_refused(key, addr);
+	assert_int_equal(other[0], SECRET);
+	assert_int_equal(near.bytes[0], 0);
+}
+
+static void
+expect_revoked(uint32_t key, uintptr_t addr)
+{
+	map_again(addr);
+	expect_out_of_reach(key, addr);
+}
+
+UNMAP_TEST(the_owner_of_unmapped_memory_is_told_the_key_and_the_address)
+{
+	uint8_t *memory = map(SIZE);
+	uint32_t key = key_for(memory, SIZE);
+	int log = memfd_create("log", 0), saved = dup(STDERR_FILENO);
+	struct ibv_async_event event;
+	char text[4096] = "", words[64];
+
+	munmap(memory, SIZE);
+	dup2(log, STDERR_FILENO);
+	request(IBV_WR_RDMA_WRITE, key, (uintptr_t)memory + 8, IBV_WC_REM_ACCESS_ERR);
+	do {
+		assert_int_equal(ibv_get_async_event(far.context, &event), 0);
+		ibv_ack_async_event(&event);
+	} while (event.event_type != IBV_EVENT_QP_ACCESS_ERR);
+	dup2(saved, STDERR_FILENO);
+	assert_true(pread(log, text, sizeof(text) - 1, 0) > 0);
+	snprintf(words, sizeof(words), "key %#x, address %p", key, memory + 8);
+	assert_says(text, words);
+	close(log);
+	close(saved);
+}
+
+UNMAP_TEST(only_the_pages_that_were_unmapped_are_lost)
+{
+	uint8_t *memory = map(SIZE);
+	uint32_t key = key_for(memory, SIZE), overlapping = key_for(memory + PAGE - 8, 16);
+
+	assert_int_equal(munmap(memory + 1, PAGE), -1);
+	munmap(memory + PAGE, PAGE);
+	expect_revoked(key, (uintptr_t)memory + PAGE);
+	expect_out_of_reach(overlapping, (uintptr_t)memory + PAGE);
+	request(IBV_WR_RDMA_WRITE, key, (uintptr_t)memory + PAGE - 4, IBV_WC_REM_ACCESS_ERR);
+	expect_reachable(overlapping, memory + PAGE - 8);
+	expect_reachable(key, memory + 2 * PAGE);
+	expect_reachable(key_for(memory, SIZE), memory + PAGE);
+}
+
+UNMAP_TEST(each_of_many_regions_keeps_or_loses_its_own_page)
+{
+	enum {
+		COUNT = 300
+	};
+	uint8_t *memory = map(COUNT * PAGE);
+	struct ibv_mr *regions[COUNT];
+
+	for (size_t i = 0, at = 0; i < COUNT; i++, at = (at + 7) % COUNT)
+		regions[at] = ibv_reg_mr(far.pd, memory + at * PAGE, PAGE, RIGHTS);
+	for (size_t i = 0; i < COUNT; i += 3) {
+		assert_int_equal(ibv_dereg_mr(regions[i]), 0);
+		munmap(memory + (i + 1) * PAGE, PAGE);
+		map_again((uintptr_t)memory + (i + 1) * PAGE);
+	}
+	for (size_t i = 0; i < COUNT; i += 3) {
+		request(IBV_WR_RDMA_READ, regions[i + 1]->rkey, (uintptr_t)regions[i + 1]->addr,
+			IBV_WC_REM_ACCESS_ERR);
+		expect_reachable(regions[i + 2]->rkey, regions[i + 2]->addr);
+	}
+}
+
+UNMAP_TEST(a_mapping_that_is_put_over_a_region_is_out_of_reach)
+{
+	uint8_t *memory = map(SIZE);
+	uint32_t key = key_for(memory, SIZE);
+
+	mmap(memory, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0);
+	expect_out_of_reach(key, (uintptr_t)memory);
+	mremap(map(PAGE), PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, memory + PAGE);
+	expect_out_of_reach(key, (uintptr_t)memory + PAGE);
+	syscall(SYS_munmap, memory + 2 * PAGE, PAGE);
+	expect_revoked(key, (uintptr_t)memory + 2 * PAGE);
+	UNHOOKED(munmap)(memory + 3 * PAGE, PAGE);
+	mmap(memory + 3 * PAGE, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	expect_out_of_reach(key, (uintptr_t)memory + 3 * PAGE);
+}
+
+UNMAP_TEST(mremap_keeps_the_pages_that_stay_and_no_others)
+{
+	uint8_t *memory = map(SIZE);
+	uint32_t key = key_for(memory, SIZE);
+
+	assert_ptr_equal(mremap(memory, SIZE, PAGE, MREMAP_MAYMOVE), memory);
+	assert_ptr_equal(mremap(memory, PAGE, 2 * PAGE, MREMAP_MAYMOVE), memory);
+	expect_reachable(key, memory);
+	expect_out_of_reach(key, (uintptr_t)memory + PAGE);
+	map_again((uintptr_t)memory + 3 * PAGE);
+	assert_ptr_not_equal(mremap(memory, 2 * PAGE, 2 * SIZE, MREMAP_MAYMOVE), memory);
+	expect_revoked(key, (uintptr_t)memory);
+}
+
+UNMAP_TEST(a_detached_segment_is_revoked)
+{
+	int id = shmget(IPC_PRIVATE, SIZE, 0600);
+	uint8_t *memory = shmat(id, NULL, 0);
+	uint32_t key = key_for(memory, SIZE);
+
+	shmctl(id, IPC_RMID, NULL);
+	assert_int_equal(shmdt(memory), 0);
+	expect_revoked(key, (uintptr_t)memory + PAGE);
+}
+
+/* These are about glibc's allocator. */
+#ifndef __SANITIZE_ADDRESS__
+UNMAP_TEST(a_large_block_is_revoked_when_it_is_freed_or_reallocated)
+{
+	uint8_t *block = malloc(LARGE);
+	volatile uintptr_t addr = (uintptr_t)block;
+	uint32_t key = key_for(block, SIZE);
+
+	block[LARGE - 1] = SECRET;
+	block = realloc(block, 2 * LARGE);
+	assert_int_equal(block[LARGE - 1], SECRET);
+	expect_revoked(key, addr);
+	addr = (uintptr_t)block;
+	key = key_for(block, SIZE);
+	free(block);
+	expect_revoked(key, addr);
+}
+
+UNMAP_TEST(a_small_block_keeps_its_key_for_a_registration_cache)
+{
+	uint8_t *block = malloc(256);
+	volatile uintptr_t addr = (uintptr_t)block;
+	uint32_t key = key_for(block, 256);
+
+	free(block);
+	block = malloc(256);
+	assert_int_equal((uintptr_t)block, addr);
+	expect_reachable(key, block);
+	free(block);
+}
+
+UNMAP_TEST(the_top_of_the_heap_is_revoked_when_free_gives_it_back)
+{
+	volatile uintptr_t addr;
+	uint8_t *block;
+	uint32_t key;
+
+	mallopt(M_MMAP_MAX, 0);
+	mallopt(M_TRIM_THRESHOLD, 1 << 20);
+	block = malloc(LARGE);
+	addr = (uintptr_t)block + LARGE - SIZE;
+	key = key_for((void *)addr, SIZE);
+	free(block);
+	assert_true((uintptr_t)sbrk(0) < addr);
+	block = malloc(2 * LARGE);
+	expect_out_of_reach(key, addr);
+	free(block);
+	mallopt(M_MMAP_MAX, 65536);
+}
+#endif
+
+UNMAP_TEST(a_window_loses_the_pages_that_its_region_does)
+{
+	uint8_t *memory = map(SIZE);
+	struct ibv_mw *window = ibv_alloc_mw(far.pd, IBV_MW_TYPE_1);
+	struct ibv_mw_bind bind = {
+		.send_flags = IBV_SEND_SIGNALED,
+		.bind_info = {ibv_reg_mr(far.pd, memory, SIZE, RIGHTS), (uintptr_t)memory, SIZE,
+			      IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
+				      IBV_ACCESS_REMOTE_ATOMIC},
+	};
+
+	assert_int_equal(ibv_bind_mw(far.qp, window, &bind), 0);
+	end_await(&far, IBV_WC_SUCCESS);
+	munmap(memory, PAGE);
+	expect_revoked(window->rkey, (uintptr_t)memory);
+	expect_reachable(window->rkey, memory + PAGE);
+}
+
+UNMAP_TEST(a_posted_receive_does_not_land_in_a_new_mapping)
+{
+	uint8_t *memory = map(PAGE);
+	struct ibv_sge sge = {(uintptr_t)memory, PAGE, key_for(memory, PAGE)};
+	struct ibv_recv_wr *bad, wr = {.sg_list = &sge, .num_sge = 1};
+
+	assert_int_equal(ibv_post_recv(far.qp, &wr, &bad), 0);
+	munmap(memory, PAGE);
+	map_again(sge.addr);
+	near.bytes[0] = SECRET;
+	assert_int_equal(end_post(&near, IBV_WR_SEND, 64, IBV_SEND_SIGNALED), 0);
+	end_await(&far, IBV_WC_LOC_PROT_ERR);
+	assert_int_equal(*(uint8_t *)sge.addr, 0);
+}
+
+static void *doomed;
+
+static void
+unmap_doomed(void)
+{
+	munmap(doomed, SIZE);
+}
+
+UNMAP_TEST(advice_rights_that_come_back_and_a_childs_unmapping_cost_no_key)
+{
+	uint32_t key = key_for(doomed = map(SIZE), SIZE);
+
+	child_finish(child_start(unmap_doomed));
+	madvise(doomed, SIZE, MADV_DONTFORK);
+	madvise(doomed, SIZE, MADV_DONTNEED);
+	mprotect(doomed, SIZE, PROT_NONE);
+	expect_refused(key, (uintptr_t)doomed);
+	mprotect(doomed, SIZE, READ_WRITE);
+	expect_reachable(key, doomed);
+}
+
+static volatile sig_atomic_t own_faults;
+
+static void
+mend(int number __attribute__((unused)))
+{
+	own_faults++;
+	mprotect(doomed, SIZE, READ_WRITE);
+}
+
+UNMAP_TEST(a_handler_that_is_set_later_gets_only_the_programs_own_faults)
+{
+	struct sigaction action = {.sa_handler = mend}, before;
+	uint32_t key = key_for(doomed = map(SIZE), SIZE);
+
+	sigaction(SIGSEGV, &action, &before);
+	mprotect(doomed, SIZE, PROT_NONE);
+	expect_refused(key, (uintptr_t)doomed);
+	assert_int_equal(own_faults, 0);
+	*(volatile uint8_t *)doomed = 1;
+	assert_int_equal(own_faults, 1);
+	assert_ptr_equal(signal(SIGSEGV, before.sa_handler), mend);
+}
+
+UNMAP_TEST(a_thread_that_blocks_all_signals_survives_a_fault)
+{
+	uint32_t key = key_for(doomed = map(SIZE), SIZE);
+	struct ibv_sge sge = {(uintptr_t)doomed, 64, key};
+	struct ibv_send_wr *bad, wr = {.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND};
+	sigset_t all, before;
+
+	expect_reachable(key, doomed);
+	sigfillset(&all);
+	sigdelset(&all, SIGALRM);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	mprotect(doomed, SIZE, PROT_NONE);
+	assert_int_equal(ibv_post_send(far.qp, &wr, &bad), 0);
+	end_await(&far, IBV_WC_LOC_PROT_ERR);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* They patch the code that they find, to see what glibc's free() unmaps. */
+TEST(memory_hooks_that_look_a_function_up_find_glibcs_own)
+{
+	assert_ptr_equal(dlsym(RTLD_DEFAULT, "mremap"), UNHOOKED(mremap));
+	assert_ptr_equal(dlsym(RTLD_DEFAULT, "shmdt"), UNHOOKED(shmdt));
+}

@@ -70,6 +70,9 @@ check_roce(const struct patient *patient)
 
 	if (ADAPTER_NAME(patient->adapter, "ports/1/gids/0")[0] == '\0')
 		finding("roce", FINE, "%s has its own RoCE off", patient->adapter);
+	else if (strstr(patient->spec, ",vxlan=") != NULL)
+		finding("roce", FINE, "%s has its own RoCE on, which leaves VXLAN alone",
+			patient->adapter);
 	else
 		finding("roce", WARNING + patient->chosen,
 			"%s has its own RoCE on, which takes UDP port 4791 from Rove",
@@ -108,6 +111,16 @@ check_link(const struct patient *patient, const char *netdev)
 			patient->adapter != NULL ? ", and the spec has no ip=" : "");
 		remedy("sudo ip address add ADDRESS/LENGTH dev %s", netdev);
 	}
+}
+
+/* The addresses of a bond's member belong on the bond. */
+static void
+check_adapters_link(const struct patient *patient)
+{
+	const char *bond = ADAPTER_NAME(patient->adapter, "device/net/*/master/bonding/..");
+	const char *own = ADAPTER_NAME(patient->adapter, "device/net/*");
+
+	check_link(patient, bond[0] != '\0' ? bond : own);
 }
 
 /* It makes nothing, so a directory that is yet to be made is judged by its parent. */
@@ -151,7 +164,7 @@ check_port(const struct patient *patient)
 		check_shm_directory();
 	}
 	if (patient->chosen && patient->adapter != NULL)
-		check_link(patient, ADAPTER_NAME(patient->adapter, "device/net/*"));
+		check_adapters_link(patient);
 	else if (patient->chosen && patient->interface != NULL)
 		check_link(patient, patient->interface);
 }

@@ -67,6 +67,8 @@ def test_device_memory_is_refused_in_upstreams_words(model, local):
 
 @pytest.mark.parametrize("options, device, words", [
     ("--profile roce-on", adapter(0), "enable_roce value false"),
+    ("--set infiniband=1", adapter(0), "mlx5_0 is an InfiniBand port"),
+    ("--profile bond", "mlx5dv:mlx5_0", "hcabond0"),
     ("--set cap_net_raw=0", adapter(0), "CAP_NET_RAW"),
     ("", adapter(7), "mlx5_7"),
     ("", "mlx5dv:mlx5_0", "ip=192.0.2.1/24"),

@@ -81,6 +81,10 @@ def test_a_tunnel_carries_the_largest_packets_from_device_memory_with_timestamps
     model().exchange("-m", 4096, "-s", 9000, "-j", "-t", **ends("ipv6", ",mtu=9000,vlan=5"))
 
 
+def test_a_tunnel_leaves_the_adapters_own_roce_alone(model):
+    model("--profile", "roce-on").exchange(**ends())
+
+
 def test_the_command_that_the_demo_names_works(model):
     assert "./dev model --in trixie tools/demo-adapter" in (TOP / "tools/demo").read_text()
     out = model().run(TOP / "tools/demo-adapter", "-n", 20).out

@@ -7,11 +7,11 @@ mlx5dv_test = {'protocol': 'tap', 'timeout': 300, 'depends': hca_targets + [net_
 # Unlike the programs of others, ours are checked for leaks on the model too.
 mlx5dv_env = test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}
 
-foreach name : ['control', 'egress', 'heap', 'ingress', 'memory', 'offload', 'port',
+foreach name : ['adapters', 'control', 'egress', 'heap', 'ingress', 'memory', 'offload', 'port',
         'receive', 'refusal', 'transmit']
-    # The tests of memory registration run with fork support, as an application would.
+    # The tests of memory and of starting run with fork support, as an application would.
     program = executable('test_' + name,
-        ['test_' + name + '.c', name in ['heap', 'memory'] ? [] : 'no_fork_support.c'],
+        ['test_' + name + '.c', name in ['adapters', 'heap', 'memory'] ? [] : 'no_fork_support.c'],
         c_args: mlx5dv_features, export_dynamic: true,
         link_with: mlx5dv_fixture, dependencies: [cmocka, mlx5dv_test_deps])
     if name == 'heap'
@@ -27,6 +27,8 @@ endforeach
 test('mlx5dv-testpmd', pytest, args: [pytest_args, files('test_testpmd.py')], suite: 'mlx5dv',
     env: test_env, kwargs: mlx5dv_test)
 test('mlx5dv-tshark', pytest, args: [pytest_args, files('test_offloads.py')], suite: 'mlx5dv',
+    env: test_env, kwargs: mlx5dv_test)
+test('mlx5dv-profiles', pytest, args: [pytest_args, files('test_profiles.py')], suite: 'mlx5dv',
     env: test_env, kwargs: mlx5dv_test)
 test('mlx5dv-pci', pytest, args: [pytest_args, files('test_pci.py')], suite: ['mlx5dv', 'root'],
     env: test_env, kwargs: mlx5dv_test)

@@ -3,7 +3,7 @@
 
 #include <rte_bus_vdev.h>
 
-#include "fixture.h"
+#include "rules.h"
 
 static void
 assert_refused(const char *devargs, const char *remedy)
@@ -50,12 +50,30 @@ only_a_change_to_the_interface_needs_its_capability(void **state __rte_unused)
 }
 
 static void
-the_adapters_own_roce_has_to_be_off_or_allowed(void **state __rte_unused)
+the_adapters_own_roce_refuses_only_its_udp_port(void **state __rte_unused)
 {
-	model_set(SENDER, "roce", 1);
-	assert_refused("ibdev=mlx5_0", "devlink dev param set pci/0000:c6:00.0 name enable_roce");
-	OPEN(.devargs = "allow_roce=1");
+	model_set(RECEIVER, "roce", 1);
+	OPEN();
 	pass(FRAME());
+	add_rule(INGRESS(), PATTERN(UDP_TO(7)), ACTIONS(QUEUE(0)));
+	assert_rule_invalid(INGRESS(), PATTERN(UDP_TO(ROCE_PORT)), ACTIONS(QUEUE(0)), "4791");
+	assert_ok(rte_eth_dev_stop(RECEIVER));
+	assert_ok(rte_pmd_mlx5dv_take_udp_port(RECEIVER, VXLAN_PORT));
+	assert_int_equal(rte_pmd_mlx5dv_take_udp_port(RECEIVER, ROCE_PORT), -EADDRINUSE);
+	assert_logged("devlink dev param set pci/0000:c6:00.1 name enable_roce");
+	assert_ok(rte_eth_dev_start(RECEIVER));
+	pass(FRAME(.dst_port = VXLAN_PORT));
+	close_ports();
+	OPEN(.devargs = "allow_roce=1", .stopped = true);
+	assert_ok(rte_pmd_mlx5dv_take_udp_port(RECEIVER, ROCE_PORT));
+	add_rule(INGRESS(), PATTERN(UDP_TO(ROCE_PORT)), ACTIONS(QUEUE(0)));
+}
+
+static void
+an_infiniband_port_is_refused_by_name(void **state __rte_unused)
+{
+	model_set(SENDER, "infiniband", 1);
+	assert_refused("ibdev=mlx5_0", "mlx5_0 is an InfiniBand port");
 }
 
 static void
@@ -121,7 +139,8 @@ main(void)
 		TEST(an_unknown_adapter_gets_a_list_of_the_others),
 		TEST(raw_queues_need_their_capability),
 		TEST(only_a_change_to_the_interface_needs_its_capability),
-		TEST(the_adapters_own_roce_has_to_be_off_or_allowed),
+		TEST(the_adapters_own_roce_refuses_only_its_udp_port),
+		TEST(an_infiniband_port_is_refused_by_name),
 		TEST(an_adapter_without_devx_or_fast_formats_still_forwards),
 		TEST(a_port_that_cannot_start_says_why),
 		TEST(a_failure_at_any_step_leaks_nothing),

@@ -61,6 +61,13 @@ def test_the_adapters_own_roce_is_found(model):
     [finding] = findings(host.run(ROVE, "doctor", "--json", "-d", ADAPTER, status=1), "roce")
     assert "devlink dev param set pci/0000:c6:00.0 name enable_roce" in finding["remedy"]
     assert len(findings(host.run(ROVE, "doctor", "--json"), "roce", "warning")) == 2
+    tunnel = ADAPTER + ",vxlan=42@198.18.0.2"
+    assert findings(host.run(ROVE, "doctor", "--json", "-d", tunnel), "roce", "ok")
+
+
+def test_a_bonded_adapters_address_belongs_on_the_bond(model):
+    result = model("--profile", "bond").run(ROVE, "doctor", "--json", "-d", "mlx5dv:mlx5_0", status=1)
+    assert "dev hcabond0" in findings(result, "port", "problem")[0]["remedy"]
 
 
 def test_rdma_cores_features_follow_its_release(model):

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include <rte_common.h>
-#include <rte_malloc.h>
 #include <rte_memory.h>
 #include <rte_string_fns.h>
 
@@ -306,10 +305,10 @@ mdv_adapter_open(struct mdv_adapter *adapter, const char *name, bool allow_roce)
 	if (ret == 0)
 		ret = check_port(adapter, allow_roce);
 	if (ret == 0)
-		ret = mdv_adapter_check_udp_port(adapter, MDV_ROCE_UDP_PORT);
-	if (ret == 0)
 		ret = check_privilege(adapter);
-	if (ret != 0)
+	if (ret == 0)
+		mdv_queue_counters_create(adapter);
+	else
 		mdv_adapter_close(adapter);
 	return ret;
 }
@@ -317,6 +316,8 @@ mdv_adapter_open(struct mdv_adapter *adapter, const char *name, bool allow_roce)
 void
 mdv_adapter_close(struct mdv_adapter *adapter)
 {
+	if (adapter->queue_counters != NULL)
+		mlx5dv_devx_obj_destroy(adapter->queue_counters);
 	if (adapter->ring_pd != NULL)
 		ibv_dealloc_pd(adapter->ring_pd);
 	if (adapter->pd != NULL)
@@ -343,38 +344,4 @@ mdv_adapter_read_number(const struct mdv_adapter *adapter, const char *file, int
 		return -EIO;
 	*number = strtoll(text, NULL, 10);
 	return 0;
-}
-
-static void *
-allocate(struct ibv_pd *pd __rte_unused, void *context, size_t size, size_t alignment,
-	 uint64_t resource __rte_unused)
-{
-	const struct mdv_adapter *adapter = context;
-	void *memory = rte_zmalloc_socket("mlx5dv_ring", size, alignment, adapter->numa_node);
-
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): verbs defines it so */
-	return memory != NULL ? memory : IBV_ALLOCATOR_USE_DEFAULT;
-}
-
-static void
-release(struct ibv_pd *pd __rte_unused, void *context __rte_unused, void *memory,
-	uint64_t resource __rte_unused)
-{
-	rte_free(memory);
-}
-
-struct ibv_pd *
-mdv_ring_domain_create(const struct mdv_adapter *adapter, struct ibv_td *td)
-{
-	struct ibv_parent_domain_init_attr attr = {
-		.pd = adapter->pd,
-		.td = td,
-		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
-			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
-		.alloc = allocate,
-		.free = release,
-		.pd_context = (void *)(uintptr_t)adapter,
-	};
-
-	return ibv_alloc_parent_domain(adapter->context, &attr);
 }

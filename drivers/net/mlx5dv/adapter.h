@@ -21,6 +21,8 @@ struct mdv_adapter {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_pd *ring_pd; /* The same domain, for queues: see mdv_ring_domain_create(). */
+	struct mlx5dv_devx_obj *queue_counters; /* NULL if the queues count in the kernel's set. */
+	uint8_t queue_counters_id;
 	const char *name;
 	struct ibv_device_attr_ex attr;
 	uint32_t ib_port;  /* The verbs port of the cable: 1, except in switchdev mode. */
@@ -48,6 +50,12 @@ int mdv_adapter_check_udp_port(const struct mdv_adapter *adapter, uint16_t udp_p
 
 /* ring_domain.c. Queues made in it get their rings from DPDK's heap. "td" may be NULL. */
 struct ibv_pd *mdv_ring_domain_create(const struct mdv_adapter *adapter, struct ibv_td *td);
+
+/* queue_counters.c. A queue has to be attached again each time that it becomes ready. */
+void mdv_queue_counters_create(struct mdv_adapter *adapter);
+void mdv_queue_counters_attach(const struct mdv_adapter *adapter, struct ibv_wq *wq);
+/* The frames that found no buffer. The count wraps. */
+int mdv_queue_counters_read(const struct mdv_adapter *adapter, uint32_t *out_of_buffer);
 
 /* Reads a number from a file below the device's sysfs directory. */
 int mdv_adapter_read_number(const struct mdv_adapter *adapter, const char *file, int64_t *number);

@@ -85,6 +85,7 @@ mdv_devargs_parse(const char *text, struct mdv_devargs *args)
 		.rx_compress = 1,
 		.rx_vector = 1,
 		.tx_blueflame = 1,
+		.tx_inline = MDV_DEVARG_UNSET,
 		.tx_multi_packet = 1,
 	};
 	for (unsigned int i = 0; i < list->count && ret == 0; i++) {

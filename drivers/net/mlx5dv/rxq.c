@@ -207,10 +207,6 @@ create_wq(struct mdv_rxq *rxq)
 	struct mlx5dv_obj obj = {.rwq.out = &dv};
 	int ret;
 
-	if (rxq->conf.offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP) {
-		attr.comp_mask = IBV_WQ_INIT_ATTR_FLAGS;
-		attr.create_flags = IBV_WQ_FLAGS_CVLAN_STRIPPING;
-	}
 	obj.rwq.in = rxq->wq = ibv_create_wq(adapter->context, &attr);
 	if (rxq->wq == NULL)
 		return mdv_verbs_error();
@@ -294,15 +290,33 @@ move(struct mdv_rxq *rxq, enum ibv_wq_state from, enum ibv_wq_state to)
 	return -ibv_modify_wq(rxq->wq, &attr);
 }
 
+/* The firmware takes this change only from a queue that is ready. */
+static int
+apply_vlan_strip(struct mdv_rxq *rxq)
+{
+	bool on = rxq->conf.offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP;
+	struct ibv_wq_attr attr = {
+		.attr_mask = IBV_WQ_ATTR_FLAGS,
+		.flags_mask = IBV_WQ_FLAGS_CVLAN_STRIPPING,
+		.flags = on ? IBV_WQ_FLAGS_CVLAN_STRIPPING : 0,
+	};
+
+	return -ibv_modify_wq(rxq->wq, &attr);
+}
+
 static int
 run(struct mdv_rxq *rxq)
 {
+	const struct mdv_adapter *adapter = &rxq->port->adapter;
 	int ret;
 
 	*rxq->record = 0;
 	ret = move(rxq, IBV_WQS_RESET, IBV_WQS_RDY);
+	if (ret == 0 && (adapter->attr.raw_packet_caps & IBV_RAW_PACKET_CAP_CVLAN_STRIPPING))
+		ret = apply_vlan_strip(rxq);
 	if (ret != 0)
 		return ret;
+	mdv_queue_counters_attach(adapter, rxq->wq);
 	/* The vector path writes only the address of each buffer. */
 	for (unsigned int i = 0; i < rxq->mbuf_count; i++) {
 		rxq->ring[i].byte_count = rte_cpu_to_be_32(rxq->buffer_bytes);
@@ -382,18 +396,17 @@ mdv_rxq_recover(struct mdv_rxq *rxq, const struct mdv_cqe *error)
 int
 mdv_rxq_set_vlan_strip(struct mdv_rxq *rxq, bool on)
 {
-	struct ibv_wq_attr attr = {
-		.attr_mask = IBV_WQ_ATTR_FLAGS,
-		.flags_mask = IBV_WQ_FLAGS_CVLAN_STRIPPING,
-		.flags = on ? IBV_WQ_FLAGS_CVLAN_STRIPPING : 0,
-	};
-	int ret = rxq->wq != NULL ? ibv_modify_wq(rxq->wq, &attr) : 0;
+	uint64_t before = rxq->conf.offloads;
+	int ret;
 
-	if (ret != 0)
-		return -ret;
 	rxq->conf.offloads &= ~RTE_ETH_RX_OFFLOAD_VLAN_STRIP;
 	rxq->conf.offloads |= on ? RTE_ETH_RX_OFFLOAD_VLAN_STRIP : 0;
-	return 0;
+	ret = rxq->running ? apply_vlan_strip(rxq) : 0;
+	/* A queue that has just failed refuses, and gets the setting when it recovers. */
+	if (ret == 0 || ret == -EINVAL)
+		return 0;
+	rxq->conf.offloads = before;
+	return ret;
 }
 
 void

@@ -6,10 +6,6 @@
 #include "rxq.h"
 #include "txq.h"
 
-#define MISSED_FILE "ports/1/hw_counters/out_of_buffer"
-/* In switchdev mode a port's counters are those of a vport, and the uplink has none. */
-#define MISSED_FILE_IN_SWITCHDEV "hw_counters/out_of_buffer"
-
 enum xstat {
 	XSTAT_RX_TOO_LONG,
 	XSTAT_RX_QUEUE_ERRORS,
@@ -82,11 +78,10 @@ add_up(const struct mdv_port *port, struct rte_eth_stats *stats)
 static uint64_t
 read_missed(struct mdv_port *port)
 {
-	const char *file = port->adapter.switchdev ? MISSED_FILE_IN_SWITCHDEV : MISSED_FILE;
 	uint64_t missed = atomic_load(&port->missed);
-	int64_t now;
+	uint32_t now;
 
-	if (mdv_adapter_read_number(&port->adapter, file, &now) == 0) {
+	if (mdv_queue_counters_read(&port->adapter, &now) == 0) {
 		missed += (uint32_t)(now - missed);
 		atomic_store(&port->missed, missed);
 	}

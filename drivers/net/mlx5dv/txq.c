@@ -8,6 +8,7 @@
 
 #define WQE_OPCODE_MASK 0xffU
 #define WQE_SEGS_MASK 0x3fU
+#define QUEUES_FOR_INLINING 8
 
 int
 mdv_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t desc, unsigned int socket,
@@ -103,6 +104,18 @@ create_qp(struct mdv_txq *txq, uint32_t blocks)
 	return txq->marks != NULL ? 0 : -ENOMEM;
 }
 
+/*
+ * With few queues the cores are the limit, and with many the bus, where a copied frame saves a
+ * read. DPDK's mlx5 driver draws the line at the same number.
+ */
+static uint16_t
+burst_inline(const struct mdv_port *port)
+{
+	if (port->args.tx_inline != MDV_DEVARG_UNSET)
+		return port->args.tx_inline;
+	return port->dev->data->nb_tx_queues >= QUEUES_FOR_INLINING ? MDV_TX_MAX_INLINE : 0;
+}
+
 int
 mdv_txq_open(struct mdv_txq *txq)
 {
@@ -126,8 +139,8 @@ mdv_txq_open(struct mdv_txq *txq)
 	txq->max_frame = port->dev->data->mtu + MDV_FRAME_OVERHEAD;
 	txq->min_inline = port->adapter.min_inline;
 	txq->multi_packet = port->adapter.multi_packet && port->args.tx_multi_packet;
-	txq->burst_inline = port->args.tx_inline;
-	txq->lone_inline = RTE_MAX(port->args.tx_inline, MDV_TX_MAX_INLINE - header_bytes);
+	txq->burst_inline = burst_inline(port);
+	txq->lone_inline = RTE_MAX(txq->burst_inline, MDV_TX_MAX_INLINE - header_bytes);
 	txq->fast_free = txq->conf.offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
 	txq->offload_flags = mdv_tx_offload_flags(txq->conf.offloads);
 	mdv_key_cache_init(&txq->keys, &port->keys);

@@ -36,8 +36,25 @@ share_with_kernel(struct rv_adapter *adapter, struct rv_interface *interface)
 		interface->mtu = mtu;
 	interface->underlay = underlay;
 	adapter->shared_with_kernel = true;
-	return adapter->driver.take_udp_port(adapter->ethdev.port,
-					     rv_interface_udp_port(interface));
+	return 0;
+}
+
+/*
+ * Taking the UDP port tells whether the adapter's own RoCE has it. With addresses of its own, Rove
+ * then widens the filters again, since it answers ARP and neighbour discovery too.
+ */
+static int
+take_traffic(struct rv_adapter *adapter, const struct rv_interface *interface)
+{
+	uint16_t port = adapter->ethdev.port;
+	int ret = adapter->driver.take_udp_port(port, rv_interface_udp_port(interface));
+
+	if (ret == -EADDRINUSE)
+		return rv_fail(
+			EADDRINUSE,
+			"the adapter's own RoCE has UDP port 4791: 'rove doctor' tells how to turn it off");
+	return ret < 0 || adapter->shared_with_kernel ? ret :
+							adapter->driver.take_udp_port(port, 0);
 }
 
 static int
@@ -49,6 +66,8 @@ start(struct rv_adapter *adapter, const struct rv_link_attr *attr, bool own_cloc
 
 	if (ret == 0 && interface->address_count == 0)
 		ret = share_with_kernel(adapter, interface);
+	if (ret == 0)
+		ret = take_traffic(adapter, interface);
 	if (ret == 0)
 		ret = rv_ethdev_create_pool(attr->heap->node, attr->queues, &ethdev->pool);
 	if (ret < 0)

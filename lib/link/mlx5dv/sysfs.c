@@ -83,19 +83,26 @@ rv_sysfs_list_adapters(void (*take)(void *context, const char *ibdev), void *con
 	globfree(&found);
 }
 
-/* In switchdev mode the representors, such as "pf0vf1", lie beside the uplink. */
+/*
+ * In switchdev mode the representors, such as "pf0vf1", lie beside the uplink. The addresses of a
+ * bond's member are on the bond.
+ */
 static void
 find_netdev(const char *ibdev, char netdev[IF_NAMESIZE])
 {
-	char path[PATH_MAX], line[LINE_SIZE];
+	char path[PATH_MAX], bond[PATH_MAX], line[LINE_SIZE];
 	glob_t found;
 
 	if (glob(path_of(ibdev, "device/net/*"), 0, NULL, &found) != 0)
 		return;
 	for (size_t i = 0; i < found.gl_pathc && netdev[0] == '\0'; i++) {
 		snprintf(path, sizeof(path), "%s/phys_port_name", found.gl_pathv[i]);
-		if (strstr(read_line(path, line), "pf") == NULL)
-			rte_strscpy(netdev, basename(found.gl_pathv[i]), IF_NAMESIZE);
+		if (strstr(read_line(path, line), "pf") != NULL)
+			continue;
+		snprintf(path, sizeof(path), "%s/master/bonding", found.gl_pathv[i]);
+		rte_strscpy(netdev,
+			    realpath(path, bond) ? parent_name(bond) : basename(found.gl_pathv[i]),
+			    IF_NAMESIZE);
 	}
 	globfree(&found);
 }

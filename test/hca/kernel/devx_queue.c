@@ -12,6 +12,7 @@
 #define RECORDS_LEN (2 * sizeof(record_t))
 #define WQ_TYPE_CYCLIC 1
 #define MODIFY_VLAN_STRIPPING (1U << 1)
+#define MODIFY_COUNTERS (1U << 3)
 
 enum {
 	CQ_ENTRY_SIZE = CQ_FIELD(0x008, 3),
@@ -222,13 +223,21 @@ devx_modify_rq(struct command *command)
 {
 	struct rq *rq = &((struct wq *)command->object)->rq;
 	uint64_t mask = field_get(command->in, MODIFY_MASK);
+	struct queue_counters *counters =
+		find_queue_counters(command->call->port, field_get(command->in, RQ_COUNTERS));
 	int state = next_state(command, &rq->work);
 
-	if (mask & ~(uint64_t)MODIFY_VLAN_STRIPPING)
+	if (mask & ~(uint64_t)(MODIFY_VLAN_STRIPPING | MODIFY_COUNTERS))
 		return call_unknown(command->call, "a change to this property of an RQ");
 	if (state < 0)
 		return command_refused(command, STATUS_BAD_STATE);
-	if (mask)
+	if (mask & MODIFY_COUNTERS) {
+		if (!counters)
+			return command_refused(command, STATUS_BAD_RESOURCE);
+		object_use(command->object, counters);
+		rq->out_of_buffer = &counters->out_of_buffer;
+	}
+	if (mask & MODIFY_VLAN_STRIPPING)
 		rq->strips_vlan = !field_get(command->in, RQ_KEEPS_VLAN);
 	rq_set_state(rq, state);
 	return 0;

@@ -82,8 +82,9 @@ uverbs_create_wq(struct call *call)
 static bool
 may_move(const struct rq *rq, enum queue_state from, enum queue_state to)
 {
-	return from == rq->work.state && !(from == QUEUE_ERROR && to == QUEUE_READY) &&
-	       !(from == QUEUE_RESET && to == QUEUE_ERROR);
+	if (from != rq->work.state)
+		return false;
+	return from == QUEUE_READY || to == (from == QUEUE_RESET ? QUEUE_READY : QUEUE_RESET);
 }
 
 int
@@ -114,6 +115,9 @@ uverbs_modify_wq(struct call *call)
 		wq->rq.strips_vlan = request.flags & IBV_WQ_FLAGS_CVLAN_STRIPPING;
 	if (request.attr_mask & IBV_WQ_ATTR_STATE)
 		rq_set_state(&wq->rq, to);
+	/* The kernel gives a queue its own set of counters whenever it starts. */
+	if (from == QUEUE_RESET)
+		wq->rq.out_of_buffer = NULL;
 	wq->rq.work.cached_state = to;
 	return 0;
 }

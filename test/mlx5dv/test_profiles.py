@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""testpmd forwards between the two adapters of each profile of the model."""
+
+import os
+import subprocess
+
+import pytest
+
+from testpmd import HERE, Cable, Testpmd, wait_until
+
+BURST = 32
+MACS = "02:00:00:00:c6:00", "02:00:00:00:c6:01"
+
+
+def profiles():
+    """The launcher lists them when it is given a wrong one."""
+    refusal = subprocess.run([HERE.parent / "hca/run", "--profile", "?", "true"], text=True,
+                             capture_output=True, check=False)
+    return refusal.stderr.split("there are:")[1].split()
+
+
+@pytest.fixture
+def cable():
+    cable = Cable()
+    yield cable
+    cable.close()
+
+
+def start(cable, queues):
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
+    command = [*cable.launcher(), "dpdk-testpmd", "--no-huge", "-m128", "--no-pci", "--no-shconf",
+               "--no-telemetry", f"--lcores=(0,1)@({cpus})"]
+    command += [f"--vdev=net_mlx5dv{port},ibdev=mlx5_{port}" for port in (0, 1)]
+    command += ["--", "-i", "--no-mlockall", "--no-flush-rx", "--total-num-mbufs=16384",
+                f"--rxq={queues}", f"--txq={queues}", "--rxd=128", "--txd=128", "--rss-udp",
+                "--txonly-multi-flow", "--forward-mode=mac", f"--eth-peer=0,{MACS[1]}",
+                f"--eth-peer=1,{MACS[0]}"]
+    cable.programs.append(Testpmd(command))
+    return cable.programs[-1]
+
+
+def has_forwarded(testpmd, port, queues):
+    """Each queue starts with one burst. More than that can only have come round the cable."""
+    stats = testpmd.xstats(port)
+    return all(stats[f"rx_q{q}_packets"] > 0 and stats[f"tx_q{q}_packets"] > BURST
+               for q in range(queues))
+
+
+@pytest.mark.parametrize("profile", profiles())
+def test_testpmd_forwards_with_1_2_3_and_16_queues(cable, profile):
+    cable.profile = profile
+    testpmd = start(cable, 2)
+    for queues in 2, 1, 3, 16:
+        if queues != 2:
+            testpmd("port stop all", f"port config all rxq {queues}",
+                    f"port config all txq {queues}", "port start all", "clear port xstats all")
+        assert "Link status: up" in testpmd("show port info 0")
+        testpmd("start tx_first")
+        for port in 0, 1:
+            wait_until(lambda: has_forwarded(testpmd, port, queues))
+        testpmd("stop")
+        for port in 0, 1:
+            stats = testpmd.xstats(port)
+            assert stats["rx_errors"] == stats["tx_errors"] == 0
+    testpmd.quit()
+
+
+def test_a_bonded_ports_interface_is_the_bond(cable):
+    cable.profile = "bond"
+    testpmd = start(cable, 1)
+    subprocess.run([*cable.launcher(), "hca-model", "set", "mlx5_1", "cap_net_admin=0"], check=True)
+    assert "cannot set the state of hcabond1" in testpmd.ask("set link-down port 1")
+    testpmd.quit()

@@ -192,6 +192,10 @@ mmap(void *address, size_t len, int protection, int flags, int fd, off_t offset)
 {
 	struct context *context = flags & MAP_ANONYMOUS ? NULL : context_of(fd);
 
+	if (context && protection & PROT_WRITE && !context_may_write(offset)) {
+		errno = EPERM;
+		return MAP_FAILED;
+	}
 	if (flags & MAP_FIXED)
 		note_unmapping(address, len);
 	if (context) {

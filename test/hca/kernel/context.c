@@ -121,6 +121,14 @@ context_may_map(const struct context *context, off_t offset, size_t len)
 		object_find(context->object.port, KIND_UAR, page - PAGE_FIRST_UAR));
 }
 
+bool
+context_may_write(off_t offset)
+{
+	uint64_t page = offset / getpagesize();
+
+	return page != PAGE_CORE_CLOCK && page != PAGE_CLOCK_INFO;
+}
+
 /* Lets mlx5dv_ts_to_ns() turn the adapter's clock into the time of day. */
 static void
 publish_clock_info(struct context *context, uint64_t now)
@@ -303,12 +311,15 @@ uverbs_get_context(struct call *call)
 	struct mlx5_ib_alloc_ucontext_req_v2 request;
 
 	call_read(call, UVERBS_ATTR_UHW_IN, &request, sizeof(request));
+	if (call->context->established)
+		return -EINVAL;
 	if (request.flags & ~MLX5_IB_ALLOC_UCTX_DEVX || request.comp_mask || request.reserved0 ||
 	    request.reserved1 || request.reserved2)
 		return -EOPNOTSUPP;
 	call->context->devx = request.flags & MLX5_IB_ALLOC_UCTX_DEVX;
 	if (call->context->devx && !port_read(call->port, SET_DEVX))
 		return -EINVAL;
+	call->context->established = true;
 	describe_context(call, UVERBS_ATTR_UHW_OUT);
 	return 0;
 }

@@ -24,7 +24,8 @@ struct event_file {
 struct context {
 	struct object object;
 	unsigned int descriptors;
-	int bar_fd; /* Stands in for the PCI memory that the program maps. */
+	int bar_fd;	  /* Stands in for the PCI memory that the program maps. */
+	bool established; /* GET_CONTEXT has succeeded. */
 	bool devx;
 	bool removed;
 	/* ibv_import_device() adds one, on a duplicate of the descriptor. */
@@ -45,6 +46,7 @@ void context_close(struct context *context, const char *when);
 void *context_map(struct context *context, uint64_t page, size_t len);
 void context_unmap(struct context *context, uint64_t page, void *address, size_t len);
 bool context_may_map(const struct context *context, off_t offset, size_t len);
+bool context_may_write(off_t offset);
 /* Advances the clock that the program can read, and returns it. */
 uint64_t context_tick(struct context *context);
 /* Advances every context's clock, and raises the events for what changed on its port. */

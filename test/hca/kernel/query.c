@@ -125,6 +125,8 @@ uverbs_query_device_ex(struct call *call)
 		.max_dm_size = port_read(call->port, SET_DEVICE_MEMORY),
 	};
 
+	if (call_number(call, UVERBS_ATTR_CORE_IN) != 0)
+		return -EINVAL;
 	reply.device_cap_flags_ex = reply.base.device_cap_flags;
 	call_reply(call, UVERBS_ATTR_CORE_OUT, &reply, sizeof(reply));
 	reply_driver_capabilities(call);
@@ -221,6 +223,7 @@ uverbs_query_gid(struct call *call)
 	};
 
 	if (!port_does_roce(call->port) || index >= GID_TABLE_LEN ||
+	    call_number(call, UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS) ||
 	    call_number(call, UVERBS_ATTR_QUERY_GID_ENTRY_PORT) != 1)
 		return -EINVAL;
 	if (index > 1)

@@ -225,11 +225,35 @@ invoke_write(struct call *call)
 	return -EOPNOTSUPP;
 }
 
+static int
+check_header(struct call *call)
+{
+	const struct ib_uverbs_ioctl_hdr *header = call->header;
+	bool on_device = header->object_id == UVERBS_OBJECT_DEVICE;
+	/* With this one libibverbs tries the ioctl out, before it asks for a context. */
+	bool trial = on_device && header->method_id == UVERBS_METHOD_INVOKE_WRITE &&
+		     !call_attr(call, UVERBS_ATTR_CORE_IN);
+
+	if (header->reserved1 || header->reserved2)
+		return -EPROTONOSUPPORT;
+	if (header->driver_id != RDMA_DRIVER_MLX5)
+		return -EINVAL;
+	if (trial || (on_device && header->method_id == UVERBS_METHOD_GET_CONTEXT))
+		return 0;
+	return call->context->established ? 0 : -EINVAL;
+}
+
 int
 uverbs_ioctl(struct context *context, struct ib_uverbs_ioctl_hdr *header)
 {
 	struct call call = {context, context->object.port, header};
+	int ret;
 
+	if (header->length != sizeof(*header) + header->num_attrs * sizeof(header->attrs[0]))
+		return -EINVAL;
+	ret = check_header(&call);
+	if (ret)
+		return ret;
 	port_add(call.port, COUNT_COMMANDS, 1);
 	/* Doorbells that the program rang before this call reach the adapter before it. */
 	contexts_refresh();

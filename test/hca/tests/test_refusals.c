@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The model refuses what Linux's handlers refuse, with the same errno. */
 #include <netinet/ether.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "rules.h"
 
@@ -196,6 +201,24 @@ TEST(icm_needs_software_steering)
 	assert_refused(mlx5dv_alloc_dm(far.context, &attr, &icm), EOPNOTSUPP);
 }
 
+TEST(a_context_is_made_once_and_its_clock_is_read_only)
+{
+	const off_t clock = 0x500L * getpagesize();
+	struct ib_uverbs_ioctl_hdr again = {
+		.length = sizeof(again),
+		.object_id = UVERBS_OBJECT_DEVICE,
+		.method_id = UVERBS_METHOD_GET_CONTEXT,
+		.driver_id = RDMA_DRIVER_MLX5,
+	};
+
+	assert_int_equal(ioctl(far.context->cmd_fd, RDMA_VERBS_IOCTL, &again), -1);
+	assert_int_equal(errno, EINVAL);
+	assert_ptr_equal(
+		mmap(NULL, getpagesize(), PROT_WRITE, MAP_SHARED, far.context->cmd_fd, clock),
+		MAP_FAILED);
+	assert_int_equal(errno, EPERM);
+}
+
 int
 main(void)
 {
@@ -210,6 +233,7 @@ main(void)
 		CASE(in_switchdev_mode_the_uplink_is_the_last_port),
 		CASE(a_region_needs_known_rights_that_its_pages_allow),
 		CASE(icm_needs_software_steering),
+		CASE(a_context_is_made_once_and_its_clock_is_read_only),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

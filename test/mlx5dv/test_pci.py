@@ -16,7 +16,7 @@ BUILD = Path(os.environ.get("ROVE_BUILD", HERE.parents[1] / "build"))
 
 def run_testpmd(*eal, commands=(), wrapper=()):
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
-    command = [*wrapper, HERE.parent / "hca/run", "--set", "devx=0", "dpdk-testpmd", "--no-huge",
+    command = [*wrapper, HERE.parent / "hca/run", "dpdk-testpmd", "--no-huge",
                "-m64", "--no-shconf", "--no-telemetry", f"--lcores=(0,1)@({cpus})", *eal, "--",
                "-i", "--no-mlockall", "--total-num-mbufs=2048", "--disable-device-start"]
     script = "".join(f"{each}\n" for each in [*commands, "show port summary all", "quit"])
@@ -32,7 +32,7 @@ def drivers(result):
 
 @pytest.mark.parametrize("eal, expected", [
     (["-ac6:00.0", "-ac6:00.1,dv_flow_en=0"], {"0": OURS, "1": DPDKS}),
-    (["-ac6:00.0,driver=mlx5,dv_flow_en=0", "-ac6:00.1,tx_inline=64"], {"0": DPDKS, "1": OURS}),
+    (["-ac6:00.0,driver=mlx5", "-ac6:00.1,tx_inline=64"], {"0": DPDKS, "1": OURS}),
     (["-ac6:00.1,driver=mlx5dv"], {"1": OURS}),
 ])
 def test_the_arguments_choose_the_driver(eal, expected):
@@ -40,9 +40,7 @@ def test_the_arguments_choose_the_driver(eal, expected):
 
 
 def test_an_adapter_that_was_not_named_is_left_alone():
-    result = run_testpmd("--log-level=lib.eal:debug")
-    assert f"Probe PCI driver: {DPDKS}" in result.stdout
-    assert "net_mlx5dv: " not in result.stdout
+    assert drivers(run_testpmd()) == {"0": DPDKS, "1": DPDKS}
 
 
 def test_a_port_can_be_detached_and_attached_again():
@@ -68,7 +66,6 @@ def test_an_installed_copy_takes_only_what_asks_for_it(tmp_path):
         (BUILD / "drivers/net/mlx5dv/librte_net_mlx5dv.so").resolve())
     tmp_path.chmod(0o755)
     script = f'mount -t overlay -o lowerdir={tmp_path}:{plugins} none {plugins} && exec "$@"'
-    result = run_testpmd("-ac6:00.0", "-ac6:00.1,driver=mlx5dv", "--log-level=lib.eal:info",
+    result = run_testpmd("-ac6:00.0", "-ac6:00.1,driver=mlx5dv",
                          wrapper=["unshare", "--mount", "sh", "-c", script, "sh"])
-    assert re.findall(r"taking (\S+)", result.stdout) == ["0000:c6:00.1"]
-    assert re.search(f"Probe PCI driver: {DPDKS} .* 0000:c6:00.0", result.stdout)
+    assert drivers(result) == {"0": DPDKS, "1": OURS}

@@ -64,3 +64,18 @@ manager_resolve(struct rove_device *device, const struct addresses *addresses, v
 		ret = rove_cm_bind(*id, (const struct sockaddr *)&addresses->local);
 	return check(ret ?: rove_cm_resolve(*id, (const struct sockaddr *)&addresses->peer));
 }
+
+uint32_t
+manager_path_mtu(struct rove_device *device, const struct in6_addr *peer)
+{
+	struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_addr = *peer};
+	struct rove_cm_info info = {.size = sizeof(info)};
+	struct rove_cm_id *id;
+
+	if (rove_cm_create(device, NULL, &id) < 0)
+		return 0;
+	if (rove_cm_resolve(id, (const struct sockaddr *)&address) == 0)
+		rove_cm_query(id, &info);
+	rove_cm_destroy(id);
+	return info.path_mtu;
+}

@@ -20,4 +20,7 @@ int manager_listen(struct rove_device *device, const struct sockaddr_storage *lo
 int manager_resolve(struct rove_device *device, const struct addresses *addresses, void *context,
 		    struct rove_cm_id **id);
 
+/* The largest path MTU that the device and its route to a peer carry, or 0 if it has no route. */
+uint32_t manager_path_mtu(struct rove_device *device, const struct in6_addr *peer);
+
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "peer/manager.h"
 #include "perf/message.h"
 
 #define GREETING "rove perf\n"
@@ -193,6 +194,9 @@ swap_terms(struct side *side)
 {
 	struct endpoint *endpoint = &side->endpoint;
 	json_int_t addr = 0, key = 0, psn = 0, mtu = 0;
+	uint32_t most =
+		RTE_MIN(manager_path_mtu(endpoint->device, &endpoint->remote.gid) ?: UINT32_MAX,
+			endpoint->info.max_path_mtu);
 	bool selective = endpoint_offers_selective(side->streams[0].qp);
 	json_t *theirs;
 	int status;
@@ -201,7 +205,7 @@ swap_terms(struct side *side)
 			      json_pack("{so sI sI si si sb}", "terms", terms_of(side->options),
 					"addr", (json_int_t)side->in.addr, "key",
 					(json_int_t)side->in.key, "psn", endpoint->local.psn, "mtu",
-					endpoint->info.max_path_mtu, "selective", selective),
+					most, "selective", selective),
 			      &theirs);
 	if (status != STATUS_OK)
 		return status;
@@ -212,7 +216,7 @@ swap_terms(struct side *side)
 	json_decref(theirs);
 	side->remote = (struct slots){addr, key, side->in.count, side->in.stride};
 	endpoint->remote.psn = psn;
-	side->mtu = side->options->mtu ?: RTE_MIN((uint32_t)mtu, endpoint->info.max_path_mtu);
+	side->mtu = side->options->mtu ?: RTE_MIN((uint32_t)mtu, most);
 	return status;
 }
 

@@ -47,7 +47,7 @@ rove_device_add_gid(struct rove_device *device, const struct in6_addr *gid, uint
 			       RV_MAX_ADDRESSES);
 
 	rv_monitor_set_address(device, index, (struct rv_prefix){*gid, prefix_len + mapped});
-	rv_neighbours_announce(device, gid);
+	rv_neighbours_announce(device, interface, gid);
 	return index;
 }
 

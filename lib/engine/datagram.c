@@ -9,8 +9,6 @@
 #include "net/membership.h"
 #include "wire/entropy.h"
 
-#define NEIGHBOUR_PATIENCE_NS UINT64_C(3000000000)
-
 int
 rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **result)
 {
@@ -35,7 +33,7 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 		return -ENOMEM;
 	ah = &handle->ah;
 	handle->device = device;
-	handle->route.path = &ah->path;
+	handle->route = (struct rv_route){.path = &ah->path, .ah = ah};
 	worker->turn.now = rv_worker_clock(worker);
 	ret = rv_route_set(&handle->route, device, av, rv_entropy_of_label(av->flow_label ?: salt));
 	if (ret < 0) {
@@ -43,10 +41,8 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 		return ret;
 	}
 	ah->key = rv_table_add(&device->handles, ah) | (salt & ~(RV_MAX_AH - 1));
-	ah->mtu = rv_device_path_mtu(device, rv_is_ipv6(&av->dgid));
 	ah->multicast = rv_is_multicast(&av->dgid);
 	ah->copy_to_self = ah->multicast && !worker->link->shared;
-	ah->give_up = worker->turn.now + rv_ticks(&worker->turn, NEIGHBOUR_PATIENCE_NS);
 	ah->pd = handle->pd = pd;
 	pd->users++;
 	*result = handle;
@@ -57,9 +53,10 @@ int
 rove_ah_mac(const struct rove_ah *handle, uint8_t mac[6])
 {
 	RV_RUN_ON(handle->device, rove_ah_mac, handle, mac);
-	if (!handle->ah.path.resolved)
-		return rv_fail(EAGAIN, "the neighbour %s has not answered yet",
-			       rv_address_text(&handle->route.neighbour->address));
+	if (!handle->ah.path.resolved) {
+		rv_route_explain(&handle->route);
+		return -EAGAIN;
+	}
 	memcpy(mac, handle->ah.path.headers, RTE_ETHER_ADDR_LEN);
 	return 0;
 }

@@ -13,6 +13,7 @@
 #include "engine/datagram.h"
 #include "engine/handover.h"
 #include "engine/sized.h"
+#include "engine/underlay.h"
 
 const char *
 rove_version(void)
@@ -34,6 +35,7 @@ rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint
 	device->epoll_fd = device->timer_fd = -1;
 	rv_events_init(&device->events);
 	rv_monitor_init(device);
+	rv_routes_init(&device->routes);
 	rv_neighbours_init(&device->neighbours);
 
 	worker = &device->worker;
@@ -85,6 +87,7 @@ close_worker(struct rove_device *device)
 	rv_telemetry_remove(device);
 	rv_manager_close(device);
 	rv_monitor_stop(device);
+	rv_underlay_close(device);
 	if (device->epoll_fd >= 0)
 		close(device->epoll_fd);
 	if (device->timer_fd >= 0)
@@ -143,12 +146,10 @@ rove_device_close(struct rove_device *device)
 uint32_t
 rv_device_path_mtu(const struct rove_device *device, bool ipv6)
 {
-	uint32_t overhead = RV_MAX_OVERHEAD, mtu = RV_MAX_MTU;
+	uint32_t overhead = rv_roce_overhead(ipv6), mtu = RV_MAX_MTU;
 
 	if (device->interface.no_mtu_4096 != NULL)
 		mtu /= 2;
-	if (!ipv6)
-		overhead -= sizeof(struct rte_ipv6_hdr) - sizeof(struct rte_ipv4_hdr);
 	while (mtu >= RV_MIN_MTU && mtu + overhead > device->interface.mtu)
 		mtu /= 2;
 	return mtu >= RV_MIN_MTU ? mtu : 0;
@@ -255,7 +256,7 @@ uint32_t
 rove_device_select_gid(const struct rove_device *device, const struct in6_addr *peer)
 {
 	RV_RUN_ON(device, rove_device_select_gid, device, peer);
-	return rv_interface_select(&device->interface, peer);
+	return rv_route_source(&device->interface, peer);
 }
 
 int

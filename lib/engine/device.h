@@ -20,6 +20,7 @@ struct rove_device {
 	struct rv_manager *manager; /* of connections; NULL until it is needed */
 	struct rv_heap heap;
 	struct rv_interface interface;
+	struct rv_underlay *underlay; /* NULL without a tunnel */
 	LIST_HEAD(, rv_group) groups;
 	uint32_t group_count;
 	/* Protection domains, completion queues, connection IDs and device memory. */
@@ -32,6 +33,7 @@ struct rove_device {
 	bool inspected; /* it has no port, and can have no objects */
 	struct rv_monitor monitor;
 	struct rv_telemetry telemetry;
+	struct rv_routes routes;
 	struct rv_neighbours neighbours;
 };
 
@@ -66,14 +68,27 @@ rv_device_has_siblings(const struct rove_device *device)
 /* rove_device_query(), on the calling thread. */
 int rv_device_describe(const struct rove_device *device, struct rove_device_info *info);
 
+/* These take the device's interface, or the outside of its tunnel. */
+void rv_host_send(struct rove_device *device, const struct rv_interface *interface,
+		  const uint8_t *frame, uint32_t len);
 /* Takes a frame that is not RoCE, and returns its counter. */
-__rte_cold enum rv_counter rv_host_input(struct rove_device *device, const struct rv_frame *frame);
+__rte_cold enum rv_counter rv_host_input(struct rove_device *device,
+					 const struct rv_interface *interface,
+					 const struct rv_frame *frame);
 
 /* A QP's modes as far as the device's options allow them. */
 static inline uint32_t
 rv_device_modes(const struct rove_device *device, uint32_t modes)
 {
 	return (modes | device->modes_off) & ~(device->modes_off & ROVE_QP_SELECTIVE_RECOVERY);
+}
+
+/* The most that headers and the ICRC add to a payload, within the Ethernet MTU. */
+static inline uint32_t
+rv_roce_overhead(bool ipv6)
+{
+	return RV_MAX_OVERHEAD -
+	       (ipv6 ? 0 : sizeof(struct rte_ipv6_hdr) - sizeof(struct rte_ipv4_hdr));
 }
 
 /* The largest path MTU that the interface carries to a peer of this family. */

@@ -9,8 +9,9 @@
 #include <rte_string_fns.h>
 
 #include "diag/error.h"
-#include "engine/device.h"
+#include "engine/underlay.h"
 #include "link/mlx5dv/sysfs.h"
+#include "net/fib.h"
 #include "net/kernel.h"
 
 #define NS_PER_SECOND 1000000000
@@ -148,13 +149,14 @@ rove_device_inspect(const char *text, struct rove_device **result)
 
 	if (ret == 0)
 		ret = describe(&spec, &interface, &port);
-	if (ret == 0 && spec.interface.underlay)
-		rv_tunnel_turn_inside(&interface, &spec.tunnel);
 	if (ret == 0)
 		ret = create(&spec, &interface, port.node, &device);
 	if (ret != 0)
 		return ret;
-	ret = rv_monitor_start(device, &spec, port.netdev);
+	if (spec.interface.underlay)
+		ret = rv_underlay_start(device, &spec.tunnel);
+	if (ret == 0)
+		ret = rv_monitor_start(device, &spec, port.netdev);
 	if (spec.kind == RV_MLX5DV)
 		device->monitor.make = port.make;
 	if (ret == 0)
@@ -216,7 +218,7 @@ rove_device_find(const struct in6_addr *peer, struct rove_device_name *name)
 
 	rv_interface_make_local(&local);
 	if (!rv_interface_owns(&local, peer))
-		return rv_kernel_egress(peer, name->spec);
+		return rv_fib_egress(peer, name->spec);
 	strcpy(name->spec, "shm");
 	return 0;
 }

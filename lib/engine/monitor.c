@@ -6,8 +6,9 @@
 
 #include <rte_string_fns.h>
 
-#include "engine/device.h"
+#include "engine/underlay.h"
 #include "link/mlx5dv/sysfs.h"
+#include "net/fib.h"
 #include "net/kernel.h"
 
 #define PERIOD_NS (RV_MONITOR_PERIOD_MS * UINT64_C(1000000))
@@ -106,31 +107,50 @@ static bool
 follow_interface(struct rove_device *device, const struct rv_kernel_news *news)
 {
 	struct rv_monitor *monitor = &device->monitor;
-	struct rv_interface *interface = &device->interface, now = {.ifindex = interface->ifindex};
-	bool listed = news->addresses && rv_kernel_addresses(&now), changed;
+	struct rv_interface *interface = rv_port_interface(device);
+	struct rv_interface now = {.ifindex = interface->ifindex};
+	struct rv_link *link = device->worker.link;
+	bool listed = news->addresses && rv_kernel_addresses(&now), changed, gids_changed;
+	bool moved = news->has_mac && !rte_is_same_ether_addr(&news->mac, &interface->mac);
 
+	if (moved && link->set_mac != NULL)
+		link->set_mac(link, &news->mac);
 	rte_seqcount_write_begin(&monitor->changes);
-	changed = listed && rv_interface_follow(interface, &now);
+	gids_changed = changed = listed && rv_interface_follow(interface, &now);
 	if (news->mtu != 0)
 		interface->mtu = RTE_MIN(news->mtu, monitor->mtu_limit ?: UINT32_MAX);
+	if (moved)
+		interface->mac = news->mac;
+	if (device->underlay != NULL && (changed || news->mtu != 0))
+		gids_changed = rv_underlay_follow(device);
 	rte_seqcount_write_end(&monitor->changes);
-	if (changed)
+	if (gids_changed)
 		notify(device, &monitor->gids, ROVE_EVENT_GID_CHANGE, RV_GID_CHANGES);
+	if (changed || news->routes)
+		rv_routes_invalidate(device);
 	return listed || !news->addresses;
 }
 
 static void
 take_neighbour(void *device, const struct in6_addr *address, const struct rte_ether_addr *mac)
 {
-	rv_neighbour_update(device, address, mac);
+	rv_neighbour_update(device, rv_port_interface(device), address, mac);
 }
 
 static struct rv_port_status
 read_status(struct rove_device *device)
 {
+	struct rv_monitor *monitor = &device->monitor;
 	struct rv_link *link = device->worker.link;
+	struct rv_port_status status;
 
-	return link->status != NULL ? link->status(link) : rv_netdev_status(device->monitor.netdev);
+	if (link->status != NULL)
+		return link->status(link);
+	status = rv_netdev_status(monitor->netdev);
+	/* The name may have changed since the last news. */
+	if (status.removed && if_indextoname(monitor->ifindex, monitor->netdev) != NULL)
+		status = rv_netdev_status(monitor->netdev);
+	return status;
 }
 
 static void
@@ -183,7 +203,7 @@ look(struct rv_timer *timer)
 		rv_neighbours_renew(device);
 		monitor->news_lost = false;
 	}
-	if (device->interface.resolution == RV_RESOLVE_KERNEL)
+	if (rv_port_interface(device)->resolution == RV_RESOLVE_KERNEL)
 		monitor->addresses_stale = !follow_interface(device, &news);
 	follow_port(device, &news);
 	if (monitor->count_wanted) {
@@ -209,6 +229,7 @@ int
 rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const char *netdev)
 {
 	struct rv_monitor *monitor = &device->monitor;
+	const struct rv_interface *interface = rv_port_interface(device);
 	struct rv_link *link = device->worker.link;
 
 	if (spec->kind == RV_SHM || spec->kind == RV_LOOP ||
@@ -216,10 +237,8 @@ rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const c
 		return 0;
 	monitor->adapter = spec->kind == RV_MLX5DV;
 	/* A DPDK port keeps the MTU that it was started with. */
-	monitor->mtu_limit = link->status != NULL ? device->interface.mtu : spec->interface.mtu;
-	/* Inside a tunnel the interface is no longer the kernel's, but the port still is. */
-	monitor->ifindex =
-		netdev[0] != '\0' ? (int)if_nametoindex(netdev) : device->interface.ifindex;
+	monitor->mtu_limit = link->status != NULL ? interface->mtu : spec->interface.mtu;
+	monitor->ifindex = netdev[0] != '\0' ? (int)if_nametoindex(netdev) : interface->ifindex;
 	rte_strscpy(monitor->netdev, netdev, sizeof(monitor->netdev));
 	if (link->make != NULL)
 		monitor->make = link->make(link);
@@ -231,7 +250,7 @@ rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const c
 		if (ret < 0)
 			return ret;
 		/* They were read before the EAL started, and may have changed since. */
-		monitor->addresses_stale = device->interface.resolution == RV_RESOLVE_KERNEL;
+		monitor->addresses_stale = interface->resolution == RV_RESOLVE_KERNEL;
 	}
 	monitor->port_unknown = link->status == NULL && netdev[0] == '\0';
 	if (!monitor->port_unknown)
@@ -253,10 +272,22 @@ rv_monitor_stop(struct rove_device *device)
 }
 
 void
+rv_monitor_read_hop_limits(struct rove_device *device)
+{
+	struct rv_interface *interface = rv_port_interface(device), now = *interface;
+
+	rv_fib_read_hop_limits(&now);
+	rte_seqcount_write_begin(&device->monitor.changes);
+	memcpy(interface->hop_limits, now.hop_limits, sizeof(now.hop_limits));
+	rte_seqcount_write_end(&device->monitor.changes);
+}
+
+void
 rv_monitor_set_address(struct rove_device *device, uint32_t index, struct rv_prefix prefix)
 {
 	rte_seqcount_write_begin(&device->monitor.changes);
 	rv_interface_set(&device->interface, index, prefix);
 	rte_seqcount_write_end(&device->monitor.changes);
 	notify(device, &device->monitor.gids, ROVE_EVENT_GID_CHANGE, RV_GID_CHANGES);
+	rv_routes_invalidate(device);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Follows what changes under a device: its port, its addresses and the kernel's neighbours. */
+/* Follows what changes under a device: its port, and the kernel's addresses, routes and neighbours.
+ */
 #ifndef RV_ENGINE_MONITOR_H
 #define RV_ENGINE_MONITOR_H
 
@@ -43,6 +44,8 @@ void rv_monitor_init(struct rove_device *device);
 int rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const char *netdev);
 void rv_monitor_stop(struct rove_device *device);
 
+/* Reads the kernel's default hop limits again. */
+void rv_monitor_read_hop_limits(struct rove_device *device);
 /* Changes an address that is not the kernel's. One that is all zeros deletes it. */
 void rv_monitor_set_address(struct rove_device *device, uint32_t index, struct rv_prefix prefix);
 

@@ -3,7 +3,7 @@
 
 #include <rte_jhash.h>
 
-#include "engine/device.h"
+#include "engine/underlay.h"
 #include "net/kernel.h"
 
 #define MS UINT64_C(1000000)
@@ -60,27 +60,27 @@ learn(struct rv_neighbour *neighbour, const struct rte_ether_addr *mac)
 	set_timer(device, &neighbour->timer, FRESH_NS);
 	if (news)
 		LIST_FOREACH(route, &neighbour->routes, link)
-			rv_route_resolve(route, mac);
+			rv_route_update(route);
 }
 
 static void
-send_message(struct rove_device *device, struct rv_discovery *message)
+send_message(struct rove_device *device, const struct rv_interface *interface,
+	     struct rv_discovery *message)
 {
 	uint8_t frame[RV_DISCOVERY_MAX_FRAME];
 
-	message->sender_mac = device->interface.mac;
-	rv_worker_send(&device->worker, frame,
-		       rv_discovery_build(frame, device->interface.vlan, message));
+	message->sender_mac = interface->mac;
+	rv_host_send(device, interface, frame, rv_discovery_build(frame, interface->vlan, message));
 }
 
 static bool
 look_up(struct rv_neighbour *neighbour)
 {
-	const struct rv_interface *interface = &neighbour->device->interface;
+	const struct rv_interface *interface = neighbour->interface;
 	struct rte_ether_addr mac;
 
 	if (interface->resolution != RV_RESOLVE_KERNEL ||
-	    !rv_kernel_neighbour(interface, &neighbour->address, &mac))
+	    !rv_kernel_neighbour(interface, &neighbour->flow, &neighbour->address, &mac))
 		return false;
 	learn(neighbour, &mac);
 	return true;
@@ -97,12 +97,13 @@ ask(struct rv_neighbour *neighbour)
 	neighbour->questions++;
 	neighbour->urgent = false;
 	device->worker.turn.counters[RV_NEIGHBOUR_QUESTIONS]++;
-	if (device->interface.resolution == RV_RESOLVE_OWN)
-		send_message(device, &(struct rv_discovery){.request = true,
-							    .sender = neighbour->source,
-							    .target = neighbour->address});
+	if (neighbour->interface->resolution == RV_RESOLVE_OWN)
+		send_message(device, neighbour->interface,
+			     &(struct rv_discovery){.request = true,
+						    .sender = neighbour->flow.src,
+						    .target = neighbour->address});
 	else if (!look_up(neighbour))
-		rv_kernel_provoke(&device->interface, &neighbour->address);
+		rv_kernel_provoke(neighbour->interface, &neighbour->flow, &neighbour->address);
 }
 
 static void
@@ -154,6 +155,9 @@ packets_heard(const struct rv_neighbour *neighbour)
 	const struct rv_route *route;
 	uint64_t packets = 0;
 
+	/* All that the device receives has come from its tunnel's far end. */
+	if (neighbour->interface != &neighbour->device->interface)
+		return neighbour->device->worker.turn.counters[RV_RX_PACKETS];
 	LIST_FOREACH(route, &neighbour->routes, link)
 		packets += route->qp != NULL ? route->qp->heard : 0;
 	return packets;
@@ -167,7 +171,7 @@ expire(struct rv_neighbour *neighbour)
 	neighbour->resolved = false;
 	neighbour->device->worker.turn.counters[RV_NEIGHBOUR_EXPIRIES]++;
 	LIST_FOREACH(route, &neighbour->routes, link)
-		rv_route_suspend(route);
+		rv_route_update(route);
 }
 
 /* The address stays in use meanwhile, and for as long as the neighbour's connections are heard. */
@@ -219,18 +223,21 @@ bucket_of(struct rove_device *device, const struct in6_addr *address)
 }
 
 static struct rv_neighbour *
-find(struct rove_device *device, const struct in6_addr *address)
+find(struct rove_device *device, const struct rv_interface *interface,
+     const struct in6_addr *address)
 {
 	struct rv_neighbour *neighbour;
 
 	LIST_FOREACH(neighbour, bucket_of(device, address), link)
-		if (IN6_ARE_ADDR_EQUAL(&neighbour->address, address))
+		if (neighbour->interface == interface &&
+		    IN6_ARE_ADDR_EQUAL(&neighbour->address, address))
 			return neighbour;
 	return NULL;
 }
 
 static struct rv_neighbour *
-create(struct rove_device *device, const struct in6_addr *source, const struct in6_addr *address)
+create(struct rove_device *device, const struct rv_interface *interface, const struct rv_flow *flow,
+       const struct in6_addr *address)
 {
 	struct rv_neighbour *neighbour = rv_alloc(&device->heap, sizeof(*neighbour), "a neighbour");
 	struct rv_neighbour_list *bucket = bucket_of(device, address);
@@ -239,7 +246,8 @@ create(struct rove_device *device, const struct in6_addr *source, const struct i
 		return NULL;
 	*neighbour = (struct rv_neighbour){
 		.address = *address,
-		.source = *source,
+		.interface = interface,
+		.flow = *flow,
 		.urgent = true,
 		.timer = {.expires = RV_NEVER, .fire = on_timer},
 		.device = device,
@@ -253,10 +261,15 @@ create(struct rove_device *device, const struct in6_addr *source, const struct i
 }
 
 struct rv_neighbour *
-rv_neighbour_get(struct rove_device *device, const struct in6_addr *source,
-		 const struct in6_addr *address)
+rv_neighbour_get(struct rove_device *device, const struct rv_interface *interface,
+		 const struct rv_flow *flow, const struct in6_addr *address)
 {
-	return find(device, address) ?: create(device, source, address);
+	struct rv_neighbour *neighbour = find(device, interface, address);
+
+	if (neighbour == NULL)
+		return create(device, interface, flow, address);
+	neighbour->flow = *flow;
+	return neighbour;
 }
 
 static void
@@ -294,40 +307,55 @@ rv_neighbour_free(struct rv_neighbour *neighbour)
 }
 
 void
-rv_neighbour_update(struct rove_device *device, const struct in6_addr *address,
-		    const struct rte_ether_addr *mac)
+rv_neighbour_update(struct rove_device *device, const struct rv_interface *interface,
+		    const struct in6_addr *address, const struct rte_ether_addr *mac)
 {
-	struct rv_neighbour *neighbour = find(device, address);
+	struct rv_neighbour *neighbour = find(device, interface, address);
 
-	if (neighbour != NULL)
+	if (neighbour != NULL && mac != NULL)
 		learn(neighbour, mac);
+	else if (neighbour != NULL && neighbour->resolved && neighbour->questions == 0)
+		ask_soon(neighbour, 0);
 }
 
 void
-rv_neighbour_input(struct rove_device *device, const struct rv_discovery *message)
+rv_neighbour_input(struct rove_device *device, const struct rv_interface *interface,
+		   const struct rv_discovery *message)
 {
-	rv_neighbour_update(device, &message->sender, &message->sender_mac);
-	if (message->request && rv_interface_owns(&device->interface, &message->target))
-		send_message(device, &(struct rv_discovery){.sender = message->target,
-							    .target = message->sender,
-							    .target_mac = message->sender_mac});
+	rv_neighbour_update(device, interface, &message->sender, &message->sender_mac);
+	if (message->request && rv_interface_owns(interface, &message->target))
+		send_message(device, interface,
+			     &(struct rv_discovery){.sender = message->target,
+						    .target = message->sender,
+						    .target_mac = message->sender_mac});
 }
 
 /* A gratuitous ARP request, or an advertisement to all nodes. */
 void
-rv_neighbours_announce(struct rove_device *device, const struct in6_addr *address)
+rv_neighbours_announce(struct rove_device *device, const struct rv_interface *interface,
+		       const struct in6_addr *address)
 {
 	bool ipv6 = rv_is_ipv6(address);
 
-	send_message(device, &(struct rv_discovery){.request = !ipv6,
-						    .sender = *address,
-						    .target = ipv6 ? in6addr_any : *address});
+	send_message(device, interface,
+		     &(struct rv_discovery){.request = !ipv6,
+					    .sender = *address,
+					    .target = ipv6 ? in6addr_any : *address});
+}
+
+static void
+announce_all(struct rove_device *device, const struct rv_interface *interface)
+{
+	if (interface->resolution != RV_RESOLVE_OWN)
+		return;
+	for (unsigned int i = 0; i < interface->address_count; i++)
+		if (rv_interface_has(interface, i))
+			rv_neighbours_announce(device, interface, &interface->addresses[i].address);
 }
 
 void
 rv_neighbours_renew(struct rove_device *device)
 {
-	const struct rv_interface *interface = &device->interface;
 	struct rv_neighbour *neighbour;
 	uint64_t delay_ns = 0;
 
@@ -338,8 +366,7 @@ rv_neighbours_renew(struct rove_device *device)
 			delay_ns += RENEWAL_GAP_NS;
 		}
 	}
-	if (interface->resolution == RV_RESOLVE_OWN)
-		for (unsigned int i = 0; i < interface->address_count; i++)
-			if (rv_interface_has(interface, i))
-				rv_neighbours_announce(device, &interface->addresses[i].address);
+	if (device->underlay != NULL)
+		announce_all(device, &device->underlay->interface);
+	announce_all(device, &device->interface);
 }

@@ -10,7 +10,8 @@
 
 struct rv_neighbour {
 	struct in6_addr address;
-	struct in6_addr source; /* ours, to ask from */
+	const struct rv_interface *interface; /* the device's, or the outside of its tunnel */
+	struct rv_flow flow; /* of the last route that chose it; requests come from its source */
 	struct rte_ether_addr mac;
 	bool resolved;
 	bool urgent;	    /* its next question goes before those that wait */
@@ -37,19 +38,22 @@ struct rv_neighbours {
 void rv_neighbours_init(struct rv_neighbours *neighbours);
 
 /* Finds a neighbour, or starts to look for it. NULL if there is too little memory. */
-struct rv_neighbour *rv_neighbour_get(struct rove_device *device, const struct in6_addr *source,
-				      const struct in6_addr *address);
+struct rv_neighbour *rv_neighbour_get(struct rove_device *device,
+				      const struct rv_interface *interface,
+				      const struct rv_flow *flow, const struct in6_addr *address);
 /* Asks again soon, since a connection is spending its retries. */
 __rte_cold void rv_neighbour_hurry(struct rv_neighbour *neighbour);
 void rv_neighbour_free(struct rv_neighbour *neighbour);
 
-/* Takes news of an address, if it is a neighbour's. */
-void rv_neighbour_update(struct rove_device *device, const struct in6_addr *address,
-			 const struct rte_ether_addr *mac);
+/* Takes news of an address, if it is a neighbour's. Without `mac`, it is asked for again. */
+void rv_neighbour_update(struct rove_device *device, const struct rv_interface *interface,
+			 const struct in6_addr *address, const struct rte_ether_addr *mac);
 /* Learns from a message, and answers it if it asks for us. */
-void rv_neighbour_input(struct rove_device *device, const struct rv_discovery *message);
+void rv_neighbour_input(struct rove_device *device, const struct rv_interface *interface,
+			const struct rv_discovery *message);
 /* Tells the link that an address is at our MAC address. */
-void rv_neighbours_announce(struct rove_device *device, const struct in6_addr *address);
+void rv_neighbours_announce(struct rove_device *device, const struct rv_interface *interface,
+			    const struct in6_addr *address);
 /* After a time without news, as when the link was down: asks for all, and announces us. */
 void rv_neighbours_renew(struct rove_device *device);
 

@@ -10,6 +10,7 @@
 #include "engine/dpdk_log.h"
 #include "engine/eal.h"
 #include "engine/sized.h"
+#include "engine/underlay.h"
 #include "link/ethdev.h"
 #include "link/guest.h"
 #include "link/tsc.h"
@@ -189,7 +190,8 @@ wrap_capture(const struct opening *opening, const struct rv_link_attr *attr, str
  * whose header the adapter may add.
  */
 static int
-stack_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
+stack_link(struct opening *opening, struct rove_device *device, const struct rv_link_attr *attr,
+	   struct rv_link **link)
 {
 	struct rv_faults *faults = &opening->spec.faults;
 	int ret;
@@ -205,7 +207,7 @@ stack_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_l
 	if (ret < 0)
 		return ret;
 	if (opening->interface.underlay)
-		ret = rv_tunnel_wrap(attr, &opening->spec.tunnel, &opening->interface, link);
+		ret = rv_underlay_wrap(device, attr, link);
 	if (ret == 0 && opening->spec.capture[0] != '\0')
 		ret = wrap_capture(opening, attr, link);
 	if (ret == 0 && faults->loss + faults->reorder + faults->dup + faults->corrupt > 0)
@@ -232,7 +234,7 @@ add_worker(struct opening *opening)
 		return ret;
 	}
 	opening->first = opening->first ?: device;
-	ret = stack_link(opening,
+	ret = stack_link(opening, device,
 			 &(struct rv_link_attr){&device->heap, device->worker.turn.counters,
 						opening->workers, &device->interface},
 			 &link);
@@ -241,7 +243,10 @@ add_worker(struct opening *opening)
 	rv_device_attach(device, spec->name, &opening->interface, link);
 	device->guest = opening->guest;
 	device->keys.no_windows = opening->workers > 1;
-	ret = rv_monitor_start(device, spec, spec->kind == RV_KERNEL ? spec->target : "");
+	if (spec->interface.underlay)
+		ret = rv_underlay_start(device, &spec->tunnel);
+	if (ret == 0)
+		ret = rv_monitor_start(device, spec, spec->kind == RV_KERNEL ? spec->target : "");
 	if (ret == 0)
 		rv_telemetry_add(device);
 	return ret;

@@ -205,10 +205,13 @@ static struct rove_qp_attr
 describe_connection(const struct rove_qp *qp)
 {
 	const struct rv_rc *rc = &qp->rc;
+	struct rove_av av = qp->av;
 
+	if (qp->route.device != NULL)
+		av.hop_limit = qp->route.hop.hop_limit;
 	return (struct rove_qp_attr){
 		.access_flags = rc->qp.access,
-		.av = qp->av,
+		.av = av,
 		.path_mtu = rc->mtu,
 		.dest_qp_num = rc->dest_qpn,
 		.rq_psn = rc->resp.expected & RV_PSN_MASK,
@@ -249,16 +252,14 @@ explain_silence(const struct rove_qp *qp)
 	const char *known = link->diagnose != NULL ? link->diagnose(link, qp->rc.dest_qpn) : NULL;
 	const char *peer = rv_address_text(&qp->av.dgid);
 
+	if (rv_route_explain(&qp->route) || rv_route_explain_mtu(&qp->route, qp->rc.mtu))
+		return;
 	if (rv_rc_is_stalled(&qp->rc) && qp->rc.care.stall.answered)
 		rv_explain(
 			"%s answers, but our requests or their responses do not get through: check that the path carries the MTU of %u, that it is not overloaded, and that the PSNs match",
 			peer, qp->rc.mtu);
 	else if (known != NULL)
 		rv_explain("%s", known);
-	else if (!qp->rc.path.resolved)
-		rv_explain(
-			"the neighbour %s is unresolved, so nothing was sent: check the address, the VLAN and the cable",
-			rv_address_text(&qp->route.neighbour->address));
 	else if (damaged > 0)
 		rv_explain("%" PRIu64 " packets came with ICRC errors and %" PRIu64
 			   " whole: something on the path damages or rewrites them, as NAT does",

@@ -114,7 +114,7 @@ take_frames(struct rv_worker *worker, const struct rv_frame *frames, unsigned in
 		if (likely(verdict == RV_PARSED))
 			verdict = deliver(worker, &burst, &packet);
 		else if (verdict == RV_DROP_NOT_ROCE)
-			verdict = rv_host_input(worker->device, frame);
+			verdict = rv_host_input(worker->device, &worker->device->interface, frame);
 		worker->turn.counters[verdict]++;
 	}
 }
@@ -142,9 +142,8 @@ rv_worker_expire(struct rv_timer *timer)
 	if (qp->base.deadline <= worker->turn.now && qp->base.type == ROVE_QPT_UD) {
 		qp->base.deadline = RV_NEVER;
 	} else if (qp->base.deadline <= worker->turn.now && rv_rc_expire(&qp->rc)) {
-		/* No retry is spent without asking for the neighbour once more. */
-		if (qp->route.neighbour != NULL)
-			rv_neighbour_hurry(qp->route.neighbour);
+		/* No retry is spent without asking for the route and the neighbour once more. */
+		rv_route_hurry(&qp->route);
 		qp->timeouts++;
 	}
 	rv_worker_schedule(qp);

@@ -87,7 +87,7 @@ struct rove_av {
 	struct in6_addr dgid;
 	uint32_t sgid_index;
 	uint32_t flow_label;
-	uint8_t hop_limit; /**< 0 means 64. */
+	uint8_t hop_limit; /**< 0 means the route's, which is usually 64. */
 	uint8_t traffic_class;
 	uint8_t sl;	/**< 0 to 15. Its low three bits are the priority in a VLAN tag. */
 	uint8_t worker; /**< For an address handle: the index of the worker whose QPs use it. */

@@ -121,6 +121,14 @@ ethdev_make(struct rv_link *link)
 	return rv_port_read_make(container_of(link, struct rv_ethdev, link)->port);
 }
 
+static void
+ethdev_set_mac(struct rv_link *link, const struct rte_ether_addr *mac)
+{
+	struct rte_ether_addr copy = *mac;
+
+	rte_eth_dev_default_mac_addr_set(container_of(link, struct rv_ethdev, link)->port, &copy);
+}
+
 static const char *
 ethdev_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
 {
@@ -149,7 +157,12 @@ start_queues(struct rv_ethdev *ethdev, uint16_t queues, uint32_t mtu)
 
 	if (ret < 0)
 		return ret;
-	conf.intr_conf.lsc = (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) != 0;
+	/*
+	 * With one interrupt vector, as under UIO, drivers give it to the queue and say nothing.
+	 * DPDK would then report the link's first state for ever, so the link is polled instead.
+	 */
+	conf.intr_conf.lsc = (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) &&
+			     (!ethdev->interrupts || ethdev->both_interrupts);
 	conf.intr_conf.rmv = (*info.dev_flags & RTE_ETH_DEV_INTR_RMV) != 0;
 	ret = rte_eth_dev_configure(port, queues, queues, &conf);
 	if (ret == 0)
@@ -200,6 +213,7 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 		.status = ethdev_status,
 		.make = ethdev_make,
 		.diagnose = ethdev_diagnose,
+		.set_mac = ethdev_set_mac,
 		.keeper = &ethdev->keeper,
 		.counters = attr->counters,
 		.slot = RV_FIRST_SLOT + rv_unpredictable() % RV_USABLE_SLOTS,

@@ -22,6 +22,8 @@ struct rv_ethdev {
 	uint16_t port;
 	uint16_t rx_count, tx_count;
 	bool interrupts, armed;
+	bool both_interrupts; /* the driver is known to serve link and receive interrupts together
+			       */
 	uint32_t stock_head, stock_tail;
 	uint32_t rx_kept; /* a bit for each of `rx` that is not to be freed with the rest */
 	uint16_t kept_count, released_count;	 /* the first includes the second */

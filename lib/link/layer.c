@@ -45,6 +45,12 @@ pass_make(struct rv_link *link)
 	return under(link)->make(under(link));
 }
 
+static void
+pass_set_mac(struct rv_link *link, const struct rte_ether_addr *mac)
+{
+	under(link)->set_mac(under(link), mac);
+}
+
 static const char *
 pass_diagnose(struct rv_link *link, uint32_t qpn)
 {
@@ -62,6 +68,7 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.count = below->count ? pass_count : NULL,
 		.status = below->status ? pass_status : NULL,
 		.make = below->make ? pass_make : NULL,
+		.set_mac = below->set_mac ? pass_set_mac : NULL,
 		.diagnose = below->diagnose ? pass_diagnose : NULL,
 		.dma = below->dma,
 		.keeper = below->keeper,

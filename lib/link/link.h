@@ -51,6 +51,8 @@ struct rv_link {
 	/* These describe a port that the link has to itself. */
 	struct rv_port_status (*status)(struct rv_link *link);
 	struct rv_port_make (*make)(struct rv_link *link);
+	/* Takes frames for another MAC address from now on, since the kernel's has changed. */
+	void (*set_mac)(struct rv_link *link, const struct rte_ether_addr *mac);
 	/* What the link knows of why a QP cannot be reached, or NULL. */
 	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
 	struct rv_dma *dma;

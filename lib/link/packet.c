@@ -3,8 +3,8 @@
  * The link over a kernel interface, through an AF_PACKET ring. DPDK's af_packet port would copy
  * all the interface's traffic to every process, and cannot wake one.
  *
- * Frames to our own MAC address go through the loopback interface, so that the processes that
- * share an interface reach one another. Multicast goes both ways.
+ * Frames to our own addresses go through the loopback interface, so that the processes that share
+ * an interface reach one another. Multicast goes both ways.
  */
 
 #include <errno.h>
@@ -35,6 +35,7 @@ struct packet_link {
 	uint32_t next, lent;
 	unsigned int tx_sent, tx_addressed, tx_count;
 	struct rte_ether_addr mac;
+	const struct rv_interface *interface;
 	struct sockaddr_ll outward, inward;
 	struct rv_tenancy tenancy;
 	struct mmsghdr messages[TX_QUEUE];
@@ -78,6 +79,23 @@ packet_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len
 	return packet->frames[packet->tx_count++];
 }
 
+/* The MAC address alone does not tell: without ARP, as on ipvlan, every peer has ours. */
+static bool
+is_for_us(const struct packet_link *packet, const uint8_t *frame)
+{
+	const struct rte_ether_hdr *ethernet = (const void *)frame;
+	const uint8_t *ip = frame + sizeof(*ethernet);
+	struct in6_addr to;
+
+	if (likely(!rte_is_same_ether_addr(&ethernet->dst_addr, &packet->mac)))
+		return false;
+	if (ethernet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6))
+		memcpy(&to, ip + offsetof(struct rte_ipv6_hdr, dst_addr), sizeof(to));
+	else
+		to = rv_map_ipv4(ip + offsetof(struct rte_ipv4_hdr, dst_addr));
+	return rv_interface_owns(packet->interface, &to);
+}
+
 static void
 address_message(struct packet_link *packet, unsigned int index)
 {
@@ -89,7 +107,7 @@ address_message(struct packet_link *packet, unsigned int index)
 		sendmsg(packet->fd, message, MSG_DONTWAIT);
 	}
 	message->msg_name =
-		rte_is_same_ether_addr(to, &packet->mac) ? &packet->inward : &packet->outward;
+		is_for_us(packet, packet->frames[index]) ? &packet->inward : &packet->outward;
 }
 
 static bool
@@ -181,7 +199,12 @@ attach_filter(const struct packet_link *packet)
 		SKIP_IF(packet->outward.sll_ifindex, 2 + REQUIRE_MAC_LEN),
 		REQUIRE(LOOPBACK_IFINDEX),
 		REQUIRE_MAC(ETH_ALEN, mac),
-		/* A tagged frame is for the VLAN's own interface. */
+		/*
+		 * A tagged frame is for the VLAN's own interface. When Linux 5 passes it on to
+		 * that, it leaves the tag's value behind and clears only its presence.
+		 */
+		LOAD(W, SKF_AD_OFF + SKF_AD_VLAN_TAG_PRESENT),
+		SKIP_IF(0, 4),
 		LOAD(W, SKF_AD_OFF + SKF_AD_VLAN_TAG),
 		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, RV_VLAN_ID_MASK),
 		REQUIRE(0),
@@ -198,6 +221,15 @@ attach_filter(const struct packet_link *packet)
 	struct sock_fprog program = {RTE_DIM(code), code};
 
 	return setsockopt(packet->fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
+}
+
+static void
+packet_set_mac(struct rv_link *link, const struct rte_ether_addr *mac)
+{
+	struct packet_link *packet = container_of(link, struct packet_link, link);
+
+	packet->mac = *mac;
+	attach_filter(packet);
 }
 
 static int
@@ -260,6 +292,7 @@ rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *inter
 	}
 	packet->fd = rv_exclusive_fd(fd);
 	packet->mac = interface->mac;
+	packet->interface = attr->interface;
 	prepare_messages(packet, interface->ifindex);
 	ret = rv_tenancy_begin(&packet->tenancy, interface);
 	if (ret == 0)
@@ -276,6 +309,7 @@ rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *inter
 		.wake_fd = packet_wake_fd,
 		.count = packet_count,
 		.diagnose = packet_diagnose,
+		.set_mac = packet_set_mac,
 		.counters = attr->counters,
 		.slot = packet->tenancy.slot,
 		.claims = {RV_CLAIMS_SOCKETS, interface->ifindex},

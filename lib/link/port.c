@@ -10,6 +10,10 @@
 #include "diag/error.h"
 #include "link/ethdev.h"
 
+/* Autonegotiation can take several seconds. testpmd waits as long. */
+#define LINK_WAIT_MS 9000
+#define LINK_POLL_MS 10
+
 static bool
 has_capability(unsigned int capability)
 {
@@ -69,6 +73,26 @@ port_close(struct rv_link *link)
 	return 0;
 }
 
+/* The link of these is another program, which may wait for ours to start. */
+static bool
+is_linked_to_program(uint16_t port)
+{
+	struct rv_port_make make = rv_port_read_make(port);
+
+	return strcmp(make.driver, "net_memif") == 0 || strcmp(make.driver, "net_vhost") == 0 ||
+	       strcmp(make.driver, "net_rove") == 0;
+}
+
+/* Starting a port resets its link. One that stays down is reported as the device's state. */
+static void
+wait_for_link(uint16_t port)
+{
+	if (is_linked_to_program(port))
+		return;
+	for (int ms = 0; ms < LINK_WAIT_MS && !rv_port_read_status(port).up; ms += LINK_POLL_MS)
+		usleep(LINK_POLL_MS * 1000);
+}
+
 int
 rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface *interface,
 	     struct rv_link **link)
@@ -93,6 +117,7 @@ rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface
 	/* A ring port has none. */
 	if (rte_is_zero_ether_addr(&interface->mac))
 		rte_eth_random_addr(interface->mac.addr_bytes);
+	wait_for_link(port);
 	ethdev->link.close = port_close;
 	*link = &ethdev->link;
 	return 0;

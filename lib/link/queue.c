@@ -84,6 +84,14 @@ queue_count(struct rv_link *link)
 	port->count(port);
 }
 
+static void
+queue_set_mac(struct rv_link *link, const struct rte_ether_addr *mac)
+{
+	struct rv_link *port = queue_of(link)->port;
+
+	port->set_mac(port, mac);
+}
+
 static int
 queue_close(struct rv_link *link)
 {
@@ -122,6 +130,7 @@ rv_queue_open(const struct rv_link_attr *attr, struct rv_link *port,
 	(*link)->arm = queue_arm;
 	(*link)->status = queue_status;
 	(*link)->count = index == 0 ? queue_count : NULL;
+	(*link)->set_mac = index == 0 ? queue_set_mac : NULL;
 	(*link)->close = queue_close;
 	return 0;
 }

@@ -10,6 +10,7 @@
 
 #include "diag/error.h"
 #include "link/exclusive.h"
+#include "link/mlx5dv/sysfs.h"
 #include "mem/table.h"
 
 /* No slot has this number. */
@@ -85,6 +86,8 @@ rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interfac
 	ret = open_sink(&tenancy->sinks[0], AF_INET, ifindex, port);
 	if (ret == 0)
 		ret = open_sink(&tenancy->sinks[1], AF_INET6, ifindex, port);
+	if (ret == 0 && port == RV_ROCE_UDP_PORT)
+		ret = rv_sysfs_refuse_own_roce(interface);
 	if (ret == 0)
 		ret = claim_slot(tenancy, ifindex);
 	if (ret == 0 && rv_is_claimed(&(struct rv_claims){RV_CLAIMS_SOCKETS, ifindex}, SOLE_TENANT))

@@ -8,6 +8,7 @@
 
 /* What a link offers if its adapter can do the work. Where it declines, software does it. */
 struct rv_tunnel_offload {
+	/* Sets or replaces the ends whose frames it strips. */
 	void (*strip)(struct rv_link *link, const struct rv_tunnel *tunnel);
 	/* For a frame of the last receive(). */
 	bool (*was_stripped)(struct rv_link *link, unsigned int index);
@@ -24,10 +25,16 @@ struct rv_tunnel_spec {
 	struct rv_prefix addresses[RV_MAX_ADDRESSES];
 };
 
-/* Turns `interface` from the tunnel's outside into its inside. */
-void rv_tunnel_turn_inside(struct rv_interface *interface, const struct rv_tunnel_spec *spec);
-/* Does that, and puts the layer over `*link`. */
-int rv_tunnel_wrap(const struct rv_link_attr *attr, const struct rv_tunnel_spec *spec,
-		   struct rv_interface *interface, struct rv_link **link);
+/* Takes a frame that did not come through the tunnel, and returns its counter. */
+typedef enum rv_counter rv_outside_input(void *context, const struct rv_frame *frame);
+
+/* Puts the layer over `*link`. It drops what is sent until it has a resolved path. */
+int rv_tunnel_wrap(const struct rv_link_attr *attr, rv_outside_input *input, void *context,
+		   struct rv_link **link);
+/* Sets or changes the tunnel's ends, and the path to the far one. */
+void rv_tunnel_set_path(struct rv_link *link, const struct rv_tunnel *tunnel,
+			const struct rv_path *path);
+/* Sends a frame without the tunnel's header, if the link has room. */
+void rv_tunnel_send_outside(struct rv_link *link, const uint8_t *frame, uint32_t len);
 
 #endif

@@ -154,16 +154,24 @@ rv_interface_select(const struct rv_interface *interface, const struct in6_addr 
 	return best;
 }
 
-int
-rv_interface_route(const struct rv_interface *interface, const struct in6_addr *peer,
-		   struct in6_addr *next_hop)
+bool
+rv_interface_is_on_link(const struct rv_interface *interface, const struct in6_addr *peer)
 {
 	bool on_link = IN6_IS_ADDR_LINKLOCAL(peer) || interface->tunnel_overhead != 0;
 
 	for (unsigned int i = 0; i < interface->address_count; i++)
 		on_link |=
 			rv_interface_has(interface, i) && contains(&interface->addresses[i], peer);
-	*next_hop = on_link ? *peer : interface->gateways[rv_is_ipv6(peer)];
+	return on_link;
+}
+
+int
+rv_interface_route(const struct rv_interface *interface, const struct in6_addr *peer,
+		   struct in6_addr *next_hop)
+{
+	*next_hop = rv_interface_is_on_link(interface, peer) ?
+			    *peer :
+			    interface->gateways[rv_is_ipv6(peer)];
 	if (IN6_IS_ADDR_UNSPECIFIED(next_hop))
 		return rv_fail(ENETUNREACH, "%s is on none of the device's subnets: add gw=ADDRESS",
 			       rv_address_text(peer));

@@ -9,6 +9,7 @@
 #include <rte_ether.h>
 
 #define RV_MAX_ADDRESSES 64
+#define RV_DEFAULT_HOP_LIMIT 64
 
 /* IPv4 addresses are mapped into IPv6, and their prefix lengths count the 96 bits of that. */
 #define RV_MAPPED_PREFIX_LEN 96
@@ -31,6 +32,7 @@ struct rv_interface {
 	uint32_t mtu;
 	const char *no_mtu_4096; /* why no Ethernet MTU would allow that path MTU, or NULL */
 	int ifindex;
+	uint8_t hop_limits[2];	 /* the kernel's defaults, by rv_is_ipv6(); 0 if they are unknown */
 	bool underlay;		 /* it carries VXLAN, and no bare RoCE */
 	uint8_t tunnel_overhead; /* if it is the inside of a tunnel, where every peer is on the link
 				  */
@@ -39,10 +41,31 @@ struct rv_interface {
 	struct in6_addr gateways[2];		      /* by rv_is_ipv6(); all zeros for none */
 };
 
+/* The fields of a UDP packet by which a route can be chosen. */
+struct rv_flow {
+	struct in6_addr src, dst;
+	uint16_t src_port, dst_port;
+	uint8_t traffic_class;
+};
+
+/* What a route says of a flow. Its hop limit and its MTU are 0 if it sets none. */
+struct rv_next_hop {
+	struct in6_addr address;
+	uint32_t mtu;
+	uint8_t hop_limit;
+};
+
 static inline bool
 rv_is_ipv6(const struct in6_addr *address)
 {
 	return !IN6_IS_ADDR_V4MAPPED(address);
+}
+
+/* For a route that sets none. */
+static inline uint8_t
+rv_interface_hop_limit(const struct rv_interface *interface, const struct in6_addr *peer)
+{
+	return interface->hop_limits[rv_is_ipv6(peer)] ?: RV_DEFAULT_HOP_LIMIT;
 }
 
 /* All that Rove takes, where it shares the interface with the kernel. */
@@ -71,6 +94,7 @@ bool rv_interface_follow(struct rv_interface *interface, const struct rv_interfa
 void rv_interface_node_guid(const struct rv_interface *interface, uint8_t guid[8]);
 /* The index of the address that best suits a peer. */
 unsigned int rv_interface_select(const struct rv_interface *interface, const struct in6_addr *peer);
+bool rv_interface_is_on_link(const struct rv_interface *interface, const struct in6_addr *peer);
 /* The peer if it is on one of the interface's subnets, and else the gateway. */
 int rv_interface_route(const struct rv_interface *interface, const struct in6_addr *peer,
 		       struct in6_addr *next_hop);

@@ -13,10 +13,12 @@
 #include <unistd.h>
 
 #include "diag/error.h"
+#include "net/fib.h"
 #include "net/netlink.h"
 
 #define DISCARD_PORT 9
 #define NEWS_AT_ONCE 32
+#define GROUP(name) (1u << (RTNLGRP_##name - 1))
 #define NUD_USABLE (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_PROBE | NUD_STALE | NUD_DELAY)
 
 static uint8_t
@@ -114,6 +116,7 @@ rv_kernel_interface(const char *name, struct rv_interface *interface)
 		return rv_fail(ENODEV, "%s is not an Ethernet interface, which RoCE needs", name);
 	if (!rv_kernel_addresses(interface))
 		return rv_fail_errno("cannot list the addresses of %s", name);
+	rv_fib_read_hop_limits(interface);
 	if (!answer.up)
 		return rv_fail(ENETDOWN, "%s is down: run 'ip link set %s up'", name, name);
 	return 0;
@@ -163,66 +166,6 @@ rv_kernel_node(const char *class, const char *name)
 	return strtol(text, NULL, 10);
 }
 
-static int
-take_route(const struct nlmsghdr *message, void *next_hop)
-{
-	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(struct rtmsg));
-
-	if (attributes.by_type[RTA_GATEWAY] != NULL)
-		*(struct in6_addr *)next_hop = rv_netlink_address(attributes.by_type[RTA_GATEWAY]);
-	return MNL_CB_STOP;
-}
-
-int
-rv_kernel_route(const struct rv_interface *interface, const struct in6_addr *peer,
-		struct in6_addr *next_hop)
-{
-	struct rv_request request;
-	struct rtmsg *route = rv_netlink_begin(&request, RTM_GETROUTE, 0, sizeof(*route));
-
-	route->rtm_family = family_of(peer);
-	rv_netlink_put_address(&request, RTA_DST, peer);
-	mnl_attr_put_u32(request.header, RTA_OIF, interface->ifindex);
-	*next_hop = *peer;
-	if (!rv_netlink_ask(&request, take_route, next_hop))
-		return rv_fail(ENETUNREACH,
-			       "the kernel has no route to %s on this interface: see 'ip route'",
-			       rv_address_text(peer));
-	return 0;
-}
-
-static int
-take_egress(const struct nlmsghdr *message, void *ifindex)
-{
-	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(struct rtmsg));
-
-	if (attributes.by_type[RTA_OIF] != NULL)
-		*(uint32_t *)ifindex = mnl_attr_get_u32(attributes.by_type[RTA_OIF]);
-	return MNL_CB_STOP;
-}
-
-int
-rv_kernel_egress(const struct in6_addr *peer, char name[IF_NAMESIZE])
-{
-	struct rv_request request;
-	struct rtmsg *route = rv_netlink_begin(&request, RTM_GETROUTE, 0, sizeof(*route));
-	uint32_t ifindex = 0;
-
-	route->rtm_family = family_of(peer);
-	/* For an address of this machine, the table's entry names the interface that has it. */
-	route->rtm_flags = RTM_F_FIB_MATCH;
-	rv_netlink_put_address(&request, RTA_DST, peer);
-	/* An entry with several paths names none, and the kernel must choose. */
-	if (rv_netlink_ask(&request, take_egress, &ifindex) && ifindex == 0) {
-		route->rtm_flags = 0;
-		rv_netlink_ask(&request, take_egress, &ifindex);
-	}
-	if (if_indextoname(ifindex, name) == NULL)
-		return rv_fail(ENETUNREACH, "the kernel has no route to %s: see 'ip route'",
-			       rv_address_text(peer));
-	return 0;
-}
-
 struct neighbour_answer {
 	struct in6_addr address;
 	struct rte_ether_addr mac;
@@ -245,28 +188,52 @@ take_neighbour(const struct nlmsghdr *message, void *context)
 	return MNL_CB_STOP;
 }
 
-/* An empty datagram to the discard port: asking through netlink would need CAP_NET_ADMIN. */
-void
-rv_kernel_provoke(const struct rv_interface *interface, const struct in6_addr *address)
+/* Bound to the flow's source and class, so that the flow's policy rules apply. */
+static void
+send_discard(const struct rv_interface *interface, const struct rv_flow *flow,
+	     const struct in6_addr *address)
 {
 	struct sockaddr_in to4 = {AF_INET, htons(DISCARD_PORT), {address->s6_addr32[3]}, {0}};
 	struct sockaddr_in6 to6 = {AF_INET6, htons(DISCARD_PORT), 0, *address, interface->ifindex};
+	struct sockaddr_in from4 = {AF_INET, 0, {flow->src.s6_addr32[3]}, {0}};
+	struct sockaddr_in6 from6 = {AF_INET6, 0, 0, flow->src, interface->ifindex};
 	int fd = socket(family_of(address), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int class = flow->traffic_class;
 
 	if (fd < 0)
 		return;
 	setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &interface->ifindex,
 		   sizeof(interface->ifindex));
-	if (rv_is_ipv6(address))
+	/* If binding fails, as for the IPv6 gateway of an IPv4 flow, the kernel picks a source. */
+	if (rv_is_ipv6(address)) {
+		if (rv_is_ipv6(&flow->src))
+			(void)!bind(fd, (const struct sockaddr *)&from6, sizeof(from6));
+		setsockopt(fd, IPPROTO_IPV6, IPV6_TCLASS, &class, sizeof(class));
 		sendto(fd, "", 0, 0, (const struct sockaddr *)&to6, sizeof(to6));
-	else
-		sendto(fd, "", 0, 0, (const struct sockaddr *)&to4, sizeof(to4));
+	} else {
+		(void)!bind(fd, (const struct sockaddr *)&from4, sizeof(from4));
+		sendto(fd, "", 0, MSG_DONTROUTE, (const struct sockaddr *)&to4, sizeof(to4));
+	}
 	close(fd);
 }
 
+/*
+ * An empty datagram to the discard port: asking through netlink would need CAP_NET_ADMIN. IPv6
+ * ignores MSG_DONTROUTE, so a gateway that is on no subnet is only reached by way of the peer.
+ */
+void
+rv_kernel_provoke(const struct rv_interface *interface, const struct rv_flow *flow,
+		  const struct in6_addr *address)
+{
+	send_discard(interface, flow, address);
+	if (rv_is_ipv6(address) && !IN6_ARE_ADDR_EQUAL(address, &flow->dst) &&
+	    !rv_interface_is_on_link(interface, address))
+		send_discard(interface, flow, &flow->dst);
+}
+
 bool
-rv_kernel_neighbour(const struct rv_interface *interface, const struct in6_addr *address,
-		    struct rte_ether_addr *mac)
+rv_kernel_neighbour(const struct rv_interface *interface, const struct rv_flow *flow,
+		    const struct in6_addr *address, struct rte_ether_addr *mac)
 {
 	struct neighbour_answer answer;
 	struct rv_request request;
@@ -279,7 +246,7 @@ rv_kernel_neighbour(const struct rv_interface *interface, const struct in6_addr 
 		return false;
 	/* The kernel does not see our packets, so it would never learn that the entry is in use. */
 	if (answer.stale)
-		rv_kernel_provoke(interface, address);
+		rv_kernel_provoke(interface, flow, address);
 	*mac = answer.mac;
 	return true;
 }
@@ -306,7 +273,10 @@ rv_kernel_join(const struct rv_interface *interface, const struct in6_addr *grou
 int
 rv_kernel_subscribe(struct mnl_socket **netlink)
 {
-	unsigned int groups = RTMGRP_LINK | RTMGRP_NEIGH | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR;
+	unsigned int groups = GROUP(LINK) | GROUP(NEIGH) | GROUP(IPV4_IFADDR) | GROUP(IPV6_IFADDR) |
+			      GROUP(IPV4_ROUTE) | GROUP(IPV6_ROUTE) | GROUP(IPV4_RULE) |
+			      GROUP(IPV6_RULE) | GROUP(IPV4_NETCONF) | GROUP(IPV6_NETCONF) |
+			      GROUP(NEXTHOP);
 
 	*netlink = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (*netlink == NULL || mnl_socket_bind(*netlink, groups, MNL_SOCKET_AUTOPID) < 0)
@@ -332,6 +302,9 @@ take_link_news(const struct nlmsghdr *message, struct rv_kernel_news *news)
 	if (link->ifi_index != news->ifindex || link->ifi_family != AF_UNSPEC)
 		return;
 	news->removed |= message->nlmsg_type == RTM_DELLINK;
+	/* IPv4 routes go with their link, and the kernel does not announce that. */
+	news->routes = true;
+	news->has_mac |= rv_netlink_mac(attributes.by_type[IFLA_ADDRESS], &news->mac);
 	news->went_down |= !(link->ifi_flags & IFF_RUNNING);
 	if (attributes.by_type[IFLA_MTU] != NULL)
 		news->mtu = mnl_attr_get_u32(attributes.by_type[IFLA_MTU]);
@@ -340,12 +313,29 @@ take_link_news(const struct nlmsghdr *message, struct rv_kernel_news *news)
 			 mnl_attr_get_str(attributes.by_type[IFLA_IFNAME]));
 }
 
+static void
+take_neighbour_news(const struct nlmsghdr *message, struct rv_kernel_news *news)
+{
+	const struct ndmsg *neighbour = mnl_nlmsg_get_payload(message);
+	const struct nlattr *address =
+		rv_netlink_attributes(message, sizeof(*neighbour)).by_type[NDA_DST];
+	struct neighbour_answer answer;
+	bool known;
+
+	if (neighbour->ndm_ifindex != news->ifindex || address == NULL ||
+	    (neighbour->ndm_family != AF_INET && neighbour->ndm_family != AF_INET6))
+		return;
+	known = message->nlmsg_type == RTM_NEWNEIGH &&
+		take_neighbour(message, &answer) == MNL_CB_STOP;
+	answer.address = rv_netlink_address(address);
+	news->take_neighbour(news->context, &answer.address, known ? &answer.mac : NULL);
+}
+
 static int
 take_news(const struct nlmsghdr *message, void *context)
 {
 	const void *header = mnl_nlmsg_get_payload(message);
 	struct rv_kernel_news *news = context;
-	struct neighbour_answer answer;
 
 	switch (message->nlmsg_type) {
 	case RTM_NEWLINK:
@@ -358,11 +348,13 @@ take_news(const struct nlmsghdr *message, void *context)
 			(int)((const struct ifaddrmsg *)header)->ifa_index == news->ifindex;
 		break;
 	case RTM_NEWNEIGH:
-		if (((const struct ndmsg *)header)->ndm_ifindex == news->ifindex &&
-		    take_neighbour(message, &answer) == MNL_CB_STOP)
-			news->take_neighbour(news->context, &answer.address, &answer.mac);
+	case RTM_DELNEIGH:
+		take_neighbour_news(message, news);
+		break;
+	case RTM_GETNEIGH: /* the kernel's request to an ARP daemon */
 		break;
 	default:
+		news->routes = true;
 		break;
 	}
 	return MNL_CB_OK;
@@ -400,7 +392,7 @@ rv_kernel_recover_news(struct rv_kernel_news *news)
 	struct ifinfomsg *link = rv_netlink_begin(&request, RTM_GETLINK, 0, sizeof(*link));
 
 	link->ifi_index = news->ifindex;
-	news->addresses = news->links = true;
+	news->addresses = news->links = news->routes = true;
 	if (!rv_netlink_ask(&request, take_present_link, news))
 		news->removed |= errno == ENODEV;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Asks the kernel about an interface's addresses, routes and neighbours. */
+/* Asks the kernel about an interface's addresses and neighbours, and hears of changes. */
 #ifndef RV_NET_KERNEL_H
 #define RV_NET_KERNEL_H
 
@@ -21,30 +21,31 @@ int rv_kernel_list(void (*take)(void *context, const char *name), void *context)
 /* The NUMA node of a device of a sysfs class, such as "net", or -1. */
 int rv_kernel_node(const char *class, const char *name);
 
-int rv_kernel_route(const struct rv_interface *interface, const struct in6_addr *peer,
-		    struct in6_addr *next_hop);
-
-/* The interface that has this address, or else the one that leads to it. */
-int rv_kernel_egress(const struct in6_addr *peer, char name[IF_NAMESIZE]);
-
-/* Gives a neighbour's MAC address if the kernel has it. If that is stale, the kernel checks it. */
-bool rv_kernel_neighbour(const struct rv_interface *interface, const struct in6_addr *address,
-			 struct rte_ether_addr *mac);
-/* Makes the kernel look for a neighbour. */
-void rv_kernel_provoke(const struct rv_interface *interface, const struct in6_addr *address);
+/*
+ * Gives the MAC address of a flow's next hop if the kernel has it. If that is stale, the kernel
+ * checks it.
+ */
+bool rv_kernel_neighbour(const struct rv_interface *interface, const struct rv_flow *flow,
+			 const struct in6_addr *address, struct rte_ether_addr *mac);
+/* Makes the kernel look for a flow's next hop. */
+void rv_kernel_provoke(const struct rv_interface *interface, const struct rv_flow *flow,
+		       const struct in6_addr *address);
 
 /* Makes the kernel join a multicast group. Returns a socket, whose closing leaves it. */
 int rv_kernel_join(const struct rv_interface *interface, const struct in6_addr *group);
 
 struct rv_kernel_news {
 	int ifindex;
+	/* `mac` is NULL if the kernel has lost the neighbour. */
 	void (*take_neighbour)(void *context, const struct in6_addr *address,
 			       const struct rte_ether_addr *mac);
 	void *context;
 
 	bool addresses; /* the interface's have changed */
 	bool links;	/* some interface has: a bond's speed follows its members */
-	bool went_down, removed;
+	bool routes;	/* a route, a policy rule or a next hop object may have */
+	bool went_down, removed, has_mac;
+	struct rte_ether_addr mac;
 	uint32_t mtu;		/* or 0 */
 	char name[IF_NAMESIZE]; /* or empty */
 	bool lost;		/* the socket overflowed */

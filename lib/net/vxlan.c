@@ -3,11 +3,6 @@
 
 #include "net/vxlan.h"
 
-#include "wire/path.h"
-
-#define HOP_LIMIT 64
-/* One port for the whole tunnel, since an adapter keeps one header for it. */
-#define SOURCE_PORT_BASE 0xc000
 #define HAS_VNI RTE_BE32(0x08000000)
 #define VNI_SHIFT 8
 
@@ -17,31 +12,22 @@ struct udp_vxlan {
 };
 
 void
-rv_vxlan_prepare(struct rv_vxlan_header *header, const struct rv_tunnel *tunnel,
-		 const struct rte_ether_addr *next_hop)
+rv_vxlan_prepare(struct rv_vxlan_header *header, uint32_t vni, const struct rv_path *path)
 {
 	struct udp_vxlan rest = {
-		.udp.src_port = htobe16(SOURCE_PORT_BASE | tunnel->vni),
+		.udp.src_port = htobe16(rv_vxlan_source_port(vni)),
 		.udp.dst_port = RTE_BE16(RTE_VXLAN_DEFAULT_PORT),
-		.vxlan = {.vx_flags = HAS_VNI, .vx_vni = htobe32(tunnel->vni << VNI_SHIFT)},
+		.vxlan = {.vx_flags = HAS_VNI, .vx_vni = htobe32(vni << VNI_SHIFT)},
 	};
-	struct rv_path path;
-	uint32_t udp_offset;
+	uint32_t udp_offset = path->head_offset - offsetof(struct rte_udp_hdr, dgram_len);
 
-	rv_path_init(&path, &(struct rv_path_attr){.src_mac = tunnel->mac,
-						   .src = tunnel->local,
-						   .dst = tunnel->remote,
-						   .vlan = tunnel->vlan,
-						   .hop_limit = HOP_LIMIT});
-	rv_path_set_mac(&path, next_hop);
-	udp_offset = path.head_offset - offsetof(struct rte_udp_hdr, dgram_len);
 	*header = (struct rv_vxlan_header){
 		.len = udp_offset + sizeof(rest),
-		.ip_offset = path.ip_offset,
-		.ipv6 = path.ipv6,
-		.ipv4_sum = path.ipv4_sum,
+		.ip_offset = path->ip_offset,
+		.ipv6 = path->ipv6,
+		.ipv4_sum = path->ipv4_sum,
 	};
-	memcpy(header->bytes, path.headers, udp_offset);
+	memcpy(header->bytes, path->headers, udp_offset);
 	memcpy(header->bytes + udp_offset, &rest, sizeof(rest));
 }
 

@@ -6,7 +6,7 @@
 #include <rte_vxlan.h>
 
 #include "net/interface.h"
-#include "wire/parse.h"
+#include "wire/path.h"
 
 #define RV_MAX_VNI 0xffffff
 #define RV_VXLAN_MAX_HEADER (RV_MAX_TUNNEL_OVERHEAD + RTE_VLAN_HLEN)
@@ -27,8 +27,15 @@ struct rv_vxlan_header {
 	uint16_t ipv4_sum;
 };
 
-void rv_vxlan_prepare(struct rv_vxlan_header *header, const struct rv_tunnel *tunnel,
-		      const struct rte_ether_addr *next_hop);
+/* One port for the whole tunnel, since an adapter keeps one header for it. */
+static inline uint16_t
+rv_vxlan_source_port(uint32_t vni)
+{
+	return 0xc000 | vni;
+}
+
+/* Takes the Ethernet and IP headers from the path to the far end. */
+void rv_vxlan_prepare(struct rv_vxlan_header *header, uint32_t vni, const struct rv_path *path);
 /* Writes the header for an inner frame of `len` bytes, and returns where that goes. */
 uint8_t *rv_vxlan_put(uint8_t *frame, const struct rv_vxlan_header *header, uint32_t len);
 

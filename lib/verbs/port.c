@@ -25,6 +25,13 @@ is_local(const struct in6_addr *gid)
 	return IN6_IS_ADDR_V4MAPPED(gid) && gid->s6_addr32[3] == htonl(INADDR_LOOPBACK);
 }
 
+static bool
+is_multicast(const struct in6_addr *gid)
+{
+	return IN6_IS_ADDR_V4MAPPED(gid) ? IN_MULTICAST(ntohl(gid->s6_addr32[3])) :
+					   IN6_IS_ADDR_MULTICAST(gid);
+}
+
 /* InfiniBand's codes, by the speed of one lane. */
 static void
 describe_rate(const struct rove_device_info *info, struct ibv_port_attr *attr)
@@ -181,7 +188,9 @@ vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to)
 					 "our GID is IPv6 and the peer's IPv4");
 	to->sgid_index = from->grh.sgid_index;
 	to->flow_label = from->grh.flow_label & FLOW_LABEL_MASK; /* UCX sets all 32 bits */
-	to->hop_limit = from->grh.hop_limit;
+	/* Linux replaces a unicast hop limit with the route's, and programs rely on that. */
+	if (is_multicast(&to->dgid))
+		to->hop_limit = from->grh.hop_limit;
 	to->traffic_class = from->grh.traffic_class;
 	return 0;
 }

@@ -130,6 +130,18 @@ class Network:
         host.add_addresses("eth0", number, subnet)
         return host
 
+    def router(self, hosts):
+        """Joins subnets through host 254 of each. `hosts` maps each to a host that uses it."""
+        router = self.namespace()
+        router.sysctl("net.ipv4.ip_forward=1", "net.ipv6.conf.all.forwarding=1",
+                      "net.ipv4.conf.all.arp_ignore=1")
+        for index, (subnet, host) in enumerate(hosts.items()):
+            self.plug(router, f"eth{index}")
+            router.add_addresses(f"eth{index}", 254, subnet)
+            for family in FAMILIES:
+                host.run("ip", "route", "replace", "default", "via", address(family, 254, subnet))
+        return router
+
     def filter(self, *rules):
         """Replaces the nftables rules for what the switch forwards."""
         self.switch.run("nft", "flush ruleset; table bridge switch { chain forward { "

@@ -3,6 +3,7 @@
 
 import re
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from cases import each_family, each_role
@@ -17,13 +18,19 @@ TCP_LISTENER = "ss -ltn | grep -q 18515"
 CM_LISTENER = "rdma res show cm_id | grep -q ' LISTEN '"
 
 
+@pytest.fixture
+def lab(lab):
+    """With the subnet of Rove's host."""
+    return SimpleNamespace(**vars(lab), subnet=0)
+
+
 def exchange(lab, role, server, client, family="ipv4", over_cm=False):
     """Gives the results of the server and of the client, whose last word is the address."""
     on_rove = rove_run("-d", "eth0", "--counters")
     if role == "server":
         rove = lab.host.start(*on_rove, *server)
         wait_asleep(rove) if over_cm else rove.wait_listening()
-        linux = lab.guest.start(*client, address(family, lab.host.number))
+        linux = lab.guest.start(*client, address(family, lab.host.number, lab.subnet))
     else:
         linux = lab.guest.start(*server)
         listens = CM_LISTENER if over_cm else TCP_LISTENER
@@ -46,7 +53,8 @@ def test_ibv_rc_pingpong(lab, role, family):
 
 def ping(lab, role, family, in_guest=()):
     command = ["rping", "-V", "-v", "-C", ITERATIONS]
-    listener = address(family, (lab.host if role == "server" else lab.guest).number)
+    listener = (address(family, lab.host.number, lab.subnet) if role == "server" else
+                address(family, lab.guest.number))
     server, client = [*command, "-s", "-a", listener], [*command, "-c", "-a"]
     (client if role == "server" else server)[:0] = in_guest
     for result in exchange(lab, role, server, client, family, over_cm=True):
@@ -67,6 +75,24 @@ def test_perftest(lab, role, program, flags):
     command = [program, "-F", "-n", ITERATIONS, flags, *([] if size == 8 else ["-s", size])]
     _, client = exchange(lab, role, command, command, over_cm=flags == "-R")
     assert has_perftest_row(client, size, ITERATIONS)
+
+
+@pytest.fixture(scope="module")
+def beyond_router(booted):
+    host = booted.network.host(1, subnet=1)
+    host.number = 1
+    booted.network.router({0: booted.guest, 1: host})
+    yield host
+    for version in "-4", "-6":
+        booted.guest.run("ip", version, "route", "delete", "default")
+
+
+@pytest.mark.parametrize("role, family", [("client", "ipv4"), ("server", "ipv6")])
+def test_across_a_router(lab, beyond_router, role, family):
+    lab.host, lab.subnet = beyond_router, 1
+    test_ibv_rc_pingpong(lab, role, family)
+    ping(lab, role, family)
+    test_perftest(lab, role, "ib_write_bw", f"-x{GID[family]}")
 
 
 @pytest.fixture(scope="module")

@@ -59,13 +59,4 @@ def exchange(server, client, family, *flags, **options):
 
 
 def add_router(network, *ends):
-    """Joins the ends' subnets through host 254 of each."""
-    router = network.namespace()
-    router.sysctl("net.ipv4.ip_forward=1", "net.ipv6.conf.all.forwarding=1",
-                  "net.ipv4.conf.all.arp_ignore=1")
-    for index, end in enumerate(ends):
-        network.plug(router, f"eth{index}")
-        router.add_addresses(f"eth{index}", 254, end.subnet)
-        end.host.ip(*(f"route add default via {address(family, 254, end.subnet)}"
-                      for family in FAMILIES))
-    return router
+    return network.router({end.subnet: end.host for end in ends})

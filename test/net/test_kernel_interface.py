@@ -138,3 +138,56 @@ def test_another_owner_of_the_roce_port_is_explained(network):
     host = network.host(1)
     host.socket(socket.AF_INET, socket.SOCK_DGRAM).bind(("0.0.0.0", ROCE_PORT))
     assert "UDP port 4791 is taken" in complaint(host.pingpong("-d", "eth0"))
+
+
+@pytest.mark.parametrize("spec, gid, refused", [
+    ("eth0", 1, True), ("xdp:eth0", 1, True), ("eth0", 9, False),
+    ("eth0,vxlan=42@198.18.0.2", 1, False)], ids=["packet", "xdp", "namesake", "tunnel"])
+def test_an_adapter_with_its_own_roce_on_is_refused(network, tmp_path, spec, gid, refused):
+    """A namesake is an eth0 in another network namespace, which the GID table lists too."""
+    port = tmp_path / "class/infiniband/bnxt_re0/ports/1"
+    for name, text in (("gids", f"0000:0000:0000:0000:0000:ffff:c612:000{gid}"),
+                       ("gid_attrs/ndevs", "eth0"), ("gid_attrs/types", "RoCE v2")):
+        (port / name).mkdir(parents=True)
+        (port / name / "3").write_text(text + "\n")
+    host = network.host(1)
+    host.env["SYSFS_PATH"] = str(tmp_path)
+    if refused:
+        assert "bnxt_re0, the adapter of eth0, has its own RoCE on" in complaint(
+            host.pingpong("-d", spec))
+    else:
+        host.pingpong("-d", spec).wait_listening()
+
+
+def run_filter(code, frame, ancillary):
+    """The part of classic BPF that Rove's filter uses. Returns whether the frame passes."""
+    value = at = 0
+    while True:
+        operation, if_true, if_false, constant = code[at]
+        at += 1
+        if operation == 0x06:
+            return constant != 0
+        if operation in (0x20, 0x28, 0x30):
+            size = 4 >> (operation >> 3 & 3)
+            value = ancillary.get(constant - 0xfffff000,
+                                  int.from_bytes(frame[constant:constant + size], "big"))
+        elif operation == 0x54:
+            value &= constant
+        else:
+            holds = {0x15: value == constant, 0x45: value & constant}[operation]
+            at += if_true if holds else if_false
+
+
+def test_the_filter_asks_whether_a_vlan_tag_is_present(network):
+    """Linux 5 leaves a removed tag's value behind. Later kernels cannot, so the filter runs here."""
+    host = network.host(1)
+    host.pingpong("-d", "eth0").wait_listening()
+    code = [[int(word, 0) for word in instruction]
+            for instruction in re.findall(r"(0x\w+) (\d+) (\d+) (\d+),", host.run("ss", "-0b").out)]
+    frame = (bytes.fromhex(host.mac("eth0").replace(":", "")) + bytes(6) + b"\x08\x00" +
+             bytes(9) + b"\x11" + bytes(12) + ROCE_PORT.to_bytes(2, "big") + bytes(16))
+    ifindex, tag, present = 8, 44, 48
+    ours = {ifindex: host.ip("link show eth0")[0]["ifindex"]}
+    assert run_filter(code, frame, ours | {tag: 5, present: 0})
+    assert run_filter(code, frame, ours | {tag: 3 << 13, present: 1})
+    assert not run_filter(code, frame, ours | {tag: 5, present: 1})

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Rove on a DPDK port of its own, where Linux judges its ARP, neighbour discovery and ping."""
 
+import signal
+
 import pytest
 from ends import GID_INDEX, add_router, each_family, exchange, make_end, start_pair
 from harness.dissect import well_formed
+from harness.host import BUILD, ROVE
 from harness.network import FAMILIES, ROCE_PORT, address, port_device, prefix
-from harness.pingpong import complaint, verified
+from harness.pingpong import FOR_EVER, complaint, verified
 
 
 @each_family
@@ -93,3 +96,27 @@ def test_a_port_with_interrupts_can_sleep(network, family):
     host.add_addresses("tap0", 2)
     verified(host.pingpong(*flags, "-d", "tap0", "-g", GID_INDEX["kernel"][family], "localhost"))
     verified(server)
+
+
+def test_a_slow_link_is_waited_for_and_then_watched(network, tmp_path):
+    end, link = make_end(network, "port", 1), tmp_path / "up"
+    spec, eal = port_device(end.interface, 101)
+    server = end.host.start("env", f"LD_PRELOAD={BUILD}/test/net/libslow_link.so",
+                            "ASAN_OPTIONS=verify_asan_link_order=0", f"LINK_FILE={link}",
+                            ROVE, "pingpong", "--json", "-c", "-e", "-n", FOR_EVER, "-d", spec,
+                            "--eal", eal)
+
+    def times_down():
+        return server.read("stderr").count("the link is down")
+
+    server.wait_for(lambda: times_down() >= 5 or server.listens(), "a look at the link")
+    assert not server.listens()
+    link.touch()
+    server.wait_listening()
+    network.host(2).pingpong("-d", "eth0", "-e", "-n", FOR_EVER, address("ipv4", 1))
+    server.wait_for_output("remote address")
+    before = times_down()
+    link.unlink()
+    server.wait_for(lambda: times_down() > before + 1, "its next looks at the link")
+    server.signal(signal.SIGINT)
+    assert server.finish(1).counters["port_downs"] == 1

@@ -8,7 +8,8 @@ verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600,
     'depends': [rove, librove_verbs, forking_listener, unsteady_clock,
         build_drivers ? hca_targets + [net_mlx5dv] : []]}
 
-verbs_suites = {'command': [], 'devices': 'root', 'exports': [], 'programs': []}
+verbs_suites = {'command': [], 'devices': 'root', 'exports': [], 'programs': [],
+    'router': 'root'}
 # ASan makes their many processes slow to start.
 if not sanitized
     verbs_suites += {'middleware': 'root', 'pyverbs': 'root'}

@@ -74,6 +74,7 @@ start(struct rv_adapter *adapter, const struct rv_link_attr *attr, bool own_cloc
 		return ret;
 	own_clock &= adapter->info.clock_khz != 0;
 	ethdev->rx_offloads = own_clock ? RTE_ETH_RX_OFFLOAD_TIMESTAMP : 0;
+	ethdev->both_interrupts = true;
 	ethdev->tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
 	interface->mtu = RTE_MIN(interface->mtu ?: RTE_ETHER_MTU, (uint32_t)RV_LARGEST_USEFUL_MTU);
 	ret = rv_ethdev_start(ethdev, attr, interface->mtu);

@@ -22,7 +22,7 @@ struct rv_adapter {
 	struct rv_driver driver;
 	struct rte_pmd_mlx5dv_info info;
 	bool shared_with_kernel;
-	struct rte_flow *encap_rule; /* or NULL; closing the port ends it */
+	struct rte_flow *encap_rule, *decap_rule; /* or NULL; closing the port ends them */
 
 	struct rv_dma dma;
 	/* Loans are numbered from 1, and the port returns them in order. */

@@ -55,11 +55,13 @@ strip(struct rv_link *link, const struct rv_tunnel *tunnel)
 	uint16_t port = adapter->ethdev.port;
 	struct rte_flow_error error;
 
+	if (adapter->decap_rule != NULL)
+		rte_flow_destroy(port, adapter->decap_rule, &error);
+	adapter->decap_rule = rte_flow_create(port, &(struct rte_flow_attr){.ingress = 1}, pattern,
+					      actions, &error);
 	/* With it, the kernel can have its other tunnels back. */
-	if (rte_flow_create(port, &(struct rte_flow_attr){.ingress = 1}, pattern, actions,
-			    &error) &&
-	    adapter->shared_with_kernel)
-		rte_flow_isolate(port, true, &error);
+	if (adapter->shared_with_kernel)
+		rte_flow_isolate(port, adapter->decap_rule != NULL, &error);
 }
 
 static bool

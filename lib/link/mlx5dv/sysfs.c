@@ -16,6 +16,8 @@
 #include "diag/error.h"
 
 #define LINE_SIZE 60
+/* A GID table has up to 1,024 entries and is filled from its start, so a long gap is its end. */
+#define LONGEST_GID_GAP 16
 
 /* $SYSFS_PATH moves it for libibverbs, and so for the driver. */
 static const char *
@@ -131,6 +133,58 @@ rv_sysfs_read_adapter(const char *ibdev, struct rv_adapter_entry *entry)
 	if (read_line(path_of(ibdev, "device/numa_node"), line)[0] != '\0')
 		entry->node = strtol(line, NULL, 10);
 	return 0;
+}
+
+static const char *
+read_gid_file(const char *port, const char *directory, unsigned int index, char line[LINE_SIZE])
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s/%u", port, directory, index);
+	return read_line(path, line);
+}
+
+/* The table has other network namespaces' interfaces too, so the name alone does not tell. */
+static bool
+serves_roce(const char *port, const struct rv_interface *interface, const char *name)
+{
+	char line[LINE_SIZE];
+	struct in6_addr gid;
+
+	for (unsigned int i = 0, gap = 0; gap < LONGEST_GID_GAP; i++) {
+		gap = read_gid_file(port, "gid_attrs/ndevs", i, line)[0] == '\0' ? gap + 1 : 0;
+		if (strcmp(line, name) == 0 &&
+		    strcmp(read_gid_file(port, "gid_attrs/types", i, line), "RoCE v2") == 0 &&
+		    rv_address_parse(read_gid_file(port, "gids", i, line), &gid) &&
+		    rv_interface_owns(interface, &gid))
+			return true;
+	}
+	return false;
+}
+
+int
+rv_sysfs_refuse_own_roce(const struct rv_interface *interface)
+{
+	char name[IF_NAMESIZE];
+	glob_t found;
+	int ret = 0;
+
+	if (if_indextoname(interface->ifindex, name) == NULL ||
+	    glob(path_of("*", "ports/*"), 0, NULL, &found) != 0)
+		return 0;
+	for (size_t i = 0; i < found.gl_pathc && ret == 0; i++) {
+		char *port = found.gl_pathv[i];
+
+		if (!serves_roce(port, interface, name))
+			continue;
+		*strrchr(port, '/') = '\0';
+		ret = rv_fail(
+			EADDRINUSE,
+			"%s, the adapter of %s, has its own RoCE on, which would take Rove's packets: turn off its enable_roce with 'devlink dev param set', or use vxlan=",
+			parent_name(port), name);
+	}
+	globfree(&found);
+	return ret;
 }
 
 /* The file says "100 Gb/sec (4X EDR)". It knows only InfiniBand's rates, so 1 Gb/s reads 2.5. */

@@ -19,4 +19,7 @@ int rv_sysfs_read_adapter(const char *ibdev, struct rv_adapter_entry *entry);
 /* The lanes of its link, or 0 unless the kernel gives them for this very speed. */
 uint32_t rv_sysfs_lanes(const char *ibdev, uint32_t speed_mbps);
 
+/* Fails if an RDMA device of any make serves RoCEv2 at the interface's addresses. */
+int rv_sysfs_refuse_own_roce(const struct rv_interface *interface);
+
 #endif

@@ -129,6 +129,18 @@ rv_xdp_attach(struct rv_xdp_program *program, const struct rv_interface *interfa
 }
 
 void
+rv_xdp_set_mac(const struct rv_xdp_program *program, const struct rte_ether_addr *mac,
+	       uint16_t udp_port)
+{
+	int code = load(program->sockets, mac->addr_bytes, htobe16(udp_port));
+
+	if (code < 0)
+		return;
+	bpf_link_update(program->attachment, code, NULL);
+	close(code);
+}
+
+void
 rv_xdp_detach(struct rv_xdp_program *program)
 {
 	rv_exclusive_close(program->attachment);

@@ -198,6 +198,12 @@ xdp_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
 	return "the kernel refused frames: check that the interface is up with its MTU unchanged";
 }
 
+static void
+xdp_set_mac(struct rv_link *link, const struct rte_ether_addr *mac)
+{
+	rv_xdp_set_mac(&xdp_of(link)->program, mac, xdp_of(link)->tenancy.udp_port);
+}
+
 static int
 xdp_close(struct rv_link *link)
 {
@@ -359,6 +365,7 @@ rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interfac
 		.wake_fd = xdp_wake_fd,
 		.count = xdp_count,
 		.diagnose = xdp_diagnose,
+		.set_mac = xdp_set_mac,
 		.counters = attr->counters,
 		.slot = xdp->tenancy.slot,
 	};

@@ -37,14 +37,15 @@ rv_cm_take_rep(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 		return RV_DROP_CM_UNEXPECTED;
 	if (id->state != RV_CM_REQ_SENT)
 		return take_repeat(id, arrival);
-	if (reply->sender == 0 || !rv_cm_is_usable_qpn(reply->qpn))
+	if (reply->sender == 0 || !rv_cm_takes_qpn(id, reply->qpn))
 		return RV_DROP_BAD_MAD;
 
 	id->theirs = *reply;
 	id->peer_qpn = reply->qpn;
 	ours->receiver = reply->sender;
 	ours->responder_resources = reply->initiator_depth;
-	ours->initiator_depth = RTE_MIN(ours->initiator_depth, reply->responder_resources);
+	if (rv_cm_follows_linux(id) || reply->responder_resources < ours->initiator_depth)
+		ours->initiator_depth = reply->responder_resources;
 	rv_cm_enter(id, RV_CM_REP_RECEIVED);
 	if (rv_cm_end_stale(id->cm, arrival)) {
 		rv_cm_abort(id, ROVE_CM_EVENT_REJECTED, -ESTALE);

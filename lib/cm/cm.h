@@ -9,6 +9,7 @@
 
 #include "cm/index.h"
 #include "cm/message.h"
+#include "cm/port.h"
 #include "mem/heap.h"
 #include "mem/table.h"
 #include "queue/event.h"
@@ -38,14 +39,6 @@ enum rv_cm_state {
 	RV_CM_CLOSED,
 };
 
-/* A port that this worker holds. Its number is a service ID: the port space above the port. */
-struct rv_cm_port {
-	struct rv_entry entry;
-	struct rv_cm_id *owner; /* NULL once only handshakes keep it */
-	uint32_t users;
-	int claim; /* the engine's */
-};
-
 TAILQ_HEAD(rv_cm_ids, rv_cm_id);
 
 struct rv_cm_id {
@@ -60,7 +53,9 @@ struct rv_cm_id {
 	bool extended;	/* by an MRA */
 	bool connected; /* at some time */
 	bool listed;	/* as changed */
+	bool exited;	/* TIMEWAIT_EXIT has been reported */
 	int status;	/* of its end */
+	uint32_t flags; /* enum rove_cm_flags */
 	uint16_t port_space;
 	uint16_t peer_port;
 	uint32_t own_qpn, peer_qpn;
@@ -68,7 +63,7 @@ struct rv_cm_id {
 	uint64_t deadline, interval, give_up;
 	uint64_t listener_due; /* until then, a peer without a listener is asked again */
 
-	struct rv_cm_port *port;
+	struct rv_cm_claim *claims[RV_CLAIM_ROLES];
 	struct rv_cm_id *listener; /* of a request that is not yet answered */
 	struct rv_cm_ids requests; /* those, of a listener */
 	uint32_t backlog, request_count;
@@ -108,8 +103,8 @@ struct rv_cm_arrival {
 
 	struct rv_cm_id *created;
 	struct rv_cm_message answer; /* to send once, if it has a type */
-	/* If set, the message is for this slot or port, which another process may hold. */
-	uint32_t addressee;
+	/* If one is set, the message is for that slot or port, which another process may hold. */
+	uint32_t slot, service;
 };
 
 /* The struct is zeroed, but for the members up to `slot`. */
@@ -118,12 +113,14 @@ void rv_cm_init(struct rv_cm *cm);
 /* NULL if there are too many, or there is too little memory. */
 struct rv_cm_id *rv_cm_create(struct rv_cm *cm);
 void rv_cm_free(struct rv_cm_id *id);
-struct rv_cm_port *rv_cm_find_port(const struct rv_cm *cm, uint32_t service);
 
 /* Returns the message's counter. */
 enum rv_counter rv_cm_input(struct rv_cm *cm, struct rv_cm_arrival *arrival);
 /* The ID's deadline has come. */
 void rv_cm_expire(struct rv_cm_id *id);
+/* Reports that no packet of an ended connection is under way any more, once. */
+void rv_cm_report_exit(struct rv_cm_id *id);
+void rv_cm_report(struct rv_cm_id *id, enum rove_cm_event_type event);
 void rv_cm_touch(struct rv_cm_id *id);
 /* Takes the next changed ID, or NULL. */
 struct rv_cm_id *rv_cm_next_changed(struct rv_cm *cm);
@@ -143,6 +140,24 @@ static inline bool
 rv_cm_is_over(const struct rv_cm_id *id)
 {
 	return id->state >= RV_CM_DREQ_SENT;
+}
+
+static inline bool
+rv_cm_follows_linux(const struct rv_cm_id *id)
+{
+	return id->flags & ROVE_CM_LINUX;
+}
+
+/*
+ * QPs 0 and 1 are for management, and the last number is for multicast. Linux takes any number, and
+ * programs that only exchange private data give 0.
+ */
+static inline bool
+rv_cm_takes_qpn(const struct rv_cm_id *id, uint32_t qpn)
+{
+	if (rv_cm_follows_linux(id))
+		return qpn <= ROVE_MULTICAST_QPN;
+	return qpn > RV_MAD_QPN && qpn < ROVE_MULTICAST_QPN;
 }
 
 /* A request keeps its port until it is answered, so that no other process rejects a repeat. */

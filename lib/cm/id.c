@@ -42,15 +42,6 @@ rv_cm_find(const struct rv_cm *cm, enum rv_name_kind kind, uint32_t number,
 	return container_of(entry, struct rv_cm_id, by_peer_qp);
 }
 
-struct rv_cm_port *
-rv_cm_find_port(const struct rv_cm *cm, uint32_t service)
-{
-	struct rv_name name = {.kind = RV_NAME_PORT, .number = service};
-	struct rv_entry *entry = rv_index_find(&cm->index, &name);
-
-	return entry != NULL ? container_of(entry, struct rv_cm_port, entry) : NULL;
-}
-
 void
 rv_cm_name(struct rv_cm_id *id, enum rv_name_kind kind, uint32_t number)
 {
@@ -275,13 +266,20 @@ rv_cm_end(struct rv_cm_id *id, enum rove_cm_event_type event, int status)
 }
 
 void
+rv_cm_report_exit(struct rv_cm_id *id)
+{
+	if (id->connected && !id->exited)
+		rv_cm_report(id, ROVE_CM_EVENT_TIMEWAIT_EXIT);
+	id->exited = true;
+}
+
+void
 rv_cm_expire(struct rv_cm_id *id)
 {
 	struct rv_turn *turn = id->cm->turn;
 
 	if (id->state == RV_CM_TIME_WAIT) {
-		if (id->connected)
-			rv_cm_report(id, ROVE_CM_EVENT_TIMEWAIT_EXIT);
+		rv_cm_report_exit(id);
 		close_id(id);
 	} else if (turn->now < id->give_up) {
 		id->interval = RTE_MIN(2 * id->interval, rv_ticks(turn, LAST_INTERVAL_NS));

@@ -5,15 +5,12 @@
 
 #include "cm/cm.h"
 
-/* Timeouts on the wire are exponents, of this unit. */
-#define RV_CM_TIME_UNIT_NS UINT64_C(4096)
 /* What our MRA asks for, and the most that a peer's gets: 69 seconds. */
 #define RV_CM_SERVICE_TIMEOUT 24
 
 struct rv_cm_id *rv_cm_find(const struct rv_cm *cm, enum rv_name_kind kind, uint32_t number,
 			    const struct in6_addr *peer);
 void rv_cm_name(struct rv_cm_id *id, enum rv_name_kind kind, uint32_t number);
-void rv_cm_report(struct rv_cm_id *id, enum rove_cm_event_type event);
 
 /* Enters a state that waits for no message. */
 void rv_cm_enter(struct rv_cm_id *id, enum rv_cm_state state);
@@ -43,12 +40,5 @@ enum rv_counter rv_cm_take_sidr_rep(struct rv_cm_id *id, const struct rv_cm_mess
 enum rv_counter rv_cm_take_rej(struct rv_cm_id *id, const struct rv_cm_message *rej);
 enum rv_counter rv_cm_take_dreq(struct rv_cm_id *id, struct rv_cm_arrival *arrival);
 enum rv_counter rv_cm_take_drep(struct rv_cm_id *id);
-
-/* QPs 0 and 1 are for management, and the last number is for multicast. */
-static inline bool
-rv_cm_is_usable_qpn(uint32_t qpn)
-{
-	return qpn > RV_MAD_QPN && qpn < ROVE_MULTICAST_QPN;
-}
 
 #endif

@@ -22,7 +22,7 @@ enum rv_name_kind {
 struct rv_name {
 	uint32_t kind; /* in an entry, 0 while that is in no index */
 	uint32_t number;
-	struct in6_addr peer; /* zeros in a name of our own */
+	struct in6_addr peer; /* or the address in a claim to a port; else zeros */
 };
 
 struct rv_entry {

@@ -25,7 +25,8 @@ enum rv_counter
 rv_cm_refuse(struct rv_cm_arrival *arrival, enum rv_cm_reason reason)
 {
 	if (arrival->message.type == RV_CM_SIDR_REQ)
-		rv_cm_answer(arrival, RV_CM_SIDR_REP)->reason = RV_SIDR_UNSUPPORTED;
+		rv_cm_answer(arrival, RV_CM_SIDR_REP)->reason =
+			reason == RV_REJ_CONSUMER ? RV_SIDR_REJECTED : RV_SIDR_UNSUPPORTED;
 	else
 		rv_cm_answer(arrival, RV_CM_REJ)->reason = reason;
 	return RV_CM_REFUSED;
@@ -82,7 +83,7 @@ take_stray(const struct rv_cm *cm, struct rv_cm_arrival *arrival)
 	uint32_t slot = arrival->message.receiver >> RV_CM_SLOT_SHIFT;
 
 	if (slot != cm->slot)
-		arrival->addressee = slot;
+		arrival->slot = slot;
 	if (arrival->message.type == RV_CM_REP || arrival->message.type == RV_CM_RTU)
 		rv_cm_refuse(arrival, RV_REJ_INVALID_ID);
 	else if (arrival->message.type == RV_CM_DREQ)
@@ -98,7 +99,7 @@ rv_cm_input(struct rv_cm *cm, struct rv_cm_arrival *arrival)
 
 	arrival->created = NULL;
 	arrival->answer.type = 0;
-	arrival->addressee = 0;
+	arrival->slot = arrival->service = 0;
 	if (message->type == RV_CM_REQ || message->type == RV_CM_SIDR_REQ)
 		return rv_cm_take_request(cm, arrival);
 	id = find_addressee(cm, arrival);

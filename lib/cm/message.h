@@ -43,6 +43,7 @@ enum rv_cm_reason {
 	RV_REJ_INVALID_GID = 12,
 	RV_REJ_INVALID_MTU = 26,
 	RV_REJ_CONSUMER = 28,
+	RV_REJ_VENDOR_OPTION = 35,
 };
 
 /* What a SIDR_REP has in place of a reason. */
@@ -52,6 +53,8 @@ enum rv_sidr_status {
 	RV_SIDR_REJECTED,
 };
 
+/* Timeouts on the wire are exponents, of this unit. */
+#define RV_CM_TIME_UNIT_NS UINT64_C(4096)
 /* A path MTU is 128 bytes shifted by its code. In a REJ the code leads the information. */
 #define RV_CM_MTU_UNIT 128u
 #define RV_CM_INFO_MTU_SHIFT 60
@@ -69,7 +72,7 @@ struct rv_cm_message {
 	uint32_t qkey, flow_label, vendor, options;
 	uint16_t type, source_port, reason;
 	uint8_t responder_resources, initiator_depth;
-	uint8_t transport, extended_transport, srq;
+	uint8_t transport, extended_transport, srq, flow_control;
 	uint8_t mtu, ack_timeout, retry_count, rnr_retry_count;
 	uint8_t traffic_class, hop_limit, sl;
 	uint8_t subject, service_timeout, info_len;

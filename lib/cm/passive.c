@@ -19,38 +19,37 @@ take_repeat(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 	return RV_DROP_CM_DUPLICATE;
 }
 
-static bool
-listens_to(const struct rv_cm_id *id, const struct rv_cm_arrival *arrival)
+static struct rv_cm_id *
+find_listener(const struct rv_cm *cm, const struct rv_cm_arrival *arrival)
 {
-	const struct in6_addr *bound = &id->ours.source;
+	struct rv_name names[RV_CM_LISTENER_NAMES];
 
-	if (id->state != RV_CM_LISTENING ||
-	    id->datagram != (arrival->message.type == RV_CM_SIDR_REQ))
-		return false;
-	if (IN6_IS_ADDR_V4MAPPED(bound) && bound->s6_addr32[3] == INADDR_ANY)
-		return IN6_IS_ADDR_V4MAPPED(&arrival->destination);
-	return IN6_IS_ADDR_UNSPECIFIED(bound) || IN6_ARE_ADDR_EQUAL(bound, &arrival->destination);
+	rv_cm_listener_names(arrival->message.service, &arrival->destination, names);
+	for (int i = 0; i < RV_CM_LISTENER_NAMES; i++) {
+		const struct rv_cm_claim *claim = rv_cm_find_claim(cm, &names[i]);
+
+		if (claim != NULL && claim->listener != NULL &&
+		    claim->listener->datagram == (arrival->message.type == RV_CM_SIDR_REQ))
+			return claim->listener;
+	}
+	return NULL;
 }
 
-static struct rv_cm_id *
-find_listener(const struct rv_cm *cm, struct rv_cm_arrival *arrival)
+/* If the port has a listener for other addresses, Linux rejects as a program would. */
+static enum rv_counter
+refuse_unheard(const struct rv_cm *cm, struct rv_cm_arrival *arrival)
 {
-	uint64_t service = arrival->message.service;
-	struct rv_cm_port *port;
+	const struct rv_cm_claim *port = rv_cm_find_port(cm, arrival->message.service);
 
-	if (service > UINT32_MAX || service <= UINT16_MAX)
-		return NULL;
-	port = rv_cm_find_port(cm, service);
-	if (port == NULL)
-		arrival->addressee = service;
-	else if (port->owner != NULL && listens_to(port->owner, arrival))
-		return port->owner;
-	return NULL;
+	arrival->service = arrival->message.service;
+	return rv_cm_refuse(arrival, port != NULL && port->linux_listeners > 0 ?
+					     RV_REJ_CONSUMER :
+					     RV_REJ_NO_LISTENER);
 }
 
 /* The reason to reject a request, or 0. */
 static enum rv_cm_reason
-find_fault(const struct rv_cm_arrival *arrival)
+find_fault(const struct rv_cm_id *listener, const struct rv_cm_arrival *arrival)
 {
 	const struct rv_cm_message *request = &arrival->message;
 
@@ -61,7 +60,7 @@ find_fault(const struct rv_cm_arrival *arrival)
 		return 0;
 	if (request->transport != TRANSPORT_RC || request->extended_transport != 0)
 		return RV_REJ_INVALID_TRANSPORT;
-	if (!rv_cm_is_usable_qpn(request->qpn))
+	if (!rv_cm_takes_qpn(listener, request->qpn))
 		return RV_REJ_UNSUPPORTED;
 	/* Else a request could aim our QP at a third host. */
 	if (!IN6_ARE_ADDR_EQUAL(&request->source, &arrival->source) ||
@@ -114,6 +113,7 @@ admit(struct rv_cm_id *id, struct rv_cm_id *listener, const struct rv_cm_arrival
 	const struct rv_cm_message *request = &arrival->message;
 
 	id->passive = true;
+	id->flags = listener->flags;
 	id->datagram = listener->datagram;
 	id->port_space = listener->port_space;
 	id->peer_port = request->source_port;
@@ -125,8 +125,10 @@ admit(struct rv_cm_id *id, struct rv_cm_id *listener, const struct rv_cm_arrival
 		rv_cm_name(id, RV_NAME_PEER_QP, request->qpn);
 	rv_cm_enter(id, RV_CM_REQ_RECEIVED);
 
-	id->port = listener->port;
-	id->port->users++;
+	id->claims[RV_CLAIM_PORT] = listener->claims[RV_CLAIM_PORT];
+	id->claims[RV_CLAIM_PORT]->users++;
+	id->claims[RV_CLAIM_LISTENER] = listener->claims[RV_CLAIM_LISTENER];
+	id->claims[RV_CLAIM_LISTENER]->users++;
 	id->listener = listener;
 	TAILQ_INSERT_TAIL(&listener->requests, id, request_link);
 	listener->request_count++;
@@ -148,8 +150,12 @@ rv_cm_take_request(struct rv_cm *cm, struct rv_cm_arrival *arrival)
 	/* The peer has forgotten the old handshake, and has drawn the same ID for a new one. */
 	if (id != NULL)
 		rv_index_remove(&id->by_peer_id);
+	if (request->service >> RV_CM_SERVICE_BITS != 0 || request->service <= UINT16_MAX)
+		return rv_cm_refuse(arrival, RV_REJ_NO_LISTENER);
 	listener = find_listener(cm, arrival);
-	reason = listener != NULL ? find_fault(arrival) : RV_REJ_NO_LISTENER;
+	if (listener == NULL)
+		return refuse_unheard(cm, arrival);
+	reason = find_fault(listener, arrival);
 	if (reason != 0)
 		return refuse_for(arrival, reason);
 	if (!listener->datagram && rv_cm_end_stale(cm, arrival))

@@ -101,15 +101,14 @@ rv_cm_take_rej(struct rv_cm_id *id, const struct rv_cm_message *rej)
 	    id->cm->turn->now < id->listener_due && id->deadline < id->give_up)
 		return RV_RX_PACKETS;
 	id->theirs.reason = rej->reason;
-	if (id->state == RV_CM_DREQ_SENT) {
+	id->theirs.private_len = rej->private_len;
+	memcpy(id->theirs.private_data, rej->private_data, rej->private_len);
+	if (id->state == RV_CM_DREQ_SENT)
 		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, 0);
-	} else if (id->state == RV_CM_ESTABLISHED) {
+	else if (id->state == RV_CM_ESTABLISHED)
 		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, -ECONNRESET);
-	} else {
-		id->theirs.private_len = rej->private_len;
-		memcpy(id->theirs.private_data, rej->private_data, rej->private_len);
+	else
 		rv_cm_end(id, ROVE_CM_EVENT_REJECTED, -ECONNREFUSED);
-	}
 	return RV_RX_PACKETS;
 }
 

@@ -12,6 +12,8 @@
 /* A blocked message is tried again after half the time that it has waited, or at least this. */
 #define BLOCKED_NS 20000
 #define NEIGHBOUR_PATIENCE_NS UINT64_C(3000000000)
+/* An ACK timeout of 8.6 seconds, which is the whole time-wait. */
+#define LONGEST_EXIT_TIMEOUT 21
 
 /* The modified EUI-64 of the MAC address, as in Linux. */
 static uint64_t
@@ -61,6 +63,8 @@ rv_manager_get(struct rove_device *device)
 	TAILQ_INIT(&manager->waiting);
 	manager->wait_timer = (struct rv_timer){.expires = RV_NEVER, .fire = end_time_waits};
 	manager->source_port = rv_entropy_draw(&manager->cm.entropy);
+	/* Now, before the process can run out of descriptors. The first bind reports a failure. */
+	rv_shared_claims_open(&manager->shared, &device->worker.link->claims);
 	return device->manager = manager;
 }
 
@@ -157,8 +161,14 @@ follow_time_wait(struct rv_manager *manager, struct rove_cm_id *id)
 	id->waiting = !id->waiting;
 	if (!id->waiting) {
 		TAILQ_REMOVE(&manager->waiting, id, wait_link);
+		id->exit_due = 0;
 		return;
 	}
+	if (rv_cm_follows_linux(&id->base) && id->base.connected)
+		id->exit_due = manager->cm.turn->now +
+			       rv_ticks(manager->cm.turn,
+					RV_CM_TIME_UNIT_NS << RTE_MIN(id->base.ours.ack_timeout,
+								      LONGEST_EXIT_TIMEOUT));
 	TAILQ_INSERT_TAIL(&manager->waiting, id, wait_link);
 	if (manager->wait_timer.expires == RV_NEVER)
 		rv_timer_set(&manager->device->worker.wheel, &manager->wait_timer,
@@ -178,11 +188,15 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 	}
 	if (id->qp != NULL && rv_cm_is_over(base))
 		rv_manager_stop_qp(id);
-	if (base->port != NULL && !rv_cm_needs_port(base))
+	if (base->claims[RV_CLAIM_PORT] != NULL && !rv_cm_needs_port(base))
 		rv_manager_leave_port(id);
 	if (id->waiting != (base->state == RV_CM_TIME_WAIT))
 		follow_time_wait(manager, id);
 	retry = pay(manager, id);
+	if (id->resolving_since != 0)
+		retry = RTE_MIN(retry, rv_manager_follow_resolution(id));
+	if (id->exit_due != 0 && base->held && !base->exited)
+		retry = RTE_MIN(retry, id->exit_due);
 	if (rv_cm_is_spent(base))
 		free_id(id);
 	else
@@ -228,6 +242,8 @@ expire(struct rv_timer *timer)
 		rv_cm_abort(&id->base, ROVE_CM_EVENT_UNREACHABLE, -EHOSTUNREACH);
 	} else if (id->base.deadline <= turn->now) {
 		rv_cm_expire(&id->base);
+	} else if (id->exit_due != 0 && id->exit_due <= turn->now) {
+		rv_cm_report_exit(&id->base);
 	}
 	rv_cm_touch(&id->base);
 	rv_manager_settle(manager);
@@ -298,8 +314,9 @@ rv_manager_input(struct rove_device *device, const uint8_t *frame, const struct 
 		return RV_DROP_CM_BACKLOG;
 
 	verdict = rv_cm_input(&manager->cm, &arrival);
-	if (arrival.addressee != 0 &&
-	    rv_is_claimed(&device->worker.link->claims, arrival.addressee))
+	if ((arrival.slot != 0 && rv_is_claimed(&device->worker.link->claims, arrival.slot)) ||
+	    (arrival.service != 0 &&
+	     rv_manager_is_for_another(manager, arrival.service, destination)))
 		return RV_CM_FOREIGN_PACKETS;
 	if (arrival.created != NULL) {
 		struct rove_cm_id *id = container_of(arrival.created, struct rove_cm_id, base);
@@ -338,6 +355,7 @@ rv_manager_close(struct rove_device *device)
 		abandon(manager, TAILQ_FIRST(&manager->cm.ids));
 	rv_timer_stop(&manager->wait_timer);
 	rv_events_fini(&manager->cm.events);
+	rv_shared_claims_close(&manager->shared);
 	rv_free(manager);
 }
 

@@ -15,6 +15,11 @@ struct rove_cm_id {
 	struct rv_path path;
 	struct rv_route route;
 	uint64_t blocked_since; /* 0 unless its message waits for a neighbour or for room */
+	/* While rove_cm_resolve_mac() waits: when that began, and when it gives up. Else 0. */
+	uint64_t resolving_since, resolving_until;
+	uint64_t exit_due; /* of a TIMEWAIT_EXIT that comes before the end of time-wait, or 0 */
+	struct rv_cm_binding binding;
+	struct in6_addr bound_address; /* as the program gave it, before a route chose one */
 	bool resolved;
 	bool waiting; /* in the queue for time-wait */
 };
@@ -24,6 +29,7 @@ struct rv_manager {
 	struct rove_device *device;
 	uint32_t psn;
 	uint16_t source_port;
+	struct rv_shared_claims shared;
 	/*
 	 * Time-waits are equally long, so they end in order and need one timer. Thousands of their
 	 * own would each be visited on every lap of the wheel.
@@ -58,7 +64,20 @@ void rv_manager_prepare(struct rove_cm_id *id);
 /* The way to the ID's peer. It fails if the device has lost our address. */
 int rv_manager_av(const struct rove_cm_id *id, struct rove_av *av);
 int rv_manager_route(struct rove_cm_id *id);
+/* Ends rove_cm_resolve_mac() if its outcome is known. Returns when to look again. */
+uint64_t rv_manager_follow_resolution(struct rove_cm_id *id);
+
+/*
+ * Binds the ID, or changes its binding. A conflict gives -EADDRNOTAVAIL if a wildcard has a part in
+ * it, and else -EADDRINUSE. No error is explained.
+ */
+int rv_manager_take_port(struct rove_cm_id *id, const struct rv_cm_binding *binding);
+/* The same for a port that the ID has, whatever conflicts. */
+int rv_manager_set_binding(struct rove_cm_id *id, const struct rv_cm_binding *binding);
 void rv_manager_leave_port(struct rove_cm_id *id);
+/* Whether another worker or process answers a request that no listener here takes. */
+bool rv_manager_is_for_another(struct rv_manager *manager, uint32_t service,
+			       const struct in6_addr *address);
 
 /* Adds selective recovery to our request or reply, if it suits. */
 void rv_manager_offer_modes(struct rove_cm_id *id);

@@ -137,6 +137,8 @@ check_ranges(const struct rove_cm_param *param)
 		{"rnr_retry", param->rnr_retry, RV_RNR_RETRY_FOREVER},
 		{"sl", param->sl, 15},
 		{"srq", param->srq, 1},
+		{"flow_label", param->flow_label, RTE_IPV6_HDR_FL_MASK},
+		{"flow_control", param->flow_control, 1},
 	};
 
 	for (size_t i = 0; i < RTE_DIM(ranges); i++)
@@ -161,8 +163,7 @@ read_param(const struct rove_cm_id *id, const struct rove_cm_param *theirs, enum
 		param->qp_num = id->qp->base.num;
 		param->srq = id->qp->base.srq != NULL;
 	}
-	if (type != RV_CM_SIDR_REQ &&
-	    (param->qp_num <= RV_MAD_QPN || param->qp_num >= ROVE_MULTICAST_QPN))
+	if (type != RV_CM_SIDR_REQ && !rv_cm_takes_qpn(&id->base, param->qp_num))
 		return rv_fail(EINVAL, "the ID has no QP: attach one, or give its qp_num");
 	return check_ranges(param) ?:
 		       check_private_data(type, param->private_data, param->private_data_len);
@@ -178,6 +179,7 @@ apply_param(struct rove_cm_id *id, const struct rove_cm_param *param)
 	id->base.patience_ms = param->timeout_ms ?: RV_CM_DEFAULT_PATIENCE_MS;
 	id->base.own_qpn = ours->qpn = param->qp_num;
 	ours->srq = param->srq;
+	ours->flow_control = param->flow_control;
 	ours->vendor = param->ece_vendor_id;
 	ours->options = param->ece_options;
 	rv_manager_offer_modes(id);
@@ -199,7 +201,8 @@ choose_path(struct rove_cm_id *id, const struct rove_cm_param *param)
 	struct rv_cm_message *ours = &id->base.ours;
 	uint32_t most = rv_device_path_mtu(device, rv_is_ipv6(&ours->destination));
 	uint32_t mtu = param->path_mtu ?: most;
-	bool changed = ours->traffic_class != param->traffic_class || ours->sl != param->sl;
+	bool changed = ours->traffic_class != param->traffic_class || ours->sl != param->sl ||
+		       ours->flow_label != param->flow_label;
 
 	if (!rte_is_power_of_2(mtu) || mtu < RV_MIN_MTU || mtu > most)
 		return rv_fail(EINVAL, "path_mtu is %u; on %s it is a power of two from 256 to %u",
@@ -208,6 +211,7 @@ choose_path(struct rove_cm_id *id, const struct rove_cm_param *param)
 	ours->hop_limit = HOP_LIMIT;
 	ours->traffic_class = param->traffic_class;
 	ours->sl = param->sl;
+	ours->flow_label = param->flow_label;
 	return changed ? rv_manager_route(id) : 0;
 }
 
@@ -269,30 +273,45 @@ rove_cm_accept(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 	ours->qkey = id->base.datagram && id->qp != NULL ? id->qp->ud.qkey : ROVE_CM_QKEY;
 	ours->responder_resources = RTE_MIN(ours->responder_resources, RV_MAX_RD_ATOMIC);
 	ours->initiator_depth = RTE_MIN(ours->initiator_depth, RV_MAX_RD_ATOMIC);
-	ours->initiator_depth = RTE_MIN(ours->initiator_depth, id->base.theirs.responder_resources);
+	if (!rv_cm_follows_linux(&id->base))
+		ours->initiator_depth =
+			RTE_MIN(ours->initiator_depth, id->base.theirs.responder_resources);
 	if (id->qp != NULL && !id->base.datagram)
 		ret = rv_manager_start_qp(id);
 	return ret ?: run(id, rv_cm_accept);
 }
 
-static void
-reject(struct rv_cm_id *id)
+static int
+reject(struct rove_cm_id *id, enum rv_cm_reason reason, const void *data, uint32_t len)
 {
-	rv_cm_reject(id, RV_REJ_CONSUMER);
+	struct rv_cm_id *base = &id->base;
+	int ret = check_private_data(base->datagram ? RV_CM_SIDR_REP : RV_CM_REJ, data, len);
+	bool received = base->state == RV_CM_REQ_RECEIVED || base->state == RV_CM_REP_RECEIVED;
+	bool sent = base->state == RV_CM_REQ_SENT || base->state == RV_CM_REP_SENT;
+
+	if (ret < 0)
+		return ret;
+	if (!received && !(sent && !base->datagram && rv_cm_follows_linux(base)))
+		return explain_state(id, "reject");
+	set_private_data(&base->ours, data, len);
+	rv_manager_begin(rv_manager_of(id));
+	rv_cm_reject(base, reason);
+	rv_manager_settle(rv_manager_of(id));
+	return 0;
 }
 
 int
 rove_cm_reject(struct rove_cm_id *id, const void *data, uint32_t len)
 {
 	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_reject, id, data, len);
-	int ret = check_private_data(id->base.datagram ? RV_CM_SIDR_REP : RV_CM_REJ, data, len);
+	return reject(id, RV_REJ_CONSUMER, data, len);
+}
 
-	if (ret < 0)
-		return ret;
-	if (id->base.state != RV_CM_REQ_RECEIVED && id->base.state != RV_CM_REP_RECEIVED)
-		return explain_state(id, "reject");
-	set_private_data(&id->base.ours, data, len);
-	return run(id, reject);
+int
+rove_cm_reject_ece(struct rove_cm_id *id, const void *data, uint32_t len)
+{
+	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_reject_ece, id, data, len);
+	return reject(id, RV_REJ_VENDOR_OPTION, data, len);
 }
 
 int

@@ -9,10 +9,17 @@
 /* 0.64 ms. rdma_cm asks for 655 ms, which would stall a poll loop that was a moment late. */
 #define MIN_RNR_TIMER 12
 #define ALL_REMOTE_ACCESS (RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
-/* "ROV", which is a locally administered OUI. The bits differ, so that an echo accepts nothing. */
+/* "ROV", which is a locally administered OUI. */
 #define ECE_VENDOR 0x524f56
-#define ECE_OFFERS_SELECTIVE (1 << 0)
-#define ECE_ACCEPTS_SELECTIVE (1 << 1)
+/*
+ * librdmacm's reply echoes the request's vendor ID, beside option bits of the server's own adapter.
+ * So no single bit can mean consent: an offer and its acceptance are two whole words, which differ.
+ */
+#define ECE_OFFERS_SELECTIVE 0x53524f04
+#define ECE_ACCEPTS_SELECTIVE 0x53524104
+/* The words of Rove 0.1. We accept its offer, since no request is an echo, but never make it. */
+#define ECE_OFFERS_SELECTIVE_V0 1
+#define ECE_ACCEPTS_SELECTIVE_V0 2
 
 static const uint32_t masks[][ROVE_QPS_RTS + 1] = {
 	[ROVE_QPT_RC][ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
@@ -68,7 +75,7 @@ rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32
 	if (attr.state < ROVE_QPS_INIT || attr.state > ROVE_QPS_RTS)
 		return rv_fail(EINVAL,
 			       "the connection manager has attributes for INIT, RTR and RTS");
-	if (attr.state != ROVE_QPS_INIT && !id->base.datagram && id->base.peer_qpn == 0)
+	if (attr.state != ROVE_QPS_INIT && !id->base.datagram && id->base.ours.receiver == 0)
 		return rv_fail(EINVAL, "RTR and RTS must wait for the peer's request or response");
 	ret = describe(id, attr.state, &attr);
 	if (ret < 0)
@@ -78,9 +85,18 @@ rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32
 }
 
 static bool
-says(const struct rv_cm_message *message, uint32_t option)
+says(const struct rv_cm_message *message, uint32_t options)
 {
-	return message->vendor == ECE_VENDOR && (message->options & option);
+	return message->vendor == ECE_VENDOR && message->options == options;
+}
+
+/* The options of a reply that accepts selective recovery, or 0 if the request does not offer it. */
+static uint32_t
+acceptance_of(const struct rv_cm_message *request)
+{
+	if (says(request, ECE_OFFERS_SELECTIVE))
+		return ECE_ACCEPTS_SELECTIVE;
+	return says(request, ECE_OFFERS_SELECTIVE_V0) ? ECE_ACCEPTS_SELECTIVE_V0 : 0;
 }
 
 void
@@ -89,19 +105,18 @@ rv_manager_offer_modes(struct rove_cm_id *id)
 	struct rv_cm_message *ours = &id->base.ours;
 
 	if (id->qp == NULL || id->base.datagram || ours->vendor != 0 || ours->options != 0 ||
-	    (id->qp->worker->device->modes_off & ROVE_QP_SELECTIVE_RECOVERY) ||
-	    (id->base.passive && !says(&id->base.theirs, ECE_OFFERS_SELECTIVE)))
+	    (id->qp->worker->device->modes_off & ROVE_QP_SELECTIVE_RECOVERY))
 		return;
-	ours->vendor = ECE_VENDOR;
-	ours->options = id->base.passive ? ECE_ACCEPTS_SELECTIVE : ECE_OFFERS_SELECTIVE;
+	ours->options = id->base.passive ? acceptance_of(&id->base.theirs) : ECE_OFFERS_SELECTIVE;
+	ours->vendor = ours->options != 0 ? ECE_VENDOR : 0;
 }
 
 static uint32_t
 agreed_modes(const struct rove_cm_id *id)
 {
 	const struct rv_cm_message *ours = &id->base.ours, *theirs = &id->base.theirs;
-	bool agreed = says(id->base.passive ? theirs : ours, ECE_OFFERS_SELECTIVE) &&
-		      says(id->base.passive ? ours : theirs, ECE_ACCEPTS_SELECTIVE);
+	uint32_t acceptance = acceptance_of(id->base.passive ? theirs : ours);
+	bool agreed = acceptance != 0 && says(id->base.passive ? ours : theirs, acceptance);
 
 	return agreed ? ROVE_QP_SELECTIVE_RECOVERY : 0;
 }

@@ -39,6 +39,8 @@ rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *result)
 		.retry_cnt = theirs->retry_count,
 		.rnr_retry = theirs->rnr_retry_count,
 		.srq = theirs->srq,
+		.flow_control = theirs->flow_control,
+		.timeout = ours->ack_timeout,
 	};
 
 	RTE_BUILD_BUG_ON(sizeof(info.private_data) < sizeof(theirs->private_data));
@@ -68,6 +70,7 @@ explain_rejection(uint32_t reason)
 		[RV_REJ_INVALID_GID] = "it sees other addresses than we sent, as behind NAT",
 		[RV_REJ_INVALID_MTU] = "it cannot take the path MTU: ask for a smaller one",
 		[RV_REJ_CONSUMER] = "its program refused it",
+		[RV_REJ_VENDOR_OPTION] = "its program does not support our ECE options",
 	};
 
 	if (reason < RTE_DIM(words) && words[reason] != NULL)
@@ -85,7 +88,7 @@ explain_silence(const struct rove_cm_id *id)
 			rv_address_text(&id->route.neighbour->address));
 	else if (id->base.extended)
 		rv_explain("has our message, but its program does not answer");
-	else if (id->base.peer_qpn == 0)
+	else if (id->base.ours.receiver == 0)
 		rv_explain(
 			"does not answer: check that it has RoCEv2 or polls Rove, and that UDP port 4791 gets through");
 	else
@@ -101,6 +104,11 @@ explain(void *argument)
 
 	if (status == 0)
 		return 0;
+	if (id->base.state == RV_CM_IDLE)
+		return rv_fail(
+			EIO,
+			"%s cannot be reached: it, or its gateway, does not answer ARP or neighbour discovery; check the address, the VLAN and the cable",
+			rv_address_text(&id->base.theirs.source));
 	if (status == -ETIMEDOUT || status == -EHOSTUNREACH)
 		explain_silence(id);
 	else if (status == -ESTALE)
@@ -131,6 +139,8 @@ const char *
 rove_cm_event_type_str(unsigned int type)
 {
 	static const char *const words[] = {
+		[ROVE_CM_EVENT_ADDR_RESOLVED] = "address resolved",
+		[ROVE_CM_EVENT_ADDR_ERROR] = "address error",
 		[ROVE_CM_EVENT_CONNECT_REQUEST] = "connect request",
 		[ROVE_CM_EVENT_CONNECT_RESPONSE] = "connect response",
 		[ROVE_CM_EVENT_CONNECT_ERROR] = "connect error",

@@ -46,12 +46,39 @@ int rove_cm_destroy(struct rove_cm_id *id);
 /** Threads: control. */
 void rove_cm_set_context(struct rove_cm_id *id, void *context);
 
+enum rove_cm_flags {
+	/** IDs that all have this may bind one address and port, until one of them would listen. */
+	ROVE_CM_REUSEADDR = 1 << 0,
+	/** An IPv6 address leaves IPv4 to other IDs, and :: hears only IPv6. */
+	ROVE_CM_AFONLY = 1 << 1,
+	/** An IPv4 address counts for IPv6 too, and 0.0.0.0 hears both. */
+	ROVE_CM_DUAL_STACK = 1 << 2,
+	/**
+	 * For programs written to Linux's rdma_cm, where that differs from this header:
+	 * - A port that a wildcard has or wants gives -EADDRNOTAVAIL, and so does a lack of ports.
+	 * - A request for a listener's port but another address is rejected with reason 28.
+	 * - The server's READ depths hold at both ends, even above the client's offer.
+	 * - Any `qp_num` is taken, and an end may reject after it has connected or accepted.
+	 * - TIMEWAIT_EXIT comes one ACK timeout after the end, and not 8.6 seconds.
+	 */
+	ROVE_CM_LINUX = 1 << 3,
+};
+
 /**
- * Takes a port, or any free one for port 0. The address is one of the device's, 0.0.0.0 for all
- * of IPv4, or :: for all. A port has one owner among the processes that share the device.
+ * Replaces the ID's set of enum rove_cm_flags, which starts empty. A request has its listener's.
  *
  * Threads: control.
- * @return 0; -EADDRINUSE; -EADDRNOTAVAIL.
+ * @return 0; -EINVAL if the ID listens.
+ */
+int rove_cm_set_flags(struct rove_cm_id *id, uint32_t flags);
+
+/**
+ * Takes a port, or any free one for port 0. The address is one of the device's, 0.0.0.0 for all
+ * of IPv4, or :: for all. Each address and port has one owner among the processes that share the
+ * device.
+ *
+ * Threads: control.
+ * @return 0; -EADDRINUSE; -EADDRNOTAVAIL if the device lacks the address.
  */
 int rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *address);
 
@@ -70,6 +97,14 @@ int rove_cm_listen(struct rove_cm_id *id, uint32_t backlog);
  * @return 0; -ENETUNREACH without a route.
  */
 int rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *peer);
+
+/**
+ * Asks to be told when the resolved peer's MAC address, or its gateway's, is known: ADDR_RESOLVED,
+ * or ADDR_ERROR after `timeout_ms`. The ID can then resolve again. Connecting need not wait for it.
+ *
+ * Threads: control.
+ */
+int rove_cm_resolve_mac(struct rove_cm_id *id, uint32_t timeout_ms);
 
 /**
  * Lets the connection manager move a QP that is in RESET or INIT: now to INIT, so that receives
@@ -91,7 +126,7 @@ struct rove_cm_param {
 	uint32_t private_data_len;
 	uint32_t qp_num;     /**< Of a QP that the program moves itself, if none is attached. */
 	uint32_t timeout_ms; /**< How long each message is repeated. 0 means 15 seconds. */
-	uint32_t path_mtu;   /**< Client. 0 means the largest that suits both ends. */
+	uint32_t path_mtu;   /**< Client. 0 means our largest. Only a Rove server lowers it. */
 	/**
 	 * For Enhanced Connection Establishment: 24 and 32 bits that the peer can query. If both
 	 * are 0 and a QP is attached, Rove uses them to agree on ROVE_QP_SELECTIVE_RECOVERY.
@@ -111,6 +146,8 @@ struct rove_cm_param {
 	/** Client, for RC. For this long, go on asking a peer that has no listener yet. */
 	uint16_t listener_wait_ms;
 	uint16_t reserved;
+	uint32_t flow_label;   /**< Client; of both directions. It has 20 bits. */
+	uint32_t flow_control; /**< 0 or 1, which the peer can query. Rove does not act on it. */
 };
 
 /**
@@ -135,6 +172,9 @@ int rove_cm_accept(struct rove_cm_id *id, const struct rove_cm_param *param);
  * Threads: control.
  */
 int rove_cm_reject(struct rove_cm_id *id, const void *private_data, uint32_t private_data_len);
+
+/** The same with reason 35, for ECE options that the program does not support. Threads: control. */
+int rove_cm_reject_ece(struct rove_cm_id *id, const void *private_data, uint32_t private_data_len);
 
 /**
  * Fills `attr` and `mask` for rove_qp_modify(), for a QP that the program moves itself.
@@ -163,6 +203,8 @@ int rove_cm_disconnect(struct rove_cm_id *id);
 
 /** The values are those of rdma_cm. */
 enum rove_cm_event_type {
+	ROVE_CM_EVENT_ADDR_RESOLVED = 0, /**< These two come only after rove_cm_resolve_mac(). */
+	ROVE_CM_EVENT_ADDR_ERROR = 1,
 	ROVE_CM_EVENT_CONNECT_REQUEST = 4, /**< Its ID is new, and the program must destroy it. */
 	ROVE_CM_EVENT_CONNECT_RESPONSE = 5,
 	ROVE_CM_EVENT_CONNECT_ERROR = 6, /**< The attached QP could not be moved. */
@@ -219,6 +261,8 @@ struct rove_cm_info {
 	uint8_t rnr_retry;
 	uint8_t srq;
 	uint8_t reserved[7];
+	uint32_t flow_control;
+	uint32_t timeout; /**< The ACK timeout that the request names, or that our accept does. */
 };
 
 /** Fills as much of `info` as its `size` says. Threads: control. */

@@ -12,8 +12,12 @@
 
 #include "link/exclusive.h"
 
+/* One file for each network namespace, which all its processes can open, whoever runs them. */
+#define NAMESPACE_FILE "/proc/thread-self/ns/net"
+#define SALT_SHIFT 31
+
 static struct flock
-lock_of(uint32_t number, short type)
+lock_of(uint64_t number, short type)
 {
 	return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = number, .l_len = 1};
 }
@@ -74,4 +78,56 @@ rv_is_claimed(const struct rv_claims *claims, uint32_t number)
 	if (fd >= 0)
 		close(fd);
 	return fd != -ECONNREFUSED;
+}
+
+int
+rv_shared_claims_open(struct rv_shared_claims *shared, const struct rv_claims *claims)
+{
+	if (shared->open)
+		return 0;
+	shared->file = claims->kind == RV_CLAIMS_LOCKS ? claims->where : -1;
+	if (claims->kind == RV_CLAIMS_SOCKETS) {
+		shared->file = rv_exclusive_fd(open(NAMESPACE_FILE, O_RDONLY | O_CLOEXEC));
+		if (shared->file < 0)
+			return -errno;
+		shared->owns_file = true;
+		shared->salt = (uint64_t)(uint32_t)claims->where << SALT_SHIFT;
+	}
+	shared->open = true;
+	return 0;
+}
+
+void
+rv_shared_claims_close(struct rv_shared_claims *shared)
+{
+	if (shared->owns_file)
+		rv_exclusive_close(shared->file);
+}
+
+int
+rv_shared_claim(const struct rv_shared_claims *shared, uint64_t number)
+{
+	struct flock lock = lock_of(number ^ shared->salt, F_RDLCK);
+
+	if (shared->file >= 0 && fcntl(shared->file, F_OFD_SETLK, &lock) < 0)
+		return errno == EAGAIN ? -EADDRINUSE : -errno;
+	return 0;
+}
+
+void
+rv_shared_claim_release(const struct rv_shared_claims *shared, uint64_t number)
+{
+	struct flock lock = lock_of(number ^ shared->salt, F_UNLCK);
+
+	if (shared->file >= 0)
+		fcntl(shared->file, F_OFD_SETLK, &lock);
+}
+
+bool
+rv_shared_claim_test(const struct rv_shared_claims *shared, uint64_t number)
+{
+	struct flock lock = lock_of(number ^ shared->salt, F_WRLCK);
+
+	return shared->file >= 0 &&
+	       (fcntl(shared->file, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Numbers that one of the processes on a shared link can hold: slots, and above them the
- * connection manager's ports. The kernel keeps the record, so a claim ends with its process.
+ * Numbers that the processes on a shared link can hold: slots, which have one holder, and the
+ * connection manager's claims to ports, which may have several. The kernel keeps the record, so a
+ * claim ends with its process.
  */
 #ifndef RV_LINK_CLAIM_H
 #define RV_LINK_CLAIM_H
@@ -23,5 +24,21 @@ int rv_claim(const struct rv_claims *claims, uint32_t number);
 void rv_claim_release(const struct rv_claims *claims, uint32_t number, int claim);
 /* For a number that the caller does not hold. */
 bool rv_is_claimed(const struct rv_claims *claims, uint32_t number);
+
+/* Claims that several may hold. All are read locks on one file, so they cost no descriptor each. */
+struct rv_shared_claims {
+	bool open, owns_file;
+	int file;      /* -1 if the link has one worker */
+	uint64_t salt; /* keeps the interfaces of a network namespace apart */
+};
+
+/* It does nothing if they are open. The errors of these calls are not yet explained. */
+int rv_shared_claims_open(struct rv_shared_claims *shared, const struct rv_claims *claims);
+void rv_shared_claims_close(struct rv_shared_claims *shared);
+/* A number has 63 bits, and is above those of the slots. */
+int rv_shared_claim(const struct rv_shared_claims *shared, uint64_t number);
+void rv_shared_claim_release(const struct rv_shared_claims *shared, uint64_t number);
+/* Whether another worker or process holds it. */
+bool rv_shared_claim_test(const struct rv_shared_claims *shared, uint64_t number);
 
 #endif

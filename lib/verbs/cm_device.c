@@ -103,8 +103,10 @@ vb_cm_open(int flags)
 	struct vb_cm_channel *channel = calloc(1, sizeof(*channel));
 	int ret, fd;
 
-	if (channel == NULL || vb_mailbox_open(&channel->mailbox, channel) != 0) {
+	ret = channel != NULL ? vb_mailbox_open(&channel->mailbox, channel) : ENOMEM;
+	if (ret != 0) {
 		free(channel);
+		vb_refuse(ret, "cannot create an event channel, which needs a descriptor");
 		return -1;
 	}
 	fd = channel->mailbox.fd;
@@ -172,13 +174,17 @@ execute(struct vb_cm_call *call)
 	const struct command *command = &commands[call->header.cmd % RTE_DIM(commands)];
 
 	if (call->header.cmd >= RTE_DIM(commands) || command->run == NULL)
-		return vb_refuse(EOPNOTSUPP, "rove0 does not support this command of rdma_cm");
+		return vb_refuse(ENOSYS, "rove0 does not support this command of rdma_cm");
 	if (command->id_offset == NO_ID)
 		return command->run(call);
 	call->handle = RTE_PTR_ADD(call, command->id_offset);
+	/* The ID's state follows its events, whether or not the program has read them. */
+	vb_cm_deliver();
 	call->id = vb_cm_id_find(*call->handle);
 	if (call->id == NULL)
-		return ENOENT;
+		return vb_refuse(ENOENT, "there is no such ID");
+	if (call->id->state == VB_CM_REMOVED && command->run != vb_cm_destroy)
+		return vb_refuse(ENXIO, "the ID's device has gone: destroy the ID");
 	return call->id->foreign && command->forwards ? vb_cm_forward(call) : command->run(call);
 }
 

@@ -21,6 +21,8 @@ void vb_cm_deliver(void);
 /* The descriptors that are readable when there is something to deliver, or -1. */
 int vb_cm_fd(void);
 int vb_cm_kernel_fd(void);
+/* rove0 has gone: reports that on each ID that was tied to it. */
+void vb_cm_remove_device(void);
 /* Tells the peers, as the kernel does when a process ends. */
 void vb_cm_hang_up(void);
 /* For the child of a fork. */

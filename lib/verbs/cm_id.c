@@ -8,12 +8,12 @@
 #include "cm.h"
 
 #define FIRST_TABLE_SIZE 64
-#define MAX_ACK_TIMEOUT 31
 
 /* librdmacm keeps a table by handle too, so the lowest that is free is taken. */
 static struct {
 	struct vb_cm_id **ids;
 	uint32_t size, first_free;
+	uint32_t taken; /* requests that the program has been told of */
 } table;
 
 static bool
@@ -76,12 +76,13 @@ free_id(struct vb_cm_id *id)
 	vb_mailbox_discard(&id->channel->mailbox, id);
 	if (id->rove != NULL)
 		rove_cm_destroy(id->rove);
-	if (id->foreign)
+	if (id->in_kernel)
 		vb_cm_kernel_end(RDMA_USER_CM_CMD_DESTROY_ID, id->kernel_handle);
 	for (group = LIST_FIRST(&id->groups); group != NULL; group = next) {
 		next = LIST_NEXT(group, link);
 		free(group);
 	}
+	table.taken -= id->taken;
 	table.ids[id->handle] = NULL;
 	table.first_free = RTE_MIN(table.first_free, id->handle);
 	free(id);
@@ -104,16 +105,46 @@ vb_cm_id_destroy(struct vb_cm_id *id)
 	free_id(id);
 }
 
+/* Rove counts a request against the backlog until it is answered, and Linux until it is reported.
+ */
+void
+vb_cm_take_request(struct vb_cm_id *listener, struct vb_cm_id *request)
+{
+	request->taken = true;
+	table.taken++;
+	if (listener->rove != NULL)
+		rove_cm_listen(listener->rove, VB_CM_BACKLOG + table.taken);
+}
+
+static void
+detach(struct vb_cm_id *id)
+{
+	rove_cm_destroy(id->rove);
+	id->rove = NULL;
+	id->state = VB_CM_REMOVED;
+}
+
+void
+vb_cm_remove_device(void)
+{
+	struct vb_cm_id *id;
+
+	for (uint32_t cursor = 0; (id = vb_cm_id_next(&cursor)) != NULL;) {
+		if (id->rove != NULL && id->on_device) {
+			vb_cm_report(id, VB_CM_DEVICE_REMOVAL, 0);
+			detach(id);
+		}
+	}
+}
+
 void
 vb_cm_hang_up(void)
 {
 	struct vb_cm_id *id;
 
-	for (uint32_t cursor = 0; (id = vb_cm_id_next(&cursor)) != NULL;) {
+	for (uint32_t cursor = 0; (id = vb_cm_id_next(&cursor)) != NULL;)
 		if (id->rove != NULL)
-			rove_cm_destroy(id->rove);
-		id->rove = NULL;
-	}
+			detach(id);
 }
 
 int
@@ -166,30 +197,4 @@ vb_cm_migrate(struct vb_cm_call *call)
 		vb_mailbox_post(&call->channel->mailbox, letter);
 	}
 	return vb_cm_respond(call, call->migrate.response, &id->reported, sizeof(id->reported));
-}
-
-int
-vb_cm_set_option(struct vb_cm_call *call)
-{
-	const struct rdma_ucm_set_option *option = &call->option;
-	const uint8_t *value = (const uint8_t *)(uintptr_t)option->optval;
-	struct vb_cm_id *id = call->id;
-
-	if (option->level != RDMA_OPTION_ID || option->optname > RDMA_OPTION_ID_ACK_TIMEOUT)
-		return vb_refuse(EOPNOTSUPP, "rove0 does not support this option of rdma_cm");
-	/* A port is free as soon as its owner has gone, and a wildcard has the family it names. */
-	if (option->optname == RDMA_OPTION_ID_REUSEADDR || option->optname == RDMA_OPTION_ID_AFONLY)
-		return option->optlen == sizeof(int) ? 0 : EINVAL;
-	if (option->optlen != sizeof(*value))
-		return EINVAL;
-	if (option->optname == RDMA_OPTION_ID_TOS) {
-		id->tos = *value;
-		id->has_tos = true;
-		return 0;
-	}
-	if (id->qp_type != IBV_QPT_RC || *value > MAX_ACK_TIMEOUT)
-		return vb_refuse(EINVAL, "an ACK timeout is for RC, and at most 31");
-	id->ack_timeout = *value;
-	id->has_ack_timeout = true;
-	return 0;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Hands Rove's asynchronous events to the contexts that they concern. */
 
+#include "cm_device.h"
 #include "objects.h"
 
 #define BURST 16
@@ -34,6 +35,8 @@ deliver(const struct rove_event *from)
 	struct vb_qp *qp = from->context;
 	struct vb_context *context;
 
+	if (from->type == ROVE_EVENT_DEVICE_FATAL)
+		vb_cm_remove_device();
 	if (from->context == NULL) {
 		event.ibv.element.port_num = 1;
 		LIST_FOREACH(context, &vb_contexts, link)

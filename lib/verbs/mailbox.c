@@ -18,6 +18,7 @@ vb_mailbox_open(struct vb_mailbox *mailbox, void *holder)
 {
 	TAILQ_INIT(&mailbox->letters);
 	mailbox->users = 1;
+	mailbox->may_overcount = false;
 	mailbox->holder = holder;
 	mailbox->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
 	return mailbox->fd >= 0 ? 0 : errno;
@@ -64,15 +65,32 @@ vb_mailbox_post(struct vb_mailbox *mailbox, struct vb_letter *letter)
 	eventfd_write(mailbox->fd, 1);
 }
 
+static bool
+take_count(const struct vb_mailbox *mailbox)
+{
+	eventfd_t count;
+
+	return preadv2(mailbox->fd, &(struct iovec){&count, sizeof(count)}, 1, -1, RWF_NOWAIT) > 0;
+}
+
+/*
+ * A reader with the count of a withdrawn letter may take a later one, whose own count is then left
+ * over. An empty mailbox must not be readable.
+ */
+static void
+remove_letter(struct vb_mailbox *mailbox, struct vb_letter *letter)
+{
+	TAILQ_REMOVE(&mailbox->letters, letter, link);
+	while (mailbox->may_overcount && TAILQ_EMPTY(&mailbox->letters) && take_count(mailbox))
+		;
+}
+
 /* If a reader has the letter's count already, it finds nothing, and waits again. */
 void
 vb_mailbox_withdraw(struct vb_mailbox *mailbox, struct vb_letter *letter)
 {
-	ssize_t ignored __attribute__((unused));
-	eventfd_t count;
-
-	TAILQ_REMOVE(&mailbox->letters, letter, link);
-	ignored = preadv2(mailbox->fd, &(struct iovec){&count, sizeof(count)}, 1, -1, RWF_NOWAIT);
+	mailbox->may_overcount |= !take_count(mailbox);
+	remove_letter(mailbox, letter);
 }
 
 void
@@ -132,7 +150,7 @@ vb_mailbox_take(struct vb_mailbox *mailbox)
 	while (letter == NULL && await_letter(mailbox))
 		letter = TAILQ_FIRST(&mailbox->letters);
 	if (letter != NULL)
-		TAILQ_REMOVE(&mailbox->letters, letter, link);
+		remove_letter(mailbox, letter);
 	release(mailbox);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
 	return letter;

@@ -4,6 +4,7 @@
 #define RV_VERBS_MAILBOX_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/queue.h>
 
 /* It is the first member of an event from malloc(). */
@@ -14,9 +15,10 @@ struct vb_letter {
 
 struct vb_mailbox {
 	TAILQ_HEAD(, vb_letter) letters;
-	atomic_int fd;	   /* an eventfd that counts them, or -1 once it is closed */
-	int last_flags;	   /* of the descriptor, as it was closed */
-	atomic_uint users; /* its readers, and one more while it is open */
+	atomic_int fd;	    /* an eventfd that counts them, or -1 once it is closed */
+	int last_flags;	    /* of the descriptor, as it was closed */
+	atomic_uint users;  /* its readers, and one more while it is open */
+	bool may_overcount; /* a reader has had the count of a letter that was withdrawn */
 	void *holder;
 };
 

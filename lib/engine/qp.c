@@ -9,6 +9,7 @@
 #include "diag/error.h"
 #include "engine/handover.h"
 #include "engine/sized.h"
+#include "link/guest.h"
 #include "queue/mbufs.h"
 #include "rc/care.h"
 
@@ -72,6 +73,7 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 		.type = attr->type,
 		.flags = attr->flags,
 		.mbuf_pool = attr->mbuf_pool,
+		.reserve = device->guest != NULL ? &device->guest->reserve : NULL,
 		.turn = &device->worker.turn,
 		.pd = pd,
 		.recv_pd = attr->srq != NULL ? attr->srq->pd : pd,
@@ -290,6 +292,9 @@ explain(void *argument)
 	if (qp->base.type == ROVE_QPT_RC && qp->rc.req.gave_up) {
 		explain_silence(qp);
 		rv_explain("%s: %s", qp->base.failure, rove_last_error());
+	} else if (qp->base.refusal.reason == qp->base.failure) {
+		rv_explain("%s (key %#" PRIx32 ", address %#" PRIx64 ": %s)", qp->base.failure,
+			   qp->base.refusal.key, qp->base.refusal.addr, qp->base.refusal.cause);
 	} else {
 		rv_explain("%s", qp->base.failure);
 	}

@@ -2,7 +2,7 @@
 pair_sources = files('pair.c', '../unit/unit.c')
 pair = static_library('pair', pair_sources, dependencies: [rove_dep, dpdk, cmocka])
 
-foreach name : ['guest', 'keeping', 'mbufs', 'nodes', 'workers']
+foreach name : ['guest', 'keeping', 'mbufs', 'nodes', 'shortage', 'unmapping', 'workers']
     program = executable(name, name + '.c', link_with: pair,
         dependencies: [rove_dep, dpdk, net_ring, threads, cmocka])
     test(name, program, suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)

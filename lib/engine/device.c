@@ -88,6 +88,7 @@ close_worker(struct rove_device *device)
 	rv_manager_close(device);
 	rv_monitor_stop(device);
 	rv_underlay_close(device);
+	rv_pauses_stop(&device->worker);
 	if (device->epoll_fd >= 0)
 		close(device->epoll_fd);
 	if (device->timer_fd >= 0)

@@ -248,6 +248,8 @@ add_worker(struct opening *opening)
 	if (ret == 0)
 		ret = rv_monitor_start(device, spec, spec->kind == RV_KERNEL ? spec->target : "");
 	if (ret == 0)
+		ret = rv_pauses_start(&device->worker);
+	if (ret == 0)
 		rv_telemetry_add(device);
 	return ret;
 }

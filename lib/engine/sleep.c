@@ -53,7 +53,7 @@ static uint64_t
 longest_sleep_ns(const struct rove_device *device, bool woken)
 {
 	const struct rv_worker *worker = &device->worker;
-	uint64_t due = worker->wheel.due, now = worker->turn.now;
+	uint64_t due = rv_wheel_next_expiry(&worker->wheel), now = worker->turn.now;
 
 	if (!woken || rv_worker_is_busy(worker))
 		due = RTE_MIN(due, now + rv_ticks(&worker->turn, NAP_NS));

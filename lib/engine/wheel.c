@@ -9,6 +9,7 @@
 
 /* A slot lasts between 4 and 8 us, which is under the shortest RNR delay. */
 #define SLOTS_PER_SECOND 125000
+#define MAX_SEARCH_STEPS 32
 
 void
 rv_wheel_init(struct rv_wheel *wheel, uint64_t hz, uint64_t now)
@@ -53,6 +54,29 @@ next_occupied(const struct rv_wheel *wheel, uint64_t from)
 			return slot + __builtin_ctzll(bits);
 	}
 	return RV_NEVER;
+}
+
+uint64_t
+rv_wheel_next_expiry(const struct rv_wheel *wheel)
+{
+	uint64_t earliest = RV_NEVER, end = wheel->current + RV_WHEEL_SLOTS;
+	const struct rv_timer *timer;
+	unsigned int steps = 0;
+
+	if (wheel->due == RV_NEVER)
+		return RV_NEVER;
+	for (uint64_t slot = wheel->current; (slot = next_occupied(wheel, slot)) < end; slot++) {
+		if (++steps > MAX_SEARCH_STEPS)
+			return wheel->due;
+		LIST_FOREACH(timer, &wheel->slots[slot % RV_WHEEL_SLOTS], link) {
+			if (++steps > MAX_SEARCH_STEPS)
+				return wheel->due;
+			earliest = RTE_MIN(earliest, timer->expires);
+		}
+	}
+	if (earliest == RV_NEVER)
+		return RV_NEVER;
+	return RTE_MAX(wheel->due, ((earliest >> wheel->shift) + 1) << wheel->shift);
 }
 
 static void

@@ -33,6 +33,9 @@ void rv_wheel_init(struct rv_wheel *wheel, uint64_t hz, uint64_t now);
 /* Fires the timers that have expired. Each is off by then, and may be set again. */
 void rv_wheel_run(struct rv_wheel *wheel, uint64_t now);
 
+/* When the wheel must next be run. If it has few timers, that may be many laps after `due`. */
+uint64_t rv_wheel_next_expiry(const struct rv_wheel *wheel);
+
 void rv_timer_set(struct rv_wheel *wheel, struct rv_timer *timer, uint64_t expires);
 void rv_timer_stop(struct rv_timer *timer);
 

@@ -128,6 +128,7 @@ take_loopback(struct rv_worker *worker, struct rv_loopback *loopback)
 	for (unsigned int more; (more = loopback->count - count) > 0; count += more)
 		take_frames(worker, loopback->frames + count, more);
 	loopback->count = loopback->used = 0;
+	worker->turn.looped += count;
 	return count;
 }
 
@@ -139,6 +140,7 @@ rv_worker_expire(struct rv_timer *timer)
 	struct rv_guest *guest = worker->device->guest;
 
 	worker->turn.starved = guest != NULL && rv_guest_is_starved(guest);
+	worker->turn.peer_paused = rv_pause_excuses_timeout(qp);
 	if (qp->base.deadline <= worker->turn.now && qp->base.type == ROVE_QPT_UD) {
 		qp->base.deadline = RV_NEVER;
 	} else if (qp->base.deadline <= worker->turn.now && rv_rc_expire(&qp->rc)) {

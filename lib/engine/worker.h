@@ -6,6 +6,7 @@
 #include <rte_cycles.h>
 
 #include "engine/loopback.h"
+#include "engine/pause.h"
 #include "engine/route.h"
 #include "engine/wheel.h"
 #include "rc/rc.h"
@@ -53,6 +54,7 @@ struct rv_worker {
 	const struct rv_heap *heap;
 	struct rv_turn turn;
 	struct rv_wheel wheel;
+	struct rv_pauses pauses;
 };
 
 static inline uint64_t

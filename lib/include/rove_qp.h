@@ -188,6 +188,16 @@ int rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t
 int rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr);
 
 /**
+ * Whether an RC QP's peer is a process on this host that exists but is not polling, as under a
+ * debugger. The QP then waits without spending retries. Each call asks the peer, and a pause shows
+ * once it has not answered for a second.
+ *
+ * Threads: control.
+ * @return 1 or 0.
+ */
+int rove_qp_peer_is_paused(const struct rove_qp *qp);
+
+/**
  * One line on why the QP is in ERR or SQE, with what was seen and the remedy; NULL in other
  * states. The text is also that of rove_last_error(), and lasts as long.
  *

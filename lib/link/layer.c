@@ -57,6 +57,12 @@ pass_diagnose(struct rv_link *link, uint32_t qpn)
 	return under(link)->diagnose(under(link), qpn);
 }
 
+static enum rv_ping
+pass_ping(struct rv_link *link, uint32_t slot)
+{
+	return under(link)->ping(under(link), slot);
+}
+
 void
 rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 {
@@ -70,6 +76,7 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.make = below->make ? pass_make : NULL,
 		.set_mac = below->set_mac ? pass_set_mac : NULL,
 		.diagnose = below->diagnose ? pass_diagnose : NULL,
+		.ping = below->ping ? pass_ping : NULL,
 		.dma = below->dma,
 		.keeper = below->keeper,
 		.clock = below->clock,

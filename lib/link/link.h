@@ -11,6 +11,7 @@
 #include <rte_common.h>
 
 #include "link/claim.h"
+#include "link/ping.h"
 #include "mem/dma.h"
 #include "mem/heap.h"
 #include "net/interface.h"
@@ -55,6 +56,8 @@ struct rv_link {
 	void (*set_mac)(struct rv_link *link, const struct rte_ether_addr *mac);
 	/* What the link knows of why a QP cannot be reached, or NULL. */
 	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
+	/* Asks whether the process in another slot is polling. */
+	enum rv_ping (*ping)(struct rv_link *link, uint32_t slot);
 	struct rv_dma *dma;
 	struct rv_mbuf_link *mbuf_link;
 	struct rv_keeper *keeper;

@@ -2,15 +2,27 @@
 /* The link among the processes of one user: a ring for each pair that talks, made on first use. */
 
 #include <errno.h>
+#include <time.h>
 
 #include "link/shm_board.h"
 
 /* A slot's last owner may leave frames unread while its next one already writes. */
 #define MAX_INBOUND (2 * RV_SLOTS)
+/*
+ * A reader that makes no room for this long is paused or dead. Its frames are then dropped, as a
+ * network would drop them, so that its QPs time out and datagrams for others can pass.
+ */
+#define STALL_MS 200
 
 struct outbound {
 	struct rv_shm_writer writer; /* with no ring if nobody was there */
 	uint32_t epoch;		     /* of the slot, when that was found out */
+	/* Since when there has been no room, or 0; and how far the reader had come by then. */
+	uint64_t full_since;
+	uint32_t full_at;
+	uint32_t ping; /* the slot's knocks, with our latest ping */
+	uint32_t ping_epoch;
+	uint64_t offer_failed; /* when a ring could last not be made or sent */
 };
 
 struct inbound {
@@ -26,6 +38,7 @@ struct shm {
 	uint32_t building_len, building_slot;
 	bool drafted; /* its frame is still in `draft` */
 	uint32_t knocks;
+	uint64_t accept_failed; /* when a ring could last not be taken, or 0 if it has been since */
 	unsigned int patience;
 	bool busy; /* the last receive() found frames */
 	unsigned int inbound_count, first_inbound;
@@ -36,6 +49,16 @@ struct shm {
 	uint32_t broadcast_len; /* of the frame in `aside`, if that is for every slot */
 	uint8_t aside[RV_MAX_FRAME];
 };
+
+/* It moves every few milliseconds, which is also how often a failed system call is repeated. */
+static uint64_t
+coarse_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
+}
 
 static inline void
 publish(struct shm *shm)
@@ -56,11 +79,16 @@ reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
 {
 	struct outbound *out = &shm->outbound[slot];
 
+	if (out->offer_failed == coarse_ms())
+		return false;
 	rv_shm_ring_unmap(out->writer.ring);
 	out->writer = (struct rv_shm_writer){0};
 	if (rv_shm_board_is_owned(&shm->board, slot) &&
-	    rv_shm_board_offer(&shm->board, slot, &out->writer.ring) == -EAGAIN)
+	    rv_shm_board_offer(&shm->board, slot, &out->writer.ring) == -EAGAIN) {
+		out->offer_failed = coarse_ms();
 		return false;
+	}
+	out->full_since = 0;
 	out->epoch = epoch;
 	return true;
 }
@@ -115,6 +143,23 @@ reserve_aside(struct shm *shm, uint32_t slot, uint32_t len)
 	return shm->aside;
 }
 
+/* There is no room for a slot's frame. Returns NULL to make the sender wait. */
+static __rte_noinline uint8_t *
+wait_or_drop(struct shm *shm, uint32_t slot)
+{
+	struct outbound *out = &shm->outbound[slot];
+	uint64_t now = coarse_ms();
+
+	if (out->full_since == 0 || out->full_at != out->writer.released) {
+		out->full_since = now;
+		out->full_at = out->writer.released;
+	}
+	if (now - out->full_since < STALL_MS)
+		return NULL;
+	shm->link.counters[RV_DROP_TX_ERROR]++;
+	return shm->aside;
+}
+
 static uint8_t *
 shm_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 {
@@ -128,12 +173,14 @@ shm_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 	else if (unlikely(shm->broadcast_len > 0))
 		broadcast(shm);
 	if (!connect_slot(shm, slot))
-		return NULL;
+		return wait_or_drop(shm, slot);
 	if (unlikely(shm->outbound[slot].writer.ring == NULL))
 		return reserve_aside(shm, slot, len);
 	frame = begin_record(shm, slot, len);
+	if (unlikely(frame == NULL))
+		return wait_or_drop(shm, slot);
 	/* The reader is busy with the first frame of a burst while the others are built. */
-	if (!first || len > sizeof(shm->draft.data) || frame == NULL)
+	if (!first || len > sizeof(shm->draft.data))
 		return frame;
 	shm->drafted = true;
 	return shm->draft.data;
@@ -156,22 +203,33 @@ shm_flush(struct rv_link *link)
 static void
 accept_rings(struct shm *shm)
 {
-	while (shm->inbound_count < MAX_INBOUND) {
+	int ret = 0;
+
+	while (ret == 0 && shm->inbound_count < MAX_INBOUND) {
 		struct inbound in = {0};
 
-		in.reader.ring = rv_shm_board_accept(&shm->board, &in.origin);
-		if (in.reader.ring == NULL)
-			break;
-		shm->inbound[shm->inbound_count++] = in;
+		ret = rv_shm_board_accept(&shm->board, &in.origin, &in.reader.ring);
+		if (ret == 0)
+			shm->inbound[shm->inbound_count++] = in;
 	}
+	shm->accept_failed = ret != -ENOENT ? coarse_ms() : 0;
 }
 
-/* Somebody has come or gone. That is also the time to notice who has been killed. */
+/*
+ * Somebody has come, gone or pinged. That is also the time to notice who has been killed. The knock
+ * stays unanswered while a ring waits, so it is tried again, and its writer takes us for paused.
+ */
 static __rte_cold void
 answer_knock(struct shm *shm)
 {
-	shm->knocks = shm->board.slots[shm->link.slot].knocks;
+	struct rv_shm_slot *own = &shm->board.slots[shm->link.slot];
+	uint32_t knocks = own->knocks;
+
+	if (shm->accept_failed == coarse_ms())
+		return;
 	accept_rings(shm);
+	if (shm->accept_failed == 0)
+		own->answered = shm->knocks = knocks;
 	for (unsigned int i = 0; i < shm->inbound_count; i++) {
 		struct inbound *in = &shm->inbound[i];
 
@@ -246,7 +304,28 @@ shm_arm(struct rv_link *link)
 	struct shm *shm = container_of(link, struct shm, link);
 
 	accept_rings(shm);
-	return rv_sleeper_arm(&shm->board.slots[link->slot].sleeper, &shm->patience);
+	return rv_sleeper_arm(&shm->board.slots[link->slot].sleeper, &shm->patience) &&
+	       shm->accept_failed == 0;
+}
+
+static enum rv_ping
+shm_ping(struct rv_link *link, uint32_t slot)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+	struct rv_shm_slot *theirs = &shm->board.slots[slot];
+	struct outbound *out = &shm->outbound[slot];
+	uint32_t epoch = theirs->epoch;
+	bool first = out->ping_epoch != epoch;
+
+	if (theirs->answer_epoch != epoch || !rv_shm_board_is_owned(&shm->board, slot))
+		return RV_PING_ABSENT;
+	if (!first && (int32_t)(theirs->answered - out->ping) < 0)
+		return RV_PING_PENDING;
+	out->ping = ++theirs->knocks;
+	out->ping_epoch = epoch;
+	if (rv_sleeper_needs_waking(&theirs->sleeper))
+		rv_shm_board_wake(&shm->board, slot);
+	return first ? RV_PING_PENDING : RV_PING_ANSWERED;
 }
 
 static const char *
@@ -294,6 +373,7 @@ rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **
 		.wake_fd = shm_wake_fd,
 		.arm = shm_arm,
 		.diagnose = shm_diagnose,
+		.ping = shm_ping,
 		.counters = attr->counters,
 		.slot = shm->board.own,
 		.claims = {RV_CLAIMS_LOCKS, shm->board.file},

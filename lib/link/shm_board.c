@@ -129,7 +129,7 @@ open_socket(struct rv_shm_board *board)
 	    bind(board->socket, (struct sockaddr *)&address, sizeof(address)) < 0)
 		return rv_fail_errno("cannot create the socket %s", address.sun_path);
 	slot->sleeper.sleeps = false;
-	slot->epoch++;
+	slot->answer_epoch = ++slot->epoch;
 	return 0;
 }
 
@@ -246,28 +246,44 @@ rv_shm_board_offer(const struct rv_shm_board *board, uint32_t slot, struct rv_sh
 	return ret;
 }
 
-struct rv_shm_ring *
-rv_shm_board_accept(const struct rv_shm_board *board, struct rv_shm_origin *origin)
+/* Leaves the datagram queued, since the kernel drops a descriptor for which we have no room. */
+static int
+peek_ring(const struct rv_shm_board *board, struct offer *offer, struct rv_shm_ring **ring)
+{
+	const struct cmsghdr *rights;
+	int fd, ret;
+
+	offer_init(offer);
+	*ring = NULL;
+	if (recvmsg(board->socket, &offer->message, MSG_PEEK | MSG_CMSG_CLOEXEC) < 0)
+		return -ENOENT;
+	rights = CMSG_FIRSTHDR(&offer->message);
+	if (rights == NULL || rights->cmsg_type != SCM_RIGHTS)
+		return offer->message.msg_flags & MSG_CTRUNC ? -EAGAIN : 0;
+	memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
+	errno = 0;
+	if (offer->origin.slot < RV_SLOTS)
+		*ring = map_ring(fd);
+	ret = *ring == NULL && (errno == ENOMEM || errno == EAGAIN) ? -EAGAIN : 0;
+	close(fd);
+	return ret;
+}
+
+int
+rv_shm_board_accept(const struct rv_shm_board *board, struct rv_shm_origin *origin,
+		    struct rv_shm_ring **ring)
 {
 	for (int i = 0; i < MAX_DATAGRAMS_AT_ONCE; i++) {
-		const struct cmsghdr *rights;
-		struct rv_shm_ring *ring;
 		struct offer offer;
-		int fd;
+		int ret = peek_ring(board, &offer, ring);
 
-		offer_init(&offer);
-		if (recvmsg(board->socket, &offer.message, MSG_CMSG_CLOEXEC) < 0)
-			break;
-		rights = CMSG_FIRSTHDR(&offer.message);
-		if (rights == NULL || rights->cmsg_type != SCM_RIGHTS)
-			continue;
-		memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
-		ring = offer.origin.slot < RV_SLOTS ? map_ring(fd) : NULL;
-		close(fd);
-		if (ring != NULL) {
+		if (ret < 0)
+			return ret;
+		recv(board->socket, NULL, 0, 0);
+		if (*ring != NULL) {
 			*origin = offer.origin;
-			return ring;
+			return 0;
 		}
 	}
-	return NULL;
+	return -EAGAIN;
 }

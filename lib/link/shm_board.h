@@ -19,6 +19,8 @@ struct rv_shm_slot {
 	_Alignas(RV_SHM_LINE) _Atomic uint32_t epoch; /* rises when an owner comes or goes */
 	_Atomic uint32_t knocks; /* rises when a ring is sent to the owner, or abandoned */
 	struct rv_sleeper sleeper;
+	/* The `knocks` that the owner has dealt with. It is valid if `answer_epoch` is `epoch`. */
+	_Atomic uint32_t answered, answer_epoch;
 };
 
 struct rv_shm_board {
@@ -42,9 +44,12 @@ void rv_shm_board_wake(const struct rv_shm_board *board, uint32_t slot);
 
 /* Makes a ring and sends it to a slot. Returns 0, -ENOENT if nobody is there, or -EAGAIN. */
 int rv_shm_board_offer(const struct rv_shm_board *board, uint32_t slot, struct rv_shm_ring **ring);
-/* The next ring that was sent to us, or NULL. It discards wake-ups on the way. */
-struct rv_shm_ring *rv_shm_board_accept(const struct rv_shm_board *board,
-					struct rv_shm_origin *origin);
+/*
+ * Takes the next ring that was sent to us, and discards wake-ups on the way. Returns 0, -ENOENT if
+ * there is none, or -EAGAIN if it has to wait for a free descriptor or for memory.
+ */
+int rv_shm_board_accept(const struct rv_shm_board *board, struct rv_shm_origin *origin,
+			struct rv_shm_ring **ring);
 void rv_shm_ring_unmap(struct rv_shm_ring *ring);
 
 #endif

@@ -85,6 +85,8 @@ struct rv_turn {
 	/* The QP whose message may take the last mbufs of its pool, or NULL. */
 	const struct rv_qp *favoured;
 	uint64_t favoured_until;
+	bool peer_paused; /* as a timer expires: the peer is on this host, and is not polling */
+	uint32_t looped;  /* of the packets sent, those that went to the worker's own QPs */
 	struct rv_pool pools[RV_POOL_COUNT];
 	/* For a payload that is not in one piece of the usual kind of memory. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];

@@ -304,8 +304,14 @@ bool
 rv_rc_time_out(struct rv_rc *rc)
 {
 	struct rv_requester *req = &rc->req;
-	uint32_t link_packets = rc->qp.turn->counters[RV_TX_PACKETS];
-	/* With nothing under way, it has only been waiting for its turn on a link that moves. */
+	const struct rv_turn *turn = rc->qp.turn;
+	bool loops = rv_turn_outbox(turn, &rc->path, rc->dest_qpn) == turn->loopback;
+	uint32_t link_packets = loops ? turn->looped : turn->counters[RV_TX_PACKETS] - turn->looped;
+	/*
+	 * With nothing under way, it has only been waiting for its turn on a link that moves. A
+	 * link must therefore drop the frames for one receiver that has stalled, and not refuse
+	 * them.
+	 */
 	bool queued = req->next == req->unacked && (req->holds & ~RV_HOLD_PACE) == 0 &&
 		      link_packets != req->link_packets;
 
@@ -313,8 +319,9 @@ rv_rc_time_out(struct rv_rc *rc)
 	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end || queued) {
 		req->holds &= ~RV_HOLD_RNR;
 		rv_rc_restart_timer(rc);
-	} else if (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0) {
-		resend(rc); /* no answer was asked for, so this is no retry */
+	} else if (turn->peer_paused ||
+		   (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0)) {
+		resend(rc); /* no answer was or could be asked for, so this is no retry */
 	} else {
 		rc->qp.turn->counters[RV_TIMEOUTS]++;
 		if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&

@@ -50,13 +50,15 @@ static inline struct rove_cm_id *
 start_connecting(struct rove_device *device, struct rove_qp *qp, const char *server, uint16_t port)
 {
 	struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
+	/* Eight timeouts of 1.07 s outlast a pause of the server. */
+	struct rove_cm_param param = {sizeof(param), .mask = ROVE_QP_TIMEOUT, .timeout = 18};
 	struct rove_cm_id *id;
 
 	if (inet_pton(AF_INET, server, &address.sin_addr) != 1)
 		errx(2, "'%s' is not an IPv4 address", server);
 	CHECK(rove_cm_create(device, NULL, &id));
 	CHECK(rove_cm_resolve(id, (struct sockaddr *)&address));
-	CHECK(rove_cm_attach(id, qp) ?: rove_cm_connect(id, NULL));
+	CHECK(rove_cm_attach(id, qp) ?: rove_cm_connect(id, &param));
 	return id;
 }
 

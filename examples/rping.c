@@ -173,10 +173,13 @@ advertise(const char *text)
 static void
 ping(const struct sockaddr *address)
 {
+	/* Eight timeouts of 1.07 s outlast a pause of the server. */
+	struct rove_cm_param param = {sizeof(param), .mask = ROVE_QP_TIMEOUT, .timeout = 18};
+
 	must(rove_cm_create(device, NULL, &id));
 	must(rove_cm_resolve(id, address));
 	create_qp();
-	must(rove_cm_connect(id, NULL));
+	must(rove_cm_connect(id, &param));
 	await_event(ROVE_CM_EVENT_ESTABLISHED);
 
 	for (int i = 0; i < PINGS; i++) {

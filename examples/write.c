@@ -66,7 +66,8 @@ write_text(const char *text)
 	struct rove_wc wc;
 
 	CHECK(rove_cm_resolve(id, (struct sockaddr *)&address));
-	CHECK(rove_cm_attach(id, qp) ?: rove_cm_connect(id, NULL));
+	CHECK(rove_cm_attach(id, qp));
+	CHECK(rove_cm_connect(id, NEW(rove_cm_param, .mask = ROVE_QP_TIMEOUT, .timeout = 18)));
 	await(ROVE_CM_EVENT_ESTABLISHED);
 	CHECK(rove_cm_query(id, &info));
 	memcpy(&wr.rkey, info.private_data, sizeof(wr.rkey));

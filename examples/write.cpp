@@ -67,10 +67,15 @@ write_text(const sockaddr_in &server, const char *text)
 	qp_attr.max_inline_data = 255;
 	auto qp = make(rove_qp_create, rove_qp_destroy, pd.get(), &qp_attr);
 	auto id = make(rove_cm_create, rove_cm_destroy, device.get(), nullptr);
+	rove_cm_param param{};
 
+	/* Eight timeouts of 1.07 s outlast a pause of the server. */
+	param.size = sizeof(param);
+	param.mask = ROVE_QP_TIMEOUT;
+	param.timeout = 18;
 	check(rove_cm_resolve(id.get(), reinterpret_cast<const sockaddr *>(&server)));
 	check(rove_cm_attach(id.get(), qp.get()));
-	check(rove_cm_connect(id.get(), nullptr));
+	check(rove_cm_connect(id.get(), &param));
 	await(device.get(), ROVE_CM_EVENT_ESTABLISHED);
 
 	auto info = sized<rove_cm_info>();

@@ -30,7 +30,7 @@ static const char usage[] =
 	"  -s, --server=HOST        the same as HOST\n"
 	"  -b, --bind=ADDRESS       our own address (default: any of the device's)\n"
 	"  -t, --tos=N              traffic class of both directions, for the client\n"
-	"  -a, --ack-timeout=N      the QPs resend after 4.096 us << N (default 16)\n"
+	"  -a, --ack-timeout=N      the QPs resend after 4.096 us << N (default 18)\n"
 	"  -w, --wait=SECONDS       how long to wait for a silent peer (default 10)\n"
 	"      --json               write one JSON object to standard output\n"
 	"      --eal='ARGS'         add to or override the EAL arguments\n"

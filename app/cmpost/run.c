@@ -45,8 +45,8 @@ set_param(struct end *end)
 		.private_data_len = TERMS_SIZE,
 		.timeout_ms = options->seconds * 1000,
 		.mask = ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC |
-			(options->ack_timeout != UNSET ? ROVE_QP_TIMEOUT : 0),
-		.timeout = options->ack_timeout != UNSET ? options->ack_timeout : 0,
+			(end->client || options->ack_timeout != UNSET ? ROVE_QP_TIMEOUT : 0),
+		.timeout = options->ack_timeout != UNSET ? options->ack_timeout : ENDPOINT_TIMEOUT,
 		.traffic_class = options->tos,
 		.listener_wait_ms = end->client ? LISTENER_WAIT_MS : 0,
 	};
@@ -197,6 +197,9 @@ pass_idle_turn(struct end *end)
 		return fail("interrupted");
 	if (report_first_error() != NULL)
 		return STATUS_FAILED; /* of the other end on loop */
+	end->channel.qp = end->begun > 0 ? end->connections[end->begun - 1].qp : NULL;
+	if (now - end->last_progress > 1 && channel_peer_is_paused(&end->channel))
+		end->last_progress = now;
 	if (end->begun > 0 && now - end->last_progress > end->options->seconds + 1)
 		return explain_silence(end);
 	if (now - end->last_progress > SPIN_SECONDS)

@@ -253,6 +253,12 @@ channel_write(struct channel *channel, const void *data, size_t len)
 	return STATUS_OK;
 }
 
+static double
+patience_end(const struct channel *channel)
+{
+	return seconds_now() + SILENCE_SECONDS + channel->extra_seconds;
+}
+
 static int
 read_until(struct channel *channel, char *data, size_t len, double deadline)
 {
@@ -267,20 +273,16 @@ read_until(struct channel *channel, char *data, size_t len, double deadline)
 		}
 		if (count == 0 || errno != EAGAIN)
 			return fail("the peer has gone: see its output");
-		error = await(channel, channel->fd, POLLIN, deadline);
+		error = await(channel, channel->fd, POLLIN, fmin(deadline, seconds_now() + 1));
 		if (error == EINTR)
 			return fail("interrupted");
-		if (error != 0)
+		if (error != 0 && channel_peer_is_paused(channel))
+			deadline = patience_end(channel);
+		if (error != 0 && seconds_now() >= deadline)
 			return fail(
 				"the peer is connected over TCP but does not answer: check that it runs the same test");
 	}
 	return STATUS_OK;
-}
-
-static double
-patience_end(const struct channel *channel)
-{
-	return seconds_now() + PATIENCE_SECONDS + channel->extra_seconds;
 }
 
 int

@@ -18,12 +18,22 @@
 
 /* How long an end waits for a peer that should be there. */
 #define PATIENCE_SECONDS 5
+/* And for one that has fallen silent. It is longer than the retries of a QP. */
+#define SILENCE_SECONDS 10
 
 struct channel {
 	int fd; /* -1 while it is closed */
 	struct rove_device *device;
 	unsigned int extra_seconds; /* of patience, where the peer has long work to do */
+	const struct rove_qp *qp;   /* one that leads to the peer, or NULL */
 };
+
+/* A peer on this host that is stopped, as in a debugger, is waited for without limit. */
+static inline bool
+channel_peer_is_paused(const struct channel *channel)
+{
+	return channel->qp != NULL && rove_qp_peer_is_paused(channel->qp) > 0;
+}
 
 /* A client's first message, which may depend on the address at which it has reached the server. */
 struct greeting {

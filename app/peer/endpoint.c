@@ -156,6 +156,15 @@ endpoint_offers_selective(struct rove_qp *qp)
 	       (attr.modes & ROVE_QP_SELECTIVE_RECOVERY);
 }
 
+static uint8_t
+usual_timeout(const struct rove_qp *qp)
+{
+	struct rove_qp_attr attr = {.size = sizeof(attr)};
+
+	rove_qp_query(qp, &attr);
+	return attr.modes & ROVE_QP_FIXED_TIMER ? ENDPOINT_FIXED_TIMEOUT : ENDPOINT_TIMEOUT;
+}
+
 int
 endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr, struct rove_qp *qp,
 		    uint32_t peer_qpn)
@@ -170,7 +179,6 @@ endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
 		.dest_qp_num = peer_qpn,
 		.rq_psn = endpoint->remote.psn,
 		.sq_psn = endpoint->local.psn,
-		.timeout = attr->timeout ?: ENDPOINT_TIMEOUT,
 		.retry_cnt = RETRIES,
 		.rnr_retry = RETRIES,
 		.min_rnr_timer = RNR_TIMER,
@@ -184,6 +192,7 @@ endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
 					 ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES);
 
 	to.state = ROVE_QPS_RTS;
+	to.timeout = attr->timeout ?: usual_timeout(qp);
 	if (ret == 0)
 		ret = rove_qp_modify(qp, &to,
 				     ROVE_QP_STATE | ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT |

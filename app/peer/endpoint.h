@@ -9,7 +9,13 @@
 
 #include <rove.h>
 
-#define ENDPOINT_TIMEOUT 14 /* of a QP: 67 ms */
+/*
+ * A QP's timeout of 1.07 s outlasts a peer's pause of 8 s. Probes recover from loss much sooner, so
+ * only a QP without them needs the usual 67 ms.
+ */
+#define ENDPOINT_TIMEOUT 18
+#define ENDPOINT_FIXED_TIMEOUT 14
+#define ENDPOINT_MAX_TIMEOUT 20 /* 4.3 s, which is within an end's patience */
 
 /* What the other end must know of a QP. */
 struct address {
@@ -60,7 +66,7 @@ int endpoint_open(struct endpoint *endpoint, const char *spec, const char *eal_a
 /* Leaves the QP in INIT. */
 int endpoint_create(struct endpoint *endpoint, const struct endpoint_attr *attr);
 int endpoint_use_gid(struct endpoint *endpoint, uint32_t index);
-/* Connects to `remote`, with the timers and retry counts of ibv_rc_pingpong. */
+/* Connects to `remote`, with the retry counts of ibv_rc_pingpong. */
 int endpoint_connect(struct endpoint *endpoint, const struct endpoint_attr *attr);
 int endpoint_close(struct endpoint *endpoint);
 

@@ -39,7 +39,7 @@ waiter_sleep(struct waiter *waiter, double seconds)
 int
 waiter_idle(struct waiter *waiter)
 {
-	unsigned int patience = PATIENCE_SECONDS + waiter->channel->extra_seconds;
+	unsigned int patience = SILENCE_SECONDS + waiter->channel->extra_seconds;
 	double now = seconds_now();
 
 	if (waiter->idle_turns == (waiter->sleeps ? 1 : WAITER_SPINS + 1))
@@ -51,6 +51,8 @@ waiter_idle(struct waiter *waiter)
 		if (channel_check(waiter->channel) != STATUS_OK)
 			return STATUS_FAILED;
 	}
+	if (now - waiter->idle_since > 1 && channel_peer_is_paused(waiter->channel))
+		waiter->idle_since = now;
 	if (now - waiter->idle_since > patience)
 		return fail(
 			"no packet came for %u seconds: the peer has stopped or has a smaller -n, or UDP port 4791 does not get through",

@@ -82,12 +82,12 @@ perf_connect_managed(struct side *side, uint64_t total, const struct endpoint_at
 {
 	struct rove_cm_param param = {
 		.size = sizeof(param),
-		.timeout_ms = (PATIENCE_SECONDS - 1) * 1000,
+		.timeout_ms = (SILENCE_SECONDS - 1) * 1000,
 		.path_mtu = attr->mtu,
 		.mask = ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_TIMEOUT,
 		.max_rd_atomic = attr->rd_atomic,
 		.max_dest_rd_atomic = attr->rd_atomic,
-		.timeout = attr->timeout,
+		.timeout = attr->timeout ?: ENDPOINT_TIMEOUT,
 	};
 	struct rove_cm_id *listener = NULL;
 	int status = STATUS_OK;

@@ -14,7 +14,6 @@
 #define SWEEP_LAST (1 << 23)
 #define MAX_DEPTH 32768
 #define MAX_QPS 131072
-#define MAX_TIMEOUT 20 /* 4.3 s, which is within an end's patience */
 #define UNSET UINT64_MAX
 
 enum {
@@ -51,7 +50,7 @@ static const char usage[] =
 	"  -b, --bidirectional      both ends send, for bandwidth\n"
 	"  -I, --inline_size=SIZE   send messages up to this size inline (default 0)\n"
 	"  -A, --atomic_type=TYPE   FETCH_AND_ADD (default) or CMP_AND_SWAP\n"
-	"  -u, --qp-timeout=N       the QPs resend after 4.096 us << N (default 14)\n"
+	"  -u, --qp-timeout=N       the QPs resend after 4.096 us << N (default 18)\n"
 	"  -R, --rdma_cm            connect the QPs through the connection manager\n"
 	"      --rate=N             offer N messages a second, for latency under load\n"
 	"      --idle-qps=N         connect N more QPs that do nothing\n"
@@ -131,7 +130,7 @@ apply_value(int option, struct options *options)
 	case 'A':
 		return read_atomic_type(options);
 	case 'u':
-		return option_number(1, MAX_TIMEOUT, &options->timeout);
+		return option_number(1, ENDPOINT_MAX_TIMEOUT, &options->timeout);
 	case OPTION_RATE:
 		return option_number(1, 1000000000, &options->rate);
 	case OPTION_IDLE_QPS:
@@ -266,7 +265,6 @@ perf_parse(int argc, char **argv, struct options *options)
 	*options = (struct options){
 		.port = 18515,
 		.gid_index = ANY_GID,
-		.timeout = ENDPOINT_TIMEOUT,
 		.first_size = UNSET,
 		.size = UNSET,
 		.iters = UNSET,

@@ -66,6 +66,8 @@ run_side(void *argument)
 	json_t *rows = json_array();
 	uint64_t size = options->first_size;
 
+	if (status == STATUS_OK)
+		side->channel.qp = side->streams[0].qp;
 	if (status == STATUS_OK && side->reports)
 		perf_print_heading(side);
 	for (; status == STATUS_OK && size <= options->size;

@@ -72,6 +72,7 @@ pingpong_prepare(struct end *end)
 	int status;
 
 	end->attr = (struct endpoint_attr){
+		.timeout = options->timeout,
 		.buffer_size = 2 * half,
 		.send_depth = SEND_DEPTH,
 		.recv_depth = options->rx_depth,

@@ -202,5 +202,6 @@ pingpong_handshake(struct end *end)
 		channel_close(&end->channel);
 		return STATUS_OK;
 	}
+	end->channel.qp = end->endpoint.qp;
 	return channel_agree(&end->channel, endpoint_connect(&end->endpoint, &end->attr));
 }

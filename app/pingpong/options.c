@@ -37,6 +37,7 @@ static const char usage[] =
 	"  -P, --prefetch       with -o or -O, fault the buffer in before the first message\n"
 	"  -t, --ts             show the clock cycles between receive completions\n"
 	"  -j, --dm             send from device memory\n"
+	"  -u, --qp-timeout=N   the QP resends after 4.096 us << N (default 18)\n"
 	"  -N, --new_send       changes nothing: Rove has one way to post\n"
 	"      --json           write one JSON object to standard output\n"
 	"      --eal='ARGS'     add to or override the EAL arguments\n"
@@ -59,6 +60,7 @@ static const struct option table[] = {
 	{"prefetch", no_argument, NULL, 'P'},
 	{"ts", no_argument, NULL, 't'},
 	{"dm", no_argument, NULL, 'j'},
+	{"qp-timeout", required_argument, NULL, 'u'},
 	{"new_send", no_argument, NULL, 'N'},
 	{"json", no_argument, NULL, OPTION_JSON},
 	{"eal", required_argument, NULL, OPTION_EAL},
@@ -97,6 +99,8 @@ apply(int option, struct options *options)
 		return option_number(0, 15, &options->sl);
 	case 'g':
 		return option_number(0, UINT8_MAX, &options->gid_index);
+	case 'u':
+		return option_number(1, ENDPOINT_MAX_TIMEOUT, &options->timeout);
 	case 'd':
 		options->device = optarg;
 		break;

@@ -14,7 +14,7 @@ struct options {
 	const char *host; /* NULL for the server */
 	const char *device;
 	const char *eal;
-	uint64_t port, size, mtu, rx_depth, iters, sl, gid_index;
+	uint64_t port, size, mtu, rx_depth, iters, sl, gid_index, timeout;
 	enum paging paging;
 	bool prefetch, events, check, timestamps, device_memory, help;
 };

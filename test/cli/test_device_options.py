@@ -81,5 +81,5 @@ def test_a_seed_repeats_its_faults(local, tmp_path):
 
 
 def test_total_loss_is_explained(pair):
-    for end in pair(client=["-d", "shm,loss=1"]):
+    for end in pair("-u", 14, client=["-d", "shm,loss=1"]):
         assert "retry exceeded: no packet at all came from" in complaint(end)

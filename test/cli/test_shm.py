@@ -5,7 +5,7 @@ import os
 import signal
 from pathlib import Path
 
-from harness.pingpong import FOR_EVER, complaint, free_port, verified
+from harness.pingpong import FOR_EVER, complaint, free_port, verified, wait_for_exchanges
 
 PAIRS = 32
 SLOTS = 128
@@ -13,15 +13,6 @@ SLOTS = 128
 
 def sockets(host):
     return [path for path in Path(host.env["ROVE_SHM_DIR"]).iterdir() if path.is_socket()]
-
-
-def wait_for_exchanges(ends):
-    """An end with -e goes to sleep about once for each message."""
-    def sleeps(end):
-        return int(end.status_field("voluntary_ctxt_switches"))
-
-    for end, before in [(end, sleeps(end)) for end in ends]:
-        end.wait_for(lambda: sleeps(end) > before + 50, "more exchanges")
 
 
 def test_64_processes_run_at_once_and_outlive_one_that_is_killed(local):

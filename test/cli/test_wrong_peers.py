@@ -4,10 +4,11 @@
 import re
 import signal
 import socket
+import time
 
 import pytest
 from harness.pingpong import (FOR_EVER, Address, as_gid, complaint, format_address, free_port,
-                              greet, verified)
+                              greet, verified, wait_for_exchanges)
 
 
 @pytest.mark.parametrize("flag, values, what", [("-s", (64, 65), "sizes"),
@@ -32,7 +33,7 @@ def test_a_client_follows_the_gid_of_the_server(pair, index):
 
 
 def test_drops_at_one_end_explain_the_silence_at_the_other(pair):
-    server, client = pair(client=["-d", "shm,corrupt=1"])
+    server, client = pair("-u", 14, client=["-d", "shm,corrupt=1"])
     assert re.search(r"the peer stopped: retry exceeded.*counted drop_\w+: \d", complaint(server))
     assert "UDP" not in complaint(client)
 
@@ -45,7 +46,7 @@ def test_a_connection_that_says_nothing_does_not_end_the_server(local, port):
 
 
 def test_ends_on_two_shm_networks_do_not_meet(pair):
-    for end in pair(server=["-d", "shm:one"], client=["-d", "shm:other"]):
+    for end in pair("-u", 14, server=["-d", "shm:one"], client=["-d", "shm:other"]):
         # By chance the peer's slot may be the one that this end has on its own network.
         assert re.search("retry exceeded: no (process on this shm|packet at all)", complaint(end))
 
@@ -69,18 +70,22 @@ def test_waits_for_a_peer_that_never_answers_end(local, pair):
         }
 
         stopped, client = pair("-e", "-n", FOR_EVER)
-        stopped.wait_for_output("remote address").signal(signal.SIGSTOP)
-        expected[client] = "retry exceeded|no packet came|does not answer"
+        stopped.wait_for_output("remote address")
+        wait_for_exchanges([stopped, client])
+        stopped.signal(signal.SIGSTOP)
 
         port = free_port()
         server = local.pingpong("-e", "-p", port).wait_listening()
         with socket.create_connection(("127.0.0.1", port)) as connection:
             greet(connection, Address(1 << 20, 0, as_gid("127.0.0.1")))
-        expected[server] = "no packet came for 5 seconds: the peer has stopped"
+        expected[server] = "no packet came for 10 seconds: the peer has stopped"
 
         for process, pattern in expected.items():
             assert re.search(pattern, complaint(process))
-        stopped.signal(signal.SIGKILL)
+        # A peer on this host that is only stopped is waited for, beyond all those limits.
+        time.sleep(1)
+        stopped.signal(signal.SIGCONT)
+        wait_for_exchanges([stopped, client])
 
 
 def test_a_client_waits_for_a_late_server(local, port):

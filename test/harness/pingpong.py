@@ -42,6 +42,15 @@ def verified(process, iters=1000):
     return report
 
 
+def wait_for_exchanges(ends):
+    """An end with -e goes to sleep about once for each message."""
+    def sleeps(end):
+        return int(end.status_field("voluntary_ctxt_switches"))
+
+    for end, before in [(end, sleeps(end)) for end in ends]:
+        end.wait_for(lambda: sleeps(end) > before + 50, "more exchanges")
+
+
 def as_gid(text):
     return ipaddress.IPv6Address(text if ":" in text else f"::ffff:{text}")
 

@@ -23,7 +23,8 @@ class ScriptedClient:
         end, host = make_end(network, kind, 1), network.host(2)
         self.path = Path(host.mac("eth0"), end.host.mac(end.interface), address(family, 2),
                          end.address(family))
-        self.server = end.pingpong("--json", "-c", "-n", 1, "-s", len(MESSAGE)).wait_listening()
+        self.server = end.pingpong("--json", "-c", "-n", 1, "-u", 14,
+                                   "-s", len(MESSAGE)).wait_listening()
         self.wire = host.socket(socket.AF_PACKET, socket.SOCK_RAW)
         self.wire.bind(("eth0", IPV6 if self.path.ipv6 else IPV4))
 

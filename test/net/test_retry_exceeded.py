@@ -9,6 +9,7 @@ from harness.network import ROCE_PORT, address
 from harness.pingpong import FOR_EVER, complaint
 from scripted import ScriptedClient
 
+QUICK = ["-u", 14]
 ROCE = f"udp dport {ROCE_PORT}"
 
 
@@ -21,7 +22,7 @@ def ends(network, kind):
 @each_kind
 def test_no_packet_at_all(network, ends):
     network.filter(f"{ROCE} drop")
-    for process in start_pair(*ends, "ipv4"):
+    for process in start_pair(*ends, "ipv4", *QUICK):
         assert re.search("retry exceeded: no packet at all came from 198.18.0.1: .*port 4791",
                          complaint(process))
 
@@ -30,7 +31,7 @@ def test_no_packet_at_all(network, ends):
 @each_kind
 def test_an_unresolved_neighbour(network, kind, family):
     server, client = make_end(network, "port", 1), make_end(network, kind, 2)
-    _, process = start_pair(server, client, family, server_options=",vlan=5")
+    _, process = start_pair(server, client, family, *QUICK, server_options=",vlan=5")
     assert (f"retry exceeded: the neighbour {address(family, 101)} is unresolved, "
             "so nothing was sent") in complaint(process)
 
@@ -38,7 +39,7 @@ def test_an_unresolved_neighbour(network, kind, family):
 @pytest.mark.parametrize("kind", ["kernel"])
 def test_a_path_that_fails_later(network, ends):
     network.filter(f"{ROCE} counter")
-    pair = start_pair(*ends, "ipv4", "-e", "-n", FOR_EVER)
+    pair = start_pair(*ends, "ipv4", *QUICK, "-e", "-n", FOR_EVER)
     pair[1].wait_for(lambda: network.matches()[0] > 100, "any exchange")
     network.filter(f"{ROCE} drop")
     for process in pair:

@@ -38,7 +38,11 @@ enum rove_guest_flags {
 
 struct rove_guest_attr {
 	size_t size;
-	/** For the frames that Rove sends. Each must fit one mbuf, which bounds the MTU. */
+	/**
+	 * For the frames that Rove sends. Each must fit one mbuf, which bounds the MTU. The port
+	 * and QPs may use the same pool. Each worker holds up to 96 of its mbufs in reserve until
+	 * the close.
+	 */
 	struct rte_mempool *pool;
 	/** Gives the MAC address, the MTU and the link's state. Rove does not configure it. */
 	uint16_t port_id;

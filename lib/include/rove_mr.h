@@ -26,8 +26,7 @@ enum rove_access {
 	/**
 	 * The memory is neither touched nor checked until it is used, and may be unmapped at any
 	 * time. With `addr` NULL and `length` SIZE_MAX, the region is the whole address space.
-	 * The first such region installs a handler for SIGSEGV and SIGBUS, which passes other
-	 * faults on. So install your own before that, and do not block them in a thread that polls.
+	 * Its key reaches whatever is mapped at the time of an access.
 	 */
 	ROVE_ACCESS_ON_DEMAND = 1 << 6,
 	ROVE_ACCESS_FLUSH_GLOBAL = 1 << 8,
@@ -51,8 +50,10 @@ struct rove_mr_attr {
 };
 
 /**
- * Registers memory. Unless it is on demand, it is faulted in, and must stay mapped with the same
- * rights until it is deregistered.
+ * Registers memory. Unless it is on demand, it is faulted in, and a page that is unmapped later
+ * is lost to its key for good. An access to a page that is lost, or lacks the right, fails the
+ * QP, and rove_qp_error() names the key and the address. For that, this installs a handler for
+ * SIGSEGV and SIGBUS, which passes all other faults to the program's own.
  *
  * Threads: control.
  * @return 0; -EFAULT if it is not mapped with the rights asked for; -ENOSPC beyond max_mr.

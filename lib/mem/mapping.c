@@ -216,9 +216,10 @@ rv_mappings_revoke(uintptr_t addr, size_t len, uint64_t serial)
 }
 
 void
-rv_mappings_revoke_unmapped(uintptr_t addr, uint64_t serial)
+rv_mappings_revoke_unmapped(uintptr_t addr, size_t len, uint64_t serial)
 {
-	revoke_all((struct search){page_of(addr), UINTPTR_MAX, serial, .only_unmapped = true});
+	revoke_all((struct search){page_of(addr), page_of(addr) + page_of(len), serial,
+				   .only_unmapped = true});
 }
 
 int

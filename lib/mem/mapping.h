@@ -34,7 +34,7 @@ bool rv_mapping_is_intact(const struct rv_mapping *mapping, uintptr_t addr, size
  * allocates nothing, so an allocator may be its caller.
  */
 bool rv_mappings_revoke(uintptr_t addr, size_t len, uint64_t serial);
-/* The same for whichever pages from `addr` on are not mapped now. It asks the kernel. */
-void rv_mappings_revoke_unmapped(uintptr_t addr, uint64_t serial);
+/* The same for whichever of those pages are not mapped now. It asks the kernel. */
+void rv_mappings_revoke_unmapped(uintptr_t addr, size_t len, uint64_t serial);
 
 #endif

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -297,4 +298,23 @@ ADAPTER_TEST(device_memory_has_bounds_and_one_owner)
 	assert_refused(rove_dm_register(near->pd, dm, 0, 1, ROVE_ACCESS_MW_BIND, &mr), EINVAL,
 		       "access flags");
 	assert_ok(rove_dm_free(dm));
+}
+
+ADAPTER_TEST(a_payload_whose_page_cannot_be_read_fails_its_request)
+{
+	void *page = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct rove_mr_attr attr = {.size = sizeof(attr), .addr = page, .length = SIZE};
+	struct rove_mr *mr;
+
+	assert_ok(rove_mr_register(near->pd, &attr, &mr));
+	hca_model_set(HCA_MODEL_BOTH, "hold", 1);
+	mprotect(page, SIZE, PROT_NONE);
+	write_far((struct rove_sge){(uintptr_t)page, SIZE, rove_mr_lkey(mr)});
+	rove_poll(near->device);
+	/* The model reads through the program's mapping, where an adapter has the page pinned. */
+	mprotect(page, SIZE, PROT_READ);
+	hca_model_set(HCA_MODEL_BOTH, "hold", 0);
+	expect(near, ROVE_WC_LOC_PROT_ERR);
+	assert_ok(rove_mr_deregister(mr));
+	munmap(page, SIZE);
 }

@@ -267,6 +267,33 @@ UNMAP_TEST(the_top_of_the_heap_is_revoked_when_free_gives_it_back)
 	free(block);
 	mallopt(M_MMAP_MAX, 65536);
 }
+
+/* One of a thread's heaps cannot hold both. */
+static void *
+allocate_two(void *blocks)
+{
+	((void **)blocks)[0] = malloc(LARGE);
+	((void **)blocks)[1] = malloc(LARGE);
+	return NULL;
+}
+
+UNMAP_TEST(a_threads_heap_is_revoked_when_free_unmaps_it)
+{
+	volatile uintptr_t addr;
+	pthread_t thread;
+	void *blocks[2];
+	uint32_t key;
+
+	mallopt(M_MMAP_MAX, 0);
+	assert_int_equal(pthread_create(&thread, NULL, allocate_two, blocks), 0);
+	pthread_join(thread, NULL);
+	mallopt(M_MMAP_MAX, 65536);
+	addr = (uintptr_t)blocks[1];
+	key = key_for(blocks[1], SIZE);
+	free(blocks[0]);
+	free(blocks[1]);
+	expect_revoked(key, addr);
+}
 #endif
 
 UNMAP_TEST(a_window_loses_the_pages_that_its_region_does)

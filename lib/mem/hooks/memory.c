@@ -27,8 +27,14 @@
 #include "mem/hooks/hook.h"
 #include "mem/mapping.h"
 
-/* In the word before one of glibc's blocks: the block is a mapping of its own. */
+/* In the word before one of glibc's blocks: its size, and whether it is a mapping of its own or in
+ * a thread's heap. */
 #define IS_MMAPPED 2
+#define NON_MAIN_ARENA 4
+/* A thread's heaps have this size and alignment. Freeing a large block may unmap the whole of one.
+ */
+#define THREAD_HEAP_SIZE ((uintptr_t)64 << 20)
+#define LARGE_BLOCK 65536
 
 /* The end of the heap, which sbrk(0) would return. */
 extern char *heap_end __asm__("__curbrk");
@@ -78,7 +84,7 @@ static void
 revoke_unmapped(const void *from, uint64_t serial)
 {
 	if (serial != 0)
-		rv_mappings_revoke_unmapped((uintptr_t)from, serial);
+		rv_mappings_revoke_unmapped((uintptr_t)from, SIZE_MAX, serial);
 }
 
 static void
@@ -266,26 +272,43 @@ hook_malloc_trim(size_t pad)
 	return ret;
 }
 
+static inline size_t
+header_of(const void *block)
+{
+	return rv_mapping_serial != 0 && allocator_is_glibc && block != NULL ?
+		       ((const size_t *)block)[-1] :
+		       0;
+}
+
 /*
  * Any other block stays mapped, and keeps its keys as it does on an adapter: registration caches
  * use them again when malloc() hands the block out again.
  */
 static inline bool
-revoke_if_mmapped(void *block)
+revoke_if_mmapped(void *block, size_t header)
 {
-	return rv_mapping_serial != 0 && allocator_is_glibc && block != NULL &&
-	       (((const size_t *)block)[-1] & IS_MMAPPED) &&
+	return (header & IS_MMAPPED) &&
 	       rv_mappings_revoke((uintptr_t)block, malloc_usable_size(block), RV_ALL_MAPPINGS);
+}
+
+static inline void
+revoke_released(uintptr_t block, size_t header, struct heap_mark before)
+{
+	if ((header & NON_MAIN_ARENA) && header >= LARGE_BLOCK)
+		rv_mappings_revoke_unmapped(block & -THREAD_HEAP_SIZE, THREAD_HEAP_SIZE,
+					    before.serial);
+	revoke_trimmed(before);
 }
 
 void
 hook_free(void *block)
 {
 	struct heap_mark before = mark_heap();
+	size_t header = header_of(block);
 
-	revoke_if_mmapped(block);
+	revoke_if_mmapped(block, header);
 	next_free()(block);
-	revoke_trimmed(before);
+	revoke_released((uintptr_t)block, header, before);
 }
 
 /* A block whose keys are revoked is always unmapped, so that a registration cache drops them too.
@@ -294,9 +317,10 @@ void *
 hook_realloc(void *block, size_t size)
 {
 	struct heap_mark before = mark_heap();
+	size_t header = header_of(block);
 	void *result;
 
-	if (revoke_if_mmapped(block) && size > 0 && (result = malloc(size)) != NULL) {
+	if (revoke_if_mmapped(block, header) && size > 0 && (result = malloc(size)) != NULL) {
 		size_t had = malloc_usable_size(block);
 
 		memcpy(result, block, size < had ? size : had);
@@ -304,7 +328,7 @@ hook_realloc(void *block, size_t size)
 	} else {
 		result = next_realloc()(block, size);
 	}
-	revoke_trimmed(before);
+	revoke_released((uintptr_t)block, header, before);
 	return result;
 }
 

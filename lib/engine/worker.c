@@ -204,6 +204,7 @@ rove_poll(struct rove_device *device)
 	}
 	worker->turn.now = rv_worker_clock(worker);
 	promote_next_turn(worker);
+	rv_accessor_enter();
 
 	count = worker->link->receive(worker->link, frames);
 	if (count > 0)
@@ -214,6 +215,7 @@ rove_poll(struct rove_device *device)
 		rv_wheel_run(&worker->wheel, worker->turn.now);
 	if (!TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->bulk))
 		count += transmit(worker);
+	rv_accessor_leave();
 	if (worker->must_flush)
 		rv_worker_flush(worker);
 	return count;

@@ -8,7 +8,7 @@ mlx5dv_test = {'protocol': 'tap', 'timeout': 300, 'depends': hca_targets + [net_
 mlx5dv_env = test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}
 
 foreach name : ['adapters', 'control', 'egress', 'heap', 'ingress', 'memory', 'offload', 'port',
-        'receive', 'refusal', 'transmit']
+        'receive', 'refusal', 'striding', 'transmit']
     # The tests of memory and of starting run with fork support, as an application would.
     program = executable('test_' + name,
         ['test_' + name + '.c', name in ['adapters', 'heap', 'memory'] ? [] : 'no_fork_support.c'],

@@ -32,6 +32,7 @@ static const struct number {
 } numbers[] = {
 	{"allow_roce", offsetof(struct mdv_devargs, allow_roce), 1},
 	{"rx_compress", offsetof(struct mdv_devargs, rx_compress), 1},
+	{"rx_multi_packet", offsetof(struct mdv_devargs, rx_multi_packet), 1},
 	{"rx_vector", offsetof(struct mdv_devargs, rx_vector), 1},
 	{"tx_blueflame", offsetof(struct mdv_devargs, tx_blueflame), 1},
 	{"tx_inline", offsetof(struct mdv_devargs, tx_inline), MDV_TX_MAX_INLINE},

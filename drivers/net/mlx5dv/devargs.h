@@ -10,9 +10,9 @@
 
 #include <infiniband/verbs.h>
 
-#define MDV_DEVARGS_USAGE                                                  \
-	"ibdev=<name> allow_roce=<0|1> rx_compress=<0|1> rx_vector=<0|1> " \
-	"tx_blueflame=<0|1> tx_inline=<0..256> tx_multi_packet=<0|1>"
+#define MDV_DEVARGS_USAGE                                                        \
+	"ibdev=<name> allow_roce=<0|1> rx_compress=<0|1> rx_multi_packet=<0|1> " \
+	"rx_vector=<0|1> tx_blueflame=<0|1> tx_inline=<0..256> tx_multi_packet=<0|1>"
 
 #define MDV_DEVARG_UNSET UINT_MAX
 
@@ -20,6 +20,7 @@ struct mdv_devargs {
 	char ibdev[IBV_SYSFS_NAME_MAX];
 	unsigned int allow_roce;
 	unsigned int rx_compress;
+	unsigned int rx_multi_packet;
 	unsigned int rx_vector;
 	unsigned int tx_blueflame;
 	unsigned int tx_inline; /* Or MDV_DEVARG_UNSET. */

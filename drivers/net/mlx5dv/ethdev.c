@@ -109,7 +109,10 @@ start_rx(struct rte_eth_dev *dev)
 			return ret;
 		vector &= rxqs[i]->vector;
 	}
-	dev->rx_pkt_burst = vector ? mdv_rx_burst_vector : mdv_rx_burst;
+	if (mdv_port_of(dev)->args.rx_multi_packet)
+		dev->rx_pkt_burst = mdv_rx_burst_striding;
+	else
+		dev->rx_pkt_burst = vector ? mdv_rx_burst_vector : mdv_rx_burst;
 	for (uint16_t i = 0; i < count && ret == 0; i++) {
 		rxqs[i]->vector = vector;
 		if (!rxqs[i]->conf.rx_deferred_start)

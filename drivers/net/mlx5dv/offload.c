@@ -62,7 +62,8 @@ mdv_offloads_query(const struct mdv_adapter *adapter, struct mdv_offloads *offlo
 		return -ret;
 	*offloads = (struct mdv_offloads){
 		.tunnels = dv.tunnel_offloads_caps,
-		.striding = dv.striding_rq_caps,
+		.striding = ibv_is_qpt_supported(dv.striding_rq_caps.supported_qpts,
+						 IBV_QPT_RAW_PACKET),
 	};
 	if (ibv_is_qpt_supported(dv.sw_parsing_caps.supported_qpts, IBV_QPT_RAW_PACKET))
 		offloads->parser = dv.sw_parsing_caps.sw_parsing_offloads;

@@ -23,7 +23,7 @@ struct mdv_offloads {
 	uint32_t tunnels; /* MLX5DV_RAW_PACKET_CAP_TUNNELED_*: those that the adapter parses. */
 	uint32_t parser;  /* MLX5DV_SW_PARSING*: what it can do where the WQE gives the offsets. */
 	uint32_t max_tso;
-	struct mlx5dv_striding_rq_caps striding;
+	bool striding; /* Multi-packet receive queues. */
 };
 
 int mdv_offloads_query(const struct mdv_adapter *adapter, struct mdv_offloads *offloads);

@@ -44,6 +44,18 @@ adopt_netdev(struct mdv_port *port)
 	return ret;
 }
 
+static int
+query_offloads(struct mdv_port *port)
+{
+	int ret = mdv_offloads_query(&port->adapter, &port->offloads);
+
+	if (ret != 0 || port->offloads.striding || !port->args.rx_multi_packet)
+		return ret;
+	MDV_LOG(ERR, "%s has no multi-packet receive queues: leave rx_multi_packet out",
+		port->adapter.name);
+	return -ENOTSUP;
+}
+
 /* Right after a failed port_open() too. */
 static void
 port_close(struct mdv_port *port)
@@ -70,7 +82,7 @@ port_open(struct mdv_port *port)
 	mdv_dm_init(&port->device_memory, &port->adapter, &port->keys);
 	ret = mdv_keys_init(&port->keys, port->adapter.pd);
 	if (ret == 0)
-		ret = mdv_offloads_query(&port->adapter, &port->offloads);
+		ret = query_offloads(port);
 	if (ret == 0)
 		ret = adopt_netdev(port);
 	if (ret == 0)

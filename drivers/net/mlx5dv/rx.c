@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The receive burst for any queue: chains, timestamps, and pools in any kind of memory. */
 
-#include <rte_mbuf_dyn.h>
-
 #include "rxq.h"
 
 /* Fills the gaps that packets left among the next MDV_RX_REFILL buffers. */
@@ -72,45 +70,15 @@ mdv_rx_take_error(struct mdv_rxq *rxq, const struct mdv_cqe *cqe)
 	return true;
 }
 
-/* Takes from the next WQE as many buffers as "len" bytes have filled. The others stay posted. */
-static inline struct rte_mbuf *
-take_chain(struct mdv_rxq *rxq, uint32_t len)
-{
-	struct rte_mbuf **slot =
-		&rxq->mbufs[(rxq->consumed++ & (rxq->wqe_count - 1)) << rxq->log_chain];
-	struct rte_mbuf *head = *slot, *m = head;
-
-	head->pkt_len = len;
-	for (;;) {
-		*slot++ = NULL;
-		memcpy(RTE_PTR_ADD(m, offsetof(struct rte_mbuf, data_off)), &rxq->rearm,
-		       sizeof(rxq->rearm));
-		m->ol_flags = rxq->flags_set;
-		m->data_len = RTE_MIN(len, (uint32_t)rxq->buffer_bytes);
-		len -= m->data_len;
-		if (likely(len == 0))
-			return head;
-		head->nb_segs++;
-		m = m->next = *slot;
-	}
-}
-
+/* Takes from the next WQE as many buffers as the frame has filled. The others stay posted. */
 static inline struct rte_mbuf *
 take_packet(struct mdv_rxq *rxq, const struct mdv_cqe *cqe, rte_be32_t length, rte_be32_t hash)
 {
-	struct rte_mbuf *m = take_chain(rxq, rte_be_to_cpu_32(length));
-	struct mdv_rx_kind kind = mdv_rx_kind_of(cqe);
+	struct rte_mbuf **slots =
+		&rxq->mbufs[(rxq->consumed++ & (rxq->wqe_count - 1)) << rxq->log_chain];
+	struct rte_mbuf *m = mdv_rx_link(rxq, slots, rte_be_to_cpu_32(length));
 
-	m->packet_type = kind.packet_type;
-	m->ol_flags |= (kind.flags & rxq->flags_kept) | rxq->timestamp_flag;
-	m->vlan_tci = rte_be_to_cpu_16(cqe->vlan_tci);
-	m->hash.rss = rte_be_to_cpu_32(hash);
-	if (rxq->timestamp_flag != 0)
-		*RTE_MBUF_DYNFIELD(m, rxq->timestamp_offset, rte_mbuf_timestamp_t *) =
-			rte_be_to_cpu_64(cqe->timestamp);
-	if (mdv_rx_is_marked(cqe))
-		mdv_rx_add_mark(cqe, m);
-	rxq->counters[MDV_RX_BYTES] += m->pkt_len;
+	mdv_rx_describe(rxq, cqe, hash, m);
 	return m;
 }
 
@@ -161,10 +129,11 @@ mdv_rx_queue_count(void *queue)
 	uint32_t waiting = rxq->session.left;
 	const struct mdv_cqe *cqe;
 
-	while (rxq->running && waiting < rxq->wqe_count &&
+	while (rxq->running && waiting < rxq->cq.size &&
 	       (cqe = mdv_cq_peek(&rxq->cq, rxq->cq.next + waiting)) != NULL)
 		waiting += mdv_cqe_is_title(cqe) ? rte_be_to_cpu_32(cqe->length) : 1;
-	return waiting << rxq->log_chain;
+	return rxq->striding ? RTE_MIN(waiting, (uint32_t)rxq->mbuf_count) :
+			       waiting << rxq->log_chain;
 }
 
 int
@@ -174,7 +143,8 @@ mdv_rx_descriptor_status(void *queue, uint16_t offset)
 
 	if (offset >= rxq->mbuf_count)
 		return -EINVAL;
-	if (offset >= (rxq->posted - rxq->consumed) << rxq->log_chain)
+	if (!rxq->running ||
+	    (!rxq->striding && offset >= (rxq->posted - rxq->consumed) << rxq->log_chain))
 		return RTE_ETH_RX_DESC_UNAVAIL;
 	return offset < mdv_rx_queue_count(queue) ? RTE_ETH_RX_DESC_DONE : RTE_ETH_RX_DESC_AVAIL;
 }

@@ -20,6 +20,8 @@ mdv_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t desc, unsig
 		return -ENOMEM;
 	rxq->port = mdv_port_of(dev);
 	rxq->index = index;
+	rxq->socket = socket;
+	rxq->striding = rxq->port->args.rx_multi_packet;
 	rxq->pool = pool;
 	rxq->conf = *conf;
 	rxq->conf.offloads |= dev->data->dev_conf.rxmode.offloads;
@@ -179,6 +181,13 @@ prepare_mbuf_fields(struct mdv_rxq *rxq)
 	return 0;
 }
 
+/* Each stride may hold a frame. */
+static uint32_t
+cq_size(const struct mdv_rxq *rxq)
+{
+	return rxq->wqe_count << (rxq->striding ? MDV_RX_LOG_STRIDES : 0);
+}
+
 static unsigned int
 cq_flags(const struct mdv_rxq *rxq)
 {
@@ -199,22 +208,30 @@ create_wq(struct mdv_rxq *rxq)
 	struct ibv_wq_init_attr attr = {
 		.wq_type = IBV_WQT_RQ,
 		.max_wr = rxq->wqe_count,
-		.max_sge = 1U << rxq->log_chain,
+		.max_sge = rxq->striding ? 1 : 1U << rxq->log_chain,
 		.pd = adapter->ring_pd,
 		.cq = rxq->cq.verbs,
 	};
+	struct mlx5dv_wq_init_attr striding = {
+		.comp_mask = MLX5DV_WQ_INIT_ATTR_MASK_STRIDING_RQ,
+		.striding_rq_attrs.single_stride_log_num_of_bytes = MDV_RX_LOG_STRIDE_BYTES,
+		.striding_rq_attrs.single_wqe_log_num_of_strides = MDV_RX_LOG_STRIDES,
+	};
+	/* A multi-packet WQE begins with a segment that is not used. */
+	const uint32_t wqe_bytes = (attr.max_sge + rxq->striding) * MDV_SEG_BYTES;
 	struct mlx5dv_rwq dv = {0};
 	struct mlx5dv_obj obj = {.rwq.out = &dv};
 	int ret;
 
-	obj.rwq.in = rxq->wq = ibv_create_wq(adapter->context, &attr);
+	obj.rwq.in = rxq->wq =
+		mlx5dv_create_wq(adapter->context, &attr, rxq->striding ? &striding : NULL);
 	if (rxq->wq == NULL)
 		return mdv_verbs_error();
 	ret = mlx5dv_init_obj(&obj, MLX5DV_OBJ_RWQ);
 	if (ret != 0)
 		return -ret;
 	/* The environment can make libmlx5 put a signature in each WQE. */
-	if (dv.wqe_cnt != rxq->wqe_count || dv.stride != MDV_SEG_BYTES << rxq->log_chain) {
+	if (dv.wqe_cnt != rxq->wqe_count || dv.stride != wqe_bytes) {
 		MDV_LOG(ERR, "libmlx5 changed the receive ring's layout: unset MLX5_RWQ_SIGNATURE");
 		return -ENOTSUP;
 	}
@@ -232,16 +249,16 @@ mdv_rxq_open(struct mdv_rxq *rxq)
 	if (ret == 0)
 		ret = prepare_mbuf_fields(rxq);
 	if (ret == 0)
-		ret = register_pool(rxq);
+		ret = rxq->striding ? mdv_rx_striding_open(rxq) : register_pool(rxq);
 	if (ret == 0)
-		ret = mdv_cq_create(&rxq->cq, &port->adapter, rxq->wqe_count, cq_flags(rxq));
+		ret = mdv_cq_create(&rxq->cq, &port->adapter, cq_size(rxq), cq_flags(rxq));
 	if (ret == 0)
 		ret = create_wq(rxq);
 	if (ret != 0)
 		MDV_LOG(ERR, "%s: cannot create receive queue %u: %s", port->adapter.name,
 			rxq->index, strerror(-ret));
-	rxq->vector = port->args.rx_vector && rxq->log_chain == 0 && rxq->one_key &&
-		      rxq->timestamp_flag == 0 && rxq->flags_set == 0;
+	rxq->vector = port->args.rx_vector && !rxq->striding && rxq->log_chain == 0 &&
+		      rxq->one_key && rxq->timestamp_flag == 0 && rxq->flags_set == 0;
 	return ret;
 }
 
@@ -271,6 +288,8 @@ mdv_rxq_close(struct mdv_rxq *rxq)
 		ibv_destroy_wq(rxq->wq);
 	rxq->wq = NULL;
 	mdv_cq_destroy(&rxq->cq);
+	rte_free(rxq->buffers);
+	rxq->buffers = NULL;
 	forget_posted(rxq);
 	if (rxq->pool_chunks > 0)
 		rte_mempool_mem_iter(rxq->pool, unregister_chunk, rxq);
@@ -304,6 +323,17 @@ apply_vlan_strip(struct mdv_rxq *rxq)
 	return -ibv_modify_wq(rxq->wq, &attr);
 }
 
+static void
+post_mbufs(struct mdv_rxq *rxq)
+{
+	/* The vector path writes only the address of each buffer. */
+	for (unsigned int i = 0; i < rxq->mbuf_count; i++) {
+		rxq->ring[i].byte_count = rte_cpu_to_be_32(rxq->buffer_bytes);
+		rxq->ring[i].lkey = rxq->pool_lkey;
+	}
+	mdv_rx_refill(rxq);
+}
+
 static int
 run(struct mdv_rxq *rxq)
 {
@@ -317,13 +347,11 @@ run(struct mdv_rxq *rxq)
 	if (ret != 0)
 		return ret;
 	mdv_queue_counters_attach(adapter, rxq->wq);
-	/* The vector path writes only the address of each buffer. */
-	for (unsigned int i = 0; i < rxq->mbuf_count; i++) {
-		rxq->ring[i].byte_count = rte_cpu_to_be_32(rxq->buffer_bytes);
-		rxq->ring[i].lkey = rxq->pool_lkey;
-	}
+	if (rxq->striding)
+		mdv_rx_striding_post(rxq);
+	else
+		post_mbufs(rxq);
 	rxq->running = true;
-	mdv_rx_refill(rxq);
 	return 0;
 }
 
@@ -430,7 +458,10 @@ mdv_rx_burst_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_
 
 	if (rxq == NULL)
 		return -EINVAL;
-	snprintf(mode->info, sizeof(mode->info), "%s%s", rxq->vector ? "Vector" : "Scalar",
+	snprintf(mode->info, sizeof(mode->info), "%s%s",
+		 rxq->vector   ? "Vector" :
+		 rxq->striding ? "Multi-packet" :
+				 "Scalar",
 		 cq_flags(rxq) & MDV_CQ_COMPRESS ? " + CQE compression" : "");
 	return 0;
 }

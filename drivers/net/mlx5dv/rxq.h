@@ -4,6 +4,8 @@
 #ifndef MDV_RXQ_H
 #define MDV_RXQ_H
 
+#include <rte_mbuf_dyn.h>
+
 #include "cq.h"
 #include "port.h"
 
@@ -13,6 +15,9 @@
 #define MDV_RX_MAX_CHAIN 32U
 /* Buffers are posted this many at a time. */
 #define MDV_RX_REFILL 32U
+/* A multi-packet WQE. Every adapter that has them takes this shape. */
+#define MDV_RX_LOG_STRIDES 9
+#define MDV_RX_LOG_STRIDE_BYTES 8
 #define MDV_RQ_INDEX_MASK 0xffffU
 
 /* The compressed session being read. It is a copy, so that its slots can go back one by one. */
@@ -37,9 +42,12 @@ struct mdv_rxq {
 	uint64_t timestamp_flag;
 	int timestamp_offset;
 	uint16_t buffer_bytes;
-	uint8_t log_chain; /* Each WQE has 1 << log_chain buffers. */
+	uint8_t log_chain; /* A frame may take 1 << log_chain mbufs, and a plain WQE has so many. */
 	bool vector;
+	bool striding; /* Multi-packet WQEs. Their buffers are not mbufs. */
 	bool running;
+	uint32_t stride; /* The next in the current buffer. */
+	uint8_t *buffers;
 
 	uint64_t counters[MDV_RX_COUNTERS];
 	struct mdv_cq cq;
@@ -51,6 +59,7 @@ struct mdv_rxq {
 	rte_be32_t pool_lkey; /* Meaningful if one_key. */
 	bool one_key;
 	uint32_t pool_chunks; /* Those that the queue has registered itself. */
+	int socket;
 	uint16_t index;
 	uint16_t mbuf_count;
 	struct rte_eth_rxconf conf;
@@ -98,6 +107,12 @@ bool mdv_rx_take_error(struct mdv_rxq *rxq, const struct mdv_cqe *cqe);
 uint32_t mdv_rx_queue_count(void *queue);
 int mdv_rx_descriptor_status(void *queue, uint16_t offset);
 
+/* rx_striding.c */
+/* Allocates and registers the buffers, and sets "wqe_count". */
+int mdv_rx_striding_open(struct mdv_rxq *rxq);
+void mdv_rx_striding_post(struct mdv_rxq *rxq);
+uint16_t mdv_rx_burst_striding(void *queue, struct rte_mbuf **pkts, uint16_t count);
+
 /* rx_vector.c */
 uint16_t mdv_rx_burst_vector(void *queue, struct rte_mbuf **pkts, uint16_t count);
 
@@ -119,6 +134,45 @@ mdv_rx_add_mark(const struct mdv_cqe *cqe, struct rte_mbuf *m)
 {
 	m->ol_flags |= RTE_MBUF_F_RX_FDIR | RTE_MBUF_F_RX_FDIR_ID;
 	m->hash.fdir.hi = (rte_be_to_cpu_32(cqe->flow_tag) & MDV_FLOW_TAG_MASK) - 1;
+}
+
+/* Makes a chain for "len" bytes from the first mbufs in "slots", and clears their slots. */
+static inline struct rte_mbuf *
+mdv_rx_link(const struct mdv_rxq *rxq, struct rte_mbuf **slots, uint32_t len)
+{
+	struct rte_mbuf *head = *slots, *m = head;
+
+	head->pkt_len = len;
+	for (;;) {
+		*slots++ = NULL;
+		memcpy(RTE_PTR_ADD(m, offsetof(struct rte_mbuf, data_off)), &rxq->rearm,
+		       sizeof(rxq->rearm));
+		m->ol_flags = rxq->flags_set;
+		m->data_len = RTE_MIN(len, (uint32_t)rxq->buffer_bytes);
+		len -= m->data_len;
+		if (likely(len == 0))
+			return head;
+		head->nb_segs++;
+		m = m->next = *slots;
+	}
+}
+
+/* Fills in what the CQE says of a packet, and counts its bytes. */
+static inline void
+mdv_rx_describe(struct mdv_rxq *rxq, const struct mdv_cqe *cqe, rte_be32_t hash, struct rte_mbuf *m)
+{
+	struct mdv_rx_kind kind = mdv_rx_kind_of(cqe);
+
+	m->packet_type = kind.packet_type;
+	m->ol_flags |= (kind.flags & rxq->flags_kept) | rxq->timestamp_flag;
+	m->vlan_tci = rte_be_to_cpu_16(cqe->vlan_tci);
+	m->hash.rss = rte_be_to_cpu_32(hash);
+	if (rxq->timestamp_flag != 0)
+		*RTE_MBUF_DYNFIELD(m, rxq->timestamp_offset, rte_mbuf_timestamp_t *) =
+			rte_be_to_cpu_64(cqe->timestamp);
+	if (mdv_rx_is_marked(cqe))
+		mdv_rx_add_mark(cqe, m);
+	rxq->counters[MDV_RX_BYTES] += m->pkt_len;
 }
 
 static inline void

@@ -110,7 +110,7 @@ add_to_session(struct cq *cq, const struct cqe *cqe)
 		cq->likeness = likeness;
 	}
 	mini = cq->minis[cq->session_len++];
-	store32(mini, field_get(cqe, CQE_HASH));
+	store32(mini, field_get(cqe, cq->minis_have_stride ? CQE_WQE_COUNTER : CQE_HASH));
 	store32(mini + 4, field_get(cqe, CQE_BYTE_COUNT));
 }
 

@@ -13,6 +13,10 @@
 #define SQ_MAX_WQE_SIZE 1024
 #define RQ_MAX_WQE_SIZE 512
 #define RQ_TABLE_MAX_LOG_SIZE 11
+#define RQ_MIN_LOG_STRIDE_SIZE 6
+#define RQ_MAX_LOG_STRIDE_SIZE 13
+#define RQ_MIN_LOG_STRIDES 3
+#define RQ_MAX_LOG_STRIDES 16
 #define CQ_MAX_ENTRIES (1 << 22)
 #define CQ_MAX_SESSION 64
 #define CQ_VECTORS 4
@@ -40,6 +44,7 @@ struct cqe {
 enum cqe_field {
 	CQE_OUTER_IPV6 = FIELD(0x006, 1),
 	CQE_TUNNELLED = FIELD(0x007, 1),
+	CQE_STRIDING_WQE = FIELD(0x010, 16),
 	CQE_HASH = FIELD(0x060, 32),
 	CQE_L4_OK = FIELD(0x0e5, 1),
 	CQE_L3_OK = FIELD(0x0e6, 1),
@@ -51,6 +56,8 @@ enum cqe_field {
 	CQE_VLAN = FIELD(0x0f0, 16),
 	CQE_USER_INDEX = FIELD(0x108, 24),
 	CQE_BYTE_COUNT = FIELD(0x160, 32),
+	CQE_FILLER = FIELD(0x160, 1), /* With strides, these two are part of the byte count. */
+	CQE_STRIDES = FIELD(0x162, 14),
 	CQE_TIMESTAMP = FIELD(0x180, 64),
 	CQE_SYNDROME = FIELD(0x1b8, 8), /* An error has no timestamp. */
 	CQE_WQE_OPCODE = FIELD(0x1c0, 8),
@@ -72,6 +79,7 @@ struct cq {
 	record_t *records;
 	uint32_t size, stride, produced;
 	bool compresses, may_overrun, overran;
+	bool minis_have_stride; /* In place of the hash. */
 
 	struct uar *uar;
 	struct channel *channel;
@@ -145,6 +153,11 @@ struct rq {
 	struct work_queue work;
 	uint32_t stride;
 	uint32_t *out_of_buffer; /* In the set of counters that DevX gave it, if any. */
+	/* In a multi-packet queue, each WQE's one buffer is cut into strides. Else `count` is 0. */
+	struct {
+		uint32_t count, size, used;
+		uint32_t shift; /* Bytes left free before each frame. */
+	} strides;
 	bool strips_vlan;
 	bool starved; /* It has kept the cable waiting for too long, and now drops at once. */
 };

@@ -18,7 +18,7 @@ void
 rq_set_state(struct rq *rq, enum queue_state state)
 {
 	if (state == QUEUE_RESET)
-		rq->work.next = 0;
+		rq->work.next = rq->strides.used = 0;
 	rq->work.state = state;
 	rq->starved = false;
 }
@@ -45,6 +45,7 @@ fail_wqe(struct rq *rq, uint8_t syndrome)
 	field_put(&cqe, CQE_QUEUE_OR_TAG, rq->work.owner->handle);
 	cq_complete(&rq->work, &cqe, MLX5_CQE_RESP_ERR, syndrome);
 	rq->work.next++;
+	rq->strides.used = 0;
 	/* A frame that outgrows its buffers is the sender's fault, and the queue goes on. */
 	if (syndrome != MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR)
 		rq->work.state = QUEUE_ERROR;
@@ -108,6 +109,63 @@ rq_take_message(struct rq *rq, const uint8_t *bytes, size_t len)
 	return 0;
 }
 
+static uint32_t
+strides_for(const struct rq *rq, size_t len)
+{
+	return howmany(rq->strides.shift + len, rq->strides.size);
+}
+
+static uint8_t
+put_in_strides(const struct rq *rq, const uint8_t *bytes, size_t len)
+{
+	const uint8_t *segment =
+		rq->work.ring + (size_t)(rq->work.next % rq->work.size) * rq->stride + SEGMENT_SIZE;
+	uint64_t room = (uint64_t)rq->strides.count * rq->strides.size;
+	uint8_t *to;
+
+	if (load32(segment) != room) {
+		violation(rq->work.owner->port, "a WQE of RQ %#x is not as long as its strides",
+			  rq->work.owner->handle);
+		return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
+	}
+	if (strides_for(rq, len) > rq->strides.count)
+		return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
+	to = memory_access(rq->work.pd, load32(segment + 4), load64(segment + 8), room,
+			   IBV_ACCESS_LOCAL_WRITE);
+	if (!to)
+		return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
+	memcpy(to + (size_t)rq->strides.used * rq->strides.size + rq->strides.shift, bytes, len);
+	return 0;
+}
+
+/* Here the completion's WQE counter is the first stride, and the WQE has a field of its own. */
+static void
+complete_strides(struct rq *rq, struct cqe *cqe, uint32_t count)
+{
+	struct work_queue at_stride = rq->work;
+
+	at_stride.next = rq->strides.used;
+	field_put(cqe, CQE_STRIDING_WQE, rq->work.next);
+	field_put(cqe, CQE_STRIDES, count);
+	cq_complete(&at_stride, cqe, MLX5_CQE_RESP_SEND, 0);
+	rq->strides.used = (rq->strides.used + count) % rq->strides.count;
+	rq->work.next += rq->strides.used == 0;
+}
+
+/* A frame never spans two WQEs. A filler uses up the strides that are too few for it. */
+static void
+make_room(struct rq *rq, size_t len)
+{
+	uint32_t left = rq->strides.count - rq->strides.used;
+	struct cqe cqe = {0};
+
+	if (rq->strides.used == 0 || strides_for(rq, len) <= left)
+		return;
+	field_put(&cqe, CQE_FILLER, 1);
+	complete_strides(rq, &cqe, left);
+	port_add(rq->work.owner->port, COUNT_RX_FILLERS, 1);
+}
+
 static unsigned int
 l4_type(const struct headers *headers)
 {
@@ -161,7 +219,8 @@ fill_wqe(struct rq *rq, struct cqe *cqe, const struct packet *packet)
 		memcpy(untagged + ETHER_TYPE, tag + VLAN_TAG_LEN, len - ETHER_TYPE);
 		bytes = untagged;
 	}
-	syndrome = port_take(port, SET_RX_ERROR) ?: scatter(rq, bytes, len);
+	syndrome = port_take(port, SET_RX_ERROR) ?:
+			   (rq->strides.count ? put_in_strides : scatter)(rq, bytes, len);
 	if (syndrome) {
 		fail_wqe(rq, syndrome);
 		return;
@@ -169,6 +228,10 @@ fill_wqe(struct rq *rq, struct cqe *cqe, const struct packet *packet)
 	port_add(port, COUNT_RX_PACKETS, 1);
 	port_add(port, COUNT_RX_BYTES, len);
 	field_put(cqe, CQE_BYTE_COUNT, len);
+	if (rq->strides.count) {
+		complete_strides(rq, cqe, strides_for(rq, len));
+		return;
+	}
 	cq_complete(&rq->work, cqe, MLX5_CQE_RESP_SEND, 0);
 	rq->work.next++;
 }
@@ -180,6 +243,8 @@ rq_deliver(struct qp *qp, const struct packet *packet, bool patient)
 	struct rq *rq = qp->table ? qp->table->rqs[hash % qp->table->size] : &qp->rq;
 	struct cqe cqe = {0};
 
+	if (rq->work.state == QUEUE_READY)
+		make_room(rq, packet->len);
 	if (rq->work.state != QUEUE_READY) {
 		port_add(qp->object.port, COUNT_RX_QUEUE_DOWN, 1);
 	} else if (has_buffer(rq)) {

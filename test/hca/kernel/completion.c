@@ -94,9 +94,11 @@ check_cq(struct call *call, const struct mlx5_ib_create_cq *request, uint64_t si
 	    (request->cqe_size != sizeof(struct cqe) &&
 	     request->cqe_size != 2 * sizeof(struct cqe)))
 		return -EINVAL;
-	if (request->cqe_comp_en && (!port_read(call->port, SET_CQE_COMPRESSION) ||
-				     request->cqe_size != sizeof(struct cqe) ||
-				     request->cqe_comp_res_format != MLX5_IB_CQE_RES_FORMAT_HASH))
+	if (request->cqe_comp_en &&
+	    (!port_read(call->port, SET_CQE_COMPRESSION) ||
+	     request->cqe_size != sizeof(struct cqe) ||
+	     !(request->cqe_comp_res_format == MLX5_IB_CQE_RES_FORMAT_HASH ||
+	       request->cqe_comp_res_format == MLX5_IB_CQE_RES_FORMAT_CSUM_STRIDX)))
 		return -EOPNOTSUPP;
 	if (!memory_is_mapped(request->buf_addr, size * request->cqe_size))
 		return -EFAULT;
@@ -141,6 +143,7 @@ uverbs_create_cq(struct call *call)
 	cq->size = size;
 	cq->stride = request.cqe_size;
 	cq->compresses = request.cqe_comp_en;
+	cq->minis_have_stride = request.cqe_comp_res_format == MLX5_IB_CQE_RES_FORMAT_CSUM_STRIDX;
 	cq->may_overrun =
 		call_number(call, UVERBS_ATTR_CREATE_CQ_FLAGS) & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
 	cq->user_handle = call_number(call, UVERBS_ATTR_CREATE_CQ_USER_HANDLE);

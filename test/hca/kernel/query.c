@@ -93,8 +93,17 @@ reply_driver_capabilities(struct call *call)
 			1 << IBV_QPT_RAW_PACKET};
 	if (port_read(call->port, SET_CQE_COMPRESSION)) {
 		reply.base.cqe_comp_caps.max_num = CQ_MAX_SESSION;
-		reply.base.cqe_comp_caps.supported_format = MLX5_IB_CQE_RES_FORMAT_HASH;
+		reply.base.cqe_comp_caps.supported_format =
+			MLX5_IB_CQE_RES_FORMAT_HASH | MLX5_IB_CQE_RES_FORMAT_CSUM_STRIDX;
 	}
+	if (port_read(call->port, SET_STRIDING_RQ))
+		reply.base.striding_rq_caps = (struct mlx5_ib_striding_rq_caps){
+			.min_single_stride_log_num_of_bytes = RQ_MIN_LOG_STRIDE_SIZE,
+			.max_single_stride_log_num_of_bytes = RQ_MAX_LOG_STRIDE_SIZE,
+			.min_single_wqe_log_num_of_strides = RQ_MIN_LOG_STRIDES,
+			.max_single_wqe_log_num_of_strides = RQ_MAX_LOG_STRIDES,
+			.supported_qpts = 1 << IBV_QPT_RAW_PACKET,
+		};
 	if (port_read(call->port, SET_EMPW))
 		reply.base.mlx5_ib_support_multi_pkt_send_wqes =
 			MLX5_IB_ALLOW_MPW | MLX5_IB_SUPPORT_EMPW;

@@ -34,6 +34,20 @@ work_queue_bind(struct work_queue *queue, struct object *owner, struct object *p
 	object_use(owner, cq);
 }
 
+static int
+check_strides(const struct port *port, const struct mlx5_ib_create_wq *request)
+{
+	if (!port_read(port, SET_STRIDING_RQ))
+		return -EOPNOTSUPP;
+	if (request->single_stride_log_num_of_bytes < RQ_MIN_LOG_STRIDE_SIZE ||
+	    request->single_stride_log_num_of_bytes > RQ_MAX_LOG_STRIDE_SIZE ||
+	    request->single_wqe_log_num_of_strides < RQ_MIN_LOG_STRIDES ||
+	    request->single_wqe_log_num_of_strides > RQ_MAX_LOG_STRIDES)
+		return -EINVAL;
+	/* A WQE needs room for an unused segment and a data segment. */
+	return request->rq_wqe_shift > (uint32_t)__builtin_ctz(SEGMENT_SIZE) ? 0 : -EINVAL;
+}
+
 int
 uverbs_create_wq(struct call *call)
 {
@@ -51,11 +65,14 @@ uverbs_create_wq(struct call *call)
 		return -EINVAL;
 	if (flags & IBV_WQ_FLAGS_DELAY_DROP && !port_read(call->port, SET_CAP_SYS_RAWIO))
 		return -EPERM;
-	if (flags & ~IBV_WQ_FLAGS_CVLAN_STRIPPING || request.comp_mask)
+	if (flags & ~IBV_WQ_FLAGS_CVLAN_STRIPPING ||
+	    request.comp_mask & ~MLX5_IB_CREATE_WQ_STRIDING_RQ)
 		return -EOPNOTSUPP;
 	if (request.flags)
 		return call_unknown(call, "WQE signatures");
-	ret = rq_check_ring(request.buf_addr, request.rq_wqe_count, request.rq_wqe_shift);
+	ret = request.comp_mask ? check_strides(call->port, &request) : 0;
+	if (ret == 0)
+		ret = rq_check_ring(request.buf_addr, request.rq_wqe_count, request.rq_wqe_shift);
 	if (ret == 0)
 		ret = doorbell_record_check(request.db_addr);
 	if (ret)
@@ -69,6 +86,11 @@ uverbs_create_wq(struct call *call)
 	wq->rq.work.size = request.rq_wqe_count;
 	wq->rq.work.user_index = request.user_index;
 	wq->rq.stride = 1U << request.rq_wqe_shift;
+	if (request.comp_mask) {
+		wq->rq.strides.count = 1U << request.single_wqe_log_num_of_strides;
+		wq->rq.strides.size = 1U << request.single_stride_log_num_of_bytes;
+		wq->rq.strides.shift = request.two_byte_shift_en ? 2 : 0;
+	}
 	wq->rq.strips_vlan = flags & IBV_WQ_FLAGS_CVLAN_STRIPPING;
 	call_reply_handle(call, UVERBS_ATTR_CREATE_WQ_HANDLE, wq->object.handle);
 	call_reply_number(call, UVERBS_ATTR_CREATE_WQ_RESP_WQ_NUM, wq->object.handle);

@@ -110,6 +110,21 @@ TEST(a_wq_that_delays_drops_needs_a_privilege)
 	assert_refused(create_wq(IBV_WQ_FLAGS_DELAY_DROP), EPERM);
 }
 
+/* libmlx5 holds the shape to the limits that the kernel reported when the context was opened. */
+TEST(a_striding_wq_needs_the_capability)
+{
+	struct ibv_wq_init_attr attr = {.wq_type = IBV_WQT_RQ,
+					.max_wr = 4,
+					.max_sge = 1,
+					.pd = far.pd,
+					.cq = far.receive_cq};
+	struct mlx5dv_wq_init_attr strides = {MLX5DV_WQ_INIT_ATTR_MASK_STRIDING_RQ, {6, 9, 0}};
+
+	KEEP(mlx5dv_create_wq(far.context, &attr, &strides), ibv_destroy_wq);
+	fixture_set("striding_rq", 0);
+	assert_refused(mlx5dv_create_wq(far.context, &attr, &strides), EOPNOTSUPP);
+}
+
 TEST(a_raw_qp_needs_a_ring_and_takes_no_current_state)
 {
 	struct ibv_qp_init_attr no_rings = {
@@ -227,6 +242,7 @@ main(void)
 		CASE(an_indirection_table_is_no_longer_than_the_adapters_limit),
 		CASE(a_failed_wq_is_reset_only_from_its_real_state),
 		CASE(a_wq_that_delays_drops_needs_a_privilege),
+		CASE(a_striding_wq_needs_the_capability),
 		CASE(a_raw_qp_needs_a_ring_and_takes_no_current_state),
 		CASE(the_specs_of_a_flow_have_to_agree),
 		CASE(the_switchs_encap_mode_takes_decapsulation_from_the_root_table),

@@ -135,6 +135,17 @@ def test_dpdk_mlx5_falls_back_to_verbs_without_devx(model):
     assert forward(model, frames, devargs=",dv_flow_en=0", run=["--set", "devx=0"])[0] == frames
 
 
+@pytest.mark.parametrize("compressed", [0, 1])
+def test_dpdk_mlx5_receives_into_strides(model, compressed):
+    frames = random_frames(4000, 1514)
+    devargs = (f",rxq_cqe_comp_en={compressed},mprq_en=1,rxqs_min_mprq=1,mprq_log_stride_size=8"
+               ",mprq_log_stride_num=6,mprq_max_memcpy_len=2000")
+    received, _, receiver, _ = forward(model, frames, devargs=devargs)
+    assert received == frames
+    assert receiver["rx_fillers"] > 0
+    assert bool(receiver["rx_compressed"]) == compressed
+
+
 def test_dpdk_mlx5_gathers_and_scatters_jumbo_frames(model):
     frames = random_frames(1000, 9000)
     commands = ["port stop all"] + [

@@ -23,7 +23,7 @@ endforeach
 verbs_spec = 'shm:test-verbs'
 verbs_deps = [ibverbs, rdmacm, cmocka, threads, rove_dep.partial_dependency(includes: true)]
 verbs_end = static_library('end', 'end.c', '../unit/unit.c', dependencies: verbs_deps)
-foreach name : rdmacm.found() ? ['endings', 'events', 'linux', 'pitfalls', 'program'] : []
+foreach name : rdmacm.found() ? ['endings', 'events', 'linux', 'pitfalls', 'program', 'unmapping'] : []
     program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,
         c_args: '-DSPEC="@0@"'.format(verbs_spec))
     test('verbs-' + name, rove, args: ['run', '-d', verbs_spec, program], suite: 'verbs',

@@ -20,7 +20,7 @@ PERFTESTS = [f"ib_{operation}_{kind}" for operation in ("send", "write", "read",
 @cache
 def sanitizer():
     """ASan's runtime has to come first, also in programs that were built without it."""
-    found = re.search(r"/\S*libasan\S*", subprocess.check_output(["ldd", LIBRARY], text=True))
+    found = re.search(r"/\S*libasan\S*", subprocess.check_output(["ldd", ROVE], text=True))
     if not found:
         return []
     settings = f'LD_PRELOAD="{found[0]} $LD_PRELOAD" ASAN_OPTIONS=detect_leaks=0'

@@ -63,21 +63,29 @@ rv_claim_release(const struct rv_claims *claims, uint32_t number, int claim)
 		fcntl(claims->where, F_OFD_SETLK, &lock);
 }
 
-/* In doubt it is claimed: silence costs the peer a repeat, and a wrong answer its connection. */
-bool
-rv_is_claimed(const struct rv_claims *claims, uint32_t number)
+int
+rv_claim_test(const struct rv_claims *claims, uint32_t number)
 {
 	struct flock lock = lock_of(number, F_WRLCK);
 	int fd;
 
 	if (claims->kind == RV_CLAIMS_NONE)
-		return false;
+		return 0;
 	if (claims->kind == RV_CLAIMS_LOCKS)
-		return fcntl(claims->where, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+		return fcntl(claims->where, F_OFD_GETLK, &lock) < 0 ? -errno :
+								      lock.l_type != F_UNLCK;
 	fd = open_socket(claims, number, false);
-	if (fd >= 0)
-		close(fd);
-	return fd != -ECONNREFUSED;
+	if (fd < 0)
+		return fd == -ECONNREFUSED ? 0 : fd;
+	close(fd);
+	return 1;
+}
+
+/* In doubt it is claimed: silence costs the peer a repeat, and a wrong answer its connection. */
+bool
+rv_is_claimed(const struct rv_claims *claims, uint32_t number)
+{
+	return rv_claim_test(claims, number) != 0;
 }
 
 int

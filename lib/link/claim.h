@@ -22,7 +22,8 @@ struct rv_claims {
 /* Returns what rv_claim_release() needs, or a negative errno that is not yet explained. */
 int rv_claim(const struct rv_claims *claims, uint32_t number);
 void rv_claim_release(const struct rv_claims *claims, uint32_t number, int claim);
-/* For a number that the caller does not hold. */
+/* For a number that the caller does not hold. The first returns 1, 0, or a negative errno. */
+int rv_claim_test(const struct rv_claims *claims, uint32_t number);
 bool rv_is_claimed(const struct rv_claims *claims, uint32_t number);
 
 /* Claims that several may hold. All are read locks on one file, so they cost no descriptor each. */

@@ -75,6 +75,16 @@ refuse_sharing(void)
 		"another Rove device is on the interface: to share it, leave out xdp: in both");
 }
 
+static int
+check_unclaimed(int ifindex, uint32_t number)
+{
+	int ret = rv_claim_test(&(struct rv_claims){RV_CLAIMS_SOCKETS, ifindex}, number);
+
+	if (ret < 0)
+		return rv_fail(-ret, "cannot create a socket: %s", strerror(-ret));
+	return ret != 0 ? refuse_sharing() : 0;
+}
+
 int
 rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interface)
 {
@@ -90,21 +100,24 @@ rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interfac
 		ret = rv_sysfs_refuse_own_roce(interface);
 	if (ret == 0)
 		ret = claim_slot(tenancy, ifindex);
-	if (ret == 0 && rv_is_claimed(&(struct rv_claims){RV_CLAIMS_SOCKETS, ifindex}, SOLE_TENANT))
-		return refuse_sharing();
-	return ret;
+	return ret ?: check_unclaimed(ifindex, SOLE_TENANT);
 }
 
 int
 rv_tenancy_exclude_others(struct rv_tenancy *tenancy, int ifindex)
 {
 	const struct rv_claims claims = {RV_CLAIMS_SOCKETS, ifindex};
+	int ret = 0, fd = tenancy->sole_socket = rv_claim(&claims, SOLE_TENANT);
 
-	tenancy->sole_socket = rv_claim(&claims, SOLE_TENANT);
-	for (uint32_t slot = RV_FIRST_SLOT; slot < RV_FIRST_SLOT + RV_USABLE_SLOTS; slot++)
-		if (slot != tenancy->slot && rv_is_claimed(&claims, slot))
-			return refuse_sharing();
-	return tenancy->sole_socket >= 0 ? 0 : refuse_sharing();
+	if (fd < 0)
+		return fd == -EADDRINUSE ?
+			       refuse_sharing() :
+			       rv_fail(-fd, "cannot create a socket: %s", strerror(-fd));
+	for (uint32_t slot = RV_FIRST_SLOT; ret == 0 && slot < RV_FIRST_SLOT + RV_USABLE_SLOTS;
+	     slot++)
+		if (slot != tenancy->slot)
+			ret = check_unclaimed(ifindex, slot);
+	return ret;
 }
 
 void

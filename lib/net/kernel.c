@@ -105,7 +105,8 @@ rv_kernel_interface(const char *name, struct rv_interface *interface)
 
 	*interface = (struct rv_interface){.resolution = RV_RESOLVE_KERNEL};
 	link->ifi_index = if_nametoindex(name);
-	if (link->ifi_index == 0)
+	/* glibc hides that it had no descriptor for a socket. The request below then says so. */
+	if (link->ifi_index == 0 && errno == ENODEV)
 		return rv_fail(
 			ENODEV,
 			"there is no device or network interface '%s': use shm, loop, a name from 'ip link', xdp:IFNAME, mlx5dv:IBDEV or port:NAME",

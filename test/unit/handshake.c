@@ -361,6 +361,60 @@ CM_TEST(the_ends_agree_on_the_smaller_mtu)
 	assert_memory_equal(BODY(expect_mad(REJ)) + 9, BODY(rej) + 9, 4);
 }
 
+/* The ECE options lie in the MAD header's attribute modifier. */
+#define ECE_OPTIONS(mad) ((mad).bytes + 20)
+#define ECE_OFFER 0x53524f04
+#define ECE_ACCEPTANCE 0x53524104
+
+CM_TEST(only_the_whole_word_of_acceptance_agrees_to_selective_recovery)
+{
+	/* An echo, Rove 0.1's word, and what an adapter may put beside the vendor ID it echoes. */
+	const uint32_t answers[] = {ECE_OFFER, 2, 0x30000002, UINT32_MAX, ECE_ACCEPTANCE};
+
+	for (size_t i = 0; i < RTE_DIM(answers); i++) {
+		struct mad req = step_connect(NULL), rep = reply(scene.own_id);
+
+		assert_int_equal(mad_get(ECE_OPTIONS(req), 4), ECE_OFFER);
+		mad_put(ECE_OPTIONS(rep), 4, answers[i]);
+		for (int byte = 0; byte < 3; byte++)
+			PUT(rep, 15 + 4 * byte, 1, GET(req, 5 + byte, 1));
+		PUT(rep, 12, 3, PEER_QPN + i);
+		give(rep);
+		expect_cm(ESTABLISHED, 0);
+		assert_int_equal(qp_now().modes & ROVE_QP_SELECTIVE_RECOVERY,
+				 answers[i] == ECE_ACCEPTANCE ? ROVE_QP_SELECTIVE_RECOVERY : 0);
+		destroy(&scene.id);
+		give(note(DREP, PEER_ID, scene.own_id));
+		forget_sent();
+		rig.qp = rig_create_qp();
+	}
+}
+
+CM_TEST(a_server_accepts_selective_recovery_in_the_words_of_its_client)
+{
+	const uint32_t words[][2] = {{ECE_OFFER, ECE_ACCEPTANCE}, {1, 2}, {3, 0}};
+
+	step_listen(0);
+	for (size_t i = 0; i < RTE_DIM(words); i++) {
+		struct mad req = request(PEER_ID + i, PEER_QPN + i), rep;
+
+		PUT(req, 5, 3, 0x524f56);
+		mad_put(ECE_OPTIONS(req), 4, words[i][0]);
+		give(req);
+		scene.id = expect_cm(CONNECT_REQUEST, 0).id;
+		assert_ok(rove_cm_attach(scene.id, rig.qp));
+		assert_ok(rove_cm_accept(scene.id, NULL));
+		rep = expect_mad(REP);
+		assert_int_equal(mad_get(ECE_OPTIONS(rep), 4), words[i][1]);
+		assert_int_equal(qp_now().modes & ROVE_QP_SELECTIVE_RECOVERY,
+				 words[i][1] != 0 ? ROVE_QP_SELECTIVE_RECOVERY : 0);
+		destroy(&scene.id);
+		give(note(DREP, PEER_ID + i, GET(rep, 0, 4)));
+		forget_sent();
+		rig.qp = rig_create_qp();
+	}
+}
+
 CM_TEST(a_program_may_move_its_own_qp)
 {
 	step_connect(PARAM(.qp_num = rove_qp_num(rig.qp)));

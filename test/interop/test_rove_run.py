@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from cases import each_family, each_role
-from harness.host import ROVE
+from harness.host import BUILD, ROVE
 from harness.network import address
 from harness.verbs import (LIBRARY, PERFTESTS, counters, has_perftest_row, notices, rove_run,
                            succeed, wait_asleep)
@@ -110,3 +110,23 @@ def beside_rxe(booted):
 @each_role
 def test_the_kernels_device_still_works_under_rove_run(lab, beside_rxe, role):
     ping(lab, role, "ipv4", beside_rxe)
+
+
+def test_soft_roce_passes_the_tests_of_rdma_cm(lab):
+    program = BUILD / "test/verbs/rdmacm"
+    shutil.copy(program, lab.share)
+    shutil.copy(re.search(r"/\S*libcmocka\S*", lab.host.run("ldd", program).out)[0], lab.share)
+    lab.guest.run("env", "LD_LIBRARY_PATH=/share", "/share/rdmacm")
+
+
+def test_a_wildcard_hears_on_the_kernels_device_and_on_rove0(lab, beside_rxe):
+    binder, guests_binder = BUILD / "test/verbs/rdmacm-binder", "/share/rdmacm-binder"
+    shutil.copy(binder, lab.share)
+    lab.guest.start(*beside_rxe, guests_binder, "::", 7471, "listen")
+    lab.guest.run("sh", "-c", f"until {CM_LISTENER}; do sleep 0.2; done")
+    peer = address("ipv4", lab.guest.number)
+    remote = lab.host.run(*rove_run("-d", "eth0", binder, peer, 7471, "connect"))
+    local = lab.guest.run(*beside_rxe, guests_binder, "127.0.0.1", 7471, "connect")
+    # The listener's program rejects each request that it hears.
+    assert "REJECTED 28" in remote.out and "REJECTED 28" in local.out
+    assert "EADDRNOTAVAIL" in lab.guest.run(guests_binder, "0.0.0.0", 7471).out

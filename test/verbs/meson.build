@@ -2,14 +2,22 @@
 rdmacm = dependency('librdmacm', required: get_option('tests'))
 forking_listener = rdmacm.found() ? executable('forking-listener', 'forking_listener.c',
     dependencies: rdmacm) : []
+# These two also run in the Soft-RoCE guest, which has no sanitizer libraries.
+rdmacm_programs = not rdmacm.found() ? [] : [
+    executable('rdmacm', 'rdmacm_end.c', 'rdmacm_ports.c', 'rdmacm_states.c', '../unit/unit.c',
+        dependencies: [ibverbs, rdmacm, cmocka, rove_dep.partial_dependency(includes: true)],
+        override_options: ['b_sanitize=none']),
+    executable('rdmacm-binder', 'rdmacm_binder.c', dependencies: rdmacm,
+        override_options: ['b_sanitize=none']),
+]
 unsteady_clock = shared_module('unsteady-clock', 'unsteady_clock.c')
 
 verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600,
-    'depends': [rove, librove_verbs, forking_listener, unsteady_clock,
+    'depends': [rove, librove_verbs, forking_listener, unsteady_clock, rdmacm_programs,
         build_drivers ? hca_targets + [net_mlx5dv] : []]}
 
 verbs_suites = {'command': [], 'devices': 'root', 'exports': [], 'programs': [],
-    'router': 'root'}
+    'rdmacm': 'root', 'router': 'root'}
 # ASan makes their many processes slow to start.
 if not sanitized
     verbs_suites += {'middleware': 'root', 'pyverbs': 'root'}

@@ -7,7 +7,6 @@
 #include "engine/handover.h"
 #include "net/membership.h"
 
-#define HOP_LIMIT 64
 #define ANSWER_SOURCE_PORT 0xc001
 /* A blocked message is tried again after half the time that it has waited, or at least this. */
 #define BLOCKED_NS 20000
@@ -269,7 +268,8 @@ reverse_path(struct rv_path *path, const struct rove_device *device, const uint8
 				   .dst = arrival->source,
 				   .src_port = ANSWER_SOURCE_PORT,
 				   .vlan = device->interface.vlan,
-				   .hop_limit = HOP_LIMIT,
+				   .hop_limit = rv_interface_hop_limit(&device->interface,
+								       &arrival->source),
 			   });
 	memcpy(&mac, frame + RTE_ETHER_ADDR_LEN, sizeof(mac));
 	rv_path_set_mac(path, &mac);

@@ -217,7 +217,6 @@ rv_manager_av(const struct rove_cm_id *id, struct rove_av *av)
 		.dgid = ours->destination,
 		.sgid_index = rv_interface_select(&device->interface, &ours->source),
 		.flow_label = ours->flow_label,
-		.hop_limit = ours->hop_limit,
 		.traffic_class = ours->traffic_class,
 		.sl = ours->sl,
 		.worker = device->seat.index,

@@ -6,7 +6,6 @@
 #include "engine/handover.h"
 #include "engine/sized.h"
 
-#define HOP_LIMIT 64
 #define NS_PER_MS UINT64_C(1000000)
 #define PARAM_MASK                                                                 \
 	(ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_TIMEOUT | \
@@ -200,19 +199,21 @@ choose_path(struct rove_cm_id *id, const struct rove_cm_param *param)
 	const struct rove_device *device = rv_manager_of(id)->device;
 	struct rv_cm_message *ours = &id->base.ours;
 	uint32_t most = rv_device_path_mtu(device, rv_is_ipv6(&ours->destination));
-	uint32_t mtu = param->path_mtu ?: most;
+	uint32_t mtu = param->path_mtu ?: rv_route_path_mtu(&id->route);
 	bool changed = ours->traffic_class != param->traffic_class || ours->sl != param->sl ||
 		       ours->flow_label != param->flow_label;
+	int ret;
 
 	if (!rte_is_power_of_2(mtu) || mtu < RV_MIN_MTU || mtu > most)
 		return rv_fail(EINVAL, "path_mtu is %u; on %s it is a power of two from 256 to %u",
 			       mtu, device->name, most);
 	ours->mtu = rte_bsf32(mtu / RV_CM_MTU_UNIT);
-	ours->hop_limit = HOP_LIMIT;
 	ours->traffic_class = param->traffic_class;
 	ours->sl = param->sl;
 	ours->flow_label = param->flow_label;
-	return changed ? rv_manager_route(id) : 0;
+	ret = changed ? rv_manager_route(id) : 0;
+	ours->hop_limit = id->route.hop.hop_limit;
+	return ret;
 }
 
 int

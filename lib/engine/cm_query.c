@@ -50,8 +50,13 @@ rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *result)
 	if (id->resolved || id->base.passive) {
 		write_address(&info.peer, &ours->destination, id->base.peer_port, ifindex);
 		rv_manager_av(id, &info.av);
-		info.path_mtu = ours->mtu != 0 ? RV_CM_MTU_UNIT << ours->mtu :
-						 rv_device_path_mtu(device, id->path.ipv6);
+		info.av.hop_limit = id->route.hop.hop_limit;
+		if (ours->mtu != 0)
+			info.path_mtu = RV_CM_MTU_UNIT << ours->mtu;
+		else if (id->route.device != NULL)
+			info.path_mtu = rv_route_path_mtu(&id->route);
+		else
+			info.path_mtu = rv_device_path_mtu(device, id->path.ipv6);
 	}
 	return rv_sized_write(result, &info, sizeof(info), "rove_cm_info");
 }
@@ -82,10 +87,8 @@ explain_rejection(uint32_t reason)
 static void
 explain_silence(const struct rove_cm_id *id)
 {
-	if (!id->path.resolved)
-		rv_explain(
-			"cannot be reached: the neighbour %s is unresolved; check the address, the VLAN and the cable",
-			rv_address_text(&id->route.neighbour->address));
+	if (rv_route_explain(&id->route))
+		rv_explain("cannot be reached: %s", rove_last_error());
 	else if (id->base.extended)
 		rv_explain("has our message, but its program does not answer");
 	else if (id->base.ours.receiver == 0)

@@ -237,7 +237,8 @@ headers_are_in_encap_icm_which_is_given_back(void **state __rte_unused)
 	TUNNEL(2, .vni = 5, .ipv6 = true);
 	ASSERT_TUNNELLED(1, .vni = 5);
 	ASSERT_TUNNELLED(2, .vni = 5, .ipv6 = true);
-	assert_model(SENDER, "encap_icm_allocations", 1);
+	/* The first was the port's, to learn whether the kernel has encap ICM. */
+	assert_model(SENDER, "encap_icm_allocations", 2);
 	assert_model(SENDER, "encap_from_icm", 2);
 	assert_model(SENDER, "fw_reformats", 0);
 	assert_int_equal(xstat(SENDER, "encap_icm_free_slots"), slots - 3);

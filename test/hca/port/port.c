@@ -202,7 +202,10 @@ publish(const struct port *port, const char *directory, uint64_t out_of_buffer)
 	close(fd);
 }
 
-/* In switchdev mode a port's counters are those of a vport, and the device has the function's. */
+/*
+ * In switchdev mode a port's counters are those of a vport. The device's are the queues' only on a
+ * kernel that cannot count by vport: a newer one gives the queues a set that it does not show.
+ */
 void
 port_publish_counters(const struct port *port)
 {
@@ -211,5 +214,5 @@ port_publish_counters(const struct port *port)
 
 	publish(port, "ports/1/hw_counters", switchdev ? 0 : count);
 	if (switchdev)
-		publish(port, "hw_counters", count);
+		publish(port, "hw_counters", port_read(port, SET_OLD_KERNEL) ? count : 0);
 }

@@ -83,3 +83,34 @@ count_of(uint16_t port, struct rte_flow *flow, bool reset)
 	assert_true(count.hits_set && count.bytes_set);
 	return count;
 }
+
+void
+in_both_groups(void (*test)(uint32_t group))
+{
+	OPEN(.queues = 4);
+	test(0);
+	close_ports();
+	OPEN_STEERING(.queues = 4);
+	add_rule(INGRESS(), PATTERN(ANY(ETH)), ACTIONS(JUMP(1)));
+	add_rule(INGRESS(.group = 1, .priority = 100), PATTERN(ANY(ETH)), ACTIONS(QUEUE(0)));
+	test(1);
+}
+
+const struct rte_mbuf *
+steered_to(uint16_t queue, const struct frame *frame)
+{
+	send_frame(frame);
+	return expect_on(queue, frame);
+}
+
+void
+assert_selects(uint32_t group, const struct rte_flow_item *items, const struct frame *hit,
+	       const struct frame *miss)
+{
+	struct rte_flow *flow = add_rule(INGRESS(.group = group), items, ACTIONS(QUEUE(1)));
+
+	steered_to(1, hit);
+	pass(miss);
+	assert_ok(rte_flow_destroy(RECEIVER, flow, NULL));
+	pass(hit);
+}

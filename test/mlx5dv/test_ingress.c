@@ -9,38 +9,6 @@
 
 static struct rte_ether_addr stranger = {{2, 0, 0, 0, 0, 0x77}};
 
-/* In both groups, what no rule of the test takes ends on queue 0. */
-static void
-in_both_groups(void (*test)(uint32_t group))
-{
-	OPEN(.queues = 4);
-	test(0);
-	close_ports();
-	OPEN_STEERING(.queues = 4);
-	add_rule(INGRESS(), PATTERN(ANY(ETH)), ACTIONS(JUMP(1)));
-	add_rule(INGRESS(.group = 1, .priority = 100), PATTERN(ANY(ETH)), ACTIONS(QUEUE(0)));
-	test(1);
-}
-
-static const struct rte_mbuf *
-steered_to(uint16_t queue, const struct frame *frame)
-{
-	send_frame(frame);
-	return expect_on(queue, frame);
-}
-
-static void
-assert_selects(uint32_t group, const struct rte_flow_item *items, const struct frame *hit,
-	       const struct frame *miss)
-{
-	struct rte_flow *flow = add_rule(INGRESS(.group = group), items, ACTIONS(QUEUE(1)));
-
-	steered_to(1, hit);
-	pass(miss);
-	assert_ok(rte_flow_destroy(RECEIVER, flow, NULL));
-	pass(hit);
-}
-
 static struct frame *
 with_byte(struct frame *frame, unsigned int offset, uint8_t value)
 {
@@ -317,7 +285,8 @@ bad_patterns_are_refused_with_their_cause(void **state __rte_unused)
 	OPEN();
 	range.last = &(struct rte_flow_item_udp){.hdr.dst_port = RTE_BE16(9)};
 	assert_rule_invalid(INGRESS(), PATTERN(ANY(IPV4), range), drop, "range");
-	assert_rule_invalid(INGRESS(), PATTERN(ANY(IPV4), ANY(GRE)), drop, "unsupported item");
+	assert_rule_invalid(INGRESS(), PATTERN(ANY(IPV4), ANY(SCTP)), drop,
+			    "SCTP: unsupported item");
 	assert_rule_invalid(INGRESS(), PATTERN(ANY(ETH), ANY(UDP)), drop, "cannot follow");
 	assert_rule_invalid(INGRESS(), PATTERN(ANY(VLAN), ANY(VLAN)), drop, "cannot follow");
 	assert_rule_invalid(INGRESS(), PATTERN(IS(IPV4, ipv4, hdr.packet_id, 1, 1)), drop,
@@ -347,7 +316,8 @@ bad_actions_are_refused_and_other_rules_go_on(void **state __rte_unused)
 
 	OPEN(.queues = 2);
 	flow = add_rule(INGRESS(), PATTERN(UDP_TO(7)), ACTIONS(QUEUE(1)));
-	assert_rule_invalid(INGRESS(), all, ACTIONS(JUST(SECURITY)), "unsupported action");
+	assert_rule_invalid(INGRESS(), all, ACTIONS(JUST(SECURITY)),
+			    "SECURITY: unsupported action");
 	assert_rule_invalid(INGRESS(), all, ACTIONS(QUEUE(2)), "no such receive queue");
 	assert_rule_invalid(INGRESS(), all, ACTIONS(JUST(QUEUE)), "needs a configuration");
 	assert_rule_invalid(INGRESS(), all, ACTIONS(QUEUE(0), JUST(DROP)), "only one of");

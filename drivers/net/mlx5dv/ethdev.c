@@ -28,6 +28,11 @@ dev_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->reta_size = port->adapter.reta_size;
 	info->hash_key_size = MDV_RSS_KEY_BYTES;
 	info->flow_type_rss_offloads = MDV_RSS_TYPES;
+#ifdef HAVE_RSS_ALGORITHM
+	info->rss_algo_capa = RTE_ETH_HASH_ALGO_CAPA_MASK(DEFAULT) |
+			      RTE_ETH_HASH_ALGO_CAPA_MASK(TOEPLITZ) |
+			      RTE_ETH_HASH_ALGO_CAPA_MASK(SYMMETRIC_TOEPLITZ);
+#endif
 	info->rx_desc_lim.nb_min = MDV_RX_MIN_DESC;
 	info->rx_desc_lim.nb_max = MDV_RX_MAX_DESC;
 	info->rx_desc_lim.nb_seg_max = info->rx_desc_lim.nb_mtu_seg_max = MDV_RX_MAX_CHAIN;

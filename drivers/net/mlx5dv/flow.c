@@ -13,7 +13,7 @@ struct rte_flow {
 	struct mdv_rule_spec spec;
 	struct mdv_rule rule;
 	struct mdv_flow_counter counter;
-	bool has_vxlan;
+	enum rte_flow_item_type tunnel;
 	bool bypasses_switch;
 };
 
@@ -21,6 +21,37 @@ static int
 refuse(struct rte_flow_error *error, int ret, const char *cause)
 {
 	return rte_flow_error_set(error, -ret, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL, cause);
+}
+
+/* The text lasts until the thread's next refusal. A type that DPDK does not know has no name. */
+static const char *
+with_name(enum rte_flow_conv_op get_name, uintptr_t type, const char *problem)
+{
+	static _Thread_local char text[256];
+	const char *name;
+
+	if (rte_flow_conv(get_name, &name, sizeof(name), (const void *)type, NULL) < 0 ||
+	    name == NULL)
+		return problem;
+	snprintf(text, sizeof(text), "%s: %s", name, problem);
+	return text;
+}
+
+int
+mdv_flow_refuse_item(struct rte_flow_error *error, int code, const struct rte_flow_item *item,
+		     const char *problem)
+{
+	return rte_flow_error_set(error, code, RTE_FLOW_ERROR_TYPE_ITEM, item,
+				  with_name(RTE_FLOW_CONV_OP_ITEM_NAME_PTR, item->type, problem));
+}
+
+int
+mdv_flow_refuse_action(struct rte_flow_error *error, const struct rte_flow_action *action,
+		       const char *problem)
+{
+	if (action->type != RTE_FLOW_ACTION_TYPE_END)
+		problem = with_name(RTE_FLOW_CONV_OP_ACTION_NAME_PTR, action->type, problem);
+	return rte_flow_error_set(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ACTION, action, problem);
 }
 
 static int
@@ -82,7 +113,7 @@ place(const struct mdv_port *port, struct rte_flow *flow, const struct mdv_patte
 		spec->domain = flow->bypasses_switch ? MDV_DOMAIN_TX : MDV_DOMAIN_SWITCH;
 	}
 	spec->match = pattern->match;
-	flow->has_vxlan = pattern->has_vxlan;
+	flow->tunnel = pattern->tunnel;
 	return 0;
 }
 
@@ -97,7 +128,7 @@ parse_actions(struct mdv_port *port, const struct rte_flow *flow,
 
 	if (actions == NULL)
 		return refuse(error, -EINVAL, "a rule needs actions");
-	ret = mdv_actions_parse(port, actions, flow->has_vxlan, spec, error);
+	ret = mdv_actions_parse(port, actions, flow->tunnel, spec, error);
 	if (ret != 0)
 		return ret;
 	jumps = spec->actions.fate == MDV_FATE_JUMP;

@@ -11,6 +11,7 @@
 /* Egress group 0 is not the root, so that its headers can be in encap ICM. */
 #define MDV_FIRST_EGRESS_LEVEL 1
 #define MDV_MAX_GROUP UINT16_MAX
+#define MDV_NO_CONFIGURATION "the action needs a configuration"
 
 struct mdv_gates {
 	struct mdv_rule *rules;
@@ -38,7 +39,7 @@ struct mdv_flow_counter {
 /* What a pattern says, and which items it has that limit the rule's place and actions. */
 struct mdv_pattern {
 	struct mdv_match match;
-	bool has_vxlan;
+	enum rte_flow_item_type tunnel; /* RTE_FLOW_ITEM_TYPE_END for none. */
 	const struct rte_flow_item *metadata;
 	const struct rte_flow_item *bth;
 };
@@ -51,13 +52,23 @@ int mdv_flows_start(struct mdv_port *port);
 void mdv_flows_stop(struct mdv_port *port);
 int mdv_flow_ops_get(struct rte_eth_dev *dev, const struct rte_flow_ops **ops);
 
+/* Fails a call over one item or action, with a message that starts with its name. */
+int mdv_flow_refuse_item(struct rte_flow_error *error, int code, const struct rte_flow_item *item,
+			 const char *problem);
+int mdv_flow_refuse_action(struct rte_flow_error *error, const struct rte_flow_action *action,
+			   const char *problem);
+
 /* flow_pattern.c */
 int mdv_pattern_parse(const struct rte_flow_item *items, struct mdv_pattern *pattern,
 		      struct rte_flow_error *error);
 
-/* flow_action.c. Fills in the actions of a spec whose domain and level are set. */
+/* flow_action.c. Fills in the actions of a spec whose domain, level and match are set. */
 int mdv_actions_parse(const struct mdv_port *port, const struct rte_flow_action *actions,
-		      bool has_vxlan, struct mdv_rule_spec *spec, struct rte_flow_error *error);
+		      enum rte_flow_item_type tunnel, struct mdv_rule_spec *spec,
+		      struct rte_flow_error *error);
+
+/* flow_rewrite.c. Returns NULL, or why the action cannot be added, as when it is no rewrite. */
+const char *mdv_rewrite_add(struct mdv_rule_spec *spec, const struct rte_flow_action *action);
 
 /* flow_vxlan.c. Returns NULL, or what is wrong with the definition. */
 const char *mdv_vxlan_header_build(const struct rte_flow_item *items,

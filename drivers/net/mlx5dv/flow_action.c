@@ -3,15 +3,16 @@
 
 #include "port.h"
 
+#define INNER_LEVEL 2
 #define TAGGED_ETHER_LEN (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
 #define SHORTEST_VXLAN (RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + RTE_ETHER_VXLAN_HLEN)
 
 struct parser {
 	const struct mdv_port *port;
-	const struct mdv_rule_spec *spec;
+	struct mdv_rule_spec *spec;
 	struct mdv_actions *actions;
 	bool ingress;
-	bool has_vxlan;
+	enum rte_flow_item_type tunnel;
 };
 
 static const char *
@@ -43,12 +44,12 @@ static const char *
 add_rss(struct parser *parser, const struct rte_flow_action_rss *conf)
 {
 	struct mdv_rss *rss = &parser->actions->rss;
+	const char *problem;
 
-	if (conf->func != RTE_ETH_HASH_FUNCTION_DEFAULT &&
-	    conf->func != RTE_ETH_HASH_FUNCTION_TOEPLITZ)
-		return "the only hash function is Toeplitz";
-	if (conf->level > 1)
-		return "inner headers are hashed only after decapsulation, at level 0";
+	if (conf->level > INNER_LEVEL)
+		return "only the headers inside one tunnel can be hashed, at level 2";
+	if (conf->level == INNER_LEVEL && parser->tunnel == RTE_FLOW_ITEM_TYPE_END)
+		return "hashing inner headers needs a vxlan, gre or geneve item in the pattern";
 	if (conf->types & ~MDV_RSS_TYPES)
 		return "only IP addresses, and TCP and UDP ports, can be hashed";
 	if (conf->key_len != 0 && (conf->key_len != MDV_RSS_KEY_BYTES || conf->key == NULL))
@@ -56,8 +57,10 @@ add_rss(struct parser *parser, const struct rte_flow_action_rss *conf)
 	*rss = parser->port->rss;
 	if (conf->types != 0 || rss->types == 0)
 		rss->types = conf->types != 0 ? conf->types : MDV_RSS_IPV4 | MDV_RSS_IPV6;
-	if (conf->key_len != 0)
-		memcpy(rss->key, conf->key, sizeof(rss->key));
+	rss->inner = conf->level == INNER_LEVEL;
+	problem = mdv_rss_set_key(rss, conf->func, conf->key_len != 0 ? conf->key : NULL);
+	if (problem != NULL)
+		return problem;
 	if (conf->queue_num == 0 || conf->queue == NULL)
 		return set_queues(parser, parser->port->rss.reta, parser->port->adapter.reta_size);
 	return set_queues(parser, conf->queue, conf->queue_num);
@@ -90,8 +93,10 @@ add_decap(struct parser *parser)
 {
 	if (!parser->ingress || parser->actions->decap)
 		return "only ingress rules can decapsulate, and only once";
-	if (!parser->has_vxlan)
+	if (parser->tunnel != RTE_FLOW_ITEM_TYPE_VXLAN)
 		return "decapsulation needs a vxlan item in the pattern";
+	if (parser->actions->rewrite.count != 0)
+		return "headers are rewritten after decapsulation: put this action first";
 	parser->actions->decap = true;
 	return NULL;
 }
@@ -140,7 +145,7 @@ add_encap(struct parser *parser, const struct rte_flow_action *action)
 static const char *
 add_action(struct parser *parser, const struct rte_flow_action *action)
 {
-	static const char no_conf[] = "the action needs a configuration";
+	static const char no_conf[] = MDV_NO_CONFIGURATION;
 	const struct rte_flow_action_queue *queue = action->conf;
 	const void *conf = action->conf;
 
@@ -168,8 +173,7 @@ add_action(struct parser *parser, const struct rte_flow_action *action)
 	case RTE_FLOW_ACTION_TYPE_RAW_ENCAP:
 		return conf != NULL ? add_encap(parser, action) : no_conf;
 	default:
-		return "unsupported action: use queue, rss, drop, jump, mark, count, "
-		       "or VXLAN or raw encap or decap";
+		return mdv_rewrite_add(parser->spec, action);
 	}
 }
 
@@ -187,14 +191,15 @@ check_whole(const struct parser *parser)
 
 int
 mdv_actions_parse(const struct mdv_port *port, const struct rte_flow_action *actions,
-		  bool has_vxlan, struct mdv_rule_spec *spec, struct rte_flow_error *error)
+		  enum rte_flow_item_type tunnel, struct mdv_rule_spec *spec,
+		  struct rte_flow_error *error)
 {
 	struct parser parser = {
 		.port = port,
 		.spec = spec,
 		.actions = &spec->actions,
 		.ingress = spec->domain == MDV_DOMAIN_RX,
-		.has_vxlan = has_vxlan,
+		.tunnel = tunnel,
 	};
 	const struct rte_flow_action *action;
 	const char *problem;
@@ -205,9 +210,11 @@ mdv_actions_parse(const struct mdv_port *port, const struct rte_flow_action *act
 		if (problem != NULL)
 			goto refuse;
 	}
+	/* Once the tunnel is gone, the inner headers are the outermost. */
+	spec->actions.rss.inner &= !spec->actions.decap;
 	problem = check_whole(&parser);
 	if (problem == NULL)
 		return 0;
 refuse:
-	return rte_flow_error_set(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ACTION, action, problem);
+	return mdv_flow_refuse_action(error, action, problem);
 }

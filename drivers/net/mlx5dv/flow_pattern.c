@@ -3,11 +3,11 @@
 
 #include <netinet/in.h>
 
+#include <rte_geneve.h>
 #include <rte_vxlan.h>
 
 #include "flow.h"
 
-#define ROCE_UDP_PORT 4791
 #define LONGEST_HEADER sizeof(struct rte_ipv6_hdr)
 #define MAX_FIELDS 7
 
@@ -17,7 +17,7 @@ enum layer {
 	LAYER_ETHERNET,
 	LAYER_VLAN,
 	LAYER_IP,
-	LAYER_UDP,
+	LAYER_TRANSPORT,
 	LAYER_PAYLOAD
 };
 
@@ -78,25 +78,70 @@ static const struct item_kind item_kinds[] = {
 	  {MDV_FIELD(192, 64), MDV_MATCH_DST_IPV6_HIGH},
 	  {MDV_FIELD(256, 64), MDV_MATCH_DST_IPV6_LOW}}},
 	{RTE_FLOW_ITEM_TYPE_UDP,
-	 LAYER_UDP,
+	 LAYER_TRANSPORT,
 	 LAYER_IP,
 	 &rte_flow_item_udp_mask,
 	 sizeof(struct rte_udp_hdr),
 	 {{MDV_FIELD(0, 16), MDV_MATCH_UDP_SRC_PORT}, {MDV_FIELD(16, 16), MDV_MATCH_UDP_DST_PORT}}},
+	{RTE_FLOW_ITEM_TYPE_TCP,
+	 LAYER_TRANSPORT,
+	 LAYER_IP,
+	 &rte_flow_item_tcp_mask,
+	 sizeof(struct rte_tcp_hdr),
+	 {{MDV_FIELD(0, 32), MDV_MATCH_TCP_PORTS}, {MDV_FIELD(104, 8), MDV_MATCH_TCP_FLAGS}}},
+	{RTE_FLOW_ITEM_TYPE_ICMP,
+	 LAYER_PAYLOAD,
+	 LAYER_IP,
+	 &rte_flow_item_icmp_mask,
+	 sizeof(struct rte_icmp_hdr),
+	 {{MDV_FIELD(0, 16), MDV_MATCH_ICMP_TYPE_CODE}, {MDV_FIELD(32, 32), MDV_MATCH_ICMP_DATA}}},
+	{RTE_FLOW_ITEM_TYPE_ICMP6,
+	 LAYER_PAYLOAD,
+	 LAYER_IP,
+	 &rte_flow_item_icmp6_mask,
+	 sizeof(struct rte_flow_item_icmp6),
+	 {{MDV_FIELD(0, 16), MDV_MATCH_ICMP6_TYPE_CODE}}},
+	{RTE_FLOW_ITEM_TYPE_GRE,
+	 LAYER_PAYLOAD,
+	 LAYER_IP,
+	 &rte_flow_item_gre_mask,
+	 sizeof(struct rte_flow_item_gre),
+	 {{MDV_FIELD(0, 1), MDV_MATCH_GRE_HAS_CHECKSUM},
+	  {MDV_FIELD(2, 1), MDV_MATCH_GRE_HAS_KEY},
+	  {MDV_FIELD(3, 1), MDV_MATCH_GRE_HAS_SEQUENCE},
+	  {MDV_FIELD(16, 16), MDV_MATCH_GRE_PROTOCOL}}},
+	{RTE_FLOW_ITEM_TYPE_GENEVE,
+	 LAYER_PAYLOAD,
+	 LAYER_TRANSPORT,
+	 &rte_flow_item_geneve_mask,
+	 sizeof(struct rte_flow_item_geneve),
+	 {{MDV_FIELD(2, 6), MDV_MATCH_GENEVE_OPTIONS_LEN},
+	  {MDV_FIELD(8, 1), MDV_MATCH_GENEVE_OAM},
+	  {MDV_FIELD(16, 16), MDV_MATCH_GENEVE_PROTOCOL},
+	  {MDV_FIELD(32, 24), MDV_MATCH_GENEVE_VNI}}},
 	{RTE_FLOW_ITEM_TYPE_VXLAN,
 	 LAYER_PAYLOAD,
-	 LAYER_UDP,
+	 LAYER_TRANSPORT,
 	 &rte_flow_item_vxlan_mask,
 	 sizeof(struct rte_vxlan_hdr),
 	 {{MDV_FIELD(32, 24), MDV_MATCH_VNI}}},
 #ifdef HAVE_FLOW_ITEM_IB_BTH
 	{RTE_FLOW_ITEM_TYPE_IB_BTH,
 	 LAYER_PAYLOAD,
-	 LAYER_UDP,
+	 LAYER_TRANSPORT,
 	 &rte_flow_item_ib_bth_mask,
 	 sizeof(struct rte_ib_bth),
 	 {{MDV_FIELD(0, 8), MDV_MATCH_BTH_OPCODE}, {MDV_FIELD(40, 24), MDV_MATCH_BTH_DST_QP}}},
 #endif
+};
+
+static const rte_be32_t whole_key = UINT32_MAX;
+
+/* It is a part of the GRE header, and no layer of its own. */
+static const struct item_kind gre_key = {
+	.layer = LAYER_PAYLOAD,
+	.header_bytes = sizeof(whole_key),
+	.fields = {{MDV_FIELD(0, 32), MDV_MATCH_GRE_KEY}},
 };
 
 static const char contradiction[] = "the item contradicts an earlier one";
@@ -178,6 +223,24 @@ require_vlan(struct mdv_match *match, unsigned int headers)
 	return mdv_match_require(match, headers + MDV_MATCH_HAS_VLAN, 1);
 }
 
+static bool
+require_protocol(struct parser *parser, uint8_t protocol)
+{
+	return mdv_match_require(&parser->pattern->match, parser->headers + MDV_MATCH_IP_PROTOCOL,
+				 protocol);
+}
+
+/* Without a port of its own, a payload is on its well-known one. */
+static bool
+require_udp_port(struct parser *parser, uint16_t port)
+{
+	struct mdv_match *match = &parser->pattern->match;
+
+	return require_protocol(parser, IPPROTO_UDP) &&
+	       (mdv_field_get(match->mask, MDV_MATCH_UDP_DST_PORT) != 0 ||
+		mdv_match_require(match, MDV_MATCH_UDP_DST_PORT, port));
+}
+
 /* Adds what an item means by being there at all. */
 static bool
 add_presence(struct parser *parser, const struct rte_flow_item *item)
@@ -185,7 +248,6 @@ add_presence(struct parser *parser, const struct rte_flow_item *item)
 	struct mdv_pattern *pattern = parser->pattern;
 	unsigned int headers = parser->headers;
 	struct mdv_match *match = &pattern->match;
-	uint16_t port = ROCE_UDP_PORT;
 
 	switch (item->type) {
 	case RTE_FLOW_ITEM_TYPE_ETH:
@@ -197,17 +259,28 @@ add_presence(struct parser *parser, const struct rte_flow_item *item)
 	case RTE_FLOW_ITEM_TYPE_IPV6:
 		return mdv_match_require_ip(match, headers, 6);
 	case RTE_FLOW_ITEM_TYPE_UDP:
-		return mdv_match_require(match, headers + MDV_MATCH_IP_PROTOCOL, IPPROTO_UDP);
+		return require_protocol(parser, IPPROTO_UDP);
+	case RTE_FLOW_ITEM_TYPE_TCP:
+		return require_protocol(parser, IPPROTO_TCP);
+	case RTE_FLOW_ITEM_TYPE_ICMP:
+		return mdv_match_require_ip(match, headers, 4) &&
+		       require_protocol(parser, IPPROTO_ICMP);
+	case RTE_FLOW_ITEM_TYPE_ICMP6:
+		return mdv_match_require_ip(match, headers, 6) &&
+		       require_protocol(parser, IPPROTO_ICMPV6);
+	case RTE_FLOW_ITEM_TYPE_GRE:
+		pattern->tunnel = item->type;
+		return require_protocol(parser, IPPROTO_GRE);
+	case RTE_FLOW_ITEM_TYPE_GENEVE:
+		pattern->tunnel = item->type;
+		return require_udp_port(parser, RTE_GENEVE_DEFAULT_PORT);
 	case RTE_FLOW_ITEM_TYPE_VXLAN:
-		pattern->has_vxlan = true;
-		port = RTE_VXLAN_DEFAULT_PORT;
-		break;
+		pattern->tunnel = item->type;
+		return require_udp_port(parser, RTE_VXLAN_DEFAULT_PORT);
 	default:
 		pattern->bth = item;
+		return require_udp_port(parser, MDV_ROCE_UDP_PORT);
 	}
-	/* Without a port of its own, a payload is on its well-known one. */
-	return mdv_field_get(match->mask, MDV_MATCH_UDP_DST_PORT) != 0 ||
-	       mdv_match_require(match, MDV_MATCH_UDP_DST_PORT, port);
 }
 
 static const char *
@@ -220,7 +293,7 @@ add_header(struct parser *parser, const struct item_kind *kind, const struct rte
 	if (parser->layer >= kind->layer || parser->layer < kind->earliest_after)
 		return "the item cannot follow the one before it";
 	if (kind->layer == LAYER_PAYLOAD && parser->headers == MDV_MATCH_INNER)
-		return "the adapter cannot match beyond UDP inside a tunnel";
+		return "the adapter cannot match beyond TCP and UDP inside a tunnel";
 	if (!add_presence(parser, item))
 		return contradiction;
 	if (item->spec != NULL)
@@ -233,11 +306,23 @@ add_header(struct parser *parser, const struct item_kind *kind, const struct rte
 	    !require_vlan(match, parser->headers))
 		problem = contradiction;
 	parser->layer = kind->layer;
-	if (item->type == RTE_FLOW_ITEM_TYPE_VXLAN) {
+	if (item->type == parser->pattern->tunnel) {
 		parser->headers = MDV_MATCH_INNER;
 		parser->layer = LAYER_NONE;
 	}
 	return problem;
+}
+
+static const char *
+add_gre_key(struct parser *parser, const struct rte_flow_item *item)
+{
+	if (parser->pattern->tunnel != RTE_FLOW_ITEM_TYPE_GRE || parser->layer != LAYER_NONE)
+		return "the item has to follow a gre item";
+	if (!mdv_match_require(&parser->pattern->match, MDV_MATCH_GRE_HAS_KEY, 1))
+		return contradiction;
+	if (item->spec == NULL)
+		return NULL;
+	return add_fields(parser, &gre_key, item, item->mask != NULL ? item->mask : &whole_key);
 }
 
 static const char *
@@ -264,10 +349,13 @@ add_item(struct parser *parser, const struct rte_flow_item *item)
 		return NULL;
 	if (item->type == RTE_FLOW_ITEM_TYPE_META)
 		return add_metadata(parser->pattern, item);
+	if (item->type == RTE_FLOW_ITEM_TYPE_GRE_KEY)
+		return add_gre_key(parser, item);
 	for (unsigned int i = 0; i < RTE_DIM(item_kinds); i++)
 		if (item_kinds[i].type == item->type)
 			return add_header(parser, &item_kinds[i], item);
-	return "unsupported item: use eth, vlan, ipv4, ipv6, udp, vxlan, meta or, from DPDK 24.11, ib_bth";
+	return "unsupported item: use eth, vlan, ipv4, ipv6, tcp, udp, icmp, icmp6, gre, gre_key, "
+	       "geneve, vxlan, meta or, from DPDK 24.11, ib_bth";
 }
 
 int
@@ -282,9 +370,8 @@ mdv_pattern_parse(const struct rte_flow_item *items, struct mdv_pattern *pattern
 		const char *problem = add_item(&parser, item);
 
 		if (problem != NULL)
-			return rte_flow_error_set(error,
-						  problem == contradiction ? EINVAL : ENOTSUP,
-						  RTE_FLOW_ERROR_TYPE_ITEM, item, problem);
+			return mdv_flow_refuse_item(
+				error, problem == contradiction ? EINVAL : ENOTSUP, item, problem);
 	}
 	return 0;
 }

@@ -10,9 +10,9 @@
 
 #include "prm.h"
 
-/* A match has four sections, and a matcher names those that it uses by one bit each. */
+/* A match has five sections, and a matcher names those that it uses by one bit each. */
 #define MDV_MATCH_SECTION_BYTES 64
-#define MDV_MATCH_BYTES (4 * MDV_MATCH_SECTION_BYTES)
+#define MDV_MATCH_BYTES (5 * MDV_MATCH_SECTION_BYTES)
 #define MDV_MATCH_SECTION(n) MDV_FIELD(MDV_MATCH_SECTION_BYTES *CHAR_BIT *(n), 0)
 
 enum {
@@ -20,6 +20,7 @@ enum {
 	MDV_MATCH_MISC = MDV_MATCH_SECTION(1),
 	MDV_MATCH_INNER = MDV_MATCH_SECTION(2),
 	MDV_MATCH_REGISTERS = MDV_MATCH_SECTION(3),
+	MDV_MATCH_MISC3 = MDV_MATCH_SECTION(4),
 };
 
 /* Add one of these to MDV_MATCH_OUTER or MDV_MATCH_INNER. */
@@ -32,6 +33,8 @@ enum {
 	MDV_MATCH_IP_CLASS = MDV_FIELD(0x88, 8),
 	MDV_MATCH_HAS_VLAN = MDV_FIELD(0x90, 1),
 	MDV_MATCH_IP_VERSION = MDV_FIELD(0x93, 4),
+	MDV_MATCH_TCP_FLAGS = MDV_FIELD(0x98, 8),
+	MDV_MATCH_TCP_PORTS = MDV_FIELD(0xa0, 32),
 	MDV_MATCH_IP_TTL = MDV_FIELD(0xd8, 8),
 	MDV_MATCH_UDP_SRC_PORT = MDV_FIELD(0xe0, 16),
 	MDV_MATCH_UDP_DST_PORT = MDV_FIELD(0xf0, 16),
@@ -44,13 +47,25 @@ enum {
 };
 
 enum {
+	MDV_MATCH_GRE_HAS_CHECKSUM = MDV_MATCH_MISC + MDV_FIELD(0x00, 1),
+	MDV_MATCH_GRE_HAS_KEY = MDV_MATCH_MISC + MDV_FIELD(0x02, 1),
+	MDV_MATCH_GRE_HAS_SEQUENCE = MDV_MATCH_MISC + MDV_FIELD(0x03, 1),
 	MDV_MATCH_SOURCE_SQ = MDV_MATCH_MISC + MDV_FIELD(0x08, 24),
 	MDV_MATCH_SOURCE_VPORT = MDV_MATCH_MISC + MDV_FIELD(0x30, 16),
+	MDV_MATCH_GRE_PROTOCOL = MDV_MATCH_MISC + MDV_FIELD(0x70, 16),
+	MDV_MATCH_GRE_KEY = MDV_MATCH_MISC + MDV_FIELD(0x80, 32),
 	MDV_MATCH_VNI = MDV_MATCH_MISC + MDV_FIELD(0xa0, 24),
 	MDV_MATCH_BTH_OPCODE = MDV_MATCH_MISC + MDV_FIELD(0xb8, 8),
+	MDV_MATCH_GENEVE_VNI = MDV_MATCH_MISC + MDV_FIELD(0xc0, 24),
+	MDV_MATCH_GENEVE_OAM = MDV_MATCH_MISC + MDV_FIELD(0xdf, 1),
+	MDV_MATCH_GENEVE_OPTIONS_LEN = MDV_MATCH_MISC + MDV_FIELD(0x12a, 6),
+	MDV_MATCH_GENEVE_PROTOCOL = MDV_MATCH_MISC + MDV_FIELD(0x130, 16),
 	MDV_MATCH_BTH_DST_QP = MDV_MATCH_MISC + MDV_FIELD(0x148, 24),
 	MDV_MATCH_REG_C0 = MDV_MATCH_REGISTERS + MDV_FIELD(0x160, 32),
 	MDV_MATCH_REG_A = MDV_MATCH_REGISTERS + MDV_FIELD(0x180, 32),
+	MDV_MATCH_ICMP_DATA = MDV_MATCH_MISC3 + MDV_FIELD(0xc0, 32),
+	MDV_MATCH_ICMP_TYPE_CODE = MDV_MATCH_MISC3 + MDV_FIELD(0x100, 16),
+	MDV_MATCH_ICMP6_TYPE_CODE = MDV_MATCH_MISC3 + MDV_FIELD(0x110, 16),
 };
 
 /* No bit of the value is set outside the mask. All zeros match every frame. */
@@ -66,6 +81,14 @@ mdv_match_allows(const struct mdv_match *match, unsigned int field, uint64_t val
 	uint64_t shared = mdv_field_get(match->mask, field) & mask;
 
 	return ((mdv_field_get(match->value, field) ^ value) & shared) == 0;
+}
+
+/* Whether every frame that matches has this value in "field". */
+static inline bool
+mdv_match_requires(const struct mdv_match *match, unsigned int field, uint64_t value)
+{
+	return mdv_field_get(match->value, field) == value &&
+	       mdv_field_get(match->mask, field) == UINT64_MAX >> (64 - MDV_FIELD_WIDTH(field));
 }
 
 /* Adds a condition. False, with nothing changed, if it contradicts an earlier one. */

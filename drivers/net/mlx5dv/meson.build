@@ -14,6 +14,7 @@ foreach macro, symbol : {
     'HAVE_QUERY_PORT_SPEED': ['infiniband/verbs.h', 'ibv_query_port_speed'],
     'HAVE_FLOW_ITEM_IB_BTH': ['rte_flow.h', 'RTE_FLOW_ITEM_TYPE_IB_BTH'],
     'HAVE_FLOW_ACTIONS_UPDATE': ['rte_flow.h', 'rte_flow_actions_update'],
+    'HAVE_RSS_ALGORITHM': ['rte_ethdev.h', 'RTE_ETH_HASH_ALGO_CAPA_MASK'],
 }
     if cc.has_header_symbol(symbol[0], symbol[1], dependencies: mlx5dv_deps)
         mlx5dv_features += '-D' + macro
@@ -26,7 +27,8 @@ endif
 net_mlx5dv = shared_library('rte_net_mlx5dv',
     files(
         'adapter.c', 'cq.c', 'devargs.c', 'device_memory.c', 'encap.c', 'ethdev.c', 'ethtool.c',
-        'filter.c', 'flow.c', 'flow_action.c', 'flow_counter.c', 'flow_pattern.c', 'flow_vxlan.c',
+        'filter.c', 'flow.c', 'flow_action.c', 'flow_counter.c', 'flow_pattern.c', 'flow_rewrite.c',
+        'flow_vxlan.c',
         'gate.c', 'keys.c', 'link.c', 'netdev.c', 'offload.c', 'pci.c', 'probe.c',
         'queue_counters.c', 'ring_domain.c', 'rss.c', 'rte_pmd_mlx5dv.c', 'rule.c', 'rx.c',
         'rx_interrupt.c', 'rx_kind.c', 'rx_striding.c', 'rx_vector.c', 'rxq.c', 'secondary.c',

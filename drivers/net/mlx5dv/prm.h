@@ -88,7 +88,8 @@ enum {
 static_assert(sizeof(struct mdv_wqe) == MDV_WQE_HEADER_SEGS * MDV_SEG_BYTES, "WQE layout");
 
 struct mdv_cqe {
-	uint8_t reserved1[12];
+	uint8_t tunnel; /* MDV_CQE_TUNNELLED and MDV_CQE_OUTER_IPV6 */
+	uint8_t reserved1[11];
 	rte_be32_t hash;
 	uint8_t reserved2[12];
 	rte_be16_t headers; /* MDV_CQE_* from VLAN_STRIPPED to L4_OK */
@@ -126,6 +127,10 @@ enum {
 	MDV_CQE_L4_OK = 1 << 10,
 	MDV_CQE_HEADERS_MASK = (1 << 11) - 1,
 };
+
+/* With the first, "headers" describes those inside the tunnel. Only inner RSS asks for that. */
+#define MDV_CQE_TUNNELLED (1 << 0)
+#define MDV_CQE_OUTER_IPV6 (1 << 1)
 
 #define MDV_CQE_OPCODE_SHIFT 4
 #define MDV_CQE_COMPRESSED (3 << 2)

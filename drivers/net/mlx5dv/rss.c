@@ -11,16 +11,54 @@ static const uint8_t default_key[MDV_RSS_KEY_BYTES] = {
 	0x80, 0x30, 0xf2, 0x0c, 0x6a, 0x42, 0xb7, 0x3b, 0xbe, 0xac, 0x01, 0xfa,
 };
 
+/* Swapping two addresses, or two ports, moves their bits by a multiple of this. */
+#define SYMMETRIC_PERIOD 2
+
+static bool
+is_symmetric(const uint8_t *key)
+{
+	return memcmp(key, key + SYMMETRIC_PERIOD, MDV_RSS_KEY_BYTES - SYMMETRIC_PERIOD) == 0;
+}
+
+/* Verbs cannot ask for the adapter's symmetric mode, but a key that repeats has the same effect. */
+const char *
+mdv_rss_set_key(struct mdv_rss *rss, enum rte_eth_hash_function function, const uint8_t *key)
+{
+	bool symmetric = function == RTE_ETH_HASH_FUNCTION_SYMMETRIC_TOEPLITZ;
+
+	if (!symmetric && function != RTE_ETH_HASH_FUNCTION_DEFAULT &&
+	    function != RTE_ETH_HASH_FUNCTION_TOEPLITZ)
+		return "the only hash functions are Toeplitz and symmetric Toeplitz";
+	if (symmetric && key != NULL && !is_symmetric(key))
+		return "symmetric Toeplitz needs no key, or one that repeats every two bytes";
+	if (key != NULL)
+		memcpy(rss->key, key, sizeof(rss->key));
+	if (symmetric && !is_symmetric(rss->key))
+		for (unsigned int i = 0; i < sizeof(rss->key); i++)
+			rss->key[i] = default_key[i % SYMMETRIC_PERIOD];
+	rss->function = function;
+	return NULL;
+}
+
 static int
 set_hash(struct mdv_rss *rss, const struct rte_eth_rss_conf *conf)
 {
+	enum rte_eth_hash_function function = RTE_ETH_HASH_FUNCTION_DEFAULT;
+	const char *problem;
+
 	if (conf->rss_key != NULL && conf->rss_key_len != MDV_RSS_KEY_BYTES) {
 		MDV_LOG(ERR, "an RSS key has %u bytes, not %u", MDV_RSS_KEY_BYTES,
 			conf->rss_key_len);
 		return -EINVAL;
 	}
-	if (conf->rss_key != NULL)
-		memcpy(rss->key, conf->rss_key, sizeof(rss->key));
+#ifdef HAVE_RSS_ALGORITHM
+	function = conf->algorithm;
+#endif
+	problem = mdv_rss_set_key(rss, function, conf->rss_key);
+	if (problem != NULL) {
+		MDV_LOG(ERR, "%s", problem);
+		return -EINVAL;
+	}
 	rss->types = conf->rss_hf;
 	return 0;
 }
@@ -79,6 +117,9 @@ mdv_rss_hash_conf_get(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 		memcpy(conf->rss_key, rss->key, sizeof(rss->key));
 	conf->rss_key_len = sizeof(rss->key);
 	conf->rss_hf = rss->types;
+#ifdef HAVE_RSS_ALGORITHM
+	conf->algorithm = rss->function;
+#endif
 	return 0;
 }
 

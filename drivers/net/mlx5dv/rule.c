@@ -5,8 +5,8 @@
 
 #include "port.h"
 
-/* A counter, a change of headers, a tag and a fate. */
-#define MAX_ACTIONS 4
+/* A counter, a tunnel header to add or strip, a rewrite, a tag and a fate. */
+#define MAX_ACTIONS 5
 
 struct action_list {
 	struct mlx5dv_dr_action *actions[MAX_ACTIONS];
@@ -21,29 +21,39 @@ append(struct action_list *list, struct mlx5dv_dr_action *action)
 	return action != NULL ? 0 : mdv_verbs_error();
 }
 
+/* In the order in which the adapter makes them. */
 static int
 append_changes(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_actions *actions,
 	       struct action_list *list, const char **cause)
 {
+	uint32_t flags =
+		rule->table->level == MDV_ROOT_LEVEL ? MLX5DV_DR_ACTION_FLAGS_ROOT_LEVEL : 0;
 	struct mdv_domain *domain = rule->table->domain;
+	struct mdv_rewrite rewrite = actions->rewrite;
 	int ret = 0;
 
-	if (actions->encap.len != 0) {
+	*cause = "the adapter cannot change headers in this group";
+	if (actions->decap || rewrite.count != 0)
+		ret = mdv_domain_open(domain);
+	if (ret == 0 && actions->decap) {
+		*cause = "the adapter cannot decapsulate in this group";
+		rule->decap = mlx5dv_dr_action_create_packet_reformat(
+			domain->dr, flags, MLX5DV_FLOW_ACTION_PACKET_REFORMAT_TYPE_L2_TUNNEL_TO_L2,
+			0, NULL);
+		ret = append(list, rule->decap);
+	}
+	if (ret == 0 && rewrite.count != 0) {
+		*cause = "the adapter cannot rewrite these headers, or has no room for the list";
+		rule->rewrite = mlx5dv_dr_action_create_modify_header(
+			domain->dr, flags, rewrite.count * sizeof(*rewrite.entries),
+			(__be64 *)rewrite.entries);
+		ret = append(list, rule->rewrite);
+	}
+	if (ret == 0 && actions->encap.len != 0) {
 		*cause = "no room for the tunnel header in encap ICM or in firmware objects";
 		ret = mdv_encap_get(&port->steering.encaps, domain, &actions->encap, &rule->encap);
 		if (ret == 0)
 			ret = append(list, rule->encap->action);
-	} else if (actions->decap) {
-		*cause = "the adapter cannot decapsulate in this group";
-		ret = mdv_domain_open(domain);
-		if (ret != 0)
-			return ret;
-		rule->decap = mlx5dv_dr_action_create_packet_reformat(
-			domain->dr,
-			rule->table->level == MDV_ROOT_LEVEL ? MLX5DV_DR_ACTION_FLAGS_ROOT_LEVEL :
-							       0,
-			MLX5DV_FLOW_ACTION_PACKET_REFORMAT_TYPE_L2_TUNNEL_TO_L2, 0, NULL);
-		ret = append(list, rule->decap);
 	}
 	if (ret == 0 && actions->tag != 0) {
 		*cause = "no memory for the mark";
@@ -94,7 +104,8 @@ static bool
 narrow_to_kind(struct mdv_match *match, const struct mdv_actions *actions,
 	       const struct mdv_hash_kind *kind)
 {
-	unsigned int headers = actions->decap ? MDV_MATCH_INNER : MDV_MATCH_OUTER;
+	unsigned int headers =
+		actions->decap || actions->rss.inner ? MDV_MATCH_INNER : MDV_MATCH_OUTER;
 
 	if (kind->rss_types == 0)
 		return true;
@@ -240,7 +251,7 @@ mdv_rule_install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_
 void
 mdv_rule_withdraw(struct mdv_port *port, struct mdv_rule *rule)
 {
-	struct mlx5dv_dr_action *own[] = {rule->decap, rule->tag, rule->drop};
+	struct mlx5dv_dr_action *own[] = {rule->decap, rule->rewrite, rule->tag, rule->drop};
 
 	if (rule->table == NULL)
 		return;

@@ -18,12 +18,21 @@ enum mdv_fate {
 	MDV_FATE_JUMP,
 };
 
+#define MDV_MAX_REWRITES 16
+
+/* A modify-header list, in the adapter's format. */
+struct mdv_rewrite {
+	unsigned int count;
+	rte_be64_t entries[MDV_MAX_REWRITES];
+};
+
 struct mdv_actions {
 	enum mdv_fate fate;
 	uint32_t next_level; /* For MDV_FATE_JUMP. */
 	uint32_t tag;	     /* 0 for none. */
 	bool count;
 	bool decap;
+	struct mdv_rewrite rewrite;
 	struct mdv_encap_header encap; /* Empty for none. */
 	struct mdv_rss rss;	       /* For MDV_FATE_QUEUES. */
 };
@@ -43,6 +52,7 @@ struct mdv_rule {
 	struct mdv_target *target;
 	struct mdv_encap *encap;
 	struct mlx5dv_dr_action *decap;
+	struct mlx5dv_dr_action *rewrite;
 	struct mlx5dv_dr_action *tag;
 	struct mlx5dv_dr_action *drop;
 	struct mdv_entry *entries[MDV_HASH_KINDS];

@@ -77,8 +77,8 @@ take_plain(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts,
 		fields = PICK(raw, 12, 13, 14, 15, 7, 6, 5, 4, 7, 6, 11, 10, 3, 2, 1, 0);
 		fill_mbuf(m, (u64x2){rearm, kind.flags & flags_kept}, fields);
 		sums += fields;
-		if (unlikely(mdv_rx_is_marked(cqe)))
-			mdv_rx_add_mark(cqe, m);
+		if (unlikely(mdv_rx_has_flow_results(cqe)))
+			mdv_rx_add_flow_results(cqe, m);
 	}
 	rxq->cq.next += count;
 	rxq->counters[MDV_RX_BYTES] += sums[LANE_LENGTH];
@@ -136,9 +136,9 @@ take_compressed(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **
 	}
 	rxq->session.left -= count;
 	rxq->counters[MDV_RX_BYTES] += sums[LANE_LENGTH];
-	if (unlikely(mdv_rx_is_marked(title)))
+	if (unlikely(mdv_rx_has_flow_results(title)))
 		for (size_t i = 0; i < count; i++)
-			mdv_rx_add_mark(title, pkts[i]);
+			mdv_rx_add_flow_results(title, pkts[i]);
 }
 
 /* A buffer lies at a fixed distance from its mbuf, so posting it does not touch the mbuf. */

@@ -128,9 +128,15 @@ mdv_target_qp(struct mdv_target *target, unsigned int kind, struct ibv_qp **qp)
 		.rx_hash_conf.rx_hash_key = target->rss.key,
 		.rx_hash_conf.rx_hash_fields_mask = mdv_hash_kinds[kind].fields,
 	};
+	struct mlx5dv_qp_init_attr own = {0};
 
+	if (target->rss.inner && mdv_hash_kinds[kind].fields != 0) {
+		attr.rx_hash_conf.rx_hash_fields_mask |= IBV_RX_HASH_INNER;
+		own.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS;
+		own.create_flags = MLX5DV_QP_CREATE_TUNNEL_OFFLOADS;
+	}
 	if (target->qps[kind] == NULL)
-		target->qps[kind] = ibv_create_qp_ex(target->adapter->context, &attr);
+		target->qps[kind] = mlx5dv_create_qp(target->adapter->context, &attr, &own);
 	*qp = target->qps[kind];
 	return *qp != NULL ? 0 : mdv_verbs_error();
 }

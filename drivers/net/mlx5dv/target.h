@@ -20,9 +20,15 @@
 
 struct mdv_rss {
 	uint64_t types;
+	uint32_t function; /* enum rte_eth_hash_function */
+	uint32_t inner;	   /* 1 to hash the headers inside a tunnel. */
 	uint8_t key[MDV_RSS_KEY_BYTES];
 	uint16_t reta[MDV_RETA_SIZE]; /* Only the adapter's reta_size of these are used. */
 };
+
+/* rss.c. A NULL key keeps the present one if that suits. Returns NULL, or why it refuses. */
+const char *mdv_rss_set_key(struct mdv_rss *rss, enum rte_eth_hash_function function,
+			    const uint8_t *key);
 
 /*
  * The adapter hashes fixed fields for each destination, so every kind of frame needs a destination

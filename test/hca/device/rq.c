@@ -185,7 +185,7 @@ describe(struct cqe *cqe, const struct qp *qp, const struct packet *packet)
 {
 	const struct headers *headers = &packet->outer;
 
-	if (qp->sees_tunnels && packet->inner.l2) {
+	if (qp->sees_tunnels && (packet->inner.l2 || packet->inner.l3)) {
 		field_put(cqe, CQE_TUNNELLED, 1);
 		field_put(cqe, CQE_OUTER_IPV6, headers->ip_version == 6);
 		headers = &packet->inner;

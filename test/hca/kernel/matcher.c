@@ -102,8 +102,8 @@ set_destination(struct call *call, struct rule *rule)
 static int
 set_actions(struct call *call, struct rule *rule)
 {
-	const struct ib_uverbs_attr *actions =
-		call_attr(call, MLX5_IB_ATTR_CREATE_FLOW_ARR_FLOW_ACTIONS);
+	size_t len;
+	const uint32_t *handles = call_data(call, MLX5_IB_ATTR_CREATE_FLOW_ARR_FLOW_ACTIONS, &len);
 
 	rule->tag = call_number(call, MLX5_IB_ATTR_CREATE_FLOW_TAG);
 	if (rule->tag >> FIELD_WIDTH(CQE_QUEUE_OR_TAG))
@@ -118,13 +118,19 @@ set_actions(struct call *call, struct rule *rule)
 			return -EINVAL;
 		rule->counter = &counters->each[offset];
 	}
-	if (!actions)
+	for (size_t i = 0; i < len / sizeof(*handles); i++) {
+		struct reformat *action = call_object_by_handle(call, handles[i], KIND_FLOW_ACTION);
+		const struct reformat **slot = action && action->type == REFORMAT_REWRITE ?
+						       &rule->rewrite :
+						       &rule->reformat;
+
+		if (!action || action->domain != rule->domain || *slot)
+			return -EINVAL;
+		object_use(rule, action);
+		*slot = action;
+	}
+	if (!rule->reformat)
 		return 0;
-	if (actions->len != sizeof(uint32_t))
-		return call_unknown(call, "a root rule with several reformat actions");
-	rule->reformat = use(call, rule, actions->attr_id, KIND_FLOW_ACTION);
-	if (!rule->reformat || rule->reformat->domain != rule->domain)
-		return -EINVAL;
 	/* In the switch's basic encap mode, the kernel makes the NIC's tables without reformats. */
 	return port_read(call->port, SET_SWITCHDEV) && port_read(call->port, SET_ESWITCH_ENCAP) ?
 		       -EINVAL :
@@ -220,5 +226,28 @@ uverbs_create_reformat_action(struct call *call)
 	reformat->domain = domain;
 	call_reply_handle(call, MLX5_IB_ATTR_CREATE_PACKET_REFORMAT_HANDLE,
 			  reformat->object.handle);
+	return 0;
+}
+
+int
+uverbs_create_rewrite_action(struct call *call)
+{
+	uint64_t domain = call_number(call, MLX5_IB_ATTR_CREATE_MODIFY_HEADER_FT_TYPE);
+	size_t len;
+	const void *list = call_data(call, MLX5_IB_ATTR_CREATE_MODIFY_HEADER_ACTIONS_PRM, &len);
+	struct reformat *rewrite;
+
+	if (len == 0 || len % REWRITE_LEN != 0 || domain >= DOMAINS)
+		return -EINVAL;
+	if (len > sizeof(rewrite->header))
+		return -EOPNOTSUPP;
+	rewrite = call_create(call, KIND_FLOW_ACTION, sizeof(*rewrite));
+	if (!rewrite)
+		return -ENOMEM;
+	rewrite->type = REFORMAT_REWRITE;
+	rewrite->domain = domain;
+	rewrite->len = len;
+	memcpy(rewrite->header, list, len);
+	call_reply_handle(call, MLX5_IB_ATTR_CREATE_MODIFY_HEADER_HANDLE, rewrite->object.handle);
 	return 0;
 }

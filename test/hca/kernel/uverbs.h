@@ -78,6 +78,7 @@ int uverbs_create_flow(struct call *call);
 int uverbs_create_matcher(struct call *call);
 int uverbs_create_matcher_flow(struct call *call);
 int uverbs_create_reformat_action(struct call *call);
+int uverbs_create_rewrite_action(struct call *call);
 int uverbs_devx_other(struct call *call);
 int uverbs_devx_create(struct call *call);
 int uverbs_devx_on_object(struct call *call);

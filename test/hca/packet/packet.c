@@ -104,19 +104,23 @@ parse_frame(struct headers *headers, uint8_t *at, const uint8_t *end)
 	headers_parse_ip(headers, load16(at), at + ETH_TLEN, end);
 }
 
-/* GRE and Geneve both have the type of what they carry in their second 16 bits. */
-static void
+/*
+ * GRE and Geneve both have the type of what they carry in their second 16 bits.
+ * It returns the header, or NULL if that is cut short.
+ */
+static uint8_t *
 parse_typed_tunnel(struct packet *packet, uint8_t *header, size_t len)
 {
 	const uint8_t *end = packet->bytes + packet->len;
 	uint16_t type = load16(header + 2);
 
 	if ((size_t)(end - header) < len)
-		return;
+		return NULL;
 	if (type == ETH_P_TEB)
 		parse_frame(&packet->inner, header + len, end);
 	else
 		headers_parse_ip(&packet->inner, type, header + len, end);
+	return header;
 }
 
 void
@@ -127,13 +131,13 @@ packet_parse(struct packet *packet)
 	uint16_t port;
 
 	packet->outer = packet->inner = (struct headers){0};
-	packet->vxlan = packet->bth = NULL;
+	packet->vxlan = packet->gre = packet->geneve = packet->bth = NULL;
 	parse_frame(&packet->outer, packet->bytes, end);
 	payload = packet->outer.payload;
 	if (payload && packet->outer.protocol == IPPROTO_GRE && end - payload >= GRE_HEADER_LEN)
-		parse_typed_tunnel(packet, payload,
-				   GRE_HEADER_LEN +
-					   4 * __builtin_popcount(payload[0] & GRE_WORD_FLAGS));
+		packet->gre = parse_typed_tunnel(
+			packet, payload,
+			GRE_HEADER_LEN + 4 * __builtin_popcount(payload[0] & GRE_WORD_FLAGS));
 	if (!headers_have(&packet->outer, IPPROTO_UDP))
 		return;
 	port = load16(packet->outer.l4 + L4_DESTINATION_PORT);
@@ -141,7 +145,8 @@ packet_parse(struct packet *packet)
 	if (port == UDP_PORT_ROCE && end - payload >= BTH_LEN)
 		packet->bth = payload;
 	if (port == UDP_PORT_GENEVE && end - payload >= GENEVE_HEADER_LEN)
-		parse_typed_tunnel(packet, payload, GENEVE_HEADER_LEN + 4 * (payload[0] & 0x3f));
+		packet->geneve = parse_typed_tunnel(packet, payload,
+						    GENEVE_HEADER_LEN + 4 * (payload[0] & 0x3f));
 	if (port == UDP_PORT_VXLAN && end - payload >= VXLAN_HEADER_LEN) {
 		packet->vxlan = payload;
 		parse_frame(&packet->inner, payload + VXLAN_HEADER_LEN, end);

@@ -56,7 +56,7 @@ struct headers {
 struct packet {
 	size_t len;
 	struct headers outer, inner;
-	uint8_t *vxlan;
+	uint8_t *vxlan, *gre, *geneve;
 	uint8_t *bth;
 	/* What travels beside the bytes. */
 	enum origin origin;
@@ -76,6 +76,11 @@ bool packet_insert(struct packet *packet, size_t at, const void *bytes, size_t l
 void packet_remove(struct packet *packet, size_t at, size_t len);
 /* Prepends a tunnel header, and fills in its lengths and its IPv4 checksum. */
 bool packet_encapsulate(struct packet *packet, const void *header, size_t len);
+
+/* Each runs one action of 8 bytes. False if it is none that the model has. */
+#define REWRITE_LEN 8
+bool rewrite_by_list(struct packet *packet, const uint8_t *entry);
+bool rewrite_by_ste(struct packet *packet, const uint8_t *action, bool add);
 
 /* One of the frames of a large send. */
 struct segment {

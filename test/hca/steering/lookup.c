@@ -63,6 +63,16 @@ static const struct place source[] = {
 	{MATCH_FROM_A_VPORT, 0x0f}, {MATCH_SOURCE_GVMI, 0x10}, {MATCH_SOURCE_SQ, 0x28}, {0}};
 
 static const struct place tunnel_header[] = {{MATCH_TUNNEL_HEADER, 0x00}, {0}};
+static const struct place gre[] = {{MATCH_GRE_HAS_CHECKSUM, 0x00},
+				   {MATCH_GRE_HAS_KEY_SEQUENCE, 0x02},
+				   {MATCH_GRE_PROTOCOL, 0x10},
+				   {MATCH_GRE_KEY, 0x40},
+				   {0}};
+static const struct place icmp[] = {{MATCH_ICMP_DATA, 0x20},
+				    {MATCH_ICMP6_DATA, 0x20},
+				    {MATCH_ICMP_TYPE_CODE, 0x40},
+				    {MATCH_ICMP6_TYPE_CODE, 0x40},
+				    {0}};
 static const struct place reg_a[] = {{MATCH_REG_A, 0x00}, {0}};
 static const struct place reg_c[] = {{MATCH_REG_C0, 0x00}, {0}};
 
@@ -91,8 +101,10 @@ static const struct lookup {
 	{0x108, true, ipv6_destination},
 	{0x109, false, ipv6_source},
 	{0x10a, true, ipv6_source},
+	{0x10d, false, gre},
 	{0x10e, false, reg_a},
 	{0x10f, false, reg_c},
+	{0x113, false, icmp},
 };
 
 static unsigned int

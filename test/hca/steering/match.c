@@ -4,7 +4,11 @@
 
 #define BTH_QP 4
 #define BTH_ACK_REQUEST 8
-#define VXLAN_VNI 4
+#define TUNNEL_VNI 4
+#define TUNNEL_PROTOCOL 2
+#define GRE_HAS_CHECKSUM 0x80
+#define GRE_HAS_KEY 0x20
+#define ICMP_HEADER_LEN 8
 
 enum {
 	TYPE_IPV4 = 1,
@@ -82,6 +86,43 @@ put_headers(struct match *match, unsigned int start, const struct headers *heade
 	}
 }
 
+static void
+put_icmp(struct match *match, const struct packet *packet)
+{
+	const uint8_t *icmp = packet->outer.payload;
+	bool ipv4 = packet->outer.ip_version == 4;
+
+	if (!icmp || packet->outer.protocol != (ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6) ||
+	    packet->bytes + packet->len - icmp < ICMP_HEADER_LEN)
+		return;
+	field_put(match, ipv4 ? MATCH_ICMP_TYPE_CODE : MATCH_ICMP6_TYPE_CODE, load16(icmp));
+	field_put(match, ipv4 ? MATCH_ICMP_DATA : MATCH_ICMP6_DATA, load32(icmp + 4));
+}
+
+static void
+put_tunnel(struct match *match, const struct packet *packet)
+{
+	const uint8_t *gre = packet->gre, *geneve = packet->geneve;
+
+	if (packet->vxlan) {
+		field_put(match, MATCH_VNI, load32(packet->vxlan + TUNNEL_VNI) >> 8);
+		field_put(match, MATCH_TUNNEL_HEADER, load64(packet->vxlan));
+	} else if (geneve) {
+		field_put(match, MATCH_GENEVE_OPTIONS_LEN, geneve[0]);
+		field_put(match, MATCH_GENEVE_OAM, geneve[1] >> 7);
+		field_put(match, MATCH_GENEVE_PROTOCOL, load16(geneve + TUNNEL_PROTOCOL));
+		field_put(match, MATCH_GENEVE_VNI, load32(geneve + TUNNEL_VNI) >> 8);
+		field_put(match, MATCH_TUNNEL_HEADER, load64(geneve));
+	} else if (gre) {
+		field_put(match, MATCH_GRE_HAS_CHECKSUM, gre[0] >> 7);
+		field_put(match, MATCH_GRE_HAS_KEY_SEQUENCE, gre[0] >> 4);
+		field_put(match, MATCH_GRE_PROTOCOL, load16(gre + TUNNEL_PROTOCOL));
+		if (gre[0] & GRE_HAS_KEY)
+			field_put(match, MATCH_GRE_KEY,
+				  load32(gre + (gre[0] & GRE_HAS_CHECKSUM ? 8 : 4)));
+	}
+}
+
 /* The kernel's ingress rules have the switch stamp each frame with where it came from. */
 static void
 put_source(struct match *match, enum origin origin)
@@ -108,10 +149,8 @@ match_from_packet(struct match *match, const struct packet *packet, bool switchd
 	memset(match, 0, sizeof(*match));
 	put_headers(match, MATCH_OUTER, &packet->outer);
 	put_headers(match, MATCH_INNER, &packet->inner);
-	if (packet->vxlan) {
-		field_put(match, MATCH_VNI, load32(packet->vxlan + VXLAN_VNI) >> 8);
-		field_put(match, MATCH_TUNNEL_HEADER, load64(packet->vxlan));
-	}
+	put_icmp(match, packet);
+	put_tunnel(match, packet);
 	if (packet->bth) {
 		field_put(match, MATCH_BTH_OPCODE, packet->bth[0]);
 		field_put(match, MATCH_BTH_QP, load32(packet->bth + BTH_QP));
@@ -149,12 +188,29 @@ match_mask_is_modelled(const struct match *mask)
 		MATCH_DESTINATION_LOW,
 	};
 	static const enum match_field others[] = {
-		MATCH_BTH_ACK_REQUEST,	MATCH_SOURCE_SQ,
-		MATCH_SOURCE_VPORT,	MATCH_VNI,
-		MATCH_BTH_OPCODE,	MATCH_OUTER_FLOW_LABEL,
-		MATCH_INNER_FLOW_LABEL, MATCH_BTH_QP,
-		MATCH_REG_C0,		MATCH_REG_A,
+		MATCH_BTH_ACK_REQUEST,
+		MATCH_SOURCE_SQ,
+		MATCH_SOURCE_VPORT,
+		MATCH_VNI,
+		MATCH_BTH_OPCODE,
+		MATCH_OUTER_FLOW_LABEL,
+		MATCH_INNER_FLOW_LABEL,
+		MATCH_BTH_QP,
+		MATCH_REG_C0,
+		MATCH_REG_A,
 		MATCH_TUNNEL_HEADER,
+		MATCH_GRE_HAS_CHECKSUM,
+		MATCH_GRE_HAS_KEY_SEQUENCE,
+		MATCH_GRE_PROTOCOL,
+		MATCH_GRE_KEY,
+		MATCH_GENEVE_VNI,
+		MATCH_GENEVE_OAM,
+		MATCH_GENEVE_OPTIONS_LEN,
+		MATCH_GENEVE_PROTOCOL,
+		MATCH_ICMP_DATA,
+		MATCH_ICMP6_DATA,
+		MATCH_ICMP_TYPE_CODE,
+		MATCH_ICMP6_TYPE_CODE,
 	};
 	struct match modelled = {0};
 

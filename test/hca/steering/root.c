@@ -52,7 +52,7 @@ root_add(struct rule *rule)
 	     other = LIST_NEXT(other, link)) {
 		if (are_twins(rule, other) &&
 		    (rule->drops != other->drops || (rule->tag && rule->tag != other->tag) ||
-		     rule->reformat != other->reformat))
+		     rule->reformat != other->reformat || rule->rewrite != other->rewrite))
 			return -EEXIST;
 		before = other;
 	}
@@ -100,6 +100,29 @@ reformat(struct journey *journey, const struct reformat *how)
 	return true;
 }
 
+static void
+rewrite(struct journey *journey, const struct reformat *list)
+{
+	for (size_t at = 0; at < list->len; at += REWRITE_LEN)
+		if (!rewrite_by_list(journey->packet, list->header + at))
+			violation(journey->port, "not modelled: the rewrite %#x",
+				  load32(list->header + at));
+	journey_reparse(journey);
+}
+
+/* A packet leaves its tunnel before it is rewritten, and enters one after that. */
+static bool
+change_headers(struct journey *journey, const struct rule *rule)
+{
+	if (rule->rewrite && journey->domain != DOMAIN_RX)
+		rewrite(journey, rule->rewrite);
+	if (rule->reformat && !reformat(journey, rule->reformat))
+		return false;
+	if (rule->rewrite && journey->domain == DOMAIN_RX)
+		rewrite(journey, rule->rewrite);
+	return true;
+}
+
 /* ConnectX-6 Dx and -7 lay their STEs out alike. */
 static bool
 knows_ste_format(struct port *port)
@@ -120,7 +143,7 @@ apply(struct journey *journey, const struct rule *rule)
 
 	if (rule->counter)
 		counter_add(rule->counter, journey->packet);
-	if (rule->drops || (rule->reformat && !reformat(journey, rule->reformat)))
+	if (rule->drops || !change_headers(journey, rule))
 		return FATE_DROP;
 	journey->packet->flow_tag = rule->tag;
 	if (table && !knows_ste_format(journey->port))

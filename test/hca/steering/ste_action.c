@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Runs the actions of an STE: tags, and the insertion and removal of headers. */
+/* Runs the actions of an STE: tags, rewrites, and the insertion and removal of headers. */
 #include "kernel/memory.h"
 #include "steering/steering.h"
 
@@ -11,6 +11,8 @@
 
 enum {
 	ACTION_NONE = 0x00,
+	ACTION_SET = 0x06,
+	ACTION_ADD = 0x07,
 	ACTION_REMOVE_BYTES = 0x08,
 	ACTION_REMOVE_HEADERS = 0x09,
 	ACTION_INSERT_INLINE = 0x0a,
@@ -131,6 +133,14 @@ run(const struct journey *journey, const uint8_t *action)
 	case ACTION_TAG:
 		journey->packet->flow_tag = field_get(action, TAG_VALUE);
 		return true;
+	case ACTION_SET:
+	case ACTION_ADD:
+		/* An earlier action of this STE may have moved the headers. */
+		packet_parse(journey->packet);
+		if (rewrite_by_ste(journey->packet, action, action[0] == ACTION_ADD))
+			return true;
+		violation(journey->port, "not modelled: the rewrite %#x", load32(action));
+		return false;
 	case ACTION_REMOVE_BYTES:
 		return remove_bytes(journey->packet, action);
 	case ACTION_REMOVE_HEADERS:
@@ -144,7 +154,8 @@ run(const struct journey *journey, const uint8_t *action)
 	}
 }
 
-/* libmlx5 puts such a list into ICM to replace a tunnel with an Ethernet header. */
+/* libmlx5 puts such a list into ICM for rewrites, or to replace a tunnel with an Ethernet header.
+ */
 static bool
 run_list(const struct journey *journey, const uint8_t *action)
 {
@@ -171,8 +182,10 @@ ste_run_actions(struct journey *journey, const uint8_t *actions, size_t len)
 
 		if (id == ACTION_LIST ? !run_list(journey, action) : !run(journey, action))
 			return false;
-		at += id == ACTION_INSERT_INLINE || id == ACTION_INSERT_POINTER ? DOUBLE_LEN :
-										  SINGLE_LEN;
+		at += id == ACTION_SET || id == ACTION_ADD || id == ACTION_INSERT_INLINE ||
+				      id == ACTION_INSERT_POINTER ?
+			      DOUBLE_LEN :
+			      SINGLE_LEN;
 	}
 	return true;
 }

@@ -61,14 +61,15 @@ struct counters {
 	} each[];
 };
 
-/* A header in firmware, or a root rule's way of removing one. */
+/* A header in firmware, or a root rule's way of removing or rewriting one. */
 struct reformat {
 	struct object object;
 	enum {
 		REFORMAT_DECAP_L2,
 		REFORMAT_ENCAP_L2,
 		REFORMAT_DECAP_L3,
-		REFORMAT_ENCAP_L3
+		REFORMAT_ENCAP_L3,
+		REFORMAT_REWRITE, /* `header` holds the list of actions. */
 	} type;
 	enum domain domain;
 	size_t len;
@@ -111,7 +112,7 @@ struct rule {
 	const struct flow_table *table;
 	uint32_t tag;
 	struct counter *counter;
-	const struct reformat *reformat;
+	const struct reformat *reformat, *rewrite;
 };
 
 struct destinations {

@@ -17,6 +17,8 @@
 /* So many losses in a round trip, and a third of all packets, are not chance. */
 #define HEAVY_LOSS 8
 #define WINDOW_AFTER_TOTAL_LOSS 0.25f
+/* Only congestion leaves so small a window, even if the sender has never seen a shorter queue. */
+#define TINY_WINDOW 4
 
 static float
 tolerated_delay(const struct rv_turn *turn, const struct rv_rtt *rtt)
@@ -45,13 +47,16 @@ stretch(float size, const struct rv_turn *turn, const struct rv_rtt *rtt, uint32
 	return size;
 }
 
-/* The step shrinks with the window, as there are then many senders, but less than it does. */
+/*
+ * The step shrinks with the window, as there are then many senders, but less than it does. With
+ * go-back-N each loss wastes a whole window, so the next one is approached more slowly.
+ */
 static float
-recover(float size, const struct rv_turn *turn, const struct rv_rtt *rtt)
+recover(float size, const struct rv_turn *turn, const struct rv_rtt *rtt, bool selective)
 {
 	if (rtt->latest - rtt->least < tolerated_delay(turn, rtt) / 2)
 		return size * FAST_GROWTH;
-	return size + sqrtf(size) / 8;
+	return size + sqrtf(size) / (selective ? 8 : 16);
 }
 
 void
@@ -62,7 +67,8 @@ rv_cc_window_sample(struct rv_cc_window *window, const struct rv_turn *turn,
 	if (turn->now - window->cut_at < rtt->latest)
 		return;
 	if (window->size < RV_CC_USUAL_WINDOW)
-		window->size = RTE_MIN(recover(window->size, turn, rtt), (float)RV_CC_USUAL_WINDOW);
+		window->size = RTE_MIN(recover(window->size, turn, rtt, most > RV_CC_USUAL_WINDOW),
+				       (float)RV_CC_USUAL_WINDOW);
 	else
 		window->size = RTE_MIN(stretch(window->size, turn, rtt, sent), (float)most);
 }
@@ -92,6 +98,8 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_turn *turn, const
 	/* A shallow buffer overflows with no delay, and a newcomer has never seen an empty one. */
 	if (window->lost >= HEAVY_LOSS && window->lost > flight / 3)
 		return cut(window, turn, RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));
+	if (window->size < TINY_WINDOW)
+		return turn->now - window->cut_at > pause && cut(window, turn, window->size / 2);
 	/* A peer that must go back is better off with less under way. */
 	if (selective && window->size >= RV_CC_PACED_WINDOW) {
 		tolerated = RTE_MAX(tolerated, delay_of_bursts(turn));

@@ -229,6 +229,13 @@ send_bad_news(struct rv_rc *rc)
 }
 
 void
+rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn)
+{
+	if (rc->path.resolved)
+		send_aeth(rc, RV_ACKNOWLEDGE, psn, RV_ACK, rc->resp.msn, 0);
+}
+
+void
 rv_rc_send_answers(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_responder *resp = &rc->resp;

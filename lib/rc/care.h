@@ -6,6 +6,9 @@
 #include "cc/dcqcn.h"
 #include "rc/requester.h"
 
+/* In timeouts: the most that a paced window waits between two requests. */
+#define RV_RC_LONGEST_PAUSE 4
+
 /* What a QP has only while it is paced. */
 struct rv_throttle {
 	struct rv_dcqcn dcqcn;
@@ -17,6 +20,7 @@ struct rv_throttle {
 /* What a selective responder has only while its READ responses are being lost. */
 struct rv_digests {
 	uint64_t seed, expires;
+	uint32_t trial; /* responses to go before they end, or 0 once one has been lost */
 	uint32_t by_psn[RV_RC_SPAN]; /* of each response as it was first sent */
 };
 
@@ -84,6 +88,15 @@ bool rv_rc_take_echo(struct rv_rc *rc, uint16_t serial);
 /* keepalive.c */
 /* Whether there has been no progress since a timeout. */
 bool rv_rc_is_stalled(const struct rv_rc *rc);
+/* Whether nothing at all has come since then. */
+bool rv_rc_is_unanswered(const struct rv_rc *rc);
+/* Whether time spent waiting for the pacer is no silence of the peer's. */
+bool rv_rc_may_pause(const struct rv_rc *rc);
+/* Takes a timeout while only the pacer keeps anything from being sent. Else it returns false. */
+bool rv_rc_time_out_in_pause(struct rv_rc *rc);
+/* Spends a retry on a timeout, but goes on with selective recovery. Returns false if it must not.
+ */
+bool rv_rc_time_out_in_recovery(struct rv_rc *rc);
 void rv_rc_note_timeout(struct rv_rc *rc);
 /* The peer's responder has sent something that may acknowledge nothing. */
 void rv_rc_note_answer(struct rv_rc *rc);
@@ -91,6 +104,8 @@ void rv_rc_tend_stall(struct rv_rc *rc);
 bool rv_rc_send_keepalive(struct rv_rc *rc);
 
 /* reread.c */
+/* Comes before the connection's first READ is answered. */
+void rv_rc_try_digests(struct rv_rc *rc);
 /* The peer has asked for a READ response again. */
 void rv_rc_keep_digests(struct rv_rc *rc);
 void rv_rc_tend_digests(struct rv_rc *rc);

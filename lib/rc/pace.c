@@ -109,15 +109,13 @@ rv_rc_may_reply(struct rv_rc *rc)
 	return !rc->resp.paused;
 }
 
-/* No pause may come near the timeout, which the peer is taken to share. */
 static void
-charge(struct rv_rc *rc, uint64_t *due, uint64_t ticks)
+charge(struct rv_rc *rc, uint64_t *due, uint64_t ticks, uint64_t most)
 {
-	if (rc->req.timeout != 0)
-		ticks = RTE_MIN(ticks, rc->req.timeout / 4);
-	rv_pacer_charge(due, rc->qp.turn, ticks);
+	rv_pacer_charge(due, rc->qp.turn, rc->req.timeout != 0 ? RTE_MIN(ticks, most) : ticks);
 }
 
+/* No pause between responses may come near the timeout, which the peer is taken to share. */
 void
 rv_rc_charge_reply(struct rv_rc *rc, uint32_t payload_len)
 {
@@ -126,7 +124,8 @@ rv_rc_charge_reply(struct rv_rc *rc, uint32_t payload_len)
 	if (throttle == NULL || throttle->dcqcn.rate == 0)
 		return;
 	charge(rc, &throttle->rate_due,
-	       (rc->path.head_offset + OVERHEAD + payload_len) / throttle->dcqcn.rate);
+	       (rc->path.head_offset + OVERHEAD + payload_len) / throttle->dcqcn.rate,
+	       rc->req.timeout / 4);
 	throttle->requests_turn = true;
 }
 
@@ -141,7 +140,9 @@ rv_rc_charge_request(struct rv_rc *rc, uint32_t payload_len, uint32_t psns)
 	throttle->requests_turn = false;
 	if (window_is_paced(rc))
 		charge(rc, &throttle->window_due,
-		       psns * rc->care.rtt.smooth / (PACING_GAIN * rc->care.window.size));
+		       psns * rc->care.rtt.smooth / (PACING_GAIN * rc->care.window.size),
+		       rv_rc_is_unanswered(rc) ? rc->req.timeout / 4 :
+						 RV_RC_LONGEST_PAUSE * rc->req.timeout);
 }
 
 bool
@@ -163,7 +164,9 @@ void
 rv_rc_send_carefully(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_requester *req = &rc->req;
-	uint32_t unsent = req->unsent;
+	/* A resent packet gives a doubtful sample, but without any there is no pacing. */
+	uint32_t first = rc->care.rtt.smooth == 0 && window_is_paced(rc) ? req->next : req->unsent;
+	bool paused = rv_rc_may_pause(rc);
 
 	if (rc->care.throttle == NULL)
 		rv_rc_send_freely(rc, budget);
@@ -171,7 +174,10 @@ rv_rc_send_carefully(struct rv_rc *rc, unsigned int budget)
 		while (rv_rc_may_request(rc) && rv_rc_send_charged(rc) && rv_rc_has_requests(rc) &&
 		       --budget > 0)
 			;
-	if (req->unsent != unsent && rv_psn_before(unsent, req->asked))
+	/* A long pause must not use up the time for the answer. */
+	if (paused && req->next != req->unacked && rc->qp.turn->now - req->since > req->timeout / 2)
+		rv_rc_restart_timer(rc);
+	if (rv_psn_before(first, req->next) && rv_psn_before(first, req->asked))
 		rv_rc_begin_sample(rc, req->asked);
 }
 

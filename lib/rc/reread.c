@@ -51,8 +51,20 @@ rv_rc_keep_digests(struct rv_rc *rc)
 			return;
 		digests->seed = turn->now << 32 ^ turn->now ^ rc->qp.num;
 	}
+	digests->trial = 0;
 	digests->expires = turn->now + rv_ticks(turn, DIGESTS_LAST_NS);
 	rv_rc_wake_at(rc, digests->expires);
+}
+
+/* Nothing is known of a new path through a network, and its first bursts are the likeliest lost. */
+void
+rv_rc_try_digests(struct rv_rc *rc)
+{
+	if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY) || rc->path.own_slot != RV_SLOTS)
+		return;
+	rv_rc_keep_digests(rc);
+	if (rc->care.digests != NULL)
+		rc->care.digests->trial = RV_RC_SPAN;
 }
 
 void
@@ -87,5 +99,7 @@ rv_rc_may_have_changed(struct rv_rc *rc, uint32_t psn, bool repeated, const uint
 	if (repeated)
 		return digests->by_psn[psn % RV_RC_SPAN] != digest;
 	digests->by_psn[psn % RV_RC_SPAN] = digest;
+	if (digests->trial > 0 && --digests->trial == 0)
+		rv_rc_drop_digests(rc);
 	return false;
 }

@@ -56,6 +56,9 @@ take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 		counters[RV_DROP_DUPLICATE]++;
 		if (!(packet->flags & MESSAGE_OPERATIONS))
 			rv_rc_serve_again(rc, packet);
+		else if (packet->opcode == RV_WRITE_ONLY && packet->solicited &&
+			 resp->owed != resp->head)
+			rv_rc_answer_keepalive(rc, packet->psn);
 		else if (resp->answer == 0)
 			resp->answer = rc->modes & ROVE_QP_SELECTIVE_RECOVERY ? RV_ACK :
 										RV_ANSWER_DUPLICATE;

@@ -14,6 +14,9 @@ void rv_rc_serve(struct rv_rc *rc, const struct rv_packet *packet);
 /* Queues the reply to such a request once more. */
 __rte_cold void rv_rc_serve_again(struct rv_rc *rc, const struct rv_packet *packet);
 
+/* Acknowledges an old PSN at once, since the replies that are owed may wait long for the link. */
+__rte_cold void rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn);
+
 static inline struct rv_reply *
 rv_rc_reply_at(const struct rv_responder *resp, uint32_t index)
 {

@@ -69,6 +69,8 @@ prepare_read(struct rv_rc *rc, struct rv_range range, struct rv_reply *reply)
 		return rv_rc_refuse(rc, RV_NAK_INVALID_REQUEST, "the peer's READ is over 2 GiB");
 	if (unlikely(!may_read(rc, range)))
 		return refuse_access(rc);
+	if (unlikely(rc->resp.head == 0))
+		rv_rc_try_digests(rc);
 	reply->packets = packets_of(rc, range.length);
 	reply->total_length = range.length;
 	aim(reply, range);

@@ -257,10 +257,10 @@ rv_rc_expire(struct rv_rc *rc)
 	bool timed_out = false;
 
 	if (req->alarm <= now) {
-		if ((req->holds & RV_HOLD_RNR) || now - req->since >= req->timeout)
-			timed_out = rv_rc_time_out(rc);
-		else
+		if (!(req->holds & RV_HOLD_RNR) && now - req->since < req->timeout)
 			check_silence(rc);
+		else if (!rv_rc_time_out_in_pause(rc))
+			timed_out = rv_rc_time_out_in_recovery(rc) || rv_rc_time_out(rc);
 	}
 	if (rc->wake <= now)
 		wake(rc);

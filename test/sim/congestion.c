@@ -2,10 +2,11 @@
 /*
  * The real transport on the simulated switch.
  *
- * Usage: congestion test|bench|one [KEY=NUMBER]...
+ * Usage: congestion test|survive|bench|one [KEY=NUMBER]...
  *
  * `test` checks the cases that have targets, `bench` prints all cases, and `one` runs just the
- * network and the traffic that the keys describe.
+ * network and the traffic that the keys describe. `survive` checks that no connection fails where
+ * hundreds share a slow port, and that those with a dead peer do.
  */
 
 #include <stdio.h>
@@ -94,7 +95,7 @@ static const struct key {
 static __attribute__((noreturn)) void
 usage(void)
 {
-	fputs("usage: congestion test|bench|one [KEY=NUMBER]...\n", stderr);
+	fputs("usage: congestion test|survive|bench|one [KEY=NUMBER]...\n", stderr);
 	for (const struct key *key = keys; key < keys + RTE_DIM(keys); key++)
 		fprintf(stderr, "  %-14s %g, or from %g to %g\n", key->name,
 			*(const double *)((const char *)&usual + key->offset), key->least,
@@ -179,6 +180,50 @@ run(const struct traffic *base, bool tap)
 	return all;
 }
 
+#define SLOW_PORT "gbps=0.4 buffer_kib=256 round_trip_us=50 marking=0"
+
+static bool
+survives(const struct traffic *base, const char *crowd, unsigned int number)
+{
+	struct traffic traffic = *base;
+	struct outcome outcome;
+	bool met;
+
+	apply(&traffic, SLOW_PORT);
+	apply(&traffic, crowd);
+	outcome = traffic_run(&traffic);
+	met = outcome.failed == 0 && outcome.unnoticed == 0 && outcome.useful > 0.4;
+	printf("%sok %u - %s reads=%g selective=%g\n# ", met ? "" : "not ", number, crowd,
+	       traffic.reads, traffic.selective);
+	print(outcome);
+	putchar('\n');
+	return met;
+}
+
+static bool
+all_survive(struct traffic traffic)
+{
+	/* Eight timeouts take 537 ms. */
+	static const char *const crowds[] = {
+		"senders=1 qps=128 host_gbps=10 dead=8 ms=600",
+		"senders=1 qps=512 host_gbps=10 ms=1500",
+		"senders=1 qps=512 ms=1500",
+		"senders=512 ms=1500",
+	};
+	unsigned int count = 0;
+	bool all = true;
+
+	for (size_t i = 0; i < RTE_DIM(crowds); i++) {
+		for (unsigned int mode = 0; mode < 4; mode++) {
+			traffic.reads = mode & 1;
+			traffic.selective = mode >> 1;
+			all &= survives(&traffic, crowds[i], ++count);
+		}
+	}
+	printf("1..%u\n", count);
+	return all;
+}
+
 int
 main(int argc, char **argv)
 {
@@ -190,6 +235,8 @@ main(int argc, char **argv)
 		apply(&traffic, argv[i]);
 	if (strcmp(command, "test") == 0)
 		return !run(&traffic, true);
+	if (strcmp(command, "survive") == 0)
+		return !all_survive(traffic);
 	if (strcmp(command, "one") == 0) {
 		print(traffic_run(&traffic));
 		puts(", simulated");

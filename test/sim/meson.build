@@ -13,3 +13,5 @@ test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_de
 congestion = executable('congestion', 'congestion.c', 'fabric.c', 'traffic.c', dependencies: sim_dep)
 test('congestion', congestion, args: sanitized ? ['test', 'ms=10'] : 'test', suite: 'sim',
     protocol: 'tap', env: test_env, timeout: 300)
+test('survival', congestion, args: 'survive', suite: 'sim', protocol: 'tap', env: test_env,
+    timeout: 300)

@@ -119,7 +119,7 @@ fail_with_keepalives_answered_for(uint64_t time, uint32_t modes)
 	reconnect(modes);
 	exchange(2, 50 * US);
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, MTU)));
-	while (rove_qp_error(rig.qp) == NULL && rig.now - start < 20000 * MS) {
+	while (rove_qp_error(rig.qp) == NULL && rig.now - start < 50000 * MS) {
 		pass_time(MS);
 		while (sent() > 0) {
 			struct packet packet = take_packet();
@@ -139,14 +139,15 @@ RIG_TEST(retries_run_out_only_once_the_peer_has_stopped_answering)
 {
 	for (uint32_t modes = 0; modes <= ROVE_QP_SELECTIVE_RECOVERY; modes++) {
 		assert_in_range(fail_with_keepalives_answered_for(2000 * MS, modes),
-				2000 * MS + 2 * LONG_TIMEOUT_NS, 2001 * MS + 4 * LONG_TIMEOUT_NS);
+				2000 * MS + 2 * LONG_TIMEOUT_NS,
+				2010 * MS + (4 + 1) * LONG_TIMEOUT_NS);
 		expect_failed("does not acknowledge ours");
 	}
 }
 
 RIG_TEST(a_path_that_carries_only_short_packets_fails_the_qp_and_says_so)
 {
-	assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, 0), 10000 * MS, 10500 * MS);
+	assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, 0), 10000 * MS, 40000 * MS);
 	expect_failed("answers, but our requests or their responses do not get through");
 }
 

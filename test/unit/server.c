@@ -217,6 +217,16 @@ RIG_TEST(the_ack_of_a_duplicate_never_has_the_psn_of_a_read_or_an_atomic)
 	expect_answer(RV_ACK, 5);
 }
 
+RIG_TEST(a_keepalive_is_answered_ahead_of_the_responses_that_are_owed)
+{
+	QUEUE(RV_READ_REQUEST, TO(0, 2 * MTU));
+	GIVE(RV_WRITE_ONLY, .psn = -1, .ack_req = true, .solicited = true);
+	expect_answer(RV_ACK, -1);
+	expect(RV_READ_RESPONSE_FIRST, 0);
+	expect(RV_READ_RESPONSE_LAST, 1);
+	expect_silence();
+}
+
 RIG_TEST(a_repeat_with_another_opcode_gets_no_answer)
 {
 	GIVE(RV_READ_REQUEST, .psn = 0, TO(0, 8));

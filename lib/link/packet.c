@@ -34,6 +34,7 @@ struct packet_link {
 	uint8_t *ring;
 	uint32_t next, lent;
 	unsigned int tx_sent, tx_addressed, tx_count;
+	bool refused; /* the latest frame was, and not just for a full queue */
 	struct rte_ether_addr mac;
 	const struct rv_interface *interface;
 	struct sockaddr_ll outward, inward;
@@ -123,6 +124,7 @@ packet_flush(struct rv_link *link)
 
 		if (sent < 0 && errno == EAGAIN)
 			return true;
+		packet->refused = sent < 0 && errno != ENOBUFS;
 		if (sent < 0)
 			link->counters[RV_DROP_TX_ERROR]++;
 		packet->tx_sent += RTE_MAX(sent, 1);
@@ -150,7 +152,7 @@ packet_count(struct rv_link *link)
 static const char *
 packet_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
 {
-	if (link->counters[RV_DROP_TX_ERROR] == 0)
+	if (!container_of(link, struct packet_link, link)->refused)
 		return NULL;
 	return "the kernel refused frames: check that the interface is up with its MTU unchanged, and lo too for a peer on this machine";
 }

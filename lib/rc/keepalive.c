@@ -106,7 +106,8 @@ rv_rc_time_out_in_pause(struct rv_rc *rc)
 		rc->care.throttle->window_due = rc->qp.turn->now;
 		rv_rc_wake_at(rc, rc->qp.turn->now);
 	}
-	if (rv_rc_is_stalled(rc) && may_send_keepalive(rc) && req->retries_left > 0) {
+	if (rv_rc_is_stalled(rc) && may_send_keepalive(rc) && req->retries_left > 0 &&
+	    !rc->qp.turn->peer_paused) {
 		req->retries_left--;
 		rc->care.stall.answered = false;
 		rv_rc_tend_stall(rc);
@@ -121,7 +122,7 @@ rv_rc_time_out_in_recovery(struct rv_rc *rc)
 	struct rv_turn *turn = rc->qp.turn;
 
 	if (rc->care.recovery == NULL || (rc->modes & ROVE_QP_FIXED_TIMER) ||
-	    rc->req.retries_left == 0 ||
+	    rc->req.retries_left == 0 || turn->peer_paused ||
 	    (rv_rc_is_stalled(rc) && rc->care.stall.timeouts % TIMEOUTS_BEFORE_GOING_BACK == 0))
 		return false;
 	turn->counters[RV_TIMEOUTS]++;

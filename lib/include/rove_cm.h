@@ -126,7 +126,7 @@ struct rove_cm_param {
 	uint32_t private_data_len;
 	uint32_t qp_num;     /**< Of a QP that the program moves itself, if none is attached. */
 	uint32_t timeout_ms; /**< How long each message is repeated. 0 means 15 seconds. */
-	uint32_t path_mtu;   /**< Client. 0 means our largest. Only a Rove server lowers it. */
+	uint32_t path_mtu;   /**< Client. 0 means the route's. Only a Rove server lowers it. */
 	/**
 	 * For Enhanced Connection Establishment: 24 and 32 bits that the peer can query. If both
 	 * are 0 and a QP is attached, Rove uses them to agree on ROVE_QP_SELECTIVE_RECOVERY.

@@ -179,11 +179,11 @@ def run_filter(code, frame, ancillary):
 
 
 def test_the_filter_asks_whether_a_vlan_tag_is_present(network):
-    """Linux 5 leaves a removed tag's value behind. Later kernels cannot, so the filter runs here."""
+    """Linux 5 leaves a removed tag's value behind. Later kernels do not, so we run the filter."""
     host = network.host(1)
     host.pingpong("-d", "eth0").wait_listening()
-    code = [[int(word, 0) for word in instruction]
-            for instruction in re.findall(r"(0x\w+) (\d+) (\d+) (\d+),", host.run("ss", "-0b").out)]
+    instructions = re.findall(r"(0x\w+) (\d+) (\d+) (\d+),", host.run("ss", "-0b").out)
+    code = [[int(word, 0) for word in instruction] for instruction in instructions]
     frame = (bytes.fromhex(host.mac("eth0").replace(":", "")) + bytes(6) + b"\x08\x00" +
              bytes(9) + b"\x11" + bytes(12) + ROCE_PORT.to_bytes(2, "big") + bytes(16))
     ifindex, tag, present = 8, 44, 48

@@ -15,7 +15,9 @@ foreach name : ['devx', 'events', 'refusals', 'steering', 'strictness', 'traffic
         timeout: 120)
 endforeach
 
-foreach name, suites : {'launcher': [], 'tap': ['root'], 'upstream': []}
+# Python is slow under ASan, and the other tests reach most of the same code.
+plain_only = sanitized ? {} : {'pyverbs': ['root']}
+foreach name, suites : {'launcher': [], 'tap': ['root'], 'upstream': []} + plain_only
     test('model_' + name, pytest, args: pytest_args + files('test_' + name + '.py'),
         depends: hca_targets, env: test_env, suite: ['model'] + suites, protocol: 'tap',
         timeout: 240)

@@ -36,6 +36,18 @@ test('mlx5dv-secondary', find_program('with-hugepages'),
     args: ['40', 'unshare', '--mount', pytest.full_path(), pytest_args, files('test_secondary.py')],
     is_parallel: false, suite: ['mlx5dv', 'root'], env: test_env, kwargs: mlx5dv_test)
 
+# Programs of others on the driver. They preload this, which our own link.
+no_fork_support = shared_module('no_fork_support', 'no_fork_support.c',
+    dependencies: mlx5.partial_dependency(compile_args: true))
+judges = {'differential': []} + (sanitized ? {} : {'applications': 'root'})
+foreach name, needs : judges
+    test('mlx5dv-' + name, pytest, args: [pytest_args, files('test_@0@.py'.format(name))],
+        suite: ['mlx5dv', needs], env: test_env,
+        kwargs: mlx5dv_test + {'depends': mlx5dv_test['depends'] + no_fork_support})
+endforeach
+
+subdir('hardware')
+
 bench_bursts = executable('bench_bursts', files('bench_bursts.c', 'frame.c', 'no_fork_support.c'),
     export_dynamic: true,
     dependencies: [dpdk, hca_model, mlx5.partial_dependency(compile_args: true)])

@@ -12,6 +12,8 @@ import uuid
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+BUILD = Path(os.environ.get("ROVE_BUILD", HERE.parents[1] / "build")).resolve()
+NO_FORK_SUPPORT = BUILD / "test/mlx5dv/libno_fork_support.so"
 ON_MODEL = "MLX5DV_SENDER" not in os.environ
 ADAPTERS = (os.environ.get("MLX5DV_SENDER", "mlx5_0"), os.environ.get("MLX5DV_RECEIVER", "mlx5_1"))
 SENDER, RECEIVER = 0, 1

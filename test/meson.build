@@ -34,4 +34,5 @@ endif
 subdir('observe')
 if build_verbs
     subdir('verbs')
+    subdir('peers')
 endif

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -139,6 +140,30 @@ check_device(void)
 	return check(rove_device_close(device)) ?: status;
 }
 
+/* The library runs this command again, as the guardian of each process that makes connections. */
+static int
+name_command(void)
+{
+	char path[PATH_MAX];
+
+	if (realpath("/proc/self/exe", path) == NULL)
+		return fail("cannot tell where the rove command is: %s", strerror(errno));
+	return set(VB_COMMAND_VARIABLE, path);
+}
+
+/* Waits for the end of the process that holds our standard input, and disconnects for it. */
+static int
+guard(void)
+{
+	struct rove_device_attr attr = {sizeof(attr), .eal_args = getenv(VB_EAL_VARIABLE)};
+	char byte;
+
+	prctl(PR_SET_NAME, "rove-guardian");
+	while (read(STDIN_FILENO, &byte, 1) > 0)
+		;
+	return check(rove_cm_journal_replay(VB_GUARDIAN_JOURNAL_FD, &attr));
+}
+
 static int
 apply(int option)
 {
@@ -161,6 +186,8 @@ run_main(int argc, char **argv)
 {
 	int option, status = STATUS_OK;
 
+	if (argc == 2 && strcmp(argv[1], VB_GUARDIAN_OPTION) == 0)
+		return guard();
 	while (status == STATUS_OK && (option = next_leading_option(argc, argv, table)) != -1) {
 		if (option == 'h') {
 			fputs(usage, stdout);
@@ -170,7 +197,7 @@ run_main(int argc, char **argv)
 	}
 	if (status == STATUS_OK && optind == argc)
 		return wrong_call("name a program, as in 'rove run ibv_devinfo'");
-	status = status ?: check_device() ?: preload();
+	status = status ?: check_device() ?: name_command() ?: preload();
 	if (status != STATUS_OK)
 		return status;
 	execvp(argv[optind], argv + optind);

@@ -133,6 +133,8 @@ void rv_cm_reject(struct rv_cm_id *id, enum rv_cm_reason reason);
 void rv_cm_establish(struct rv_cm_id *id);
 void rv_cm_disconnect(struct rv_cm_id *id);
 void rv_cm_release(struct rv_cm_id *id);
+/* Ends a handshake or a connection whose peer has died, or has been silent for too long. */
+void rv_cm_lose_peer(struct rv_cm_id *id, int status);
 /* Gives up a handshake, tells the peer, and reports it. */
 void rv_cm_abort(struct rv_cm_id *id, enum rove_cm_event_type event, int status);
 

@@ -17,6 +17,7 @@ enum rv_name_kind {
 	RV_NAME_OWN_ID,
 	RV_NAME_PEER_ID,
 	RV_NAME_PEER_QP,
+	RV_NAME_PEER_WORKER,
 };
 
 struct rv_name {

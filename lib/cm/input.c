@@ -38,6 +38,8 @@ rv_cm_plead(const struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 	struct rv_cm_message *mra = rv_cm_answer(arrival, RV_CM_MRA);
 
 	mra->sender = id->ours.sender;
+	mra->signature = id->ours.signature;
+	mra->instance = id->ours.instance;
 	mra->service_timeout = RV_CM_SERVICE_TIMEOUT;
 }
 
@@ -50,6 +52,12 @@ take_mra(struct rv_cm_id *id, const struct rv_cm_message *mra)
 	if (!(id->state == RV_CM_REQ_SENT && mra->subject == RV_CM_ABOUT_REQ) &&
 	    !(id->state == RV_CM_REP_SENT && mra->subject == RV_CM_ABOUT_REP))
 		return RV_DROP_CM_UNEXPECTED;
+	if (id->state == RV_CM_REQ_SENT) {
+		id->theirs.sender = mra->sender;
+		id->theirs.signature = mra->signature;
+		id->theirs.instance = mra->instance;
+		rv_cm_touch(id);
+	}
 	if (id->extended)
 		return RV_DROP_CM_DUPLICATE;
 	id->extended = true;

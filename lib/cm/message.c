@@ -53,6 +53,9 @@ struct field {
 #define TRANSACTION FIELD(transaction, -16, 0, 64)
 #define OPTIONS FIELD(options, -4, 0, 32)
 #define IDS TRANSACTION, FIELD(sender, 0, 0, 32), FIELD(receiver, 4, 0, 32)
+/* In a REQ and a REP these are the Q_Key and the EE context, which only Reliable Datagram uses. */
+#define WORKER(signature_at, instance_at) \
+	FIELD(signature, signature_at, 0, 32), FIELD(instance, instance_at, 0, 24)
 #define IP_HEADER(at)                                                          \
 	FIELD(ip_header_version, at, 0, 4), FIELD(ip_version, (at) + 1, 0, 4), \
 		FIELD(source_port, (at) + 2, 0, 16)
@@ -64,6 +67,7 @@ static const struct field req[] = {
 	FIELD(vendor, 5, 0, 24),
 	FIELD(service, 8, 0, 64),
 	FIELD(guid, 16, 0, 64),
+	WORKER(28, 36),
 	FIELD(qpn, 32, 0, 24),
 	FIELD(responder_resources, 35, 0, 8),
 	FIELD(initiator_depth, 39, 0, 8),
@@ -92,6 +96,7 @@ static const struct field req[] = {
 static const struct field rep[] = {
 	IDS,
 	OPTIONS,
+	WORKER(8, 16),
 	FIELD(qpn, 12, 0, 24),
 	VENDOR_BYTE(2, 15),
 	VENDOR_BYTE(1, 19),
@@ -114,7 +119,8 @@ static const struct field rej[] = {
 	FIELD(info, 12, 0, 64),
 };
 
-static const struct field mra[] = {IDS, FIELD(subject, 8, 0, 2), FIELD(service_timeout, 9, 0, 5)};
+static const struct field mra[] = {IDS, FIELD(subject, 8, 0, 2), FIELD(service_timeout, 9, 0, 5),
+				   WORKER(12, 16)};
 static const struct field dreq[] = {IDS, FIELD(qpn, 8, 0, 24)};
 static const struct field ids_only[] = {IDS};
 

@@ -58,6 +58,29 @@ rv_cm_disconnect(struct rv_cm_id *id)
 	}
 }
 
+/* A silent peer may yet live, so it is told once. */
+void
+rv_cm_lose_peer(struct rv_cm_id *id, int status)
+{
+	bool established = id->state == RV_CM_ESTABLISHED;
+
+	if (id->state == RV_CM_DREQ_SENT) {
+		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, status == -ETIMEDOUT ? status : 0);
+	} else if (status != -ETIMEDOUT) {
+		if (status == -ECONNRESET)
+			id->theirs.reason = RV_REJ_INVALID_ID;
+		id->theirs.private_len = established ? id->theirs.private_len : 0;
+		rv_cm_end(id, established ? ROVE_CM_EVENT_DISCONNECTED : ROVE_CM_EVENT_REJECTED,
+			  status);
+	} else if (established) {
+		rv_cm_disconnect(id);
+		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, status);
+		rv_cm_tell(id, RV_CM_DREQ);
+	} else {
+		rv_cm_abort(id, ROVE_CM_EVENT_UNREACHABLE, status);
+	}
+}
+
 bool
 rv_cm_end_stale(struct rv_cm *cm, const struct rv_cm_arrival *arrival)
 {

@@ -48,6 +48,8 @@
 	X(CM_REFUSED, "cm_refused_packets")                     \
 	X(CM_RESENDS, "cm_resends")                             \
 	X(CM_TIMEOUTS, "cm_timeouts")                           \
+	X(CM_LIVENESS_PACKETS, "cm_liveness_packets")           \
+	X(CM_PEERS_LOST, "cm_peers_lost")                       \
 	X(DROP_BAD_MAD, "drop_bad_mad")                         \
 	X(DROP_CM_BACKLOG, "drop_cm_backlog")                   \
 	X(DROP_CM_DUPLICATE, "drop_cm_duplicate")               \

@@ -64,6 +64,7 @@ rv_manager_get(struct rove_device *device)
 	manager->source_port = rv_entropy_draw(&manager->cm.entropy);
 	/* Now, before the process can run out of descriptors. The first bind reports a failure. */
 	rv_shared_claims_open(&manager->shared, &device->worker.link->claims);
+	rv_liveness_init(manager);
 	return device->manager = manager;
 }
 
@@ -138,6 +139,8 @@ pay(struct rv_manager *manager, struct rove_cm_id *id)
 static void
 free_id(struct rove_cm_id *id)
 {
+	rv_liveness_forget(id);
+	rv_journal_forget(id);
 	rv_timer_stop(&id->timer);
 	rv_route_clear(&id->route);
 	rv_cm_free(&id->base);
@@ -192,6 +195,8 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 	if (id->waiting != (base->state == RV_CM_TIME_WAIT))
 		follow_time_wait(manager, id);
 	retry = pay(manager, id);
+	rv_liveness_follow(id);
+	rv_journal_follow(id);
 	if (id->resolving_since != 0)
 		retry = RTE_MIN(retry, rv_manager_follow_resolution(id));
 	if (id->exit_due != 0 && base->held && !base->exited)
@@ -253,6 +258,7 @@ rv_manager_prepare(struct rove_cm_id *id)
 {
 	id->timer = (struct rv_timer){.expires = RV_NEVER, .fire = expire};
 	id->route.path = &id->path;
+	rv_liveness_announce(id);
 }
 
 static void
@@ -286,6 +292,8 @@ check(const struct rove_device *device, const struct rv_packet *packet,
 	    rv_is_multicast(source) || IN6_IS_ADDR_UNSPECIFIED(source) ||
 	    rv_is_ipv6(source) != packet->ipv6 || rv_is_ipv6(&arrival->destination) != packet->ipv6)
 		return RV_DROP_WRONG_ADDRESS;
+	if (rv_liveness_is_probe(packet))
+		return RV_PARSED;
 	if (be32toh(rv_load32(packet->extension)) != RV_MAD_QKEY)
 		return RV_DROP_WRONG_QKEY;
 	if (packet->opcode != RV_UD_SEND_ONLY || packet->payload_len != RV_MAD_LEN ||
@@ -312,6 +320,10 @@ rv_manager_input(struct rove_device *device, const uint8_t *frame, const struct 
 	manager = rv_manager_get(device);
 	if (manager == NULL)
 		return RV_DROP_CM_BACKLOG;
+	if (rv_liveness_is_probe(packet)) {
+		reverse_path(&back, device, frame, &arrival);
+		return rv_liveness_input(manager, packet, source, &back);
+	}
 
 	verdict = rv_cm_input(&manager->cm, &arrival);
 	if ((arrival.slot != 0 && rv_is_claimed(&device->worker.link->claims, arrival.slot)) ||
@@ -355,6 +367,8 @@ rv_manager_close(struct rove_device *device)
 		abandon(manager, TAILQ_FIRST(&manager->cm.ids));
 	rv_timer_stop(&manager->wait_timer);
 	rv_events_fini(&manager->cm.events);
+	rv_liveness_fini(manager);
+	rv_journal_close(manager->journal);
 	rv_shared_claims_close(&manager->shared);
 	rv_free(manager);
 }

@@ -4,6 +4,8 @@
 #define RV_ENGINE_CM_H
 
 #include "cm/cm.h"
+#include "engine/cm_journal.h"
+#include "engine/cm_liveness.h"
 #include "engine/device.h"
 
 struct rove_cm_id {
@@ -20,6 +22,9 @@ struct rove_cm_id {
 	uint64_t exit_due; /* of a TIMEWAIT_EXIT that comes before the end of time-wait, or 0 */
 	struct rv_cm_binding binding;
 	struct in6_addr bound_address; /* as the program gave it, before a route chose one */
+	struct rv_peer *peer;	       /* that is watched for it, or NULL */
+	TAILQ_ENTRY(rove_cm_id) peer_link;
+	uint32_t record; /* in the journal, or 0 */
 	bool resolved;
 	bool waiting; /* in the queue for time-wait */
 };
@@ -36,6 +41,8 @@ struct rv_manager {
 	 */
 	TAILQ_HEAD(, rove_cm_id) waiting;
 	struct rv_timer wait_timer;
+	struct rv_liveness liveness;
+	struct rv_journal *journal; /* or NULL */
 	struct rv_cm cm;
 };
 

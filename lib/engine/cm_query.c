@@ -114,6 +114,8 @@ explain(void *argument)
 			rv_address_text(&id->base.theirs.source));
 	if (status == -ETIMEDOUT || status == -EHOSTUNREACH)
 		explain_silence(id);
+	else if (status == -EPIPE)
+		rv_explain("has ended without disconnecting: it was killed, or has crashed");
 	else if (status == -ESTALE)
 		rv_explain(
 			"has used one QP number for two connections, as after a restart: connect again");

@@ -155,10 +155,10 @@ rv_datagram_deliver(struct rv_worker *worker, const uint8_t *frame, const struct
 	read_addresses(packet->ip, packet->ipv6, &source, &destination);
 	if (packet->qpn == ROVE_MULTICAST_QPN)
 		return deliver_to_group(worker, packet, &source, &destination);
+	if (unlikely(packet->qpn == RV_MAD_QPN || rv_liveness_is_probe(packet)))
+		return rv_manager_input(worker->device, frame, packet, &source, &destination);
 	if (unlikely(qp == NULL))
-		return packet->qpn != RV_MAD_QPN ? RV_DROP_UNKNOWN_QP :
-						   rv_manager_input(worker->device, frame, packet,
-								    &source, &destination);
+		return RV_DROP_UNKNOWN_QP;
 	if (unlikely(!rv_interface_owns(&worker->device->interface, &destination)))
 		return RV_DROP_WRONG_ADDRESS;
 	return deliver_to(qp, packet);

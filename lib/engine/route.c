@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "diag/error.h"
+#include "engine/cm.h"
 #include "engine/device.h"
 #include "engine/sized.h"
 #include "engine/underlay.h"
@@ -164,6 +165,8 @@ rv_route_update(struct rv_route *route)
 		rv_worker_schedule(route->qp);
 	} else if (route->qp != NULL) {
 		route->qp->rc.req.holds |= RV_HOLD_PATH;
+	} else if (route->ah == NULL && route->path->resolved) {
+		rv_journal_follow(container_of(route, struct rove_cm_id, route));
 	}
 }
 

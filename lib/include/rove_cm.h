@@ -274,6 +274,25 @@ int rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *info);
  */
 const char *rove_cm_error(const struct rove_cm_id *id);
 
+/**
+ * Keeps a journal of the device's connections in the file `fd`, such as a memfd, so that another
+ * process can end them if this one is killed. Rove peers notice a death by themselves, but Linux
+ * and adapters wait to be told. Call it before the first connection. `fd` may be closed afterwards.
+ *
+ * Threads: control.
+ * @return 0; -ENOTSUP on shm, loop, a guest, or a device with workers.
+ */
+int rove_cm_journal_start(struct rove_device *device, int fd);
+
+/**
+ * Disconnects or rejects all that the journal of a dead process holds, which takes half a second.
+ * For a DPDK port or a tunnel it opens the device that `attr` names. `attr` may be NULL.
+ *
+ * Threads: any.
+ * @return The number of connections; -EINVAL if the file is no journal.
+ */
+int rove_cm_journal_replay(int fd, const struct rove_device_attr *attr);
+
 /** A few words for an enum rove_cm_event_type. Threads: any. */
 const char *rove_cm_event_type_str(unsigned int type);
 

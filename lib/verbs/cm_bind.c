@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cm.h"
+#include "guardian.h"
 
 /* Of finding an ephemeral port that is free in the kernel too. */
 #define MAX_ATTEMPTS 64
@@ -27,9 +28,11 @@ bring_to_rove(struct vb_cm_id *id)
 	if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_UD)
 		return vb_refuse(EOPNOTSUPP, "rove0 has only RC and UD QPs");
 	ret = vb_process_open() ?: vb_check(rove_cm_create(vb_process.device, &attr, &id->rove));
-	if (ret == 0)
-		vb_cm_watch();
-	return ret;
+	if (ret != 0)
+		return ret;
+	vb_guardian_start();
+	vb_cm_watch();
+	return 0;
 }
 
 static bool

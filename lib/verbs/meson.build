@@ -31,6 +31,7 @@ librove_verbs = shared_module('rove-verbs', files(
         'datagram.c',
         'device_memory.c',
         'event.c',
+        'guardian.c',
         'libc.c',
         'linger.c',
         'lock.c',

@@ -12,6 +12,7 @@
 #include <rte_lcore.h>
 
 #include "cm_device.h"
+#include "guardian.h"
 #include "objects.h"
 #include "progress.h"
 #include "settings.h"
@@ -34,6 +35,7 @@ begin_child(void)
 	vb_contexts_renew();
 	vb_channels_renew();
 	vb_cm_forget();
+	vb_guardian_release();
 	vb_lock_reset();
 }
 
@@ -153,7 +155,9 @@ finish(void)
 		;
 	if (secure_getenv(VB_COUNTERS_VARIABLE) != NULL)
 		print_counters();
-	if (rove_device_close(vb_process.device) != -EBUSY)
+	if (rove_device_close(vb_process.device) != -EBUSY) {
 		vb_process = (struct vb_process){.generation = vb_process.generation};
+		vb_guardian_release();
+	}
 	vb_unlock();
 }

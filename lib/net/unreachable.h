@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads the ICMP errors by which another host's kernel says that nothing holds the RoCE port. */
+#ifndef RV_NET_UNREACHABLE_H
+#define RV_NET_UNREACHABLE_H
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+/* Returns a raw socket for one family's errors on an interface, or -1. It needs CAP_NET_RAW. */
+int rv_unreachable_open(bool ipv6, int ifindex);
+/* Reads one error. Returns 1 if it says that of `host`, 0 for any other, and -1 if none is left. */
+int rv_unreachable_read(int fd, bool ipv6, struct in6_addr *host);
+
+#endif

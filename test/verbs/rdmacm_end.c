@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 
 #define FIRST_PORT 19400
 #define MAX_IDS 4096
@@ -132,12 +133,12 @@ expect_at(struct rdma_event_channel *channel, enum rdma_cm_event_type type, int 
 	  const char *file, int line)
 {
 	static char data[UINT8_MAX];
-	struct rdma_cm_event *event, copy = {0};
+	struct rdma_cm_event *event, copy;
 
 	if (!has_event(channel, TIMEOUT_MS) || rdma_get_cm_event(channel, &event) != 0) {
 		print_error("expected %s, and got no event\n", rdma_event_str(type));
 		_fail(file, line);
-		return copy;
+		abort();
 	}
 	copy = *event;
 	if (copy.param.conn.private_data != NULL)

@@ -23,7 +23,8 @@ def device(request, network, tmp_path):
 
     def bind(where, *words, port=PORT):
         process = run("-v", BUILD / "test/verbs/rdmacm-binder", where, port, *words)
-        process.outcome = re.search(r"outcome: (\w+)", process.wait_for_output("outcome").read("stdout"))[1]
+        process.wait_for_output("outcome")
+        process.outcome = re.search(r"outcome: (\w+)", process.read("stdout"))[1]
         return process
 
     return SimpleNamespace(host=host, run=run, bind=bind,

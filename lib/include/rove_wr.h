@@ -14,7 +14,10 @@ enum rove_wr_opcode {
 	ROVE_WR_SEND = 2,
 	ROVE_WR_SEND_WITH_IMM = 3,
 	ROVE_WR_RDMA_READ = 4,
-	/** These two need a list of 8 bytes, which gets the old value in the host's byte order. */
+	/**
+	 * These two need a list of 8 bytes, which gets the old value in the host's byte order. Any
+	 * other length completes with ROVE_WC_LOC_LEN_ERR.
+	 */
 	ROVE_WR_ATOMIC_CMP_AND_SWP = 5,
 	ROVE_WR_ATOMIC_FETCH_AND_ADD = 6,
 	/** These two take no list, send nothing, and run once all earlier requests have completed.

@@ -164,8 +164,9 @@ void
 rv_rc_send_carefully(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_requester *req = &rc->req;
-	/* A resent packet gives a doubtful sample, but without any there is no pacing. */
-	uint32_t first = rc->care.rtt.smooth == 0 && window_is_paced(rc) ? req->next : req->unsent;
+	/* A resent packet gives a doubtful sample, but a small window may send no other for long.
+	 */
+	uint32_t first = window_is_paced(rc) ? req->next : req->unsent;
 	bool paused = rv_rc_may_pause(rc);
 
 	if (rc->care.throttle == NULL)

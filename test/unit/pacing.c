@@ -347,6 +347,21 @@ RIG_TEST(a_timeout_leaves_less_than_a_packet_of_window)
 	assert_int_equal(window_after_timeout(ROVE_QP_NO_CONGESTION_CONTROL), RV_RC_WINDOW * MTU);
 }
 
+RIG_TEST(a_small_window_grows_while_it_only_resends)
+{
+	reconnect(ROVE_QP_FIXED_TIMER);
+	exchange(4, 50 * US);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 32 * MTU)));
+	pass_time(LONG_TIMEOUT_NS + SLACK);
+	for (int i = 0; i < 16; i++) {
+		rig.now += 50 * US;
+		forget_sent();
+		GIVE_ANSWER(RV_ACK, next_psn++);
+		time_until_sent();
+	}
+	assert_true(query().window_bytes > MTU);
+}
+
 /* The peer has 59 packets after each that it lacks: the first, or also the one at 60. */
 static uint32_t
 window_after_report(uint16_t last_lost)

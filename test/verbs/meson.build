@@ -16,7 +16,7 @@ verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600,
     'depends': [rove, librove_verbs, forking_listener, unsteady_clock, rdmacm_programs,
         build_drivers ? hca_targets + [net_mlx5dv] : []]}
 
-verbs_suites = {'command': [], 'devices': 'root', 'exports': [], 'programs': [],
+verbs_suites = {'command': [], 'congestion': 'root', 'devices': 'root', 'exports': [], 'programs': [],
     'rdmacm': 'root', 'router': 'root'}
 # ASan makes their many processes slow to start.
 if not sanitized

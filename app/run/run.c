@@ -105,10 +105,22 @@ find_library(char path[PATH_MAX])
 		    directory);
 }
 
+/* A space would end an item of LD_PRELOAD, but not one of the search path. */
+static int
+add_preload(const char *directory, const char *name)
+{
+	char path[2 * PATH_MAX];
+
+	if (strchr(directory, ' ') != NULL)
+		return append("LD_LIBRARY_PATH", directory) ?: append("LD_PRELOAD", name);
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
+	return append("LD_PRELOAD", path);
+}
+
 static int
 preload(void)
 {
-	char path[PATH_MAX];
+	char path[PATH_MAX], *directory;
 	int status = find_library(path);
 
 	if (status != STATUS_OK || strstr(getenv("LD_PRELOAD") ?: "", VB_LIBRARY) != NULL)
@@ -117,10 +129,11 @@ preload(void)
 		return fail("cannot preload %s: move it to a path without a colon", path);
 	if (offer_commands(path) != STATUS_OK)
 		return STATUS_FAILED;
-	if (strchr(path, ' ') == NULL)
-		return append("LD_PRELOAD", path);
-	/* A space would end an item of LD_PRELOAD, but not one of the search path. */
-	return append("LD_LIBRARY_PATH", dirname(path)) ?: append("LD_PRELOAD", VB_LIBRARY);
+	directory = dirname(path);
+	/* As a mere dependency, librove would come after glibc, and its hooks would not be called.
+	 */
+	return add_preload(directory, VB_LIBRARY) ?:
+						    add_preload(dirname(directory), "librove.so.1");
 }
 
 /* The program would report a wrong spec as some call that failed. */

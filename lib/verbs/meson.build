@@ -52,8 +52,6 @@ librove_verbs = shared_module('rove-verbs', files(
         'unsupported.c',
     ), c_args: verbs_args, dependencies: [rove_dep, dpdk, ibverbs_header, threads],
     gnu_symbol_visibility: 'hidden', link_depends: 'version.map',
-    # The loader searches an auxiliary library first, so librove's hooks come before glibc.
-    link_args: ['-Wl,--auxiliary=librove.so.1',
-        '-Wl,--version-script=' + meson.current_source_dir() / 'version.map'],
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
     install: true, install_dir: verbs_dir, install_rpath: '$ORIGIN/..')
 subdir('bin')

@@ -27,7 +27,8 @@ rv_payload_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len,
 /* The port sends the pages that it has pinned, and their ICRC is not known. */
 __rte_noinline bool
 rv_payload_build_around(uint8_t *frame, const struct rv_path *path, const struct rv_head *head,
-			struct rv_staging *staging, const uint8_t *payload, uint8_t *trailer)
+			struct rv_staging *staging, const uint8_t *payload,
+			uint8_t *volatile trailer)
 {
 	if (RV_GUARDED(rv_build_around, frame, path, head, staging, payload, trailer))
 		return true;

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "pair.h"
@@ -12,10 +13,12 @@
 
 static uint8_t *memory;
 
+/* Not mmap(), which ASan would take past the hook. */
 static uint8_t *
 map(void *addr, int flags)
 {
-	return mmap(addr, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+	return (uint8_t *)syscall(SYS_mmap, addr, (size_t)SIZE, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0L);
 }
 
 static void *

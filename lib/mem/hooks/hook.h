@@ -22,12 +22,12 @@
  */
 #define RV_HOOK(name)                                                        \
 	__attribute__((visibility("default"))) __typeof__(name) hook_##name; \
+	static void *_Atomic found_##name;                                   \
 	static __typeof__(name) *next_##name(void)                           \
 	{                                                                    \
-		static void *_Atomic next;                                   \
-		if (__builtin_expect(next == NULL, 0))                       \
-			next = rv_hook_find_next(#name);                     \
-		return (__typeof__(name) *)next;                             \
+		if (__builtin_expect(found_##name == NULL, 0))               \
+			found_##name = rv_hook_find_next(#name);             \
+		return (__typeof__(name) *)found_##name;                     \
 	}                                                                    \
 	static __attribute__((constructor)) void find_next_##name(void)      \
 	{                                                                    \

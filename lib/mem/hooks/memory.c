@@ -300,12 +300,29 @@ revoke_released(uintptr_t block, size_t header, struct heap_mark before)
 	revoke_trimmed(before);
 }
 
+/* dlsym() frees the text of an earlier error, so it may call back. That block is then left alone.
+ */
+static __attribute__((cold, noinline)) bool
+find_free(void)
+{
+	static _Thread_local volatile bool searching __attribute__((tls_model("initial-exec")));
+
+	if (searching)
+		return false;
+	searching = true;
+	next_free();
+	searching = false;
+	return true;
+}
+
 void
 hook_free(void *block)
 {
 	struct heap_mark before = mark_heap();
 	size_t header = header_of(block);
 
+	if (found_free == NULL && !find_free())
+		return;
 	revoke_if_mmapped(block, header);
 	next_free()(block);
 	revoke_released((uintptr_t)block, header, before);

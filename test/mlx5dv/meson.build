@@ -36,8 +36,9 @@ test('mlx5dv-secondary', find_program('with-hugepages'),
     args: ['40', 'unshare', '--mount', pytest.full_path(), pytest_args, files('test_secondary.py')],
     is_parallel: false, suite: ['mlx5dv', 'root'], env: test_env, kwargs: mlx5dv_test)
 
-# Programs of others on the driver. They preload this, which our own link.
+# Other people's programs on the driver. They preload this, and so do the scripts that start them.
 no_fork_support = shared_module('no_fork_support', 'no_fork_support.c',
+    c_args: '-fno-sanitize=all', link_args: '-fno-sanitize=all',
     dependencies: mlx5.partial_dependency(compile_args: true))
 judges = {'differential': []} + (sanitized ? {} : {'applications': 'root'})
 foreach name, needs : judges

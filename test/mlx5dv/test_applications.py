@@ -184,6 +184,7 @@ def model(tmp_path):
 @pytest.mark.parametrize("rules", [
     "--ingress --ether --ipv4 --queue",
     "--ingress --group=1 --ether --ipv4 --udp --mark --count --rss",
+    "--ingress --group=1 --ether --ipv4 --tcp --set-dst-mac --set-dst-ipv4 --dec-ttl --queue",
     "--ingress --group=1 --ether --ipv6 --drop --cores=2",
     "--ingress --group=1 --ether --ipv4 --udp --vxlan --vxlan-decap --queue",
     "--egress --group=1 --ether --ipv4 --vxlan-encap --unique-data",

@@ -95,6 +95,8 @@ def rules(*commands):
 
 
 UDP4 = "eth / ipv4 / udp"
+REWRITES = (f"set_mac_src mac_addr {OTHER} / set_ipv4_dst ipv4_addr 198.18.9.9 / "
+            "set_tp_dst port 7 / dec_ttl")
 # Each step starts from the state that the one before it left.
 STEPS = {
     "at first": [*stopped(), "show port info 1", "show port 1 macs", "show port 1 rss-hash key"],
@@ -127,11 +129,20 @@ STEPS = {
     "a vlan rule": rules(rule("eth / vlan vid is 5", "queue index 2")),
     "an ethertype rule": rules(rule("eth type is 0x0806", "queue index 2")),
     "priorities": rules(rule("eth / ipv4", "queue index 1", "priority 1 ingress"),
-                        rule("eth / ipv4 src is 198.18.0.3", "queue index 2", "priority 0 ingress")),
+                        rule("eth / ipv4 src is 198.18.0.3", "queue index 2")),
     "a destroyed rule": ["flow destroy 1 rule 1", "flow list 1"],
     "an rss rule": rules(rule(UDP4, f"rss types ipv4-udp end key {OTHER_KEY} queues 1 2 end")),
     "a second group": rules(rule("eth / ipv4", "jump group 1"),
                             rule(UDP4, "mark id 9 / queue index 2", "group 1 ingress")),
+    "tcp and icmp rules": rules(rule("eth / ipv4 / tcp dst is 80", "mark id 1 / queue index 1"),
+                                rule("eth / ipv6 / tcp flags is 2", "mark id 2 / queue index 1"),
+                                rule("eth / ipv4 / icmp", "mark id 3 / queue index 1")),
+    "rewrites": rules(rule(UDP4, f"{REWRITES} / queue index 0")),
+    "rewrites in a group": rules(rule("eth", "jump group 1"),
+                                 rule(UDP4, f"{REWRITES} / queue index 0", "group 1 ingress")),
+    "rewrites on egress": rules(rule(UDP4, REWRITES, "egress", port=0)),
+    "inner rss": rules(rule(f"{UDP4} / vxlan / {UDP4}",
+                            f"rss level 2 types ipv4-udp end key {KEY} queues 0 1 2 end")),
     "a vxlan rule": rules(rule(f"{UDP4} / vxlan vni is 42", "queue index 2")),
     "decapsulation": rules(rule(f"{UDP4} / vxlan vni is 42", "vxlan_decap / queue index 2")),
     "an egress drop": rules(rule("eth / ipv6", "drop", "egress", port=0)),
@@ -180,8 +191,8 @@ def mbufs(text):
     found = []
     for burst in re.findall(r"port 1/queue \d+: received.*?(?=port \d/queue|\Z)", text, re.S):
         for line, flags in re.findall(r"(src=.*)\n\s*ol_flags: (.*)", burst):
-            # DPDK's driver also gives the inner packet types, on a queue that has a tunnel rule.
-            line = re.sub(r"(hw ptype:.*?) TUNNEL_VXLAN.*?(?= - )", r"\1", line)
+            # The drivers name a tunnel differently, and not on the same occasions.
+            line = re.sub(r"(hw ptype: \S+ \S+)( L4_UDP)? TUNNEL_.*?(?= - )", r"\1 L4_UDP", line)
             fields = [field.strip() for field in line.split(" - ")
                       if not field.startswith(("pool=", "VXLAN packet", "Destination UDP port"))]
             fields += sorted(flags.split())

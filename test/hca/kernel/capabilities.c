@@ -63,6 +63,7 @@ enum {
 	TABLES_SOFTWARE_OWNED_V0 = FIELD(0x11, 1),
 	TABLES_SOFTWARE_OWNED = FIELD(0x1e, 1),
 	TABLES_MAX_LEVEL = FIELD(0x38, 8),
+	TABLES_GENEVE_FIELDS = FIELD(0x11a, 4), /* VNI, OAM, protocol and options' length. */
 
 	MEMORY_STEERING_START = FIELD(0x0c0, 64),
 	MEMORY_MODIFY_LOG_SIZE = FIELD(0x108, 8),
@@ -152,6 +153,7 @@ describe_tables(uint8_t *properties, const struct port *port)
 							 TABLES_SOFTWARE_OWNED_V0,
 		  port_read(port, SET_SW_STEERING));
 	field_put(properties, TABLES_MAX_LEVEL, MAX_TABLE_LEVEL);
+	field_put(properties, TABLES_GENEVE_FIELDS, UINT64_MAX);
 }
 
 static void

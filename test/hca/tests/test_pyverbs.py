@@ -15,8 +15,7 @@ FILES = ["test_flow", "test_rss_traffic", "test_mlx5_dr", "test_mlx5_flow", "tes
 CANNOT_PASS = {
     "test_set_matcher_layout": "the model has no match definers",
     "test_flow_meter": "the model has no meters",
-    "modify": "the model rewrites no headers",
-    "geneve_match": "the model matches no Geneve fields",
+    "test_metadata_modify_action": "the model neither sets nor copies the metadata registers",
     "test_dest_ib_port": "it expects frames back from the port it sends on, which is the uplink",
 }
 NEEDS_SWITCH, NEEDS_ROCE_OFF = "test_dest_vport", "test_roce_bth_match"

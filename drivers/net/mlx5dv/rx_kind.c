@@ -50,6 +50,36 @@ RTE_INIT(fill_kinds)
 		mdv_rx_kinds[headers] = classify(headers);
 }
 
+/* The packet type of a tunnelled packet, from that of the packet inside. */
+static uint32_t
+tunnel_type(const struct mdv_cqe *cqe, uint32_t inner)
+{
+	uint32_t type = RTE_PTYPE_L2_ETHER | RTE_PTYPE_TUNNEL_GRENAT;
+
+	type |= cqe->tunnel & MDV_CQE_OUTER_IPV6 ? RTE_PTYPE_L3_IPV6_EXT_UNKNOWN :
+						   RTE_PTYPE_L3_IPV4_EXT_UNKNOWN;
+	if (RTE_ETH_IS_IPV4_HDR(inner))
+		type |= RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN;
+	else if (RTE_ETH_IS_IPV6_HDR(inner))
+		type |= RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN;
+	/* DPDK numbers the inner L4 types as it does the outer ones. */
+	return type | (inner & RTE_PTYPE_L4_MASK) * (RTE_PTYPE_INNER_L4_TCP / RTE_PTYPE_L4_TCP);
+}
+
+/* A tag is the mark plus one, as 0 means that there is none. */
+void
+mdv_rx_add_flow_results(const struct mdv_cqe *cqe, struct rte_mbuf *m)
+{
+	uint32_t tag = rte_be_to_cpu_32(cqe->flow_tag) & MDV_FLOW_TAG_MASK;
+
+	if (cqe->tunnel & MDV_CQE_TUNNELLED)
+		m->packet_type = tunnel_type(cqe, m->packet_type);
+	if (tag != 0) {
+		m->ol_flags |= RTE_MBUF_F_RX_FDIR | RTE_MBUF_F_RX_FDIR_ID;
+		m->hash.fdir.hi = tag - 1;
+	}
+}
+
 /* DPDK takes the count from 24.03 on, and before that looks for the terminator. */
 const uint32_t *
 mdv_rx_packet_types(size_t *count)

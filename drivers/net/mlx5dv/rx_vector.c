@@ -64,6 +64,7 @@ take_plain(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts,
 {
 	const struct mdv_cqe *cqe = mdv_cq_slot(&rxq->cq, rxq->cq.next);
 	const uint64_t rearm = rxq->rearm, flags_kept = rxq->flags_kept;
+	rte_be32_t flow_tags = 0;
 	u32x4 sums = {0};
 
 	for (size_t i = 0; i < count; i++, cqe++) {
@@ -77,9 +78,11 @@ take_plain(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts,
 		fields = PICK(raw, 12, 13, 14, 15, 7, 6, 5, 4, 7, 6, 11, 10, 3, 2, 1, 0);
 		fill_mbuf(m, (u64x2){rearm, kind.flags & flags_kept}, fields);
 		sums += fields;
-		if (unlikely(mdv_rx_has_flow_results(cqe)))
-			mdv_rx_add_flow_results(cqe, m);
+		flow_tags |= cqe->flow_tag;
 	}
+	if (unlikely(mdv_rx_may_have_flow_results(rxq, flow_tags)))
+		for (size_t i = 0; i < count; i++)
+			mdv_rx_add_flow_results(cqe - count + i, pkts[i]);
 	rxq->cq.next += count;
 	rxq->counters[MDV_RX_BYTES] += sums[LANE_LENGTH];
 }
@@ -136,7 +139,7 @@ take_compressed(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **
 	}
 	rxq->session.left -= count;
 	rxq->counters[MDV_RX_BYTES] += sums[LANE_LENGTH];
-	if (unlikely(mdv_rx_has_flow_results(title)))
+	if (unlikely(mdv_rx_may_have_flow_results(rxq, title->flow_tag)))
 		for (size_t i = 0; i < count; i++)
 			mdv_rx_add_flow_results(title, pkts[i]);
 }

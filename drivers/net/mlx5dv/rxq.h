@@ -46,7 +46,8 @@ struct mdv_rxq {
 	bool vector;
 	bool striding; /* Multi-packet WQEs. Their buffers are not mbufs. */
 	bool running;
-	uint32_t stride; /* The next in the current buffer. */
+	bool sees_tunnels; /* A rule with inner RSS has led to it. */
+	uint32_t stride;   /* The next in the current buffer. */
 	uint8_t *buffers;
 
 	uint64_t counters[MDV_RX_COUNTERS];
@@ -122,43 +123,15 @@ mdv_rx_kind_of(const struct mdv_cqe *cqe)
 	return mdv_rx_kinds[rte_be_to_cpu_16(cqe->headers) & MDV_CQE_HEADERS_MASK];
 }
 
-/* The packet type of a tunnelled packet, from that of the packet inside. */
-static inline uint32_t
-mdv_rx_tunnel_type(const struct mdv_cqe *cqe, uint32_t inner)
-{
-	uint32_t type = RTE_PTYPE_L2_ETHER | RTE_PTYPE_TUNNEL_GRENAT;
-
-	type |= cqe->tunnel & MDV_CQE_OUTER_IPV6 ? RTE_PTYPE_L3_IPV6_EXT_UNKNOWN :
-						   RTE_PTYPE_L3_IPV4_EXT_UNKNOWN;
-	if (RTE_ETH_IS_IPV4_HDR(inner))
-		type |= RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN;
-	else if (RTE_ETH_IS_IPV6_HDR(inner))
-		type |= RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN;
-	/* DPDK numbers the inner L4 types as it does the outer ones. */
-	return type | (inner & RTE_PTYPE_L4_MASK) * (RTE_PTYPE_INNER_L4_TCP / RTE_PTYPE_L4_TCP);
-}
-
-/* Whether a flow rule has marked the packet, or has had the adapter look into its tunnel. */
+/* False if a CQE with this tag holds no rule's mark, and describes no tunnel. */
 static inline bool
-mdv_rx_has_flow_results(const struct mdv_cqe *cqe)
+mdv_rx_may_have_flow_results(const struct mdv_rxq *rxq, rte_be32_t flow_tag)
 {
-	return ((cqe->flow_tag & RTE_BE32(MDV_FLOW_TAG_MASK)) |
-		(cqe->tunnel & MDV_CQE_TUNNELLED)) != 0;
+	return (flow_tag & RTE_BE32(MDV_FLOW_TAG_MASK)) != 0 || rxq->sees_tunnels;
 }
 
-/* A tag is the mark plus one, as 0 means that there is none. */
-static inline void
-mdv_rx_add_flow_results(const struct mdv_cqe *cqe, struct rte_mbuf *m)
-{
-	uint32_t tag = rte_be_to_cpu_32(cqe->flow_tag) & MDV_FLOW_TAG_MASK;
-
-	if (cqe->tunnel & MDV_CQE_TUNNELLED)
-		m->packet_type = mdv_rx_tunnel_type(cqe, m->packet_type);
-	if (tag != 0) {
-		m->ol_flags |= RTE_MBUF_F_RX_FDIR | RTE_MBUF_F_RX_FDIR_ID;
-		m->hash.fdir.hi = tag - 1;
-	}
-}
+/* rx_kind.c. Adds those to an mbuf that is otherwise complete. */
+void mdv_rx_add_flow_results(const struct mdv_cqe *cqe, struct rte_mbuf *m);
 
 /* Makes a chain for "len" bytes from the first mbufs in "slots", and clears their slots. */
 static inline struct rte_mbuf *
@@ -194,7 +167,7 @@ mdv_rx_describe(struct mdv_rxq *rxq, const struct mdv_cqe *cqe, rte_be32_t hash,
 	if (rxq->timestamp_flag != 0)
 		*RTE_MBUF_DYNFIELD(m, rxq->timestamp_offset, rte_mbuf_timestamp_t *) =
 			rte_be_to_cpu_64(cqe->timestamp);
-	if (mdv_rx_has_flow_results(cqe))
+	if (mdv_rx_may_have_flow_results(rxq, cqe->flow_tag))
 		mdv_rx_add_flow_results(cqe, m);
 	rxq->counters[MDV_RX_BYTES] += m->pkt_len;
 }

@@ -55,9 +55,14 @@ create_tables(struct mdv_target *target, const struct rte_eth_dev_data *data)
 	};
 
 	for (unsigned int i = 0; i < size; i++) {
+		struct mdv_rxq *rxq;
+
 		if (target->rss.reta[i] >= data->nb_rx_queues)
 			return -ENXIO;
-		wqs[i] = ((const struct mdv_rxq *)data->rx_queues[target->rss.reta[i]])->wq;
+		rxq = data->rx_queues[target->rss.reta[i]];
+		wqs[i] = rxq->wq;
+		if (target->rss.inner)
+			rxq->sees_tunnels = true;
 	}
 	target->table = ibv_create_rwq_ind_table(target->adapter->context, &attr);
 	target->first_queue = target->table;

@@ -39,9 +39,10 @@ spawn_and_exit(void *argument)
 {
 	struct launch *launch = argument;
 	char *argv[] = {(char *)"rove", (char *)"run", (char *)VB_GUARDIAN_OPTION, NULL};
+	pid_t pid;
 
 	launch->error =
-		posix_spawn(NULL, launch->command, &launch->actions, &launch->attr, argv, environ);
+		posix_spawn(&pid, launch->command, &launch->actions, &launch->attr, argv, environ);
 	return 0;
 }
 

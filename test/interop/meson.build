@@ -13,7 +13,10 @@ verbs_peer = executable('verbs-peer', peer_sources, 'peer/verbs.c', dependencies
     override_options: ['b_sanitize=none'])
 
 # For time: test/verbs runs the same programs under the sanitizers.
-left_out = sanitized or not build_verbs ? ['--ignore', files('test_rove_run.py')] : []
+left_out = []
+if sanitized or not build_verbs
+    left_out = ['--ignore', files('test_rove_run.py'), '--ignore', files('test_killed.py')]
+endif
 
 # One test, so that one guest serves it all. It is the longest, so it starts first.
 test('interop', pytest, args: [pytest_args, meson.current_source_dir(), left_out], env: test_env,

@@ -46,8 +46,8 @@ def test_an_address_that_nobody_has_is_explained(network):
 def test_a_killed_peer_is_explained(network):
     one, other = network.host(1), network.host(2)
     network.filter("udp dport 4791 @th,64,8 != 0x64 counter drop")  # all but the manager's
-    server = listen(one, "-w", 2, "-a", 0)
+    server = listen(one, "-a", 0)
     client = cmpost(other, address("ipv4", 1))
     server.wait_for(lambda: network.matches() != [0], "its first message")
     client.signal(signal.SIGKILL)
-    assert "with 1 of 1 connections made" in server.finish(1).json["error"]
+    assert "has ended without disconnecting" in server.finish(1).json["error"]

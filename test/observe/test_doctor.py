@@ -66,7 +66,8 @@ def test_the_adapters_own_roce_is_found(model):
 
 
 def test_a_bonded_adapters_address_belongs_on_the_bond(model):
-    result = model("--profile", "bond").run(ROVE, "doctor", "--json", "-d", "mlx5dv:mlx5_0", status=1)
+    host = model("--profile", "bond")
+    result = host.run(ROVE, "doctor", "--json", "-d", "mlx5dv:mlx5_0", status=1)
     assert "dev hcabond0" in findings(result, "port", "problem")[0]["remedy"]
 
 

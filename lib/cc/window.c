@@ -56,7 +56,7 @@ recover(float size, const struct rv_turn *turn, const struct rv_rtt *rtt, bool s
 {
 	if (rtt->latest - rtt->least < tolerated_delay(turn, rtt) / 2)
 		return size * FAST_GROWTH;
-	return size + sqrtf(size) / (selective ? 8 : 16);
+	return size + sqrtf(size) / (selective ? 8 : 32);
 }
 
 void

@@ -166,7 +166,7 @@ rv_rc_send_carefully(struct rv_rc *rc, unsigned int budget)
 	struct rv_requester *req = &rc->req;
 	/* A resent packet gives a doubtful sample, but a small window may send no other for long.
 	 */
-	uint32_t first = window_is_paced(rc) ? req->next : req->unsent;
+	uint32_t first = rc->care.window.size <= 1 ? req->next : req->unsent;
 	bool paused = rv_rc_may_pause(rc);
 
 	if (rc->care.throttle == NULL)

@@ -186,7 +186,7 @@ run(const struct end *end, uint64_t ms, struct rove_wc *wc)
 static void
 expect_completion(const struct end *end, enum rove_wc_status status)
 {
-	struct rove_wc wc;
+	struct rove_wc wc = {0};
 
 	assert_true(run(end, PATIENCE_MS, &wc));
 	assert_int_equal(wc.status, status);
@@ -245,7 +245,7 @@ ENDS_TEST(a_long_write_to_a_dead_peer_fails_while_another_qp_sends)
 {
 	struct rove_qp *doomed = create_qp(sender, ROVE_QPT_RC), *other = connect_to(third);
 	uint64_t deadline = now_ms() + PATIENCE_MS;
-	struct rove_wc wc;
+	struct rove_wc wc = {0};
 	int lifeline;
 
 	/* On a busy machine too, the other QP must send within each timeout. */
@@ -284,7 +284,7 @@ ENDS_TEST(datagrams_for_a_paused_peer_do_not_block_those_for_another)
 ENDS_TEST(a_receiver_without_a_free_descriptor_recovers)
 {
 	struct rlimit usual;
-	struct rove_wc wc;
+	struct rove_wc wc = {0};
 	bool completed;
 
 	write_to(connect_to(peer), peer, LONG_WRITE);

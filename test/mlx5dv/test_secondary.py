@@ -89,3 +89,19 @@ def test_dumpcap_captures_and_changes_no_filter(cable, tmp_path):
     assert len(sources) >= 16 and set(sources) == {"02:00:00:00:c6:00", "02:00:00:00:c6:01"}
     assert "Promiscuous mode: enabled" in primary("show port info 1")
     primary.quit()
+
+
+def test_a_secondary_cannot_forward_or_change_the_port(cable, tmp_path):
+    primary = start_primary(cable, tmp_path, "pci")
+    secondary = Testpmd([*cable.launcher(), "dpdk-testpmd", "--proc-type=secondary",
+                         "--no-telemetry", f"--lcores=(2,3)@({CPUS})", "--", "-i", "--no-mlockall",
+                         "--total-num-mbufs=2048", "--no-flush-rx"])
+    cable.programs.append(secondary)
+    assert "not supported" in secondary.ask("mac_addr add 0 02:00:00:00:00:01")
+    said = secondary("start")
+    if "cannot receive" not in said:
+        secondary.read_until("a secondary process cannot receive or transmit")
+    secondary("stop")
+    secondary.quit()
+    send_one_burst(primary)
+    primary.quit()

@@ -63,19 +63,31 @@ mdv_rx_striding_post(struct mdv_rxq *rxq)
 	mdv_rx_publish(rxq);
 }
 
+static struct rte_mbuf *
+allocate_chain(const struct mdv_rxq *rxq, uint32_t len)
+{
+	struct rte_mbuf *chain[MDV_RX_MAX_CHAIN] = {0};
+
+	if (rte_mempool_get_bulk(rxq->pool, (void **)chain, (len - 1) / rxq->buffer_bytes + 1) != 0)
+		return NULL;
+	return mdv_rx_link(rxq, chain, len);
+}
+
 /* Copies the frame at the queue's position. NULL if the pool is empty. */
 static inline struct rte_mbuf *
 copy_frame(struct mdv_rxq *rxq, uint32_t len)
 {
 	const uint8_t *from = rxq->buffers + (rxq->consumed & (rxq->wqe_count - 1)) * BUFFER_BYTES +
 			      rxq->stride * STRIDE_BYTES;
-	const unsigned int count =
-		likely(len <= rxq->buffer_bytes) ? 1 : (len - 1) / rxq->buffer_bytes + 1;
-	struct rte_mbuf *chain[MDV_RX_MAX_CHAIN], *head;
+	struct rte_mbuf *head;
 
-	if (unlikely(rte_mempool_get_bulk(rxq->pool, (void **)chain, count) != 0))
-		return NULL;
-	head = mdv_rx_link(rxq, chain, len);
+	if (likely(len <= rxq->buffer_bytes)) {
+		struct rte_mbuf *lone = rte_mbuf_raw_alloc(rxq->pool);
+
+		head = lone != NULL ? mdv_rx_link(rxq, &lone, len) : NULL;
+	} else {
+		head = allocate_chain(rxq, len);
+	}
 	for (struct rte_mbuf *m = head; m != NULL; from += m->data_len, m = m->next)
 		memcpy(rte_pktmbuf_mtod(m, void *), from, m->data_len);
 	return head;

@@ -170,7 +170,7 @@ call_primary(const struct rte_eth_dev *dev, enum operation operation, unsigned i
 	}
 	memcpy(&call, replies.msgs[0].param, sizeof(call));
 	free(replies.msgs);
-	if (call.output != NULL)
+	if (output != NULL && call.output != NULL)
 		memcpy(output, call.output, size);
 	rte_free(call.output);
 	return call.result;

@@ -11,15 +11,17 @@
 static void
 set_lengths(struct headers *headers, uint8_t *end, unsigned int number)
 {
+	if (!headers->l3)
+		return;
 	if (headers->ip_version == 4) {
 		store16(headers->l3 + IPV4_LEN, end - headers->l3);
 		store16(headers->l3 + IPV4_ID, load16(headers->l3 + IPV4_ID) + number);
-	} else if (headers->ip_version == 6) {
+	} else {
 		store16(headers->l3 + IPV6_PAYLOAD_LEN, end - headers->l3 - IPV6_HEADER_LEN);
 	}
 	if (headers_have(headers, IPPROTO_UDP))
 		store16(headers->l4 + UDP_LEN, end - headers->l4);
-	headers->end = headers->l3 ? end : NULL;
+	headers->end = end;
 }
 
 bool

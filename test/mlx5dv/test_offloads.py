@@ -22,7 +22,8 @@ TCP = struct.pack("!HHIIBBHHH", 1000, 2000, 1, 1, 0x50, FIN | PSH | ACK | CWR, 1
 def ip(version, protocol, payload):
     """Returns the EtherType too. The checksum is wrong."""
     if version == 4:
-        header = struct.pack("!HBBHHHBBH", 0x0800, 0x45, 0, 20 + len(payload), 7, 0, 64, protocol, 1)
+        header = struct.pack("!HBBHHHBBH", 0x0800, 0x45, 0, 20 + len(payload), 7, 0, 64,
+                             protocol, 1)
         ends = "198.18.0.1", "198.18.0.2"
     else:
         header = struct.pack("!HIHBB", 0x86DD, 6 << 28, len(payload), protocol, 64)
@@ -48,7 +49,8 @@ def tunnels(inner):
 
 PLAIN = [ip(version, 6, TCP) for version in (4, 6)]
 FRAMES = [ethernet(packet) for packet in PLAIN] + [
-    ethernet(ip(outer, *tunnel)) for inner in PLAIN for tunnel in tunnels(inner) for outer in (4, 6)]
+    ethernet(ip(outer, *tunnel))
+    for inner in PLAIN for tunnel in tunnels(inner) for outer in (4, 6)]
 # Only the software parser finds the inner headers of these.
 IP_IN_IP = [ethernet(ip(outer, 4, PLAIN[0][2:])) for outer in (4, 6)]
 TSO = ["csum set ip hw 0", "csum set tcp hw 0", "csum set outer-ip hw 0", "csum parse-tunnel on 0",

@@ -36,9 +36,8 @@ test('mlx5dv-secondary', find_program('with-hugepages'),
     args: ['40', 'unshare', '--mount', pytest.full_path(), pytest_args, files('test_secondary.py')],
     is_parallel: false, suite: ['mlx5dv', 'root'], env: test_env, kwargs: mlx5dv_test)
 
-# Other people's programs on the driver. They preload this, and so do the scripts that start them.
+# Other people's programs on the driver. They preload what ours link.
 no_fork_support = shared_module('no_fork_support', 'no_fork_support.c',
-    c_args: '-fno-sanitize=all', link_args: '-fno-sanitize=all',
     dependencies: mlx5.partial_dependency(compile_args: true))
 judges = {'differential': []} + (sanitized ? {} : {'applications': 'root'})
 foreach name, needs : judges

@@ -167,6 +167,8 @@ STEPS = {
                                   "csum mac-swap off 0", "set fwd csum"),
 }
 FILTER_STEPS = list(takewhile("promiscuous".__ne__, dropwhile("not promiscuous".__ne__, STEPS)))
+# Links to the run's directory, and preloads one more library, behind ASan's if that is there.
+INSIDE_THE_RUN = 'ln -s "$HCA_MODEL_DIR" "$1"; LD_PRELOAD="$LD_PRELOAD $2"; shift 2; exec "$@"'
 
 
 class Outcome(NamedTuple):
@@ -214,9 +216,8 @@ class Run:
         cpus = ",".join(map(str, os.sched_getaffinity(0)))
         # With its own RoCE on, the adapter has software steering under every rdma-core.
         self.testpmd = Testpmd([
-            "env", f"LD_PRELOAD={NO_FORK_SUPPORT}",
             RUN, "--profile", "roce-on", "--set", "instant_steering=1", "--capture", self.cable,
-            "sh", "-c", f'ln -s "$HCA_MODEL_DIR" {self.model} && exec "$@"', "sh",
+            "sh", "-ec", INSIDE_THE_RUN, "sh", self.model, NO_FORK_SUPPORT,
             "dpdk-testpmd", "--no-huge", "-m256", "--no-shconf", "--no-telemetry",
             f"--lcores=(0,1)@({cpus})", *DEVICES[driver],
             "--vdev=net_pcap0" + "".join(f",rx_pcap={path}" for path in inputs),

@@ -127,15 +127,21 @@ flood(struct trial *trial)
 	rte_eal_mp_wait_lcore();
 }
 
+static double
+microseconds(uint64_t cycles)
+{
+	return 1e6 * cycles / rte_get_tsc_hz();
+}
+
 static void
 measure_rate(uint16_t len)
 {
 	struct trial trial = {.len = len, .burst = BURST};
-	double microseconds = 1e6 * trial_cycles / rte_get_tsc_hz();
+	double time = microseconds(trial_cycles);
 
 	flood(&trial);
-	printf("\"sent_mpps_%u\": %.3f, \"received_mpps_%u\": %.3f, ", len,
-	       trial.sent / microseconds, len, trial.received / microseconds);
+	printf("\"sent_mpps_%u\": %.3f, \"received_mpps_%u\": %.3f, ", len, trial.sent / time, len,
+	       trial.received / time);
 }
 
 static void
@@ -178,9 +184,8 @@ measure_latency(void)
 		rte_pktmbuf_free_bulk(mbufs, got);
 	} while (count < MAX_SAMPLES && rte_rdtsc() < end);
 	qsort(samples, count, sizeof(samples[0]), compare);
-	printf("\"median_us\": %.2f, \"p99_us\": %.2f, ",
-	       1e6 * samples[count / 2] / rte_get_tsc_hz(),
-	       1e6 * samples[count * 99 / 100] / rte_get_tsc_hz());
+	printf("\"median_us\": %.2f, \"p99_us\": %.2f, ", microseconds(samples[count / 2]),
+	       microseconds(samples[count * 99 / 100]));
 }
 
 /* Unless it is promiscuous, the mlx5 driver of DPDK 24.11.8 misses frames to its own address. */

@@ -88,9 +88,10 @@ class Survey:
         for question, *answer in re.findall(r"^# answer\|(.*?)\|(.*?)\|(.*)", output, re.M):
             if self.answers.get(question, ["not settled"])[0] == "not settled":
                 self.answers[question] = answer
+        # pytest's marks of progress come before its lines of TAP.
         verdicts = {name: "skipped" if "# SKIP" in rest else "failed" if failed else "passed"
                     for failed, rest, name in
-                    re.findall(r"^(not )?ok \d+ ((?:- |# SKIP )(\S+).*)", output, re.M)}
+                    re.findall(r"^[.sFE]*(not )?ok \d+ ((?:- |# SKIP )(\S+).*)", output, re.M)}
         self.tests[title] = Counter(verdicts.values())
         if status != 0 or not verdicts:
             self.fail(title, f"{output}\nexit status {status}")

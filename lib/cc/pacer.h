@@ -3,7 +3,7 @@
 #ifndef RV_CC_PACER_H
 #define RV_CC_PACER_H
 
-#include "queue/turn.h"
+#include "queue/context.h"
 
 /* A sender that wakes this late still keeps its rate. It is two slots of the timer wheel. */
 #define RV_PACER_CREDIT_NS 16000

@@ -3,7 +3,7 @@
 #ifndef RV_CC_RTT_H
 #define RV_CC_RTT_H
 
-#include "queue/turn.h"
+#include "queue/context.h"
 
 /* All are 0 before the first sample. */
 struct rv_rtt {

@@ -13,7 +13,7 @@
 #include "mem/heap.h"
 #include "mem/table.h"
 #include "queue/event.h"
-#include "queue/turn.h"
+#include "queue/context.h"
 
 #define RV_CM_MAX_IDS (1u << 18)
 /* IDs in time-wait that the program has destroyed. Beyond this, the oldest leaves early. */

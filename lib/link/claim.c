@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "link/exclusive.h"
+#include "os/close_on_fork.h"
 
 /* One file for each network namespace, which all its processes can open, whoever runs them. */
 #define NAMESPACE_FILE "/proc/thread-self/ns/net"

@@ -16,7 +16,7 @@
 #include "mem/heap.h"
 #include "net/interface.h"
 #include "net/netdev.h"
-#include "queue/turn.h"
+#include "queue/context.h"
 #include "wire/headers.h"
 
 #define RV_BURST 32

@@ -11,8 +11,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "link/exclusive.h"
-#include "queue/turn.h"
+#include "os/close_on_fork.h"
+#include "queue/context.h"
 
 static struct sockaddr_un
 address_of(int ifindex, uint32_t slot)

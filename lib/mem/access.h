@@ -12,7 +12,7 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
-#include "mem/guard.h"
+#include "mem/fault_handler.h"
 #include "mem/region.h"
 
 #define RV_MAX_SGE 32

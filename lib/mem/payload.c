@@ -3,7 +3,7 @@
 
 #include "mem/payload.h"
 
-#include "mem/guard.h"
+#include "mem/fault_handler.h"
 
 void
 rv_payload_spoil(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, size_t len)

@@ -8,7 +8,7 @@
 #include "diag/error.h"
 #include "mem/access.h"
 #include "mem/device_memory.h"
-#include "mem/guard.h"
+#include "mem/fault_handler.h"
 #include "mem/mapping.h"
 
 #define KNOWN_ACCESS                                                        \

@@ -6,7 +6,7 @@
 #include "mem/accessor.h"
 #include "queue/cq.h"
 #include "queue/srq.h"
-#include "queue/turn.h"
+#include "queue/context.h"
 
 struct rv_qp {
 	/* What the data path seldom needs comes first, so that the rest joins the transport's own.

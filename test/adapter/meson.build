@@ -1,9 +1,9 @@
 adapter_test = {'suite': 'adapter', 'protocol': 'tap', 'timeout': 300,
     'depends': hca_targets + [net_mlx5dv, rove]}
 
-adapter_loans = executable('loans', 'loans.c', '../unit/unit.c', include_directories: '..',
+adapter_extbuf = executable('extbuf', 'extbuf.c', '../unit/unit.c', include_directories: '..',
     dependencies: [rove_dep, cmocka, threads, hca_model])
-test('adapter-loans', hca_run, args: adapter_loans,
+test('adapter-extbuf', hca_run, args: adapter_extbuf,
     env: test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}, kwargs: adapter_test)
 adapter_steering = executable('steering', 'steering.c', include_directories: '..', link_with: pair,
     dependencies: [rove_dep, dpdk, cmocka])

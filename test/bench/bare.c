@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-#include "engine/device.h"
+#include "device/device.h"
 
 struct settings settings;
 

@@ -6,7 +6,7 @@
 
 #include <rte_launch.h>
 
-#include "link/ethdev.h"
+#include "link/ethdev/ethdev.h"
 #include "measure/histogram.h"
 #include "wire/bytes.h"
 

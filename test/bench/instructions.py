@@ -23,7 +23,7 @@ def collect(function, program, *arguments):
 
 def count(*arguments):
     """The instructions of the sender and of the receiver, and the ICRC variant."""
-    (sender, variant), (receiver, _) = (collect(f"{side}_burst", "turns", *arguments, MESSAGES)
+    (sender, variant), (receiver, _) = (collect(f"{side}_burst", "bursts", *arguments, MESSAGES)
                                         for side in ("send", "receive"))
     return sender / MESSAGES, receiver / MESSAGES, variant
 

@@ -15,7 +15,7 @@
 
 #include <rte_common.h>
 
-#include "mem/guard.h"
+#include "mem/fault_handler.h"
 
 #define MAX_PACKET 4096
 #define ROUNDS 101

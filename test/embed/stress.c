@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/device.h"
+#include "device/device.h"
 #include "mem/mbuf.h"
 #include "pair.h"
 

@@ -4,7 +4,7 @@
  * that nearly fit, or returns the device's own, so that whole handshakes take place.
  */
 
-#include "engine/cm.h"
+#include "worker/cm.h"
 #include "stage.h"
 
 #define SLOTS 6

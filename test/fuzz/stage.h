@@ -6,7 +6,7 @@
 #ifndef RV_TEST_FUZZ_STAGE_H
 #define RV_TEST_FUZZ_STAGE_H
 
-#include "engine/device.h"
+#include "device/device.h"
 #include "frame.h"
 #include "input.h"
 

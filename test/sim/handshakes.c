@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "dice.h"
-#include "engine/cm.h"
+#include "worker/cm.h"
 #include "network.h"
 
 #define MS UINT64_C(1000000)

@@ -3,7 +3,7 @@
 #ifndef RV_TEST_SIM_PLUG_H
 #define RV_TEST_SIM_PLUG_H
 
-#include "engine/device.h"
+#include "device/device.h"
 
 struct parcel {
 	TAILQ_ENTRY(parcel) link;

@@ -5,7 +5,7 @@
 
 #include <arpa/inet.h>
 
-#include "engine/cm.h"
+#include "worker/cm.h"
 
 #define GSI_QKEY 0x80010000
 

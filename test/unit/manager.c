@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The connection manager under floods, malformed messages and wrong calls. */
 
-#include "engine/cm.h"
+#include "worker/cm.h"
 #include "mad.h"
 
 #define FLOOD 40000

@@ -5,7 +5,7 @@ captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/capture
 
 foreach name : ['datagram', 'fairness', 'handshake', 'histogram', 'limits', 'log', 'manager',
         'misuse', 'neighbour', 'pacing', 'paging', 'reader', 'requester', 'responder', 'selective',
-        'server', 'shared', 'train', 'verbs', 'wheel', 'window', 'wire', 'without_eal']
+        'server', 'shared', 'tx_batch', 'verbs', 'wheel', 'window', 'wire', 'without_eal']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,
         dependencies: [rove_internal, app_dep, cmocka, dependency('libpcap')])
     test(name, program, suite: 'unit', protocol: 'tap', env: test_env, timeout: 120)

@@ -6,7 +6,7 @@
 #ifndef RV_TEST_UNIT_RIG_H
 #define RV_TEST_UNIT_RIG_H
 
-#include "engine/device.h"
+#include "device/device.h"
 #include "frame.h"
 #include "unit.h"
 

@@ -3,7 +3,7 @@
 
 #include "rig.h"
 
-#include "rc/shelf.h"
+#include "transport/rc/reorder_buffer.h"
 
 #define RUNS(...)                                              \
 	.payload = (const uint8_t *)(uint16_t[]){__VA_ARGS__}, \

@@ -5,7 +5,7 @@
 
 #include <rte_common.h>
 
-#include "engine/wheel.h"
+#include "os/timer_wheel.h"
 #include "unit.h"
 
 #define TIMERS 200

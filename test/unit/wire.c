@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "rig.h"
-#include "wire/alike.h"
+#include "wire/prediction.h"
 
 static void
 each_captured_frame(void (*check)(const uint8_t *frame, uint32_t len))

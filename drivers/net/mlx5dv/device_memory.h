@@ -4,7 +4,7 @@
 #ifndef MDV_DEVICE_MEMORY_H
 #define MDV_DEVICE_MEMORY_H
 
-#include "keys.h"
+#include "mr.h"
 
 struct mdv_device_memory {
 	const struct mdv_adapter *adapter;

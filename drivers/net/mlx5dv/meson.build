@@ -26,13 +26,13 @@ endif
 
 net_mlx5dv = shared_library('rte_net_mlx5dv',
     files(
-        'adapter.c', 'cq.c', 'devargs.c', 'device_memory.c', 'encap.c', 'ethdev.c', 'ethtool.c',
-        'filter.c', 'flow.c', 'flow_action.c', 'flow_counter.c', 'flow_pattern.c', 'flow_rewrite.c',
-        'flow_vxlan.c',
-        'gate.c', 'keys.c', 'link.c', 'netdev.c', 'offload.c', 'pci.c', 'probe.c',
-        'queue_counters.c', 'ring_domain.c', 'rss.c', 'rte_pmd_mlx5dv.c', 'rule.c', 'rx.c',
-        'rx_interrupt.c', 'rx_kind.c', 'rx_striding.c', 'rx_vector.c', 'rxq.c', 'secondary.c',
-        'stats.c', 'table.c', 'target.c', 'tx.c', 'tx_complete.c', 'tx_offload.c', 'txq.c',
+        'adapter.c', 'cq.c', 'devargs.c', 'device_memory.c', 'egress_root.c', 'encap.c', 'ethdev.c',
+        'ethtool.c', 'filter.c', 'flow.c', 'flow_action.c', 'flow_counter.c', 'flow_pattern.c',
+        'flow_rewrite.c', 'flow_vxlan.c', 'hrxq.c', 'link.c', 'mr.c', 'netdev.c', 'offload.c',
+        'pci.c', 'probe.c', 'ptype.c', 'queue_counters.c', 'ring_domain.c', 'rss.c',
+        'rte_pmd_mlx5dv.c', 'rule.c', 'rx.c', 'rx_interrupt.c', 'rx_striding.c', 'rx_vector.c',
+        'rxq.c', 'secondary.c', 'stats.c', 'table.c', 'tx.c', 'tx_complete.c', 'tx_offload.c',
+        'txq.c',
     ),
     c_args: mlx5dv_features + ['-fno-strict-aliasing', '-fno-semantic-interposition',
         # GCC would join neighbouring stores by a longer way through vector registers.

@@ -12,7 +12,7 @@
 #include "device_memory.h"
 #include "ethtool.h"
 #include "flow.h"
-#include "keys.h"
+#include "mr.h"
 #include "offload.h"
 
 #define MDV_MAX_QUEUES 256

@@ -5,7 +5,7 @@
 #define MDV_RULE_H
 
 #include "encap.h"
-#include "target.h"
+#include "hrxq.h"
 
 /* The kernel has 16 priorities, and each of ours takes MDV_HASH_RANKS. Filters get the last. */
 #define MDV_FILTER_PRIORITY 4

@@ -5,7 +5,7 @@
 
 /* The driver is loaded at run time, and its public header needs no SDK. */
 #include "../drivers/net/mlx5dv/rte_pmd_mlx5dv.h"
-#include "link/ethdev.h"
+#include "link/ethdev/ethdev.h"
 
 #define RV_DRIVER_CALLS(X) \
 	X(get_info)        \

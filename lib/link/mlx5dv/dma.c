@@ -7,7 +7,7 @@
 #include <rte_cycles.h>
 
 #include "diag/error.h"
-#include "link/chain.h"
+#include "link/ethdev/chain.h"
 #include "link/mlx5dv/adapter.h"
 
 /* A loan comes back within microseconds, unless the link is paused or the adapter has failed. */

@@ -4,7 +4,7 @@
 #include <rte_flow.h>
 
 #include "link/mlx5dv/adapter.h"
-#include "link/tunnel.h"
+#include "link/layer/tunnel.h"
 
 /* In the metadata of frames to be wrapped, and in the mark of those that were stripped. */
 #define TUNNEL_ID 1

@@ -2,7 +2,7 @@
 /* Keeps the fault handler working when the program sets handlers of its own, or blocks signals. */
 
 #include "mem/accessor.h"
-#include "mem/guard.h"
+#include "mem/fault_handler.h"
 #include "mem/hooks/hook.h"
 
 RV_HOOK(sigaction);

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Where received frames can be steered: a set of queues, and how frames are spread over them. */
+
+#ifndef MDV_HRXQ_H
+#define MDV_HRXQ_H
+
+#include <sys/queue.h>
+
+#include <rte_ethdev.h>
+
+#include "adapter.h"
+#include "match.h"
+
+#define MDV_RSS_KEY_BYTES 40
+#define MDV_RSS_IPV4 (RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_FRAG_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_OTHER)
+#define MDV_RSS_IPV6                                                                 \
+	(RTE_ETH_RSS_IPV6 | RTE_ETH_RSS_FRAG_IPV6 | RTE_ETH_RSS_NONFRAG_IPV6_OTHER | \
+	 RTE_ETH_RSS_IPV6_EX)
+#define MDV_RSS_TYPES (MDV_RSS_IPV4 | MDV_RSS_IPV6 | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP)
+
+struct mdv_rss {
+	uint64_t types;
+	uint32_t function; /* enum rte_eth_hash_function */
+	uint32_t inner;	   /* 1 to hash the headers inside a tunnel. */
+	uint8_t key[MDV_RSS_KEY_BYTES];
+	uint16_t reta[MDV_RETA_SIZE]; /* Only the adapter's reta_size of these are used. */
+};
+
+/* rss.c. A NULL key keeps the present one if that suits. Returns NULL, or why it refuses. */
+const char *mdv_rss_set_key(struct mdv_rss *rss, enum rte_eth_hash_function function,
+			    const uint8_t *key);
+
+/*
+ * The adapter hashes fixed fields for each destination, so every kind of frame needs a destination
+ * and a steering entry of its own.
+ */
+struct mdv_hash_kind {
+	uint64_t rss_types; /* Any of these asks for it. With none, it is always there. */
+	uint64_t fields;
+	uint8_t ip_version; /* 0 for any, like the next. */
+	uint8_t ip_protocol;
+	uint8_t rank; /* Kinds that overlap are told apart by priority. */
+};
+
+#define MDV_HASH_KINDS 7
+#define MDV_HASH_RANKS 3
+
+/* The narrowest come first. */
+extern const struct mdv_hash_kind mdv_hash_kinds[MDV_HASH_KINDS];
+
+struct mdv_port;
+struct mdv_target;
+
+/* Equal targets are shared. The port's queues must be open. Putting NULL does nothing. */
+int mdv_target_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_target **result);
+void mdv_target_put(struct mdv_target *target);
+
+/* The QP and the action that leads to it belong to the target. */
+int mdv_target_qp(struct mdv_target *target, unsigned int kind, struct ibv_qp **qp);
+int mdv_target_action(struct mdv_target *target, unsigned int kind,
+		      struct mlx5dv_dr_action **action);
+
+#endif

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The public calls for protection domains, regions, buffers and completion queues. */
+
+#include <errno.h>
+
+#include "diag/error.h"
+#include "worker/control_call.h"
+#include "api/sized.h"
+#include "mem/device_memory.h"
+
+int
+rove_pd_create(struct rove_device *device, struct rove_pd **result)
+{
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(result);
+	struct rove_pd *pd;
+
+	if (device->inspected)
+		return rv_refuse_inspected(device);
+	device = rv_device_first(device);
+	pd = rv_alloc(&device->heap, sizeof(*pd), "a protection domain");
+	if (pd == NULL)
+		return -ENOMEM;
+	*pd = (struct rove_pd){.grants = device->keys.table.objects,
+			       .device = device,
+			       .keys = &device->keys,
+			       .heap = &device->heap};
+	device->users++;
+	*result = pd;
+	return 0;
+}
+
+int
+rove_pd_destroy(struct rove_pd *pd)
+{
+	RV_REQUIRE(pd, "the protection domain");
+	if (pd->users > 0)
+		return rv_fail(EBUSY,
+			       "the protection domain still has %u regions, QPs or other objects",
+			       pd->users);
+	pd->device->users--;
+	rv_free(pd);
+	return 0;
+}
+
+int
+rove_mr_register(struct rove_pd *pd, const struct rove_mr_attr *theirs, struct rove_mr **mr)
+{
+	RV_REQUIRE(pd, "the protection domain");
+	RV_REQUIRE_RESULT(mr);
+	struct rove_mr_attr attr;
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_mr_attr");
+
+	return ret < 0 ? ret : rv_region_register(pd, &attr, mr);
+}
+
+int
+rove_mr_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *theirs)
+{
+	struct rove_mr_attr attr;
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_mr_attr");
+
+	return ret < 0 ? ret : rv_region_reregister(mr, pd, &attr);
+}
+
+int
+rove_buffer_alloc(struct rove_device *device, size_t length, void **buffer)
+{
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(buffer);
+	*buffer = rv_alloc(&device->heap, length, "a buffer");
+	return *buffer != NULL ? 0 : -ENOMEM;
+}
+
+void
+rove_buffer_free(void *buffer)
+{
+	rv_free(buffer);
+}
+
+int
+rove_dm_alloc(struct rove_device *device, size_t length, struct rove_dm **dm)
+{
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(dm);
+	struct rv_dma *dma = device->keys.dma;
+	int ret;
+
+	if (dma == NULL || dma->max_dm_size == 0 || device->seat.crew != NULL)
+		return rv_fail(EOPNOTSUPP, "%s has no device memory", device->name);
+	ret = rv_dm_create(dma, &device->heap, length, dm);
+	if (ret < 0)
+		return ret;
+	(*dm)->device = device;
+	device->users++;
+	return 0;
+}
+
+int
+rove_dm_free(struct rove_dm *dm)
+{
+	RV_REQUIRE(dm, "the device memory");
+	struct rove_device *device = dm->device;
+	int ret = rv_dm_destroy(dm);
+
+	if (ret == 0)
+		device->users--;
+	return ret;
+}
+
+int
+rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, struct rove_cq **cq)
+{
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(cq);
+	struct rove_cq_attr attr;
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_cq_attr");
+
+	if (device->inspected)
+		return rv_refuse_inspected(device);
+	if (ret == 0)
+		ret = rv_cq_create(&device->heap, attr.cqe, cq);
+	if (ret < 0)
+		return ret;
+	(*cq)->device = device;
+	(*cq)->notify = attr.notify;
+	(*cq)->events = (struct rv_event_source){&device->events, *cq, .context = attr.context};
+	device->users++;
+	return 0;
+}
+
+int
+rove_cq_resize(struct rove_cq *cq, uint32_t cqe)
+{
+	RV_RUN_ON(cq->device, rove_cq_resize, cq, cqe);
+	return rv_cq_resize(cq, cqe);
+}
+
+static int
+discard_events(void *cq)
+{
+	rv_event_discard(&((struct rove_cq *)cq)->events);
+	return 0;
+}
+
+int
+rove_cq_destroy(struct rove_cq *cq)
+{
+	RV_REQUIRE(cq, "the completion queue");
+	struct rove_device *device = cq->device;
+
+	if (cq->users > 0)
+		return rv_fail(EBUSY, "the completion queue still serves %u work queues",
+			       cq->users);
+	rove_worker_call(device, discard_events, cq);
+	rv_cq_destroy(cq);
+	device->users--;
+	return 0;
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The public calls for shared receive queues. */
+
+#include "diag/error.h"
+#include "device/device.h"
+#include "worker/control_call.h"
+#include "api/sized.h"
+
+static int
+check_sizes(uint32_t max_wr, uint32_t limit)
+{
+	if (max_wr == 0)
+		return rv_fail(EINVAL, "a shared receive queue needs a max_wr of at least 1");
+	if (limit > max_wr)
+		return rv_fail(EINVAL, "the limit of %u is over the queue's size of %u", limit,
+			       max_wr);
+	return 0;
+}
+
+int
+rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct rove_srq **result)
+{
+	RV_REQUIRE(pd, "the protection domain");
+	RV_REQUIRE_RESULT(result);
+	struct rove_srq_attr attr;
+	struct rove_device *worker;
+	struct rove_srq *srq;
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_srq_attr");
+
+	if (ret == 0)
+		ret = check_sizes(attr.max_wr, attr.limit);
+	if (ret == 0)
+		ret = rove_device_worker(pd->device, attr.worker, &worker);
+	if (ret != 0)
+		return ret;
+	srq = rv_alloc(pd->heap, sizeof(*srq), "a shared receive queue");
+	if (srq == NULL)
+		return -ENOMEM;
+	ret = rv_wq_init_recv(&srq->rq, pd->heap, attr.max_wr, attr.max_sge);
+	if (ret < 0) {
+		rv_free(srq);
+		return ret;
+	}
+	srq->limit = attr.limit;
+	srq->pd = pd;
+	srq->device = worker;
+	srq->events = (struct rv_event_source){&worker->events, srq, .context = attr.context};
+	pd->users++;
+	*result = srq;
+	return 0;
+}
+
+int
+rove_srq_destroy(struct rove_srq *srq)
+{
+	RV_REQUIRE(srq, "the shared receive queue");
+	RV_RUN_ON(srq->device, rove_srq_destroy, srq);
+	if (srq->users > 0)
+		return rv_fail(EBUSY, "the shared receive queue still serves %u QPs", srq->users);
+	rv_event_discard(&srq->events);
+	rv_wq_fini(&srq->rq);
+	srq->pd->users--;
+	rv_free(srq);
+	return 0;
+}
+
+int
+rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *theirs, uint32_t mask)
+{
+	RV_RUN_ON(srq->device, rove_srq_modify, srq, theirs, mask);
+	struct rove_srq_attr attr;
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_srq_attr");
+
+	if (ret < 0)
+		return ret;
+	if (mask & ~(ROVE_SRQ_MAX_WR | ROVE_SRQ_LIMIT))
+		return rv_fail(EINVAL, "unknown bits in the mask %#x", mask);
+	if (!(mask & ROVE_SRQ_MAX_WR))
+		attr.max_wr = srq->rq.depth;
+	if (!(mask & ROVE_SRQ_LIMIT))
+		attr.limit = srq->limit;
+	ret = check_sizes(attr.max_wr, attr.limit);
+	if (ret == 0 && attr.max_wr != srq->rq.depth)
+		ret = rv_wq_resize_recv(&srq->rq, srq->pd->heap, attr.max_wr);
+	if (ret == 0)
+		srq->limit = attr.limit;
+	return ret;
+}
+
+int
+rove_srq_query(const struct rove_srq *srq, struct rove_srq_attr *attr)
+{
+	RV_RUN_ON(srq->device, rove_srq_query, srq, attr);
+	struct rove_srq_attr ours = {
+		.context = srq->events.context,
+		.max_wr = srq->rq.depth,
+		.max_sge = srq->rq.max_sge,
+		.limit = srq->limit,
+		.worker = srq->device->seat.index,
+	};
+
+	return rv_sized_write(attr, &ours, sizeof(ours), "rove_srq_attr");
+}

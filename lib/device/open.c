@@ -1,0 +1,311 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turns a spec into a device: finds its interface, starts the EAL, and stacks its link. */
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "diag/error.h"
+#include "device/device.h"
+#include "os/dpdk_log.h"
+#include "os/eal.h"
+#include "api/sized.h"
+#include "host/underlay.h"
+#include "link/ethdev/ethdev.h"
+#include "link/ethdev/guest.h"
+#include "os/tsc.h"
+#include "net/kernel.h"
+
+#define KNOWN_FLAGS (ROVE_DEVICE_ADAPTER_CLOCK | ROVE_DEVICE_NO_EAL)
+
+struct opening {
+	struct rv_spec spec;
+	struct rv_interface interface;
+	struct rv_heap heap;
+	uint16_t port;
+	struct rove_guest_attr guest_attr;
+	uint32_t workers;
+	/* While the workers are being opened: */
+	uint32_t index;
+	struct rove_device *first;
+	struct rv_relay *relay;
+	struct rv_link *port_link; /* that they share */
+	struct rv_guest *guest;
+	uint32_t flags;
+};
+
+/* All that can be known, or refused, before the EAL starts. */
+static int
+describe(struct opening *opening)
+{
+	const struct rv_spec *spec = &opening->spec;
+	struct rv_interface *interface = &opening->interface;
+	int ret;
+
+	opening->heap.node = RV_ANY_NODE;
+	switch (spec->kind) {
+	case RV_MLX5DV:
+		opening->heap.node = rv_kernel_node("infiniband", spec->target);
+		/* fall through */
+	case RV_PORT:
+		*interface = spec->interface;
+		interface->resolution = RV_RESOLVE_OWN;
+		/* A program that has started the EAL may have made the port with more privilege. */
+		return rte_lcore_count() == 0 ? rv_port_check_permission(spec->target) : 0;
+	case RV_GUEST:
+		*interface = spec->interface;
+		interface->resolution = RV_RESOLVE_OWN;
+		return rv_guest_describe(&opening->guest_attr, interface, &opening->heap.node);
+	case RV_KERNEL:
+		ret = rv_kernel_interface(spec->target, interface);
+		if (ret < 0)
+			return ret;
+		if (interface->address_count == 0)
+			return rv_fail(EADDRNOTAVAIL,
+				       "%s has no IP address: add one with 'ip address add'",
+				       spec->name);
+		if (spec->interface.mtu > interface->mtu)
+			return rv_fail(EINVAL,
+				       "mtu=%u is over the %u of %s: raise that with 'ip link set'",
+				       spec->interface.mtu, interface->mtu, spec->name);
+		opening->heap.node = rv_kernel_node("net", spec->target);
+		break;
+	case RV_SHM:
+	case RV_LOOP:
+		rv_interface_make_local(interface);
+		interface->vlan = spec->interface.vlan;
+		break;
+	}
+	interface->underlay = spec->interface.underlay;
+	interface->no_mtu_4096 = spec->interface.no_mtu_4096;
+	if (spec->interface.mtu != 0)
+		interface->mtu = spec->interface.mtu;
+	return 0;
+}
+
+static int
+find_port(struct opening *opening)
+{
+	int ret;
+
+	rv_dpdk_log_hold();
+	ret = rv_dpdk_log_release(rv_port_find(opening->spec.target, &opening->port));
+	if (ret == 0)
+		opening->heap.node = rte_eth_dev_socket_id(opening->port);
+	return ret;
+}
+
+static int
+read_guest_attr(struct opening *opening, const struct rove_guest_attr *theirs)
+{
+	bool guest = opening->spec.kind == RV_GUEST;
+
+	if (guest && theirs == NULL)
+		return rv_fail(EINVAL,
+			       "%s needs a struct rove_guest_attr, and a program that feeds it",
+			       opening->spec.name);
+	if (!guest && theirs != NULL)
+		return rv_fail(EINVAL, "a struct rove_guest_attr is only for the spec 'guest'");
+	return guest ? RV_READ_ATTR(&opening->guest_attr, theirs, "rove_guest_attr") : 0;
+}
+
+static int
+check_workers(const struct opening *opening)
+{
+	if (opening->workers > ROVE_MAX_WORKERS)
+		return rv_fail(EINVAL, "%u workers are over the limit of %u", opening->workers,
+			       ROVE_MAX_WORKERS);
+	if (opening->workers > 1 &&
+	    (opening->spec.kind == RV_LOOP || opening->spec.interface.underlay ||
+	     (opening->flags & ROVE_DEVICE_ADAPTER_CLOCK)))
+		return rv_fail(EINVAL, "loop, vxlan= and the adapter's clock take only one worker");
+	return 0;
+}
+
+static int
+open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
+{
+	int ret;
+
+	if (opening->spec.kind == RV_SHM)
+		return rv_shm_open(attr, opening->spec.target, link);
+	if (opening->spec.kind == RV_KERNEL)
+		return opening->spec.xdp ? rv_xdp_open(attr, &opening->interface, link) :
+					   rv_packet_open(attr, &opening->interface, link);
+
+	rv_dpdk_log_hold();
+	if (opening->spec.kind == RV_LOOP)
+		ret = rv_loop_open(attr, link);
+	else if (opening->spec.kind == RV_MLX5DV)
+		ret = rv_mlx5dv_open(attr, opening->spec.target,
+				     opening->flags & ROVE_DEVICE_ADAPTER_CLOCK,
+				     &opening->interface, link);
+	else
+		ret = rv_port_open(attr, opening->port, &opening->interface, link);
+	return rv_dpdk_log_release(ret);
+}
+
+/* On shm and on a kernel interface, a worker is as any other device at that address. */
+static int
+open_worker_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
+{
+	enum rv_kind kind = opening->spec.kind;
+	int ret = 0;
+
+	if (kind != RV_GUEST && (opening->workers <= 1 || kind == RV_SHM || kind == RV_KERNEL))
+		return open_link(opening, attr, link);
+	if (opening->index == 0) {
+		ret = rv_relay_create(attr->heap, opening->workers ?: 1, &opening->relay);
+		if (ret == 0 && kind != RV_GUEST)
+			ret = open_link(opening, attr, &opening->port_link);
+		if (ret < 0)
+			return ret;
+	}
+	if (kind == RV_GUEST) {
+		ret = rv_guest_open(attr, &opening->guest_attr, &opening->interface, opening->relay,
+				    opening->index, &opening->guest);
+		*link = ret == 0 ? &opening->guest->link : NULL;
+		return ret;
+	}
+	ret = rv_queue_open(attr, opening->port_link, &opening->interface, opening->relay,
+			    opening->index, link);
+	if (ret < 0 && opening->index == 0)
+		opening->port_link->close(opening->port_link);
+	return ret;
+}
+
+static int
+wrap_capture(const struct opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
+{
+	char path[sizeof(opening->spec.capture) + sizeof(".4294967295")];
+
+	if (opening->index == 0)
+		return rv_capture_wrap(attr, opening->spec.capture, link);
+	snprintf(path, sizeof(path), "%s.%u", opening->spec.capture, opening->index);
+	return rv_capture_wrap(attr, path, link);
+}
+
+/*
+ * The capture lies below the faults, so that it shows what was really sent, and above a tunnel,
+ * whose header the adapter may add.
+ */
+static int
+stack_link(struct opening *opening, struct rove_device *device, const struct rv_link_attr *attr,
+	   struct rv_link **link)
+{
+	struct rv_faults *faults = &opening->spec.faults;
+	int ret;
+
+	/* Both ends of a loop have one spec. The first captures for both, and their faults differ.
+	 */
+	if (opening->spec.kind == RV_LOOP && rv_loop_is_half_open()) {
+		opening->spec.capture[0] = '\0';
+		faults->seed = ~faults->seed;
+	}
+	faults->seed += opening->index > 0;
+	ret = open_worker_link(opening, attr, link);
+	if (ret < 0)
+		return ret;
+	if (opening->interface.underlay)
+		ret = rv_underlay_wrap(device, attr, link);
+	if (ret == 0 && opening->spec.capture[0] != '\0')
+		ret = wrap_capture(opening, attr, link);
+	if (ret == 0 && faults->loss + faults->reorder + faults->dup + faults->corrupt > 0)
+		ret = rv_faults_wrap(attr, faults, link);
+	if (ret < 0)
+		(*link)->close(*link);
+	return ret;
+}
+
+/* A worker that fails is the first, or else has joined that, and is closed with it. */
+static int
+add_worker(struct opening *opening)
+{
+	const struct rv_spec *spec = &opening->spec;
+	struct rove_device *device;
+	struct rv_link *link;
+	int ret = rv_device_create(&opening->heap, NULL, rv_tsc_hz(), &device);
+
+	if (ret < 0)
+		return ret;
+	device->modes_off = spec->modes_off;
+	if (opening->workers > 0 && (ret = rv_crew_join(opening->first ?: device, device)) < 0) {
+		rove_device_close(device);
+		return ret;
+	}
+	opening->first = opening->first ?: device;
+	ret = stack_link(opening, device,
+			 &(struct rv_link_attr){&device->heap, device->worker.turn.counters,
+						opening->workers, &device->interface},
+			 &link);
+	if (ret < 0)
+		return ret;
+	rv_device_attach(device, spec->name, &opening->interface, link);
+	device->guest = opening->guest;
+	device->keys.no_windows = opening->workers > 1;
+	if (spec->interface.underlay)
+		ret = rv_underlay_start(device, &spec->tunnel);
+	if (ret == 0)
+		ret = rv_monitor_start(device, spec, spec->kind == RV_KERNEL ? spec->target : "");
+	if (ret == 0)
+		ret = rv_pauses_start(&device->worker);
+	if (ret == 0)
+		rv_telemetry_add(device);
+	return ret;
+}
+
+static int
+create(struct opening *opening, struct rove_device **result)
+{
+	int ret;
+
+	opening->heap.hugepages = !(opening->flags & ROVE_DEVICE_NO_EAL) && rte_eal_has_hugepages();
+	do
+		ret = add_worker(opening);
+	while (ret == 0 && ++opening->index < opening->workers);
+	if (opening->relay != NULL)
+		rv_relay_release(opening->relay);
+	if (ret == 0)
+		*result = opening->first;
+	else if (opening->first != NULL)
+		rove_device_close(opening->first);
+	return ret;
+}
+
+int
+rove_device_open(const struct rove_device_attr *theirs, struct rove_device **device)
+{
+	RV_REQUIRE_RESULT(device);
+	struct rove_device_attr attr = {0};
+	struct opening opening = {0};
+	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0;
+	int queue;
+
+	if (ret < 0)
+		return ret;
+	if (attr.flags & ~KNOWN_FLAGS)
+		return rv_fail(EINVAL, "unknown device flags %#x", attr.flags & ~KNOWN_FLAGS);
+	opening.flags = attr.flags;
+	opening.workers = attr.workers;
+	ret = rv_spec_parse(rv_spec_or_default(attr.spec), &opening.spec);
+	if (ret == 0)
+		ret = check_workers(&opening) ?: read_guest_attr(&opening, attr.guest);
+	if (ret == 0)
+		ret = describe(&opening);
+	if (ret < 0)
+		return ret;
+	if (attr.flags & ROVE_DEVICE_NO_EAL)
+		return opening.spec.kind == RV_SHM || opening.spec.kind == RV_KERNEL ?
+			       create(&opening, device) :
+			       rv_fail(ENOTSUP, "%s needs the EAL", opening.spec.name);
+
+	queue = rv_eal_queue_for_hugepages();
+	ret = rv_eal_start(&opening.spec, &attr, opening.heap.node);
+	if (ret == 0 && opening.spec.kind == RV_PORT)
+		ret = find_port(&opening);
+	if (ret == 0)
+		ret = create(&opening, device);
+	if (queue >= 0)
+		close(queue);
+	return ret;
+}

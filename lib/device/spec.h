@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A device spec, such as "port:net_tap0,ip=192.0.2.1/24", taken apart. */
+#ifndef RV_DEVICE_SPEC_H
+#define RV_DEVICE_SPEC_H
+
+#include <limits.h>
+
+#include "link/layer/tunnel.h"
+
+enum rv_kind {
+	RV_SHM,
+	RV_LOOP,
+	RV_KERNEL,
+	RV_PORT,
+	RV_GUEST,
+	RV_MLX5DV,
+};
+
+#define RV_NAME_SIZE 80
+
+struct rv_spec {
+	enum rv_kind kind;
+	char name[RV_NAME_SIZE];       /* all before the options */
+	char target[RV_NAME_SIZE];     /* the shm network, the interface or the port */
+	struct rv_interface interface; /* as far as the options give it */
+	bool xdp;		       /* for RV_KERNEL: through AF_XDP, and not AF_PACKET */
+	struct rv_tunnel_spec tunnel;
+	struct rv_faults faults;
+	uint32_t modes_off; /* for each option that is off, the enum rove_qp_modes that it is about
+			     */
+	char capture[PATH_MAX];
+};
+
+/* The text, or else $ROVE_DEVICE, or else "shm". */
+const char *rv_spec_or_default(const char *text);
+int rv_spec_parse(const char *text, struct rv_spec *spec);
+
+#endif

@@ -1,0 +1,372 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Resolves next hops and keeps them fresh, through the kernel or by asking on the wire. */
+
+#include <rte_jhash.h>
+
+#include "host/underlay.h"
+#include "net/kernel.h"
+
+#define MS UINT64_C(1000000)
+/* The interval between questions to an unresolved neighbour doubles from the first to the last. */
+#define FIRST_INTERVAL_NS (1 * MS)
+#define LAST_INTERVAL_NS (1000 * MS)
+/* An answer is trusted for this long, or for the shorter time if a connection times out. */
+#define FRESH_NS (30000 * MS)
+#define DOUBTED_FRESH_NS (200 * MS)
+#define QUESTIONS_BEFORE_EXPIRY 3
+/*
+ * Questions that get no answer are limited to 128 at once and 200 a second. That bounds the
+ * worker's time and the broadcasts, and stays within the kernel's usual table of 1024 entries.
+ */
+#define MAX_TOKENS 128u
+#define TOKEN_NS (5 * MS)
+/* Asking all neighbours in one turn would overflow the port's queue. */
+#define RENEWAL_GAP_NS 20000
+
+static void
+set_timer(struct rove_device *device, struct rv_timer *timer, uint64_t delay_ns)
+{
+	struct rv_turn *turn = &device->worker.turn;
+
+	rv_timer_set(&device->worker.wheel, timer, turn->now + rv_ticks(turn, delay_ns));
+}
+
+static void
+stop_waiting(struct rv_neighbour *neighbour)
+{
+	if (neighbour->waiting)
+		TAILQ_REMOVE(&neighbour->device->neighbours.waiting, neighbour, waiting_link);
+	neighbour->waiting = false;
+}
+
+static void
+learn(struct rv_neighbour *neighbour, const struct rte_ether_addr *mac)
+{
+	struct rove_device *device = neighbour->device;
+	struct rv_neighbours *all = &device->neighbours;
+	bool news = !neighbour->resolved || !rte_is_same_ether_addr(&neighbour->mac, mac);
+	struct rv_route *route;
+
+	stop_waiting(neighbour);
+	if (!neighbour->resolved) {
+		all->tokens = RTE_MIN(all->tokens + neighbour->questions, MAX_TOKENS);
+	} else if (news) {
+		device->worker.turn.counters[RV_NEIGHBOUR_MOVES]++;
+	}
+	neighbour->mac = *mac;
+	neighbour->resolved = true;
+	neighbour->questions = 0;
+	neighbour->answered = device->worker.turn.now;
+	set_timer(device, &neighbour->timer, FRESH_NS);
+	if (news)
+		LIST_FOREACH(route, &neighbour->routes, link)
+			rv_route_update(route);
+}
+
+static void
+send_message(struct rove_device *device, const struct rv_interface *interface,
+	     struct rv_discovery *message)
+{
+	uint8_t frame[RV_DISCOVERY_MAX_FRAME];
+
+	message->sender_mac = interface->mac;
+	rv_host_send(device, interface, frame, rv_discovery_build(frame, interface->vlan, message));
+}
+
+static bool
+look_up(struct rv_neighbour *neighbour)
+{
+	const struct rv_interface *interface = neighbour->interface;
+	struct rte_ether_addr mac;
+
+	if (interface->resolution != RV_RESOLVE_KERNEL ||
+	    !rv_kernel_neighbour(interface, &neighbour->flow, &neighbour->address, &mac))
+		return false;
+	learn(neighbour, &mac);
+	return true;
+}
+
+static void
+ask(struct rv_neighbour *neighbour)
+{
+	struct rove_device *device = neighbour->device;
+	uint64_t interval_ns = FIRST_INTERVAL_NS << RTE_MIN(neighbour->questions, 16u);
+
+	set_timer(device, &neighbour->timer,
+		  neighbour->resolved ? LAST_INTERVAL_NS : RTE_MIN(interval_ns, LAST_INTERVAL_NS));
+	neighbour->questions++;
+	neighbour->urgent = false;
+	device->worker.turn.counters[RV_NEIGHBOUR_QUESTIONS]++;
+	if (neighbour->interface->resolution == RV_RESOLVE_OWN)
+		send_message(device, neighbour->interface,
+			     &(struct rv_discovery){.request = true,
+						    .sender = neighbour->flow.src,
+						    .target = neighbour->address});
+	else if (!look_up(neighbour))
+		rv_kernel_provoke(neighbour->interface, &neighbour->flow, &neighbour->address);
+}
+
+static void
+serve_waiting(struct rove_device *device)
+{
+	struct rv_neighbours *all = &device->neighbours;
+
+	/* Answers from the kernel return tokens at once, so the tokens alone are no bound. */
+	for (unsigned int i = 0; i < RV_BURST && all->tokens > 0 && !TAILQ_EMPTY(&all->waiting);
+	     i++) {
+		struct rv_neighbour *neighbour = TAILQ_FIRST(&all->waiting);
+
+		stop_waiting(neighbour);
+		all->tokens--;
+		ask(neighbour);
+	}
+	if (all->refill.expires == RV_NEVER &&
+	    (all->tokens < MAX_TOKENS || !TAILQ_EMPTY(&all->waiting)))
+		set_timer(device, &all->refill, TOKEN_NS);
+}
+
+static void
+refill(struct rv_timer *timer)
+{
+	struct rove_device *device = container_of(timer, struct rove_device, neighbours.refill);
+
+	device->neighbours.tokens = RTE_MIN(device->neighbours.tokens + 1, MAX_TOKENS);
+	serve_waiting(device);
+}
+
+/* The newest goes first, so that a peer that exists need not wait for a flood to drain. */
+static void
+ask_in_turn(struct rv_neighbour *neighbour)
+{
+	struct rv_neighbours *all = &neighbour->device->neighbours;
+
+	stop_waiting(neighbour);
+	neighbour->waiting = true;
+	if (neighbour->urgent)
+		TAILQ_INSERT_HEAD(&all->waiting, neighbour, waiting_link);
+	else
+		TAILQ_INSERT_TAIL(&all->waiting, neighbour, waiting_link);
+	serve_waiting(neighbour->device);
+}
+
+static uint64_t
+packets_heard(const struct rv_neighbour *neighbour)
+{
+	const struct rv_route *route;
+	uint64_t packets = 0;
+
+	/* All that the device receives has come from its tunnel's far end. */
+	if (neighbour->interface != &neighbour->device->interface)
+		return neighbour->device->worker.turn.counters[RV_RX_PACKETS];
+	LIST_FOREACH(route, &neighbour->routes, link)
+		packets += route->qp != NULL ? route->qp->heard : 0;
+	return packets;
+}
+
+static void
+expire(struct rv_neighbour *neighbour)
+{
+	struct rv_route *route;
+
+	neighbour->resolved = false;
+	neighbour->device->worker.turn.counters[RV_NEIGHBOUR_EXPIRIES]++;
+	LIST_FOREACH(route, &neighbour->routes, link)
+		rv_route_update(route);
+}
+
+/* The address stays in use meanwhile, and for as long as the neighbour's connections are heard. */
+static void
+refresh(struct rv_neighbour *neighbour)
+{
+	uint64_t heard = packets_heard(neighbour);
+
+	if (neighbour->questions == 0 || heard != neighbour->heard) {
+		neighbour->questions = 0;
+		neighbour->heard = heard;
+	}
+	if (neighbour->questions < QUESTIONS_BEFORE_EXPIRY) {
+		ask(neighbour);
+		return;
+	}
+	expire(neighbour);
+	neighbour->questions = 0;
+	ask_in_turn(neighbour);
+}
+
+static void
+on_timer(struct rv_timer *timer)
+{
+	struct rv_neighbour *neighbour = container_of(timer, struct rv_neighbour, timer);
+
+	if (neighbour->resolved)
+		refresh(neighbour);
+	else
+		ask_in_turn(neighbour);
+}
+
+void
+rv_neighbours_init(struct rv_neighbours *neighbours)
+{
+	neighbours->tokens = MAX_TOKENS;
+	neighbours->refill = (struct rv_timer){.expires = RV_NEVER, .fire = refill};
+	TAILQ_INIT(&neighbours->waiting);
+	neighbours->salt = rv_unpredictable();
+}
+
+static struct rv_neighbour_list *
+bucket_of(struct rove_device *device, const struct in6_addr *address)
+{
+	uint32_t hash = rte_jhash_32b(address->s6_addr32, RTE_DIM(address->s6_addr32),
+				      device->neighbours.salt);
+
+	return &device->neighbours.buckets[hash % RV_NEIGHBOUR_BUCKETS];
+}
+
+static struct rv_neighbour *
+find(struct rove_device *device, const struct rv_interface *interface,
+     const struct in6_addr *address)
+{
+	struct rv_neighbour *neighbour;
+
+	LIST_FOREACH(neighbour, bucket_of(device, address), link)
+		if (neighbour->interface == interface &&
+		    IN6_ARE_ADDR_EQUAL(&neighbour->address, address))
+			return neighbour;
+	return NULL;
+}
+
+static struct rv_neighbour *
+create(struct rove_device *device, const struct rv_interface *interface, const struct rv_flow *flow,
+       const struct in6_addr *address)
+{
+	struct rv_neighbour *neighbour = rv_alloc(&device->heap, sizeof(*neighbour), "a neighbour");
+	struct rv_neighbour_list *bucket = bucket_of(device, address);
+
+	if (neighbour == NULL)
+		return NULL;
+	*neighbour = (struct rv_neighbour){
+		.address = *address,
+		.interface = interface,
+		.flow = *flow,
+		.urgent = true,
+		.timer = {.expires = RV_NEVER, .fire = on_timer},
+		.device = device,
+	};
+	LIST_INSERT_HEAD(bucket, neighbour, link);
+	device->neighbours.count++;
+	/* What the kernel knows already costs no token. */
+	if (!look_up(neighbour))
+		ask_in_turn(neighbour);
+	return neighbour;
+}
+
+struct rv_neighbour *
+rv_neighbour_get(struct rove_device *device, const struct rv_interface *interface,
+		 const struct rv_flow *flow, const struct in6_addr *address)
+{
+	struct rv_neighbour *neighbour = find(device, interface, address);
+
+	if (neighbour == NULL)
+		return create(device, interface, flow, address);
+	neighbour->flow = *flow;
+	return neighbour;
+}
+
+static void
+ask_soon(struct rv_neighbour *neighbour, uint64_t delay_ns)
+{
+	struct rv_worker *worker = &neighbour->device->worker;
+	uint64_t soon =
+		worker->turn.now + rv_ticks(&worker->turn, FIRST_INTERVAL_NS / 4 + delay_ns);
+
+	if (soon < neighbour->timer.expires)
+		rv_timer_set(&worker->wheel, &neighbour->timer, soon);
+}
+
+void
+rv_neighbour_hurry(struct rv_neighbour *neighbour)
+{
+	const struct rv_turn *turn = &neighbour->device->worker.turn;
+
+	if (neighbour->resolved &&
+	    (neighbour->questions > 0 ||
+	     turn->now < neighbour->answered + rv_ticks(turn, DOUBTED_FRESH_NS)))
+		return;
+	neighbour->urgent = true;
+	ask_soon(neighbour, 0);
+}
+
+void
+rv_neighbour_free(struct rv_neighbour *neighbour)
+{
+	stop_waiting(neighbour);
+	rv_timer_stop(&neighbour->timer);
+	LIST_REMOVE(neighbour, link);
+	neighbour->device->neighbours.count--;
+	rv_free(neighbour);
+}
+
+void
+rv_neighbour_update(struct rove_device *device, const struct rv_interface *interface,
+		    const struct in6_addr *address, const struct rte_ether_addr *mac)
+{
+	struct rv_neighbour *neighbour = find(device, interface, address);
+
+	if (neighbour != NULL && mac != NULL)
+		learn(neighbour, mac);
+	else if (neighbour != NULL && neighbour->resolved && neighbour->questions == 0)
+		ask_soon(neighbour, 0);
+}
+
+void
+rv_neighbour_input(struct rove_device *device, const struct rv_interface *interface,
+		   const struct rv_discovery *message)
+{
+	rv_neighbour_update(device, interface, &message->sender, &message->sender_mac);
+	if (message->request && rv_interface_owns(interface, &message->target))
+		send_message(device, interface,
+			     &(struct rv_discovery){.sender = message->target,
+						    .target = message->sender,
+						    .target_mac = message->sender_mac});
+}
+
+/* A gratuitous ARP request, or an advertisement to all nodes. */
+void
+rv_neighbours_announce(struct rove_device *device, const struct rv_interface *interface,
+		       const struct in6_addr *address)
+{
+	bool ipv6 = rv_is_ipv6(address);
+
+	send_message(device, interface,
+		     &(struct rv_discovery){.request = !ipv6,
+					    .sender = *address,
+					    .target = ipv6 ? in6addr_any : *address});
+}
+
+static void
+announce_all(struct rove_device *device, const struct rv_interface *interface)
+{
+	if (interface->resolution != RV_RESOLVE_OWN)
+		return;
+	for (unsigned int i = 0; i < interface->address_count; i++)
+		if (rv_interface_has(interface, i))
+			rv_neighbours_announce(device, interface, &interface->addresses[i].address);
+}
+
+void
+rv_neighbours_renew(struct rove_device *device)
+{
+	struct rv_neighbour *neighbour;
+	uint64_t delay_ns = 0;
+
+	for (unsigned int i = 0; i < RV_NEIGHBOUR_BUCKETS; i++) {
+		LIST_FOREACH(neighbour, &device->neighbours.buckets[i], link) {
+			neighbour->questions = 0;
+			ask_soon(neighbour, delay_ns);
+			delay_ns += RENEWAL_GAP_NS;
+		}
+	}
+	if (device->underlay != NULL)
+		announce_all(device, &device->underlay->interface);
+	announce_all(device, &device->interface);
+}

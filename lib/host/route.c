@@ -1,0 +1,422 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checks an address vector, finds its next hop, prebuilds its headers, and follows changes. */
+
+#include <errno.h>
+
+#include "diag/error.h"
+#include "worker/cm.h"
+#include "device/device.h"
+#include "api/sized.h"
+#include "host/underlay.h"
+#include "net/fib.h"
+#include "net/membership.h"
+
+#define MAX_SL 15
+/* RoCEv2 keeps its source ports here. A connection has one, so that ECMP keeps it in order. */
+#define SOURCE_PORT_BASE 0xc000
+
+#define MS UINT64_C(1000000)
+/* A datagram waits this long for a new next hop to be resolved. */
+#define DATAGRAM_WAIT_NS (3000 * MS)
+/* After a change, routes are looked up in batches, which bounds the length of a poll. */
+#define STALE_BATCH 16
+#define STALE_GAP_NS (1 * MS)
+/*
+ * The kernel does not announce redirects, learnt MTUs or sysctls. A periodic pass finds them,
+ * with one lookup at a time.
+ */
+#define PASS_GAP_NS (5000 * MS)
+#define UNCHECKED_GAP_NS (100 * MS)
+
+static int
+check_av(const struct rove_device *device, const struct rove_av *av, struct in6_addr *source)
+{
+	int ret =
+		RV_CHECK_RESERVED(av, "rove_av") ?: rove_device_gid(device, av->sgid_index, source);
+
+	if (ret < 0)
+		return ret;
+	if (av->sl > MAX_SL)
+		return rv_fail(EINVAL, "sl is %u; the most is %u", av->sl, MAX_SL);
+	if (av->flow_label > RTE_IPV6_HDR_FL_MASK)
+		return rv_fail(EINVAL, "flow_label is %#x; it has 20 bits", av->flow_label);
+	if (IN6_IS_ADDR_UNSPECIFIED(&av->dgid))
+		return rv_fail(EINVAL, "the peer's GID is all zeros");
+	if (rv_is_ipv6(source) != rv_is_ipv6(&av->dgid))
+		return rv_fail(
+			EINVAL,
+			"our GID %u is %s and the peer's is %s: choose GIDs of one IP version",
+			av->sgid_index, rv_address_text(source), rv_address_text(&av->dgid));
+	return 0;
+}
+
+unsigned int
+rv_route_source(const struct rv_interface *interface, const struct in6_addr *peer)
+{
+	struct in6_addr source;
+
+	/* That "localhost" came out as ::1 says nothing of the family that the peer has. */
+	if (interface->resolution == RV_RESOLVE_KERNEL && !IN6_IS_ADDR_LOOPBACK(peer) &&
+	    !rv_interface_owns(interface, peer) && rv_fib_source(interface, peer, &source) &&
+	    rv_interface_owns(interface, &source))
+		peer = &source;
+	return rv_interface_select(interface, peer);
+}
+
+static const struct rv_interface *
+interface_of(const struct rv_route *route)
+{
+	return route->outer ? &route->device->underlay->interface : &route->device->interface;
+}
+
+static bool
+needs_neighbour(const struct rv_route *route)
+{
+	return !rv_is_multicast(&route->flow.dst) &&
+	       !rv_interface_owns(interface_of(route), &route->flow.dst);
+}
+
+static int
+find_next_hop(const struct rv_route *route, struct rv_next_hop *hop)
+{
+	const struct rv_interface *interface = interface_of(route);
+	const struct rv_flow *flow = &route->flow;
+
+	*hop = (struct rv_next_hop){.address = flow->dst};
+	if (!needs_neighbour(route))
+		return 0;
+	if (!rv_interface_owns(interface, &flow->src))
+		return rv_fail(EADDRNOTAVAIL, "%s is no longer an address of %s",
+			       rv_address_text(&flow->src), route->device->name);
+	switch (interface->resolution) {
+	case RV_RESOLVE_KERNEL:
+		return rv_fib_route(interface, flow, hop);
+	case RV_RESOLVE_OWN:
+		return rv_interface_route(interface, &flow->dst, &hop->address);
+	default:
+		return rv_fail(
+			ENETUNREACH,
+			"%s does not reach %s, but only Rove on this machine: use a network interface as the device",
+			route->device->name, rv_address_text(&flow->dst));
+	}
+}
+
+/* Gives the route's next hop and its neighbour, and changes nothing in the route. */
+static int
+look_up(const struct rv_route *route, struct rv_next_hop *hop, struct rv_neighbour **neighbour)
+{
+	const struct rv_interface *interface = interface_of(route);
+	int ret = find_next_hop(route, hop);
+
+	*neighbour = NULL;
+	if (ret < 0)
+		return ret;
+	hop->hop_limit = route->hop_limit	?:
+				 hop->hop_limit ?:
+						  rv_interface_hop_limit(interface, &route->flow.dst);
+	if (!needs_neighbour(route))
+		return rv_loopback_prepare(&route->device->worker);
+	*neighbour = rv_neighbour_get(route->device, interface, &route->flow, &hop->address);
+	return *neighbour != NULL ? 0 : -ENOMEM;
+}
+
+static void
+change_neighbour(struct rv_route *route, struct rv_neighbour *neighbour)
+{
+	struct rv_neighbour *before = route->neighbour;
+
+	if (before != NULL)
+		LIST_REMOVE(route, link);
+	if (neighbour != NULL)
+		LIST_INSERT_HEAD(&neighbour->routes, route, link);
+	route->neighbour = neighbour;
+	if (before != NULL && LIST_EMPTY(&before->routes))
+		rv_neighbour_free(before);
+}
+
+static bool
+is_tunnel_down(const struct rv_route *route)
+{
+	const struct rv_underlay *underlay = route->device->underlay;
+
+	return underlay != NULL && !route->outer && !underlay->path.resolved;
+}
+
+void
+rv_route_update(struct rv_route *route)
+{
+	const struct rv_neighbour *neighbour = route->neighbour;
+	struct rte_ether_addr mac = interface_of(route)->mac;
+
+	if (neighbour != NULL)
+		mac = neighbour->mac;
+	else if (rv_is_multicast(&route->flow.dst))
+		mac = rv_multicast_mac(&route->flow.dst);
+	if (neighbour != NULL &&
+	    (!neighbour->resolved || route->unreachable || is_tunnel_down(route)))
+		route->path->resolved = false;
+	else
+		rv_path_set_mac(route->path, &mac);
+
+	if (route->outer) {
+		rv_underlay_update(route->device);
+	} else if (route->qp != NULL && route->path->resolved) {
+		route->qp->rc.req.holds &= ~RV_HOLD_PATH;
+		rv_worker_schedule(route->qp);
+	} else if (route->qp != NULL) {
+		route->qp->rc.req.holds |= RV_HOLD_PATH;
+	} else if (route->ah == NULL && route->path->resolved) {
+		rv_journal_follow(container_of(route, struct rove_cm_id, route));
+	}
+}
+
+static void
+build_path(struct rv_route *route, const struct rv_next_hop *hop, struct rv_neighbour *neighbour)
+{
+	const struct rv_interface *interface = interface_of(route);
+	const struct rv_worker *worker = &route->device->worker;
+	const struct rv_flow *flow = &route->flow;
+
+	if (route->ah != NULL) {
+		route->ah->mtu = rv_device_path_mtu(route->device, rv_is_ipv6(&flow->dst));
+		if (neighbour != route->neighbour)
+			route->ah->give_up =
+				worker->turn.now + rv_ticks(&worker->turn, DATAGRAM_WAIT_NS);
+	}
+	route->hop = *hop;
+	route->unreachable = false;
+	change_neighbour(route, neighbour);
+	rv_path_init(route->path, &(struct rv_path_attr){
+					  .src_mac = interface->mac,
+					  .src = flow->src,
+					  .dst = flow->dst,
+					  .flow_label = route->flow_label,
+					  .src_port = flow->src_port,
+					  .vlan = interface->vlan,
+					  .priority = route->priority,
+					  .traffic_class = flow->traffic_class,
+					  .hop_limit = hop->hop_limit,
+				  });
+	route->path->own_slot =
+		rv_interface_owns(interface, &flow->dst) ? worker->link->slot : RV_SLOTS;
+	rv_route_update(route);
+}
+
+/* Makes the timer fire within the delay, unless it is due sooner. */
+static void
+check_within(struct rove_device *device, uint64_t delay_ns)
+{
+	struct rv_worker *worker = &device->worker;
+	uint64_t due = worker->turn.now + rv_ticks(&worker->turn, delay_ns);
+
+	if (due < device->routes.timer.expires)
+		rv_timer_set(&worker->wheel, &device->routes.timer, due);
+}
+
+static void
+schedule_check(struct rove_device *device)
+{
+	const struct rv_routes *routes = &device->routes;
+
+	if (routes->stale > 0)
+		check_within(device, STALE_GAP_NS);
+	else if (routes->count > 0 && rv_port_interface(device)->resolution == RV_RESOLVE_KERNEL)
+		check_within(device, routes->unchecked > 0 ? UNCHECKED_GAP_NS : PASS_GAP_NS);
+}
+
+static void
+add_route(struct rv_route *route, struct rove_device *device)
+{
+	if (route->device != NULL)
+		return;
+	route->device = device;
+	TAILQ_INSERT_TAIL(&device->routes.all, route, device_link);
+	device->routes.count++;
+	schedule_check(device);
+}
+
+int
+rv_route_set(struct rv_route *route, struct rove_device *device, const struct rove_av *av,
+	     uint32_t flow)
+{
+	struct rv_route wanted = {
+		.device = device,
+		.hop_limit = av->hop_limit,
+		.flow = {.dst = av->dgid,
+			 .src_port = SOURCE_PORT_BASE | flow,
+			 .dst_port = RV_ROCE_UDP_PORT,
+			 .traffic_class = av->traffic_class},
+	};
+	struct rv_neighbour *neighbour;
+	struct rv_next_hop hop;
+	int ret = check_av(device, av, &wanted.flow.src) ?: look_up(&wanted, &hop, &neighbour);
+
+	if (ret != 0)
+		return ret;
+	route->flow = wanted.flow;
+	route->hop_limit = av->hop_limit;
+	route->flow_label = av->flow_label;
+	route->priority = av->sl % 8;
+	add_route(route, device);
+	build_path(route, &hop, neighbour);
+	return 0;
+}
+
+int
+rv_route_start(struct rv_route *route, struct rove_device *device)
+{
+	struct rv_neighbour *neighbour;
+	struct rv_next_hop hop;
+	int ret;
+
+	add_route(route, device);
+	ret = look_up(route, &hop, &neighbour);
+	if (ret == 0)
+		build_path(route, &hop, neighbour);
+	return ret;
+}
+
+void
+rv_route_clear(struct rv_route *route)
+{
+	struct rv_routes *routes;
+
+	if (route->device == NULL)
+		return;
+	routes = &route->device->routes;
+	change_neighbour(route, NULL);
+	TAILQ_REMOVE(&routes->all, route, device_link);
+	route->device = NULL;
+	if (--routes->count == 0) {
+		routes->stale = routes->unchecked = 0;
+		rv_timer_stop(&routes->timer);
+	}
+}
+
+/* A route that has gone keeps its neighbour, and its owner waits as for an unresolved one. */
+static void
+check_first(struct rove_device *device)
+{
+	struct rv_route *route = TAILQ_FIRST(&device->routes.all);
+	int ret;
+
+	TAILQ_REMOVE(&device->routes.all, route, device_link);
+	TAILQ_INSERT_TAIL(&device->routes.all, route, device_link);
+	if (route->outer)
+		rv_underlay_choose_source(device);
+	ret = rv_route_start(route, device);
+	/* A lack of descriptors or memory says nothing of the route. A later pass tries again. */
+	if (ret == 0 || ret == -EMFILE || ret == -ENFILE || ret == -ENOMEM || ret == -ENOBUFS)
+		return;
+	route->unreachable = true;
+	rv_route_update(route);
+}
+
+static void
+check_routes(struct rv_timer *timer)
+{
+	struct rove_device *device = container_of(timer, struct rove_device, routes.timer);
+	struct rv_routes *routes = &device->routes;
+
+	if (routes->stale > 0) {
+		routes->stale = RTE_MIN(routes->stale, routes->count);
+		for (int i = 0; i < STALE_BATCH && routes->stale > 0; i++, routes->stale--)
+			check_first(device);
+	} else {
+		if (routes->unchecked == 0) {
+			rv_monitor_read_hop_limits(device);
+			routes->unchecked = routes->count;
+		}
+		routes->unchecked = RTE_MIN(routes->unchecked, routes->count) - 1;
+		check_first(device);
+	}
+	schedule_check(device);
+}
+
+void
+rv_routes_init(struct rv_routes *routes)
+{
+	TAILQ_INIT(&routes->all);
+	routes->timer = (struct rv_timer){.expires = RV_NEVER, .fire = check_routes};
+}
+
+void
+rv_routes_invalidate(struct rove_device *device)
+{
+	device->routes.stale = device->routes.count;
+	schedule_check(device);
+}
+
+static void
+hurry(struct rv_route *route)
+{
+	struct rv_routes *routes = &route->device->routes;
+
+	if (route->neighbour == NULL)
+		return;
+	rv_neighbour_hurry(route->neighbour);
+	if (interface_of(route)->resolution != RV_RESOLVE_KERNEL)
+		return;
+	TAILQ_REMOVE(&routes->all, route, device_link);
+	TAILQ_INSERT_HEAD(&routes->all, route, device_link);
+	routes->stale = RTE_MIN(routes->stale + 1, routes->count);
+	check_within(route->device, UNCHECKED_GAP_NS);
+}
+
+void
+rv_route_hurry(struct rv_route *route)
+{
+	if (route->device == NULL)
+		return;
+	hurry(route);
+	if (route->device->underlay != NULL)
+		hurry(&route->device->underlay->route);
+}
+
+uint32_t
+rv_route_path_mtu(const struct rv_route *route)
+{
+	const struct rove_device *device = route->device;
+	const struct rv_route *limiting = device->underlay ? &device->underlay->route : route;
+	uint32_t overhead = rv_roce_overhead(route->path->ipv6) + device->interface.tunnel_overhead;
+	uint32_t mtu = rv_device_path_mtu(device, route->path->ipv6);
+
+	while (limiting->hop.mtu != 0 && mtu > RV_MIN_MTU && mtu + overhead > limiting->hop.mtu)
+		mtu /= 2;
+	return mtu;
+}
+
+bool
+rv_route_explain(const struct rv_route *route)
+{
+	struct rv_next_hop hop;
+
+	if (route->device == NULL || route->path->resolved)
+		return false;
+	if (is_tunnel_down(route))
+		route = &route->device->underlay->route;
+	if (route->unreachable && find_next_hop(route, &hop) < 0)
+		return true;
+	if (!route->device->monitor.port.up)
+		rv_explain("the port's link is down: check the cable and the switch");
+	else
+		rv_explain(
+			"the %s %s is unresolved, so nothing was sent: check the address%s, the VLAN and the cable",
+			route->outer ? "tunnel's next hop" : "neighbour",
+			rv_address_text(&route->hop.address), route->outer ? " in vxlan=" : "");
+	return true;
+}
+
+bool
+rv_route_explain_mtu(const struct rv_route *route, uint32_t mtu)
+{
+	if (route->device == NULL || mtu <= rv_route_path_mtu(route))
+		return false;
+	if (mtu > rv_device_path_mtu(route->device, route->path->ipv6))
+		rv_explain("path MTU %u does not fit the Ethernet MTU %u that %s now has", mtu,
+			   rv_port_interface(route->device)->mtu, route->device->name);
+	else
+		rv_explain("path MTU %u does not fit the route to %s: use %u", mtu,
+			   rv_address_text(&route->flow.dst), rv_route_path_mtu(route));
+	return true;
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Turns an address vector into a path, for a QP, an address handle, a connection ID or a tunnel,
+ * and keeps that path current while the network changes.
+ */
+#ifndef RV_HOST_ROUTE_H
+#define RV_HOST_ROUTE_H
+
+#include <sys/queue.h>
+
+#include <rove.h>
+
+#include "os/timer_wheel.h"
+#include "net/interface.h"
+#include "wire/path.h"
+
+struct rv_route {
+	/* Set by the route's owner. */
+	struct rv_path *path;
+	struct rove_qp *qp; /* that waits for the path, or NULL */
+	struct rv_ah *ah;   /* that has the path, or NULL */
+	bool outer;	    /* it leads to the far end of the device's tunnel */
+
+	bool unreachable;  /* the last lookup failed, so nothing is sent */
+	uint8_t hop_limit; /* the program's, or 0 for the route's */
+	uint8_t priority;
+	uint32_t flow_label;
+	struct rv_flow flow;
+	struct rv_next_hop hop;		/* with the hop limit that is in use */
+	struct rove_device *device;	/* NULL until the route is set */
+	struct rv_neighbour *neighbour; /* NULL if the path needs none */
+	LIST_ENTRY(rv_route) link;
+	TAILQ_ENTRY(rv_route) device_link;
+};
+
+/* A device's routes, in the order in which they are next looked up. */
+struct rv_routes {
+	TAILQ_HEAD(, rv_route) all;
+	uint32_t count;
+	uint32_t stale;	    /* how many of the first may have changed */
+	uint32_t unchecked; /* how many are left of the periodic pass */
+	struct rv_timer timer;
+};
+
+void rv_routes_init(struct rv_routes *routes);
+/* Has all routes looked up again, a few in each poll. */
+void rv_routes_invalidate(struct rove_device *device);
+/* The index of the source address for a peer: the kernel's choice, where it makes one. */
+unsigned int rv_route_source(const struct rv_interface *interface, const struct in6_addr *peer);
+
+/* `flow` tells flows apart for ECMP. On failure the route stays as it was. */
+int rv_route_set(struct rv_route *route, struct rove_device *device, const struct rove_av *av,
+		 uint32_t flow);
+/* The same for a route whose flow is filled in. */
+int rv_route_start(struct rv_route *route, struct rove_device *device);
+void rv_route_clear(struct rv_route *route);
+/* Brings the path up to date with its neighbour. While that is unresolved, nothing is sent. */
+void rv_route_update(struct rv_route *route);
+/* Checks the route and its next hop soon, since a connection has timed out. */
+__rte_cold void rv_route_hurry(struct rv_route *route);
+
+/* The largest path MTU that both the interface and the route carry. */
+uint32_t rv_route_path_mtu(const struct rv_route *route);
+/* If the path is unresolved, this leaves the reason as the last error and returns true. */
+bool rv_route_explain(const struct rv_route *route);
+/* The same if a path MTU does not fit the interface or the route. */
+bool rv_route_explain_mtu(const struct rv_route *route, uint32_t mtu);
+
+#endif

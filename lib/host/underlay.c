@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Joins a tunnel's layer to the device's routes and neighbours, which serve both of its sides. */
+
+#include "host/underlay.h"
+
+#include <errno.h>
+
+#include "diag/error.h"
+
+static enum rv_counter
+take_outside(void *context, const struct rv_frame *frame)
+{
+	struct rove_device *device = context;
+	enum rv_counter verdict = rv_host_input(device, &device->underlay->interface, frame);
+
+	return verdict == RV_DROP_NOT_ROCE ? RV_DROP_NOT_TUNNEL : verdict;
+}
+
+static int
+create(struct rove_device *device)
+{
+	if (device->underlay == NULL)
+		device->underlay = rv_alloc(&device->heap, sizeof(*device->underlay), "a tunnel");
+	return device->underlay != NULL ? 0 : -ENOMEM;
+}
+
+int
+rv_underlay_wrap(struct rove_device *device, const struct rv_link_attr *attr, struct rv_link **link)
+{
+	int ret = create(device) ?: rv_tunnel_wrap(attr, take_outside, device, link);
+
+	if (ret == 0)
+		device->underlay->tunnel = *link;
+	return ret;
+}
+
+bool
+rv_underlay_follow(struct rove_device *device)
+{
+	const struct rv_interface *outside = &device->underlay->interface;
+	struct rv_interface *inside = &device->interface;
+
+	inside->mtu = outside->mtu - RTE_MIN(outside->mtu, (uint32_t)inside->tunnel_overhead);
+	return device->underlay->shares_addresses && rv_interface_follow(inside, outside);
+}
+
+static void
+move_inside(struct rove_device *device, const struct rv_tunnel_spec *spec)
+{
+	struct rv_interface *inside = &device->interface;
+
+	device->underlay->interface = *inside;
+	device->underlay->shares_addresses = spec->address_count == 0;
+	if (inside->resolution == RV_RESOLVE_KERNEL)
+		inside->resolution = RV_RESOLVE_OWN;
+	inside->underlay = false;
+	inside->tunnel_overhead = RV_MAX_TUNNEL_OVERHEAD;
+	if (!rv_is_ipv6(&spec->remote))
+		inside->tunnel_overhead -=
+			sizeof(struct rte_ipv6_hdr) - sizeof(struct rte_ipv4_hdr);
+	inside->vlan = device->worker.vlan = 0;
+	inside->ifindex = 0;
+	if (spec->address_count > 0) {
+		inside->address_count = spec->address_count;
+		memcpy(inside->addresses, spec->addresses, sizeof(spec->addresses));
+	}
+	rv_underlay_follow(device);
+}
+
+void
+rv_underlay_choose_source(struct rove_device *device)
+{
+	const struct rv_interface *outside = &device->underlay->interface;
+	struct rv_flow *flow = &device->underlay->route.flow;
+	const struct in6_addr *source;
+
+	if (rv_interface_owns(outside, &flow->src))
+		return;
+	source = &outside->addresses[rv_route_source(outside, &flow->dst)].address;
+	/* After an outage the link-local address is the first to return. */
+	if (rv_interface_owns(outside, source) && rv_is_ipv6(source) == rv_is_ipv6(&flow->dst) &&
+	    (IN6_IS_ADDR_LINKLOCAL(&flow->dst) || !IN6_IS_ADDR_LINKLOCAL(source)))
+		flow->src = *source;
+}
+
+static int
+check_ends(const struct rv_interface *outside, const struct rv_flow *flow)
+{
+	bool own = rv_interface_owns(outside, &flow->dst);
+
+	if (outside->resolution == RV_RESOLVE_NOTHING && !own)
+		return rv_fail(
+			EINVAL,
+			"the device stays on this machine, so vxlan= takes 127.0.0.1 or ::1");
+	if (outside->resolution != RV_RESOLVE_NOTHING && own)
+		return rv_fail(EINVAL, "%s is our own address: vxlan= takes that of the far end",
+			       rv_address_text(&flow->dst));
+	if (IN6_IS_ADDR_UNSPECIFIED(&flow->src))
+		return rv_fail(EINVAL, "the device has no address of the IP version of %s: add one",
+			       rv_address_text(&flow->dst));
+	return 0;
+}
+
+int
+rv_underlay_start(struct rove_device *device, const struct rv_tunnel_spec *spec)
+{
+	struct rv_underlay *underlay;
+	int ret = create(device);
+
+	if (ret < 0)
+		return ret;
+	move_inside(device, spec);
+	underlay = device->underlay;
+	if (underlay->tunnel == NULL)
+		return 0;
+	/* All that is sent goes to the far end, so nothing comes back as from a shared link. */
+	device->worker.link->shared &= underlay->interface.resolution == RV_RESOLVE_NOTHING;
+	underlay->vni = spec->vni;
+	underlay->route = (struct rv_route){
+		.path = &underlay->path,
+		.outer = true,
+		.flow = {.dst = spec->remote,
+			 .src_port = rv_vxlan_source_port(spec->vni),
+			 .dst_port = RTE_VXLAN_DEFAULT_PORT},
+	};
+	rv_underlay_choose_source(device);
+	return check_ends(&underlay->interface, &underlay->route.flow) ?:
+		       rv_route_start(&underlay->route, device);
+}
+
+void
+rv_underlay_update(struct rove_device *device)
+{
+	struct rv_underlay *underlay = device->underlay;
+	struct rv_route *route;
+
+	rv_tunnel_set_path(underlay->tunnel,
+			   &(struct rv_tunnel){.vni = underlay->vni,
+					       .local = underlay->route.flow.src,
+					       .remote = underlay->route.flow.dst,
+					       .mac = underlay->interface.mac,
+					       .vlan = underlay->interface.vlan},
+			   &underlay->path);
+	if (underlay->was_resolved == underlay->path.resolved)
+		return;
+	underlay->was_resolved = underlay->path.resolved;
+	TAILQ_FOREACH(route, &device->routes.all, device_link) {
+		if (route->outer || route->neighbour == NULL)
+			continue;
+		rv_route_update(route);
+		/* Its requests were dropped until now. */
+		if (underlay->path.resolved)
+			rv_neighbour_hurry(route->neighbour);
+	}
+}
+
+void
+rv_underlay_close(struct rove_device *device)
+{
+	if (device->underlay != NULL)
+		rv_route_clear(&device->underlay->route);
+	rv_free(device->underlay);
+}

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The close look at a frame that may be Rove's. It judges by addresses, and checks no ICRC. */
+
+#include "link/ethdev/classifier.h"
+
+#include <netinet/icmp6.h>
+#include <netinet/ip_icmp.h>
+
+#include "net/discovery.h"
+#include "net/membership.h"
+
+#define ALL_SLOTS 0
+
+static const struct rv_verdict theirs = {RV_THEIRS, 0};
+
+static struct in6_addr
+destination_of(const struct rv_packet *packet)
+{
+	struct in6_addr address;
+
+	if (packet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4))
+		return rv_map_ipv4(packet->ip + offsetof(struct rte_ipv4_hdr, dst_addr));
+	memcpy(&address, packet->ip + offsetof(struct rte_ipv6_hdr, dst_addr), sizeof(address));
+	return address;
+}
+
+/* `room` counts from the UDP header. A frame too short for a BTH is for a worker to count. */
+static struct rv_verdict
+judge_udp(const struct rv_sieve *sieve, const struct rv_packet *packet, const uint8_t *udp,
+	  uint32_t room)
+{
+	const uint8_t *qpn = udp + sizeof(struct rte_udp_hdr) + offsetof(struct rv_bth, qpn);
+	struct rv_verdict verdict = {RV_OURS, RV_ANY_SLOT};
+	struct in6_addr address;
+
+	if (rv_load16(udp + offsetof(struct rte_udp_hdr, dst_port)) != RTE_BE16(RV_ROCE_UDP_PORT))
+		return theirs;
+	if (room >= sizeof(struct rte_udp_hdr) + sizeof(struct rv_bth))
+		verdict.slot = (be32toh(rv_load32(qpn)) & RV_QPN_MASK) >> RV_SLOT_SHIFT;
+	if (sieve->exclusive)
+		return verdict;
+	address = destination_of(packet);
+	if (rv_interface_owns(sieve->interface, &address))
+		return verdict;
+	verdict.owner = RV_BOTH;
+	return rv_is_multicast(&address) ? verdict : theirs;
+}
+
+/* One worker answers a question. Each has its own neighbours, so all hear the answers. */
+static struct rv_verdict
+judge_discovery(const struct rv_sieve *sieve, const struct rv_discovery *message)
+{
+	bool for_us = rv_interface_owns(sieve->interface, &message->target);
+
+	if (for_us && !sieve->shared_address)
+		return (struct rv_verdict){RV_OURS, message->request ? RV_ANY_SLOT : ALL_SLOTS};
+	if (!message->request ||
+	    (!for_us && IN6_ARE_ADDR_EQUAL(&message->sender, &message->target)))
+		return (struct rv_verdict){RV_BOTH, ALL_SLOTS};
+	return theirs;
+}
+
+static bool
+is_ping(const struct rv_packet *packet, uint32_t room)
+{
+	const uint8_t *ip = packet->ip;
+
+	if (packet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4))
+		return room > sizeof(struct rte_ipv4_hdr) &&
+		       ip[offsetof(struct rte_ipv4_hdr, next_proto_id)] == IPPROTO_ICMP &&
+		       ip[sizeof(struct rte_ipv4_hdr)] == ICMP_ECHO;
+	return packet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6) &&
+	       room > sizeof(struct rte_ipv6_hdr) &&
+	       ip[offsetof(struct rte_ipv6_hdr, proto)] == IPPROTO_ICMPV6 &&
+	       ip[sizeof(struct rte_ipv6_hdr)] == ICMP6_ECHO_REQUEST;
+}
+
+static __rte_noinline struct rv_verdict
+judge_control(const struct rv_sieve *sieve, const uint8_t *frame, uint32_t len,
+	      const struct rv_packet *packet)
+{
+	struct rv_discovery message;
+	struct in6_addr address;
+
+	if (rv_membership_is_query(frame, len, packet, &address))
+		return (struct rv_verdict){RV_BOTH, ALL_SLOTS};
+	if (rv_discovery_parse(frame, len, packet, &message) == RV_NEIGHBOUR_PACKETS)
+		return judge_discovery(sieve, &message);
+	if (sieve->shared_address || !is_ping(packet, frame + len - packet->ip))
+		return theirs;
+	address = destination_of(packet);
+	if (!rv_interface_owns(sieve->interface, &address))
+		return theirs;
+	return (struct rv_verdict){RV_OURS, RV_ANY_SLOT};
+}
+
+struct rv_verdict
+rv_sieve_judge(const struct rv_sieve *sieve, const struct rte_mbuf *mbuf)
+{
+	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
+	uint32_t len = mbuf->data_len, room, header_len, ip_len;
+	struct rv_packet packet;
+
+	if (rv_parse_ethernet(frame, len, &packet) != RV_PARSED)
+		return theirs;
+	if (unlikely(mbuf->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED))
+		packet.vlan = mbuf->vlan_tci & RV_VLAN_ID_MASK;
+	if (packet.vlan != sieve->interface->vlan)
+		return theirs;
+	room = frame + len - packet.ip;
+	if (likely(rv_parse_ip(&packet, room, &header_len, &ip_len) == RV_PARSED))
+		return judge_udp(sieve, &packet, packet.ip + header_len, room - header_len);
+	return judge_control(sieve, frame, len, &packet);
+}

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The link within one process: two ring ports, back to back. */
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <rte_eth_ring.h>
+
+#include "diag/error.h"
+#include "link/ethdev/ethdev.h"
+#include "link/sleeper.h"
+
+/* The pool covers two full rings, and all that the two ends can hold. */
+#define RING_SIZE 256
+
+/* What one end reads, and how it is woken. */
+struct direction {
+	struct rte_ring *ring;
+	int fd;
+	struct rv_sleeper sleeper;
+} __rte_cache_aligned;
+
+struct pair {
+	struct direction to[2];
+	struct rte_mempool *pool;
+	unsigned int open_ends;
+};
+
+struct end {
+	struct rv_ethdev ethdev;
+	struct pair *pair;
+	struct direction *in, *out;
+	unsigned int patience;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct pair *half_open;
+static unsigned int serial;
+
+static bool
+loop_flush(struct rv_link *link)
+{
+	struct end *end = container_of(link, struct end, ethdev.link);
+	bool backlog = rv_ethdev_flush(link);
+
+	if (rv_sleeper_needs_waking(&end->out->sleeper))
+		eventfd_write(end->out->fd, 1);
+	return backlog;
+}
+
+static unsigned int
+loop_receive(struct rv_link *link, struct rv_frame *frames)
+{
+	struct end *end = container_of(link, struct end, ethdev.link);
+
+	rv_sleeper_poll(&end->in->sleeper, &end->patience);
+	return rv_ethdev_receive(link, frames);
+}
+
+static int
+loop_wake_fd(struct rv_link *link)
+{
+	return container_of(link, struct end, ethdev.link)->in->fd;
+}
+
+static bool
+loop_arm(struct rv_link *link)
+{
+	struct end *end = container_of(link, struct end, ethdev.link);
+
+	return rv_sleeper_arm(&end->in->sleeper, &end->patience);
+}
+
+static void
+free_pair(struct pair *pair)
+{
+	for (int i = 0; i < 2; i++) {
+		rte_ring_free(pair->to[i].ring);
+		if (pair->to[i].fd >= 0)
+			close(pair->to[i].fd);
+	}
+	rte_mempool_free(pair->pool);
+	if (half_open == pair)
+		half_open = NULL;
+	rv_free(pair);
+}
+
+static struct pair *
+create_pair(const struct rv_heap *heap)
+{
+	struct pair *pair = rv_alloc(heap, sizeof(*pair), "a loop");
+	bool whole = true;
+
+	if (pair == NULL)
+		return NULL;
+	for (int i = 0; i < 2; i++) {
+		char name[RTE_RING_NAMESIZE];
+
+		snprintf(name, sizeof(name), "rove_ring%u", serial++);
+		pair->to[i].ring =
+			rte_ring_create(name, RING_SIZE, heap->node, RING_F_SP_ENQ | RING_F_SC_DEQ);
+		pair->to[i].fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		whole &= pair->to[i].ring != NULL && pair->to[i].fd >= 0;
+	}
+	if (!whole)
+		rv_explain("too little memory or too few descriptors for a loop");
+	else if (rv_ethdev_create_small_pool(heap, &pair->pool) == 0)
+		return pair;
+	free_pair(pair);
+	return NULL;
+}
+
+static int
+loop_close(struct rv_link *link)
+{
+	struct end *end = container_of(link, struct end, ethdev.link);
+
+	pthread_mutex_lock(&lock);
+	rv_ethdev_stop(&end->ethdev);
+	if (--end->pair->open_ends == 0)
+		free_pair(end->pair);
+	pthread_mutex_unlock(&lock);
+	rv_free(end);
+	return 0;
+}
+
+static int
+start_end(struct end *end, struct pair *pair, const struct rv_link_attr *attr)
+{
+	struct rv_link *link = &end->ethdev.link;
+	unsigned int side = pair->open_ends;
+	char name[RTE_RING_NAMESIZE];
+	int ret;
+
+	end->pair = pair;
+	end->in = &pair->to[side];
+	end->out = &pair->to[!side];
+	snprintf(name, sizeof(name), "rove%u", serial++);
+	ret = rte_eth_from_rings(name, &end->in->ring, 1, &end->out->ring, 1, rte_socket_id());
+	if (ret < 0)
+		return rv_fail(ENOSPC, "DPDK has no room for another ring port");
+	end->ethdev.port = ret;
+	end->ethdev.pool = pair->pool;
+	ret = rv_ethdev_start(&end->ethdev, attr, 0);
+	if (ret < 0) {
+		rv_ethdev_stop(&end->ethdev);
+		return ret;
+	}
+	link->receive = loop_receive;
+	link->flush = loop_flush;
+	link->wake_fd = loop_wake_fd;
+	link->arm = loop_arm;
+	link->close = loop_close;
+	link->slot = RV_FIRST_SLOT + side;
+	pair->open_ends++;
+	half_open = side == 0 ? pair : NULL;
+	return 0;
+}
+
+bool
+rv_loop_is_half_open(void)
+{
+	bool answer;
+
+	pthread_mutex_lock(&lock);
+	answer = half_open != NULL;
+	pthread_mutex_unlock(&lock);
+	return answer;
+}
+
+int
+rv_loop_open(const struct rv_link_attr *attr, struct rv_link **link)
+{
+	struct end *end = rv_alloc(attr->heap, sizeof(*end), "a loop");
+	struct pair *pair;
+	int ret;
+
+	if (end == NULL)
+		return -ENOMEM;
+	pthread_mutex_lock(&lock);
+	pair = half_open ?: create_pair(attr->heap);
+	ret = pair != NULL ? start_end(end, pair, attr) : -ENOMEM;
+	if (pair != NULL && pair->open_ends == 0)
+		free_pair(pair);
+	pthread_mutex_unlock(&lock);
+
+	if (ret == 0)
+		*link = &end->ethdev.link;
+	else
+		rv_free(end);
+	return ret;
+}

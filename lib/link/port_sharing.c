@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Holds the RoCE port and a slot on a kernel interface. Both end with the process. */
+
+#include "link/port_sharing.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "diag/error.h"
+#include "os/close_on_fork.h"
+#include "link/mlx5dv/sysfs.h"
+#include "mem/table.h"
+
+/* No slot has this number. */
+#define SOLE_TENANT 0
+
+static bool
+set_option(int fd, int level, int name, int value)
+{
+	return setsockopt(fd, level, name, &value, sizeof(value)) == 0;
+}
+
+static int
+open_sink(int *fd, int family, int ifindex, uint16_t port)
+{
+	struct sock_fprog drop_all = {1, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0)};
+	/* Any address. Both families have the port in the same place. */
+	struct sockaddr_in6 any = {.sin6_family = family, .sin6_port = htons(port)};
+
+	*fd = rv_exclusive_fd(socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+	if (*fd < 0 && errno == EAFNOSUPPORT)
+		return 0;
+	if (*fd >= 0 && set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
+	    set_option(*fd, SOL_SOCKET, SO_BINDTOIFINDEX, ifindex) &&
+	    (family == AF_INET || set_option(*fd, IPPROTO_IPV6, IPV6_V6ONLY, 1)) &&
+	    setsockopt(*fd, SOL_SOCKET, SO_ATTACH_FILTER, &drop_all, sizeof(drop_all)) == 0 &&
+	    bind(*fd, (struct sockaddr *)&any, sizeof(any)) == 0)
+		return 0;
+	/* A vxlan device of the kernel's has it, and ignores other VNIs. */
+	if (errno == EADDRINUSE && port != RV_ROCE_UDP_PORT)
+		return 0;
+	if (errno == EADDRINUSE)
+		return rv_fail(
+			EADDRINUSE,
+			"UDP port 4791 is taken, probably by Soft-RoCE: remove it with 'rdma link delete' and 'rmmod rdma_rxe'");
+	return rv_fail_errno("cannot hold UDP port %u", port);
+}
+
+static int
+claim_slot(struct rv_tenancy *tenancy, int ifindex)
+{
+	const struct rv_claims claims = {RV_CLAIMS_SOCKETS, ifindex};
+	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
+
+	for (uint32_t i = 0; i < RV_USABLE_SLOTS; i++) {
+		int ret;
+
+		tenancy->slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS;
+		ret = tenancy->slot_socket = rv_claim(&claims, tenancy->slot);
+		if (ret >= 0)
+			return 0;
+		if (ret != -EADDRINUSE)
+			return rv_fail(-ret, "cannot create a socket: %s", strerror(-ret));
+	}
+	return rv_fail(EUSERS, "the interface has its limit of %d Rove devices", RV_USABLE_SLOTS);
+}
+
+static int
+refuse_sharing(void)
+{
+	return rv_fail(
+		EBUSY,
+		"another Rove device is on the interface: to share it, leave out xdp: in both");
+}
+
+static int
+check_unclaimed(int ifindex, uint32_t number)
+{
+	int ret = rv_claim_test(&(struct rv_claims){RV_CLAIMS_SOCKETS, ifindex}, number);
+
+	if (ret < 0)
+		return rv_fail(-ret, "cannot create a socket: %s", strerror(-ret));
+	return ret != 0 ? refuse_sharing() : 0;
+}
+
+int
+rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interface)
+{
+	uint16_t port = rv_interface_udp_port(interface);
+	int ifindex = interface->ifindex, ret;
+
+	*tenancy = (struct rv_tenancy){
+		.udp_port = port, .sinks = {-1, -1}, .slot_socket = -1, .sole_socket = -1};
+	ret = open_sink(&tenancy->sinks[0], AF_INET, ifindex, port);
+	if (ret == 0)
+		ret = open_sink(&tenancy->sinks[1], AF_INET6, ifindex, port);
+	if (ret == 0 && port == RV_ROCE_UDP_PORT)
+		ret = rv_sysfs_refuse_own_roce(interface);
+	if (ret == 0)
+		ret = claim_slot(tenancy, ifindex);
+	return ret ?: check_unclaimed(ifindex, SOLE_TENANT);
+}
+
+int
+rv_tenancy_exclude_others(struct rv_tenancy *tenancy, int ifindex)
+{
+	const struct rv_claims claims = {RV_CLAIMS_SOCKETS, ifindex};
+	int ret = 0, fd = tenancy->sole_socket = rv_claim(&claims, SOLE_TENANT);
+
+	if (fd < 0)
+		return fd == -EADDRINUSE ?
+			       refuse_sharing() :
+			       rv_fail(-fd, "cannot create a socket: %s", strerror(-fd));
+	for (uint32_t slot = RV_FIRST_SLOT; ret == 0 && slot < RV_FIRST_SLOT + RV_USABLE_SLOTS;
+	     slot++)
+		if (slot != tenancy->slot)
+			ret = check_unclaimed(ifindex, slot);
+	return ret;
+}
+
+void
+rv_tenancy_end(struct rv_tenancy *tenancy)
+{
+	int fds[] = {tenancy->sinks[0], tenancy->sinks[1], tenancy->slot_socket,
+		     tenancy->sole_socket};
+
+	for (size_t i = 0; i < RTE_DIM(fds); i++)
+		rv_exclusive_close(fds[i]);
+}

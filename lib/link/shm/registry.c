@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Claims a slot on an shm network, and hands rings from process to process. */
+
+#include "link/shm/registry.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "diag/error.h"
+#include "os/close_on_fork.h"
+#include "mem/table.h"
+
+/* In the board's name. Raise it with any change to the board or the ring. */
+#define LAYOUT_VERSION 1
+#define BOARD_SIZE (RV_SLOTS * sizeof(struct rv_shm_slot))
+#define MAX_DATAGRAMS_AT_ONCE 1024
+
+/* A datagram that carries a ring's descriptor. */
+struct offer {
+	struct rv_shm_origin origin;
+	struct iovec iov;
+	struct msghdr message;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static void
+offer_init(struct offer *offer)
+{
+	memset(offer, 0, sizeof(*offer));
+	offer->iov = (struct iovec){&offer->origin, sizeof(offer->origin)};
+	offer->message.msg_iov = &offer->iov;
+	offer->message.msg_iovlen = 1;
+	offer->message.msg_control = offer->control;
+	offer->message.msg_controllen = sizeof(offer->control);
+}
+
+static struct sockaddr_un
+address_of(const struct rv_shm_board *board, uint32_t slot)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s.%u", board->path, slot % RV_SLOTS);
+	return address;
+}
+
+static struct flock
+lock_of(uint32_t slot)
+{
+	return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
+}
+
+static int
+find_path(struct rv_shm_board *board, const char *name)
+{
+	const char *directory = secure_getenv("ROVE_SHM_DIR");
+	char usual[32];
+	struct stat status;
+
+	snprintf(usual, sizeof(usual), "/dev/shm/rove-%u", geteuid());
+	if (directory == NULL || directory[0] == '\0')
+		directory = usual;
+	if (snprintf(board->path, sizeof(board->path), "%s/%s.v%d", directory, name,
+		     LAYOUT_VERSION) >= (int)sizeof(board->path))
+		return rv_fail(ENAMETOOLONG, "%s/%s is too long for a socket: shorten ROVE_SHM_DIR",
+			       directory, name);
+	if ((mkdir(directory, 0700) < 0 && errno != EEXIST) || lstat(directory, &status) < 0)
+		return rv_fail_errno("cannot make %s (ROVE_SHM_DIR can name another place)",
+				     directory);
+	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0)
+		return rv_fail(
+			EACCES,
+			"%s is not a directory that only you can use: set ROVE_SHM_DIR to a new one, which Rove will make",
+			directory);
+	return 0;
+}
+
+static int
+map_board(struct rv_shm_board *board)
+{
+	void *slots;
+
+	board->file =
+		rv_exclusive_fd(open(board->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+	if (board->file < 0 || (errno = posix_fallocate(board->file, 0, BOARD_SIZE)) != 0)
+		return rv_fail_errno("cannot create %s", board->path);
+	slots = mmap(NULL, BOARD_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, board->file, 0);
+	if (slots == MAP_FAILED)
+		return rv_fail_errno("cannot map %s", board->path);
+	rv_exclusive_memory(slots, BOARD_SIZE);
+	board->slots = slots;
+	return 0;
+}
+
+static int
+claim_slot(struct rv_shm_board *board, const char *name)
+{
+	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
+
+	for (uint32_t i = 0; i < RV_USABLE_SLOTS; i++) {
+		uint32_t slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS;
+		struct flock lock = lock_of(slot);
+
+		if (fcntl(board->file, F_OFD_SETLK, &lock) == 0) {
+			board->own = slot;
+			return 0;
+		}
+	}
+	return rv_fail(EUSERS, "shm:%s has its limit of %d devices: use shm:NAME with another name",
+		       name, RV_USABLE_SLOTS);
+}
+
+static int
+open_socket(struct rv_shm_board *board)
+{
+	struct sockaddr_un address = address_of(board, board->own);
+	struct rv_shm_slot *slot = &board->slots[board->own];
+
+	unlink(address.sun_path); /* an owner that was killed has left it */
+	board->socket =
+		rv_exclusive_fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+	if (board->socket < 0 ||
+	    bind(board->socket, (struct sockaddr *)&address, sizeof(address)) < 0)
+		return rv_fail_errno("cannot create the socket %s", address.sun_path);
+	slot->sleeper.sleeps = false;
+	slot->answer_epoch = ++slot->epoch;
+	return 0;
+}
+
+int
+rv_shm_board_join(struct rv_shm_board *board, const char *name)
+{
+	int ret;
+
+	*board = (struct rv_shm_board){.file = -1, .socket = -1};
+	ret = find_path(board, name);
+	if (ret == 0)
+		ret = map_board(board);
+	if (ret == 0)
+		ret = claim_slot(board, name);
+	return ret == 0 ? open_socket(board) : ret;
+}
+
+void
+rv_shm_board_leave(struct rv_shm_board *board)
+{
+	if (board->socket >= 0) {
+		struct sockaddr_un address = address_of(board, board->own);
+
+		unlink(address.sun_path);
+		rv_exclusive_close(board->socket);
+		board->slots[board->own].epoch++;
+		/* Those who read our rings can now let go of them. */
+		for (uint32_t slot = 0; slot < RV_SLOTS; slot++)
+			board->slots[slot].knocks++;
+	}
+	if (board->slots != NULL)
+		munmap(board->slots, BOARD_SIZE);
+	rv_exclusive_close(board->file);
+}
+
+bool
+rv_shm_board_is_owned(const struct rv_shm_board *board, uint32_t slot)
+{
+	struct flock lock = lock_of(slot);
+
+	return slot == board->own || fcntl(board->file, F_OFD_GETLK, &lock) < 0 ||
+	       lock.l_type != F_UNLCK;
+}
+
+void
+rv_shm_board_wake(const struct rv_shm_board *board, uint32_t slot)
+{
+	struct sockaddr_un address = address_of(board, slot);
+
+	sendto(board->socket, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, sizeof(address));
+}
+
+static struct rv_shm_ring *
+map_ring(int fd)
+{
+	struct stat status;
+	void *ring;
+
+	if (fstat(fd, &status) < 0 || status.st_size != sizeof(struct rv_shm_ring))
+		return NULL;
+	ring = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+	if (ring == MAP_FAILED)
+		return NULL;
+	rv_exclusive_memory(ring, status.st_size);
+	return ring;
+}
+
+void
+rv_shm_ring_unmap(struct rv_shm_ring *ring)
+{
+	if (ring != NULL)
+		munmap(ring, sizeof(*ring));
+}
+
+static int
+send_ring(const struct rv_shm_board *board, uint32_t slot, int fd)
+{
+	struct sockaddr_un address = address_of(board, slot);
+	struct cmsghdr *rights;
+	struct offer offer;
+
+	offer_init(&offer);
+	offer.origin = (struct rv_shm_origin){board->own, board->slots[board->own].epoch};
+	offer.message.msg_name = &address;
+	offer.message.msg_namelen = sizeof(address);
+	rights = (struct cmsghdr *)offer.control;
+	rights->cmsg_level = SOL_SOCKET;
+	rights->cmsg_type = SCM_RIGHTS;
+	rights->cmsg_len = CMSG_LEN(sizeof(fd));
+	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
+	if (sendmsg(board->socket, &offer.message, MSG_NOSIGNAL) < 0)
+		return errno == ENOENT || errno == ECONNREFUSED ? -ENOENT : -EAGAIN;
+	board->slots[slot].knocks++;
+	return 0;
+}
+
+int
+rv_shm_board_offer(const struct rv_shm_board *board, uint32_t slot, struct rv_shm_ring **result)
+{
+	int fd = memfd_create("rove-ring", MFD_CLOEXEC), ret = -EAGAIN;
+	struct rv_shm_ring *ring = NULL;
+
+	if (fd < 0)
+		return ret;
+	if (posix_fallocate(fd, 0, sizeof(*ring)) == 0)
+		ring = map_ring(fd);
+	if (ring != NULL)
+		ret = send_ring(board, slot, fd);
+	close(fd);
+	if (ret == 0)
+		*result = ring;
+	else
+		rv_shm_ring_unmap(ring);
+	return ret;
+}
+
+/* Leaves the datagram queued, since the kernel drops a descriptor for which we have no room. */
+static int
+peek_ring(const struct rv_shm_board *board, struct offer *offer, struct rv_shm_ring **ring)
+{
+	const struct cmsghdr *rights;
+	int fd, ret;
+
+	offer_init(offer);
+	*ring = NULL;
+	if (recvmsg(board->socket, &offer->message, MSG_PEEK | MSG_CMSG_CLOEXEC) < 0)
+		return -ENOENT;
+	rights = CMSG_FIRSTHDR(&offer->message);
+	if (rights == NULL || rights->cmsg_type != SCM_RIGHTS)
+		return offer->message.msg_flags & MSG_CTRUNC ? -EAGAIN : 0;
+	memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
+	errno = 0;
+	if (offer->origin.slot < RV_SLOTS)
+		*ring = map_ring(fd);
+	ret = *ring == NULL && (errno == ENOMEM || errno == EAGAIN) ? -EAGAIN : 0;
+	close(fd);
+	return ret;
+}
+
+int
+rv_shm_board_accept(const struct rv_shm_board *board, struct rv_shm_origin *origin,
+		    struct rv_shm_ring **ring)
+{
+	for (int i = 0; i < MAX_DATAGRAMS_AT_ONCE; i++) {
+		struct offer offer;
+		int ret = peek_ring(board, &offer, ring);
+
+		if (ret < 0)
+			return ret;
+		recv(board->socket, NULL, 0, 0);
+		if (*ring != NULL) {
+			*origin = offer.origin;
+			return 0;
+		}
+	}
+	return -EAGAIN;
+}

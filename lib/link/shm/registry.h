@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Where the processes on one shm network find each other.
+ *
+ * A private directory holds a small file, the board, and a datagram socket for each slot. A
+ * process owns a slot by locking its part of the board, so the kernel frees it when the process
+ * dies. A writer makes a ring in anonymous memory, and sends it to the reader's socket; so that
+ * is freed too, once neither maps it.
+ */
+#ifndef RV_LINK_SHM_REGISTRY_H
+#define RV_LINK_SHM_REGISTRY_H
+
+#include <sys/un.h>
+
+#include "link/shm/ring.h"
+#include "link/sleeper.h"
+
+struct rv_shm_slot {
+	_Alignas(RV_SHM_LINE) _Atomic uint32_t epoch; /* rises when an owner comes or goes */
+	_Atomic uint32_t knocks; /* rises when a ring is sent to the owner, or abandoned */
+	struct rv_sleeper sleeper;
+	/* The `knocks` that the owner has dealt with. It is valid if `answer_epoch` is `epoch`. */
+	_Atomic uint32_t answered, answer_epoch;
+};
+
+struct rv_shm_board {
+	struct rv_shm_slot *slots;
+	int file, socket;
+	uint32_t own;
+	char path[sizeof((struct sockaddr_un){0}.sun_path) - sizeof(".127")];
+};
+
+/* Who wrote a ring. */
+struct rv_shm_origin {
+	uint32_t slot, epoch;
+};
+
+int rv_shm_board_join(struct rv_shm_board *board, const char *name);
+/* It also undoes a join that failed. */
+void rv_shm_board_leave(struct rv_shm_board *board);
+
+bool rv_shm_board_is_owned(const struct rv_shm_board *board, uint32_t slot);
+void rv_shm_board_wake(const struct rv_shm_board *board, uint32_t slot);
+
+/* Makes a ring and sends it to a slot. Returns 0, -ENOENT if nobody is there, or -EAGAIN. */
+int rv_shm_board_offer(const struct rv_shm_board *board, uint32_t slot, struct rv_shm_ring **ring);
+/*
+ * Takes the next ring that was sent to us, and discards wake-ups on the way. Returns 0, -ENOENT if
+ * there is none, or -EAGAIN if it has to wait for a free descriptor or for memory.
+ */
+int rv_shm_board_accept(const struct rv_shm_board *board, struct rv_shm_origin *origin,
+			struct rv_shm_ring **ring);
+void rv_shm_ring_unmap(struct rv_shm_ring *ring);
+
+#endif

@@ -1,0 +1,384 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The link among the processes of one user: a ring for each pair that talks, made on first use. */
+
+#include <errno.h>
+#include <time.h>
+
+#include "link/shm/registry.h"
+
+/* A slot's last owner may leave frames unread while its next one already writes. */
+#define MAX_INBOUND (2 * RV_SLOTS)
+/*
+ * A reader that makes no room for this long is paused or dead. Its frames are then dropped, as a
+ * network would drop them, so that its QPs time out and datagrams for others can pass.
+ */
+#define STALL_MS 200
+
+struct outbound {
+	struct rv_shm_writer writer; /* with no ring if nobody was there */
+	uint32_t epoch;		     /* of the slot, when that was found out */
+	/* Since when there has been no room, or 0; and how far the reader had come by then. */
+	uint64_t full_since;
+	uint32_t full_at;
+	uint32_t ping; /* the slot's knocks, with our latest ping */
+	uint32_t ping_epoch;
+	uint64_t offer_failed; /* when a ring could last not be made or sent */
+};
+
+struct inbound {
+	struct rv_shm_reader reader;
+	struct rv_shm_origin origin;
+	bool abandoned;
+};
+
+struct shm {
+	struct rv_link link;
+	/* The record being filled. The next reserve() or flush() publishes it. */
+	struct rv_shm_record *building;
+	uint32_t building_len, building_slot;
+	bool drafted; /* its frame is still in `draft` */
+	uint32_t knocks;
+	uint64_t accept_failed; /* when a ring could last not be taken, or 0 if it has been since */
+	unsigned int patience;
+	bool busy; /* the last receive() found frames */
+	unsigned int inbound_count, first_inbound;
+	struct rv_shm_draft draft;
+	struct rv_shm_board board;
+	struct inbound inbound[MAX_INBOUND];
+	struct outbound outbound[RV_SLOTS];
+	uint32_t broadcast_len; /* of the frame in `aside`, if that is for every slot */
+	uint8_t aside[RV_MAX_FRAME];
+};
+
+/* It moves every few milliseconds, which is also how often a failed system call is repeated. */
+static uint64_t
+coarse_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
+}
+
+static inline void
+publish(struct shm *shm)
+{
+	if (shm->drafted) {
+		rv_shm_copy_draft(shm->building, &shm->draft, shm->building_len);
+		shm->drafted = false;
+	}
+	rv_shm_publish(shm->building, shm->building_len);
+	shm->building = NULL;
+	if (rv_sleeper_needs_waking(&shm->board.slots[shm->building_slot].sleeper))
+		rv_shm_board_wake(&shm->board, shm->building_slot);
+}
+
+/* Returns false if it is too soon to tell who is in the slot. */
+static __rte_cold bool
+reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
+{
+	struct outbound *out = &shm->outbound[slot];
+
+	if (out->offer_failed == coarse_ms())
+		return false;
+	rv_shm_ring_unmap(out->writer.ring);
+	out->writer = (struct rv_shm_writer){0};
+	if (rv_shm_board_is_owned(&shm->board, slot) &&
+	    rv_shm_board_offer(&shm->board, slot, &out->writer.ring) == -EAGAIN) {
+		out->offer_failed = coarse_ms();
+		return false;
+	}
+	out->full_since = 0;
+	out->epoch = epoch;
+	return true;
+}
+
+/* Returns false if it is too soon to tell. Afterwards the slot has a ring unless nobody is there.
+ */
+static inline bool
+connect_slot(struct shm *shm, uint32_t slot)
+{
+	uint32_t epoch = atomic_load_explicit(&shm->board.slots[slot].epoch, memory_order_acquire);
+
+	return likely(shm->outbound[slot].epoch == epoch) || reconnect(shm, slot, epoch);
+}
+
+static inline uint8_t *
+begin_record(struct shm *shm, uint32_t slot, uint32_t len)
+{
+	shm->building = rv_shm_reserve(&shm->outbound[slot].writer, len);
+	shm->building_len = len;
+	shm->building_slot = slot;
+	return likely(shm->building != NULL) ? shm->building->data : NULL;
+}
+
+/* A process that has no room misses the frame, so that it cannot hold up the others. */
+static __rte_noinline void
+broadcast(struct shm *shm)
+{
+	for (uint32_t slot = RV_FIRST_SLOT; slot < RV_FIRST_SLOT + RV_USABLE_SLOTS; slot++) {
+		bool known = connect_slot(shm, slot);
+		uint8_t *to;
+
+		if (known && shm->outbound[slot].writer.ring == NULL)
+			continue;
+		to = known ? begin_record(shm, slot, shm->broadcast_len) : NULL;
+		if (to == NULL) {
+			shm->link.counters[RV_DROP_TX_ERROR]++;
+			continue;
+		}
+		memcpy(to, shm->aside, shm->broadcast_len);
+		publish(shm);
+	}
+	shm->broadcast_len = 0;
+}
+
+static __rte_cold uint8_t *
+reserve_aside(struct shm *shm, uint32_t slot, uint32_t len)
+{
+	if (slot - RV_FIRST_SLOT >= RV_USABLE_SLOTS)
+		shm->broadcast_len = len;
+	else
+		shm->link.counters[RV_DROP_NO_PEER]++;
+	return shm->aside;
+}
+
+/* There is no room for a slot's frame. Returns NULL to make the sender wait. */
+static __rte_noinline uint8_t *
+wait_or_drop(struct shm *shm, uint32_t slot)
+{
+	struct outbound *out = &shm->outbound[slot];
+	uint64_t now = coarse_ms();
+
+	if (out->full_since == 0 || out->full_at != out->writer.released) {
+		out->full_since = now;
+		out->full_at = out->writer.released;
+	}
+	if (now - out->full_since < STALL_MS)
+		return NULL;
+	shm->link.counters[RV_DROP_TX_ERROR]++;
+	return shm->aside;
+}
+
+static uint8_t *
+shm_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+{
+	struct shm *shm = container_of(outbox, struct shm, link.outbox);
+	uint32_t slot = qpn >> RV_SLOT_SHIFT;
+	bool first = shm->building == NULL;
+	uint8_t *frame;
+
+	if (!first)
+		publish(shm);
+	else if (unlikely(shm->broadcast_len > 0))
+		broadcast(shm);
+	if (!connect_slot(shm, slot))
+		return wait_or_drop(shm, slot);
+	if (unlikely(shm->outbound[slot].writer.ring == NULL))
+		return reserve_aside(shm, slot, len);
+	frame = begin_record(shm, slot, len);
+	if (unlikely(frame == NULL))
+		return wait_or_drop(shm, slot);
+	/* The reader is busy with the first frame of a burst while the others are built. */
+	if (!first || len > sizeof(shm->draft.data))
+		return frame;
+	shm->drafted = true;
+	return shm->draft.data;
+}
+
+static bool
+shm_flush(struct rv_link *link)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+
+	if (shm->building != NULL) {
+		publish(shm);
+		rv_shm_zero_ahead(&shm->outbound[shm->building_slot].writer);
+	} else if (unlikely(shm->broadcast_len > 0)) {
+		broadcast(shm);
+	}
+	return false;
+}
+
+static void
+accept_rings(struct shm *shm)
+{
+	int ret = 0;
+
+	while (ret == 0 && shm->inbound_count < MAX_INBOUND) {
+		struct inbound in = {0};
+
+		ret = rv_shm_board_accept(&shm->board, &in.origin, &in.reader.ring);
+		if (ret == 0)
+			shm->inbound[shm->inbound_count++] = in;
+	}
+	shm->accept_failed = ret != -ENOENT ? coarse_ms() : 0;
+}
+
+/*
+ * Somebody has come, gone or pinged. That is also the time to notice who has been killed. The knock
+ * stays unanswered while a ring waits, so it is tried again, and its writer takes us for paused.
+ */
+static __rte_cold void
+answer_knock(struct shm *shm)
+{
+	struct rv_shm_slot *own = &shm->board.slots[shm->link.slot];
+	uint32_t knocks = own->knocks;
+
+	if (shm->accept_failed == coarse_ms())
+		return;
+	accept_rings(shm);
+	if (shm->accept_failed == 0)
+		own->answered = shm->knocks = knocks;
+	for (unsigned int i = 0; i < shm->inbound_count; i++) {
+		struct inbound *in = &shm->inbound[i];
+
+		in->abandoned = shm->board.slots[in->origin.slot].epoch != in->origin.epoch ||
+				!rv_shm_board_is_owned(&shm->board, in->origin.slot);
+	}
+}
+
+static __rte_cold void
+drop_inbound(struct shm *shm, struct inbound *in)
+{
+	rv_shm_ring_unmap(in->reader.ring);
+	*in = shm->inbound[--shm->inbound_count];
+}
+
+/* The rings take turns at being first. */
+static __rte_noinline unsigned int
+read_rings(struct shm *shm, struct rv_frame *frames, unsigned int max)
+{
+	struct inbound *spent = NULL;
+	unsigned int count = 0;
+
+	if (++shm->first_inbound >= shm->inbound_count)
+		shm->first_inbound = 0;
+	for (unsigned int i = 0, at = shm->first_inbound; i < shm->inbound_count; i++) {
+		struct inbound *in = &shm->inbound[at];
+		unsigned int taken;
+
+		rv_shm_release(&in->reader);
+		taken = rv_shm_read(&in->reader, frames + count, max - count);
+		if (unlikely(in->abandoned) && taken == 0 && count < max)
+			spent = in;
+		count += taken;
+		if (++at == shm->inbound_count)
+			at = 0;
+	}
+	if (unlikely(spent != NULL))
+		drop_inbound(shm, spent);
+	return count;
+}
+
+static unsigned int
+shm_receive(struct rv_link *link, struct rv_frame *frames)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+	struct rv_shm_slot *own = &shm->board.slots[link->slot];
+	/* Looking for a second frame costs a cache miss, which a lone one should not wait for. */
+	unsigned int max = shm->busy ? RV_BURST : 1, count;
+
+	rv_sleeper_poll(&own->sleeper, &shm->patience);
+	if (unlikely(atomic_load_explicit(&own->knocks, memory_order_relaxed) != shm->knocks))
+		answer_knock(shm);
+	if (likely(shm->inbound_count == 1 && !shm->inbound[0].abandoned)) {
+		rv_shm_release(&shm->inbound[0].reader);
+		count = rv_shm_read(&shm->inbound[0].reader, frames, max);
+	} else {
+		count = read_rings(shm, frames, max);
+	}
+	shm->busy = count > 0;
+	return count;
+}
+
+static int
+shm_wake_fd(struct rv_link *link)
+{
+	return container_of(link, struct shm, link)->board.socket;
+}
+
+static bool
+shm_arm(struct rv_link *link)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+
+	accept_rings(shm);
+	return rv_sleeper_arm(&shm->board.slots[link->slot].sleeper, &shm->patience) &&
+	       shm->accept_failed == 0;
+}
+
+static enum rv_ping
+shm_ping(struct rv_link *link, uint32_t slot)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+	struct rv_shm_slot *theirs = &shm->board.slots[slot];
+	struct outbound *out = &shm->outbound[slot];
+	uint32_t epoch = theirs->epoch;
+	bool first = out->ping_epoch != epoch;
+
+	if (theirs->answer_epoch != epoch || !rv_shm_board_is_owned(&shm->board, slot))
+		return RV_PING_ABSENT;
+	if (!first && (int32_t)(theirs->answered - out->ping) < 0)
+		return RV_PING_PENDING;
+	out->ping = ++theirs->knocks;
+	out->ping_epoch = epoch;
+	if (rv_sleeper_needs_waking(&theirs->sleeper))
+		rv_shm_board_wake(&shm->board, slot);
+	return first ? RV_PING_PENDING : RV_PING_ANSWERED;
+}
+
+static const char *
+shm_diagnose(struct rv_link *link, uint32_t qpn)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+
+	if (rv_shm_board_is_owned(&shm->board, qpn >> RV_SLOT_SHIFT))
+		return NULL;
+	return "no process on this shm network has the peer's QP: it has ended, or it has another user, machine or shm name";
+}
+
+static int
+shm_close(struct rv_link *link)
+{
+	struct shm *shm = container_of(link, struct shm, link);
+
+	for (unsigned int i = 0; i < shm->inbound_count; i++)
+		rv_shm_ring_unmap(shm->inbound[i].reader.ring);
+	for (unsigned int slot = 0; slot < RV_SLOTS; slot++)
+		rv_shm_ring_unmap(shm->outbound[slot].writer.ring);
+	rv_shm_board_leave(&shm->board);
+	rv_free(shm);
+	return 0;
+}
+
+int
+rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **link)
+{
+	struct shm *shm = rv_alloc(attr->heap, sizeof(*shm), "an shm link");
+	int ret;
+
+	if (shm == NULL)
+		return -ENOMEM;
+	ret = rv_shm_board_join(&shm->board, name);
+	if (ret < 0) {
+		shm_close(&shm->link);
+		return ret;
+	}
+	shm->link = (struct rv_link){
+		.outbox.reserve = shm_reserve,
+		.receive = shm_receive,
+		.flush = shm_flush,
+		.close = shm_close,
+		.wake_fd = shm_wake_fd,
+		.arm = shm_arm,
+		.diagnose = shm_diagnose,
+		.ping = shm_ping,
+		.counters = attr->counters,
+		.slot = shm->board.own,
+		.claims = {RV_CLAIMS_LOCKS, shm->board.file},
+		.shared = true,
+	};
+	*link = &shm->link;
+	return 0;
+}

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The EAL fails if it cannot make its telemetry socket, and processes that start together in one
+ * directory can remove each other's. So each gets a directory of its own, checked beforehand.
+ * The EAL's usual /tmp/dpdk is closed to all but the first user, so the others get /tmp/rove-UID.
+ */
+
+#include "os/runtime_dir.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <rte_eal.h>
+
+#define TOP_VARIABLE "RUNTIME_DIRECTORY"
+#define PREFIX "rove-"
+#define SOCKET "dpdk_telemetry.v2"
+#define LEGACY_SOCKET "telemetry"
+
+static char directory[sizeof(((struct sockaddr_un *)NULL)->sun_path) - sizeof("/" SOCKET ":99")];
+static char refuge[sizeof("/tmp/" PREFIX "4294967295")]; /* empty while the usual place serves */
+
+/* The EAL's own choice. */
+static const char *
+top_directory(void)
+{
+	const char *usual = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
+
+	return getenv(TOP_VARIABLE) ?: (usual ?: "/tmp");
+}
+
+/* A process holds a lock on its directory, so one that can be locked is a killed process's. */
+static void
+remove_if_abandoned(int parent, const char *name)
+{
+	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	/* One without a socket may be so new that its owner has yet to lock it. */
+	if (faccessat(fd, SOCKET, F_OK, 0) == 0 && flock(fd, LOCK_EX | LOCK_NB) == 0) {
+		unlinkat(fd, SOCKET, 0);
+		unlinkat(fd, LEGACY_SOCKET, 0);
+		unlinkat(parent, name, AT_REMOVEDIR);
+	}
+	close(fd);
+}
+
+/* Makes a directory if need be, and opens it if it is the user's own. */
+static int
+open_own(const char *path)
+{
+	struct stat status;
+	int fd;
+
+	mkdir(path, S_IRWXU);
+	fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd >= 0 && (fstat(fd, &status) < 0 || status.st_uid != geteuid())) {
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+static bool
+prepare_parent(const char *path)
+{
+	int fd = open_own(path);
+	DIR *parent = fd >= 0 ? fdopendir(fd) : NULL;
+	const struct dirent *entry;
+
+	if (parent == NULL)
+		return false;
+	while ((entry = readdir(parent)) != NULL)
+		if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0)
+			remove_if_abandoned(fd, entry->d_name);
+	closedir(parent);
+	return true;
+}
+
+/* The EAL removes its sockets at exit too, and does so first. */
+static void
+remove_directory(void)
+{
+	rmdir(directory);
+}
+
+static bool
+settle_in(const char *top)
+{
+	char parent[PATH_MAX];
+	int fd;
+
+	snprintf(parent, sizeof(parent), "%s/dpdk", top);
+	if (snprintf(directory, sizeof(directory), "%s/" PREFIX "%d", parent, getpid()) >=
+		    (int)sizeof(directory) ||
+	    !prepare_parent(parent) || (fd = open_own(directory)) < 0)
+		return false;
+	/* It stays open. A process with our ID in another PID namespace may share the lock. */
+	flock(fd, LOCK_SH);
+	atexit(remove_directory);
+	return true;
+}
+
+static bool
+take_refuge(void)
+{
+	int fd;
+
+	snprintf(refuge, sizeof(refuge), "/tmp/" PREFIX "%u", geteuid());
+	fd = open_own(refuge);
+	if (fd >= 0 && close(fd) == 0 && settle_in(refuge))
+		return true;
+	refuge[0] = '\0';
+	return false;
+}
+
+const char *
+rv_runtime_prepare(void)
+{
+	static bool ready;
+
+	ready = ready || settle_in(top_directory()) || take_refuge();
+	return ready ? strrchr(directory, '/') + 1 : NULL;
+}
+
+int
+rv_runtime_init_eal(int argc, char **argv)
+{
+	const char *theirs = getenv(TOP_VARIABLE);
+	int ret;
+
+	if (refuge[0] == '\0')
+		return rte_eal_init(argc, argv);
+	/* The environment is the only way to tell the EAL. */
+	theirs = theirs != NULL ? strdupa(theirs) : NULL;
+	setenv(TOP_VARIABLE, refuge, true);
+	ret = rte_eal_init(argc, argv);
+	if (theirs != NULL)
+		setenv(TOP_VARIABLE, theirs, true);
+	else
+		unsetenv(TOP_VARIABLE);
+	return ret;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The directory in which a process's EAL keeps its telemetry socket. */
+#ifndef RV_OS_RUNTIME_DIR_H
+#define RV_OS_RUNTIME_DIR_H
+
+/*
+ * Makes a directory for this process alone, which goes at its exit. Returns the EAL's
+ * --file-prefix for it, or NULL if there is no safe place.
+ */
+const char *rv_runtime_prepare(void);
+/* Runs rte_eal_init() so that it looks where that directory is. */
+int rv_runtime_init_eal(int argc, char **argv);
+
+#endif

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* All that a protocol knows of the world: the time, somewhere to put frames, and counters. */
+#ifndef RV_QUEUE_CONTEXT_H
+#define RV_QUEUE_CONTEXT_H
+
+#include "mem/pool.h"
+#include "wire/build.h"
+
+#define RV_NEVER UINT64_MAX
+
+/*
+ * The top seven bits of a QP number are its worker's slot, so a link that several workers share
+ * can deliver by them. The first and last slots hold the reserved QP numbers, which are for all.
+ */
+#define RV_SLOT_SHIFT 17
+#define RV_SLOTS 128
+#define RV_FIRST_SLOT 1
+#define RV_USABLE_SLOTS (RV_SLOTS - 2)
+
+/* A payload that the port fetches for itself. */
+struct rv_loan {
+	uintptr_t addr; /* as the port knows it */
+	uint32_t len;
+	struct rte_mbuf *mbuf; /* the segment that holds it, or NULL in a region */
+	/* The outbox fills these in. */
+	uint8_t *trailer; /* room for the pad and the ICRC */
+	uint64_t ticket;
+};
+
+struct rv_outbox {
+	/*
+	 * Room for a frame to a QP, or NULL if there is none now. The frame will be sent, so the
+	 * caller must fill it before it calls again.
+	 */
+	uint8_t *(*reserve)(struct rv_outbox *outbox, uint32_t qpn, uint32_t len);
+	/* Optional. The same for a frame with a lent payload: room for the `len` bytes before it.
+	 */
+	uint8_t *(*lend)(struct rv_outbox *outbox, uint32_t len, struct rv_loan *loan);
+	/* Returns once the port has let go of this loan, and so of all before it. */
+	void (*reclaim)(struct rv_outbox *outbox, uint64_t ticket);
+};
+
+struct rte_mempool;
+
+/* What a link offers if its frames are in the program's own mbufs. */
+struct rv_mbuf_link {
+	/* Optional. As lend(), for a loan that a reference keeps alive, and that needs no ticket.
+	 */
+	uint8_t *(*attach)(struct rv_mbuf_link *link, uint32_t len, struct rv_loan *loan);
+	/* Gives up the received mbuf that holds a payload, cut down to that, if it is of `pool`. */
+	struct rte_mbuf *(*adopt)(struct rv_mbuf_link *link, const struct rte_mempool *pool,
+				  const uint8_t *payload, uint32_t len);
+};
+
+/* What a link offers if a received frame can outlast its burst, which saves a copy. */
+struct rv_keeper {
+	/* Keeps the frame of this burst that holds `payload`. Returns NULL if it cannot spare that.
+	 */
+	struct rte_mbuf *(*keep)(struct rv_keeper *keeper, const uint8_t *payload);
+	void (*release)(struct rv_keeper *keeper, struct rte_mbuf *mbuf);
+};
+
+/* What QPs borrow only while they meet loss or congestion. */
+enum rv_pool_kind {
+	RV_POOL_PACKETS,
+	RV_POOL_COPIES,
+	RV_POOL_SHELVES,
+	RV_POOL_RECOVERIES,
+	RV_POOL_DIGESTS,
+	RV_POOL_THROTTLES,
+	RV_POOL_COUNT,
+};
+
+struct rv_turn {
+	uint64_t now;	       /* in ticks */
+	const uint64_t *stamp; /* for completions: `now`, or the port's own clock */
+	struct rv_outbox *outbox;
+	struct rv_outbox *loopback; /* to the worker's own QPs */
+	uint64_t counters[RV_COUNTER_COUNT];
+	uint64_t hz;
+	struct rv_mbuf_link *mbuf_link; /* or NULL */
+	struct rv_keeper *keeper;	/* or NULL */
+	uint32_t speed_mbps;		/* the port's; 0 if it is unknown */
+	bool starved; /* as a timer expires: the program has no mbuf for a frame */
+	/* The QP whose message may take the last mbufs of its pool, or NULL. */
+	const struct rv_qp *favoured;
+	uint64_t favoured_until;
+	bool peer_paused; /* as a timer expires: the peer is on this host, and is not polling */
+	uint32_t looped;  /* of the packets sent, those that went to the worker's own QPs */
+	struct rv_pool pools[RV_POOL_COUNT];
+	/* For a payload that is not in one piece of the usual kind of memory. */
+	_Alignas(64) uint8_t bounce[RV_MAX_MTU];
+};
+
+static inline uint64_t
+rv_ticks(const struct rv_turn *turn, uint64_t nanoseconds)
+{
+	return (double)nanoseconds * turn->hz / 1e9;
+}
+
+/* An outbox's reserve(), counted. */
+static inline uint8_t *
+rv_turn_reserve_in(struct rv_turn *turn, struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+{
+	uint8_t *frame = outbox->reserve(outbox, qpn, len);
+
+	if (likely(frame != NULL))
+		turn->counters[RV_TX_PACKETS]++;
+	else
+		turn->counters[RV_TX_BLOCKED]++;
+	return frame;
+}
+
+static inline struct rv_outbox *
+rv_turn_outbox(const struct rv_turn *turn, const struct rv_path *path, uint32_t qpn)
+{
+	return qpn >> RV_SLOT_SHIFT == path->own_slot ? turn->loopback : turn->outbox;
+}
+
+/* Room for a packet on a path, or NULL. */
+static __rte_always_inline uint8_t *
+rv_turn_reserve(struct rv_turn *turn, const struct rv_path *path, const struct rv_head *head)
+{
+	return rv_turn_reserve_in(turn, rv_turn_outbox(turn, path, head->qpn), head->qpn,
+				  rv_frame_len(path, head));
+}
+
+/* The same for the headers of a packet whose payload is lent to the port. */
+static inline uint8_t *
+rv_turn_lend(struct rv_turn *turn, const struct rv_path *path, const struct rv_head *head,
+	     struct rv_loan *loan)
+{
+	uint32_t len = path->head_offset + RV_ICRC_HEAD_LEN + head->extension_len;
+	uint8_t *frame = loan->mbuf != NULL ? turn->mbuf_link->attach(turn->mbuf_link, len, loan) :
+					      turn->outbox->lend(turn->outbox, len, loan);
+
+	turn->counters[frame != NULL ? RV_TX_PACKETS : RV_TX_BLOCKED]++;
+	return frame;
+}
+
+#endif

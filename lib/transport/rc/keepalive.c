@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Tells a congested path from a dead peer. A full queue can drop one QP's long packets many times
+ * in a row. So a requester that has timed out also sends short keepalives, and any answer from the
+ * peer's QP gives it its retries back.
+ */
+
+#include <rte_jhash.h>
+
+#include "transport/rc/slow_path.h"
+
+/* A path that carries only short packets must fail its QP too. The pacer's pauses do not count. */
+#define LONGEST_STALL_NS UINT64_C(10000000000)
+/* On average, until one is answered. */
+#define KEEPALIVES_PER_TIMEOUT 4
+#define TIMEOUTS_BEFORE_GOING_BACK 32
+
+bool
+rv_rc_is_stalled(const struct rv_rc *rc)
+{
+	return rc->care.stall.timeouts > 0 && rc->care.stall.psn == rc->req.unacked;
+}
+
+/* A time within `span` from now. QPs that timed out together must not all send together. */
+static uint64_t
+random_time(const struct rv_rc *rc, uint64_t span)
+{
+	uint64_t now = rc->qp.turn->now;
+
+	return now + (span >> 8) * (rte_jhash_2words(now, rc->qp.num, rc->dest_qpn) % 256);
+}
+
+static void
+plan_keepalive(struct rv_rc *rc)
+{
+	uint64_t interval = rc->req.timeout / KEEPALIVES_PER_TIMEOUT;
+
+	rc->care.stall.keepalive_at = random_time(rc, interval) + interval / 2;
+}
+
+/*
+ * Until it has executed a SEND, a WRITE or an atomic, Soft-RoCE answers a duplicate with an ACK of
+ * the highest PSN, whatever it expects. That must not be a packet that we have outstanding.
+ */
+static bool
+may_send_keepalive(const struct rv_rc *rc)
+{
+	const struct rv_requester *req = &rc->req;
+
+	if (rc->modes & ROVE_QP_FIXED_TIMER)
+		return false;
+	return (rc->modes & ROVE_QP_SELECTIVE_RECOVERY) ||
+	       rv_psn_distance(req->unacked, RV_PSN_MASK) >= req->unsent - req->unacked;
+}
+
+bool
+rv_rc_is_unanswered(const struct rv_rc *rc)
+{
+	return rv_rc_is_stalled(rc) && !rc->care.stall.answered;
+}
+
+bool
+rv_rc_may_pause(const struct rv_rc *rc)
+{
+	return rc->care.throttle != NULL && rc->req.next == rc->req.unacked &&
+	       !rv_rc_is_unanswered(rc);
+}
+
+/* Only a peer that is known to live is worth waiting for beyond the next timeout. */
+static void
+back_off(struct rv_rc *rc)
+{
+	uint64_t timeout = rc->req.timeout;
+
+	if (rc->care.throttle == NULL)
+		return;
+	rc->care.throttle->window_due = random_time(
+		rc, rc->care.stall.answered ? RV_RC_LONGEST_PAUSE * timeout : timeout / 2);
+}
+
+void
+rv_rc_note_timeout(struct rv_rc *rc)
+{
+	struct rv_stall *stall = &rc->care.stall;
+
+	if (rv_rc_is_stalled(rc))
+		back_off(rc);
+	else
+		*stall = (struct rv_stall){.psn = rc->req.unacked};
+	stall->timeouts++;
+	stall->answered = false;
+	plan_keepalive(rc);
+	rv_rc_tend_stall(rc);
+}
+
+/* In a stall the keepalives go on, so that a pause does not hide a peer's death. */
+bool
+rv_rc_time_out_in_pause(struct rv_rc *rc)
+{
+	struct rv_requester *req = &rc->req;
+
+	if (req->holds != RV_HOLD_PACE || req->next != req->unacked)
+		return false;
+	rv_rc_restart_timer(rc);
+	if (rv_rc_is_unanswered(rc)) {
+		rc->care.throttle->window_due = rc->qp.turn->now;
+		rv_rc_wake_at(rc, rc->qp.turn->now);
+	}
+	if (rv_rc_is_stalled(rc) && may_send_keepalive(rc) && req->retries_left > 0 &&
+	    !rc->qp.turn->peer_paused) {
+		req->retries_left--;
+		rc->care.stall.answered = false;
+		rv_rc_tend_stall(rc);
+	}
+	return true;
+}
+
+/* Going back throws away all that has got through, so it is the last resort. */
+bool
+rv_rc_time_out_in_recovery(struct rv_rc *rc)
+{
+	struct rv_turn *turn = rc->qp.turn;
+
+	if (rc->care.recovery == NULL || (rc->modes & ROVE_QP_FIXED_TIMER) ||
+	    rc->req.retries_left == 0 || turn->peer_paused ||
+	    (rv_rc_is_stalled(rc) && rc->care.stall.timeouts % TIMEOUTS_BEFORE_GOING_BACK == 0))
+		return false;
+	turn->counters[RV_TIMEOUTS]++;
+	if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
+	    rv_cc_window_time_out(&rc->care.window, turn))
+		turn->counters[RV_WINDOW_CUTS]++;
+	rv_rc_apply_window(rc);
+	rc->req.retries_left--;
+	rc->resp.chores |= RV_CHORE_PROBE;
+	rv_rc_restart_timer(rc);
+	rv_rc_note_timeout(rc);
+	return true;
+}
+
+void
+rv_rc_note_answer(struct rv_rc *rc)
+{
+	struct rv_stall *stall = &rc->care.stall;
+
+	if (!rv_rc_is_stalled(rc))
+		return;
+	stall->answered = true;
+	if (stall->timeouts * rc->req.timeout < rv_ticks(rc->qp.turn, LONGEST_STALL_NS))
+		rc->req.retries_left = rc->req.retry_cnt;
+}
+
+void
+rv_rc_tend_stall(struct rv_rc *rc)
+{
+	const struct rv_stall *stall = &rc->care.stall;
+
+	if (!rv_rc_is_unanswered(rc) || !may_send_keepalive(rc))
+		return;
+	if (stall->keepalive_at <= rc->qp.turn->now) {
+		rc->resp.chores |= RV_CHORE_KEEPALIVE;
+		plan_keepalive(rc);
+	}
+	rv_rc_wake_at(rc, stall->keepalive_at);
+}
+
+/*
+ * An empty WRITE with an old PSN. Any responder acknowledges a duplicate, and none executes it.
+ * The solicited bit means nothing on a WRITE, and tells Rove that its ACK may pass READ responses.
+ */
+bool
+rv_rc_send_keepalive(struct rv_rc *rc)
+{
+	struct rv_head head = {
+		.opcode = RV_WRITE_ONLY,
+		.flags = RV_BTH_SOLICITED,
+		.qpn = rc->dest_qpn,
+		.psn = ((rc->req.unacked - 1) & RV_PSN_MASK) | RV_BTH_ACK_REQ,
+		.extension_len = sizeof(struct rv_reth),
+	};
+	struct rv_staging staging = {0};
+	uint8_t *frame;
+
+	if (!rv_rc_is_stalled(rc))
+		return true;
+	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
+	if (frame == NULL)
+		return false;
+	rv_build(frame, &rc->path, &head, &staging, NULL);
+	rc->qp.turn->counters[RV_PROBES]++;
+	return true;
+}

@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The Reliable Connection transport. It does no I/O and reads no clock: the engine gives it
+ * packets and the time, and takes frames, completions and the next deadline.
+ */
+#ifndef RV_TRANSPORT_RC_RC_H
+#define RV_TRANSPORT_RC_RC_H
+
+#include "cc/window.h"
+#include "queue/qp.h"
+
+/* The packets that a requester usually may have unacknowledged. */
+#define RV_RC_WINDOW RV_CC_USUAL_WINDOW
+/* With selective recovery that can grow, until the PSNs outstanding are this many. */
+#define RV_RC_SPAN 8192
+#define RV_RC_MOST_WINDOW (RV_RC_SPAN - RV_RC_READ_SEGMENT)
+/* It asks for an ACK at least this often, so that the window keeps moving. */
+#define RV_RC_ACK_INTERVAL 32
+/*
+ * A longer READ goes as several requests of this many packets, each within the window. So a
+ * responder never sends more than the requester has room for.
+ */
+#define RV_RC_READ_SEGMENT 64
+#define RV_MAX_RD_ATOMIC 128
+#define RV_RNR_RETRY_FOREVER 7
+
+/* Why a requester may not send now. */
+enum rv_hold {
+	RV_HOLD_PATH = 1 << 0,	   /* the neighbour is unresolved */
+	RV_HOLD_RNR = 1 << 1,	   /* the deadline is that of an RNR delay */
+	RV_HOLD_PROGRESS = 1 << 2, /* the cursor's WQE waits for some of those before it */
+	RV_HOLD_FAILED = 1 << 3,
+	RV_HOLD_PACE = 1 << 4,
+};
+
+/* Why a requester sends by the slow way. */
+enum rv_careful {
+	RV_CAREFUL_SAMPLE = 1 << 0, /* it is to time the next packet that asks for an answer */
+	RV_CAREFUL_PACE = 1 << 1,
+};
+
+/* Rare work for the end of the turn, in its order. */
+enum rv_chore {
+	RV_CHORE_NOTIFY = 1 << 0,
+	RV_CHORE_UNSHELVE = 1 << 1,
+	RV_CHORE_REPAIR = 1 << 2,
+	RV_CHORE_PROBE = 1 << 3,
+	RV_CHORE_KEEPALIVE = 1 << 4,
+	RV_CHORE_TIDY = 1 << 5,
+};
+
+/* In place of a syndrome: the answer is a report, or the ACK of a duplicate SEND or WRITE. */
+#define RV_ANSWER_REPORT 0x80
+#define RV_ANSWER_DUPLICATE 0x81
+
+/* In PSN order: oldest_psn <= unacked <= next <= unsent, and cursor_psn <= next. */
+struct rv_requester {
+	uint32_t oldest_psn; /* the first of the oldest WQE */
+	uint32_t unacked;
+	uint32_t next;	     /* to transmit; it goes back for a resend */
+	uint32_t unsent;     /* the first that has never been transmitted */
+	uint32_t cursor;     /* the WQE that `next` belongs to */
+	uint32_t cursor_psn; /* the first of that WQE */
+	uint32_t asked;	     /* the packets before this are owed an answer */
+	uint32_t watch;	     /* progress up to this needs a closer look */
+	uint32_t window;
+	uint8_t ack_mask; /* it asks for an ACK where these bits of the PSN are 0 */
+	uint8_t careful;  /* enum rv_careful */
+	uint8_t holds;	  /* enum rv_hold */
+	uint8_t awaited;  /* READs and atomics between `unacked` and `next` */
+	uint8_t max_rd_atomic;
+	bool resent; /* it has gone back to `unacked` since the last progress */
+	uint8_t retries_left, retry_cnt;
+	uint8_t rnr_retries_left, rnr_retry;
+	bool gave_up;		/* the retries ran out */
+	uint16_t longest_short; /* a message up to this is one packet, and is copied */
+	uint32_t link_packets;	/* the worker's count of those sent, when the timer last expired */
+	uint64_t timeout;	/* in ticks; 0 for never */
+	uint64_t wait;		/* until the first look at a silence; at most the timeout */
+	uint64_t since;		/* the start of the timeout */
+	uint64_t alarm;
+};
+
+/* A response that the responder owes, or keeps in case its request comes again. */
+struct rv_reply {
+	uint32_t first_psn, packets;
+	uint32_t msn;
+	uint8_t opcode; /* of the request */
+	bool owed;
+	bool given;	   /* in full, at least once */
+	bool begun;	   /* this time */
+	uint64_t recalled; /* the packets that are asked for again, from bit 0 on */
+	uint32_t total_length;
+	uint32_t repeated; /* so many of its first packets had left when it was last rewound */
+	/* What is left to send. */
+	uint32_t psn;
+	uint32_t rkey;
+	uint32_t length;
+	uint64_t va; /* or an atomic's answer */
+};
+
+struct rv_responder {
+	uint32_t expected; /* PSN */
+	uint32_t msn;
+	uint32_t received; /* bytes of the current message */
+	uint8_t answer;	   /* the syndrome to send after the replies, or 0 */
+	uint8_t chores;	   /* enum rv_chore, the requester's too; one load tests it with `answer` */
+	bool naked;	   /* it has refused `expected`, and ignores what follows that */
+	bool shelving;	   /* it keeps what follows `expected` */
+	uint8_t operation; /* RV_OP_SEND or RV_OP_WRITE within a message, else 0 */
+	uint8_t min_rnr_timer;
+	uint8_t plain_send; /* RV_SEND_ONLY, or no opcode at all if messages go to mbufs */
+	bool paused;	    /* its replies wait for the pacer */
+	/* Free-running: none before `owed` is owed, and `head` is the next to fill. */
+	uint32_t owed, head;
+	/* What is left of the current WRITE. */
+	uint32_t rkey;
+	uint32_t left;
+	uint64_t va;
+	struct rv_reply *replies;
+	uint32_t early_psn; /* the packet that showed the gap */
+	uint8_t max_dest_rd_atomic;
+	uint8_t depth; /* that, rounded up to a power of two */
+	uint8_t reply_mask;
+};
+
+/* Timeouts in a row, with `unacked` at `psn`. */
+struct rv_stall {
+	uint32_t psn, timeouts;
+	bool answered; /* since the last of them, though with no progress */
+	uint64_t keepalive_at;
+};
+
+/* What a connection seldom needs. The pointers are NULL while all is well. */
+struct rv_care {
+	struct rv_shelf *shelf;
+	struct rv_recovery *recovery;
+	struct rv_throttle *throttle;
+	struct rv_digests *digests;
+	struct rv_rtt rtt;
+	struct rv_cc_window window;
+	float rate; /* the throttle's, where another thread can read it */
+	/* The packet before `sample_end` is being timed. It left with `next` at `sample_next`. */
+	bool sampling;
+	uint32_t sample_end, sample_next;
+	uint64_t sample_start;
+	uint32_t quiet; /* `next` at the last alarm */
+	/* The latest probe: whether it is unanswered, its serial number, and `next` when it left.
+	 */
+	bool probing;
+	uint16_t probe;
+	uint32_t probed;
+	uint64_t probe_time;
+	uint16_t echo;	     /* the peer's probe that is to be answered, or 0 */
+	uint32_t reread_end; /* see rv_rc_is_rereading() */
+	uint64_t lossy_until, notify_from;
+	struct rv_stall stall;
+};
+
+struct rv_rc {
+	struct rv_qp qp;
+	uint32_t dest_qpn;
+	uint16_t mtu;
+	uint8_t mtu_shift;
+	uint8_t modes; /* enum rove_qp_modes */
+	uint64_t wake; /* for the chores and the pacer. The deadline is this or the alarm */
+	struct rv_requester req;
+	struct rv_responder resp;
+	struct rv_path path;
+	struct rv_care care;
+};
+
+/* Maps the pools that a QP in these modes needs. They stay until the worker ends. */
+int rv_rc_map_pools(struct rv_turn *turn, uint32_t modes);
+void rv_rc_unmap_pools(struct rv_turn *turn);
+
+/* Forgets the connection and all requests. */
+void rv_rc_reset(struct rv_rc *rc);
+/* Room for `depth` replies, for rv_rc_modify(); it may be NULL with a depth of 0. */
+int rv_rc_alloc_replies(const struct rv_rc *rc, uint32_t depth, struct rv_reply **replies);
+/*
+ * Applies the state, the modes, and the attributes in `mask` but the address vector. The caller
+ * has checked them all. It takes over `replies`.
+ */
+void rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
+		  struct rv_reply *replies);
+
+/* Take a checked packet, in the states RTR, RTS and SQD. */
+void rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet);
+void rv_rc_response(struct rv_rc *rc, const struct rv_packet *packet);
+
+/* Comes before either, if a switch has marked the packet. */
+__rte_cold void rv_rc_take_mark(struct rv_rc *rc, const struct rv_packet *packet);
+
+/* Call when the deadline has passed. Returns true if that was the user's timeout. */
+bool rv_rc_expire(struct rv_rc *rc);
+
+/* Fills in the modes and the state of congestion control. It follows no pointer of the QP's own. */
+void rv_rc_describe_congestion(const struct rv_rc *rc, struct rove_qp_attr *attr);
+
+/* Each builds up to `budget` packets, as far as the outbox has room. */
+void rv_rc_send_answers(struct rv_rc *rc, unsigned int budget);
+/* Before a connection ends. It executes nothing more, and ignores the pacer. */
+void rv_rc_send_last_answers(struct rv_rc *rc, unsigned int budget);
+void rv_rc_send_freely(struct rv_rc *rc, unsigned int budget);
+/* It needs the true time. */
+void rv_rc_send_carefully(struct rv_rc *rc, unsigned int budget);
+
+static inline void
+rv_rc_send_requests(struct rv_rc *rc, unsigned int budget)
+{
+	if (likely(rc->req.careful == 0))
+		rv_rc_send_freely(rc, budget);
+	else
+		rv_rc_send_carefully(rc, budget);
+}
+
+/* Comes with the QP's failure. */
+static inline void
+rv_rc_halt(struct rv_rc *rc)
+{
+	rc->req.holds |= RV_HOLD_FAILED;
+	rc->resp.chores |= RV_CHORE_TIDY;
+}
+
+static inline bool
+rv_rc_has_requests(const struct rv_rc *rc)
+{
+	const struct rv_requester *req = &rc->req;
+
+	return req->cursor != rc->qp.sq_end && req->holds == 0 &&
+	       req->next - req->unacked < req->window;
+}
+
+static inline bool
+rv_rc_has_answers(const struct rv_rc *rc)
+{
+	const struct rv_responder *resp = &rc->resp;
+
+	return (resp->answer != 0 || resp->chores != 0 || resp->owed != resp->head) &&
+	       rc->path.resolved && (likely(!resp->paused) || resp->chores != 0);
+}
+
+/*
+ * The retransmit timer runs whenever a request is incomplete, sent or not. So a path that never
+ * resolves and a link that never drains end as a silent peer does.
+ */
+static inline void
+rv_rc_restart_timer(struct rv_rc *rc)
+{
+	struct rv_requester *req = &rc->req;
+	bool runs = rc->qp.sq.tail != rc->qp.sq_end && req->wait != 0;
+
+	req->since = rc->qp.turn->now;
+	req->alarm = runs ? req->since + req->wait : RV_NEVER;
+	rc->qp.deadline = RTE_MIN(req->alarm, rc->wake);
+}
+
+#endif

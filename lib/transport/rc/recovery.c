@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Gathers the evidence of a gap, takes early responses in order, and repairs what is lost. */
+
+#include "transport/rc/recovery.h"
+
+void
+rv_rc_drop_recovery(struct rv_rc *rc)
+{
+	if (rc->care.recovery == NULL)
+		return;
+	rv_shelf_clear(&rc->care.recovery->responses, rc->qp.turn);
+	rv_pool_give(&rc->qp.turn->pools[RV_POOL_RECOVERIES], rc->care.recovery);
+	rc->care.recovery = NULL;
+	rv_rc_apply_window(rc);
+}
+
+/* Returns NULL if the requester must go back instead, or is doing so. */
+static struct rv_recovery *
+recover(struct rv_rc *rc, uint32_t executed)
+{
+	struct rv_recovery *recovery = rc->care.recovery;
+	uint32_t unacked = rc->req.unacked;
+
+	if (recovery == NULL) {
+		if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY) || rc->req.next != rc->req.unsent)
+			return NULL;
+		recovery = rc->care.recovery =
+			rv_pool_take(&rc->qp.turn->pools[RV_POOL_RECOVERIES]);
+		if (recovery == NULL)
+			return NULL;
+		memset(recovery, 0, offsetof(struct rv_recovery, reported.at));
+		memset(recovery->lost, 0, sizeof(recovery->lost));
+		recovery->executed = recovery->settled = recovery->requests_checked =
+			recovery->responses_checked = unacked;
+		recovery->doubt_ends = RV_NEVER;
+		recovery->place = rv_rc_oldest_place(rc);
+		rv_shelf_init(&recovery->responses);
+		rc->req.watch = unacked;
+	}
+	recovery->executed = rv_psn_later(recovery->executed, executed);
+	rc->resp.chores |= RV_CHORE_REPAIR;
+	return recovery;
+}
+
+/* Returns true if the turn's credit has run out first. */
+static bool
+unshelve(struct rv_rc *rc, struct rv_shelf *shelf)
+{
+	const struct rv_shelved *first;
+
+	for (; (first = shelf->first) != NULL && shelf->credit > 0; shelf->credit--) {
+		if (rv_rc_is_rereading(rc))
+			return false;
+		if (!rv_psn_before(first->psn, rc->req.unacked) &&
+		    !rv_rc_take_in_order(rc, first->psn, &first->packet))
+			return false;
+		rv_shelf_drop_first(shelf, rc->qp.turn);
+	}
+	return first != NULL;
+}
+
+bool
+rv_rc_take_early_answer(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn)
+{
+	struct rv_recovery *recovery;
+
+	if (rv_rc_is_rereading(rc)) {
+		if (!rc->req.resent && !(rc->req.holds & RV_HOLD_RNR))
+			rv_rc_go_back_early(rc);
+		return true;
+	}
+	recovery = recover(rc, psn + 1);
+	if (recovery == NULL)
+		return false;
+	if (packet->opcode == RV_ACKNOWLEDGE)
+		return true;
+	/* If the gap has closed earlier in this burst, this packet may need no copy. */
+	unshelve(rc, &recovery->responses);
+	if (!rv_psn_before(psn, rc->req.unacked) && !rv_rc_take_in_order(rc, psn, packet))
+		rv_shelf_add(&recovery->responses, rc->qp.turn, packet, psn, 1);
+	return true;
+}
+
+/* Returns false unless the runs are in order, apart, and within the `room` PSNs from `base`. */
+static bool
+read_runs(struct rv_runs *runs, const struct rv_packet *packet, uint32_t base, uint32_t room)
+{
+	uint32_t least = 0;
+
+	runs->count = packet->payload_len / sizeof(uint32_t);
+	if (packet->payload_len % sizeof(uint32_t) != 0 || runs->count > RV_MAX_RUNS)
+		return false;
+	for (uint32_t i = 0; i < runs->count; i++) {
+		uint32_t word = be32toh(rv_load32(packet->payload + i * sizeof(word)));
+		uint32_t offset = word >> 16, end = offset + (uint16_t)word;
+
+		if (offset < least || end == offset || end > room)
+			return false;
+		runs->at[i] = (struct rv_run){base + offset, base + end};
+		least = end + 1;
+	}
+	return true;
+}
+
+static uint32_t
+end_of(const struct rv_runs *runs, uint32_t base)
+{
+	return runs->count > 0 ? rv_psn_later(base, runs->at[runs->count - 1].end) : base;
+}
+
+void
+rv_rc_take_report(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	struct rv_requester *req = &rc->req;
+	uint32_t word = be32toh(rv_load32(packet->extension)), settled = (uint16_t)word;
+	uint32_t base = req->unacked + rv_psn_distance(req->unacked, packet->psn);
+	struct rv_recovery *recovery;
+	struct rv_runs runs;
+	bool echoed, whole;
+
+	if (rv_psn_before(req->unsent, base) || settled > req->unsent - base ||
+	    !read_runs(&runs, packet, base, req->unsent - base)) {
+		rc->qp.turn->counters[RV_DROP_STALE_RESPONSE]++;
+		return;
+	}
+	rc->qp.turn->counters[RV_RX_REPORTS]++;
+	rv_rc_note_answer(rc);
+	echoed = rv_rc_take_echo(rc, word >> 16);
+	whole = rv_rc_take_in_order(rc, base, NULL) && runs.count == 0 &&
+		!(echoed && rv_psn_before(base, rc->care.probed));
+	if (rc->qp.state == ROVE_QPS_ERR || (req->holds & RV_HOLD_RNR) ||
+	    (whole && rc->care.recovery == NULL))
+		return;
+
+	recovery = recover(rc, base);
+	if (recovery == NULL) {
+		if (echoed || (!req->resent && req->next == req->unsent))
+			rv_rc_go_back_early(rc);
+		return;
+	}
+	/* Reports can overtake each other too. */
+	if (!echoed && rv_psn_before(end_of(&runs, base), end_of(&recovery->reported, base)))
+		return;
+	memcpy(&recovery->reported, &runs, offsetof(struct rv_runs, at[runs.count]));
+	recovery->settled = base + settled;
+	recovery->probe_answered |= echoed;
+}
+
+/* Finds the lowest lost PSN that has not arrived meanwhile. */
+static bool
+find_lost(struct rv_rc *rc, struct rv_recovery *recovery)
+{
+	for (; recovery->lost_count > 0; recovery->lowest_lost++) {
+		uint32_t psn = recovery->lowest_lost;
+
+		if (!rv_recovery_is_lost(recovery, psn))
+			continue;
+		if (rv_rc_next_missing(rc, psn, psn + 1) == psn)
+			return true;
+		rv_recovery_flip_lost(recovery, psn);
+	}
+	return false;
+}
+
+/* Each of these returns the PSNs that it has dealt with: 0 if the link has no room. */
+
+static uint32_t
+recall(struct rv_rc *rc, struct rv_recovery *recovery, uint32_t psn)
+{
+	/* The responses come in one burst, which must not overflow again what has lost them. */
+	uint32_t most = RTE_MIN((uint32_t)rc->care.window.size, (uint32_t)RV_RC_READ_SEGMENT);
+	uint32_t end = psn + 1;
+
+	while (end - psn < most && end != recovery->executed &&
+	       rv_recovery_is_lost(recovery, end) && rv_rc_next_missing(rc, end, end + 1) == end)
+		end++;
+	if (!rv_rc_send_control(rc, RV_RECALL, psn, end - psn, NULL, 0))
+		return 0;
+	rc->qp.turn->counters[RV_RECALLS] += end - psn;
+	rv_rc_charge_request(rc, 0, end - psn);
+	return end - psn;
+}
+
+static uint32_t
+resend(struct rv_rc *rc, struct rv_recovery *recovery, uint32_t psn)
+{
+	rv_rc_seek(rc, &recovery->place, psn);
+	if (!rv_rc_resend_one(rc, recovery->place, psn))
+		return 0;
+	rc->qp.turn->counters[RV_RETRANSMITS]++;
+	return 1;
+}
+
+/* Returns false if it could go on at once. The pacer, or news of a repair, ends any other wait. */
+static bool
+repair_losses(struct rv_rc *rc, struct rv_recovery *recovery, unsigned int budget)
+{
+	while (find_lost(rc, recovery) &&
+	       recovery->repair_head - recovery->repair_tail < RV_MAX_REPAIRS &&
+	       rv_rc_may_request(rc)) {
+		uint32_t psn = recovery->lowest_lost, count;
+
+		if (budget-- == 0)
+			return false;
+		count = rv_psn_before(psn, recovery->executed) ? recall(rc, recovery, psn) :
+								 resend(rc, recovery, psn);
+		if (count == 0)
+			return false;
+		recovery->repairs[recovery->repair_head++ % RV_MAX_REPAIRS] =
+			(struct rv_repair){psn, psn + count, rc->req.next};
+		for (uint32_t i = 0; i < count; i++)
+			rv_recovery_flip_lost(recovery, psn + i);
+		/* The timer takes this for a sign of life, as it does a new packet. */
+		rc->care.quiet = rc->req.next - 1;
+		/* The answer might be to the first sending, but after heavy loss nothing else is
+		 * sent. */
+		if (rc->care.window.size < RV_CC_PACED_WINDOW)
+			rv_rc_begin_sample(rc, psn + 1);
+	}
+	return true;
+}
+
+bool
+rv_rc_repair(struct rv_rc *rc, unsigned int budget)
+{
+	struct rv_recovery *recovery = rc->care.recovery;
+	bool more, done;
+
+	if (recovery == NULL)
+		return true;
+	more = unshelve(rc, &recovery->responses);
+	recovery->responses.credit = RV_SHELF_CREDIT;
+	recovery->executed = rv_psn_later(recovery->executed, rc->req.unacked);
+	if (!more)
+		rv_rc_take_in_order(rc, recovery->executed, NULL);
+	if (rc->qp.state == ROVE_QPS_ERR)
+		return true;
+	if (rv_rc_is_rereading(rc) && recovery->responses.first != NULL) {
+		rv_rc_go_back_early(rc);
+		return true;
+	}
+	rv_rc_find_losses(rc);
+	done = repair_losses(rc, recovery, budget) && !more;
+	if (recovery->arrived == 0 && recovery->lost_count == 0 &&
+	    recovery->repair_tail == recovery->repair_head)
+		rv_rc_drop_recovery(rc);
+	return done;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A shelf keeps the packets that have come beyond a gap, in PSN order. */
+#ifndef RV_TRANSPORT_RC_REORDER_BUFFER_H
+#define RV_TRANSPORT_RC_REORDER_BUFFER_H
+
+#include "transport/rc/rc.h"
+
+/* A packet that fewer than this have overtaken may still come. */
+#define RV_REORDERING 8
+/* The packets that one QP takes off a shelf in a turn. They cost about as much as a burst. */
+#define RV_SHELF_CREDIT 128
+
+struct rv_run {
+	uint32_t first, end;
+};
+
+/* Runs of consecutive PSNs, in order. */
+struct rv_runs {
+	uint32_t count;
+	struct rv_run at[RV_MAX_RUNS];
+};
+
+struct rv_packet_copy {
+	uint8_t extension[RTE_CACHE_LINE_SIZE]; /* it ends where the payload starts */
+	uint8_t payload[RV_MAX_MTU];
+};
+
+/* It is apart from the packet's bytes, so that a walk along a shelf touches few pages. */
+struct rv_shelved {
+	struct rv_shelved *next;
+	uint32_t psn, psns;
+	struct rv_packet packet;
+	/* One of these holds the bytes, and the other is NULL. */
+	struct rte_mbuf *mbuf;
+	struct rv_packet_copy *copy;
+};
+
+struct rv_shelf {
+	struct rv_shelved *first;
+	uint32_t packets;
+	uint32_t credit;
+	uint64_t stale_at;
+	struct rv_runs runs;
+	struct {
+		struct rv_shelved *last;
+		uint32_t packets;
+	} contents[RV_MAX_RUNS];
+};
+
+static inline void
+rv_shelf_init(struct rv_shelf *shelf)
+{
+	shelf->first = NULL;
+	shelf->packets = shelf->runs.count = 0;
+	shelf->credit = RV_SHELF_CREDIT;
+}
+
+/* Keeps and counts a packet that stands for `psns` PSNs, or counts why it does not. */
+void rv_shelf_add(struct rv_shelf *shelf, struct rv_turn *turn, const struct rv_packet *packet,
+		  uint32_t psn, uint32_t psns);
+void rv_shelf_drop_first(struct rv_shelf *shelf, struct rv_turn *turn);
+void rv_shelf_clear(struct rv_shelf *shelf, struct rv_turn *turn);
+/* What is missing before this PSN has been overtaken too often. It is `otherwise` if nothing has.
+ */
+uint32_t rv_shelf_settled(const struct rv_shelf *shelf, uint32_t otherwise);
+
+/* The first PSN from `psn` on that is in no run. */
+uint32_t rv_runs_skip(const struct rv_runs *runs, uint32_t psn);
+
+#endif

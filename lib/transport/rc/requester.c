@@ -1,0 +1,323 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The requester's transmit side: cuts send requests into packets. Each step may say "not now". */
+
+#include "transport/rc/requester.h"
+
+#include "mem/payload.h"
+#include "queue/mbufs.h"
+
+/* By work request, then by whether the packet is its first and whether it is its last. */
+static const uint8_t data_opcodes[][2][2] = {
+	[ROVE_WR_RDMA_WRITE] = {{RV_WRITE_MIDDLE, RV_WRITE_LAST}, {RV_WRITE_FIRST, RV_WRITE_ONLY}},
+	[ROVE_WR_RDMA_WRITE_WITH_IMM] = {{RV_WRITE_MIDDLE, RV_WRITE_LAST_IMM},
+					 {RV_WRITE_FIRST, RV_WRITE_ONLY_IMM}},
+	[ROVE_WR_SEND] = {{RV_SEND_MIDDLE, RV_SEND_LAST}, {RV_SEND_FIRST, RV_SEND_ONLY}},
+	[ROVE_WR_SEND_WITH_IMM] = {{RV_SEND_MIDDLE, RV_SEND_LAST_IMM},
+				   {RV_SEND_FIRST, RV_SEND_ONLY_IMM}},
+	[ROVE_WR_SEND_WITH_INV] = {{RV_SEND_MIDDLE, RV_SEND_LAST_INV},
+				   {RV_SEND_FIRST, RV_SEND_ONLY_INV}},
+};
+
+static bool
+wait_for_progress(struct rv_rc *rc)
+{
+	rc->req.holds |= RV_HOLD_PROGRESS;
+	return false;
+}
+
+/* Completions keep their order, so a request fails only once it is the oldest. */
+static __rte_cold bool
+refuse(struct rv_rc *rc, enum rove_wc_status status, const char *reason)
+{
+	if (rc->req.cursor != rc->qp.sq.tail)
+		return wait_for_progress(rc);
+	rv_rc_fail_send(rc, status, reason);
+	return false;
+}
+
+static __rte_always_inline void
+step_cursor(struct rv_rc *rc, uint32_t psns, bool last)
+{
+	struct rv_requester *req = &rc->req;
+
+	if (likely(req->next == req->unsent))
+		req->unsent += psns;
+	else
+		rc->qp.turn->counters[RV_RETRANSMITS]++;
+	req->next += psns;
+	if (last) {
+		req->cursor++;
+		req->cursor_psn = req->next;
+	}
+}
+
+static __rte_always_inline bool
+wants_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool last)
+{
+	const struct rv_requester *req = &rc->req;
+
+	if ((req->next & req->ack_mask) == 0)
+		return true;
+	return last && (rv_rc_awaits_ack(rc, wqe, req->cursor) || req->next != req->unsent);
+}
+
+/*
+ * The callers pass constants where they can, and so get code for just that kind of packet.
+ * With a `loan` the payload is not copied.
+ */
+static __rte_always_inline bool
+send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, uint32_t offset,
+	  uint32_t len, bool last, const uint8_t *payload, struct rv_loan *loan)
+{
+	bool reth = offset == 0 && operation <= ROVE_WR_RDMA_WRITE_WITH_IMM;
+	bool immediate = last && operation != ROVE_WR_RDMA_WRITE && operation != ROVE_WR_SEND;
+	bool solicited =
+		last && operation != ROVE_WR_RDMA_WRITE && (wqe->flags & ROVE_SEND_SOLICITED);
+	bool ask = wants_ack(rc, wqe, last);
+	struct rv_head head = {
+		.opcode = data_opcodes[operation][offset == 0][last],
+		.flags = solicited ? RV_BTH_SOLICITED : 0,
+		.qpn = rc->dest_qpn,
+		.psn = (rc->req.next & RV_PSN_MASK) | (ask ? RV_BTH_ACK_REQ : 0),
+		.extension_len = reth * sizeof(struct rv_reth) + immediate * RV_IMMDT_LEN,
+		.payload_len = len,
+	};
+	uint8_t *frame = loan == NULL ? rv_turn_reserve(rc->qp.turn, &rc->path, &head) :
+					rv_turn_lend(rc->qp.turn, &rc->path, &head, loan);
+	struct rv_staging staging;
+	uint8_t *extension = staging.extension;
+
+	if (unlikely(frame == NULL))
+		return false;
+	if (reth)
+		extension = rv_put_reth(extension, wqe->remote_addr, wqe->rkey, wqe->length);
+	if (immediate)
+		rv_store32(extension, wqe->imm_data);
+	if (loan == NULL && (wqe->flags & (ROVE_SEND_INLINE | ROVE_SEND_MBUF))) {
+		rv_build(frame, &rc->path, &head, &staging, payload);
+	} else if (unlikely(loan == NULL ?
+				    !rv_payload_build(frame, &rc->path, &head, &staging, payload) :
+				    !rv_payload_build_around(frame, &rc->path, &head, &staging,
+							     payload, loan->trailer))) {
+		rv_wqe_note_fault(rc->qp.pd, wqe, offset);
+		return false;
+	}
+	step_cursor(rc, 1, last);
+	if (ask)
+		rc->req.asked = rc->req.next;
+	return true;
+}
+
+static __rte_always_inline bool
+send_copied(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len)
+{
+	const uint8_t *payload = (const uint8_t *)wqe->sge + offset;
+
+	if (!(wqe->flags & ROVE_SEND_INLINE))
+		payload = rv_gather(rc->qp.pd, wqe->sge, offset, len, rc->qp.turn->bounce);
+	if (unlikely(payload == NULL))
+		return refuse(
+			rc, ROVE_WC_LOC_PROT_ERR,
+			rv_qp_note_refusal(
+				&rc->qp,
+				"a send request names memory that its lkey does not grant, or that is not mapped"));
+	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
+			 NULL);
+}
+
+/* For a port that can fetch payloads. The worker's own QPs are not reached through it. */
+static __rte_noinline bool
+send_lent(struct rv_rc *rc, uint32_t offset, uint32_t len)
+{
+	struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor);
+	struct rv_loan loan = {.len = len};
+	const uint8_t *payload = NULL;
+
+	if (!(wqe->flags & ROVE_SEND_INLINE) && rc->dest_qpn >> RV_SLOT_SHIFT != rc->path.own_slot)
+		payload = rv_list_lendable(rc->qp.pd, wqe->sge, offset, len, &loan.addr);
+	if (payload == NULL)
+		return send_copied(rc, wqe, offset, len);
+	if (!send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
+		       &loan))
+		return false;
+	wqe->flags |= RV_SEND_LENT;
+	wqe->ticket = loan.ticket;
+	return true;
+}
+
+/* A frame for this device itself, or with a short payload, is better off with a copy. */
+static __rte_noinline bool
+send_mbuf(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len)
+{
+	const struct rv_mbuf_link *link = rc->qp.turn->mbuf_link;
+	struct rv_loan loan = {.len = len};
+	const uint8_t *payload =
+		rv_wqe_read_mbuf(wqe, offset, len, rc->qp.turn->bounce, &loan.mbuf);
+	bool attaches = len >= RV_LEAST_LOAN && loan.mbuf != NULL && link != NULL &&
+			link->attach != NULL && rc->path.own_slot == RV_SLOTS;
+
+	loan.addr = (uintptr_t)payload;
+	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
+			 attaches ? &loan : NULL);
+}
+
+static uint8_t
+answered_opcode(const struct rv_send_wqe *wqe)
+{
+	static const uint8_t opcodes[] = {
+		[ROVE_WR_RDMA_READ] = RV_READ_REQUEST,
+		[ROVE_WR_ATOMIC_CMP_AND_SWP] = RV_COMPARE_SWAP,
+		[ROVE_WR_ATOMIC_FETCH_AND_ADD] = RV_FETCH_ADD,
+		[ROVE_WR_FLUSH] = RV_FLUSH,
+		[ROVE_WR_ATOMIC_WRITE] = RV_ATOMIC_WRITE,
+	};
+
+	return opcodes[wqe->opcode];
+}
+
+static void
+put_operands(uint8_t *to, const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len)
+{
+	bool swaps = wqe->opcode == ROVE_WR_ATOMIC_CMP_AND_SWP;
+
+	switch (wqe->opcode) {
+	case ROVE_WR_RDMA_READ:
+		rv_put_reth(to, wqe->remote_addr + offset, wqe->rkey, len);
+		break;
+	case ROVE_WR_ATOMIC_WRITE:
+		rv_put_reth(to, wqe->remote_addr, wqe->rkey, RV_ATOMIC_LEN);
+		break;
+	case ROVE_WR_FLUSH:
+		rv_put_reth(rv_put32(to, wqe->flush.feth), wqe->remote_addr, wqe->rkey,
+			    wqe->flush.length);
+		break;
+	default:
+		to = rv_put32(rv_put64(to, wqe->remote_addr), wqe->rkey);
+		to = rv_put64(to, swaps ? wqe->atomic.swap : wqe->atomic.compare_add);
+		rv_put64(to, swaps ? wqe->atomic.compare_add : 0);
+	}
+}
+
+/* A READ that is sent again asks only for the rest of its segment. */
+static bool
+send_answered(struct rv_rc *rc, const struct rv_send_wqe *wqe)
+{
+	struct rv_requester *req = &rc->req;
+	uint32_t done = req->next - req->cursor_psn, offset = done << rc->mtu_shift;
+	uint32_t len = RTE_MIN(wqe->length - offset,
+			       (RV_RC_READ_SEGMENT - done % RV_RC_READ_SEGMENT) << rc->mtu_shift);
+	struct rv_head head = {
+		.opcode = answered_opcode(wqe),
+		.qpn = rc->dest_qpn,
+		.psn = (req->next & RV_PSN_MASK) | RV_BTH_ACK_REQ,
+		.extension_len = rv_opcodes[answered_opcode(wqe)].extension_len,
+		.payload_len = wqe->opcode == ROVE_WR_ATOMIC_WRITE ? RV_ATOMIC_LEN : 0,
+	};
+	struct rv_staging staging;
+	uint8_t *frame;
+
+	if (unlikely(wqe->length != RV_ATOMIC_LEN &&
+		     (head.opcode == RV_COMPARE_SWAP || head.opcode == RV_FETCH_ADD)))
+		return refuse(rc, ROVE_WC_LOC_LEN_ERR, "an atomic needs a list of exactly 8 bytes");
+	/* An adapter keeps the depth as a logarithm, so there 0 is the same as 1. */
+	if ((req->awaited >= req->max_rd_atomic && req->awaited > 0) ||
+	    unlikely(rv_rc_is_rereading(rc) && req->next == req->unsent))
+		return wait_for_progress(rc);
+	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
+	if (unlikely(frame == NULL))
+		return false;
+	put_operands(staging.extension, wqe, offset, len);
+	rv_build(frame, &rc->path, &head, &staging, (const uint8_t *)&wqe->atomic.swap);
+	step_cursor(rc, rv_rc_packets(rc, len), offset + len == wqe->length);
+	req->awaited++;
+	req->asked = req->next;
+	return true;
+}
+
+/* It waits for all before it. So it is fenced, and a resend never comes back to it. */
+static bool
+execute_local(struct rv_rc *rc, const struct rv_send_wqe *wqe)
+{
+	struct rv_qp *qp = &rc->qp;
+	const char *refusal;
+
+	if (rc->req.cursor != qp->sq.tail)
+		return wait_for_progress(rc);
+	if (wqe->opcode == ROVE_WR_LOCAL_INV)
+		refusal = rv_window_invalidate(qp->pd, NULL, be32toh(wqe->imm_data));
+	else
+		refusal = rv_window_bind(qp->pd, &qp->windows,
+					 &(struct rv_bind){wqe->rkey, wqe->bind.lkey,
+							   wqe->bind.access, wqe->remote_addr,
+							   wqe->bind.length});
+	if (refusal != NULL)
+		return refuse(rc, ROVE_WC_MW_BIND_ERR, refusal);
+	rc->req.cursor++;
+	if (!rv_rc_complete(rc))
+		return false;
+	rv_rc_restart_timer(rc);
+	return true;
+}
+
+__rte_noinline bool
+rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
+{
+	uint32_t offset = (rc->req.next - rc->req.cursor_psn) << rc->mtu_shift;
+	uint32_t len = RTE_MIN(wqe->length - offset, (uint32_t)rc->mtu);
+
+	if (unlikely(wqe->flags & ROVE_SEND_FENCE) && offset == 0 && rc->req.awaited > 0)
+		return wait_for_progress(rc);
+	switch (rv_wr_kinds[wqe->opcode].class) {
+	case RV_WR_DATA:
+		if (wqe->flags & ROVE_SEND_MBUF)
+			return send_mbuf(rc, wqe, offset, len);
+		return rc->qp.turn->outbox->lend != NULL ? send_lent(rc, offset, len) :
+							   send_copied(rc, wqe, offset, len);
+	case RV_WR_ANSWERED:
+		return send_answered(rc, wqe);
+	default:
+		return execute_local(rc, wqe);
+	}
+}
+
+static __rte_always_inline bool
+send_short(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation)
+{
+	const uint8_t *payload = (const uint8_t *)wqe->sge;
+
+	if (!(wqe->flags & ROVE_SEND_INLINE) && wqe->length > 0)
+		payload = rv_list_direct(rc->qp.pd, wqe->sge, 0, wqe->length, RV_ACCESS_LOCAL_READ);
+	if (unlikely(payload == NULL))
+		return rv_rc_send_any(rc, wqe);
+	return send_data(rc, wqe, operation, 0, wqe->length, true, payload, NULL);
+}
+
+/* Returns the number of packets that it has sent. */
+static __rte_always_inline uint32_t
+send_some(struct rv_rc *rc, uint32_t budget)
+{
+	const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor);
+	uint32_t count;
+
+	if (unlikely(wqe->length > rc->req.longest_short ||
+		     (wqe->flags & (ROVE_SEND_FENCE | ROVE_SEND_MBUF))))
+		return rv_rc_send_any(rc, wqe);
+	if (rc->qp.sq_end - rc->req.cursor >= RV_RC_LEAST_TRAIN &&
+	    (count = rv_rc_send_train(rc, budget)) > 0)
+		return count;
+	if (wqe->opcode == ROVE_WR_SEND)
+		return send_short(rc, wqe, ROVE_WR_SEND);
+	if (wqe->opcode == ROVE_WR_RDMA_WRITE)
+		return send_short(rc, wqe, ROVE_WR_RDMA_WRITE);
+	return rv_rc_send_any(rc, wqe);
+}
+
+void
+rv_rc_send_freely(struct rv_rc *rc, unsigned int budget)
+{
+	uint32_t count;
+
+	while ((count = send_some(rc, budget)) > 0 && rv_rc_has_requests(rc) &&
+	       (budget -= count) > 0)
+		;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the requester's transmit side and its completer share. */
+#ifndef RV_TRANSPORT_RC_REQUESTER_H
+#define RV_TRANSPORT_RC_REQUESTER_H
+
+#include "transport/rc/rc.h"
+
+/* Fewer requests than this would not repay a train's preparation. */
+#define RV_RC_LEAST_TRAIN 3
+
+/* The PSNs that a message of `length` bytes takes. */
+static inline uint32_t
+rv_rc_packets(const struct rv_rc *rc, uint32_t length)
+{
+	return ((length - (length > 0)) >> rc->mtu_shift) + 1;
+}
+
+/* Whether the WQE at `index` must ask for an ACK at its end. */
+static inline bool
+rv_rc_awaits_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t index)
+{
+	const struct rv_wq *sq = &rc->qp.sq;
+
+	return !(rc->qp.flags & ROVE_QP_LAZY_ACKS) || (wqe->flags & ROVE_SEND_SIGNALED) ||
+	       index - sq->tail >= sq->depth / 2;
+}
+
+/*
+ * Whether a READ response has come with newer data than the later ones that had been asked for.
+ * Until those have all come, none is kept out of order and no new READ is sent: see reread.c.
+ */
+static inline bool
+rv_rc_is_rereading(const struct rv_rc *rc)
+{
+	return rc->care.reread_end - rc->req.unacked - 1 < rc->req.unsent - rc->req.unacked;
+}
+
+/* Sends the next packet of the cursor's WQE. */
+bool rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe);
+/* Sends the cursor's WQE, which is short, and those like it, if it can. Returns their number. */
+uint32_t rv_rc_send_train(struct rv_rc *rc, uint32_t budget);
+
+/* Completes the oldest send with an error, and fails the QP. */
+__rte_cold void rv_rc_fail_send(struct rv_rc *rc, enum rove_wc_status status, const char *reason);
+/* Completes the oldest send, which has succeeded. Returns false if that has failed the QP. */
+static __rte_always_inline bool
+rv_rc_complete(struct rv_rc *rc)
+{
+	if (likely(rv_qp_complete_send(&rc->qp, ROVE_WC_SUCCESS)))
+		return true;
+	rv_rc_halt(rc);
+	rv_qp_fail_overrun(&rc->qp);
+	return false;
+}
+
+#endif

@@ -1,0 +1,313 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The responder: checks each request packet, executes it, completes it, and notes the answer. */
+
+#include "transport/rc/responder.h"
+
+#include "queue/mbufs.h"
+#include "transport/rc/slow_path.h"
+
+#define MESSAGE_OPERATIONS (RV_OP_SEND | RV_OP_WRITE)
+/* Among a packet's flags: the QP receives into mbufs. */
+#define INTO_MBUFS (1 << 15)
+
+static __rte_cold bool
+stop(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
+{
+	rc->resp.answer = syndrome;
+	rv_rc_halt(rc);
+	rv_qp_fail(&rc->qp, reason);
+	return false;
+}
+
+/* Where a receive is in use, its completion tells the program. */
+static __rte_cold bool
+refuse_receive(struct rv_rc *rc, enum rove_wc_status status, enum rv_syndrome syndrome,
+	       const char *reason)
+{
+	rv_qp_fail_recv(&rc->qp, status);
+	return stop(rc, syndrome, reason);
+}
+
+bool
+rv_rc_refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
+{
+	if (rc->resp.operation == RV_OP_SEND && syndrome == RV_NAK_INVALID_REQUEST)
+		return refuse_receive(rc, ROVE_WC_REM_INV_REQ_ERR, syndrome, reason);
+	rv_event_raise(&rc->qp.events, syndrome == RV_NAK_REMOTE_ACCESS ? ROVE_EVENT_QP_ACCESS_ERR :
+									  ROVE_EVENT_QP_REQ_ERR);
+	return stop(rc, syndrome, reason);
+}
+
+/* All the packets of a burst share one answer, and a NAK says more than an ACK. */
+static inline void
+acknowledge(struct rv_responder *resp)
+{
+	if (resp->answer == 0)
+		resp->answer = RV_ACK;
+}
+
+static __rte_noinline bool
+take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	struct rv_responder *resp = &rc->resp;
+	uint64_t *counters = rc->qp.turn->counters;
+
+	if (rv_psn_distance(resp->expected, packet->psn) >= RV_PSN_HALF) {
+		counters[RV_DROP_DUPLICATE]++;
+		if (!(packet->flags & MESSAGE_OPERATIONS))
+			rv_rc_serve_again(rc, packet);
+		else if (packet->opcode == RV_WRITE_ONLY && packet->solicited &&
+			 resp->owed != resp->head)
+			rv_rc_answer_keepalive(rc, packet->psn);
+		else if (resp->answer == 0)
+			resp->answer = rc->modes & ROVE_QP_SELECTIVE_RECOVERY ? RV_ACK :
+										RV_ANSWER_DUPLICATE;
+		return false;
+	}
+	if ((rc->modes & ROVE_QP_SELECTIVE_RECOVERY) && !resp->naked && rv_rc_shelve(rc, packet))
+		return false;
+	counters[RV_DROP_OUT_OF_ORDER]++;
+	if (!resp->naked) {
+		resp->naked = true;
+		resp->early_psn = packet->psn;
+		resp->answer = RV_NAK_SEQUENCE;
+	}
+	return false;
+}
+
+/* The packet that was refused or missing has come. */
+static __rte_noinline void
+end_gap(struct rv_responder *resp, uint32_t psn)
+{
+	if (resp->shelving)
+		resp->chores |= RV_CHORE_UNSHELVE;
+	/* A NAK that has not left yet is still needed, for the early packet that was dropped. */
+	if (!resp->naked || (resp->answer == RV_NAK_SEQUENCE && psn != resp->early_psn))
+		return;
+	resp->naked = false;
+	if (resp->answer != 0)
+		resp->answer = RV_ACK;
+}
+
+static __rte_always_inline bool
+check_psn(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	if (unlikely(rv_psn_distance(rc->resp.expected, packet->psn) != 0))
+		return take_unexpected(rc, packet);
+	if (unlikely(rc->resp.naked || rc->resp.shelving))
+		end_gap(&rc->resp, packet->psn);
+	return true;
+}
+
+/* A message is one ONLY packet, or FIRST, any MIDDLE and LAST of one operation. */
+static __rte_always_inline bool
+check_opcode(struct rv_rc *rc, uint16_t flags)
+{
+	if (unlikely(rc->resp.operation != (flags & RV_OP_FIRST ? 0 : flags & MESSAGE_OPERATIONS)))
+		return rv_rc_refuse(rc, RV_NAK_INVALID_REQUEST,
+				    "the peer sent opcodes out of order");
+	return true;
+}
+
+/* Every packet but the last carries exactly the path MTU, and only an ONLY may be empty. */
+static __rte_always_inline bool
+check_length(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
+{
+	uint32_t least = flags & RV_OP_LAST ? !(flags & RV_OP_FIRST) : rc->mtu;
+
+	if (unlikely(packet->payload_len < least || packet->payload_len > rc->mtu))
+		return rv_rc_refuse(
+			rc, RV_NAK_INVALID_REQUEST,
+			"a packet's length does not fit the path MTU: set the same one at both ends");
+	return true;
+}
+
+static inline bool
+ask_for_patience(struct rv_responder *resp)
+{
+	resp->naked = true;
+	resp->answer = RV_RNR_NAK | resp->min_rnr_timer;
+	return false;
+}
+
+static __rte_always_inline bool
+check_receive(struct rv_rc *rc, uint16_t flags)
+{
+	return !(flags & (RV_OP_SEND | RV_OP_IMM)) || likely(rv_qp_has_receive(&rc->qp)) ||
+	       ask_for_patience(&rc->resp);
+}
+
+/* An empty pool holds the peer back as a missing receive does, even within a message. */
+static bool
+add_to_mbufs(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	int ret = rv_qp_add_payload(&rc->qp, packet, true);
+
+	if (unlikely(ret == -EMSGSIZE))
+		return refuse_receive(rc, ROVE_WC_LOC_LEN_ERR, RV_NAK_INVALID_REQUEST,
+				      "a message needs more than the 65,535 mbufs of a chain");
+	return likely(ret == 0) || ask_for_patience(&rc->resp);
+}
+
+static __rte_always_inline bool
+execute_send(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags, uint32_t offset)
+{
+	const struct rv_recv_wqe *wqe = rv_qp_oldest_recv(&rc->qp);
+
+	if (unlikely(packet->payload_len > wqe->length - offset))
+		return refuse_receive(
+			rc, ROVE_WC_LOC_LEN_ERR, RV_NAK_INVALID_REQUEST,
+			flags & INTO_MBUFS ?
+				"a message is longer than the receive posted for it: even with an mbuf_pool, the lengths in the receive's list must cover the message" :
+				"a message is longer than the receive posted for it");
+	if (flags & INTO_MBUFS)
+		return add_to_mbufs(rc, packet);
+	if (unlikely(!rv_scatter(rc->qp.recv_pd, wqe->sge, offset, packet->payload,
+				 packet->payload_len)))
+		return refuse_receive(
+			rc, ROVE_WC_LOC_PROT_ERR, RV_NAK_REMOTE_OPERATION,
+			rv_qp_note_refusal(
+				&rc->qp,
+				"a receive request names memory that its lkey does not grant for writing, or that is not mapped"));
+	return true;
+}
+
+static __rte_noinline bool
+write_with_care(struct rv_rc *rc, const struct rv_packet *packet, struct rv_range range)
+{
+	const char *reason;
+
+	if (rv_write(rc->qp.pd, &rc->qp.windows, range, 0, packet->payload, packet->payload_len))
+		return true;
+	reason = rv_qp_note_refusal(
+		&rc->qp,
+		"the peer's RDMA WRITE names memory that its rkey does not grant, or that is not mapped");
+	if (packet->flags & RV_OP_IMM)
+		return refuse_receive(rc, ROVE_WC_LOC_ACCESS_ERR, RV_NAK_REMOTE_ACCESS, reason);
+	return rv_rc_refuse(rc, RV_NAK_REMOTE_ACCESS, reason);
+}
+
+static __rte_always_inline bool
+execute_write(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
+{
+	struct rv_responder *resp = &rc->resp;
+	struct rv_range range = {resp->va, resp->left, resp->rkey, ROVE_ACCESS_REMOTE_WRITE};
+	uint32_t len = packet->payload_len;
+	uint8_t *to;
+
+	if (flags & RV_OP_FIRST) {
+		const struct rv_reth *reth = (const void *)packet->extension;
+
+		range.addr = be64toh(reth->va);
+		range.key = be32toh(reth->rkey);
+		range.length = be32toh(reth->length);
+	}
+	if (unlikely(!(rc->qp.access & ROVE_ACCESS_REMOTE_WRITE)))
+		return rv_rc_refuse(
+			rc, RV_NAK_INVALID_REQUEST,
+			"the peer sent an RDMA WRITE, which the QP's access flags do not allow");
+	if (unlikely(flags & RV_OP_LAST ? len != range.length :
+					  len >= range.length || range.length > RV_MAX_MESSAGE))
+		return rv_rc_refuse(rc, RV_NAK_INVALID_REQUEST,
+				    "the packets of an RDMA WRITE do not add up to its length");
+	/* An empty WRITE names no memory, so its key is not looked up. */
+	if (unlikely(len == 0))
+		return true;
+	if (!(flags & RV_OP_LAST)) {
+		resp->va = range.addr + len;
+		resp->left = range.length - len;
+		resp->rkey = range.key;
+	}
+
+	to = rv_direct(rc->qp.pd, range);
+	if (likely(to != NULL) &&
+	    likely(flags & RV_OP_LAST ? rv_try_copy(to, packet->payload, len, true) :
+					rv_try_memcpy(to, packet->payload, len)))
+		return true;
+	return write_with_care(rc, packet, range);
+}
+
+static __rte_always_inline bool
+complete_receive(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags, uint32_t length)
+{
+	uint32_t immediate =
+		flags & (RV_OP_IMM | RV_OP_INVALIDATE) ? rv_packet_immediate(packet) : 0;
+	const char *refusal;
+	struct rove_wc *wc;
+
+	if ((flags & RV_OP_INVALIDATE) &&
+	    (refusal = rv_window_invalidate(rc->qp.pd, &rc->qp.windows, be32toh(immediate))) !=
+		    NULL)
+		return refuse_receive(rc, ROVE_WC_MW_BIND_ERR, RV_NAK_REMOTE_ACCESS, refusal);
+	wc = rv_qp_complete_recv(&rc->qp,
+				 flags & RV_OP_SEND ? ROVE_WC_RECV : ROVE_WC_RECV_RDMA_WITH_IMM,
+				 length, packet->solicited);
+	/* A message whose completion is lost must not be acknowledged. */
+	if (unlikely(wc == NULL)) {
+		rv_qp_fail_overrun(&rc->qp);
+		return stop(rc, RV_NAK_REMOTE_OPERATION, NULL);
+	}
+	if (flags & INTO_MBUFS)
+		wc->mbuf = rv_qp_take_message(&rc->qp);
+	if (flags & RV_OP_IMM) {
+		wc->flags = ROVE_WC_WITH_IMM;
+		wc->imm_data = immediate;
+	} else if (flags & RV_OP_INVALIDATE) {
+		wc->flags = ROVE_WC_WITH_INV;
+		wc->invalidated_rkey = be32toh(immediate);
+	}
+	return true;
+}
+
+/* The callers pass constant `flags` where they can, and so get code for just that opcode. */
+static __rte_always_inline void
+respond(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
+{
+	struct rv_responder *resp = &rc->resp;
+	uint32_t offset = flags & RV_OP_FIRST ? 0 : resp->received;
+
+	if (!check_psn(rc, packet) || !check_opcode(rc, flags))
+		return;
+	if (!(flags & MESSAGE_OPERATIONS)) {
+		rv_rc_serve(rc, packet);
+		return;
+	}
+	if (!check_length(rc, packet, flags) || !check_receive(rc, flags) ||
+	    !(flags & RV_OP_SEND ? execute_send(rc, packet, flags, offset) :
+				   execute_write(rc, packet, flags)))
+		return;
+
+	if (flags & RV_OP_LAST) {
+		if ((flags & (RV_OP_SEND | RV_OP_IMM)) &&
+		    !complete_receive(rc, packet, flags, offset + packet->payload_len))
+			return;
+		resp->operation = 0;
+		resp->msn++;
+	} else {
+		resp->operation = flags & MESSAGE_OPERATIONS;
+		resp->received = offset + packet->payload_len;
+	}
+	resp->expected++;
+	if (packet->ack_req)
+		acknowledge(resp);
+}
+
+static __rte_noinline void
+respond_to_any(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	if (unlikely(packet->flags & RV_OP_CONTROL))
+		rv_rc_take_control(rc, packet);
+	else
+		respond(rc, packet, packet->flags | (rc->qp.mbuf_pool != NULL ? INTO_MBUFS : 0));
+}
+
+void
+rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	if (packet->opcode == rc->resp.plain_send)
+		respond(rc, packet, RV_OP_SEND | RV_OP_ONLY);
+	else if (packet->opcode == RV_WRITE_ONLY)
+		respond(rc, packet, RV_OP_WRITE | RV_OP_ONLY);
+	else
+		respond_to_any(rc, packet);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of the responder share. Each check returns false once it has dealt with the
+ * packet. */
+#ifndef RV_TRANSPORT_RC_RESPONDER_H
+#define RV_TRANSPORT_RC_RESPONDER_H
+
+#include "transport/rc/rc.h"
+
+/* Fails the QP over the expected packet. The program hears of it by a completion or an event. */
+__rte_cold bool rv_rc_refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason);
+
+/* Executes a READ, an atomic or a FLUSH at the expected PSN, and queues its reply. */
+void rv_rc_serve(struct rv_rc *rc, const struct rv_packet *packet);
+/* Queues the reply to such a request once more. */
+__rte_cold void rv_rc_serve_again(struct rv_rc *rc, const struct rv_packet *packet);
+
+/* Acknowledges an old PSN at once, since the replies that are owed may wait long for the link. */
+__rte_cold void rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn);
+
+static inline struct rv_reply *
+rv_rc_reply_at(const struct rv_responder *resp, uint32_t index)
+{
+	return &resp->replies[index & resp->reply_mask];
+}
+
+#endif

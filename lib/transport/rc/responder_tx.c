@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The responder's transmit side: the replies that are owed, oldest first, and then an ACK or NAK.
+ */
+
+#include "mem/payload.h"
+#include "transport/rc/slow_path.h"
+#include "transport/rc/responder.h"
+
+/* By whether the packet is the reply's first, and whether it is its last. */
+static const uint8_t read_opcodes[2][2] = {
+	{RV_READ_RESPONSE_MIDDLE, RV_READ_RESPONSE_LAST},
+	{RV_READ_RESPONSE_FIRST, RV_READ_RESPONSE_ONLY},
+};
+
+static __rte_always_inline bool
+send_aeth(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint8_t syndrome, uint32_t msn,
+	  uint64_t original)
+{
+	bool atomic = opcode == RV_ATOMIC_ACKNOWLEDGE;
+	struct rv_head head = {
+		.opcode = opcode,
+		.qpn = rc->dest_qpn,
+		.psn = psn & RV_PSN_MASK,
+		.extension_len = RV_AETH_LEN + atomic * RV_ATOMIC_ACK_ETH_LEN,
+	};
+	uint8_t *frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head), *next;
+	struct rv_staging staging;
+
+	if (unlikely(frame == NULL))
+		return false;
+	next = rv_put_aeth(staging.extension, syndrome, msn);
+	if (atomic)
+		rv_put64(next, original);
+	rv_build(frame, &rc->path, &head, &staging, NULL);
+	return true;
+}
+
+/*
+ * The key has ended, or the memory has gone. Once a reply has been given in full, its request may
+ * be a mere late copy from the network: the peer decides by the NAK, and our QP lives on.
+ */
+static __rte_cold bool
+refuse_read(struct rv_rc *rc, struct rv_reply *reply)
+{
+	struct rv_responder *resp = &rc->resp;
+
+	if (reply->given) {
+		reply->owed = !send_aeth(rc, RV_ACKNOWLEDGE, reply->psn, RV_NAK_REMOTE_ACCESS,
+					 reply->msn, 0);
+		return !reply->owed;
+	}
+	resp->expected = reply->psn;
+	resp->owed = resp->head;
+	rv_rc_refuse(
+		rc, RV_NAK_REMOTE_ACCESS,
+		rv_qp_note_refusal(
+			&rc->qp,
+			"the memory of the peer's READ is no longer granted, or is not mapped"));
+	return true;
+}
+
+/*
+ * The program may change the memory at any time. So the payload is copied with its CRC, and a
+ * digest is taken from a copy.
+ */
+static inline const uint8_t *
+find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len, bool copy)
+{
+	struct rv_range range = {reply->va, reply->length, reply->rkey, ROVE_ACCESS_REMOTE_READ};
+	uint8_t *bounce = rc->qp.turn->bounce;
+	const uint8_t *memory = len == 0 ? bounce : copy ? NULL : rv_direct(rc->qp.pd, range);
+
+	if (likely(memory != NULL))
+		return memory;
+	return rv_read(rc->qp.pd, &rc->qp.windows, range, 0, bounce, len) ? bounce : NULL;
+}
+
+/* Whether a response gets a digest, or is checked against one: see reread.c. */
+static inline bool
+needs_digest(const struct rv_rc *rc, const struct rv_reply *reply)
+{
+	return rc->care.digests != NULL || reply->repeated > 0;
+}
+
+/* ATOMIC WRITE and FLUSH are answered as an empty READ is. */
+static __rte_always_inline bool
+send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
+{
+	uint32_t len = RTE_MIN(reply->length, (uint32_t)rc->mtu);
+	const uint8_t *payload = find_payload(rc, reply, len, digest);
+	bool last = len == reply->length;
+	struct rv_head head = {
+		.opcode = read_opcodes[!reply->begun][last],
+		.qpn = rc->dest_qpn,
+		.psn = reply->psn & RV_PSN_MASK,
+		.extension_len = reply->begun && !last ? 0 : RV_AETH_LEN,
+		.payload_len = len,
+	};
+	struct rv_staging staging;
+	uint8_t *frame;
+
+	if (unlikely(payload == NULL))
+		return refuse_read(rc, reply);
+	if (digest && len > 0 &&
+	    rv_rc_may_have_changed(rc, reply->psn, reply->psn - reply->first_psn < reply->repeated,
+				   payload, len))
+		head.flags = RV_BTH_SOLICITED;
+	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
+	if (unlikely(frame == NULL))
+		return false;
+	if (head.extension_len > 0)
+		rv_put_aeth(staging.extension, RV_ACK, reply->msn);
+	if (unlikely(!rv_payload_build(frame, &rc->path, &head, &staging, payload))) {
+		rv_key_note_fault(rc->qp.pd, reply->rkey);
+		return false;
+	}
+	reply->psn++;
+	reply->va += len;
+	reply->length -= len;
+	reply->begun = true;
+	reply->owed = !last;
+	reply->given |= last;
+	return true;
+}
+
+static __rte_always_inline bool
+send_reply(struct rv_rc *rc, struct rv_reply *reply, bool digest)
+{
+	if (reply->opcode != RV_COMPARE_SWAP && reply->opcode != RV_FETCH_ADD)
+		return send_read_response(rc, reply, digest);
+	if (!send_aeth(rc, RV_ATOMIC_ACKNOWLEDGE, reply->psn, RV_ACK, reply->msn, reply->va))
+		return false;
+	reply->owed = false;
+	reply->given = true;
+	return true;
+}
+
+/* The first recalled packet, as the reply would have been just before sending it. */
+static struct rv_reply
+rewind_reply(const struct rv_rc *rc, const struct rv_reply *reply)
+{
+	uint32_t index = rte_bsf64(reply->recalled);
+	struct rv_reply earlier = *reply;
+
+	earlier.psn = reply->first_psn + index;
+	earlier.length = reply->total_length - (index << rc->mtu_shift);
+	earlier.va -= (uint64_t)earlier.length - reply->length;
+	earlier.begun = index > 0;
+	earlier.given = true;
+	earlier.repeated = reply->packets;
+	return earlier;
+}
+
+static __rte_noinline bool
+send_reply_carefully(struct rv_rc *rc, struct rv_reply *reply)
+{
+	struct rv_reply earlier, *current = reply;
+	uint32_t len;
+
+	if (!rv_rc_may_reply(rc))
+		return false;
+	if (reply->recalled != 0) {
+		earlier = rewind_reply(rc, reply);
+		current = &earlier;
+	}
+	len = RTE_MIN(current->length, (uint32_t)rc->mtu);
+	if (!send_reply(rc, current, needs_digest(rc, current)))
+		return false;
+	reply->recalled &= reply->recalled - 1;
+	rv_rc_charge_reply(rc, len);
+	return true;
+}
+
+/* Returns true once none is owed. */
+static __rte_noinline bool
+send_replies(struct rv_rc *rc, unsigned int budget)
+{
+	struct rv_responder *resp = &rc->resp;
+
+	while (resp->owed != resp->head) {
+		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
+		bool careful = reply->recalled != 0 || (rc->req.careful & RV_CAREFUL_PACE) ||
+			       needs_digest(rc, reply);
+
+		if (!reply->owed && reply->recalled == 0)
+			resp->owed++;
+		else if (budget-- == 0 || !(unlikely(careful) ? send_reply_carefully(rc, reply) :
+								send_reply(rc, reply, false)))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * The PSN of the latest SEND or WRITE packet. Soft-RoCE would take an ACK with the PSN of a READ or
+ * an atomic for its response, and complete that request with no data.
+ */
+static uint32_t
+last_data_psn(const struct rv_responder *resp)
+{
+	uint32_t end = resp->expected;
+
+	for (uint32_t age = 1; age <= resp->depth; age++) {
+		const struct rv_reply *reply = rv_rc_reply_at(resp, resp->head - age);
+
+		if (reply->first_psn + reply->packets != end)
+			break;
+		end = reply->first_psn;
+	}
+	return end - 1;
+}
+
+/* A NAK names the first packet that was not executed. */
+static __rte_noinline bool
+send_bad_news(struct rv_rc *rc)
+{
+	const struct rv_responder *resp = &rc->resp;
+	uint64_t *counters = rc->qp.turn->counters;
+
+	if (resp->answer == RV_ANSWER_REPORT)
+		return rv_rc_send_report(rc);
+	if (resp->answer == RV_ANSWER_DUPLICATE)
+		return send_aeth(rc, RV_ACKNOWLEDGE, last_data_psn(resp), RV_ACK, resp->msn, 0);
+	if (!send_aeth(rc, RV_ACKNOWLEDGE, resp->expected, resp->answer, resp->msn, 0))
+		return false;
+	counters[RV_TX_SEQUENCE_NAKS] += resp->answer == RV_NAK_SEQUENCE;
+	counters[RV_TX_RNR_NAKS] += (resp->answer & RV_SYNDROME_KIND) == RV_RNR_NAK;
+	return true;
+}
+
+void
+rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn)
+{
+	if (rc->path.resolved)
+		send_aeth(rc, RV_ACKNOWLEDGE, psn, RV_ACK, rc->resp.msn, 0);
+}
+
+void
+rv_rc_send_answers(struct rv_rc *rc, unsigned int budget)
+{
+	struct rv_responder *resp = &rc->resp;
+
+	if (unlikely(resp->chores != 0))
+		rv_rc_do_chores(rc, budget);
+	/* An ACK that overtook a reply would tell the peer that the reply was lost. */
+	if (resp->owed != resp->head && !send_replies(rc, budget))
+		return;
+	if (resp->answer == RV_ACK ?
+		    send_aeth(rc, RV_ACKNOWLEDGE, resp->expected - 1, RV_ACK, resp->msn, 0) :
+		    resp->answer != 0 && send_bad_news(rc))
+		resp->answer = 0;
+}
+
+void
+rv_rc_send_last_answers(struct rv_rc *rc, unsigned int budget)
+{
+	rv_rc_tidy(rc);
+	rv_accessor_enter();
+	if (rv_rc_has_answers(rc))
+		rv_rc_send_answers(rc, budget);
+	rv_accessor_leave();
+}

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A QP's rare work: its chores, its control packets, and what it borrows from the worker's pools.
+ */
+
+#include <math.h>
+
+#include "transport/rc/recovery.h"
+
+/* Twice the span, so that one connection can use all of that. */
+#define POOL_PACKETS (2 * RV_RC_SPAN)
+#define POOL_GAPS 4096
+
+int
+rv_rc_map_pools(struct rv_turn *turn, uint32_t modes)
+{
+	struct rv_pool *pools = turn->pools;
+	const char *what = "selective recovery";
+	int ret = 0;
+
+	if (!(modes & ROVE_QP_NO_CONGESTION_CONTROL))
+		ret = rv_pool_map(&pools[RV_POOL_THROTTLES], sizeof(struct rv_throttle),
+				  1u << RV_SLOT_SHIFT, "congestion control");
+	if (ret < 0 || !(modes & ROVE_QP_SELECTIVE_RECOVERY))
+		return ret;
+	ret = rv_pool_map(&pools[RV_POOL_PACKETS], sizeof(struct rv_shelved), POOL_PACKETS, what);
+	if (ret == 0)
+		ret = rv_pool_map(&pools[RV_POOL_COPIES], sizeof(struct rv_packet_copy),
+				  POOL_PACKETS, what);
+	if (ret == 0)
+		ret = rv_pool_map(&pools[RV_POOL_SHELVES], sizeof(struct rv_shelf), POOL_GAPS,
+				  what);
+	if (ret == 0)
+		ret = rv_pool_map(&pools[RV_POOL_RECOVERIES], sizeof(struct rv_recovery), POOL_GAPS,
+				  what);
+	if (ret == 0)
+		ret = rv_pool_map(&pools[RV_POOL_DIGESTS], sizeof(struct rv_digests), POOL_GAPS,
+				  what);
+	return ret;
+}
+
+void
+rv_rc_unmap_pools(struct rv_turn *turn)
+{
+	for (unsigned int i = 0; i < RV_POOL_COUNT; i++)
+		rv_pool_unmap(&turn->pools[i]);
+}
+
+void
+rv_rc_tidy(struct rv_rc *rc)
+{
+	rv_rc_drop_shelf(rc);
+	rv_rc_drop_recovery(rc);
+	rv_rc_drop_digests(rc);
+	rv_rc_drop_throttle(rc);
+	rc->resp.chores = 0;
+	rc->wake = RV_NEVER;
+}
+
+bool
+rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word,
+		   const uint8_t *payload, uint32_t len)
+{
+	struct rv_head head = {
+		.opcode = opcode,
+		.qpn = rc->dest_qpn,
+		.psn = psn & RV_PSN_MASK,
+		.extension_len = rv_opcodes[opcode].extension_len,
+		.payload_len = len,
+	};
+	uint8_t *frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
+	struct rv_staging staging = {0};
+
+	if (frame == NULL)
+		return false;
+	if (opcode == RV_CNP)
+		head.qpn |= RV_BTH_BECN;
+	rv_put32(staging.extension, word);
+	rv_build(frame, &rc->path, &head, &staging, payload);
+	return true;
+}
+
+void
+rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	if (packet->opcode == RV_CNP)
+		rv_rc_take_notification(rc);
+	else if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY))
+		rc->qp.turn->counters[RV_DROP_NOT_AGREED]++;
+	else if (packet->opcode == RV_REPORT)
+		rv_rc_take_report(rc, packet);
+	else if (packet->opcode == RV_PROBE)
+		rv_rc_take_probe(rc, packet);
+	else
+		rv_rc_take_recall(rc, packet);
+}
+
+static bool
+notify(struct rv_rc *rc)
+{
+	if (!rv_rc_send_control(rc, RV_CNP, 0, 0, NULL, 0))
+		return false;
+	rc->qp.turn->counters[RV_TX_CNPS]++;
+	return true;
+}
+
+static bool
+do_chore(struct rv_rc *rc, enum rv_chore chore, unsigned int budget)
+{
+	switch (chore) {
+	case RV_CHORE_NOTIFY:
+		return notify(rc);
+	case RV_CHORE_UNSHELVE:
+		return rv_rc_tend_shelf(rc);
+	case RV_CHORE_REPAIR:
+		return rv_rc_repair(rc, budget);
+	case RV_CHORE_PROBE:
+		return rv_rc_send_probe(rc);
+	case RV_CHORE_KEEPALIVE:
+		return rv_rc_send_keepalive(rc);
+	default:
+		return true;
+	}
+}
+
+void
+rv_rc_do_chores(struct rv_rc *rc, unsigned int budget)
+{
+	for (enum rv_chore chore = 1; chore <= RV_CHORE_TIDY; chore <<= 1)
+		if (rc->qp.state == ROVE_QPS_ERR)
+			rv_rc_tidy(rc);
+		else if ((rc->resp.chores & chore) && do_chore(rc, chore, budget))
+			rc->resp.chores &= ~chore;
+}
+
+const struct rv_send_wqe *
+rv_rc_seek(const struct rv_rc *rc, struct rv_place *place, uint32_t psn)
+{
+	if (rv_psn_before(psn, place->psn) || (int32_t)(place->index - rc->qp.sq.tail) < 0)
+		*place = rv_rc_oldest_place(rc);
+	for (;; place->index++) {
+		const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, place->index);
+		uint32_t packets = rv_rc_packets(rc, wqe->length);
+
+		if (psn - place->psn < packets)
+			return wqe;
+		place->psn += packets;
+	}
+}
+
+/* The requester is set back for this one packet, so that the same code builds it. */
+bool
+rv_rc_resend_one(struct rv_rc *rc, struct rv_place place, uint32_t psn)
+{
+	uint64_t *retransmits = &rc->qp.turn->counters[RV_RETRANSMITS], before = *retransmits;
+	struct rv_requester *req = &rc->req, saved = *req;
+	bool dealt_with;
+
+	req->next = psn;
+	req->cursor = place.index;
+	req->cursor_psn = place.psn;
+	req->holds = req->awaited = req->ack_mask = 0;
+	/* One whose key has ended fails when it is the oldest. */
+	dealt_with = rv_rc_send_charged(rc) || req->holds == RV_HOLD_PROGRESS;
+	saved.holds |= req->holds & RV_HOLD_FAILED;
+	*req = saved;
+	*retransmits = before;
+	return dealt_with;
+}
+
+void
+rv_rc_describe_congestion(const struct rv_rc *rc, struct rove_qp_attr *attr)
+{
+	const struct rv_turn *turn = rc->qp.turn;
+
+	attr->modes = rc->modes;
+	attr->rate_limit_mbps = lroundf(rc->care.rate / rv_dcqcn_rate(turn, 1));
+	attr->round_trip_ns = RTE_MIN(rc->care.rtt.smooth * 1e9 / turn->hz, (double)UINT32_MAX);
+	attr->window_bytes = rc->care.window.size * rc->mtu;
+}

@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sends and receives datagrams. */
+
+#include "transport/ud/ud.h"
+
+#include "diag/error.h"
+#include "mem/payload.h"
+#include "queue/mbufs.h"
+
+/* A request's Q_Key with this bit stands for the QP's own. */
+#define OWN_QKEY 0x80000000u
+#define NEIGHBOUR_POLL_NS 50000
+
+int
+rv_ud_post_send(struct rv_ud *ud, const struct rove_send_wr *wr, const struct rv_ah *ah,
+		uint16_t flags)
+{
+	struct rv_send_wqe *wqe = rv_wq_at(&ud->qp.sq, ud->qp.sq.head);
+	int ret;
+
+	if (unlikely(wr->opcode != ROVE_WR_SEND && wr->opcode != ROVE_WR_SEND_WITH_IMM))
+		return rv_fail(EINVAL, "a UD QP can only send, with or without immediate data");
+	if (unlikely(ah == NULL || wr->ud.remote_qpn > RV_QPN_MASK))
+		return rv_fail(EINVAL,
+			       "a datagram needs an address handle and a QP number of 24 bits");
+	ret = rv_wq_post_send(&ud->qp.sq, wr, flags);
+	if (unlikely(ret < 0))
+		return ret;
+	wqe->ud.ah = ah->pd == ud->qp.pd ? ah->key : ~ah->key;
+	wqe->ud.qpn = ah->multicast ? ROVE_MULTICAST_QPN : wr->ud.remote_qpn;
+	wqe->ud.qkey = wr->ud.remote_qkey;
+	return 0;
+}
+
+/* An error in one send stops the send queue only. Receiving goes on. */
+static __rte_cold bool
+refuse(struct rv_qp *qp, enum rove_wc_status status, const char *reason)
+{
+	qp->state = ROVE_QPS_SQE;
+	qp->failure = reason;
+	qp->turn->counters[RV_QP_ERRORS]++;
+	rv_qp_fail_send(qp, status);
+	while (!rv_wq_empty(&qp->sq))
+		rv_qp_fail_send(qp, ROVE_WC_WR_FLUSH_ERR);
+	qp->sq_end = qp->sq.tail;
+	return false;
+}
+
+static bool
+complete(struct rv_qp *qp)
+{
+	if (likely(rv_qp_complete_send(qp, ROVE_WC_SUCCESS)))
+		return true;
+	rv_qp_fail_overrun(qp);
+	return false;
+}
+
+static __rte_cold bool
+await_neighbour(struct rv_qp *qp, const struct rv_ah *ah)
+{
+	if (qp->turn->now < ah->give_up) {
+		qp->deadline = qp->turn->now + rv_ticks(qp->turn, NEIGHBOUR_POLL_NS);
+		return false;
+	}
+	qp->turn->counters[RV_DROP_UNRESOLVED]++;
+	return complete(qp);
+}
+
+/* After a fault the request is tried again, on the slow path. */
+static bool
+build(uint8_t *frame, const struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rv_ah *ah,
+      const struct rv_head *head, const uint8_t *payload)
+{
+	struct rv_staging staging;
+	uint8_t *next =
+		rv_put32(staging.extension, wqe->ud.qkey & OWN_QKEY ? ud->qkey : wqe->ud.qkey);
+
+	next = rv_put32(next, ud->qp.num);
+	if (head->opcode == RV_UD_SEND_ONLY_IMM)
+		rv_store32(next, wqe->imm_data);
+	if (likely(rv_payload_build(frame, &ah->path, head, &staging, payload)))
+		return true;
+	rv_wqe_note_fault(ud->qp.pd, wqe, 0);
+	return false;
+}
+
+static bool
+transmit(struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rv_ah *ah,
+	 const uint8_t *payload)
+{
+	uint8_t opcode = wqe->opcode == ROVE_WR_SEND ? RV_UD_SEND_ONLY : RV_UD_SEND_ONLY_IMM,
+		*frame;
+	struct rv_turn *turn = ud->qp.turn;
+	struct rv_head head = {
+		.opcode = opcode,
+		.flags = wqe->flags & ROVE_SEND_SOLICITED ? RV_BTH_SOLICITED : 0,
+		.qpn = wqe->ud.qpn,
+		.psn = ud->psn & RV_PSN_MASK,
+		.extension_len = rv_opcodes[opcode].extension_len,
+		.payload_len = wqe->length,
+	};
+
+	frame = rv_turn_reserve(turn, &ah->path, &head);
+	if (unlikely(frame == NULL || !build(frame, ud, wqe, ah, &head, payload)))
+		return false;
+	ud->psn++;
+	if (ah->copy_to_self) {
+		frame = turn->loopback->reserve(turn->loopback, head.qpn,
+						rv_frame_len(&ah->path, &head));
+		if (frame != NULL)
+			build(frame, ud, wqe, ah, &head, payload);
+		else
+			turn->counters[RV_DROP_RX_OVERFLOW]++;
+	}
+	return true;
+}
+
+static bool
+send_datagram(struct rv_ud *ud)
+{
+	struct rv_qp *qp = &ud->qp;
+	const struct rv_send_wqe *wqe = rv_qp_oldest_send(qp);
+	const struct rv_ah *ah = ud->handles->objects[wqe->ud.ah % RV_MAX_AH];
+	const uint8_t *payload = (const uint8_t *)wqe->sge;
+
+	if (unlikely(ah == NULL || ah->key != wqe->ud.ah))
+		return refuse(
+			qp, ROVE_WC_LOC_QP_OP_ERR,
+			"a datagram's address handle was destroyed, or is of another protection domain or worker");
+	if (unlikely(wqe->length > ah->mtu))
+		return refuse(qp, ROVE_WC_LOC_LEN_ERR,
+			      "a datagram is longer than the device's path MTU");
+	if (wqe->flags & ROVE_SEND_MBUF)
+		payload = rv_wqe_read_mbuf(wqe, 0, wqe->length, qp->turn->bounce,
+					   &(struct rte_mbuf *){NULL});
+	else if (!(wqe->flags & ROVE_SEND_INLINE))
+		payload = rv_gather(qp->pd, wqe->sge, 0, wqe->length, qp->turn->bounce);
+	if (unlikely(payload == NULL))
+		return refuse(
+			qp, ROVE_WC_LOC_PROT_ERR,
+			rv_qp_note_refusal(
+				qp,
+				"a send request names memory that its lkey does not grant, or that is not mapped"));
+	if (unlikely(!ah->path.resolved))
+		return await_neighbour(qp, ah);
+	return transmit(ud, wqe, ah, payload) && complete(qp);
+}
+
+void
+rv_ud_send(struct rv_ud *ud, unsigned int budget)
+{
+	while (send_datagram(ud) && rv_ud_has_requests(ud) && --budget > 0)
+		;
+}
+
+static void
+make_grh(uint8_t grh[ROVE_GRH_SIZE], const struct rv_packet *packet)
+{
+	size_t len = packet->ipv6 ? ROVE_GRH_SIZE : sizeof(struct rte_ipv4_hdr);
+
+	memset(grh, 0, ROVE_GRH_SIZE);
+	memcpy(grh + ROVE_GRH_SIZE - len, packet->ip, len);
+}
+
+static bool
+place(const struct rv_qp *qp, const uint8_t *grh, const struct rv_packet *packet)
+{
+	const struct rove_sge *list = rv_qp_oldest_recv(qp)->sge;
+
+	return rv_scatter(qp->recv_pd, list, 0, grh, ROVE_GRH_SIZE) &&
+	       rv_scatter(qp->recv_pd, list, ROVE_GRH_SIZE, packet->payload, packet->payload_len);
+}
+
+enum rv_counter
+rv_ud_receive(struct rv_ud *ud, const struct rv_packet *packet)
+{
+	uint32_t length = ROVE_GRH_SIZE + packet->payload_len;
+	struct rv_qp *qp = &ud->qp;
+	uint8_t grh[ROVE_GRH_SIZE];
+	struct rove_wc *wc;
+
+	if (unlikely(be32toh(rv_load32(packet->extension)) != ud->qkey))
+		return RV_DROP_WRONG_QKEY;
+	if (unlikely(!rv_qp_has_receive(qp)))
+		return RV_DROP_NO_RECEIVE;
+	/* Anyone can send a datagram that is too long, so that costs a receive and not the QP. */
+	if (unlikely(length > rv_qp_oldest_recv(qp)->length)) {
+		rv_qp_fail_recv(qp, ROVE_WC_LOC_LEN_ERR);
+		return RV_RX_PACKETS;
+	}
+	make_grh(grh, packet);
+	if (qp->mbuf_pool != NULL) {
+		if (unlikely(rv_qp_add_payload(qp, packet, packet->qpn != ROVE_MULTICAST_QPN) < 0))
+			return RV_DROP_NO_RECEIVE;
+	} else if (unlikely(!place(qp, grh, packet))) {
+		rv_qp_fail_recv(qp, ROVE_WC_LOC_PROT_ERR);
+		rv_qp_fail(
+			qp,
+			rv_qp_note_refusal(
+				qp,
+				"a receive request names memory that its lkey does not grant for writing, or that is not mapped"));
+		return RV_RX_PACKETS;
+	}
+	wc = rv_qp_complete_recv(qp, ROVE_WC_RECV, length, packet->solicited);
+	if (unlikely(wc == NULL)) {
+		rv_qp_fail_overrun(qp);
+		return RV_RX_PACKETS;
+	}
+	wc->src_qp = rv_ud_source_qpn(packet);
+	wc->ip_version = packet->ipv6 ? 6 : 4;
+	wc->flags = ROVE_WC_GRH;
+	if (packet->flags & RV_OP_IMM) {
+		wc->flags |= ROVE_WC_WITH_IMM;
+		wc->imm_data = rv_packet_immediate(packet);
+	}
+	/* Last, since it may overwrite the packet's own headers. */
+	if (qp->mbuf_pool != NULL) {
+		rv_qp_set_grh(qp, grh);
+		wc->mbuf = rv_qp_take_message(qp);
+	}
+	return RV_RX_PACKETS;
+}

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The life of an object: made under the lock, listed in its context, and destroyed. */
+
+#include "objects/objects.h"
+
+void *
+vb_refuse_object(int error, const char *cause)
+{
+	vb_refuse(error, cause);
+	return NULL;
+}
+
+void *
+vb_object_begin(size_t size, const struct vb_class *class, const struct vb_object *parent)
+{
+	struct vb_object *object = NULL;
+	int ret = vb_enter(parent != NULL ? parent->generation : vb_process.generation);
+
+	if (ret != 0)
+		return NULL;
+	ret = vb_process_open();
+	if (ret == 0)
+		object = calloc(1, size);
+	if (object == NULL) {
+		vb_unlock();
+		errno = ret ?: ENOMEM;
+		return NULL;
+	}
+	object->generation = vb_process.generation;
+	object->class = class;
+	return object;
+}
+
+bool
+vb_object_end(struct vb_object *object, struct ibv_context *context, int error)
+{
+	if (error == 0)
+		LIST_INSERT_HEAD(&vb_context_of(context)->objects, object, link);
+	vb_leave();
+	if (error != 0) {
+		free(object);
+		errno = error;
+	}
+	return error == 0;
+}
+
+/* A child frees only its copy of a parent's object, so that its clean-up at exit does no harm. */
+static int
+destroy(struct vb_object *object, bool await_acks)
+{
+	bool own = object->generation == vb_process.generation;
+	int ret = vb_lock();
+
+	if (ret != 0)
+		return ret;
+	ret = own ? vb_check(object->class->release(object)) : 0;
+	if (ret == 0)
+		LIST_REMOVE(object, link);
+	vb_leave();
+	if (ret != 0)
+		return errno = ret;
+	if (object->class->finish != NULL)
+		object->class->finish(object, await_acks && own);
+	free(object);
+	return 0;
+}
+
+int
+vb_object_destroy(struct vb_object *object)
+{
+	return destroy(object, true);
+}
+
+/* Newest first is nearly right, but a bind or a new domain makes an old object use a newer one. */
+void
+vb_objects_destroy(struct vb_context *context)
+{
+	struct vb_object *object, *next;
+
+	for (bool progress = true; progress;) {
+		progress = false;
+		for (object = LIST_FIRST(&context->objects); object != NULL; object = next) {
+			next = LIST_NEXT(object, link);
+			if (object->generation == vb_process.generation &&
+			    object->class->abandon != NULL)
+				object->class->abandon(object);
+			vb_unlock();
+			progress |= destroy(object, false) == 0;
+			vb_relock();
+		}
+	}
+}
+
+void
+vb_await_acks(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t *acked, uint32_t given)
+{
+	pthread_mutex_lock(mutex);
+	while (*acked != given)
+		pthread_cond_wait(cond, mutex);
+	pthread_mutex_unlock(mutex);
+}

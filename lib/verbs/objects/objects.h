@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The objects of rove0. Each wraps one of Rove's, and holds the struct that the program sees. */
+#ifndef RV_VERBS_OBJECTS_OBJECTS_H
+#define RV_VERBS_OBJECTS_OBJECTS_H
+
+#include <stdlib.h>
+
+#include <infiniband/verbs.h>
+#include <rte_bitops.h>
+#include <rte_common.h>
+
+#include "progress/event_queue.h"
+#include "progress/progress.h"
+#include "preload/real.h"
+
+#define VB_DEVICE_NAME "rove0"
+#define VB_NODE_NAME "uverbs_rove0"
+
+/* The first member of every object. */
+struct vb_object {
+	LIST_ENTRY(vb_object) link;
+	uint32_t generation;
+	const struct vb_class *class;
+};
+
+struct vb_class {
+	/* Destroys Rove's object, and returns as that call does. */
+	int (*release)(struct vb_object *object);
+	/* If there is one, it frees the rest, without the lock. */
+	void (*finish)(struct vb_object *object, bool await_acks);
+	/* If there is one, it undoes what would keep a closing context from destroying the object.
+	 */
+	void (*abandon)(struct vb_object *object);
+};
+
+struct vb_context {
+	LIST_ENTRY(vb_context) link;
+	LIST_HEAD(, vb_object) objects;
+	struct vb_mailbox events;
+	struct verbs_context verbs;
+};
+
+struct vb_pd {
+	struct vb_object object;
+	struct rove_pd *rove;
+	struct ibv_pd ibv;
+};
+
+struct vb_dm {
+	struct vb_object object;
+	struct rove_dm *rove;
+	struct ibv_dm ibv;
+};
+
+struct vb_ah {
+	struct vb_object object;
+	struct rove_ah *rove;
+	struct ibv_ah ibv;
+};
+
+struct vb_cq {
+	struct vb_object object;
+	struct rove_cq *rove;
+	struct vb_letter *notification; /* while it is armed */
+	uint32_t notifications, events; /* given to the program, which must acknowledge them */
+	pthread_mutex_t polling;	/* from ibv_start_poll() to ibv_end_poll() */
+	struct rove_wc current;
+	union {
+		struct ibv_cq ibv;
+		struct ibv_cq_ex ex;
+	};
+};
+
+struct vb_srq {
+	struct vb_object object;
+	struct rove_srq *rove;
+	uint32_t events;
+	struct ibv_srq ibv;
+};
+
+struct vb_qp {
+	struct vb_object object;
+	struct rove_qp *rove;
+	struct vb_batch *batch; /* if it was made for ibv_wr_*() */
+	struct ibv_qp_cap cap;
+	bool signal_all;
+	uint32_t events;
+	LIST_HEAD(, vb_membership) groups;
+	union {
+		struct ibv_qp ibv;
+		struct ibv_qp_ex ex;
+	};
+};
+
+#define VB(type, pointer) ((struct vb_##type *)((char *)(pointer)-offsetof(struct vb_##type, ibv)))
+
+static inline struct vb_context *
+vb_context_of(struct ibv_context *context)
+{
+	return container_of(context, struct vb_context, verbs.context);
+}
+
+/* Rove refuses NULL in the request's completion. */
+static inline struct rove_ah *
+vb_ah_of(struct ibv_ah *ah)
+{
+	return ah != NULL ? VB(ah, ah)->rove : NULL;
+}
+
+/* Adapters ignore the other bits of a request's flags, so programs may leave anything there. */
+#define VB_SEND_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
+
+/*
+ * Adapters round a queue's size up to a power of two, and programs have come to rely on the room.
+ * A size too large to round stays as it is, and is refused later.
+ */
+static inline uint32_t
+vb_round_size(uint32_t size)
+{
+	return rte_align32pow2(size) ?: size;
+}
+
+extern struct ibv_device *const vb_device;
+
+static inline bool
+vb_is_ours(const struct ibv_context *context)
+{
+	return context->device == vb_device;
+}
+
+/* Begins an exported call, and leaves another device's object to libibverbs. */
+#define VB_FORWARD(context, function, ...)                    \
+	do {                                                  \
+		if (!vb_is_ours(context))                     \
+			return (REAL(function))(__VA_ARGS__); \
+	} while (0)
+
+/* Makes one call into Rove about an object, and gives 0 or an errno. */
+#define VB_CALL(owner, call)                                       \
+	({                                                         \
+		int error_ = vb_enter((owner)->object.generation); \
+		if (error_ == 0) {                                 \
+			error_ = vb_check(call);                   \
+			vb_leave();                                \
+		}                                                  \
+		error_;                                            \
+	})
+
+/*
+ * object.c. Making an object starts with the first, which opens the device and takes the lock, or
+ * sets errno and gives NULL. `parent` is an object that it depends on, or NULL. The second unlocks,
+ * and frees the object if there is an error.
+ */
+void *vb_object_begin(size_t size, const struct vb_class *class, const struct vb_object *parent);
+bool vb_object_end(struct vb_object *object, struct ibv_context *context, int error);
+int vb_object_destroy(struct vb_object *object);
+/* It needs the lock, and lets go of it meanwhile. */
+void vb_objects_destroy(struct vb_context *context);
+/* Sets errno, and gives NULL. */
+void *vb_refuse_object(int error, const char *cause);
+/* Waits until the program has acknowledged as many events as it was given. */
+void vb_await_acks(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t *acked,
+		   uint32_t given);
+
+/* context.c */
+extern LIST_HEAD(vb_contexts, vb_context) vb_contexts;
+void vb_contexts_renew(void);
+
+/* cq.c; for the child of a fork */
+void vb_channels_renew(void);
+
+/* event.c; with the lock */
+void vb_events_deliver(void);
+
+/* Each file puts its inline calls into a new context. */
+void vb_query_ops(struct verbs_context *verbs);
+void vb_memory_ops(struct verbs_context *verbs);
+void vb_device_memory_ops(struct verbs_context *verbs);
+void vb_cq_ops(struct verbs_context *verbs);
+void vb_qp_ops(struct verbs_context *verbs);
+void vb_post_ops(struct verbs_context *verbs);
+
+/* poll.c */
+int vb_poll_cq(struct ibv_cq *cq, int max, struct ibv_wc *wc);
+void vb_poll_ops(struct ibv_cq_ex *ex);
+/* The device's clock in nanoseconds, as the program sees it. */
+uint64_t vb_clock_ns(void);
+
+/* batch.c */
+int vb_batch_create(struct vb_qp *qp, uint64_t operations);
+
+/* qp.c; with the lock */
+struct vb_qp *vb_qp_find(const struct vb_context *context, uint32_t number);
+
+/* qp_mask.c. It gives 0 or an errno. */
+int vb_qp_check_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to, int mask);
+
+/* post.c */
+void vb_describe_bind(struct rove_send_wr *wr, const struct ibv_mw *mw, uint32_t rkey,
+		      const struct ibv_mw_bind_info *info);
+
+/* datagram.c; with the lock */
+void vb_qp_leave_groups(struct vb_object *qp);
+
+#endif

@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Polls completion queues, plainly and member by member. An empty queue makes the device run. */
+
+#include <time.h>
+
+#include <rte_cycles.h>
+
+#include "progress/linger.h"
+#include "objects/objects.h"
+
+#define BURST 32
+#define KIND_UDP_IPV6 0x9
+#define KIND_UDP_IPV4 0xa
+#define NS_PER_SECOND 1000000000
+
+static uint64_t
+to_ns(uint64_t ticks)
+{
+	return (unsigned __int128)ticks * NS_PER_SECOND / vb_process.clock_hz;
+}
+
+uint64_t
+vb_clock_ns(void)
+{
+	return to_ns(rte_rdtsc());
+}
+
+/* Programs print the status at best, and that alone never tells why the peer was silent. */
+static __rte_cold void
+explain(struct vb_cq *cq, const struct rove_wc *wc)
+{
+	struct vb_qp *qp;
+
+	if (wc->status == ROVE_WC_WR_FLUSH_ERR)
+		return;
+	qp = vb_qp_find(vb_context_of(cq->ibv.context), wc->qp_num);
+	if (qp != NULL && rove_qp_error(qp->rove) != NULL)
+		vb_notice("QP %#x: %s", wc->qp_num, rove_last_error());
+}
+
+static inline int
+take(struct vb_cq *cq, struct rove_wc *wc, unsigned int max, bool run)
+{
+	int count = rove_cq_poll(cq->rove, wc, max);
+	unsigned int work = 0;
+
+	if (count == 0 && run) {
+		work = rove_poll(vb_process.device);
+		count = rove_cq_poll(cq->rove, wc, max);
+	}
+	if (run)
+		vb_linger_after_poll(wc, count, work);
+	if (unlikely(count < 0))
+		vb_check_aloud(count);
+	return count;
+}
+
+/* RoCE has no SL. ConnectX puts the kind of a datagram there, and UCX drops those without it. */
+static inline uint8_t
+sl_of(const struct rove_wc *wc)
+{
+	if (!(wc->flags & ROVE_WC_GRH))
+		return 0;
+	return wc->ip_version == 4 ? KIND_UDP_IPV4 : KIND_UDP_IPV6;
+}
+
+static inline void
+translate(struct vb_cq *cq, const struct rove_wc *from, struct ibv_wc *to)
+{
+	if (unlikely(from->status != ROVE_WC_SUCCESS))
+		explain(cq, from);
+	*to = (struct ibv_wc){
+		.wr_id = from->wr_id,
+		.status = from->status,
+		.opcode = from->opcode,
+		.byte_len = from->byte_len,
+		.imm_data = from->imm_data,
+		.qp_num = from->qp_num,
+		.src_qp = from->src_qp,
+		.wc_flags = from->flags,
+		.sl = sl_of(from),
+	};
+}
+
+int
+vb_poll_cq(struct ibv_cq *ibv, int max, struct ibv_wc *wc)
+{
+	struct vb_cq *cq = VB(cq, ibv);
+	struct rove_wc taken[BURST];
+	int total = 0, count = BURST;
+
+	if (vb_enter(cq->object.generation) != 0)
+		return -errno;
+	while (count == BURST && total < max) {
+		count = take(cq, taken, RTE_MIN(max - total, BURST), total == 0);
+		for (int i = 0; i < count; i++)
+			translate(cq, &taken[i], &wc[total++]);
+	}
+	vb_progress_count_poll(total == 0);
+	vb_unlock();
+	return total == 0 && count < 0 ? count : total;
+}
+
+static struct vb_cq *
+cq_of(struct ibv_cq_ex *ex)
+{
+	return container_of(ex, struct vb_cq, ex);
+}
+
+/* One at a time, so that none is lost wherever the program stops. */
+static int
+advance(struct vb_cq *cq, bool run)
+{
+	int count;
+
+	if (vb_enter(cq->object.generation) != 0)
+		return errno;
+	count = take(cq, &cq->current, 1, run);
+	if (count == 1) {
+		cq->ex.wr_id = cq->current.wr_id;
+		cq->ex.status = cq->current.status;
+		if (unlikely(cq->current.status != ROVE_WC_SUCCESS))
+			explain(cq, &cq->current);
+	}
+	vb_progress_count_poll(count == 0 && run);
+	vb_unlock();
+	return count == 1 ? 0 : count == 0 ? ENOENT : -count;
+}
+
+static int
+start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
+{
+	struct vb_cq *cq = cq_of(ex);
+	int ret;
+
+	if (attr != NULL && attr->comp_mask != 0)
+		return EINVAL;
+	pthread_mutex_lock(&cq->polling);
+	ret = advance(cq, true);
+	if (ret != 0)
+		pthread_mutex_unlock(&cq->polling);
+	return ret;
+}
+
+static int
+next_poll(struct ibv_cq_ex *ex)
+{
+	return advance(cq_of(ex), false);
+}
+
+static void
+end_poll(struct ibv_cq_ex *ex)
+{
+	pthread_mutex_unlock(&cq_of(ex)->polling);
+}
+
+#define READER(name, type, member)                    \
+	static type read_##name(struct ibv_cq_ex *ex) \
+	{                                             \
+		return cq_of(ex)->current.member;     \
+	}
+
+READER(opcode, enum ibv_wc_opcode, opcode)
+READER(byte_len, uint32_t, byte_len)
+READER(imm_data, __be32, imm_data)
+READER(qp_num, uint32_t, qp_num)
+READER(src_qp, uint32_t, src_qp)
+READER(wc_flags, unsigned int, flags)
+
+static uint8_t
+read_sl(struct ibv_cq_ex *ex)
+{
+	return sl_of(&cq_of(ex)->current);
+}
+
+/* For the members that RoCE does not have. */
+static uint32_t
+read_zero_word(struct ibv_cq_ex *ex __rte_unused)
+{
+	return 0;
+}
+
+static uint8_t
+read_zero_byte(struct ibv_cq_ex *ex __rte_unused)
+{
+	return 0;
+}
+
+static uint64_t
+read_timestamp(struct ibv_cq_ex *ex)
+{
+	return to_ns(cq_of(ex)->current.timestamp);
+}
+
+static uint64_t
+read_wallclock(struct ibv_cq_ex *ex)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec -
+	       (vb_clock_ns() - read_timestamp(ex));
+}
+
+void
+vb_poll_ops(struct ibv_cq_ex *ex)
+{
+	ex->start_poll = start_poll;
+	ex->next_poll = next_poll;
+	ex->end_poll = end_poll;
+	ex->read_opcode = read_opcode;
+	ex->read_vendor_err = read_zero_word;
+	ex->read_byte_len = read_byte_len;
+	ex->read_imm_data = read_imm_data;
+	ex->read_qp_num = read_qp_num;
+	ex->read_src_qp = read_src_qp;
+	ex->read_wc_flags = read_wc_flags;
+	ex->read_slid = read_zero_word;
+	ex->read_sl = read_sl;
+	ex->read_dlid_path_bits = read_zero_byte;
+	ex->read_completion_ts = read_timestamp;
+	ex->read_completion_wallclock_ns = read_wallclock;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* rove0's one port, as verbs and sysfs describe it. */
+#ifndef RV_VERBS_OBJECTS_PORT_H
+#define RV_VERBS_OBJECTS_PORT_H
+
+#include <net/if.h>
+#include <stdbool.h>
+
+#include <infiniband/verbs.h>
+
+#include <rove.h>
+
+#define VB_MAX_GIDS 64
+#define VB_DEFAULT_PKEY 0xffff
+/* For a port that has no speed, such as shm. */
+#define VB_NOMINAL_MBPS 100000
+
+struct vb_port {
+	struct rove_device_info info;
+	struct ibv_port_attr attr;
+	__be64 guid;
+	struct in6_addr gids[VB_MAX_GIDS]; /* zeros where there is none */
+	char netdev[IF_NAMESIZE];	   /* empty for a DPDK port */
+	unsigned int ifindex;
+};
+
+/* Each returns 0 or an errno. The first takes the lock, and the others need it. */
+int vb_port_read(struct vb_port *port);
+int vb_port_describe(struct vb_port *port);
+int vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to);
+
+void vb_av_to_ibv(const struct rove_av *from, struct ibv_ah_attr *to);
+/* Tells the user what is wrong and which GIDs there are, and returns EINVAL. */
+int vb_advise_gid(const struct vb_port *port, const char *trouble);
+
+static inline enum ibv_mtu
+vb_mtu_code(uint32_t bytes)
+{
+	return bytes >= 256 ? IBV_MTU_256 + __builtin_ctz(bytes / 256) : 0;
+}
+
+#endif

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates, changes, describes and destroys QPs. */
+
+#include "objects/objects.h"
+#include "objects/port.h"
+
+#define INIT_MASK \
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+/* These are checked here, and Rove never sees them. */
+#define OWN_MASK                                                                      \
+	(IBV_QP_CUR_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_PATH_MIG_STATE | \
+	 IBV_QP_RATE_LIMIT)
+#define QP_ACCESS                                                                       \
+	(ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ | \
+	 ROVE_ACCESS_REMOTE_ATOMIC | ROVE_ACCESS_FLUSH_GLOBAL)
+#define PSN_MASK 0xffffff
+#define WQE_BLOCK 64
+
+/* As the drivers of adapters do, when a QP is reset or destroyed. */
+static void
+discard_completions(const struct ibv_qp *qp)
+{
+	rove_cq_discard(VB(cq, qp->send_cq)->rove, qp->qp_num);
+	rove_cq_discard(VB(cq, qp->recv_cq)->rove, qp->qp_num);
+}
+
+static int
+release(struct vb_object *object)
+{
+	struct vb_qp *qp = (struct vb_qp *)object;
+	int ret = rove_qp_destroy(qp->rove);
+
+	if (ret < 0)
+		return ret;
+	discard_completions(&qp->ibv);
+	vb_mailbox_discard(&vb_context_of(qp->ibv.context)->events, qp);
+	return 0;
+}
+
+static void
+finish(struct vb_object *object, bool await_acks)
+{
+	struct vb_qp *qp = (struct vb_qp *)object;
+
+	if (await_acks)
+		vb_await_acks(&qp->ibv.mutex, &qp->ibv.cond, &qp->ibv.events_completed, qp->events);
+	free(qp->batch);
+}
+
+static const struct vb_class class = {release, finish, vb_qp_leave_groups};
+
+struct vb_qp *
+vb_qp_find(const struct vb_context *context, uint32_t number)
+{
+	struct vb_object *object;
+
+	LIST_FOREACH(object, &context->objects, link)
+		if (object->class == &class && object->generation == vb_process.generation &&
+		    ((struct vb_qp *)object)->ibv.qp_num == number)
+			break;
+	return (struct vb_qp *)object;
+}
+
+static bool
+is_usable(struct ibv_context *context, struct ibv_context *owner, const struct vb_object *object)
+{
+	return owner == context && object->generation == vb_process.generation;
+}
+
+static int
+check_init_attr(struct ibv_context *context, const struct ibv_qp_init_attr_ex *attr, uint32_t flags)
+{
+	if (attr->qp_type != IBV_QPT_RC && attr->qp_type != IBV_QPT_UD)
+		return vb_refuse(EOPNOTSUPP, "rove0 has only RC and UD QPs");
+	if ((attr->comp_mask & ~INIT_MASK) || (flags & ~IBV_QP_CREATE_BLOCK_SELF_MCAST_LB))
+		return vb_refuse(EOPNOTSUPP, "rove0 has no XRC, RSS or offloads");
+	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || attr->pd == NULL ||
+	    attr->pd->context != context || attr->send_cq == NULL || attr->recv_cq == NULL ||
+	    !is_usable(context, attr->send_cq->context, &VB(cq, attr->send_cq)->object) ||
+	    !is_usable(context, attr->recv_cq->context, &VB(cq, attr->recv_cq)->object) ||
+	    (attr->srq != NULL &&
+	     !is_usable(context, attr->srq->context, &VB(srq, attr->srq)->object)))
+		return vb_refuse(EINVAL, "a QP needs a domain and queues of its own context");
+	return 0;
+}
+
+static int
+create_in_rove(struct vb_qp *qp, uint32_t flags)
+{
+	const struct ibv_qp *ibv = &qp->ibv;
+	struct rove_qp_init_attr attr = {
+		.size = sizeof(attr),
+		.send_cq = VB(cq, ibv->send_cq)->rove,
+		.recv_cq = VB(cq, ibv->recv_cq)->rove,
+		.max_send_wr = qp->cap.max_send_wr,
+		.max_recv_wr = qp->cap.max_recv_wr,
+		.max_send_sge = qp->cap.max_send_sge,
+		.max_recv_sge = qp->cap.max_recv_sge,
+		.max_inline_data = qp->cap.max_inline_data,
+		.flags = qp->signal_all ? ROVE_QP_SIGNAL_ALL : 0,
+		.type = ibv->qp_type == IBV_QPT_UD ? ROVE_QPT_UD : ROVE_QPT_RC,
+		.srq = ibv->srq != NULL ? VB(srq, ibv->srq)->rove : NULL,
+		.context = qp,
+	};
+
+	if (flags & IBV_QP_CREATE_BLOCK_SELF_MCAST_LB)
+		attr.flags |= ROVE_QP_NO_OWN_MULTICAST;
+	return vb_check(rove_qp_create(VB(pd, ibv->pd)->rove, &attr, &qp->rove));
+}
+
+/* What an adapter grants. The room of a send's gather list holds inline data too. */
+static struct ibv_qp_cap
+round_cap(const struct ibv_qp_cap *asked, bool has_srq)
+{
+	uint32_t send_sge = asked->max_send_sge ?: 1;
+	uint32_t list_bytes = RTE_ALIGN_CEIL(send_sge * sizeof(struct ibv_sge), WQE_BLOCK);
+
+	return (struct ibv_qp_cap){
+		.max_send_wr = vb_round_size(asked->max_send_wr),
+		.max_recv_wr = has_srq ? 0 : vb_round_size(asked->max_recv_wr),
+		.max_send_sge = send_sge,
+		.max_recv_sge = has_srq ? 0 : vb_round_size(asked->max_recv_sge ?: 1),
+		.max_inline_data = RTE_MAX(asked->max_inline_data, list_bytes),
+	};
+}
+
+static struct ibv_qp *
+create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	uint32_t flags = attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS ? attr->create_flags : 0;
+	struct vb_qp *qp;
+	int ret;
+
+	if (check_init_attr(context, attr, flags) != 0)
+		return NULL;
+	qp = vb_object_begin(sizeof(*qp), &class, &VB(pd, attr->pd)->object);
+	if (qp == NULL)
+		return NULL;
+	qp->ibv = (struct ibv_qp){
+		.context = context,
+		.qp_context = attr->qp_context,
+		.pd = attr->pd,
+		.send_cq = attr->send_cq,
+		.recv_cq = attr->recv_cq,
+		.srq = attr->srq,
+		.qp_type = attr->qp_type,
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.cond = PTHREAD_COND_INITIALIZER,
+	};
+	qp->signal_all = attr->sq_sig_all;
+	qp->cap = round_cap(&attr->cap, attr->srq != NULL);
+
+	ret = create_in_rove(qp, flags);
+	if (ret == 0 && (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) {
+		ret = vb_batch_create(qp, attr->send_ops_flags);
+		if (ret != 0)
+			rove_qp_destroy(qp->rove);
+	}
+	if (ret == 0) {
+		qp->ibv.qp_num = rove_qp_num(qp->rove);
+		attr->cap = qp->cap;
+	}
+	return vb_object_end(&qp->object, context, ret) ? &qp->ibv : NULL;
+}
+
+VB_EXPORT struct ibv_qp *
+ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
+{
+	struct ibv_qp_init_attr_ex extended = {0};
+	struct ibv_qp *qp;
+
+	VB_FORWARD(pd->context, ibv_create_qp, pd, attr);
+	memcpy(&extended, attr, sizeof(*attr));
+	extended.comp_mask = IBV_QP_INIT_ATTR_PD;
+	extended.pd = pd;
+	qp = create_qp_ex(pd->context, &extended);
+	attr->cap = extended.cap;
+	return qp;
+}
+
+VB_EXPORT int
+ibv_destroy_qp(struct ibv_qp *qp)
+{
+	VB_FORWARD(qp->context, ibv_destroy_qp, qp);
+	return vb_object_destroy(&VB(qp, qp)->object);
+}
+
+VB_EXPORT struct ibv_qp_ex *
+ibv_qp_to_qp_ex(struct ibv_qp *qp)
+{
+	VB_FORWARD(qp->context, ibv_qp_to_qp_ex, qp);
+	return VB(qp, qp)->batch != NULL ? &VB(qp, qp)->ex : NULL;
+}
+
+static int
+check_own_attr(const struct vb_qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	struct rove_qp_attr now = {.size = sizeof(now)};
+	int ret;
+
+	rove_qp_query(qp->rove, &now);
+	ret = vb_qp_check_mask(qp->ibv.qp_type, now.state,
+			       mask & IBV_QP_STATE ? attr->qp_state : now.state, mask);
+	if (ret != 0)
+		return ret;
+	if (((mask & IBV_QP_PATH_MIG_STATE) && attr->path_mig_state != IBV_MIG_MIGRATED) ||
+	    ((mask & IBV_QP_RATE_LIMIT) && attr->rate_limit != 0))
+		return vb_refuse(EOPNOTSUPP, "a QP has one path and no rate limit");
+	if (((mask & IBV_QP_PORT) && attr->port_num != 1) ||
+	    ((mask & IBV_QP_PKEY_INDEX) && attr->pkey_index != 0))
+		return vb_refuse(EINVAL, "rove0 has only port 1, and there only P_Key index 0");
+	if ((mask & IBV_QP_CUR_STATE) && (uint32_t)attr->cur_qp_state != now.state)
+		return vb_refuse(EINVAL, "the QP is not in cur_qp_state");
+	return 0;
+}
+
+static int
+modify(struct vb_qp *qp, const struct ibv_qp_attr *from, int mask)
+{
+	bool known_mtu = (mask & IBV_QP_PATH_MTU) && from->path_mtu >= IBV_MTU_256 &&
+			 from->path_mtu <= IBV_MTU_4096;
+	struct rove_qp_attr attr = {
+		.size = sizeof(attr),
+		.state = from->qp_state,
+		.access_flags = from->qp_access_flags & QP_ACCESS,
+		.path_mtu = known_mtu ? 256 << (from->path_mtu - IBV_MTU_256) : 0,
+		.dest_qp_num = from->dest_qp_num,
+		.rq_psn = from->rq_psn & PSN_MASK,
+		.sq_psn = from->sq_psn & PSN_MASK,
+		.timeout = from->timeout,
+		.retry_cnt = from->retry_cnt,
+		.rnr_retry = from->rnr_retry,
+		.min_rnr_timer = from->min_rnr_timer,
+		.qkey = from->qkey,
+		.max_rd_atomic = from->max_rd_atomic ?: 1, /* an adapter has no depth of 0 */
+		.max_dest_rd_atomic = from->max_dest_rd_atomic,
+	};
+	int ret = check_own_attr(qp, from, mask);
+
+	if (ret == 0 && (mask & IBV_QP_AV))
+		ret = vb_av_from_ibv(&from->ah_attr, &attr.av);
+	if (ret != 0)
+		return ret;
+	if ((mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && !from->en_sqd_async_notify)
+		mask &= ~IBV_QP_EN_SQD_ASYNC_NOTIFY;
+	ret = rove_qp_modify(qp->rove, &attr, mask & ~OWN_MASK);
+	if (ret == 0 && (mask & IBV_QP_STATE))
+		qp->ibv.state = from->qp_state;
+	if (ret == 0 && (mask & IBV_QP_STATE) && from->qp_state == IBV_QPS_RESET)
+		discard_completions(&qp->ibv);
+	/* A path that fails is the user's to put right: a route, an MTU or a GID. */
+	return mask & IBV_QP_AV ? vb_check_aloud(ret) : vb_check(ret);
+}
+
+VB_EXPORT int
+ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
+{
+	struct vb_qp *qp = VB(qp, ibv);
+	int ret;
+
+	VB_FORWARD(ibv->context, ibv_modify_qp, ibv, attr, mask);
+	ret = vb_enter(qp->object.generation);
+	if (ret != 0)
+		return ret;
+	ret = modify(qp, attr, mask);
+	vb_leave();
+	return ret != 0 ? errno = ret : 0;
+}
+
+VB_EXPORT int
+ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask, struct ibv_qp_init_attr *init)
+{
+	struct rove_qp_attr from = {.size = sizeof(from)};
+	struct vb_qp *qp = VB(qp, ibv);
+	int ret;
+
+	VB_FORWARD(ibv->context, ibv_query_qp, ibv, attr, mask, init);
+	ret = VB_CALL(qp, rove_qp_query(qp->rove, &from));
+	if (ret != 0)
+		return ret;
+	*attr = (struct ibv_qp_attr){
+		.qp_state = from.state,
+		.cur_qp_state = from.state,
+		.path_mtu = vb_mtu_code(from.path_mtu),
+		.qkey = from.qkey,
+		.rq_psn = from.rq_psn,
+		.sq_psn = from.sq_psn,
+		.dest_qp_num = from.dest_qp_num,
+		.qp_access_flags = from.access_flags,
+		.cap = qp->cap,
+		.sq_draining = from.sq_draining,
+		.max_rd_atomic = from.max_rd_atomic,
+		.max_dest_rd_atomic = from.max_dest_rd_atomic,
+		.min_rnr_timer = from.min_rnr_timer,
+		.port_num = 1,
+		.timeout = from.timeout,
+		.retry_cnt = from.retry_cnt,
+		.rnr_retry = from.rnr_retry,
+	};
+	if (!IN6_IS_ADDR_UNSPECIFIED(&from.av.dgid))
+		vb_av_to_ibv(&from.av, &attr->ah_attr);
+	*init = (struct ibv_qp_init_attr){ibv->qp_context, ibv->send_cq, ibv->recv_cq,	ibv->srq,
+					  qp->cap,	   ibv->qp_type, qp->signal_all};
+	if (mask & IBV_QP_STATE)
+		ibv->state = attr->qp_state;
+	return 0;
+}
+
+/* Only the last byte of a WRITE is sure to land last, and the question is about all of them. */
+VB_EXPORT int
+ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
+{
+	VB_FORWARD(qp->context, ibv_query_qp_data_in_order, qp, opcode, flags);
+	return 0;
+}
+
+void
+vb_qp_ops(struct verbs_context *verbs)
+{
+	verbs->create_qp_ex = create_qp_ex;
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The functions that this library hides: those of libibverbs, and a few of libc's. */
+#ifndef RV_VERBS_PRELOAD_REAL_H
+#define RV_VERBS_PRELOAD_REAL_H
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+#define VB_EXPORT __attribute__((visibility("default")))
+
+#define VB_LOOK_UP_ONCE(function, look_up)      \
+	({                                      \
+		static void *_Atomic found;     \
+		if (found == NULL)              \
+			found = (look_up);      \
+		(__typeof__(&(function)))found; \
+	})
+
+#define REAL(function) VB_LOOK_UP_ONCE(function, vb_real(#function))
+#define NEXT(function) VB_LOOK_UP_ONCE(function, dlsym(RTLD_NEXT, #function))
+
+/* The program may have loaded libibverbs privately, as Python does, where RTLD_NEXT cannot see. */
+static inline void *
+vb_real(const char *name)
+{
+	void *library = dlopen("libibverbs.so.1", RTLD_LAZY);
+
+	return library != NULL ? dlsym(library, name) : NULL;
+}
+
+#endif

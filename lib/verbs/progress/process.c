@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens the device as late as possible, and deals with fork and exit. */
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+#include <rte_lcore.h>
+
+#include "rdmacm/device.h"
+#include "rdmacm/guardian.h"
+#include "objects/objects.h"
+#include "progress/progress.h"
+#include "settings.h"
+
+#define MAX_COUNTERS 256
+#define LAST_TURNS 64
+
+struct vb_process vb_process;
+static pid_t owner;
+static bool parent_had_eal;
+static _Thread_local bool locked_for_fork;
+
+/* The parent's device is left as it is: even closing it would change memory that they share. */
+static void
+begin_child(void)
+{
+	vb_progress_forget();
+	vb_process = (struct vb_process){.generation = vb_process.generation + 1};
+	parent_had_eal = rte_lcore_count() > 0;
+	vb_contexts_renew();
+	vb_channels_renew();
+	vb_cm_forget();
+	vb_guardian_release();
+	vb_lock_reset();
+}
+
+/* A signal handler may fork in the middle of a call. */
+static void
+begin_fork(void)
+{
+	locked_for_fork = vb_lock() == 0;
+}
+
+static void
+end_fork(void)
+{
+	if (locked_for_fork)
+		vb_unlock();
+}
+
+static void
+watch_forks(void)
+{
+	pthread_atfork(begin_fork, end_fork, begin_child);
+}
+
+int
+vb_process_inspect(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	if (vb_process.device != NULL)
+		return 0;
+	pthread_once(&once, watch_forks);
+	return vb_check_aloud(rove_device_inspect(NULL, &vb_process.device));
+}
+
+/*
+ * The EAL takes a third of a second, sets signal handlers and variables, and does not survive a
+ * fork. So it starts only for a DPDK port, or if the user has arguments for it.
+ */
+static int
+open_device(struct rove_device **device)
+{
+	struct rove_device_attr attr = {sizeof(attr), .eal_args = secure_getenv(VB_EAL_VARIABLE)};
+	sigset_t all, before;
+	int ret = -ENOTSUP;
+
+	attr.flags = ROVE_DEVICE_NO_EAL;
+	if (attr.eal_args == NULL || parent_had_eal)
+		ret = rove_device_open(&attr, device);
+	if (ret != -ENOTSUP)
+		return vb_check_aloud(ret);
+	if (parent_had_eal) {
+		vb_notice("a child cannot open a DPDK port after its parent has: exec first");
+		return EBUSY;
+	}
+	/* The EAL's threads must not take the program's signals. */
+	attr.flags = 0;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	ret = rove_device_open(&attr, device);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return vb_check_aloud(ret);
+}
+
+int
+vb_process_open(void)
+{
+	struct rove_device_info info = {.size = sizeof(info)};
+	struct rove_device *device;
+	int ret;
+
+	if (vb_process.open)
+		return 0;
+	ret = vb_process_inspect() ?: vb_progress_start() ?: open_device(&device);
+	if (ret != 0)
+		return ret;
+	vb_events_deliver();
+	rove_device_close(vb_process.device);
+	rove_device_query(device, &info);
+	vb_process.device = device;
+	vb_process.open = true;
+	vb_process.clock_hz = info.clock_hz;
+	owner = getpid();
+	vb_progress_wake();
+	return 0;
+}
+
+static void
+print_counters(void)
+{
+	struct rove_counter counters[MAX_COUNTERS];
+	unsigned int count = rove_device_counters(vb_process.device, counters, MAX_COUNTERS);
+	char *line;
+	size_t len;
+	FILE *text = open_memstream(&line, &len);
+
+	if (text == NULL)
+		return;
+	for (unsigned int i = 0; i < RTE_MIN(count, (unsigned int)MAX_COUNTERS); i++)
+		if (counters[i].value != 0)
+			fprintf(text, " %s=%" PRIu64, counters[i].name, counters[i].value);
+	fclose(text);
+	dprintf(STDERR_FILENO, "rove run: counters of process %d:%s\n", owner, line);
+	free(line);
+}
+
+/*
+ * Other threads and later destructors may still use their objects, so the device is closed only
+ * if it has none. A signal handler may call exit() in the middle of a call, which has the lock.
+ */
+static __attribute__((destructor)) void
+finish(void)
+{
+	if (!vb_process.open || owner != getpid() || !vb_lock_briefly())
+		return;
+	vb_cm_hang_up();
+	for (int turn = 0; turn < LAST_TURNS && rove_poll(vb_process.device) > 0; turn++)
+		;
+	if (secure_getenv(VB_COUNTERS_VARIABLE) != NULL)
+		print_counters();
+	if (rove_device_close(vb_process.device) != -EBUSY) {
+		vb_process = (struct vb_process){.generation = vb_process.generation};
+		vb_guardian_release();
+	}
+	vb_unlock();
+}

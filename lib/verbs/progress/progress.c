@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The thread that runs the device while the program does not. It shares a core with a program
+ * that may be spinning, so it learns two things: whether the program polls, and then keeps out of
+ * the way; and whether frames follow one another closely, and then spins between them.
+ */
+
+#include "progress/progress.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "rdmacm/device.h"
+#include "progress/linger.h"
+#include "objects/objects.h"
+#include "progress/thread.h"
+
+#define NAP_MS 1
+/* A program that polls less often than this in a nap is not left to itself. */
+#define LEAST_POLLS 16
+/* The thread rests after this many wake-ups in a row for which it was not needed. */
+#define NEEDLESS_WAKE_UPS 8
+#define SPIN_NS 50000
+#define MAX_SPINS_SKIPPED 255
+#define MAX_TURNS 4096
+#define HAND_OVER_TURNS 4
+#define SHORTEST_SLICE_NS 100000
+
+enum descriptor {
+	BELL,
+	EVENTS,
+	CM_EVENTS,
+	KERNEL_EVENTS,
+	DEVICE,
+	DESCRIPTORS
+};
+
+struct vb_progress vb_progress;
+
+static struct {
+	int bell; /* an eventfd, or -1 without a thread */
+	bool resting;
+	unsigned int polls; /* the program's, at the last look */
+	unsigned int needless;
+	unsigned int spins_to_skip, penalty;
+} thread = {.bell = -1};
+
+static uint64_t
+now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+/* A spin in vain may have kept the very program from running that was to cause the next frame. */
+static bool
+spin_for_work(void)
+{
+	uint64_t end;
+
+	if (thread.spins_to_skip > 0) {
+		thread.spins_to_skip--;
+		return false;
+	}
+	for (end = now_ns() + SPIN_NS; now_ns() < end && !vb_lock_is_wanted();) {
+		if (rove_poll(vb_process.device) > 0) {
+			thread.penalty /= 2;
+			return true;
+		}
+	}
+	thread.penalty = RTE_MIN(2 * thread.penalty + 1, (unsigned int)MAX_SPINS_SKIPPED);
+	thread.spins_to_skip = thread.penalty - 1;
+	return false;
+}
+
+static void
+serve(bool may_spin)
+{
+	if (rove_poll(vb_process.device) == 0)
+		return;
+	vb_linger_hint();
+	for (int turn = 0; turn < MAX_TURNS && !vb_lock_is_wanted(); turn++)
+		if (rove_poll(vb_process.device) == 0 && !(may_spin && spin_for_work()))
+			break;
+}
+
+static unsigned int
+count_polls(void)
+{
+	unsigned int before = thread.polls;
+
+	thread.polls = atomic_load_explicit(&vb_progress.polls, memory_order_relaxed);
+	return thread.polls - before;
+}
+
+/*
+ * Does what the device needs, and returns how long poll() may wait. A program that is in a call, or
+ * has just found its queue empty, would do the work itself if this thread had not taken its core.
+ */
+static int
+attend(bool in_call, unsigned int polls)
+{
+	struct vb_progress *shared = &vb_progress;
+	bool present = !shared->sleep_expected && (in_call || (shared->waiting && polls > 0));
+	bool calls = in_call || polls > 0 || shared->stirred;
+	int armed;
+
+	if (shared->sleep_expected || (!in_call && polls < LEAST_POLLS))
+		thread.resting = false;
+	if (!thread.resting) {
+		thread.needless = present ? thread.needless + 1 : 0;
+		thread.resting = thread.needless >= NEEDLESS_WAKE_UPS;
+	}
+	shared->stirred = shared->sleep_expected = shared->waiting = false;
+	if (thread.resting) {
+		thread.needless = 0;
+		shared->posture = VB_RESTING;
+		return NAP_MS;
+	}
+	if (!present)
+		serve(polls == 0);
+	armed = rove_device_arm(vb_process.device);
+	if (armed == 1 && !present) {
+		shared->posture = VB_AWAKE;
+		return 0;
+	}
+	shared->posture = calls || armed != 0 ? VB_NAPPING : VB_ASLEEP;
+	return shared->posture == VB_NAPPING ? NAP_MS : -1;
+}
+
+/* From Linux 6.12, a short slice is what lets a thread that wakes preempt one that spins. */
+static void
+ask_for_short_slices(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attr;
+
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) != 0 ||
+	    attr.policy != SCHED_OTHER)
+		return;
+	attr.runtime = SHORTEST_SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+static void *
+run(void *unused __rte_unused)
+{
+	struct pollfd fds[DESCRIPTORS] = {[BELL] = {thread.bell, POLLIN, 0}};
+	int ready = 1, timeout = 0;
+
+	pthread_setname_np(pthread_self(), "rove-progress");
+	ask_for_short_slices();
+	for (;; ready = poll(fds, DESCRIPTORS, timeout)) {
+		bool in_call = vb_lock_is_held();
+		unsigned int polls = count_polls();
+
+		if (thread.resting && ready == 0 && (polls >= LEAST_POLLS || in_call))
+			continue;
+		if (fds[BELL].revents != 0)
+			eventfd_read(thread.bell, &(eventfd_t){0});
+		vb_relock();
+		if (vb_process.device == NULL)
+			break;
+		timeout = attend(in_call, polls);
+		vb_events_deliver();
+		vb_cm_deliver();
+		fds[CM_EVENTS] = (struct pollfd){vb_cm_fd(), POLLIN, 0};
+		fds[KERNEL_EVENTS] = (struct pollfd){vb_cm_kernel_fd(), POLLIN, 0};
+		fds[EVENTS] = (struct pollfd){rove_event_fd(vb_process.device), POLLIN, 0};
+		fds[DEVICE] = (struct pollfd){
+			thread.resting ? -1 : rove_device_fd(vb_process.device), POLLIN, 0};
+		vb_unlock();
+	}
+	close(thread.bell);
+	vb_progress_forget();
+	vb_unlock();
+	return NULL;
+}
+
+int
+vb_progress_start(void)
+{
+	int ret;
+
+	if (thread.bell >= 0)
+		return 0;
+	thread.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (thread.bell < 0)
+		return vb_refuse(errno, "cannot create a descriptor");
+	ret = vb_thread_start(run);
+	if (ret != 0) {
+		close(thread.bell);
+		thread.bell = -1;
+	}
+	return ret;
+}
+
+void
+vb_progress_forget(void)
+{
+	memset(&thread, 0, sizeof(thread));
+	thread.bell = -1;
+	vb_progress = (struct vb_progress){0};
+	vb_linger = (struct vb_linger){0};
+}
+
+void
+vb_progress_wake(void)
+{
+	vb_progress.posture = VB_AWAKE;
+	eventfd_write(thread.bell, 1);
+}
+
+/* A few turns here are cheaper than a wake-up, and the end of a nap will find any new timer. */
+void
+vb_progress_hand_over(void)
+{
+	bool idle = false;
+
+	vb_progress.stirred = true;
+	for (int turn = 0; vb_process.device != NULL && !idle && turn < HAND_OVER_TURNS; turn++)
+		idle = rove_poll(vb_process.device) == 0;
+	if (!idle || vb_progress.posture == VB_ASLEEP)
+		vb_progress_wake();
+}

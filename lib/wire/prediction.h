@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Header prediction. In a stream, a frame mostly has the length and the headers of the one before
+ * it, but for the PSN. It would pass the same checks, and so needs only that of its ICRC.
+ */
+#ifndef RV_WIRE_PREDICTION_H
+#define RV_WIRE_PREDICTION_H
+
+#include "wire/parse.h"
+
+typedef uint64_t rv_vector __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* The bits in which 32 bytes differ, folded in two. */
+static inline rv_vector
+rv_difference(const uint8_t *one, const uint8_t *other)
+{
+	const rv_vector *a = (const rv_vector *)one, *b = (const rv_vector *)other;
+
+	return (a[0] ^ b[0]) | (a[1] ^ b[1]);
+}
+
+/* Where the parts of a parsed frame are, from its start. */
+struct rv_shape {
+	const uint8_t *frame;
+	size_t ip, psn, payload, icrc;
+};
+
+static inline struct rv_shape
+rv_shape_of(const uint8_t *frame, const struct rv_packet *packet)
+{
+	size_t payload = packet->payload - frame;
+
+	return (struct rv_shape){
+		.frame = frame,
+		.ip = packet->ip - frame,
+		.psn = packet->extension - frame - sizeof(uint32_t),
+		.payload = payload,
+		.icrc = payload + RTE_ALIGN_CEIL(packet->payload_len, 4),
+	};
+}
+
+/*
+ * Turns `packet`, which has that shape, into that of a frame of the same length. Returns false, and
+ * changes nothing, if the frame needs rv_parse().
+ */
+static __rte_always_inline bool
+rv_parse_alike(const struct rv_shape *shape, const uint8_t *frame, struct rv_packet *packet)
+{
+	/* From the Ethernet type to the PSN there are 38 to 62 bytes: two pieces that overlap. */
+	size_t first = 2 * RTE_ETHER_ADDR_LEN, second = shape->psn - 32;
+	rv_vector difference = rv_difference(frame + first, shape->frame + first) |
+			       rv_difference(frame + second, shape->frame + second);
+	uint32_t psn;
+
+	if ((difference[0] | difference[1]) != 0 ||
+	    ~rv_icrc.packet(frame + shape->ip, shape->icrc - shape->ip, packet->ipv6) !=
+		    rv_load32(frame + shape->icrc))
+		return false;
+	psn = be32toh(rv_load32(frame + shape->psn));
+	packet->ip = frame + shape->ip;
+	packet->extension = frame + shape->psn + sizeof(psn);
+	packet->payload = frame + shape->payload;
+	packet->psn = psn & RV_PSN_MASK;
+	packet->ack_req = psn & RV_BTH_ACK_REQ;
+	return true;
+}
+
+#endif

@@ -1,0 +1,393 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Runs the connection manager on QP 1: feeds it messages and time, and sends what it owes. */
+
+#include "worker/cm.h"
+
+#include "diag/error.h"
+#include "worker/control_call.h"
+#include "net/membership.h"
+
+#define ANSWER_SOURCE_PORT 0xc001
+/* A blocked message is tried again after half the time that it has waited, or at least this. */
+#define BLOCKED_NS 20000
+#define NEIGHBOUR_PATIENCE_NS UINT64_C(3000000000)
+/* An ACK timeout of 8.6 seconds, which is the whole time-wait. */
+#define LONGEST_EXIT_TIMEOUT 21
+
+/* The modified EUI-64 of the MAC address, as in Linux. */
+static uint64_t
+guid_of(const struct rte_ether_addr *mac)
+{
+	const uint8_t *b = mac->addr_bytes;
+
+	return be64toh(rv_load64((uint8_t[]){b[0] ^ 2, b[1], b[2], 0xff, 0xfe, b[3], b[4], b[5]}));
+}
+
+static void
+end_time_waits(struct rv_timer *timer)
+{
+	struct rv_manager *manager = container_of(timer, struct rv_manager, wait_timer);
+	struct rove_cm_id *id;
+
+	/* A burst at a time, so that the turn stays short. */
+	for (int i = 0; (id = TAILQ_FIRST(&manager->waiting)) != NULL; i++) {
+		if (i == RV_BURST || id->base.deadline > manager->cm.turn->now) {
+			rv_timer_set(&manager->device->worker.wheel, timer, id->base.deadline);
+			return;
+		}
+		rv_cm_expire(&id->base);
+		rv_manager_settle(manager);
+	}
+}
+
+struct rv_manager *
+rv_manager_get(struct rove_device *device)
+{
+	struct rv_manager *manager = device->manager;
+
+	if (manager != NULL)
+		return manager;
+	if (rv_loopback_prepare(&device->worker) < 0)
+		return NULL;
+	manager = rv_alloc(&device->heap, sizeof(*manager), "the connection manager");
+	if (manager == NULL)
+		return NULL;
+	manager->device = device;
+	manager->cm.turn = &device->worker.turn;
+	manager->cm.heap = &device->heap;
+	manager->cm.id_size = sizeof(struct rove_cm_id);
+	manager->cm.guid = guid_of(&device->interface.mac);
+	manager->cm.slot = device->worker.link->slot;
+	rv_cm_init(&manager->cm);
+	TAILQ_INIT(&manager->waiting);
+	manager->wait_timer = (struct rv_timer){.expires = RV_NEVER, .fire = end_time_waits};
+	manager->source_port = rv_entropy_draw(&manager->cm.entropy);
+	/* Now, before the process can run out of descriptors. The first bind reports a failure. */
+	rv_shared_claims_open(&manager->shared, &device->worker.link->claims);
+	rv_liveness_init(manager);
+	return device->manager = manager;
+}
+
+/*
+ * A QP number for the link to deliver by. A peer at our own address is Rove, whose ID names its
+ * slot. A repeat goes to every slot, so that another process can answer for one that has died.
+ */
+static uint32_t
+addressee(const struct rove_device *device, const struct rv_path *path, uint32_t peer_id,
+	  bool repeat)
+{
+	const struct rv_link *link = device->worker.link;
+
+	if (path->own_slot == RV_SLOTS)
+		return RV_MAD_QPN;
+	if (link->shared)
+		return repeat ? RV_MAD_QPN : peer_id >> RV_CM_SLOT_SHIFT << RV_SLOT_SHIFT;
+	/* The other end of a loop has our address too. On a port, nobody else has. */
+	if (device->interface.resolution == RV_RESOLVE_NOTHING)
+		return RV_MAD_QPN;
+	return link->slot << RV_SLOT_SHIFT;
+}
+
+/* Returns false if the link has no room. */
+static bool
+transmit(struct rv_manager *manager, const struct rv_path *path,
+	 const struct rv_cm_message *message, bool repeat)
+{
+	struct rv_worker *worker = &manager->device->worker;
+	struct rv_head head = {
+		.opcode = RV_UD_SEND_ONLY,
+		.qpn = addressee(manager->device, path, message->receiver, repeat),
+		.psn = manager->psn & RV_PSN_MASK,
+		.extension_len = RV_DETH_LEN,
+		.payload_len = RV_MAD_LEN,
+	};
+	uint8_t *frame = rv_turn_reserve(&worker->turn, path, &head), mad[RV_MAD_LEN];
+	struct rv_staging staging;
+
+	if (frame == NULL) {
+		rv_worker_flush(worker);
+		frame = rv_turn_reserve(&worker->turn, path, &head);
+	}
+	if (frame == NULL)
+		return false;
+	head.qpn = RV_MAD_QPN;
+	rv_put32(rv_put32(staging.extension, RV_MAD_QKEY), RV_MAD_QPN);
+	rv_cm_encode(mad, message);
+	rv_build(frame, path, &head, &staging, mad);
+	manager->psn++;
+	worker->must_flush = true;
+	return true;
+}
+
+/* Returns when to try again. */
+static uint64_t
+pay(struct rv_manager *manager, struct rove_cm_id *id)
+{
+	const struct rv_turn *turn = manager->cm.turn;
+	struct rv_cm_id *base = &id->base;
+
+	if (base->owes && id->path.resolved)
+		base->owes = !transmit(manager, &id->path, &base->ours, base->repeated);
+	if (!base->owes) {
+		id->blocked_since = 0;
+		return RV_NEVER;
+	}
+	id->blocked_since = id->blocked_since ?: turn->now;
+	return turn->now + RTE_MAX((turn->now - id->blocked_since) / 2, rv_ticks(turn, BLOCKED_NS));
+}
+
+static void
+free_id(struct rove_cm_id *id)
+{
+	rv_liveness_forget(id);
+	rv_journal_forget(id);
+	rv_timer_stop(&id->timer);
+	rv_route_clear(&id->route);
+	rv_cm_free(&id->base);
+}
+
+static void
+take_reply(struct rove_cm_id *id)
+{
+	int ret = id->qp != NULL ? rv_manager_start_qp(id) : -EINVAL;
+
+	if (ret == 0)
+		rv_cm_establish(&id->base);
+	else
+		rv_cm_abort(&id->base, ROVE_CM_EVENT_CONNECT_ERROR, ret);
+}
+
+static void
+follow_time_wait(struct rv_manager *manager, struct rove_cm_id *id)
+{
+	id->waiting = !id->waiting;
+	if (!id->waiting) {
+		TAILQ_REMOVE(&manager->waiting, id, wait_link);
+		id->exit_due = 0;
+		return;
+	}
+	if (rv_cm_follows_linux(&id->base) && id->base.connected)
+		id->exit_due = manager->cm.turn->now +
+			       rv_ticks(manager->cm.turn,
+					RV_CM_TIME_UNIT_NS << RTE_MIN(id->base.ours.ack_timeout,
+								      LONGEST_EXIT_TIMEOUT));
+	TAILQ_INSERT_TAIL(&manager->waiting, id, wait_link);
+	if (manager->wait_timer.expires == RV_NEVER)
+		rv_timer_set(&manager->device->worker.wheel, &manager->wait_timer,
+			     id->base.deadline);
+}
+
+/* The QP comes first: ready before the peer is told so, and with its last ACK before a DREQ. */
+static void
+settle(struct rv_manager *manager, struct rove_cm_id *id)
+{
+	struct rv_cm_id *base = &id->base;
+	uint64_t retry;
+
+	if (base->state == RV_CM_REP_RECEIVED && base->automatic) {
+		take_reply(id);
+		return;
+	}
+	if (id->qp != NULL && rv_cm_is_over(base))
+		rv_manager_stop_qp(id);
+	if (base->claims[RV_CLAIM_PORT] != NULL && !rv_cm_needs_port(base))
+		rv_manager_leave_port(id);
+	if (id->waiting != (base->state == RV_CM_TIME_WAIT))
+		follow_time_wait(manager, id);
+	retry = pay(manager, id);
+	rv_liveness_follow(id);
+	rv_journal_follow(id);
+	if (id->resolving_since != 0)
+		retry = RTE_MIN(retry, rv_manager_follow_resolution(id));
+	if (id->exit_due != 0 && base->held && !base->exited)
+		retry = RTE_MIN(retry, id->exit_due);
+	if (rv_cm_is_spent(base))
+		free_id(id);
+	else
+		rv_timer_set(&manager->device->worker.wheel, &id->timer,
+			     id->waiting ? retry : RTE_MIN(retry, base->deadline));
+}
+
+void
+rv_manager_begin(struct rv_manager *manager)
+{
+	manager->cm.turn->now = rv_worker_clock(&manager->device->worker);
+}
+
+void
+rv_manager_settle(struct rv_manager *manager)
+{
+	struct rv_cm_id *base;
+
+	while ((base = rv_cm_next_changed(&manager->cm)) != NULL)
+		settle(manager, container_of(base, struct rove_cm_id, base));
+}
+
+static bool
+lacks_neighbour(const struct rove_cm_id *id)
+{
+	const struct rv_turn *turn = id->base.cm->turn;
+
+	return id->base.state == RV_CM_REQ_SENT && !id->path.resolved && id->blocked_since != 0 &&
+	       turn->now - id->blocked_since > rv_ticks(turn, NEIGHBOUR_PATIENCE_NS);
+}
+
+static void
+expire(struct rv_timer *timer)
+{
+	struct rove_cm_id *id = container_of(timer, struct rove_cm_id, timer);
+	struct rv_manager *manager = rv_manager_of(id);
+	struct rv_turn *turn = manager->cm.turn;
+
+	if (id->base.state == RV_CM_REP_SENT && id->qp != NULL && id->qp->heard > 0) {
+		rv_cm_establish(&id->base); /* the RTU is lost, but the client's data has come */
+	} else if (lacks_neighbour(id)) {
+		turn->counters[RV_CM_TIMEOUTS]++;
+		rv_cm_abort(&id->base, ROVE_CM_EVENT_UNREACHABLE, -EHOSTUNREACH);
+	} else if (id->base.deadline <= turn->now) {
+		rv_cm_expire(&id->base);
+	} else if (id->exit_due != 0 && id->exit_due <= turn->now) {
+		rv_cm_report_exit(&id->base);
+	}
+	rv_cm_touch(&id->base);
+	rv_manager_settle(manager);
+}
+
+void
+rv_manager_prepare(struct rove_cm_id *id)
+{
+	id->timer = (struct rv_timer){.expires = RV_NEVER, .fire = expire};
+	id->route.path = &id->path;
+	rv_liveness_announce(id);
+}
+
+static void
+reverse_path(struct rv_path *path, const struct rove_device *device, const uint8_t *frame,
+	     const struct rv_cm_arrival *arrival)
+{
+	bool own = rv_interface_owns(&device->interface, &arrival->source);
+	struct rte_ether_addr mac;
+
+	rv_path_init(path, &(struct rv_path_attr){
+				   .src_mac = device->interface.mac,
+				   .src = arrival->destination,
+				   .dst = arrival->source,
+				   .src_port = ANSWER_SOURCE_PORT,
+				   .vlan = device->interface.vlan,
+				   .hop_limit = rv_interface_hop_limit(&device->interface,
+								       &arrival->source),
+			   });
+	memcpy(&mac, frame + RTE_ETHER_ADDR_LEN, sizeof(mac));
+	rv_path_set_mac(path, &mac);
+	path->own_slot = own ? device->worker.link->slot : RV_SLOTS;
+}
+
+static enum rv_counter
+check(const struct rove_device *device, const struct rv_packet *packet,
+      struct rv_cm_arrival *arrival)
+{
+	const struct in6_addr *source = &arrival->source;
+
+	if (!rv_interface_owns(&device->interface, &arrival->destination) ||
+	    rv_is_multicast(source) || IN6_IS_ADDR_UNSPECIFIED(source) ||
+	    rv_is_ipv6(source) != packet->ipv6 || rv_is_ipv6(&arrival->destination) != packet->ipv6)
+		return RV_DROP_WRONG_ADDRESS;
+	if (rv_liveness_is_probe(packet))
+		return RV_PARSED;
+	if (be32toh(rv_load32(packet->extension)) != RV_MAD_QKEY)
+		return RV_DROP_WRONG_QKEY;
+	if (packet->opcode != RV_UD_SEND_ONLY || packet->payload_len != RV_MAD_LEN ||
+	    !rv_cm_decode(packet->payload, &arrival->message))
+		return RV_DROP_BAD_MAD;
+	return RV_PARSED;
+}
+
+enum rv_counter
+rv_manager_input(struct rove_device *device, const uint8_t *frame, const struct rv_packet *packet,
+		 const struct in6_addr *source, const struct in6_addr *destination)
+{
+	struct rv_cm_arrival arrival;
+	struct rv_manager *manager;
+	enum rv_counter verdict;
+	struct rv_path back;
+
+	arrival.source = *source;
+	arrival.destination = *destination;
+	arrival.max_mtu = rv_device_path_mtu(device, packet->ipv6);
+	verdict = check(device, packet, &arrival);
+	if (verdict != RV_PARSED)
+		return verdict;
+	manager = rv_manager_get(device);
+	if (manager == NULL)
+		return RV_DROP_CM_BACKLOG;
+	if (rv_liveness_is_probe(packet)) {
+		reverse_path(&back, device, frame, &arrival);
+		return rv_liveness_input(manager, packet, source, &back);
+	}
+
+	verdict = rv_cm_input(&manager->cm, &arrival);
+	if ((arrival.slot != 0 && rv_is_claimed(&device->worker.link->claims, arrival.slot)) ||
+	    (arrival.service != 0 &&
+	     rv_manager_is_for_another(manager, arrival.service, destination)))
+		return RV_CM_FOREIGN_PACKETS;
+	if (arrival.created != NULL) {
+		struct rove_cm_id *id = container_of(arrival.created, struct rove_cm_id, base);
+
+		rv_manager_prepare(id);
+		reverse_path(&id->path, device, frame, &arrival);
+	}
+	if (arrival.answer.type != 0) {
+		reverse_path(&back, device, frame, &arrival);
+		transmit(manager, &back, &arrival.answer, false);
+	}
+	rv_manager_settle(manager);
+	return verdict;
+}
+
+/* What is still owed gets one more chance. */
+static void
+abandon(struct rv_manager *manager, struct rv_cm_id *base)
+{
+	struct rove_cm_id *id = container_of(base, struct rove_cm_id, base);
+
+	pay(manager, id);
+	rv_index_remove(&base->by_peer_qp);
+	free_id(id);
+}
+
+void
+rv_manager_close(struct rove_device *device)
+{
+	struct rv_manager *manager = device->manager;
+
+	if (manager == NULL)
+		return;
+	TAILQ_CONCAT(&manager->cm.ids, &manager->cm.remnants, link);
+	while (!TAILQ_EMPTY(&manager->cm.ids))
+		abandon(manager, TAILQ_FIRST(&manager->cm.ids));
+	rv_timer_stop(&manager->wait_timer);
+	rv_events_fini(&manager->cm.events);
+	rv_liveness_fini(manager);
+	rv_journal_close(manager->journal);
+	rv_shared_claims_close(&manager->shared);
+	rv_free(manager);
+}
+
+int
+rove_cm_poll(struct rove_device *device, struct rove_cm_event *event)
+{
+	RV_RUN_ON(device, rove_cm_poll, device, event);
+	if (device->manager == NULL || !rv_cm_next_event(&device->manager->cm, event))
+		return 0;
+	device->users += event->type == ROVE_CM_EVENT_CONNECT_REQUEST;
+	return 1;
+}
+
+int
+rove_cm_fd(struct rove_device *device)
+{
+	RV_RUN_ON(device, rove_cm_fd, device);
+	struct rv_manager *manager = rv_manager_get(device);
+
+	return manager != NULL ? rv_events_fd(&manager->cm.events) : -ENOMEM;
+}

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Writes the journal of connections, and replays it. */
+
+#include <linux/if_packet.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "diag/error.h"
+#include "worker/cm.h"
+#include "api/sized.h"
+#include "os/close_on_fork.h"
+
+/* Raise the last byte with any change to the layout. */
+#define MAGIC 0x524f5601
+#define LOOPBACK_IFINDEX 1
+/* Nobody waits for the answers, so each message is sent this many times. */
+#define ROUNDS 3
+#define ROUND_GAP_US 250000
+#define FRAMES_PER_PAUSE 128
+#define PAUSE_US 1000
+/* The dead process's port may not be free at once. */
+#define OPEN_ATTEMPTS 4
+
+struct record {
+	_Atomic uint16_t type; /* stored last; 0 while the record is free or being written */
+	uint16_t reason;
+	uint8_t subject;
+	uint32_t next_free;
+	uint32_t sender, receiver, qpn;
+	uint64_t transaction;
+	struct rv_path path;
+};
+
+struct rv_journal {
+	uint32_t magic;
+	int ifindex; /* of the kernel interface that can send the frames, or 0 */
+	uint64_t guid;
+	uint32_t last_used, first_free;
+	struct record records[1 + RV_CM_MAX_IDS]; /* index 0 stands for none */
+};
+
+void
+rv_journal_forget(struct rove_cm_id *id)
+{
+	struct rv_journal *journal = rv_manager_of(id)->journal;
+
+	if (id->record == 0)
+		return;
+	journal->records[id->record].type = 0;
+	journal->records[id->record].next_free = journal->first_free;
+	journal->first_free = id->record;
+	id->record = 0;
+}
+
+/* A Rove peer notices by itself. It is told too only if that is quicker and needs no device. */
+static bool
+needs_record(const struct rv_journal *journal, const struct rove_cm_id *id)
+{
+	const struct rv_cm_id *base = &id->base;
+
+	if (base->datagram || base->state < RV_CM_REQ_SENT || !id->path.resolved ||
+	    (rv_liveness_is_mutual(id) && (journal->ifindex == 0 || id->path.own_slot != RV_SLOTS)))
+		return false;
+	return !rv_cm_is_over(base) || (base->state == RV_CM_DREQ_SENT && base->owes);
+}
+
+/* The messages are those of rv_cm_disconnect(). */
+void
+rv_journal_follow(struct rove_cm_id *id)
+{
+	struct rv_journal *journal = rv_manager_of(id)->journal;
+	const struct rv_cm_id *base = &id->base;
+	bool rejects = base->state == RV_CM_REQ_SENT || base->state == RV_CM_REQ_RECEIVED ||
+		       base->state == RV_CM_REP_RECEIVED;
+	struct record *record;
+
+	rv_journal_forget(id);
+	if (journal == NULL || !needs_record(journal, id))
+		return;
+	id->record = journal->first_free ?: ++journal->last_used;
+	record = &journal->records[id->record];
+	journal->first_free = record->next_free;
+	record->reason = base->state == RV_CM_REQ_SENT ? RV_REJ_TIMEOUT : RV_REJ_CONSUMER;
+	record->subject = base->state == RV_CM_REQ_RECEIVED ? RV_CM_ABOUT_REQ :
+			  base->state == RV_CM_REP_RECEIVED ? RV_CM_ABOUT_REP :
+							      RV_CM_ABOUT_OTHER;
+	record->sender = base->ours.sender;
+	record->receiver = base->ours.receiver;
+	record->qpn = base->peer_qpn;
+	record->transaction = rejects ? base->ours.transaction : UINT64_C(1) << 63 | record->sender;
+	record->path = id->path;
+	record->type = rejects ? RV_CM_REJ : RV_CM_DREQ;
+}
+
+void
+rv_journal_close(struct rv_journal *journal)
+{
+	if (journal != NULL)
+		munmap(journal, sizeof(*journal));
+}
+
+int
+rove_cm_journal_start(struct rove_device *device, int fd)
+{
+	RV_REQUIRE(device, "the device");
+	struct rv_manager *manager;
+	struct rv_journal *journal;
+
+	if (device->inspected)
+		return rv_refuse_inspected(device);
+	if (device->interface.resolution == RV_RESOLVE_NOTHING || device->guest != NULL ||
+	    device->seat.crew != NULL)
+		return rv_fail(ENOTSUP,
+			       "shm, loop, guests and devices with workers keep no journal");
+	manager = rv_manager_get(device);
+	if (manager == NULL)
+		return -ENOMEM;
+	if (manager->journal != NULL)
+		return rv_fail(EBUSY, "the device has a journal already");
+	if (ftruncate(fd, 0) < 0 || ftruncate(fd, sizeof(*journal)) < 0 ||
+	    (journal = mmap(NULL, sizeof(*journal), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
+		    MAP_FAILED)
+		return rv_fail_errno("cannot map the journal");
+	rv_exclusive_memory(journal, sizeof(*journal));
+	journal->ifindex =
+		device->interface.resolution == RV_RESOLVE_KERNEL ? device->interface.ifindex : 0;
+	journal->guid = manager->cm.guid;
+	journal->magic = MAGIC;
+	manager->journal = journal;
+	return 0;
+}
+
+/* Frames leave through a packet socket, which takes nothing from a successor; or else a device. */
+struct replay {
+	const struct rv_journal *journal;
+	int socket;
+	struct rove_device *device;
+};
+
+static void
+pass_time(const struct replay *replay, unsigned int microseconds)
+{
+	for (unsigned int passed = 0; passed < microseconds; passed += PAUSE_US) {
+		if (replay->device != NULL)
+			rove_poll(replay->device);
+		usleep(PAUSE_US);
+	}
+}
+
+static void
+send_record(const struct replay *replay, const struct record *record)
+{
+	struct rv_cm_message message = {
+		.type = record->type,
+		.reason = record->reason,
+		.subject = record->subject,
+		.sender = record->sender,
+		.receiver = record->receiver,
+		.qpn = record->qpn,
+		.transaction = record->transaction,
+	};
+	struct rv_head head = {
+		.opcode = RV_UD_SEND_ONLY,
+		.qpn = RV_MAD_QPN,
+		.extension_len = RV_DETH_LEN,
+		.payload_len = RV_MAD_LEN,
+	};
+	struct sockaddr_ll to = {
+		.sll_family = AF_PACKET,
+		.sll_ifindex = record->path.own_slot != RV_SLOTS ? LOOPBACK_IFINDEX :
+								   replay->journal->ifindex,
+	};
+	uint32_t len = rv_frame_len(&record->path, &head);
+	uint8_t frame[RV_MAX_FRAME], mad[RV_MAD_LEN];
+	struct rv_staging staging;
+
+	if (record->reason == RV_REJ_TIMEOUT) {
+		message.info = replay->journal->guid;
+		message.info_len = sizeof(message.info);
+	}
+	rv_put32(rv_put32(staging.extension, RV_MAD_QKEY), RV_MAD_QPN);
+	rv_cm_encode(mad, &message);
+	rv_build(frame, &record->path, &head, &staging, mad);
+	if (replay->device == NULL) {
+		sendto(replay->socket, frame, len, 0, (struct sockaddr *)&to, sizeof(to));
+	} else {
+		rv_worker_send(&replay->device->worker, frame, len);
+		rove_poll(replay->device);
+	}
+}
+
+/* The program may have overwritten anything before it crashed. */
+static bool
+is_sendable(const struct record *record)
+{
+	const struct rv_path *path = &record->path;
+
+	return (record->type == RV_CM_REJ || record->type == RV_CM_DREQ) &&
+	       path->ip_offset <= RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN &&
+	       path->head_offset > path->ip_offset && path->head_offset <= sizeof(path->headers);
+}
+
+/* Returns the number of messages. Without a `replay` it only counts them. */
+static int
+send_round(const struct rv_journal *journal, const struct replay *replay)
+{
+	int count = 0;
+
+	for (uint32_t i = 1; i <= journal->last_used && i <= RV_CM_MAX_IDS; i++) {
+		if (!is_sendable(&journal->records[i]))
+			continue;
+		count++;
+		if (replay == NULL)
+			continue;
+		send_record(replay, &journal->records[i]);
+		if (count % FRAMES_PER_PAUSE == 0)
+			pass_time(replay, PAUSE_US);
+	}
+	return count;
+}
+
+/* The dead process's capture must not be overwritten. */
+static void
+remove_capture(char *spec)
+{
+	for (char *option; (option = strstr(spec, ",capture=")) != NULL;) {
+		const char *rest = strchrnul(option + 1, ',');
+
+		memmove(option, rest, strlen(rest) + 1);
+	}
+}
+
+static int
+open_sender(struct replay *replay, struct rove_device_attr *attr)
+{
+	char *spec;
+	int ret = -1;
+
+	if (replay->journal->ifindex != 0) {
+		replay->socket = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+		return replay->socket >= 0 ? 0 : rv_fail_errno("cannot create a packet socket");
+	}
+	spec = strdup(rv_spec_or_default(attr->spec));
+	if (spec == NULL)
+		return rv_fail(ENOMEM, "too little memory for the device's spec");
+	remove_capture(spec);
+	attr->spec = spec;
+	for (int attempt = 0; attempt < OPEN_ATTEMPTS && ret < 0; attempt++) {
+		pass_time(replay, attempt > 0 ? ROUND_GAP_US : 0);
+		ret = rove_device_open(attr, &replay->device);
+	}
+	free(spec);
+	return ret;
+}
+
+int
+rove_cm_journal_replay(int fd, const struct rove_device_attr *theirs)
+{
+	struct rove_device_attr attr = {.size = sizeof(attr)};
+	struct replay replay = {.socket = -1};
+	struct rv_journal *journal;
+	struct stat status;
+	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0, count;
+
+	if (ret < 0)
+		return ret;
+	if (fstat(fd, &status) < 0 || status.st_size != sizeof(*journal))
+		return rv_fail(EINVAL, "the file is no journal of this version of Rove");
+	replay.journal = journal = mmap(NULL, sizeof(*journal), PROT_READ, MAP_SHARED, fd, 0);
+	if (journal == MAP_FAILED)
+		return rv_fail_errno("cannot map the journal");
+	count = journal->magic == MAGIC ?
+			send_round(journal, NULL) :
+			rv_fail(EINVAL, "the file is no journal of this version of Rove");
+	if (count > 0)
+		ret = open_sender(&replay, &attr);
+	for (int round = 0; count > 0 && ret == 0 && round < ROUNDS; round++) {
+		pass_time(&replay, round > 0 ? ROUND_GAP_US : 0);
+		send_round(journal, &replay);
+	}
+	if (replay.device != NULL)
+		rove_device_close(replay.device);
+	if (replay.socket >= 0)
+		close(replay.socket);
+	rv_journal_close(journal);
+	return ret ?: count;
+}

@@ -1,0 +1,516 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Watches the Rove workers that have connections with this one. */
+
+#include <unistd.h>
+
+#include <rte_ip.h>
+
+#include "worker/cm.h"
+#include "net/unreachable.h"
+
+/* In a REQ, REP or MRA. The low bit says that the kernel reports the sender's death by ICMP. */
+#define SIGNATURE 0x524f5600u
+#define KERNEL_REPORTS 1u
+#define INSTANCE_BITS 24
+
+#define IDLE_NS UINT64_C(500000000)
+#define RETRY_NS UINT64_C(125000000)
+#define LEAST_SILENCE_NS UINT64_C(1500000000)
+/* A peer that misses more probes than this is probably paused, and is asked at the idle rate. */
+#define QUICK_PROBES 16
+/* By then, all that the peer sent before it died has been read. */
+#define LEAST_MISSES 2
+#define MAX_ICMP_ERRORS 256
+
+enum probe_type {
+	PROBE_ASK = 1,
+	PROBE_ALIVE,
+	PROBE_GONE,	   /* no worker at this address has that instance number */
+	PROBE_UNCONNECTED, /* it lives, but has no connection with the asker */
+};
+
+/* An answer repeats the question, with another type. */
+struct probe {
+	rte_be32_t type, asker, subject, serial;
+};
+
+struct rv_peer {
+	struct rv_entry name;
+	struct rv_peer_queue *queue;
+	TAILQ_ENTRY(rv_peer) link;
+	TAILQ_HEAD(, rove_cm_id) ids;
+	uint64_t due;
+	uint64_t longest_silence_ns;
+	uint64_t packets;  /* that its QPs had sent when it fell silent */
+	uint32_t instance; /* 0 for a local peer that has announced none */
+	uint32_t slot;
+	uint32_t serial; /* rises whenever one of its IDs changes */
+	uint32_t misses;
+	int verdict; /* the status with which its IDs are being ended, or 0 */
+	bool local;
+	bool kernel_reports;
+	bool refused; /* by ICMP, since we last heard from it */
+};
+
+/* Apart from the numbers of ports, whose low bits are never all zero. */
+static uint64_t
+claim_of(uint32_t instance)
+{
+	return UINT64_C(1) << 62 | (uint64_t)instance << 32;
+}
+
+/* Rove holds the kernel's UDP port there, so the kernel refuses packets only once Rove is gone. */
+static bool
+holds_kernel_port(const struct rove_device *device)
+{
+	return device->interface.resolution == RV_RESOLVE_KERNEL && !device->monitor.adapter;
+}
+
+void
+rv_liveness_announce(struct rove_cm_id *id)
+{
+	struct rv_manager *manager = rv_manager_of(id);
+	struct rv_liveness *liveness = &manager->liveness;
+
+	/* A simulated device is no process. */
+	if (liveness->instance == 0 && manager->shared.open &&
+	    manager->device->worker.virtual_clock == NULL) {
+		uint32_t instance = rv_entropy_draw(&manager->cm.entropy) >> (32 - INSTANCE_BITS);
+
+		if (!rv_shared_claim_test(&manager->shared, claim_of(instance)) &&
+		    rv_shared_claim(&manager->shared, claim_of(instance)) == 0)
+			liveness->instance = instance;
+	}
+	if (liveness->instance == 0)
+		return;
+	id->base.ours.signature = SIGNATURE | holds_kernel_port(manager->device) * KERNEL_REPORTS;
+	id->base.ours.instance = liveness->instance;
+}
+
+bool
+rv_liveness_is_mutual(const struct rove_cm_id *id)
+{
+	const struct rv_cm_message *theirs = &id->base.theirs;
+
+	return (theirs->signature & ~KERNEL_REPORTS) == SIGNATURE && theirs->instance != 0 &&
+	       id->base.ours.instance != 0;
+}
+
+static struct rv_peer *
+find_peer(const struct rv_manager *manager, uint32_t number, const struct in6_addr *address)
+{
+	struct rv_entry *entry = rv_index_find(
+		&manager->cm.index, &(struct rv_name){RV_NAME_PEER_WORKER, number, *address});
+
+	return entry != NULL ? container_of(entry, struct rv_peer, name) : NULL;
+}
+
+static void
+set_timer(struct rv_peer_queue *queue)
+{
+	const struct rv_peer *first = TAILQ_FIRST(&queue->peers);
+
+	rv_timer_set(&queue->manager->device->worker.wheel, &queue->timer,
+		     first != NULL ? first->due : RV_NEVER);
+}
+
+static void
+dequeue(struct rv_peer *peer)
+{
+	TAILQ_REMOVE(&peer->queue->peers, peer, link);
+	set_timer(peer->queue);
+}
+
+static void
+enqueue(struct rv_peer *peer, struct rv_peer_queue *queue)
+{
+	if (peer->queue != NULL)
+		dequeue(peer);
+	peer->queue = queue;
+	if (peer->verdict != 0) {
+		peer->due = 0;
+		TAILQ_INSERT_HEAD(&queue->peers, peer, link);
+	} else {
+		peer->due = queue->manager->cm.turn->now + queue->delay;
+		TAILQ_INSERT_TAIL(&queue->peers, peer, link);
+	}
+	set_timer(queue);
+}
+
+static void
+condemn(struct rv_manager *manager, struct rv_peer *peer, int status)
+{
+	manager->cm.turn->counters[RV_CM_PEERS_LOST]++;
+	rv_index_remove(&peer->name);
+	peer->verdict = status;
+	enqueue(peer, &manager->liveness.silent);
+}
+
+static void
+note_refusal(struct rv_peer_queue *queue, const struct in6_addr *host)
+{
+	struct rv_peer *peer;
+
+	TAILQ_FOREACH(peer, &queue->peers, link)
+		peer->refused |= IN6_ARE_ADDR_EQUAL(&peer->name.name.peer, host);
+}
+
+/* A kernel sends few errors in a second, so one about any packet counts, not only a probe. */
+static void
+read_icmp(struct rv_liveness *liveness, bool ipv6)
+{
+	struct in6_addr host;
+	int ret = 0;
+
+	for (int i = 0; liveness->icmp[ipv6] >= 0 && ret >= 0 && i < MAX_ICMP_ERRORS; i++) {
+		ret = rv_unreachable_read(liveness->icmp[ipv6], ipv6, &host);
+		if (ret > 0) {
+			note_refusal(&liveness->answering, &host);
+			note_refusal(&liveness->silent, &host);
+		}
+	}
+}
+
+/* Errors from before a new peer started are read now, so that they do not count against it. */
+static bool
+listen_to_icmp(struct rv_manager *manager, bool ipv6)
+{
+	struct rv_liveness *liveness = &manager->liveness;
+
+	if (liveness->icmp[ipv6] < 0 && holds_kernel_port(manager->device))
+		liveness->icmp[ipv6] =
+			rv_unreachable_open(ipv6, manager->device->interface.ifindex);
+	read_icmp(liveness, ipv6);
+	return liveness->icmp[ipv6] >= 0;
+}
+
+/* What identifies the ID's peer at its address, or 0 if that is not to be watched. */
+static uint32_t
+peer_number(const struct rove_cm_id *id)
+{
+	const struct rv_cm_id *base = &id->base;
+	const struct rv_link *link = rv_manager_of(id)->device->worker.link;
+	uint32_t slot = base->theirs.sender >> RV_CM_SLOT_SHIFT;
+	bool local = id->path.own_slot != RV_SLOTS;
+
+	if (base->datagram || base->state < RV_CM_REQ_SENT || base->state > RV_CM_DREQ_SENT ||
+	    slot == (local ? link->slot : RV_SLOTS) || (local && !link->shared))
+		return 0;
+	if (rv_liveness_is_mutual(id))
+		return base->theirs.instance;
+	return local && slot != 0 && base->ours.instance != 0 ? 1u << INSTANCE_BITS | slot : 0;
+}
+
+static struct rv_peer *
+create_peer(struct rv_manager *manager, const struct rove_cm_id *id, uint32_t number)
+{
+	struct rv_peer *peer = rv_alloc(manager->cm.heap, sizeof(*peer), "a peer's record");
+	const struct rv_cm_message *theirs = &id->base.theirs;
+
+	if (peer == NULL) {
+		manager->liveness.incomplete = true;
+		return NULL;
+	}
+	TAILQ_INIT(&peer->ids);
+	peer->instance = rv_liveness_is_mutual(id) ? theirs->instance : 0;
+	peer->slot = theirs->sender >> RV_CM_SLOT_SHIFT;
+	peer->local = id->path.own_slot != RV_SLOTS;
+	peer->kernel_reports = !peer->local && (theirs->signature & KERNEL_REPORTS) &&
+			       listen_to_icmp(manager, id->path.ipv6);
+	peer->longest_silence_ns = LEAST_SILENCE_NS;
+	rv_index_add(&manager->cm.index, &peer->name,
+		     &(struct rv_name){RV_NAME_PEER_WORKER, number, id->base.ours.destination});
+	enqueue(peer, &manager->liveness.answering);
+	return peer;
+}
+
+void
+rv_liveness_forget(struct rove_cm_id *id)
+{
+	struct rv_peer *peer = id->peer;
+
+	if (peer == NULL)
+		return;
+	id->peer = NULL;
+	TAILQ_REMOVE(&peer->ids, id, peer_link);
+	if (TAILQ_EMPTY(&peer->ids)) {
+		dequeue(peer);
+		rv_index_remove(&peer->name);
+		rv_free(peer);
+	}
+}
+
+/* An idle connection bears about as long a silence as a busy one. */
+static uint64_t
+retry_time_ns(const struct rv_cm_message *terms)
+{
+	if (terms->ack_timeout == 0)
+		return UINT64_MAX;
+	return terms->retry_count * (RV_CM_TIME_UNIT_NS << terms->ack_timeout);
+}
+
+void
+rv_liveness_follow(struct rove_cm_id *id)
+{
+	struct rv_manager *manager = rv_manager_of(id);
+	uint32_t number = peer_number(id);
+	struct rv_peer *peer = id->peer;
+
+	if (peer == NULL || peer->name.name.number != number) {
+		rv_liveness_forget(id);
+		if (number == 0)
+			return;
+		peer = find_peer(manager, number, &id->base.ours.destination) ?:
+			       create_peer(manager, id, number);
+		if (peer == NULL)
+			return;
+		id->peer = peer;
+		TAILQ_INSERT_TAIL(&peer->ids, id, peer_link);
+	}
+	peer->serial++;
+	peer->longest_silence_ns = RTE_MAX(peer->longest_silence_ns, retry_time_ns(&id->base.ours));
+}
+
+/* RoCE leaves it zero, but Linux sends no ICMPv6 error for a packet without one. */
+static void
+fill_udp_checksum(uint8_t *frame, const struct rv_path *path)
+{
+	const struct rte_ipv6_hdr *ip = (const void *)(frame + path->ip_offset);
+	uint8_t *udp = frame + path->ip_offset + sizeof(*ip);
+
+	rv_store16(udp + offsetof(struct rte_udp_hdr, dgram_cksum), rte_ipv6_udptcp_cksum(ip, udp));
+}
+
+/* A probe that finds no room is as one that is lost. Slot 0 stands for all. */
+static void
+send_probe(struct rv_manager *manager, const struct rv_path *path, uint32_t slot,
+	   const struct probe *probe)
+{
+	struct rv_worker *worker = &manager->device->worker;
+	struct rv_head head = {
+		.opcode = RV_UD_SEND_ONLY,
+		.qpn = slot << RV_SLOT_SHIFT | RV_MAD_QPN,
+		.extension_len = RV_DETH_LEN,
+		.payload_len = sizeof(*probe),
+	};
+	uint8_t *frame = path->resolved ? rv_turn_reserve(&worker->turn, path, &head) : NULL;
+	struct rv_staging staging;
+
+	if (frame == NULL)
+		return;
+	rv_put32(rv_put32(staging.extension, RV_LIVENESS_QKEY),
+		 worker->link->slot << RV_SLOT_SHIFT | RV_MAD_QPN);
+	rv_build(frame, path, &head, &staging, (const uint8_t *)probe);
+	if (path->ipv6)
+		fill_udp_checksum(frame, path);
+	worker->must_flush = true;
+}
+
+static uint64_t
+count_packets(const struct rv_manager *manager, const struct rv_peer *peer)
+{
+	const struct rove_cm_id *id;
+	uint64_t packets = 0;
+
+	TAILQ_FOREACH(id, &peer->ids, peer_link) {
+		const struct rove_qp *qp =
+			rv_worker_find(&manager->device->worker, id->base.own_qpn);
+
+		packets += qp != NULL ? qp->heard : 0;
+	}
+	return packets;
+}
+
+/*
+ * Silence is measured in probes and not by the clock, since we may have been paused ourselves.
+ * Congestion can drop every probe, so any packet on a connection counts as an answer.
+ */
+static bool
+has_timed_out(const struct rv_manager *manager, struct rv_peer *peer)
+{
+	uint64_t quick = RTE_MIN(peer->misses, (uint32_t)QUICK_PROBES), packets;
+
+	if (peer->misses == LEAST_MISSES)
+		peer->packets = count_packets(manager, peer);
+	if (quick * RETRY_NS + (1 + peer->misses - quick) * IDLE_NS < peer->longest_silence_ns)
+		return false;
+	packets = count_packets(manager, peer);
+	if (packets != peer->packets)
+		peer->misses = 0;
+	return packets == peer->packets;
+}
+
+/* Every second repeat goes to all slots, so that another process there can report the death. */
+static void
+check_remote(struct rv_manager *manager, struct rv_peer *peer)
+{
+	struct rv_liveness *liveness = &manager->liveness;
+	struct probe probe = {RTE_BE32(PROBE_ASK), htobe32(liveness->instance),
+			      htobe32(peer->instance), htobe32(peer->serial)};
+
+	if (peer->kernel_reports && peer->refused && peer->misses >= LEAST_MISSES) {
+		condemn(manager, peer, -EPIPE);
+	} else if (!peer->kernel_reports && has_timed_out(manager, peer)) {
+		condemn(manager, peer, -ETIMEDOUT);
+	} else {
+		peer->misses++;
+		send_probe(manager, &TAILQ_FIRST(&peer->ids)->path,
+			   peer->misses > 1 && peer->misses % 2 != 0 ? 0 : peer->slot, &probe);
+		enqueue(peer,
+			peer->misses <= QUICK_PROBES ? &liveness->silent : &liveness->answering);
+	}
+}
+
+/* The kernel keeps a claim while its process is paused, and drops it when that dies. */
+static void
+check_local(struct rv_manager *manager, struct rv_peer *peer)
+{
+	bool alive = peer->instance != 0 ?
+			     rv_shared_claim_test(&manager->shared, claim_of(peer->instance)) :
+			     rv_is_claimed(&manager->device->worker.link->claims, peer->slot);
+
+	peer->misses = alive ? 0 : peer->misses + 1;
+	if (peer->misses >= LEAST_MISSES)
+		condemn(manager, peer, -EPIPE);
+	else
+		enqueue(peer, alive ? &manager->liveness.answering : &manager->liveness.silent);
+}
+
+/* The record goes with its last ID. */
+static void
+end_first_id(struct rv_manager *manager, struct rv_peer *peer)
+{
+	struct rove_cm_id *id = TAILQ_FIRST(&peer->ids);
+	int status = peer->verdict;
+
+	rv_liveness_forget(id);
+	rv_cm_lose_peer(&id->base, status);
+	rv_manager_settle(manager);
+}
+
+/* Peers that are nearly due share the wake-up. A burst at a time keeps the turn short. */
+static void
+check_peers(struct rv_timer *timer)
+{
+	struct rv_peer_queue *queue = container_of(timer, struct rv_peer_queue, timer);
+	struct rv_manager *manager = queue->manager;
+	uint64_t soon = manager->cm.turn->now + queue->delay / 4;
+	struct rv_peer *peer;
+
+	if (queue == &manager->liveness.silent) {
+		read_icmp(&manager->liveness, false);
+		read_icmp(&manager->liveness, true);
+	}
+	for (int i = 0; i < RV_BURST && (peer = TAILQ_FIRST(&queue->peers)) && peer->due <= soon;
+	     i++) {
+		if (peer->verdict != 0)
+			end_first_id(manager, peer);
+		else if (peer->local)
+			check_local(manager, peer);
+		else
+			check_remote(manager, peer);
+	}
+	set_timer(queue);
+}
+
+/* A host that refuses packets while its Rove answers has a firewall, whose errors prove nothing. */
+static void
+note_life(struct rv_manager *manager, struct rv_peer *peer)
+{
+	read_icmp(&manager->liveness, rv_is_ipv6(&peer->name.name.peer));
+	peer->kernel_reports &= !peer->refused;
+	peer->misses = 0;
+	enqueue(peer, &manager->liveness.answering);
+}
+
+static enum rv_counter
+answer(struct rv_manager *manager, struct probe *probe, const struct in6_addr *source,
+       const struct rv_path *back, uint32_t slot)
+{
+	struct rv_peer *peer = find_peer(manager, be32toh(probe->asker), source);
+	uint32_t subject = be32toh(probe->subject);
+
+	if (subject != manager->liveness.instance) {
+		if (!manager->shared.open ||
+		    rv_shared_claim_test(&manager->shared, claim_of(subject)))
+			return RV_CM_FOREIGN_PACKETS;
+		probe->type = RTE_BE32(PROBE_GONE);
+	} else if (peer == NULL && !manager->liveness.incomplete) {
+		probe->type = RTE_BE32(PROBE_UNCONNECTED);
+	} else {
+		probe->type = RTE_BE32(PROBE_ALIVE);
+		if (peer != NULL)
+			note_life(manager, peer);
+	}
+	send_probe(manager, back, slot, probe);
+	return RV_CM_LIVENESS_PACKETS;
+}
+
+/* A client knows nothing of us until our reply arrives. */
+static bool
+has_handshakes(const struct rv_peer *peer)
+{
+	const struct rove_cm_id *id;
+
+	TAILQ_FOREACH(id, &peer->ids, peer_link)
+		if (id->base.state < RV_CM_ESTABLISHED)
+			return true;
+	return false;
+}
+
+enum rv_counter
+rv_liveness_input(struct rv_manager *manager, const struct rv_packet *packet,
+		  const struct in6_addr *source, const struct rv_path *back)
+{
+	struct rv_peer *peer;
+	struct probe probe;
+	uint32_t type;
+
+	if (packet->payload_len < sizeof(probe))
+		return RV_DROP_BAD_MAD;
+	memcpy(&probe, packet->payload, sizeof(probe));
+	type = be32toh(probe.type);
+	if (type < PROBE_ASK || type > PROBE_UNCONNECTED ||
+	    (be32toh(probe.asker) | be32toh(probe.subject)) >> INSTANCE_BITS != 0)
+		return RV_DROP_BAD_MAD;
+	if (type == PROBE_ASK)
+		return answer(manager, &probe, source, back,
+			      rv_ud_source_qpn(packet) >> RV_SLOT_SHIFT);
+
+	peer = find_peer(manager, be32toh(probe.subject), source);
+	if (peer == NULL || peer->local || be32toh(probe.asker) != manager->liveness.instance)
+		return RV_DROP_CM_UNEXPECTED;
+	if (type == PROBE_GONE)
+		condemn(manager, peer, -EPIPE);
+	else if (type == PROBE_UNCONNECTED && be32toh(probe.serial) == peer->serial &&
+		 !has_handshakes(peer))
+		condemn(manager, peer, -ECONNRESET);
+	else
+		note_life(manager, peer);
+	return RV_CM_LIVENESS_PACKETS;
+}
+
+static void
+init_queue(struct rv_peer_queue *queue, struct rv_manager *manager, uint64_t delay_ns)
+{
+	TAILQ_INIT(&queue->peers);
+	queue->timer = (struct rv_timer){.expires = RV_NEVER, .fire = check_peers};
+	queue->delay = rv_ticks(manager->cm.turn, delay_ns);
+	queue->manager = manager;
+}
+
+void
+rv_liveness_init(struct rv_manager *manager)
+{
+	manager->liveness.icmp[0] = manager->liveness.icmp[1] = -1;
+	init_queue(&manager->liveness.answering, manager, IDLE_NS);
+	init_queue(&manager->liveness.silent, manager, RETRY_NS);
+}
+
+void
+rv_liveness_fini(struct rv_manager *manager)
+{
+	for (size_t i = 0; i < RTE_DIM(manager->liveness.icmp); i++)
+		if (manager->liveness.icmp[i] >= 0)
+			close(manager->liveness.icmp[i]);
+}

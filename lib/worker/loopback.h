@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Carries the frames between a worker's own QPs, which no port would bring back. */
+#ifndef RV_WORKER_LOOPBACK_H
+#define RV_WORKER_LOOPBACK_H
+
+#include "link/link.h"
+
+#define RV_LOOPBACK_BYTES 65536
+
+struct rv_loopback {
+	struct rv_outbox outbox;
+	unsigned int count;
+	uint32_t used;
+	struct rv_frame frames[RV_BURST];
+	uint8_t bytes[RV_LOOPBACK_BYTES];
+};
+
+struct rv_worker;
+
+/* Makes the worker's, unless it has one. */
+int rv_loopback_prepare(struct rv_worker *worker);
+
+#endif

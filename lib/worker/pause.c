@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Pings the local peers of QPs that time out, and answers their pings. */
+
+#include "diag/error.h"
+#include "device/device.h"
+#include "os/close_on_fork.h"
+
+#define ANSWER_PERIOD_NS 100000000
+/* Many QPs that time out together share one ping. */
+#define PING_INTERVAL_NS 1000000
+/* For rove_qp_peer_is_paused(). */
+#define PAUSE_NS UINT64_C(1000000000)
+
+static void
+answer_pings(struct rv_timer *timer)
+{
+	struct rv_worker *worker = container_of(timer, struct rv_worker, pauses.timer);
+
+	rv_ping_answer(worker->pauses.listener);
+	rv_timer_set(&worker->wheel, timer,
+		     worker->turn.now + rv_ticks(&worker->turn, ANSWER_PERIOD_NS));
+}
+
+/* The kernel interface that the worker shares with other processes, or 0. */
+static int
+shared_interface(const struct rv_worker *worker)
+{
+	const struct rv_claims *claims = &worker->link->claims;
+
+	return claims->kind == RV_CLAIMS_SOCKETS ? RTE_MAX(claims->where, 0) : 0;
+}
+
+int
+rv_pauses_start(struct rv_worker *worker)
+{
+	struct rv_pauses *pauses = &worker->pauses;
+
+	pauses->started = true;
+	pauses->listener = -1;
+	pauses->timer = (struct rv_timer){.expires = RV_NEVER, .fire = answer_pings};
+	for (uint32_t slot = 0; slot < RV_SLOTS; slot++)
+		pauses->slots[slot].socket = -1;
+	if (shared_interface(worker) == 0)
+		return 0;
+	pauses->listener = rv_ping_listen(shared_interface(worker), worker->link->slot);
+	if (pauses->listener < 0)
+		return rv_fail_errno("cannot create a socket");
+	answer_pings(&pauses->timer);
+	return 0;
+}
+
+void
+rv_pauses_stop(struct rv_worker *worker)
+{
+	if (!worker->pauses.started)
+		return;
+	rv_exclusive_close(worker->pauses.listener);
+	for (uint32_t slot = 0; slot < RV_SLOTS; slot++)
+		rv_exclusive_close(worker->pauses.slots[slot].socket);
+}
+
+static enum rv_ping
+ping(struct rv_worker *worker, uint32_t slot)
+{
+	if (worker->link->ping != NULL)
+		return worker->link->ping(worker->link, slot);
+	if (worker->pauses.listener < 0)
+		return RV_PING_ABSENT;
+	return rv_ping_send(&worker->pauses.slots[slot].socket, shared_interface(worker), slot);
+}
+
+/* What is known of the QP's peer, or NULL unless that is another live process on this host. */
+static const struct rv_pause_slot *
+ping_peer(const struct rove_qp *qp)
+{
+	struct rv_worker *worker = qp->worker;
+	uint32_t number = qp->rc.dest_qpn >> RV_SLOT_SHIFT;
+	struct rv_pause_slot *slot = &worker->pauses.slots[number];
+	uint64_t now = worker->turn.now;
+
+	if (!worker->pauses.started || qp->base.type != ROVE_QPT_RC || number == 0 ||
+	    qp->rc.path.own_slot == RV_SLOTS || number == worker->link->slot)
+		return NULL;
+	if (now - slot->asked >= rv_ticks(&worker->turn, PING_INTERVAL_NS)) {
+		enum rv_ping outcome = ping(worker, number);
+
+		if (outcome == RV_PING_ANSWERED)
+			slot->polled = slot->asked;
+		if (outcome == RV_PING_ANSWERED || !slot->present)
+			slot->sent = now;
+		slot->present = outcome != RV_PING_ABSENT;
+		slot->asked = now;
+	}
+	return slot->present ? slot : NULL;
+}
+
+/*
+ * A timeout counts if the peer has polled since about the one before. The answer to that one's ping
+ * may have been seen by another QP in between, which is why the margin is a whole timeout.
+ */
+bool
+rv_pause_excuses_timeout(struct rove_qp *qp)
+{
+	const struct rv_requester *req = &qp->rc.req;
+	const struct rv_turn *turn = &qp->worker->turn;
+	const struct rv_pause_slot *slot;
+
+	if (qp->base.type != ROVE_QPT_RC || req->timeout == 0 ||
+	    turn->now - req->since < req->timeout || rv_wq_empty(&qp->base.sq))
+		return false;
+	slot = ping_peer(qp);
+	return slot != NULL &&
+	       slot->polled + req->timeout + 2 * rv_ticks(turn, PING_INTERVAL_NS) < req->since;
+}
+
+static int
+check_peer(void *argument)
+{
+	const struct rove_qp *qp = argument;
+	struct rv_turn *turn = &qp->worker->turn;
+	const struct rv_pause_slot *slot;
+
+	turn->now = rv_worker_clock(qp->worker);
+	slot = ping_peer(qp);
+	return slot != NULL && turn->now - slot->sent > rv_ticks(turn, PAUSE_NS);
+}
+
+int
+rove_qp_peer_is_paused(const struct rove_qp *qp)
+{
+	RV_REQUIRE(qp, "the QP");
+	return rove_worker_call(qp->worker->device, check_peer, (void *)qp);
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Lets short messages pass bulk transfers, which take turns of one burst. */
+
+#include "worker/scheduler.h"
+
+/* A QP has little to send if it has this many messages, of this many packets. */
+#define FEW 4
+
+static bool
+is_bulky(const struct rove_qp *qp)
+{
+	const struct rv_rc *rc = &qp->rc;
+	const struct rv_wq *sq = &qp->base.sq;
+	const struct rv_responder *resp = &rc->resp;
+	uint32_t longest = 0, messages = 0;
+
+	if (qp->base.type == ROVE_QPT_UD)
+		return qp->base.sq_end - sq->tail > FEW;
+	if (rv_rc_has_requests(rc))
+		messages = qp->base.sq_end - rc->req.cursor;
+	if (messages > FEW || resp->head - resp->owed > FEW)
+		return true;
+	for (uint32_t i = 0; i < messages; i++) {
+		const struct rv_send_wqe *wqe = rv_wq_at(sq, rc->req.cursor + i);
+
+		if (rv_wr_kinds[wqe->opcode].class == RV_WR_DATA)
+			longest = RTE_MAX(longest, wqe->length);
+	}
+	for (uint32_t i = resp->owed; i != resp->head; i++)
+		longest = RTE_MAX(longest, resp->replies[i & resp->reply_mask].length);
+	return longest > FEW * rc->mtu;
+}
+
+/* Visits a queue's QPs once each, until a burst is built. */
+static bool
+serve_queue(struct rv_worker *worker, struct rv_qp_queue *queue)
+{
+	const uint64_t *counters = worker->turn.counters, before = counters[RV_TX_PACKETS];
+	const struct rove_qp *last = TAILQ_LAST(queue, rv_qp_queue), *served = NULL;
+	bool completed = false;
+
+	for (unsigned int visits = 0; served != last && visits < 2 * RV_BURST; visits++) {
+		uint64_t sent = counters[RV_TX_PACKETS], blocked = counters[RV_TX_BLOCKED];
+		struct rove_qp *qp = TAILQ_FIRST(queue);
+
+		served = qp;
+		rv_worker_dequeue(qp);
+		if (queue == &worker->bulk || !is_bulky(qp))
+			completed |= rv_qp_serve(qp);
+		if (rv_qp_has_work(qp) && is_bulky(qp))
+			rv_worker_enqueue(&worker->bulk, qp);
+		rv_worker_schedule(qp);
+		/* If it has taken the last room, the next QP must be first when there is more. */
+		if (counters[RV_TX_PACKETS] - before >= RV_BURST ||
+		    (counters[RV_TX_PACKETS] != sent && counters[RV_TX_BLOCKED] != blocked))
+			break;
+	}
+	return completed;
+}
+
+bool
+rv_share_link(struct rv_worker *worker)
+{
+	const uint64_t *total = &worker->turn.counters[RV_TX_PACKETS];
+	uint64_t before = *total, after_short;
+	bool completed;
+
+	if (worker->bulk_starved) {
+		completed = serve_queue(worker, &worker->bulk);
+		worker->bulk_starved = *total == before && !TAILQ_EMPTY(&worker->bulk);
+		return serve_queue(worker, &worker->ready) || completed;
+	}
+	completed = serve_queue(worker, &worker->ready);
+	after_short = *total;
+	completed |= serve_queue(worker, &worker->bulk);
+	worker->bulk_starved =
+		after_short != before && *total == after_short && !TAILQ_EMPTY(&worker->bulk);
+	return completed;
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Lets the program sleep until a frame comes or a timer is due. */
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "diag/error.h"
+#include "worker/cm.h"
+#include "worker/control_call.h"
+
+/* The longest sleep where the link cannot wake us, or has no room for what waits. */
+#define NAP_NS 200000
+#define NS_PER_SECOND 1000000000
+
+/* Edge-triggered, since only the link knows whether its descriptor may be read. */
+static bool
+watch(int epoll_fd, int fd)
+{
+	return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
+			 &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
+}
+
+int
+rove_device_fd(struct rove_device *device)
+{
+	RV_RUN_ON(device, rove_device_fd, device);
+	struct rv_link *link = device->worker.link;
+	int epoll_fd, timer_fd, ret;
+
+	if (device->epoll_fd >= 0)
+		return device->epoll_fd;
+	device->link_wakes = false;
+	epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	timer_fd = epoll_fd >= 0 ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK) : -1;
+	if (timer_fd >= 0 && watch(epoll_fd, timer_fd) &&
+	    (device->seat.crew == NULL || watch(epoll_fd, device->seat.bell))) {
+		device->link_wakes = link->wake_fd != NULL && watch(epoll_fd, link->wake_fd(link));
+		device->timer_fd = timer_fd;
+		return device->epoll_fd = epoll_fd;
+	}
+	ret = rv_fail_errno("cannot create the device's descriptor");
+	if (timer_fd >= 0)
+		close(timer_fd);
+	if (epoll_fd >= 0)
+		close(epoll_fd);
+	return ret;
+}
+
+/* 0 for no limit, as a timerfd takes it. */
+static uint64_t
+longest_sleep_ns(const struct rove_device *device, bool woken)
+{
+	const struct rv_worker *worker = &device->worker;
+	uint64_t due = rv_wheel_next_expiry(&worker->wheel), now = worker->turn.now;
+
+	if (!woken || rv_worker_is_busy(worker))
+		due = RTE_MIN(due, now + rv_ticks(&worker->turn, NAP_NS));
+	if (due == RV_NEVER)
+		return 0;
+	return 1 + (double)(due - RTE_MIN(due, now)) * NS_PER_SECOND / worker->turn.hz;
+}
+
+/* A timer or another thread can make completions and events in a turn that moves no packet. */
+static uint64_t
+timer_outcomes(const struct rove_device *device)
+{
+	return device->worker.turn.counters[RV_QP_ERRORS] +
+	       device->worker.turn.counters[RV_CONTROL_CALLS] +
+	       (device->manager != NULL ? device->manager->cm.reports : 0);
+}
+
+int
+rove_device_arm(struct rove_device *device)
+{
+	RV_RUN_ON(device, rove_device_arm, device);
+	const uint64_t before = timer_outcomes(device);
+	struct rv_link *link = device->worker.link;
+	struct epoll_event edges[3];
+	struct itimerspec when = {0};
+	int fd = rove_device_fd(device);
+	uint64_t ns;
+	bool woken;
+
+	if (fd < 0)
+		return fd;
+	epoll_wait(fd, edges, RTE_DIM(edges), 0);
+	woken = device->inspected || (device->link_wakes && (link->arm == NULL || link->arm(link)));
+	if (rove_poll(device) > 0 || timer_outcomes(device) != before)
+		return 1;
+
+	ns = longest_sleep_ns(device, woken);
+	when.it_value = (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};
+	if (timerfd_settime(device->timer_fd, 0, &when, NULL) < 0)
+		return rv_fail_errno("cannot set the device's timer");
+	return 0;
+}

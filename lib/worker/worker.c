@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The pipeline: one turn of a worker. */
+
+#include <rte_prefetch.h>
+
+#include "worker/datagram.h"
+#include "worker/control_call.h"
+#include "worker/scheduler.h"
+#include "link/ethdev/guest.h"
+#include "wire/prediction.h"
+
+#define PREFETCH_AHEAD 6
+
+/* For a QP that is not a connection in RTS. Returns RV_PARSED if the packet may go on. */
+static __rte_cold enum rv_counter
+admit(struct rove_qp *qp)
+{
+	if (qp->base.type != ROVE_QPT_RC)
+		return RV_DROP_BAD_OPCODE;
+	if (qp->base.state != ROVE_QPS_RTR && qp->base.state != ROVE_QPS_SQD)
+		return RV_DROP_QP_STATE;
+	return RV_PARSED;
+}
+
+/* What is left of a burst. */
+struct burst {
+	const struct rv_frame *frame, *end;
+};
+
+/* A link prefetches its whole burst, but a CPU drops the prefetches that it has no room for. */
+static inline void
+prefetch_ahead(const struct rv_frame *frame, const struct rv_frame *end)
+{
+	if (end - frame > PREFETCH_AHEAD) {
+		const struct rv_frame *later = frame + PREFETCH_AHEAD;
+
+		rte_prefetch0(later->data);
+		rte_prefetch0(later->data + RTE_CACHE_LINE_SIZE);
+		rte_prefetch0(later->data + later->len - 1);
+	}
+}
+
+/* Executes the requests that follow `frame` and are like its `packet`. Returns their number. */
+static __rte_noinline unsigned int
+take_alike(struct rove_qp *qp, struct burst burst, struct rv_packet *packet)
+{
+	const struct rv_shape shape = rv_shape_of(burst.frame->data, packet);
+	const struct rv_frame *next = burst.frame + 1;
+	unsigned int count;
+
+	for (; next < burst.end && next->len == burst.frame->len &&
+	       qp->base.state != ROVE_QPS_ERR && rv_parse_alike(&shape, next->data, packet);
+	     next++) {
+		prefetch_ahead(next, burst.end);
+		rv_rc_request(&qp->rc, packet);
+	}
+	count = next - burst.frame - 1;
+	qp->heard += count;
+	qp->worker->turn.counters[RV_RX_PACKETS] += count;
+	return count;
+}
+
+/* Returns the counter for a packet that the wire checks have passed. It may take more frames. */
+static __rte_always_inline enum rv_counter
+deliver(struct rv_worker *worker, struct burst *burst, struct rv_packet *packet)
+{
+	const struct rv_frame *frame = burst->frame;
+	struct rove_qp *qp = rv_worker_find(worker, packet->qpn);
+	enum rv_counter verdict;
+
+	if (unlikely(packet->vlan != worker->vlan))
+		return RV_DROP_WRONG_VLAN;
+	if (unlikely(packet->flags & RV_OP_DATAGRAM))
+		return rv_datagram_deliver(worker, frame->data, packet);
+	if (unlikely(qp == NULL))
+		return RV_DROP_UNKNOWN_QP;
+	if (unlikely(qp->base.state != ROVE_QPS_RTS || qp->base.type != ROVE_QPT_RC) &&
+	    (verdict = admit(qp)) != RV_PARSED)
+		return verdict;
+	if (unlikely(!rv_path_matches(&qp->rc.path, packet)))
+		return RV_DROP_WRONG_ADDRESS;
+
+	if (unlikely(qp->heard++ == 0) && qp->base.state == ROVE_QPS_RTR)
+		rv_event_raise(&qp->base.events, ROVE_EVENT_COMM_EST);
+	if (unlikely(rv_packet_is_marked(packet)))
+		rv_rc_take_mark(&qp->rc, packet);
+	if (packet->flags & RV_OP_RESPONSE) {
+		rv_rc_response(&qp->rc, packet);
+	} else {
+		rv_rc_request(&qp->rc, packet);
+		if (frame + 1 < burst->end && frame[1].len == frame->len &&
+		    !rv_packet_is_marked(packet))
+			burst->frame += take_alike(qp, *burst, packet);
+		if (unlikely(!qp->rc.path.resolved))
+			rv_neighbour_hurry(qp->route.neighbour);
+		if (qp->queue == NULL && qp->rc.resp.answer == RV_ACK &&
+		    (qp->base.flags & ROVE_QP_REPLY_FIRST))
+			rv_worker_enqueue(&worker->next_turn, qp);
+	}
+	rv_worker_schedule(qp);
+	return RV_RX_PACKETS;
+}
+
+static __rte_noinline void
+take_frames(struct rv_worker *worker, const struct rv_frame *frames, unsigned int count)
+{
+	for (struct burst burst = {frames, frames + count}; burst.frame < burst.end;
+	     burst.frame++) {
+		const struct rv_frame *frame = burst.frame;
+		struct rv_packet packet;
+		enum rv_counter verdict = rv_parse(frame->data, frame->len, &packet);
+
+		prefetch_ahead(frame, burst.end);
+		if (likely(verdict == RV_PARSED))
+			verdict = deliver(worker, &burst, &packet);
+		else if (verdict == RV_DROP_NOT_ROCE)
+			verdict = rv_host_input(worker->device, &worker->device->interface, frame);
+		worker->turn.counters[verdict]++;
+	}
+}
+
+/* The connection manager answers at once, so frames may be added meanwhile, up to a burst. */
+static unsigned int
+take_loopback(struct rv_worker *worker, struct rv_loopback *loopback)
+{
+	unsigned int count = 0;
+
+	for (unsigned int more; (more = loopback->count - count) > 0; count += more)
+		take_frames(worker, loopback->frames + count, more);
+	loopback->count = loopback->used = 0;
+	worker->turn.looped += count;
+	return count;
+}
+
+void
+rv_worker_expire(struct rv_timer *timer)
+{
+	struct rove_qp *qp = container_of(timer, struct rove_qp, timer);
+	struct rv_worker *worker = qp->worker;
+	struct rv_guest *guest = worker->device->guest;
+
+	worker->turn.starved = guest != NULL && rv_guest_is_starved(guest);
+	worker->turn.peer_paused = rv_pause_excuses_timeout(qp);
+	if (qp->base.deadline <= worker->turn.now && qp->base.type == ROVE_QPT_UD) {
+		qp->base.deadline = RV_NEVER;
+	} else if (qp->base.deadline <= worker->turn.now && rv_rc_expire(&qp->rc)) {
+		/* No retry is spent without asking for the route and the neighbour once more. */
+		rv_route_hurry(&qp->route);
+		qp->timeouts++;
+	}
+	rv_worker_schedule(qp);
+}
+
+void
+rv_worker_send(struct rv_worker *worker, const uint8_t *frame, uint32_t len)
+{
+	uint8_t *to = rv_turn_reserve_in(&worker->turn, worker->turn.outbox, 0, len);
+
+	if (to != NULL)
+		memcpy(to, frame, len);
+	worker->must_flush = true;
+}
+
+/* Returns the amount of work done. A QP that is alone needs no sharing. */
+static __rte_noinline unsigned int
+transmit(struct rv_worker *worker)
+{
+	const uint64_t *total = &worker->turn.counters[RV_TX_PACKETS], before = *total;
+	struct rove_qp *qp = TAILQ_FIRST(&worker->ready);
+	bool completed;
+
+	if (TAILQ_EMPTY(&worker->bulk) && TAILQ_NEXT(qp, queue_link) == NULL) {
+		rv_worker_dequeue(qp);
+		completed = rv_qp_serve(qp);
+		rv_worker_schedule(qp);
+	} else {
+		completed = rv_share_link(worker);
+	}
+	worker->must_flush = true;
+	return *total - before ?: completed;
+}
+
+static inline void
+promote_next_turn(struct rv_worker *worker)
+{
+	struct rove_qp *qp;
+
+	while ((qp = TAILQ_FIRST(&worker->next_turn)) != NULL) {
+		rv_worker_dequeue(qp);
+		rv_worker_enqueue(&worker->ready, qp);
+	}
+}
+
+unsigned int
+rove_poll(struct rove_device *device)
+{
+	struct rv_worker *worker = &device->worker;
+	struct rv_frame frames[RV_BURST];
+	unsigned int count;
+
+	if (unlikely(device->seat.crew != NULL)) {
+		RV_RUN_ON(device, rove_poll, device);
+		rv_seat_attend(&device->seat);
+	}
+	worker->turn.now = rv_worker_clock(worker);
+	promote_next_turn(worker);
+	rv_accessor_enter();
+
+	count = worker->link->receive(worker->link, frames);
+	if (count > 0)
+		take_frames(worker, frames, count);
+	if (worker->loopback != NULL && unlikely(worker->loopback->count > 0))
+		count += take_loopback(worker, worker->loopback);
+	if (unlikely(worker->turn.now >= worker->wheel.due))
+		rv_wheel_run(&worker->wheel, worker->turn.now);
+	if (!TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->bulk))
+		count += transmit(worker);
+	rv_accessor_leave();
+	if (worker->must_flush)
+		rv_worker_flush(worker);
+	return count;
+}

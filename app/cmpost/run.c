@@ -187,7 +187,7 @@ explain_silence(const struct end *end)
 
 /* It waits a second longer than the connection manager, whose errors say more. */
 static int
-pass_idle_turn(struct end *end)
+pass_idle_poll(struct end *end)
 {
 	double now = seconds_now();
 
@@ -217,18 +217,18 @@ turn(struct end *end)
 	struct rove_wc wc[WINDOW];
 
 	if (rove_poll(device) > 0)
-		end->waiter.idle_turns = 0;
+		end->waiter.idle_polls = 0;
 	count = rove_cq_poll(end->endpoint.cq, wc, WINDOW);
 	for (int i = 0; i < count && status == STATUS_OK; i++)
 		status = take_completion(end, &wc[i]);
 	for (; status == STATUS_OK && rove_cm_poll(device, &event) == 1; events++)
 		status = take_event(end, &event);
 	if (count != 0 || events > 0) {
-		end->waiter.idle_turns = 0;
+		end->waiter.idle_polls = 0;
 		end->last_progress = 0;
 		return status ?: check(count);
 	}
-	return ++end->waiter.idle_turns > WAITER_SPINS ? pass_idle_turn(end) : STATUS_OK;
+	return ++end->waiter.idle_polls > WAITER_SPINS ? pass_idle_poll(end) : STATUS_OK;
 }
 
 static int

@@ -95,7 +95,7 @@ accept_speaker(const struct channel *channel, int listener, int *result)
 	fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (fd < 0)
 		return errno == EAGAIN || errno == ECONNABORTED ? 0 : errno;
-	if (await(channel, fd, POLLIN, seconds_now() + PATIENCE_SECONDS) == 0 &&
+	if (await(channel, fd, POLLIN, seconds_now() + TIMEOUT_SECONDS) == 0 &&
 	    recv(fd, &(char){0}, 1, MSG_PEEK) > 0)
 		*result = fd;
 	else
@@ -106,7 +106,7 @@ accept_speaker(const struct channel *channel, int listener, int *result)
 int
 channel_accept(struct channel *channel, uint16_t port)
 {
-	double deadline = seconds_now() + PATIENCE_SECONDS;
+	double deadline = seconds_now() + TIMEOUT_SECONDS;
 	int listener, fd = -1, error = 0;
 
 	/* Another server may be just about to get its client. */
@@ -155,7 +155,7 @@ try_connect(struct channel *channel, const struct addrinfo *address, struct atte
 		error = errno;
 	attempt->connected = error == 0;
 	if (error == 0)
-		error = await(channel, fd, POLLIN, seconds_now() + PATIENCE_SECONDS);
+		error = await(channel, fd, POLLIN, seconds_now() + TIMEOUT_SECONDS);
 	if (error == 0 && recv(fd, &(char){0}, 1, MSG_PEEK) < 0)
 		error = errno;
 
@@ -205,7 +205,7 @@ channel_connect(struct channel *channel, const char *host, uint16_t port,
 		return wrong_call(
 			"cannot find the host '%s' (%s): check its name, or give its IP address",
 			host, gai_strerror(error));
-	attempt.deadline = seconds_now() + PATIENCE_SECONDS + channel->extra_seconds;
+	attempt.deadline = seconds_now() + TIMEOUT_SECONDS + channel->extra_seconds;
 	while (may_pass(error = try_each(channel, addresses, &attempt)) &&
 	       seconds_now() + RETRY_SECONDS < attempt.deadline)
 		await(channel, -1, 0, seconds_now() + RETRY_SECONDS);
@@ -254,7 +254,7 @@ channel_write(struct channel *channel, const void *data, size_t len)
 }
 
 static double
-patience_end(const struct channel *channel)
+timeout_end(const struct channel *channel)
 {
 	return seconds_now() + SILENCE_SECONDS + channel->extra_seconds;
 }
@@ -277,7 +277,7 @@ read_until(struct channel *channel, char *data, size_t len, double deadline)
 		if (error == EINTR)
 			return fail("interrupted");
 		if (error != 0 && channel_peer_is_paused(channel))
-			deadline = patience_end(channel);
+			deadline = timeout_end(channel);
 		if (error != 0 && seconds_now() >= deadline)
 			return fail(
 				"the peer is connected over TCP but does not answer: check that it runs the same test");
@@ -288,7 +288,7 @@ read_until(struct channel *channel, char *data, size_t len, double deadline)
 int
 channel_read(struct channel *channel, void *data, size_t len)
 {
-	return read_until(channel, data, len, patience_end(channel));
+	return read_until(channel, data, len, timeout_end(channel));
 }
 
 /* A peer that has gone may have left its reason behind, so a failure shows at the next read. */
@@ -328,7 +328,7 @@ relay_error(const struct channel *channel, const char *error)
 static int
 read_line(struct channel *channel, json_t **result)
 {
-	double deadline = patience_end(channel);
+	double deadline = timeout_end(channel);
 	char line[MAX_LINE];
 	size_t len = 0;
 	json_t *object;

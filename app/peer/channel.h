@@ -17,7 +17,7 @@
 #include "cli/report.h"
 
 /* How long an end waits for a peer that should be there. */
-#define PATIENCE_SECONDS 5
+#define TIMEOUT_SECONDS 5
 /* And for one that has fallen silent. It is longer than the retries of a QP. */
 #define SILENCE_SECONDS 10
 

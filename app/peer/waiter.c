@@ -29,7 +29,7 @@ waiter_sleep(struct waiter *waiter, double seconds)
 	int ret = rove_device_arm(waiter->device);
 
 	if (ret > 0)
-		waiter->idle_turns = 0;
+		waiter->idle_polls = 0;
 	else if (ret == 0)
 		poll(&(struct pollfd){rove_device_fd(waiter->device), POLLIN, 0}, 1,
 		     seconds * 1000);
@@ -42,7 +42,7 @@ waiter_idle(struct waiter *waiter)
 	unsigned int patience = SILENCE_SECONDS + waiter->channel->extra_seconds;
 	double now = seconds_now();
 
-	if (waiter->idle_turns == (waiter->sleeps ? 1 : WAITER_SPINS + 1))
+	if (waiter->idle_polls == (waiter->sleeps ? 1 : WAITER_SPINS + 1))
 		waiter->idle_since = now;
 	if (interrupted)
 		return fail("interrupted");
@@ -68,12 +68,12 @@ waiter_linger(struct waiter *waiter)
 {
 	double start = seconds_now(), heard = start, now;
 
-	while ((now = seconds_now()) < heard + LINGER_SECONDS && now < start + PATIENCE_SECONDS &&
+	while ((now = seconds_now()) < heard + LINGER_SECONDS && now < start + TIMEOUT_SECONDS &&
 	       !interrupted) {
-		waiter->idle_turns = 1;
+		waiter->idle_polls = 1;
 		if (waiter_sleep(waiter, LINGER_SECONDS / 10) != STATUS_OK)
 			return;
-		if (waiter->idle_turns == 0)
+		if (waiter->idle_polls == 0)
 			heard = now;
 	}
 }

@@ -16,7 +16,7 @@ struct waiter {
 	struct rove_device *device;
 	struct channel *channel; /* to a Rove peer; closed with any other */
 	bool sleeps;
-	uint64_t idle_turns;
+	uint64_t idle_polls;
 	double idle_since, next_check;
 };
 
@@ -28,13 +28,13 @@ int waiter_sleep(struct waiter *waiter, double seconds);
 
 /* Runs one turn of the device. Returns an exit status. */
 static inline int
-waiter_turn(struct waiter *waiter)
+waiter_poll(struct waiter *waiter)
 {
 	if (rove_poll(waiter->device) > 0) {
-		waiter->idle_turns = 0;
+		waiter->idle_polls = 0;
 		return STATUS_OK;
 	}
-	if (likely(++waiter->idle_turns <= WAITER_SPINS && !waiter->sleeps))
+	if (likely(++waiter->idle_polls <= WAITER_SPINS && !waiter->sleeps))
 		return STATUS_OK;
 	return waiter_idle(waiter);
 }

@@ -77,7 +77,7 @@ static inline int
 turn(struct run *run)
 {
 	struct side *side = run->side;
-	int status = waiter_turn(&side->waiter);
+	int status = waiter_poll(&side->waiter);
 	struct rove_wc wcs[MAX_POST_LIST];
 	/* The queue has room for every request, so it cannot overrun. */
 	int count = rove_cq_poll(side->endpoint.cq, wcs, RTE_DIM(wcs));
@@ -97,7 +97,7 @@ turn(struct run *run)
 			status = message_replenish(side, stream_of_receive(wc));
 	}
 	if (count > 0)
-		side->waiter.idle_turns = 0;
+		side->waiter.idle_polls = 0;
 	return unlikely(interrupted) ? fail("interrupted") : status;
 }
 

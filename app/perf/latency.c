@@ -43,7 +43,7 @@ post(struct run *run)
 		slot_memory(&side->out, 0, number)[side->size - 1] = marker_of(side, number);
 	while (unlikely((ret = rove_post_send(run->stream->qp, &run->wr, 1)) == -ENOMEM) &&
 	       status == STATUS_OK)
-		status = waiter_turn(&side->waiter);
+		status = waiter_poll(&side->waiter);
 	return likely(ret > 0) ? status : status ?: check(ret);
 }
 
@@ -57,7 +57,7 @@ take_write(struct run *run)
 	if (data[side->size - 1] != marker_of(side, number))
 		return STATUS_OK;
 	run->stream->received++;
-	side->waiter.idle_turns = 0;
+	side->waiter.idle_polls = 0;
 	return side->options->verify ? message_check(side, 0, number, data, side->size - 1) :
 				       STATUS_OK;
 }
@@ -67,14 +67,14 @@ static inline int
 turn(struct run *run)
 {
 	struct side *side = run->side;
-	int status = waiter_turn(&side->waiter);
+	int status = waiter_poll(&side->waiter);
 	struct rove_wc wc;
 
 	if (unlikely(status != STATUS_OK))
 		return status;
 	if (rove_cq_poll(side->endpoint.cq, &wc, 1) != 1)
 		return side->options->operation == OPERATION_WRITE ? take_write(run) : STATUS_OK;
-	side->waiter.idle_turns = 0;
+	side->waiter.idle_polls = 0;
 	if (unlikely(wc.status != ROVE_WC_SUCCESS))
 		return message_explain(side, &wc);
 	if (wc.opcode >= ROVE_WC_RECV || wc.wr_id == FINISH_ID)

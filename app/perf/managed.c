@@ -66,7 +66,7 @@ run_handshakes(struct side *side, uint64_t total, const struct rove_cm_param *pa
 		if (requested < RTE_MIN(total, established + WINDOW))
 			status = request(side, requested++, *param);
 		else if (rove_cm_poll(side->endpoint.device, &event) == 0)
-			status = waiter_turn(&side->waiter);
+			status = waiter_poll(&side->waiter);
 		else if (event.type == ROVE_CM_EVENT_CONNECT_REQUEST)
 			status = answer(side, event.id, total);
 		else if (event.type == ROVE_CM_EVENT_ESTABLISHED)

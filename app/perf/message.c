@@ -181,7 +181,7 @@ message_finish(struct side *side)
 
 	while ((ret = rove_post_send(side->streams[0].qp, &wr, 1)) == -ENOMEM &&
 	       status == STATUS_OK)
-		status = waiter_turn(&side->waiter);
+		status = waiter_poll(&side->waiter);
 	return status ?: check(ret);
 }
 

@@ -32,7 +32,7 @@ run_size(struct side *side, json_t *rows)
 	json_t *row = json_pack("{sI}", "size", (json_int_t)side->size);
 	int status = channel_agree(&side->channel, message_begin_run(side));
 
-	side->waiter.idle_turns = 0;
+	side->waiter.idle_polls = 0;
 	if (status == STATUS_OK)
 		status = channel_agree(
 			&side->channel,

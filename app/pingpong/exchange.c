@@ -222,7 +222,7 @@ static inline int
 await(struct end *end, uint64_t received, uint64_t acknowledged)
 {
 	while (end->received < received || end->acknowledged < acknowledged) {
-		int status = waiter_turn(&end->waiter), count;
+		int status = waiter_poll(&end->waiter), count;
 		struct rove_wc wc[4];
 
 		/* The queue has room for every request, so it cannot overrun. */
@@ -232,7 +232,7 @@ await(struct end *end, uint64_t received, uint64_t acknowledged)
 		if (unlikely(status != STATUS_OK))
 			return status;
 		if (count > 0)
-			end->waiter.idle_turns = 0;
+			end->waiter.idle_polls = 0;
 	}
 	return STATUS_OK;
 }

@@ -15,7 +15,7 @@
 #include "stat/stat.h"
 
 #define REPLY_SIZE 65536
-#define PATIENCE_SECONDS 3
+#define TIMEOUT_SECONDS 3
 #define QPS_IN_A_PAGE 512
 #define MAX_QP_PAGES 1024
 
@@ -99,7 +99,7 @@ process_devices(struct process *process, bool with_qps)
 static bool
 attach(struct process *process, const char *path, int pid)
 {
-	struct timeval patience = {PATIENCE_SECONDS, 0};
+	struct timeval patience = {TIMEOUT_SECONDS, 0};
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	socklen_t len = sizeof(struct ucred);
 	struct ucred peer;

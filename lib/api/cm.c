@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The program's steps in a connection: checks each, and hands it to the protocol. */
 
-#include "diag/error.h"
 #include "worker/cm.h"
-#include "worker/control_call.h"
 #include "api/sized.h"
+#include "diag/error.h"
+#include "worker/control_call.h"
 
 #define NS_PER_MS UINT64_C(1000000)
 #define PARAM_MASK                                                                 \
@@ -35,7 +35,7 @@ rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 {
 	RV_REQUIRE(device, "the device");
 	RV_REQUIRE_RESULT(result);
-	RV_RUN_ON(device, rove_cm_create, device, theirs, result);
+	RV_CONTROL_CALL(device, rove_cm_create, device, theirs, result);
 	struct rove_cm_id_attr attr = {0};
 	struct rv_manager *manager;
 	struct rv_cm_id *base;
@@ -76,7 +76,7 @@ int
 rove_cm_destroy(struct rove_cm_id *id)
 {
 	RV_REQUIRE(id, "the connection ID");
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_destroy, id);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_destroy, id);
 	rv_manager_of(id)->device->users--;
 	return run(id, rv_cm_release);
 }
@@ -175,7 +175,7 @@ apply_param(struct rove_cm_id *id, const struct rove_cm_param *param)
 	struct rv_cm_message *ours = &id->base.ours;
 
 	id->base.automatic = id->qp != NULL;
-	id->base.patience_ms = param->timeout_ms ?: RV_CM_DEFAULT_PATIENCE_MS;
+	id->base.timeout_ms = param->timeout_ms ?: RV_CM_DEFAULT_TIMEOUT_MS;
 	id->base.own_qpn = ours->qpn = param->qp_num;
 	ours->srq = param->srq;
 	ours->flow_control = param->flow_control;
@@ -219,7 +219,7 @@ choose_path(struct rove_cm_id *id, const struct rove_cm_param *param)
 int
 rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_connect, id, theirs);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_connect, id, theirs);
 	struct rv_cm_message *ours = &id->base.ours;
 	struct rove_cm_param param = {0};
 	int ret;
@@ -240,8 +240,8 @@ rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 		param.mask & ROVE_QP_RETRY_CNT ? param.retry_cnt : RV_CM_DEFAULT_RETRIES;
 	apply_param(id, &param);
 	rv_manager_begin(rv_manager_of(id));
-	id->base.listener_due = id->base.cm->turn->now +
-				rv_ticks(id->base.cm->turn, param.listener_wait_ms * NS_PER_MS);
+	id->base.listener_due = id->base.cm->ctx->now +
+				rv_ticks(id->base.cm->ctx, param.listener_wait_ms * NS_PER_MS);
 	return run(id, rv_cm_connect);
 }
 
@@ -257,7 +257,7 @@ explain_state(const struct rove_cm_id *id, const char *verb)
 int
 rove_cm_accept(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_accept, id, theirs);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_accept, id, theirs);
 	struct rv_cm_message *ours = &id->base.ours;
 	struct rove_cm_param param = {0};
 	int ret;
@@ -304,21 +304,21 @@ reject(struct rove_cm_id *id, enum rv_cm_reason reason, const void *data, uint32
 int
 rove_cm_reject(struct rove_cm_id *id, const void *data, uint32_t len)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_reject, id, data, len);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_reject, id, data, len);
 	return reject(id, RV_REJ_CONSUMER, data, len);
 }
 
 int
 rove_cm_reject_ece(struct rove_cm_id *id, const void *data, uint32_t len)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_reject_ece, id, data, len);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_reject_ece, id, data, len);
 	return reject(id, RV_REJ_VENDOR_OPTION, data, len);
 }
 
 int
 rove_cm_establish(struct rove_cm_id *id)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_establish, id);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_establish, id);
 	if (id->base.connected)
 		return rv_fail(EISCONN, "the connection has been established already");
 	if (id->base.state != RV_CM_REP_RECEIVED && id->base.state != RV_CM_REP_SENT)
@@ -329,7 +329,7 @@ rove_cm_establish(struct rove_cm_id *id)
 int
 rove_cm_disconnect(struct rove_cm_id *id)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_disconnect, id);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_disconnect, id);
 	if (id->base.state <= RV_CM_LISTENING)
 		return rv_fail(ENOTCONN, "the ID has no connection to end");
 	return run(id, rv_cm_disconnect);

@@ -2,9 +2,9 @@
 /* Gives connection IDs their addresses, ports and routes. */
 
 #include "diag/error.h"
+#include "net/membership.h"
 #include "worker/cm.h"
 #include "worker/control_call.h"
-#include "net/membership.h"
 
 /* Linux's range. */
 #define FIRST_EPHEMERAL_PORT 32768
@@ -130,7 +130,7 @@ bind_to(struct rove_cm_id *id, const struct in6_addr *address, uint16_t port)
 int
 rove_cm_set_flags(struct rove_cm_id *id, uint32_t flags)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_set_flags, id, flags);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_set_flags, id, flags);
 	int ret;
 
 	if (flags & ~ALL_FLAGS)
@@ -156,7 +156,7 @@ check_unused(const struct rove_cm_id *id, const char *call)
 int
 rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *given)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_bind, id, given);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_bind, id, given);
 	const struct rove_device *device = rv_manager_of(id)->device;
 	struct in6_addr address;
 	uint16_t port;
@@ -199,7 +199,7 @@ start_listening(struct rove_cm_id *id)
 int
 rove_cm_listen(struct rove_cm_id *id, uint32_t backlog)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_listen, id, backlog);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_listen, id, backlog);
 	int ret = id->base.state != RV_CM_LISTENING ? start_listening(id) : 0;
 
 	if (ret == 0)
@@ -219,7 +219,7 @@ rv_manager_av(const struct rove_cm_id *id, struct rove_av *av)
 		.flow_label = ours->flow_label,
 		.traffic_class = ours->traffic_class,
 		.sl = ours->sl,
-		.worker = device->seat.index,
+		.worker = device->owner.index,
 	};
 	if (!rv_interface_owns(&device->interface, &ours->source))
 		return rv_fail(EADDRNOTAVAIL, "%s is no longer an address of %s",
@@ -272,7 +272,7 @@ forget_peer(struct rove_cm_id *id)
 int
 rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *given)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_resolve, id, given);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_resolve, id, given);
 	struct rv_cm_message *ours = &id->base.ours;
 	struct in6_addr peer, source;
 	uint16_t port;
@@ -302,15 +302,15 @@ rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *given)
 int
 rove_cm_resolve_mac(struct rove_cm_id *id, uint32_t timeout_ms)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_resolve_mac, id, timeout_ms);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_resolve_mac, id, timeout_ms);
 	struct rv_manager *manager = rv_manager_of(id);
-	const struct rv_turn *turn = manager->cm.turn;
+	const struct rv_ctx *ctx = manager->cm.ctx;
 
 	if (!id->resolved || id->base.state != RV_CM_IDLE || id->resolving_since != 0)
 		return rv_fail(EINVAL, "a MAC address is awaited between resolving and connecting");
 	rv_manager_begin(manager);
-	id->resolving_since = turn->now ?: 1;
-	id->resolving_until = turn->now + rv_ticks(turn, NS_PER_MS) * timeout_ms;
+	id->resolving_since = ctx->now ?: 1;
+	id->resolving_until = ctx->now + rv_ticks(ctx, NS_PER_MS) * timeout_ms;
 	rv_cm_touch(&id->base);
 	rv_manager_settle(manager);
 	return 0;
@@ -319,20 +319,20 @@ rove_cm_resolve_mac(struct rove_cm_id *id, uint32_t timeout_ms)
 uint64_t
 rv_manager_follow_resolution(struct rove_cm_id *id)
 {
-	struct rv_turn *turn = id->base.cm->turn;
-	uint64_t pause = (turn->now - id->resolving_since) / 2;
+	struct rv_ctx *ctx = id->base.cm->ctx;
+	uint64_t pause = (ctx->now - id->resolving_since) / 2;
 	bool wanted = id->base.state == RV_CM_IDLE;
 
-	if (wanted && !id->path.resolved && turn->now < id->resolving_until) {
-		pause = RTE_MAX(pause, rv_ticks(turn, SOONEST_LOOK_NS));
-		pause = RTE_MIN(pause, rv_ticks(turn, LATEST_LOOK_NS));
-		return RTE_MIN(turn->now + pause, id->resolving_until);
+	if (wanted && !id->path.resolved && ctx->now < id->resolving_until) {
+		pause = RTE_MAX(pause, rv_ticks(ctx, SOONEST_LOOK_NS));
+		pause = RTE_MIN(pause, rv_ticks(ctx, LATEST_LOOK_NS));
+		return RTE_MIN(ctx->now + pause, id->resolving_until);
 	}
 	id->resolving_since = 0;
 	if (wanted && id->path.resolved) {
 		rv_cm_report(&id->base, ROVE_CM_EVENT_ADDR_RESOLVED);
 	} else if (wanted) {
-		turn->counters[RV_CM_TIMEOUTS]++;
+		ctx->counters[RV_CM_TIMEOUTS]++;
 		id->base.theirs.source = id->base.ours.destination; /* for rove_cm_error() */
 		id->base.status = -ETIMEDOUT;
 		forget_peer(id);

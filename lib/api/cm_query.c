@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Describes a connection ID, and says why it has failed. */
 
+#include "api/sized.h"
 #include "diag/error.h"
 #include "worker/cm.h"
 #include "worker/control_call.h"
-#include "api/sized.h"
 
 static void
 write_address(struct sockaddr_storage *to, const struct in6_addr *address, uint16_t port,
@@ -23,7 +23,7 @@ write_address(struct sockaddr_storage *to, const struct in6_addr *address, uint1
 int
 rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *result)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_query, id, result);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_query, id, result);
 	const struct rv_cm_message *ours = &id->base.ours, *theirs = &id->base.theirs;
 	const struct rove_device *device = rv_manager_of(id)->device;
 	int ifindex = device->interface.ifindex;

@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "diag/error.h"
-#include "worker/control_call.h"
 #include "net/membership.h"
+#include "worker/control_call.h"
 
 static int
 check_owned(const struct rove_device *device)
@@ -25,7 +25,7 @@ check_owned(const struct rove_device *device)
 int
 rove_device_add_gid(struct rove_device *device, const struct in6_addr *gid, uint32_t prefix_len)
 {
-	RV_RUN_ON(device, rove_device_add_gid, device, gid, prefix_len);
+	RV_CONTROL_CALL(device, rove_device_add_gid, device, gid, prefix_len);
 	struct rv_interface *interface = &device->interface;
 	uint32_t mapped = rv_is_ipv6(gid) ? 0 : RV_MAPPED_PREFIX_LEN, index = 0;
 	int ret = check_owned(device);
@@ -54,7 +54,7 @@ rove_device_add_gid(struct rove_device *device, const struct in6_addr *gid, uint
 int
 rove_device_delete_gid(struct rove_device *device, uint32_t index)
 {
-	RV_RUN_ON(device, rove_device_delete_gid, device, index);
+	RV_CONTROL_CALL(device, rove_device_delete_gid, device, index);
 	int ret = check_owned(device) ?: rove_device_gid(device, index, &(struct in6_addr){0});
 
 	if (ret == 0)

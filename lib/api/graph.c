@@ -5,8 +5,8 @@
 
 #include <rte_graph_worker.h>
 
-#include "diag/error.h"
 #include "device/device.h"
+#include "diag/error.h"
 
 static struct rove_device *
 worker_of(const struct rte_node *node)

@@ -3,8 +3,8 @@
 
 #include "link/ethdev/guest.h"
 
-#include "diag/error.h"
 #include "device/device.h"
+#include "diag/error.h"
 
 #define UNROLLED 16
 /* Nothing tells when an empty pool is refilled. */
@@ -48,10 +48,10 @@ input(struct rove_device *device, struct rte_mbuf **burst, unsigned int count, b
 	for (; at + UNROLLED <= count; at += UNROLLED)
 #pragma GCC unroll 16
 		for (size_t i = 0; i < UNROLLED; i++)
-			if (unlikely(rv_sieve_suspects(burst[at + i], tagged)))
+			if (unlikely(rv_classifier_may_match(burst[at + i], tagged)))
 				return take_ours(device, burst, count, at + i);
 	for (; at < count; at++)
-		if (unlikely(rv_sieve_suspects(burst[at], tagged)))
+		if (unlikely(rv_classifier_may_match(burst[at], tagged)))
 			return take_ours(device, burst, count, at);
 	return count;
 }
@@ -103,12 +103,12 @@ rove_guest_deadline(struct rove_device *device, uint64_t *tsc)
 	if (device->guest == NULL)
 		return refuse(device);
 	if (!rv_ring_is_empty(device->guest->inbox->ring))
-		*tsc = worker->turn.now;
+		*tsc = worker->ctx.now;
 	else if (!rv_worker_is_busy(worker))
 		*tsc = worker->wheel.due;
 	else
-		*tsc = worker->turn.now + (rv_guest_is_starved(device->guest) ?
-						   rv_ticks(&worker->turn, FAMINE_NAP_NS) :
-						   0);
+		*tsc = worker->ctx.now + (rv_guest_is_starved(device->guest) ?
+						  rv_ticks(&worker->ctx, FAMINE_NAP_NS) :
+						  0);
 	return 0;
 }

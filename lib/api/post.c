@@ -54,8 +54,8 @@ start_sending(struct rove_qp *qp)
 	rc->qp.sq_end = rc->qp.sq.head;
 	/* A QP that waits for its turn must not take the room that others wait for. */
 	if (likely(rv_rc_has_requests(rc) && qp->queue != &worker->bulk)) {
-		if (unlikely(rc->req.careful != 0))
-			worker->turn.now = rv_worker_clock(worker);
+		if (unlikely(rc->req.slow_reasons != 0))
+			worker->ctx.now = rv_worker_clock(worker);
 		rv_accessor_enter();
 		rv_rc_send_requests(rc, RV_BURST);
 		rv_accessor_leave();
@@ -63,8 +63,8 @@ start_sending(struct rove_qp *qp)
 	}
 	/* The last turn may have been long ago. The clock is read now, with the frames on their
 	 * way. */
-	if (rc->req.alarm == RV_NEVER) {
-		worker->turn.now = rv_worker_clock(worker);
+	if (rc->req.timer_deadline == RV_NEVER) {
+		worker->ctx.now = rv_worker_clock(worker);
 		rv_rc_restart_timer(rc);
 	}
 	rv_worker_schedule(qp);

@@ -6,12 +6,12 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "diag/error.h"
-#include "worker/control_call.h"
 #include "api/sized.h"
+#include "diag/error.h"
 #include "link/ethdev/guest.h"
 #include "queue/mbufs.h"
 #include "transport/rc/slow_path.h"
+#include "worker/control_call.h"
 
 #define KNOWN_FLAGS \
 	(ROVE_QP_SIGNAL_ALL | ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS | ROVE_QP_NO_OWN_MULTICAST)
@@ -74,7 +74,7 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 		.flags = attr->flags,
 		.mbuf_pool = attr->mbuf_pool,
 		.reserve = device->guest != NULL ? &device->guest->reserve : NULL,
-		.turn = &device->worker.turn,
+		.ctx = &device->worker.ctx,
 		.pd = pd,
 		.recv_pd = attr->srq != NULL ? attr->srq->pd : pd,
 		.send_cq = attr->send_cq,
@@ -155,8 +155,8 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 void
 rv_qp_disconnect(struct rove_qp *qp)
 {
-	if (qp->base.type == ROVE_QPT_RC && rv_rc_has_answers(&qp->rc)) {
-		rv_rc_send_last_answers(&qp->rc, RV_BURST);
+	if (qp->base.type == ROVE_QPT_RC && rv_rc_has_responses(&qp->rc)) {
+		rv_rc_send_last_responses(&qp->rc, RV_BURST);
 		rv_worker_flush(qp->worker);
 	}
 	if (qp->queue != NULL)
@@ -230,7 +230,7 @@ describe_connection(const struct rove_qp *qp)
 int
 rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
 {
-	RV_RUN_ON(qp->worker->device, rove_qp_query, qp, attr);
+	RV_CONTROL_CALL(qp->worker->device, rove_qp_query, qp, attr);
 	struct rove_qp_attr ours;
 
 	if (qp->base.type == ROVE_QPT_RC) {
@@ -249,14 +249,14 @@ rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
 static void
 explain_silence(const struct rove_qp *qp)
 {
-	uint64_t damaged = qp->worker->turn.counters[RV_DROP_BAD_ICRC] - qp->icrc_errors_before;
+	uint64_t damaged = qp->worker->ctx.counters[RV_DROP_BAD_ICRC] - qp->icrc_errors_before;
 	struct rv_link *link = qp->worker->link;
 	const char *known = link->diagnose != NULL ? link->diagnose(link, qp->rc.dest_qpn) : NULL;
 	const char *peer = rv_address_text(&qp->av.dgid);
 
 	if (rv_route_explain(&qp->route) || rv_route_explain_mtu(&qp->route, qp->rc.mtu))
 		return;
-	if (rv_rc_is_stalled(&qp->rc) && qp->rc.care.stall.answered)
+	if (rv_rc_is_stalled(&qp->rc) && qp->rc.slow.stall.answered)
 		rv_explain(
 			"%s answers, but our requests or their responses do not get through: check that the path carries the MTU of %u, that it is not overloaded, and that the PSNs match",
 			peer, qp->rc.mtu);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Moves a QP between states: checks the transition and each attribute, then applies them all. */
 
-#include "diag/error.h"
-#include "worker/control_call.h"
 #include "api/qp.h"
 #include "api/sized.h"
+#include "diag/error.h"
 #include "net/membership.h"
 #include "wire/entropy.h"
+#include "worker/control_call.h"
 
 #define STATES (ROVE_QPS_ERR + 1)
 #define QP_ACCESS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
@@ -183,7 +183,7 @@ set_path(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 	if (ret < 0)
 		return ret;
 	qp->av = attr->av;
-	qp->icrc_errors_before = qp->worker->turn.counters[RV_DROP_BAD_ICRC];
+	qp->icrc_errors_before = qp->worker->ctx.counters[RV_DROP_BAD_ICRC];
 	return 0;
 }
 
@@ -199,7 +199,7 @@ modify_rc(struct rove_qp *qp, struct rove_qp_attr *attr, uint32_t mask)
 	attr->modes = rv_device_modes(qp->worker->device,
 				      mask & ROVE_QP_MODES ? attr->modes : qp->rc.modes);
 	if (ret == 0 && (mask & ROVE_QP_AV))
-		ret = rv_rc_map_pools(qp->base.turn, attr->modes);
+		ret = rv_rc_map_pools(qp->base.ctx, attr->modes);
 	if (ret == 0 && (mask & ROVE_QP_AV))
 		ret = set_path(qp, attr, mask);
 	if (ret < 0) {
@@ -228,7 +228,7 @@ modify_ud(struct rv_ud *ud, const struct rove_qp_attr *attr, uint32_t mask)
 int
 rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *theirs, uint32_t mask)
 {
-	RV_RUN_ON(qp->worker->device, rove_qp_modify, qp, theirs, mask);
+	RV_CONTROL_CALL(qp->worker->device, rove_qp_modify, qp, theirs, mask);
 	struct rv_qp *base = &qp->base;
 	struct rove_qp_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");
@@ -237,7 +237,7 @@ rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *theirs, uint32_t m
 		return ret;
 	if (!(mask & ROVE_QP_STATE))
 		attr.state = base->state;
-	qp->worker->turn.now = rv_worker_clock(qp->worker);
+	qp->worker->ctx.now = rv_worker_clock(qp->worker);
 	ret = check_transition(base, attr.state, mask);
 	if (ret == 0)
 		ret = check_ranges(&attr, mask);

@@ -3,10 +3,10 @@
 
 #include <errno.h>
 
-#include "diag/error.h"
-#include "worker/control_call.h"
 #include "api/sized.h"
+#include "diag/error.h"
 #include "mem/device_memory.h"
+#include "worker/control_call.h"
 
 int
 rove_pd_create(struct rove_device *device, struct rove_pd **result)
@@ -21,7 +21,7 @@ rove_pd_create(struct rove_device *device, struct rove_pd **result)
 	pd = rv_alloc(&device->heap, sizeof(*pd), "a protection domain");
 	if (pd == NULL)
 		return -ENOMEM;
-	*pd = (struct rove_pd){.grants = device->keys.table.objects,
+	*pd = (struct rove_pd){.mkeys = device->keys.table.objects,
 			       .device = device,
 			       .keys = &device->keys,
 			       .heap = &device->heap};
@@ -86,7 +86,7 @@ rove_dm_alloc(struct rove_device *device, size_t length, struct rove_dm **dm)
 	struct rv_dma *dma = device->keys.dma;
 	int ret;
 
-	if (dma == NULL || dma->max_dm_size == 0 || device->seat.crew != NULL)
+	if (dma == NULL || dma->max_dm_size == 0 || device->owner.group != NULL)
 		return rv_fail(EOPNOTSUPP, "%s has no device memory", device->name);
 	ret = rv_dm_create(dma, &device->heap, length, dm);
 	if (ret < 0)
@@ -132,7 +132,7 @@ rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, st
 int
 rove_cq_resize(struct rove_cq *cq, uint32_t cqe)
 {
-	RV_RUN_ON(cq->device, rove_cq_resize, cq, cqe);
+	RV_CONTROL_CALL(cq->device, rove_cq_resize, cq, cqe);
 	return rv_cq_resize(cq, cqe);
 }
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The public calls for shared receive queues. */
 
-#include "diag/error.h"
-#include "device/device.h"
-#include "worker/control_call.h"
 #include "api/sized.h"
+#include "device/device.h"
+#include "diag/error.h"
+#include "worker/control_call.h"
 
 static int
 check_sizes(uint32_t max_wr, uint32_t limit)
@@ -54,7 +54,7 @@ int
 rove_srq_destroy(struct rove_srq *srq)
 {
 	RV_REQUIRE(srq, "the shared receive queue");
-	RV_RUN_ON(srq->device, rove_srq_destroy, srq);
+	RV_CONTROL_CALL(srq->device, rove_srq_destroy, srq);
 	if (srq->users > 0)
 		return rv_fail(EBUSY, "the shared receive queue still serves %u QPs", srq->users);
 	rv_event_discard(&srq->events);
@@ -67,7 +67,7 @@ rove_srq_destroy(struct rove_srq *srq)
 int
 rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *theirs, uint32_t mask)
 {
-	RV_RUN_ON(srq->device, rove_srq_modify, srq, theirs, mask);
+	RV_CONTROL_CALL(srq->device, rove_srq_modify, srq, theirs, mask);
 	struct rove_srq_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_srq_attr");
 
@@ -90,13 +90,13 @@ rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *theirs, uint32
 int
 rove_srq_query(const struct rove_srq *srq, struct rove_srq_attr *attr)
 {
-	RV_RUN_ON(srq->device, rove_srq_query, srq, attr);
+	RV_CONTROL_CALL(srq->device, rove_srq_query, srq, attr);
 	struct rove_srq_attr ours = {
 		.context = srq->events.context,
 		.max_wr = srq->rq.depth,
 		.max_sge = srq->rq.max_sge,
 		.limit = srq->limit,
-		.worker = srq->device->seat.index,
+		.worker = srq->device->owner.index,
 	};
 
 	return rv_sized_write(attr, &ours, sizeof(ours), "rove_srq_attr");

@@ -23,25 +23,25 @@
 #define STEP_MBPS 0.2f
 
 static float
-line_rate(const struct rv_turn *turn)
+line_rate(const struct rv_ctx *ctx)
 {
-	return rv_dcqcn_rate(turn, turn->speed_mbps ?: ASSUMED_MBPS);
+	return rv_dcqcn_rate(ctx, ctx->speed_mbps ?: ASSUMED_MBPS);
 }
 
 static uint64_t
-period(const struct rv_dcqcn *dcqcn, const struct rv_turn *turn, const struct rv_rtt *rtt,
+period(const struct rv_dcqcn *dcqcn, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
        uint32_t mtu)
 {
 	float ticks = mtu / dcqcn->rate;
 
-	ticks = RTE_MIN(ticks, (float)rv_ticks(turn, LONGEST_PERIOD_NS));
-	return RTE_MAX(ticks, rtt->least + rv_ticks(turn, SHORTEST_PERIOD_NS));
+	ticks = RTE_MIN(ticks, (float)rv_ticks(ctx, LONGEST_PERIOD_NS));
+	return RTE_MAX(ticks, rtt->least + rv_ticks(ctx, SHORTEST_PERIOD_NS));
 }
 
 static void
-raise_rate(struct rv_dcqcn *dcqcn, const struct rv_turn *turn)
+raise_rate(struct rv_dcqcn *dcqcn, const struct rv_ctx *ctx)
 {
-	float step = sqrtf(dcqcn->target * rv_dcqcn_rate(turn, STEP_MBPS));
+	float step = sqrtf(dcqcn->target * rv_dcqcn_rate(ctx, STEP_MBPS));
 
 	dcqcn->alpha *= 1 - GAIN;
 	if (++dcqcn->stage > ADDITIVE_STAGES)
@@ -53,41 +53,41 @@ raise_rate(struct rv_dcqcn *dcqcn, const struct rv_turn *turn)
 
 /* The steps grow, so the loop ends within 200 stages at any speed of Ethernet. */
 void
-rv_dcqcn_advance(struct rv_dcqcn *dcqcn, const struct rv_turn *turn, const struct rv_rtt *rtt,
+rv_dcqcn_advance(struct rv_dcqcn *dcqcn, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
 		 uint32_t mtu)
 {
-	float line = line_rate(turn);
+	float line = line_rate(ctx);
 
 	while (dcqcn->rate > 0 && dcqcn->rate < line) {
-		uint64_t ticks = period(dcqcn, turn, rtt, mtu);
+		uint64_t ticks = period(dcqcn, ctx, rtt, mtu);
 
-		if (turn->now - dcqcn->period_start < ticks)
+		if (ctx->now - dcqcn->period_start < ticks)
 			return;
 		dcqcn->period_start += ticks;
-		raise_rate(dcqcn, turn);
+		raise_rate(dcqcn, ctx);
 	}
 	dcqcn->rate = 0;
 }
 
 bool
-rv_dcqcn_cut(struct rv_dcqcn *dcqcn, const struct rv_turn *turn, const struct rv_rtt *rtt,
+rv_dcqcn_cut(struct rv_dcqcn *dcqcn, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
 	     uint32_t mtu, float most)
 {
-	float line = line_rate(turn);
+	float line = line_rate(ctx);
 
-	rv_dcqcn_advance(dcqcn, turn, rtt, mtu);
+	rv_dcqcn_advance(dcqcn, ctx, rtt, mtu);
 	if (dcqcn->rate == 0)
 		*dcqcn = (struct rv_dcqcn){.rate = line, .alpha = 1};
 	else if (dcqcn->stage == 0 &&
-		 turn->now - dcqcn->period_start <
-			 RTE_MAX(rv_ticks(turn, CUT_INTERVAL_NS), (uint64_t)rtt->least))
+		 ctx->now - dcqcn->period_start <
+			 RTE_MAX(rv_ticks(ctx, CUT_INTERVAL_NS), (uint64_t)rtt->least))
 		return false;
 	dcqcn->target = most > 0 ? RTE_MIN(dcqcn->rate, most) : dcqcn->rate;
-	dcqcn->target = RTE_MAX(dcqcn->target, rv_dcqcn_rate(turn, LEAST_MBPS));
+	dcqcn->target = RTE_MAX(dcqcn->target, rv_dcqcn_rate(ctx, LEAST_MBPS));
 	dcqcn->rate =
-		RTE_MAX(dcqcn->target * (1 - dcqcn->alpha / 2), rv_dcqcn_rate(turn, LEAST_MBPS));
+		RTE_MAX(dcqcn->target * (1 - dcqcn->alpha / 2), rv_dcqcn_rate(ctx, LEAST_MBPS));
 	dcqcn->alpha += GAIN * (1 - dcqcn->alpha);
 	dcqcn->stage = 0;
-	dcqcn->period_start = turn->now;
+	dcqcn->period_start = ctx->now;
 	return true;
 }

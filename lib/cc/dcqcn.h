@@ -21,17 +21,17 @@ struct rv_dcqcn {
 };
 
 /* Takes a notification. Without a limit, the sender was going at up to `most`, or 0 if unknown. */
-bool rv_dcqcn_cut(struct rv_dcqcn *dcqcn, const struct rv_turn *turn, const struct rv_rtt *rtt,
+bool rv_dcqcn_cut(struct rv_dcqcn *dcqcn, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
 		  uint32_t mtu, float most);
 /* Raises the rate for the time that has passed, and lifts the limit at the port's speed. */
-void rv_dcqcn_advance(struct rv_dcqcn *dcqcn, const struct rv_turn *turn, const struct rv_rtt *rtt,
+void rv_dcqcn_advance(struct rv_dcqcn *dcqcn, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
 		      uint32_t mtu);
 
 /* The rate of so many Mb/s. */
 static inline float
-rv_dcqcn_rate(const struct rv_turn *turn, float mbps)
+rv_dcqcn_rate(const struct rv_ctx *ctx, float mbps)
 {
-	return mbps * (1e6f / 8) / turn->hz;
+	return mbps * (1e6f / 8) / ctx->hz;
 }
 
 #endif

@@ -9,11 +9,11 @@
 #define RV_PACER_CREDIT_NS 16000
 
 static inline void
-rv_pacer_charge(uint64_t *due, const struct rv_turn *turn, uint64_t ticks)
+rv_pacer_charge(uint64_t *due, const struct rv_ctx *ctx, uint64_t ticks)
 {
-	uint64_t credit = RTE_MIN(rv_ticks(turn, RV_PACER_CREDIT_NS), turn->now);
+	uint64_t credit = RTE_MIN(rv_ticks(ctx, RV_PACER_CREDIT_NS), ctx->now);
 
-	*due = RTE_MAX(*due, turn->now - credit) + ticks;
+	*due = RTE_MAX(*due, ctx->now - credit) + ticks;
 }
 
 #endif

@@ -10,7 +10,7 @@
 #define LEAST_LASTS_NS UINT64_C(10000000000)
 
 void
-rv_rtt_add(struct rv_rtt *rtt, const struct rv_turn *turn, uint64_t ticks)
+rv_rtt_add(struct rv_rtt *rtt, const struct rv_ctx *ctx, uint64_t ticks)
 {
 	float sample = RTE_MAX(ticks, UINT64_C(1));
 	/* The first samples often include the peer's start, which says nothing of the path. */
@@ -19,9 +19,9 @@ rv_rtt_add(struct rv_rtt *rtt, const struct rv_turn *turn, uint64_t ticks)
 	rtt->recent = anew ? sample : RTE_MIN(sample, rtt->latest);
 	rtt->latest = sample;
 	if (anew || sample <= rtt->least ||
-	    turn->now - rtt->least_at > rv_ticks(turn, LEAST_LASTS_NS)) {
+	    ctx->now - rtt->least_at > rv_ticks(ctx, LEAST_LASTS_NS)) {
 		rtt->least = rtt->recent;
-		rtt->least_at = turn->now;
+		rtt->least_at = ctx->now;
 	}
 	if (anew) {
 		rtt->smooth = sample;

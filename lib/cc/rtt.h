@@ -14,7 +14,7 @@ struct rv_rtt {
 	uint64_t least_at;
 };
 
-void rv_rtt_add(struct rv_rtt *rtt, const struct rv_turn *turn, uint64_t sample);
+void rv_rtt_add(struct rv_rtt *rtt, const struct rv_ctx *ctx, uint64_t sample);
 
 /* The time that packets have lately spent in queues. */
 static inline float

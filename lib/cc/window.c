@@ -21,28 +21,28 @@
 #define TINY_WINDOW 4
 
 static float
-tolerated_delay(const struct rv_turn *turn, const struct rv_rtt *rtt)
+tolerated_delay(const struct rv_ctx *ctx, const struct rv_rtt *rtt)
 {
-	return RTE_MAX(rtt->least / 4, (float)rv_ticks(turn, JITTER_NS));
+	return RTE_MAX(rtt->least / 4, (float)rv_ticks(ctx, JITTER_NS));
 }
 
 /* With a queue of less than two bursts, the two ends would wait for each other. */
 static float
-delay_of_bursts(const struct rv_turn *turn)
+delay_of_bursts(const struct rv_ctx *ctx)
 {
-	uint64_t ns = 1000 * BURSTS_BITS / RTE_MAX(turn->speed_mbps, 1u);
+	uint64_t ns = 1000 * BURSTS_BITS / RTE_MAX(ctx->speed_mbps, 1u);
 
-	return rv_ticks(turn, RTE_MIN(ns, (uint64_t)SLOW_BURSTS_NS));
+	return rv_ticks(ctx, RTE_MIN(ns, (uint64_t)SLOW_BURSTS_NS));
 }
 
 /* More than the usual is for long paths, and is kept only while it builds no queue. */
 static float
-stretch(float size, const struct rv_turn *turn, const struct rv_rtt *rtt, uint32_t sent)
+stretch(float size, const struct rv_ctx *ctx, const struct rv_rtt *rtt, uint32_t sent)
 {
 	if (rv_rtt_queueing(rtt) > rtt->least)
 		return RTE_MAX(size * SLOW_DECAY, (float)RV_CC_USUAL_WINDOW);
 	if (rtt->latest - rtt->least < rtt->least / 4 && sent > size * 5 / 8 &&
-	    rtt->least > rv_ticks(turn, JITTER_NS))
+	    rtt->least > rv_ticks(ctx, JITTER_NS))
 		return size * FAST_GROWTH;
 	return size;
 }
@@ -52,69 +52,69 @@ stretch(float size, const struct rv_turn *turn, const struct rv_rtt *rtt, uint32
  * go-back-N each loss wastes a whole window, so the next one is approached more slowly.
  */
 static float
-recover(float size, const struct rv_turn *turn, const struct rv_rtt *rtt, bool selective)
+recover(float size, const struct rv_ctx *ctx, const struct rv_rtt *rtt, bool selective)
 {
-	if (rtt->latest - rtt->least < tolerated_delay(turn, rtt) / 2)
+	if (rtt->latest - rtt->least < tolerated_delay(ctx, rtt) / 2)
 		return size * FAST_GROWTH;
 	return size + sqrtf(size) / (selective ? 8 : 32);
 }
 
 void
-rv_cc_window_sample(struct rv_cc_window *window, const struct rv_turn *turn,
-		    const struct rv_rtt *rtt, uint32_t sent, uint32_t most)
+rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
+		    uint32_t sent, uint32_t most)
 {
 	/* A sample that began before a cut cannot show its effect. */
-	if (turn->now - window->cut_at < rtt->latest)
+	if (ctx->now - window->cut_at < rtt->latest)
 		return;
 	if (window->size < RV_CC_USUAL_WINDOW)
-		window->size = RTE_MIN(recover(window->size, turn, rtt, most > RV_CC_USUAL_WINDOW),
+		window->size = RTE_MIN(recover(window->size, ctx, rtt, most > RV_CC_USUAL_WINDOW),
 				       (float)RV_CC_USUAL_WINDOW);
 	else
-		window->size = RTE_MIN(stretch(window->size, turn, rtt, sent), (float)most);
+		window->size = RTE_MIN(stretch(window->size, ctx, rtt, sent), (float)most);
 }
 
 static bool
-cut(struct rv_cc_window *window, const struct rv_turn *turn, float size)
+cut(struct rv_cc_window *window, const struct rv_ctx *ctx, float size)
 {
 	if (size >= window->size)
 		return false;
 	window->size = RTE_MAX(size, LEAST_WINDOW);
-	window->cut_at = turn->now;
+	window->cut_at = ctx->now;
 	return true;
 }
 
 bool
-rv_cc_window_lose(struct rv_cc_window *window, const struct rv_turn *turn, const struct rv_rtt *rtt,
+rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
 		  uint32_t lost, uint32_t outstanding, bool selective)
 {
 	float flight = RTE_MIN((float)outstanding, window->size);
-	float tolerated = tolerated_delay(turn, rtt), pause = rtt->smooth;
+	float tolerated = tolerated_delay(ctx, rtt), pause = rtt->smooth;
 
-	if (turn->now - window->round_start > rtt->smooth) {
-		window->round_start = turn->now;
+	if (ctx->now - window->round_start > rtt->smooth) {
+		window->round_start = ctx->now;
 		window->lost = 0;
 	}
 	window->lost += lost;
 	/* A shallow buffer overflows with no delay, and a newcomer has never seen an empty one. */
 	if (window->lost >= HEAVY_LOSS && window->lost > flight / 3)
-		return cut(window, turn, RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));
+		return cut(window, ctx, RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));
 	if (window->size < TINY_WINDOW)
-		return turn->now - window->cut_at > pause && cut(window, turn, window->size / 2);
+		return ctx->now - window->cut_at > pause && cut(window, ctx, window->size / 2);
 	/* A peer that must go back is better off with less under way. */
 	if (selective && window->size >= RV_CC_PACED_WINDOW) {
-		tolerated = RTE_MAX(tolerated, delay_of_bursts(turn));
+		tolerated = RTE_MAX(tolerated, delay_of_bursts(ctx));
 		/* One sample is under way at a cut, and only the next can show its effect. */
 		pause = RTE_MAX(pause, 2 * rtt->recent);
 	}
-	if (rv_rtt_queueing(rtt) <= tolerated || turn->now - window->cut_at < pause)
+	if (rv_rtt_queueing(rtt) <= tolerated || ctx->now - window->cut_at < pause)
 		return false;
 	/* No further than would empty the queue. */
-	return cut(window, turn,
+	return cut(window, ctx,
 		   window->size * RTE_MAX((rtt->least + tolerated) / rtt->recent, 0.5f));
 }
 
 bool
-rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_turn *turn)
+rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_ctx *ctx)
 {
-	return cut(window, turn, WINDOW_AFTER_TOTAL_LOSS);
+	return cut(window, ctx, WINDOW_AFTER_TOTAL_LOSS);
 }

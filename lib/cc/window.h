@@ -18,13 +18,13 @@ struct rv_cc_window {
 };
 
 /* Follows a sample, during which `sent` packets left. The size stays within `most`. */
-void rv_cc_window_sample(struct rv_cc_window *window, const struct rv_turn *turn,
+void rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx,
 			 const struct rv_rtt *rtt, uint32_t sent, uint32_t most);
 /* Of `outstanding` packets, `lost` more are known to be lost. Returns true if it has backed off. */
-bool rv_cc_window_lose(struct rv_cc_window *window, const struct rv_turn *turn,
+bool rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx,
 		       const struct rv_rtt *rtt, uint32_t lost, uint32_t outstanding,
 		       bool selective);
 /* Nothing has got through for a whole timeout. Returns true if it has backed off. */
-bool rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_turn *turn);
+bool rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_ctx *ctx);
 
 #endif

@@ -12,8 +12,8 @@
 #include "cm/port.h"
 #include "mem/heap.h"
 #include "mem/table.h"
-#include "queue/event.h"
 #include "queue/context.h"
+#include "queue/event.h"
 
 #define RV_CM_MAX_IDS (1u << 18)
 /* IDs in time-wait that the program has destroyed. Beyond this, the oldest leaves early. */
@@ -21,7 +21,7 @@
 /* Like a QP number, a communication ID starts with its worker's slot. */
 #define RV_CM_SLOT_SHIFT 25
 
-#define RV_CM_DEFAULT_PATIENCE_MS 15000
+#define RV_CM_DEFAULT_TIMEOUT_MS 15000
 #define RV_CM_DEFAULT_DEPTH 16
 #define RV_CM_DEFAULT_ACK_TIMEOUT 16
 #define RV_CM_DEFAULT_RETRIES 7
@@ -59,7 +59,7 @@ struct rv_cm_id {
 	uint16_t port_space;
 	uint16_t peer_port;
 	uint32_t own_qpn, peer_qpn;
-	uint32_t patience_ms;
+	uint32_t timeout_ms;
 	uint64_t deadline, interval, give_up;
 	uint64_t listener_due; /* until then, a peer without a listener is asked again */
 
@@ -81,7 +81,7 @@ struct rv_cm_id {
 };
 
 struct rv_cm {
-	struct rv_turn *turn;
+	struct rv_ctx *ctx;
 	const struct rv_heap *heap;
 	size_t id_size; /* of the engine's struct, which starts with ours */
 	uint64_t guid;

@@ -78,7 +78,7 @@ rv_cm_create(struct rv_cm *cm)
 		return NULL;
 	id->cm = cm;
 	id->deadline = RV_NEVER;
-	id->patience_ms = RV_CM_DEFAULT_PATIENCE_MS;
+	id->timeout_ms = RV_CM_DEFAULT_TIMEOUT_MS;
 	id->events = (struct rv_event_source){.events = &cm->events, .object = id};
 	id->ours.guid = cm->guid;
 	id->ours.psn = rv_entropy_draw(&cm->entropy) & RV_PSN_MASK;
@@ -207,7 +207,7 @@ make_remnant(struct rv_cm_id *id)
 void
 rv_cm_enter(struct rv_cm_id *id, enum rv_cm_state state)
 {
-	const struct rv_turn *turn = id->cm->turn;
+	const struct rv_ctx *ctx = id->cm->ctx;
 
 	if (id->listener != NULL)
 		leave_listener(id->listener, id);
@@ -215,7 +215,7 @@ rv_cm_enter(struct rv_cm_id *id, enum rv_cm_state state)
 	id->deadline = RV_NEVER;
 	id->owes = false;
 	if (state == RV_CM_TIME_WAIT) {
-		id->deadline = turn->now + rv_ticks(turn, TIME_WAIT_NS);
+		id->deadline = ctx->now + rv_ticks(ctx, TIME_WAIT_NS);
 		rv_index_remove(&id->by_peer_qp);
 	}
 	if (is_remnant(id))
@@ -235,20 +235,20 @@ rv_cm_tell(struct rv_cm_id *id, enum rv_cm_type type)
 void
 rv_cm_ask(struct rv_cm_id *id, enum rv_cm_type type, enum rv_cm_state state)
 {
-	const struct rv_turn *turn = id->cm->turn;
+	const struct rv_ctx *ctx = id->cm->ctx;
 
 	rv_cm_enter(id, state);
 	rv_cm_tell(id, type);
 	id->extended = false;
-	id->interval = rv_ticks(turn, FIRST_INTERVAL_NS);
-	id->give_up = turn->now + rv_ticks(turn, id->patience_ms * NS_PER_MS);
-	id->deadline = RTE_MIN(turn->now + id->interval, id->give_up);
+	id->interval = rv_ticks(ctx, FIRST_INTERVAL_NS);
+	id->give_up = ctx->now + rv_ticks(ctx, id->timeout_ms * NS_PER_MS);
+	id->deadline = RTE_MIN(ctx->now + id->interval, id->give_up);
 }
 
 void
 rv_cm_repeat(struct rv_cm_id *id)
 {
-	id->cm->turn->counters[RV_CM_RESENDS] += !id->owes;
+	id->cm->ctx->counters[RV_CM_RESENDS] += !id->owes;
 	id->owes = id->repeated = true;
 	rv_cm_touch(id);
 }
@@ -276,17 +276,17 @@ rv_cm_report_exit(struct rv_cm_id *id)
 void
 rv_cm_expire(struct rv_cm_id *id)
 {
-	struct rv_turn *turn = id->cm->turn;
+	struct rv_ctx *ctx = id->cm->ctx;
 
 	if (id->state == RV_CM_TIME_WAIT) {
 		rv_cm_report_exit(id);
 		close_id(id);
-	} else if (turn->now < id->give_up) {
-		id->interval = RTE_MIN(2 * id->interval, rv_ticks(turn, LAST_INTERVAL_NS));
-		id->deadline = RTE_MIN(turn->now + id->interval, id->give_up);
+	} else if (ctx->now < id->give_up) {
+		id->interval = RTE_MIN(2 * id->interval, rv_ticks(ctx, LAST_INTERVAL_NS));
+		id->deadline = RTE_MIN(ctx->now + id->interval, id->give_up);
 		rv_cm_repeat(id);
 	} else {
-		turn->counters[RV_CM_TIMEOUTS]++;
+		ctx->counters[RV_CM_TIMEOUTS]++;
 		if (id->state == RV_CM_DREQ_SENT)
 			rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, -ETIMEDOUT);
 		else

@@ -61,7 +61,7 @@ take_mra(struct rv_cm_id *id, const struct rv_cm_message *mra)
 	if (id->extended)
 		return RV_DROP_CM_DUPLICATE;
 	id->extended = true;
-	id->give_up += rv_ticks(id->cm->turn, RV_CM_TIME_UNIT_NS << exponent);
+	id->give_up += rv_ticks(id->cm->ctx, RV_CM_TIME_UNIT_NS << exponent);
 	return RV_RX_PACKETS;
 }
 

@@ -121,7 +121,7 @@ rv_cm_take_rej(struct rv_cm_id *id, const struct rv_cm_message *rej)
 	if (id->state == RV_CM_REQ_SENT && lower_mtu(id, rej))
 		return RV_RX_PACKETS;
 	if (id->state == RV_CM_REQ_SENT && rej->reason == RV_REJ_NO_LISTENER &&
-	    id->cm->turn->now < id->listener_due && id->deadline < id->give_up)
+	    id->cm->ctx->now < id->listener_due && id->deadline < id->give_up)
 		return RV_RX_PACKETS;
 	id->theirs.reason = rej->reason;
 	id->theirs.private_len = rej->private_len;

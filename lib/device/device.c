@@ -8,12 +8,12 @@
 
 #include <rte_string_fns.h>
 
-#include "diag/error.h"
-#include "worker/cm.h"
-#include "worker/datagram.h"
-#include "worker/control_call.h"
 #include "api/sized.h"
+#include "diag/error.h"
 #include "host/underlay.h"
+#include "worker/cm.h"
+#include "worker/control_call.h"
+#include "worker/datagram.h"
 
 const char *
 rove_version(void)
@@ -42,13 +42,13 @@ rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint
 	worker->device = device;
 	worker->heap = &device->heap;
 	worker->virtual_clock = virtual_clock;
-	worker->turn.hz = hz;
-	worker->turn.stamp = &worker->turn.now;
-	worker->turn.now = rv_worker_clock(worker);
+	worker->ctx.hz = hz;
+	worker->ctx.stamp = &worker->ctx.now;
+	worker->ctx.now = rv_worker_clock(worker);
 	TAILQ_INIT(&worker->ready);
 	TAILQ_INIT(&worker->bulk);
-	TAILQ_INIT(&worker->next_turn);
-	rv_wheel_init(&worker->wheel, hz, worker->turn.now);
+	TAILQ_INIT(&worker->next_poll);
+	rv_wheel_init(&worker->wheel, hz, worker->ctx.now);
 
 	ret = rv_table_init(&worker->qps, RV_MAX_QP);
 	if (ret == 0)
@@ -70,12 +70,12 @@ rv_device_attach(struct rove_device *device, const char *name, const struct rv_i
 	device->interface = *interface;
 	device->worker.vlan = interface->vlan;
 	device->worker.link = link;
-	device->worker.turn.outbox = &link->outbox;
-	device->worker.turn.mbuf_link = link->mbuf_link;
-	device->worker.turn.keeper = link->keeper;
+	device->worker.ctx.tx_ops = &link->tx_ops;
+	device->worker.ctx.mbuf_link = link->mbuf_link;
+	device->worker.ctx.keeper = link->keeper;
 	device->keys.dma = link->dma;
 	if (link->clock != NULL)
-		device->worker.turn.stamp = &link->clock->now;
+		device->worker.ctx.stamp = &link->clock->now;
 }
 
 static int
@@ -101,9 +101,9 @@ close_worker(struct rove_device *device)
 	rv_table_fini(&device->keys.table);
 	rv_table_fini(&device->handles);
 	rv_events_fini(&device->events);
-	rv_rc_unmap_pools(&device->worker.turn);
+	rv_rc_unmap_pools(&device->worker.ctx);
 	rv_free(device->worker.loopback);
-	rv_crew_leave(device);
+	rv_worker_group_leave(device);
 	rv_free(device);
 	return ret;
 }
@@ -116,10 +116,10 @@ check_idle(const struct rove_device *worker)
 			EBUSY,
 			"the device still has %u protection domains, completion queues, connection IDs and blocks of device memory",
 			worker->users);
-	if (worker->seat.runner != NULL)
+	if (worker->owner.runner != NULL)
 		return rv_fail(EBUSY,
 			       "a thread still runs worker %u: call rove_worker_leave() there",
-			       worker->seat.index);
+			       worker->owner.index);
 	return 0;
 }
 
@@ -127,14 +127,14 @@ int
 rove_device_close(struct rove_device *device)
 {
 	RV_REQUIRE(device, "the device");
-	const struct rv_crew *crew = device->seat.crew;
-	struct rove_device *const *workers = crew != NULL ? crew->workers : &device;
-	uint32_t count = crew != NULL ? crew->count : 1;
+	const struct rv_worker_group *group = device->owner.group;
+	struct rove_device *const *workers = group != NULL ? group->workers : &device;
+	uint32_t count = group != NULL ? group->count : 1;
 	int ret = 0;
 
 	if (device != workers[0])
 		return rv_fail(EINVAL, "worker %u is closed with its device, which is worker 0",
-			       device->seat.index);
+			       device->owner.index);
 	for (uint32_t i = 0; i < count && ret == 0; i++)
 		ret = check_idle(workers[i]);
 	if (ret < 0)
@@ -200,7 +200,7 @@ rv_device_describe(const struct rove_device *device, struct rove_device_info *in
 	struct rove_device_info ours = {
 		.name = device->name,
 		.icrc = rv_icrc.name,
-		.clock_hz = link->clock != NULL ? link->clock->hz : device->worker.turn.hz,
+		.clock_hz = link->clock != NULL ? link->clock->hz : device->worker.ctx.hz,
 		.max_path_mtu = rv_device_path_mtu(device, true),
 		.gid_count = device->interface.address_count,
 		.numa_node = device->heap.node,
@@ -217,8 +217,9 @@ rv_device_describe(const struct rove_device *device, struct rove_device_info *in
 		.max_ah = RV_MAX_AH,
 		.max_mcast_grp = RV_MAX_GROUPS,
 		.max_mcast_qp_attach = RV_MAX_GROUP_QPS,
-		.max_dm_size =
-			link->dma != NULL && device->seat.crew == NULL ? link->dma->max_dm_size : 0,
+		.max_dm_size = link->dma != NULL && device->owner.group == NULL ?
+				       link->dma->max_dm_size :
+				       0,
 		.max_gid = RV_MAX_ADDRESSES,
 	};
 
@@ -231,14 +232,14 @@ rv_device_describe(const struct rove_device *device, struct rove_device_info *in
 int
 rove_device_query(const struct rove_device *device, struct rove_device_info *info)
 {
-	RV_RUN_ON(device, rove_device_query, device, info);
+	RV_CONTROL_CALL(device, rove_device_query, device, info);
 	return rv_device_describe(device, info);
 }
 
 int
 rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_addr *gid)
 {
-	RV_RUN_ON(device, rove_device_gid, device, index, gid);
+	RV_CONTROL_CALL(device, rove_device_gid, device, index, gid);
 	if (device->interface.address_count == 0)
 		return rv_fail(EINVAL, "%s has no IP address: add one with 'ip address add'",
 			       device->name);
@@ -256,21 +257,21 @@ rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_add
 uint32_t
 rove_device_select_gid(const struct rove_device *device, const struct in6_addr *peer)
 {
-	RV_RUN_ON(device, rove_device_select_gid, device, peer);
+	RV_CONTROL_CALL(device, rove_device_select_gid, device, peer);
 	return rv_route_source(&device->interface, peer);
 }
 
 int
 rove_event_poll(struct rove_device *device, struct rove_event *events, unsigned int max)
 {
-	RV_RUN_ON(device, rove_event_poll, device, events, max);
+	RV_CONTROL_CALL(device, rove_event_poll, device, events, max);
 	return rv_events_take(&device->events, events, max);
 }
 
 int
 rove_event_fd(struct rove_device *device)
 {
-	RV_RUN_ON(device, rove_event_fd, device);
+	RV_CONTROL_CALL(device, rove_event_fd, device);
 	return rv_events_fd(&device->events);
 }
 
@@ -282,13 +283,13 @@ unsigned int
 rove_device_counters(const struct rove_device *device, struct rove_counter *counters,
 		     unsigned int max)
 {
-	RV_RUN_ON(device, rove_device_counters, device, counters, max);
+	RV_CONTROL_CALL(device, rove_device_counters, device, counters, max);
 	struct rv_link *link = device->worker.link;
 
 	if (link->count != NULL)
 		link->count(link);
 	for (unsigned int i = 0; i < max && i < RV_COUNTER_COUNT; i++)
 		counters[i] =
-			(struct rove_counter){rv_counter_names[i], device->worker.turn.counters[i]};
+			(struct rove_counter){rv_counter_names[i], device->worker.ctx.counters[i]};
 	return RV_COUNTER_COUNT;
 }

@@ -3,16 +3,16 @@
 #ifndef RV_DEVICE_DEVICE_H
 #define RV_DEVICE_DEVICE_H
 
-#include "worker/group.h"
-#include "host/monitor.h"
-#include "host/neighbour.h"
 #include "device/spec.h"
 #include "device/telemetry.h"
+#include "host/monitor.h"
+#include "host/neighbour.h"
+#include "worker/group.h"
 #include "worker/worker.h"
 
 struct rove_device {
 	struct rv_worker worker;
-	struct rv_seat seat;
+	struct rv_owner owner;
 	struct rv_guest *guest; /* its lowest link, if the program feeds that */
 	struct rv_keys keys;
 	struct rv_table handles;
@@ -56,13 +56,13 @@ int rv_refuse_inspected(const struct rove_device *device);
 static inline struct rove_device *
 rv_device_first(struct rove_device *device)
 {
-	return device->seat.crew != NULL ? device->seat.crew->workers[0] : device;
+	return device->owner.group != NULL ? device->owner.group->workers[0] : device;
 }
 
 static inline bool
 rv_device_has_siblings(const struct rove_device *device)
 {
-	return device->seat.crew != NULL && device->seat.crew->count > 1;
+	return device->owner.group != NULL && device->owner.group->count > 1;
 }
 
 /* rove_device_query(), on the calling thread. */

@@ -19,7 +19,7 @@
 /* A link that moves nothing. It keeps the time, since only the EAL knows the rate of the TSC. */
 struct idle_link {
 	struct rv_link link;
-	struct rv_turn *turn;
+	struct rv_ctx *ctx;
 	uint64_t now;
 };
 
@@ -37,12 +37,12 @@ idle_receive(struct rv_link *link, struct rv_frame *frames __rte_unused)
 {
 	struct idle_link *idle = container_of(link, struct idle_link, link);
 
-	idle->turn->now = idle->now = read_clock();
+	idle->ctx->now = idle->now = read_clock();
 	return 0;
 }
 
 static uint8_t *
-idle_reserve(struct rv_outbox *outbox __rte_unused, uint32_t qpn __rte_unused,
+idle_reserve(struct rv_tx_ops *tx_ops __rte_unused, uint32_t qpn __rte_unused,
 	     uint32_t len __rte_unused)
 {
 	return NULL;
@@ -77,8 +77,8 @@ create(const struct rv_spec *spec, const struct rv_interface *interface, int nod
 		rv_free(idle);
 		return ret;
 	}
-	idle->turn = &(*device)->worker.turn;
-	idle->link = (struct rv_link){.outbox.reserve = idle_reserve,
+	idle->ctx = &(*device)->worker.ctx;
+	idle->link = (struct rv_link){.tx_ops.reserve = idle_reserve,
 				      .receive = idle_receive,
 				      .flush = idle_flush,
 				      .close = idle_close};

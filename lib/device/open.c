@@ -5,16 +5,16 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "diag/error.h"
-#include "device/device.h"
-#include "os/dpdk_log.h"
-#include "os/eal.h"
 #include "api/sized.h"
+#include "device/device.h"
+#include "diag/error.h"
 #include "host/underlay.h"
 #include "link/ethdev/ethdev.h"
 #include "link/ethdev/guest.h"
-#include "os/tsc.h"
 #include "net/kernel.h"
+#include "os/dpdk_log.h"
+#include "os/eal.h"
+#include "os/tsc.h"
 
 #define KNOWN_FLAGS (ROVE_DEVICE_ADAPTER_CLOCK | ROVE_DEVICE_NO_EAL)
 
@@ -28,7 +28,7 @@ struct opening {
 	/* While the workers are being opened: */
 	uint32_t index;
 	struct rove_device *first;
-	struct rv_relay *relay;
+	struct rv_soft_rss *rss;
 	struct rv_link *port_link; /* that they share */
 	struct rv_guest *guest;
 	uint32_t flags;
@@ -155,19 +155,19 @@ open_worker_link(struct opening *opening, const struct rv_link_attr *attr, struc
 	if (kind != RV_GUEST && (opening->workers <= 1 || kind == RV_SHM || kind == RV_KERNEL))
 		return open_link(opening, attr, link);
 	if (opening->index == 0) {
-		ret = rv_relay_create(attr->heap, opening->workers ?: 1, &opening->relay);
+		ret = rv_soft_rss_create(attr->heap, opening->workers ?: 1, &opening->rss);
 		if (ret == 0 && kind != RV_GUEST)
 			ret = open_link(opening, attr, &opening->port_link);
 		if (ret < 0)
 			return ret;
 	}
 	if (kind == RV_GUEST) {
-		ret = rv_guest_open(attr, &opening->guest_attr, &opening->interface, opening->relay,
+		ret = rv_guest_open(attr, &opening->guest_attr, &opening->interface, opening->rss,
 				    opening->index, &opening->guest);
 		*link = ret == 0 ? &opening->guest->link : NULL;
 		return ret;
 	}
-	ret = rv_queue_open(attr, opening->port_link, &opening->interface, opening->relay,
+	ret = rv_queue_open(attr, opening->port_link, &opening->interface, opening->rss,
 			    opening->index, link);
 	if (ret < 0 && opening->index == 0)
 		opening->port_link->close(opening->port_link);
@@ -229,13 +229,14 @@ add_worker(struct opening *opening)
 	if (ret < 0)
 		return ret;
 	device->modes_off = spec->modes_off;
-	if (opening->workers > 0 && (ret = rv_crew_join(opening->first ?: device, device)) < 0) {
+	if (opening->workers > 0 &&
+	    (ret = rv_worker_group_join(opening->first ?: device, device)) < 0) {
 		rove_device_close(device);
 		return ret;
 	}
 	opening->first = opening->first ?: device;
 	ret = stack_link(opening, device,
-			 &(struct rv_link_attr){&device->heap, device->worker.turn.counters,
+			 &(struct rv_link_attr){&device->heap, device->worker.ctx.counters,
 						opening->workers, &device->interface},
 			 &link);
 	if (ret < 0)
@@ -263,8 +264,8 @@ create(struct opening *opening, struct rove_device **result)
 	do
 		ret = add_worker(opening);
 	while (ret == 0 && ++opening->index < opening->workers);
-	if (opening->relay != NULL)
-		rv_relay_release(opening->relay);
+	if (opening->rss != NULL)
+		rv_soft_rss_release(opening->rss);
 	if (ret == 0)
 		*result = opening->first;
 	else if (opening->first != NULL)

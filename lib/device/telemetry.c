@@ -13,8 +13,8 @@
 #include <rte_telemetry.h>
 #include <rte_version.h>
 
-#include "device/device.h"
 #include "api/qp.h"
+#include "device/device.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
@@ -117,7 +117,7 @@ tell_counters(struct rove_device *device, unsigned long unused __rte_unused,
 	rte_tel_data_start_dict(reply);
 	for (unsigned int i = 0; i < RV_COUNTER_COUNT; i++)
 		rte_tel_data_add_dict_uint(reply, rv_counter_names[i],
-					   READ(device->worker.turn.counters[i]));
+					   READ(device->worker.ctx.counters[i]));
 	return 0;
 }
 

@@ -20,10 +20,10 @@
 	X(RETRANSMITS, "retransmits")                           \
 	X(TIMEOUTS, "timeouts")                                 \
 	X(PROBES, "probes")                                     \
-	X(RECALLS, "recalls")                                   \
+	X(READ_RETRIES, "recalls")                              \
 	X(RX_EARLY, "rx_early")                                 \
-	X(RX_REPORTS, "rx_reports")                             \
-	X(TX_REPORTS, "tx_reports")                             \
+	X(RX_SACKS, "rx_reports")                               \
+	X(TX_SACKS, "tx_reports")                               \
 	X(RX_ECN_MARKED, "rx_ecn_marked")                       \
 	X(RX_CNPS, "rx_cnps")                                   \
 	X(TX_CNPS, "tx_cnps")                                   \

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What a device does as an IP host, on a port that no kernel serves. */
 
-#include "worker/datagram.h"
 #include "host/underlay.h"
 #include "net/echo.h"
 #include "net/membership.h"
+#include "worker/datagram.h"
 
 void
 rv_host_send(struct rove_device *device, const struct rv_interface *interface, const uint8_t *frame,

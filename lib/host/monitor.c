@@ -18,7 +18,7 @@ static void
 notify(struct rove_device *device, struct rv_event_source *source, enum rove_event_type type,
        enum rv_counter counter)
 {
-	device->worker.turn.counters[counter]++;
+	device->worker.ctx.counters[counter]++;
 	rv_event_raise(source, type);
 }
 
@@ -85,7 +85,7 @@ take_status(struct rove_device *device, struct rv_port_status now)
 	monitor->port = now;
 	monitor->lanes = lanes;
 	rte_seqcount_write_end(&monitor->changes);
-	device->worker.turn.speed_mbps = now.speed_mbps;
+	device->worker.ctx.speed_mbps = now.speed_mbps;
 
 	went_down = before.up && (!now.up || now.downs != before.downs);
 	if (went_down)
@@ -178,7 +178,7 @@ set_timer(struct rove_device *device, uint64_t delay_ns)
 	struct rv_worker *worker = &device->worker;
 
 	rv_timer_set(&worker->wheel, &device->monitor.timer,
-		     worker->turn.now + rv_ticks(&worker->turn, delay_ns));
+		     worker->ctx.now + rv_ticks(&worker->ctx, delay_ns));
 }
 
 static void
@@ -256,7 +256,7 @@ rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const c
 	if (!monitor->port_unknown)
 		monitor->port = read_status(device);
 	monitor->lanes = count_lanes(device, monitor->port.speed_mbps);
-	device->worker.turn.speed_mbps = monitor->port.speed_mbps;
+	device->worker.ctx.speed_mbps = monitor->port.speed_mbps;
 	monitor->running = true;
 	set_timer(device, PERIOD_NS);
 	/* The neighbours may know our addresses from a run on another port. */

@@ -10,8 +10,8 @@
 #include <rte_seqcount.h>
 
 #include "device/spec.h"
-#include "os/timer_wheel.h"
 #include "net/netdev.h"
+#include "os/timer_wheel.h"
 #include "queue/event.h"
 
 #define RV_MONITOR_PERIOD_MS 100

@@ -3,12 +3,12 @@
 
 #include <unistd.h>
 
-#include "diag/error.h"
-#include "worker/datagram.h"
 #include "device/device.h"
-#include "worker/control_call.h"
+#include "diag/error.h"
 #include "net/kernel.h"
 #include "net/membership.h"
+#include "worker/control_call.h"
+#include "worker/datagram.h"
 
 /* The first report is repeated after this, in case it was lost. */
 #define REPEAT_NS 1000000000
@@ -46,7 +46,7 @@ static void
 report_within(struct rv_group *group, uint64_t nanoseconds)
 {
 	struct rv_worker *worker = &group->device->worker;
-	uint64_t due = worker->turn.now + rv_ticks(&worker->turn, nanoseconds);
+	uint64_t due = worker->ctx.now + rv_ticks(&worker->ctx, nanoseconds);
 
 	if (due < group->timer.expires)
 		rv_timer_set(&worker->wheel, &group->timer, due);
@@ -88,7 +88,7 @@ join(struct rove_device *device, const struct in6_addr *address, struct rv_group
 	LIST_INSERT_HEAD(&device->groups, group, link);
 	device->group_count++;
 	if (device->interface.resolution == RV_RESOLVE_OWN) {
-		device->worker.turn.now = rv_worker_clock(&device->worker);
+		device->worker.ctx.now = rv_worker_clock(&device->worker);
 		announce(group, true);
 		report_within(group, REPEAT_NS);
 	}
@@ -123,7 +123,7 @@ place_of(const struct rv_group *group, const struct rove_qp *qp)
 int
 rove_qp_attach(struct rove_qp *qp, const struct in6_addr *address)
 {
-	RV_RUN_ON(qp->worker->device, rove_qp_attach, qp, address);
+	RV_CONTROL_CALL(qp->worker->device, rove_qp_attach, qp, address);
 	struct rv_group *group = rv_group_find(qp->worker->device, address);
 	int ret;
 
@@ -145,7 +145,7 @@ rove_qp_attach(struct rove_qp *qp, const struct in6_addr *address)
 int
 rove_qp_detach(struct rove_qp *qp, const struct in6_addr *address)
 {
-	RV_RUN_ON(qp->worker->device, rove_qp_detach, qp, address);
+	RV_CONTROL_CALL(qp->worker->device, rove_qp_detach, qp, address);
 	struct rv_group *group = rv_group_find(qp->worker->device, address);
 	unsigned int place = group != NULL ? place_of(group, qp) : 0;
 

@@ -26,9 +26,9 @@
 static void
 set_timer(struct rove_device *device, struct rv_timer *timer, uint64_t delay_ns)
 {
-	struct rv_turn *turn = &device->worker.turn;
+	struct rv_ctx *ctx = &device->worker.ctx;
 
-	rv_timer_set(&device->worker.wheel, timer, turn->now + rv_ticks(turn, delay_ns));
+	rv_timer_set(&device->worker.wheel, timer, ctx->now + rv_ticks(ctx, delay_ns));
 }
 
 static void
@@ -51,12 +51,12 @@ learn(struct rv_neighbour *neighbour, const struct rte_ether_addr *mac)
 	if (!neighbour->resolved) {
 		all->tokens = RTE_MIN(all->tokens + neighbour->questions, MAX_TOKENS);
 	} else if (news) {
-		device->worker.turn.counters[RV_NEIGHBOUR_MOVES]++;
+		device->worker.ctx.counters[RV_NEIGHBOUR_MOVES]++;
 	}
 	neighbour->mac = *mac;
 	neighbour->resolved = true;
 	neighbour->questions = 0;
-	neighbour->answered = device->worker.turn.now;
+	neighbour->answered = device->worker.ctx.now;
 	set_timer(device, &neighbour->timer, FRESH_NS);
 	if (news)
 		LIST_FOREACH(route, &neighbour->routes, link)
@@ -96,7 +96,7 @@ ask(struct rv_neighbour *neighbour)
 		  neighbour->resolved ? LAST_INTERVAL_NS : RTE_MIN(interval_ns, LAST_INTERVAL_NS));
 	neighbour->questions++;
 	neighbour->urgent = false;
-	device->worker.turn.counters[RV_NEIGHBOUR_QUESTIONS]++;
+	device->worker.ctx.counters[RV_NEIGHBOUR_QUESTIONS]++;
 	if (neighbour->interface->resolution == RV_RESOLVE_OWN)
 		send_message(device, neighbour->interface,
 			     &(struct rv_discovery){.request = true,
@@ -157,7 +157,7 @@ packets_heard(const struct rv_neighbour *neighbour)
 
 	/* All that the device receives has come from its tunnel's far end. */
 	if (neighbour->interface != &neighbour->device->interface)
-		return neighbour->device->worker.turn.counters[RV_RX_PACKETS];
+		return neighbour->device->worker.ctx.counters[RV_RX_PACKETS];
 	LIST_FOREACH(route, &neighbour->routes, link)
 		packets += route->qp != NULL ? route->qp->heard : 0;
 	return packets;
@@ -169,7 +169,7 @@ expire(struct rv_neighbour *neighbour)
 	struct rv_route *route;
 
 	neighbour->resolved = false;
-	neighbour->device->worker.turn.counters[RV_NEIGHBOUR_EXPIRIES]++;
+	neighbour->device->worker.ctx.counters[RV_NEIGHBOUR_EXPIRIES]++;
 	LIST_FOREACH(route, &neighbour->routes, link)
 		rv_route_update(route);
 }
@@ -276,8 +276,7 @@ static void
 ask_soon(struct rv_neighbour *neighbour, uint64_t delay_ns)
 {
 	struct rv_worker *worker = &neighbour->device->worker;
-	uint64_t soon =
-		worker->turn.now + rv_ticks(&worker->turn, FIRST_INTERVAL_NS / 4 + delay_ns);
+	uint64_t soon = worker->ctx.now + rv_ticks(&worker->ctx, FIRST_INTERVAL_NS / 4 + delay_ns);
 
 	if (soon < neighbour->timer.expires)
 		rv_timer_set(&worker->wheel, &neighbour->timer, soon);
@@ -286,11 +285,11 @@ ask_soon(struct rv_neighbour *neighbour, uint64_t delay_ns)
 void
 rv_neighbour_hurry(struct rv_neighbour *neighbour)
 {
-	const struct rv_turn *turn = &neighbour->device->worker.turn;
+	const struct rv_ctx *ctx = &neighbour->device->worker.ctx;
 
 	if (neighbour->resolved &&
 	    (neighbour->questions > 0 ||
-	     turn->now < neighbour->answered + rv_ticks(turn, DOUBTED_FRESH_NS)))
+	     ctx->now < neighbour->answered + rv_ticks(ctx, DOUBTED_FRESH_NS)))
 		return;
 	neighbour->urgent = true;
 	ask_soon(neighbour, 0);

@@ -3,8 +3,8 @@
 #ifndef RV_HOST_NEIGHBOUR_H
 #define RV_HOST_NEIGHBOUR_H
 
-#include "worker/worker.h"
 #include "net/discovery.h"
+#include "worker/worker.h"
 
 #define RV_NEIGHBOUR_BUCKETS 4096
 

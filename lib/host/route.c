@@ -3,13 +3,13 @@
 
 #include <errno.h>
 
-#include "diag/error.h"
-#include "worker/cm.h"
-#include "device/device.h"
 #include "api/sized.h"
+#include "device/device.h"
+#include "diag/error.h"
 #include "host/underlay.h"
 #include "net/fib.h"
 #include "net/membership.h"
+#include "worker/cm.h"
 
 #define MAX_SL 15
 /* RoCEv2 keeps its source ports here. A connection has one, so that ECMP keeps it in order. */
@@ -181,7 +181,7 @@ build_path(struct rv_route *route, const struct rv_next_hop *hop, struct rv_neig
 		route->ah->mtu = rv_device_path_mtu(route->device, rv_is_ipv6(&flow->dst));
 		if (neighbour != route->neighbour)
 			route->ah->give_up =
-				worker->turn.now + rv_ticks(&worker->turn, DATAGRAM_WAIT_NS);
+				worker->ctx.now + rv_ticks(&worker->ctx, DATAGRAM_WAIT_NS);
 	}
 	route->hop = *hop;
 	route->unreachable = false;
@@ -207,7 +207,7 @@ static void
 check_within(struct rove_device *device, uint64_t delay_ns)
 {
 	struct rv_worker *worker = &device->worker;
-	uint64_t due = worker->turn.now + rv_ticks(&worker->turn, delay_ns);
+	uint64_t due = worker->ctx.now + rv_ticks(&worker->ctx, delay_ns);
 
 	if (due < device->routes.timer.expires)
 		rv_timer_set(&worker->wheel, &device->routes.timer, due);

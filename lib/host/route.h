@@ -10,8 +10,8 @@
 
 #include <rove.h>
 
-#include "os/timer_wheel.h"
 #include "net/interface.h"
+#include "os/timer_wheel.h"
 #include "wire/path.h"
 
 struct rv_route {

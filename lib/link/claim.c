@@ -46,7 +46,7 @@ rv_claim(const struct rv_claims *claims, uint32_t number)
 	struct flock lock = lock_of(number, F_WRLCK);
 
 	if (claims->kind == RV_CLAIMS_SOCKETS)
-		return rv_exclusive_fd(open_socket(claims, number, true));
+		return rv_close_on_fork(open_socket(claims, number, true));
 	if (claims->kind == RV_CLAIMS_LOCKS && fcntl(claims->where, F_OFD_SETLK, &lock) < 0)
 		return errno == EAGAIN ? -EADDRINUSE : -errno;
 	return 0;
@@ -58,7 +58,7 @@ rv_claim_release(const struct rv_claims *claims, uint32_t number, int claim)
 	struct flock lock = lock_of(number, F_UNLCK);
 
 	if (claims->kind == RV_CLAIMS_SOCKETS)
-		rv_exclusive_close(claim);
+		rv_close_on_fork_close(claim);
 	else if (claims->kind == RV_CLAIMS_LOCKS)
 		fcntl(claims->where, F_OFD_SETLK, &lock);
 }
@@ -95,7 +95,7 @@ rv_shared_claims_open(struct rv_shared_claims *shared, const struct rv_claims *c
 		return 0;
 	shared->file = claims->kind == RV_CLAIMS_LOCKS ? claims->where : -1;
 	if (claims->kind == RV_CLAIMS_SOCKETS) {
-		shared->file = rv_exclusive_fd(open(NAMESPACE_FILE, O_RDONLY | O_CLOEXEC));
+		shared->file = rv_close_on_fork(open(NAMESPACE_FILE, O_RDONLY | O_CLOEXEC));
 		if (shared->file < 0)
 			return -errno;
 		shared->owns_file = true;
@@ -109,7 +109,7 @@ void
 rv_shared_claims_close(struct rv_shared_claims *shared)
 {
 	if (shared->owns_file)
-		rv_exclusive_close(shared->file);
+		rv_close_on_fork_close(shared->file);
 }
 
 int

@@ -33,7 +33,7 @@ struct rv_clock {
 };
 
 struct rv_link {
-	struct rv_outbox outbox;
+	struct rv_tx_ops tx_ops;
 	/* Gives up to RV_BURST frames, which last until the next call. */
 	unsigned int (*receive)(struct rv_link *link, struct rv_frame *frames);
 	/* Sends what was reserved. Returns true if some must wait for another call. */

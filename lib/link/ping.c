@@ -26,7 +26,7 @@ address_of(int ifindex, uint32_t slot)
 static int
 open_socket(void)
 {
-	return rv_exclusive_fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+	return rv_close_on_fork(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
 int
@@ -37,7 +37,7 @@ rv_ping_listen(int ifindex, uint32_t slot)
 
 	if (fd < 0 || bind(fd, (struct sockaddr *)&name, sizeof(name)) == 0)
 		return fd;
-	rv_exclusive_close(fd);
+	rv_close_on_fork_close(fd);
 	return -1;
 }
 
@@ -65,7 +65,7 @@ rv_ping_send(int *fd, int ifindex, uint32_t slot)
 	if (sendto(*fd, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&name, sizeof(name)) == 1)
 		return first ? RV_PING_PENDING : RV_PING_ANSWERED;
 	full = errno == EAGAIN;
-	rv_exclusive_close(*fd);
+	rv_close_on_fork_close(*fd);
 	*fd = -1;
 	return full ? RV_PING_PENDING : RV_PING_ABSENT;
 }

@@ -9,9 +9,9 @@
 #include <sys/socket.h>
 
 #include "diag/error.h"
-#include "os/close_on_fork.h"
 #include "link/mlx5dv/sysfs.h"
 #include "mem/table.h"
+#include "os/close_on_fork.h"
 
 /* No slot has this number. */
 #define SOLE_TENANT 0
@@ -29,7 +29,7 @@ open_sink(int *fd, int family, int ifindex, uint16_t port)
 	/* Any address. Both families have the port in the same place. */
 	struct sockaddr_in6 any = {.sin6_family = family, .sin6_port = htons(port)};
 
-	*fd = rv_exclusive_fd(socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+	*fd = rv_close_on_fork(socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 	if (*fd < 0 && errno == EAFNOSUPPORT)
 		return 0;
 	if (*fd >= 0 && set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
@@ -49,7 +49,7 @@ open_sink(int *fd, int family, int ifindex, uint16_t port)
 }
 
 static int
-claim_slot(struct rv_tenancy *tenancy, int ifindex)
+claim_slot(struct rv_port_sharing *sharing, int ifindex)
 {
 	const struct rv_claims claims = {RV_CLAIMS_SOCKETS, ifindex};
 	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
@@ -57,8 +57,8 @@ claim_slot(struct rv_tenancy *tenancy, int ifindex)
 	for (uint32_t i = 0; i < RV_USABLE_SLOTS; i++) {
 		int ret;
 
-		tenancy->slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS;
-		ret = tenancy->slot_socket = rv_claim(&claims, tenancy->slot);
+		sharing->slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS;
+		ret = sharing->slot_socket = rv_claim(&claims, sharing->slot);
 		if (ret >= 0)
 			return 0;
 		if (ret != -EADDRINUSE)
@@ -86,28 +86,28 @@ check_unclaimed(int ifindex, uint32_t number)
 }
 
 int
-rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interface)
+rv_port_sharing_begin(struct rv_port_sharing *sharing, const struct rv_interface *interface)
 {
 	uint16_t port = rv_interface_udp_port(interface);
 	int ifindex = interface->ifindex, ret;
 
-	*tenancy = (struct rv_tenancy){
+	*sharing = (struct rv_port_sharing){
 		.udp_port = port, .sinks = {-1, -1}, .slot_socket = -1, .sole_socket = -1};
-	ret = open_sink(&tenancy->sinks[0], AF_INET, ifindex, port);
+	ret = open_sink(&sharing->sinks[0], AF_INET, ifindex, port);
 	if (ret == 0)
-		ret = open_sink(&tenancy->sinks[1], AF_INET6, ifindex, port);
+		ret = open_sink(&sharing->sinks[1], AF_INET6, ifindex, port);
 	if (ret == 0 && port == RV_ROCE_UDP_PORT)
 		ret = rv_sysfs_refuse_own_roce(interface);
 	if (ret == 0)
-		ret = claim_slot(tenancy, ifindex);
+		ret = claim_slot(sharing, ifindex);
 	return ret ?: check_unclaimed(ifindex, SOLE_TENANT);
 }
 
 int
-rv_tenancy_exclude_others(struct rv_tenancy *tenancy, int ifindex)
+rv_port_sharing_exclude_others(struct rv_port_sharing *sharing, int ifindex)
 {
 	const struct rv_claims claims = {RV_CLAIMS_SOCKETS, ifindex};
-	int ret = 0, fd = tenancy->sole_socket = rv_claim(&claims, SOLE_TENANT);
+	int ret = 0, fd = sharing->sole_socket = rv_claim(&claims, SOLE_TENANT);
 
 	if (fd < 0)
 		return fd == -EADDRINUSE ?
@@ -115,17 +115,17 @@ rv_tenancy_exclude_others(struct rv_tenancy *tenancy, int ifindex)
 			       rv_fail(-fd, "cannot create a socket: %s", strerror(-fd));
 	for (uint32_t slot = RV_FIRST_SLOT; ret == 0 && slot < RV_FIRST_SLOT + RV_USABLE_SLOTS;
 	     slot++)
-		if (slot != tenancy->slot)
+		if (slot != sharing->slot)
 			ret = check_unclaimed(ifindex, slot);
 	return ret;
 }
 
 void
-rv_tenancy_end(struct rv_tenancy *tenancy)
+rv_port_sharing_end(struct rv_port_sharing *sharing)
 {
-	int fds[] = {tenancy->sinks[0], tenancy->sinks[1], tenancy->slot_socket,
-		     tenancy->sole_socket};
+	int fds[] = {sharing->sinks[0], sharing->sinks[1], sharing->slot_socket,
+		     sharing->sole_socket};
 
 	for (size_t i = 0; i < RTE_DIM(fds); i++)
-		rv_exclusive_close(fds[i]);
+		rv_close_on_fork_close(fds[i]);
 }

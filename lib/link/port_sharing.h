@@ -5,7 +5,7 @@
 
 #include "link/link.h"
 
-struct rv_tenancy {
+struct rv_port_sharing {
 	uint16_t udp_port;
 	/* That port, for IPv4 and IPv6, so that the kernel sends no ICMP errors for it. */
 	int sinks[2];
@@ -14,10 +14,10 @@ struct rv_tenancy {
 	uint32_t slot;
 };
 
-int rv_tenancy_begin(struct rv_tenancy *tenancy, const struct rv_interface *interface);
+int rv_port_sharing_begin(struct rv_port_sharing *sharing, const struct rv_interface *interface);
 /* For a link that takes the frames of every slot. */
-int rv_tenancy_exclude_others(struct rv_tenancy *tenancy, int ifindex);
+int rv_port_sharing_exclude_others(struct rv_port_sharing *sharing, int ifindex);
 /* It also undoes a begin that failed. */
-void rv_tenancy_end(struct rv_tenancy *tenancy);
+void rv_port_sharing_end(struct rv_port_sharing *sharing);
 
 #endif

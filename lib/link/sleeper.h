@@ -9,7 +9,7 @@
 #include <rte_branch_prediction.h>
 
 /* After this many turns without a sleep, the reader counts as one that only polls. */
-#define RV_SLEEPER_PATIENCE 10000
+#define RV_SLEEPER_POLLS 10000
 
 struct rv_sleeper {
 	atomic_bool sleeps; /* the writers to a reader that only polls pay for no fence */
@@ -22,22 +22,22 @@ struct rv_sleeper {
  * false if the writers have not been fencing: this first sleep must then be a short one.
  */
 static inline bool
-rv_sleeper_arm(struct rv_sleeper *sleeper, unsigned int *patience)
+rv_sleeper_arm(struct rv_sleeper *sleeper, unsigned int *polls_left)
 {
-	bool fenced = *patience > 0;
+	bool fenced = *polls_left > 0;
 
-	*patience = RV_SLEEPER_PATIENCE;
+	*polls_left = RV_SLEEPER_POLLS;
 	atomic_store_explicit(&sleeper->sleeps, true, memory_order_relaxed);
 	atomic_store_explicit(&sleeper->asleep, true, memory_order_relaxed);
 	atomic_thread_fence(memory_order_seq_cst);
 	return fenced;
 }
 
-/* The reader calls it in each turn. `patience` is its own, out of the writers' cache lines. */
+/* The reader calls it in each turn. `polls_left` is its own, out of the writers' cache lines. */
 static inline void
-rv_sleeper_poll(struct rv_sleeper *sleeper, unsigned int *patience)
+rv_sleeper_poll(struct rv_sleeper *sleeper, unsigned int *polls_left)
 {
-	if (unlikely(*patience > 0) && --*patience == 0)
+	if (unlikely(*polls_left > 0) && --*polls_left == 0)
 		atomic_store_explicit(&sleeper->sleeps, false, memory_order_relaxed);
 }
 

@@ -31,63 +31,62 @@ refuse(struct rv_range range, uint32_t offset, const char *cause)
 
 /* A window must be bound. */
 static const struct rove_mr *
-region_of(const struct rv_grant *grant)
+region_of(const struct rv_mkey *mkey)
 {
-	if (grant->window_type != 0)
-		return container_of(grant, const struct rove_mw, grant)->mr;
-	return container_of(grant, const struct rove_mr, grant);
+	if (mkey->window_type != 0)
+		return container_of(mkey, const struct rove_mw, mkey)->mr;
+	return container_of(mkey, const struct rove_mr, mkey);
 }
 
 /* Returns NULL, or why the range is not granted. */
 static const char *
-check_grant(const struct rv_grant *grant, const struct rove_pd *pd, const struct rv_windows *owner,
+check_grant(const struct rv_mkey *mkey, const struct rove_pd *pd, const struct rv_windows *owner,
 	    struct rv_range range)
 {
-	if (grant == NULL || grant->key != range.key)
+	if (mkey == NULL || mkey->key != range.key)
 		return "no region or window has that key";
-	if (grant->pd != pd)
+	if (mkey->pd != pd)
 		return "the key is of another protection domain";
-	if (!(grant->access & range.access))
+	if (!(mkey->access & range.access))
 		return "the key lacks that right";
-	if (grant->window_type == ROVE_MW_TYPE_2 &&
-	    container_of(grant, const struct rove_mw, grant)->owner != owner)
+	if (mkey->window_type == ROVE_MW_TYPE_2 &&
+	    container_of(mkey, const struct rove_mw, mkey)->owner != owner)
 		return "the window is bound through another QP";
 	/* An empty range names no bytes, as in a FLUSH of a whole region. */
-	if (range.length > 0 && !rv_grant_covers(grant, range.addr, range.length))
+	if (range.length > 0 && !rv_mkey_covers(mkey, range.addr, range.length))
 		return "the access reaches beyond the key's bounds";
 	return NULL;
 }
 
 /* For an access to `len` bytes of the range, from `offset` on. */
-static const struct rv_grant *
-find_grant(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
-	   uint32_t offset, uint64_t len)
+static const struct rv_mkey *
+find_mkey(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
+	  uint32_t offset, uint64_t len)
 {
-	const struct rv_grant *grant = rv_grant_at(pd, range.key);
-	const char *cause = check_grant(grant, pd, owner, range);
+	const struct rv_mkey *mkey = rv_mkey_at(pd, range.key);
+	const char *cause = check_grant(mkey, pd, owner, range);
 
 	if (cause == NULL &&
-	    !rv_mapping_is_intact(region_of(grant)->mapping,
-				  (uintptr_t)rv_grant_memory(grant, range.addr + offset), len))
+	    !rv_mapping_is_intact(region_of(mkey)->mapping,
+				  (uintptr_t)rv_mkey_memory(mkey, range.addr + offset), len))
 		cause = "the memory was unmapped or freed after it was registered";
-	return cause == NULL || refuse(range, offset, cause) ? grant : NULL;
+	return cause == NULL || refuse(range, offset, cause) ? mkey : NULL;
 }
 
 /* Follows each write. No window can be bound to device memory. */
 static bool
-write_through(const struct rv_grant *grant, struct rv_range range, uint32_t offset, uint32_t len)
+write_through(const struct rv_mkey *mkey, struct rv_range range, uint32_t offset, uint32_t len)
 {
-	const struct rove_dm *dm = region_of(grant)->dm;
+	const struct rove_dm *dm = region_of(mkey)->dm;
 
-	return dm == NULL ||
-	       rv_dm_push(dm, rv_grant_memory(grant, range.addr + offset), len) == 0 ||
+	return dm == NULL || rv_dm_push(dm, rv_mkey_memory(mkey, range.addr + offset), len) == 0 ||
 	       refuse(range, offset, "the adapter's memory cannot be written");
 }
 
 __rte_noinline bool
 rv_try_memcpy(uint8_t *to, const uint8_t *from, uint32_t len)
 {
-	return RV_GUARDED(memcpy, to, from, len);
+	return RV_CATCH_FAULT(memcpy, to, from, len);
 }
 
 static void
@@ -100,7 +99,7 @@ copy_last_byte_last(uint8_t *to, const uint8_t *from, uint32_t len)
 __rte_noinline bool
 rv_try_memcpy_last_byte_last(uint8_t *to, const uint8_t *from, uint32_t len)
 {
-	return RV_GUARDED(copy_last_byte_last, to, from, len);
+	return RV_CATCH_FAULT(copy_last_byte_last, to, from, len);
 }
 
 static void
@@ -124,23 +123,23 @@ update_word(uint64_t *word, struct rv_atomic *atomic)
 static __rte_noinline bool
 try_update_word(uint64_t *word, struct rv_atomic *atomic)
 {
-	return RV_GUARDED(update_word, word, atomic);
+	return RV_CATCH_FAULT(update_word, word, atomic);
 }
 
 bool
 rv_granted(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range)
 {
-	return find_grant(pd, owner, range, 0, range.length) != NULL;
+	return find_mkey(pd, owner, range, 0, range.length) != NULL;
 }
 
 /* The implicit region starts at address 0, where nothing is ever mapped. */
 static uint8_t *
-find_memory(const struct rv_grant *grant, struct rv_range range, uint32_t offset)
+find_memory(const struct rv_mkey *mkey, struct rv_range range, uint32_t offset)
 {
-	if (grant == NULL)
+	if (mkey == NULL)
 		return NULL;
-	if (rv_grant_memory(grant, range.addr) != NULL)
-		return rv_grant_memory(grant, range.addr + offset);
+	if (rv_mkey_memory(mkey, range.addr) != NULL)
+		return rv_mkey_memory(mkey, range.addr + offset);
 	refuse(range, offset, FAULTED);
 	return NULL;
 }
@@ -149,7 +148,7 @@ bool
 rv_read(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	uint32_t offset, uint8_t *to, uint32_t len)
 {
-	const uint8_t *from = find_memory(find_grant(pd, owner, range, offset, len), range, offset);
+	const uint8_t *from = find_memory(find_mkey(pd, owner, range, offset, len), range, offset);
 
 	return from != NULL && (rv_try_memcpy(to, from, len) || refuse(range, offset, FAULTED));
 }
@@ -158,22 +157,22 @@ bool
 rv_write(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	 uint32_t offset, const uint8_t *from, uint32_t len)
 {
-	const struct rv_grant *grant = find_grant(pd, owner, range, offset, len);
-	uint8_t *to = find_memory(grant, range, offset);
+	const struct rv_mkey *mkey = find_mkey(pd, owner, range, offset, len);
+	uint8_t *to = find_memory(mkey, range, offset);
 
 	if (to == NULL)
 		return false;
 	if (!rv_try_copy(to, from, len, true))
 		return refuse(range, offset, FAULTED);
-	return write_through(grant, range, offset, len);
+	return write_through(mkey, range, offset, len);
 }
 
 bool
 rv_atomic(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	  struct rv_atomic *atomic)
 {
-	const struct rv_grant *grant = find_grant(pd, owner, range, 0, sizeof(uint64_t));
-	void *word = find_memory(grant, range, 0);
+	const struct rv_mkey *mkey = find_mkey(pd, owner, range, 0, sizeof(uint64_t));
+	void *word = find_memory(mkey, range, 0);
 
 	if (word == NULL)
 		return false;
@@ -181,16 +180,16 @@ rv_atomic(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_ra
 		return refuse(range, 0, "the region's own address for the word is not aligned");
 	if (!try_update_word(word, atomic))
 		return refuse(range, 0, FAULTED);
-	return write_through(grant, range, 0, sizeof(uint64_t));
+	return write_through(mkey, range, 0, sizeof(uint64_t));
 }
 
 void
 rv_key_note_fault(const struct rove_pd *pd, uint32_t key)
 {
-	struct rv_grant *grant = rv_grant_at(pd, key);
+	struct rv_mkey *mkey = rv_mkey_at(pd, key);
 
-	if (grant != NULL)
-		rv_grant_leave_fast_path(grant);
+	if (mkey != NULL)
+		rv_mkey_leave_fast_path(mkey);
 }
 
 void
@@ -202,27 +201,27 @@ rv_list_note_fault(const struct rove_pd *pd, const struct rove_sge *sge, uint32_
 }
 
 const uint8_t *
-rv_list_lendable(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
-		 uint32_t len, uintptr_t *dma_addr)
+rv_list_extbuf(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset, uint32_t len,
+	       uintptr_t *dma_addr)
 {
-	const struct rv_grant *grant;
+	const struct rv_mkey *mkey;
 	const struct rove_mr *mr;
 
 	if (len == 0)
 		return NULL;
 	while (offset >= sge->length)
 		offset -= sge++->length;
-	grant = rv_grant_at(pd, sge->lkey);
+	mkey = rv_mkey_at(pd, sge->lkey);
 	if (len > sge->length - offset ||
-	    check_grant(grant, pd, NULL,
+	    check_grant(mkey, pd, NULL,
 			(struct rv_range){sge->addr, sge->length, sge->lkey,
 					  RV_ACCESS_LOCAL_READ}) != NULL)
 		return NULL;
-	mr = region_of(grant);
-	if (mr->dma_base == 0 || (mr->dm == NULL && (len < RV_LEAST_LOAN || grant->direct == 0)))
+	mr = region_of(mkey);
+	if (mr->dma_base == 0 || (mr->dm == NULL && (len < RV_MIN_EXTBUF || mkey->direct == 0)))
 		return NULL;
-	*dma_addr = mr->dma_base + (sge->addr - grant->iova) + offset;
-	return rv_grant_memory(grant, sge->addr + offset);
+	*dma_addr = mr->dma_base + (sge->addr - mkey->iova) + offset;
+	return rv_mkey_memory(mkey, sge->addr + offset);
 }
 
 static bool

@@ -37,41 +37,41 @@ struct rv_refusal {
 const struct rv_refusal *rv_last_refusal(void);
 
 static inline bool
-rv_grant_covers(const struct rv_grant *grant, uint64_t addr, uint64_t length)
+rv_mkey_covers(const struct rv_mkey *mkey, uint64_t addr, uint64_t length)
 {
 	/* No sum is formed, so none can wrap. An address below the grant gives a huge offset. */
-	uint64_t offset = addr - grant->iova;
+	uint64_t offset = addr - mkey->iova;
 
-	return offset <= grant->length && length <= grant->length - offset;
+	return offset <= mkey->length && length <= mkey->length - offset;
 }
 
 static inline uint8_t *
-rv_grant_memory(const struct rv_grant *grant, uint64_t addr)
+rv_mkey_memory(const struct rv_mkey *mkey, uint64_t addr)
 {
-	return (uint8_t *)(grant->base + (addr - grant->iova));
+	return (uint8_t *)(mkey->base + (addr - mkey->iova));
 }
 
 /* What a key stands for, if that is memory of the usual kind, granted so in `pd`; else NULL. */
-static __rte_always_inline const struct rv_grant *
-rv_direct_grant(const struct rove_pd *pd, uint32_t key, uint32_t access)
+static __rte_always_inline const struct rv_mkey *
+rv_direct_mkey(const struct rove_pd *pd, uint32_t key, uint32_t access)
 {
-	const struct rv_grant *grant = rv_grant_at(pd, key);
+	const struct rv_mkey *mkey = rv_mkey_at(pd, key);
 
-	if (unlikely(grant == NULL || grant->key != key || grant->pd != pd ||
-		     !(grant->direct & access)))
+	if (unlikely(mkey == NULL || mkey->key != key || mkey->pd != pd ||
+		     !(mkey->direct & access)))
 		return NULL;
-	return grant;
+	return mkey;
 }
 
 /* The range's memory, on the same terms. */
 static __rte_always_inline uint8_t *
 rv_direct(const struct rove_pd *pd, struct rv_range range)
 {
-	const struct rv_grant *grant = rv_direct_grant(pd, range.key, range.access);
+	const struct rv_mkey *mkey = rv_direct_mkey(pd, range.key, range.access);
 
-	if (unlikely(grant == NULL || !rv_grant_covers(grant, range.addr, range.length)))
+	if (unlikely(mkey == NULL || !rv_mkey_covers(mkey, range.addr, range.length)))
 		return NULL;
-	return rv_grant_memory(grant, range.addr);
+	return rv_mkey_memory(mkey, range.addr);
 }
 
 /* These serve every kind of memory, to the QP whose windows are `owner`. Each may fail. */
@@ -107,8 +107,8 @@ __rte_cold void rv_list_note_fault(const struct rove_pd *pd, const struct rove_s
 				   uint32_t offset);
 
 /* Such bytes, if the port can fetch them in one piece and that is worth it; else NULL. */
-const uint8_t *rv_list_lendable(const struct rove_pd *pd, const struct rove_sge *sge,
-				uint32_t offset, uint32_t len, uintptr_t *dma_addr);
+const uint8_t *rv_list_extbuf(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
+			      uint32_t len, uintptr_t *dma_addr);
 
 /* memcpy(), without the call for the lengths at which that would be most of the cost. */
 static __rte_always_inline void

@@ -103,7 +103,7 @@ rove_dm_register(struct rove_pd *pd, struct rove_dm *dm, size_t offset, size_t l
 	if (ret < 0)
 		return ret;
 	/* Writes must reach the adapter too, and even a short payload is sent from there. */
-	(*mr)->grant.direct &= ROVE_ACCESS_REMOTE_READ;
+	(*mr)->mkey.direct &= ROVE_ACCESS_REMOTE_READ;
 	(*mr)->dma_base = (uintptr_t)(dm->on_adapter + offset);
 	(*mr)->dm = dm;
 	dm->regions++;

@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 /* A shorter payload in host memory is copied: a loan costs two more mbufs and a completion. */
-#define RV_LEAST_LOAN 1024
+#define RV_MIN_EXTBUF 1024
 
 struct rv_dma {
 	/* Lets the port fetch from host memory. If it cannot, that memory is copied as ever. */

@@ -8,7 +8,7 @@
 
 #include "diag/error.h"
 
-_Thread_local struct rv_guard rv_guard;
+_Thread_local struct rv_fault rv_fault;
 
 /* What the program has asked for. */
 static struct sigaction segv_action, bus_action;
@@ -85,7 +85,7 @@ apply_fixup(ucontext_t *context)
 static void
 escape(void)
 {
-	RV_LONGJMP(rv_guard.escape);
+	RV_LONGJMP(rv_fault.escape);
 }
 
 /*
@@ -118,11 +118,11 @@ on_fault(int number, siginfo_t *info, void *context)
 	if (!sent && apply_fixup(context))
 		return;
 #endif
-	if (sent || !rv_guard.armed) {
+	if (sent || !rv_fault.armed) {
 		pass_on(number, info, context);
 		return;
 	}
-	rv_guard.armed = false;
+	rv_fault.armed = false;
 	escape_on_return(context);
 }
 
@@ -153,7 +153,7 @@ install(int number)
 }
 
 int
-rv_guard_install(void)
+rv_fault_handler_install(void)
 {
 	if (!install(SIGSEGV) || !install(SIGBUS))
 		return rv_fail_errno("cannot install the fault handler");
@@ -162,7 +162,7 @@ rv_guard_install(void)
 }
 
 bool
-rv_guard_take_action(int number, const struct sigaction *action, struct sigaction *before)
+rv_fault_handler_take_action(int number, const struct sigaction *action, struct sigaction *before)
 {
 	struct sigaction old;
 

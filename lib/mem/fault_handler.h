@@ -28,22 +28,22 @@ typedef void *rv_jump_buffer[5];
 #endif
 #endif
 
-struct rv_guard {
+struct rv_fault {
 	rv_jump_buffer escape;
 	volatile bool armed;
 };
 
 /* The model that needs no call, since the handler reads it. */
-extern _Thread_local struct rv_guard rv_guard __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct rv_fault rv_fault __attribute__((tls_model("initial-exec")));
 
 /*
  * Calls `function`, and yields false if a fault has cut that short. As with setjmp(), the caller
  * must not be inlined, and what the call changes must be volatile to be read after a fault.
  */
-#define RV_GUARDED(function, ...)                                                            \
-	(__builtin_expect(RV_SETJMP(rv_guard.escape), 0) ?                                   \
+#define RV_CATCH_FAULT(function, ...)                                                        \
+	(__builtin_expect(RV_SETJMP(rv_fault.escape), 0) ?                                   \
 		 false :                                                                     \
-		 (rv_guard_arm(true), RV_OPAQUE(function)(__VA_ARGS__), rv_guard_arm(false), \
+		 (rv_fault_arm(true), RV_OPAQUE(function)(__VA_ARGS__), rv_fault_arm(false), \
 		  true))
 
 /* The compiler expects a jump only out of a call that it knows nothing about. */
@@ -55,10 +55,10 @@ extern _Thread_local struct rv_guard rv_guard __attribute__((tls_model("initial-
 	})
 
 static inline void
-rv_guard_arm(bool armed)
+rv_fault_arm(bool armed)
 {
 	atomic_signal_fence(memory_order_seq_cst);
-	rv_guard.armed = armed;
+	rv_fault.armed = armed;
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
@@ -75,12 +75,13 @@ rv_guard_arm(bool armed)
 
 /* Installs the handler, again if it was replaced. Faults that are not ours go on to the program's
  * own. */
-int rv_guard_install(void);
+int rv_fault_handler_install(void);
 
 /*
  * Does the work of sigaction() if the signal is one that we handle, and returns whether it is.
  * Our handler then stays installed, and passes the program's faults to `action`.
  */
-bool rv_guard_take_action(int number, const struct sigaction *action, struct sigaction *before);
+bool rv_fault_handler_take_action(int number, const struct sigaction *action,
+				  struct sigaction *before);
 
 #endif

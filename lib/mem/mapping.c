@@ -24,7 +24,7 @@ struct rv_mapping {
 	uintptr_t start, end;
 	uintptr_t subtree_end;
 	uint64_t serial;
-	struct rv_grant *grant;
+	struct rv_mkey *mkey;
 	atomic_bool has_holes;
 	_Atomic uint64_t revoked[];
 };
@@ -154,7 +154,7 @@ revoke_in(struct rv_mapping *mapping, struct search *search)
 		mapping->revoked[bit / WORD_BITS] |= UINT64_C(1) << bit % WORD_BITS;
 		if (!mapping->has_holes) {
 			mapping->has_holes = true;
-			rv_grant_leave_fast_path(mapping->grant);
+			rv_mkey_leave_fast_path(mapping->mkey);
 		}
 		search->found = true;
 	}
@@ -223,13 +223,13 @@ rv_mappings_revoke_unmapped(uintptr_t addr, size_t len, uint64_t serial)
 }
 
 int
-rv_mapping_create(const struct rv_grant *grant, struct rv_mapping **result)
+rv_mapping_create(const struct rv_mkey *mkey, struct rv_mapping **result)
 {
-	uintptr_t start = page_of(grant->base), end = page_of(grant->base + grant->length - 1) + 1;
+	uintptr_t start = page_of(mkey->base), end = page_of(mkey->base + mkey->length - 1) + 1;
 	struct rv_mapping *mapping;
 
 	*result = NULL;
-	if (grant->length == 0 || (grant->access & ROVE_ACCESS_ON_DEMAND))
+	if (mkey->length == 0 || (mkey->access & ROVE_ACCESS_ON_DEMAND))
 		return 0;
 	mapping = calloc(1, sizeof(*mapping) + ((end - start) / WORD_BITS + 1) * sizeof(uint64_t));
 	if (mapping == NULL)
@@ -242,14 +242,14 @@ rv_mapping_create(const struct rv_grant *grant, struct rv_mapping **result)
 }
 
 void
-rv_mapping_track(struct rv_mapping *mapping, struct rv_grant *grant)
+rv_mapping_track(struct rv_mapping *mapping, struct rv_mkey *mkey)
 {
 	struct rv_mapping *before, *after;
 
 	if (mapping == NULL)
 		return;
 	lock_tree();
-	mapping->grant = grant;
+	mapping->mkey = mkey;
 	mapping->serial = ++rv_mapping_serial;
 	split(root, mapping, &before, &after);
 	root = join(join(before, mapping), after);

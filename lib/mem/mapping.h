@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct rv_grant;
+struct rv_mkey;
 struct rv_mapping;
 
 /* Counts the regions that the process has ever tracked. */
@@ -20,9 +20,9 @@ extern _Atomic uint64_t rv_mapping_serial;
 #define RV_ALL_MAPPINGS UINT64_MAX
 
 /* For a grant's memory. `*mapping` is NULL if the grant is empty or on demand. */
-int rv_mapping_create(const struct rv_grant *grant, struct rv_mapping **mapping);
-/* From now on, revoking a page takes `grant` off the fast path. Both calls allow NULL. */
-void rv_mapping_track(struct rv_mapping *mapping, struct rv_grant *grant);
+int rv_mapping_create(const struct rv_mkey *mkey, struct rv_mapping **mapping);
+/* From now on, revoking a page takes `mkey` off the fast path. Both calls allow NULL. */
+void rv_mapping_track(struct rv_mapping *mapping, struct rv_mkey *mkey);
 void rv_mapping_destroy(struct rv_mapping *mapping);
 
 /* Whether none of these bytes, which are within the region, has been revoked. */

@@ -18,7 +18,7 @@ __rte_noinline bool
 rv_payload_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len,
 		const uint8_t *payload, size_t len)
 {
-	if (RV_GUARDED(rv_icrc.seal, crc, to, head, head_len, payload, len))
+	if (RV_CATCH_FAULT(rv_icrc.seal, crc, to, head, head_len, payload, len))
 		return true;
 	rv_payload_spoil(crc, to, head, head_len, len);
 	return false;
@@ -30,7 +30,7 @@ rv_payload_build_around(uint8_t *frame, const struct rv_path *path, const struct
 			struct rv_staging *staging, const uint8_t *payload,
 			uint8_t *volatile trailer)
 {
-	if (RV_GUARDED(rv_build_around, frame, path, head, staging, payload, trailer))
+	if (RV_CATCH_FAULT(rv_build_around, frame, path, head, staging, payload, trailer))
 		return true;
 	rv_icrc_put_trailer(trailer, head->payload_len, 0);
 	return false;

@@ -26,25 +26,25 @@ rv_keys_retire(struct rv_keys *keys, int (*hide)(void *argument), void *argument
 }
 
 static void
-show(struct rv_grant *grant, bool visible)
+show(struct rv_mkey *mkey, bool visible)
 {
-	rv_table_set(&grant->pd->keys->table, rv_key_index(grant->key), visible ? grant : NULL);
+	rv_table_set(&mkey->pd->keys->table, rv_key_index(mkey->key), visible ? mkey : NULL);
 }
 
 void
-rv_grant_publish(struct rv_grant *grant)
+rv_mkey_publish(struct rv_mkey *mkey)
 {
-	grant->key = rv_table_add(&grant->pd->keys->table, NULL) << RV_KEY_INDEX_SHIFT |
-		     (rv_unpredictable() & ~(RV_KEY_INDEX_MASK << RV_KEY_INDEX_SHIFT));
-	grant->pd->users++;
-	show(grant, true);
+	mkey->key = rv_table_add(&mkey->pd->keys->table, NULL) << RV_KEY_INDEX_SHIFT |
+		    (rv_unpredictable() & ~(RV_KEY_INDEX_MASK << RV_KEY_INDEX_SHIFT));
+	mkey->pd->users++;
+	show(mkey, true);
 }
 
 void
-rv_grant_withdraw(struct rv_grant *grant)
+rv_mkey_withdraw(struct rv_mkey *mkey)
 {
-	rv_table_remove(&grant->pd->keys->table, rv_key_index(grant->key));
-	grant->pd->users--;
+	rv_table_remove(&mkey->pd->keys->table, rv_key_index(mkey->key));
+	mkey->pd->users--;
 }
 
 /* Refuses now the memory that would fail an access later, and spares it the page faults. */
@@ -80,19 +80,19 @@ check_attr(const struct rove_mr_attr *attr, uint64_t iova)
 	if (attr->length > UINT64_MAX - iova || attr->length > UINTPTR_MAX - (uintptr_t)attr->addr)
 		return rv_fail(EINVAL, "the region's address plus its length passes 2^64");
 	if (attr->access & ROVE_ACCESS_ON_DEMAND)
-		return rv_guard_install();
+		return rv_fault_handler_install();
 	return fault_in(attr->addr, attr->length, attr->access & ROVE_ACCESS_LOCAL_WRITE) ?:
-		       rv_guard_install();
+		       rv_fault_handler_install();
 }
 
 /* Fills in all but the key. */
 static int
-describe(struct rv_grant *grant, struct rove_pd *pd, const struct rove_mr_attr *attr)
+describe(struct rv_mkey *mkey, struct rove_pd *pd, const struct rove_mr_attr *attr)
 {
 	bool own_iova = attr->iova != 0 || (attr->access & ROVE_ACCESS_ZERO_BASED);
 	uint16_t access = attr->access | RV_ACCESS_LOCAL_READ;
 
-	*grant = (struct rv_grant){
+	*mkey = (struct rv_mkey){
 		.access = access,
 		.direct = access & ROVE_ACCESS_ON_DEMAND ? 0 : access,
 		.pd = pd,
@@ -100,18 +100,18 @@ describe(struct rv_grant *grant, struct rove_pd *pd, const struct rove_mr_attr *
 		.length = attr->length,
 		.base = (uintptr_t)attr->addr,
 	};
-	return check_attr(attr, grant->iova);
+	return check_attr(attr, mkey->iova);
 }
 
 static int
 publish(void *argument)
 {
 	struct rove_mr *mr = argument;
-	struct rv_keys *keys = mr->grant.pd->keys;
+	struct rv_keys *keys = mr->mkey.pd->keys;
 
 	if (keys->regions == RV_MAX_MR)
 		return rv_fail(ENOSPC, "the device has its limit of %u regions", RV_MAX_MR);
-	rv_grant_publish(&mr->grant);
+	rv_mkey_publish(&mr->mkey);
 	keys->regions++;
 	return 0;
 }
@@ -126,22 +126,22 @@ free_region(struct rove_mr *mr)
 int
 rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **result)
 {
-	struct rv_grant grant;
+	struct rv_mkey mkey;
 	struct rove_mr *mr;
-	int ret = describe(&grant, pd, attr);
+	int ret = describe(&mkey, pd, attr);
 
 	if (ret < 0)
 		return ret;
 	mr = rv_alloc(pd->heap, sizeof(*mr), "a region");
 	if (mr == NULL)
 		return -ENOMEM;
-	mr->grant = grant;
-	ret = rv_mapping_create(&grant, &mr->mapping) ?: rv_keys_change(pd->keys, publish, mr);
+	mr->mkey = mkey;
+	ret = rv_mapping_create(&mkey, &mr->mapping) ?: rv_keys_change(pd->keys, publish, mr);
 	if (ret < 0) {
 		free_region(mr);
 		return ret;
 	}
-	rv_mapping_track(mr->mapping, &mr->grant);
+	rv_mapping_track(mr->mapping, &mr->mkey);
 	*result = mr;
 	return 0;
 }
@@ -149,24 +149,24 @@ rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rov
 static void
 pin(struct rove_mr *mr)
 {
-	const struct rv_grant *grant = &mr->grant;
-	struct rv_dma *dma = grant->pd->keys->dma;
+	const struct rv_mkey *mkey = &mr->mkey;
+	struct rv_dma *dma = mkey->pd->keys->dma;
 
-	if (dma != NULL && grant->length >= RV_LEAST_LOAN &&
-	    !(grant->access & ROVE_ACCESS_ON_DEMAND) &&
-	    dma->pin(dma, (const void *)grant->base, grant->length))
-		mr->dma_base = grant->base;
+	if (dma != NULL && mkey->length >= RV_MIN_EXTBUF &&
+	    !(mkey->access & ROVE_ACCESS_ON_DEMAND) &&
+	    dma->pin(dma, (const void *)mkey->base, mkey->length))
+		mr->dma_base = mkey->base;
 }
 
 static void
 unpin(struct rove_mr *mr)
 {
-	struct rv_dma *dma = mr->grant.pd->keys->dma;
+	struct rv_dma *dma = mr->mkey.pd->keys->dma;
 
 	if (mr->dm != NULL)
 		mr->dm->regions--;
 	else if (mr->dma_base != 0)
-		dma->unpin(dma, (const void *)mr->dma_base, mr->grant.length);
+		dma->unpin(dma, (const void *)mr->dma_base, mr->mkey.length);
 	mr->dm = NULL;
 	mr->dma_base = 0;
 }
@@ -198,7 +198,7 @@ hide(void *argument)
 	if (ret < 0)
 		return ret;
 	unpin(mr);
-	show(&mr->grant, false);
+	show(&mr->mkey, false);
 	return 0;
 }
 
@@ -206,24 +206,24 @@ int
 rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr)
 {
 	struct rv_mapping *mapping = NULL;
-	struct rv_grant grant;
+	struct rv_mkey mkey;
 	int ret;
 
-	if (pd->device != mr->grant.pd->device)
+	if (pd->device != mr->mkey.pd->device)
 		return rv_fail(EINVAL, "a region cannot move to another device");
-	ret = describe(&grant, pd, attr) ?: rv_mapping_create(&grant, &mapping);
+	ret = describe(&mkey, pd, attr) ?: rv_mapping_create(&mkey, &mapping);
 	ret = ret ?: rv_keys_retire(pd->keys, hide, mr);
 	rv_mapping_destroy(ret < 0 ? mapping : mr->mapping);
 	if (ret < 0)
 		return ret;
-	grant.key = mr->grant.key;
-	mr->grant.pd->users--;
+	mkey.key = mr->mkey.key;
+	mr->mkey.pd->users--;
 	pd->users++;
-	mr->grant = grant;
+	mr->mkey = mkey;
 	mr->mapping = mapping;
-	rv_mapping_track(mapping, &mr->grant);
+	rv_mapping_track(mapping, &mr->mkey);
 	pin(mr);
-	show(&mr->grant, true);
+	show(&mr->mkey, true);
 	return 0;
 }
 
@@ -235,8 +235,8 @@ withdraw(void *argument)
 
 	if (ret < 0)
 		return ret;
-	mr->grant.pd->keys->regions--;
-	rv_grant_withdraw(&mr->grant);
+	mr->mkey.pd->keys->regions--;
+	rv_mkey_withdraw(&mr->mkey);
 	return 0;
 }
 
@@ -244,7 +244,7 @@ int
 rove_mr_deregister(struct rove_mr *mr)
 {
 	RV_REQUIRE(mr, "the region");
-	int ret = rv_keys_retire(mr->grant.pd->keys, withdraw, mr);
+	int ret = rv_keys_retire(mr->mkey.pd->keys, withdraw, mr);
 
 	if (ret == 0)
 		free_region(mr);
@@ -254,13 +254,13 @@ rove_mr_deregister(struct rove_mr *mr)
 uint32_t
 rove_mr_lkey(const struct rove_mr *mr)
 {
-	return mr->grant.key;
+	return mr->mkey.key;
 }
 
 uint32_t
 rove_mr_rkey(const struct rove_mr *mr)
 {
-	return mr->grant.key;
+	return mr->mkey.key;
 }
 
 int
@@ -272,14 +272,14 @@ rove_prefetch(struct rove_pd *pd, const struct rove_sge *list, unsigned int coun
 	if (access != 0 && !writable)
 		return rv_fail(EINVAL, "a prefetch takes the access 0 or ROVE_ACCESS_LOCAL_WRITE");
 	for (const struct rove_sge *sge = list; ret == 0 && sge < list + count; sge++) {
-		const struct rv_grant *grant = rv_grant_at(pd, sge->lkey);
+		const struct rv_mkey *mkey = rv_mkey_at(pd, sge->lkey);
 
 		if (!rv_granted(pd, NULL,
 				(struct rv_range){sge->addr, sge->length, sge->lkey,
 						  writable ? access : RV_ACCESS_LOCAL_READ}))
 			return rv_fail(EINVAL,
 				       "a prefetch names memory that its lkey does not grant");
-		ret = fault_in((void *)(grant->base + (sge->addr - grant->iova)), sge->length,
+		ret = fault_in((void *)(mkey->base + (sge->addr - mkey->iova)), sge->length,
 			       writable);
 	}
 	return ret;

@@ -37,14 +37,14 @@ struct rv_keys {
 };
 
 struct rove_pd {
-	void *const *grants; /* of `keys`, one step nearer */
+	void *const *mkeys; /* of `keys`, one step nearer */
 	struct rove_device *device;
 	struct rv_keys *keys;
 	const struct rv_heap *heap;
 	atomic_uint users;
 };
 
-struct rv_grant {
+struct rv_mkey {
 	uint32_t key;
 	uint16_t access;
 	/* The same, or 0 for the slow path: a window, or a region whose pages may be missing. */
@@ -57,7 +57,7 @@ struct rv_grant {
 };
 
 struct rove_mr {
-	struct rv_grant grant;
+	struct rv_mkey mkey;
 	uint32_t windows;	    /* bound to it */
 	uintptr_t dma_base;	    /* its first byte as the port knows it, or 0 */
 	struct rove_dm *dm;	    /* that it is a part of, or NULL */
@@ -68,7 +68,7 @@ struct rove_mr {
 LIST_HEAD(rv_windows, rove_mw);
 
 struct rove_mw {
-	struct rv_grant grant;
+	struct rv_mkey mkey;
 	struct rove_mr *mr; /* NULL while it is not bound */
 	struct rv_windows *owner;
 	LIST_ENTRY(rove_mw) link;
@@ -81,17 +81,17 @@ rv_key_index(uint32_t key)
 }
 
 /* Another thread may publish a grant at any time. One that it withdraws lasts to the next turn. */
-static inline struct rv_grant *
-rv_grant_at(const struct rove_pd *pd, uint32_t key)
+static inline struct rv_mkey *
+rv_mkey_at(const struct rove_pd *pd, uint32_t key)
 {
-	return __atomic_load_n(&pd->grants[rv_key_index(key)], __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&pd->mkeys[rv_key_index(key)], __ATOMIC_ACQUIRE);
 }
 
 /* Any thread may call this. It lasts until the region is registered again. */
 static inline void
-rv_grant_leave_fast_path(struct rv_grant *grant)
+rv_mkey_leave_fast_path(struct rv_mkey *mkey)
 {
-	__atomic_store_n(&grant->direct, 0, __ATOMIC_RELAXED);
+	__atomic_store_n(&mkey->direct, 0, __ATOMIC_RELAXED);
 }
 
 /* Every change to the keys is made by one of these, on the one thread that may. */
@@ -105,8 +105,8 @@ rv_keys_change(struct rv_keys *keys, int (*change)(void *argument), void *argume
 int rv_keys_retire(struct rv_keys *keys, int (*hide)(void *argument), void *argument);
 
 /* Gives the grant a key in its domain, and takes it back. */
-void rv_grant_publish(struct rv_grant *grant);
-void rv_grant_withdraw(struct rv_grant *grant);
+void rv_mkey_publish(struct rv_mkey *mkey);
+void rv_mkey_withdraw(struct rv_mkey *mkey);
 
 /* The second also lets the port fetch from the region, if it can. */
 int rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);

@@ -14,11 +14,11 @@ static int
 publish(void *argument)
 {
 	struct rove_mw *mw = argument;
-	struct rv_keys *keys = mw->grant.pd->keys;
+	struct rv_keys *keys = mw->mkey.pd->keys;
 
 	if (keys->windows == RV_MAX_MW)
 		return rv_fail(ENOSPC, "the device has its limit of %u windows", RV_MAX_MW);
-	rv_grant_publish(&mw->grant);
+	rv_mkey_publish(&mw->mkey);
 	keys->windows++;
 	return 0;
 }
@@ -38,7 +38,7 @@ rove_mw_create(struct rove_pd *pd, enum rove_mw_type type, struct rove_mw **resu
 	mw = rv_alloc(pd->heap, sizeof(*mw), "a window");
 	if (mw == NULL)
 		return -ENOMEM;
-	mw->grant = (struct rv_grant){.pd = pd, .window_type = type};
+	mw->mkey = (struct rv_mkey){.pd = pd, .window_type = type};
 	ret = rv_keys_change(pd->keys, publish, mw);
 	if (ret == 0)
 		*result = mw;
@@ -56,7 +56,7 @@ unbind(struct rove_mw *mw)
 		LIST_REMOVE(mw, link);
 	mw->mr = NULL;
 	mw->owner = NULL;
-	mw->grant.access = 0;
+	mw->mkey.access = 0;
 }
 
 static int
@@ -65,8 +65,8 @@ destroy(void *argument)
 	struct rove_mw *mw = argument;
 
 	unbind(mw);
-	mw->grant.pd->keys->windows--;
-	rv_grant_withdraw(&mw->grant);
+	mw->mkey.pd->keys->windows--;
+	rv_mkey_withdraw(&mw->mkey);
 	rv_free(mw);
 	return 0;
 }
@@ -75,29 +75,29 @@ int
 rove_mw_destroy(struct rove_mw *mw)
 {
 	RV_REQUIRE(mw, "the window");
-	return rv_keys_change(mw->grant.pd->keys, destroy, mw);
+	return rv_keys_change(mw->mkey.pd->keys, destroy, mw);
 }
 
 uint32_t
 rove_mw_rkey(const struct rove_mw *mw)
 {
-	return mw->grant.key;
+	return mw->mkey.key;
 }
 
 /* By all of the key but its low byte. */
 static struct rove_mw *
 find_window(const struct rove_pd *pd, uint32_t key)
 {
-	struct rv_grant *grant = rv_grant_at(pd, key);
+	struct rv_mkey *mkey = rv_mkey_at(pd, key);
 
-	if (grant == NULL || grant->window_type == 0 || grant->pd != pd ||
-	    (grant->key ^ key) >> RV_KEY_INDEX_SHIFT != 0)
+	if (mkey == NULL || mkey->window_type == 0 || mkey->pd != pd ||
+	    (mkey->key ^ key) >> RV_KEY_INDEX_SHIFT != 0)
 		return NULL;
-	return container_of(grant, struct rove_mw, grant);
+	return container_of(mkey, struct rove_mw, mkey);
 }
 
 static const char *
-check_region(const struct rove_pd *pd, const struct rv_grant *region, const struct rv_bind *bind)
+check_region(const struct rove_pd *pd, const struct rv_mkey *region, const struct rv_bind *bind)
 {
 	if (region == NULL || region->key != bind->lkey || region->window_type != 0 ||
 	    region->pd != pd)
@@ -106,7 +106,7 @@ check_region(const struct rove_pd *pd, const struct rv_grant *region, const stru
 		return "a bind needs a region with ROVE_ACCESS_MW_BIND that is not zero-based";
 	if ((bind->access & WRITING) && !(region->access & ROVE_ACCESS_LOCAL_WRITE))
 		return "a writable window needs a region with ROVE_ACCESS_LOCAL_WRITE";
-	if (!rv_grant_covers(region, bind->addr, bind->length))
+	if (!rv_mkey_covers(region, bind->addr, bind->length))
 		return "a bind reaches beyond its region";
 	return NULL;
 }
@@ -114,9 +114,9 @@ check_region(const struct rove_pd *pd, const struct rv_grant *region, const stru
 const char *
 rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner, const struct rv_bind *bind)
 {
-	struct rv_grant *region = rv_grant_at(pd, bind->lkey);
+	struct rv_mkey *region = rv_mkey_at(pd, bind->lkey);
 	struct rove_mw *mw = find_window(pd, bind->rkey);
-	bool type_1 = mw != NULL && mw->grant.window_type == ROVE_MW_TYPE_1;
+	bool type_1 = mw != NULL && mw->mkey.window_type == ROVE_MW_TYPE_1;
 	const char *refusal;
 
 	if (mw == NULL)
@@ -130,15 +130,15 @@ rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner, const struct 
 		return refusal;
 
 	unbind(mw);
-	mw->grant.key = bind->rkey;
+	mw->mkey.key = bind->rkey;
 	if (bind->length == 0)
 		return NULL;
-	mw->mr = container_of(region, struct rove_mr, grant);
+	mw->mr = container_of(region, struct rove_mr, mkey);
 	mw->mr->windows++;
-	mw->grant.iova = bind->access & ROVE_ACCESS_ZERO_BASED ? 0 : bind->addr;
-	mw->grant.length = bind->length;
-	mw->grant.base = region->base + (bind->addr - region->iova);
-	mw->grant.access = bind->access;
+	mw->mkey.iova = bind->access & ROVE_ACCESS_ZERO_BASED ? 0 : bind->addr;
+	mw->mkey.length = bind->length;
+	mw->mkey.base = region->base + (bind->addr - region->iova);
+	mw->mkey.access = bind->access;
 	if (!type_1) {
 		mw->owner = owner;
 		LIST_INSERT_HEAD(owner, mw, link);
@@ -151,7 +151,7 @@ rv_window_invalidate(const struct rove_pd *pd, const struct rv_windows *owner, u
 {
 	struct rove_mw *mw = find_window(pd, key);
 
-	if (mw == NULL || mw->grant.key != key || mw->grant.window_type != ROVE_MW_TYPE_2)
+	if (mw == NULL || mw->mkey.key != key || mw->mkey.window_type != ROVE_MW_TYPE_2)
 		return "the key to invalidate is not that of a type 2 window in the QP's protection domain";
 	if (owner != NULL && mw->owner != NULL && mw->owner != owner)
 		return "the peer tried to invalidate a window that is bound through another QP";

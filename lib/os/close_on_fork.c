@@ -19,7 +19,7 @@ static _Atomic uint64_t marks[MAX_FD / WORD_BITS];
 static atomic_uint words_used;
 
 int
-rv_exclusive_fd(int fd)
+rv_close_on_fork(int fd)
 {
 	unsigned int word = (unsigned int)fd / WORD_BITS, used = words_used;
 
@@ -32,22 +32,22 @@ rv_exclusive_fd(int fd)
 }
 
 void
-rv_exclusive_forget(int fd)
+rv_close_on_fork_forget(int fd)
 {
 	if ((unsigned int)fd < MAX_FD)
 		marks[fd / WORD_BITS] &= ~(UINT64_C(1) << fd % WORD_BITS);
 }
 
 void
-rv_exclusive_close(int fd)
+rv_close_on_fork_close(int fd)
 {
-	rv_exclusive_forget(fd);
+	rv_close_on_fork_forget(fd);
 	if (fd >= 0)
 		close(fd);
 }
 
 void
-rv_exclusive_memory(void *start, size_t len)
+rv_unmap_on_fork(void *start, size_t len)
 {
 	size_t offset = (uintptr_t)start % getpagesize();
 

@@ -9,13 +9,13 @@
 
 #include <stddef.h>
 
-/* Returns `fd`, which may be negative. rv_exclusive_close() or _forget() must follow. */
-int rv_exclusive_fd(int fd);
+/* Returns `fd`, which may be negative. rv_close_on_fork_close() or _forget() must follow. */
+int rv_close_on_fork(int fd);
 /* These ignore a negative `fd`. The second is for one that someone else is about to close. */
-void rv_exclusive_close(int fd);
-void rv_exclusive_forget(int fd);
+void rv_close_on_fork_close(int fd);
+void rv_close_on_fork_forget(int fd);
 
 /* For the pages that these bytes touch. */
-void rv_exclusive_memory(void *start, size_t len);
+void rv_unmap_on_fork(void *start, size_t len);
 
 #endif

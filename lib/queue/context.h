@@ -18,26 +18,26 @@
 #define RV_USABLE_SLOTS (RV_SLOTS - 2)
 
 /* A payload that the port fetches for itself. */
-struct rv_loan {
+struct rv_extbuf {
 	uintptr_t addr; /* as the port knows it */
 	uint32_t len;
 	struct rte_mbuf *mbuf; /* the segment that holds it, or NULL in a region */
 	/* The outbox fills these in. */
 	uint8_t *trailer; /* room for the pad and the ICRC */
-	uint64_t ticket;
+	uint64_t tx_seq;
 };
 
-struct rv_outbox {
+struct rv_tx_ops {
 	/*
 	 * Room for a frame to a QP, or NULL if there is none now. The frame will be sent, so the
 	 * caller must fill it before it calls again.
 	 */
-	uint8_t *(*reserve)(struct rv_outbox *outbox, uint32_t qpn, uint32_t len);
+	uint8_t *(*reserve)(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len);
 	/* Optional. The same for a frame with a lent payload: room for the `len` bytes before it.
 	 */
-	uint8_t *(*lend)(struct rv_outbox *outbox, uint32_t len, struct rv_loan *loan);
+	uint8_t *(*attach_extbuf)(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *extbuf);
 	/* Returns once the port has let go of this loan, and so of all before it. */
-	void (*reclaim)(struct rv_outbox *outbox, uint64_t ticket);
+	void (*reclaim)(struct rv_tx_ops *tx_ops, uint64_t tx_seq);
 };
 
 struct rte_mempool;
@@ -46,7 +46,7 @@ struct rte_mempool;
 struct rv_mbuf_link {
 	/* Optional. As lend(), for a loan that a reference keeps alive, and that needs no ticket.
 	 */
-	uint8_t *(*attach)(struct rv_mbuf_link *link, uint32_t len, struct rv_loan *loan);
+	uint8_t *(*attach)(struct rv_mbuf_link *link, uint32_t len, struct rv_extbuf *extbuf);
 	/* Gives up the received mbuf that holds a payload, cut down to that, if it is of `pool`. */
 	struct rte_mbuf *(*adopt)(struct rv_mbuf_link *link, const struct rte_mempool *pool,
 				  const uint8_t *payload, uint32_t len);
@@ -64,18 +64,18 @@ struct rv_keeper {
 enum rv_pool_kind {
 	RV_POOL_PACKETS,
 	RV_POOL_COPIES,
-	RV_POOL_SHELVES,
+	RV_POOL_REORDER_BUFFERS,
 	RV_POOL_RECOVERIES,
 	RV_POOL_DIGESTS,
 	RV_POOL_THROTTLES,
 	RV_POOL_COUNT,
 };
 
-struct rv_turn {
+struct rv_ctx {
 	uint64_t now;	       /* in ticks */
 	const uint64_t *stamp; /* for completions: `now`, or the port's own clock */
-	struct rv_outbox *outbox;
-	struct rv_outbox *loopback; /* to the worker's own QPs */
+	struct rv_tx_ops *tx_ops;
+	struct rv_tx_ops *loopback; /* to the worker's own QPs */
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
 	struct rv_mbuf_link *mbuf_link; /* or NULL */
@@ -93,48 +93,49 @@ struct rv_turn {
 };
 
 static inline uint64_t
-rv_ticks(const struct rv_turn *turn, uint64_t nanoseconds)
+rv_ticks(const struct rv_ctx *ctx, uint64_t nanoseconds)
 {
-	return (double)nanoseconds * turn->hz / 1e9;
+	return (double)nanoseconds * ctx->hz / 1e9;
 }
 
 /* An outbox's reserve(), counted. */
 static inline uint8_t *
-rv_turn_reserve_in(struct rv_turn *turn, struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+rv_ctx_reserve_in(struct rv_ctx *ctx, struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
-	uint8_t *frame = outbox->reserve(outbox, qpn, len);
+	uint8_t *frame = tx_ops->reserve(tx_ops, qpn, len);
 
 	if (likely(frame != NULL))
-		turn->counters[RV_TX_PACKETS]++;
+		ctx->counters[RV_TX_PACKETS]++;
 	else
-		turn->counters[RV_TX_BLOCKED]++;
+		ctx->counters[RV_TX_BLOCKED]++;
 	return frame;
 }
 
-static inline struct rv_outbox *
-rv_turn_outbox(const struct rv_turn *turn, const struct rv_path *path, uint32_t qpn)
+static inline struct rv_tx_ops *
+rv_ctx_tx_ops(const struct rv_ctx *ctx, const struct rv_path *path, uint32_t qpn)
 {
-	return qpn >> RV_SLOT_SHIFT == path->own_slot ? turn->loopback : turn->outbox;
+	return qpn >> RV_SLOT_SHIFT == path->own_slot ? ctx->loopback : ctx->tx_ops;
 }
 
 /* Room for a packet on a path, or NULL. */
 static __rte_always_inline uint8_t *
-rv_turn_reserve(struct rv_turn *turn, const struct rv_path *path, const struct rv_head *head)
+rv_ctx_reserve(struct rv_ctx *ctx, const struct rv_path *path, const struct rv_head *head)
 {
-	return rv_turn_reserve_in(turn, rv_turn_outbox(turn, path, head->qpn), head->qpn,
-				  rv_frame_len(path, head));
+	return rv_ctx_reserve_in(ctx, rv_ctx_tx_ops(ctx, path, head->qpn), head->qpn,
+				 rv_frame_len(path, head));
 }
 
 /* The same for the headers of a packet whose payload is lent to the port. */
 static inline uint8_t *
-rv_turn_lend(struct rv_turn *turn, const struct rv_path *path, const struct rv_head *head,
-	     struct rv_loan *loan)
+rv_ctx_attach_extbuf(struct rv_ctx *ctx, const struct rv_path *path, const struct rv_head *head,
+		     struct rv_extbuf *extbuf)
 {
 	uint32_t len = path->head_offset + RV_ICRC_HEAD_LEN + head->extension_len;
-	uint8_t *frame = loan->mbuf != NULL ? turn->mbuf_link->attach(turn->mbuf_link, len, loan) :
-					      turn->outbox->lend(turn->outbox, len, loan);
+	uint8_t *frame = extbuf->mbuf != NULL ?
+				 ctx->mbuf_link->attach(ctx->mbuf_link, len, extbuf) :
+				 ctx->tx_ops->attach_extbuf(ctx->tx_ops, len, extbuf);
 
-	turn->counters[frame != NULL ? RV_TX_PACKETS : RV_TX_BLOCKED]++;
+	ctx->counters[frame != NULL ? RV_TX_PACKETS : RV_TX_BLOCKED]++;
 	return frame;
 }
 

@@ -30,7 +30,7 @@ rv_wqe_take_mbuf(const struct rv_wq *sq, struct rv_send_wqe *wqe, struct rte_mbu
 			mbuf->pkt_len);
 	wqe->sge[0].addr = (uintptr_t)mbuf;
 	wqe->length = length;
-	wqe->flags |= RV_SEND_LENT;
+	wqe->flags |= RV_SEND_EXTBUF;
 	return 0;
 }
 
@@ -102,18 +102,17 @@ mbufs_for_message(const struct rv_qp *qp, uint32_t packet_len)
 static bool
 may_take_mbufs(struct rv_qp *qp, const struct rv_packet *packet)
 {
-	struct rv_turn *turn = qp->turn;
+	struct rv_ctx *ctx = qp->ctx;
 	uint32_t floor = rv_reserve_floor(qp->reserve, qp->mbuf_pool);
 
 	if (!(packet->flags & RV_OP_LAST)) {
 		if (rv_pool_has_more_than(qp->mbuf_pool,
 					  floor + mbufs_for_message(qp, packet->payload_len)))
 			return true;
-		if (turn->favoured != NULL && turn->favoured != qp &&
-		    turn->now < turn->favoured_until)
+		if (ctx->favoured != NULL && ctx->favoured != qp && ctx->now < ctx->favoured_until)
 			return false;
-		turn->favoured = qp;
-		turn->favoured_until = turn->now + rv_ticks(turn, PRIORITY_NS);
+		ctx->favoured = qp;
+		ctx->favoured_until = ctx->now + rv_ticks(ctx, PRIORITY_NS);
 	}
 	return floor == 0 || rv_pool_has_more_than(qp->mbuf_pool, floor);
 }
@@ -121,7 +120,7 @@ may_take_mbufs(struct rv_qp *qp, const struct rv_packet *packet)
 int
 rv_qp_add_payload(struct rv_qp *qp, const struct rv_packet *packet, bool last_reader)
 {
-	struct rv_mbuf_link *link = qp->turn->mbuf_link;
+	struct rv_mbuf_link *link = qp->ctx->mbuf_link;
 	struct rte_mbuf *part = NULL, *message = qp->arriving;
 
 	if (likely(may_take_mbufs(qp, packet))) {
@@ -131,7 +130,7 @@ rv_qp_add_payload(struct rv_qp *qp, const struct rv_packet *packet, bool last_re
 		part = part ?: copy_payload(qp->mbuf_pool, packet->payload, packet->payload_len);
 	}
 	if (unlikely(part == NULL)) {
-		qp->turn->counters[RV_NO_MBUFS]++;
+		qp->ctx->counters[RV_NO_MBUFS]++;
 		return -ENOBUFS;
 	}
 	if (message == NULL) {

@@ -35,8 +35,8 @@ rv_qp_take_message(struct rv_qp *qp)
 	struct rte_mbuf *message = qp->arriving;
 
 	qp->arriving = NULL;
-	if (unlikely(qp->turn->favoured == qp))
-		qp->turn->favoured = NULL;
+	if (unlikely(qp->ctx->favoured == qp))
+		qp->ctx->favoured = NULL;
 	return message;
 }
 

@@ -10,8 +10,8 @@ rv_qp_reclaim(const struct rv_qp *qp, const struct rv_send_wqe *wqe)
 {
 	if (wqe->flags & ROVE_SEND_MBUF)
 		rv_message_free(rv_wqe_mbuf(wqe));
-	else if (wqe->flags & RV_SEND_LENT)
-		qp->turn->outbox->reclaim(qp->turn->outbox, wqe->ticket);
+	else if (wqe->flags & RV_SEND_EXTBUF)
+		qp->ctx->tx_ops->reclaim(qp->ctx->tx_ops, wqe->tx_seq);
 }
 
 void
@@ -53,7 +53,7 @@ rv_qp_fail(struct rv_qp *qp, const char *reason)
 		qp->failure = reason;
 		qp->draining = false;
 		qp->deadline = RV_NEVER;
-		qp->turn->counters[RV_QP_ERRORS]++;
+		qp->ctx->counters[RV_QP_ERRORS]++;
 		if (qp->srq != NULL)
 			rv_event_raise(&qp->events, ROVE_EVENT_QP_LAST_WQE_REACHED);
 	}

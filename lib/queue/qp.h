@@ -4,9 +4,9 @@
 #define RV_QUEUE_QP_H
 
 #include "mem/accessor.h"
+#include "queue/context.h"
 #include "queue/cq.h"
 #include "queue/srq.h"
-#include "queue/context.h"
 
 struct rv_qp {
 	/* What the data path seldom needs comes first, so that the rest joins the transport's own.
@@ -28,7 +28,7 @@ struct rv_qp {
 	bool draining;	 /* it owes ROVE_EVENT_SQ_DRAINED */
 	uint32_t sq_end; /* requests before this may be sent: all in RTS, those begun in SQD */
 	uint64_t deadline;
-	struct rv_turn *turn;
+	struct rv_ctx *ctx;
 	struct rove_pd *pd, *recv_pd;
 	struct rove_cq *send_cq, *recv_cq;
 	struct rv_wq sq, rq;
@@ -68,7 +68,7 @@ rv_qp_complete_send(struct rv_qp *qp, enum rove_wc_status status)
 	struct rove_wc *wc;
 
 	/* An ACK proves nothing: a second copy may still be queued, and a peer may lie. */
-	if (unlikely(wqe->flags & RV_SEND_LENT))
+	if (unlikely(wqe->flags & RV_SEND_EXTBUF))
 		rv_qp_reclaim(qp, wqe);
 	if (status == ROVE_WC_SUCCESS && !(wqe->flags & ROVE_SEND_SIGNALED))
 		return true;
@@ -77,7 +77,7 @@ rv_qp_complete_send(struct rv_qp *qp, enum rove_wc_status status)
 		return false;
 	*wc = (struct rove_wc){
 		.wr_id = wqe->wr_id,
-		.timestamp = *qp->turn->stamp,
+		.timestamp = *qp->ctx->stamp,
 		.qp_num = qp->num,
 		.byte_len = wqe->length,
 		.status = status,
@@ -109,7 +109,7 @@ rv_qp_complete_recv(struct rv_qp *qp, enum rove_wc_opcode opcode, uint32_t byte_
 	if (likely(wc != NULL))
 		*wc = (struct rove_wc){
 			.wr_id = wqe->wr_id,
-			.timestamp = *qp->turn->stamp,
+			.timestamp = *qp->ctx->stamp,
 			.qp_num = qp->num,
 			.byte_len = byte_len,
 			.opcode = opcode,

@@ -16,7 +16,7 @@
 #define RV_SEND_FLAGS \
 	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
 /* Set on a request once the port has borrowed some of its payload, and on one that holds mbufs. */
-#define RV_SEND_LENT (1 << 15)
+#define RV_SEND_EXTBUF (1 << 15)
 
 /* With one scatter/gather entry, it is one cache line. */
 struct rv_send_wqe {
@@ -41,7 +41,7 @@ struct rv_send_wqe {
 		struct {
 			uint32_t ah, qpn, qkey;
 		} ud;
-		uint64_t ticket; /* of its last loan */
+		uint64_t tx_seq; /* of its last loan */
 	};
 	struct rove_sge sge[]; /* or the inline data */
 };
@@ -66,9 +66,9 @@ struct rv_wq {
 struct rv_wr_kind {
 	enum __attribute__((packed)) {
 		RV_WR_UNKNOWN,
-		RV_WR_DATA,	/* its packets carry its list, and any later answer covers it */
-		RV_WR_ANSWERED, /* it needs a response of its own */
-		RV_WR_LOCAL,	/* it sends nothing */
+		RV_WR_DATA,	 /* its packets carry its list, and any later answer covers it */
+		RV_WR_RD_ATOMIC, /* it needs a response of its own */
+		RV_WR_LOCAL,	 /* it sends nothing */
 	} class;
 	uint8_t wc_opcode;
 };

@@ -119,7 +119,7 @@ rv_build_around(uint8_t *frame, const struct rv_path *path, const struct rv_head
 }
 
 /* The headers of packets that differ only in their PSNs, extensions and payloads. */
-struct rv_mould {
+struct rv_header_template {
 	uint8_t headers[RTE_SIZEOF_FIELD(struct rv_path, headers)];
 	struct rv_staging staging;
 	uint32_t crc, frame_len;
@@ -127,24 +127,25 @@ struct rv_mould {
 };
 
 static __rte_always_inline void
-rv_mould_init(struct rv_mould *mould, const struct rv_path *path, const struct rv_head *head)
+rv_header_template_init(struct rv_header_template *header, const struct rv_path *path,
+			const struct rv_head *head)
 {
-	mould->crc = rv_put_headers(mould->headers, path, head, &mould->staging);
-	mould->frame_len = rv_frame_len(path, head);
-	mould->head_offset = path->head_offset;
+	header->crc = rv_put_headers(header->headers, path, head, &header->staging);
+	header->frame_len = rv_frame_len(path, head);
+	header->head_offset = path->head_offset;
 }
 
 /* As rv_build(), with `psn` in place of the head's. */
 static __rte_always_inline void
-rv_mould_cast(struct rv_mould *mould, uint8_t *restrict frame, const struct rv_head *head,
-	      uint32_t psn, const uint8_t *payload)
+rv_header_template_build(struct rv_header_template *header, uint8_t *restrict frame,
+			 const struct rv_head *head, uint32_t psn, const uint8_t *payload)
 {
-	if (likely(mould->head_offset <= RV_PATH_IPV4_COPY))
-		memcpy(frame, mould->headers, RV_PATH_IPV4_COPY);
+	if (likely(header->head_offset <= RV_PATH_IPV4_COPY))
+		memcpy(frame, header->headers, RV_PATH_IPV4_COPY);
 	else
-		memcpy(frame, mould->headers, sizeof(mould->headers));
-	mould->staging.head[1] = htobe64((uint64_t)head->qpn << 32 | psn);
-	rv_icrc.seal(mould->crc, frame + mould->head_offset, (const uint8_t *)&mould->staging,
+		memcpy(frame, header->headers, sizeof(header->headers));
+	header->staging.head[1] = htobe64((uint64_t)head->qpn << 32 | psn);
+	rv_icrc.seal(header->crc, frame + header->head_offset, (const uint8_t *)&header->staging,
 		     RV_ICRC_HEAD_LEN + head->extension_len, payload, head->payload_len);
 }
 

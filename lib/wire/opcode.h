@@ -36,9 +36,9 @@ enum rv_opcode {
 	RV_CNP = 0x81,
 	/* In the manufacturers' range, for selective recovery. doc/congestion.md has their layouts.
 	 */
-	RV_REPORT = 0xc0,
+	RV_SACK = 0xc0,
 	RV_PROBE,
-	RV_RECALL,
+	RV_READ_RETRY,
 };
 
 enum rv_opcode_flags {

@@ -20,17 +20,17 @@ rv_difference(const uint8_t *one, const uint8_t *other)
 }
 
 /* Where the parts of a parsed frame are, from its start. */
-struct rv_shape {
+struct rv_prediction {
 	const uint8_t *frame;
 	size_t ip, psn, payload, icrc;
 };
 
-static inline struct rv_shape
-rv_shape_of(const uint8_t *frame, const struct rv_packet *packet)
+static inline struct rv_prediction
+rv_predict_from(const uint8_t *frame, const struct rv_packet *packet)
 {
 	size_t payload = packet->payload - frame;
 
-	return (struct rv_shape){
+	return (struct rv_prediction){
 		.frame = frame,
 		.ip = packet->ip - frame,
 		.psn = packet->extension - frame - sizeof(uint32_t),
@@ -44,22 +44,23 @@ rv_shape_of(const uint8_t *frame, const struct rv_packet *packet)
  * changes nothing, if the frame needs rv_parse().
  */
 static __rte_always_inline bool
-rv_parse_alike(const struct rv_shape *shape, const uint8_t *frame, struct rv_packet *packet)
+rv_parse_predicted(const struct rv_prediction *prediction, const uint8_t *frame,
+		   struct rv_packet *packet)
 {
 	/* From the Ethernet type to the PSN there are 38 to 62 bytes: two pieces that overlap. */
-	size_t first = 2 * RTE_ETHER_ADDR_LEN, second = shape->psn - 32;
-	rv_vector difference = rv_difference(frame + first, shape->frame + first) |
-			       rv_difference(frame + second, shape->frame + second);
+	size_t first = 2 * RTE_ETHER_ADDR_LEN, second = prediction->psn - 32;
+	rv_vector difference = rv_difference(frame + first, prediction->frame + first) |
+			       rv_difference(frame + second, prediction->frame + second);
 	uint32_t psn;
 
 	if ((difference[0] | difference[1]) != 0 ||
-	    ~rv_icrc.packet(frame + shape->ip, shape->icrc - shape->ip, packet->ipv6) !=
-		    rv_load32(frame + shape->icrc))
+	    ~rv_icrc.packet(frame + prediction->ip, prediction->icrc - prediction->ip,
+			    packet->ipv6) != rv_load32(frame + prediction->icrc))
 		return false;
-	psn = be32toh(rv_load32(frame + shape->psn));
-	packet->ip = frame + shape->ip;
-	packet->extension = frame + shape->psn + sizeof(psn);
-	packet->payload = frame + shape->payload;
+	psn = be32toh(rv_load32(frame + prediction->psn));
+	packet->ip = frame + prediction->ip;
+	packet->extension = frame + prediction->psn + sizeof(psn);
+	packet->payload = frame + prediction->payload;
 	packet->psn = psn & RV_PSN_MASK;
 	packet->ack_req = psn & RV_BTH_ACK_REQ;
 	return true;

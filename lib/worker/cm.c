@@ -4,13 +4,13 @@
 #include "worker/cm.h"
 
 #include "diag/error.h"
-#include "worker/control_call.h"
 #include "net/membership.h"
+#include "worker/control_call.h"
 
 #define ANSWER_SOURCE_PORT 0xc001
 /* A blocked message is tried again after half the time that it has waited, or at least this. */
 #define BLOCKED_NS 20000
-#define NEIGHBOUR_PATIENCE_NS UINT64_C(3000000000)
+#define NEIGHBOUR_TIMEOUT_NS UINT64_C(3000000000)
 /* An ACK timeout of 8.6 seconds, which is the whole time-wait. */
 #define LONGEST_EXIT_TIMEOUT 21
 
@@ -31,7 +31,7 @@ end_time_waits(struct rv_timer *timer)
 
 	/* A burst at a time, so that the turn stays short. */
 	for (int i = 0; (id = TAILQ_FIRST(&manager->waiting)) != NULL; i++) {
-		if (i == RV_BURST || id->base.deadline > manager->cm.turn->now) {
+		if (i == RV_BURST || id->base.deadline > manager->cm.ctx->now) {
 			rv_timer_set(&manager->device->worker.wheel, timer, id->base.deadline);
 			return;
 		}
@@ -53,7 +53,7 @@ rv_manager_get(struct rove_device *device)
 	if (manager == NULL)
 		return NULL;
 	manager->device = device;
-	manager->cm.turn = &device->worker.turn;
+	manager->cm.ctx = &device->worker.ctx;
 	manager->cm.heap = &device->heap;
 	manager->cm.id_size = sizeof(struct rove_cm_id);
 	manager->cm.guid = guid_of(&device->interface.mac);
@@ -101,12 +101,12 @@ transmit(struct rv_manager *manager, const struct rv_path *path,
 		.extension_len = RV_DETH_LEN,
 		.payload_len = RV_MAD_LEN,
 	};
-	uint8_t *frame = rv_turn_reserve(&worker->turn, path, &head), mad[RV_MAD_LEN];
+	uint8_t *frame = rv_ctx_reserve(&worker->ctx, path, &head), mad[RV_MAD_LEN];
 	struct rv_staging staging;
 
 	if (frame == NULL) {
 		rv_worker_flush(worker);
-		frame = rv_turn_reserve(&worker->turn, path, &head);
+		frame = rv_ctx_reserve(&worker->ctx, path, &head);
 	}
 	if (frame == NULL)
 		return false;
@@ -123,7 +123,7 @@ transmit(struct rv_manager *manager, const struct rv_path *path,
 static uint64_t
 pay(struct rv_manager *manager, struct rove_cm_id *id)
 {
-	const struct rv_turn *turn = manager->cm.turn;
+	const struct rv_ctx *ctx = manager->cm.ctx;
 	struct rv_cm_id *base = &id->base;
 
 	if (base->owes && id->path.resolved)
@@ -132,8 +132,8 @@ pay(struct rv_manager *manager, struct rove_cm_id *id)
 		id->blocked_since = 0;
 		return RV_NEVER;
 	}
-	id->blocked_since = id->blocked_since ?: turn->now;
-	return turn->now + RTE_MAX((turn->now - id->blocked_since) / 2, rv_ticks(turn, BLOCKED_NS));
+	id->blocked_since = id->blocked_since ?: ctx->now;
+	return ctx->now + RTE_MAX((ctx->now - id->blocked_since) / 2, rv_ticks(ctx, BLOCKED_NS));
 }
 
 static void
@@ -167,8 +167,8 @@ follow_time_wait(struct rv_manager *manager, struct rove_cm_id *id)
 		return;
 	}
 	if (rv_cm_follows_linux(&id->base) && id->base.connected)
-		id->exit_due = manager->cm.turn->now +
-			       rv_ticks(manager->cm.turn,
+		id->exit_due = manager->cm.ctx->now +
+			       rv_ticks(manager->cm.ctx,
 					RV_CM_TIME_UNIT_NS << RTE_MIN(id->base.ours.ack_timeout,
 								      LONGEST_EXIT_TIMEOUT));
 	TAILQ_INSERT_TAIL(&manager->waiting, id, wait_link);
@@ -211,7 +211,7 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 void
 rv_manager_begin(struct rv_manager *manager)
 {
-	manager->cm.turn->now = rv_worker_clock(&manager->device->worker);
+	manager->cm.ctx->now = rv_worker_clock(&manager->device->worker);
 }
 
 void
@@ -226,10 +226,10 @@ rv_manager_settle(struct rv_manager *manager)
 static bool
 lacks_neighbour(const struct rove_cm_id *id)
 {
-	const struct rv_turn *turn = id->base.cm->turn;
+	const struct rv_ctx *ctx = id->base.cm->ctx;
 
 	return id->base.state == RV_CM_REQ_SENT && !id->path.resolved && id->blocked_since != 0 &&
-	       turn->now - id->blocked_since > rv_ticks(turn, NEIGHBOUR_PATIENCE_NS);
+	       ctx->now - id->blocked_since > rv_ticks(ctx, NEIGHBOUR_TIMEOUT_NS);
 }
 
 static void
@@ -237,16 +237,16 @@ expire(struct rv_timer *timer)
 {
 	struct rove_cm_id *id = container_of(timer, struct rove_cm_id, timer);
 	struct rv_manager *manager = rv_manager_of(id);
-	struct rv_turn *turn = manager->cm.turn;
+	struct rv_ctx *ctx = manager->cm.ctx;
 
 	if (id->base.state == RV_CM_REP_SENT && id->qp != NULL && id->qp->heard > 0) {
 		rv_cm_establish(&id->base); /* the RTU is lost, but the client's data has come */
 	} else if (lacks_neighbour(id)) {
-		turn->counters[RV_CM_TIMEOUTS]++;
+		ctx->counters[RV_CM_TIMEOUTS]++;
 		rv_cm_abort(&id->base, ROVE_CM_EVENT_UNREACHABLE, -EHOSTUNREACH);
-	} else if (id->base.deadline <= turn->now) {
+	} else if (id->base.deadline <= ctx->now) {
 		rv_cm_expire(&id->base);
-	} else if (id->exit_due != 0 && id->exit_due <= turn->now) {
+	} else if (id->exit_due != 0 && id->exit_due <= ctx->now) {
 		rv_cm_report_exit(&id->base);
 	}
 	rv_cm_touch(&id->base);
@@ -376,7 +376,7 @@ rv_manager_close(struct rove_device *device)
 int
 rove_cm_poll(struct rove_device *device, struct rove_cm_event *event)
 {
-	RV_RUN_ON(device, rove_cm_poll, device, event);
+	RV_CONTROL_CALL(device, rove_cm_poll, device, event);
 	if (device->manager == NULL || !rv_cm_next_event(&device->manager->cm, event))
 		return 0;
 	device->users += event->type == ROVE_CM_EVENT_CONNECT_REQUEST;
@@ -386,7 +386,7 @@ rove_cm_poll(struct rove_device *device, struct rove_cm_event *event)
 int
 rove_cm_fd(struct rove_device *device)
 {
-	RV_RUN_ON(device, rove_cm_fd, device);
+	RV_CONTROL_CALL(device, rove_cm_fd, device);
 	struct rv_manager *manager = rv_manager_get(device);
 
 	return manager != NULL ? rv_events_fd(&manager->cm.events) : -ENOMEM;

@@ -4,9 +4,9 @@
 #define RV_WORKER_CM_H
 
 #include "cm/cm.h"
+#include "device/device.h"
 #include "worker/cm_journal.h"
 #include "worker/cm_liveness.h"
-#include "device/device.h"
 
 struct rove_cm_id {
 	struct rv_cm_id base;

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "diag/error.h"
-#include "worker/cm.h"
 #include "api/sized.h"
+#include "diag/error.h"
 #include "os/close_on_fork.h"
+#include "worker/cm.h"
 
 /* Raise the last byte with any change to the layout. */
 #define MAGIC 0x524f5601
@@ -111,7 +111,7 @@ rove_cm_journal_start(struct rove_device *device, int fd)
 	if (device->inspected)
 		return rv_refuse_inspected(device);
 	if (device->interface.resolution == RV_RESOLVE_NOTHING || device->guest != NULL ||
-	    device->seat.crew != NULL)
+	    device->owner.group != NULL)
 		return rv_fail(ENOTSUP,
 			       "shm, loop, guests and devices with workers keep no journal");
 	manager = rv_manager_get(device);
@@ -123,7 +123,7 @@ rove_cm_journal_start(struct rove_device *device, int fd)
 	    (journal = mmap(NULL, sizeof(*journal), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
 		    MAP_FAILED)
 		return rv_fail_errno("cannot map the journal");
-	rv_exclusive_memory(journal, sizeof(*journal));
+	rv_unmap_on_fork(journal, sizeof(*journal));
 	journal->ifindex =
 		device->interface.resolution == RV_RESOLVE_KERNEL ? device->interface.ifindex : 0;
 	journal->guid = manager->cm.guid;

@@ -5,8 +5,8 @@
 
 #include <rte_ip.h>
 
-#include "worker/cm.h"
 #include "net/unreachable.h"
+#include "worker/cm.h"
 
 /* In a REQ, REP or MRA. The low bit says that the kernel reports the sender's death by ICMP. */
 #define SIGNATURE 0x524f5600u
@@ -131,7 +131,7 @@ enqueue(struct rv_peer *peer, struct rv_peer_queue *queue)
 		peer->due = 0;
 		TAILQ_INSERT_HEAD(&queue->peers, peer, link);
 	} else {
-		peer->due = queue->manager->cm.turn->now + queue->delay;
+		peer->due = queue->manager->cm.ctx->now + queue->delay;
 		TAILQ_INSERT_TAIL(&queue->peers, peer, link);
 	}
 	set_timer(queue);
@@ -140,7 +140,7 @@ enqueue(struct rv_peer *peer, struct rv_peer_queue *queue)
 static void
 condemn(struct rv_manager *manager, struct rv_peer *peer, int status)
 {
-	manager->cm.turn->counters[RV_CM_PEERS_LOST]++;
+	manager->cm.ctx->counters[RV_CM_PEERS_LOST]++;
 	rv_index_remove(&peer->name);
 	peer->verdict = status;
 	enqueue(peer, &manager->liveness.silent);
@@ -293,7 +293,7 @@ send_probe(struct rv_manager *manager, const struct rv_path *path, uint32_t slot
 		.extension_len = RV_DETH_LEN,
 		.payload_len = sizeof(*probe),
 	};
-	uint8_t *frame = path->resolved ? rv_turn_reserve(&worker->turn, path, &head) : NULL;
+	uint8_t *frame = path->resolved ? rv_ctx_reserve(&worker->ctx, path, &head) : NULL;
 	struct rv_staging staging;
 
 	if (frame == NULL)
@@ -394,7 +394,7 @@ check_peers(struct rv_timer *timer)
 {
 	struct rv_peer_queue *queue = container_of(timer, struct rv_peer_queue, timer);
 	struct rv_manager *manager = queue->manager;
-	uint64_t soon = manager->cm.turn->now + queue->delay / 4;
+	uint64_t soon = manager->cm.ctx->now + queue->delay / 4;
 	struct rv_peer *peer;
 
 	if (queue == &manager->liveness.silent) {
@@ -495,7 +495,7 @@ init_queue(struct rv_peer_queue *queue, struct rv_manager *manager, uint64_t del
 {
 	TAILQ_INIT(&queue->peers);
 	queue->timer = (struct rv_timer){.expires = RV_NEVER, .fire = check_peers};
-	queue->delay = rv_ticks(manager->cm.turn, delay_ns);
+	queue->delay = rv_ticks(manager->cm.ctx, delay_ns);
 	queue->manager = manager;
 }
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Turns the terms of a connection into QP attributes, and moves attached QPs. */
 
+#include "api/sized.h"
 #include "diag/error.h"
 #include "worker/cm.h"
 #include "worker/control_call.h"
-#include "api/sized.h"
 
 /* 0.64 ms. rdma_cm asks for 655 ms, which would stall a poll loop that was a moment late. */
 #define MIN_RNR_TIMER 12
@@ -66,7 +66,7 @@ describe(const struct rove_cm_id *id, enum rove_qp_state state, struct rove_qp_a
 int
 rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32_t *mask)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_qp_attr, id, theirs, mask);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_qp_attr, id, theirs, mask);
 	struct rove_qp_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");
 
@@ -151,8 +151,8 @@ rv_manager_stop_qp(struct rove_cm_id *id)
 	id->qp = NULL;
 	if (id->base.datagram || qp->base.state == ROVE_QPS_RESET)
 		return;
-	if (rv_rc_has_answers(&qp->rc)) {
-		rv_rc_send_last_answers(&qp->rc, RV_BURST);
+	if (rv_rc_has_responses(&qp->rc)) {
+		rv_rc_send_last_responses(&qp->rc, RV_BURST);
 		qp->worker->must_flush = true;
 	}
 	/* A QP that was never connected can serve the next attempt, with its receives. */
@@ -166,7 +166,7 @@ rv_manager_stop_qp(struct rove_cm_id *id)
 int
 rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp)
 {
-	RV_RUN_ON(rv_manager_of(id)->device, rove_cm_attach, id, qp);
+	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_attach, id, qp);
 	int ret = 0;
 
 	if (id->base.passive && rv_cm_is_over(&id->base) && id->base.status != 0)

@@ -6,9 +6,9 @@
 #include "device/device.h"
 
 /* It comes before a control call does anything. It returns, unless this thread holds the worker. */
-#define RV_RUN_ON(device, function, ...)                                                          \
+#define RV_CONTROL_CALL(device, function, ...)                                                    \
 	do {                                                                                      \
-		if (rv_is_elsewhere(&(device)->seat))                                             \
+		if (rv_is_elsewhere(&(device)->owner))                                            \
 			return rove_worker_call((struct rove_device *)(device), function##_again, \
 						&(struct function##_arguments){__VA_ARGS__});     \
 	} while (0)

@@ -4,10 +4,10 @@
 #include "worker/datagram.h"
 
 #include "diag/error.h"
-#include "worker/cm.h"
-#include "worker/control_call.h"
 #include "net/membership.h"
 #include "wire/entropy.h"
+#include "worker/cm.h"
+#include "worker/control_call.h"
 
 int
 rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **result)
@@ -20,7 +20,7 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 
 	if (ret < 0)
 		return ret;
-	RV_RUN_ON(device, rove_ah_create, pd, av, result);
+	RV_CONTROL_CALL(device, rove_ah_create, pd, av, result);
 	struct rv_worker *worker = &device->worker;
 	uint32_t salt = rv_unpredictable();
 	struct rove_ah *handle;
@@ -34,7 +34,7 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 	ah = &handle->ah;
 	handle->device = device;
 	handle->route = (struct rv_route){.path = &ah->path, .ah = ah};
-	worker->turn.now = rv_worker_clock(worker);
+	worker->ctx.now = rv_worker_clock(worker);
 	ret = rv_route_set(&handle->route, device, av, rv_entropy_of_label(av->flow_label ?: salt));
 	if (ret < 0) {
 		rv_free(handle);
@@ -52,7 +52,7 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 int
 rove_ah_mac(const struct rove_ah *handle, uint8_t mac[6])
 {
-	RV_RUN_ON(handle->device, rove_ah_mac, handle, mac);
+	RV_CONTROL_CALL(handle->device, rove_ah_mac, handle, mac);
 	if (!handle->ah.path.resolved) {
 		rv_route_explain(&handle->route);
 		return -EAGAIN;
@@ -65,7 +65,7 @@ int
 rove_ah_destroy(struct rove_ah *handle)
 {
 	RV_REQUIRE(handle, "the address handle");
-	RV_RUN_ON(handle->device, rove_ah_destroy, handle);
+	RV_CONTROL_CALL(handle->device, rove_ah_destroy, handle);
 	rv_route_clear(&handle->route);
 	rv_table_remove(&handle->device->handles, handle->ah.key % RV_MAX_AH);
 	handle->pd->users--;
@@ -89,12 +89,12 @@ read_addresses(const uint8_t *ip, bool ipv6, struct in6_addr *source, struct in6
 int
 rove_av_from_grh(const struct rove_device *device, const void *grh, struct rove_av *av)
 {
-	RV_RUN_ON(device, rove_av_from_grh, device, grh, av);
+	RV_CONTROL_CALL(device, rove_av_from_grh, device, grh, av);
 	const uint8_t *ip = grh;
 	bool ipv6 = ip[0] >> 4 == 6;
 	struct in6_addr ours;
 
-	*av = (struct rove_av){.worker = device->seat.index};
+	*av = (struct rove_av){.worker = device->owner.index};
 	if (ipv6) {
 		av->flow_label = be32toh(rv_load32(ip)) & RTE_IPV6_HDR_FL_MASK;
 		av->traffic_class = be32toh(rv_load32(ip)) >> RTE_IPV6_HDR_TC_SHIFT;
@@ -141,7 +141,7 @@ deliver_to_group(struct rv_worker *worker, const struct rv_packet *packet,
 		    qp->base.num == rv_ud_source_qpn(packet))
 			continue;
 		verdict = deliver_to(qp, packet);
-		worker->turn.counters[verdict] += verdict != RV_RX_PACKETS;
+		worker->ctx.counters[verdict] += verdict != RV_RX_PACKETS;
 	}
 	return RV_RX_PACKETS;
 }

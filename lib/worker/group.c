@@ -12,9 +12,9 @@
 #include <rte_rcu_qsbr.h>
 #include <rte_string_fns.h>
 
+#include "device/device.h"
 #include "diag/error.h"
 #include "diag/race.h"
-#include "device/device.h"
 
 /* A worker that polls answers within these. One that does not may need our CPU. */
 #define SPINS_BEFORE_SLEEPING 200
@@ -31,9 +31,9 @@ struct rv_call {
 _Thread_local struct rv_thread rv_this_thread;
 
 static struct rove_device *
-worker_of(struct rv_seat *seat)
+worker_of(struct rv_owner *owner)
 {
-	return container_of(seat, struct rove_device, seat);
+	return container_of(owner, struct rove_device, owner);
 }
 
 RV_DPDK_INLINE void
@@ -49,35 +49,35 @@ grace_is_over(struct rte_rcu_qsbr *readers, uint64_t token)
 }
 
 static __rte_noinline void
-serve(struct rv_seat *seat)
+serve(struct rv_owner *owner)
 {
-	struct rv_call *call = atomic_exchange(&seat->call, NULL);
+	struct rv_call *call = atomic_exchange(&owner->call, NULL);
 
-	worker_of(seat)->worker.turn.counters[RV_CONTROL_CALLS]++;
-	seat->serving++;
+	worker_of(owner)->worker.ctx.counters[RV_CONTROL_CALLS]++;
+	owner->serving++;
 	call->result = call->function(call->argument);
-	seat->serving--;
+	owner->serving--;
 	if (call->result < 0)
 		rte_strscpy(call->error, rove_last_error(), sizeof(call->error));
 	atomic_store_explicit(&call->done, true, memory_order_release);
 }
 
 void
-rv_seat_attend(struct rv_seat *seat)
+rv_owner_run_calls(struct rv_owner *owner)
 {
-	rv_let_go(seat->crew->readers);
-	report_quiescence(seat->crew->readers, seat->index);
-	if (unlikely(atomic_load_explicit(&seat->call, memory_order_relaxed) != NULL))
-		serve(seat);
+	rv_let_go(owner->group->readers);
+	report_quiescence(owner->group->readers, owner->index);
+	if (unlikely(atomic_load_explicit(&owner->call, memory_order_relaxed) != NULL))
+		serve(owner);
 }
 
 static void
 wait_a_moment(unsigned int *spins)
 {
-	struct rv_seat *seat;
+	struct rv_owner *owner;
 
-	LIST_FOREACH(seat, &rv_this_thread.seats, link)
-		rv_seat_attend(seat);
+	LIST_FOREACH(owner, &rv_this_thread.owned, link)
+		rv_owner_run_calls(owner);
 	if (++*spins < SPINS_BEFORE_SLEEPING)
 		rte_pause();
 	else
@@ -85,47 +85,47 @@ wait_a_moment(unsigned int *spins)
 }
 
 static bool
-try_to_sit(struct rv_seat *seat)
+try_acquire(struct rv_owner *owner)
 {
 	struct rv_thread *nobody = NULL;
 
-	if (atomic_load_explicit(&seat->holder, memory_order_relaxed) != NULL ||
-	    !atomic_compare_exchange_strong(&seat->holder, &nobody, &rv_this_thread))
+	if (atomic_load_explicit(&owner->holder, memory_order_relaxed) != NULL ||
+	    !atomic_compare_exchange_strong(&owner->holder, &nobody, &rv_this_thread))
 		return false;
-	LIST_INSERT_HEAD(&rv_this_thread.seats, seat, link);
-	rte_rcu_qsbr_thread_online(seat->crew->readers, seat->index);
+	LIST_INSERT_HEAD(&rv_this_thread.owned, owner, link);
+	rte_rcu_qsbr_thread_online(owner->group->readers, owner->index);
 	return true;
 }
 
 static void
-stand_up(struct rv_seat *seat)
+release(struct rv_owner *owner)
 {
-	rv_let_go(seat->crew->readers);
-	rte_rcu_qsbr_thread_offline(seat->crew->readers, seat->index);
-	LIST_REMOVE(seat, link);
-	atomic_store_explicit(&seat->holder, NULL, memory_order_release);
+	rv_let_go(owner->group->readers);
+	rte_rcu_qsbr_thread_offline(owner->group->readers, owner->index);
+	LIST_REMOVE(owner, link);
+	atomic_store_explicit(&owner->holder, NULL, memory_order_release);
 }
 
 static bool
-try_to_post(struct rv_seat *seat, struct rv_call *call)
+try_to_post(struct rv_owner *owner, struct rv_call *call)
 {
-	if (!atomic_compare_exchange_strong(&seat->call, &(struct rv_call *){NULL}, call))
+	if (!atomic_compare_exchange_strong(&owner->call, &(struct rv_call *){NULL}, call))
 		return false;
-	eventfd_write(seat->bell, 1);
+	eventfd_write(owner->wake_fd, 1);
 	return true;
 }
 
 static __rte_noinline int
-hand_over(struct rv_seat *seat, struct rv_call *call)
+hand_over(struct rv_owner *owner, struct rv_call *call)
 {
 	unsigned int spins = 0;
 	bool posted = false;
 
 	while (!atomic_load_explicit(&call->done, memory_order_acquire)) {
-		posted = posted || try_to_post(seat, call);
-		if (atomic_load(&seat->runner) == NULL && try_to_sit(seat)) {
-			rv_seat_attend(seat);
-			stand_up(seat);
+		posted = posted || try_to_post(owner, call);
+		if (atomic_load(&owner->runner) == NULL && try_acquire(owner)) {
+			rv_owner_run_calls(owner);
+			release(owner);
 		} else {
 			wait_a_moment(&spins);
 		}
@@ -140,9 +140,9 @@ rove_worker_call(struct rove_device *worker, int (*function)(void *argument), vo
 {
 	RV_REQUIRE(worker, "the worker");
 	RV_REQUIRE(function, "the function");
-	if (!rv_is_elsewhere(&worker->seat))
+	if (!rv_is_elsewhere(&worker->owner))
 		return function(argument);
-	return hand_over(&worker->seat, &(struct rv_call){function, argument, .done = false});
+	return hand_over(&worker->owner, &(struct rv_call){function, argument, .done = false});
 }
 
 static int
@@ -155,17 +155,17 @@ refuse_loner(const struct rove_device *device)
 int
 rove_worker_enter(struct rove_device *worker)
 {
-	struct rv_seat *seat = &worker->seat;
+	struct rv_owner *owner = &worker->owner;
 	unsigned int spins = 0;
 
-	if (seat->crew == NULL)
+	if (owner->group == NULL)
 		return refuse_loner(worker);
-	if (!rv_is_elsewhere(seat) ||
-	    !atomic_compare_exchange_strong(&seat->runner, &(struct rv_thread *){NULL},
+	if (!rv_is_elsewhere(owner) ||
+	    !atomic_compare_exchange_strong(&owner->runner, &(struct rv_thread *){NULL},
 					    &rv_this_thread))
-		return rv_fail(EBUSY, "a thread runs worker %u of %s already", seat->index,
+		return rv_fail(EBUSY, "a thread runs worker %u of %s already", owner->index,
 			       worker->name);
-	while (!try_to_sit(seat))
+	while (!try_acquire(owner))
 		wait_a_moment(&spins);
 	return 0;
 }
@@ -173,30 +173,30 @@ rove_worker_enter(struct rove_device *worker)
 int
 rove_worker_leave(struct rove_device *worker)
 {
-	struct rv_seat *seat = &worker->seat;
+	struct rv_owner *owner = &worker->owner;
 
-	if (seat->crew == NULL)
+	if (owner->group == NULL)
 		return refuse_loner(worker);
-	if (atomic_load(&seat->runner) != &rv_this_thread)
-		return rv_fail(EPERM, "this thread has not entered worker %u of %s", seat->index,
+	if (atomic_load(&owner->runner) != &rv_this_thread)
+		return rv_fail(EPERM, "this thread has not entered worker %u of %s", owner->index,
 			       worker->name);
-	if (seat->serving > 0)
+	if (owner->serving > 0)
 		return rv_fail(EBUSY, "a worker cannot be left from within rove_worker_call()");
-	stand_up(seat);
-	atomic_store(&seat->runner, NULL);
+	release(owner);
+	atomic_store(&owner->runner, NULL);
 	return 0;
 }
 
 int
 rove_device_worker(struct rove_device *device, uint32_t index, struct rove_device **worker)
 {
-	const struct rv_crew *crew = device->seat.crew;
-	uint32_t count = crew != NULL ? crew->count : 1;
+	const struct rv_worker_group *group = device->owner.group;
+	uint32_t count = group != NULL ? group->count : 1;
 
 	if (index >= count)
 		return rv_fail(EINVAL, "%s has no worker %u: its indexes run from 0 to %u",
 			       device->name, index, count - 1);
-	*worker = crew != NULL ? crew->workers[index] : device;
+	*worker = group != NULL ? group->workers[index] : device;
 	return 0;
 }
 
@@ -210,60 +210,60 @@ change_keys(struct rv_keys *keys, int (*change)(void *argument), void *argument)
 static void
 await_readers(struct rv_keys *keys)
 {
-	struct rv_crew *crew = container_of(keys, struct rove_device, keys)->seat.crew;
-	uint64_t token = rte_rcu_qsbr_start(crew->readers);
+	struct rv_worker_group *group = container_of(keys, struct rove_device, keys)->owner.group;
+	uint64_t token = rte_rcu_qsbr_start(group->readers);
 	unsigned int spins = 0;
 
-	for (uint32_t i = 0; i < crew->count; i++)
-		eventfd_write(crew->workers[i]->seat.bell, 1);
-	while (!grace_is_over(crew->readers, token))
+	for (uint32_t i = 0; i < group->count; i++)
+		eventfd_write(group->workers[i]->owner.wake_fd, 1);
+	while (!grace_is_over(group->readers, token))
 		wait_a_moment(&spins);
-	rv_take_over(crew->readers);
+	rv_take_over(group->readers);
 }
 
-static struct rv_crew *
-create_crew(struct rove_device *first)
+static struct rv_worker_group *
+create_group(struct rove_device *first)
 {
-	size_t size = RTE_CACHE_LINE_ROUNDUP(sizeof(struct rv_crew));
-	struct rv_crew *crew = rv_alloc(
+	size_t size = RTE_CACHE_LINE_ROUNDUP(sizeof(struct rv_worker_group));
+	struct rv_worker_group *group = rv_alloc(
 		&first->heap, size + rte_rcu_qsbr_get_memsize(ROVE_MAX_WORKERS), "a device");
 
-	if (crew == NULL)
+	if (group == NULL)
 		return NULL;
-	crew->readers = RTE_PTR_ADD(crew, size);
-	rte_rcu_qsbr_init(crew->readers, ROVE_MAX_WORKERS);
+	group->readers = RTE_PTR_ADD(group, size);
+	rte_rcu_qsbr_init(group->readers, ROVE_MAX_WORKERS);
 	first->keys.change = change_keys;
 	first->keys.await_readers = await_readers;
-	return crew;
+	return group;
 }
 
 int
-rv_crew_join(struct rove_device *first, struct rove_device *worker)
+rv_worker_group_join(struct rove_device *first, struct rove_device *worker)
 {
-	struct rv_seat *seat = &worker->seat;
+	struct rv_owner *owner = &worker->owner;
 
-	seat->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (seat->bell < 0)
+	owner->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (owner->wake_fd < 0)
 		return rv_fail_errno("cannot create a worker's descriptor");
-	seat->crew = worker == first ? create_crew(first) : first->seat.crew;
-	if (seat->crew == NULL) {
-		close(seat->bell);
+	owner->group = worker == first ? create_group(first) : first->owner.group;
+	if (owner->group == NULL) {
+		close(owner->wake_fd);
 		return -ENOMEM;
 	}
-	seat->index = seat->crew->count++;
-	seat->crew->workers[seat->index] = worker;
-	return rte_rcu_qsbr_thread_register(seat->crew->readers, seat->index);
+	owner->index = owner->group->count++;
+	owner->group->workers[owner->index] = worker;
+	return rte_rcu_qsbr_thread_register(owner->group->readers, owner->index);
 }
 
 void
-rv_crew_leave(struct rove_device *worker)
+rv_worker_group_leave(struct rove_device *worker)
 {
-	struct rv_seat *seat = &worker->seat;
+	struct rv_owner *owner = &worker->owner;
 
-	if (seat->crew == NULL)
+	if (owner->group == NULL)
 		return;
-	close(seat->bell);
-	if (--seat->crew->count == 0)
-		rv_free(seat->crew);
-	seat->crew = NULL;
+	close(owner->wake_fd);
+	if (--owner->group->count == 0)
+		rv_free(owner->group);
+	owner->group = NULL;
 }

@@ -12,43 +12,43 @@
 
 #include <rove.h>
 
-struct rv_crew {
+struct rv_worker_group {
 	struct rte_rcu_qsbr *readers; /* of the regions: the workers whose seats are held */
 	uint32_t count;
 	struct rove_device *workers[ROVE_MAX_WORKERS];
 };
 
-struct rv_seat {
-	struct rv_crew *crew; /* NULL for a device that one thread uses at a time */
+struct rv_owner {
+	struct rv_worker_group *group; /* NULL for a device that one thread uses at a time */
 	struct rv_thread *_Atomic holder;
 	struct rv_call *_Atomic call; /* that waits for the next turn */
 	/* The thread that has entered. Without one, callers hold the seat for a call at a time. */
 	struct rv_thread *_Atomic runner;
 	uint32_t index;
 	uint32_t serving; /* calls under way */
-	int bell;	  /* an eventfd that wakes the worker */
-	LIST_ENTRY(rv_seat) link;
+	int wake_fd;	  /* an eventfd that wakes the worker */
+	LIST_ENTRY(rv_owner) link;
 };
 
 struct rv_thread {
-	LIST_HEAD(, rv_seat) seats;
+	LIST_HEAD(, rv_owner) owned;
 };
 
 extern _Thread_local struct rv_thread rv_this_thread __attribute__((tls_model("initial-exec")));
 
 /* Adds a worker to the crew of `first`. That is made when `first` itself joins. */
-int rv_crew_join(struct rove_device *first, struct rove_device *worker);
+int rv_worker_group_join(struct rove_device *first, struct rove_device *worker);
 /* The first worker leaves last, and frees the crew. */
-void rv_crew_leave(struct rove_device *worker);
+void rv_worker_group_leave(struct rove_device *worker);
 
 static inline bool
-rv_is_elsewhere(const struct rv_seat *seat)
+rv_is_elsewhere(const struct rv_owner *owner)
 {
-	return __builtin_expect(seat->crew != NULL, 0) &&
-	       atomic_load_explicit(&seat->holder, memory_order_relaxed) != &rv_this_thread;
+	return __builtin_expect(owner->group != NULL, 0) &&
+	       atomic_load_explicit(&owner->holder, memory_order_relaxed) != &rv_this_thread;
 }
 
 /* Starts a turn: says that the worker holds no region, and runs the call that waits. */
-void rv_seat_attend(struct rv_seat *seat);
+void rv_owner_run_calls(struct rv_owner *owner);
 
 #endif

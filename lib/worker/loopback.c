@@ -4,9 +4,9 @@
 #include "worker/worker.h"
 
 static uint8_t *
-reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
+reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 {
-	struct rv_loopback *loopback = container_of(outbox, struct rv_loopback, outbox);
+	struct rv_loopback *loopback = container_of(tx_ops, struct rv_loopback, tx_ops);
 	uint8_t *frame = loopback->bytes + loopback->used;
 
 	if (loopback->count == RV_BURST || len > RV_LOOPBACK_BYTES - loopback->used)
@@ -24,7 +24,7 @@ rv_loopback_prepare(struct rv_worker *worker)
 			rv_alloc(worker->heap, sizeof(*worker->loopback), "the loopback");
 	if (worker->loopback == NULL)
 		return -ENOMEM;
-	worker->loopback->outbox.reserve = reserve;
-	worker->turn.loopback = &worker->loopback->outbox;
+	worker->loopback->tx_ops.reserve = reserve;
+	worker->ctx.loopback = &worker->loopback->tx_ops;
 	return 0;
 }

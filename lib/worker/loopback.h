@@ -8,7 +8,7 @@
 #define RV_LOOPBACK_BYTES 65536
 
 struct rv_loopback {
-	struct rv_outbox outbox;
+	struct rv_tx_ops tx_ops;
 	unsigned int count;
 	uint32_t used;
 	struct rv_frame frames[RV_BURST];

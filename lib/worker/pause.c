@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Pings the local peers of QPs that time out, and answers their pings. */
 
-#include "diag/error.h"
 #include "device/device.h"
+#include "diag/error.h"
 #include "os/close_on_fork.h"
 
 #define ANSWER_PERIOD_NS 100000000
@@ -18,7 +18,7 @@ answer_pings(struct rv_timer *timer)
 
 	rv_ping_answer(worker->pauses.listener);
 	rv_timer_set(&worker->wheel, timer,
-		     worker->turn.now + rv_ticks(&worker->turn, ANSWER_PERIOD_NS));
+		     worker->ctx.now + rv_ticks(&worker->ctx, ANSWER_PERIOD_NS));
 }
 
 /* The kernel interface that the worker shares with other processes, or 0. */
@@ -54,9 +54,9 @@ rv_pauses_stop(struct rv_worker *worker)
 {
 	if (!worker->pauses.started)
 		return;
-	rv_exclusive_close(worker->pauses.listener);
+	rv_close_on_fork_close(worker->pauses.listener);
 	for (uint32_t slot = 0; slot < RV_SLOTS; slot++)
-		rv_exclusive_close(worker->pauses.slots[slot].socket);
+		rv_close_on_fork_close(worker->pauses.slots[slot].socket);
 }
 
 static enum rv_ping
@@ -76,12 +76,12 @@ ping_peer(const struct rove_qp *qp)
 	struct rv_worker *worker = qp->worker;
 	uint32_t number = qp->rc.dest_qpn >> RV_SLOT_SHIFT;
 	struct rv_pause_slot *slot = &worker->pauses.slots[number];
-	uint64_t now = worker->turn.now;
+	uint64_t now = worker->ctx.now;
 
 	if (!worker->pauses.started || qp->base.type != ROVE_QPT_RC || number == 0 ||
 	    qp->rc.path.own_slot == RV_SLOTS || number == worker->link->slot)
 		return NULL;
-	if (now - slot->asked >= rv_ticks(&worker->turn, PING_INTERVAL_NS)) {
+	if (now - slot->asked >= rv_ticks(&worker->ctx, PING_INTERVAL_NS)) {
 		enum rv_ping outcome = ping(worker, number);
 
 		if (outcome == RV_PING_ANSWERED)
@@ -102,27 +102,27 @@ bool
 rv_pause_excuses_timeout(struct rove_qp *qp)
 {
 	const struct rv_requester *req = &qp->rc.req;
-	const struct rv_turn *turn = &qp->worker->turn;
+	const struct rv_ctx *ctx = &qp->worker->ctx;
 	const struct rv_pause_slot *slot;
 
 	if (qp->base.type != ROVE_QPT_RC || req->timeout == 0 ||
-	    turn->now - req->since < req->timeout || rv_wq_empty(&qp->base.sq))
+	    ctx->now - req->since < req->timeout || rv_wq_empty(&qp->base.sq))
 		return false;
 	slot = ping_peer(qp);
 	return slot != NULL &&
-	       slot->polled + req->timeout + 2 * rv_ticks(turn, PING_INTERVAL_NS) < req->since;
+	       slot->polled + req->timeout + 2 * rv_ticks(ctx, PING_INTERVAL_NS) < req->since;
 }
 
 static int
 check_peer(void *argument)
 {
 	const struct rove_qp *qp = argument;
-	struct rv_turn *turn = &qp->worker->turn;
+	struct rv_ctx *ctx = &qp->worker->ctx;
 	const struct rv_pause_slot *slot;
 
-	turn->now = rv_worker_clock(qp->worker);
+	ctx->now = rv_worker_clock(qp->worker);
 	slot = ping_peer(qp);
-	return slot != NULL && turn->now - slot->sent > rv_ticks(turn, PAUSE_NS);
+	return slot != NULL && ctx->now - slot->sent > rv_ticks(ctx, PAUSE_NS);
 }
 
 int

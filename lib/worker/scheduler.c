@@ -33,9 +33,9 @@ is_bulky(const struct rove_qp *qp)
 
 /* Visits a queue's QPs once each, until a burst is built. */
 static bool
-serve_queue(struct rv_worker *worker, struct rv_qp_queue *queue)
+run_queue(struct rv_worker *worker, struct rv_qp_queue *queue)
 {
-	const uint64_t *counters = worker->turn.counters, before = counters[RV_TX_PACKETS];
+	const uint64_t *counters = worker->ctx.counters, before = counters[RV_TX_PACKETS];
 	const struct rove_qp *last = TAILQ_LAST(queue, rv_qp_queue), *served = NULL;
 	bool completed = false;
 
@@ -46,7 +46,7 @@ serve_queue(struct rv_worker *worker, struct rv_qp_queue *queue)
 		served = qp;
 		rv_worker_dequeue(qp);
 		if (queue == &worker->bulk || !is_bulky(qp))
-			completed |= rv_qp_serve(qp);
+			completed |= rv_qp_transmit(qp);
 		if (rv_qp_has_work(qp) && is_bulky(qp))
 			rv_worker_enqueue(&worker->bulk, qp);
 		rv_worker_schedule(qp);
@@ -59,20 +59,20 @@ serve_queue(struct rv_worker *worker, struct rv_qp_queue *queue)
 }
 
 bool
-rv_share_link(struct rv_worker *worker)
+rv_scheduler_run(struct rv_worker *worker)
 {
-	const uint64_t *total = &worker->turn.counters[RV_TX_PACKETS];
+	const uint64_t *total = &worker->ctx.counters[RV_TX_PACKETS];
 	uint64_t before = *total, after_short;
 	bool completed;
 
 	if (worker->bulk_starved) {
-		completed = serve_queue(worker, &worker->bulk);
+		completed = run_queue(worker, &worker->bulk);
 		worker->bulk_starved = *total == before && !TAILQ_EMPTY(&worker->bulk);
-		return serve_queue(worker, &worker->ready) || completed;
+		return run_queue(worker, &worker->ready) || completed;
 	}
-	completed = serve_queue(worker, &worker->ready);
+	completed = run_queue(worker, &worker->ready);
 	after_short = *total;
-	completed |= serve_queue(worker, &worker->bulk);
+	completed |= run_queue(worker, &worker->bulk);
 	worker->bulk_starved =
 		after_short != before && *total == after_short && !TAILQ_EMPTY(&worker->bulk);
 	return completed;

@@ -8,13 +8,13 @@
 /* Both return true if a request has completed, as some do without any packet. */
 
 static __rte_always_inline bool
-rv_qp_serve(struct rove_qp *qp)
+rv_qp_transmit(struct rove_qp *qp)
 {
 	uint32_t oldest = qp->base.sq.tail;
 
 	if (likely(qp->base.type == ROVE_QPT_RC)) {
-		if (rv_rc_has_answers(&qp->rc))
-			rv_rc_send_answers(&qp->rc, RV_BURST);
+		if (rv_rc_has_responses(&qp->rc))
+			rv_rc_send_responses(&qp->rc, RV_BURST);
 		if (rv_rc_has_requests(&qp->rc))
 			rv_rc_send_requests(&qp->rc, RV_BURST);
 	} else if (rv_ud_has_requests(&qp->ud)) {
@@ -24,6 +24,6 @@ rv_qp_serve(struct rove_qp *qp)
 }
 
 /* Serves the QPs that have little to send, and then the next of those that have much. */
-bool rv_share_link(struct rv_worker *worker);
+bool rv_scheduler_run(struct rv_worker *worker);
 
 #endif

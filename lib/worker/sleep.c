@@ -25,7 +25,7 @@ watch(int epoll_fd, int fd)
 int
 rove_device_fd(struct rove_device *device)
 {
-	RV_RUN_ON(device, rove_device_fd, device);
+	RV_CONTROL_CALL(device, rove_device_fd, device);
 	struct rv_link *link = device->worker.link;
 	int epoll_fd, timer_fd, ret;
 
@@ -35,7 +35,7 @@ rove_device_fd(struct rove_device *device)
 	epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	timer_fd = epoll_fd >= 0 ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK) : -1;
 	if (timer_fd >= 0 && watch(epoll_fd, timer_fd) &&
-	    (device->seat.crew == NULL || watch(epoll_fd, device->seat.bell))) {
+	    (device->owner.group == NULL || watch(epoll_fd, device->owner.wake_fd))) {
 		device->link_wakes = link->wake_fd != NULL && watch(epoll_fd, link->wake_fd(link));
 		device->timer_fd = timer_fd;
 		return device->epoll_fd = epoll_fd;
@@ -53,28 +53,28 @@ static uint64_t
 longest_sleep_ns(const struct rove_device *device, bool woken)
 {
 	const struct rv_worker *worker = &device->worker;
-	uint64_t due = rv_wheel_next_expiry(&worker->wheel), now = worker->turn.now;
+	uint64_t due = rv_wheel_next_expiry(&worker->wheel), now = worker->ctx.now;
 
 	if (!woken || rv_worker_is_busy(worker))
-		due = RTE_MIN(due, now + rv_ticks(&worker->turn, NAP_NS));
+		due = RTE_MIN(due, now + rv_ticks(&worker->ctx, NAP_NS));
 	if (due == RV_NEVER)
 		return 0;
-	return 1 + (double)(due - RTE_MIN(due, now)) * NS_PER_SECOND / worker->turn.hz;
+	return 1 + (double)(due - RTE_MIN(due, now)) * NS_PER_SECOND / worker->ctx.hz;
 }
 
 /* A timer or another thread can make completions and events in a turn that moves no packet. */
 static uint64_t
 timer_outcomes(const struct rove_device *device)
 {
-	return device->worker.turn.counters[RV_QP_ERRORS] +
-	       device->worker.turn.counters[RV_CONTROL_CALLS] +
+	return device->worker.ctx.counters[RV_QP_ERRORS] +
+	       device->worker.ctx.counters[RV_CONTROL_CALLS] +
 	       (device->manager != NULL ? device->manager->cm.reports : 0);
 }
 
 int
 rove_device_arm(struct rove_device *device)
 {
-	RV_RUN_ON(device, rove_device_arm, device);
+	RV_CONTROL_CALL(device, rove_device_arm, device);
 	const uint64_t before = timer_outcomes(device);
 	struct rv_link *link = device->worker.link;
 	struct epoll_event edges[3];

@@ -3,11 +3,11 @@
 
 #include <rte_prefetch.h>
 
-#include "worker/datagram.h"
-#include "worker/control_call.h"
-#include "worker/scheduler.h"
 #include "link/ethdev/guest.h"
 #include "wire/prediction.h"
+#include "worker/control_call.h"
+#include "worker/datagram.h"
+#include "worker/scheduler.h"
 
 #define PREFETCH_AHEAD 6
 
@@ -42,21 +42,22 @@ prefetch_ahead(const struct rv_frame *frame, const struct rv_frame *end)
 
 /* Executes the requests that follow `frame` and are like its `packet`. Returns their number. */
 static __rte_noinline unsigned int
-take_alike(struct rove_qp *qp, struct burst burst, struct rv_packet *packet)
+take_predicted(struct rove_qp *qp, struct burst burst, struct rv_packet *packet)
 {
-	const struct rv_shape shape = rv_shape_of(burst.frame->data, packet);
+	const struct rv_prediction prediction = rv_predict_from(burst.frame->data, packet);
 	const struct rv_frame *next = burst.frame + 1;
 	unsigned int count;
 
-	for (; next < burst.end && next->len == burst.frame->len &&
-	       qp->base.state != ROVE_QPS_ERR && rv_parse_alike(&shape, next->data, packet);
+	for (;
+	     next < burst.end && next->len == burst.frame->len && qp->base.state != ROVE_QPS_ERR &&
+	     rv_parse_predicted(&prediction, next->data, packet);
 	     next++) {
 		prefetch_ahead(next, burst.end);
 		rv_rc_request(&qp->rc, packet);
 	}
 	count = next - burst.frame - 1;
 	qp->heard += count;
-	qp->worker->turn.counters[RV_RX_PACKETS] += count;
+	qp->worker->ctx.counters[RV_RX_PACKETS] += count;
 	return count;
 }
 
@@ -90,12 +91,12 @@ deliver(struct rv_worker *worker, struct burst *burst, struct rv_packet *packet)
 		rv_rc_request(&qp->rc, packet);
 		if (frame + 1 < burst->end && frame[1].len == frame->len &&
 		    !rv_packet_is_marked(packet))
-			burst->frame += take_alike(qp, *burst, packet);
+			burst->frame += take_predicted(qp, *burst, packet);
 		if (unlikely(!qp->rc.path.resolved))
 			rv_neighbour_hurry(qp->route.neighbour);
-		if (qp->queue == NULL && qp->rc.resp.answer == RV_ACK &&
+		if (qp->queue == NULL && qp->rc.resp.syndrome == RV_ACK &&
 		    (qp->base.flags & ROVE_QP_REPLY_FIRST))
-			rv_worker_enqueue(&worker->next_turn, qp);
+			rv_worker_enqueue(&worker->next_poll, qp);
 	}
 	rv_worker_schedule(qp);
 	return RV_RX_PACKETS;
@@ -115,7 +116,7 @@ take_frames(struct rv_worker *worker, const struct rv_frame *frames, unsigned in
 			verdict = deliver(worker, &burst, &packet);
 		else if (verdict == RV_DROP_NOT_ROCE)
 			verdict = rv_host_input(worker->device, &worker->device->interface, frame);
-		worker->turn.counters[verdict]++;
+		worker->ctx.counters[verdict]++;
 	}
 }
 
@@ -128,7 +129,7 @@ take_loopback(struct rv_worker *worker, struct rv_loopback *loopback)
 	for (unsigned int more; (more = loopback->count - count) > 0; count += more)
 		take_frames(worker, loopback->frames + count, more);
 	loopback->count = loopback->used = 0;
-	worker->turn.looped += count;
+	worker->ctx.looped += count;
 	return count;
 }
 
@@ -139,11 +140,11 @@ rv_worker_expire(struct rv_timer *timer)
 	struct rv_worker *worker = qp->worker;
 	struct rv_guest *guest = worker->device->guest;
 
-	worker->turn.starved = guest != NULL && rv_guest_is_starved(guest);
-	worker->turn.peer_paused = rv_pause_excuses_timeout(qp);
-	if (qp->base.deadline <= worker->turn.now && qp->base.type == ROVE_QPT_UD) {
+	worker->ctx.starved = guest != NULL && rv_guest_is_starved(guest);
+	worker->ctx.peer_paused = rv_pause_excuses_timeout(qp);
+	if (qp->base.deadline <= worker->ctx.now && qp->base.type == ROVE_QPT_UD) {
 		qp->base.deadline = RV_NEVER;
-	} else if (qp->base.deadline <= worker->turn.now && rv_rc_expire(&qp->rc)) {
+	} else if (qp->base.deadline <= worker->ctx.now && rv_rc_expire(&qp->rc)) {
 		/* No retry is spent without asking for the route and the neighbour once more. */
 		rv_route_hurry(&qp->route);
 		qp->timeouts++;
@@ -154,7 +155,7 @@ rv_worker_expire(struct rv_timer *timer)
 void
 rv_worker_send(struct rv_worker *worker, const uint8_t *frame, uint32_t len)
 {
-	uint8_t *to = rv_turn_reserve_in(&worker->turn, worker->turn.outbox, 0, len);
+	uint8_t *to = rv_ctx_reserve_in(&worker->ctx, worker->ctx.tx_ops, 0, len);
 
 	if (to != NULL)
 		memcpy(to, frame, len);
@@ -165,27 +166,27 @@ rv_worker_send(struct rv_worker *worker, const uint8_t *frame, uint32_t len)
 static __rte_noinline unsigned int
 transmit(struct rv_worker *worker)
 {
-	const uint64_t *total = &worker->turn.counters[RV_TX_PACKETS], before = *total;
+	const uint64_t *total = &worker->ctx.counters[RV_TX_PACKETS], before = *total;
 	struct rove_qp *qp = TAILQ_FIRST(&worker->ready);
 	bool completed;
 
 	if (TAILQ_EMPTY(&worker->bulk) && TAILQ_NEXT(qp, queue_link) == NULL) {
 		rv_worker_dequeue(qp);
-		completed = rv_qp_serve(qp);
+		completed = rv_qp_transmit(qp);
 		rv_worker_schedule(qp);
 	} else {
-		completed = rv_share_link(worker);
+		completed = rv_scheduler_run(worker);
 	}
 	worker->must_flush = true;
 	return *total - before ?: completed;
 }
 
 static inline void
-promote_next_turn(struct rv_worker *worker)
+promote_next_poll(struct rv_worker *worker)
 {
 	struct rove_qp *qp;
 
-	while ((qp = TAILQ_FIRST(&worker->next_turn)) != NULL) {
+	while ((qp = TAILQ_FIRST(&worker->next_poll)) != NULL) {
 		rv_worker_dequeue(qp);
 		rv_worker_enqueue(&worker->ready, qp);
 	}
@@ -198,12 +199,12 @@ rove_poll(struct rove_device *device)
 	struct rv_frame frames[RV_BURST];
 	unsigned int count;
 
-	if (unlikely(device->seat.crew != NULL)) {
-		RV_RUN_ON(device, rove_poll, device);
-		rv_seat_attend(&device->seat);
+	if (unlikely(device->owner.group != NULL)) {
+		RV_CONTROL_CALL(device, rove_poll, device);
+		rv_owner_run_calls(&device->owner);
 	}
-	worker->turn.now = rv_worker_clock(worker);
-	promote_next_turn(worker);
+	worker->ctx.now = rv_worker_clock(worker);
+	promote_next_poll(worker);
 	rv_accessor_enter();
 
 	count = worker->link->receive(worker->link, frames);
@@ -211,8 +212,8 @@ rove_poll(struct rove_device *device)
 		take_frames(worker, frames, count);
 	if (worker->loopback != NULL && unlikely(worker->loopback->count > 0))
 		count += take_loopback(worker, worker->loopback);
-	if (unlikely(worker->turn.now >= worker->wheel.due))
-		rv_wheel_run(&worker->wheel, worker->turn.now);
+	if (unlikely(worker->ctx.now >= worker->wheel.due))
+		rv_wheel_run(&worker->wheel, worker->ctx.now);
 	if (!TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->bulk))
 		count += transmit(worker);
 	rv_accessor_leave();

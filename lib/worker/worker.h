@@ -5,12 +5,12 @@
 
 #include <rte_cycles.h>
 
-#include "worker/loopback.h"
-#include "worker/pause.h"
 #include "host/route.h"
 #include "os/timer_wheel.h"
 #include "transport/rc/rc.h"
 #include "transport/ud/ud.h"
+#include "worker/loopback.h"
+#include "worker/pause.h"
 
 #define RV_MAX_QP (1u << RV_SLOT_SHIFT)
 
@@ -46,13 +46,13 @@ struct rv_worker {
 	struct rv_table qps;
 	struct rv_qp_queue ready; /* QPs with something to send */
 	struct rv_qp_queue bulk;  /* those with much, while others want the link too */
-	struct rv_qp_queue next_turn;
+	struct rv_qp_queue next_poll;
 	bool must_flush;
 	bool bulk_starved; /* the short messages of the last turn left it no room */
 	uint16_t vlan;
 	struct rove_device *device;
 	const struct rv_heap *heap;
-	struct rv_turn turn;
+	struct rv_ctx ctx;
 	struct rv_wheel wheel;
 	struct rv_pauses pauses;
 };
@@ -74,7 +74,7 @@ static inline bool
 rv_worker_is_busy(const struct rv_worker *worker)
 {
 	return worker->must_flush || !TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->bulk) ||
-	       !TAILQ_EMPTY(&worker->next_turn) ||
+	       !TAILQ_EMPTY(&worker->next_poll) ||
 	       (worker->loopback != NULL && worker->loopback->count > 0);
 }
 
@@ -97,7 +97,7 @@ rv_qp_has_work(const struct rove_qp *qp)
 {
 	if (unlikely(qp->base.type == ROVE_QPT_UD))
 		return rv_ud_has_requests(&qp->ud);
-	return rv_rc_has_answers(&qp->rc) || rv_rc_has_requests(&qp->rc);
+	return rv_rc_has_responses(&qp->rc) || rv_rc_has_requests(&qp->rc);
 }
 
 /* Follows every call into a transport: sees that the QP is run when it next needs to be. */

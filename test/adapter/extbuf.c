@@ -12,7 +12,7 @@
 #include "unit/unit.h"
 
 #define SIZE 1024
-#define PATIENCE_SECONDS 60
+#define TIMEOUT_SECONDS 60
 #define HOLD_US 50000
 #define ACCESS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
 
@@ -44,7 +44,7 @@ counter(const struct end *end, const char *name)
 static void
 turn(time_t start)
 {
-	assert_true(time(NULL) - start < PATIENCE_SECONDS);
+	assert_true(time(NULL) - start < TIMEOUT_SECONDS);
 	rove_poll(near->device);
 	rove_poll(far->device);
 	hca_model_settle();

@@ -18,7 +18,7 @@ try_send(struct end *end, struct rte_mbuf **mbuf)
 		fill_frame(rte_pktmbuf_mtod(*mbuf, uint8_t *), end->message);
 		return rte_eth_tx_burst(ethdev_of(end)->port, 0, mbuf, 1) == 1;
 	}
-	frame = end->link->outbox.reserve(&end->link->outbox, end->peer_qpn, settings.frame_len);
+	frame = end->link->tx_ops.reserve(&end->link->tx_ops, end->peer_qpn, settings.frame_len);
 	if (frame == NULL)
 		return false;
 	fill_frame(frame, end->message);

@@ -55,7 +55,7 @@ send_burst(struct end *end, uint64_t number)
 		return 0;
 	if (!settings.by_mbuf) {
 		while (count < RV_BURST &&
-		       (frame = end->link->outbox.reserve(&end->link->outbox, end->peer_qpn,
+		       (frame = end->link->tx_ops.reserve(&end->link->tx_ops, end->peer_qpn,
 							  settings.frame_len)) != NULL)
 			put(end, number + count++, frame);
 		end->link->flush(end->link);

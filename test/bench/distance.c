@@ -16,7 +16,7 @@
 
 #define STRETCHES 20
 #define TRIPS 200
-#define PATIENCE_SECONDS 60
+#define TIMEOUT_SECONDS 60
 
 static _Alignas(128) atomic_uint ball;
 
@@ -67,7 +67,7 @@ main(int argc, char **argv)
 
 	if (argc != 3 || pthread_create(&thread, NULL, answer, argv[2]) != 0)
 		return 2;
-	alarm(PATIENCE_SECONDS);
+	alarm(TIMEOUT_SECONDS);
 	pin(argv[1]);
 	for (unsigned int stretch = 0; stretch < STRETCHES; stretch++) {
 		double start = now_ns(), time;

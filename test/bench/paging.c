@@ -44,7 +44,7 @@ plain(struct copy *copy)
 static bool
 guarded(struct copy *copy)
 {
-	return RV_GUARDED(copy_bytes, copy);
+	return RV_CATCH_FAULT(copy_bytes, copy);
 }
 
 static bool
@@ -121,7 +121,7 @@ main(void)
 	void *region =
 		mmap(NULL, MAX_PACKET, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (region == MAP_FAILED || rv_guard_install() < 0)
+	if (region == MAP_FAILED || rv_fault_handler_install() < 0)
 		err(1, "cannot set up");
 	print_row(region, 64, true);
 	print_row(region, 1024, true);

@@ -10,7 +10,7 @@
 #include <rte_ethdev.h>
 #include <rte_string_fns.h>
 
-#define PATIENCE_SECONDS 60
+#define TIMEOUT_SECONDS 60
 #define MAX_QPS 1024
 
 struct host hosts[2];
@@ -265,7 +265,7 @@ carry(struct rove_device *from, struct host *to)
 }
 
 static void
-serve_queue(struct host *host, uint16_t queue)
+run_queue(struct host *host, uint16_t queue)
 {
 	struct rove_device *worker = host->workers[queue];
 	struct rte_mbuf **frames, *burst[32];
@@ -283,7 +283,7 @@ pump(void)
 		for (unsigned int i = 0; host->device != NULL && i < host->worker_count; i++) {
 			rove_poll(host->workers[i]);
 			if (host->port >= 0)
-				serve_queue(host, i);
+				run_queue(host, i);
 			else if (!host->mute && rove_guest_output(host->workers[i],
 								  &(struct rte_mbuf **){NULL}) > 0)
 				carry(host->workers[i], host == A ? B : A);
@@ -294,7 +294,7 @@ pump(void)
 uint64_t
 patience(void)
 {
-	return rte_rdtsc() + PATIENCE_SECONDS * rte_get_tsc_hz();
+	return rte_rdtsc() + TIMEOUT_SECONDS * rte_get_tsc_hz();
 }
 
 struct rove_wc

@@ -64,11 +64,11 @@ forge(struct frame *frame)
 	head.opcode = take_around(reliable ? take_below(RV_ATOMIC_WRITE + 1) :
 					     RV_UD_SEND_ONLY + take_below(2));
 	if (reliable && take_rarely(2))
-		head.opcode = take_below(4) == 0 ? RV_CNP : RV_REPORT + take_below(3);
+		head.opcode = take_below(4) == 0 ? RV_CNP : RV_SACK + take_below(3);
 	head.flags = take(1) & RV_BTH_SOLICITED;
 	flags = rv_opcodes[head.opcode].flags;
-	head.psn = take_psn(qp, (flags & RV_OP_RESPONSE) || head.opcode == RV_REPORT);
-	if (head.opcode == RV_REPORT)
+	head.psn = take_psn(qp, (flags & RV_OP_RESPONSE) || head.opcode == RV_SACK);
+	if (head.opcode == RV_SACK)
 		head.payload_len = take_around(sizeof(uint32_t) * take_below(FORGED_RUNS + 1));
 	else if (!(flags & RV_OP_NO_PAYLOAD))
 		head.payload_len = take_around(flags & RV_OP_LAST ? RTE_MIN(length, mtu) : mtu);

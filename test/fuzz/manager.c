@@ -4,8 +4,8 @@
  * that nearly fit, or returns the device's own, so that whole handshakes take place.
  */
 
-#include "worker/cm.h"
 #include "stage.h"
+#include "worker/cm.h"
 
 #define SLOTS 6
 #define PORTS 2

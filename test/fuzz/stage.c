@@ -52,7 +52,7 @@ link_flush(struct rv_link *link __rte_unused)
 }
 
 static uint8_t *
-link_reserve(struct rv_outbox *outbox __rte_unused, uint32_t qpn __rte_unused, uint32_t len)
+link_reserve(struct rv_tx_ops *tx_ops __rte_unused, uint32_t qpn __rte_unused, uint32_t len)
 {
 	uint8_t *frame;
 
@@ -111,7 +111,7 @@ stage_open(uint16_t vlan)
 	stage = (struct stage){.room = UINT_MAX};
 	sent_head = sent_tail = 0;
 	scripted = (struct rv_link){
-		.outbox.reserve = link_reserve,
+		.tx_ops.reserve = link_reserve,
 		.receive = link_receive,
 		.flush = link_flush,
 		.close = link_close,
@@ -191,7 +191,7 @@ stage_roce(struct frame *frame, enum place to, bool ipv6, struct rv_head head,
 	head.payload_len = RTE_MIN(head.payload_len, (uint32_t)RV_MAX_MTU);
 	memcpy(staging.extension, extension, head.extension_len);
 	memset(payload, head.psn + head.opcode, head.payload_len);
-	if (head.opcode == RV_REPORT)
+	if (head.opcode == RV_SACK)
 		memcpy(payload, extension + RV_CONTROL_LEN,
 		       sizeof(staging.extension) - RV_CONTROL_LEN);
 	frame->len = rv_frame_len(&path, &head);

@@ -20,7 +20,7 @@
 #define TIMEOUT_4_MS 10
 #define TIMEOUT_134_MS 15
 #define PAUSE_MS 600
-#define PATIENCE_MS 20000
+#define TIMEOUT_MS 20000
 #define QKEY 7
 #define DATAGRAMS 256
 
@@ -188,7 +188,7 @@ expect_completion(const struct end *end, enum rove_wc_status status)
 {
 	struct rove_wc wc = {0};
 
-	assert_true(run(end, PATIENCE_MS, &wc));
+	assert_true(run(end, TIMEOUT_MS, &wc));
 	assert_int_equal(wc.status, status);
 }
 
@@ -244,7 +244,7 @@ start_doomed_peer(int *lifeline)
 ENDS_TEST(a_long_write_to_a_dead_peer_fails_while_another_qp_sends)
 {
 	struct rove_qp *doomed = create_qp(sender, ROVE_QPT_RC), *other = connect_to(third);
-	uint64_t deadline = now_ms() + PATIENCE_MS;
+	uint64_t deadline = now_ms() + TIMEOUT_MS;
 	struct rove_wc wc = {0};
 	int lifeline;
 
@@ -255,7 +255,7 @@ ENDS_TEST(a_long_write_to_a_dead_peer_fails_while_another_qp_sends)
 	assert_true(wait(NULL) > 0);
 	do {
 		write_to(other, third, 1);
-		assert_true(run(sender, PATIENCE_MS, &wc) && now_ms() < deadline);
+		assert_true(run(sender, TIMEOUT_MS, &wc) && now_ms() < deadline);
 	} while (wc.status == ROVE_WC_SUCCESS);
 	assert_int_equal(wc.wr_id, peer - ends);
 	assert_int_equal(wc.status, ROVE_WC_RETRY_EXC_ERR);

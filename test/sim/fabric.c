@@ -132,9 +132,9 @@ forward(struct fabric *fabric, struct parcel *parcel)
 }
 
 static uint8_t *
-station_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
+station_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 {
-	struct station *station = container_of(outbox, struct station, link.outbox);
+	struct station *station = container_of(tx_ops, struct station, link.tx_ops);
 	const struct fabric *fabric = station->fabric;
 	struct parcel *parcel;
 
@@ -238,7 +238,7 @@ fabric_create(struct fabric *fabric, const struct fabric_attr *attr, unsigned in
 		struct station *station = &fabric->stations[i];
 
 		*station = (struct station){
-			.link = {.outbox.reserve = station_reserve,
+			.link = {.tx_ops.reserve = station_reserve,
 				 .receive = station_receive,
 				 .flush = station_flush,
 				 .close = station_close,
@@ -252,7 +252,7 @@ fabric_create(struct fabric *fabric, const struct fabric_attr *attr, unsigned in
 		TAILQ_INIT(&station->lent);
 		place(station, i);
 		station->device = plug_in(&station->link, i + 1, &fabric->now, station->gids);
-		station->device->worker.turn.speed_mbps = (attr->host_gbps ?: attr->gbps) * 1000;
+		station->device->worker.ctx.speed_mbps = (attr->host_gbps ?: attr->gbps) * 1000;
 	}
 }
 

@@ -7,8 +7,8 @@
 #include <stdio.h>
 
 #include "dice.h"
-#include "worker/cm.h"
 #include "network.h"
+#include "worker/cm.h"
 
 #define MS UINT64_C(1000000)
 #define SECOND (1000 * MS)

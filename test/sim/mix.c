@@ -73,7 +73,7 @@ run_seed(uint64_t seed)
 		ends_destroy(&ends[i], &ends[i + 1]);
 	for (unsigned int i = 0; i < network.host_count; i++)
 		for (unsigned int c = 0; c < RV_COUNTER_COUNT; c++)
-			totals[c] += network.hosts[i].device->worker.turn.counters[c];
+			totals[c] += network.hosts[i].device->worker.ctx.counters[c];
 	network_destroy(&network);
 }
 
@@ -82,8 +82,8 @@ main(int argc, char **argv)
 {
 	static const enum rv_counter recoveries[] = {
 		RV_TIMEOUTS,	  RV_RX_SEQUENCE_NAKS, RV_RX_RNR_NAKS,	   RV_DROP_DUPLICATE,
-		RV_DROP_BAD_ICRC, RV_TX_BLOCKED,       RV_RX_EARLY,	   RV_RX_REPORTS,
-		RV_RECALLS,	  RV_PROBES,	       RV_DROP_NOT_AGREED, RV_RATE_CUTS,
+		RV_DROP_BAD_ICRC, RV_TX_BLOCKED,       RV_RX_EARLY,	   RV_RX_SACKS,
+		RV_READ_RETRIES,  RV_PROBES,	       RV_DROP_NOT_AGREED, RV_RATE_CUTS,
 	};
 	uint64_t seeds = argc > 1 ? strtoull(argv[1], NULL, 0) : 1000;
 	uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 0) : 1;

@@ -56,9 +56,9 @@ forward(const struct host *from, const struct parcel *parcel)
 }
 
 static uint8_t *
-host_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
+host_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 {
-	struct host *host = container_of(outbox, struct host, link.outbox);
+	struct host *host = container_of(tx_ops, struct host, link.tx_ops);
 	struct parcel *parcel;
 
 	if (dice_chance(host->network->weather.blocked))
@@ -102,7 +102,7 @@ static void
 create_host(struct network *network, struct host *host, uint8_t number)
 {
 	*host = (struct host){
-		.link = {.outbox.reserve = host_reserve,
+		.link = {.tx_ops.reserve = host_reserve,
 			 .receive = host_receive,
 			 .flush = host_flush,
 			 .close = host_close,

@@ -88,9 +88,9 @@ void
 unplug(struct rove_device *device)
 {
 	for (unsigned int i = 0; i < RV_POOL_COUNT; i++)
-		if (device->worker.turn.pools[i].used != 0)
+		if (device->worker.ctx.pools[i].used != 0)
 			dice_fail("pool %u has lost %u objects", i,
-				  device->worker.turn.pools[i].used);
+				  device->worker.ctx.pools[i].used);
 	MUST(rove_device_close(device));
 }
 

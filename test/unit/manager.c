@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The connection manager under floods, malformed messages and wrong calls. */
 
-#include "worker/cm.h"
 #include "mad.h"
+#include "worker/cm.h"
 
 #define FLOOD 40000
 

@@ -78,7 +78,7 @@ RIG_TEST(the_probe_follows_the_round_trip)
 		POST(1, ROVE_WR_SEND);
 		forget_sent();
 		assert_in_range(time_until_sent(), round_trip, 3 * round_trip);
-		GIVE(RV_REPORT, .psn = 20, .control = expect(RV_PROBE, 21).control);
+		GIVE(RV_SACK, .psn = 20, .control = expect(RV_PROBE, 21).control);
 		expect(RV_SEND_ONLY, 20);
 	}
 }
@@ -237,7 +237,7 @@ measure_mbps(uint64_t time)
 
 RIG_TEST(a_notification_halves_the_ports_speed_and_the_sender_keeps_to_that)
 {
-	rig.device->worker.turn.speed_mbps = 10000;
+	rig.device->worker.ctx.speed_mbps = 10000;
 	reconnect(0);
 	pass_time(MS);
 	GIVE(RV_CNP);
@@ -248,7 +248,7 @@ RIG_TEST(a_notification_halves_the_ports_speed_and_the_sender_keeps_to_that)
 	/* Fast recovery halves what is left. */
 	measure_mbps(20 * US);
 	assert_int_equal(query().rate_limit_mbps, 7500);
-	rig.device->worker.turn.speed_mbps = 1000;
+	rig.device->worker.ctx.speed_mbps = 1000;
 	pass_time(60 * US);
 	GIVE(RV_CNP);
 	assert_int_equal(query().rate_limit_mbps, 500);
@@ -284,7 +284,7 @@ RIG_TEST(the_limit_is_lifted_once_notifications_end)
 	pass_time(MS);
 	POST(1, ROVE_WR_SEND);
 	assert_int_equal(query().rate_limit_mbps, 0);
-	assert_int_equal(rig.device->worker.turn.pools[RV_POOL_THROTTLES].used, 0);
+	assert_int_equal(rig.device->worker.ctx.pools[RV_POOL_THROTTLES].used, 0);
 }
 
 RIG_TEST(a_flood_of_notifications_only_slows_its_own_qp)
@@ -364,11 +364,11 @@ RIG_TEST(a_small_window_grows_while_it_only_resends)
 
 /* The peer has 59 packets after each that it lacks: the first, or also the one at 60. */
 static uint32_t
-window_after_report(uint16_t last_lost)
+window_after_sack(uint16_t last_lost)
 {
 	const uint16_t arrived[] = {RTE_BE16(1), RTE_BE16(59), RTE_BE16(61), RTE_BE16(59)};
 
-	GIVE(RV_REPORT, .psn = next_psn, .control = last_lost + 1,
+	GIVE(RV_SACK, .psn = next_psn, .control = last_lost + 1,
 	     .payload = (const uint8_t *)arrived,
 	     .len = last_lost == 0 ? sizeof(arrived) / 2 : sizeof(arrived));
 	forget_sent();
@@ -389,16 +389,16 @@ send_into_queue(uint64_t queueing)
 RIG_TEST(a_selective_window_bears_a_queue_of_two_bursts)
 {
 	send_into_queue(90 * US);
-	assert_int_equal(window_after_report(0), RV_RC_WINDOW);
-	rig.device->worker.turn.speed_mbps = 100000;
+	assert_int_equal(window_after_sack(0), RV_RC_WINDOW);
+	rig.device->worker.ctx.speed_mbps = 100000;
 	send_into_queue(90 * US);
-	assert_in_range(window_after_report(0), RV_RC_WINDOW / 2, RV_RC_WINDOW * 3 / 5);
+	assert_in_range(window_after_sack(0), RV_RC_WINDOW / 2, RV_RC_WINDOW * 3 / 5);
 }
 
 RIG_TEST(a_window_is_not_cut_twice_for_one_sample)
 {
 	send_into_queue(400 * US);
-	assert_int_equal(window_after_report(0), RV_RC_WINDOW / 2);
+	assert_int_equal(window_after_sack(0), RV_RC_WINDOW / 2);
 	rig.now += 400 * US;
-	assert_in_range(window_after_report(60), RV_RC_WINDOW / 2, RV_RC_WINDOW);
+	assert_in_range(window_after_sack(60), RV_RC_WINDOW / 2, RV_RC_WINDOW);
 }

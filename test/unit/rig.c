@@ -28,7 +28,7 @@ push(struct queue *queue)
 }
 
 static uint8_t *
-link_reserve(struct rv_outbox *outbox __rte_unused, uint32_t qpn __rte_unused, uint32_t len)
+link_reserve(struct rv_tx_ops *tx_ops __rte_unused, uint32_t qpn __rte_unused, uint32_t len)
 {
 	struct frame *frame;
 
@@ -74,7 +74,7 @@ create_device(void)
 	assert_ok(rv_device_create(&(struct rv_heap){.node = RV_ANY_NODE}, &rig.now, 1000000000,
 				   &rig.device));
 	test_link = (struct rv_link){
-		.outbox.reserve = link_reserve,
+		.tx_ops.reserve = link_reserve,
 		.receive = link_receive,
 		.flush = link_flush,
 		.close = link_close,

@@ -99,7 +99,7 @@ struct rove_event expect_event_at(enum rove_event_type type, const char *file, i
 bool readable(int fd);
 
 #define TO(offset, length) .va = VA(offset), .rkey = rig.key, .dma_len = (length)
-#define COUNTER(name) (rig.device->worker.turn.counters[RV_##name])
+#define COUNTER(name) (rig.device->worker.ctx.counters[RV_##name])
 #define VA(offset) ((uintptr_t)rig.memory + (offset))
 #define SGE(offset, length) ((struct rove_sge){VA(offset), length, rig.key})
 #define LIST(...)                                    \

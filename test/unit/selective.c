@@ -9,7 +9,7 @@
 	.payload = (const uint8_t *)(uint16_t[]){__VA_ARGS__}, \
 	.len = sizeof((uint16_t[]){__VA_ARGS__})
 #define RUN(offset, length) RTE_BE16(offset), RTE_BE16(length)
-#define POOL(kind) (rig.device->worker.turn.pools[RV_POOL_##kind].used)
+#define POOL(kind) (rig.device->worker.ctx.pools[RV_POOL_##kind].used)
 #define SECOND (1000000 * US)
 
 static int
@@ -55,39 +55,39 @@ AGREED_TEST(early_requests_are_kept_reported_and_run_once_in_order)
 	QUEUE(RV_SEND_ONLY, .psn = 3, .len = MTU);
 	QUEUE(RV_SEND_ONLY, .psn = 1, .len = MTU);
 	GIVE(RV_SEND_ONLY, .psn = 3, .len = MTU);
-	report = expect(RV_REPORT, 0);
+	report = expect(RV_SACK, 0);
 	assert_int_equal(report.len, 8);
 	assert_memory_equal(report.payload, "\0\1\0\1\0\3\0\1", 8);
 	assert_true(untouched(0, 4 * MTU));
 	expect_no_completion();
 
 	GIVE(RV_SEND_ONLY, .psn = 2, .len = MTU);
-	assert_memory_equal(expect(RV_REPORT, 0).payload, "\0\1\0\3", 4);
+	assert_memory_equal(expect(RV_SACK, 0).payload, "\0\1\0\3", 4);
 	GIVE(RV_SEND_ONLY, .psn = 0, .len = MTU);
-	assert_int_equal(expect(RV_REPORT, 4).len, 0);
+	assert_int_equal(expect(RV_SACK, 4).len, 0);
 	for (int id = 0; id < 4; id++)
 		expect_completion(id, ROVE_WC_SUCCESS);
 	expect_no_completion();
 	assert_memory_equal(rig.memory, rig.pattern, 4 * MTU);
-	assert_int_equal(POOL(PACKETS) + POOL(SHELVES), 0);
+	assert_int_equal(POOL(PACKETS) + POOL(REORDER_BUFFERS), 0);
 }
 
 AGREED_TEST(a_gap_is_settled_by_eight_later_packets)
 {
 	queue_writes(0, 1, RV_REORDERING);
 	settle();
-	assert_int_equal(expect(RV_REPORT, 0).control, 0);
+	assert_int_equal(expect(RV_SACK, 0).control, 0);
 	queue_writes(0, RV_REORDERING, RV_REORDERING + 1);
 	settle();
-	assert_int_equal(expect(RV_REPORT, 0).control, 1);
+	assert_int_equal(expect(RV_SACK, 0).control, 1);
 }
 
 AGREED_TEST(a_probe_is_echoed_once)
 {
 	GIVE(RV_PROBE, .psn = 5, .control = 77 << 16);
-	assert_int_equal(expect(RV_REPORT, 0).control, 77 << 16);
+	assert_int_equal(expect(RV_SACK, 0).control, 77 << 16);
 	GIVE(RV_WRITE_ONLY, .psn = 1);
-	assert_int_equal(expect(RV_REPORT, 0).control, 0);
+	assert_int_equal(expect(RV_SACK, 0).control, 0);
 }
 
 AGREED_TEST(a_kept_send_with_no_receive_gets_an_rnr_nak)
@@ -120,18 +120,18 @@ AGREED_TEST(gaps_that_never_close_leave_room_for_others_and_are_given_up)
 	assert_in_range(POOL(PACKETS), RV_RC_SPAN, 2 * RV_RC_SPAN - RV_RC_SPAN / 16);
 	queue_writes(0, 1, RV_RC_WINDOW + 1);
 	GIVE(RV_WRITE_ONLY, .psn = 0);
-	expect(RV_REPORT, RV_RC_WINDOW + 1);
+	expect(RV_SACK, RV_RC_WINDOW + 1);
 	pass_time(SECOND + SLACK);
-	assert_int_equal(POOL(PACKETS) + POOL(SHELVES), 0);
+	assert_int_equal(POOL(PACKETS) + POOL(REORDER_BUFFERS), 0);
 }
 
 AGREED_TEST(a_long_shelf_is_emptied_over_several_turns)
 {
-	queue_writes(0, 1, 3 * RV_SHELF_CREDIT + 1);
+	queue_writes(0, 1, 3 * RV_REORDER_BUDGET + 1);
 	QUEUE(RV_WRITE_ONLY, .psn = 0);
 	for (uint32_t turn = 1; turn <= 3; turn++) {
 		rove_poll(rig.device);
-		expect(RV_REPORT, turn * RV_SHELF_CREDIT + 1);
+		expect(RV_SACK, turn * RV_REORDER_BUDGET + 1);
 	}
 }
 
@@ -147,8 +147,8 @@ AGREED_TEST(recalled_responses_alone_are_sent_again)
 	QUEUE(RV_READ_REQUEST, TO(0, 3 * MTU + 5));
 	GIVE(RV_FETCH_ADD, .psn = 4, TO(8 * MTU, 8), .swap_add = 1);
 	forget_sent();
-	QUEUE(RV_RECALL, .psn = 1, .control = 1);
-	GIVE(RV_RECALL, .psn = 3, .control = UINT32_MAX);
+	QUEUE(RV_READ_RETRY, .psn = 1, .control = 1);
+	GIVE(RV_READ_RETRY, .psn = 3, .control = UINT32_MAX);
 	assert_memory_equal(expect(RV_READ_RESPONSE_MIDDLE, 1).payload, rig.pattern + MTU, MTU);
 	assert_memory_equal(expect(RV_READ_RESPONSE_LAST, 3).payload, rig.pattern + 3 * MTU, 5);
 	assert_int_equal(expect(RV_ATOMIC_ACKNOWLEDGE, 4).original,
@@ -162,13 +162,13 @@ AGREED_TEST(only_what_is_missing_is_resent_and_only_once)
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 20 * MTU)));
 	forget_sent();
 	for (int copies = 0; copies < 2; copies++)
-		GIVE(RV_REPORT, .psn = 2, .control = 5, RUNS(RUN(1, 2), RUN(5, 13)));
+		GIVE(RV_SACK, .psn = 2, .control = 5, RUNS(RUN(1, 2), RUN(5, 13)));
 	assert_true(expect(RV_SEND_MIDDLE, 2).ack_req);
 	expect(RV_SEND_MIDDLE, 5);
 	expect(RV_SEND_MIDDLE, 6);
 	expect_silence();
 	assert_int_equal(rig.qp->rc.req.retries_left, rig.attr.retry_cnt);
-	GIVE(RV_REPORT, .psn = 20);
+	GIVE(RV_SACK, .psn = 20);
 	expect_completion(1, ROVE_WC_SUCCESS);
 	assert_int_equal(POOL(RECOVERIES), 0);
 }
@@ -176,12 +176,12 @@ AGREED_TEST(only_what_is_missing_is_resent_and_only_once)
 AGREED_TEST(a_lost_repair_is_repaired_once_later_packets_have_arrived)
 {
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 10 * MTU)));
-	GIVE(RV_REPORT, .control = 1, RUNS(RUN(1, 9)));
+	GIVE(RV_SACK, .control = 1, RUNS(RUN(1, 9)));
 	POST(2, ROVE_WR_SEND, LIST(SGE(0, 10 * MTU)));
 	forget_sent();
-	GIVE(RV_REPORT, .control = 1, RUNS(RUN(1, 9 + RV_REORDERING - 1)));
+	GIVE(RV_SACK, .control = 1, RUNS(RUN(1, 9 + RV_REORDERING - 1)));
 	expect_silence();
-	GIVE(RV_REPORT, .control = 1, RUNS(RUN(1, 9 + RV_REORDERING)));
+	GIVE(RV_SACK, .control = 1, RUNS(RUN(1, 9 + RV_REORDERING)));
 	expect(RV_SEND_FIRST, 0);
 	expect_silence();
 }
@@ -191,7 +191,7 @@ AGREED_TEST(the_window_moves_on_past_a_gap)
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, MEMORY_SIZE)));
 	settle();
 	forget_sent();
-	GIVE(RV_REPORT, .control = 1, RUNS(RUN(1, 20)));
+	GIVE(RV_SACK, .control = 1, RUNS(RUN(1, 20)));
 	assert_int_equal(sent(), 1 + 20);
 }
 
@@ -201,12 +201,12 @@ AGREED_TEST(a_gap_that_may_be_reordering_is_asked_about_first)
 
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 3 * MTU)));
 	forget_sent();
-	GIVE(RV_REPORT, RUNS(RUN(1, 2)));
+	GIVE(RV_SACK, RUNS(RUN(1, 2)));
 	expect_silence();
 	pass_time(2 * SLACK);
 	serial = expect(RV_PROBE, 3).control;
 	expect_silence();
-	GIVE(RV_REPORT, .control = serial, RUNS(RUN(1, 2)));
+	GIVE(RV_SACK, .control = serial, RUNS(RUN(1, 2)));
 	expect(RV_SEND_FIRST, 0);
 	expect_silence();
 }
@@ -219,7 +219,7 @@ AGREED_TEST(a_lost_read_response_alone_is_recalled)
 	give_responses(0, 3, 15);
 	give_responses(5, 16, 15);
 	GIVE_ANSWER(RV_ACK, 16);
-	assert_int_equal(expect(RV_RECALL, 3).control, 2);
+	assert_int_equal(expect(RV_READ_RETRY, 3).control, 2);
 	expect_silence();
 	expect_no_completion();
 	assert_true(untouched(3 * MTU, 13 * MTU));
@@ -234,7 +234,7 @@ is_flagged_when_repeated(uint32_t psn, bool by_recall)
 {
 	forget_sent();
 	if (by_recall)
-		GIVE(RV_RECALL, .psn = psn, .control = 1);
+		GIVE(RV_READ_RETRY, .psn = psn, .control = 1);
 	else
 		GIVE(RV_READ_REQUEST, .psn = psn, TO(0, MTU - 1));
 	return expect(RV_READ_RESPONSE_ONLY, psn).solicited;
@@ -292,7 +292,7 @@ AGREED_TEST(a_recall_is_no_longer_than_the_window)
 	give_responses(0, 1, 31);
 	give_responses(23, 32, 31);
 	/* So heavy a loss leaves a window of what got through. */
-	assert_in_range(expect(RV_RECALL, 1).control, 1, 10);
+	assert_in_range(expect(RV_READ_RETRY, 1).control, 1, 10);
 }
 
 AGREED_TEST(overtaken_responses_cause_no_resend)
@@ -311,12 +311,12 @@ AGREED_TEST(a_report_of_what_was_never_sent_is_dropped)
 {
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 10 * MTU)));
 	forget_sent();
-	GIVE(RV_REPORT, .psn = 11);
-	GIVE(RV_REPORT, .control = 11);
-	GIVE(RV_REPORT, .control = 1, RUNS(RUN(1, 10)));
-	GIVE(RV_REPORT, .control = 5, RUNS(RUN(5, 2), RUN(1, 2)));
-	GIVE(RV_REPORT, .control = 1, RUNS(RUN(1, 0)));
-	GIVE(RV_REPORT, .control = 1, RUNS(1));
+	GIVE(RV_SACK, .psn = 11);
+	GIVE(RV_SACK, .control = 11);
+	GIVE(RV_SACK, .control = 1, RUNS(RUN(1, 10)));
+	GIVE(RV_SACK, .control = 5, RUNS(RUN(5, 2), RUN(1, 2)));
+	GIVE(RV_SACK, .control = 1, RUNS(RUN(1, 0)));
+	GIVE(RV_SACK, .control = 1, RUNS(1));
 	assert_int_equal(COUNTER(DROP_STALE_RESPONSE), 6);
 	expect_silence();
 	expect_no_completion();
@@ -325,8 +325,8 @@ AGREED_TEST(a_report_of_what_was_never_sent_is_dropped)
 RIG_TEST(a_qp_that_has_not_agreed_stays_standard)
 {
 	QUEUE(RV_PROBE, .control = 1 << 16);
-	QUEUE(RV_RECALL, .control = 1);
-	GIVE(RV_REPORT);
+	QUEUE(RV_READ_RETRY, .control = 1);
+	GIVE(RV_SACK);
 	expect_silence();
 	assert_int_equal(COUNTER(DROP_NOT_AGREED), 3);
 	GIVE(RV_WRITE_ONLY, .psn = 1);

@@ -61,21 +61,21 @@ static void
 predicts_as_it_parses(const uint8_t *frame, uint32_t len)
 {
 	struct rv_packet first = {0};
-	struct rv_shape shape;
+	struct rv_prediction shape;
 	uint8_t copy[RV_MAX_FRAME];
 
 	assert_int_equal(rv_parse(frame, len, &first), RV_PARSED);
-	shape = rv_shape_of(frame, &first);
+	shape = rv_predict_from(frame, &first);
 	for (size_t at = 2 * RTE_ETHER_ADDR_LEN; at <= shape.payload && at < shape.icrc; at++) {
 		struct rv_packet parsed = {0}, predicted;
 
 		memcpy(&predicted, &first, sizeof(first));
 		memcpy(copy, frame, len);
 		copy[at] ^= 0x80;
-		assert_false(rv_parse_alike(&shape, copy, &predicted));
+		assert_false(rv_parse_predicted(&shape, copy, &predicted));
 		rv_store32(copy + shape.icrc,
 			   ~rv_icrc.packet(copy + shape.ip, shape.icrc - shape.ip, first.ipv6));
-		assert_int_equal(rv_parse_alike(&shape, copy, &predicted), at >= shape.psn);
+		assert_int_equal(rv_parse_predicted(&shape, copy, &predicted), at >= shape.psn);
 		if (at < shape.psn)
 			continue;
 		assert_int_equal(rv_parse(copy, len, &parsed), RV_PARSED);
@@ -168,7 +168,7 @@ TEST(soft_roce_frames_are_built_again_byte_for_byte)
 static void
 expect_drop(const struct frame *frame, enum rv_counter counter)
 {
-	uint64_t *count = &rig.device->worker.turn.counters[counter], before = *count;
+	uint64_t *count = &rig.device->worker.ctx.counters[counter], before = *count;
 
 	queue_frame(frame);
 	settle();

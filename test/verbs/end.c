@@ -117,7 +117,7 @@ end_move(struct end *end, enum ibv_qp_state state)
 int
 pair_open(void **state __attribute__((unused)))
 {
-	alarm(PATIENCE_S);
+	alarm(TIMEOUT_S);
 	end_open(&near);
 	end_open(&far);
 	end_connect(&near, end_card(&far));

@@ -14,7 +14,7 @@
 #define MAX_INLINE 64
 #define REGION (1 << 18)
 /* No test measures time. This only ends one that hangs. */
-#define PATIENCE_S 60
+#define TIMEOUT_S 60
 
 /* What a peer needs to know. */
 struct card {

@@ -203,7 +203,7 @@ doom_an_event(int flags)
 	assert_int_equal(fcntl(doomed->fd, F_SETFL, flags), 0);
 	assert_int_equal(rdma_create_id(doomed, &doomed_id, NULL, RDMA_PS_TCP), 0);
 	assert_int_equal(rdma_resolve_addr(doomed_id, NULL, (struct sockaddr *)&peer, 1000), 0);
-	assert_true(is_readable(doomed->fd, PATIENCE_S * 1000));
+	assert_true(is_readable(doomed->fd, TIMEOUT_S * 1000));
 	watched_fd = doomed->fd;
 }
 
@@ -214,7 +214,7 @@ TEST(a_wait_outlasts_the_event_that_woke_it_and_its_channel)
 	doom_an_event(0);
 	assert_int_equal(pthread_create(&thread, NULL, take_cm_event, doomed), 0);
 	for (int waited = 0; watched_fd >= 0; waited += SETTLE_US) {
-		assert_true(waited < PATIENCE_S * 1000000);
+		assert_true(waited < TIMEOUT_S * 1000000);
 		usleep(SETTLE_US);
 	}
 	usleep(OUTLIVE_US);
@@ -287,7 +287,7 @@ fault_in_a_call(void)
 
 TEST(a_handler_that_interrupts_a_call_is_refused_others_and_can_exit)
 {
-	alarm(PATIENCE_S);
+	alarm(TIMEOUT_S);
 	fflush(NULL);
 	child_finish(child_start(fault_in_a_call));
 }
@@ -345,7 +345,7 @@ leave_before_opening(void)
 
 TEST(a_process_ends_with_the_last_of_its_own_threads)
 {
-	alarm(PATIENCE_S);
+	alarm(TIMEOUT_S);
 	fflush(NULL);
 	child_finish(child_start(open_and_leave));
 	child_finish(child_start(leave_before_opening));

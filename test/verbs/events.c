@@ -8,7 +8,7 @@
 
 #include "end.h"
 
-#define PATIENCE_MS (PATIENCE_S * 1000)
+#define TIMEOUT_MS (TIMEOUT_S * 1000)
 #define TIMER_655_MS 0
 
 static void
@@ -28,7 +28,7 @@ PAIR_TEST(a_completion_wakes_a_program_that_makes_no_call)
 	assert_int_equal(ibv_get_cq_event(near.channel, &cq, &context), -1);
 	assert_int_equal(errno, EAGAIN);
 	assert_int_equal(end_post(&near, IBV_WR_RDMA_READ, REGION, IBV_SEND_SIGNALED), 0);
-	assert_true(is_readable(near.channel->fd, PATIENCE_MS));
+	assert_true(is_readable(near.channel->fd, TIMEOUT_MS));
 }
 
 PAIR_TEST(an_error_wakes_only_the_context_that_it_concerns)
@@ -40,7 +40,7 @@ PAIR_TEST(an_error_wakes_only_the_context_that_it_concerns)
 	assert_int_equal(errno, EAGAIN);
 	near.peer.rkey++;
 	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, 0), 0);
-	assert_true(is_readable(far.context->async_fd, PATIENCE_MS));
+	assert_true(is_readable(far.context->async_fd, TIMEOUT_MS));
 	assert_int_equal(ibv_get_async_event(far.context, &event), 0);
 	assert_int_equal(event.event_type, IBV_EVENT_QP_ACCESS_ERR);
 	assert_ptr_equal(event.element.qp, far.qp);
@@ -54,7 +54,7 @@ next_event(struct rdma_event_channel *channel, enum rdma_cm_event_type type)
 {
 	struct rdma_cm_event *event;
 
-	assert_true(is_readable(channel->fd, PATIENCE_MS));
+	assert_true(is_readable(channel->fd, TIMEOUT_MS));
 	assert_int_equal(rdma_get_cm_event(channel, &event), 0);
 	assert_string_equal(rdma_event_str(event->event), rdma_event_str(type));
 	return event;
@@ -100,9 +100,9 @@ PAIR_TEST(a_rejection_arrives_though_its_sender_ends_at_once)
 	assert_int_equal(rdma_get_cm_event(channel, &event), -1);
 	assert_int_equal(errno, EAGAIN);
 
-	assert_int_equal(rdma_resolve_addr(id, NULL, (struct sockaddr *)&server, PATIENCE_MS), 0);
+	assert_int_equal(rdma_resolve_addr(id, NULL, (struct sockaddr *)&server, TIMEOUT_MS), 0);
 	rdma_ack_cm_event(next_event(channel, RDMA_CM_EVENT_ADDR_RESOLVED));
-	assert_int_equal(rdma_resolve_route(id, PATIENCE_MS), 0);
+	assert_int_equal(rdma_resolve_route(id, TIMEOUT_MS), 0);
 	rdma_ack_cm_event(next_event(channel, RDMA_CM_EVENT_ROUTE_RESOLVED));
 	assert_int_equal(rdma_connect(id, &(struct rdma_conn_param){.qp_num = near.qp->qp_num}), 0);
 	event = next_event(channel, RDMA_CM_EVENT_REJECTED);

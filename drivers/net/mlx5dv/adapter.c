@@ -136,14 +136,14 @@ query_capabilities(struct mdv_adapter *adapter)
 int
 mdv_adapter_check_udp_port(const struct mdv_adapter *adapter, uint16_t udp_port)
 {
-	char link[PATH_MAX], target[PATH_MAX];
+	char link[PATH_MAX], hrxq[PATH_MAX];
 	const char *address = "ADDRESS";
 
 	if (!adapter->keeps_roce_port || udp_port != MDV_ROCE_UDP_PORT)
 		return 0;
 	snprintf(link, sizeof(link), "%s/device", adapter->context->device->ibdev_path);
-	if (realpath(link, target) != NULL && strchr(basename(target), ':') != NULL)
-		address = basename(target);
+	if (realpath(link, hrxq) != NULL && strchr(basename(hrxq), ':') != NULL)
+		address = basename(hrxq);
 	MDV_LOG(ERR,
 		"%s has its own RoCE on, which may take UDP port 4791. Turn it off:\n"
 		"  devlink dev param set pci/%s name enable_roce value false cmode driverinit\n"

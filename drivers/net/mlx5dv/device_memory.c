@@ -27,7 +27,7 @@ static void
 block_destroy(struct mdv_device_memory *dm, struct mdv_dm_block *block)
 {
 	if (block->addr != MAP_FAILED) {
-		mdv_keys_unregister(dm->keys, block->addr, block->len);
+		mdv_mr_table_unregister(dm->mrs, block->addr, block->len);
 		munmap(block->addr, block->len);
 	}
 	if (block->memory != NULL)
@@ -48,7 +48,7 @@ block_fill(struct mdv_device_memory *dm, struct mdv_dm_block *block)
 	if (block->memory == NULL)
 		return mdv_verbs_error();
 	mr = ibv_reg_dm_mr(dm->adapter->pd, block->memory, 0, block->len, IBV_ACCESS_ZERO_BASED);
-	return mr != NULL ? mdv_keys_adopt(dm->keys, block->addr, mr) : mdv_verbs_error();
+	return mr != NULL ? mdv_mr_table_adopt(dm->mrs, block->addr, mr) : mdv_verbs_error();
 }
 
 int
@@ -155,10 +155,11 @@ mdv_dm_read(struct mdv_device_memory *dm, void *dst, const void *src, size_t len
 }
 
 void
-mdv_dm_init(struct mdv_device_memory *dm, const struct mdv_adapter *adapter, struct mdv_keys *keys)
+mdv_dm_init(struct mdv_device_memory *dm, const struct mdv_adapter *adapter,
+	    struct mdv_mr_table *mrs)
 {
 	dm->adapter = adapter;
-	dm->keys = keys;
+	dm->mrs = mrs;
 	pthread_mutex_init(&dm->lock, NULL);
 	LIST_INIT(&dm->blocks);
 }

@@ -8,13 +8,13 @@
 
 struct mdv_device_memory {
 	const struct mdv_adapter *adapter;
-	struct mdv_keys *keys;
+	struct mdv_mr_table *mrs;
 	pthread_mutex_t lock;
 	LIST_HEAD(, mdv_dm_block) blocks;
 };
 
 void mdv_dm_init(struct mdv_device_memory *dm, const struct mdv_adapter *adapter,
-		 struct mdv_keys *keys);
+		 struct mdv_mr_table *mrs);
 void mdv_dm_fini(struct mdv_device_memory *dm);
 
 /* The contracts are those of rte_pmd_mlx5dv_dm_*(). */

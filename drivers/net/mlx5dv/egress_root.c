@@ -10,19 +10,19 @@
 #include "txq.h"
 
 void
-mdv_gates_close(struct mdv_port *port, enum mdv_domain_type domain)
+mdv_egress_root_close(struct mdv_port *port, enum mdv_domain_type domain)
 {
-	struct mdv_gates *gates = &port->steering.gates[domain];
+	struct mdv_egress_root *egress_root = &port->steering.egress_root[domain];
 
-	while (gates->count > 0)
-		mdv_rule_withdraw(port, &gates->rules[--gates->count]);
-	free(gates->rules);
-	gates->rules = NULL;
+	while (egress_root->count > 0)
+		mdv_rule_withdraw(port, &egress_root->rules[--egress_root->count]);
+	free(egress_root->rules);
+	egress_root->rules = NULL;
 }
 
 static int
-open_gate(struct mdv_port *port, enum mdv_domain_type domain, const struct mdv_txq *txq,
-	  struct mdv_rule *rule, const char **cause)
+add_queue_rule(struct mdv_port *port, enum mdv_domain_type domain, const struct mdv_txq *txq,
+	       struct mdv_rule *rule, const char **cause)
 {
 	struct mdv_rule_spec spec = {
 		.domain = domain,
@@ -39,22 +39,22 @@ open_gate(struct mdv_port *port, enum mdv_domain_type domain, const struct mdv_t
 }
 
 int
-mdv_gates_open(struct mdv_port *port, enum mdv_domain_type domain, const char **cause)
+mdv_egress_root_open(struct mdv_port *port, enum mdv_domain_type domain, const char **cause)
 {
 	const struct rte_eth_dev_data *data = port->dev->data;
-	struct mdv_gates *gates = &port->steering.gates[domain];
+	struct mdv_egress_root *egress_root = &port->steering.egress_root[domain];
 	int ret = 0;
 
-	if (gates->rules != NULL || data->nb_tx_queues == 0)
+	if (egress_root->rules != NULL || data->nb_tx_queues == 0)
 		return 0;
 	*cause = "no memory for the rule";
-	gates->rules = calloc(data->nb_tx_queues, sizeof(*gates->rules));
-	if (gates->rules == NULL)
+	egress_root->rules = calloc(data->nb_tx_queues, sizeof(*egress_root->rules));
+	if (egress_root->rules == NULL)
 		return -ENOMEM;
-	for (; gates->count < data->nb_tx_queues && ret == 0; gates->count++)
-		ret = open_gate(port, domain, data->tx_queues[gates->count],
-				&gates->rules[gates->count], cause);
+	for (; egress_root->count < data->nb_tx_queues && ret == 0; egress_root->count++)
+		ret = add_queue_rule(port, domain, data->tx_queues[egress_root->count],
+				     &egress_root->rules[egress_root->count], cause);
 	if (ret != 0)
-		mdv_gates_close(port, domain);
+		mdv_egress_root_close(port, domain);
 	return ret;
 }

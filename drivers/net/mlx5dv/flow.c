@@ -198,7 +198,7 @@ remove_flow(struct mdv_port *port, struct rte_flow *flow)
 	bool last = --steering->flow_counts[domain] == 0;
 
 	if (last)
-		mdv_gates_close(port, domain);
+		mdv_egress_root_close(port, domain);
 	mdv_rule_withdraw(port, &flow->rule);
 	mdv_flow_counter_destroy(&flow->counter);
 	if (last)
@@ -229,7 +229,7 @@ flow_create(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 	port->steering.flow_counts[flow->spec.domain]++;
 	ret = install(port, flow, &flow->spec, &flow->rule, &cause);
 	if (ret == 0 && flow->spec.domain != MDV_DOMAIN_RX && port->steering.active)
-		ret = mdv_gates_open(port, flow->spec.domain, &cause);
+		ret = mdv_egress_root_open(port, flow->spec.domain, &cause);
 	if (ret == 0)
 		return flow;
 	remove_flow(port, flow);
@@ -340,7 +340,7 @@ mdv_flows_start(struct mdv_port *port)
 		const char *cause;
 		int ret = flow->spec.domain == MDV_DOMAIN_RX ?
 				  install(port, flow, &flow->spec, &flow->rule, &cause) :
-				  mdv_gates_open(port, flow->spec.domain, &cause);
+				  mdv_egress_root_open(port, flow->spec.domain, &cause);
 
 		if (ret != 0) {
 			MDV_LOG(ERR, "%s: cannot install a flow rule: %s; destroy it first",
@@ -357,8 +357,8 @@ mdv_flows_stop(struct mdv_port *port)
 	struct rte_flow *flow;
 
 	port->steering.active = false;
-	mdv_gates_close(port, MDV_DOMAIN_TX);
-	mdv_gates_close(port, MDV_DOMAIN_SWITCH);
+	mdv_egress_root_close(port, MDV_DOMAIN_TX);
+	mdv_egress_root_close(port, MDV_DOMAIN_SWITCH);
 	TAILQ_FOREACH(flow, &port->steering.flows, link)
 		if (flow->spec.domain == MDV_DOMAIN_RX)
 			mdv_rule_withdraw(port, &flow->rule);

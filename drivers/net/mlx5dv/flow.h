@@ -13,7 +13,7 @@
 #define MDV_MAX_GROUP UINT16_MAX
 #define MDV_NO_CONFIGURATION "the action needs a configuration"
 
-struct mdv_gates {
+struct mdv_egress_root {
 	struct mdv_rule *rules;
 	unsigned int count;
 };
@@ -21,10 +21,10 @@ struct mdv_gates {
 struct mdv_steering {
 	bool active; /* The port's queues exist. */
 	struct mdv_domain domains[MDV_DOMAINS];
-	struct mdv_gates gates[MDV_DOMAINS];
+	struct mdv_egress_root egress_root[MDV_DOMAINS];
 	unsigned int flow_counts[MDV_DOMAINS];
 	struct mdv_encaps encaps;
-	LIST_HEAD(, mdv_target) targets;
+	LIST_HEAD(, mdv_hrxq) hrxqs;
 	TAILQ_HEAD(, rte_flow) flows;
 };
 
@@ -79,8 +79,8 @@ int mdv_flow_counter_create(struct mdv_flow_counter *counter, const struct mdv_a
 void mdv_flow_counter_destroy(struct mdv_flow_counter *counter);
 int mdv_flow_counter_query(struct mdv_flow_counter *counter, struct rte_flow_query_count *query);
 
-/* gate.c. Opening or closing again does nothing. */
-int mdv_gates_open(struct mdv_port *port, enum mdv_domain_type domain, const char **cause);
-void mdv_gates_close(struct mdv_port *port, enum mdv_domain_type domain);
+/* egress_root.c. Opening or closing again does nothing. */
+int mdv_egress_root_open(struct mdv_port *port, enum mdv_domain_type domain, const char **cause);
+void mdv_egress_root_close(struct mdv_port *port, enum mdv_domain_type domain);
 
 #endif

@@ -23,8 +23,8 @@ const struct mdv_hash_kind mdv_hash_kinds[MDV_HASH_KINDS] = {
 	{0, 0, 0, 0, 2},
 };
 
-struct mdv_target {
-	LIST_ENTRY(mdv_target) link;
+struct mdv_hrxq {
+	LIST_ENTRY(mdv_hrxq) link;
 	const struct mdv_adapter *adapter;
 	struct mdv_rss rss;
 	unsigned int users;
@@ -45,9 +45,9 @@ shortest_period(const uint16_t *reta, unsigned int size)
 }
 
 static int
-create_tables(struct mdv_target *target, const struct rte_eth_dev_data *data)
+create_tables(struct mdv_hrxq *hrxq, const struct rte_eth_dev_data *data)
 {
-	unsigned int size = shortest_period(target->rss.reta, target->adapter->reta_size);
+	unsigned int size = shortest_period(hrxq->rss.reta, hrxq->adapter->reta_size);
 	struct ibv_wq *wqs[MDV_RETA_SIZE];
 	struct ibv_rwq_ind_table_init_attr attr = {
 		.log_ind_tbl_size = rte_log2_u32(size),
@@ -57,105 +57,104 @@ create_tables(struct mdv_target *target, const struct rte_eth_dev_data *data)
 	for (unsigned int i = 0; i < size; i++) {
 		struct mdv_rxq *rxq;
 
-		if (target->rss.reta[i] >= data->nb_rx_queues)
+		if (hrxq->rss.reta[i] >= data->nb_rx_queues)
 			return -ENXIO;
-		rxq = data->rx_queues[target->rss.reta[i]];
+		rxq = data->rx_queues[hrxq->rss.reta[i]];
 		wqs[i] = rxq->wq;
-		if (target->rss.inner)
+		if (hrxq->rss.inner)
 			rxq->sees_tunnels = true;
 	}
-	target->table = ibv_create_rwq_ind_table(target->adapter->context, &attr);
-	target->first_queue = target->table;
-	if (target->table != NULL && size > 1) {
+	hrxq->table = ibv_create_rwq_ind_table(hrxq->adapter->context, &attr);
+	hrxq->first_queue = hrxq->table;
+	if (hrxq->table != NULL && size > 1) {
 		attr.log_ind_tbl_size = 0;
-		target->first_queue = ibv_create_rwq_ind_table(target->adapter->context, &attr);
+		hrxq->first_queue = ibv_create_rwq_ind_table(hrxq->adapter->context, &attr);
 	}
-	return target->first_queue != NULL ? 0 : mdv_verbs_error();
+	return hrxq->first_queue != NULL ? 0 : mdv_verbs_error();
 }
 
 int
-mdv_target_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_target **result)
+mdv_hrxq_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_hrxq **result)
 {
-	struct mdv_target *target;
+	struct mdv_hrxq *hrxq;
 	int ret;
 
-	LIST_FOREACH(target, &port->steering.targets, link) {
-		if (memcmp(&target->rss, rss, sizeof(*rss)) == 0) {
-			target->users++;
-			*result = target;
+	LIST_FOREACH(hrxq, &port->steering.hrxqs, link) {
+		if (memcmp(&hrxq->rss, rss, sizeof(*rss)) == 0) {
+			hrxq->users++;
+			*result = hrxq;
 			return 0;
 		}
 	}
-	target = malloc(sizeof(*target));
-	if (target == NULL)
+	hrxq = malloc(sizeof(*hrxq));
+	if (hrxq == NULL)
 		return -ENOMEM;
-	*target = (struct mdv_target){.adapter = &port->adapter, .rss = *rss, .users = 1};
-	LIST_INSERT_HEAD(&port->steering.targets, target, link);
-	ret = create_tables(target, port->dev->data);
+	*hrxq = (struct mdv_hrxq){.adapter = &port->adapter, .rss = *rss, .users = 1};
+	LIST_INSERT_HEAD(&port->steering.hrxqs, hrxq, link);
+	ret = create_tables(hrxq, port->dev->data);
 	if (ret == 0)
-		*result = target;
+		*result = hrxq;
 	else
-		mdv_target_put(target);
+		mdv_hrxq_put(hrxq);
 	return ret;
 }
 
 void
-mdv_target_put(struct mdv_target *target)
+mdv_hrxq_put(struct mdv_hrxq *hrxq)
 {
-	if (target == NULL || --target->users > 0)
+	if (hrxq == NULL || --hrxq->users > 0)
 		return;
 	for (unsigned int kind = 0; kind < MDV_HASH_KINDS; kind++) {
-		if (target->actions[kind] != NULL)
-			mlx5dv_dr_action_destroy(target->actions[kind]);
-		if (target->qps[kind] != NULL)
-			ibv_destroy_qp(target->qps[kind]);
+		if (hrxq->actions[kind] != NULL)
+			mlx5dv_dr_action_destroy(hrxq->actions[kind]);
+		if (hrxq->qps[kind] != NULL)
+			ibv_destroy_qp(hrxq->qps[kind]);
 	}
-	if (target->first_queue != NULL && target->first_queue != target->table)
-		ibv_destroy_rwq_ind_table(target->first_queue);
-	if (target->table != NULL)
-		ibv_destroy_rwq_ind_table(target->table);
-	LIST_REMOVE(target, link);
-	free(target);
+	if (hrxq->first_queue != NULL && hrxq->first_queue != hrxq->table)
+		ibv_destroy_rwq_ind_table(hrxq->first_queue);
+	if (hrxq->table != NULL)
+		ibv_destroy_rwq_ind_table(hrxq->table);
+	LIST_REMOVE(hrxq, link);
+	free(hrxq);
 }
 
 int
-mdv_target_qp(struct mdv_target *target, unsigned int kind, struct ibv_qp **qp)
+mdv_hrxq_qp(struct mdv_hrxq *hrxq, unsigned int kind, struct ibv_qp **qp)
 {
 	struct ibv_qp_init_attr_ex attr = {
 		.qp_type = IBV_QPT_RAW_PACKET,
 		.comp_mask =
 			IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
-		.pd = target->adapter->pd,
-		.rwq_ind_tbl =
-			mdv_hash_kinds[kind].fields != 0 ? target->table : target->first_queue,
+		.pd = hrxq->adapter->pd,
+		.rwq_ind_tbl = mdv_hash_kinds[kind].fields != 0 ? hrxq->table : hrxq->first_queue,
 		.rx_hash_conf.rx_hash_function = IBV_RX_HASH_FUNC_TOEPLITZ,
 		.rx_hash_conf.rx_hash_key_len = MDV_RSS_KEY_BYTES,
-		.rx_hash_conf.rx_hash_key = target->rss.key,
+		.rx_hash_conf.rx_hash_key = hrxq->rss.key,
 		.rx_hash_conf.rx_hash_fields_mask = mdv_hash_kinds[kind].fields,
 	};
 	struct mlx5dv_qp_init_attr own = {0};
 
-	if (target->rss.inner && mdv_hash_kinds[kind].fields != 0) {
+	if (hrxq->rss.inner && mdv_hash_kinds[kind].fields != 0) {
 		attr.rx_hash_conf.rx_hash_fields_mask |= IBV_RX_HASH_INNER;
 		own.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS;
 		own.create_flags = MLX5DV_QP_CREATE_TUNNEL_OFFLOADS;
 	}
-	if (target->qps[kind] == NULL)
-		target->qps[kind] = mlx5dv_create_qp(target->adapter->context, &attr, &own);
-	*qp = target->qps[kind];
+	if (hrxq->qps[kind] == NULL)
+		hrxq->qps[kind] = mlx5dv_create_qp(hrxq->adapter->context, &attr, &own);
+	*qp = hrxq->qps[kind];
 	return *qp != NULL ? 0 : mdv_verbs_error();
 }
 
 int
-mdv_target_action(struct mdv_target *target, unsigned int kind, struct mlx5dv_dr_action **action)
+mdv_hrxq_action(struct mdv_hrxq *hrxq, unsigned int kind, struct mlx5dv_dr_action **action)
 {
 	struct ibv_qp *qp;
-	int ret = mdv_target_qp(target, kind, &qp);
+	int ret = mdv_hrxq_qp(hrxq, kind, &qp);
 
 	if (ret != 0)
 		return ret;
-	if (target->actions[kind] == NULL)
-		target->actions[kind] = mlx5dv_dr_action_create_dest_ibv_qp(qp);
-	*action = target->actions[kind];
+	if (hrxq->actions[kind] == NULL)
+		hrxq->actions[kind] = mlx5dv_dr_action_create_dest_ibv_qp(qp);
+	*action = hrxq->actions[kind];
 	return *action != NULL ? 0 : mdv_verbs_error();
 }

@@ -49,15 +49,14 @@ struct mdv_hash_kind {
 extern const struct mdv_hash_kind mdv_hash_kinds[MDV_HASH_KINDS];
 
 struct mdv_port;
-struct mdv_target;
+struct mdv_hrxq;
 
 /* Equal targets are shared. The port's queues must be open. Putting NULL does nothing. */
-int mdv_target_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_target **result);
-void mdv_target_put(struct mdv_target *target);
+int mdv_hrxq_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_hrxq **result);
+void mdv_hrxq_put(struct mdv_hrxq *hrxq);
 
 /* The QP and the action that leads to it belong to the target. */
-int mdv_target_qp(struct mdv_target *target, unsigned int kind, struct ibv_qp **qp);
-int mdv_target_action(struct mdv_target *target, unsigned int kind,
-		      struct mlx5dv_dr_action **action);
+int mdv_hrxq_qp(struct mdv_hrxq *hrxq, unsigned int kind, struct ibv_qp **qp);
+int mdv_hrxq_action(struct mdv_hrxq *hrxq, unsigned int kind, struct mlx5dv_dr_action **action);
 
 #endif

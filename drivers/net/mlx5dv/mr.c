@@ -20,8 +20,8 @@
 #include <rte_errno.h>
 #include <rte_memory.h>
 
-#include "mr.h"
 #include "log.h"
+#include "mr.h"
 
 #define EVENT_CALLBACK_NAME "net_mlx5dv"
 
@@ -66,9 +66,9 @@ range_new(struct key *key, enum range_kind kind, uintptr_t start, uintptr_t end)
 }
 
 static void
-range_remove(struct mdv_keys *keys, struct mdv_range *range)
+range_remove(struct mdv_mr_table *mrs, struct mdv_range *range)
 {
-	TAILQ_REMOVE(&keys->ranges, range, link);
+	TAILQ_REMOVE(&mrs->ranges, range, link);
 	if (--range->key->ranges == 0) {
 		ibv_dereg_mr(range->key->mr);
 		free(range->key);
@@ -78,7 +78,7 @@ range_remove(struct mdv_keys *keys, struct mdv_range *range)
 
 /* Takes "mr" over, also when it fails. */
 static struct mdv_range *
-range_add(struct mdv_keys *keys, struct ibv_mr *mr, enum range_kind kind, const void *addr)
+range_add(struct mdv_mr_table *mrs, struct ibv_mr *mr, enum range_kind kind, const void *addr)
 {
 	struct key *key = malloc(sizeof(*key));
 	struct mdv_range *range = NULL;
@@ -92,7 +92,7 @@ range_add(struct mdv_keys *keys, struct ibv_mr *mr, enum range_kind kind, const 
 		ibv_dereg_mr(mr);
 		return NULL;
 	}
-	TAILQ_INSERT_TAIL(&keys->ranges, range, link);
+	TAILQ_INSERT_TAIL(&mrs->ranges, range, link);
 	return range;
 }
 
@@ -105,16 +105,16 @@ is_mapped(void *addr, size_t len)
 }
 
 static int
-pin(struct mdv_keys *keys, enum range_kind kind, const void *addr, size_t len)
+pin(struct mdv_mr_table *mrs, enum range_kind kind, const void *addr, size_t len)
 {
 	void *start = (void *)(uintptr_t)addr;
 	/* A frame's bytes may cross the bus in any order: its CQE does not overtake them. */
-	struct ibv_mr *mr = ibv_reg_mr(keys->pd, start, len,
+	struct ibv_mr *mr = ibv_reg_mr(mrs->pd, start, len,
 				       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
 
 	/* Read-only memory can still be sent. */
 	if (mr == NULL && errno == EFAULT)
-		mr = ibv_reg_mr(keys->pd, start, len, IBV_ACCESS_RELAXED_ORDERING);
+		mr = ibv_reg_mr(mrs->pd, start, len, IBV_ACCESS_RELAXED_ORDERING);
 	if (mr == NULL) {
 		int ret = mdv_verbs_error();
 
@@ -125,23 +125,23 @@ pin(struct mdv_keys *keys, enum range_kind kind, const void *addr, size_t len)
 			ret == -ENOMEM ? "; raise the memlock limit (ulimit -l)" : "");
 		return ret;
 	}
-	return range_add(keys, mr, kind, addr) != NULL ? 0 : -ENOMEM;
+	return range_add(mrs, mr, kind, addr) != NULL ? 0 : -ENOMEM;
 }
 
 /* Memory that cannot vanish unannounced, as that from rte_extmem_register() can. */
 static struct rte_memseg_list *
-heap_list(const struct mdv_keys *keys, const void *addr)
+heap_list(const struct mdv_mr_table *mrs, const void *addr)
 {
 	struct rte_memseg_list *list = rte_mem_virt2memseg_list(addr);
 
-	return list != NULL && (!list->external || (list->heap && keys->has_events)) ? list : NULL;
+	return list != NULL && (!list->external || (list->heap && mrs->has_events)) ? list : NULL;
 }
 
 /* Registers the whole run of allocated pages around a buffer, so that a mempool takes one key. */
 static int
-pin_heap(struct mdv_keys *keys, uintptr_t addr, size_t len)
+pin_heap(struct mdv_mr_table *mrs, uintptr_t addr, size_t len)
 {
-	struct rte_memseg_list *list = heap_list(keys, (void *)addr);
+	struct rte_memseg_list *list = heap_list(mrs, (void *)addr);
 	int page, before, after;
 
 	if (list == NULL)
@@ -151,16 +151,16 @@ pin_heap(struct mdv_keys *keys, uintptr_t addr, size_t len)
 	after = rte_fbarray_find_contig_used(&list->memseg_arr, page);
 	if (after <= 0 || addr + len > (uintptr_t)list->base_va + (page + after) * list->page_sz)
 		return -EFAULT;
-	return pin(keys, RANGE_HEAP, RTE_PTR_ADD(list->base_va, (page - before) * list->page_sz),
+	return pin(mrs, RANGE_HEAP, RTE_PTR_ADD(list->base_va, (page - before) * list->page_sz),
 		   (before + after) * list->page_sz);
 }
 
 static struct mdv_range *
-oldest_holder(const struct mdv_keys *keys, uintptr_t addr, size_t len)
+oldest_holder(const struct mdv_mr_table *mrs, uintptr_t addr, size_t len)
 {
 	struct mdv_range *range;
 
-	TAILQ_FOREACH(range, &keys->ranges, link)
+	TAILQ_FOREACH(range, &mrs->ranges, link)
 		if (range->kind != RANGE_RETIRED && mdv_window_holds(&range->window, addr, len))
 			break;
 	return range;
@@ -171,10 +171,10 @@ oldest_holder(const struct mdv_keys *keys, uintptr_t addr, size_t len)
  * False if there is no such window, because the buffer itself reaches into one.
  */
 static bool
-exclude_older(const struct mdv_keys *keys, const struct mdv_range *holder, uintptr_t addr,
+exclude_older(const struct mdv_mr_table *mrs, const struct mdv_range *holder, uintptr_t addr,
 	      size_t len, struct mdv_window *window)
 {
-	for (const struct mdv_range *range = TAILQ_FIRST(&keys->ranges); range != holder;
+	for (const struct mdv_range *range = TAILQ_FIRST(&mrs->ranges); range != holder;
 	     range = TAILQ_NEXT(range, link)) {
 		if (range->kind == RANGE_RETIRED || range->key == holder->key)
 			continue;
@@ -189,22 +189,22 @@ exclude_older(const struct mdv_keys *keys, const struct mdv_range *holder, uintp
 }
 
 __rte_cold const struct mdv_window *
-mdv_key_cache_miss(struct mdv_key_cache *cache, uintptr_t addr, size_t len)
+mdv_mr_cache_miss(struct mdv_mr_cache *cache, uintptr_t addr, size_t len)
 {
-	struct mdv_keys *keys = cache->keys;
+	struct mdv_mr_table *mrs = cache->mrs;
 	struct mdv_window *result = NULL;
 	const struct mdv_range *range;
 
 	rte_mcfg_mem_read_lock();
-	pthread_mutex_lock(&keys->lock);
-	range = oldest_holder(keys, addr, len);
-	if (range == NULL && pin_heap(keys, addr, len) == 0)
-		range = oldest_holder(keys, addr, len);
+	pthread_mutex_lock(&mrs->lock);
+	range = oldest_holder(mrs, addr, len);
+	if (range == NULL && pin_heap(mrs, addr, len) == 0)
+		range = oldest_holder(mrs, addr, len);
 	if (range != NULL) {
 		struct mdv_window window = range->window;
 
-		if (exclude_older(keys, range, addr, len, &window)) {
-			result = &cache->windows[cache->victim++ % MDV_KEY_CACHE_WINDOWS];
+		if (exclude_older(mrs, range, addr, len, &window)) {
+			result = &cache->windows[cache->victim++ % MDV_MR_CACHE_WINDOWS];
 			*result = window;
 		} else {
 			result = &cache->uncached;
@@ -213,15 +213,15 @@ mdv_key_cache_miss(struct mdv_key_cache *cache, uintptr_t addr, size_t len)
 			result->end = addr + len;
 		}
 	}
-	pthread_mutex_unlock(&keys->lock);
+	pthread_mutex_unlock(&mrs->lock);
 	rte_mcfg_mem_read_unlock();
 	return result;
 }
 
 void
-mdv_key_cache_init(struct mdv_key_cache *cache, struct mdv_keys *keys)
+mdv_mr_cache_init(struct mdv_mr_cache *cache, struct mdv_mr_table *mrs)
 {
-	*cache = (struct mdv_key_cache){.keys = keys, .generation = atomic_load(&keys->generation)};
+	*cache = (struct mdv_mr_cache){.mrs = mrs, .generation = atomic_load(&mrs->generation)};
 }
 
 static bool
@@ -237,20 +237,20 @@ is_on_loan(const struct mdv_range *retired)
 
 /* Empties the caches, and gives up the keys that no WQE can carry any more. */
 static void
-sweep(struct mdv_keys *keys)
+sweep(struct mdv_mr_table *mrs)
 {
 	struct mdv_range *range, *next;
 
-	atomic_fetch_add(&keys->generation, 1);
-	for (range = TAILQ_FIRST(&keys->ranges); range != NULL; range = next) {
+	atomic_fetch_add(&mrs->generation, 1);
+	for (range = TAILQ_FIRST(&mrs->ranges); range != NULL; range = next) {
 		next = TAILQ_NEXT(range, link);
 		if (range->kind == RANGE_RETIRED && !is_on_loan(range))
-			range_remove(keys, range);
+			range_remove(mrs, range);
 	}
 }
 
 static void
-cut_out(struct mdv_keys *keys, struct mdv_range *range, uintptr_t start, uintptr_t end)
+cut_out(struct mdv_mr_table *mrs, struct mdv_range *range, uintptr_t start, uintptr_t end)
 {
 	struct mdv_window *window = &range->window;
 
@@ -259,7 +259,7 @@ cut_out(struct mdv_keys *keys, struct mdv_range *range, uintptr_t start, uintptr
 
 		/* Without this record, those pages are registered anew on their next use. */
 		if (rest != NULL)
-			TAILQ_INSERT_AFTER(&keys->ranges, range, rest, link);
+			TAILQ_INSERT_AFTER(&mrs->ranges, range, rest, link);
 	}
 	if (window->start < start) {
 		window->end = start;
@@ -275,107 +275,107 @@ static void
 on_memory_event(enum rte_mem_event event, const void *addr, size_t len, void *arg)
 {
 	uintptr_t start = (uintptr_t)addr;
-	struct mdv_keys *keys = arg;
+	struct mdv_mr_table *mrs = arg;
 	struct mdv_range *range;
 
 	if (event != RTE_MEM_EVENT_FREE)
 		return;
-	pthread_mutex_lock(&keys->lock);
-	TAILQ_FOREACH(range, &keys->ranges, link)
+	pthread_mutex_lock(&mrs->lock);
+	TAILQ_FOREACH(range, &mrs->ranges, link)
 		if (range->kind == RANGE_HEAP && overlaps(range, start, start + len))
-			cut_out(keys, range, start, start + len);
-	sweep(keys);
-	pthread_mutex_unlock(&keys->lock);
+			cut_out(mrs, range, start, start + len);
+	sweep(mrs);
+	pthread_mutex_unlock(&mrs->lock);
 }
 
 static int
-add_application_range(struct mdv_keys *keys, const void *addr, size_t len)
+add_application_range(struct mdv_mr_table *mrs, const void *addr, size_t len)
 {
-	const struct mdv_range *holder = oldest_holder(keys, (uintptr_t)addr, len);
+	const struct mdv_range *holder = oldest_holder(mrs, (uintptr_t)addr, len);
 	struct mdv_range *range;
 
-	if (heap_list(keys, addr) != NULL)
-		return holder != NULL ? 0 : pin_heap(keys, (uintptr_t)addr, len);
+	if (heap_list(mrs, addr) != NULL)
+		return holder != NULL ? 0 : pin_heap(mrs, (uintptr_t)addr, len);
 	if (holder == NULL)
-		return pin(keys, RANGE_APPLICATION, addr, len);
+		return pin(mrs, RANGE_APPLICATION, addr, len);
 	if (holder->window.origin != 0)
 		return -EFAULT;
 	range = range_new(holder->key, RANGE_APPLICATION, (uintptr_t)addr, (uintptr_t)addr + len);
 	if (range == NULL)
 		return -ENOMEM;
-	TAILQ_INSERT_TAIL(&keys->ranges, range, link);
+	TAILQ_INSERT_TAIL(&mrs->ranges, range, link);
 	return 0;
 }
 
 int
-mdv_keys_register(struct mdv_keys *keys, const void *addr, size_t len)
+mdv_mr_table_register(struct mdv_mr_table *mrs, const void *addr, size_t len)
 {
 	int ret;
 
 	if (len == 0 || (uintptr_t)addr + len < len)
 		return -EINVAL;
 	rte_mcfg_mem_read_lock();
-	pthread_mutex_lock(&keys->lock);
-	ret = add_application_range(keys, addr, len);
-	pthread_mutex_unlock(&keys->lock);
+	pthread_mutex_lock(&mrs->lock);
+	ret = add_application_range(mrs, addr, len);
+	pthread_mutex_unlock(&mrs->lock);
 	rte_mcfg_mem_read_unlock();
 	return ret;
 }
 
 int
-mdv_keys_unregister(struct mdv_keys *keys, const void *addr, size_t len)
+mdv_mr_table_unregister(struct mdv_mr_table *mrs, const void *addr, size_t len)
 {
 	struct mdv_range *range, *newest = NULL;
 
 	/* The heap stays registered until DPDK gives its pages back. */
-	if (heap_list(keys, addr) != NULL)
+	if (heap_list(mrs, addr) != NULL)
 		return 0;
-	pthread_mutex_lock(&keys->lock);
-	TAILQ_FOREACH(range, &keys->ranges, link)
+	pthread_mutex_lock(&mrs->lock);
+	TAILQ_FOREACH(range, &mrs->ranges, link)
 		if (range->kind == RANGE_APPLICATION && range->window.start == (uintptr_t)addr &&
 		    range->window.end == (uintptr_t)addr + len)
 			newest = range;
 	if (newest != NULL) {
 		newest->kind = RANGE_RETIRED;
-		sweep(keys);
+		sweep(mrs);
 	}
-	pthread_mutex_unlock(&keys->lock);
+	pthread_mutex_unlock(&mrs->lock);
 	return newest != NULL ? 0 : -ENOENT;
 }
 
 int
-mdv_keys_adopt(struct mdv_keys *keys, const void *addr, struct ibv_mr *mr)
+mdv_mr_table_adopt(struct mdv_mr_table *mrs, const void *addr, struct ibv_mr *mr)
 {
 	struct mdv_range *range;
 
-	pthread_mutex_lock(&keys->lock);
-	range = range_add(keys, mr, RANGE_APPLICATION, addr);
+	pthread_mutex_lock(&mrs->lock);
+	range = range_add(mrs, mr, RANGE_APPLICATION, addr);
 	if (range != NULL)
 		range->window.origin = (uintptr_t)addr;
-	pthread_mutex_unlock(&keys->lock);
+	pthread_mutex_unlock(&mrs->lock);
 	return range != NULL ? 0 : -ENOMEM;
 }
 
 int
-mdv_keys_init(struct mdv_keys *keys, struct ibv_pd *pd)
+mdv_mr_table_init(struct mdv_mr_table *mrs, struct ibv_pd *pd)
 {
-	keys->pd = pd;
-	pthread_mutex_init(&keys->lock, NULL);
-	TAILQ_INIT(&keys->ranges);
+	mrs->pd = pd;
+	pthread_mutex_init(&mrs->lock, NULL);
+	TAILQ_INIT(&mrs->ranges);
 	/* With --no-huge or --legacy-mem there are no events, and DPDK's own heap is fixed. */
-	keys->has_events =
-		rte_mem_event_callback_register(EVENT_CALLBACK_NAME, on_memory_event, keys) == 0;
-	return keys->has_events || rte_errno == ENOTSUP ? 0 : -rte_errno;
+	mrs->has_events =
+		rte_mem_event_callback_register(EVENT_CALLBACK_NAME, on_memory_event, mrs) == 0;
+	return mrs->has_events || rte_errno == ENOTSUP ? 0 : -rte_errno;
 }
 
 void
-mdv_keys_fini(struct mdv_keys *keys)
+mdv_mr_table_fini(struct mdv_mr_table *mrs)
 {
 	struct mdv_range *range;
 
-	rte_mem_event_callback_unregister(EVENT_CALLBACK_NAME, keys);
-	TAILQ_FOREACH(range, &keys->ranges, link)
+	rte_mem_event_callback_unregister(EVENT_CALLBACK_NAME, mrs);
+	TAILQ_FOREACH(range, &mrs->ranges, link)
 		range->kind = RANGE_RETIRED;
-	sweep(keys);
-	pthread_mutex_destroy(&keys->lock);
+	sweep(mrs);
+	pthread_mutex_destroy(&mrs->lock);
 }

@@ -13,7 +13,7 @@
 
 #include "adapter.h"
 
-struct mdv_keys {
+struct mdv_mr_table {
 	struct ibv_pd *pd;
 	pthread_mutex_t lock;
 	TAILQ_HEAD(, mdv_range) ranges; /* Oldest first. */
@@ -29,30 +29,29 @@ struct mdv_window {
 	rte_be32_t lkey;
 };
 
-#define MDV_KEY_CACHE_WINDOWS 8U
+#define MDV_MR_CACHE_WINDOWS 8U
 
 /* Belongs to one queue, and so needs no lock. */
-struct mdv_key_cache {
-	struct mdv_keys *keys;
+struct mdv_mr_cache {
+	struct mdv_mr_table *mrs;
 	unsigned int generation;
 	unsigned int victim;
-	struct mdv_window windows[MDV_KEY_CACHE_WINDOWS];
+	struct mdv_window windows[MDV_MR_CACHE_WINDOWS];
 	struct mdv_window uncached;
 };
 
-int mdv_keys_init(struct mdv_keys *keys, struct ibv_pd *pd);
-void mdv_keys_fini(struct mdv_keys *keys);
+int mdv_mr_table_init(struct mdv_mr_table *mrs, struct ibv_pd *pd);
+void mdv_mr_table_fini(struct mdv_mr_table *mrs);
 
 /* Application memory, with the contract of rte_pmd_mlx5dv_mem_register(). */
-int mdv_keys_register(struct mdv_keys *keys, const void *addr, size_t len);
-int mdv_keys_unregister(struct mdv_keys *keys, const void *addr, size_t len);
+int mdv_mr_table_register(struct mdv_mr_table *mrs, const void *addr, size_t len);
+int mdv_mr_table_unregister(struct mdv_mr_table *mrs, const void *addr, size_t len);
 
 /* Lets the addresses from "addr" on stand for a zero-based region, which the table then owns. */
-int mdv_keys_adopt(struct mdv_keys *keys, const void *addr, struct ibv_mr *mr);
+int mdv_mr_table_adopt(struct mdv_mr_table *mrs, const void *addr, struct ibv_mr *mr);
 
-void mdv_key_cache_init(struct mdv_key_cache *cache, struct mdv_keys *keys);
-const struct mdv_window *mdv_key_cache_miss(struct mdv_key_cache *cache, uintptr_t addr,
-					    size_t len);
+void mdv_mr_cache_init(struct mdv_mr_cache *cache, struct mdv_mr_table *mrs);
+const struct mdv_window *mdv_mr_cache_miss(struct mdv_mr_cache *cache, uintptr_t addr, size_t len);
 
 static inline bool
 mdv_window_holds(const struct mdv_window *window, uintptr_t addr, size_t len)
@@ -65,21 +64,21 @@ mdv_window_holds(const struct mdv_window *window, uintptr_t addr, size_t len)
  * mapped anew has also made the earlier change of generation visible.
  */
 static inline void
-mdv_key_cache_refresh(struct mdv_key_cache *cache)
+mdv_mr_cache_refresh(struct mdv_mr_cache *cache)
 {
 	if (unlikely(cache->generation !=
-		     atomic_load_explicit(&cache->keys->generation, memory_order_relaxed)))
-		mdv_key_cache_init(cache, cache->keys);
+		     atomic_load_explicit(&cache->mrs->generation, memory_order_relaxed)))
+		mdv_mr_cache_init(cache, cache->mrs);
 }
 
 /* Registers DPDK's own memory on first use. NULL for other memory that nobody has registered. */
 static inline const struct mdv_window *
-mdv_key_cache_find(struct mdv_key_cache *cache, uintptr_t addr, size_t len)
+mdv_mr_cache_find(struct mdv_mr_cache *cache, uintptr_t addr, size_t len)
 {
-	for (unsigned int i = 0; i < MDV_KEY_CACHE_WINDOWS; i++)
+	for (unsigned int i = 0; i < MDV_MR_CACHE_WINDOWS; i++)
 		if (likely(mdv_window_holds(&cache->windows[i], addr, len)))
 			return &cache->windows[i];
-	return mdv_key_cache_miss(cache, addr, len);
+	return mdv_mr_cache_miss(cache, addr, len);
 }
 
 #endif

@@ -41,11 +41,11 @@ is_representor(const char *directory, const char *name)
 static void
 follow_bond(const char *directory, char name[IFNAMSIZ])
 {
-	char link[2 * PATH_MAX], target[PATH_MAX];
+	char link[2 * PATH_MAX], hrxq[PATH_MAX];
 
 	snprintf(link, sizeof(link), "%s/%s/master/bonding", directory, name);
-	if (realpath(link, target) != NULL)
-		rte_strscpy(name, basename(dirname(target)), IFNAMSIZ);
+	if (realpath(link, hrxq) != NULL)
+		rte_strscpy(name, basename(dirname(hrxq)), IFNAMSIZ);
 }
 
 /* With "physical", a member of a bond stands for itself. */

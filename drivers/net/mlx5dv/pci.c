@@ -88,10 +88,10 @@ is_for_us(const struct rte_devargs *devargs)
 static bool
 is_at(const struct ibv_device *device, const char *address)
 {
-	char link[PATH_MAX], target[PATH_MAX];
+	char link[PATH_MAX], hrxq[PATH_MAX];
 
 	snprintf(link, sizeof(link), "%s/device", device->ibdev_path);
-	return realpath(link, target) != NULL && strcmp(basename(target), address) == 0;
+	return realpath(link, hrxq) != NULL && strcmp(basename(hrxq), address) == 0;
 }
 
 /* Fills in "ibdev", or checks it if the user gave one. */

@@ -55,7 +55,7 @@ struct mdv_port {
 	struct mdv_offloads offloads;
 	uint32_t speeds; /* RTE_ETH_LINK_SPEED_* */
 	uint32_t ifindex;
-	struct mdv_keys keys;
+	struct mdv_mr_table mrs;
 	struct mdv_device_memory device_memory;
 	struct mdv_steering steering;
 	struct mdv_filters filters;

@@ -65,7 +65,7 @@ port_close(struct mdv_port *port)
 	mdv_events_stop(port);
 	mdv_steering_fini(port);
 	mdv_dm_fini(&port->device_memory);
-	mdv_keys_fini(&port->keys);
+	mdv_mr_table_fini(&port->mrs);
 	mdv_adapter_close(&port->adapter);
 }
 
@@ -79,8 +79,8 @@ port_open(struct mdv_port *port)
 	if (port->adapter.numa_node != SOCKET_ID_ANY)
 		port->dev->data->numa_node = port->adapter.numa_node;
 	mdv_steering_init(port);
-	mdv_dm_init(&port->device_memory, &port->adapter, &port->keys);
-	ret = mdv_keys_init(&port->keys, port->adapter.pd);
+	mdv_dm_init(&port->device_memory, &port->adapter, &port->mrs);
+	ret = mdv_mr_table_init(&port->mrs, port->adapter.pd);
 	if (ret == 0)
 		ret = query_offloads(port);
 	if (ret == 0)
@@ -153,13 +153,13 @@ mdv_remove(struct rte_device *device)
 
 static int
 change_mapping(struct rte_device *device, const void *addr, size_t len,
-	       int (*change)(struct mdv_keys *, const void *, size_t))
+	       int (*change)(struct mdv_mr_table *, const void *, size_t))
 {
 	struct rte_eth_dev *dev = rte_eth_dev_allocated(device->name);
 	int ret = -ENOTSUP;
 
 	if (rte_eal_process_type() == RTE_PROC_PRIMARY)
-		ret = dev != NULL ? change(&mdv_port_of(dev)->keys, addr, len) : -ENODEV;
+		ret = dev != NULL ? change(&mdv_port_of(dev)->mrs, addr, len) : -ENODEV;
 	if (ret == 0)
 		return 0;
 	rte_errno = -ret;
@@ -169,13 +169,13 @@ change_mapping(struct rte_device *device, const void *addr, size_t len,
 int
 mdv_dma_map(struct rte_device *device, const void *addr, size_t len)
 {
-	return change_mapping(device, addr, len, mdv_keys_register);
+	return change_mapping(device, addr, len, mdv_mr_table_register);
 }
 
 int
 mdv_dma_unmap(struct rte_device *device, const void *addr, size_t len)
 {
-	return change_mapping(device, addr, len, mdv_keys_unregister);
+	return change_mapping(device, addr, len, mdv_mr_table_unregister);
 }
 
 static int

@@ -3,7 +3,7 @@
 
 #include "rxq.h"
 
-struct mdv_rx_kind mdv_rx_kinds[MDV_CQE_HEADERS_MASK + 1];
+struct mdv_ptype mdv_ptypes[MDV_CQE_HEADERS_MASK + 1];
 
 static uint32_t
 l4_type(unsigned int headers)
@@ -23,10 +23,10 @@ l4_type(unsigned int headers)
 }
 
 /* A clear "ok" bit can also mean that the adapter did not check, so it is unknown and not bad. */
-static struct mdv_rx_kind
+static struct mdv_ptype
 classify(unsigned int headers)
 {
-	struct mdv_rx_kind kind = {.packet_type = RTE_PTYPE_L2_ETHER};
+	struct mdv_ptype kind = {.packet_type = RTE_PTYPE_L2_ETHER};
 	unsigned int l3 = headers & MDV_CQE_L3;
 	uint32_t l4 = l4_type(headers);
 
@@ -44,10 +44,10 @@ classify(unsigned int headers)
 	return kind;
 }
 
-RTE_INIT(fill_kinds)
+RTE_INIT(fill_ptypes)
 {
-	for (unsigned int headers = 0; headers < RTE_DIM(mdv_rx_kinds); headers++)
-		mdv_rx_kinds[headers] = classify(headers);
+	for (unsigned int headers = 0; headers < RTE_DIM(mdv_ptypes); headers++)
+		mdv_ptypes[headers] = classify(headers);
 }
 
 /* The packet type of a tunnelled packet, from that of the packet inside. */

@@ -52,7 +52,7 @@ rte_pmd_mlx5dv_mem_register(uint16_t port_id, const void *addr, size_t len)
 {
 	struct mdv_port *port = find_port(port_id);
 
-	return port != NULL ? mdv_keys_register(&port->keys, addr, len) : -ENODEV;
+	return port != NULL ? mdv_mr_table_register(&port->mrs, addr, len) : -ENODEV;
 }
 
 int
@@ -60,7 +60,7 @@ rte_pmd_mlx5dv_mem_unregister(uint16_t port_id, const void *addr, size_t len)
 {
 	struct mdv_port *port = find_port(port_id);
 
-	return port != NULL ? mdv_keys_unregister(&port->keys, addr, len) : -ENODEV;
+	return port != NULL ? mdv_mr_table_unregister(&port->mrs, addr, len) : -ENODEV;
 }
 
 int

@@ -83,7 +83,7 @@ append_fate(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_actio
 
 	switch (actions->fate) {
 	case MDV_FATE_QUEUES:
-		ret = mdv_target_get(port, &actions->rss, &rule->target);
+		ret = mdv_hrxq_get(port, &actions->rss, &rule->hrxq);
 		*cause = ret == -ENXIO ? "the rule names a queue that the port no longer has" :
 					 "the adapter has no room for the rule's set of queues";
 		return ret;
@@ -137,14 +137,14 @@ add_entry(struct mdv_rule *rule, unsigned int kind, uint16_t priority, struct md
 
 	if (root && table->domain->type == MDV_DOMAIN_RX)
 		narrow_to_uplink(&match, table->domain->adapter);
-	if (root && rule->target != NULL && count == 0) {
-		ret = mdv_target_qp(rule->target, kind, &qp);
+	if (root && rule->hrxq != NULL && count == 0) {
+		ret = mdv_hrxq_qp(rule->hrxq, kind, &qp);
 		return ret != 0 ? ret :
 				  mdv_entry_add_plain(table, priority, &match, qp,
 						      &rule->entries[kind]);
 	}
-	if (rule->target != NULL)
-		ret = mdv_target_action(rule->target, kind, &list->actions[count++]);
+	if (rule->hrxq != NULL)
+		ret = mdv_hrxq_action(rule->hrxq, kind, &list->actions[count++]);
 	return ret != 0 ? ret :
 			  mdv_entry_add(table, priority, &match, list->actions, count,
 					&rule->entries[kind]);
@@ -268,7 +268,7 @@ mdv_rule_withdraw(struct mdv_port *port, struct mdv_rule *rule)
 		if (own[i] != NULL)
 			mlx5dv_dr_action_destroy(own[i]);
 	mdv_encap_put(&port->steering.encaps, rule->encap);
-	mdv_target_put(rule->target);
+	mdv_hrxq_put(rule->hrxq);
 	mdv_table_put(rule->next_table);
 	mdv_table_put(rule->table);
 	*rule = (struct mdv_rule){0};

@@ -49,7 +49,7 @@ struct mdv_rule_spec {
 struct mdv_rule {
 	struct mdv_table *table;
 	struct mdv_table *next_table;
-	struct mdv_target *target;
+	struct mdv_hrxq *hrxq;
 	struct mdv_encap *encap;
 	struct mlx5dv_dr_action *decap;
 	struct mlx5dv_dr_action *rewrite;

@@ -22,7 +22,7 @@ refill_batch(struct mdv_rxq *rxq)
 	for (unsigned int i = 0; i < count; i++) {
 		uintptr_t data = (uintptr_t)fresh[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
 		const struct mdv_window *window =
-			mdv_key_cache_find(&rxq->keys, data, rxq->buffer_bytes);
+			mdv_mr_cache_find(&rxq->mrs, data, rxq->buffer_bytes);
 		struct mlx5_wqe_data_seg *seg = &rxq->ring[first + gaps[i]];
 
 		/* The application has unregistered the pool. */
@@ -44,7 +44,7 @@ mdv_rx_refill(struct mdv_rxq *rxq)
 	const uint32_t batch = MDV_RX_REFILL >> rxq->log_chain;
 	const uint32_t before = rxq->posted;
 
-	mdv_key_cache_refresh(&rxq->keys);
+	mdv_mr_cache_refresh(&rxq->mrs);
 	while (rxq->consumed + rxq->wqe_count - rxq->posted >= batch && refill_batch(rxq))
 		rxq->posted += batch;
 	if (rxq->posted != before)

@@ -37,9 +37,9 @@ mdv_rx_striding_open(struct mdv_rxq *rxq)
 					 STRIDE_BYTES, rxq->socket);
 	if (rxq->buffers == NULL)
 		return -ENOMEM;
-	mdv_key_cache_init(&rxq->keys, &rxq->port->keys);
-	window = mdv_key_cache_find(&rxq->keys, (uintptr_t)rxq->buffers,
-				    rxq->wqe_count * BUFFER_BYTES);
+	mdv_mr_cache_init(&rxq->mrs, &rxq->port->mrs);
+	window = mdv_mr_cache_find(&rxq->mrs, (uintptr_t)rxq->buffers,
+				   rxq->wqe_count * BUFFER_BYTES);
 	if (window == NULL)
 		return -EFAULT;
 	rxq->pool_lkey = window->lkey;

@@ -68,7 +68,7 @@ take_plain(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts,
 	u32x4 sums = {0};
 
 	for (size_t i = 0; i < count; i++, cqe++) {
-		struct mdv_rx_kind kind = mdv_rx_kind_of(cqe);
+		struct mdv_ptype kind = mdv_ptype_of(cqe);
 		struct rte_mbuf *m = pkts[i] = mbufs[i];
 		uint32_t headers_and_vlan;
 		u32x4 raw, fields;
@@ -115,7 +115,7 @@ static inline void
 take_compressed(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts, size_t count)
 {
 	const struct mdv_cqe *title = &rxq->session.title;
-	const struct mdv_rx_kind kind = mdv_rx_kind_of(title);
+	const struct mdv_ptype kind = mdv_ptype_of(title);
 	const u64x2 state = {rxq->rearm, kind.flags & rxq->flags_kept};
 	const u32x4 shared = {kind.packet_type, 0,
 			      (uint32_t)rte_be_to_cpu_16(title->vlan_tci) << 16, 0};

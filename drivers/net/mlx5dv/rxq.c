@@ -88,7 +88,7 @@ survey_mbuf(struct rte_mempool *pool __rte_unused, void *arg, void *object, unsi
 		data = (uintptr_t)m->buf_addr + RTE_PKTMBUF_HEADROOM;
 	else
 		data = (uintptr_t)m + rxq->data_offset;
-	window = mdv_key_cache_find(&rxq->keys, data, rxq->buffer_bytes);
+	window = mdv_mr_cache_find(&rxq->mrs, data, rxq->buffer_bytes);
 	survey->usable = window != NULL && window->origin == 0;
 	if (!survey->usable)
 		return;
@@ -101,7 +101,7 @@ survey_pool(struct mdv_rxq *rxq)
 {
 	struct pool_survey survey = {.rxq = rxq, .usable = true};
 
-	mdv_key_cache_init(&rxq->keys, &rxq->port->keys);
+	mdv_mr_cache_init(&rxq->mrs, &rxq->port->mrs);
 	rte_mempool_obj_iter(rxq->pool, survey_mbuf, &survey);
 	return survey.usable;
 }
@@ -114,7 +114,7 @@ register_chunk(struct rte_mempool *pool __rte_unused, void *arg, struct rte_memp
 	struct mdv_rxq *rxq = arg;
 
 	if (position == rxq->pool_chunks &&
-	    mdv_keys_register(&rxq->port->keys, chunk->addr, chunk->len) == 0)
+	    mdv_mr_table_register(&rxq->port->mrs, chunk->addr, chunk->len) == 0)
 		rxq->pool_chunks++;
 }
 
@@ -125,7 +125,7 @@ unregister_chunk(struct rte_mempool *pool __rte_unused, void *arg, struct rte_me
 	struct mdv_rxq *rxq = arg;
 
 	if (position < rxq->pool_chunks)
-		mdv_keys_unregister(&rxq->port->keys, chunk->addr, chunk->len);
+		mdv_mr_table_unregister(&rxq->port->mrs, chunk->addr, chunk->len);
 }
 
 /* A survey visits every mbuf, so queues that share a pool share that too. */
@@ -136,7 +136,7 @@ adopt_survey(struct mdv_rxq *rxq)
 		const struct mdv_rxq *earlier = rxq->port->dev->data->rx_queues[i];
 
 		if (earlier->pool == rxq->pool) {
-			rxq->keys = earlier->keys;
+			rxq->mrs = earlier->mrs;
 			rxq->one_key = earlier->one_key;
 			rxq->pool_lkey = earlier->pool_lkey;
 			return true;

@@ -53,7 +53,7 @@ struct mdv_rxq {
 	uint64_t counters[MDV_RX_COUNTERS];
 	struct mdv_cq cq;
 	struct mdv_rx_session session;
-	struct mdv_key_cache keys;
+	struct mdv_mr_cache mrs;
 
 	struct mdv_port *port;
 	struct ibv_wq *wq;
@@ -70,15 +70,15 @@ struct mdv_rxq {
 };
 
 /* What a CQE says of a packet, in the mbuf's terms. */
-struct mdv_rx_kind {
+struct mdv_ptype {
 	uint32_t packet_type;
 	uint32_t flags;
 };
 
 /* By the CQE's "headers". */
-extern struct mdv_rx_kind mdv_rx_kinds[MDV_CQE_HEADERS_MASK + 1];
+extern struct mdv_ptype mdv_ptypes[MDV_CQE_HEADERS_MASK + 1];
 
-/* rx_kind.c */
+/* ptype.c */
 const uint32_t *mdv_rx_packet_types(size_t *count);
 
 /* rxq.c */
@@ -117,10 +117,10 @@ uint16_t mdv_rx_burst_striding(void *queue, struct rte_mbuf **pkts, uint16_t cou
 /* rx_vector.c */
 uint16_t mdv_rx_burst_vector(void *queue, struct rte_mbuf **pkts, uint16_t count);
 
-static inline struct mdv_rx_kind
-mdv_rx_kind_of(const struct mdv_cqe *cqe)
+static inline struct mdv_ptype
+mdv_ptype_of(const struct mdv_cqe *cqe)
 {
-	return mdv_rx_kinds[rte_be_to_cpu_16(cqe->headers) & MDV_CQE_HEADERS_MASK];
+	return mdv_ptypes[rte_be_to_cpu_16(cqe->headers) & MDV_CQE_HEADERS_MASK];
 }
 
 /* False if a CQE with this tag holds no rule's mark, and describes no tunnel. */
@@ -130,7 +130,7 @@ mdv_rx_may_have_flow_results(const struct mdv_rxq *rxq, rte_be32_t flow_tag)
 	return (flow_tag & RTE_BE32(MDV_FLOW_TAG_MASK)) != 0 || rxq->sees_tunnels;
 }
 
-/* rx_kind.c. Adds those to an mbuf that is otherwise complete. */
+/* ptype.c. Adds those to an mbuf that is otherwise complete. */
 void mdv_rx_add_flow_results(const struct mdv_cqe *cqe, struct rte_mbuf *m);
 
 /* Makes a chain for "len" bytes from the first mbufs in "slots", and clears their slots. */
@@ -158,7 +158,7 @@ mdv_rx_link(const struct mdv_rxq *rxq, struct rte_mbuf **slots, uint32_t len)
 static inline void
 mdv_rx_describe(struct mdv_rxq *rxq, const struct mdv_cqe *cqe, rte_be32_t hash, struct rte_mbuf *m)
 {
-	struct mdv_rx_kind kind = mdv_rx_kind_of(cqe);
+	struct mdv_ptype kind = mdv_ptype_of(cqe);
 
 	m->packet_type = kind.packet_type;
 	m->ol_flags |= (kind.flags & rxq->flags_kept) | rxq->timestamp_flag;

@@ -199,8 +199,8 @@ post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, enum
 
 	segs = RTE_MIN(free_blocks(txq) * MDV_SEGS_PER_BLOCK, MDV_WQE_MAX_SEGS);
 	segs = RTE_MIN(segs, RTE_PTR_DIFF(txq->ring_end, wqe) / MDV_SEG_BYTES);
-	window = mdv_key_cache_find(&txq->keys, rte_pktmbuf_mtod(pkts[0], uintptr_t),
-				    pkts[0]->data_len);
+	window = mdv_mr_cache_find(&txq->mrs, rte_pktmbuf_mtod(pkts[0], uintptr_t),
+				   pkts[0]->data_len);
 	if (unlikely(segs == 0 || window == NULL || window->origin != 0 ||
 		     (batch.flags & MDV_TX_PLANNED_FLAGS)))
 		return 0;
@@ -287,7 +287,7 @@ write_chain(struct mdv_txq *txq, struct mdv_wqe *wqe, struct rte_mbuf *m, uint32
 		/* The adapter would read a length of 0 as 2 GiB. */
 		if (unlikely(m->data_len == 0))
 			continue;
-		window = mdv_key_cache_find(&txq->keys, addr, m->data_len);
+		window = mdv_mr_cache_find(&txq->mrs, addr, m->data_len);
 		if (unlikely(window == NULL || (copied != 0 && window->origin != 0)))
 			return 0;
 		if (copied != 0)
@@ -454,7 +454,7 @@ send_any(struct mdv_txq *txq, struct rte_mbuf **pkts, uint16_t count, enum varia
 		mdv_tx_complete(txq);
 	if (unlikely(!txq->running))
 		return 0;
-	mdv_key_cache_refresh(&txq->keys);
+	mdv_mr_cache_refresh(&txq->mrs);
 	start = txq->head.blocks;
 	while (sent < count) {
 		unsigned int posted = 0;

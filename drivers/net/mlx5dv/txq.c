@@ -143,7 +143,7 @@ mdv_txq_open(struct mdv_txq *txq)
 	txq->lone_inline = RTE_MAX(txq->burst_inline, MDV_TX_MAX_INLINE - header_bytes);
 	txq->fast_free = txq->conf.offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
 	txq->offload_flags = mdv_tx_offload_flags(txq->conf.offloads);
-	mdv_key_cache_init(&txq->keys, &port->keys);
+	mdv_mr_cache_init(&txq->mrs, &port->mrs);
 	return 0;
 }
 

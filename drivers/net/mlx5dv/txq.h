@@ -66,7 +66,7 @@ struct mdv_txq {
 
 	uint64_t counters[MDV_TX_COUNTERS];
 	struct mdv_cq cq;
-	struct mdv_key_cache keys;
+	struct mdv_mr_cache mrs;
 
 	struct mdv_port *port;
 	struct ibv_td *thread_domain;

@@ -134,7 +134,7 @@ static void
 attend(struct nr_port *port)
 {
 	atomic_store_explicit(&port->attended, true, memory_order_relaxed);
-	nr_turn(port);
+	nr_poll(port);
 }
 
 uint16_t

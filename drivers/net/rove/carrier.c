@@ -13,7 +13,7 @@
 #define STALL_MS 10000
 #define RECONNECT_MS 1000
 #define NAP_US 50
-#define MAX_IDLE_TURNS 64
+#define MAX_IDLE_POLLS 64
 
 static void
 update_speed(struct nr_port *port)
@@ -128,7 +128,7 @@ tick(struct nr_port *port)
 }
 
 unsigned int
-nr_turn(struct nr_port *port)
+nr_poll(struct nr_port *port)
 {
 	unsigned int work = rove_poll(port->device);
 
@@ -145,9 +145,9 @@ nr_turn(struct nr_port *port)
 }
 
 static void
-turn_until_idle(struct nr_port *port)
+poll_until_idle(struct nr_port *port)
 {
-	for (unsigned int i = 0; i < MAX_IDLE_TURNS && nr_turn(port) > 0; i++)
+	for (unsigned int i = 0; i < MAX_IDLE_POLLS && nr_poll(port) > 0; i++)
 		nr_post_receives(port);
 }
 
@@ -182,7 +182,7 @@ on_alarm(void *context)
 
 	port->ticks++;
 	if (!atomic_exchange(&port->attended, false) && rte_spinlock_trylock(&port->lock)) {
-		turn_until_idle(port);
+		poll_until_idle(port);
 		rte_spinlock_unlock(&port->lock);
 	}
 	if (rte_eal_alarm_set(NR_TICK_US, on_alarm, port) != 0)
@@ -211,7 +211,7 @@ nr_carrier_set(struct nr_port *port, bool wanted)
 		ret = open_mode(port);
 	else if (!wanted && port->open)
 		close_mode(port);
-	turn_until_idle(port);
+	poll_until_idle(port);
 	rte_spinlock_unlock(&port->lock);
 	return ret;
 }
@@ -274,7 +274,7 @@ drain(struct nr_port *port)
 		port->ticks = now;
 		drop_unread(port);
 		nr_post_receives(port);
-		if (nr_turn(port) == 0)
+		if (nr_poll(port) == 0)
 			rte_delay_us_sleep(NAP_US);
 		if (port->tx.tail != tail)
 			progress_at = now;

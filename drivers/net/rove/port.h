@@ -177,7 +177,7 @@ void nr_tx_complete(struct nr_port *port, uint32_t end);
 void nr_tx_abandon(struct nr_port *port, uint32_t end);
 
 /* carrier.c */
-unsigned int nr_turn(struct nr_port *port);
+unsigned int nr_poll(struct nr_port *port);
 int nr_qp_create(struct nr_port *port, enum rove_qp_type type);
 void nr_fail(struct nr_port *port, const char *reason);
 void nr_set_ready(struct nr_port *port, bool ready);

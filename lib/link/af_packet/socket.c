@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 #include "diag/error.h"
-#include "os/close_on_fork.h"
 #include "link/port_sharing.h"
+#include "os/close_on_fork.h"
 #include "wire/parse.h"
 
 #define LOOPBACK_IFINDEX 1
@@ -32,13 +32,13 @@ struct packet_link {
 	struct rv_link link;
 	int fd;
 	uint8_t *ring;
-	uint32_t next, lent;
+	uint32_t next, attached;
 	unsigned int tx_sent, tx_addressed, tx_count;
 	bool refused; /* the latest frame was, and not just for a full queue */
 	struct rte_ether_addr mac;
 	const struct rv_interface *interface;
 	struct sockaddr_ll outward, inward;
-	struct rv_tenancy tenancy;
+	struct rv_port_sharing sharing;
 	struct mmsghdr messages[TX_QUEUE];
 	struct iovec iovs[TX_QUEUE];
 	uint8_t frames[TX_QUEUE][RTE_CACHE_LINE_ROUNDUP(RV_MAX_FRAME)];
@@ -55,24 +55,24 @@ packet_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct packet_link *packet = container_of(link, struct packet_link, link);
 
-	for (; packet->lent > 0; packet->lent--)
-		__atomic_store_n(&ring_frame(packet, packet->next - packet->lent)->tp_status,
+	for (; packet->attached > 0; packet->attached--)
+		__atomic_store_n(&ring_frame(packet, packet->next - packet->attached)->tp_status,
 				 TP_STATUS_KERNEL, __ATOMIC_RELEASE);
-	for (; packet->lent < RV_BURST; packet->next++) {
+	for (; packet->attached < RV_BURST; packet->next++) {
 		struct tpacket2_hdr *header = ring_frame(packet, packet->next);
 
 		if (!(__atomic_load_n(&header->tp_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER))
 			break;
-		frames[packet->lent++] =
+		frames[packet->attached++] =
 			(struct rv_frame){(uint8_t *)header + header->tp_mac, header->tp_snaplen};
 	}
-	return packet->lent;
+	return packet->attached;
 }
 
 static uint8_t *
-packet_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
+packet_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 {
-	struct packet_link *packet = container_of(outbox, struct packet_link, link.outbox);
+	struct packet_link *packet = container_of(tx_ops, struct packet_link, link.tx_ops);
 
 	if (unlikely(packet->tx_count == TX_QUEUE))
 		return NULL;
@@ -164,8 +164,8 @@ packet_close(struct rv_link *link)
 
 	if (packet->ring != NULL)
 		munmap(packet->ring, RING_BYTES);
-	rv_exclusive_close(packet->fd);
-	rv_tenancy_end(&packet->tenancy);
+	rv_close_on_fork_close(packet->fd);
+	rv_port_sharing_end(&packet->sharing);
 	rv_free(packet);
 	return 0;
 }
@@ -194,7 +194,7 @@ static int
 attach_filter(const struct packet_link *packet)
 {
 	const uint8_t *mac = packet->mac.addr_bytes;
-	uint16_t port = packet->tenancy.udp_port;
+	uint16_t port = packet->sharing.udp_port;
 	uint32_t slot_mask = port == RV_ROCE_UDP_PORT ? (RV_SLOTS - 1) << RV_SLOT_SHIFT : 0;
 	struct sock_filter code[] = {
 		LOAD(W, SKF_AD_OFF + SKF_AD_IFINDEX),
@@ -217,8 +217,8 @@ attach_filter(const struct packet_link *packet)
 		SKIP_IF(ETH_P_IPV6, 2 + REQUIRE_ROCE_LEN),
 		REQUIRE(ETH_P_IP),
 		REQUIRE_ROCE(struct rte_ipv4_hdr, next_proto_id, port, slot_mask,
-			     packet->tenancy.slot),
-		REQUIRE_ROCE(struct rte_ipv6_hdr, proto, port, slot_mask, packet->tenancy.slot),
+			     packet->sharing.slot),
+		REQUIRE_ROCE(struct rte_ipv6_hdr, proto, port, slot_mask, packet->sharing.slot),
 	};
 	struct sock_fprog program = {RTE_DIM(code), code};
 
@@ -251,7 +251,7 @@ start_ring(struct packet_link *packet)
 	ring = mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (ring == MAP_FAILED)
 		return rv_fail_errno("cannot map a packet ring");
-	rv_exclusive_memory(ring, RING_BYTES);
+	rv_unmap_on_fork(ring, RING_BYTES);
 	packet->ring = ring;
 	if (bind(fd, (struct sockaddr *)&all, sizeof(all)) < 0)
 		return rv_fail_errno("cannot bind a packet socket");
@@ -292,11 +292,11 @@ rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *inter
 		close(fd);
 		return -ENOMEM;
 	}
-	packet->fd = rv_exclusive_fd(fd);
+	packet->fd = rv_close_on_fork(fd);
 	packet->mac = interface->mac;
 	packet->interface = attr->interface;
 	prepare_messages(packet, interface->ifindex);
-	ret = rv_tenancy_begin(&packet->tenancy, interface);
+	ret = rv_port_sharing_begin(&packet->sharing, interface);
 	if (ret == 0)
 		ret = start_ring(packet);
 	if (ret < 0) {
@@ -304,7 +304,7 @@ rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *inter
 		return ret;
 	}
 	packet->link = (struct rv_link){
-		.outbox.reserve = packet_reserve,
+		.tx_ops.reserve = packet_reserve,
 		.receive = packet_receive,
 		.flush = packet_flush,
 		.close = packet_close,
@@ -313,7 +313,7 @@ rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *inter
 		.diagnose = packet_diagnose,
 		.set_mac = packet_set_mac,
 		.counters = attr->counters,
-		.slot = packet->tenancy.slot,
+		.slot = packet->sharing.slot,
 		.claims = {RV_CLAIMS_SOCKETS, interface->ifindex},
 		.shared = true,
 	};

@@ -110,8 +110,8 @@ rv_xdp_attach(struct rv_xdp_program *program, const struct rv_interface *interfa
 	int code, ret;
 
 	program->attachment = -1;
-	program->sockets = rv_exclusive_fd(bpf_map_create(BPF_MAP_TYPE_XSKMAP, "rove", sizeof(int),
-							  sizeof(int), queues, NULL));
+	program->sockets = rv_close_on_fork(bpf_map_create(BPF_MAP_TYPE_XSKMAP, "rove", sizeof(int),
+							   sizeof(int), queues, NULL));
 	if (program->sockets < 0)
 		return explain(-program->sockets);
 	code = load(program->sockets, interface->mac.addr_bytes,
@@ -124,7 +124,7 @@ rv_xdp_attach(struct rv_xdp_program *program, const struct rv_interface *interfa
 	if (ret < 0)
 		ret = attach(code, interface->ifindex, XDP_FLAGS_SKB_MODE);
 	close(code);
-	program->attachment = rv_exclusive_fd(ret);
+	program->attachment = rv_close_on_fork(ret);
 	return ret < 0 ? explain(-ret) : 0;
 }
 
@@ -143,6 +143,6 @@ rv_xdp_set_mac(const struct rv_xdp_program *program, const struct rte_ether_addr
 void
 rv_xdp_detach(struct rv_xdp_program *program)
 {
-	rv_exclusive_close(program->attachment);
-	rv_exclusive_close(program->sockets);
+	rv_close_on_fork_close(program->attachment);
+	rv_close_on_fork_close(program->sockets);
 }

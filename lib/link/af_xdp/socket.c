@@ -17,9 +17,9 @@
 #include <xdp/xsk.h>
 
 #include "diag/error.h"
-#include "os/close_on_fork.h"
-#include "link/port_sharing.h"
 #include "link/af_xdp/program.h"
+#include "link/port_sharing.h"
+#include "os/close_on_fork.h"
 
 /* The kernel allows no more than a page, and keeps some of it for itself. */
 #define CHUNK 4096
@@ -45,11 +45,11 @@ struct xdp_link {
 	struct rv_link link;
 	unsigned int queue_count;
 	struct queue *current; /* whose frames the worker has */
-	uint32_t lent, first_lent;
+	uint32_t attached, first_extbuf;
 	uint32_t reserved, spare_count;
 	int send_error, epoll_fd;
 	struct rv_xdp_program program;
-	struct rv_tenancy tenancy;
+	struct rv_port_sharing sharing;
 	uint32_t spare[TX_CHUNKS]; /* offsets in the area of the first queue, which does all sending
 				    */
 	struct queue queues[];
@@ -68,13 +68,13 @@ give_back(struct xdp_link *xdp)
 	struct queue *queue = xdp->current;
 	uint32_t to = 0;
 
-	xsk_ring_prod__reserve(&queue->fill, xdp->lent, &to);
-	for (uint32_t i = 0; i < xdp->lent; i++)
+	xsk_ring_prod__reserve(&queue->fill, xdp->attached, &to);
+	for (uint32_t i = 0; i < xdp->attached; i++)
 		*xsk_ring_prod__fill_addr(&queue->fill, to + i) = RTE_ALIGN_FLOOR(
-			xsk_ring_cons__rx_desc(&queue->rx, xdp->first_lent + i)->addr, CHUNK);
-	xsk_ring_cons__release(&queue->rx, xdp->lent);
-	xsk_ring_prod__submit(&queue->fill, xdp->lent);
-	xdp->lent = 0;
+			xsk_ring_cons__rx_desc(&queue->rx, xdp->first_extbuf + i)->addr, CHUNK);
+	xsk_ring_cons__release(&queue->rx, xdp->attached);
+	xsk_ring_prod__submit(&queue->fill, xdp->attached);
+	xdp->attached = 0;
 }
 
 static unsigned int
@@ -83,23 +83,23 @@ xdp_receive(struct rv_link *link, struct rv_frame *frames)
 	struct xdp_link *xdp = xdp_of(link);
 	struct queue *queue = xdp->current;
 
-	if (xdp->lent > 0)
+	if (xdp->attached > 0)
 		give_back(xdp);
-	for (unsigned int i = 0; i < xdp->queue_count && xdp->lent == 0; i++) {
+	for (unsigned int i = 0; i < xdp->queue_count && xdp->attached == 0; i++) {
 		if (++queue == xdp->queues + xdp->queue_count)
 			queue = xdp->queues;
-		xdp->lent = xsk_ring_cons__peek(&queue->rx, RV_BURST, &xdp->first_lent);
-		if (xdp->lent == 0 && unlikely(xsk_ring_prod__needs_wakeup(&queue->fill)))
+		xdp->attached = xsk_ring_cons__peek(&queue->rx, RV_BURST, &xdp->first_extbuf);
+		if (xdp->attached == 0 && unlikely(xsk_ring_prod__needs_wakeup(&queue->fill)))
 			recv(queue->fd, NULL, 0, MSG_DONTWAIT);
 	}
 	xdp->current = queue;
-	for (uint32_t i = 0; i < xdp->lent; i++) {
+	for (uint32_t i = 0; i < xdp->attached; i++) {
 		const struct xdp_desc *desc =
-			xsk_ring_cons__rx_desc(&queue->rx, xdp->first_lent + i);
+			xsk_ring_cons__rx_desc(&queue->rx, xdp->first_extbuf + i);
 
 		frames[i] = (struct rv_frame){queue->area + desc->addr, desc->len};
 	}
-	return xdp->lent;
+	return xdp->attached;
 }
 
 static void
@@ -114,9 +114,9 @@ collect_sent(struct xdp_link *xdp)
 }
 
 static uint8_t *
-xdp_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
+xdp_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 {
-	struct xdp_link *xdp = container_of(outbox, struct xdp_link, link.outbox);
+	struct xdp_link *xdp = container_of(tx_ops, struct xdp_link, link.tx_ops);
 	struct queue *queue = xdp->queues;
 	uint32_t index, chunk;
 
@@ -201,7 +201,7 @@ xdp_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
 static void
 xdp_set_mac(struct rv_link *link, const struct rte_ether_addr *mac)
 {
-	rv_xdp_set_mac(&xdp_of(link)->program, mac, xdp_of(link)->tenancy.udp_port);
+	rv_xdp_set_mac(&xdp_of(link)->program, mac, xdp_of(link)->sharing.udp_port);
 }
 
 static int
@@ -214,13 +214,13 @@ xdp_close(struct rv_link *link)
 	rv_xdp_detach(&xdp->program);
 	for (struct queue *queue = xdp->queues; queue < xdp->queues + xdp->queue_count; queue++) {
 		if (queue->socket != NULL)
-			rv_exclusive_forget(queue->fd);
+			rv_close_on_fork_forget(queue->fd);
 		xsk_socket__delete(queue->socket);
 		xsk_umem__delete(queue->umem);
 		if (queue->area != NULL)
 			munmap(queue->area, AREA_BYTES);
 	}
-	rv_tenancy_end(&xdp->tenancy);
+	rv_port_sharing_end(&xdp->sharing);
 	rv_free(xdp);
 	return 0;
 }
@@ -237,7 +237,7 @@ create_area(struct queue *queue)
 
 	if (area == MAP_FAILED)
 		return rv_fail_errno("cannot map memory for AF_XDP");
-	rv_exclusive_memory(area, AREA_BYTES);
+	rv_unmap_on_fork(area, AREA_BYTES);
 	queue->area = area;
 	ret = xsk_umem__create(&queue->umem, area, AREA_BYTES, &queue->fill, &queue->sent, &config);
 	if (ret < 0)
@@ -254,7 +254,7 @@ create_area(struct queue *queue)
 
 /* Each is a mapping of the socket, from the producer's index to the last entry. */
 static void
-make_rings_exclusive(struct queue *queue)
+unmap_rings_on_fork(struct queue *queue)
 {
 	const struct {
 		void *start, *end;
@@ -266,7 +266,7 @@ make_rings_exclusive(struct queue *queue)
 	};
 
 	for (size_t i = 0; i < RTE_DIM(rings); i++)
-		rv_exclusive_memory(rings[i].start, RTE_PTR_DIFF(rings[i].end, rings[i].start));
+		rv_unmap_on_fork(rings[i].start, RTE_PTR_DIFF(rings[i].end, rings[i].start));
 }
 
 static int
@@ -286,8 +286,8 @@ bind_queue(struct xdp_link *xdp, const char *name, uint32_t index)
 	       --tries > 0)
 		usleep(BIND_INTERVAL_US);
 	if (ret == 0) {
-		queue->fd = rv_exclusive_fd(xsk_socket__fd(queue->socket));
-		make_rings_exclusive(queue);
+		queue->fd = rv_close_on_fork(xsk_socket__fd(queue->socket));
+		unmap_rings_on_fork(queue);
 		ret = bpf_map_update_elem(xdp->program.sockets, &index, &queue->fd, BPF_ANY);
 	}
 	if (ret < 0)
@@ -316,10 +316,10 @@ count_queues(const char *name)
 static int
 start(struct xdp_link *xdp, const char *name, const struct rv_interface *interface)
 {
-	int ret = rv_tenancy_begin(&xdp->tenancy, interface);
+	int ret = rv_port_sharing_begin(&xdp->sharing, interface);
 
 	if (ret == 0)
-		ret = rv_tenancy_exclude_others(&xdp->tenancy, interface->ifindex);
+		ret = rv_port_sharing_exclude_others(&xdp->sharing, interface->ifindex);
 	if (ret == 0)
 		ret = rv_xdp_attach(&xdp->program, interface, xdp->queue_count);
 	for (uint32_t i = 0; ret == 0 && i < xdp->queue_count; i++)
@@ -358,7 +358,7 @@ rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interfac
 		return ret;
 	}
 	xdp->link = (struct rv_link){
-		.outbox.reserve = xdp_reserve,
+		.tx_ops.reserve = xdp_reserve,
 		.receive = xdp_receive,
 		.flush = xdp_flush,
 		.close = xdp_close,
@@ -367,7 +367,7 @@ rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interfac
 		.diagnose = xdp_diagnose,
 		.set_mac = xdp_set_mac,
 		.counters = attr->counters,
-		.slot = xdp->tenancy.slot,
+		.slot = xdp->sharing.slot,
 	};
 	*link = &xdp->link;
 	return 0;

@@ -178,9 +178,9 @@ restock_and_take(struct rv_ethdev *ethdev, uint32_t len)
 }
 
 uint8_t *
-rv_ethdev_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
+rv_ethdev_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 {
-	struct rv_ethdev *ethdev = container_of(outbox, struct rv_ethdev, link.outbox);
+	struct rv_ethdev *ethdev = container_of(tx_ops, struct rv_ethdev, link.tx_ops);
 
 	if (unlikely(ethdev->tx_count == RV_ETHDEV_TX_QUEUE))
 		return NULL;

@@ -26,8 +26,8 @@ destination_of(const struct rv_packet *packet)
 
 /* `room` counts from the UDP header. A frame too short for a BTH is for a worker to count. */
 static struct rv_verdict
-judge_udp(const struct rv_sieve *sieve, const struct rv_packet *packet, const uint8_t *udp,
-	  uint32_t room)
+judge_udp(const struct rv_classifier *classifier, const struct rv_packet *packet,
+	  const uint8_t *udp, uint32_t room)
 {
 	const uint8_t *qpn = udp + sizeof(struct rte_udp_hdr) + offsetof(struct rv_bth, qpn);
 	struct rv_verdict verdict = {RV_OURS, RV_ANY_SLOT};
@@ -37,10 +37,10 @@ judge_udp(const struct rv_sieve *sieve, const struct rv_packet *packet, const ui
 		return theirs;
 	if (room >= sizeof(struct rte_udp_hdr) + sizeof(struct rv_bth))
 		verdict.slot = (be32toh(rv_load32(qpn)) & RV_QPN_MASK) >> RV_SLOT_SHIFT;
-	if (sieve->exclusive)
+	if (classifier->owns_port)
 		return verdict;
 	address = destination_of(packet);
-	if (rv_interface_owns(sieve->interface, &address))
+	if (rv_interface_owns(classifier->interface, &address))
 		return verdict;
 	verdict.owner = RV_BOTH;
 	return rv_is_multicast(&address) ? verdict : theirs;
@@ -48,11 +48,11 @@ judge_udp(const struct rv_sieve *sieve, const struct rv_packet *packet, const ui
 
 /* One worker answers a question. Each has its own neighbours, so all hear the answers. */
 static struct rv_verdict
-judge_discovery(const struct rv_sieve *sieve, const struct rv_discovery *message)
+judge_discovery(const struct rv_classifier *classifier, const struct rv_discovery *message)
 {
-	bool for_us = rv_interface_owns(sieve->interface, &message->target);
+	bool for_us = rv_interface_owns(classifier->interface, &message->target);
 
-	if (for_us && !sieve->shared_address)
+	if (for_us && !classifier->shared_address)
 		return (struct rv_verdict){RV_OURS, message->request ? RV_ANY_SLOT : ALL_SLOTS};
 	if (!message->request ||
 	    (!for_us && IN6_ARE_ADDR_EQUAL(&message->sender, &message->target)))
@@ -76,7 +76,7 @@ is_ping(const struct rv_packet *packet, uint32_t room)
 }
 
 static __rte_noinline struct rv_verdict
-judge_control(const struct rv_sieve *sieve, const uint8_t *frame, uint32_t len,
+judge_control(const struct rv_classifier *classifier, const uint8_t *frame, uint32_t len,
 	      const struct rv_packet *packet)
 {
 	struct rv_discovery message;
@@ -85,17 +85,17 @@ judge_control(const struct rv_sieve *sieve, const uint8_t *frame, uint32_t len,
 	if (rv_membership_is_query(frame, len, packet, &address))
 		return (struct rv_verdict){RV_BOTH, ALL_SLOTS};
 	if (rv_discovery_parse(frame, len, packet, &message) == RV_NEIGHBOUR_PACKETS)
-		return judge_discovery(sieve, &message);
-	if (sieve->shared_address || !is_ping(packet, frame + len - packet->ip))
+		return judge_discovery(classifier, &message);
+	if (classifier->shared_address || !is_ping(packet, frame + len - packet->ip))
 		return theirs;
 	address = destination_of(packet);
-	if (!rv_interface_owns(sieve->interface, &address))
+	if (!rv_interface_owns(classifier->interface, &address))
 		return theirs;
 	return (struct rv_verdict){RV_OURS, RV_ANY_SLOT};
 }
 
 struct rv_verdict
-rv_sieve_judge(const struct rv_sieve *sieve, const struct rte_mbuf *mbuf)
+rv_classify(const struct rv_classifier *classifier, const struct rte_mbuf *mbuf)
 {
 	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
 	uint32_t len = mbuf->data_len, room, header_len, ip_len;
@@ -105,10 +105,10 @@ rv_sieve_judge(const struct rv_sieve *sieve, const struct rte_mbuf *mbuf)
 		return theirs;
 	if (unlikely(mbuf->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED))
 		packet.vlan = mbuf->vlan_tci & RV_VLAN_ID_MASK;
-	if (packet.vlan != sieve->interface->vlan)
+	if (packet.vlan != classifier->interface->vlan)
 		return theirs;
 	room = frame + len - packet.ip;
 	if (likely(rv_parse_ip(&packet, room, &header_len, &ip_len) == RV_PARSED))
-		return judge_udp(sieve, &packet, packet.ip + header_len, room - header_len);
-	return judge_control(sieve, frame, len, &packet);
+		return judge_udp(classifier, &packet, packet.ip + header_len, room - header_len);
+	return judge_control(classifier, frame, len, &packet);
 }

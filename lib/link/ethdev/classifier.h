@@ -8,9 +8,9 @@
 #include "net/interface.h"
 #include "queue/context.h"
 
-struct rv_sieve {
+struct rv_classifier {
 	bool shared_address; /* the program answers for it */
-	bool exclusive;	     /* there is no such program, so all RoCE is ours */
+	bool owns_port;	     /* there is no such program, so all RoCE is ours */
 	const struct rv_interface *interface;
 };
 
@@ -33,7 +33,7 @@ struct rv_verdict {
 /* Hides that `frame` is the same each time. A comparison with memory then needs no load before it.
  */
 static __rte_always_inline bool
-rv_sieve_has_type(const uint8_t **frame, size_t ip, rte_be16_t type)
+rv_classifier_has_type(const uint8_t **frame, size_t ip, rte_be16_t type)
 {
 	__asm__("" : "+r"(*frame));
 	return rv_load16(*frame + ip - RTE_ETHER_TYPE_LEN) == type;
@@ -41,23 +41,23 @@ rv_sieve_has_type(const uint8_t **frame, size_t ip, rte_be16_t type)
 
 /* `ip` is the offset of the IP header. */
 static __rte_always_inline bool
-rv_sieve_suspects_at(const uint8_t *frame, size_t ip)
+rv_classifier_may_match_at(const uint8_t *frame, size_t ip)
 {
 	const size_t port = ip + offsetof(struct rte_udp_hdr, dst_port);
 	const rte_be16_t roce = RTE_BE16(RV_ROCE_UDP_PORT);
 
-	if (likely(rv_sieve_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_IPV4))))
+	if (likely(rv_classifier_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_IPV4))))
 		return unlikely(rv_load16(frame + sizeof(struct rte_ipv4_hdr) + port) == roce) ||
 		       unlikely(frame[ip + offsetof(struct rte_ipv4_hdr, next_proto_id)] <=
 				IPPROTO_IGMP);
-	if (likely(rv_sieve_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_IPV6))))
+	if (likely(rv_classifier_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_IPV6))))
 		return unlikely(rv_load16(frame + sizeof(struct rte_ipv6_hdr) + port) == roce) ||
 		       unlikely(!(frame[ip + offsetof(struct rte_ipv6_hdr, proto)] &
 				  RV_NOT_ICMP6_BITS));
 	/* A tag for VLAN 0 carries only a priority. */
-	if (rv_sieve_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_VLAN)))
+	if (rv_classifier_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_VLAN)))
 		return !(rv_load16(frame + ip) & RTE_BE16(RV_VLAN_ID_MASK));
-	return rv_sieve_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_ARP));
+	return rv_classifier_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_ARP));
 }
 
 /*
@@ -65,16 +65,16 @@ rv_sieve_suspects_at(const uint8_t *frame, size_t ip)
  * beyond a short frame, and errs only towards true.
  */
 static __rte_always_inline bool
-rv_sieve_suspects(const struct rte_mbuf *mbuf, bool tagged)
+rv_classifier_may_match(const struct rte_mbuf *mbuf, bool tagged)
 {
 	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
 
-	if (tagged &&
-	    likely(rv_sieve_has_type(&frame, RTE_ETHER_HDR_LEN, RTE_BE16(RTE_ETHER_TYPE_VLAN))))
-		return rv_sieve_suspects_at(frame, RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN);
-	return rv_sieve_suspects_at(frame, RTE_ETHER_HDR_LEN);
+	if (tagged && likely(rv_classifier_has_type(&frame, RTE_ETHER_HDR_LEN,
+						    RTE_BE16(RTE_ETHER_TYPE_VLAN))))
+		return rv_classifier_may_match_at(frame, RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN);
+	return rv_classifier_may_match_at(frame, RTE_ETHER_HDR_LEN);
 }
 
-struct rv_verdict rv_sieve_judge(const struct rv_sieve *sieve, const struct rte_mbuf *mbuf);
+struct rv_verdict rv_classify(const struct rv_classifier *classifier, const struct rte_mbuf *mbuf);
 
 #endif

@@ -204,7 +204,7 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_RMV, on_port_event, ethdev);
 	ethdev->keeper = (struct rv_keeper){rv_ethdev_keep, rv_ethdev_release};
 	ethdev->link = (struct rv_link){
-		.outbox.reserve = rv_ethdev_reserve,
+		.tx_ops.reserve = rv_ethdev_reserve,
 		.receive = rv_ethdev_receive,
 		.flush = rv_ethdev_flush,
 		.wake_fd = ethdev_wake_fd,

@@ -51,7 +51,7 @@ int rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, u
 /* Stops and closes the port, whether or not it started. */
 void rv_ethdev_stop(struct rv_ethdev *ethdev);
 unsigned int rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames);
-uint8_t *rv_ethdev_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len);
+uint8_t *rv_ethdev_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len);
 bool rv_ethdev_flush(struct rv_link *link);
 struct rte_mbuf *rv_ethdev_keep(struct rv_keeper *keeper, const uint8_t *payload);
 void rv_ethdev_release(struct rv_keeper *keeper, struct rte_mbuf *mbuf);

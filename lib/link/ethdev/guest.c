@@ -21,10 +21,10 @@ guest_of(struct rv_link *link)
 static uint8_t
 worker_for(const struct rv_guest *guest, uint32_t slot)
 {
-	const struct rv_relay *relay = guest->relay;
+	const struct rv_soft_rss *rss = guest->rss;
 
-	if (likely(slot - relay->first_slot < relay->workers))
-		return slot - relay->first_slot;
+	if (likely(slot - rss->first_slot < rss->workers))
+		return slot - rss->first_slot;
 	return slot == 0 || slot == RV_SLOTS - 1 ? RV_ALL_WORKERS : guest->index;
 }
 
@@ -33,7 +33,7 @@ deliver(struct rv_guest *guest, struct rv_batch *batch)
 {
 	for (unsigned int i = 0; guest->link.shared && i < batch->count; i++)
 		guest->link.counters[RV_RELAYED_PACKETS] += batch->to[i] != guest->index;
-	guest->link.counters[RV_DROP_INBOX_FULL] += rv_relay_deliver(guest->relay, batch);
+	guest->link.counters[RV_DROP_INBOX_FULL] += rv_soft_rss_deliver(guest->rss, batch);
 }
 
 static void
@@ -76,8 +76,8 @@ sort(struct rv_guest *guest, struct rte_mbuf **burst, ptrdiff_t count, struct rt
 		struct rte_mbuf *mbuf = end[i];
 		struct rv_verdict verdict = {RV_THEIRS, 0};
 
-		if (unlikely(rv_sieve_suspects(mbuf, tagged)))
-			verdict = rv_sieve_judge(&guest->sieve, mbuf);
+		if (unlikely(rv_classifier_may_match(mbuf, tagged)))
+			verdict = rv_classify(&guest->classifier, mbuf);
 		if (verdict.owner == RV_OURS) {
 			add(guest, &batch, mbuf, verdict.slot);
 			left_end--;
@@ -96,7 +96,7 @@ unsigned int
 rv_guest_sort(struct rv_guest *guest, struct rte_mbuf **burst, unsigned int count,
 	      struct rte_mbuf **left)
 {
-	if (guest->sieve.interface->vlan != 0)
+	if (guest->classifier.interface->vlan != 0)
 		return sort(guest, burst, count, left, true);
 	return sort(guest, burst, count, left, false);
 }
@@ -146,16 +146,16 @@ guest_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct rv_guest *guest = guest_of(link);
 
-	rv_sleeper_poll(&guest->inbox->sleeper, &guest->patience);
+	rv_sleeper_poll(&guest->inbox->sleeper, &guest->polls_left);
 	if (guest->rx_count == 0 && rv_ring_is_empty(guest->inbox->ring))
 		return 0;
 	return exchange(guest, frames);
 }
 
 static uint8_t *
-guest_reserve(struct rv_outbox *outbox, uint32_t qpn __rte_unused, uint32_t len)
+guest_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 {
-	struct rv_guest *guest = container_of(outbox, struct rv_guest, link.outbox);
+	struct rv_guest *guest = container_of(tx_ops, struct rv_guest, link.tx_ops);
 	struct rte_mbuf *mbuf;
 
 	if (unlikely(guest->tx_count == RV_GUEST_TX_QUEUE || len > guest->longest_frame))
@@ -184,12 +184,12 @@ turn_round(struct rv_guest *guest)
 		struct rte_mbuf *mbuf = guest->tx[i];
 		const struct rte_ether_addr *to = rte_pktmbuf_mtod(mbuf, struct rte_ether_addr *);
 
-		if (rte_is_same_ether_addr(to, &guest->sieve.interface->mac)) {
-			add(guest, &batch, mbuf, rv_sieve_judge(&guest->sieve, mbuf).slot);
+		if (rte_is_same_ether_addr(to, &guest->classifier.interface->mac)) {
+			add(guest, &batch, mbuf, rv_classify(&guest->classifier, mbuf).slot);
 			continue;
 		}
 		if (rte_is_multicast_ether_addr(to) &&
-		    rv_sieve_judge(&guest->sieve, mbuf).slot == RV_SLOTS - 1)
+		    rv_classify(&guest->classifier, mbuf).slot == RV_SLOTS - 1)
 			add_copy(guest, &batch, mbuf, RV_SLOTS - 1);
 		guest->tx[kept++] = mbuf;
 	}
@@ -234,7 +234,7 @@ guest_arm(struct rv_link *link)
 {
 	struct rv_guest *guest = guest_of(link);
 
-	return !link->shared || rv_sleeper_arm(&guest->inbox->sleeper, &guest->patience);
+	return !link->shared || rv_sleeper_arm(&guest->inbox->sleeper, &guest->polls_left);
 }
 
 static struct rv_port_status
@@ -258,7 +258,7 @@ guest_close(struct rv_link *link)
 	rv_mbufs_free(guest->tx, guest->tx_count);
 	rv_reserve_fini(&guest->reserve);
 	rv_claim_release(&link->claims, link->slot, guest->slot_claim);
-	rv_relay_release(guest->relay);
+	rv_soft_rss_release(guest->rss);
 	rv_free(guest);
 	return 0;
 }
@@ -319,7 +319,7 @@ rv_guest_describe(const struct rove_guest_attr *attr, struct rv_interface *inter
 
 int
 rv_guest_open(const struct rv_link_attr *link_attr, const struct rove_guest_attr *attr,
-	      const struct rv_interface *interface, struct rv_relay *relay, uint32_t index,
+	      const struct rv_interface *interface, struct rv_soft_rss *rss, uint32_t index,
 	      struct rv_guest **result)
 {
 	struct rv_guest *guest = rv_alloc(link_attr->heap, sizeof(*guest), "a guest's queues");
@@ -327,18 +327,18 @@ rv_guest_open(const struct rv_link_attr *link_attr, const struct rove_guest_attr
 	if (guest == NULL)
 		return -ENOMEM;
 	guest->link = (struct rv_link){
-		.outbox.reserve = guest_reserve,
+		.tx_ops.reserve = guest_reserve,
 		.receive = guest_receive,
 		.flush = guest_flush,
 		.close = guest_close,
 		.wake_fd = guest_wake_fd,
 		.arm = guest_arm,
 		.counters = link_attr->counters,
-		.slot = relay->first_slot + index,
-		.claims = relay->claims,
-		.shared = relay->workers > 1,
+		.slot = rss->first_slot + index,
+		.claims = rss->claims,
+		.shared = rss->workers > 1,
 	};
-	guest->slot_claim = rv_claim(&relay->claims, guest->link.slot);
+	guest->slot_claim = rv_claim(&rss->claims, guest->link.slot);
 	if (guest->slot_claim < 0) {
 		int ret = rv_fail(-guest->slot_claim, "cannot create a worker's socket: %s",
 				  strerror(-guest->slot_claim));
@@ -350,20 +350,20 @@ rv_guest_open(const struct rv_link_attr *link_attr, const struct rove_guest_attr
 		guest->link.status = guest_status;
 		guest->link.make = guest_make;
 	}
-	guest->inbox = &relay->inboxes[index];
+	guest->inbox = &rss->inboxes[index];
 	guest->index = index;
 	guest->port = attr->port_id;
 	guest->pool = attr->pool;
 	guest->longest_frame = room_of(attr->pool);
-	guest->relay = relay;
-	guest->sieve.shared_address = attr->flags & ROVE_GUEST_SHARED_ADDRESS;
-	guest->sieve.interface = link_attr->interface;
-	rv_reserve_init(&guest->reserve, attr->pool, relay->workers);
+	guest->rss = rss;
+	guest->classifier.shared_address = attr->flags & ROVE_GUEST_SHARED_ADDRESS;
+	guest->classifier.interface = link_attr->interface;
+	rv_reserve_init(&guest->reserve, attr->pool, rss->workers);
 	rv_guest_add_mbufs(guest, attr->flags & ROVE_GUEST_CHAINS);
-	relay->users++;
+	rss->users++;
 	if (guest->link.shared && index == 0 && (attr->flags & ROVE_GUEST_STEER))
-		rv_steering_start(&relay->steering, attr->port_id, interface, relay->first_slot,
-				  relay->workers);
+		rv_steering_start(&rss->steering, attr->port_id, interface, rss->first_slot,
+				  rss->workers);
 	*result = guest;
 	return 0;
 }

@@ -5,8 +5,8 @@
 
 #include <rove.h>
 
-#include "link/ethdev/soft_rss.h"
 #include "link/ethdev/classifier.h"
+#include "link/ethdev/soft_rss.h"
 #include "mem/reserve.h"
 
 #define RV_GUEST_TX_QUEUE (4 * RV_BURST)
@@ -14,7 +14,7 @@
 struct rv_guest {
 	struct rv_link link;
 	struct rv_inbox *inbox;
-	unsigned int patience;
+	unsigned int polls_left;
 	unsigned int rx_count, adopted;
 	/* Frames are whole, and may be handed out, only once they have been flushed. */
 	unsigned int tx_count, flushed;
@@ -22,13 +22,13 @@ struct rv_guest {
 	uint8_t index; /* among the workers */
 	uint16_t port;
 	struct rte_mempool *pool;
-	struct rv_relay *relay;
+	struct rv_soft_rss *rss;
 	struct rv_mbuf_link mbuf_link;
 	int slot_claim;
 	struct rte_mbuf *rx[RV_BURST]; /* lent to the worker */
 	struct rte_mbuf *tx[RV_GUEST_TX_QUEUE];
 	struct rv_reserve reserve;
-	struct rv_sieve sieve;
+	struct rv_classifier classifier;
 	/* For received frames that are not in one piece. */
 	uint8_t flat[RV_BURST][RV_MAX_FRAME + RTE_VLAN_HLEN];
 };
@@ -38,7 +38,7 @@ int rv_guest_describe(const struct rove_guest_attr *attr, struct rv_interface *i
 		      int *node);
 /* For the worker that is `index` among those of the relay. */
 int rv_guest_open(const struct rv_link_attr *link_attr, const struct rove_guest_attr *attr,
-		  const struct rv_interface *interface, struct rv_relay *relay, uint32_t index,
+		  const struct rv_interface *interface, struct rv_soft_rss *rss, uint32_t index,
 		  struct rv_guest **guest);
 
 void rv_guest_add_mbufs(struct rv_guest *guest, bool chains);
@@ -53,7 +53,7 @@ bool rv_guest_is_starved(struct rv_guest *guest);
 
 /* The link of one among several workers on a started port. That of worker 0 then owns `port`. */
 int rv_queue_open(const struct rv_link_attr *attr, struct rv_link *port,
-		  const struct rv_interface *interface, struct rv_relay *relay, uint32_t index,
+		  const struct rv_interface *interface, struct rv_soft_rss *rss, uint32_t index,
 		  struct rv_link **link);
 
 #endif

@@ -5,7 +5,7 @@
 #include "link/ethdev/guest.h"
 
 static uint8_t *
-attach(struct rv_mbuf_link *link, uint32_t len, struct rv_loan *loan)
+attach(struct rv_mbuf_link *link, uint32_t len, struct rv_extbuf *extbuf)
 {
 	struct rv_guest *guest = container_of(link, struct rv_guest, mbuf_link);
 	struct rte_mbuf *parts[RV_PARTS];
@@ -20,9 +20,9 @@ attach(struct rv_mbuf_link *link, uint32_t len, struct rv_loan *loan)
 			return NULL;
 		}
 	}
-	rte_pktmbuf_attach(parts[RV_PAYLOAD], loan->mbuf);
-	parts[RV_PAYLOAD]->data_off = loan->addr - (uintptr_t)loan->mbuf->buf_addr;
-	loan->trailer = rv_chain_frame(parts, len, loan->len);
+	rte_pktmbuf_attach(parts[RV_PAYLOAD], extbuf->mbuf);
+	parts[RV_PAYLOAD]->data_off = extbuf->addr - (uintptr_t)extbuf->mbuf->buf_addr;
+	extbuf->trailer = rv_chain_frame(parts, len, extbuf->len);
 	guest->tx[guest->tx_count++] = parts[RV_HEADERS];
 	guest->link.counters[RV_TX_ZERO_COPY_PACKETS]++;
 	return rte_pktmbuf_mtod(parts[RV_HEADERS], uint8_t *);

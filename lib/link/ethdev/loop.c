@@ -32,7 +32,7 @@ struct end {
 	struct rv_ethdev ethdev;
 	struct pair *pair;
 	struct direction *in, *out;
-	unsigned int patience;
+	unsigned int polls_left;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -55,7 +55,7 @@ loop_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct end *end = container_of(link, struct end, ethdev.link);
 
-	rv_sleeper_poll(&end->in->sleeper, &end->patience);
+	rv_sleeper_poll(&end->in->sleeper, &end->polls_left);
 	return rv_ethdev_receive(link, frames);
 }
 
@@ -70,7 +70,7 @@ loop_arm(struct rv_link *link)
 {
 	struct end *end = container_of(link, struct end, ethdev.link);
 
-	return rv_sleeper_arm(&end->in->sleeper, &end->patience);
+	return rv_sleeper_arm(&end->in->sleeper, &end->polls_left);
 }
 
 static void

@@ -38,10 +38,10 @@ queue_receive(struct rv_link *link, struct rv_frame *frames)
 }
 
 static uint8_t *
-queue_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+queue_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
-	struct rv_outbox *below =
-		&container_of(outbox, struct rv_layer, link.outbox)->below->outbox;
+	struct rv_tx_ops *below =
+		&container_of(tx_ops, struct rv_layer, link.tx_ops)->below->tx_ops;
 
 	return below->reserve(below, qpn, len);
 }
@@ -105,7 +105,7 @@ queue_close(struct rv_link *link)
 
 int
 rv_queue_open(const struct rv_link_attr *attr, struct rv_link *port,
-	      const struct rv_interface *interface, struct rv_relay *relay, uint32_t index,
+	      const struct rv_interface *interface, struct rv_soft_rss *rss, uint32_t index,
 	      struct rv_link **link)
 {
 	const struct rv_ethdev *ethdev = container_of(port, struct rv_ethdev, link);
@@ -113,7 +113,7 @@ rv_queue_open(const struct rv_link_attr *attr, struct rv_link *port,
 		.pool = ethdev->pool, .port_id = ethdev->port, .flags = ROVE_GUEST_STEER};
 	struct queue *queue = rv_alloc(attr->heap, sizeof(*queue), "a port's queue");
 	int ret = queue != NULL ?
-			  rv_guest_open(attr, &guest, interface, relay, index, &queue->guest) :
+			  rv_guest_open(attr, &guest, interface, rss, index, &queue->guest) :
 			  -ENOMEM;
 
 	if (ret < 0) {
@@ -121,10 +121,10 @@ rv_queue_open(const struct rv_link_attr *attr, struct rv_link *port,
 		return ret;
 	}
 	queue->port = port;
-	queue->guest->sieve.exclusive = true;
+	queue->guest->classifier.owns_port = true;
 	rv_layer_init(&queue->layer, &queue->guest->link);
 	*link = &queue->layer.link;
-	(*link)->outbox.reserve = queue_reserve;
+	(*link)->tx_ops.reserve = queue_reserve;
 	(*link)->receive = queue_receive;
 	(*link)->flush = queue_flush;
 	(*link)->arm = queue_arm;

@@ -30,39 +30,38 @@ open_inbox(struct rv_inbox *inbox, const struct rv_heap *heap, bool one_writer)
 }
 
 int
-rv_relay_create(const struct rv_heap *heap, uint32_t workers, struct rv_relay **result)
+rv_soft_rss_create(const struct rv_heap *heap, uint32_t workers, struct rv_soft_rss **result)
 {
-	struct rv_relay *relay =
-		rv_alloc(heap, sizeof(*relay) + workers * sizeof(relay->inboxes[0]), "a device");
+	struct rv_soft_rss *rss =
+		rv_alloc(heap, sizeof(*rss) + workers * sizeof(rss->inboxes[0]), "a device");
 
-	if (relay == NULL)
+	if (rss == NULL)
 		return -ENOMEM;
-	relay->users = 1;
+	rss->users = 1;
 	/* The workers share ports as processes on an interface do, under an index that none has. */
 	if (workers > 1)
-		relay->claims =
-			(struct rv_claims){RV_CLAIMS_SOCKETS, rv_unpredictable() | INT32_MIN};
-	relay->first_slot = RV_FIRST_SLOT + rv_unpredictable() % (RV_USABLE_SLOTS - workers + 1);
-	for (; relay->workers < workers; relay->workers++) {
-		int ret = open_inbox(&relay->inboxes[relay->workers], heap, workers == 1);
+		rss->claims = (struct rv_claims){RV_CLAIMS_SOCKETS, rv_unpredictable() | INT32_MIN};
+	rss->first_slot = RV_FIRST_SLOT + rv_unpredictable() % (RV_USABLE_SLOTS - workers + 1);
+	for (; rss->workers < workers; rss->workers++) {
+		int ret = open_inbox(&rss->inboxes[rss->workers], heap, workers == 1);
 
 		if (ret < 0) {
-			rv_relay_release(relay);
+			rv_soft_rss_release(rss);
 			return ret;
 		}
 	}
-	*result = relay;
+	*result = rss;
 	return 0;
 }
 
 void
-rv_relay_release(struct rv_relay *relay)
+rv_soft_rss_release(struct rv_soft_rss *rss)
 {
-	if (--relay->users > 0)
+	if (--rss->users > 0)
 		return;
-	rv_steering_stop(&relay->steering);
-	for (uint32_t i = 0; i < relay->workers; i++) {
-		struct rv_inbox *inbox = &relay->inboxes[i];
+	rv_steering_stop(&rss->steering);
+	for (uint32_t i = 0; i < rss->workers; i++) {
+		struct rv_inbox *inbox = &rss->inboxes[i];
 		struct rte_mbuf *mbuf;
 
 		while (rv_mbufs_get(inbox->ring, &mbuf, 1) > 0)
@@ -70,7 +69,7 @@ rv_relay_release(struct rv_relay *relay)
 		rv_free(inbox->ring);
 		close(inbox->fd);
 	}
-	rv_free(relay);
+	rv_free(rss);
 }
 
 static unsigned int
@@ -86,20 +85,20 @@ put(struct rv_inbox *inbox, struct rte_mbuf **mbufs, unsigned int count)
 }
 
 static unsigned int
-put_everywhere(struct rv_relay *relay, struct rte_mbuf **mbufs, unsigned int count)
+put_everywhere(struct rv_soft_rss *rss, struct rte_mbuf **mbufs, unsigned int count)
 {
 	unsigned int dropped = 0;
 
 	for (unsigned int i = 0; i < count; i++)
-		rte_pktmbuf_refcnt_update(mbufs[i], relay->workers - 1);
-	for (uint32_t i = 0; i < relay->workers; i++)
-		dropped += put(&relay->inboxes[i], mbufs, count);
+		rte_pktmbuf_refcnt_update(mbufs[i], rss->workers - 1);
+	for (uint32_t i = 0; i < rss->workers; i++)
+		dropped += put(&rss->inboxes[i], mbufs, count);
 	return dropped;
 }
 
 /* Each round takes the frames that go where the first one does, so an inbox is written once. */
 unsigned int
-rv_relay_deliver(struct rv_relay *relay, struct rv_batch *batch)
+rv_soft_rss_deliver(struct rv_soft_rss *rss, struct rv_batch *batch)
 {
 	unsigned int dropped = 0;
 
@@ -115,8 +114,8 @@ rv_relay_deliver(struct rv_relay *relay, struct rv_batch *batch)
 			else
 				rv_batch_add(batch, batch->mbufs[i], batch->to[i]);
 		}
-		dropped += to == RV_ALL_WORKERS ? put_everywhere(relay, alike, count) :
-						  put(&relay->inboxes[to], alike, count);
+		dropped += to == RV_ALL_WORKERS ? put_everywhere(rss, alike, count) :
+						  put(&rss->inboxes[to], alike, count);
 	}
 	return dropped;
 }

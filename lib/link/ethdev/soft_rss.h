@@ -3,9 +3,9 @@
 #ifndef RV_LINK_ETHDEV_SOFT_RSS_H
 #define RV_LINK_ETHDEV_SOFT_RSS_H
 
+#include "link/ethdev/steering.h"
 #include "link/link.h"
 #include "link/sleeper.h"
-#include "link/ethdev/steering.h"
 #include "mem/mbuf.h"
 
 /* Stands for a worker's index. */
@@ -18,7 +18,7 @@ struct rv_inbox {
 } __rte_cache_aligned;
 
 /* The workers have consecutive slots. */
-struct rv_relay {
+struct rv_soft_rss {
 	uint32_t workers;
 	uint32_t first_slot;
 	uint32_t users;
@@ -28,9 +28,9 @@ struct rv_relay {
 };
 
 /* The caller is its first user. */
-int rv_relay_create(const struct rv_heap *heap, uint32_t workers, struct rv_relay **relay);
+int rv_soft_rss_create(const struct rv_heap *heap, uint32_t workers, struct rv_soft_rss **rss);
 /* The last user frees it, with the frames that are left. */
-void rv_relay_release(struct rv_relay *relay);
+void rv_soft_rss_release(struct rv_soft_rss *rss);
 
 /* Up to a burst of frames, and the index of the worker for each. */
 struct rv_batch {
@@ -47,6 +47,6 @@ rv_batch_add(struct rv_batch *batch, struct rte_mbuf *mbuf, uint8_t to)
 }
 
 /* Empties the batch. Returns how many frames found an inbox full, and were dropped. */
-unsigned int rv_relay_deliver(struct rv_relay *relay, struct rv_batch *batch);
+unsigned int rv_soft_rss_deliver(struct rv_soft_rss *rss, struct rv_batch *batch);
 
 #endif

@@ -88,10 +88,10 @@ put_built(struct capture *capture)
 }
 
 static uint8_t *
-capture_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+capture_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
-	struct capture *capture = container_of(outbox, struct capture, layer.link.outbox);
-	struct rv_outbox *below = &capture->layer.below->outbox;
+	struct capture *capture = container_of(tx_ops, struct capture, layer.link.tx_ops);
+	struct rv_tx_ops *below = &capture->layer.below->tx_ops;
 	uint8_t *frame;
 
 	put_built(capture);
@@ -170,7 +170,7 @@ rv_capture_wrap(const struct rv_link_attr *attr, const char *path, struct rv_lin
 	put_block(capture, INTERFACE_BLOCK, interface, sizeof(interface));
 
 	rv_layer_init(&capture->layer, *link);
-	capture->layer.link.outbox.reserve = capture_reserve;
+	capture->layer.link.tx_ops.reserve = capture_reserve;
 	capture->layer.link.receive = capture_receive;
 	capture->layer.link.flush = capture_flush;
 	capture->layer.link.close = capture_close;

@@ -75,7 +75,7 @@ static bool
 pass_down(struct rv_link *below, struct stored *frame)
 {
 	for (; frame->copies > 0; frame->copies--) {
-		uint8_t *to = below->outbox.reserve(&below->outbox, frame->qpn, frame->len);
+		uint8_t *to = below->tx_ops.reserve(&below->tx_ops, frame->qpn, frame->len);
 
 		if (to == NULL)
 			return false;
@@ -105,10 +105,10 @@ draw_spared(struct faults *faults)
 
 /* Loss alone needs no copy and no draw for the other frames, which a benchmark would see. */
 static uint8_t *
-only_lose(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+only_lose(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
-	struct faults *faults = container_of(outbox, struct faults, layer.link.outbox);
-	struct rv_outbox *below = &faults->layer.below->outbox;
+	struct faults *faults = container_of(tx_ops, struct faults, layer.link.tx_ops);
+	struct rv_tx_ops *below = &faults->layer.below->tx_ops;
 	uint8_t *frame;
 
 	if (unlikely(faults->spared == 0)) {
@@ -123,9 +123,9 @@ only_lose(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 }
 
 static uint8_t *
-faults_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+faults_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
-	struct faults *faults = container_of(outbox, struct faults, layer.link.outbox);
+	struct faults *faults = container_of(tx_ops, struct faults, layer.link.tx_ops);
 
 	advance(faults);
 	if (faults->newest.copies > 0) {
@@ -174,14 +174,14 @@ rv_faults_wrap(const struct rv_link_attr *attr, const struct rv_faults *rates,
 	if (faults == NULL)
 		return -ENOMEM;
 	rv_layer_init(&faults->layer, *link);
-	faults->layer.link.outbox.reserve =
+	faults->layer.link.tx_ops.reserve =
 		rates->reorder + rates->dup + rates->corrupt > 0 ? faults_reserve : only_lose;
 	faults->layer.link.flush = faults_flush;
 	faults->layer.link.close = faults_close;
 	faults->rates = *rates;
 	/* Neighbouring seeds would start alike in this generator, so they are spread first. */
 	srand48_r(rates->seed * UINT64_C(0x9e3779b97f4a7c15) >> 32, &faults->random);
-	if (faults->layer.link.outbox.reserve == only_lose)
+	if (faults->layer.link.tx_ops.reserve == only_lose)
 		draw_spared(faults);
 	*link = &faults->layer.link;
 	return 0;

@@ -31,7 +31,7 @@ void
 rv_tunnel_send_outside(struct rv_link *link, const uint8_t *frame, uint32_t len)
 {
 	struct rv_link *below = tunnel_of(link)->layer.below;
-	uint8_t *to = below->outbox.reserve(&below->outbox, 0, len);
+	uint8_t *to = below->tx_ops.reserve(&below->tx_ops, 0, len);
 
 	if (to == NULL)
 		return;
@@ -131,10 +131,10 @@ wrap(struct tunnel_link *self, uint8_t *frame, uint32_t inner_len)
 }
 
 static uint8_t *
-tunnel_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+tunnel_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
-	struct tunnel_link *self = container_of(outbox, struct tunnel_link, layer.link.outbox);
-	struct rv_outbox *below = &self->layer.below->outbox;
+	struct tunnel_link *self = container_of(tx_ops, struct tunnel_link, layer.link.tx_ops);
+	struct rv_tx_ops *below = &self->layer.below->tx_ops;
 
 	/* Only the answer to a huge ping can be so long. */
 	if (unlikely(len + self->header.len > RV_MAX_FRAME))
@@ -146,23 +146,23 @@ tunnel_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 }
 
 static uint8_t *
-tunnel_lend(struct rv_outbox *outbox, uint32_t len, struct rv_loan *loan)
+tunnel_attach_extbuf(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *extbuf)
 {
-	struct tunnel_link *self = container_of(outbox, struct tunnel_link, layer.link.outbox);
-	struct rv_outbox *below = &self->layer.below->outbox;
+	struct tunnel_link *self = container_of(tx_ops, struct tunnel_link, layer.link.tx_ops);
+	struct rv_tx_ops *below = &self->layer.below->tx_ops;
 
 	if (likely(self->resolved))
-		return wrap(self, below->lend(below, headroom(self) + len, loan),
-			    len + RTE_ALIGN_CEIL(loan->len, 4) + RV_ICRC_LEN);
+		return wrap(self, below->attach_extbuf(below, headroom(self) + len, extbuf),
+			    len + RTE_ALIGN_CEIL(extbuf->len, 4) + RV_ICRC_LEN);
 	return NULL;
 }
 
 static void
-tunnel_reclaim(struct rv_outbox *outbox, uint64_t ticket)
+tunnel_reclaim(struct rv_tx_ops *tx_ops, uint64_t tx_seq)
 {
-	struct rv_link *below = container_of(outbox, struct rv_layer, link.outbox)->below;
+	struct rv_link *below = container_of(tx_ops, struct rv_layer, link.tx_ops)->below;
 
-	below->outbox.reclaim(&below->outbox, ticket);
+	below->tx_ops.reclaim(&below->tx_ops, tx_seq);
 }
 
 static bool
@@ -210,8 +210,9 @@ rv_tunnel_wrap(const struct rv_link_attr *attr, rv_outside_input *input, void *c
 	self->offload = below->tunnel_offload;
 	rv_layer_init(&self->layer, below);
 	*link = &self->layer.link;
-	(*link)->outbox = (struct rv_outbox){
-		tunnel_reserve, below->outbox.lend ? tunnel_lend : NULL, tunnel_reclaim};
+	(*link)->tx_ops = (struct rv_tx_ops){
+		tunnel_reserve, below->tx_ops.attach_extbuf ? tunnel_attach_extbuf : NULL,
+		tunnel_reclaim};
 	(*link)->receive = tunnel_receive;
 	(*link)->flush = tunnel_flush;
 	(*link)->diagnose = tunnel_diagnose;

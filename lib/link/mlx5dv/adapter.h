@@ -26,7 +26,7 @@ struct rv_adapter {
 
 	struct rv_dma dma;
 	/* Loans are numbered from 1, and the port returns them in order. */
-	uint64_t last_lent, last_returned;
+	uint64_t last_extbuf, last_returned;
 	bool completion_wanted;
 
 	/* With the adapter's clock, the worker gets a burst one frame at a time. */

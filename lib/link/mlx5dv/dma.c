@@ -12,7 +12,7 @@
 
 /* A loan comes back within microseconds, unless the link is paused or the adapter has failed. */
 #define SPINS_BEFORE_YIELDING 256
-#define PATIENCE_SECONDS 1
+#define TIMEOUT_SECONDS 1
 
 struct wait {
 	uint64_t spins, deadline;
@@ -25,9 +25,9 @@ note_return(void *addr __rte_unused, void *adapter)
 }
 
 static uint8_t *
-lend(struct rv_outbox *outbox, uint32_t len, struct rv_loan *loan)
+attach_extbuf(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *extbuf)
 {
-	struct rv_adapter *adapter = container_of(outbox, struct rv_adapter, ethdev.link.outbox);
+	struct rv_adapter *adapter = container_of(tx_ops, struct rv_adapter, ethdev.link.tx_ops);
 	struct rv_ethdev *ethdev = &adapter->ethdev;
 	struct rte_mbuf_ext_shared_info *info;
 	struct rte_mbuf *parts[RV_PARTS];
@@ -38,13 +38,13 @@ lend(struct rv_outbox *outbox, uint32_t len, struct rv_loan *loan)
 	/* The mbuf's own buffer is idle while it is attached. A count of 1 needs no atomics. */
 	info = parts[RV_PAYLOAD]->buf_addr;
 	*info = (struct rte_mbuf_ext_shared_info){note_return, adapter, 1};
-	rte_pktmbuf_attach_extbuf(parts[RV_PAYLOAD], (void *)loan->addr, RTE_BAD_IOVA, loan->len,
-				  info);
+	rte_pktmbuf_attach_extbuf(parts[RV_PAYLOAD], (void *)extbuf->addr, RTE_BAD_IOVA,
+				  extbuf->len, info);
 
 	ethdev->tx[ethdev->tx_count++] = parts[RV_HEADERS];
 
-	loan->trailer = rv_chain_frame(parts, len, loan->len);
-	loan->ticket = ++adapter->last_lent;
+	extbuf->trailer = rv_chain_frame(parts, len, extbuf->len);
+	extbuf->tx_seq = ++adapter->last_extbuf;
 	adapter->completion_wanted = true;
 	ethdev->link.counters[RV_TX_ZERO_COPY_PACKETS]++;
 	return rte_pktmbuf_mtod(parts[RV_HEADERS], uint8_t *);
@@ -82,7 +82,7 @@ static bool
 keep_waiting(struct rv_ethdev *ethdev, struct wait *wait)
 {
 	if (wait->spins++ == SPINS_BEFORE_YIELDING)
-		wait->deadline = rte_rdtsc() + PATIENCE_SECONDS * rte_get_tsc_hz();
+		wait->deadline = rte_rdtsc() + TIMEOUT_SECONDS * rte_get_tsc_hz();
 	if (wait->deadline != 0) {
 		if (rte_rdtsc() > wait->deadline)
 			return false;
@@ -94,12 +94,12 @@ keep_waiting(struct rv_ethdev *ethdev, struct wait *wait)
 }
 
 static void
-reclaim(struct rv_outbox *outbox, uint64_t ticket)
+reclaim(struct rv_tx_ops *tx_ops, uint64_t tx_seq)
 {
-	struct rv_adapter *adapter = container_of(outbox, struct rv_adapter, ethdev.link.outbox);
+	struct rv_adapter *adapter = container_of(tx_ops, struct rv_adapter, ethdev.link.tx_ops);
 	struct wait wait = {0};
 
-	while (adapter->last_returned < ticket) {
+	while (adapter->last_returned < tx_seq) {
 		if (!keep_waiting(&adapter->ethdev, &wait)) {
 			empty_queue(&adapter->ethdev);
 			return;
@@ -137,7 +137,7 @@ unpin(struct rv_dma *dma, const void *addr, size_t len)
 {
 	struct rv_adapter *adapter = container_of(dma, struct rv_adapter, dma);
 
-	reclaim(&adapter->ethdev.link.outbox, adapter->last_lent);
+	reclaim(&adapter->ethdev.link.tx_ops, adapter->last_extbuf);
 	adapter->driver.mem_unregister(adapter->ethdev.port, addr, len);
 }
 
@@ -158,7 +158,7 @@ dm_free(struct rv_dma *dma, void *addr)
 {
 	struct rv_adapter *adapter = container_of(dma, struct rv_adapter, dma);
 
-	reclaim(&adapter->ethdev.link.outbox, adapter->last_lent);
+	reclaim(&adapter->ethdev.link.tx_ops, adapter->last_extbuf);
 	adapter->driver.dm_free(adapter->ethdev.port, addr);
 }
 
@@ -185,7 +185,7 @@ rv_adapter_add_dma(struct rv_adapter *adapter)
 		.dm_write = dm_write,
 	};
 	link->dma = &adapter->dma;
-	link->outbox.lend = lend;
-	link->outbox.reclaim = reclaim;
+	link->tx_ops.attach_extbuf = attach_extbuf;
+	link->tx_ops.reclaim = reclaim;
 	link->flush = flush;
 }

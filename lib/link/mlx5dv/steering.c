@@ -3,8 +3,8 @@
 
 #include <rte_flow.h>
 
-#include "link/mlx5dv/adapter.h"
 #include "link/layer/tunnel.h"
+#include "link/mlx5dv/adapter.h"
 
 /* In the metadata of frames to be wrapped, and in the mark of those that were stripped. */
 #define TUNNEL_ID 1

@@ -14,12 +14,12 @@
 #include <unistd.h>
 
 #include "diag/error.h"
-#include "os/close_on_fork.h"
 #include "mem/table.h"
+#include "os/close_on_fork.h"
 
 /* In the board's name. Raise it with any change to the board or the ring. */
 #define LAYOUT_VERSION 1
-#define BOARD_SIZE (RV_SLOTS * sizeof(struct rv_shm_slot))
+#define REGISTRY_SIZE (RV_SLOTS * sizeof(struct rv_shm_slot))
 #define MAX_DATAGRAMS_AT_ONCE 1024
 
 /* A datagram that carries a ring's descriptor. */
@@ -42,11 +42,12 @@ offer_init(struct offer *offer)
 }
 
 static struct sockaddr_un
-address_of(const struct rv_shm_board *board, uint32_t slot)
+address_of(const struct rv_shm_registry *registry, uint32_t slot)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s.%u", board->path, slot % RV_SLOTS);
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s.%u", registry->path,
+		 slot % RV_SLOTS);
 	return address;
 }
 
@@ -57,7 +58,7 @@ lock_of(uint32_t slot)
 }
 
 static int
-find_path(struct rv_shm_board *board, const char *name)
+find_path(struct rv_shm_registry *registry, const char *name)
 {
 	const char *directory = secure_getenv("ROVE_SHM_DIR");
 	char usual[32];
@@ -66,8 +67,8 @@ find_path(struct rv_shm_board *board, const char *name)
 	snprintf(usual, sizeof(usual), "/dev/shm/rove-%u", geteuid());
 	if (directory == NULL || directory[0] == '\0')
 		directory = usual;
-	if (snprintf(board->path, sizeof(board->path), "%s/%s.v%d", directory, name,
-		     LAYOUT_VERSION) >= (int)sizeof(board->path))
+	if (snprintf(registry->path, sizeof(registry->path), "%s/%s.v%d", directory, name,
+		     LAYOUT_VERSION) >= (int)sizeof(registry->path))
 		return rv_fail(ENAMETOOLONG, "%s/%s is too long for a socket: shorten ROVE_SHM_DIR",
 			       directory, name);
 	if ((mkdir(directory, 0700) < 0 && errno != EEXIST) || lstat(directory, &status) < 0)
@@ -82,24 +83,24 @@ find_path(struct rv_shm_board *board, const char *name)
 }
 
 static int
-map_board(struct rv_shm_board *board)
+map_registry(struct rv_shm_registry *registry)
 {
 	void *slots;
 
-	board->file =
-		rv_exclusive_fd(open(board->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
-	if (board->file < 0 || (errno = posix_fallocate(board->file, 0, BOARD_SIZE)) != 0)
-		return rv_fail_errno("cannot create %s", board->path);
-	slots = mmap(NULL, BOARD_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, board->file, 0);
+	registry->file = rv_close_on_fork(
+		open(registry->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+	if (registry->file < 0 || (errno = posix_fallocate(registry->file, 0, REGISTRY_SIZE)) != 0)
+		return rv_fail_errno("cannot create %s", registry->path);
+	slots = mmap(NULL, REGISTRY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, registry->file, 0);
 	if (slots == MAP_FAILED)
-		return rv_fail_errno("cannot map %s", board->path);
-	rv_exclusive_memory(slots, BOARD_SIZE);
-	board->slots = slots;
+		return rv_fail_errno("cannot map %s", registry->path);
+	rv_unmap_on_fork(slots, REGISTRY_SIZE);
+	registry->slots = slots;
 	return 0;
 }
 
 static int
-claim_slot(struct rv_shm_board *board, const char *name)
+claim_slot(struct rv_shm_registry *registry, const char *name)
 {
 	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
 
@@ -107,8 +108,8 @@ claim_slot(struct rv_shm_board *board, const char *name)
 		uint32_t slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS;
 		struct flock lock = lock_of(slot);
 
-		if (fcntl(board->file, F_OFD_SETLK, &lock) == 0) {
-			board->own = slot;
+		if (fcntl(registry->file, F_OFD_SETLK, &lock) == 0) {
+			registry->own = slot;
 			return 0;
 		}
 	}
@@ -117,16 +118,16 @@ claim_slot(struct rv_shm_board *board, const char *name)
 }
 
 static int
-open_socket(struct rv_shm_board *board)
+open_socket(struct rv_shm_registry *registry)
 {
-	struct sockaddr_un address = address_of(board, board->own);
-	struct rv_shm_slot *slot = &board->slots[board->own];
+	struct sockaddr_un address = address_of(registry, registry->own);
+	struct rv_shm_slot *slot = &registry->slots[registry->own];
 
 	unlink(address.sun_path); /* an owner that was killed has left it */
-	board->socket =
-		rv_exclusive_fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-	if (board->socket < 0 ||
-	    bind(board->socket, (struct sockaddr *)&address, sizeof(address)) < 0)
+	registry->socket =
+		rv_close_on_fork(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+	if (registry->socket < 0 ||
+	    bind(registry->socket, (struct sockaddr *)&address, sizeof(address)) < 0)
 		return rv_fail_errno("cannot create the socket %s", address.sun_path);
 	slot->sleeper.sleeps = false;
 	slot->answer_epoch = ++slot->epoch;
@@ -134,52 +135,52 @@ open_socket(struct rv_shm_board *board)
 }
 
 int
-rv_shm_board_join(struct rv_shm_board *board, const char *name)
+rv_shm_registry_join(struct rv_shm_registry *registry, const char *name)
 {
 	int ret;
 
-	*board = (struct rv_shm_board){.file = -1, .socket = -1};
-	ret = find_path(board, name);
+	*registry = (struct rv_shm_registry){.file = -1, .socket = -1};
+	ret = find_path(registry, name);
 	if (ret == 0)
-		ret = map_board(board);
+		ret = map_registry(registry);
 	if (ret == 0)
-		ret = claim_slot(board, name);
-	return ret == 0 ? open_socket(board) : ret;
+		ret = claim_slot(registry, name);
+	return ret == 0 ? open_socket(registry) : ret;
 }
 
 void
-rv_shm_board_leave(struct rv_shm_board *board)
+rv_shm_registry_leave(struct rv_shm_registry *registry)
 {
-	if (board->socket >= 0) {
-		struct sockaddr_un address = address_of(board, board->own);
+	if (registry->socket >= 0) {
+		struct sockaddr_un address = address_of(registry, registry->own);
 
 		unlink(address.sun_path);
-		rv_exclusive_close(board->socket);
-		board->slots[board->own].epoch++;
+		rv_close_on_fork_close(registry->socket);
+		registry->slots[registry->own].epoch++;
 		/* Those who read our rings can now let go of them. */
 		for (uint32_t slot = 0; slot < RV_SLOTS; slot++)
-			board->slots[slot].knocks++;
+			registry->slots[slot].doorbell++;
 	}
-	if (board->slots != NULL)
-		munmap(board->slots, BOARD_SIZE);
-	rv_exclusive_close(board->file);
+	if (registry->slots != NULL)
+		munmap(registry->slots, REGISTRY_SIZE);
+	rv_close_on_fork_close(registry->file);
 }
 
 bool
-rv_shm_board_is_owned(const struct rv_shm_board *board, uint32_t slot)
+rv_shm_registry_is_owned(const struct rv_shm_registry *registry, uint32_t slot)
 {
 	struct flock lock = lock_of(slot);
 
-	return slot == board->own || fcntl(board->file, F_OFD_GETLK, &lock) < 0 ||
+	return slot == registry->own || fcntl(registry->file, F_OFD_GETLK, &lock) < 0 ||
 	       lock.l_type != F_UNLCK;
 }
 
 void
-rv_shm_board_wake(const struct rv_shm_board *board, uint32_t slot)
+rv_shm_registry_wake(const struct rv_shm_registry *registry, uint32_t slot)
 {
-	struct sockaddr_un address = address_of(board, slot);
+	struct sockaddr_un address = address_of(registry, slot);
 
-	sendto(board->socket, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, sizeof(address));
+	sendto(registry->socket, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, sizeof(address));
 }
 
 static struct rv_shm_ring *
@@ -193,7 +194,7 @@ map_ring(int fd)
 	ring = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
 	if (ring == MAP_FAILED)
 		return NULL;
-	rv_exclusive_memory(ring, status.st_size);
+	rv_unmap_on_fork(ring, status.st_size);
 	return ring;
 }
 
@@ -205,14 +206,14 @@ rv_shm_ring_unmap(struct rv_shm_ring *ring)
 }
 
 static int
-send_ring(const struct rv_shm_board *board, uint32_t slot, int fd)
+send_ring(const struct rv_shm_registry *registry, uint32_t slot, int fd)
 {
-	struct sockaddr_un address = address_of(board, slot);
+	struct sockaddr_un address = address_of(registry, slot);
 	struct cmsghdr *rights;
 	struct offer offer;
 
 	offer_init(&offer);
-	offer.origin = (struct rv_shm_origin){board->own, board->slots[board->own].epoch};
+	offer.origin = (struct rv_shm_origin){registry->own, registry->slots[registry->own].epoch};
 	offer.message.msg_name = &address;
 	offer.message.msg_namelen = sizeof(address);
 	rights = (struct cmsghdr *)offer.control;
@@ -220,14 +221,15 @@ send_ring(const struct rv_shm_board *board, uint32_t slot, int fd)
 	rights->cmsg_type = SCM_RIGHTS;
 	rights->cmsg_len = CMSG_LEN(sizeof(fd));
 	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-	if (sendmsg(board->socket, &offer.message, MSG_NOSIGNAL) < 0)
+	if (sendmsg(registry->socket, &offer.message, MSG_NOSIGNAL) < 0)
 		return errno == ENOENT || errno == ECONNREFUSED ? -ENOENT : -EAGAIN;
-	board->slots[slot].knocks++;
+	registry->slots[slot].doorbell++;
 	return 0;
 }
 
 int
-rv_shm_board_offer(const struct rv_shm_board *board, uint32_t slot, struct rv_shm_ring **result)
+rv_shm_registry_offer(const struct rv_shm_registry *registry, uint32_t slot,
+		      struct rv_shm_ring **result)
 {
 	int fd = memfd_create("rove-ring", MFD_CLOEXEC), ret = -EAGAIN;
 	struct rv_shm_ring *ring = NULL;
@@ -237,7 +239,7 @@ rv_shm_board_offer(const struct rv_shm_board *board, uint32_t slot, struct rv_sh
 	if (posix_fallocate(fd, 0, sizeof(*ring)) == 0)
 		ring = map_ring(fd);
 	if (ring != NULL)
-		ret = send_ring(board, slot, fd);
+		ret = send_ring(registry, slot, fd);
 	close(fd);
 	if (ret == 0)
 		*result = ring;
@@ -248,14 +250,14 @@ rv_shm_board_offer(const struct rv_shm_board *board, uint32_t slot, struct rv_sh
 
 /* Leaves the datagram queued, since the kernel drops a descriptor for which we have no room. */
 static int
-peek_ring(const struct rv_shm_board *board, struct offer *offer, struct rv_shm_ring **ring)
+peek_ring(const struct rv_shm_registry *registry, struct offer *offer, struct rv_shm_ring **ring)
 {
 	const struct cmsghdr *rights;
 	int fd, ret;
 
 	offer_init(offer);
 	*ring = NULL;
-	if (recvmsg(board->socket, &offer->message, MSG_PEEK | MSG_CMSG_CLOEXEC) < 0)
+	if (recvmsg(registry->socket, &offer->message, MSG_PEEK | MSG_CMSG_CLOEXEC) < 0)
 		return -ENOENT;
 	rights = CMSG_FIRSTHDR(&offer->message);
 	if (rights == NULL || rights->cmsg_type != SCM_RIGHTS)
@@ -270,16 +272,16 @@ peek_ring(const struct rv_shm_board *board, struct offer *offer, struct rv_shm_r
 }
 
 int
-rv_shm_board_accept(const struct rv_shm_board *board, struct rv_shm_origin *origin,
-		    struct rv_shm_ring **ring)
+rv_shm_registry_accept(const struct rv_shm_registry *registry, struct rv_shm_origin *origin,
+		       struct rv_shm_ring **ring)
 {
 	for (int i = 0; i < MAX_DATAGRAMS_AT_ONCE; i++) {
 		struct offer offer;
-		int ret = peek_ring(board, &offer, ring);
+		int ret = peek_ring(registry, &offer, ring);
 
 		if (ret < 0)
 			return ret;
-		recv(board->socket, NULL, 0, 0);
+		recv(registry->socket, NULL, 0, 0);
 		if (*ring != NULL) {
 			*origin = offer.origin;
 			return 0;

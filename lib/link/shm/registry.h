@@ -17,13 +17,14 @@
 
 struct rv_shm_slot {
 	_Alignas(RV_SHM_LINE) _Atomic uint32_t epoch; /* rises when an owner comes or goes */
-	_Atomic uint32_t knocks; /* rises when a ring is sent to the owner, or abandoned */
+	_Atomic uint32_t doorbell; /* rises when a ring is sent to the owner, or abandoned */
 	struct rv_sleeper sleeper;
-	/* The `knocks` that the owner has dealt with. It is valid if `answer_epoch` is `epoch`. */
+	/* The `doorbell` that the owner has dealt with. It is valid if `answer_epoch` is `epoch`.
+	 */
 	_Atomic uint32_t answered, answer_epoch;
 };
 
-struct rv_shm_board {
+struct rv_shm_registry {
 	struct rv_shm_slot *slots;
 	int file, socket;
 	uint32_t own;
@@ -35,21 +36,22 @@ struct rv_shm_origin {
 	uint32_t slot, epoch;
 };
 
-int rv_shm_board_join(struct rv_shm_board *board, const char *name);
+int rv_shm_registry_join(struct rv_shm_registry *registry, const char *name);
 /* It also undoes a join that failed. */
-void rv_shm_board_leave(struct rv_shm_board *board);
+void rv_shm_registry_leave(struct rv_shm_registry *registry);
 
-bool rv_shm_board_is_owned(const struct rv_shm_board *board, uint32_t slot);
-void rv_shm_board_wake(const struct rv_shm_board *board, uint32_t slot);
+bool rv_shm_registry_is_owned(const struct rv_shm_registry *registry, uint32_t slot);
+void rv_shm_registry_wake(const struct rv_shm_registry *registry, uint32_t slot);
 
 /* Makes a ring and sends it to a slot. Returns 0, -ENOENT if nobody is there, or -EAGAIN. */
-int rv_shm_board_offer(const struct rv_shm_board *board, uint32_t slot, struct rv_shm_ring **ring);
+int rv_shm_registry_offer(const struct rv_shm_registry *registry, uint32_t slot,
+			  struct rv_shm_ring **ring);
 /*
  * Takes the next ring that was sent to us, and discards wake-ups on the way. Returns 0, -ENOENT if
  * there is none, or -EAGAIN if it has to wait for a free descriptor or for memory.
  */
-int rv_shm_board_accept(const struct rv_shm_board *board, struct rv_shm_origin *origin,
-			struct rv_shm_ring **ring);
+int rv_shm_registry_accept(const struct rv_shm_registry *registry, struct rv_shm_origin *origin,
+			   struct rv_shm_ring **ring);
 void rv_shm_ring_unmap(struct rv_shm_ring *ring);
 
 #endif

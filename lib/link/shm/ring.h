@@ -33,7 +33,7 @@ struct rv_shm_record {
  * An idle reader takes the next record's lines back after each store to them. So a short frame is
  * better built apart, and copied in at once.
  */
-struct rv_shm_draft {
+struct rv_shm_staging {
 	_Alignas(RV_SHM_LINE) uint16_t unused; /* puts the data where a record has it in its line */
 	uint8_t data[6 * RV_SHM_LINE - sizeof(struct rv_shm_record)];
 };
@@ -105,13 +105,13 @@ rv_shm_reserve(struct rv_shm_writer *writer, uint32_t len)
 
 /* Whole lines are copied, and last the one that the reader spins on. */
 static inline void
-rv_shm_copy_draft(struct rv_shm_record *record, const struct rv_shm_draft *draft, uint32_t len)
+rv_shm_copy_staged(struct rv_shm_record *record, const struct rv_shm_staging *staging, uint32_t len)
 {
 	const uint32_t first = RV_SHM_LINE - sizeof(*record);
 
 	for (uint32_t at = first; at < len; at += RV_SHM_LINE)
-		memcpy(record->data + at, draft->data + at, RV_SHM_LINE);
-	memcpy(record->data, draft->data, first);
+		memcpy(record->data + at, staging->data + at, RV_SHM_LINE);
+	memcpy(record->data, staging->data, first);
 }
 
 static inline void

@@ -36,14 +36,14 @@ struct shm {
 	/* The record being filled. The next reserve() or flush() publishes it. */
 	struct rv_shm_record *building;
 	uint32_t building_len, building_slot;
-	bool drafted; /* its frame is still in `draft` */
-	uint32_t knocks;
+	bool drafted; /* its frame is still in `staging` */
+	uint32_t doorbell;
 	uint64_t accept_failed; /* when a ring could last not be taken, or 0 if it has been since */
-	unsigned int patience;
+	unsigned int polls_left;
 	bool busy; /* the last receive() found frames */
 	unsigned int inbound_count, first_inbound;
-	struct rv_shm_draft draft;
-	struct rv_shm_board board;
+	struct rv_shm_staging staging;
+	struct rv_shm_registry registry;
 	struct inbound inbound[MAX_INBOUND];
 	struct outbound outbound[RV_SLOTS];
 	uint32_t broadcast_len; /* of the frame in `aside`, if that is for every slot */
@@ -64,13 +64,13 @@ static inline void
 publish(struct shm *shm)
 {
 	if (shm->drafted) {
-		rv_shm_copy_draft(shm->building, &shm->draft, shm->building_len);
+		rv_shm_copy_staged(shm->building, &shm->staging, shm->building_len);
 		shm->drafted = false;
 	}
 	rv_shm_publish(shm->building, shm->building_len);
 	shm->building = NULL;
-	if (rv_sleeper_needs_waking(&shm->board.slots[shm->building_slot].sleeper))
-		rv_shm_board_wake(&shm->board, shm->building_slot);
+	if (rv_sleeper_needs_waking(&shm->registry.slots[shm->building_slot].sleeper))
+		rv_shm_registry_wake(&shm->registry, shm->building_slot);
 }
 
 /* Returns false if it is too soon to tell who is in the slot. */
@@ -83,8 +83,8 @@ reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
 		return false;
 	rv_shm_ring_unmap(out->writer.ring);
 	out->writer = (struct rv_shm_writer){0};
-	if (rv_shm_board_is_owned(&shm->board, slot) &&
-	    rv_shm_board_offer(&shm->board, slot, &out->writer.ring) == -EAGAIN) {
+	if (rv_shm_registry_is_owned(&shm->registry, slot) &&
+	    rv_shm_registry_offer(&shm->registry, slot, &out->writer.ring) == -EAGAIN) {
 		out->offer_failed = coarse_ms();
 		return false;
 	}
@@ -98,7 +98,8 @@ reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
 static inline bool
 connect_slot(struct shm *shm, uint32_t slot)
 {
-	uint32_t epoch = atomic_load_explicit(&shm->board.slots[slot].epoch, memory_order_acquire);
+	uint32_t epoch =
+		atomic_load_explicit(&shm->registry.slots[slot].epoch, memory_order_acquire);
 
 	return likely(shm->outbound[slot].epoch == epoch) || reconnect(shm, slot, epoch);
 }
@@ -161,9 +162,9 @@ wait_or_drop(struct shm *shm, uint32_t slot)
 }
 
 static uint8_t *
-shm_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
+shm_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
-	struct shm *shm = container_of(outbox, struct shm, link.outbox);
+	struct shm *shm = container_of(tx_ops, struct shm, link.tx_ops);
 	uint32_t slot = qpn >> RV_SLOT_SHIFT;
 	bool first = shm->building == NULL;
 	uint8_t *frame;
@@ -180,10 +181,10 @@ shm_reserve(struct rv_outbox *outbox, uint32_t qpn, uint32_t len)
 	if (unlikely(frame == NULL))
 		return wait_or_drop(shm, slot);
 	/* The reader is busy with the first frame of a burst while the others are built. */
-	if (!first || len > sizeof(shm->draft.data))
+	if (!first || len > sizeof(shm->staging.data))
 		return frame;
 	shm->drafted = true;
-	return shm->draft.data;
+	return shm->staging.data;
 }
 
 static bool
@@ -208,7 +209,7 @@ accept_rings(struct shm *shm)
 	while (ret == 0 && shm->inbound_count < MAX_INBOUND) {
 		struct inbound in = {0};
 
-		ret = rv_shm_board_accept(&shm->board, &in.origin, &in.reader.ring);
+		ret = rv_shm_registry_accept(&shm->registry, &in.origin, &in.reader.ring);
 		if (ret == 0)
 			shm->inbound[shm->inbound_count++] = in;
 	}
@@ -220,21 +221,21 @@ accept_rings(struct shm *shm)
  * stays unanswered while a ring waits, so it is tried again, and its writer takes us for paused.
  */
 static __rte_cold void
-answer_knock(struct shm *shm)
+handle_doorbell(struct shm *shm)
 {
-	struct rv_shm_slot *own = &shm->board.slots[shm->link.slot];
-	uint32_t knocks = own->knocks;
+	struct rv_shm_slot *own = &shm->registry.slots[shm->link.slot];
+	uint32_t doorbell = own->doorbell;
 
 	if (shm->accept_failed == coarse_ms())
 		return;
 	accept_rings(shm);
 	if (shm->accept_failed == 0)
-		own->answered = shm->knocks = knocks;
+		own->answered = shm->doorbell = doorbell;
 	for (unsigned int i = 0; i < shm->inbound_count; i++) {
 		struct inbound *in = &shm->inbound[i];
 
-		in->abandoned = shm->board.slots[in->origin.slot].epoch != in->origin.epoch ||
-				!rv_shm_board_is_owned(&shm->board, in->origin.slot);
+		in->abandoned = shm->registry.slots[in->origin.slot].epoch != in->origin.epoch ||
+				!rv_shm_registry_is_owned(&shm->registry, in->origin.slot);
 	}
 }
 
@@ -275,13 +276,13 @@ static unsigned int
 shm_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct shm *shm = container_of(link, struct shm, link);
-	struct rv_shm_slot *own = &shm->board.slots[link->slot];
+	struct rv_shm_slot *own = &shm->registry.slots[link->slot];
 	/* Looking for a second frame costs a cache miss, which a lone one should not wait for. */
 	unsigned int max = shm->busy ? RV_BURST : 1, count;
 
-	rv_sleeper_poll(&own->sleeper, &shm->patience);
-	if (unlikely(atomic_load_explicit(&own->knocks, memory_order_relaxed) != shm->knocks))
-		answer_knock(shm);
+	rv_sleeper_poll(&own->sleeper, &shm->polls_left);
+	if (unlikely(atomic_load_explicit(&own->doorbell, memory_order_relaxed) != shm->doorbell))
+		handle_doorbell(shm);
 	if (likely(shm->inbound_count == 1 && !shm->inbound[0].abandoned)) {
 		rv_shm_release(&shm->inbound[0].reader);
 		count = rv_shm_read(&shm->inbound[0].reader, frames, max);
@@ -295,7 +296,7 @@ shm_receive(struct rv_link *link, struct rv_frame *frames)
 static int
 shm_wake_fd(struct rv_link *link)
 {
-	return container_of(link, struct shm, link)->board.socket;
+	return container_of(link, struct shm, link)->registry.socket;
 }
 
 static bool
@@ -304,7 +305,7 @@ shm_arm(struct rv_link *link)
 	struct shm *shm = container_of(link, struct shm, link);
 
 	accept_rings(shm);
-	return rv_sleeper_arm(&shm->board.slots[link->slot].sleeper, &shm->patience) &&
+	return rv_sleeper_arm(&shm->registry.slots[link->slot].sleeper, &shm->polls_left) &&
 	       shm->accept_failed == 0;
 }
 
@@ -312,19 +313,19 @@ static enum rv_ping
 shm_ping(struct rv_link *link, uint32_t slot)
 {
 	struct shm *shm = container_of(link, struct shm, link);
-	struct rv_shm_slot *theirs = &shm->board.slots[slot];
+	struct rv_shm_slot *theirs = &shm->registry.slots[slot];
 	struct outbound *out = &shm->outbound[slot];
 	uint32_t epoch = theirs->epoch;
 	bool first = out->ping_epoch != epoch;
 
-	if (theirs->answer_epoch != epoch || !rv_shm_board_is_owned(&shm->board, slot))
+	if (theirs->answer_epoch != epoch || !rv_shm_registry_is_owned(&shm->registry, slot))
 		return RV_PING_ABSENT;
 	if (!first && (int32_t)(theirs->answered - out->ping) < 0)
 		return RV_PING_PENDING;
-	out->ping = ++theirs->knocks;
+	out->ping = ++theirs->doorbell;
 	out->ping_epoch = epoch;
 	if (rv_sleeper_needs_waking(&theirs->sleeper))
-		rv_shm_board_wake(&shm->board, slot);
+		rv_shm_registry_wake(&shm->registry, slot);
 	return first ? RV_PING_PENDING : RV_PING_ANSWERED;
 }
 
@@ -333,7 +334,7 @@ shm_diagnose(struct rv_link *link, uint32_t qpn)
 {
 	struct shm *shm = container_of(link, struct shm, link);
 
-	if (rv_shm_board_is_owned(&shm->board, qpn >> RV_SLOT_SHIFT))
+	if (rv_shm_registry_is_owned(&shm->registry, qpn >> RV_SLOT_SHIFT))
 		return NULL;
 	return "no process on this shm network has the peer's QP: it has ended, or it has another user, machine or shm name";
 }
@@ -347,7 +348,7 @@ shm_close(struct rv_link *link)
 		rv_shm_ring_unmap(shm->inbound[i].reader.ring);
 	for (unsigned int slot = 0; slot < RV_SLOTS; slot++)
 		rv_shm_ring_unmap(shm->outbound[slot].writer.ring);
-	rv_shm_board_leave(&shm->board);
+	rv_shm_registry_leave(&shm->registry);
 	rv_free(shm);
 	return 0;
 }
@@ -360,13 +361,13 @@ rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **
 
 	if (shm == NULL)
 		return -ENOMEM;
-	ret = rv_shm_board_join(&shm->board, name);
+	ret = rv_shm_registry_join(&shm->registry, name);
 	if (ret < 0) {
 		shm_close(&shm->link);
 		return ret;
 	}
 	shm->link = (struct rv_link){
-		.outbox.reserve = shm_reserve,
+		.tx_ops.reserve = shm_reserve,
 		.receive = shm_receive,
 		.flush = shm_flush,
 		.close = shm_close,
@@ -375,8 +376,8 @@ rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **
 		.diagnose = shm_diagnose,
 		.ping = shm_ping,
 		.counters = attr->counters,
-		.slot = shm->board.own,
-		.claims = {RV_CLAIMS_LOCKS, shm->board.file},
+		.slot = shm->registry.own,
+		.claims = {RV_CLAIMS_LOCKS, shm->registry.file},
 		.shared = true,
 	};
 	*link = &shm->link;

@@ -15,7 +15,7 @@ RV_HOOK_AT(pthread_sigmask, "GLIBC_2.32");
 int
 hook_sigaction(int number, const struct sigaction *action, struct sigaction *before)
 {
-	if (rv_guard_take_action(number, action, before))
+	if (rv_fault_handler_take_action(number, action, before))
 		return 0;
 	return next_sigaction()(number, action, before);
 }
@@ -25,7 +25,7 @@ set_handler(__typeof__(signal) *next, int number, sighandler_t handler, int flag
 {
 	struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, before;
 
-	if (handler != SIG_ERR && rv_guard_take_action(number, &action, &before))
+	if (handler != SIG_ERR && rv_fault_handler_take_action(number, &action, &before))
 		return before.sa_handler;
 	return next(number, handler);
 }

@@ -25,7 +25,7 @@ go_back(struct rv_rc *rc)
 	/* An answer could be to either sending, and a long window would all be sent in vain. */
 	rv_rc_drop_recovery(rc);
 	rv_rc_cancel_sample(rc);
-	rc->care.window.size = RTE_MIN(rc->care.window.size, (float)RV_RC_WINDOW);
+	rc->slow.window.size = RTE_MIN(rc->slow.window.size, (float)RV_RC_WINDOW);
 	rv_rc_apply_window(rc);
 }
 
@@ -100,7 +100,7 @@ retry(struct rv_rc *rc)
 	if (rc->req.retries_left == 0) {
 		rc->req.gave_up = true;
 		rv_rc_fail_send(rc, ROVE_WC_RETRY_EXC_ERR,
-				rc->qp.turn->starved ?
+				rc->qp.ctx->starved ?
 					"retry exceeded, with no free mbuf in the guest's pool" :
 					"retry exceeded");
 		return;
@@ -119,7 +119,7 @@ retry_once(struct rv_rc *rc)
 {
 	if (rc->req.resent || (rc->req.holds & (RV_HOLD_RNR | RV_HOLD_FAILED)))
 		return;
-	if (rc->care.probed - rc->req.unacked - 1 < RV_RC_SPAN)
+	if (rc->slow.probed - rc->req.unacked - 1 < RV_RC_SPAN)
 		rv_rc_go_back_early(rc);
 	else
 		retry(rc);
@@ -129,7 +129,7 @@ static void
 wait_for_receiver(struct rv_rc *rc, uint8_t timer_code)
 {
 	struct rv_requester *req = &rc->req;
-	struct rv_turn *turn = rc->qp.turn;
+	struct rv_ctx *ctx = rc->qp.ctx;
 
 	if (req->rnr_retries_left == 0) {
 		rv_rc_fail_send(
@@ -140,12 +140,13 @@ wait_for_receiver(struct rv_rc *rc, uint8_t timer_code)
 	if (req->rnr_retry != RV_RNR_RETRY_FOREVER)
 		req->rnr_retries_left--;
 	/* The peer is there, so earlier silences no longer count. */
-	rc->care.stall.timeouts = 0;
+	rc->slow.stall.timeouts = 0;
 	req->retries_left = req->retry_cnt;
 	req->resent = false;
 	req->holds |= RV_HOLD_RNR;
-	req->alarm = turn->now + rv_ticks(turn, UINT64_C(1000) * rv_rnr_delay_us(timer_code));
-	rc->qp.deadline = RTE_MIN(req->alarm, rc->wake);
+	req->timer_deadline =
+		ctx->now + rv_ticks(ctx, UINT64_C(1000) * rv_rnr_delay_us(timer_code));
+	rc->qp.deadline = RTE_MIN(req->timer_deadline, rc->wake);
 	go_back(rc);
 }
 
@@ -177,7 +178,7 @@ take_fatal_nak(struct rv_rc *rc, uint8_t syndrome)
 static __rte_cold void
 take_nak(struct rv_rc *rc, uint32_t psn, uint8_t syndrome)
 {
-	uint64_t *counters = rc->qp.turn->counters;
+	uint64_t *counters = rc->qp.ctx->counters;
 	bool in_order = acknowledge(rc, psn);
 
 	if (rc->qp.state == ROVE_QPS_ERR)
@@ -205,7 +206,7 @@ fits(const struct rv_send_wqe *wqe, const struct rv_packet *packet, uint32_t don
 	if (wqe->opcode == ROVE_WR_ATOMIC_CMP_AND_SWP ||
 	    wqe->opcode == ROVE_WR_ATOMIC_FETCH_AND_ADD)
 		return packet->opcode == RV_ATOMIC_ACKNOWLEDGE;
-	return rv_wr_kinds[wqe->opcode].class == RV_WR_ANSWERED && (packet->flags & RV_OP_READ) &&
+	return rv_wr_kinds[wqe->opcode].class == RV_WR_RD_ATOMIC && (packet->flags & RV_OP_READ) &&
 	       packet->payload_len == len && !!(packet->flags & RV_OP_LAST) == closes &&
 	       ((packet->flags & RV_OP_FIRST) || done % RV_RC_READ_SEGMENT != 0);
 }
@@ -244,7 +245,7 @@ take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 	/* If this is more than was asked for again, note_progress() counts anew. */
 	req->awaited -= closes;
 	if (unlikely(packet->solicited))
-		rc->care.reread_end = req->unsent;
+		rc->slow.reread_end = req->unsent;
 	if (last) {
 		req->oldest_psn = req->unacked + 1;
 		if (unlikely(!rv_rc_complete(rc)))
@@ -268,7 +269,7 @@ static __rte_noinline void
 take_early(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn)
 {
 	rv_rc_note_answer(rc);
-	if (rc->qp.state != ROVE_QPS_ERR && !rv_rc_take_early_answer(rc, packet, psn))
+	if (rc->qp.state != ROVE_QPS_ERR && !rv_rc_take_early_response(rc, packet, psn))
 		retry_once(rc);
 }
 
@@ -276,7 +277,7 @@ take_early(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn)
 static __rte_cold void
 take_stale(struct rv_rc *rc, uint8_t syndrome)
 {
-	rc->qp.turn->counters[RV_DROP_STALE_RESPONSE]++;
+	rc->qp.ctx->counters[RV_DROP_STALE_RESPONSE]++;
 	if ((syndrome & RV_SYNDROME_KIND) == RV_KIND_ACK)
 		rv_rc_note_answer(rc);
 }
@@ -304,9 +305,9 @@ bool
 rv_rc_time_out(struct rv_rc *rc)
 {
 	struct rv_requester *req = &rc->req;
-	const struct rv_turn *turn = rc->qp.turn;
-	bool loops = rv_turn_outbox(turn, &rc->path, rc->dest_qpn) == turn->loopback;
-	uint32_t link_packets = loops ? turn->looped : turn->counters[RV_TX_PACKETS] - turn->looped;
+	const struct rv_ctx *ctx = rc->qp.ctx;
+	bool loops = rv_ctx_tx_ops(ctx, &rc->path, rc->dest_qpn) == ctx->loopback;
+	uint32_t link_packets = loops ? ctx->looped : ctx->counters[RV_TX_PACKETS] - ctx->looped;
 	/*
 	 * With nothing under way, it has only been waiting for its turn on a link that moves. A
 	 * link must therefore drop the frames for one receiver that has stalled, and not refuse
@@ -319,14 +320,14 @@ rv_rc_time_out(struct rv_rc *rc)
 	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end || queued) {
 		req->holds &= ~RV_HOLD_RNR;
 		rv_rc_restart_timer(rc);
-	} else if (turn->peer_paused ||
+	} else if (ctx->peer_paused ||
 		   (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0)) {
 		resend(rc); /* no answer was or could be asked for, so this is no retry */
 	} else {
-		rc->qp.turn->counters[RV_TIMEOUTS]++;
+		rc->qp.ctx->counters[RV_TIMEOUTS]++;
 		if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
-		    rv_cc_window_time_out(&rc->care.window, rc->qp.turn))
-			rc->qp.turn->counters[RV_WINDOW_CUTS]++;
+		    rv_cc_window_time_out(&rc->slow.window, rc->qp.ctx))
+			rc->qp.ctx->counters[RV_WINDOW_CUTS]++;
 		retry(rc);
 		if (!req->gave_up)
 			rv_rc_note_timeout(rc);

@@ -18,14 +18,14 @@
 bool
 rv_rc_is_stalled(const struct rv_rc *rc)
 {
-	return rc->care.stall.timeouts > 0 && rc->care.stall.psn == rc->req.unacked;
+	return rc->slow.stall.timeouts > 0 && rc->slow.stall.psn == rc->req.unacked;
 }
 
 /* A time within `span` from now. QPs that timed out together must not all send together. */
 static uint64_t
 random_time(const struct rv_rc *rc, uint64_t span)
 {
-	uint64_t now = rc->qp.turn->now;
+	uint64_t now = rc->qp.ctx->now;
 
 	return now + (span >> 8) * (rte_jhash_2words(now, rc->qp.num, rc->dest_qpn) % 256);
 }
@@ -35,7 +35,7 @@ plan_keepalive(struct rv_rc *rc)
 {
 	uint64_t interval = rc->req.timeout / KEEPALIVES_PER_TIMEOUT;
 
-	rc->care.stall.keepalive_at = random_time(rc, interval) + interval / 2;
+	rc->slow.stall.keepalive_at = random_time(rc, interval) + interval / 2;
 }
 
 /*
@@ -56,13 +56,13 @@ may_send_keepalive(const struct rv_rc *rc)
 bool
 rv_rc_is_unanswered(const struct rv_rc *rc)
 {
-	return rv_rc_is_stalled(rc) && !rc->care.stall.answered;
+	return rv_rc_is_stalled(rc) && !rc->slow.stall.answered;
 }
 
 bool
 rv_rc_may_pause(const struct rv_rc *rc)
 {
-	return rc->care.throttle != NULL && rc->req.next == rc->req.unacked &&
+	return rc->slow.throttle != NULL && rc->req.next == rc->req.unacked &&
 	       !rv_rc_is_unanswered(rc);
 }
 
@@ -72,16 +72,16 @@ back_off(struct rv_rc *rc)
 {
 	uint64_t timeout = rc->req.timeout;
 
-	if (rc->care.throttle == NULL)
+	if (rc->slow.throttle == NULL)
 		return;
-	rc->care.throttle->window_due = random_time(
-		rc, rc->care.stall.answered ? RV_RC_LONGEST_PAUSE * timeout : timeout / 2);
+	rc->slow.throttle->window_due = random_time(
+		rc, rc->slow.stall.answered ? RV_RC_LONGEST_PAUSE * timeout : timeout / 2);
 }
 
 void
 rv_rc_note_timeout(struct rv_rc *rc)
 {
-	struct rv_stall *stall = &rc->care.stall;
+	struct rv_stall *stall = &rc->slow.stall;
 
 	if (rv_rc_is_stalled(rc))
 		back_off(rc);
@@ -103,13 +103,13 @@ rv_rc_time_out_in_pause(struct rv_rc *rc)
 		return false;
 	rv_rc_restart_timer(rc);
 	if (rv_rc_is_unanswered(rc)) {
-		rc->care.throttle->window_due = rc->qp.turn->now;
-		rv_rc_wake_at(rc, rc->qp.turn->now);
+		rc->slow.throttle->window_due = rc->qp.ctx->now;
+		rv_rc_wake_at(rc, rc->qp.ctx->now);
 	}
 	if (rv_rc_is_stalled(rc) && may_send_keepalive(rc) && req->retries_left > 0 &&
-	    !rc->qp.turn->peer_paused) {
+	    !rc->qp.ctx->peer_paused) {
 		req->retries_left--;
-		rc->care.stall.answered = false;
+		rc->slow.stall.answered = false;
 		rv_rc_tend_stall(rc);
 	}
 	return true;
@@ -119,19 +119,19 @@ rv_rc_time_out_in_pause(struct rv_rc *rc)
 bool
 rv_rc_time_out_in_recovery(struct rv_rc *rc)
 {
-	struct rv_turn *turn = rc->qp.turn;
+	struct rv_ctx *ctx = rc->qp.ctx;
 
-	if (rc->care.recovery == NULL || (rc->modes & ROVE_QP_FIXED_TIMER) ||
-	    rc->req.retries_left == 0 || turn->peer_paused ||
-	    (rv_rc_is_stalled(rc) && rc->care.stall.timeouts % TIMEOUTS_BEFORE_GOING_BACK == 0))
+	if (rc->slow.recovery == NULL || (rc->modes & ROVE_QP_FIXED_TIMER) ||
+	    rc->req.retries_left == 0 || ctx->peer_paused ||
+	    (rv_rc_is_stalled(rc) && rc->slow.stall.timeouts % TIMEOUTS_BEFORE_GOING_BACK == 0))
 		return false;
-	turn->counters[RV_TIMEOUTS]++;
+	ctx->counters[RV_TIMEOUTS]++;
 	if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
-	    rv_cc_window_time_out(&rc->care.window, turn))
-		turn->counters[RV_WINDOW_CUTS]++;
+	    rv_cc_window_time_out(&rc->slow.window, ctx))
+		ctx->counters[RV_WINDOW_CUTS]++;
 	rv_rc_apply_window(rc);
 	rc->req.retries_left--;
-	rc->resp.chores |= RV_CHORE_PROBE;
+	rc->resp.deferred |= RV_DEFER_PROBE;
 	rv_rc_restart_timer(rc);
 	rv_rc_note_timeout(rc);
 	return true;
@@ -140,24 +140,24 @@ rv_rc_time_out_in_recovery(struct rv_rc *rc)
 void
 rv_rc_note_answer(struct rv_rc *rc)
 {
-	struct rv_stall *stall = &rc->care.stall;
+	struct rv_stall *stall = &rc->slow.stall;
 
 	if (!rv_rc_is_stalled(rc))
 		return;
 	stall->answered = true;
-	if (stall->timeouts * rc->req.timeout < rv_ticks(rc->qp.turn, LONGEST_STALL_NS))
+	if (stall->timeouts * rc->req.timeout < rv_ticks(rc->qp.ctx, LONGEST_STALL_NS))
 		rc->req.retries_left = rc->req.retry_cnt;
 }
 
 void
 rv_rc_tend_stall(struct rv_rc *rc)
 {
-	const struct rv_stall *stall = &rc->care.stall;
+	const struct rv_stall *stall = &rc->slow.stall;
 
 	if (!rv_rc_is_unanswered(rc) || !may_send_keepalive(rc))
 		return;
-	if (stall->keepalive_at <= rc->qp.turn->now) {
-		rc->resp.chores |= RV_CHORE_KEEPALIVE;
+	if (stall->keepalive_at <= rc->qp.ctx->now) {
+		rc->resp.deferred |= RV_CHORE_KEEPALIVE;
 		plan_keepalive(rc);
 	}
 	rv_rc_wake_at(rc, stall->keepalive_at);
@@ -182,10 +182,10 @@ rv_rc_send_keepalive(struct rv_rc *rc)
 
 	if (!rv_rc_is_stalled(rc))
 		return true;
-	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
+	frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head);
 	if (frame == NULL)
 		return false;
 	rv_build(frame, &rc->path, &head, &staging, NULL);
-	rc->qp.turn->counters[RV_PROBES]++;
+	rc->qp.ctx->counters[RV_PROBES]++;
 	return true;
 }

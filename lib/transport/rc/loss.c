@@ -3,17 +3,17 @@
 
 #include "transport/rc/recovery.h"
 
-#define SHORTEST_DOUBT_NS 8000
+#define MIN_REORDER_TIMEOUT_NS 8000
 
 uint32_t
 rv_rc_next_missing(struct rv_rc *rc, uint32_t psn, uint32_t end)
 {
-	struct rv_recovery *recovery = rc->care.recovery;
+	struct rv_recovery *recovery = rc->slow.recovery;
 
 	for (psn = rv_psn_later(psn, rc->req.unacked); rv_psn_before(psn, end);) {
 		bool executed = rv_psn_before(psn, recovery->executed);
-		uint32_t absent = rv_runs_skip(
-			executed ? &recovery->responses.runs : &recovery->reported, psn);
+		uint32_t absent =
+			rv_runs_skip(executed ? &recovery->responses.runs : &recovery->sacked, psn);
 		const struct rv_send_wqe *wqe;
 		bool answered;
 
@@ -22,7 +22,7 @@ rv_rc_next_missing(struct rv_rc *rc, uint32_t psn, uint32_t end)
 			continue;
 		}
 		wqe = rv_rc_seek(rc, &recovery->place, psn);
-		answered = rv_wr_kinds[wqe->opcode].class == RV_WR_ANSWERED;
+		answered = rv_wr_kinds[wqe->opcode].class == RV_WR_RD_ATOMIC;
 		/* Of the PSNs of a READ, only those that start a segment stand for a request. */
 		if (executed ? answered :
 			       !answered || (psn - recovery->place.psn) % RV_RC_READ_SEGMENT == 0)
@@ -36,7 +36,7 @@ rv_rc_next_missing(struct rv_rc *rc, uint32_t psn, uint32_t end)
 static uint32_t
 mark_lost(struct rv_rc *rc, uint32_t psn, uint32_t end)
 {
-	struct rv_recovery *recovery = rc->care.recovery;
+	struct rv_recovery *recovery = rc->slow.recovery;
 	uint32_t before = recovery->lost_count;
 
 	for (; (psn = rv_rc_next_missing(rc, psn, end)) != end; psn++) {
@@ -44,7 +44,7 @@ mark_lost(struct rv_rc *rc, uint32_t psn, uint32_t end)
 			recovery->lowest_lost = psn;
 		if (!rv_recovery_is_lost(recovery, psn))
 			rv_recovery_flip_lost(recovery, psn);
-		if (psn + 1 == rc->care.sample_end)
+		if (psn + 1 == rc->slow.sample_end)
 			rv_rc_cancel_sample(rc);
 	}
 	return recovery->lost_count - before;
@@ -52,20 +52,22 @@ mark_lost(struct rv_rc *rc, uint32_t psn, uint32_t end)
 
 /* A repair is lost too once what was sent well after it has arrived, or a later probe has. */
 static uint32_t
-check_repairs(struct rv_rc *rc, uint32_t reached)
+check_retransmits(struct rv_rc *rc, uint32_t reached)
 {
-	struct rv_recovery *recovery = rc->care.recovery;
+	struct rv_recovery *recovery = rc->slow.recovery;
 	uint32_t lost = 0;
 
-	for (; recovery->repair_tail != recovery->repair_head; recovery->repair_tail++) {
-		const struct rv_repair *repair =
-			&recovery->repairs[recovery->repair_tail % RV_MAX_REPAIRS];
+	for (; recovery->retransmit_tail != recovery->retransmit_head;
+	     recovery->retransmit_tail++) {
+		const struct rv_retransmit *retransmit =
+			&recovery->retransmits[recovery->retransmit_tail % RV_MAX_RETRANSMITS];
 
-		if (!rv_psn_before(reached, repair->mark + RV_REORDERING) ||
+		if (!rv_psn_before(reached, retransmit->mark + RV_REORDERING) ||
 		    (recovery->probe_answered &&
-		     (int32_t)(recovery->repair_probed - recovery->repair_tail) > 0))
-			lost += mark_lost(rc, repair->first, repair->end);
-		else if (rv_rc_next_missing(rc, repair->first, repair->end) != repair->end)
+		     (int32_t)(recovery->retransmit_probed - recovery->retransmit_tail) > 0))
+			lost += mark_lost(rc, retransmit->first, retransmit->end);
+		else if (rv_rc_next_missing(rc, retransmit->first, retransmit->end) !=
+			 retransmit->end)
 			break;
 	}
 	return lost;
@@ -82,16 +84,16 @@ check(struct rv_rc *rc, uint32_t *checked, uint32_t from, uint32_t end)
 static uint32_t
 check_first_sendings(struct rv_rc *rc)
 {
-	struct rv_recovery *recovery = rc->care.recovery;
+	struct rv_recovery *recovery = rc->slow.recovery;
 	uint32_t unacked = rc->req.unacked, executed = recovery->executed;
 	uint32_t requests = recovery->settled,
-		 responses = rv_shelf_settled(&recovery->responses, unacked);
+		 responses = rv_reorder_settled(&recovery->responses, unacked);
 
 	if (recovery->probe_answered) {
-		requests = rv_psn_later(requests, rc->care.probed);
-		responses = rv_psn_later(responses, rv_psn_earlier(executed, rc->care.probed));
+		requests = rv_psn_later(requests, rc->slow.probed);
+		responses = rv_psn_later(responses, rv_psn_earlier(executed, rc->slow.probed));
 		/* The peer may have dropped what it once reported. */
-		if (recovery->repair_tail == recovery->repair_head) {
+		if (recovery->retransmit_tail == recovery->retransmit_head) {
 			recovery->requests_checked = executed;
 			recovery->responses_checked = unacked;
 		}
@@ -102,37 +104,38 @@ check_first_sendings(struct rv_rc *rc)
 
 /* Where too few packets follow a gap to settle it, a probe does. */
 static void
-doubt(struct rv_rc *rc, uint32_t reached)
+reorder_timeout(struct rv_rc *rc, uint32_t reached)
 {
-	struct rv_recovery *recovery = rc->care.recovery;
-	const struct rv_turn *turn = rc->qp.turn;
+	struct rv_recovery *recovery = rc->slow.recovery;
+	const struct rv_ctx *ctx = rc->qp.ctx;
 	uint32_t executed = recovery->executed;
-	uint64_t smooth = rc->care.rtt.smooth;
+	uint64_t smooth = rc->slow.rtt.smooth;
 
 	if (rv_rc_next_missing(rc, recovery->requests_checked, reached) == reached &&
 	    rv_rc_next_missing(rc, recovery->responses_checked, executed) == executed) {
-		recovery->doubt_ends = RV_NEVER;
+		recovery->reorder_deadline = RV_NEVER;
 		return;
 	}
-	if (recovery->doubt_ends == RV_NEVER || recovery->probe_answered) {
-		recovery->doubt_ends =
-			turn->now + RTE_MAX(smooth / 4, rv_ticks(turn, SHORTEST_DOUBT_NS));
-	} else if (turn->now >= recovery->doubt_ends) {
+	if (recovery->reorder_deadline == RV_NEVER || recovery->probe_answered) {
+		recovery->reorder_deadline =
+			ctx->now + RTE_MAX(smooth / 4, rv_ticks(ctx, MIN_REORDER_TIMEOUT_NS));
+	} else if (ctx->now >= recovery->reorder_deadline) {
 		/* Only the latest probe's answer counts, so they must come to be a round trip
 		 * apart. */
-		uint64_t unanswered = rc->care.probing ? turn->now - rc->care.probe_time : 0;
+		uint64_t unanswered = rc->slow.probing ? ctx->now - rc->slow.probe_time : 0;
 
-		rc->resp.chores |= RV_CHORE_PROBE;
-		recovery->doubt_ends = turn->now + RTE_MAX(rv_rc_patience(rc), 2 * unanswered);
+		rc->resp.deferred |= RV_DEFER_PROBE;
+		recovery->reorder_deadline =
+			ctx->now + RTE_MAX(rv_rc_probe_timeout(rc), 2 * unanswered);
 	}
-	rv_rc_wake_at(rc, recovery->doubt_ends);
+	rv_rc_wake_at(rc, recovery->reorder_deadline);
 }
 
 void
 rv_rc_find_losses(struct rv_rc *rc)
 {
-	struct rv_recovery *recovery = rc->care.recovery;
-	const struct rv_runs *runs = &recovery->reported;
+	struct rv_recovery *recovery = rc->slow.recovery;
+	const struct rv_runs *runs = &recovery->sacked;
 	uint32_t reached = recovery->executed, lost;
 
 	recovery->arrived = reached - rc->req.unacked;
@@ -144,17 +147,17 @@ rv_rc_find_losses(struct rv_rc *rc)
 	}
 	/* What is left behind would seem to lie ahead again, 2^31 PSNs on. */
 	if (reached == recovery->executed) {
-		recovery->reported.count = 0;
+		recovery->sacked.count = 0;
 		recovery->settled = reached;
 	}
-	if (rc->care.sampling && !rv_psn_before(reached, rc->care.sample_end) &&
-	    rv_rc_next_missing(rc, rc->care.sample_end - 1, rc->care.sample_end) ==
-		    rc->care.sample_end)
+	if (rc->slow.sampling && !rv_psn_before(reached, rc->slow.sample_end) &&
+	    rv_rc_next_missing(rc, rc->slow.sample_end - 1, rc->slow.sample_end) ==
+		    rc->slow.sample_end)
 		rv_rc_end_sample(rc);
 
-	lost = check_repairs(rc, reached);
+	lost = check_retransmits(rc, reached);
 	lost += check_first_sendings(rc);
-	doubt(rc, reached);
+	reorder_timeout(rc, reached);
 	recovery->probe_answered = false;
 	if (lost > 0)
 		rv_rc_note_loss(rc, lost);

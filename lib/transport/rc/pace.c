@@ -13,23 +13,23 @@
 static struct rv_throttle *
 throttle_of(struct rv_rc *rc)
 {
-	if (rc->care.throttle == NULL) {
-		rc->care.throttle = rv_pool_take(&rc->qp.turn->pools[RV_POOL_THROTTLES]);
-		*rc->care.throttle = (struct rv_throttle){0};
-		rc->req.careful |= RV_CAREFUL_PACE;
+	if (rc->slow.throttle == NULL) {
+		rc->slow.throttle = rv_pool_take(&rc->qp.ctx->pools[RV_POOL_THROTTLES]);
+		*rc->slow.throttle = (struct rv_throttle){0};
+		rc->req.slow_reasons |= RV_SLOW_PACE;
 	}
-	return rc->care.throttle;
+	return rc->slow.throttle;
 }
 
 void
 rv_rc_drop_throttle(struct rv_rc *rc)
 {
-	if (rc->care.throttle == NULL)
+	if (rc->slow.throttle == NULL)
 		return;
-	rv_pool_give(&rc->qp.turn->pools[RV_POOL_THROTTLES], rc->care.throttle);
-	rc->care.throttle = NULL;
-	rc->care.rate = 0;
-	rc->req.careful &= ~RV_CAREFUL_PACE;
+	rv_pool_give(&rc->qp.ctx->pools[RV_POOL_THROTTLES], rc->slow.throttle);
+	rc->slow.throttle = NULL;
+	rc->slow.rate = 0;
+	rc->req.slow_reasons &= ~RV_SLOW_PACE;
 	rc->req.holds &= ~RV_HOLD_PACE;
 	rc->resp.paused = false;
 }
@@ -37,26 +37,26 @@ rv_rc_drop_throttle(struct rv_rc *rc)
 static bool
 window_is_paced(const struct rv_rc *rc)
 {
-	return rc->care.window.size < RV_CC_PACED_WINDOW;
+	return rc->slow.window.size < RV_CC_PACED_WINDOW;
 }
 
 void
 rv_rc_apply_window(struct rv_rc *rc)
 {
-	uint32_t window = rc->care.window.size;
+	uint32_t window = rc->slow.window.size;
 
 	/* The pacer sets the rate. A packet or two more let a loss be seen without a probe. */
 	if (window_is_paced(rc)) {
 		throttle_of(rc);
 		window += 2;
 	}
-	if (rc->care.throttle != NULL)
+	if (rc->slow.throttle != NULL)
 		rc->req.ack_mask = 0;
 	else
 		rc->req.ack_mask =
 			(window < RV_RC_WINDOW ? RV_CC_PACED_WINDOW / 4 : RV_RC_ACK_INTERVAL) - 1;
-	if (rc->care.recovery != NULL)
-		window += rc->care.recovery->arrived;
+	if (rc->slow.recovery != NULL)
+		window += rc->slow.recovery->arrived;
 	rc->req.window = RTE_MIN(window, (uint32_t)RV_RC_MOST_WINDOW);
 }
 
@@ -64,12 +64,12 @@ rv_rc_apply_window(struct rv_rc *rc)
 static struct rv_throttle *
 update(struct rv_rc *rc)
 {
-	struct rv_throttle *throttle = rc->care.throttle;
+	struct rv_throttle *throttle = rc->slow.throttle;
 
 	if (throttle == NULL)
 		return NULL;
-	rv_dcqcn_advance(&throttle->dcqcn, rc->qp.turn, &rc->care.rtt, rc->mtu);
-	rc->care.rate = throttle->dcqcn.rate;
+	rv_dcqcn_advance(&throttle->dcqcn, rc->qp.ctx, &rc->slow.rtt, rc->mtu);
+	rc->slow.rate = throttle->dcqcn.rate;
 	if (throttle->dcqcn.rate > 0 || window_is_paced(rc))
 		return throttle;
 	rv_rc_drop_throttle(rc);
@@ -80,7 +80,7 @@ update(struct rv_rc *rc)
 static bool
 is_due(struct rv_rc *rc, uint64_t due)
 {
-	if (due <= rc->qp.turn->now)
+	if (due <= rc->qp.ctx->now)
 		return true;
 	rv_rc_wake_at(rc, due);
 	return false;
@@ -94,7 +94,7 @@ rv_rc_may_request(struct rv_rc *rc)
 
 	if (throttle == NULL ||
 	    is_due(rc,
-		   RTE_MAX(throttle->window_due, throttle->requests_turn ? 0 : throttle->rate_due)))
+		   RTE_MAX(throttle->window_due, throttle->requests_next ? 0 : throttle->rate_due)))
 		return true;
 	rc->req.holds |= RV_HOLD_PACE;
 	return false;
@@ -112,35 +112,35 @@ rv_rc_may_reply(struct rv_rc *rc)
 static void
 charge(struct rv_rc *rc, uint64_t *due, uint64_t ticks, uint64_t most)
 {
-	rv_pacer_charge(due, rc->qp.turn, rc->req.timeout != 0 ? RTE_MIN(ticks, most) : ticks);
+	rv_pacer_charge(due, rc->qp.ctx, rc->req.timeout != 0 ? RTE_MIN(ticks, most) : ticks);
 }
 
 /* No pause between responses may come near the timeout, which the peer is taken to share. */
 void
 rv_rc_charge_reply(struct rv_rc *rc, uint32_t payload_len)
 {
-	struct rv_throttle *throttle = rc->care.throttle;
+	struct rv_throttle *throttle = rc->slow.throttle;
 
 	if (throttle == NULL || throttle->dcqcn.rate == 0)
 		return;
 	charge(rc, &throttle->rate_due,
 	       (rc->path.head_offset + OVERHEAD + payload_len) / throttle->dcqcn.rate,
 	       rc->req.timeout / 4);
-	throttle->requests_turn = true;
+	throttle->requests_next = true;
 }
 
 void
 rv_rc_charge_request(struct rv_rc *rc, uint32_t payload_len, uint32_t psns)
 {
-	struct rv_throttle *throttle = rc->care.throttle;
+	struct rv_throttle *throttle = rc->slow.throttle;
 
 	if (throttle == NULL)
 		return;
 	rv_rc_charge_reply(rc, payload_len);
-	throttle->requests_turn = false;
+	throttle->requests_next = false;
 	if (window_is_paced(rc))
 		charge(rc, &throttle->window_due,
-		       psns * rc->care.rtt.smooth / (PACING_GAIN * rc->care.window.size),
+		       psns * rc->slow.rtt.smooth / (PACING_GAIN * rc->slow.window.size),
 		       rv_rc_is_unanswered(rc) ? rc->req.timeout / 4 :
 						 RV_RC_LONGEST_PAUSE * rc->req.timeout);
 }
@@ -161,22 +161,22 @@ rv_rc_send_charged(struct rv_rc *rc)
 }
 
 void
-rv_rc_send_carefully(struct rv_rc *rc, unsigned int budget)
+rv_rc_send_slow(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_requester *req = &rc->req;
 	/* A resent packet gives a doubtful sample, but a small window may send no other for long.
 	 */
-	uint32_t first = rc->care.window.size <= 1 ? req->next : req->unsent;
+	uint32_t first = rc->slow.window.size <= 1 ? req->next : req->unsent;
 	bool paused = rv_rc_may_pause(rc);
 
-	if (rc->care.throttle == NULL)
-		rv_rc_send_freely(rc, budget);
+	if (rc->slow.throttle == NULL)
+		rv_rc_send_fast(rc, budget);
 	else
 		while (rv_rc_may_request(rc) && rv_rc_send_charged(rc) && rv_rc_has_requests(rc) &&
 		       --budget > 0)
 			;
 	/* A long pause must not use up the time for the answer. */
-	if (paused && req->next != req->unacked && rc->qp.turn->now - req->since > req->timeout / 2)
+	if (paused && req->next != req->unacked && rc->qp.ctx->now - req->since > req->timeout / 2)
 		rv_rc_restart_timer(rc);
 	if (rv_psn_before(first, req->next) && rv_psn_before(first, req->asked))
 		rv_rc_begin_sample(rc, req->asked);
@@ -185,32 +185,32 @@ rv_rc_send_carefully(struct rv_rc *rc, unsigned int budget)
 void
 rv_rc_take_mark(struct rv_rc *rc, const struct rv_packet *packet)
 {
-	struct rv_turn *turn = rc->qp.turn;
+	struct rv_ctx *ctx = rc->qp.ctx;
 
-	turn->counters[RV_RX_ECN_MARKED]++;
+	ctx->counters[RV_RX_ECN_MARKED]++;
 	/* Slowing the peer down would not make these any fewer. */
 	if (packet->opcode == RV_ACKNOWLEDGE || (packet->flags & RV_OP_CONTROL) ||
-	    (rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) || turn->now < rc->care.notify_from)
+	    (rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) || ctx->now < rc->slow.notify_from)
 		return;
-	rc->care.notify_from = turn->now + rv_ticks(turn, RV_DCQCN_NOTIFY_NS);
-	rc->resp.chores |= RV_CHORE_NOTIFY;
+	rc->slow.notify_from = ctx->now + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
+	rc->resp.deferred |= RV_DEFER_CNP;
 }
 
 void
 rv_rc_take_notification(struct rv_rc *rc)
 {
-	const struct rv_rtt *rtt = &rc->care.rtt;
-	uint64_t *counters = rc->qp.turn->counters;
+	const struct rv_rtt *rtt = &rc->slow.rtt;
+	uint64_t *counters = rc->qp.ctx->counters;
 	/* The window says nothing of the responses that the peer asks for. */
 	bool requesting = rtt->smooth > 0 && rc->resp.owed == rc->resp.head;
 
 	counters[RV_RX_CNPS]++;
 	if (rc->modes & ROVE_QP_NO_CONGESTION_CONTROL)
 		return;
-	if (rv_dcqcn_cut(&throttle_of(rc)->dcqcn, rc->qp.turn, rtt, rc->mtu,
-			 requesting ? PACING_GAIN * rc->care.window.size * rc->mtu / rtt->smooth :
+	if (rv_dcqcn_cut(&throttle_of(rc)->dcqcn, rc->qp.ctx, rtt, rc->mtu,
+			 requesting ? PACING_GAIN * rc->slow.window.size * rc->mtu / rtt->smooth :
 				      0))
 		counters[RV_RATE_CUTS]++;
-	rc->care.rate = rc->care.throttle->dcqcn.rate;
+	rc->slow.rate = rc->slow.throttle->dcqcn.rate;
 	rv_rc_apply_window(rc);
 }

@@ -34,23 +34,23 @@ enum rv_hold {
 };
 
 /* Why a requester sends by the slow way. */
-enum rv_careful {
-	RV_CAREFUL_SAMPLE = 1 << 0, /* it is to time the next packet that asks for an answer */
-	RV_CAREFUL_PACE = 1 << 1,
+enum rv_slow_reason {
+	RV_SLOW_SAMPLE = 1 << 0, /* it is to time the next packet that asks for an answer */
+	RV_SLOW_PACE = 1 << 1,
 };
 
 /* Rare work for the end of the turn, in its order. */
-enum rv_chore {
-	RV_CHORE_NOTIFY = 1 << 0,
-	RV_CHORE_UNSHELVE = 1 << 1,
-	RV_CHORE_REPAIR = 1 << 2,
-	RV_CHORE_PROBE = 1 << 3,
+enum rv_deferred_work {
+	RV_DEFER_CNP = 1 << 0,
+	RV_DEFER_REORDER = 1 << 1,
+	RV_DEFER_RETRANSMIT = 1 << 2,
+	RV_DEFER_PROBE = 1 << 3,
 	RV_CHORE_KEEPALIVE = 1 << 4,
-	RV_CHORE_TIDY = 1 << 5,
+	RV_DEFER_CLEANUP = 1 << 5,
 };
 
 /* In place of a syndrome: the answer is a report, or the ACK of a duplicate SEND or WRITE. */
-#define RV_ANSWER_REPORT 0x80
+#define RV_SYNDROME_SACK 0x80
 #define RV_ANSWER_DUPLICATE 0x81
 
 /* In PSN order: oldest_psn <= unacked <= next <= unsent, and cursor_psn <= next. */
@@ -64,10 +64,10 @@ struct rv_requester {
 	uint32_t asked;	     /* the packets before this are owed an answer */
 	uint32_t watch;	     /* progress up to this needs a closer look */
 	uint32_t window;
-	uint8_t ack_mask; /* it asks for an ACK where these bits of the PSN are 0 */
-	uint8_t careful;  /* enum rv_careful */
-	uint8_t holds;	  /* enum rv_hold */
-	uint8_t awaited;  /* READs and atomics between `unacked` and `next` */
+	uint8_t ack_mask;     /* it asks for an ACK where these bits of the PSN are 0 */
+	uint8_t slow_reasons; /* enum rv_slow_reason */
+	uint8_t holds;	      /* enum rv_hold */
+	uint8_t awaited;      /* READs and atomics between `unacked` and `next` */
 	uint8_t max_rd_atomic;
 	bool resent; /* it has gone back to `unacked` since the last progress */
 	uint8_t retries_left, retry_cnt;
@@ -78,7 +78,7 @@ struct rv_requester {
 	uint64_t timeout;	/* in ticks; 0 for never */
 	uint64_t wait;		/* until the first look at a silence; at most the timeout */
 	uint64_t since;		/* the start of the timeout */
-	uint64_t alarm;
+	uint64_t timer_deadline;
 };
 
 /* A response that the responder owes, or keeps in case its request comes again. */
@@ -87,9 +87,9 @@ struct rv_reply {
 	uint32_t msn;
 	uint8_t opcode; /* of the request */
 	bool owed;
-	bool given;	   /* in full, at least once */
-	bool begun;	   /* this time */
-	uint64_t recalled; /* the packets that are asked for again, from bit 0 on */
+	bool given;	    /* in full, at least once */
+	bool begun;	    /* this time */
+	uint64_t to_resend; /* the packets that are asked for again, from bit 0 on */
 	uint32_t total_length;
 	uint32_t repeated; /* so many of its first packets had left when it was last rewound */
 	/* What is left to send. */
@@ -103,10 +103,11 @@ struct rv_responder {
 	uint32_t expected; /* PSN */
 	uint32_t msn;
 	uint32_t received; /* bytes of the current message */
-	uint8_t answer;	   /* the syndrome to send after the replies, or 0 */
-	uint8_t chores;	   /* enum rv_chore, the requester's too; one load tests it with `answer` */
-	bool naked;	   /* it has refused `expected`, and ignores what follows that */
-	bool shelving;	   /* it keeps what follows `expected` */
+	uint8_t syndrome;  /* the syndrome to send after the replies, or 0 */
+	uint8_t deferred;  /* enum rv_deferred_work, the requester's too; one load tests it with
+			      `syndrome` */
+	bool nak_sent;	   /* it has refused `expected`, and ignores what follows that */
+	bool reordering;   /* it keeps what follows `expected` */
 	uint8_t operation; /* RV_OP_SEND or RV_OP_WRITE within a message, else 0 */
 	uint8_t min_rnr_timer;
 	uint8_t plain_send; /* RV_SEND_ONLY, or no opcode at all if messages go to mbufs */
@@ -132,8 +133,8 @@ struct rv_stall {
 };
 
 /* What a connection seldom needs. The pointers are NULL while all is well. */
-struct rv_care {
-	struct rv_shelf *shelf;
+struct rv_slow_path {
+	struct rv_reorder_buffer *reorder;
 	struct rv_recovery *recovery;
 	struct rv_throttle *throttle;
 	struct rv_digests *digests;
@@ -167,12 +168,12 @@ struct rv_rc {
 	struct rv_requester req;
 	struct rv_responder resp;
 	struct rv_path path;
-	struct rv_care care;
+	struct rv_slow_path slow;
 };
 
 /* Maps the pools that a QP in these modes needs. They stay until the worker ends. */
-int rv_rc_map_pools(struct rv_turn *turn, uint32_t modes);
-void rv_rc_unmap_pools(struct rv_turn *turn);
+int rv_rc_map_pools(struct rv_ctx *ctx, uint32_t modes);
+void rv_rc_unmap_pools(struct rv_ctx *ctx);
 
 /* Forgets the connection and all requests. */
 void rv_rc_reset(struct rv_rc *rc);
@@ -199,20 +200,20 @@ bool rv_rc_expire(struct rv_rc *rc);
 void rv_rc_describe_congestion(const struct rv_rc *rc, struct rove_qp_attr *attr);
 
 /* Each builds up to `budget` packets, as far as the outbox has room. */
-void rv_rc_send_answers(struct rv_rc *rc, unsigned int budget);
+void rv_rc_send_responses(struct rv_rc *rc, unsigned int budget);
 /* Before a connection ends. It executes nothing more, and ignores the pacer. */
-void rv_rc_send_last_answers(struct rv_rc *rc, unsigned int budget);
-void rv_rc_send_freely(struct rv_rc *rc, unsigned int budget);
+void rv_rc_send_last_responses(struct rv_rc *rc, unsigned int budget);
+void rv_rc_send_fast(struct rv_rc *rc, unsigned int budget);
 /* It needs the true time. */
-void rv_rc_send_carefully(struct rv_rc *rc, unsigned int budget);
+void rv_rc_send_slow(struct rv_rc *rc, unsigned int budget);
 
 static inline void
 rv_rc_send_requests(struct rv_rc *rc, unsigned int budget)
 {
-	if (likely(rc->req.careful == 0))
-		rv_rc_send_freely(rc, budget);
+	if (likely(rc->req.slow_reasons == 0))
+		rv_rc_send_fast(rc, budget);
 	else
-		rv_rc_send_carefully(rc, budget);
+		rv_rc_send_slow(rc, budget);
 }
 
 /* Comes with the QP's failure. */
@@ -220,7 +221,7 @@ static inline void
 rv_rc_halt(struct rv_rc *rc)
 {
 	rc->req.holds |= RV_HOLD_FAILED;
-	rc->resp.chores |= RV_CHORE_TIDY;
+	rc->resp.deferred |= RV_DEFER_CLEANUP;
 }
 
 static inline bool
@@ -233,12 +234,12 @@ rv_rc_has_requests(const struct rv_rc *rc)
 }
 
 static inline bool
-rv_rc_has_answers(const struct rv_rc *rc)
+rv_rc_has_responses(const struct rv_rc *rc)
 {
 	const struct rv_responder *resp = &rc->resp;
 
-	return (resp->answer != 0 || resp->chores != 0 || resp->owed != resp->head) &&
-	       rc->path.resolved && (likely(!resp->paused) || resp->chores != 0);
+	return (resp->syndrome != 0 || resp->deferred != 0 || resp->owed != resp->head) &&
+	       rc->path.resolved && (likely(!resp->paused) || resp->deferred != 0);
 }
 
 /*
@@ -251,9 +252,9 @@ rv_rc_restart_timer(struct rv_rc *rc)
 	struct rv_requester *req = &rc->req;
 	bool runs = rc->qp.sq.tail != rc->qp.sq_end && req->wait != 0;
 
-	req->since = rc->qp.turn->now;
-	req->alarm = runs ? req->since + req->wait : RV_NEVER;
-	rc->qp.deadline = RTE_MIN(req->alarm, rc->wake);
+	req->since = rc->qp.ctx->now;
+	req->timer_deadline = runs ? req->since + req->wait : RV_NEVER;
+	rc->qp.deadline = RTE_MIN(req->timer_deadline, rc->wake);
 }
 
 #endif

@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "transport/rc/slow_path.h"
 #include "transport/rc/responder.h"
+#include "transport/rc/slow_path.h"
 
 /* What a request names, and the right that it needs on both the QP and the key. */
 static struct rv_range
@@ -156,7 +156,7 @@ execute(struct rv_rc *rc, const struct rv_packet *packet, struct rv_reply *reply
 }
 
 void
-rv_rc_serve(struct rv_rc *rc, const struct rv_packet *packet)
+rv_rc_execute_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_responder *resp = &rc->resp;
 	struct rv_reply reply = {
@@ -176,8 +176,8 @@ rv_rc_serve(struct rv_rc *rc, const struct rv_packet *packet)
 	resp->expected += reply.packets;
 	resp->msn++;
 	/* The reply acknowledges all before it. */
-	if (resp->answer == RV_ACK)
-		resp->answer = 0;
+	if (resp->syndrome == RV_ACK)
+		resp->syndrome = 0;
 }
 
 /* A repeated READ may ask for any tail of what it first did, and reads the memory anew. */
@@ -194,7 +194,7 @@ aim_again(struct rv_rc *rc, const struct rv_packet *packet, struct rv_reply *rep
 }
 
 void
-rv_rc_serve_again(struct rv_rc *rc, const struct rv_packet *packet)
+rv_rc_replay_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_responder *resp = &rc->resp;
 	uint32_t psn = resp->expected - rv_psn_distance(packet->psn, resp->expected);

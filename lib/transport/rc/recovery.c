@@ -6,11 +6,11 @@
 void
 rv_rc_drop_recovery(struct rv_rc *rc)
 {
-	if (rc->care.recovery == NULL)
+	if (rc->slow.recovery == NULL)
 		return;
-	rv_shelf_clear(&rc->care.recovery->responses, rc->qp.turn);
-	rv_pool_give(&rc->qp.turn->pools[RV_POOL_RECOVERIES], rc->care.recovery);
-	rc->care.recovery = NULL;
+	rv_reorder_clear(&rc->slow.recovery->responses, rc->qp.ctx);
+	rv_pool_give(&rc->qp.ctx->pools[RV_POOL_RECOVERIES], rc->slow.recovery);
+	rc->slow.recovery = NULL;
 	rv_rc_apply_window(rc);
 }
 
@@ -18,49 +18,48 @@ rv_rc_drop_recovery(struct rv_rc *rc)
 static struct rv_recovery *
 recover(struct rv_rc *rc, uint32_t executed)
 {
-	struct rv_recovery *recovery = rc->care.recovery;
+	struct rv_recovery *recovery = rc->slow.recovery;
 	uint32_t unacked = rc->req.unacked;
 
 	if (recovery == NULL) {
 		if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY) || rc->req.next != rc->req.unsent)
 			return NULL;
-		recovery = rc->care.recovery =
-			rv_pool_take(&rc->qp.turn->pools[RV_POOL_RECOVERIES]);
+		recovery = rc->slow.recovery = rv_pool_take(&rc->qp.ctx->pools[RV_POOL_RECOVERIES]);
 		if (recovery == NULL)
 			return NULL;
-		memset(recovery, 0, offsetof(struct rv_recovery, reported.at));
+		memset(recovery, 0, offsetof(struct rv_recovery, sacked.at));
 		memset(recovery->lost, 0, sizeof(recovery->lost));
 		recovery->executed = recovery->settled = recovery->requests_checked =
 			recovery->responses_checked = unacked;
-		recovery->doubt_ends = RV_NEVER;
+		recovery->reorder_deadline = RV_NEVER;
 		recovery->place = rv_rc_oldest_place(rc);
-		rv_shelf_init(&recovery->responses);
+		rv_reorder_init(&recovery->responses);
 		rc->req.watch = unacked;
 	}
 	recovery->executed = rv_psn_later(recovery->executed, executed);
-	rc->resp.chores |= RV_CHORE_REPAIR;
+	rc->resp.deferred |= RV_DEFER_RETRANSMIT;
 	return recovery;
 }
 
 /* Returns true if the turn's credit has run out first. */
 static bool
-unshelve(struct rv_rc *rc, struct rv_shelf *shelf)
+unshelve(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 {
-	const struct rv_shelved *first;
+	const struct rv_reorder_entry *first;
 
-	for (; (first = shelf->first) != NULL && shelf->credit > 0; shelf->credit--) {
+	for (; (first = reorder->first) != NULL && reorder->credit > 0; reorder->credit--) {
 		if (rv_rc_is_rereading(rc))
 			return false;
 		if (!rv_psn_before(first->psn, rc->req.unacked) &&
 		    !rv_rc_take_in_order(rc, first->psn, &first->packet))
 			return false;
-		rv_shelf_drop_first(shelf, rc->qp.turn);
+		rv_reorder_drop_first(reorder, rc->qp.ctx);
 	}
 	return first != NULL;
 }
 
 bool
-rv_rc_take_early_answer(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn)
+rv_rc_take_early_response(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn)
 {
 	struct rv_recovery *recovery;
 
@@ -77,7 +76,7 @@ rv_rc_take_early_answer(struct rv_rc *rc, const struct rv_packet *packet, uint32
 	/* If the gap has closed earlier in this burst, this packet may need no copy. */
 	unshelve(rc, &recovery->responses);
 	if (!rv_psn_before(psn, rc->req.unacked) && !rv_rc_take_in_order(rc, psn, packet))
-		rv_shelf_add(&recovery->responses, rc->qp.turn, packet, psn, 1);
+		rv_reorder_add(&recovery->responses, rc->qp.ctx, packet, psn, 1);
 	return true;
 }
 
@@ -109,7 +108,7 @@ end_of(const struct rv_runs *runs, uint32_t base)
 }
 
 void
-rv_rc_take_report(struct rv_rc *rc, const struct rv_packet *packet)
+rv_rc_take_sack(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_requester *req = &rc->req;
 	uint32_t word = be32toh(rv_load32(packet->extension)), settled = (uint16_t)word;
@@ -120,16 +119,16 @@ rv_rc_take_report(struct rv_rc *rc, const struct rv_packet *packet)
 
 	if (rv_psn_before(req->unsent, base) || settled > req->unsent - base ||
 	    !read_runs(&runs, packet, base, req->unsent - base)) {
-		rc->qp.turn->counters[RV_DROP_STALE_RESPONSE]++;
+		rc->qp.ctx->counters[RV_DROP_STALE_RESPONSE]++;
 		return;
 	}
-	rc->qp.turn->counters[RV_RX_REPORTS]++;
+	rc->qp.ctx->counters[RV_RX_SACKS]++;
 	rv_rc_note_answer(rc);
 	echoed = rv_rc_take_echo(rc, word >> 16);
 	whole = rv_rc_take_in_order(rc, base, NULL) && runs.count == 0 &&
-		!(echoed && rv_psn_before(base, rc->care.probed));
+		!(echoed && rv_psn_before(base, rc->slow.probed));
 	if (rc->qp.state == ROVE_QPS_ERR || (req->holds & RV_HOLD_RNR) ||
-	    (whole && rc->care.recovery == NULL))
+	    (whole && rc->slow.recovery == NULL))
 		return;
 
 	recovery = recover(rc, base);
@@ -139,9 +138,9 @@ rv_rc_take_report(struct rv_rc *rc, const struct rv_packet *packet)
 		return;
 	}
 	/* Reports can overtake each other too. */
-	if (!echoed && rv_psn_before(end_of(&runs, base), end_of(&recovery->reported, base)))
+	if (!echoed && rv_psn_before(end_of(&runs, base), end_of(&recovery->sacked, base)))
 		return;
-	memcpy(&recovery->reported, &runs, offsetof(struct rv_runs, at[runs.count]));
+	memcpy(&recovery->sacked, &runs, offsetof(struct rv_runs, at[runs.count]));
 	recovery->settled = base + settled;
 	recovery->probe_answered |= echoed;
 }
@@ -165,18 +164,18 @@ find_lost(struct rv_rc *rc, struct rv_recovery *recovery)
 /* Each of these returns the PSNs that it has dealt with: 0 if the link has no room. */
 
 static uint32_t
-recall(struct rv_rc *rc, struct rv_recovery *recovery, uint32_t psn)
+retry_read(struct rv_rc *rc, struct rv_recovery *recovery, uint32_t psn)
 {
 	/* The responses come in one burst, which must not overflow again what has lost them. */
-	uint32_t most = RTE_MIN((uint32_t)rc->care.window.size, (uint32_t)RV_RC_READ_SEGMENT);
+	uint32_t most = RTE_MIN((uint32_t)rc->slow.window.size, (uint32_t)RV_RC_READ_SEGMENT);
 	uint32_t end = psn + 1;
 
 	while (end - psn < most && end != recovery->executed &&
 	       rv_recovery_is_lost(recovery, end) && rv_rc_next_missing(rc, end, end + 1) == end)
 		end++;
-	if (!rv_rc_send_control(rc, RV_RECALL, psn, end - psn, NULL, 0))
+	if (!rv_rc_send_control(rc, RV_READ_RETRY, psn, end - psn, NULL, 0))
 		return 0;
-	rc->qp.turn->counters[RV_RECALLS] += end - psn;
+	rc->qp.ctx->counters[RV_READ_RETRIES] += end - psn;
 	rv_rc_charge_request(rc, 0, end - psn);
 	return end - psn;
 }
@@ -187,49 +186,49 @@ resend(struct rv_rc *rc, struct rv_recovery *recovery, uint32_t psn)
 	rv_rc_seek(rc, &recovery->place, psn);
 	if (!rv_rc_resend_one(rc, recovery->place, psn))
 		return 0;
-	rc->qp.turn->counters[RV_RETRANSMITS]++;
+	rc->qp.ctx->counters[RV_RETRANSMITS]++;
 	return 1;
 }
 
 /* Returns false if it could go on at once. The pacer, or news of a repair, ends any other wait. */
 static bool
-repair_losses(struct rv_rc *rc, struct rv_recovery *recovery, unsigned int budget)
+retransmit_losses(struct rv_rc *rc, struct rv_recovery *recovery, unsigned int budget)
 {
 	while (find_lost(rc, recovery) &&
-	       recovery->repair_head - recovery->repair_tail < RV_MAX_REPAIRS &&
+	       recovery->retransmit_head - recovery->retransmit_tail < RV_MAX_RETRANSMITS &&
 	       rv_rc_may_request(rc)) {
 		uint32_t psn = recovery->lowest_lost, count;
 
 		if (budget-- == 0)
 			return false;
-		count = rv_psn_before(psn, recovery->executed) ? recall(rc, recovery, psn) :
+		count = rv_psn_before(psn, recovery->executed) ? retry_read(rc, recovery, psn) :
 								 resend(rc, recovery, psn);
 		if (count == 0)
 			return false;
-		recovery->repairs[recovery->repair_head++ % RV_MAX_REPAIRS] =
-			(struct rv_repair){psn, psn + count, rc->req.next};
+		recovery->retransmits[recovery->retransmit_head++ % RV_MAX_RETRANSMITS] =
+			(struct rv_retransmit){psn, psn + count, rc->req.next};
 		for (uint32_t i = 0; i < count; i++)
 			rv_recovery_flip_lost(recovery, psn + i);
 		/* The timer takes this for a sign of life, as it does a new packet. */
-		rc->care.quiet = rc->req.next - 1;
+		rc->slow.quiet = rc->req.next - 1;
 		/* The answer might be to the first sending, but after heavy loss nothing else is
 		 * sent. */
-		if (rc->care.window.size < RV_CC_PACED_WINDOW)
+		if (rc->slow.window.size < RV_CC_PACED_WINDOW)
 			rv_rc_begin_sample(rc, psn + 1);
 	}
 	return true;
 }
 
 bool
-rv_rc_repair(struct rv_rc *rc, unsigned int budget)
+rv_rc_retransmit(struct rv_rc *rc, unsigned int budget)
 {
-	struct rv_recovery *recovery = rc->care.recovery;
+	struct rv_recovery *recovery = rc->slow.recovery;
 	bool more, done;
 
 	if (recovery == NULL)
 		return true;
 	more = unshelve(rc, &recovery->responses);
-	recovery->responses.credit = RV_SHELF_CREDIT;
+	recovery->responses.credit = RV_REORDER_BUDGET;
 	recovery->executed = rv_psn_later(recovery->executed, rc->req.unacked);
 	if (!more)
 		rv_rc_take_in_order(rc, recovery->executed, NULL);
@@ -240,9 +239,9 @@ rv_rc_repair(struct rv_rc *rc, unsigned int budget)
 		return true;
 	}
 	rv_rc_find_losses(rc);
-	done = repair_losses(rc, recovery, budget) && !more;
+	done = retransmit_losses(rc, recovery, budget) && !more;
 	if (recovery->arrived == 0 && recovery->lost_count == 0 &&
-	    recovery->repair_tail == recovery->repair_head)
+	    recovery->retransmit_tail == recovery->retransmit_head)
 		rv_rc_drop_recovery(rc);
 	return done;
 }

@@ -6,13 +6,13 @@
 #ifndef RV_TRANSPORT_RC_RECOVERY_H
 #define RV_TRANSPORT_RC_RECOVERY_H
 
-#include "transport/rc/slow_path.h"
 #include "transport/rc/reorder_buffer.h"
+#include "transport/rc/slow_path.h"
 
-#define RV_MAX_REPAIRS 128
+#define RV_MAX_RETRANSMITS 128
 
 /* PSNs that have been sent or asked for again, while `next` was at `mark`. */
-struct rv_repair {
+struct rv_retransmit {
 	uint32_t first, end, mark;
 };
 
@@ -24,13 +24,13 @@ struct rv_recovery {
 	uint32_t arrived; /* PSNs beyond `unacked` that are no longer on their way */
 	uint32_t lost_count, lowest_lost;
 	/* Free-running: the repairs under way, and where the newest was when the probe left. */
-	uint32_t repair_tail, repair_head, repair_probed;
+	uint32_t retransmit_tail, retransmit_head, retransmit_probed;
 	bool probe_answered;
-	uint64_t doubt_ends; /* when to ask about a gap that may be mere reordering */
+	uint64_t reorder_deadline; /* when to ask about a gap that may be mere reordering */
 	struct rv_place place;
-	struct rv_runs reported;
-	struct rv_shelf responses;
-	struct rv_repair repairs[RV_MAX_REPAIRS];
+	struct rv_runs sacked;
+	struct rv_reorder_buffer responses;
+	struct rv_retransmit retransmits[RV_MAX_RETRANSMITS];
 	uint64_t lost[RV_RC_SPAN / 64]; /* to be repaired, by PSN */
 };
 

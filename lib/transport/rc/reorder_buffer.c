@@ -29,20 +29,22 @@ rv_runs_skip(const struct rv_runs *runs, uint32_t psn)
 }
 
 static void
-move_runs(struct rv_shelf *shelf, uint32_t to, uint32_t from)
+move_runs(struct rv_reorder_buffer *reorder, uint32_t to, uint32_t from)
 {
-	uint32_t count = shelf->runs.count - from;
+	uint32_t count = reorder->runs.count - from;
 
-	memmove(shelf->runs.at + to, shelf->runs.at + from, count * sizeof(shelf->runs.at[0]));
-	memmove(shelf->contents + to, shelf->contents + from, count * sizeof(shelf->contents[0]));
-	shelf->runs.count = to + count;
+	memmove(reorder->runs.at + to, reorder->runs.at + from,
+		count * sizeof(reorder->runs.at[0]));
+	memmove(reorder->contents + to, reorder->contents + from,
+		count * sizeof(reorder->contents[0]));
+	reorder->runs.count = to + count;
 }
 
 static bool
-copy_bytes(struct rv_shelved *shelved, struct rv_turn *turn)
+copy_bytes(struct rv_reorder_entry *entry, struct rv_ctx *ctx)
 {
-	struct rv_packet_copy *copy = shelved->copy = rv_pool_take(&turn->pools[RV_POOL_COPIES]);
-	struct rv_packet *packet = &shelved->packet;
+	struct rv_packet_copy *copy = entry->copy = rv_pool_take(&ctx->pools[RV_POOL_COPIES]);
+	struct rv_packet *packet = &entry->packet;
 	size_t extension_len = packet->payload - packet->extension;
 	uint8_t *extension;
 
@@ -55,122 +57,122 @@ copy_bytes(struct rv_shelved *shelved, struct rv_turn *turn)
 }
 
 /* A shelf takes no more than it leaves, so that gaps which never close leave room for others. */
-static struct rv_shelved *
-store(const struct rv_shelf *shelf, struct rv_turn *turn, const struct rv_packet *packet)
+static struct rv_reorder_entry *
+store(const struct rv_reorder_buffer *reorder, struct rv_ctx *ctx, const struct rv_packet *packet)
 {
-	struct rv_pool *pool = &turn->pools[RV_POOL_PACKETS];
-	struct rv_shelved *shelved;
+	struct rv_pool *pool = &ctx->pools[RV_POOL_PACKETS];
+	struct rv_reorder_entry *entry;
 
-	if (shelf->packets >= pool->capacity - pool->used || packet->payload_len > RV_MAX_MTU)
+	if (reorder->packets >= pool->capacity - pool->used || packet->payload_len > RV_MAX_MTU)
 		return NULL;
-	shelved = rv_pool_take(pool);
-	*shelved = (struct rv_shelved){.packet = *packet};
-	shelved->packet.ip = NULL;
-	if (turn->keeper != NULL && packet->payload_len >= SHORTEST_KEPT)
-		shelved->mbuf = turn->keeper->keep(turn->keeper, packet->payload);
-	if (shelved->mbuf != NULL || copy_bytes(shelved, turn))
-		return shelved;
-	rv_pool_give(pool, shelved);
+	entry = rv_pool_take(pool);
+	*entry = (struct rv_reorder_entry){.packet = *packet};
+	entry->packet.ip = NULL;
+	if (ctx->keeper != NULL && packet->payload_len >= SHORTEST_KEPT)
+		entry->mbuf = ctx->keeper->keep(ctx->keeper, packet->payload);
+	if (entry->mbuf != NULL || copy_bytes(entry, ctx))
+		return entry;
+	rv_pool_give(pool, entry);
 	return NULL;
 }
 
 static void
-insert(struct rv_shelf *shelf, uint32_t index, struct rv_shelved *shelved)
+insert(struct rv_reorder_buffer *reorder, uint32_t index, struct rv_reorder_entry *entry)
 {
-	struct rv_shelved **link =
-		index > 0 ? &shelf->contents[index - 1].last->next : &shelf->first;
-	struct rv_run *runs = shelf->runs.at;
+	struct rv_reorder_entry **link =
+		index > 0 ? &reorder->contents[index - 1].last->next : &reorder->first;
+	struct rv_run *runs = reorder->runs.at;
 
-	shelved->next = *link;
-	*link = shelved;
-	shelf->packets++;
-	if (index > 0 && runs[index - 1].end == shelved->psn) {
+	entry->next = *link;
+	*link = entry;
+	reorder->packets++;
+	if (index > 0 && runs[index - 1].end == entry->psn) {
 		index--;
 	} else {
-		move_runs(shelf, index + 1, index);
-		runs[index].first = shelved->psn;
-		shelf->contents[index].packets = 0;
+		move_runs(reorder, index + 1, index);
+		runs[index].first = entry->psn;
+		reorder->contents[index].packets = 0;
 	}
-	runs[index].end = shelved->psn + shelved->psns;
-	shelf->contents[index].last = shelved;
-	shelf->contents[index].packets++;
+	runs[index].end = entry->psn + entry->psns;
+	reorder->contents[index].last = entry;
+	reorder->contents[index].packets++;
 
-	if (index + 1 < shelf->runs.count && runs[index + 1].first == runs[index].end) {
+	if (index + 1 < reorder->runs.count && runs[index + 1].first == runs[index].end) {
 		runs[index + 1].first = runs[index].first;
-		shelf->contents[index + 1].packets += shelf->contents[index].packets;
-		move_runs(shelf, index, index + 1);
+		reorder->contents[index + 1].packets += reorder->contents[index].packets;
+		move_runs(reorder, index, index + 1);
 	}
 }
 
 void
-rv_shelf_add(struct rv_shelf *shelf, struct rv_turn *turn, const struct rv_packet *packet,
-	     uint32_t psn, uint32_t psns)
+rv_reorder_add(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx,
+	       const struct rv_packet *packet, uint32_t psn, uint32_t psns)
 {
-	const struct rv_runs *runs = &shelf->runs;
+	const struct rv_runs *runs = &reorder->runs;
 	uint32_t index = runs_up_to(runs, psn);
 	bool extends = index > 0 && runs->at[index - 1].end == psn;
-	struct rv_shelved *shelved;
+	struct rv_reorder_entry *entry;
 
 	if ((index > 0 && rv_psn_before(psn, runs->at[index - 1].end)) ||
 	    (index < runs->count && rv_psn_before(runs->at[index].first, psn + psns))) {
-		turn->counters[RV_DROP_DUPLICATE]++;
+		ctx->counters[RV_DROP_DUPLICATE]++;
 		return;
 	}
-	shelved = extends || runs->count < RV_MAX_RUNS ? store(shelf, turn, packet) : NULL;
-	if (shelved == NULL) {
-		turn->counters[RV_DROP_OUT_OF_ORDER]++;
+	entry = extends || runs->count < RV_MAX_RUNS ? store(reorder, ctx, packet) : NULL;
+	if (entry == NULL) {
+		ctx->counters[RV_DROP_OUT_OF_ORDER]++;
 		return;
 	}
-	shelved->psn = psn;
-	shelved->psns = psns;
-	insert(shelf, index, shelved);
-	turn->counters[RV_RX_EARLY]++;
+	entry->psn = psn;
+	entry->psns = psns;
+	insert(reorder, index, entry);
+	ctx->counters[RV_RX_EARLY]++;
 }
 
 /* Its bytes have left the nearer caches. The CPU fetches the rest once a copy is under way. */
 static void
-prefetch(const struct rv_shelved *shelved)
+prefetch(const struct rv_reorder_entry *entry)
 {
-	rte_prefetch0(shelved->next);
+	rte_prefetch0(entry->next);
 	for (size_t line = 0; line < PREFETCHED_LINES; line++)
-		rte_prefetch0(shelved->packet.extension + line * RTE_CACHE_LINE_SIZE);
+		rte_prefetch0(entry->packet.extension + line * RTE_CACHE_LINE_SIZE);
 }
 
 void
-rv_shelf_drop_first(struct rv_shelf *shelf, struct rv_turn *turn)
+rv_reorder_drop_first(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx)
 {
-	struct rv_shelved *shelved = shelf->first;
+	struct rv_reorder_entry *entry = reorder->first;
 
-	shelf->first = shelved->next;
-	if (shelf->first != NULL && shelf->first->next != NULL)
-		prefetch(shelf->first->next);
-	shelf->packets--;
-	shelf->runs.at[0].first += shelved->psns;
-	if (--shelf->contents[0].packets == 0)
-		move_runs(shelf, 0, 1);
-	if (shelved->mbuf != NULL)
-		turn->keeper->release(turn->keeper, shelved->mbuf);
+	reorder->first = entry->next;
+	if (reorder->first != NULL && reorder->first->next != NULL)
+		prefetch(reorder->first->next);
+	reorder->packets--;
+	reorder->runs.at[0].first += entry->psns;
+	if (--reorder->contents[0].packets == 0)
+		move_runs(reorder, 0, 1);
+	if (entry->mbuf != NULL)
+		ctx->keeper->release(ctx->keeper, entry->mbuf);
 	else
-		rv_pool_give(&turn->pools[RV_POOL_COPIES], shelved->copy);
-	rv_pool_give(&turn->pools[RV_POOL_PACKETS], shelved);
+		rv_pool_give(&ctx->pools[RV_POOL_COPIES], entry->copy);
+	rv_pool_give(&ctx->pools[RV_POOL_PACKETS], entry);
 }
 
 void
-rv_shelf_clear(struct rv_shelf *shelf, struct rv_turn *turn)
+rv_reorder_clear(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx)
 {
-	while (shelf->first != NULL)
-		rv_shelf_drop_first(shelf, turn);
+	while (reorder->first != NULL)
+		rv_reorder_drop_first(reorder, ctx);
 }
 
 uint32_t
-rv_shelf_settled(const struct rv_shelf *shelf, uint32_t otherwise)
+rv_reorder_settled(const struct rv_reorder_buffer *reorder, uint32_t otherwise)
 {
 	uint32_t packets = 0;
 
-	for (uint32_t index = shelf->runs.count; index-- > 0;) {
-		packets += shelf->contents[index].packets;
+	for (uint32_t index = reorder->runs.count; index-- > 0;) {
+		packets += reorder->contents[index].packets;
 		if (packets >= RV_REORDERING)
-			return shelf->runs.at[index].first;
+			return reorder->runs.at[index].first;
 	}
 	return otherwise;
 }

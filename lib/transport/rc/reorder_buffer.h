@@ -8,7 +8,7 @@
 /* A packet that fewer than this have overtaken may still come. */
 #define RV_REORDERING 8
 /* The packets that one QP takes off a shelf in a turn. They cost about as much as a burst. */
-#define RV_SHELF_CREDIT 128
+#define RV_REORDER_BUDGET 128
 
 struct rv_run {
 	uint32_t first, end;
@@ -26,8 +26,8 @@ struct rv_packet_copy {
 };
 
 /* It is apart from the packet's bytes, so that a walk along a shelf touches few pages. */
-struct rv_shelved {
-	struct rv_shelved *next;
+struct rv_reorder_entry {
+	struct rv_reorder_entry *next;
 	uint32_t psn, psns;
 	struct rv_packet packet;
 	/* One of these holds the bytes, and the other is NULL. */
@@ -35,34 +35,34 @@ struct rv_shelved {
 	struct rv_packet_copy *copy;
 };
 
-struct rv_shelf {
-	struct rv_shelved *first;
+struct rv_reorder_buffer {
+	struct rv_reorder_entry *first;
 	uint32_t packets;
 	uint32_t credit;
 	uint64_t stale_at;
 	struct rv_runs runs;
 	struct {
-		struct rv_shelved *last;
+		struct rv_reorder_entry *last;
 		uint32_t packets;
 	} contents[RV_MAX_RUNS];
 };
 
 static inline void
-rv_shelf_init(struct rv_shelf *shelf)
+rv_reorder_init(struct rv_reorder_buffer *reorder)
 {
-	shelf->first = NULL;
-	shelf->packets = shelf->runs.count = 0;
-	shelf->credit = RV_SHELF_CREDIT;
+	reorder->first = NULL;
+	reorder->packets = reorder->runs.count = 0;
+	reorder->credit = RV_REORDER_BUDGET;
 }
 
 /* Keeps and counts a packet that stands for `psns` PSNs, or counts why it does not. */
-void rv_shelf_add(struct rv_shelf *shelf, struct rv_turn *turn, const struct rv_packet *packet,
-		  uint32_t psn, uint32_t psns);
-void rv_shelf_drop_first(struct rv_shelf *shelf, struct rv_turn *turn);
-void rv_shelf_clear(struct rv_shelf *shelf, struct rv_turn *turn);
+void rv_reorder_add(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx,
+		    const struct rv_packet *packet, uint32_t psn, uint32_t psns);
+void rv_reorder_drop_first(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx);
+void rv_reorder_clear(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx);
 /* What is missing before this PSN has been overtaken too often. It is `otherwise` if nothing has.
  */
-uint32_t rv_shelf_settled(const struct rv_shelf *shelf, uint32_t otherwise);
+uint32_t rv_reorder_settled(const struct rv_reorder_buffer *reorder, uint32_t otherwise);
 
 /* The first PSN from `psn` on that is in no run. */
 uint32_t rv_runs_skip(const struct rv_runs *runs, uint32_t psn);

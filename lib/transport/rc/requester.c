@@ -43,7 +43,7 @@ step_cursor(struct rv_rc *rc, uint32_t psns, bool last)
 	if (likely(req->next == req->unsent))
 		req->unsent += psns;
 	else
-		rc->qp.turn->counters[RV_RETRANSMITS]++;
+		rc->qp.ctx->counters[RV_RETRANSMITS]++;
 	req->next += psns;
 	if (last) {
 		req->cursor++;
@@ -63,11 +63,11 @@ wants_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool last)
 
 /*
  * The callers pass constants where they can, and so get code for just that kind of packet.
- * With a `loan` the payload is not copied.
+ * With a `extbuf` the payload is not copied.
  */
 static __rte_always_inline bool
 send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, uint32_t offset,
-	  uint32_t len, bool last, const uint8_t *payload, struct rv_loan *loan)
+	  uint32_t len, bool last, const uint8_t *payload, struct rv_extbuf *extbuf)
 {
 	bool reth = offset == 0 && operation <= ROVE_WR_RDMA_WRITE_WITH_IMM;
 	bool immediate = last && operation != ROVE_WR_RDMA_WRITE && operation != ROVE_WR_SEND;
@@ -82,8 +82,9 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 		.extension_len = reth * sizeof(struct rv_reth) + immediate * RV_IMMDT_LEN,
 		.payload_len = len,
 	};
-	uint8_t *frame = loan == NULL ? rv_turn_reserve(rc->qp.turn, &rc->path, &head) :
-					rv_turn_lend(rc->qp.turn, &rc->path, &head, loan);
+	uint8_t *frame = extbuf == NULL ?
+				 rv_ctx_reserve(rc->qp.ctx, &rc->path, &head) :
+				 rv_ctx_attach_extbuf(rc->qp.ctx, &rc->path, &head, extbuf);
 	struct rv_staging staging;
 	uint8_t *extension = staging.extension;
 
@@ -93,12 +94,12 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 		extension = rv_put_reth(extension, wqe->remote_addr, wqe->rkey, wqe->length);
 	if (immediate)
 		rv_store32(extension, wqe->imm_data);
-	if (loan == NULL && (wqe->flags & (ROVE_SEND_INLINE | ROVE_SEND_MBUF))) {
+	if (extbuf == NULL && (wqe->flags & (ROVE_SEND_INLINE | ROVE_SEND_MBUF))) {
 		rv_build(frame, &rc->path, &head, &staging, payload);
-	} else if (unlikely(loan == NULL ?
+	} else if (unlikely(extbuf == NULL ?
 				    !rv_payload_build(frame, &rc->path, &head, &staging, payload) :
 				    !rv_payload_build_around(frame, &rc->path, &head, &staging,
-							     payload, loan->trailer))) {
+							     payload, extbuf->trailer))) {
 		rv_wqe_note_fault(rc->qp.pd, wqe, offset);
 		return false;
 	}
@@ -114,7 +115,7 @@ send_copied(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, ui
 	const uint8_t *payload = (const uint8_t *)wqe->sge + offset;
 
 	if (!(wqe->flags & ROVE_SEND_INLINE))
-		payload = rv_gather(rc->qp.pd, wqe->sge, offset, len, rc->qp.turn->bounce);
+		payload = rv_gather(rc->qp.pd, wqe->sge, offset, len, rc->qp.ctx->bounce);
 	if (unlikely(payload == NULL))
 		return refuse(
 			rc, ROVE_WC_LOC_PROT_ERR,
@@ -127,21 +128,21 @@ send_copied(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, ui
 
 /* For a port that can fetch payloads. The worker's own QPs are not reached through it. */
 static __rte_noinline bool
-send_lent(struct rv_rc *rc, uint32_t offset, uint32_t len)
+send_extbuf(struct rv_rc *rc, uint32_t offset, uint32_t len)
 {
 	struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor);
-	struct rv_loan loan = {.len = len};
+	struct rv_extbuf extbuf = {.len = len};
 	const uint8_t *payload = NULL;
 
 	if (!(wqe->flags & ROVE_SEND_INLINE) && rc->dest_qpn >> RV_SLOT_SHIFT != rc->path.own_slot)
-		payload = rv_list_lendable(rc->qp.pd, wqe->sge, offset, len, &loan.addr);
+		payload = rv_list_extbuf(rc->qp.pd, wqe->sge, offset, len, &extbuf.addr);
 	if (payload == NULL)
 		return send_copied(rc, wqe, offset, len);
 	if (!send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
-		       &loan))
+		       &extbuf))
 		return false;
-	wqe->flags |= RV_SEND_LENT;
-	wqe->ticket = loan.ticket;
+	wqe->flags |= RV_SEND_EXTBUF;
+	wqe->tx_seq = extbuf.tx_seq;
 	return true;
 }
 
@@ -149,20 +150,20 @@ send_lent(struct rv_rc *rc, uint32_t offset, uint32_t len)
 static __rte_noinline bool
 send_mbuf(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len)
 {
-	const struct rv_mbuf_link *link = rc->qp.turn->mbuf_link;
-	struct rv_loan loan = {.len = len};
+	const struct rv_mbuf_link *link = rc->qp.ctx->mbuf_link;
+	struct rv_extbuf extbuf = {.len = len};
 	const uint8_t *payload =
-		rv_wqe_read_mbuf(wqe, offset, len, rc->qp.turn->bounce, &loan.mbuf);
-	bool attaches = len >= RV_LEAST_LOAN && loan.mbuf != NULL && link != NULL &&
+		rv_wqe_read_mbuf(wqe, offset, len, rc->qp.ctx->bounce, &extbuf.mbuf);
+	bool attaches = len >= RV_MIN_EXTBUF && extbuf.mbuf != NULL && link != NULL &&
 			link->attach != NULL && rc->path.own_slot == RV_SLOTS;
 
-	loan.addr = (uintptr_t)payload;
+	extbuf.addr = (uintptr_t)payload;
 	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
-			 attaches ? &loan : NULL);
+			 attaches ? &extbuf : NULL);
 }
 
 static uint8_t
-answered_opcode(const struct rv_send_wqe *wqe)
+rd_atomic_opcode(const struct rv_send_wqe *wqe)
 {
 	static const uint8_t opcodes[] = {
 		[ROVE_WR_RDMA_READ] = RV_READ_REQUEST,
@@ -200,17 +201,17 @@ put_operands(uint8_t *to, const struct rv_send_wqe *wqe, uint32_t offset, uint32
 
 /* A READ that is sent again asks only for the rest of its segment. */
 static bool
-send_answered(struct rv_rc *rc, const struct rv_send_wqe *wqe)
+send_rd_atomic(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 {
 	struct rv_requester *req = &rc->req;
 	uint32_t done = req->next - req->cursor_psn, offset = done << rc->mtu_shift;
 	uint32_t len = RTE_MIN(wqe->length - offset,
 			       (RV_RC_READ_SEGMENT - done % RV_RC_READ_SEGMENT) << rc->mtu_shift);
 	struct rv_head head = {
-		.opcode = answered_opcode(wqe),
+		.opcode = rd_atomic_opcode(wqe),
 		.qpn = rc->dest_qpn,
 		.psn = (req->next & RV_PSN_MASK) | RV_BTH_ACK_REQ,
-		.extension_len = rv_opcodes[answered_opcode(wqe)].extension_len,
+		.extension_len = rv_opcodes[rd_atomic_opcode(wqe)].extension_len,
 		.payload_len = wqe->opcode == ROVE_WR_ATOMIC_WRITE ? RV_ATOMIC_LEN : 0,
 	};
 	struct rv_staging staging;
@@ -223,7 +224,7 @@ send_answered(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 	if ((req->awaited >= req->max_rd_atomic && req->awaited > 0) ||
 	    unlikely(rv_rc_is_rereading(rc) && req->next == req->unsent))
 		return wait_for_progress(rc);
-	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
+	frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head);
 	if (unlikely(frame == NULL))
 		return false;
 	put_operands(staging.extension, wqe, offset, len);
@@ -271,10 +272,11 @@ rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 	case RV_WR_DATA:
 		if (wqe->flags & ROVE_SEND_MBUF)
 			return send_mbuf(rc, wqe, offset, len);
-		return rc->qp.turn->outbox->lend != NULL ? send_lent(rc, offset, len) :
-							   send_copied(rc, wqe, offset, len);
-	case RV_WR_ANSWERED:
-		return send_answered(rc, wqe);
+		return rc->qp.ctx->tx_ops->attach_extbuf != NULL ?
+			       send_extbuf(rc, offset, len) :
+			       send_copied(rc, wqe, offset, len);
+	case RV_WR_RD_ATOMIC:
+		return send_rd_atomic(rc, wqe);
 	default:
 		return execute_local(rc, wqe);
 	}
@@ -302,8 +304,8 @@ send_some(struct rv_rc *rc, uint32_t budget)
 	if (unlikely(wqe->length > rc->req.longest_short ||
 		     (wqe->flags & (ROVE_SEND_FENCE | ROVE_SEND_MBUF))))
 		return rv_rc_send_any(rc, wqe);
-	if (rc->qp.sq_end - rc->req.cursor >= RV_RC_LEAST_TRAIN &&
-	    (count = rv_rc_send_train(rc, budget)) > 0)
+	if (rc->qp.sq_end - rc->req.cursor >= RV_RC_MIN_BATCH &&
+	    (count = rv_rc_send_batch(rc, budget)) > 0)
 		return count;
 	if (wqe->opcode == ROVE_WR_SEND)
 		return send_short(rc, wqe, ROVE_WR_SEND);
@@ -313,7 +315,7 @@ send_some(struct rv_rc *rc, uint32_t budget)
 }
 
 void
-rv_rc_send_freely(struct rv_rc *rc, unsigned int budget)
+rv_rc_send_fast(struct rv_rc *rc, unsigned int budget)
 {
 	uint32_t count;
 

@@ -6,7 +6,7 @@
 #include "transport/rc/rc.h"
 
 /* Fewer requests than this would not repay a train's preparation. */
-#define RV_RC_LEAST_TRAIN 3
+#define RV_RC_MIN_BATCH 3
 
 /* The PSNs that a message of `length` bytes takes. */
 static inline uint32_t
@@ -32,13 +32,13 @@ rv_rc_awaits_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t
 static inline bool
 rv_rc_is_rereading(const struct rv_rc *rc)
 {
-	return rc->care.reread_end - rc->req.unacked - 1 < rc->req.unsent - rc->req.unacked;
+	return rc->slow.reread_end - rc->req.unacked - 1 < rc->req.unsent - rc->req.unacked;
 }
 
 /* Sends the next packet of the cursor's WQE. */
 bool rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe);
 /* Sends the cursor's WQE, which is short, and those like it, if it can. Returns their number. */
-uint32_t rv_rc_send_train(struct rv_rc *rc, uint32_t budget);
+uint32_t rv_rc_send_batch(struct rv_rc *rc, uint32_t budget);
 
 /* Completes the oldest send with an error, and fails the QP. */
 __rte_cold void rv_rc_fail_send(struct rv_rc *rc, enum rove_wc_status status, const char *reason);

@@ -42,17 +42,17 @@ digest_of(const uint8_t *data, uint32_t len, uint64_t seed)
 void
 rv_rc_keep_digests(struct rv_rc *rc)
 {
-	struct rv_turn *turn = rc->qp.turn;
-	struct rv_digests *digests = rc->care.digests;
+	struct rv_ctx *ctx = rc->qp.ctx;
+	struct rv_digests *digests = rc->slow.digests;
 
 	if (digests == NULL) {
-		digests = rc->care.digests = rv_pool_take(&turn->pools[RV_POOL_DIGESTS]);
+		digests = rc->slow.digests = rv_pool_take(&ctx->pools[RV_POOL_DIGESTS]);
 		if (digests == NULL)
 			return;
-		digests->seed = turn->now << 32 ^ turn->now ^ rc->qp.num;
+		digests->seed = ctx->now << 32 ^ ctx->now ^ rc->qp.num;
 	}
 	digests->trial = 0;
-	digests->expires = turn->now + rv_ticks(turn, DIGESTS_LAST_NS);
+	digests->expires = ctx->now + rv_ticks(ctx, DIGESTS_LAST_NS);
 	rv_rc_wake_at(rc, digests->expires);
 }
 
@@ -63,24 +63,24 @@ rv_rc_try_digests(struct rv_rc *rc)
 	if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY) || rc->path.own_slot != RV_SLOTS)
 		return;
 	rv_rc_keep_digests(rc);
-	if (rc->care.digests != NULL)
-		rc->care.digests->trial = RV_RC_SPAN;
+	if (rc->slow.digests != NULL)
+		rc->slow.digests->trial = RV_RC_SPAN;
 }
 
 void
 rv_rc_drop_digests(struct rv_rc *rc)
 {
-	if (rc->care.digests == NULL)
+	if (rc->slow.digests == NULL)
 		return;
-	rv_pool_give(&rc->qp.turn->pools[RV_POOL_DIGESTS], rc->care.digests);
-	rc->care.digests = NULL;
+	rv_pool_give(&rc->qp.ctx->pools[RV_POOL_DIGESTS], rc->slow.digests);
+	rc->slow.digests = NULL;
 }
 
 void
 rv_rc_tend_digests(struct rv_rc *rc)
 {
-	if (rc->care.digests != NULL && rc->qp.turn->now < rc->care.digests->expires)
-		rv_rc_wake_at(rc, rc->care.digests->expires);
+	if (rc->slow.digests != NULL && rc->qp.ctx->now < rc->slow.digests->expires)
+		rv_rc_wake_at(rc, rc->slow.digests->expires);
 	else
 		rv_rc_drop_digests(rc);
 }
@@ -90,7 +90,7 @@ bool
 rv_rc_may_have_changed(struct rv_rc *rc, uint32_t psn, bool repeated, const uint8_t *payload,
 		       uint32_t len)
 {
-	struct rv_digests *digests = rc->care.digests;
+	struct rv_digests *digests = rc->slow.digests;
 	uint32_t digest;
 
 	if (digests == NULL)

@@ -13,7 +13,7 @@
 static __rte_cold bool
 stop(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
 {
-	rc->resp.answer = syndrome;
+	rc->resp.syndrome = syndrome;
 	rv_rc_halt(rc);
 	rv_qp_fail(&rc->qp, reason);
 	return false;
@@ -42,51 +42,53 @@ rv_rc_refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
 static inline void
 acknowledge(struct rv_responder *resp)
 {
-	if (resp->answer == 0)
-		resp->answer = RV_ACK;
+	if (resp->syndrome == 0)
+		resp->syndrome = RV_ACK;
 }
 
 static __rte_noinline bool
 take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_responder *resp = &rc->resp;
-	uint64_t *counters = rc->qp.turn->counters;
+	uint64_t *counters = rc->qp.ctx->counters;
 
 	if (rv_psn_distance(resp->expected, packet->psn) >= RV_PSN_HALF) {
 		counters[RV_DROP_DUPLICATE]++;
 		if (!(packet->flags & MESSAGE_OPERATIONS))
-			rv_rc_serve_again(rc, packet);
+			rv_rc_replay_rd_atomic(rc, packet);
 		else if (packet->opcode == RV_WRITE_ONLY && packet->solicited &&
 			 resp->owed != resp->head)
 			rv_rc_answer_keepalive(rc, packet->psn);
-		else if (resp->answer == 0)
-			resp->answer = rc->modes & ROVE_QP_SELECTIVE_RECOVERY ? RV_ACK :
-										RV_ANSWER_DUPLICATE;
+		else if (resp->syndrome == 0)
+			resp->syndrome = rc->modes & ROVE_QP_SELECTIVE_RECOVERY ?
+						 RV_ACK :
+						 RV_ANSWER_DUPLICATE;
 		return false;
 	}
-	if ((rc->modes & ROVE_QP_SELECTIVE_RECOVERY) && !resp->naked && rv_rc_shelve(rc, packet))
+	if ((rc->modes & ROVE_QP_SELECTIVE_RECOVERY) && !resp->nak_sent &&
+	    rv_rc_buffer_request(rc, packet))
 		return false;
 	counters[RV_DROP_OUT_OF_ORDER]++;
-	if (!resp->naked) {
-		resp->naked = true;
+	if (!resp->nak_sent) {
+		resp->nak_sent = true;
 		resp->early_psn = packet->psn;
-		resp->answer = RV_NAK_SEQUENCE;
+		resp->syndrome = RV_NAK_SEQUENCE;
 	}
 	return false;
 }
 
 /* The packet that was refused or missing has come. */
 static __rte_noinline void
-end_gap(struct rv_responder *resp, uint32_t psn)
+fill_hole(struct rv_responder *resp, uint32_t psn)
 {
-	if (resp->shelving)
-		resp->chores |= RV_CHORE_UNSHELVE;
+	if (resp->reordering)
+		resp->deferred |= RV_DEFER_REORDER;
 	/* A NAK that has not left yet is still needed, for the early packet that was dropped. */
-	if (!resp->naked || (resp->answer == RV_NAK_SEQUENCE && psn != resp->early_psn))
+	if (!resp->nak_sent || (resp->syndrome == RV_NAK_SEQUENCE && psn != resp->early_psn))
 		return;
-	resp->naked = false;
-	if (resp->answer != 0)
-		resp->answer = RV_ACK;
+	resp->nak_sent = false;
+	if (resp->syndrome != 0)
+		resp->syndrome = RV_ACK;
 }
 
 static __rte_always_inline bool
@@ -94,8 +96,8 @@ check_psn(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	if (unlikely(rv_psn_distance(rc->resp.expected, packet->psn) != 0))
 		return take_unexpected(rc, packet);
-	if (unlikely(rc->resp.naked || rc->resp.shelving))
-		end_gap(&rc->resp, packet->psn);
+	if (unlikely(rc->resp.nak_sent || rc->resp.reordering))
+		fill_hole(&rc->resp, packet->psn);
 	return true;
 }
 
@@ -123,10 +125,10 @@ check_length(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 }
 
 static inline bool
-ask_for_patience(struct rv_responder *resp)
+send_rnr_nak(struct rv_responder *resp)
 {
-	resp->naked = true;
-	resp->answer = RV_RNR_NAK | resp->min_rnr_timer;
+	resp->nak_sent = true;
+	resp->syndrome = RV_RNR_NAK | resp->min_rnr_timer;
 	return false;
 }
 
@@ -134,7 +136,7 @@ static __rte_always_inline bool
 check_receive(struct rv_rc *rc, uint16_t flags)
 {
 	return !(flags & (RV_OP_SEND | RV_OP_IMM)) || likely(rv_qp_has_receive(&rc->qp)) ||
-	       ask_for_patience(&rc->resp);
+	       send_rnr_nak(&rc->resp);
 }
 
 /* An empty pool holds the peer back as a missing receive does, even within a message. */
@@ -146,7 +148,7 @@ add_to_mbufs(struct rv_rc *rc, const struct rv_packet *packet)
 	if (unlikely(ret == -EMSGSIZE))
 		return refuse_receive(rc, ROVE_WC_LOC_LEN_ERR, RV_NAK_INVALID_REQUEST,
 				      "a message needs more than the 65,535 mbufs of a chain");
-	return likely(ret == 0) || ask_for_patience(&rc->resp);
+	return likely(ret == 0) || send_rnr_nak(&rc->resp);
 }
 
 static __rte_always_inline bool
@@ -173,7 +175,7 @@ execute_send(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags, u
 }
 
 static __rte_noinline bool
-write_with_care(struct rv_rc *rc, const struct rv_packet *packet, struct rv_range range)
+write_indirect(struct rv_rc *rc, const struct rv_packet *packet, struct rv_range range)
 {
 	const char *reason;
 
@@ -224,7 +226,7 @@ execute_write(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 	    likely(flags & RV_OP_LAST ? rv_try_copy(to, packet->payload, len, true) :
 					rv_try_memcpy(to, packet->payload, len)))
 		return true;
-	return write_with_care(rc, packet, range);
+	return write_indirect(rc, packet, range);
 }
 
 static __rte_always_inline bool
@@ -269,7 +271,7 @@ respond(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 	if (!check_psn(rc, packet) || !check_opcode(rc, flags))
 		return;
 	if (!(flags & MESSAGE_OPERATIONS)) {
-		rv_rc_serve(rc, packet);
+		rv_rc_execute_rd_atomic(rc, packet);
 		return;
 	}
 	if (!check_length(rc, packet, flags) || !check_receive(rc, flags) ||

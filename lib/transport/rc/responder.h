@@ -10,9 +10,9 @@
 __rte_cold bool rv_rc_refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason);
 
 /* Executes a READ, an atomic or a FLUSH at the expected PSN, and queues its reply. */
-void rv_rc_serve(struct rv_rc *rc, const struct rv_packet *packet);
+void rv_rc_execute_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet);
 /* Queues the reply to such a request once more. */
-__rte_cold void rv_rc_serve_again(struct rv_rc *rc, const struct rv_packet *packet);
+__rte_cold void rv_rc_replay_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet);
 
 /* Acknowledges an old PSN at once, since the replies that are owed may wait long for the link. */
 __rte_cold void rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn);

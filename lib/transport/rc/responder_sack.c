@@ -2,146 +2,147 @@
 /* The responder's selective recovery: keeps early requests, reports them, and runs them in order.
  */
 
-#include "transport/rc/slow_path.h"
-#include "transport/rc/responder.h"
 #include "transport/rc/reorder_buffer.h"
+#include "transport/rc/responder.h"
+#include "transport/rc/slow_path.h"
 
 /* A gap that stays open this long is given up, and the memory behind it is freed. */
 #define STALE_NS 1000000000
 
 /* A NAK that waits says more. */
 static void
-report(struct rv_responder *resp)
+sack(struct rv_responder *resp)
 {
-	if (resp->answer == 0 || resp->answer == RV_ACK)
-		resp->answer = RV_ANSWER_REPORT;
+	if (resp->syndrome == 0 || resp->syndrome == RV_ACK)
+		resp->syndrome = RV_SYNDROME_SACK;
 }
 
 static void
 renew(struct rv_rc *rc)
 {
-	rc->care.shelf->stale_at = rc->qp.turn->now + rv_ticks(rc->qp.turn, STALE_NS);
+	rc->slow.reorder->stale_at = rc->qp.ctx->now + rv_ticks(rc->qp.ctx, STALE_NS);
 }
 
 void
-rv_rc_drop_shelf(struct rv_rc *rc)
+rv_rc_drop_reorder_buffer(struct rv_rc *rc)
 {
-	if (rc->care.shelf == NULL)
+	if (rc->slow.reorder == NULL)
 		return;
-	rv_shelf_clear(rc->care.shelf, rc->qp.turn);
-	rv_pool_give(&rc->qp.turn->pools[RV_POOL_SHELVES], rc->care.shelf);
-	rc->care.shelf = NULL;
-	rc->resp.shelving = false;
+	rv_reorder_clear(rc->slow.reorder, rc->qp.ctx);
+	rv_pool_give(&rc->qp.ctx->pools[RV_POOL_REORDER_BUFFERS], rc->slow.reorder);
+	rc->slow.reorder = NULL;
+	rc->resp.reordering = false;
 }
 
 /* Returns true if the turn's credit has run out first. */
 static bool
-unshelve(struct rv_rc *rc, struct rv_shelf *shelf)
+unshelve(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 {
 	struct rv_responder *resp = &rc->resp;
 	uint32_t before = resp->expected;
-	const struct rv_shelved *first;
+	const struct rv_reorder_entry *first;
 
-	while ((first = shelf->first) != NULL && !rv_psn_before(resp->expected, first->psn) &&
-	       !resp->naked && rc->qp.state != ROVE_QPS_ERR && shelf->credit > 0) {
-		shelf->credit--;
+	while ((first = reorder->first) != NULL && !rv_psn_before(resp->expected, first->psn) &&
+	       !resp->nak_sent && rc->qp.state != ROVE_QPS_ERR && reorder->credit > 0) {
+		reorder->credit--;
 		if (first->psn == resp->expected)
 			rv_rc_request(rc, &first->packet);
-		rv_shelf_drop_first(shelf, rc->qp.turn);
+		rv_reorder_drop_first(reorder, rc->qp.ctx);
 	}
 	if (resp->expected != before)
-		report(resp);
-	return shelf->credit == 0;
+		sack(resp);
+	return reorder->credit == 0;
 }
 
 bool
-rv_rc_shelve(struct rv_rc *rc, const struct rv_packet *packet)
+rv_rc_buffer_request(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_responder *resp = &rc->resp;
 	uint32_t psn = resp->expected + rv_psn_distance(resp->expected, packet->psn), psns = 1;
-	struct rv_shelf *shelf = rc->care.shelf;
+	struct rv_reorder_buffer *reorder = rc->slow.reorder;
 
 	if (packet->opcode == RV_READ_REQUEST)
 		psns = rv_rc_packets(rc,
 				     be32toh(((const struct rv_reth *)packet->extension)->length));
 	if (psn + psns - resp->expected > RV_RC_SPAN)
 		return false;
-	if (shelf == NULL) {
-		shelf = rc->care.shelf = rv_pool_take(&rc->qp.turn->pools[RV_POOL_SHELVES]);
-		if (shelf == NULL)
+	if (reorder == NULL) {
+		reorder = rc->slow.reorder =
+			rv_pool_take(&rc->qp.ctx->pools[RV_POOL_REORDER_BUFFERS]);
+		if (reorder == NULL)
 			return false;
-		rv_shelf_init(shelf);
+		rv_reorder_init(reorder);
 		renew(rc);
-		resp->shelving = true;
+		resp->reordering = true;
 	}
-	resp->chores |= RV_CHORE_UNSHELVE;
-	report(resp);
+	resp->deferred |= RV_DEFER_REORDER;
+	sack(resp);
 	/* If the gap has closed earlier in this burst, this packet may need no copy. */
-	unshelve(rc, shelf);
-	if (resp->naked || rc->qp.state == ROVE_QPS_ERR || rv_psn_before(psn, resp->expected))
+	unshelve(rc, reorder);
+	if (resp->nak_sent || rc->qp.state == ROVE_QPS_ERR || rv_psn_before(psn, resp->expected))
 		return true;
 	if (psn == resp->expected)
 		rv_rc_request(rc, packet);
 	else
-		rv_shelf_add(shelf, rc->qp.turn, packet, psn, psns);
+		rv_reorder_add(reorder, rc->qp.ctx, packet, psn, psns);
 	return true;
 }
 
 bool
-rv_rc_tend_shelf(struct rv_rc *rc)
+rv_rc_drain_reorder_buffer(struct rv_rc *rc)
 {
-	struct rv_shelf *shelf = rc->care.shelf;
+	struct rv_reorder_buffer *reorder = rc->slow.reorder;
 	bool more;
 
-	if (shelf == NULL)
+	if (reorder == NULL)
 		return true;
-	more = unshelve(rc, shelf);
-	if (shelf->credit != RV_SHELF_CREDIT)
+	more = unshelve(rc, reorder);
+	if (reorder->credit != RV_REORDER_BUDGET)
 		renew(rc);
-	shelf->credit = RV_SHELF_CREDIT;
+	reorder->credit = RV_REORDER_BUDGET;
 	/* After a NAK the peer sends everything again. */
-	if (shelf->first == NULL || rc->resp.naked || rc->qp.turn->now >= shelf->stale_at) {
-		rv_rc_drop_shelf(rc);
+	if (reorder->first == NULL || rc->resp.nak_sent || rc->qp.ctx->now >= reorder->stale_at) {
+		rv_rc_drop_reorder_buffer(rc);
 		return true;
 	}
-	rv_rc_wake_at(rc, shelf->stale_at);
+	rv_rc_wake_at(rc, reorder->stale_at);
 	return !more;
 }
 
 void
 rv_rc_take_probe(struct rv_rc *rc, const struct rv_packet *packet)
 {
-	rc->care.echo = be32toh(rv_load32(packet->extension)) >> 16;
-	report(&rc->resp);
+	rc->slow.echo = be32toh(rv_load32(packet->extension)) >> 16;
+	sack(&rc->resp);
 }
 
 bool
-rv_rc_send_report(struct rv_rc *rc)
+rv_rc_send_sack(struct rv_rc *rc)
 {
-	const struct rv_shelf *shelf = rc->care.shelf;
+	const struct rv_reorder_buffer *reorder = rc->slow.reorder;
 	uint32_t base = rc->resp.expected, settled = base, word;
 	uint8_t runs[RV_MAX_RUNS * sizeof(uint32_t)], *to = runs;
 
-	if (shelf != NULL) {
-		settled = rv_psn_later(base, rv_shelf_settled(shelf, base));
-		for (uint32_t i = 0; i < shelf->runs.count; i++) {
-			uint32_t first = rv_psn_later(base, shelf->runs.at[i].first);
+	if (reorder != NULL) {
+		settled = rv_psn_later(base, rv_reorder_settled(reorder, base));
+		for (uint32_t i = 0; i < reorder->runs.count; i++) {
+			uint32_t first = rv_psn_later(base, reorder->runs.at[i].first);
 
-			if (rv_psn_before(first, shelf->runs.at[i].end))
+			if (rv_psn_before(first, reorder->runs.at[i].end))
 				to = rv_put32(to, (first - base) << 16 |
-							  (shelf->runs.at[i].end - first));
+							  (reorder->runs.at[i].end - first));
 		}
 	}
-	word = (uint32_t)rc->care.echo << 16 | (settled - base);
-	if (!rv_rc_send_control(rc, RV_REPORT, base, word, runs, to - runs))
+	word = (uint32_t)rc->slow.echo << 16 | (settled - base);
+	if (!rv_rc_send_control(rc, RV_SACK, base, word, runs, to - runs))
 		return false;
-	rc->qp.turn->counters[RV_TX_REPORTS]++;
-	rc->care.echo = 0;
+	rc->qp.ctx->counters[RV_TX_SACKS]++;
+	rc->slow.echo = 0;
 	return true;
 }
 
 void
-rv_rc_take_recall(struct rv_rc *rc, const struct rv_packet *packet)
+rv_rc_take_read_retry(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_responder *resp = &rc->resp;
 	uint32_t first = resp->expected - rv_psn_distance(packet->psn, resp->expected);
@@ -157,10 +158,10 @@ rv_rc_take_recall(struct rv_rc *rc, const struct rv_packet *packet)
 			continue;
 		for (uint32_t i = first - reply->first_psn, end = i + count; i != end; i++)
 			if (i < sent && i < RV_RC_READ_SEGMENT)
-				reply->recalled |= UINT64_C(1) << i;
-		if (reply->recalled != 0 && reply->opcode == RV_READ_REQUEST)
+				reply->to_resend |= UINT64_C(1) << i;
+		if (reply->to_resend != 0 && reply->opcode == RV_READ_REQUEST)
 			rv_rc_keep_digests(rc);
-		if (reply->recalled != 0 && resp->head - resp->owed < age)
+		if (reply->to_resend != 0 && resp->head - resp->owed < age)
 			resp->owed = resp->head - age;
 		if (!rv_psn_before(first, reply->first_psn))
 			return;

@@ -3,8 +3,8 @@
  */
 
 #include "mem/payload.h"
-#include "transport/rc/slow_path.h"
 #include "transport/rc/responder.h"
+#include "transport/rc/slow_path.h"
 
 /* By whether the packet is the reply's first, and whether it is its last. */
 static const uint8_t read_opcodes[2][2] = {
@@ -23,7 +23,7 @@ send_aeth(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint8_t syndrome, uint
 		.psn = psn & RV_PSN_MASK,
 		.extension_len = RV_AETH_LEN + atomic * RV_ATOMIC_ACK_ETH_LEN,
 	};
-	uint8_t *frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head), *next;
+	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head), *next;
 	struct rv_staging staging;
 
 	if (unlikely(frame == NULL))
@@ -67,7 +67,7 @@ static inline const uint8_t *
 find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len, bool copy)
 {
 	struct rv_range range = {reply->va, reply->length, reply->rkey, ROVE_ACCESS_REMOTE_READ};
-	uint8_t *bounce = rc->qp.turn->bounce;
+	uint8_t *bounce = rc->qp.ctx->bounce;
 	const uint8_t *memory = len == 0 ? bounce : copy ? NULL : rv_direct(rc->qp.pd, range);
 
 	if (likely(memory != NULL))
@@ -79,7 +79,7 @@ find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len, bool 
 static inline bool
 needs_digest(const struct rv_rc *rc, const struct rv_reply *reply)
 {
-	return rc->care.digests != NULL || reply->repeated > 0;
+	return rc->slow.digests != NULL || reply->repeated > 0;
 }
 
 /* ATOMIC WRITE and FLUSH are answered as an empty READ is. */
@@ -105,7 +105,7 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 	    rv_rc_may_have_changed(rc, reply->psn, reply->psn - reply->first_psn < reply->repeated,
 				   payload, len))
 		head.flags = RV_BTH_SOLICITED;
-	frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
+	frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head);
 	if (unlikely(frame == NULL))
 		return false;
 	if (head.extension_len > 0)
@@ -139,7 +139,7 @@ send_reply(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 static struct rv_reply
 rewind_reply(const struct rv_rc *rc, const struct rv_reply *reply)
 {
-	uint32_t index = rte_bsf64(reply->recalled);
+	uint32_t index = rte_bsf64(reply->to_resend);
 	struct rv_reply earlier = *reply;
 
 	earlier.psn = reply->first_psn + index;
@@ -152,21 +152,21 @@ rewind_reply(const struct rv_rc *rc, const struct rv_reply *reply)
 }
 
 static __rte_noinline bool
-send_reply_carefully(struct rv_rc *rc, struct rv_reply *reply)
+send_reply_slow(struct rv_rc *rc, struct rv_reply *reply)
 {
 	struct rv_reply earlier, *current = reply;
 	uint32_t len;
 
 	if (!rv_rc_may_reply(rc))
 		return false;
-	if (reply->recalled != 0) {
+	if (reply->to_resend != 0) {
 		earlier = rewind_reply(rc, reply);
 		current = &earlier;
 	}
 	len = RTE_MIN(current->length, (uint32_t)rc->mtu);
 	if (!send_reply(rc, current, needs_digest(rc, current)))
 		return false;
-	reply->recalled &= reply->recalled - 1;
+	reply->to_resend &= reply->to_resend - 1;
 	rv_rc_charge_reply(rc, len);
 	return true;
 }
@@ -179,13 +179,14 @@ send_replies(struct rv_rc *rc, unsigned int budget)
 
 	while (resp->owed != resp->head) {
 		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
-		bool careful = reply->recalled != 0 || (rc->req.careful & RV_CAREFUL_PACE) ||
-			       needs_digest(rc, reply);
+		bool slow_reasons = reply->to_resend != 0 ||
+				    (rc->req.slow_reasons & RV_SLOW_PACE) ||
+				    needs_digest(rc, reply);
 
-		if (!reply->owed && reply->recalled == 0)
+		if (!reply->owed && reply->to_resend == 0)
 			resp->owed++;
-		else if (budget-- == 0 || !(unlikely(careful) ? send_reply_carefully(rc, reply) :
-								send_reply(rc, reply, false)))
+		else if (budget-- == 0 || !(unlikely(slow_reasons) ? send_reply_slow(rc, reply) :
+								     send_reply(rc, reply, false)))
 			return false;
 	}
 	return true;
@@ -212,19 +213,19 @@ last_data_psn(const struct rv_responder *resp)
 
 /* A NAK names the first packet that was not executed. */
 static __rte_noinline bool
-send_bad_news(struct rv_rc *rc)
+send_nak(struct rv_rc *rc)
 {
 	const struct rv_responder *resp = &rc->resp;
-	uint64_t *counters = rc->qp.turn->counters;
+	uint64_t *counters = rc->qp.ctx->counters;
 
-	if (resp->answer == RV_ANSWER_REPORT)
-		return rv_rc_send_report(rc);
-	if (resp->answer == RV_ANSWER_DUPLICATE)
+	if (resp->syndrome == RV_SYNDROME_SACK)
+		return rv_rc_send_sack(rc);
+	if (resp->syndrome == RV_ANSWER_DUPLICATE)
 		return send_aeth(rc, RV_ACKNOWLEDGE, last_data_psn(resp), RV_ACK, resp->msn, 0);
-	if (!send_aeth(rc, RV_ACKNOWLEDGE, resp->expected, resp->answer, resp->msn, 0))
+	if (!send_aeth(rc, RV_ACKNOWLEDGE, resp->expected, resp->syndrome, resp->msn, 0))
 		return false;
-	counters[RV_TX_SEQUENCE_NAKS] += resp->answer == RV_NAK_SEQUENCE;
-	counters[RV_TX_RNR_NAKS] += (resp->answer & RV_SYNDROME_KIND) == RV_RNR_NAK;
+	counters[RV_TX_SEQUENCE_NAKS] += resp->syndrome == RV_NAK_SEQUENCE;
+	counters[RV_TX_RNR_NAKS] += (resp->syndrome & RV_SYNDROME_KIND) == RV_RNR_NAK;
 	return true;
 }
 
@@ -236,27 +237,27 @@ rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn)
 }
 
 void
-rv_rc_send_answers(struct rv_rc *rc, unsigned int budget)
+rv_rc_send_responses(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_responder *resp = &rc->resp;
 
-	if (unlikely(resp->chores != 0))
-		rv_rc_do_chores(rc, budget);
+	if (unlikely(resp->deferred != 0))
+		rv_rc_run_deferred(rc, budget);
 	/* An ACK that overtook a reply would tell the peer that the reply was lost. */
 	if (resp->owed != resp->head && !send_replies(rc, budget))
 		return;
-	if (resp->answer == RV_ACK ?
+	if (resp->syndrome == RV_ACK ?
 		    send_aeth(rc, RV_ACKNOWLEDGE, resp->expected - 1, RV_ACK, resp->msn, 0) :
-		    resp->answer != 0 && send_bad_news(rc))
-		resp->answer = 0;
+		    resp->syndrome != 0 && send_nak(rc))
+		resp->syndrome = 0;
 }
 
 void
-rv_rc_send_last_answers(struct rv_rc *rc, unsigned int budget)
+rv_rc_send_last_responses(struct rv_rc *rc, unsigned int budget)
 {
-	rv_rc_tidy(rc);
+	rv_rc_clean_up(rc);
 	rv_accessor_enter();
-	if (rv_rc_has_answers(rc))
-		rv_rc_send_answers(rc, budget);
+	if (rv_rc_has_responses(rc))
+		rv_rc_send_responses(rc, budget);
 	rv_accessor_leave();
 }

@@ -8,12 +8,12 @@
 
 /* Twice the span, so that one connection can use all of that. */
 #define POOL_PACKETS (2 * RV_RC_SPAN)
-#define POOL_GAPS 4096
+#define POOL_RECOVERING_QPS 4096
 
 int
-rv_rc_map_pools(struct rv_turn *turn, uint32_t modes)
+rv_rc_map_pools(struct rv_ctx *ctx, uint32_t modes)
 {
-	struct rv_pool *pools = turn->pools;
+	struct rv_pool *pools = ctx->pools;
 	const char *what = "selective recovery";
 	int ret = 0;
 
@@ -22,37 +22,38 @@ rv_rc_map_pools(struct rv_turn *turn, uint32_t modes)
 				  1u << RV_SLOT_SHIFT, "congestion control");
 	if (ret < 0 || !(modes & ROVE_QP_SELECTIVE_RECOVERY))
 		return ret;
-	ret = rv_pool_map(&pools[RV_POOL_PACKETS], sizeof(struct rv_shelved), POOL_PACKETS, what);
+	ret = rv_pool_map(&pools[RV_POOL_PACKETS], sizeof(struct rv_reorder_entry), POOL_PACKETS,
+			  what);
 	if (ret == 0)
 		ret = rv_pool_map(&pools[RV_POOL_COPIES], sizeof(struct rv_packet_copy),
 				  POOL_PACKETS, what);
 	if (ret == 0)
-		ret = rv_pool_map(&pools[RV_POOL_SHELVES], sizeof(struct rv_shelf), POOL_GAPS,
-				  what);
+		ret = rv_pool_map(&pools[RV_POOL_REORDER_BUFFERS], sizeof(struct rv_reorder_buffer),
+				  POOL_RECOVERING_QPS, what);
 	if (ret == 0)
-		ret = rv_pool_map(&pools[RV_POOL_RECOVERIES], sizeof(struct rv_recovery), POOL_GAPS,
-				  what);
+		ret = rv_pool_map(&pools[RV_POOL_RECOVERIES], sizeof(struct rv_recovery),
+				  POOL_RECOVERING_QPS, what);
 	if (ret == 0)
-		ret = rv_pool_map(&pools[RV_POOL_DIGESTS], sizeof(struct rv_digests), POOL_GAPS,
-				  what);
+		ret = rv_pool_map(&pools[RV_POOL_DIGESTS], sizeof(struct rv_digests),
+				  POOL_RECOVERING_QPS, what);
 	return ret;
 }
 
 void
-rv_rc_unmap_pools(struct rv_turn *turn)
+rv_rc_unmap_pools(struct rv_ctx *ctx)
 {
 	for (unsigned int i = 0; i < RV_POOL_COUNT; i++)
-		rv_pool_unmap(&turn->pools[i]);
+		rv_pool_unmap(&ctx->pools[i]);
 }
 
 void
-rv_rc_tidy(struct rv_rc *rc)
+rv_rc_clean_up(struct rv_rc *rc)
 {
-	rv_rc_drop_shelf(rc);
+	rv_rc_drop_reorder_buffer(rc);
 	rv_rc_drop_recovery(rc);
 	rv_rc_drop_digests(rc);
 	rv_rc_drop_throttle(rc);
-	rc->resp.chores = 0;
+	rc->resp.deferred = 0;
 	rc->wake = RV_NEVER;
 }
 
@@ -67,7 +68,7 @@ rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word
 		.extension_len = rv_opcodes[opcode].extension_len,
 		.payload_len = len,
 	};
-	uint8_t *frame = rv_turn_reserve(rc->qp.turn, &rc->path, &head);
+	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head);
 	struct rv_staging staging = {0};
 
 	if (frame == NULL)
@@ -85,13 +86,13 @@ rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet)
 	if (packet->opcode == RV_CNP)
 		rv_rc_take_notification(rc);
 	else if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY))
-		rc->qp.turn->counters[RV_DROP_NOT_AGREED]++;
-	else if (packet->opcode == RV_REPORT)
-		rv_rc_take_report(rc, packet);
+		rc->qp.ctx->counters[RV_DROP_NOT_AGREED]++;
+	else if (packet->opcode == RV_SACK)
+		rv_rc_take_sack(rc, packet);
 	else if (packet->opcode == RV_PROBE)
 		rv_rc_take_probe(rc, packet);
 	else
-		rv_rc_take_recall(rc, packet);
+		rv_rc_take_read_retry(rc, packet);
 }
 
 static bool
@@ -99,21 +100,21 @@ notify(struct rv_rc *rc)
 {
 	if (!rv_rc_send_control(rc, RV_CNP, 0, 0, NULL, 0))
 		return false;
-	rc->qp.turn->counters[RV_TX_CNPS]++;
+	rc->qp.ctx->counters[RV_TX_CNPS]++;
 	return true;
 }
 
 static bool
-do_chore(struct rv_rc *rc, enum rv_chore chore, unsigned int budget)
+run_one(struct rv_rc *rc, enum rv_deferred_work work, unsigned int budget)
 {
-	switch (chore) {
-	case RV_CHORE_NOTIFY:
+	switch (work) {
+	case RV_DEFER_CNP:
 		return notify(rc);
-	case RV_CHORE_UNSHELVE:
-		return rv_rc_tend_shelf(rc);
-	case RV_CHORE_REPAIR:
-		return rv_rc_repair(rc, budget);
-	case RV_CHORE_PROBE:
+	case RV_DEFER_REORDER:
+		return rv_rc_drain_reorder_buffer(rc);
+	case RV_DEFER_RETRANSMIT:
+		return rv_rc_retransmit(rc, budget);
+	case RV_DEFER_PROBE:
 		return rv_rc_send_probe(rc);
 	case RV_CHORE_KEEPALIVE:
 		return rv_rc_send_keepalive(rc);
@@ -123,13 +124,13 @@ do_chore(struct rv_rc *rc, enum rv_chore chore, unsigned int budget)
 }
 
 void
-rv_rc_do_chores(struct rv_rc *rc, unsigned int budget)
+rv_rc_run_deferred(struct rv_rc *rc, unsigned int budget)
 {
-	for (enum rv_chore chore = 1; chore <= RV_CHORE_TIDY; chore <<= 1)
+	for (enum rv_deferred_work work = 1; work <= RV_DEFER_CLEANUP; work <<= 1)
 		if (rc->qp.state == ROVE_QPS_ERR)
-			rv_rc_tidy(rc);
-		else if ((rc->resp.chores & chore) && do_chore(rc, chore, budget))
-			rc->resp.chores &= ~chore;
+			rv_rc_clean_up(rc);
+		else if ((rc->resp.deferred & work) && run_one(rc, work, budget))
+			rc->resp.deferred &= ~work;
 }
 
 const struct rv_send_wqe *
@@ -151,7 +152,7 @@ rv_rc_seek(const struct rv_rc *rc, struct rv_place *place, uint32_t psn)
 bool
 rv_rc_resend_one(struct rv_rc *rc, struct rv_place place, uint32_t psn)
 {
-	uint64_t *retransmits = &rc->qp.turn->counters[RV_RETRANSMITS], before = *retransmits;
+	uint64_t *retransmits = &rc->qp.ctx->counters[RV_RETRANSMITS], before = *retransmits;
 	struct rv_requester *req = &rc->req, saved = *req;
 	bool dealt_with;
 
@@ -170,10 +171,10 @@ rv_rc_resend_one(struct rv_rc *rc, struct rv_place place, uint32_t psn)
 void
 rv_rc_describe_congestion(const struct rv_rc *rc, struct rove_qp_attr *attr)
 {
-	const struct rv_turn *turn = rc->qp.turn;
+	const struct rv_ctx *ctx = rc->qp.ctx;
 
 	attr->modes = rc->modes;
-	attr->rate_limit_mbps = lroundf(rc->care.rate / rv_dcqcn_rate(turn, 1));
-	attr->round_trip_ns = RTE_MIN(rc->care.rtt.smooth * 1e9 / turn->hz, (double)UINT32_MAX);
-	attr->window_bytes = rc->care.window.size * rc->mtu;
+	attr->rate_limit_mbps = lroundf(rc->slow.rate / rv_dcqcn_rate(ctx, 1));
+	attr->round_trip_ns = RTE_MIN(rc->slow.rtt.smooth * 1e9 / ctx->hz, (double)UINT32_MAX);
+	attr->window_bytes = rc->slow.window.size * rc->mtu;
 }

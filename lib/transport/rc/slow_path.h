@@ -14,7 +14,7 @@ struct rv_throttle {
 	struct rv_dcqcn dcqcn;
 	uint64_t rate_due;   /* for all that it sends */
 	uint64_t window_due; /* for its requests, which pay for their responses too */
-	bool requests_turn;
+	bool requests_next;
 };
 
 /* What a selective responder has only while its READ responses are being lost. */
@@ -48,12 +48,12 @@ rv_rc_wake_at(struct rv_rc *rc, uint64_t time)
 /* A chore that returns false is not finished, and runs again in the next turn. */
 
 /* care.c */
-void rv_rc_do_chores(struct rv_rc *rc, unsigned int budget);
+void rv_rc_run_deferred(struct rv_rc *rc, unsigned int budget);
 void rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet);
 bool rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word,
 			const uint8_t *payload, uint32_t len);
 /* Gives back all that the QP has from the pools, and forgets its chores. */
-void rv_rc_tidy(struct rv_rc *rc);
+void rv_rc_clean_up(struct rv_rc *rc);
 /* Moves `place` to the WQE of an outstanding PSN. */
 const struct rv_send_wqe *rv_rc_seek(const struct rv_rc *rc, struct rv_place *place, uint32_t psn);
 /* Sends one packet again, and moves nothing. Returns false if the link has no room. */
@@ -78,7 +78,7 @@ void rv_rc_begin_sample(struct rv_rc *rc, uint32_t end);
 void rv_rc_end_sample(struct rv_rc *rc);
 void rv_rc_cancel_sample(struct rv_rc *rc);
 /* How long a silence may last before it means loss. */
-uint64_t rv_rc_patience(const struct rv_rc *rc);
+uint64_t rv_rc_probe_timeout(const struct rv_rc *rc);
 void rv_rc_set_wait(struct rv_rc *rc);
 void rv_rc_note_loss(struct rv_rc *rc, uint32_t packets);
 bool rv_rc_send_probe(struct rv_rc *rc);
@@ -128,18 +128,18 @@ void rv_rc_take_notification(struct rv_rc *rc);
 
 /* gap.c */
 /* Returns false if the request is too far ahead, or there is no shelf to be had. */
-bool rv_rc_shelve(struct rv_rc *rc, const struct rv_packet *packet);
-bool rv_rc_tend_shelf(struct rv_rc *rc);
-void rv_rc_drop_shelf(struct rv_rc *rc);
-bool rv_rc_send_report(struct rv_rc *rc);
+bool rv_rc_buffer_request(struct rv_rc *rc, const struct rv_packet *packet);
+bool rv_rc_drain_reorder_buffer(struct rv_rc *rc);
+void rv_rc_drop_reorder_buffer(struct rv_rc *rc);
+bool rv_rc_send_sack(struct rv_rc *rc);
 void rv_rc_take_probe(struct rv_rc *rc, const struct rv_packet *packet);
-void rv_rc_take_recall(struct rv_rc *rc, const struct rv_packet *packet);
+void rv_rc_take_read_retry(struct rv_rc *rc, const struct rv_packet *packet);
 
 /* recovery.c */
 /* Takes an ACK or a response beyond a missing one. Returns false if the caller must go back. */
-bool rv_rc_take_early_answer(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn);
-void rv_rc_take_report(struct rv_rc *rc, const struct rv_packet *packet);
-bool rv_rc_repair(struct rv_rc *rc, unsigned int budget);
+bool rv_rc_take_early_response(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn);
+void rv_rc_take_sack(struct rv_rc *rc, const struct rv_packet *packet);
+bool rv_rc_retransmit(struct rv_rc *rc, unsigned int budget);
 void rv_rc_drop_recovery(struct rv_rc *rc);
 
 #endif

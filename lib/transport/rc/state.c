@@ -8,15 +8,15 @@
 void
 rv_rc_reset(struct rv_rc *rc)
 {
-	rv_rc_tidy(rc);
+	rv_rc_clean_up(rc);
 	rv_free(rc->resp.replies);
 	rv_qp_reset(&rc->qp);
 	rc->dest_qpn = rc->mtu = rc->mtu_shift = rc->modes = 0;
-	rc->req = (struct rv_requester){.holds = RV_HOLD_PATH, .alarm = RV_NEVER};
+	rc->req = (struct rv_requester){.holds = RV_HOLD_PATH, .timer_deadline = RV_NEVER};
 	rc->resp = (struct rv_responder){.plain_send = rc->qp.mbuf_pool == NULL ? RV_SEND_ONLY :
 										  UINT8_MAX};
 	rc->path = (struct rv_path){0};
-	rc->care = (struct rv_care){.window.size = RV_RC_WINDOW};
+	rc->slow = (struct rv_slow_path){.window.size = RV_RC_WINDOW};
 	rv_rc_apply_window(rc);
 }
 
@@ -79,7 +79,7 @@ enter(struct rv_rc *rc, enum rove_qp_state state)
 	else if (state == ROVE_QPS_RTS)
 		qp->sq_end = qp->sq.head;
 	if (!(rc->req.holds & RV_HOLD_RNR) &&
-	    (rc->req.alarm == RV_NEVER || qp->sq.tail == qp->sq_end))
+	    (rc->req.timer_deadline == RV_NEVER || qp->sq.tail == qp->sq_end))
 		rv_rc_restart_timer(rc);
 }
 
@@ -93,8 +93,8 @@ rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
 		rc->mtu = attr->path_mtu;
 		rc->mtu_shift = rte_bsf32(attr->path_mtu);
 		req->longest_short = rc->mtu;
-		if (rc->qp.turn->outbox->lend != NULL && rc->mtu >= RV_LEAST_LOAN)
-			req->longest_short = RV_LEAST_LOAN - 1;
+		if (rc->qp.ctx->tx_ops->attach_extbuf != NULL && rc->mtu >= RV_MIN_EXTBUF)
+			req->longest_short = RV_MIN_EXTBUF - 1;
 	}
 	if (mask & ROVE_QP_DEST_QPN)
 		rc->dest_qpn = attr->dest_qp_num;
@@ -109,13 +109,13 @@ rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
 	rc->modes = attr->modes;
 	if (mask & ROVE_QP_SQ_PSN) {
 		req->oldest_psn = req->unacked = req->next = req->unsent = req->cursor_psn =
-			req->asked = rc->care.quiet = rc->care.probed = rc->care.reread_end =
+			req->asked = rc->slow.quiet = rc->slow.probed = rc->slow.reread_end =
 				attr->sq_psn;
 		rv_rc_cancel_sample(rc);
 	}
 	if (mask & ROVE_QP_TIMEOUT) {
 		req->timeout =
-			attr->timeout ? rv_ticks(rc->qp.turn, TIMEOUT_UNIT_NS << attr->timeout) : 0;
+			attr->timeout ? rv_ticks(rc->qp.ctx, TIMEOUT_UNIT_NS << attr->timeout) : 0;
 		rv_rc_set_wait(rc);
 	}
 	if (mask & ROVE_QP_RETRY_CNT)

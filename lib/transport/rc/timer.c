@@ -5,7 +5,7 @@
 #include "transport/rc/recovery.h"
 
 /* The packets between two samples on a short path where all is well. */
-#define SAMPLE_GAP 256
+#define SAMPLE_INTERVAL 256
 #define SHORT_PATH_NS 20000
 #define FAR (UINT32_C(1) << 30)
 /* A connection counts as lossy for this long after a loss. */
@@ -16,7 +16,7 @@
  * The timer fires that often while a QP is busy. A needless probe costs a selective peer one
  * short packet, and any other a duplicate.
  */
-static const uint32_t least_patience_ns[2][2] = {{4000000, 100000}, {80000, 10000}};
+static const uint32_t min_pto_ns[2][2] = {{4000000, 100000}, {80000, 10000}};
 
 static bool
 is_selective(const struct rv_rc *rc)
@@ -27,114 +27,114 @@ is_selective(const struct rv_rc *rc)
 static bool
 is_lossy(const struct rv_rc *rc)
 {
-	return rc->qp.turn->now < rc->care.lossy_until;
+	return rc->qp.ctx->now < rc->slow.lossy_until;
 }
 
 uint64_t
-rv_rc_patience(const struct rv_rc *rc)
+rv_rc_probe_timeout(const struct rv_rc *rc)
 {
-	uint64_t least = rv_ticks(rc->qp.turn, least_patience_ns[is_selective(rc)][is_lossy(rc)]);
+	uint64_t least = rv_ticks(rc->qp.ctx, min_pto_ns[is_selective(rc)][is_lossy(rc)]);
 
-	return RTE_MAX(least, rv_rtt_bound(&rc->care.rtt));
+	return RTE_MAX(least, rv_rtt_bound(&rc->slow.rtt));
 }
 
 void
 rv_rc_set_wait(struct rv_rc *rc)
 {
-	uint64_t patience = rc->modes & ROVE_QP_FIXED_TIMER ? RV_NEVER : rv_rc_patience(rc);
+	uint64_t pto = rc->modes & ROVE_QP_FIXED_TIMER ? RV_NEVER : rv_rc_probe_timeout(rc);
 
-	rc->req.wait = RTE_MIN(rc->req.timeout, patience);
+	rc->req.wait = RTE_MIN(rc->req.timeout, pto);
 }
 
 /* Recovery follows all progress. */
 static void
 watch(struct rv_rc *rc, uint32_t psn)
 {
-	rc->req.watch = rc->care.recovery != NULL ? rc->req.unacked : psn;
+	rc->req.watch = rc->slow.recovery != NULL ? rc->req.unacked : psn;
 }
 
 void
 rv_rc_cancel_sample(struct rv_rc *rc)
 {
-	rc->care.sampling = false;
-	rc->req.careful |= RV_CAREFUL_SAMPLE;
+	rc->slow.sampling = false;
+	rc->req.slow_reasons |= RV_SLOW_SAMPLE;
 	watch(rc, rc->req.unacked + FAR);
 }
 
 void
 rv_rc_begin_sample(struct rv_rc *rc, uint32_t end)
 {
-	struct rv_care *care = &rc->care;
+	struct rv_slow_path *slow = &rc->slow;
 
-	if (!(rc->req.careful & RV_CAREFUL_SAMPLE))
+	if (!(rc->req.slow_reasons & RV_SLOW_SAMPLE))
 		return;
-	rc->req.careful &= ~RV_CAREFUL_SAMPLE;
-	care->sampling = true;
-	care->sample_end = end;
-	care->sample_next = rc->req.next;
-	care->sample_start = rc->qp.turn->now;
+	rc->req.slow_reasons &= ~RV_SLOW_SAMPLE;
+	slow->sampling = true;
+	slow->sample_end = end;
+	slow->sample_next = rc->req.next;
+	slow->sample_start = rc->qp.ctx->now;
 	watch(rc, end);
 }
 
 static void
 add_sample(struct rv_rc *rc, uint64_t start)
 {
-	rv_rtt_add(&rc->care.rtt, rc->qp.turn, rc->qp.turn->now - start);
+	rv_rtt_add(&rc->slow.rtt, rc->qp.ctx, rc->qp.ctx->now - start);
 	rv_rc_set_wait(rc);
 }
 
 void
 rv_rc_end_sample(struct rv_rc *rc)
 {
-	struct rv_care *care = &rc->care;
-	const struct rv_turn *turn = rc->qp.turn;
+	struct rv_slow_path *slow = &rc->slow;
+	const struct rv_ctx *ctx = rc->qp.ctx;
 
 	rv_rc_cancel_sample(rc);
-	add_sample(rc, care->sample_start);
+	add_sample(rc, slow->sample_start);
 	if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL)) {
-		rv_cc_window_sample(&care->window, turn, &care->rtt,
-				    rc->req.next - care->sample_next,
+		rv_cc_window_sample(&slow->window, ctx, &slow->rtt,
+				    rc->req.next - slow->sample_next,
 				    is_selective(rc) ? RV_RC_MOST_WINDOW : RV_RC_WINDOW);
 		rv_rc_apply_window(rc);
 	}
-	if (care->window.size == RV_RC_WINDOW && care->throttle == NULL && !is_lossy(rc) &&
-	    care->rtt.least < rv_ticks(turn, SHORT_PATH_NS)) {
-		rc->req.careful &= ~RV_CAREFUL_SAMPLE;
-		watch(rc, rc->req.unacked + SAMPLE_GAP);
+	if (slow->window.size == RV_RC_WINDOW && slow->throttle == NULL && !is_lossy(rc) &&
+	    slow->rtt.least < rv_ticks(ctx, SHORT_PATH_NS)) {
+		rc->req.slow_reasons &= ~RV_SLOW_SAMPLE;
+		watch(rc, rc->req.unacked + SAMPLE_INTERVAL);
 	}
 }
 
 void
 rv_rc_observe(struct rv_rc *rc)
 {
-	if (rc->care.recovery != NULL)
-		rc->resp.chores |= RV_CHORE_REPAIR;
-	if (!rc->care.sampling)
+	if (rc->slow.recovery != NULL)
+		rc->resp.deferred |= RV_DEFER_RETRANSMIT;
+	if (!rc->slow.sampling)
 		rv_rc_cancel_sample(rc);
-	else if (!rv_psn_before(rc->req.unacked, rc->care.sample_end))
+	else if (!rv_psn_before(rc->req.unacked, rc->slow.sample_end))
 		rv_rc_end_sample(rc);
 	else
-		watch(rc, rc->care.sample_end);
+		watch(rc, rc->slow.sample_end);
 }
 
 static void
 become_lossy(struct rv_rc *rc)
 {
-	rc->care.lossy_until = rc->qp.turn->now + rv_ticks(rc->qp.turn, LOSSY_NS);
+	rc->slow.lossy_until = rc->qp.ctx->now + rv_ticks(rc->qp.ctx, LOSSY_NS);
 }
 
 void
 rv_rc_note_loss(struct rv_rc *rc, uint32_t packets)
 {
-	struct rv_care *care = &rc->care;
+	struct rv_slow_path *slow = &rc->slow;
 
-	if (!is_lossy(rc) && !care->sampling)
+	if (!is_lossy(rc) && !slow->sampling)
 		rv_rc_cancel_sample(rc);
 	become_lossy(rc);
 	if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
-	    rv_cc_window_lose(&care->window, rc->qp.turn, &care->rtt, packets,
+	    rv_cc_window_lose(&slow->window, rc->qp.ctx, &slow->rtt, packets,
 			      rc->req.unsent - rc->req.unacked, is_selective(rc)))
-		rc->qp.turn->counters[RV_WINDOW_CUTS]++;
+		rc->qp.ctx->counters[RV_WINDOW_CUTS]++;
 	rv_rc_apply_window(rc);
 }
 
@@ -146,7 +146,7 @@ static bool
 probe_with_data(struct rv_rc *rc)
 {
 	const struct rv_requester *req = &rc->req;
-	uint32_t psn = (rc->care.probe + req->resent) % 2 ? req->unacked : req->next - 1;
+	uint32_t psn = (rc->slow.probe + req->resent) % 2 ? req->unacked : req->next - 1;
 	struct rv_place place = rv_rc_oldest_place(rc);
 
 	rv_rc_seek(rc, &place, psn);
@@ -156,9 +156,9 @@ probe_with_data(struct rv_rc *rc)
 bool
 rv_rc_send_probe(struct rv_rc *rc)
 {
-	struct rv_care *care = &rc->care;
+	struct rv_slow_path *slow = &rc->slow;
 	struct rv_requester *req = &rc->req;
-	uint16_t serial = care->probe % UINT16_MAX + 1;
+	uint16_t serial = slow->probe % UINT16_MAX + 1;
 
 	if (req->next == req->unacked)
 		return true;
@@ -171,24 +171,24 @@ rv_rc_send_probe(struct rv_rc *rc)
 	} else if (!probe_with_data(rc)) {
 		return false;
 	}
-	rc->qp.turn->counters[RV_PROBES]++;
-	care->probe = serial;
-	care->probing = true;
-	care->probed = req->next;
-	care->probe_time = rc->qp.turn->now;
-	if (care->recovery != NULL)
-		care->recovery->repair_probed = care->recovery->repair_head;
+	rc->qp.ctx->counters[RV_PROBES]++;
+	slow->probe = serial;
+	slow->probing = true;
+	slow->probed = req->next;
+	slow->probe_time = rc->qp.ctx->now;
+	if (slow->recovery != NULL)
+		slow->recovery->retransmit_probed = slow->recovery->retransmit_head;
 	return true;
 }
 
 bool
 rv_rc_take_echo(struct rv_rc *rc, uint16_t serial)
 {
-	if (!rc->care.probing || serial != rc->care.probe ||
-	    rc->req.unsent - rc->care.probed > RV_RC_SPAN)
+	if (!rc->slow.probing || serial != rc->slow.probe ||
+	    rc->req.unsent - rc->slow.probed > RV_RC_SPAN)
 		return false;
-	rc->care.probing = false;
-	add_sample(rc, rc->care.probe_time);
+	rc->slow.probing = false;
+	add_sample(rc, rc->slow.probe_time);
 	return true;
 }
 
@@ -196,10 +196,10 @@ rv_rc_take_echo(struct rv_rc *rc, uint16_t serial)
 static bool
 is_under_way(const struct rv_rc *rc)
 {
-	const struct rv_recovery *recovery = rc->care.recovery;
+	const struct rv_recovery *recovery = rc->slow.recovery;
 
 	if (recovery != NULL && recovery->lost_count > 0)
-		return recovery->repair_tail != recovery->repair_head ||
+		return recovery->retransmit_tail != recovery->retransmit_head ||
 		       recovery->requests_checked != rc->req.next;
 	return rc->req.next != rc->req.unacked;
 }
@@ -212,15 +212,15 @@ static void
 check_silence(struct rv_rc *rc)
 {
 	struct rv_requester *req = &rc->req;
-	struct rv_care *care = &rc->care;
-	uint64_t alarm;
+	struct rv_slow_path *slow = &rc->slow;
+	uint64_t timer_deadline;
 
-	if (care->quiet != req->next) {
-		care->quiet = req->next;
+	if (slow->quiet != req->next) {
+		slow->quiet = req->next;
 		if (!is_selective(rc))
-			care->probe = 0;
+			slow->probe = 0;
 	} else if (is_under_way(rc)) {
-		rc->resp.chores |= RV_CHORE_PROBE;
+		rc->resp.deferred |= RV_DEFER_PROBE;
 		rv_rc_cancel_sample(rc);
 		/* It stays doubled until the next sample. */
 		req->wait = RTE_MIN(2 * req->wait, req->timeout);
@@ -228,10 +228,10 @@ check_silence(struct rv_rc *rc)
 		if (!is_selective(rc) && rv_psn_before(req->unacked, req->asked))
 			become_lossy(rc);
 	}
-	alarm = rc->qp.turn->now + req->wait;
+	timer_deadline = rc->qp.ctx->now + req->wait;
 	if (!is_under_way(rc) && (req->holds & RV_HOLD_PACE))
-		alarm = RTE_MAX(alarm, rc->wake);
-	req->alarm = RTE_MIN(alarm, req->since + req->timeout);
+		timer_deadline = RTE_MAX(timer_deadline, rc->wake);
+	req->timer_deadline = RTE_MIN(timer_deadline, req->since + req->timeout);
 }
 
 /* Whatever still has to wait asks to be woken again. */
@@ -241,10 +241,10 @@ wake(struct rv_rc *rc)
 	rc->wake = RV_NEVER;
 	rc->req.holds &= ~RV_HOLD_PACE;
 	rc->resp.paused = false;
-	if (rc->care.shelf != NULL)
-		rc->resp.chores |= RV_CHORE_UNSHELVE;
-	if (rc->care.recovery != NULL)
-		rc->resp.chores |= RV_CHORE_REPAIR;
+	if (rc->slow.reorder != NULL)
+		rc->resp.deferred |= RV_DEFER_REORDER;
+	if (rc->slow.recovery != NULL)
+		rc->resp.deferred |= RV_DEFER_RETRANSMIT;
 	rv_rc_tend_stall(rc);
 	rv_rc_tend_digests(rc);
 }
@@ -253,10 +253,10 @@ bool
 rv_rc_expire(struct rv_rc *rc)
 {
 	struct rv_requester *req = &rc->req;
-	uint64_t now = rc->qp.turn->now;
+	uint64_t now = rc->qp.ctx->now;
 	bool timed_out = false;
 
-	if (req->alarm <= now) {
+	if (req->timer_deadline <= now) {
 		if (!(req->holds & RV_HOLD_RNR) && now - req->since < req->timeout)
 			check_silence(rc);
 		else if (!rv_rc_time_out_in_pause(rc))
@@ -265,6 +265,6 @@ rv_rc_expire(struct rv_rc *rc)
 	if (rc->wake <= now)
 		wake(rc);
 	if (rc->qp.state != ROVE_QPS_ERR)
-		rc->qp.deadline = RTE_MIN(req->alarm, rc->wake);
+		rc->qp.deadline = RTE_MIN(req->timer_deadline, rc->wake);
 	return timed_out;
 }

@@ -7,16 +7,16 @@
 #include "mem/payload.h"
 #include "transport/rc/requester.h"
 
-#define LONGEST_TRAIN 32
+#define MAX_BATCH 32
 
-struct car {
+struct entry {
 	const struct rv_send_wqe *wqe;
 	const uint8_t *payload;
 	uint32_t psn; /* it may include RV_BTH_ACK_REQ */
 };
 
 static inline bool
-is_alike(const struct rv_send_wqe *one, const struct rv_send_wqe *other)
+is_similar(const struct rv_send_wqe *one, const struct rv_send_wqe *other)
 {
 	return one->length == other->length && one->opcode == other->opcode &&
 	       ((one->flags ^ other->flags) & ~ROVE_SEND_SIGNALED) == 0;
@@ -24,8 +24,8 @@ is_alike(const struct rv_send_wqe *one, const struct rv_send_wqe *other)
 
 /* Finds the payloads of the requests like the cursor's: in the grant, or else inline. */
 static __rte_always_inline uint32_t
-couple(const struct rv_rc *rc, const struct rv_grant *grant, struct car *restrict cars,
-       uint32_t most)
+collect(const struct rv_rc *rc, const struct rv_mkey *mkey, struct entry *restrict batch,
+	uint32_t most)
 {
 	const struct rv_requester *req = &rc->req;
 	const struct rv_send_wqe *first = rv_wq_at(&rc->qp.sq, req->cursor);
@@ -36,109 +36,108 @@ couple(const struct rv_rc *rc, const struct rv_grant *grant, struct car *restric
 		const struct rove_sge *sge = wqe->sge;
 		uint32_t psn = (req->next + count) & RV_PSN_MASK;
 
-		if (!is_alike(wqe, first))
+		if (!is_similar(wqe, first))
 			break;
-		if (grant != NULL && (sge->length != first->length || sge->lkey != grant->key ||
-				      !rv_grant_covers(grant, sge->addr, first->length)))
+		if (mkey != NULL && (sge->length != first->length || sge->lkey != mkey->key ||
+				     !rv_mkey_covers(mkey, sge->addr, first->length)))
 			break;
 		if ((psn & req->ack_mask) == 0 || rv_rc_awaits_ack(rc, wqe, req->cursor + count))
 			psn |= RV_BTH_ACK_REQ;
-		cars[count] = (struct car){
-			wqe, grant != NULL ? rv_grant_memory(grant, sge->addr) : (uint8_t *)sge,
-			psn};
+		batch[count] = (struct entry){
+			wqe, mkey != NULL ? rv_mkey_memory(mkey, sge->addr) : (uint8_t *)sge, psn};
 	}
 	return count;
 }
 
 /* How far a batch has got, which a page fault must not lose. */
 struct progress {
-	const struct car *volatile car;
+	const struct entry *volatile entry;
 	uint8_t *volatile frame;
-	struct rv_mould mould;
+	struct rv_header_template header;
 };
 
 static __rte_always_inline void
-dispatch(struct rv_rc *rc, const struct car *cars, uint32_t count, bool writes,
+dispatch(struct rv_rc *rc, const struct entry *batch, uint32_t count, bool writes,
 	 struct progress *progress)
 {
 	const struct rv_head head = {
 		.opcode = writes ? RV_WRITE_ONLY : RV_SEND_ONLY,
 		.qpn = rc->dest_qpn,
 		.extension_len = writes * sizeof(struct rv_reth),
-		.payload_len = cars->wqe->length,
+		.payload_len = batch->wqe->length,
 	};
-	struct rv_outbox *outbox = rv_turn_outbox(rc->qp.turn, &rc->path, head.qpn);
-	struct rv_mould *mould = &progress->mould;
+	struct rv_tx_ops *tx_ops = rv_ctx_tx_ops(rc->qp.ctx, &rc->path, head.qpn);
+	struct rv_header_template *header = &progress->header;
 
-	rv_mould_init(mould, &rc->path, &head);
-	for (const struct car *car = cars; car < cars + count; progress->car = ++car) {
-		uint8_t *frame = outbox->reserve(outbox, head.qpn, mould->frame_len);
+	rv_header_template_init(header, &rc->path, &head);
+	for (const struct entry *entry = batch; entry < batch + count; progress->entry = ++entry) {
+		uint8_t *frame = tx_ops->reserve(tx_ops, head.qpn, header->frame_len);
 
 		if (unlikely(frame == NULL))
 			break;
 		progress->frame = frame;
 		if (writes)
-			rv_put_reth(mould->staging.extension, car->wqe->remote_addr, car->wqe->rkey,
-				    head.payload_len);
-		rv_mould_cast(mould, frame, &head, car->psn, car->payload);
+			rv_put_reth(header->staging.extension, entry->wqe->remote_addr,
+				    entry->wqe->rkey, head.payload_len);
+		rv_header_template_build(header, frame, &head, entry->psn, entry->payload);
 	}
 }
 
 static void
-dispatch_any(struct rv_rc *rc, const struct car *cars, uint32_t count, struct progress *progress)
+dispatch_any(struct rv_rc *rc, const struct entry *batch, uint32_t count, struct progress *progress)
 {
-	if (cars->wqe->opcode == ROVE_WR_SEND)
-		dispatch(rc, cars, count, false, progress);
+	if (batch->wqe->opcode == ROVE_WR_SEND)
+		dispatch(rc, batch, count, false, progress);
 	else
-		dispatch(rc, cars, count, true, progress);
+		dispatch(rc, batch, count, true, progress);
 }
 
 /* Returns the number that it has sent before the outbox was full, or a payload faulted. */
 static __rte_noinline uint32_t
-dispatch_guarded(struct rv_rc *rc, const struct car *cars, uint32_t count)
+dispatch_guarded(struct rv_rc *rc, const struct entry *batch, uint32_t count)
 {
 	struct progress progress;
 
-	progress.car = cars;
+	progress.entry = batch;
 	progress.frame = NULL;
-	if (!RV_GUARDED(dispatch_any, rc, cars, count, &progress)) {
-		const struct rv_send_wqe *wqe = progress.car->wqe;
-		const struct rv_mould *mould = &progress.mould;
+	if (!RV_CATCH_FAULT(dispatch_any, rc, batch, count, &progress)) {
+		const struct rv_send_wqe *wqe = progress.entry->wqe;
+		const struct rv_header_template *header = &progress.header;
 		size_t extension_len = wqe->opcode == ROVE_WR_SEND ? 0 : sizeof(struct rv_reth);
 
-		rv_payload_spoil(mould->crc, progress.frame + mould->head_offset,
-				 (const uint8_t *)&mould->staging, RV_ICRC_HEAD_LEN + extension_len,
-				 wqe->length);
+		rv_payload_spoil(header->crc, progress.frame + header->head_offset,
+				 (const uint8_t *)&header->staging,
+				 RV_ICRC_HEAD_LEN + extension_len, wqe->length);
 		rv_key_note_fault(rc->qp.pd, wqe->sge->lkey);
 	}
-	return progress.car - cars;
+	return progress.entry - batch;
 }
 
 static void
-step_cursor(struct rv_rc *rc, const struct car *cars, uint32_t count)
+step_cursor(struct rv_rc *rc, const struct entry *batch, uint32_t count)
 {
 	struct rv_requester *req = &rc->req;
 	uint32_t asked = count;
 
-	while (asked > 0 && !(cars[asked - 1].psn & RV_BTH_ACK_REQ))
+	while (asked > 0 && !(batch[asked - 1].psn & RV_BTH_ACK_REQ))
 		asked--;
 	if (asked > 0)
 		req->asked = req->next + asked;
 	req->cursor += count;
 	req->cursor_psn = req->unsent = req->next += count;
-	rc->qp.turn->counters[RV_TX_PACKETS] += count;
+	rc->qp.ctx->counters[RV_TX_PACKETS] += count;
 }
 
 uint32_t
-rv_rc_send_train(struct rv_rc *rc, uint32_t budget)
+rv_rc_send_batch(struct rv_rc *rc, uint32_t budget)
 {
 	const struct rv_requester *req = &rc->req;
 	const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, req->cursor);
 	uint32_t limits[] = {budget, rc->qp.sq_end - req->cursor,
 			     req->window - (req->next - req->unacked)};
-	uint32_t count = LONGEST_TRAIN;
-	struct car cars[LONGEST_TRAIN];
-	const struct rv_grant *grant;
+	uint32_t count = MAX_BATCH;
+	struct entry batch[MAX_BATCH];
+	const struct rv_mkey *mkey;
 
 	if (req->next != req->unsent || wqe->length == 0 ||
 	    (wqe->opcode != ROVE_WR_SEND && wqe->opcode != ROVE_WR_RDMA_WRITE) ||
@@ -147,15 +146,15 @@ rv_rc_send_train(struct rv_rc *rc, uint32_t budget)
 	for (size_t i = 0; i < RTE_DIM(limits); i++)
 		count = RTE_MIN(count, limits[i]);
 	if (wqe->flags & ROVE_SEND_INLINE)
-		count = couple(rc, NULL, cars, count);
-	else if ((grant = rv_direct_grant(rc->qp.pd, wqe->sge->lkey, RV_ACCESS_LOCAL_READ)) != NULL)
-		count = couple(rc, grant, cars, count);
+		count = collect(rc, NULL, batch, count);
+	else if ((mkey = rv_direct_mkey(rc->qp.pd, wqe->sge->lkey, RV_ACCESS_LOCAL_READ)) != NULL)
+		count = collect(rc, mkey, batch, count);
 	else
 		return 0;
-	if (count < RV_RC_LEAST_TRAIN)
+	if (count < RV_RC_MIN_BATCH)
 		return 0;
-	count = dispatch_guarded(rc, cars, count);
+	count = dispatch_guarded(rc, batch, count);
 	if (likely(count > 0))
-		step_cursor(rc, cars, count);
+		step_cursor(rc, batch, count);
 	return count;
 }

@@ -38,7 +38,7 @@ refuse(struct rv_qp *qp, enum rove_wc_status status, const char *reason)
 {
 	qp->state = ROVE_QPS_SQE;
 	qp->failure = reason;
-	qp->turn->counters[RV_QP_ERRORS]++;
+	qp->ctx->counters[RV_QP_ERRORS]++;
 	rv_qp_fail_send(qp, status);
 	while (!rv_wq_empty(&qp->sq))
 		rv_qp_fail_send(qp, ROVE_WC_WR_FLUSH_ERR);
@@ -58,11 +58,11 @@ complete(struct rv_qp *qp)
 static __rte_cold bool
 await_neighbour(struct rv_qp *qp, const struct rv_ah *ah)
 {
-	if (qp->turn->now < ah->give_up) {
-		qp->deadline = qp->turn->now + rv_ticks(qp->turn, NEIGHBOUR_POLL_NS);
+	if (qp->ctx->now < ah->give_up) {
+		qp->deadline = qp->ctx->now + rv_ticks(qp->ctx, NEIGHBOUR_POLL_NS);
 		return false;
 	}
-	qp->turn->counters[RV_DROP_UNRESOLVED]++;
+	qp->ctx->counters[RV_DROP_UNRESOLVED]++;
 	return complete(qp);
 }
 
@@ -90,7 +90,7 @@ transmit(struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rv_ah *ah
 {
 	uint8_t opcode = wqe->opcode == ROVE_WR_SEND ? RV_UD_SEND_ONLY : RV_UD_SEND_ONLY_IMM,
 		*frame;
-	struct rv_turn *turn = ud->qp.turn;
+	struct rv_ctx *ctx = ud->qp.ctx;
 	struct rv_head head = {
 		.opcode = opcode,
 		.flags = wqe->flags & ROVE_SEND_SOLICITED ? RV_BTH_SOLICITED : 0,
@@ -100,17 +100,17 @@ transmit(struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rv_ah *ah
 		.payload_len = wqe->length,
 	};
 
-	frame = rv_turn_reserve(turn, &ah->path, &head);
+	frame = rv_ctx_reserve(ctx, &ah->path, &head);
 	if (unlikely(frame == NULL || !build(frame, ud, wqe, ah, &head, payload)))
 		return false;
 	ud->psn++;
 	if (ah->copy_to_self) {
-		frame = turn->loopback->reserve(turn->loopback, head.qpn,
-						rv_frame_len(&ah->path, &head));
+		frame = ctx->loopback->reserve(ctx->loopback, head.qpn,
+					       rv_frame_len(&ah->path, &head));
 		if (frame != NULL)
 			build(frame, ud, wqe, ah, &head, payload);
 		else
-			turn->counters[RV_DROP_RX_OVERFLOW]++;
+			ctx->counters[RV_DROP_RX_OVERFLOW]++;
 	}
 	return true;
 }
@@ -131,10 +131,10 @@ send_datagram(struct rv_ud *ud)
 		return refuse(qp, ROVE_WC_LOC_LEN_ERR,
 			      "a datagram is longer than the device's path MTU");
 	if (wqe->flags & ROVE_SEND_MBUF)
-		payload = rv_wqe_read_mbuf(wqe, 0, wqe->length, qp->turn->bounce,
+		payload = rv_wqe_read_mbuf(wqe, 0, wqe->length, qp->ctx->bounce,
 					   &(struct rte_mbuf *){NULL});
 	else if (!(wqe->flags & ROVE_SEND_INLINE))
-		payload = rv_gather(qp->pd, wqe->sge, 0, wqe->length, qp->turn->bounce);
+		payload = rv_gather(qp->pd, wqe->sge, 0, wqe->length, qp->ctx->bounce);
 	if (unlikely(payload == NULL))
 		return refuse(
 			qp, ROVE_WC_LOC_PROT_ERR,

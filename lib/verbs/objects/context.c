@@ -103,7 +103,7 @@ static void
 free_context(struct vb_context *context)
 {
 	close(context->verbs.context.cmd_fd);
-	vb_mailbox_close(&context->events);
+	vb_event_queue_close(&context->events);
 }
 
 static int
@@ -131,7 +131,7 @@ ibv_open_device(struct ibv_device *which)
 	context = calloc(1, sizeof(*context));
 	if (context == NULL)
 		return NULL;
-	ret = vb_mailbox_open(&context->events, context);
+	ret = vb_event_queue_open(&context->events, context);
 	/* It takes no commands, but programs duplicate it. */
 	context->verbs.context.cmd_fd = eventfd(0, EFD_CLOEXEC);
 	if (ret == 0 && context->verbs.context.cmd_fd < 0)
@@ -179,10 +179,10 @@ vb_contexts_renew(void)
 	struct vb_context *context;
 
 	LIST_FOREACH(context, &vb_contexts, link) {
-		struct vb_mailbox *events = &context->events;
+		struct vb_event_queue *events = &context->events;
 		int fd = events->fd;
 
-		if (vb_mailbox_open(events, context) == 0) {
+		if (vb_event_queue_open(events, context) == 0) {
 			fcntl(events->fd, F_SETFL, fcntl(fd, F_GETFL));
 			dup3(events->fd, fd, O_CLOEXEC);
 			close(events->fd);

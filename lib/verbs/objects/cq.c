@@ -10,7 +10,7 @@
 /* It may outlive its context, as the kernel's does. */
 struct vb_channel {
 	uint32_t generation;
-	struct vb_mailbox mailbox;
+	struct vb_event_queue queue;
 	struct ibv_comp_channel ibv;
 	LIST_ENTRY(vb_channel) link;
 };
@@ -48,14 +48,14 @@ ibv_create_comp_channel(struct ibv_context *context)
 
 	VB_FORWARD(context, ibv_create_comp_channel, context);
 	channel = calloc(1, sizeof(*channel));
-	if (channel == NULL || vb_mailbox_open(&channel->mailbox, channel) != 0) {
+	if (channel == NULL || vb_event_queue_open(&channel->queue, channel) != 0) {
 		free(channel);
 		return NULL;
 	}
 	channel->generation = vb_process.generation;
-	channel->ibv = (struct ibv_comp_channel){context, channel->mailbox.fd, 0};
+	channel->ibv = (struct ibv_comp_channel){context, channel->queue.fd, 0};
 	if (vb_lock() != 0) {
-		vb_mailbox_close(&channel->mailbox);
+		vb_event_queue_close(&channel->queue);
 		return NULL;
 	}
 	pthread_mutex_lock(&listing);
@@ -83,7 +83,7 @@ ibv_destroy_comp_channel(struct ibv_comp_channel *ibv)
 	vb_unlock();
 	if (used)
 		return vb_refuse(EBUSY, "the completion channel still has queues");
-	vb_mailbox_close(&channel->mailbox);
+	vb_event_queue_close(&channel->queue);
 	return 0;
 }
 
@@ -92,24 +92,24 @@ VB_EXPORT int
 ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void **cq_context)
 {
 	struct vb_channel *channel = VB(channel, ibv);
-	struct vb_letter *letter;
+	struct vb_event *entry;
 
 	VB_FORWARD(ibv->context, ibv_get_cq_event, ibv, result, cq_context);
 	if (vb_enter(channel->generation) != 0)
 		return -1;
 	vb_progress_expect_sleep();
-	letter = vb_mailbox_take(&channel->mailbox);
-	if (letter != NULL) {
-		struct vb_cq *cq = letter->about;
+	entry = vb_event_queue_take(&channel->queue);
+	if (entry != NULL) {
+		struct vb_cq *cq = entry->about;
 
 		cq->notifications++;
 		*result = &cq->ibv;
 		*cq_context = cq->ibv.cq_context;
 	}
 	vb_unlock();
-	if (letter == NULL)
+	if (entry == NULL)
 		return -1;
-	free(letter);
+	free(entry);
 	return 0;
 }
 
@@ -118,7 +118,7 @@ notify(void *context)
 {
 	struct vb_cq *cq = context;
 
-	vb_mailbox_post(&VB(channel, cq->ibv.channel)->mailbox, cq->notification);
+	vb_event_queue_post(&VB(channel, cq->ibv.channel)->queue, cq->notification);
 	cq->notification = NULL;
 }
 
@@ -154,9 +154,9 @@ release(struct vb_object *object)
 
 	if (ret < 0)
 		return ret;
-	vb_mailbox_discard(&vb_context_of(cq->ibv.context)->events, cq);
+	vb_event_queue_discard(&vb_context_of(cq->ibv.context)->events, cq);
 	if (cq->ibv.channel != NULL) {
-		vb_mailbox_discard(&VB(channel, cq->ibv.channel)->mailbox, cq);
+		vb_event_queue_discard(&VB(channel, cq->ibv.channel)->queue, cq);
 		cq->ibv.channel->refcnt--;
 	}
 	return 0;

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Hands Rove's asynchronous events to the contexts that they concern. */
 
-#include "rdmacm/device.h"
 #include "objects/objects.h"
+#include "rdmacm/device.h"
 
 #define BURST 16
 
 struct event {
-	struct vb_letter letter;
+	struct vb_event entry;
 	uint32_t *given; /* the object's count of events */
 	struct ibv_async_event ibv;
 };
@@ -22,13 +22,13 @@ post(struct ibv_context *context, const struct event *event)
 		return;
 	}
 	*copy = *event;
-	vb_mailbox_post(&vb_context_of(context)->events, &copy->letter);
+	vb_event_queue_post(&vb_context_of(context)->events, &copy->entry);
 }
 
 static void
 deliver(const struct rove_event *from)
 {
-	struct event event = {.letter.about = from->context,
+	struct event event = {.entry.about = from->context,
 			      .ibv.event_type = (enum ibv_event_type)from->type};
 	struct vb_srq *srq = from->context;
 	struct vb_cq *cq = from->context;
@@ -84,7 +84,7 @@ ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *result)
 	ret = vb_process_inspect() ?: vb_progress_start();
 	if (ret == 0) {
 		vb_events_deliver();
-		event = (struct event *)vb_mailbox_take(&vb_context_of(context)->events);
+		event = (struct event *)vb_event_queue_take(&vb_context_of(context)->events);
 		ret = errno;
 	}
 	if (event != NULL && event->given != NULL)

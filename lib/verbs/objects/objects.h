@@ -9,9 +9,9 @@
 #include <rte_bitops.h>
 #include <rte_common.h>
 
+#include "preload/real.h"
 #include "progress/event_queue.h"
 #include "progress/progress.h"
-#include "preload/real.h"
 
 #define VB_DEVICE_NAME "rove0"
 #define VB_NODE_NAME "uverbs_rove0"
@@ -36,7 +36,7 @@ struct vb_class {
 struct vb_context {
 	LIST_ENTRY(vb_context) link;
 	LIST_HEAD(, vb_object) objects;
-	struct vb_mailbox events;
+	struct vb_event_queue events;
 	struct verbs_context verbs;
 };
 
@@ -61,7 +61,7 @@ struct vb_ah {
 struct vb_cq {
 	struct vb_object object;
 	struct rove_cq *rove;
-	struct vb_letter *notification; /* while it is armed */
+	struct vb_event *notification;	/* while it is armed */
 	uint32_t notifications, events; /* given to the program, which must acknowledge them */
 	pthread_mutex_t polling;	/* from ibv_start_poll() to ibv_end_poll() */
 	struct rove_wc current;

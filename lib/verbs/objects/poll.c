@@ -5,8 +5,8 @@
 
 #include <rte_cycles.h>
 
-#include "progress/linger.h"
 #include "objects/objects.h"
+#include "progress/linger.h"
 
 #define BURST 32
 #define KIND_UDP_IPV6 0x9

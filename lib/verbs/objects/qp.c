@@ -33,7 +33,7 @@ release(struct vb_object *object)
 	if (ret < 0)
 		return ret;
 	discard_completions(&qp->ibv);
-	vb_mailbox_discard(&vb_context_of(qp->ibv.context)->events, qp);
+	vb_event_queue_discard(&vb_context_of(qp->ibv.context)->events, qp);
 	return 0;
 }
 

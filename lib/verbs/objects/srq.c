@@ -17,7 +17,7 @@ release(struct vb_object *object)
 	int ret = rove_srq_destroy(srq->rove);
 
 	if (ret == 0)
-		vb_mailbox_discard(&vb_context_of(srq->ibv.context)->events, srq);
+		vb_event_queue_discard(&vb_context_of(srq->ibv.context)->events, srq);
 	return ret;
 }
 

@@ -17,10 +17,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "rdmacm/device.h"
-#include "progress/lock.h"
 #include "preload/real.h"
 #include "preload/sysfs.h"
+#include "progress/lock.h"
+#include "rdmacm/device.h"
 
 /* The macros take whole lists of parameters and of arguments. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

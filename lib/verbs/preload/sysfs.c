@@ -13,9 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "rdmacm/device.h"
 #include "objects/objects.h"
 #include "objects/port.h"
+#include "rdmacm/device.h"
 
 #define CLASS "/sys/class/infiniband"
 #define NODES "/dev/infiniband"
@@ -50,7 +50,7 @@ make_parents(char *path)
 static __attribute__((format(printf, 3, 4))) void
 put(const char *name, int index, const char *format, ...)
 {
-	char path[VB_PATH_SIZE], draft[VB_PATH_SIZE];
+	char path[VB_PATH_SIZE], temporary[VB_PATH_SIZE];
 	va_list list;
 	int fd;
 
@@ -60,16 +60,16 @@ put(const char *name, int index, const char *format, ...)
 		unlink(path);
 		return;
 	}
-	snprintf(draft, sizeof(draft), "%s/draft-XXXXXX", root);
-	fd = mkostemp(draft, O_CLOEXEC);
+	snprintf(temporary, sizeof(temporary), "%s/draft-XXXXXX", root);
+	fd = mkostemp(temporary, O_CLOEXEC);
 	if (fd < 0)
 		return;
 	va_start(list, format);
 	vdprintf(fd, format, list);
 	va_end(list);
 	close(fd);
-	if (rename(draft, path) != 0 && (make_parents(path), rename(draft, path) != 0))
-		unlink(draft);
+	if (rename(temporary, path) != 0 && (make_parents(path), rename(temporary, path) != 0))
+		unlink(temporary);
 }
 
 static const char *

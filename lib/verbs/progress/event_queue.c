@@ -14,40 +14,40 @@
 #include "progress/lock.h"
 
 int
-vb_mailbox_open(struct vb_mailbox *mailbox, void *holder)
+vb_event_queue_open(struct vb_event_queue *queue, void *holder)
 {
-	TAILQ_INIT(&mailbox->letters);
-	mailbox->users = 1;
-	mailbox->may_overcount = false;
-	mailbox->holder = holder;
-	mailbox->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
-	return mailbox->fd >= 0 ? 0 : errno;
+	TAILQ_INIT(&queue->entries);
+	queue->users = 1;
+	queue->may_overcount = false;
+	queue->holder = holder;
+	queue->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+	return queue->fd >= 0 ? 0 : errno;
 }
 
 static void
-release(struct vb_mailbox *mailbox)
+release(struct vb_event_queue *queue)
 {
-	struct vb_letter *letter, *next;
+	struct vb_event *entry, *next;
 
-	if (--mailbox->users > 0)
+	if (--queue->users > 0)
 		return;
-	for (letter = TAILQ_FIRST(&mailbox->letters); letter != NULL; letter = next) {
-		next = TAILQ_NEXT(letter, link);
-		free(letter);
+	for (entry = TAILQ_FIRST(&queue->entries); entry != NULL; entry = next) {
+		next = TAILQ_NEXT(entry, link);
+		free(entry);
 	}
-	free(mailbox->holder);
+	free(queue->holder);
 }
 
 void
-vb_mailbox_close(struct vb_mailbox *mailbox)
+vb_event_queue_close(struct vb_event_queue *queue)
 {
-	mailbox->last_flags = fcntl(mailbox->fd, F_GETFL);
-	close(atomic_exchange(&mailbox->fd, -1));
-	release(mailbox);
+	queue->last_flags = fcntl(queue->fd, F_GETFL);
+	close(atomic_exchange(&queue->fd, -1));
+	release(queue);
 }
 
 int
-vb_mailbox_outlive(int flags)
+vb_event_queue_outlive(int flags)
 {
 	sem_t never;
 
@@ -59,18 +59,18 @@ vb_mailbox_outlive(int flags)
 }
 
 void
-vb_mailbox_post(struct vb_mailbox *mailbox, struct vb_letter *letter)
+vb_event_queue_post(struct vb_event_queue *queue, struct vb_event *entry)
 {
-	TAILQ_INSERT_TAIL(&mailbox->letters, letter, link);
-	eventfd_write(mailbox->fd, 1);
+	TAILQ_INSERT_TAIL(&queue->entries, entry, link);
+	eventfd_write(queue->fd, 1);
 }
 
 static bool
-take_count(const struct vb_mailbox *mailbox)
+take_count(const struct vb_event_queue *queue)
 {
 	eventfd_t count;
 
-	return preadv2(mailbox->fd, &(struct iovec){&count, sizeof(count)}, 1, -1, RWF_NOWAIT) > 0;
+	return preadv2(queue->fd, &(struct iovec){&count, sizeof(count)}, 1, -1, RWF_NOWAIT) > 0;
 }
 
 /*
@@ -78,37 +78,37 @@ take_count(const struct vb_mailbox *mailbox)
  * over. An empty mailbox must not be readable.
  */
 static void
-remove_letter(struct vb_mailbox *mailbox, struct vb_letter *letter)
+remove_letter(struct vb_event_queue *queue, struct vb_event *entry)
 {
-	TAILQ_REMOVE(&mailbox->letters, letter, link);
-	while (mailbox->may_overcount && TAILQ_EMPTY(&mailbox->letters) && take_count(mailbox))
+	TAILQ_REMOVE(&queue->entries, entry, link);
+	while (queue->may_overcount && TAILQ_EMPTY(&queue->entries) && take_count(queue))
 		;
 }
 
 /* If a reader has the letter's count already, it finds nothing, and waits again. */
 void
-vb_mailbox_withdraw(struct vb_mailbox *mailbox, struct vb_letter *letter)
+vb_event_queue_withdraw(struct vb_event_queue *queue, struct vb_event *entry)
 {
-	mailbox->may_overcount |= !take_count(mailbox);
-	remove_letter(mailbox, letter);
+	queue->may_overcount |= !take_count(queue);
+	remove_letter(queue, entry);
 }
 
 void
-vb_mailbox_discard(struct vb_mailbox *mailbox, const void *about)
+vb_event_queue_discard(struct vb_event_queue *queue, const void *about)
 {
-	struct vb_letter *letter, *next;
+	struct vb_event *entry, *next;
 
-	for (letter = TAILQ_FIRST(&mailbox->letters); letter != NULL; letter = next) {
-		next = TAILQ_NEXT(letter, link);
-		if (letter->about == about) {
-			vb_mailbox_withdraw(mailbox, letter);
-			free(letter);
+	for (entry = TAILQ_FIRST(&queue->entries); entry != NULL; entry = next) {
+		next = TAILQ_NEXT(entry, link);
+		if (entry->about == about) {
+			vb_event_queue_withdraw(queue, entry);
+			free(entry);
 		}
 	}
 }
 
 struct reader {
-	struct vb_mailbox *mailbox;
+	struct vb_event_queue *queue;
 	eventfd_t count;
 };
 
@@ -119,39 +119,39 @@ abandon_reading(void *argument)
 	const struct reader *reader = argument;
 
 	vb_relock();
-	if (reader->count != 0 && !TAILQ_EMPTY(&reader->mailbox->letters))
-		eventfd_write(reader->mailbox->fd, 1);
-	release(reader->mailbox);
+	if (reader->count != 0 && !TAILQ_EMPTY(&reader->queue->entries))
+		eventfd_write(reader->queue->fd, 1);
+	release(reader->queue);
 	vb_unlock();
 }
 
 static bool
-await_letter(struct vb_mailbox *mailbox)
+await_event(struct vb_event_queue *queue)
 {
-	struct reader reader = {mailbox, 0};
+	struct reader reader = {queue, 0};
 	int ret;
 
 	vb_unlock();
 	pthread_cleanup_push(abandon_reading, &reader);
-	ret = eventfd_read(mailbox->fd, &reader.count);
-	if (ret != 0 && errno == EBADF && mailbox->fd < 0)
-		errno = vb_mailbox_outlive(mailbox->last_flags);
+	ret = eventfd_read(queue->fd, &reader.count);
+	if (ret != 0 && errno == EBADF && queue->fd < 0)
+		errno = vb_event_queue_outlive(queue->last_flags);
 	pthread_cleanup_pop(false);
 	vb_relock();
 	return ret == 0;
 }
 
-struct vb_letter *
-vb_mailbox_take(struct vb_mailbox *mailbox)
+struct vb_event *
+vb_event_queue_take(struct vb_event_queue *queue)
 {
-	struct vb_letter *letter = NULL;
+	struct vb_event *entry = NULL;
 
-	mailbox->users++;
-	while (letter == NULL && await_letter(mailbox))
-		letter = TAILQ_FIRST(&mailbox->letters);
-	if (letter != NULL)
-		remove_letter(mailbox, letter);
-	release(mailbox);
+	queue->users++;
+	while (entry == NULL && await_event(queue))
+		entry = TAILQ_FIRST(&queue->entries);
+	if (entry != NULL)
+		remove_letter(queue, entry);
+	release(queue);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
-	return letter;
+	return entry;
 }

@@ -8,13 +8,13 @@
 #include <sys/queue.h>
 
 /* It is the first member of an event from malloc(). */
-struct vb_letter {
-	TAILQ_ENTRY(vb_letter) link;
+struct vb_event {
+	TAILQ_ENTRY(vb_event) link;
 	void *about;
 };
 
-struct vb_mailbox {
-	TAILQ_HEAD(, vb_letter) letters;
+struct vb_event_queue {
+	TAILQ_HEAD(, vb_event) entries;
 	atomic_int fd;	    /* an eventfd that counts them, or -1 once it is closed */
 	int last_flags;	    /* of the descriptor, as it was closed */
 	atomic_uint users;  /* its readers, and one more while it is open */
@@ -23,24 +23,24 @@ struct vb_mailbox {
 };
 
 /* The mailbox is part of `holder`, which is from malloc(). Returns 0 or an errno. */
-int vb_mailbox_open(struct vb_mailbox *mailbox, void *holder);
+int vb_event_queue_open(struct vb_event_queue *queue, void *holder);
 /* Frees the holder, or leaves that to the last thread that is still waiting in the mailbox. */
-void vb_mailbox_close(struct vb_mailbox *mailbox);
+void vb_event_queue_close(struct vb_event_queue *queue);
 /*
  * For a wait whose descriptor, which had these flags, was closed after the call began. The kernel
  * would be waiting already, and only a signal ends that: rping counts on it. Returns an errno.
  */
-int vb_mailbox_outlive(int flags);
+int vb_event_queue_outlive(int flags);
 
 /* The rest need the lock. */
-void vb_mailbox_post(struct vb_mailbox *mailbox, struct vb_letter *letter);
-void vb_mailbox_withdraw(struct vb_mailbox *mailbox, struct vb_letter *letter);
-void vb_mailbox_discard(struct vb_mailbox *mailbox, const void *about);
+void vb_event_queue_post(struct vb_event_queue *queue, struct vb_event *entry);
+void vb_event_queue_withdraw(struct vb_event_queue *queue, struct vb_event *entry);
+void vb_event_queue_discard(struct vb_event_queue *queue, const void *about);
 
 /*
  * Takes the next letter, or returns NULL and sets errno. It lets go of the lock to wait in read(),
  * so O_NONBLOCK, SA_RESTART and cancellation all work.
  */
-struct vb_letter *vb_mailbox_take(struct vb_mailbox *mailbox);
+struct vb_event *vb_event_queue_take(struct vb_event_queue *queue);
 
 #endif

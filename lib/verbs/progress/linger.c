@@ -6,7 +6,7 @@
 #include "objects/objects.h"
 
 /* Long enough for a reply that has to wait for the peer's thread. */
-#define PATIENCE_NS 200000
+#define TIMEOUT_NS 200000
 /* A longer wait may be for a frame that the program never needed, so a hint pays for few. */
 #define CHEAP_NS 5000
 #define CREDIT 16
@@ -47,7 +47,7 @@ vb_linger_wait(void)
 {
 	uint64_t start = vb_clock_ns();
 
-	if (await_frame(start + PATIENCE_NS)) {
+	if (await_frame(start + TIMEOUT_NS)) {
 		vb_linger.penalty /= 2;
 		if (vb_linger.credit > 0 && vb_clock_ns() - start > CHEAP_NS)
 			vb_linger.credit--;

@@ -11,14 +11,14 @@
 #include <rte_common.h>
 #include <rte_lcore.h>
 
-#include "rdmacm/device.h"
-#include "rdmacm/guardian.h"
 #include "objects/objects.h"
 #include "progress/progress.h"
+#include "rdmacm/device.h"
+#include "rdmacm/guardian.h"
 #include "settings.h"
 
 #define MAX_COUNTERS 256
-#define LAST_TURNS 64
+#define LAST_POLLS 64
 
 struct vb_process vb_process;
 static pid_t owner;
@@ -151,7 +151,7 @@ finish(void)
 	if (!vb_process.open || owner != getpid() || !vb_lock_briefly())
 		return;
 	vb_cm_hang_up();
-	for (int turn = 0; turn < LAST_TURNS && rove_poll(vb_process.device) > 0; turn++)
+	for (int turn = 0; turn < LAST_POLLS && rove_poll(vb_process.device) > 0; turn++)
 		;
 	if (secure_getenv(VB_COUNTERS_VARIABLE) != NULL)
 		print_counters();

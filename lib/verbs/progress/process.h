@@ -8,8 +8,8 @@
 
 #include <rove.h>
 
-#include "progress/lock.h"
 #include "notice.h"
+#include "progress/lock.h"
 
 struct vb_process {
 	/* NULL, then one that is only inspected, and from the first object on an open one. */

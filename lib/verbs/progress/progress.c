@@ -18,10 +18,10 @@
 
 #include <rte_common.h>
 
-#include "rdmacm/device.h"
-#include "progress/linger.h"
 #include "objects/objects.h"
+#include "progress/linger.h"
 #include "progress/thread.h"
+#include "rdmacm/device.h"
 
 #define NAP_MS 1
 /* A program that polls less often than this in a nap is not left to itself. */
@@ -30,12 +30,12 @@
 #define NEEDLESS_WAKE_UPS 8
 #define SPIN_NS 50000
 #define MAX_SPINS_SKIPPED 255
-#define MAX_TURNS 4096
-#define HAND_OVER_TURNS 4
+#define MAX_POLLS 4096
+#define HAND_OVER_POLLS 4
 #define SHORTEST_SLICE_NS 100000
 
 enum descriptor {
-	BELL,
+	WAKE_FD,
 	EVENTS,
 	CM_EVENTS,
 	KERNEL_EVENTS,
@@ -46,12 +46,12 @@ enum descriptor {
 struct vb_progress vb_progress;
 
 static struct {
-	int bell; /* an eventfd, or -1 without a thread */
+	int wake_fd; /* an eventfd, or -1 without a thread */
 	bool resting;
 	unsigned int polls; /* the program's, at the last look */
 	unsigned int needless;
 	unsigned int spins_to_skip, penalty;
-} thread = {.bell = -1};
+} thread = {.wake_fd = -1};
 
 static uint64_t
 now_ns(void)
@@ -89,7 +89,7 @@ serve(bool may_spin)
 	if (rove_poll(vb_process.device) == 0)
 		return;
 	vb_linger_hint();
-	for (int turn = 0; turn < MAX_TURNS && !vb_lock_is_wanted(); turn++)
+	for (int turn = 0; turn < MAX_POLLS && !vb_lock_is_wanted(); turn++)
 		if (rove_poll(vb_process.device) == 0 && !(may_spin && spin_for_work()))
 			break;
 }
@@ -124,18 +124,18 @@ attend(bool in_call, unsigned int polls)
 	shared->stirred = shared->sleep_expected = shared->waiting = false;
 	if (thread.resting) {
 		thread.needless = 0;
-		shared->posture = VB_RESTING;
+		shared->state = VB_RESTING;
 		return NAP_MS;
 	}
 	if (!present)
 		serve(polls == 0);
 	armed = rove_device_arm(vb_process.device);
 	if (armed == 1 && !present) {
-		shared->posture = VB_AWAKE;
+		shared->state = VB_AWAKE;
 		return 0;
 	}
-	shared->posture = calls || armed != 0 ? VB_NAPPING : VB_ASLEEP;
-	return shared->posture == VB_NAPPING ? NAP_MS : -1;
+	shared->state = calls || armed != 0 ? VB_NAPPING : VB_ASLEEP;
+	return shared->state == VB_NAPPING ? NAP_MS : -1;
 }
 
 /* From Linux 6.12, a short slice is what lets a thread that wakes preempt one that spins. */
@@ -160,7 +160,7 @@ ask_for_short_slices(void)
 static void *
 run(void *unused __rte_unused)
 {
-	struct pollfd fds[DESCRIPTORS] = {[BELL] = {thread.bell, POLLIN, 0}};
+	struct pollfd fds[DESCRIPTORS] = {[WAKE_FD] = {thread.wake_fd, POLLIN, 0}};
 	int ready = 1, timeout = 0;
 
 	pthread_setname_np(pthread_self(), "rove-progress");
@@ -171,8 +171,8 @@ run(void *unused __rte_unused)
 
 		if (thread.resting && ready == 0 && (polls >= LEAST_POLLS || in_call))
 			continue;
-		if (fds[BELL].revents != 0)
-			eventfd_read(thread.bell, &(eventfd_t){0});
+		if (fds[WAKE_FD].revents != 0)
+			eventfd_read(thread.wake_fd, &(eventfd_t){0});
 		vb_relock();
 		if (vb_process.device == NULL)
 			break;
@@ -186,7 +186,7 @@ run(void *unused __rte_unused)
 			thread.resting ? -1 : rove_device_fd(vb_process.device), POLLIN, 0};
 		vb_unlock();
 	}
-	close(thread.bell);
+	close(thread.wake_fd);
 	vb_progress_forget();
 	vb_unlock();
 	return NULL;
@@ -197,15 +197,15 @@ vb_progress_start(void)
 {
 	int ret;
 
-	if (thread.bell >= 0)
+	if (thread.wake_fd >= 0)
 		return 0;
-	thread.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (thread.bell < 0)
+	thread.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (thread.wake_fd < 0)
 		return vb_refuse(errno, "cannot create a descriptor");
 	ret = vb_thread_start(run);
 	if (ret != 0) {
-		close(thread.bell);
-		thread.bell = -1;
+		close(thread.wake_fd);
+		thread.wake_fd = -1;
 	}
 	return ret;
 }
@@ -214,7 +214,7 @@ void
 vb_progress_forget(void)
 {
 	memset(&thread, 0, sizeof(thread));
-	thread.bell = -1;
+	thread.wake_fd = -1;
 	vb_progress = (struct vb_progress){0};
 	vb_linger = (struct vb_linger){0};
 }
@@ -222,8 +222,8 @@ vb_progress_forget(void)
 void
 vb_progress_wake(void)
 {
-	vb_progress.posture = VB_AWAKE;
-	eventfd_write(thread.bell, 1);
+	vb_progress.state = VB_AWAKE;
+	eventfd_write(thread.wake_fd, 1);
 }
 
 /* A few turns here are cheaper than a wake-up, and the end of a nap will find any new timer. */
@@ -233,8 +233,8 @@ vb_progress_hand_over(void)
 	bool idle = false;
 
 	vb_progress.stirred = true;
-	for (int turn = 0; vb_process.device != NULL && !idle && turn < HAND_OVER_TURNS; turn++)
+	for (int turn = 0; vb_process.device != NULL && !idle && turn < HAND_OVER_POLLS; turn++)
 		idle = rove_poll(vb_process.device) == 0;
-	if (!idle || vb_progress.posture == VB_ASLEEP)
+	if (!idle || vb_progress.state == VB_ASLEEP)
 		vb_progress_wake();
 }

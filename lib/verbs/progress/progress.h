@@ -5,7 +5,7 @@
 
 #include "progress/process.h"
 
-enum vb_posture {
+enum vb_progress_state {
 	VB_AWAKE,
 	VB_RESTING, /* the program polls, and the thread looks each millisecond if it still does */
 	VB_NAPPING, /* until a frame comes, and for a millisecond at most */
@@ -13,7 +13,7 @@ enum vb_posture {
 };
 
 struct vb_progress {
-	enum vb_posture posture;
+	enum vb_progress_state state;
 	atomic_uint polls; /* by the program, ever */
 	bool waiting;	   /* its last poll found nothing */
 	bool wrote;	   /* its last call was a poll that gave it a WRITE's completion */
@@ -37,7 +37,7 @@ vb_progress_count_poll(bool empty)
 	atomic_store_explicit(&vb_progress.polls,
 			      atomic_load_explicit(&vb_progress.polls, memory_order_relaxed) + 1,
 			      memory_order_relaxed);
-	if (unlikely(vb_progress.posture == VB_ASLEEP))
+	if (unlikely(vb_progress.state == VB_ASLEEP))
 		vb_progress_wake();
 }
 
@@ -46,7 +46,7 @@ static inline void
 vb_progress_expect_sleep(void)
 {
 	vb_progress.sleep_expected = true;
-	if (vb_progress.posture == VB_RESTING)
+	if (vb_progress.state == VB_RESTING)
 		vb_progress_wake();
 }
 
@@ -55,7 +55,7 @@ static inline void
 vb_leave(void)
 {
 	vb_progress.wrote = false;
-	if (unlikely(vb_progress.posture >= VB_NAPPING))
+	if (unlikely(vb_progress.state >= VB_NAPPING))
 		vb_progress_hand_over();
 	vb_unlock();
 }

@@ -10,10 +10,10 @@
 
 #include <rdma/rdma_user_cm.h>
 
-#include "rdmacm/device.h"
-#include "progress/event_queue.h"
 #include "objects/port.h"
+#include "progress/event_queue.h"
 #include "progress/progress.h"
+#include "rdmacm/device.h"
 
 /* rdma_cm's events, beyond those of enum rove_cm_event_type. */
 enum {
@@ -56,7 +56,7 @@ struct vb_cm_path {
 
 struct vb_cm_channel {
 	LIST_ENTRY(vb_cm_channel) link;
-	struct vb_mailbox mailbox;
+	struct vb_event_queue queue;
 };
 
 struct vb_cm_group {
@@ -97,7 +97,7 @@ struct vb_cm_id {
 };
 
 struct vb_cm_event {
-	struct vb_letter letter; /* about the ID, or for a request about its listener */
+	struct vb_event entry; /* about the ID, or for a request about its listener */
 	struct vb_cm_id *request;
 	struct vb_cm_group *group;
 	struct rdma_ucm_event_resp response;

@@ -75,7 +75,7 @@ find_channel(int fd)
 	struct vb_cm_channel *channel;
 
 	LIST_FOREACH(channel, &channels, link)
-		if (channel->mailbox.fd == fd)
+		if (channel->queue.fd == fd)
 			break;
 	return channel;
 }
@@ -91,7 +91,7 @@ list_channel(struct vb_cm_channel *channel)
 	if (ret == 0) {
 		LIST_INSERT_HEAD(&channels, channel, link);
 		owner = getpid();
-		flip_mark(channel->mailbox.fd);
+		flip_mark(channel->queue.fd);
 	}
 	vb_unlock();
 	return ret;
@@ -103,18 +103,18 @@ vb_cm_open(int flags)
 	struct vb_cm_channel *channel = calloc(1, sizeof(*channel));
 	int ret, fd;
 
-	ret = channel != NULL ? vb_mailbox_open(&channel->mailbox, channel) : ENOMEM;
+	ret = channel != NULL ? vb_event_queue_open(&channel->queue, channel) : ENOMEM;
 	if (ret != 0) {
 		free(channel);
 		vb_refuse(ret, "cannot create an event channel, which needs a descriptor");
 		return -1;
 	}
-	fd = channel->mailbox.fd;
+	fd = channel->queue.fd;
 	fcntl(fd, F_SETFL, flags & O_NONBLOCK);
 	ret = fd < MAX_FD ? list_channel(channel) : EMFILE;
 	if (ret == 0)
 		return fd;
-	vb_mailbox_close(&channel->mailbox);
+	vb_event_queue_close(&channel->queue);
 	errno = ret;
 	return -1;
 }
@@ -139,7 +139,7 @@ vb_cm_close(int fd)
 	LIST_REMOVE(channel, link);
 	flip_mark(fd);
 	vb_leave();
-	vb_mailbox_close(&channel->mailbox);
+	vb_event_queue_close(&channel->queue);
 	return 0;
 }
 
@@ -151,8 +151,8 @@ vb_cm_forget(void)
 	struct vb_cm_channel *channel;
 
 	LIST_FOREACH(channel, &channels, link) {
-		flip_mark(channel->mailbox.fd);
-		dup3(null, channel->mailbox.fd, O_CLOEXEC);
+		flip_mark(channel->queue.fd);
+		dup3(null, channel->queue.fd, O_CLOEXEC);
 	}
 	if (null >= 0)
 		close(null);
@@ -208,8 +208,9 @@ vb_cm_write(int fd, const void *command, size_t len)
 		return len;
 	/* Another thread closed the channel while this one waited for the lock. */
 	if (call.channel == NULL)
-		ret = call.header.cmd == RDMA_USER_CM_CMD_GET_EVENT ? vb_mailbox_outlive(flags) :
-								      EBADF;
+		ret = call.header.cmd == RDMA_USER_CM_CMD_GET_EVENT ?
+			      vb_event_queue_outlive(flags) :
+			      EBADF;
 	errno = ret;
 	return -1;
 }

@@ -27,9 +27,9 @@ vb_cm_report(struct vb_cm_id *id, uint32_t type, int status)
 		vb_notice("an event is lost, for lack of memory");
 		return NULL;
 	}
-	event->letter.about = id;
+	event->entry.about = id;
 	event->response = (struct rdma_ucm_event_resp){id->uid, id->handle, type, .status = status};
-	vb_mailbox_post(&id->channel->mailbox, &event->letter);
+	vb_event_queue_post(&id->channel->queue, &event->entry);
 	return event;
 }
 
@@ -232,12 +232,12 @@ vb_cm_get_event(struct vb_cm_call *call)
 
 	vb_cm_deliver();
 	vb_progress_expect_sleep();
-	event = (struct vb_cm_event *)vb_mailbox_take(&call->channel->mailbox);
+	event = (struct vb_cm_event *)vb_event_queue_take(&call->channel->queue);
 	if (event == NULL)
 		return errno;
-	((struct vb_cm_id *)event->letter.about)->reported++;
+	((struct vb_cm_id *)event->entry.about)->reported++;
 	if (event->request != NULL)
-		vb_cm_take_request(event->letter.about, event->request);
+		vb_cm_take_request(event->entry.about, event->request);
 	if (event->group != NULL)
 		event->group->reported++;
 	vb_cm_respond(call, call->get_event.response, &event->response, sizeof(event->response));

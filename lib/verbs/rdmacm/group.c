@@ -58,12 +58,12 @@ vb_cm_join(struct vb_cm_call *call)
 static int
 leave(struct vb_cm_call *call, struct vb_cm_id *id, struct vb_cm_group *group)
 {
-	struct vb_letter *letter;
+	struct vb_event *entry;
 
-	TAILQ_FOREACH(letter, &id->channel->mailbox.letters, link)
-		if (((struct vb_cm_event *)letter)->group == group)
-			letter->about = group;
-	vb_mailbox_discard(&id->channel->mailbox, group);
+	TAILQ_FOREACH(entry, &id->channel->queue.entries, link)
+		if (((struct vb_cm_event *)entry)->group == group)
+			entry->about = group;
+	vb_event_queue_discard(&id->channel->queue, group);
 	if (id->foreign)
 		vb_cm_kernel_end(RDMA_USER_CM_CMD_LEAVE_MCAST, group->kernel_handle);
 	vb_cm_respond(call, call->destroy.response, &group->reported, sizeof(group->reported));

@@ -73,7 +73,7 @@ free_id(struct vb_cm_id *id)
 {
 	struct vb_cm_group *group, *next;
 
-	vb_mailbox_discard(&id->channel->mailbox, id);
+	vb_event_queue_discard(&id->channel->queue, id);
 	if (id->rove != NULL)
 		rove_cm_destroy(id->rove);
 	if (id->in_kernel)
@@ -92,14 +92,14 @@ free_id(struct vb_cm_id *id)
 void
 vb_cm_id_destroy(struct vb_cm_id *id)
 {
-	struct vb_letter *letter;
+	struct vb_event *entry;
 
-	TAILQ_FOREACH(letter, &id->channel->mailbox.letters, link) {
-		struct vb_cm_event *event = (struct vb_cm_event *)letter;
+	TAILQ_FOREACH(entry, &id->channel->queue.entries, link) {
+		struct vb_cm_event *event = (struct vb_cm_event *)entry;
 
 		if (event->request == id)
-			letter->about = id;
-		else if (event->request != NULL && letter->about == id)
+			entry->about = id;
+		else if (event->request != NULL && entry->about == id)
 			free_id(event->request);
 	}
 	free_id(id);
@@ -180,21 +180,21 @@ int
 vb_cm_migrate(struct vb_cm_call *call)
 {
 	struct vb_cm_id *id = call->id;
-	struct vb_mailbox *from = &id->channel->mailbox;
-	struct vb_letter *letter, *next;
+	struct vb_event_queue *from = &id->channel->queue;
+	struct vb_event *entry, *next;
 
 	id->channel = call->channel;
-	for (letter = TAILQ_FIRST(&from->letters); letter != NULL; letter = next) {
-		const struct vb_cm_id *about = letter->about;
-		struct vb_cm_id *request = ((struct vb_cm_event *)letter)->request;
+	for (entry = TAILQ_FIRST(&from->entries); entry != NULL; entry = next) {
+		const struct vb_cm_id *about = entry->about;
+		struct vb_cm_id *request = ((struct vb_cm_event *)entry)->request;
 
-		next = TAILQ_NEXT(letter, link);
-		if (&about->channel->mailbox == from)
+		next = TAILQ_NEXT(entry, link);
+		if (&about->channel->queue == from)
 			continue;
 		if (request != NULL)
 			request->channel = call->channel;
-		vb_mailbox_withdraw(from, letter);
-		vb_mailbox_post(&call->channel->mailbox, letter);
+		vb_event_queue_withdraw(from, entry);
+		vb_event_queue_post(&call->channel->queue, entry);
 	}
 	return vb_cm_respond(call, call->migrate.response, &id->reported, sizeof(id->reported));
 }

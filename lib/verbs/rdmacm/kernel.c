@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "rdmacm/cm.h"
 #include "preload/real.h"
+#include "rdmacm/cm.h"
 
 /* The kernel reports no events of an ID whose uid is 0. */
 #define FIRST_UID 1

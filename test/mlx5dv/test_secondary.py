@@ -11,6 +11,8 @@ import pytest
 from testpmd import PATIENCE_S, Cable, Testpmd, wait_until
 
 CPUS = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
+# ASan occupies the EAL's usual address, and a random one may be taken in a secondary process.
+BASE_ADDRESS = 1 << 45
 DEVICES = {
     "pci": ["-ac6:00.0", "-ac6:00.1"],
     "vdev": ["--no-pci", "--vdev=net_mlx5dv0,ibdev=mlx5_0", "--vdev=net_mlx5dv1,ibdev=mlx5_1"],
@@ -31,7 +33,8 @@ def cable(tmp_path, monkeypatch):
 
 def start_primary(cable, directory, bus):
     primary = Testpmd([*cable.launcher(), "dpdk-testpmd", f"--huge-dir={directory}/huge",
-                       "--no-telemetry", f"--lcores=(0,1)@({CPUS})", *DEVICES[bus], "--", "-i",
+                       f"--base-virtaddr={BASE_ADDRESS:#x}", "--no-telemetry",
+                       f"--lcores=(0,1)@({CPUS})", *DEVICES[bus], "--", "-i",
                        "--no-mlockall", "--total-num-mbufs=2048", "--rxd=128", "--txd=64"])
     cable.programs.append(primary)
     primary("set fwd rxonly", "set burst 8")
@@ -77,8 +80,9 @@ def test_dumpcap_captures_and_changes_no_filter(cable, tmp_path):
     # Both processes have to number the mempool drivers alike, and testpmd is linked with one.
     libraries = subprocess.check_output(["ldd", "/usr/bin/dpdk-testpmd"], text=True)
     preload = " ".join(re.findall(r"\S+/librte_mempool_\S+", libraries))
-    dumpcap = subprocess.Popen([*cable.launcher(), "dpdk-dumpcap", "-i", "0000:c6:00.1", "-c16",
-                                "-N64", "-w", capture], env=dict(os.environ, LD_PRELOAD=preload))
+    dumpcap = subprocess.Popen([*cable.launcher(), "sh", "-c",
+                                'LD_PRELOAD="$LD_PRELOAD $0" exec "$@"', preload, "dpdk-dumpcap",
+                                "-i", "0000:c6:00.1", "-c16", "-N64", "-w", capture])
     try:
         wait_until(frames)
     finally:
@@ -98,10 +102,9 @@ def test_a_secondary_cannot_forward_or_change_the_port(cable, tmp_path):
                          "--total-num-mbufs=2048", "--no-flush-rx"])
     cable.programs.append(secondary)
     assert "not supported" in secondary.ask("mac_addr add 0 02:00:00:00:00:01")
-    said = secondary("start")
-    if "cannot receive" not in said:
-        secondary.read_until("a secondary process cannot receive or transmit")
-    secondary("stop")
+    # The forwarding lcore's message may land in the middle of the prompt.
+    os.write(secondary.terminal, b"start\n")
+    secondary.read_until("a secondary process cannot receive or transmit")
     secondary.quit()
     send_one_burst(primary)
     primary.quit()

@@ -4,7 +4,7 @@
 import json
 import subprocess
 
-from .process import PATIENCE
+from .process import TIMEOUT
 
 # A zero UDP checksum is what RoCEv2 asks for, over IPv6 too.
 OPTIONS = ["-n", "-o", "udp.ignore_ipv6_zero_checksum:TRUE", "-o", "ip.check_checksum:TRUE"]
@@ -18,7 +18,7 @@ WARNING = 0x600000
 def dissect(capture, *fields):
     """A dict for each frame, with the first value of each of the fields that it has."""
     command = ["tshark", "-r", capture, *OPTIONS, "-T", "json", *(f"-e{name}" for name in fields)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     assert done.returncode == 0, done.stderr
     return [{name: max(values) if name == "_ws.expert.severity" else values[0]
              for name, values in frame["_source"]["layers"].items()}

@@ -10,7 +10,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from .host import Host
-from .process import PATIENCE, wait_until
+from .process import TIMEOUT, wait_until
 
 CLONE_NEWNET = 0x40000000
 ROCE_PORT = 4791
@@ -78,7 +78,7 @@ class Namespace(Host):
 
         with ThreadPoolExecutor(1) as thread:
             self.sockets.append(thread.submit(make).result())
-        self.sockets[-1].settimeout(PATIENCE)
+        self.sockets[-1].settimeout(TIMEOUT)
         return self.sockets[-1]
 
     def delete(self):

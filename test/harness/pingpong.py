@@ -8,7 +8,7 @@ import socket
 from collections import namedtuple
 from contextlib import suppress
 
-from .process import PATIENCE
+from .process import TIMEOUT
 
 DEFAULT_PORT = 18515
 FOR_EVER = 2**32 - 1  # exchanges
@@ -61,7 +61,7 @@ def format_address(address):
 
 def greet(connection, ours):
     """The upstream client's whole exchange. Returns the server's address."""
-    connection.settimeout(PATIENCE)
+    connection.settimeout(TIMEOUT)
     greeting = format_address(ours)
     connection.sendall(greeting)
     _, qpn, psn, gid = connection.recv(len(greeting), socket.MSG_WAITALL)[:-1].decode().split(":")

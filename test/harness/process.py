@@ -14,13 +14,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # No test measures time. This only ends one that hangs.
-PATIENCE = 60
+TIMEOUT = 60
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 TCP_LISTEN = "0A"
 
 
 def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.005)

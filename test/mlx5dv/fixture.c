@@ -21,7 +21,7 @@ void __lsan_enable(void) __attribute__((weak));
 
 #define POOL_MBUFS 8191
 #define DEFAULT_DESCRIPTORS 256
-#define PATIENCE_S 60
+#define TIMEOUT_S 60
 #define HARDWARE_SETTLE_US 2000
 #define HARDWARE_RETRIES 500
 
@@ -110,7 +110,7 @@ void
 keep_waiting(void)
 {
 	waiting_since = waiting_since ?: time(NULL);
-	assert_true(time(NULL) - waiting_since < PATIENCE_S);
+	assert_true(time(NULL) - waiting_since < TIMEOUT_S);
 	usleep(100);
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from testpmd import HERE, PATIENCE_S
+from testpmd import HERE, TIMEOUT_S
 
 OURS, DPDKS = "net_mlx5dv", "mlx5_pci"
 BUILD = Path(os.environ.get("ROVE_BUILD", HERE.parents[1] / "build"))
@@ -20,7 +20,7 @@ def run_testpmd(*eal, commands=(), wrapper=()):
                "-m64", "--no-shconf", "--no-telemetry", f"--lcores=(0,1)@({cpus})", *eal, "--",
                "-i", "--no-mlockall", "--total-num-mbufs=2048", "--disable-device-start"]
     script = "".join(f"{each}\n" for each in [*commands, "show port summary all", "quit"])
-    return subprocess.run(command, input=script, text=True, errors="replace", timeout=PATIENCE_S,
+    return subprocess.run(command, input=script, text=True, errors="replace", timeout=TIMEOUT_S,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 

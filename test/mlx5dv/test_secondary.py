@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from testpmd import PATIENCE_S, Cable, Testpmd, wait_until
+from testpmd import TIMEOUT_S, Cable, Testpmd, wait_until
 
 CPUS = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
 # ASan occupies the EAL's usual address, and a random one may be taken in a secondary process.
@@ -53,7 +53,7 @@ def test_proc_info_shows_the_ports_and_leaves_them_running(cable, tmp_path, bus)
     def proc_info(*options):
         eal = ["--no-pci"] if bus == "vdev" else []
         return subprocess.check_output([*cable.launcher(), "dpdk-proc-info", *eal, "--", *options],
-                                       text=True, timeout=PATIENCE_S)
+                                       text=True, timeout=TIMEOUT_S)
 
     primary = start_primary(cable, tmp_path, bus)
     send_one_burst(primary)

@@ -17,14 +17,14 @@ NO_FORK_SUPPORT = BUILD / "test/mlx5dv/libno_fork_support.so"
 ON_MODEL = "MLX5DV_SENDER" not in os.environ
 ADAPTERS = (os.environ.get("MLX5DV_SENDER", "mlx5_0"), os.environ.get("MLX5DV_RECEIVER", "mlx5_1"))
 SENDER, RECEIVER = 0, 1
-PATIENCE_S = 120
+TIMEOUT_S = 120
 PROMPT = "testpmd> "
 # The model's cable waits for a slow receiver. A real one does not, so its rings take all frames.
 MEGABYTES, MBUFS, RX_RING = (256, 8192, 128) if ON_MODEL else (512, 81920, 16384)
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -60,7 +60,7 @@ class Cable:
 
     def counter(self, adapter, name):
         command = [*self.launcher(), "hca-model", "get", ADAPTERS[adapter], name]
-        return int(subprocess.check_output(command, timeout=PATIENCE_S).split()[-1])
+        return int(subprocess.check_output(command, timeout=TIMEOUT_S).split()[-1])
 
     def start(self, adapter, *options, queues=1, pcap=None):
         """The adapter becomes port 0, and a net_pcap device with these arguments port 1."""
@@ -95,7 +95,7 @@ class Testpmd:
 
     def read_until(self, pattern):
         """With no pattern, reads until the program ends."""
-        text, deadline = "", time.monotonic() + PATIENCE_S
+        text, deadline = "", time.monotonic() + TIMEOUT_S
         while not (pattern and re.search(pattern, text, re.S)):
             left = deadline - time.monotonic()
             assert left > 0 and select.select([self.terminal], [], [], left)[0], text
@@ -142,7 +142,7 @@ class Testpmd:
         """On the model, a leaked object or any other violation shows in the exit status."""
         os.write(self.terminal, b"quit\n")
         text = self.read_until(None)
-        assert self.process.wait(PATIENCE_S) == 0, text
+        assert self.process.wait(TIMEOUT_S) == 0, text
 
     def kill(self):
         # The model's launcher passes this signal on, and cleans up.

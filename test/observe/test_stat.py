@@ -11,7 +11,7 @@ import pytest
 from harness.host import AS_NOBODY, ROVE
 from harness.network import address, port_device, prefix
 from harness.pingpong import FOR_EVER, complaint
-from harness.process import PATIENCE, wait_until
+from harness.process import TIMEOUT, wait_until
 
 
 def stat(host, *arguments):
@@ -107,7 +107,7 @@ def test_dpdks_own_client_sees_them_too(local, lossy_loop):
                 "/rove/qp,0,1", "/rove/info,7", "/rove/info,x", "/rove/qps"]
     out = subprocess.run(["dpdk-telemetry.py", "-f", f"rove-{lossy_loop.popen.pid}"], text=True,
                          input="\n".join(commands), env=local.env, capture_output=True, check=True,
-                         timeout=PATIENCE).stdout
+                         timeout=TIMEOUT).stdout
     ids, qps, one, counters, *wrong = (json.loads(line).popitem()[1] for line in out.splitlines())
     assert (ids, qps, one["state"], wrong) == ([0, 1], [qp["qpn"]], "RTS", [None] * 4)
     assert "drop_bad_icrc" in counters

@@ -16,7 +16,7 @@ from harness.pingpong import free_port, verified
 HERE = Path(__file__).parent
 TOP = HERE.parents[1]
 SDK = BUILD / "driver-sdk"
-BUILD_PATIENCE = 900
+BUILD_TIMEOUT = 900
 # What is tested is where files go and how they link. The build under test is the optimised one.
 FAST = {"CFLAGS": "-O0", "DEB_CFLAGS_SET": "-O0", "DEB_CPPFLAGS_SET": "", "CC": "cc",
         "DEB_BUILD_OPTIONS": f"noopt nostrip parallel={os.cpu_count()}", "DRIVER_SDK": str(SDK)}
@@ -35,7 +35,7 @@ def shell(script, directory, prefix=(), **env):
     """Builds take longer than the harness waits."""
     script = f'cd "$0"; {script}'
     result = subprocess.run([*prefix, "bash", "-euxc", script, directory], text=True,
-                            env=os.environ | env, capture_output=True, timeout=BUILD_PATIENCE)
+                            env=os.environ | env, capture_output=True, timeout=BUILD_TIMEOUT)
     assert result.returncode == 0, result.stdout[-5000:] + result.stderr[-5000:]
     return result.stdout
 

@@ -246,8 +246,8 @@ void send_queues_forget(void);
 
 /* rq.c */
 void rq_set_state(struct rq *rq, enum queue_state state);
-/* Returns false if the QP's queue has no buffer, and `patient` lets the packet wait for one. */
-bool rq_deliver(struct qp *qp, const struct packet *packet, bool patient);
+/* Returns false if the QP's queue has no buffer, and `may_wait` lets the packet wait for one. */
+bool rq_deliver(struct qp *qp, const struct packet *packet, bool may_wait);
 /* Receives an RC message. Returns the sender's syndrome. */
 uint8_t rq_take_message(struct rq *rq, const uint8_t *bytes, size_t len);
 /* Completes with an error what a failed queue still holds. */

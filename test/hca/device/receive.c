@@ -60,7 +60,7 @@ take_frame(struct port *port, struct receiver *receiver)
 }
 
 static bool
-is_patient(const struct port *port, const struct receiver *receiver)
+lets_packet_wait(const struct port *port, const struct receiver *receiver)
 {
 	uint64_t waited = receiver->waiting_since ? world_now_ns() - receiver->waiting_since : 0;
 
@@ -78,7 +78,7 @@ deliver(struct port *port, struct receiver *receiver)
 
 		if (!qp || qp->object.context->removed) {
 			port_add(port, COUNT_RX_QUEUE_DOWN, 1);
-		} else if (!rq_deliver(qp, &receiver->packet, is_patient(port, receiver))) {
+		} else if (!rq_deliver(qp, &receiver->packet, lets_packet_wait(port, receiver))) {
 			receiver->waiting_since = receiver->waiting_since ?: world_now_ns();
 			return false;
 		}

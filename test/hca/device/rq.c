@@ -237,7 +237,7 @@ fill_wqe(struct rq *rq, struct cqe *cqe, const struct packet *packet)
 }
 
 bool
-rq_deliver(struct qp *qp, const struct packet *packet, bool patient)
+rq_deliver(struct qp *qp, const struct packet *packet, bool may_wait)
 {
 	uint32_t hash = rss_hash(packet, qp->hash_fields, qp->hash_key);
 	struct rq *rq = qp->table ? qp->table->rqs[hash % qp->table->size] : &qp->rq;
@@ -252,7 +252,7 @@ rq_deliver(struct qp *qp, const struct packet *packet, bool patient)
 		field_put(&cqe, CQE_HASH, hash);
 		describe(&cqe, qp, packet);
 		fill_wqe(rq, &cqe, packet);
-	} else if (patient && !rq->starved) {
+	} else if (may_wait && !rq->starved) {
 		return false;
 	} else {
 		rq->starved = true;

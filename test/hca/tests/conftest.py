@@ -10,7 +10,7 @@ import time
 import pytest
 
 RUN = pathlib.Path(__file__).resolve().parent.parent / "run"
-PATIENCE = 60
+TIMEOUT = 60
 
 
 class Model:
@@ -24,7 +24,7 @@ class Model:
 
     def run(self, *arguments):
         return subprocess.run([RUN, *arguments], env=self.env, text=True, capture_output=True,
-                              timeout=PATIENCE)
+                              timeout=TIMEOUT)
 
     def shared(self, *arguments):
         return self.run("--share", "test", *arguments)
@@ -53,7 +53,7 @@ class Model:
             *options, prefix=prefix)
 
     def finish(self, process, last_words=""):
-        process.communicate(last_words, timeout=PATIENCE)
+        process.communicate(last_words, timeout=TIMEOUT)
         assert process.returncode == 0
         return process.log.read_text(errors="replace")
 
@@ -62,7 +62,7 @@ class Model:
         return {name: int(value) for name, value in (line.split("=") for line in lines)}
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not condition():
             assert time.monotonic() < deadline
             assert not [process.returncode for process in self.processes if process.poll()]

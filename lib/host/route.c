@@ -399,6 +399,10 @@ rv_route_explain(const struct rv_route *route)
 		return true;
 	if (!route->device->monitor.port.up)
 		rv_explain("the port's link is down: check the cable and the switch");
+	else if (route->device->underlay != NULL && !route->outer)
+		rv_explain(
+			"the neighbour %s is unresolved in the tunnel: check the address, and that the far end has the same VNI and UDP port 4789, and us as its remote",
+			rv_address_text(&route->hop.address));
 	else
 		rv_explain(
 			"the %s %s is unresolved, so nothing was sent: check the address%s, the VLAN and the cable",

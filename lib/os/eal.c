@@ -211,20 +211,6 @@ start(const struct rv_spec *spec, const struct rove_device_attr *attr, bool huge
 	return ret;
 }
 
-/* Of the EAL's failures, this one leaves it able to start again: it found no free hugepages. */
-static int
-start_with_any_memory(const struct rv_spec *spec, const struct rove_device_attr *attr, int node)
-{
-	bool hugepages = rv_free_hugepage_bytes(node) >= LEAST_HUGEPAGE_BYTES;
-	int ret;
-
-	rte_errno = 0;
-	ret = start(spec, attr, hugepages);
-	if (ret < 0 && hugepages && rte_errno == EACCES && !user_wants_hugepages())
-		ret = start(spec, attr, false);
-	return ret;
-}
-
 /*
  * The EAL cannot recover if the last page goes while it starts, and making a pool of mbufs takes
  * all that there are before it fails. The lock is one that any user can take, so the wait is
@@ -256,7 +242,7 @@ rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, in
 	if (failed)
 		ret = rv_fail(EIO, "DPDK did not start before, and starts only once in a process");
 	else if (rte_lcore_count() == 0)
-		ret = start_with_any_memory(spec, attr, node);
+		ret = start(spec, attr, rv_free_hugepage_bytes(node) >= LEAST_HUGEPAGE_BYTES);
 	failed = ret < 0;
 	pthread_mutex_unlock(&lock);
 	return ret;

@@ -174,15 +174,15 @@ TEST(software_rules_match_each_field)
 
 TEST(a_field_that_is_not_modelled_is_reported)
 {
-	const struct term *gre_key = TERMS({0x280, 24, 1});
+	const struct term *second_vlan = TERMS({0x244, 12, 1});
 	struct tables rx;
 
 	allow_software_steering();
 	rx = tables_entered(&far, RX);
-	assert_null(
-		rule_create(matcher_create(rx.root, 0, gre_key), gre_key, ACTIONS(to_far_qp())));
+	assert_null(rule_create(matcher_create(rx.root, 0, second_vlan), second_vlan,
+				ACTIONS(to_far_qp())));
 	assert_violation("not modelled");
-	rule_add(rx.software, gre_key, ACTIONS(to_far_qp()));
+	rule_add(rx.software, second_vlan, ACTIONS(to_far_qp()));
 	tables_sync(&rx);
 	end_send(&near, FRAME(), 0);
 	assert_violation("not modelled");
@@ -377,17 +377,17 @@ TEST(a_table_that_jumps_to_itself_is_reported)
 
 TEST(an_action_that_is_not_modelled_is_reported)
 {
-	__be64 set_ttl = htobe64(0x100aULL << 48 | 8ULL << 32 | 1);
+	__be64 set_ethertype = htobe64(0x1003ULL << 48 | 16ULL << 32 | 1);
 	struct tables tx;
 
 	allow_software_steering();
 	tx = tables_entered(&near, TX);
 	rule_add(tx.software, ANYTHING,
 		 ACTIONS(action_keep(mlx5dv_dr_action_create_modify_header(
-			 tx.domain, 0, sizeof(set_ttl), &set_ttl))));
+			 tx.domain, 0, sizeof(set_ethertype), &set_ethertype))));
 	tables_sync(&tx);
 	end_send(&near, FRAME(), 0);
-	assert_violation("not modelled: steering action");
+	assert_violation("not modelled: the rewrite");
 }
 
 /* L3 encap keeps a frame from its IP header on, so this header ends with an Ethernet header. */

@@ -77,7 +77,7 @@ def test_perftest(lab, role, program, flags):
     assert has_perftest_row(client, size, ITERATIONS)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="class")
 def beyond_router(booted):
     host = booted.network.host(1, subnet=1)
     host.number = 1
@@ -87,12 +87,15 @@ def beyond_router(booted):
         booted.guest.run("ip", version, "route", "delete", "default")
 
 
-@pytest.mark.parametrize("role, family", [("client", "ipv4"), ("server", "ipv6")])
-def test_across_a_router(lab, beyond_router, role, family):
-    lab.host, lab.subnet = beyond_router, 1
-    test_ibv_rc_pingpong(lab, role, family)
-    ping(lab, role, family)
-    test_perftest(lab, role, "ib_write_bw", f"-x{GID[family]}")
+class TestWithADefaultRoute:
+    """The guest loses that route again before the other tests run."""
+
+    @pytest.mark.parametrize("role, family", [("client", "ipv4"), ("server", "ipv6")])
+    def test_across_a_router(self, lab, beyond_router, role, family):
+        lab.host, lab.subnet = beyond_router, 1
+        test_ibv_rc_pingpong(lab, role, family)
+        ping(lab, role, family)
+        test_perftest(lab, role, "ib_write_bw", f"-x{GID[family]}")
 
 
 @pytest.fixture(scope="module")

@@ -64,8 +64,7 @@ next_leading_option(int argc, char **argv, const struct option *options)
 	return read_option(argc, argv, options, "+:");
 }
 
-/* Decimal, or hexadecimal after 0x. Returns what follows, or NULL. Too large becomes the largest.
- */
+/* Parses a decimal or 0x number, saturating on overflow. Returns the text after it, or NULL. */
 static const char *
 read_number(const char *text, uint64_t *value)
 {

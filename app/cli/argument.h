@@ -10,11 +10,11 @@
 #define FIRST_LONG_OPTION 256
 
 /*
- * As getopt_long(), with the letters taken from `options`. It returns '?' once it has recorded
- * a wrong call.
+ * As getopt_long(), with the letters taken from `options`. Returns '?' after recording a usage
+ * error.
  */
 int next_option(int argc, char **argv, const struct option *options);
-/* The same, but it stops at the first word that is not an option. */
+/* As next_option(), but stops at the first argument that is not an option. */
 int next_leading_option(int argc, char **argv, const struct option *options);
 
 /* Each reads the value of the option that next_option() has just returned. */

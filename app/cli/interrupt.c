@@ -10,7 +10,7 @@
 atomic_bool interrupted;
 
 /* A terminal and a parent such as timeout(1) may each pass on the same Ctrl-C. */
-#define ECHO_SECONDS 2
+#define DUPLICATE_SIGNAL_SECONDS 2
 
 static void
 note_signal(int number)
@@ -21,7 +21,7 @@ note_signal(int number)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	if (!atomic_exchange(&interrupted, true)) {
 		first = now.tv_sec;
-	} else if (first != 0 && now.tv_sec - first >= ECHO_SECONDS) {
+	} else if (first != 0 && now.tv_sec - first >= DUPLICATE_SIGNAL_SECONDS) {
 		signal(number, SIG_DFL);
 		raise(number);
 	}

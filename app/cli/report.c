@@ -82,7 +82,7 @@ report_error(enum status status, const char *format, ...)
 	if (error_status == STATUS_OK) {
 		error_status = status;
 		vsnprintf(error_text, sizeof(error_text), format, args);
-		/* It may quote an argument or a peer, and must stay one line. */
+		/* The message may quote an argument or a peer, and must stay one line. */
 		for (char *c = error_text; *c != '\0'; c++)
 			if (iscntrl((unsigned char)*c))
 				*c = '?';

@@ -14,7 +14,7 @@ enum status {
 	STATUS_WRONG_CALL,
 };
 
-/* It looks for --json itself, so that even a wrong call gets its object. */
+/* Scans the arguments for --json, so that a usage error is reported as JSON too. */
 void report_begin(int argc, char **argv);
 /* Prints the error and the object, and returns the exit status. */
 int report_end(int status);
@@ -31,7 +31,7 @@ __attribute__((format(printf, 1, 2))) void report_progress(const char *format, .
 /* Any lcore may call it. The first error is kept, since later ones follow from it. */
 __attribute__((cold, format(printf, 2, 3))) void report_error(enum status status,
 							      const char *format, ...);
-/* That first error, or NULL. */
+/* Returns the first error recorded, or NULL. */
 const char *report_first_error(void);
 
 /* Each records an error, and yields an exit status that is not 0. */

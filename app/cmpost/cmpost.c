@@ -28,7 +28,7 @@ print_results(const struct end *end)
 	const struct options *options = end->options;
 	json_t *times = json_object();
 	FILE *to = report_text();
-	uint64_t messages = end->heard * options->count;
+	uint64_t messages = end->fully_received * options->count;
 	double set_up = 0;
 
 	fprintf(to, "%-26s%12s%20s\n", "Step", "Total, ms", "Per connection, us");

@@ -9,7 +9,7 @@
 #include "peer/waiter.h"
 
 #define UNSET UINT64_MAX
-#define TERMS_SIZE 56
+#define SETTINGS_SIZE 56
 
 struct options {
 	const char *host; /* NULL for the server */
@@ -32,7 +32,7 @@ struct connection {
 	struct rove_cm_id *id;
 	struct rove_qp *qp;
 	uint32_t received;
-	bool posted; /* its messages are */
+	bool posted; /* its sends have been posted */
 };
 
 struct end {
@@ -44,13 +44,13 @@ struct end {
 	struct rove_cm_id *listener;
 	struct addresses addresses;
 	struct rove_cm_param param;
-	char terms[TERMS_SIZE]; /* its private data, by which two Roves compare their flags */
+	char settings[SETTINGS_SIZE]; /* CM private data, to compare the two ends' flags */
 	struct connection *connections;
 
-	/* The connections that have got so far. */
-	uint64_t begun, established, posted, sent, heard, closing, closed;
-	double last_progress; /* 0 until an idle turn has read the clock */
-	uint64_t mark;	      /* the TSC up to which `ticks` is charged */
+	/* How many connections have reached each stage. */
+	uint64_t begun, established, posted, sent, fully_received, closing, closed;
+	double last_progress; /* 0 until an idle poll has read the clock */
+	uint64_t mark;	      /* the TSC when time was last added to `ticks` */
 	uint64_t ticks[STEP_COUNT];
 };
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The flags of ucmatose, and Rove's own. */
+/* Parses the options of rove cmpost: those of ucmatose, and Rove's own. */
 
 #include "cli/argument.h"
 #include "cmpost/cmpost.h"

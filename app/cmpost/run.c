@@ -16,15 +16,15 @@
 
 /* Connections in one step at a time. Linux receives 512 management datagrams before it drops. */
 #define WINDOW 64
-/* Requests between two turns: few, so that the server works on them meanwhile. */
+/* Connection requests per poll iteration. A small batch lets the server work in parallel. */
 #define BATCH 8
 #define SPIN_SECONDS 0.01
-/* So that both ends can be started at once. */
+/* How long a client retries while nobody listens, so that both ends can be started at once. */
 #define LISTENER_WAIT_MS 1000
 #define GREETING "rove cmpost "
 
 static void
-charge(struct end *end, enum step step)
+add_step_time(struct end *end, enum step step)
 {
 	uint64_t now = rte_rdtsc();
 
@@ -37,12 +37,12 @@ set_param(struct end *end)
 {
 	const struct options *options = end->options;
 
-	snprintf(end->terms, sizeof(end->terms), GREETING "-c %u -C %u -S %u",
+	snprintf(end->settings, sizeof(end->settings), GREETING "-c %u -C %u -S %u",
 		 (uint32_t)options->connections, (uint32_t)options->count, (uint32_t)options->size);
 	end->param = (struct rove_cm_param){
 		.size = sizeof(end->param),
-		.private_data = end->terms,
-		.private_data_len = TERMS_SIZE,
+		.private_data = end->settings,
+		.private_data_len = SETTINGS_SIZE,
 		.timeout_ms = options->seconds * 1000,
 		.mask = ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC |
 			(end->client || options->ack_timeout != UNSET ? ROVE_QP_TIMEOUT : 0),
@@ -52,18 +52,18 @@ set_param(struct end *end)
 	};
 }
 
-/* Fails if the peer is a Rove with other terms. */
+/* Fails if the peer is rove cmpost with a different -c, -C or -S. */
 static int
-compare_terms(const struct end *end, const struct rove_cm_id *id)
+compare_settings(const struct end *end, const struct rove_cm_id *id)
 {
 	struct rove_cm_info info = {.size = sizeof(info)};
 
 	rove_cm_query(id, &info);
-	if (info.private_data_len < TERMS_SIZE ||
+	if (info.private_data_len < SETTINGS_SIZE ||
 	    memcmp(info.private_data, GREETING, strlen(GREETING)) != 0 ||
-	    memcmp(info.private_data, end->terms, TERMS_SIZE) == 0)
+	    memcmp(info.private_data, end->settings, SETTINGS_SIZE) == 0)
 		return STATUS_OK;
-	return fail("the peer runs '%.*s': give both ends the same -c, -C and -S", TERMS_SIZE,
+	return fail("the peer runs '%.*s': give both ends the same -c, -C and -S", SETTINGS_SIZE,
 		    (const char *)info.private_data);
 }
 
@@ -81,7 +81,7 @@ create_qp(struct end *end, struct connection *connection)
 
 	for (uint64_t i = 0; i < options->count && status == STATUS_OK; i++)
 		status = check(rove_post_recv(connection->qp, &wr, 1));
-	charge(end, STEP_QP);
+	add_step_time(end, STEP_QP);
 	return status;
 }
 
@@ -91,10 +91,10 @@ begin_connection(struct end *end)
 	struct connection *connection = &end->connections[end->begun++];
 	int status;
 
-	charge(end, STEP_HANDSHAKE);
+	add_step_time(end, STEP_HANDSHAKE);
 	status =
 		manager_resolve(end->endpoint.device, &end->addresses, connection, &connection->id);
-	charge(end, STEP_ADDRESS);
+	add_step_time(end, STEP_ADDRESS);
 	return status				  ?:
 		       create_qp(end, connection) ?:
 		       check(rove_cm_connect(connection->id, &end->param));
@@ -103,15 +103,15 @@ begin_connection(struct end *end)
 static int
 take_request(struct end *end, struct rove_cm_id *id)
 {
-	int status = compare_terms(end, id);
+	int status = compare_settings(end, id);
 	struct connection *connection;
 
 	if (status != STATUS_OK || end->begun == end->options->connections) {
-		rove_cm_reject(id, end->terms, TERMS_SIZE);
+		rove_cm_reject(id, end->settings, SETTINGS_SIZE);
 		rove_cm_destroy(id);
 		return status;
 	}
-	charge(end, STEP_HANDSHAKE);
+	add_step_time(end, STEP_HANDSHAKE);
 	connection = &end->connections[end->begun++];
 	connection->id = id;
 	rove_cm_set_context(id, connection);
@@ -149,11 +149,11 @@ take_event(struct end *end, const struct rove_cm_event *event)
 	case ROVE_CM_EVENT_TIMEWAIT_EXIT:
 		return STATUS_OK;
 	default:
-		return compare_terms(end, event->id) ?: fail("%s", rove_cm_error(event->id));
+		return compare_settings(end, event->id) ?: fail("%s", rove_cm_error(event->id));
 	}
 }
 
-/* A flush follows a disconnect or another error, and either is judged by itself. */
+/* Flush errors are ignored: the disconnect or error that caused them is handled separately. */
 static int
 take_completion(struct end *end, const struct rove_wc *wc)
 {
@@ -170,24 +170,24 @@ take_completion(struct end *end, const struct rove_wc *wc)
 	else if (wc->byte_len != end->options->size)
 		return fail("a message of %u bytes came: give both ends the same -S", wc->byte_len);
 	else
-		end->heard += ++connection->received == end->options->count;
+		end->fully_received += ++connection->received == end->options->count;
 	return STATUS_OK;
 }
 
 static int
-explain_silence(const struct end *end)
+fail_on_timeout(const struct end *end)
 {
 	const struct options *options = end->options;
 
 	return fail("nothing has happened for %" PRIu64 " seconds, with %" PRIu64 " of %" PRIu64
 		    " connections made and the messages of %" PRIu64
 		    " received: the peer has stopped, or has another -c or -C",
-		    options->seconds, end->established, options->connections, end->heard);
+		    options->seconds, end->established, options->connections, end->fully_received);
 }
 
-/* It waits a second longer than the connection manager, whose errors say more. */
+/* Times out a second later than the connection manager, whose errors are more specific. */
 static int
-pass_idle_poll(struct end *end)
+handle_idle_poll(struct end *end)
 {
 	double now = seconds_now();
 
@@ -196,12 +196,12 @@ pass_idle_poll(struct end *end)
 	if (interrupted)
 		return fail("interrupted");
 	if (report_first_error() != NULL)
-		return STATUS_FAILED; /* of the other end on loop */
+		return STATUS_FAILED; /* on loop, the other end has failed */
 	end->channel.qp = end->begun > 0 ? end->connections[end->begun - 1].qp : NULL;
 	if (now - end->last_progress > 1 && channel_peer_is_paused(&end->channel))
 		end->last_progress = now;
 	if (end->begun > 0 && now - end->last_progress > end->options->seconds + 1)
-		return explain_silence(end);
+		return fail_on_timeout(end);
 	if (now - end->last_progress > SPIN_SECONDS)
 		return waiter_sleep(&end->waiter, WAITER_LONGEST_SLEEP);
 	sched_yield();
@@ -209,7 +209,7 @@ pass_idle_poll(struct end *end)
 }
 
 static int
-turn(struct end *end)
+poll_once(struct end *end)
 {
 	struct rove_device *device = end->endpoint.device;
 	int status = STATUS_OK, events = 0, count;
@@ -228,7 +228,7 @@ turn(struct end *end)
 		end->last_progress = 0;
 		return status ?: check(count);
 	}
-	return ++end->waiter.idle_polls > WAITER_SPINS ? pass_idle_poll(end) : STATUS_OK;
+	return ++end->waiter.idle_polls > WAITER_SPINS ? handle_idle_poll(end) : STATUS_OK;
 }
 
 static int
@@ -261,9 +261,9 @@ connect_all(struct end *end)
 				end->begun < RTE_MIN(all, end->established + WINDOW);
 		     i++)
 			status = begin_connection(end);
-		status = status ?: turn(end);
+		status = status ?: poll_once(end);
 	}
-	charge(end, STEP_HANDSHAKE);
+	add_step_time(end, STEP_HANDSHAKE);
 	return status;
 }
 
@@ -273,14 +273,15 @@ exchange(struct end *end)
 	uint64_t all = end->options->count > 0 ? end->options->connections : 0;
 	int status = STATUS_OK;
 
-	while (status == STATUS_OK && (end->heard < all || (end->sent < all && end->closed == 0))) {
-		if ((!end->client || end->heard == all) &&
+	while (status == STATUS_OK &&
+	       (end->fully_received < all || (end->sent < all && end->closed == 0))) {
+		if ((!end->client || end->fully_received == all) &&
 		    end->posted < RTE_MIN(all, end->sent + WINDOW))
 			status = post_messages(end);
 		else
-			status = turn(end);
+			status = poll_once(end);
 	}
-	charge(end, STEP_EXCHANGE);
+	add_step_time(end, STEP_EXCHANGE);
 	return status;
 }
 
@@ -294,9 +295,9 @@ disconnect_all(struct end *end)
 		if (!end->client && end->closing < RTE_MIN(all, end->closed + WINDOW))
 			status = check(rove_cm_disconnect(end->connections[end->closing++].id));
 		else
-			status = turn(end);
+			status = poll_once(end);
 	}
-	charge(end, STEP_DISCONNECT);
+	add_step_time(end, STEP_DISCONNECT);
 	return status;
 }
 
@@ -309,7 +310,7 @@ destroy_all(struct end *end)
 		if (end->connections[i].qp != NULL)
 			rove_qp_destroy(end->connections[i].qp);
 	}
-	charge(end, STEP_DESTROY);
+	add_step_time(end, STEP_DESTROY);
 }
 
 int

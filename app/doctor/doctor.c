@@ -43,7 +43,7 @@ static const struct option table[] = {
 };
 
 static unsigned int tally[PROBLEM + 1];
-static json_t *awaits_remedy;
+static json_t *last_failed_finding;
 
 void
 finding(const char *check, enum verdict verdict, const char *format, ...)
@@ -60,7 +60,7 @@ finding(const char *check, enum verdict verdict, const char *format, ...)
 	record = json_pack("{ssssso*}", "check", check, "status", words[verdict], "text",
 			   json_string(text));
 	json_array_append_new(json_object_get(report_object(), "findings"), record);
-	awaits_remedy = verdict != FINE ? record : NULL;
+	last_failed_finding = verdict != FINE ? record : NULL;
 	tally[verdict]++;
 }
 
@@ -70,14 +70,14 @@ remedy(const char *format, ...)
 	char text[TEXT_SIZE];
 	va_list args;
 
-	if (awaits_remedy == NULL)
+	if (last_failed_finding == NULL)
 		return;
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	fprintf(report_text(), "%23s$ %s\n", "", text);
-	json_object_set_new(awaits_remedy, "remedy", json_string(text));
-	awaits_remedy = NULL;
+	json_object_set_new(last_failed_finding, "remedy", json_string(text));
+	last_failed_finding = NULL;
 }
 
 const char *
@@ -110,29 +110,29 @@ after(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-/* The patient's names last as long as the device. */
+/* Opens a device for inspection. The strings in `subject` are valid until the device is closed. */
 static int
-admit(struct patient *patient, struct rove_device **device)
+inspect_device(struct subject *subject, struct rove_device **device)
 {
-	int ret = rove_device_inspect(patient->spec, device);
+	int ret = rove_device_inspect(subject->spec, device);
 	const char *name, *port, *node;
 	struct rte_pci_addr pci;
 
 	if (ret < 0)
 		return ret;
-	patient->info.size = sizeof(patient->info);
-	rove_device_query(*device, &patient->info);
-	name = patient->info.name;
-	patient->adapter = after(name, "mlx5dv:");
-	patient->interface = after(name, "xdp:");
+	subject->info.size = sizeof(subject->info);
+	rove_device_query(*device, &subject->info);
+	name = subject->info.name;
+	subject->adapter = after(name, "mlx5dv:");
+	subject->interface = after(name, "xdp:");
 	if (strchr(name, ':') == NULL && strcmp(name, "shm") != 0 && strcmp(name, "loop") != 0)
-		patient->interface = name;
+		subject->interface = name;
 	port = after(name, "port:");
 	if (port != NULL && rte_pci_addr_parse(port, &pci) == 0) {
-		rte_pci_device_name(&pci, patient->pci_address, sizeof(patient->pci_address));
-		node = READ_TEXT("", "/sys/bus/pci/devices/%s/numa_node", patient->pci_address);
+		rte_pci_device_name(&pci, subject->pci_address, sizeof(subject->pci_address));
+		node = READ_TEXT("", "/sys/bus/pci/devices/%s/numa_node", subject->pci_address);
 		if (node[0] != '\0')
-			patient->info.numa_node = strtol(node, NULL, 10);
+			subject->info.numa_node = strtol(node, NULL, 10);
 	}
 	return 0;
 }
@@ -145,49 +145,49 @@ check_every_port(void)
 
 	check(count);
 	for (int i = 0; i < count && i < MAX_DEVICES; i++) {
-		struct patient patient = {.spec = names[i].spec};
+		struct subject subject = {.spec = names[i].spec};
 		struct rove_device *device;
 
-		if (admit(&patient, &device) < 0) {
+		if (inspect_device(&subject, &device) < 0) {
 			report_note("%s", rove_last_error());
 			continue;
 		}
-		check_port(&patient);
+		check_port(&subject);
 		rove_device_close(device);
 	}
 }
 
 static int
-examine(struct patient *patient, uint64_t reserve)
+run_checks(struct subject *subject, uint64_t reserve)
 {
-	if (reserve != 0 && reserve_hugepages(reserve, patient->info.numa_node) != STATUS_OK)
+	if (reserve != 0 && reserve_hugepages(reserve, subject->info.numa_node) != STATUS_OK)
 		return STATUS_FAILED;
 	json_object_set_new(report_object(), "findings", json_array());
-	check_memory(patient);
-	check_host(patient);
-	if (!patient->chosen || patient->adapter != NULL)
-		check_rdma_core(patient);
-	if (patient->chosen)
-		check_port(patient);
+	check_memory(subject);
+	check_host(subject);
+	if (!subject->chosen || subject->adapter != NULL)
+		check_rdma_core(subject);
+	if (subject->chosen)
+		check_port(subject);
 	else
 		check_every_port();
 	fprintf(report_text(), "Problems: %u. Warnings: %u.\n", tally[PROBLEM], tally[WARNING]);
 	if (tally[PROBLEM] > 0)
-		return fail("%s cannot work until the problems are mended", patient->info.name);
+		return fail("%s cannot work until the problems are mended", subject->info.name);
 	return STATUS_OK;
 }
 
 int
 doctor_main(int argc, char **argv)
 {
-	struct patient patient = {.spec = getenv("ROVE_DEVICE")};
+	struct subject subject = {.spec = getenv("ROVE_DEVICE")};
 	int option, status = STATUS_OK;
 	struct rove_device *device;
 	uint64_t reserve = 0;
 
 	while (status == STATUS_OK && (option = next_option(argc, argv, table)) != -1) {
 		if (option == 'd') {
-			patient.spec = optarg;
+			subject.spec = optarg;
 		} else if (option == OPTION_RESERVE) {
 			status = option_size(2 * MIB, MOST_TO_RESERVE, &reserve);
 		} else if (option == 'h') {
@@ -199,12 +199,12 @@ doctor_main(int argc, char **argv)
 	}
 	if (status == STATUS_OK && optind < argc)
 		status = wrong_call("'%s' is not an option: name a device with -d", argv[optind]);
-	patient.chosen = patient.spec != NULL && patient.spec[0] != '\0';
+	subject.chosen = subject.spec != NULL && subject.spec[0] != '\0';
 	if (status == STATUS_OK)
-		status = check(admit(&patient, &device));
+		status = check(inspect_device(&subject, &device));
 	if (status != STATUS_OK)
 		return status;
-	status = examine(&patient, reserve);
+	status = run_checks(&subject, reserve);
 	rove_device_close(device);
 	return status;
 }

@@ -18,12 +18,12 @@ enum verdict {
 	PROBLEM, /* the chosen device cannot work */
 };
 
-/* The device that the user has chosen, or one of the machine's. */
-struct patient {
+/* The device being checked: the one that the user chose, or each of the machine's. */
+struct subject {
 	const char *spec; /* NULL for the machine in general */
 	struct rove_device_info info;
-	const char *interface; /* the kernel's, or NULL */
-	const char *adapter;   /* or NULL */
+	const char *interface; /* the kernel interface, or NULL */
+	const char *adapter;   /* the verbs device of mlx5dv:IBDEV, or NULL */
 	char pci_address[32];  /* or empty */
 	bool chosen;
 };
@@ -31,22 +31,22 @@ struct patient {
 /* `check` is a key for scripts. */
 __attribute__((format(printf, 3, 4))) void finding(const char *check, enum verdict verdict,
 						   const char *format, ...);
-/* The shell command that mends the last finding, unless that was fine. */
+/* Reports the shell command that fixes the last finding. Does nothing after a FINE finding. */
 __attribute__((format(printf, 1, 2))) void remedy(const char *format, ...);
 
-/* The first line of a file that starts with `key`, without both; or empty. */
+/* Returns the rest of a file's first line that starts with `key`, or an empty string. */
 __attribute__((format(printf, 4, 5))) const char *
 read_text(char *text, size_t size, const char *key, const char *path_format, ...);
 #define READ_TEXT(...) read_text((char[TEXT_SIZE]){0}, TEXT_SIZE, __VA_ARGS__)
 
 bool has_capability(unsigned int capability);
 
-void check_memory(const struct patient *patient);
-void check_host(const struct patient *patient);
-void check_rdma_core(const struct patient *patient);
-void check_port(const struct patient *patient);
+void check_memory(const struct subject *subject);
+void check_host(const struct subject *subject);
+void check_rdma_core(const struct subject *subject);
+void check_port(const struct subject *subject);
 
-/* Raises the pool of one NUMA node, or with -1 of each, and mounts hugetlbfs. */
+/* Grows the hugepage pool of one NUMA node, or of every node with -1, and mounts hugetlbfs. */
 int reserve_hugepages(uint64_t bytes, int node);
 
 #endif

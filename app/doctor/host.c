@@ -22,11 +22,11 @@ has_capability(unsigned int capability)
 }
 
 static void
-check_capabilities(const struct patient *patient)
+check_capabilities(const struct subject *subject)
 {
-	const char *name = patient->info.name;
-	bool any = !patient->chosen, adapter = patient->adapter != NULL;
-	bool raw = patient->interface != NULL || adapter || strstr(name, "port:net_af_") == name;
+	const char *name = subject->info.name;
+	bool any = !subject->chosen, adapter = subject->adapter != NULL;
+	bool raw = subject->interface != NULL || adapter || strstr(name, "port:net_af_") == name;
 	bool tap = strstr(name, "port:net_tap") == name || strstr(name, "port:net_tun") == name;
 	bool xdp = strstr(name, "xdp:") == name;
 	const struct {
@@ -44,7 +44,7 @@ check_capabilities(const struct patient *patient)
 	char list[TEXT_SIZE] = "";
 	size_t len = 0;
 
-	/* One shell must have them all, so each remedy names all that are of use. */
+	/* Each remedy starts a new shell, so it has to grant every useful capability. */
 	for (size_t i = 0; i < RTE_DIM(all); i++)
 		if (all[i].useful || all[i].needed)
 			len += snprintf(list + len, sizeof(list) - len, ",+%s", all[i].word);
@@ -64,9 +64,9 @@ check_capabilities(const struct patient *patient)
 }
 
 static void
-check_cpu_features(const struct patient *patient)
+check_cpu_features(const struct subject *subject)
 {
-	bool tables = strcmp(patient->info.icrc, "portable") == 0;
+	bool tables = strcmp(subject->info.icrc, "portable") == 0;
 	const char *flags = read_text((char[FLAGS_SIZE]){0}, FLAGS_SIZE, "flags", "/proc/cpuinfo");
 	bool steady =
 		strstr(flags, " constant_tsc") != NULL && strstr(flags, " nonstop_tsc") != NULL;
@@ -75,7 +75,7 @@ check_cpu_features(const struct patient *patient)
 		finding("cpu", WARNING,
 			"the ICRC comes from tables, several times slower: a guest needs its host's CPU model");
 	else
-		finding("cpu", FINE, "the ICRC uses %s", patient->info.icrc);
+		finding("cpu", FINE, "the ICRC uses %s", subject->info.icrc);
 	remedy("virt-xml GUEST --edit --cpu host-passthrough");
 
 	/* Only x86 has such flags. Arm's counter is always steady. */
@@ -117,10 +117,10 @@ check_cores(void)
 }
 
 void
-check_host(const struct patient *patient)
+check_host(const struct subject *subject)
 {
-	check_capabilities(patient);
-	check_cpu_features(patient);
+	check_capabilities(subject);
+	check_cpu_features(subject);
 	check_cores();
 }
 
@@ -138,9 +138,9 @@ release_of(void *library)
 	return end != NULL ? strtoul(end + 1, NULL, 10) : 0;
 }
 
-/* It is loaded only here, so that the other commands run without it. */
+/* libmlx5 is loaded only here, so that the other commands run without it. */
 void
-check_rdma_core(const struct patient *patient)
+check_rdma_core(const struct subject *subject)
 {
 	static const struct {
 		unsigned long since;
@@ -154,7 +154,7 @@ check_rdma_core(const struct patient *patient)
 	unsigned long release;
 
 	if (library == NULL) {
-		finding("rdma-core", WARNING + patient->chosen,
+		finding("rdma-core", WARNING + subject->chosen,
 			"libmlx5 is not installed, and ConnectX adapters need it");
 		remedy("sudo apt-get install ibverbs-providers");
 		return;

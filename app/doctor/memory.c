@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checks hugepages, hugetlbfs and the limit on locked memory, and sets the first two up. */
+/* Checks hugepages, hugetlbfs and the memlock limit, and reserves hugepages on request. */
 
 #include <errno.h>
 #include <glob.h>
@@ -18,7 +18,7 @@
 
 #include "doctor/doctor.h"
 
-/* With less than this free, Rove leaves hugepages alone. */
+/* With less than this free, Rove does not use hugepages. */
 #define LEAST_FREE (32 * MIB)
 #define ADVISED_FREE (1024 * MIB)
 /* DPDK's memory without hugepages, all of which an adapter locks. */
@@ -53,7 +53,7 @@ default_page_kib(void)
 	return strtoull(READ_TEXT("Hugepagesize:", "/proc/meminfo"), NULL, 10);
 }
 
-/* The bytes that a file counts in pages of one size, or with 0 of all. */
+/* Converts a sysfs page count to bytes, for one page size, or for all if `page_kib` is 0. */
 static uint64_t
 pool_bytes(int node, uint64_t page_kib, const char *file)
 {
@@ -88,7 +88,7 @@ check_pool(int node, uint64_t page_kib, bool needed)
 {
 	uint64_t free = pool_bytes(node, 0, "free_hugepages");
 	uint64_t total = pool_bytes(node, 0, "nr_hugepages");
-	/* The tool sets the size of the pool, so what is in use must be asked for again. */
+	/* dpdk-hugepages.py sets the pool's total size, so include the present pages. */
 	uint64_t advised = pool_bytes(node, page_kib, "nr_hugepages") + ADVISED_FREE;
 	const char *outcome = needed ? ", and a PCI port needs 32" : ", so Rove runs without them";
 	char where[32] = "the machine", option[32] = "";
@@ -134,10 +134,10 @@ check_mount(void)
 }
 
 static void
-check_memlock(const struct patient *patient)
+check_memlock(const struct subject *subject)
 {
-	bool needed = patient->adapter != NULL || patient->pci_address[0] != '\0';
-	bool xdp = strstr(patient->info.name, "xdp:") == patient->info.name;
+	bool needed = subject->adapter != NULL || subject->pci_address[0] != '\0';
+	bool xdp = strstr(subject->info.name, "xdp:") == subject->info.name;
 	struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -145,7 +145,7 @@ check_memlock(const struct patient *patient)
 		finding("memlock", FINE, "unlimited");
 	else if (has_capability(CAP_IPC_LOCK))
 		finding("memlock", FINE, "CAP_IPC_LOCK lifts the limit");
-	else if (patient->chosen && !needed && !xdp)
+	else if (subject->chosen && !needed && !xdp)
 		finding("memlock", FINE, "this device locks no memory");
 	else
 		finding("memlock", needed && limit.rlim_cur < LEAST_MEMLOCK ? PROBLEM : WARNING,
@@ -158,11 +158,11 @@ check_memlock(const struct patient *patient)
 }
 
 void
-check_memory(const struct patient *patient)
+check_memory(const struct subject *subject)
 {
 	uint64_t page_kib = default_page_kib();
-	int own = patient->info.numa_node;
-	bool needed = patient->pci_address[0] != '\0';
+	int own = subject->info.numa_node;
+	bool needed = subject->pci_address[0] != '\0';
 
 	if (page_kib == 0) {
 		finding("hugepages", WARNING + needed, "this kernel has none");
@@ -174,7 +174,7 @@ check_memory(const struct patient *patient)
 					   needed && (own >= 0 || last_node() <= 0));
 		check_mount();
 	}
-	check_memlock(patient);
+	check_memlock(subject);
 }
 
 #define RUN(...) run((const char *[]){__VA_ARGS__, NULL})

@@ -15,10 +15,10 @@
 #include "doctor/doctor.h"
 
 static void
-check_distance(const struct patient *patient)
+check_distance(const struct subject *subject)
 {
-	int node = patient->info.numa_node, far = 0, distance = 0;
-	const char *name = patient->info.name;
+	int node = subject->info.numa_node, far = 0, distance = 0;
+	const char *name = subject->info.name;
 	cpu_set_t allowed;
 
 	if (node < 0 || numa_available() < 0 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
@@ -48,7 +48,7 @@ find_name(char name[TEXT_SIZE], const char *directory, const char *key, const ch
 	glob_t found;
 
 	name[0] = '\0';
-	/* As libibverbs does, and so the driver. */
+	/* libibverbs honours SYSFS_PATH, and so the driver does too. */
 	snprintf(pattern, sizeof(pattern), "%s/%s/%s/%s", getenv("SYSFS_PATH") ?: "/sys", directory,
 		 key, file);
 	if (glob(pattern, 0, NULL, &found) != 0)
@@ -64,19 +64,19 @@ find_name(char name[TEXT_SIZE], const char *directory, const char *key, const ch
 
 /* Only a port that does RoCE has a GID table. */
 static void
-check_roce(const struct patient *patient)
+check_roce(const struct subject *subject)
 {
-	const char *address = ADAPTER_NAME(patient->adapter, "device");
+	const char *address = ADAPTER_NAME(subject->adapter, "device");
 
-	if (ADAPTER_NAME(patient->adapter, "ports/1/gids/0")[0] == '\0')
-		finding("roce", FINE, "%s has its own RoCE off", patient->adapter);
-	else if (strstr(patient->spec, ",vxlan=") != NULL)
+	if (ADAPTER_NAME(subject->adapter, "ports/1/gids/0")[0] == '\0')
+		finding("roce", FINE, "%s has its own RoCE off", subject->adapter);
+	else if (strstr(subject->spec, ",vxlan=") != NULL)
 		finding("roce", FINE, "%s has its own RoCE on, which leaves VXLAN alone",
-			patient->adapter);
+			subject->adapter);
 	else
-		finding("roce", WARNING + patient->chosen,
+		finding("roce", WARNING + subject->chosen,
 			"%s has its own RoCE on, which takes UDP port 4791 from Rove",
-			patient->adapter);
+			subject->adapter);
 	remedy("sudo devlink dev param set pci/%s name enable_roce value false cmode driverinit && sudo devlink dev reload pci/%s",
 	       address, address);
 }
@@ -99,31 +99,31 @@ check_binding(const char *address)
 }
 
 static void
-check_link(const struct patient *patient, const char *netdev)
+check_link(const struct subject *subject, const char *netdev)
 {
-	const struct rove_device_info *info = &patient->info;
+	const struct rove_device_info *info = &subject->info;
 
 	finding("port", info->port_state == ROVE_PORT_ACTIVE ? FINE : PROBLEM,
 		"the link of %s is %s", info->name, rove_port_state_str(info->port_state));
 	remedy("sudo ip link set %s up", netdev);
 	if (info->gid_count == 0) {
 		finding("port", PROBLEM, "%s has no IP address%s", netdev,
-			patient->adapter != NULL ? ", and the spec has no ip=" : "");
+			subject->adapter != NULL ? ", and the spec has no ip=" : "");
 		remedy("sudo ip address add ADDRESS/LENGTH dev %s", netdev);
 	}
 }
 
 /* The addresses of a bond's member belong on the bond. */
 static void
-check_adapters_link(const struct patient *patient)
+check_adapter_link(const struct subject *subject)
 {
-	const char *bond = ADAPTER_NAME(patient->adapter, "device/net/*/master/bonding/..");
-	const char *own = ADAPTER_NAME(patient->adapter, "device/net/*");
+	const char *bond = ADAPTER_NAME(subject->adapter, "device/net/*/master/bonding/..");
+	const char *own = ADAPTER_NAME(subject->adapter, "device/net/*");
 
-	check_link(patient, bond[0] != '\0' ? bond : own);
+	check_link(subject, bond[0] != '\0' ? bond : own);
 }
 
-/* It makes nothing, so a directory that is yet to be made is judged by its parent. */
+/* The check creates nothing: if the directory is missing, its parent must be writable. */
 static void
 check_shm_directory(void)
 {
@@ -147,24 +147,24 @@ check_shm_directory(void)
 }
 
 void
-check_port(const struct patient *patient)
+check_port(const struct subject *subject)
 {
-	const char *name = patient->info.name;
+	const char *name = subject->info.name;
 
-	check_distance(patient);
-	if (patient->adapter != NULL)
-		check_roce(patient);
-	if (patient->pci_address[0] != '\0') {
-		check_binding(patient->pci_address);
+	check_distance(subject);
+	if (subject->adapter != NULL)
+		check_roce(subject);
+	if (subject->pci_address[0] != '\0') {
+		check_binding(subject->pci_address);
 	} else if (strncmp(name, "port:", strlen("port:")) == 0) {
 		finding("port", WARNING, "%s exists only if the EAL's arguments make it", name);
-		remedy("rove pingpong -d %s --eal=--vdev=%s", patient->spec,
+		remedy("rove pingpong -d %s --eal=--vdev=%s", subject->spec,
 		       name + strlen("port:"));
-	} else if (patient->interface == NULL && strncmp(name, "shm", strlen("shm")) == 0) {
+	} else if (subject->interface == NULL && strncmp(name, "shm", strlen("shm")) == 0) {
 		check_shm_directory();
 	}
-	if (patient->chosen && patient->adapter != NULL)
-		check_adapters_link(patient);
-	else if (patient->chosen && patient->interface != NULL)
-		check_link(patient, patient->interface);
+	if (subject->chosen && subject->adapter != NULL)
+		check_adapter_link(subject);
+	else if (subject->chosen && subject->interface != NULL)
+		check_link(subject, subject->interface);
 }

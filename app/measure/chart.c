@@ -18,7 +18,7 @@ enum {
 	BOTTOM = 310
 };
 
-/* In the values' units, or in their powers of ten. */
+/* The y axis, in the values' units, or in their log10 if it is logarithmic. */
 struct scale {
 	double least, most, step;
 	bool logarithmic;

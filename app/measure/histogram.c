@@ -56,7 +56,7 @@ histogram_percentile(const struct histogram *histogram, double fraction)
 	return bucket_ns(histogram, index);
 }
 
-/* The mean of the values' distances from `center`, each to this power. */
+/* Returns the moment of order `power` about `center`. */
 static double
 moment(const struct histogram *histogram, double center, int power)
 {
@@ -92,7 +92,7 @@ histogram_to_json(const struct histogram *histogram, json_t *object)
 	}
 }
 
-/* The rows grow by one factor up to the 99th percentile. One more holds the tail. */
+/* The rows are spaced geometrically up to the 99th percentile. One more row holds the tail. */
 static void
 print_bars(const struct histogram *histogram, FILE *to)
 {

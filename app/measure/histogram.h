@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Latencies in constant memory. A bucket is at most 1/128 as wide as its values are large, so a
+ * A latency histogram of constant size. A bucket's width is at most 1/128 of its values, so a
  * percentile is off by less than 0.4%. The least and the greatest value are exact.
  */
 #ifndef RV_APP_MEASURE_HISTOGRAM_H
@@ -36,7 +36,7 @@ histogram_add(struct histogram *histogram, uint64_t value)
 		histogram->max = value;
 }
 
-/* The least value, in ns, that `fraction` of the values do not exceed. There must be some. */
+/* Returns the quantile `fraction`, in ns. The histogram must not be empty. */
 double histogram_percentile(const struct histogram *histogram, double fraction);
 
 double histogram_mean(const struct histogram *histogram);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Payloads that show a stale, misplaced or damaged byte: each is a function of a seed and its
- * offset. */
+/*
+ * Test payloads that reveal stale, misplaced or damaged data. Each byte is a function of a seed and
+ * of the byte's offset.
+ */
 #ifndef RV_APP_MEASURE_PATTERN_H
 #define RV_APP_MEASURE_PATTERN_H
 

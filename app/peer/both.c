@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Gives the server the second lcore. */
+/* Runs the server on a second lcore, and the client on the calling one. */
 
 #include "peer/both.h"
 

@@ -23,9 +23,9 @@
 #define RETRY_SECONDS 0.02
 #define MAX_LINE 4096
 /* A line that reports no error, as channel_agree() sends it. */
-#define ALL_WELL "{}\n"
+#define SUCCESS_LINE "{}\n"
 
-/* Returns 0, ETIMEDOUT or EINTR. With an `fd` of -1 it only passes the time. */
+/* Returns 0, ETIMEDOUT or EINTR. With an `fd` of -1 it only runs the device until the deadline. */
 static int
 await(const struct channel *channel, int fd, short events, double deadline)
 {
@@ -86,7 +86,7 @@ try_listen(uint16_t port)
 
 /* A port scan or a health check connects and leaves, and should not end the server. */
 static int
-accept_speaker(const struct channel *channel, int listener, int *result)
+accept_client(const struct channel *channel, int listener, int *result)
 {
 	int fd, error = await(channel, listener, POLLIN, INFINITY);
 
@@ -109,7 +109,7 @@ channel_accept(struct channel *channel, uint16_t port)
 	double deadline = seconds_now() + TIMEOUT_SECONDS;
 	int listener, fd = -1, error = 0;
 
-	/* Another server may be just about to get its client. */
+	/* Another server may hold the port, which it releases once its client connects. */
 	while ((listener = try_listen(port)) == -EADDRINUSE && seconds_now() < deadline &&
 	       !interrupted)
 		await(channel, -1, 0, seconds_now() + RETRY_SECONDS);
@@ -119,7 +119,7 @@ channel_accept(struct channel *channel, uint16_t port)
 
 	report_progress("waiting for a client on TCP port %u", port);
 	while (fd < 0 && error == 0)
-		error = accept_speaker(channel, listener, &fd);
+		error = accept_client(channel, listener, &fd);
 	report_progress("%s", "");
 	close(listener);
 	if (error == EINTR)
@@ -167,12 +167,12 @@ try_connect(struct channel *channel, const struct addrinfo *address, struct atte
 }
 
 static bool
-may_pass(int error)
+is_transient(int error)
 {
 	return error == ECONNREFUSED || error == ECONNRESET || error == EPIPE;
 }
 
-/* Of several errors, it returns one that may pass. */
+/* Tries each address. If all fail, returns a transient error in preference to any other. */
 static int
 try_each(struct channel *channel, const struct addrinfo *address, struct attempt *attempt)
 {
@@ -183,7 +183,7 @@ try_each(struct channel *channel, const struct addrinfo *address, struct attempt
 
 		if (attempt->connected || error == EINTR)
 			return error;
-		if (!may_pass(result))
+		if (!is_transient(result))
 			result = error;
 	}
 	return result;
@@ -206,7 +206,7 @@ channel_connect(struct channel *channel, const char *host, uint16_t port,
 			"cannot find the host '%s' (%s): check its name, or give its IP address",
 			host, gai_strerror(error));
 	attempt.deadline = seconds_now() + TIMEOUT_SECONDS + channel->extra_seconds;
-	while (may_pass(error = try_each(channel, addresses, &attempt)) &&
+	while (is_transient(error = try_each(channel, addresses, &attempt)) &&
 	       seconds_now() + RETRY_SECONDS < attempt.deadline)
 		await(channel, -1, 0, seconds_now() + RETRY_SECONDS);
 	freeaddrinfo(addresses);
@@ -291,7 +291,7 @@ channel_read(struct channel *channel, void *data, size_t len)
 	return read_until(channel, data, len, timeout_end(channel));
 }
 
-/* A peer that has gone may have left its reason behind, so a failure shows at the next read. */
+/* Ignores send errors: a peer that has gone may have sent its error, which the next read gets. */
 static void
 write_line(struct channel *channel, json_t *object)
 {
@@ -305,18 +305,18 @@ write_line(struct channel *channel, json_t *object)
 	json_decref(object);
 }
 
-/* What made the peer give up may show only in our own counters. */
+/* Adds our largest count of malformed packets, which may be the only sign of the cause. */
 static int
-relay_error(const struct channel *channel, const char *error)
+report_peer_error(const struct channel *channel, const char *error)
 {
-	static const char *const telling[] = {"drop_bad_", "drop_wrong_", "drop_truncated"};
+	static const char *const prefixes[] = {"drop_bad_", "drop_wrong_", "drop_truncated"};
 	struct rove_counter counters[128];
 	size_t count = rove_device_counters(channel->device, counters, RTE_DIM(counters));
 	struct rove_counter most = {0};
 
 	for (size_t i = 0; i < count && i < RTE_DIM(counters); i++)
-		for (size_t k = 0; k < RTE_DIM(telling); k++)
-			if (strncmp(counters[i].name, telling[k], strlen(telling[k])) == 0 &&
+		for (size_t k = 0; k < RTE_DIM(prefixes); k++)
+			if (strncmp(counters[i].name, prefixes[k], strlen(prefixes[k])) == 0 &&
 			    counters[i].value > most.value)
 				most = counters[i];
 	if (most.value == 0)
@@ -344,8 +344,9 @@ read_line(struct channel *channel, json_t **result)
 		status =
 			fail("the peer's message makes no sense: check that it runs the same test");
 	else if (json_object_get(object, "error") != NULL)
-		status = relay_error(channel, json_string_value(json_object_get(object, "error")) ?:
-						      "see its output");
+		status = report_peer_error(channel,
+					   json_string_value(json_object_get(object, "error")) ?:
+						   "see its output");
 	if (status == STATUS_OK && result != NULL)
 		*result = object;
 	else
@@ -372,11 +373,11 @@ channel_agree(struct channel *channel, int status)
 int
 channel_check(struct channel *channel)
 {
-	char next[sizeof(ALL_WELL) - 1];
+	char next[sizeof(SUCCESS_LINE) - 1];
 	ssize_t count = recv(channel->fd, next, sizeof(next), MSG_PEEK);
 
-	/* A peer that has finished well waits for us, so its line stays where it is. */
-	if (count > 0 ? memcmp(next, ALL_WELL, count) == 0 : count < 0 && errno == EAGAIN)
+	/* A peer that has succeeded waits for us. Leave its line for channel_agree(). */
+	if (count > 0 ? memcmp(next, SUCCESS_LINE, count) == 0 : count < 0 && errno == EAGAIN)
 		return STATUS_OK;
 	return read_line(channel, NULL) ?: fail("the peer has ended early: see its output");
 }

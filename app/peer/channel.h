@@ -18,14 +18,14 @@
 
 /* How long an end waits for a peer that should be there. */
 #define TIMEOUT_SECONDS 5
-/* And for one that has fallen silent. It is longer than the retries of a QP. */
+/* How long an end waits for a silent peer. This outlasts a QP's retries. */
 #define SILENCE_SECONDS 10
 
 struct channel {
 	int fd; /* -1 while it is closed */
 	struct rove_device *device;
-	unsigned int extra_seconds; /* of patience, where the peer has long work to do */
-	const struct rove_qp *qp;   /* one that leads to the peer, or NULL */
+	unsigned int extra_seconds; /* added to timeouts if the peer has long work to do */
+	const struct rove_qp *qp;   /* a QP connected to the peer, or NULL */
 };
 
 /* A peer on this host that is stopped, as in a debugger, is waited for without limit. */
@@ -59,11 +59,11 @@ int channel_write(struct channel *channel, const void *data, size_t len);
 int channel_read(struct channel *channel, void *data, size_t len);
 
 /*
- * Two Rove ends talk in lines of JSON. This gives `ours` away, and takes the peer's. A line with
- * an "error" is a failure.
+ * Two Rove ends talk in lines of JSON. Sends and frees `ours`, and reads the peer's line. A line
+ * with an "error" is a failure.
  */
 int channel_swap(struct channel *channel, json_t *ours, json_t **theirs);
-/* Tells the peer how our last step went. If that was well, it waits to hear the same. */
+/* Sends the status of our last step. After a success, also waits for the peer's status. */
 int channel_agree(struct channel *channel, int status);
 /* Fails, without waiting, if the peer has reported an error or has gone. */
 int channel_check(struct channel *channel);

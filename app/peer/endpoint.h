@@ -15,7 +15,7 @@
  */
 #define ENDPOINT_TIMEOUT 18
 #define ENDPOINT_FIXED_TIMEOUT 14
-#define ENDPOINT_MAX_TIMEOUT 20 /* 4.3 s, which is within an end's patience */
+#define ENDPOINT_MAX_TIMEOUT 20 /* 4.3 s, which is below SILENCE_SECONDS */
 
 /* What the other end must know of a QP. */
 struct address {
@@ -70,7 +70,7 @@ int endpoint_use_gid(struct endpoint *endpoint, uint32_t index);
 int endpoint_connect(struct endpoint *endpoint, const struct endpoint_attr *attr);
 int endpoint_close(struct endpoint *endpoint);
 
-/* The same steps apart, for an end with QPs of its own, which it destroys before it closes. */
+/* The same steps separately, for a caller with its own QPs, which it destroys before closing. */
 int endpoint_create_memory(struct endpoint *endpoint, const struct endpoint_attr *attr);
 int endpoint_create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
 		       struct rove_qp **qp);

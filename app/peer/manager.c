@@ -8,7 +8,7 @@
 
 #include "cli/report.h"
 
-/* A link-local address reaches too little to count. */
+/* Whether the device has an address of this family. Link-local addresses do not count. */
 static bool
 has_family(const struct rove_device *device, int family)
 {

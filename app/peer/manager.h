@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The first steps with the connection manager. Each returns an exit status. */
+/* Address resolution and listening with the connection manager. Errors are exit statuses. */
 #ifndef RV_APP_PEER_MANAGER_H
 #define RV_APP_PEER_MANAGER_H
 
@@ -10,7 +10,7 @@ struct addresses {
 	struct sockaddr_storage peer;
 };
 
-/* Of a host's addresses it prefers one in a family that `device` has, unless that is NULL. */
+/* Resolves `host`. If `device` is not NULL, prefers an address family that the device has. */
 int manager_find_host(const char *host, uint16_t port, const struct rove_device *device,
 		      struct sockaddr_storage *address);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What an end does while nothing arrives. */
+/* Handles idle poll iterations, and lingers after a run. */
 
 #include "peer/waiter.h"
 
@@ -10,7 +10,7 @@
 #include "cli/interrupt.h"
 
 #define CHECK_SECONDS 0.01
-/* Several of the 67 ms after which ibv_rc_pingpong resends. */
+/* Several times ibv_rc_pingpong's retransmission timeout of 67 ms. */
 #define LINGER_SECONDS 0.3
 
 double
@@ -22,7 +22,7 @@ seconds_now(void)
 	return now.tv_sec + now.tv_nsec / 1e9;
 }
 
-/* Completions are made by this thread's own turns, so the device's descriptor is enough. */
+/* Only this thread's polls produce completions, so waiting on the device's descriptor is enough. */
 int
 waiter_sleep(struct waiter *waiter, double seconds)
 {
@@ -39,7 +39,7 @@ waiter_sleep(struct waiter *waiter, double seconds)
 int
 waiter_idle(struct waiter *waiter)
 {
-	unsigned int patience = SILENCE_SECONDS + waiter->channel->extra_seconds;
+	unsigned int timeout = SILENCE_SECONDS + waiter->channel->extra_seconds;
 	double now = seconds_now();
 
 	if (waiter->idle_polls == (waiter->sleeps ? 1 : WAITER_SPINS + 1))
@@ -53,10 +53,10 @@ waiter_idle(struct waiter *waiter)
 	}
 	if (now - waiter->idle_since > 1 && channel_peer_is_paused(waiter->channel))
 		waiter->idle_since = now;
-	if (now - waiter->idle_since > patience)
+	if (now - waiter->idle_since > timeout)
 		return fail(
 			"no packet came for %u seconds: the peer has stopped or has a smaller -n, or UDP port 4791 does not get through",
-			patience);
+			timeout);
 	if (waiter->sleeps)
 		return waiter_sleep(waiter, WAITER_LONGEST_SLEEP);
 	sched_yield();
@@ -66,14 +66,14 @@ waiter_idle(struct waiter *waiter)
 void
 waiter_linger(struct waiter *waiter)
 {
-	double start = seconds_now(), heard = start, now;
+	double start = seconds_now(), last_activity = start, now;
 
-	while ((now = seconds_now()) < heard + LINGER_SECONDS && now < start + TIMEOUT_SECONDS &&
-	       !interrupted) {
+	while ((now = seconds_now()) < last_activity + LINGER_SECONDS &&
+	       now < start + TIMEOUT_SECONDS && !interrupted) {
 		waiter->idle_polls = 1;
 		if (waiter_sleep(waiter, LINGER_SECONDS / 10) != STATUS_OK)
 			return;
 		if (waiter->idle_polls == 0)
-			heard = now;
+			last_activity = now;
 	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Passes the idle turns of a run: spins, gives way, or sleeps, and notices when to give up. */
+/* Polls the device during a run: spins, yields or sleeps when idle, and detects a silent peer. */
 #ifndef RV_APP_PEER_WAITER_H
 #define RV_APP_PEER_WAITER_H
 
@@ -9,7 +9,7 @@
 
 /* A signal wakes one thread only, so none sleeps longer than this many seconds. */
 #define WAITER_LONGEST_SLEEP 0.5
-/* Idle turns, of some 20 ns each, before another process gets the CPU. It may be the peer. */
+/* Idle polls, of about 20 ns each, before yielding the CPU, which the peer may be waiting for. */
 #define WAITER_SPINS 1024
 
 struct waiter {
@@ -26,7 +26,7 @@ int waiter_idle(struct waiter *waiter);
 /* Sleeps until the device has work, or at most this long. Returns an exit status. */
 int waiter_sleep(struct waiter *waiter, double seconds);
 
-/* Runs one turn of the device. Returns an exit status. */
+/* Runs one poll iteration of the device. Returns an exit status. */
 static inline int
 waiter_poll(struct waiter *waiter)
 {

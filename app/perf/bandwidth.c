@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The bandwidth tests: each QP in turn is given a list of requests, while it has room for one. */
+/* The bandwidth tests: posts lists of requests to the QPs round-robin, while they have room. */
 
 #include <math.h>
 
@@ -8,7 +8,7 @@
 #include "cli/interrupt.h"
 #include "perf/message.h"
 
-/* The peak is that of the best stretch of this length. */
+/* The peak rate is that of the best interval of this length. */
 #define PEAK_SECONDS 0.01
 
 struct run {
@@ -17,14 +17,13 @@ struct run {
 	struct rove_sge sges[MAX_POST_LIST];
 	bool varies; /* each message needs its own request */
 	uint64_t limit, next_stream;
-	uint64_t posted, completed, total;	 /* over all streams */
-	uint64_t started, latest, stretch_start; /* TSC */
-	uint64_t stretch_completed;
+	uint64_t posted, completed, total;	  /* over all streams */
+	uint64_t started, latest, interval_start; /* TSC */
+	uint64_t interval_completed;
 	double peak;
 };
 
-/* Only the last of a list is signalled. Its wr_id says whose list it ends, and how long that was.
- */
+/* Only a list's last request is signalled. Its wr_id holds the stream index and list length. */
 static inline int
 post_list(struct run *run, uint64_t index)
 {
@@ -64,22 +63,22 @@ take_list(struct run *run, const struct rove_wc *wc)
 	stream->completed += count;
 	run->completed += count;
 	run->latest = rte_rdtsc();
-	if (run->latest - run->stretch_start > PEAK_SECONDS * rte_get_tsc_hz()) {
-		run->peak = fmax(run->peak, (double)(run->completed - run->stretch_completed) /
-						    (run->latest - run->stretch_start));
-		run->stretch_start = run->latest;
-		run->stretch_completed = run->completed;
+	if (run->latest - run->interval_start > PEAK_SECONDS * rte_get_tsc_hz()) {
+		run->peak = fmax(run->peak, (double)(run->completed - run->interval_completed) /
+						    (run->latest - run->interval_start));
+		run->interval_start = run->latest;
+		run->interval_completed = run->completed;
 	}
 	return status;
 }
 
 static inline int
-turn(struct run *run)
+poll_once(struct run *run)
 {
 	struct side *side = run->side;
 	int status = waiter_poll(&side->waiter);
 	struct rove_wc wcs[MAX_POST_LIST];
-	/* The queue has room for every request, so it cannot overrun. */
+	/* The CQ has room for every request, so it cannot overrun. */
 	int count = rove_cq_poll(side->endpoint.cq, wcs, RTE_DIM(wcs));
 
 	for (const struct rove_wc *wc = wcs; wc < wcs + count && status == STATUS_OK; wc++) {
@@ -90,7 +89,7 @@ turn(struct run *run)
 			continue;
 		}
 		status = message_complete(side, wc);
-		/* A stream's receives are replaced together, after its last in the burst. */
+		/* Repost a stream's receives together, after its last completion in the burst. */
 		if (status == STATUS_OK && wc->opcode >= ROVE_WC_RECV &&
 		    (wc + 1 == wcs + count || wc[1].qp_num != wc->qp_num ||
 		     wc[1].opcode != wc->opcode))
@@ -102,10 +101,10 @@ turn(struct run *run)
 }
 
 static inline bool
-link_is_fed(const struct run *run)
+is_pipeline_full(const struct run *run)
 {
 	return run->posted - run->completed >=
-	       RTE_MAX(run->side->options->tx_depth, MOST_UNDER_WAY);
+	       RTE_MAX(run->side->options->tx_depth, MAX_OUTSTANDING);
 }
 
 static int
@@ -117,15 +116,15 @@ drive(struct run *run)
 	int status = STATUS_OK;
 
 	while (status == STATUS_OK && run->posted < run->total && run->latest < ends) {
-		if (!link_is_fed(run)) {
+		if (!is_pipeline_full(run)) {
 			status = post_list(run, run->next_stream);
 			if (++run->next_stream == options->qps)
 				run->next_stream = 0;
 		}
-		status = status ?: turn(run);
+		status = status ?: poll_once(run);
 	}
 	while (status == STATUS_OK && run->completed < run->posted)
-		status = turn(run);
+		status = poll_once(run);
 	return status;
 }
 
@@ -159,15 +158,15 @@ perf_bandwidth(struct side *side, json_t *row)
 
 	for (uint64_t i = 0; !run.varies && i < options->post_list; i++)
 		message_compose(side, 0, i, &run.wrs[i], &run.sges[i]);
-	run.started = run.latest = run.stretch_start = rte_rdtsc();
+	run.started = run.latest = run.interval_start = rte_rdtsc();
 	if (side->client || options->bidirectional)
 		status = drive(&run);
 	describe(&run, row);
 	while (status == STATUS_OK && !side->client && !options->bidirectional &&
 	       !side->peer_finished)
-		status = turn(&run);
+		status = poll_once(&run);
 	status = status ?: message_finish(side);
 	while (status == STATUS_OK && !(side->finished && side->peer_finished))
-		status = turn(&run);
+		status = poll_once(&run);
 	return status;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The latency tests: one message at a time, or at a fixed rate whatever comes back. */
+/* The latency tests: one message at a time, or at a fixed rate regardless of replies. */
 
 #include <errno.h>
 
@@ -20,7 +20,7 @@ struct run {
 	uint64_t started, ends; /* TSC */
 };
 
-/* A WRITE is awaited by its last byte, which differs from what the slot held before. */
+/* The receiver of a WRITE polls its last byte, which differs from what the slot held before. */
 static inline uint8_t
 marker_of(const struct side *side, uint64_t number)
 {
@@ -62,9 +62,9 @@ take_write(struct run *run)
 				       STATUS_OK;
 }
 
-/* One turn, after which `received` counts the answers, or for the server the questions. */
+/* Polls once. `received` then counts the client's replies, or the server's requests. */
 static inline int
-turn(struct run *run)
+poll_once(struct run *run)
 {
 	struct side *side = run->side;
 	int status = waiter_poll(&side->waiter);
@@ -87,14 +87,14 @@ turn(struct run *run)
 }
 
 static inline bool
-goes_on(const struct run *run, uint64_t now)
+should_continue(const struct run *run, uint64_t now)
 {
 	return run->stream->posted < run->limit && now < run->ends && !interrupted;
 }
 
 /* A sample runs from one post to the next, so the clock is read while a message travels. */
 static int
-ask_in_turn(struct run *run)
+run_closed_loop(struct run *run)
 {
 	struct stream *stream = run->stream;
 	uint64_t last = run->started, now;
@@ -103,7 +103,7 @@ ask_in_turn(struct run *run)
 	for (bool more = true; more && status == STATUS_OK; last = now) {
 		uint64_t answered = stream->received;
 
-		more = goes_on(run, last);
+		more = should_continue(run, last);
 		if (more)
 			status = post(run);
 		now = rte_rdtsc();
@@ -112,14 +112,14 @@ ask_in_turn(struct run *run)
 		if (status == STATUS_OK)
 			status = message_replenish(run->side, 0);
 		while (status == STATUS_OK && stream->received < stream->posted)
-			status = turn(run);
+			status = poll_once(run);
 	}
 	return status;
 }
 
 /* A sample runs from when its message was due, so a stall counts against all that it holds up. */
 static int
-ask_at_rate(struct run *run)
+run_open_loop(struct run *run)
 {
 	const struct options *options = run->side->options;
 	double interval = (double)rte_get_tsc_hz() / options->rate;
@@ -127,11 +127,11 @@ ask_at_rate(struct run *run)
 	uint64_t timed = 0, now = run->started;
 	int status = STATUS_OK;
 
-	while (status == STATUS_OK && (goes_on(run, now) || timed < stream->posted)) {
-		if (goes_on(run, now) && now - run->started >= stream->posted * interval &&
+	while (status == STATUS_OK && (should_continue(run, now) || timed < stream->posted)) {
+		if (should_continue(run, now) && now - run->started >= stream->posted * interval &&
 		    stream->posted - timed < options->tx_depth)
 			status = post(run);
-		status = status ?: message_replenish(run->side, 0) ?: turn(run);
+		status = status ?: message_replenish(run->side, 0) ?: poll_once(run);
 		now = rte_rdtsc();
 		for (; timed < stream->received; timed++)
 			if (timed >= run->warm_up)
@@ -142,12 +142,12 @@ ask_at_rate(struct run *run)
 }
 
 static int
-answer(struct run *run)
+run_server(struct run *run)
 {
 	int status = STATUS_OK;
 
 	while (status == STATUS_OK && !run->side->peer_finished) {
-		status = turn(run);
+		status = poll_once(run);
 		if (status == STATUS_OK && run->stream->posted < run->stream->received)
 			status = post(run) ?: message_replenish(run->side, 0);
 		if (unlikely(interrupted))
@@ -196,15 +196,15 @@ perf_latency(struct side *side, json_t *row)
 	run.ends = options->seconds > 0 ? run.started + options->seconds * rte_get_tsc_hz() :
 					  UINT64_MAX;
 	if (side->client) {
-		status = options->rate > 0 ? ask_at_rate(&run) : ask_in_turn(&run);
+		status = options->rate > 0 ? run_open_loop(&run) : run_closed_loop(&run);
 		describe(&run, rte_rdtsc(), row);
 		if (status == STATUS_OK && interrupted)
 			status = fail("interrupted");
 	} else {
-		status = answer(&run);
+		status = run_server(&run);
 	}
 	status = status ?: message_finish(side);
 	while (status == STATUS_OK && !(side->finished && side->peer_finished))
-		status = turn(&run);
+		status = poll_once(&run);
 	return status;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* For -R: connects the QPs through the connection manager. A request names its stream. */
+/*
+ * For -R: connects the QPs through the connection manager. The private data of a connection request
+ * holds the stream's index.
+ */
 
 #include <string.h>
 
@@ -38,9 +41,9 @@ request(struct side *side, uint32_t index, struct rove_cm_param param)
 				     rove_cm_connect(stream->id, &param));
 }
 
-/* It takes the client's terms. */
+/* Accepts with the connection parameters that the client proposed. */
 static int
-answer(struct side *side, struct rove_cm_id *id, uint64_t total)
+accept_request(struct side *side, struct rove_cm_id *id, uint64_t total)
 {
 	struct rove_cm_info info = {.size = sizeof(info)};
 	uint32_t index;
@@ -68,7 +71,7 @@ run_handshakes(struct side *side, uint64_t total, const struct rove_cm_param *pa
 		else if (rove_cm_poll(side->endpoint.device, &event) == 0)
 			status = waiter_poll(&side->waiter);
 		else if (event.type == ROVE_CM_EVENT_CONNECT_REQUEST)
-			status = answer(side, event.id, total);
+			status = accept_request(side, event.id, total);
 		else if (event.type == ROVE_CM_EVENT_ESTABLISHED)
 			established++;
 		else

@@ -9,7 +9,7 @@
 
 #include "measure/pattern.h"
 
-/* Long messages are filled and checked in pieces, with a turn of the device after each. */
+/* Long messages are filled and checked in pieces, and the device is polled between them. */
 #define PIECE 16384
 
 static uint64_t
@@ -61,7 +61,7 @@ opcode_of(const struct options *options)
 	case OPERATION_SEND:
 		return ROVE_WR_SEND;
 	case OPERATION_WRITE:
-		/* A stream of WRITEs can be checked only if the peer hears of each. */
+		/* A stream of WRITEs can be checked only if the peer gets a completion for each. */
 		return options->verify && !options->latency ? ROVE_WR_RDMA_WRITE_WITH_IMM :
 							      ROVE_WR_RDMA_WRITE;
 	case OPERATION_READ:
@@ -72,7 +72,7 @@ opcode_of(const struct options *options)
 	}
 }
 
-/* Either atomic counts its stream's word up, so each returns its own number. */
+/* Both atomics increment their stream's word, so each returns its own message number. */
 void
 message_compose(struct side *side, uint64_t stream, uint64_t number, struct rove_send_wr *wr,
 		struct rove_sge *sge)
@@ -92,7 +92,7 @@ message_compose(struct side *side, uint64_t stream, uint64_t number, struct rove
 					    options->operation == OPERATION_ATOMIC ? 0 : number),
 		.atomic = {options->compare_swap ? number : 1, number + 1},
 	};
-	/* What a READ or atomic is to replace is made wrong first. */
+	/* The destination of a READ or atomic gets wrong data first, so a missing result shows. */
 	if (options->verify)
 		fill(side, seed_of(side, stream, number) ^ (uint64_t)!sends << 63,
 		     slot_memory(&side->out, stream, number));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The tests' names, perftest's everyday flags, and Rove's own. */
+/* Parses the test name and options of rove perf: perftest's common flags, and Rove's own. */
 
 #include <errno.h>
 #include <libgen.h>
@@ -78,7 +78,7 @@ static const struct option table[] = {
 	{"atomic_type", required_argument, NULL, 'A'},
 	{"qp-timeout", required_argument, NULL, 'u'},
 	{"rdma_cm", no_argument, NULL, 'R'},
-	{"CPU-freq", no_argument, NULL, 'F'}, /* out of habit; it changes nothing */
+	{"CPU-freq", no_argument, NULL, 'F'}, /* ignored, for perftest users */
 	{"rate", required_argument, NULL, OPTION_RATE},
 	{"idle-qps", required_argument, NULL, OPTION_IDLE_QPS},
 	{"verify", no_argument, NULL, OPTION_VERIFY},
@@ -178,7 +178,7 @@ read_test(const char *name, struct options *options)
 		name ?: "", name != NULL ? " is unknown; " : "");
 }
 
-/* Asked before a run that may be long. */
+/* Checked before the run, which may be long. */
 static bool
 can_write(const char *path)
 {

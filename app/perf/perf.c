@@ -8,7 +8,7 @@
 #include "peer/both.h"
 #include "perf/message.h"
 
-/* Only what this end did not measure comes from the peer. With -b their rates add up. */
+/* Takes from the peer the results that this end did not measure. With -b, adds the two rates. */
 static int
 merge(struct side *side, json_t *row)
 {

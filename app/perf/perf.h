@@ -12,8 +12,11 @@
 
 #define ANY_GID UINT64_MAX
 #define MAX_POST_LIST 64
-/* Over all QPs, unless one may have more. Further requests would only go cold in their queues. */
-#define MOST_UNDER_WAY UINT64_C(1024)
+/*
+ * The limit on outstanding requests over all QPs, unless -t is higher. Further requests would drop
+ * out of the cache while they wait.
+ */
+#define MAX_OUTSTANDING UINT64_C(1024)
 
 enum operation {
 	OPERATION_SEND,
@@ -41,10 +44,10 @@ struct stream {
 	struct rove_cm_id *id; /* with -R */
 	uint64_t posted, completed, received;
 	uint32_t receives;     /* posted and not completed */
-	uint32_t receive_slot; /* for the next */
+	uint32_t receive_slot; /* the slot of the next receive to post */
 };
 
-/* Where one end's messages are. Unless they must be told apart, all the slots are one. */
+/* The buffers of one end's messages. With a stride of 0, all messages share one buffer. */
 struct slots {
 	uint64_t addr;
 	uint32_t key;
@@ -61,7 +64,10 @@ struct side {
 	uint32_t mtu, modes;
 
 	struct stream *streams; /* the idle ones last */
-	/* What it sends, or READs into; what the peer's requests reach; and the peer's `in`. */
+	/*
+	 * out: the source of sends and target of READs. in: what the peer accesses. remote: the
+	 * peer's `in`.
+	 */
 	struct slots out, in, remote;
 
 	/* The current run. */
@@ -70,7 +76,7 @@ struct side {
 	struct histogram histogram;
 };
 
-/* Under load the two ways differ, and a wait before the post belongs to neither. */
+/* With --rate the two directions differ, and the wait before a post belongs to neither. */
 static inline bool
 perf_halves_round_trip(const struct options *options)
 {
@@ -81,7 +87,7 @@ int perf_parse(int argc, char **argv, struct options *options);
 
 /* Creates the QPs and their buffers. */
 int perf_prepare(struct side *side);
-/* Finds the peer, compares terms with it, and connects the QPs. */
+/* Finds the peer, compares settings with it, and connects the QPs. */
 int perf_connect(struct side *side);
 int perf_connect_managed(struct side *side, uint64_t total, const struct endpoint_attr *attr);
 void perf_release(struct side *side);

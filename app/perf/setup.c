@@ -14,7 +14,7 @@
 #define LATENCY_SEND_DEPTH 64
 /* The QP numbers that are swapped at a time: few enough for a socket's buffer. */
 #define BATCH 2048
-/* The pace at which a slow peer still gets through its buffers, and its QPs. */
+/* Worst-case rates at which a peer fills buffers and sets up QPs. They extend the timeouts. */
 #define SLOW_BYTES_PER_SECOND (64 << 20)
 #define SLOW_QPS_PER_SECOND 10000
 
@@ -74,9 +74,9 @@ perf_prepare(struct side *side)
 {
 	const struct options *options = side->options;
 	struct endpoint *endpoint = &side->endpoint;
-	/* Receives are replaced as they are taken, and so few sends are under way at once. */
+	/* Receives are reposted as they complete, and MAX_OUTSTANDING bounds the sends. */
 	uint64_t completions =
-		options->qps * options->rx_depth + options->tx_depth + 2 * MOST_UNDER_WAY;
+		options->qps * options->rx_depth + options->tx_depth + 2 * MAX_OUTSTANDING;
 	struct endpoint_attr attr = {
 		.buffer_size = lay_out(side),
 		.completions = RTE_MIN(completions, (uint64_t)endpoint->info.max_cqe),
@@ -130,7 +130,7 @@ compose_hello(void *context, const struct in6_addr *peer, void *data)
 }
 
 static int
-meet(struct side *side)
+exchange_hellos(struct side *side)
 {
 	const struct options *options = side->options;
 	struct hello ours = {0}, theirs;
@@ -159,9 +159,12 @@ meet(struct side *side)
 	return channel_write(&side->channel, &ours, sizeof(ours));
 }
 
-/* By the flag that sets each. The depths come last, since their defaults follow from the rest. */
+/*
+ * The settings that both ends must share, keyed by flag. The depths come last, since their defaults
+ * follow from the rest.
+ */
 static json_t *
-terms_of(const struct options *options)
+settings_of(const struct options *options)
 {
 	return json_pack("{ss sb sI sI sI sI sI sI sI sb sb sb sb sI sI}", "test", options->test,
 			 "-a", options->first_size != options->size, "-s",
@@ -174,9 +177,9 @@ terms_of(const struct options *options)
 }
 
 static int
-compare_terms(const struct options *options, json_t *theirs)
+compare_settings(const struct options *options, json_t *theirs)
 {
-	json_t *ours = terms_of(options), *value;
+	json_t *ours = settings_of(options), *value;
 	int status = STATUS_OK;
 	const char *flag;
 
@@ -190,7 +193,7 @@ compare_terms(const struct options *options, json_t *theirs)
 }
 
 static int
-swap_terms(struct side *side)
+exchange_settings(struct side *side)
 {
 	struct endpoint *endpoint = &side->endpoint;
 	json_int_t addr = 0, key = 0, psn = 0, mtu = 0;
@@ -202,14 +205,14 @@ swap_terms(struct side *side)
 	int status;
 
 	status = channel_swap(&side->channel,
-			      json_pack("{so sI sI si si sb}", "terms", terms_of(side->options),
+			      json_pack("{so sI sI si si sb}", "terms", settings_of(side->options),
 					"addr", (json_int_t)side->in.addr, "key",
 					(json_int_t)side->in.key, "psn", endpoint->local.psn, "mtu",
 					most, "selective", selective),
 			      &theirs);
 	if (status != STATUS_OK)
 		return status;
-	status = compare_terms(side->options, json_object_get(theirs, "terms"));
+	status = compare_settings(side->options, json_object_get(theirs, "terms"));
 	json_unpack(theirs, "{sI sI sI sI}", "addr", &addr, "key", &key, "psn", &psn, "mtu", &mtu);
 	if (selective && json_is_true(json_object_get(theirs, "selective")))
 		side->modes = ROVE_QP_SELECTIVE_RECOVERY;
@@ -233,7 +236,7 @@ connect_streams(struct side *side, struct endpoint_attr attr)
 
 		for (uint64_t i = 0; i < count; i++)
 			numbers[i] = htonl(rove_qp_num(streams[i].qp));
-		/* After an error the swaps go on, so that the peer then hears of it in step. */
+		/* The exchange continues after an error, so the peer is in step to learn of it. */
 		if (channel_write(&side->channel, numbers, count * sizeof(numbers[0])) !=
 			    STATUS_OK ||
 		    channel_read(&side->channel, numbers, count * sizeof(numbers[0])) != STATUS_OK)
@@ -251,7 +254,7 @@ connect_streams(struct side *side, struct endpoint_attr attr)
 int
 perf_connect(struct side *side)
 {
-	int status = meet(side) ?: swap_terms(side);
+	int status = exchange_hellos(side) ?: exchange_settings(side);
 	struct endpoint_attr attr = {.mtu = side->mtu, .timeout = side->options->timeout};
 
 	if (status != STATUS_OK)

@@ -13,9 +13,9 @@
 #define SEND_DEPTH 64
 #define SIGNAL_INTERVAL 16
 #define MAX_WARM_UP 1000
-/* Long messages are filled and checked in pieces, with a turn of the device after each. */
+/* Long messages are filled and checked in pieces, and the device is polled between them. */
 #define PIECE 16384
-/* The pace at which a slow peer still gets through its buffers. */
+/* The worst-case rate at which a peer fills its buffers. It extends the timeouts. */
 #define SLOW_BYTES_PER_SECOND (64 << 20)
 
 /*
@@ -42,7 +42,7 @@ post_receives(struct end *end)
 	return STATUS_OK;
 }
 
-/* The words of the refusals are upstream's. */
+/* The error messages start with the words of ibv_rc_pingpong's. */
 static int
 use_device_memory(struct end *end)
 {
@@ -87,7 +87,7 @@ pingpong_prepare(struct end *end)
 	end->waiter =
 		(struct waiter){end->endpoint.device, &end->channel, .sleeps = options->events};
 	end->warm_up = RTE_MIN(options->iters / 10, (uint64_t)MAX_WARM_UP);
-	end->gaps.min = UINT64_MAX;
+	end->intervals.min = UINT64_MAX;
 	histogram_init(&end->round_trips, 1e9 / rte_get_tsc_hz() / 2);
 
 	status = endpoint_use_gid(&end->endpoint,
@@ -178,17 +178,17 @@ check_message(struct end *end)
 }
 
 static void
-note_gap(struct gaps *gaps, uint64_t timestamp, bool first)
+record_interval(struct intervals *intervals, uint64_t timestamp, bool first)
 {
-	uint64_t gap = timestamp - gaps->previous;
+	uint64_t interval = timestamp - intervals->previous;
 
-	gaps->previous = timestamp;
+	intervals->previous = timestamp;
 	if (first)
 		return;
-	gaps->min = RTE_MIN(gaps->min, gap);
-	gaps->max = RTE_MAX(gaps->max, gap);
-	gaps->sum += gap;
-	gaps->count++;
+	intervals->min = RTE_MIN(intervals->min, interval);
+	intervals->max = RTE_MAX(intervals->max, interval);
+	intervals->sum += interval;
+	intervals->count++;
 }
 
 static inline int
@@ -211,7 +211,7 @@ take_completion(struct end *end, const struct rove_wc *wc)
 	if (unlikely(end->received == end->sent + !end->client))
 		return fail("the peer sent a message out of turn: check that it runs pingpong");
 	if (unlikely(end->options->timestamps))
-		note_gap(&end->gaps, wc->timestamp, end->received == 0);
+		record_interval(&end->intervals, wc->timestamp, end->received == 0);
 	if (end->check && check_message(end) != STATUS_OK)
 		return STATUS_FAILED;
 	end->received++;
@@ -225,7 +225,7 @@ await(struct end *end, uint64_t received, uint64_t acknowledged)
 		int status = waiter_poll(&end->waiter), count;
 		struct rove_wc wc[4];
 
-		/* The queue has room for every request, so it cannot overrun. */
+		/* The CQ has room for every request, so it cannot overrun. */
 		count = rove_cq_poll(end->endpoint.cq, wc, RTE_DIM(wc));
 		for (int i = 0; i < count && status == STATUS_OK; i++)
 			status = take_completion(end, &wc[i]);
@@ -289,8 +289,7 @@ run(struct end *end)
 	int status;
 
 	while (end->sent < iters) {
-		/* A checked message is written anew, so the last one must be done with the buffer.
-		 */
+		/* With -c each message is refilled, so the previous send must have completed. */
 		uint64_t outstanding = end->check ? 0 : SEND_DEPTH - 1;
 
 		status = await(end, end->sent + !end->client,

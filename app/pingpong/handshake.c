@@ -81,7 +81,7 @@ compose_greeting(void *context, const struct in6_addr *server, void *text)
 }
 
 static int
-meet_server(struct end *end)
+handshake_as_client(struct end *end)
 {
 	char text[sizeof(ADDRESS_FORM)];
 	struct greeting greeting = {text, sizeof(text), compose_greeting, end};
@@ -100,14 +100,17 @@ meet_server(struct end *end)
 		status = channel_write(&end->channel, DONE, sizeof(DONE));
 	if (status == STATUS_OK && !end->peer_is_rove)
 		status = endpoint_connect(&end->endpoint, &end->attr);
-	/* The server's -g may be of another IP version than its TCP address. The terms tell it. */
+	/*
+	 * The server's -g may be of another IP version than its TCP address. compare_settings()
+	 * then sends it our new GID.
+	 */
 	else if (status == STATUS_OK)
 		choose_gid(end, &end->endpoint.remote.gid);
 	return status;
 }
 
 static int
-meet_client(struct end *end)
+handshake_as_server(struct end *end)
 {
 	char text[sizeof(ADDRESS_FORM)];
 	int status = STATUS_OK;
@@ -130,14 +133,14 @@ meet_client(struct end *end)
 }
 
 static int
-compare_terms(struct end *end)
+compare_settings(struct end *end)
 {
 	const struct options *options = end->options;
 	const struct {
 		const char *key, *what;
 		char flag;
 		json_int_t ours;
-	} terms[] = {
+	} settings[] = {
 		{"size", "sizes", 's', options->size},
 		{"mtu", "MTUs", 'm', options->mtu},
 		{"iters", "numbers of exchanges", 'n', options->iters},
@@ -150,8 +153,8 @@ compare_terms(struct end *end)
 	json_t *theirs;
 	int status;
 
-	for (size_t i = 0; i < RTE_DIM(terms); i++)
-		json_object_set_new(ours, terms[i].key, json_integer(terms[i].ours));
+	for (size_t i = 0; i < RTE_DIM(settings); i++)
+		json_object_set_new(ours, settings[i].key, json_integer(settings[i].ours));
 	status = channel_swap(&end->channel, ours, &theirs);
 	if (status != STATUS_OK)
 		return status;
@@ -161,13 +164,13 @@ compare_terms(struct end *end)
 	end->check |= json_is_true(json_object_get(theirs, "check"));
 	if (selective && json_is_true(json_object_get(theirs, "selective")))
 		end->attr.modes = ROVE_QP_SELECTIVE_RECOVERY;
-	for (size_t i = 0; i < RTE_DIM(terms) && status == STATUS_OK; i++) {
-		json_int_t value = json_integer_value(json_object_get(theirs, terms[i].key));
+	for (size_t i = 0; i < RTE_DIM(settings) && status == STATUS_OK; i++) {
+		json_int_t value = json_integer_value(json_object_get(theirs, settings[i].key));
 
-		if (value != terms[i].ours)
+		if (value != settings[i].ours)
 			status = fail(
 				"the %s differ, %lld here and %lld at the peer: give both ends the same -%c",
-				terms[i].what, terms[i].ours, value, terms[i].flag);
+				settings[i].what, settings[i].ours, value, settings[i].flag);
 	}
 	json_decref(theirs);
 	return status;
@@ -189,9 +192,9 @@ pingpong_handshake(struct end *end)
 	int status;
 
 	end->endpoint.local.lid = ROVE_LID;
-	status = end->client ? meet_server(end) : meet_client(end);
+	status = end->client ? handshake_as_client(end) : handshake_as_server(end);
 	if (status == STATUS_OK && end->peer_is_rove)
-		status = compare_terms(end);
+		status = compare_settings(end);
 	if (status != STATUS_OK)
 		return status;
 	if (end->reports) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The flags of ibv_rc_pingpong, and Rove's own. */
+/* Parses the options of rove pingpong: those of ibv_rc_pingpong, and Rove's own. */
 
 #include "cli/argument.h"
 #include "pingpong/pingpong.h"

@@ -20,7 +20,7 @@ struct options {
 };
 
 /* The ticks between receive completions, for -t. */
-struct gaps {
+struct intervals {
 	uint64_t previous, min, max, sum, count;
 };
 
@@ -42,14 +42,14 @@ struct end {
 	uint64_t sent, acknowledged, received, receives_posted;
 	uint64_t started, ended, last_post, next_progress; /* TSC */
 	uint64_t warm_up;
-	struct gaps gaps;
+	struct intervals intervals;
 	struct histogram round_trips;
 };
 
 int pingpong_parse(int argc, char **argv, struct options *options);
 /* Creates the QP and its buffers, and posts the first receives. */
 int pingpong_prepare(struct end *end);
-/* Undoes that, however far it came, and closes the device. */
+/* Undoes pingpong_prepare(), even after a failure, and closes the device. */
 int pingpong_close(struct end *end);
 /* Finds the peer and connects the QP to it. */
 int pingpong_handshake(struct end *end);

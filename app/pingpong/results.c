@@ -10,16 +10,16 @@
 #include "pingpong/pingpong.h"
 
 static void
-print_gaps(const struct gaps *gaps, uint64_t hz, FILE *to)
+print_intervals(const struct intervals *intervals, uint64_t hz, FILE *to)
 {
-	double average = (double)gaps->sum / gaps->count;
+	double average = (double)intervals->sum / intervals->count;
 
-	fprintf(to, "Max receive completion clock cycles = %" PRIu64 "\n", gaps->max);
-	fprintf(to, "Min receive completion clock cycles = %" PRIu64 "\n", gaps->min);
+	fprintf(to, "Max receive completion clock cycles = %" PRIu64 "\n", intervals->max);
+	fprintf(to, "Min receive completion clock cycles = %" PRIu64 "\n", intervals->min);
 	fprintf(to, "Average receive completion clock cycles = %f\n", average);
 	json_object_set_new(report_object(), "completion_cycles",
-			    json_pack("{sIsIsfsI}", "min", (json_int_t)gaps->min, "max",
-				      (json_int_t)gaps->max, "average", average, "hz",
+			    json_pack("{sIsIsfsI}", "min", (json_int_t)intervals->min, "max",
+				      (json_int_t)intervals->max, "average", average, "hz",
 				      (json_int_t)hz));
 }
 
@@ -32,9 +32,9 @@ print_checked(const struct end *end, FILE *to)
 			", which ibv_rc_pingpong echoes; its own -c checks one byte a page, once");
 }
 
-/* The counters that tell of trouble, if any do. */
+/* Prints the counters that are not zero, except those of ordinary packets and headers. */
 static void
-print_trouble(json_t *counters, FILE *to)
+print_error_counters(json_t *counters, FILE *to)
 {
 	const char *name, *separator = "Counters: ";
 	json_t *value;
@@ -78,8 +78,8 @@ print_measurements(const struct end *end, uint64_t iters, double seconds, FILE *
 		bytes * 8.0 / seconds / 1e6);
 	fprintf(to, "%" PRIu64 " iters in %.2f seconds = %.2f usec/iter\n", iters, seconds,
 		seconds * 1e6 / iters);
-	if (end->gaps.count > 0)
-		print_gaps(&end->gaps, end->endpoint.info.clock_hz, to);
+	if (end->intervals.count > 0)
+		print_intervals(&end->intervals, end->endpoint.info.clock_hz, to);
 	if (end->check)
 		print_checked(end, to);
 	if (end->round_trips.count == 0)
@@ -114,6 +114,6 @@ pingpong_print_results(const struct end *end)
 	if (iters > 0)
 		print_measurements(end, iters, seconds, report_text());
 	print_offloads(counters, report_text());
-	print_trouble(counters, report_text());
+	print_error_counters(counters, report_text());
 	json_object_set_new(object, "counters", counters);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* rove run: becomes the program, with the library that serves rove0 preloaded. */
+/* rove run: executes the program, with the library that serves rove0 preloaded. */
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -67,16 +67,19 @@ join(const char *variable, const char *first, const char *second)
 	return status;
 }
 
-/* At the end, since a sanitizer that is preloaded already must stay first. */
+/* Appends, since a sanitizer that is preloaded already must stay first. */
 static int
 append(const char *variable, const char *item)
 {
 	return join(variable, getenv(variable), item);
 }
 
-/* Beside the library is the one command that has to know of rove0, and cannot by itself. */
+/*
+ * Puts bin/ beside the library on the PATH. It holds a replacement for the one command that cannot
+ * find rove0 through the preloaded library.
+ */
 static int
-offer_commands(const char *library)
+prepend_command_path(const char *library)
 {
 	const char *path = getenv("PATH");
 	char directory[PATH_MAX + sizeof("/bin")];
@@ -85,7 +88,7 @@ offer_commands(const char *library)
 	return path != NULL ? join("PATH", directory, path) : STATUS_OK;
 }
 
-/* It lies below librove's directory, both in the build and once installed. */
+/* The verbs library lies below librove's directory, both in the build and once installed. */
 static int
 find_library(char path[PATH_MAX])
 {
@@ -127,16 +130,15 @@ preload(void)
 		return status;
 	if (strchr(path, ':') != NULL)
 		return fail("cannot preload %s: move it to a path without a colon", path);
-	if (offer_commands(path) != STATUS_OK)
+	if (prepend_command_path(path) != STATUS_OK)
 		return STATUS_FAILED;
 	directory = dirname(path);
-	/* As a mere dependency, librove would come after glibc, and its hooks would not be called.
-	 */
+	/* Loaded as a dependency, librove would follow glibc, and its hooks would not run. */
 	return add_preload(directory, VB_LIBRARY) ?:
 						    add_preload(dirname(directory), "librove.so.1");
 }
 
-/* The program would report a wrong spec as some call that failed. */
+/* Checks the spec here, since the program would only report that some verbs call failed. */
 static int
 check_device(void)
 {
@@ -155,7 +157,7 @@ check_device(void)
 
 /* The library runs this command again, as the guardian of each process that makes connections. */
 static int
-name_command(void)
+export_command_path(void)
 {
 	char path[PATH_MAX];
 
@@ -166,7 +168,7 @@ name_command(void)
 
 /* Waits for the end of the process that holds our standard input, and disconnects for it. */
 static int
-guard(void)
+run_guardian(void)
 {
 	struct rove_device_attr attr = {sizeof(attr), .eal_args = getenv(VB_EAL_VARIABLE)};
 	char byte;
@@ -200,7 +202,7 @@ run_main(int argc, char **argv)
 	int option, status = STATUS_OK;
 
 	if (argc == 2 && strcmp(argv[1], VB_GUARDIAN_OPTION) == 0)
-		return guard();
+		return run_guardian();
 	while (status == STATUS_OK && (option = next_leading_option(argc, argv, table)) != -1) {
 		if (option == 'h') {
 			fputs(usage, stdout);
@@ -210,7 +212,7 @@ run_main(int argc, char **argv)
 	}
 	if (status == STATUS_OK && optind == argc)
 		return wrong_call("name a program, as in 'rove run ibv_devinfo'");
-	status = status ?: check_device() ?: name_command() ?: preload();
+	status = status ?: check_device() ?: export_command_path() ?: preload();
 	if (status != STATUS_OK)
 		return status;
 	execvp(argv[optind], argv + optind);

@@ -28,7 +28,10 @@ receive(int fd)
 	return len > 0 ? json_loadb(reply, len, 0, NULL) : NULL;
 }
 
-/* NULL if the command failed. After a silence, a late answer must not be taken for the next. */
+/*
+ * Returns NULL on failure. A timeout shuts the socket down, so that a late reply cannot be taken
+ * for the reply to the next command.
+ */
 static __attribute__((format(printf, 2, 3))) json_t *
 ask(struct process *process, const char *format, ...)
 {
@@ -78,7 +81,7 @@ process_devices(struct process *process, bool with_qps)
 
 	for (size_t i = 0; i < json_array_size(ids); i++) {
 		long long id = json_integer_value(json_array_get(ids, i));
-		/* First, so that the state is no older than an event that they count. */
+		/* Read the counters first, so the state is no older than the events they count. */
 		json_t *counters = ask(process, "/rove/counters,%lld", id);
 		json_t *device = ask(process, "/rove/info,%lld", id);
 
@@ -95,23 +98,23 @@ process_devices(struct process *process, bool with_qps)
 	return devices;
 }
 
-/* The PID comes from the kernel, which knows it as our own namespace does. */
+/* The PID comes from SO_PEERCRED, which translates it into our PID namespace. */
 static bool
 attach(struct process *process, const char *path, int pid)
 {
-	struct timeval patience = {TIMEOUT_SECONDS, 0};
+	struct timeval timeout = {TIMEOUT_SECONDS, 0};
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	socklen_t len = sizeof(struct ucred);
 	struct ucred peer;
 	json_t *greeting;
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-	setsockopt(process->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	setsockopt(process->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(process->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(process->fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 	if (connect(process->fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    getsockopt(process->fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) < 0)
 		return false;
-	/* DPDK loses one of its ten places to each client that leaves before the greeting. */
+	/* DPDK leaks one of its ten client slots if a client leaves before the greeting. */
 	greeting = receive(process->fd);
 	process->pid = peer.pid;
 	if (greeting == NULL && (pid == 0 || pid == peer.pid))
@@ -165,7 +168,9 @@ process_find(int pid, bool (*visit)(struct process *process, void *context), voi
 {
 	char prefix[32];
 
-	/* That is where it is if Rove started its EAL. Then no other process is disturbed. */
+	/*
+	 * Try the prefix of an EAL that Rove started first, so as not to disturb other processes.
+	 */
 	snprintf(prefix, sizeof(prefix), "rove-%d", pid);
 	return (pid != 0 && try_prefix(prefix, pid, visit, context)) ||
 	       try_prefix("*", pid, visit, context);

@@ -130,7 +130,7 @@ keep_process(struct process *process, void *kept)
 }
 
 static int
-explain_silence(int pid)
+explain_no_telemetry(int pid)
 {
 	if (process_is_run_without_eal(pid))
 		return fail(
@@ -151,7 +151,7 @@ stat_process(const struct options *options)
 	if (kill(pid, 0) < 0 && errno == ESRCH)
 		return fail("there is no process %d: 'rove stat' lists those that use Rove", pid);
 	if (!process_find(pid, keep_process, &process))
-		return explain_silence(pid);
+		return explain_no_telemetry(pid);
 	devices = process_devices(&process, true);
 	if (json_array_size(devices) > 0)
 		show_process(&process, devices, add_list("processes"));

@@ -10,18 +10,23 @@
 
 #include "cli/report.h"
 
-/* A connection to the telemetry of a process that has DPDK's. */
+/* A connection to a process's DPDK telemetry socket. */
 struct process {
 	int fd;
 	int pid;
 	char prefix[64]; /* for dpdk-telemetry.py -f */
 };
 
-/* Calls `visit` for each process that answers, until that returns true and so keeps it open. */
+/*
+ * Calls `visit` for each process that answers. A true result ends the search, and leaves that
+ * connection open.
+ */
 bool process_find(int pid, bool (*visit)(struct process *process, void *context), void *context);
-/* Its devices with their counters, and perhaps their QPs; NULL if it has ended or has no Rove. */
+/*
+ * Returns a process's devices, counters and optionally QPs, or NULL if it has ended or lacks Rove.
+ */
 json_t *process_devices(struct process *process, bool with_qps);
-/* Whether it is under rove run, and that was not given --eal. */
+/* Whether the process was started by rove run without --eal. */
 bool process_is_run_without_eal(int pid);
 
 json_t *describe_device(const struct rove_device *device);

@@ -72,7 +72,7 @@ begin_watch(void)
 }
 
 static bool
-goes_on(void)
+should_continue(void)
 {
 	return !interrupted && !ferror(report_text());
 }
@@ -99,7 +99,7 @@ watch_devices(struct rove_device *const *devices, size_t count)
 	int status = fds != NULL ? STATUS_OK : fail("too little memory");
 
 	begin_watch();
-	while (status == STATUS_OK && goes_on()) {
+	while (status == STATUS_OK && should_continue()) {
 		for (size_t i = 0; i < count && status == STATUS_OK; i++) {
 			status = follow(devices[i]);
 			fds[i] = (struct pollfd){rove_device_fd(devices[i]), POLLIN, 0};
@@ -191,7 +191,8 @@ watch_process(struct process *process, json_t *devices, unsigned int interval_ms
 	json_object_set_new(report_object(), "rates", json_array());
 	begin_watch();
 	/* The socket wakes this only when the process ends. */
-	while (goes_on() && poll(&(struct pollfd){process->fd, POLLIN, 0}, 1, interval_ms) == 0 &&
+	while (should_continue() &&
+	       poll(&(struct pollfd){process->fd, POLLIN, 0}, 1, interval_ms) == 0 &&
 	       (now = process_devices(process, false)) != NULL) {
 		double elapsed = seconds(CLOCK_MONOTONIC) - then;
 
@@ -201,7 +202,7 @@ watch_process(struct process *process, json_t *devices, unsigned int interval_ms
 		then += elapsed;
 	}
 	json_decref(before);
-	if (goes_on())
+	if (should_continue())
 		report_note("process %d has ended, or no longer answers", process->pid);
 	return STATUS_OK;
 }

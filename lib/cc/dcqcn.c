@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Cuts and raises the rate. Published DCQCN has a fixed period and step, which suit only one
- * number of senders. Here both follow the rate, so that no tuning is needed.
+ * Decreases and increases DCQCN's sending rate. Published DCQCN has a fixed period and step, which
+ * suit only one number of senders. Here both follow the rate, so that no tuning is needed.
  */
 
 #include "cc/dcqcn.h"
@@ -11,12 +11,12 @@
 #define ASSUMED_MBPS 100000
 #define LEAST_MBPS 10
 #define GAIN (1.0f / 32)
-/* A period must be long enough for a packet to be marked, or its quiet would mean nothing. */
+/* A period must be long enough for an ECN mark, or the lack of a CNP would mean nothing. */
 #define SHORTEST_PERIOD_NS 55000
 #define LONGEST_PERIOD_NS 300000
-/* A little under RV_DCQCN_NOTIFY_NS, for jitter. Adapters notify far more often. */
+/* A little under RV_DCQCN_NOTIFY_NS, for jitter. Adapters send CNPs far more often. */
 #define CUT_INTERVAL_NS 40000
-/* The stages at which these end. If the steps grew sooner, many senders would swing in step. */
+/* The last stage of each phase. Faster growth would make many senders oscillate together. */
 #define RECOVERY_STAGES 5
 #define ADDITIVE_STAGES 40
 /* The step is the geometric mean of this and the target: 4 Mb/s at 100 Mb/s, 141 at 100 Gb/s. */

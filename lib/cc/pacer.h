@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Spaces packets out. A pacer is the time at which its next packet is due. */
+/* Packet pacing, whose only state is the time at which the next packet is due. */
 #ifndef RV_CC_PACER_H
 #define RV_CC_PACER_H
 

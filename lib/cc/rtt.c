@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Smooths samples of the round trip. */
+/* Smooths RTT samples and tracks their minimum. */
 
 #include "cc/rtt.h"
 
 #include <math.h>
 
 #define GAIN 0.25f
-/* A route may have become longer. */
+/* The minimum RTT expires, because the route may have become longer. */
 #define LEAST_LASTS_NS UINT64_C(10000000000)
 
 void
 rv_rtt_add(struct rv_rtt *rtt, const struct rv_ctx *ctx, uint64_t ticks)
 {
 	float sample = RTE_MAX(ticks, UINT64_C(1));
-	/* The first samples often include the peer's start, which says nothing of the path. */
+	/*
+	 * The first samples often include the peer's start-up time, which says nothing of the path.
+	 */
 	bool anew = rtt->least == 0 || sample < rtt->least / 2;
 
 	rtt->recent = anew ? sample : RTE_MIN(sample, rtt->latest);

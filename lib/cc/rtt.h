@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A connection's round trip, in ticks, from about one sample in each. */
+/* A connection's RTT estimate, in ticks, from about one sample per round trip. */
 #ifndef RV_CC_RTT_H
 #define RV_CC_RTT_H
 
@@ -23,7 +23,7 @@ rv_rtt_queueing(const struct rv_rtt *rtt)
 	return rtt->recent - rtt->least;
 }
 
-/* An answer that takes longer than this is overdue. */
+/* An ACK or response that takes longer than this is overdue. */
 static inline uint64_t
 rv_rtt_bound(const struct rv_rtt *rtt)
 {

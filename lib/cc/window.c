@@ -9,15 +9,15 @@
 #define LEAST_WINDOW (1.0f / 64)
 #define FAST_GROWTH 1.5f
 #define SLOW_DECAY 0.875f
-/* Bursts and the peer's turns add this much delay with no congestion at all. */
+/* Bursts and the peer's poll iterations add this much delay with no congestion at all. */
 #define JITTER_NS 20000
-/* Two bursts of the longest packets, and their time on a slow port or one with no speed. */
+/* Two bursts of full-size packets, and a cap on their time for a slow or unknown port speed. */
 #define BURSTS_BITS (UINT64_C(2) * 32 * 8 * RV_MAX_MTU)
 #define SLOW_BURSTS_NS 100000
-/* So many losses in a round trip, and a third of all packets, are not chance. */
+/* This many losses in a round trip, if also a third of those in flight, mean congestion. */
 #define HEAVY_LOSS 8
 #define WINDOW_AFTER_TOTAL_LOSS 0.25f
-/* Only congestion leaves so small a window, even if the sender has never seen a shorter queue. */
+/* A window below this implies congestion, even if the RTT samples show no queueing delay. */
 #define TINY_WINDOW 4
 
 static float
@@ -35,7 +35,7 @@ delay_of_bursts(const struct rv_ctx *ctx)
 	return rv_ticks(ctx, RTE_MIN(ns, (uint64_t)SLOW_BURSTS_NS));
 }
 
-/* More than the usual is for long paths, and is kept only while it builds no queue. */
+/* A window above the default is for long paths, and is kept only while it builds no queue. */
 static float
 stretch(float size, const struct rv_ctx *ctx, const struct rv_rtt *rtt, uint32_t sent)
 {
@@ -48,8 +48,8 @@ stretch(float size, const struct rv_ctx *ctx, const struct rv_rtt *rtt, uint32_t
 }
 
 /*
- * The step shrinks with the window, as there are then many senders, but less than it does. With
- * go-back-N each loss wastes a whole window, so the next one is approached more slowly.
+ * Regrows a reduced window. A small window implies many senders, so the step is proportional to its
+ * square root. With go-back-N each loss wastes a whole window, so the step is smaller.
  */
 static float
 recover(float size, const struct rv_ctx *ctx, const struct rv_rtt *rtt, bool selective)
@@ -95,20 +95,23 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const s
 		window->lost = 0;
 	}
 	window->lost += lost;
-	/* A shallow buffer overflows with no delay, and a newcomer has never seen an empty one. */
+	/*
+	 * A shallow buffer overflows with no delay, and a new flow's minimum RTT includes the
+	 * queue.
+	 */
 	if (window->lost >= HEAVY_LOSS && window->lost > flight / 3)
 		return cut(window, ctx, RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));
 	if (window->size < TINY_WINDOW)
 		return ctx->now - window->cut_at > pause && cut(window, ctx, window->size / 2);
-	/* A peer that must go back is better off with less under way. */
+	/* With go-back-N a smaller window is better, so only selective recovery tolerates more. */
 	if (selective && window->size >= RV_CC_PACED_WINDOW) {
 		tolerated = RTE_MAX(tolerated, delay_of_bursts(ctx));
-		/* One sample is under way at a cut, and only the next can show its effect. */
+		/* The RTT sample in flight at a cut cannot show the cut's effect; the next can. */
 		pause = RTE_MAX(pause, 2 * rtt->recent);
 	}
 	if (rv_rtt_queueing(rtt) <= tolerated || ctx->now - window->cut_at < pause)
 		return false;
-	/* No further than would empty the queue. */
+	/* Cut no more than is needed to drain the queue. */
 	return cut(window, ctx,
 		   window->size * RTE_MAX((rtt->least + tolerated) / rtt->recent, 0.5f));
 }

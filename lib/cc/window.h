@@ -7,7 +7,7 @@
 
 /* In packets. A connection starts with this window, and has it whenever nothing is wrong. */
 #define RV_CC_USUAL_WINDOW 128
-/* A smaller one is spread over the round trip, and so may be less than a packet. */
+/* A window below this is paced over the round trip, and so may be less than one packet. */
 #define RV_CC_PACED_WINDOW 32
 
 struct rv_cc_window {
@@ -17,14 +17,14 @@ struct rv_cc_window {
 	uint64_t cut_at;
 };
 
-/* Follows a sample, during which `sent` packets left. The size stays within `most`. */
+/* Call after an RTT sample, during which `sent` packets left. The size stays within `most`. */
 void rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx,
 			 const struct rv_rtt *rtt, uint32_t sent, uint32_t most);
-/* Of `outstanding` packets, `lost` more are known to be lost. Returns true if it has backed off. */
+/* Records `lost` new losses among `outstanding` packets. Returns true if it cut the window. */
 bool rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx,
 		       const struct rv_rtt *rtt, uint32_t lost, uint32_t outstanding,
 		       bool selective);
-/* Nothing has got through for a whole timeout. Returns true if it has backed off. */
+/* Call after a retransmit timeout. Returns true if it cut the window. */
 bool rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_ctx *ctx);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requester's receive side: completes what is answered, and goes back for the rest. */
+/* The requester's receive side: completes acknowledged WQEs, and handles NAKs and timeouts. */
 
 #include "transport/rc/slow_path.h"
 
@@ -22,21 +22,21 @@ go_back(struct rv_rc *rc)
 	req->cursor_psn = req->oldest_psn;
 	req->awaited = 0;
 	req->holds &= ~RV_HOLD_PROGRESS;
-	/* An answer could be to either sending, and a long window would all be sent in vain. */
+	/* An ACK may now be for either transmission, and resending a large window is wasteful. */
 	rv_rc_drop_recovery(rc);
 	rv_rc_cancel_sample(rc);
 	rc->slow.window.size = RTE_MIN(rc->slow.window.size, (float)RV_RC_WINDOW);
 	rv_rc_apply_window(rc);
 }
 
-/* Follows the completion of all the WQEs before `unacked`. */
+/* Call once all the WQEs before `unacked` have completed. */
 static inline void
 note_progress(struct rv_rc *rc, uint32_t unacked)
 {
 	struct rv_requester *req = &rc->req;
 
 	req->unacked = unacked;
-	/* What was about to be sent again had arrived after all. */
+	/* The packets that were about to be retransmitted had arrived after all. */
 	if (unlikely((int32_t)(req->next - unacked) < 0))
 		go_back(rc);
 	req->retries_left = req->retry_cnt;
@@ -110,9 +110,9 @@ retry(struct rv_rc *rc)
 }
 
 /*
- * One loss earns one immediate resend, however many packets tell of it. Soft-RoCE follows an RNR
- * NAK with a sequence NAK, which must not cut the delay short. What a probe brings to light is
- * free.
+ * One loss causes one immediate retransmission, however many packets reveal it. Soft-RoCE follows
+ * an RNR NAK with a sequence NAK, which must not cut the RNR delay short. A loss that a probe
+ * reveals uses up no retry.
  */
 static __rte_cold void
 retry_once(struct rv_rc *rc)
@@ -139,7 +139,7 @@ wait_for_receiver(struct rv_rc *rc, uint8_t timer_code)
 	}
 	if (req->rnr_retry != RV_RNR_RETRY_FOREVER)
 		req->rnr_retries_left--;
-	/* The peer is there, so earlier silences no longer count. */
+	/* The peer is alive, so earlier timeouts no longer count. */
 	rc->slow.stall.timeouts = 0;
 	req->retries_left = req->retry_cnt;
 	req->resent = false;
@@ -191,14 +191,14 @@ take_nak(struct rv_rc *rc, uint32_t psn, uint8_t syndrome)
 			wait_for_receiver(rc, syndrome & RV_SYNDROME_VALUE);
 	} else if (syndrome == RV_NAK_SEQUENCE) {
 		counters[RV_RX_SEQUENCE_NAKS]++;
-		rv_rc_note_answer(rc);
+		rv_rc_note_peer_alive(rc);
 		retry_once(rc);
 	} else {
 		take_fatal_nak(rc, syndrome);
 	}
 }
 
-/* A READ that was asked for again starts again with FIRST or ONLY, wherever that is. */
+/* The response to a retried READ starts with FIRST or ONLY, even in the middle of a segment. */
 static inline bool
 fits(const struct rv_send_wqe *wqe, const struct rv_packet *packet, uint32_t done, uint32_t len,
      bool closes)
@@ -211,7 +211,7 @@ fits(const struct rv_send_wqe *wqe, const struct rv_packet *packet, uint32_t don
 	       ((packet->flags & RV_OP_FIRST) || done % RV_RC_READ_SEGMENT != 0);
 }
 
-/* The packet is for `unacked`. */
+/* Handles the READ or atomic response whose PSN is `unacked`. */
 static __rte_always_inline void
 take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 {
@@ -242,7 +242,7 @@ take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 				"a READ or atomic names memory that its lkey does not grant for writing, or that is not mapped"));
 		return;
 	}
-	/* If this is more than was asked for again, note_progress() counts anew. */
+	/* If this passes `next` after going back, note_progress() resets the count. */
 	req->awaited -= closes;
 	if (unlikely(packet->solicited))
 		rc->slow.reread_end = req->unsent;
@@ -264,22 +264,22 @@ rv_rc_take_in_order(struct rv_rc *rc, uint32_t psn, const struct rv_packet *resp
 	return true;
 }
 
-/* An earlier response has been lost, or overtaken. */
+/* An earlier response has been lost, or reordered. */
 static __rte_noinline void
 take_early(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn)
 {
-	rv_rc_note_answer(rc);
+	rv_rc_note_peer_alive(rc);
 	if (rc->qp.state != ROVE_QPS_ERR && !rv_rc_take_early_response(rc, packet, psn))
 		retry_once(rc);
 }
 
-/* It may be the answer to a keepalive. */
+/* An ACK with a stale PSN may be the reply to a keepalive. */
 static __rte_cold void
 take_stale(struct rv_rc *rc, uint8_t syndrome)
 {
 	rc->qp.ctx->counters[RV_DROP_STALE_RESPONSE]++;
 	if ((syndrome & RV_SYNDROME_KIND) == RV_KIND_ACK)
-		rv_rc_note_answer(rc);
+		rv_rc_note_peer_alive(rc);
 }
 
 void
@@ -309,9 +309,9 @@ rv_rc_time_out(struct rv_rc *rc)
 	bool loops = rv_ctx_tx_ops(ctx, &rc->path, rc->dest_qpn) == ctx->loopback;
 	uint32_t link_packets = loops ? ctx->looped : ctx->counters[RV_TX_PACKETS] - ctx->looped;
 	/*
-	 * With nothing under way, it has only been waiting for its turn on a link that moves. A
-	 * link must therefore drop the frames for one receiver that has stalled, and not refuse
-	 * them.
+	 * A QP with nothing in flight has only been waiting for the transmit scheduler, provided
+	 * that the link has sent other packets. A link must therefore drop the frames for a stalled
+	 * receiver, and not refuse them.
 	 */
 	bool queued = req->next == req->unacked && (req->holds & ~RV_HOLD_PACE) == 0 &&
 		      link_packets != req->link_packets;
@@ -322,7 +322,7 @@ rv_rc_time_out(struct rv_rc *rc)
 		rv_rc_restart_timer(rc);
 	} else if (ctx->peer_paused ||
 		   (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0)) {
-		resend(rc); /* no answer was or could be asked for, so this is no retry */
+		resend(rc); /* no ACK was due, so this uses up no retry */
 	} else {
 		rc->qp.ctx->counters[RV_TIMEOUTS]++;
 		if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Tells a congested path from a dead peer. A full queue can drop one QP's long packets many times
- * in a row. So a requester that has timed out also sends short keepalives, and any answer from the
- * peer's QP gives it its retries back.
+ * Keepalives, which distinguish a congested path from a dead peer. A full switch queue can drop one
+ * QP's long packets many times in a row. So a requester that has timed out also sends short
+ * keepalives, and any response from the peer's QP resets its retry count.
  */
 
 #include <rte_jhash.h>
@@ -40,7 +40,8 @@ plan_keepalive(struct rv_rc *rc)
 
 /*
  * Until it has executed a SEND, a WRITE or an atomic, Soft-RoCE answers a duplicate with an ACK of
- * the highest PSN, whatever it expects. That must not be a packet that we have outstanding.
+ * the highest PSN, whatever PSN it expects. So no keepalive is sent while the highest PSN is
+ * outstanding.
  */
 static bool
 may_send_keepalive(const struct rv_rc *rc)
@@ -90,10 +91,10 @@ rv_rc_note_timeout(struct rv_rc *rc)
 	stall->timeouts++;
 	stall->answered = false;
 	plan_keepalive(rc);
-	rv_rc_tend_stall(rc);
+	rv_rc_check_keepalive(rc);
 }
 
-/* In a stall the keepalives go on, so that a pause does not hide a peer's death. */
+/* Keepalives continue while the pacer holds a stalled QP, so that a dead peer is still detected. */
 bool
 rv_rc_time_out_in_pause(struct rv_rc *rc)
 {
@@ -110,12 +111,12 @@ rv_rc_time_out_in_pause(struct rv_rc *rc)
 	    !rc->qp.ctx->peer_paused) {
 		req->retries_left--;
 		rc->slow.stall.answered = false;
-		rv_rc_tend_stall(rc);
+		rv_rc_check_keepalive(rc);
 	}
 	return true;
 }
 
-/* Going back throws away all that has got through, so it is the last resort. */
+/* Go-back-N discards all that the peer has buffered, so it is the last resort. */
 bool
 rv_rc_time_out_in_recovery(struct rv_rc *rc)
 {
@@ -138,7 +139,7 @@ rv_rc_time_out_in_recovery(struct rv_rc *rc)
 }
 
 void
-rv_rc_note_answer(struct rv_rc *rc)
+rv_rc_note_peer_alive(struct rv_rc *rc)
 {
 	struct rv_stall *stall = &rc->slow.stall;
 
@@ -150,22 +151,23 @@ rv_rc_note_answer(struct rv_rc *rc)
 }
 
 void
-rv_rc_tend_stall(struct rv_rc *rc)
+rv_rc_check_keepalive(struct rv_rc *rc)
 {
 	const struct rv_stall *stall = &rc->slow.stall;
 
 	if (!rv_rc_is_unanswered(rc) || !may_send_keepalive(rc))
 		return;
 	if (stall->keepalive_at <= rc->qp.ctx->now) {
-		rc->resp.deferred |= RV_CHORE_KEEPALIVE;
+		rc->resp.deferred |= RV_DEFER_KEEPALIVE;
 		plan_keepalive(rc);
 	}
 	rv_rc_wake_at(rc, stall->keepalive_at);
 }
 
 /*
- * An empty WRITE with an old PSN. Any responder acknowledges a duplicate, and none executes it.
- * The solicited bit means nothing on a WRITE, and tells Rove that its ACK may pass READ responses.
+ * A keepalive is an empty WRITE with an old PSN. Any responder acknowledges a duplicate, and none
+ * executes it. The solicited bit means nothing on a WRITE, and tells Rove that its ACK may pass
+ * READ responses.
  */
 bool
 rv_rc_send_keepalive(struct rv_rc *rc)

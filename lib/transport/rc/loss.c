@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Tells which packets are lost, and which may only have been overtaken. */
+/* Loss detection: decides which missing packets are lost, and which may only be reordered. */
 
 #include "transport/rc/recovery.h"
 
@@ -15,24 +15,25 @@ rv_rc_next_missing(struct rv_rc *rc, uint32_t psn, uint32_t end)
 		uint32_t absent =
 			rv_runs_skip(executed ? &recovery->responses.runs : &recovery->sacked, psn);
 		const struct rv_send_wqe *wqe;
-		bool answered;
+		bool rd_atomic;
 
 		if (absent != psn) {
 			psn = absent;
 			continue;
 		}
-		wqe = rv_rc_seek(rc, &recovery->place, psn);
-		answered = rv_wr_kinds[wqe->opcode].class == RV_WR_RD_ATOMIC;
+		wqe = rv_rc_seek(rc, &recovery->position, psn);
+		rd_atomic = rv_wr_kinds[wqe->opcode].class == RV_WR_RD_ATOMIC;
 		/* Of the PSNs of a READ, only those that start a segment stand for a request. */
-		if (executed ? answered :
-			       !answered || (psn - recovery->place.psn) % RV_RC_READ_SEGMENT == 0)
+		if (executed ?
+			    rd_atomic :
+			    !rd_atomic || (psn - recovery->position.psn) % RV_RC_READ_SEGMENT == 0)
 			return psn;
 		psn++;
 	}
 	return end;
 }
 
-/* Returns how many were not known to be lost. */
+/* Marks the missing PSNs in a range as lost. Returns how many are newly marked. */
 static uint32_t
 mark_lost(struct rv_rc *rc, uint32_t psn, uint32_t end)
 {
@@ -50,7 +51,7 @@ mark_lost(struct rv_rc *rc, uint32_t psn, uint32_t end)
 	return recovery->lost_count - before;
 }
 
-/* A repair is lost too once what was sent well after it has arrived, or a later probe has. */
+/* A retransmission is lost too if packets sent well after it, or a later probe, have arrived. */
 static uint32_t
 check_retransmits(struct rv_rc *rc, uint32_t reached)
 {
@@ -82,7 +83,7 @@ check(struct rv_rc *rc, uint32_t *checked, uint32_t from, uint32_t end)
 }
 
 static uint32_t
-check_first_sendings(struct rv_rc *rc)
+check_first_transmissions(struct rv_rc *rc)
 {
 	struct rv_recovery *recovery = rc->slow.recovery;
 	uint32_t unacked = rc->req.unacked, executed = recovery->executed;
@@ -92,7 +93,7 @@ check_first_sendings(struct rv_rc *rc)
 	if (recovery->probe_answered) {
 		requests = rv_psn_later(requests, rc->slow.probed);
 		responses = rv_psn_later(responses, rv_psn_earlier(executed, rc->slow.probed));
-		/* The peer may have dropped what it once reported. */
+		/* The peer may have dropped what it SACKed earlier. */
 		if (recovery->retransmit_tail == recovery->retransmit_head) {
 			recovery->requests_checked = executed;
 			recovery->responses_checked = unacked;
@@ -102,9 +103,9 @@ check_first_sendings(struct rv_rc *rc)
 	       check(rc, &recovery->responses_checked, unacked, responses);
 }
 
-/* Where too few packets follow a gap to settle it, a probe does. */
+/* If too few packets follow a hole to prove a loss, a probe is sent after the reorder timeout. */
 static void
-reorder_timeout(struct rv_rc *rc, uint32_t reached)
+check_reorder_timeout(struct rv_rc *rc, uint32_t reached)
 {
 	struct rv_recovery *recovery = rc->slow.recovery;
 	const struct rv_ctx *ctx = rc->qp.ctx;
@@ -120,8 +121,7 @@ reorder_timeout(struct rv_rc *rc, uint32_t reached)
 		recovery->reorder_deadline =
 			ctx->now + RTE_MAX(smooth / 4, rv_ticks(ctx, MIN_REORDER_TIMEOUT_NS));
 	} else if (ctx->now >= recovery->reorder_deadline) {
-		/* Only the latest probe's answer counts, so they must come to be a round trip
-		 * apart. */
+		/* Only the latest probe's SACK counts, so back off to at least an RTT. */
 		uint64_t unanswered = rc->slow.probing ? ctx->now - rc->slow.probe_time : 0;
 
 		rc->resp.deferred |= RV_DEFER_PROBE;
@@ -145,7 +145,7 @@ rv_rc_find_losses(struct rv_rc *rc)
 			reached = run->end;
 		}
 	}
-	/* What is left behind would seem to lie ahead again, 2^31 PSNs on. */
+	/* Clear old state, which would seem to lie ahead again 2^31 PSNs later. */
 	if (reached == recovery->executed) {
 		recovery->sacked.count = 0;
 		recovery->settled = reached;
@@ -156,8 +156,8 @@ rv_rc_find_losses(struct rv_rc *rc)
 		rv_rc_end_sample(rc);
 
 	lost = check_retransmits(rc, reached);
-	lost += check_first_sendings(rc);
-	reorder_timeout(rc, reached);
+	lost += check_first_transmissions(rc);
+	check_reorder_timeout(rc, reached);
 	recovery->probe_answered = false;
 	if (lost > 0)
 		rv_rc_note_loss(rc, lost);

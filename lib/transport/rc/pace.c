@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Applies congestion control to a QP: its window, its rate, and the notifications. */
+/* Applies congestion control to a QP: its window, its rate, and CNPs. */
 
 #include "cc/pacer.h"
 #include "transport/rc/recovery.h"
 
 /* A paced window is sent a little faster than it is acknowledged, or it would never fill. */
 #define PACING_GAIN 1.25f
-/* Ethernet's preamble, CRC and gap, and then the BTH and the ICRC. */
+/* Ethernet's preamble, CRC and inter-frame gap, and then the BTH and the ICRC. */
 #define OVERHEAD (24 + RV_ICRC_HEAD_LEN + RV_ICRC_LEN)
 
-/* Each worker has one for every QP. */
+/* The worker's pool has a throttle for every QP, so this cannot fail. */
 static struct rv_throttle *
 throttle_of(struct rv_rc *rc)
 {
@@ -60,7 +60,7 @@ rv_rc_apply_window(struct rv_rc *rc)
 	rc->req.window = RTE_MIN(window, (uint32_t)RV_RC_MOST_WINDOW);
 }
 
-/* Returns NULL once neither limit is left. */
+/* Updates the throttle. Frees it and returns NULL once neither rate nor window needs pacing. */
 static struct rv_throttle *
 update(struct rv_rc *rc)
 {
@@ -86,7 +86,9 @@ is_due(struct rv_rc *rc, uint64_t due)
 	return false;
 }
 
-/* Replies leave first, so after one a request may borrow from the rate. Else it would starve. */
+/*
+ * Responses are sent first, so one request may follow each regardless of rate, or it would starve.
+ */
 bool
 rv_rc_may_request(struct rv_rc *rc)
 {
@@ -115,7 +117,7 @@ charge(struct rv_rc *rc, uint64_t *due, uint64_t ticks, uint64_t most)
 	rv_pacer_charge(due, rc->qp.ctx, rc->req.timeout != 0 ? RTE_MIN(ticks, most) : ticks);
 }
 
-/* No pause between responses may come near the timeout, which the peer is taken to share. */
+/* The pause between responses must stay well below the peer's timeout, assumed equal to ours. */
 void
 rv_rc_charge_reply(struct rv_rc *rc, uint32_t payload_len)
 {
@@ -164,8 +166,7 @@ void
 rv_rc_send_slow(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_requester *req = &rc->req;
-	/* A resent packet gives a doubtful sample, but a small window may send no other for long.
-	 */
+	/* A retransmission's RTT is ambiguous, but a tiny window may long send nothing else. */
 	uint32_t first = rc->slow.window.size <= 1 ? req->next : req->unsent;
 	bool paused = rv_rc_may_pause(rc);
 
@@ -175,7 +176,7 @@ rv_rc_send_slow(struct rv_rc *rc, unsigned int budget)
 		while (rv_rc_may_request(rc) && rv_rc_send_charged(rc) && rv_rc_has_requests(rc) &&
 		       --budget > 0)
 			;
-	/* A long pause must not use up the time for the answer. */
+	/* A long pacing delay must not use up the ACK timeout. */
 	if (paused && req->next != req->unacked && rc->qp.ctx->now - req->since > req->timeout / 2)
 		rv_rc_restart_timer(rc);
 	if (rv_psn_before(first, req->next) && rv_psn_before(first, req->asked))
@@ -188,20 +189,20 @@ rv_rc_take_mark(struct rv_rc *rc, const struct rv_packet *packet)
 	struct rv_ctx *ctx = rc->qp.ctx;
 
 	ctx->counters[RV_RX_ECN_MARKED]++;
-	/* Slowing the peer down would not make these any fewer. */
+	/* Slowing the peer down would not reduce ACKs or control packets. */
 	if (packet->opcode == RV_ACKNOWLEDGE || (packet->flags & RV_OP_CONTROL) ||
-	    (rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) || ctx->now < rc->slow.notify_from)
+	    (rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) || ctx->now < rc->slow.next_cnp_at)
 		return;
-	rc->slow.notify_from = ctx->now + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
+	rc->slow.next_cnp_at = ctx->now + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
 	rc->resp.deferred |= RV_DEFER_CNP;
 }
 
 void
-rv_rc_take_notification(struct rv_rc *rc)
+rv_rc_take_cnp(struct rv_rc *rc)
 {
 	const struct rv_rtt *rtt = &rc->slow.rtt;
 	uint64_t *counters = rc->qp.ctx->counters;
-	/* The window says nothing of the responses that the peer asks for. */
+	/* The window limits our requests, but not our responses to the peer's READs. */
 	bool requesting = rtt->smooth > 0 && rc->resp.owed == rc->resp.head;
 
 	counters[RV_RX_CNPS]++;

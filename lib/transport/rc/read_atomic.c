@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requests that need a reply of their own: READ, the atomics, and FLUSH. */
+/*
+ * The responder's READ, atomic and FLUSH resources: executes these requests and replays duplicates.
+ */
 
 #include <stdatomic.h>
 
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
 
-/* What a request names, and the right that it needs on both the QP and the key. */
+/*
+ * The memory that a request names, and the access right that it needs on both the QP and the key.
+ */
 static struct rv_range
 target_of(const struct rv_packet *packet)
 {
@@ -55,7 +59,7 @@ may_read(const struct rv_rc *rc, struct rv_range range)
 }
 
 static void
-aim(struct rv_reply *reply, struct rv_range range)
+set_range(struct rv_reply *reply, struct rv_range range)
 {
 	reply->va = range.addr;
 	reply->length = range.length;
@@ -73,7 +77,7 @@ prepare_read(struct rv_rc *rc, struct rv_range range, struct rv_reply *reply)
 		rv_rc_try_digests(rc);
 	reply->packets = packets_of(rc, range.length);
 	reply->total_length = range.length;
-	aim(reply, range);
+	set_range(reply, range);
 	return true;
 }
 
@@ -124,7 +128,7 @@ execute_flush(struct rv_rc *rc, const struct rv_packet *packet, struct rv_range 
 	return true;
 }
 
-/* A requester that keeps to the depth has had the reply that this request takes the place of. */
+/* A requester within max_dest_rd_atomic has already received the reply whose slot is reused. */
 static bool
 check_room(struct rv_rc *rc)
 {
@@ -175,21 +179,21 @@ rv_rc_execute_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet)
 		resp->owed = resp->head - resp->depth;
 	resp->expected += reply.packets;
 	resp->msn++;
-	/* The reply acknowledges all before it. */
+	/* The reply acknowledges all earlier requests. */
 	if (resp->syndrome == RV_ACK)
 		resp->syndrome = 0;
 }
 
-/* A repeated READ may ask for any tail of what it first did, and reads the memory anew. */
+/* A duplicate READ may ask for any tail of the original range, and reads the memory again. */
 static bool
-aim_again(struct rv_rc *rc, const struct rv_packet *packet, struct rv_reply *reply,
-	  uint32_t skipped)
+set_retry_range(struct rv_rc *rc, const struct rv_packet *packet, struct rv_reply *reply,
+		uint32_t skipped)
 {
 	struct rv_range range = target_of(packet);
 
 	if (packets_of(rc, range.length) > reply->packets - skipped)
 		return false;
-	aim(reply, range);
+	set_range(reply, range);
 	return true;
 }
 
@@ -205,7 +209,8 @@ rv_rc_replay_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet)
 
 		if (skipped >= reply->packets || reply->opcode != packet->opcode)
 			continue;
-		if (packet->opcode == RV_READ_REQUEST && !aim_again(rc, packet, reply, skipped))
+		if (packet->opcode == RV_READ_REQUEST &&
+		    !set_retry_range(rc, packet, reply, skipped))
 			return;
 		if (packet->opcode == RV_READ_REQUEST && (rc->modes & ROVE_QP_SELECTIVE_RECOVERY)) {
 			reply->repeated = RTE_MAX(reply->repeated, reply->psn - reply->first_psn);

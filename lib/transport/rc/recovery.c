@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Gathers the evidence of a gap, takes early responses in order, and repairs what is lost. */
+/* The requester's selective recovery: handles SACKs and early responses, and retransmits. */
 
 #include "transport/rc/recovery.h"
 
@@ -14,7 +14,7 @@ rv_rc_drop_recovery(struct rv_rc *rc)
 	rv_rc_apply_window(rc);
 }
 
-/* Returns NULL if the requester must go back instead, or is doing so. */
+/* Starts or continues recovery. Returns NULL if go-back-N is needed instead, or is in progress. */
 static struct rv_recovery *
 recover(struct rv_rc *rc, uint32_t executed)
 {
@@ -32,7 +32,7 @@ recover(struct rv_rc *rc, uint32_t executed)
 		recovery->executed = recovery->settled = recovery->requests_checked =
 			recovery->responses_checked = unacked;
 		recovery->reorder_deadline = RV_NEVER;
-		recovery->place = rv_rc_oldest_place(rc);
+		recovery->position = rv_rc_oldest_position(rc);
 		rv_reorder_init(&recovery->responses);
 		rc->req.watch = unacked;
 	}
@@ -41,9 +41,9 @@ recover(struct rv_rc *rc, uint32_t executed)
 	return recovery;
 }
 
-/* Returns true if the turn's credit has run out first. */
+/* Returns true if this poll iteration's budget ran out first. */
 static bool
-unshelve(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
+take_buffered_responses(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 {
 	const struct rv_reorder_entry *first;
 
@@ -73,14 +73,16 @@ rv_rc_take_early_response(struct rv_rc *rc, const struct rv_packet *packet, uint
 		return false;
 	if (packet->opcode == RV_ACKNOWLEDGE)
 		return true;
-	/* If the gap has closed earlier in this burst, this packet may need no copy. */
-	unshelve(rc, &recovery->responses);
+	/* If the hole was filled earlier in this burst, this packet may need no copy. */
+	take_buffered_responses(rc, &recovery->responses);
 	if (!rv_psn_before(psn, rc->req.unacked) && !rv_rc_take_in_order(rc, psn, packet))
 		rv_reorder_add(&recovery->responses, rc->qp.ctx, packet, psn, 1);
 	return true;
 }
 
-/* Returns false unless the runs are in order, apart, and within the `room` PSNs from `base`. */
+/*
+ * Returns false unless the runs are sorted, not adjacent, and within the `room` PSNs from `base`.
+ */
 static bool
 read_runs(struct rv_runs *runs, const struct rv_packet *packet, uint32_t base, uint32_t room)
 {
@@ -123,8 +125,8 @@ rv_rc_take_sack(struct rv_rc *rc, const struct rv_packet *packet)
 		return;
 	}
 	rc->qp.ctx->counters[RV_RX_SACKS]++;
-	rv_rc_note_answer(rc);
-	echoed = rv_rc_take_echo(rc, word >> 16);
+	rv_rc_note_peer_alive(rc);
+	echoed = rv_rc_take_probe_ack(rc, word >> 16);
 	whole = rv_rc_take_in_order(rc, base, NULL) && runs.count == 0 &&
 		!(echoed && rv_psn_before(base, rc->slow.probed));
 	if (rc->qp.state == ROVE_QPS_ERR || (req->holds & RV_HOLD_RNR) ||
@@ -137,7 +139,7 @@ rv_rc_take_sack(struct rv_rc *rc, const struct rv_packet *packet)
 			rv_rc_go_back_early(rc);
 		return;
 	}
-	/* Reports can overtake each other too. */
+	/* SACKs can be reordered too. */
 	if (!echoed && rv_psn_before(end_of(&runs, base), end_of(&recovery->sacked, base)))
 		return;
 	memcpy(&recovery->sacked, &runs, offsetof(struct rv_runs, at[runs.count]));
@@ -161,12 +163,12 @@ find_lost(struct rv_rc *rc, struct rv_recovery *recovery)
 	return false;
 }
 
-/* Each of these returns the PSNs that it has dealt with: 0 if the link has no room. */
+/* This and resend() return the number of PSNs handled: 0 if the link has no room. */
 
 static uint32_t
 retry_read(struct rv_rc *rc, struct rv_recovery *recovery, uint32_t psn)
 {
-	/* The responses come in one burst, which must not overflow again what has lost them. */
+	/* The responses come in one burst, which must not overflow the same queue again. */
 	uint32_t most = RTE_MIN((uint32_t)rc->slow.window.size, (uint32_t)RV_RC_READ_SEGMENT);
 	uint32_t end = psn + 1;
 
@@ -183,14 +185,14 @@ retry_read(struct rv_rc *rc, struct rv_recovery *recovery, uint32_t psn)
 static uint32_t
 resend(struct rv_rc *rc, struct rv_recovery *recovery, uint32_t psn)
 {
-	rv_rc_seek(rc, &recovery->place, psn);
-	if (!rv_rc_resend_one(rc, recovery->place, psn))
+	rv_rc_seek(rc, &recovery->position, psn);
+	if (!rv_rc_resend_one(rc, recovery->position, psn))
 		return 0;
 	rc->qp.ctx->counters[RV_RETRANSMITS]++;
 	return 1;
 }
 
-/* Returns false if it could go on at once. The pacer, or news of a repair, ends any other wait. */
+/* Returns false if more can be sent at once. Otherwise the pacer or an ACK resumes the work. */
 static bool
 retransmit_losses(struct rv_rc *rc, struct rv_recovery *recovery, unsigned int budget)
 {
@@ -209,10 +211,9 @@ retransmit_losses(struct rv_rc *rc, struct rv_recovery *recovery, unsigned int b
 			(struct rv_retransmit){psn, psn + count, rc->req.next};
 		for (uint32_t i = 0; i < count; i++)
 			rv_recovery_flip_lost(recovery, psn + i);
-		/* The timer takes this for a sign of life, as it does a new packet. */
+		/* Like a new packet, a retransmission postpones the next probe. */
 		rc->slow.quiet = rc->req.next - 1;
-		/* The answer might be to the first sending, but after heavy loss nothing else is
-		 * sent. */
+		/* This RTT sample is ambiguous, but after heavy loss there is no other. */
 		if (rc->slow.window.size < RV_CC_PACED_WINDOW)
 			rv_rc_begin_sample(rc, psn + 1);
 	}
@@ -227,7 +228,7 @@ rv_rc_retransmit(struct rv_rc *rc, unsigned int budget)
 
 	if (recovery == NULL)
 		return true;
-	more = unshelve(rc, &recovery->responses);
+	more = take_buffered_responses(rc, &recovery->responses);
 	recovery->responses.credit = RV_REORDER_BUDGET;
 	recovery->executed = rv_psn_later(recovery->executed, rc->req.unacked);
 	if (!more)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The requester's selective recovery. A PSN from `executed` on is missing if its request has not
- * reached the peer. One before that is missing if its response has not come back.
+ * State of the requester's selective recovery. A PSN from `executed` on is missing if its request
+ * has not reached the peer. An earlier PSN is missing if its response has not come back.
  */
 #ifndef RV_TRANSPORT_RC_RECOVERY_H
 #define RV_TRANSPORT_RC_RECOVERY_H
@@ -11,33 +11,33 @@
 
 #define RV_MAX_RETRANSMITS 128
 
-/* PSNs that have been sent or asked for again, while `next` was at `mark`. */
+/* A range of PSNs that was retransmitted, or named in a READ retry, while `next` was `mark`. */
 struct rv_retransmit {
 	uint32_t first, end, mark;
 };
 
 struct rv_recovery {
-	uint32_t executed; /* the peer has sent all its answers to what lies before this */
-	uint32_t settled;  /* the requests that it lacks before this will not come */
-	/* The losses before these have been noticed. */
+	uint32_t executed; /* the peer has responded to all PSNs before this */
+	uint32_t settled;  /* requests that the peer lacks before this are lost */
+	/* Loss detection has covered the PSNs before these. */
 	uint32_t requests_checked, responses_checked;
-	uint32_t arrived; /* PSNs beyond `unacked` that are no longer on their way */
+	uint32_t arrived; /* PSNs beyond `unacked` that are no longer in flight */
 	uint32_t lost_count, lowest_lost;
-	/* Free-running: the repairs under way, and where the newest was when the probe left. */
+	/* Free-running indexes of `retransmits`. The last is the head when the probe was sent. */
 	uint32_t retransmit_tail, retransmit_head, retransmit_probed;
 	bool probe_answered;
-	uint64_t reorder_deadline; /* when to ask about a gap that may be mere reordering */
-	struct rv_place place;
+	uint64_t reorder_deadline; /* when to probe a hole that may be only reordering */
+	struct rv_sq_position position;
 	struct rv_runs sacked;
 	struct rv_reorder_buffer responses;
 	struct rv_retransmit retransmits[RV_MAX_RETRANSMITS];
-	uint64_t lost[RV_RC_SPAN / 64]; /* to be repaired, by PSN */
+	uint64_t lost[RV_RC_SPAN / 64]; /* bitmap of the PSNs to retransmit */
 };
 
 /* The first missing PSN from `psn` on, or else `end`. Neither is beyond `next`. */
 uint32_t rv_rc_next_missing(struct rv_rc *rc, uint32_t psn, uint32_t end);
 
-/* Notes as lost all that the evidence so far allows, and moves the window. */
+/* Marks as lost every PSN that SACKs, responses and probes show to be, and updates the window. */
 void rv_rc_find_losses(struct rv_rc *rc);
 
 static inline bool

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One sorted list of packets, with an index of its runs, so that the work follows the gaps. */
+/* The reorder buffer: a sorted packet list, indexed by run so that cost grows only with holes. */
 
 #include "transport/rc/reorder_buffer.h"
 
@@ -9,7 +9,7 @@
 #define SHORTEST_KEPT 1024
 #define PREFETCHED_LINES 8
 
-/* The runs that start at or before `psn`. New packets are nearly always beyond the last. */
+/* Counts the runs that start at or before `psn`. New packets are nearly always beyond the last. */
 static uint32_t
 runs_up_to(const struct rv_runs *runs, uint32_t psn)
 {
@@ -56,7 +56,9 @@ copy_bytes(struct rv_reorder_entry *entry, struct rv_ctx *ctx)
 	return true;
 }
 
-/* A shelf takes no more than it leaves, so that gaps which never close leave room for others. */
+/*
+ * A buffer takes no more entries than remain free, so that a lasting hole cannot starve other QPs.
+ */
 static struct rv_reorder_entry *
 store(const struct rv_reorder_buffer *reorder, struct rv_ctx *ctx, const struct rv_packet *packet)
 {
@@ -129,7 +131,7 @@ rv_reorder_add(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx,
 	ctx->counters[RV_RX_EARLY]++;
 }
 
-/* Its bytes have left the nearer caches. The CPU fetches the rest once a copy is under way. */
+/* A buffered packet has left the nearer caches. Hardware prefetches the rest during the copy. */
 static void
 prefetch(const struct rv_reorder_entry *entry)
 {

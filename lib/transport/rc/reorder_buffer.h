@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A shelf keeps the packets that have come beyond a gap, in PSN order. */
+/* A reorder buffer keeps the packets that arrive after a hole, in PSN order. */
 #ifndef RV_TRANSPORT_RC_REORDER_BUFFER_H
 #define RV_TRANSPORT_RC_REORDER_BUFFER_H
 
 #include "transport/rc/rc.h"
 
-/* A packet that fewer than this have overtaken may still come. */
+/* A missing packet counts as lost once this many later packets have arrived. */
 #define RV_REORDERING 8
-/* The packets that one QP takes off a shelf in a turn. They cost about as much as a burst. */
+/* The packets that one QP drains per poll iteration. They cost about as much as a receive burst. */
 #define RV_REORDER_BUDGET 128
 
 struct rv_run {
@@ -25,7 +25,7 @@ struct rv_packet_copy {
 	uint8_t payload[RV_MAX_MTU];
 };
 
-/* It is apart from the packet's bytes, so that a walk along a shelf touches few pages. */
+/* Entries are separate from the packets' bytes, so that walking the list touches few pages. */
 struct rv_reorder_entry {
 	struct rv_reorder_entry *next;
 	uint32_t psn, psns;
@@ -55,13 +55,12 @@ rv_reorder_init(struct rv_reorder_buffer *reorder)
 	reorder->credit = RV_REORDER_BUDGET;
 }
 
-/* Keeps and counts a packet that stands for `psns` PSNs, or counts why it does not. */
+/* Buffers a packet that covers `psns` PSNs, or drops it. A counter records which. */
 void rv_reorder_add(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx,
 		    const struct rv_packet *packet, uint32_t psn, uint32_t psns);
 void rv_reorder_drop_first(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx);
 void rv_reorder_clear(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx);
-/* What is missing before this PSN has been overtaken too often. It is `otherwise` if nothing has.
- */
+/* Returns the PSN before which missing packets count as lost, or `otherwise` if none does. */
 uint32_t rv_reorder_settled(const struct rv_reorder_buffer *reorder, uint32_t otherwise);
 
 /* The first PSN from `psn` on that is in no run. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requester's transmit side: cuts send requests into packets. Each step may say "not now". */
+/* The requester's transmit side: segments WQEs into packets. A step returns false to stop. */
 
 #include "transport/rc/requester.h"
 
@@ -62,8 +62,8 @@ wants_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool last)
 }
 
 /*
- * The callers pass constants where they can, and so get code for just that kind of packet.
- * With a `extbuf` the payload is not copied.
+ * The callers pass constants where they can, and so get code for just that kind of packet. With an
+ * `extbuf` the payload is not copied.
  */
 static __rte_always_inline bool
 send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, uint32_t offset,
@@ -126,7 +126,7 @@ send_copied(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, ui
 			 NULL);
 }
 
-/* For a port that can fetch payloads. The worker's own QPs are not reached through it. */
+/* For a link that can attach external buffers. Packets to the worker's own QPs bypass the link. */
 static __rte_noinline bool
 send_extbuf(struct rv_rc *rc, uint32_t offset, uint32_t len)
 {
@@ -235,7 +235,7 @@ send_rd_atomic(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 	return true;
 }
 
-/* It waits for all before it. So it is fenced, and a resend never comes back to it. */
+/* A local operation waits for all earlier WQEs, so it is fenced and never retransmitted. */
 static bool
 execute_local(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 {

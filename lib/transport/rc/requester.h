@@ -5,7 +5,7 @@
 
 #include "transport/rc/rc.h"
 
-/* Fewer requests than this would not repay a train's preparation. */
+/* Fewer requests than this would not repay the set-up of a transmit batch. */
 #define RV_RC_MIN_BATCH 3
 
 /* The PSNs that a message of `length` bytes takes. */
@@ -26,8 +26,8 @@ rv_rc_awaits_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t
 }
 
 /*
- * Whether a READ response has come with newer data than the later ones that had been asked for.
- * Until those have all come, none is kept out of order and no new READ is sent: see reread.c.
+ * Whether a READ response has come with newer data than the later ones already requested. Until
+ * those have all arrived, no response is kept out of order and no new READ is sent: see reread.c.
  */
 static inline bool
 rv_rc_is_rereading(const struct rv_rc *rc)
@@ -37,7 +37,7 @@ rv_rc_is_rereading(const struct rv_rc *rc)
 
 /* Sends the next packet of the cursor's WQE. */
 bool rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe);
-/* Sends the cursor's WQE, which is short, and those like it, if it can. Returns their number. */
+/* Sends the cursor's short WQE and similar ones after it as a batch. Returns their number, or 0. */
 uint32_t rv_rc_send_batch(struct rv_rc *rc, uint32_t budget);
 
 /* Completes the oldest send with an error, and fails the QP. */

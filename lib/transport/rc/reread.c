@@ -25,7 +25,7 @@ mix(const uint8_t *block, uint64_t key)
 	return product ^ product >> 64;
 }
 
-/* The ICRC would not do: a record that ends in its own CRC can change and leave that the same. */
+/* The ICRC would not do: a record that ends in its own CRC can change and keep the same ICRC. */
 static uint32_t
 digest_of(const uint8_t *data, uint32_t len, uint64_t seed)
 {
@@ -77,7 +77,7 @@ rv_rc_drop_digests(struct rv_rc *rc)
 }
 
 void
-rv_rc_tend_digests(struct rv_rc *rc)
+rv_rc_expire_digests(struct rv_rc *rc)
 {
 	if (rc->slow.digests != NULL && rc->qp.ctx->now < rc->slow.digests->expires)
 		rv_rc_wake_at(rc, rc->slow.digests->expires);
@@ -85,7 +85,7 @@ rv_rc_tend_digests(struct rv_rc *rc)
 		rv_rc_drop_digests(rc);
 }
 
-/* The seed and the PSN are in a digest, so whatever else an entry holds does not match. */
+/* A digest covers the seed and the PSN, so a stale or uninitialized entry does not match. */
 bool
 rv_rc_may_have_changed(struct rv_rc *rc, uint32_t psn, bool repeated, const uint8_t *payload,
 		       uint32_t len)

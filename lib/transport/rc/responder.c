@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The responder: checks each request packet, executes it, completes it, and notes the answer. */
+/* The responder: checks each request packet, executes it, completes it, and queues an ACK. */
 
 #include "transport/rc/responder.h"
 
@@ -19,7 +19,7 @@ stop(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
 	return false;
 }
 
-/* Where a receive is in use, its completion tells the program. */
+/* Fails the QP while a receive WQE is in use, whose completion reports the error. */
 static __rte_cold bool
 refuse_receive(struct rv_rc *rc, enum rove_wc_status status, enum rv_syndrome syndrome,
 	       const char *reason)
@@ -38,7 +38,7 @@ rv_rc_refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
 	return stop(rc, syndrome, reason);
 }
 
-/* All the packets of a burst share one answer, and a NAK says more than an ACK. */
+/* All the packets of a burst share one ACK or NAK, and a NAK takes precedence. */
 static inline void
 acknowledge(struct rv_responder *resp)
 {
@@ -62,7 +62,7 @@ take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 		else if (resp->syndrome == 0)
 			resp->syndrome = rc->modes & ROVE_QP_SELECTIVE_RECOVERY ?
 						 RV_ACK :
-						 RV_ANSWER_DUPLICATE;
+						 RV_SYNDROME_DUPLICATE;
 		return false;
 	}
 	if ((rc->modes & ROVE_QP_SELECTIVE_RECOVERY) && !resp->nak_sent &&

@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the parts of the responder share. Each check returns false once it has dealt with the
- * packet. */
+/* What the responder's files share. A check returns false if it has consumed the packet. */
 #ifndef RV_TRANSPORT_RC_RESPONDER_H
 #define RV_TRANSPORT_RC_RESPONDER_H
 
 #include "transport/rc/rc.h"
 
-/* Fails the QP over the expected packet. The program hears of it by a completion or an event. */
+/* NAKs the expected packet and fails the QP, with an error completion or an event. */
 __rte_cold bool rv_rc_refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason);
 
 /* Executes a READ, an atomic or a FLUSH at the expected PSN, and queues its reply. */
 void rv_rc_execute_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet);
-/* Queues the reply to such a request once more. */
+/* Queues the reply to a duplicate of such a request again. */
 __rte_cold void rv_rc_replay_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet);
 
 /* Acknowledges an old PSN at once, since the replies that are owed may wait long for the link. */

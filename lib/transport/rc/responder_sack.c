@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The responder's selective recovery: keeps early requests, reports them, and runs them in order.
- */
+/* The responder's selective recovery: buffers early requests, SACKs them and runs them in order. */
 
 #include "transport/rc/reorder_buffer.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
 
-/* A gap that stays open this long is given up, and the memory behind it is freed. */
+/* If a hole stays open this long, the reorder buffer is freed. */
 #define STALE_NS 1000000000
 
-/* A NAK that waits says more. */
+/* A pending NAK takes precedence. */
 static void
-sack(struct rv_responder *resp)
+queue_sack(struct rv_responder *resp)
 {
 	if (resp->syndrome == 0 || resp->syndrome == RV_ACK)
 		resp->syndrome = RV_SYNDROME_SACK;
@@ -34,9 +33,9 @@ rv_rc_drop_reorder_buffer(struct rv_rc *rc)
 	rc->resp.reordering = false;
 }
 
-/* Returns true if the turn's credit has run out first. */
+/* Returns true if this poll iteration's budget ran out first. */
 static bool
-unshelve(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
+execute_buffered(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 {
 	struct rv_responder *resp = &rc->resp;
 	uint32_t before = resp->expected;
@@ -50,7 +49,7 @@ unshelve(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 		rv_reorder_drop_first(reorder, rc->qp.ctx);
 	}
 	if (resp->expected != before)
-		sack(resp);
+		queue_sack(resp);
 	return reorder->credit == 0;
 }
 
@@ -76,9 +75,9 @@ rv_rc_buffer_request(struct rv_rc *rc, const struct rv_packet *packet)
 		resp->reordering = true;
 	}
 	resp->deferred |= RV_DEFER_REORDER;
-	sack(resp);
-	/* If the gap has closed earlier in this burst, this packet may need no copy. */
-	unshelve(rc, reorder);
+	queue_sack(resp);
+	/* If the hole was filled earlier in this burst, this packet may need no copy. */
+	execute_buffered(rc, reorder);
 	if (resp->nak_sent || rc->qp.state == ROVE_QPS_ERR || rv_psn_before(psn, resp->expected))
 		return true;
 	if (psn == resp->expected)
@@ -96,7 +95,7 @@ rv_rc_drain_reorder_buffer(struct rv_rc *rc)
 
 	if (reorder == NULL)
 		return true;
-	more = unshelve(rc, reorder);
+	more = execute_buffered(rc, reorder);
 	if (reorder->credit != RV_REORDER_BUDGET)
 		renew(rc);
 	reorder->credit = RV_REORDER_BUDGET;
@@ -113,7 +112,7 @@ void
 rv_rc_take_probe(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	rc->slow.echo = be32toh(rv_load32(packet->extension)) >> 16;
-	sack(&rc->resp);
+	queue_sack(&rc->resp);
 }
 
 bool

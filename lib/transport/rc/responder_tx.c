@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The responder's transmit side: the replies that are owed, oldest first, and then an ACK or NAK.
- */
+/* The responder's transmit side: pending replies, oldest first, and then an ACK or NAK. */
 
 #include "mem/payload.h"
 #include "transport/rc/responder.h"
@@ -36,8 +35,8 @@ send_aeth(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint8_t syndrome, uint
 }
 
 /*
- * The key has ended, or the memory has gone. Once a reply has been given in full, its request may
- * be a mere late copy from the network: the peer decides by the NAK, and our QP lives on.
+ * The rkey is no longer valid, or the memory is unmapped. If the reply was already sent in full,
+ * the request may be only a late duplicate, so the responder sends a NAK but does not fail its QP.
  */
 static __rte_cold bool
 refuse_read(struct rv_rc *rc, struct rv_reply *reply)
@@ -135,7 +134,7 @@ send_reply(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 	return true;
 }
 
-/* The first recalled packet, as the reply would have been just before sending it. */
+/* Returns the reply as it was just before it sent the first packet in `to_resend`. */
 static struct rv_reply
 rewind_reply(const struct rv_rc *rc, const struct rv_reply *reply)
 {
@@ -220,7 +219,7 @@ send_nak(struct rv_rc *rc)
 
 	if (resp->syndrome == RV_SYNDROME_SACK)
 		return rv_rc_send_sack(rc);
-	if (resp->syndrome == RV_ANSWER_DUPLICATE)
+	if (resp->syndrome == RV_SYNDROME_DUPLICATE)
 		return send_aeth(rc, RV_ACKNOWLEDGE, last_data_psn(resp), RV_ACK, resp->msn, 0);
 	if (!send_aeth(rc, RV_ACKNOWLEDGE, resp->expected, resp->syndrome, resp->msn, 0))
 		return false;

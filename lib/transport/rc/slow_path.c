@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A QP's rare work: its chores, its control packets, and what it borrows from the worker's pools.
- */
+/* RC slow path: deferred work, control packets, and the worker's pools of slow-path state. */
 
 #include <math.h>
 
 #include "transport/rc/recovery.h"
 
-/* Twice the span, so that one connection can use all of that. */
+/* Twice RV_RC_SPAN, because one reorder buffer may take only half of the pool. */
 #define POOL_PACKETS (2 * RV_RC_SPAN)
 #define POOL_RECOVERING_QPS 4096
 
@@ -84,7 +83,7 @@ void
 rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	if (packet->opcode == RV_CNP)
-		rv_rc_take_notification(rc);
+		rv_rc_take_cnp(rc);
 	else if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY))
 		rc->qp.ctx->counters[RV_DROP_NOT_AGREED]++;
 	else if (packet->opcode == RV_SACK)
@@ -96,7 +95,7 @@ rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet)
 }
 
 static bool
-notify(struct rv_rc *rc)
+send_cnp(struct rv_rc *rc)
 {
 	if (!rv_rc_send_control(rc, RV_CNP, 0, 0, NULL, 0))
 		return false;
@@ -109,14 +108,14 @@ run_one(struct rv_rc *rc, enum rv_deferred_work work, unsigned int budget)
 {
 	switch (work) {
 	case RV_DEFER_CNP:
-		return notify(rc);
+		return send_cnp(rc);
 	case RV_DEFER_REORDER:
 		return rv_rc_drain_reorder_buffer(rc);
 	case RV_DEFER_RETRANSMIT:
 		return rv_rc_retransmit(rc, budget);
 	case RV_DEFER_PROBE:
 		return rv_rc_send_probe(rc);
-	case RV_CHORE_KEEPALIVE:
+	case RV_DEFER_KEEPALIVE:
 		return rv_rc_send_keepalive(rc);
 	default:
 		return true;
@@ -134,33 +133,33 @@ rv_rc_run_deferred(struct rv_rc *rc, unsigned int budget)
 }
 
 const struct rv_send_wqe *
-rv_rc_seek(const struct rv_rc *rc, struct rv_place *place, uint32_t psn)
+rv_rc_seek(const struct rv_rc *rc, struct rv_sq_position *position, uint32_t psn)
 {
-	if (rv_psn_before(psn, place->psn) || (int32_t)(place->index - rc->qp.sq.tail) < 0)
-		*place = rv_rc_oldest_place(rc);
-	for (;; place->index++) {
-		const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, place->index);
+	if (rv_psn_before(psn, position->psn) || (int32_t)(position->index - rc->qp.sq.tail) < 0)
+		*position = rv_rc_oldest_position(rc);
+	for (;; position->index++) {
+		const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, position->index);
 		uint32_t packets = rv_rc_packets(rc, wqe->length);
 
-		if (psn - place->psn < packets)
+		if (psn - position->psn < packets)
 			return wqe;
-		place->psn += packets;
+		position->psn += packets;
 	}
 }
 
-/* The requester is set back for this one packet, so that the same code builds it. */
+/* The requester is rewound for this one packet, so that the same code builds it. */
 bool
-rv_rc_resend_one(struct rv_rc *rc, struct rv_place place, uint32_t psn)
+rv_rc_resend_one(struct rv_rc *rc, struct rv_sq_position position, uint32_t psn)
 {
 	uint64_t *retransmits = &rc->qp.ctx->counters[RV_RETRANSMITS], before = *retransmits;
 	struct rv_requester *req = &rc->req, saved = *req;
 	bool dealt_with;
 
 	req->next = psn;
-	req->cursor = place.index;
-	req->cursor_psn = place.psn;
+	req->cursor = position.index;
+	req->cursor_psn = position.psn;
 	req->holds = req->awaited = req->ack_mask = 0;
-	/* One whose key has ended fails when it is the oldest. */
+	/* A WQE whose lkey is no longer valid fails later, when it is the oldest. */
 	dealt_with = rv_rc_send_charged(rc) || req->holds == RV_HOLD_PROGRESS;
 	saved.holds |= req->holds & RV_HOLD_FAILED;
 	*req = saved;

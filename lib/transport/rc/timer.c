@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requester's timers: samples the round trip, and probes a silence before the user's timeout.
- */
+/* The requester's timers: RTT sampling, the probe timeout (PTO) and the QP's ACK timeout. */
 
 #include "transport/rc/recovery.h"
 
-/* The packets between two samples on a short path where all is well. */
+/* The packets between two samples on a short path without loss or congestion. */
 #define SAMPLE_INTERVAL 256
 #define SHORT_PATH_NS 20000
 #define FAR (UINT32_C(1) << 30)
@@ -12,9 +11,9 @@
 #define LOSSY_NS 1000000000
 
 /*
- * The least patience, by whether recovery is selective, and whether the connection is lossy.
- * The timer fires that often while a QP is busy. A needless probe costs a selective peer one
- * short packet, and any other a duplicate.
+ * The minimum probe timeout, indexed by whether recovery is selective and whether the connection is
+ * lossy. The timer fires that often while a QP is busy. A needless probe costs one short packet
+ * with selective recovery, and a duplicate packet without.
  */
 static const uint32_t min_pto_ns[2][2] = {{4000000, 100000}, {80000, 10000}};
 
@@ -46,7 +45,7 @@ rv_rc_set_wait(struct rv_rc *rc)
 	rc->req.wait = RTE_MIN(rc->req.timeout, pto);
 }
 
-/* Recovery follows all progress. */
+/* During recovery, every advance of `unacked` calls rv_rc_observe(). */
 static void
 watch(struct rv_rc *rc, uint32_t psn)
 {
@@ -139,18 +138,18 @@ rv_rc_note_loss(struct rv_rc *rc, uint32_t packets)
 }
 
 /*
- * The last packet draws an ACK or a NAK, unless the peer has sent its one NAK for a gap. Then only
- * the first does. So the probes take turns.
+ * Resending the last packet draws an ACK or a NAK, unless the peer has already sent its one NAK for
+ * a hole. Then only the first unacknowledged packet does. So probes alternate between the two.
  */
 static bool
 probe_with_data(struct rv_rc *rc)
 {
 	const struct rv_requester *req = &rc->req;
 	uint32_t psn = (rc->slow.probe + req->resent) % 2 ? req->unacked : req->next - 1;
-	struct rv_place place = rv_rc_oldest_place(rc);
+	struct rv_sq_position position = rv_rc_oldest_position(rc);
 
-	rv_rc_seek(rc, &place, psn);
-	return rv_rc_resend_one(rc, place, psn);
+	rv_rc_seek(rc, &position, psn);
+	return rv_rc_resend_one(rc, position, psn);
 }
 
 bool
@@ -166,7 +165,7 @@ rv_rc_send_probe(struct rv_rc *rc)
 		if (!rv_rc_send_control(rc, RV_PROBE, req->next, (uint32_t)serial << 16, NULL, 0))
 			return false;
 	} else if (req->awaited > 0) {
-		/* A READ that comes again makes the peer drop the responses that it still owes. */
+		/* A duplicate READ makes the peer drop the responses that it still owes. */
 		rv_rc_go_back_early(rc);
 	} else if (!probe_with_data(rc)) {
 		return false;
@@ -182,7 +181,7 @@ rv_rc_send_probe(struct rv_rc *rc)
 }
 
 bool
-rv_rc_take_echo(struct rv_rc *rc, uint16_t serial)
+rv_rc_take_probe_ack(struct rv_rc *rc, uint16_t serial)
 {
 	if (!rc->slow.probing || serial != rc->slow.probe ||
 	    rc->req.unsent - rc->slow.probed > RV_RC_SPAN)
@@ -192,9 +191,9 @@ rv_rc_take_echo(struct rv_rc *rc, uint16_t serial)
 	return true;
 }
 
-/* Packets that wait for their repair are not. */
+/* Lost packets that await retransmission are not in flight. */
 static bool
-is_under_way(const struct rv_rc *rc)
+has_packets_in_flight(const struct rv_rc *rc)
 {
 	const struct rv_recovery *recovery = rc->slow.recovery;
 
@@ -205,11 +204,11 @@ is_under_way(const struct rv_rc *rc)
 }
 
 /*
- * Sending does not move the alarm, since that would cost every packet. So a silence counts only if
- * nothing has been sent since the alarm before.
+ * Sending does not move the timer deadline, since that would cost time on every packet. So a probe
+ * is sent only if nothing has been sent since the previous expiry.
  */
 static void
-check_silence(struct rv_rc *rc)
+check_probe_timeout(struct rv_rc *rc)
 {
 	struct rv_requester *req = &rc->req;
 	struct rv_slow_path *slow = &rc->slow;
@@ -219,22 +218,22 @@ check_silence(struct rv_rc *rc)
 		slow->quiet = req->next;
 		if (!is_selective(rc))
 			slow->probe = 0;
-	} else if (is_under_way(rc)) {
+	} else if (has_packets_in_flight(rc)) {
 		rc->resp.deferred |= RV_DEFER_PROBE;
 		rv_rc_cancel_sample(rc);
-		/* It stays doubled until the next sample. */
+		/* The probe timeout stays doubled until the next sample. */
 		req->wait = RTE_MIN(2 * req->wait, req->timeout);
-		/* Such a peer never tells whether the probe was needed. */
+		/* A go-back-N peer never reveals whether the probe was needed. */
 		if (!is_selective(rc) && rv_psn_before(req->unacked, req->asked))
 			become_lossy(rc);
 	}
 	timer_deadline = rc->qp.ctx->now + req->wait;
-	if (!is_under_way(rc) && (req->holds & RV_HOLD_PACE))
+	if (!has_packets_in_flight(rc) && (req->holds & RV_HOLD_PACE))
 		timer_deadline = RTE_MAX(timer_deadline, rc->wake);
 	req->timer_deadline = RTE_MIN(timer_deadline, req->since + req->timeout);
 }
 
-/* Whatever still has to wait asks to be woken again. */
+/* Work that still has to wait calls rv_rc_wake_at() again. */
 static void
 wake(struct rv_rc *rc)
 {
@@ -245,8 +244,8 @@ wake(struct rv_rc *rc)
 		rc->resp.deferred |= RV_DEFER_REORDER;
 	if (rc->slow.recovery != NULL)
 		rc->resp.deferred |= RV_DEFER_RETRANSMIT;
-	rv_rc_tend_stall(rc);
-	rv_rc_tend_digests(rc);
+	rv_rc_check_keepalive(rc);
+	rv_rc_expire_digests(rc);
 }
 
 bool
@@ -258,7 +257,7 @@ rv_rc_expire(struct rv_rc *rc)
 
 	if (req->timer_deadline <= now) {
 		if (!(req->holds & RV_HOLD_RNR) && now - req->since < req->timeout)
-			check_silence(rc);
+			check_probe_timeout(rc);
 		else if (!rv_rc_time_out_in_pause(rc))
 			timed_out = rv_rc_time_out_in_recovery(rc) || rv_rc_time_out(rc);
 	}

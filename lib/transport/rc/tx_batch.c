@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A stream of short messages mostly repeats one opcode, length and key. Such a train of packets
- * needs one look at the key and one set of headers, and moves the requester's cursor once.
+ * Sends runs of short messages with the same opcode, length and lkey as one transmit batch. A batch
+ * needs one key lookup and one header template, and moves the requester's cursor once.
  */
 
 #include "mem/payload.h"
@@ -12,7 +12,7 @@
 struct entry {
 	const struct rv_send_wqe *wqe;
 	const uint8_t *payload;
-	uint32_t psn; /* it may include RV_BTH_ACK_REQ */
+	uint32_t psn; /* may include RV_BTH_ACK_REQ */
 };
 
 static inline bool
@@ -22,7 +22,9 @@ is_similar(const struct rv_send_wqe *one, const struct rv_send_wqe *other)
 	       ((one->flags ^ other->flags) & ~ROVE_SEND_SIGNALED) == 0;
 }
 
-/* Finds the payloads of the requests like the cursor's: in the grant, or else inline. */
+/*
+ * Collects the WQEs similar to the cursor's. Payloads are within `mkey`, or inline if it is NULL.
+ */
 static __rte_always_inline uint32_t
 collect(const struct rv_rc *rc, const struct rv_mkey *mkey, struct entry *restrict batch,
 	uint32_t most)
@@ -92,9 +94,9 @@ dispatch_any(struct rv_rc *rc, const struct entry *batch, uint32_t count, struct
 		dispatch(rc, batch, count, true, progress);
 }
 
-/* Returns the number that it has sent before the outbox was full, or a payload faulted. */
+/* Returns the number of packets sent before the link was full or a payload faulted. */
 static __rte_noinline uint32_t
-dispatch_guarded(struct rv_rc *rc, const struct entry *batch, uint32_t count)
+dispatch_catching_faults(struct rv_rc *rc, const struct entry *batch, uint32_t count)
 {
 	struct progress progress;
 
@@ -153,7 +155,7 @@ rv_rc_send_batch(struct rv_rc *rc, uint32_t budget)
 		return 0;
 	if (count < RV_RC_MIN_BATCH)
 		return 0;
-	count = dispatch_guarded(rc, batch, count);
+	count = dispatch_catching_faults(rc, batch, count);
 	if (likely(count > 0))
 		step_cursor(rc, batch, count);
 	return count;

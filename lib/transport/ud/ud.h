@@ -7,7 +7,7 @@
 
 #define RV_MAX_AH (1u << 20)
 
-/* A request names its handle by key, so that a handle that has gone is an error and no crash. */
+/* A request names its handle by key, so that a handle that is gone causes an error, not a crash. */
 struct rv_ah {
 	struct rv_path path;
 	uint32_t key;
@@ -29,10 +29,10 @@ struct rv_ud {
 int rv_ud_post_send(struct rv_ud *ud, const struct rove_send_wr *wr, const struct rv_ah *ah,
 		    uint16_t flags);
 
-/* Builds up to `budget` datagrams, as far as the outbox has room. */
+/* Builds up to `budget` datagrams, as far as the link has room. */
 void rv_ud_send(struct rv_ud *ud, unsigned int budget);
 
-/* Takes a checked datagram, in any state from RTR to SQE. Returns its counter. */
+/* Handles a validated datagram, in any state from RTR to SQE. Returns its counter. */
 enum rv_counter rv_ud_receive(struct rv_ud *ud, const struct rv_packet *packet);
 
 static inline uint32_t

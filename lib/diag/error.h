@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The message behind a negative errno. */
+/* The per-thread error message that accompanies a negative errno. */
 #ifndef RV_DIAG_ERROR_H
 #define RV_DIAG_ERROR_H
 
@@ -8,10 +8,10 @@
 
 #define RV_ERROR_SIZE 512
 
-/* Sets the text of rove_last_error(). The arguments may include the text before. */
+/* Sets the text of rove_last_error(). The arguments may include the previous text. */
 __attribute__((cold, format(printf, 1, 2))) void rv_explain(const char *format, ...);
 
-/* Explains a failure and yields its result: return rv_fail(EINVAL, "...", ...). */
+/* Sets the error message and yields -code: return rv_fail(EINVAL, "...", ...). */
 #define rv_fail(code, ...) (rv_explain(__VA_ARGS__), -(code))
 
 /* Returns from a public function that was given NULL. */

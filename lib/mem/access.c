@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Access to every kind of memory: regions, windows, and pages that may not be there. */
+/* The slow path of memory access: regions, windows, and pages that may not be mapped. */
 
 #include "mem/access.h"
 
@@ -29,7 +29,7 @@ refuse(struct rv_range range, uint32_t offset, const char *cause)
 	return false;
 }
 
-/* A window must be bound. */
+/* If the key is a window's, the window must be bound. */
 static const struct rove_mr *
 region_of(const struct rv_mkey *mkey)
 {
@@ -40,8 +40,8 @@ region_of(const struct rv_mkey *mkey)
 
 /* Returns NULL, or why the range is not granted. */
 static const char *
-check_grant(const struct rv_mkey *mkey, const struct rove_pd *pd, const struct rv_windows *owner,
-	    struct rv_range range)
+check_access(const struct rv_mkey *mkey, const struct rove_pd *pd, const struct rv_windows *owner,
+	     struct rv_range range)
 {
 	if (mkey == NULL || mkey->key != range.key)
 		return "no region or window has that key";
@@ -64,7 +64,7 @@ find_mkey(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_ra
 	  uint32_t offset, uint64_t len)
 {
 	const struct rv_mkey *mkey = rv_mkey_at(pd, range.key);
-	const char *cause = check_grant(mkey, pd, owner, range);
+	const char *cause = check_access(mkey, pd, owner, range);
 
 	if (cause == NULL &&
 	    !rv_mapping_is_intact(region_of(mkey)->mapping,
@@ -73,7 +73,7 @@ find_mkey(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_ra
 	return cause == NULL || refuse(range, offset, cause) ? mkey : NULL;
 }
 
-/* Follows each write. No window can be bound to device memory. */
+/* Call after each write, to update device memory. No window can be bound to device memory. */
 static bool
 write_through(const struct rv_mkey *mkey, struct rv_range range, uint32_t offset, uint32_t len)
 {
@@ -213,9 +213,9 @@ rv_list_extbuf(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t of
 		offset -= sge++->length;
 	mkey = rv_mkey_at(pd, sge->lkey);
 	if (len > sge->length - offset ||
-	    check_grant(mkey, pd, NULL,
-			(struct rv_range){sge->addr, sge->length, sge->lkey,
-					  RV_ACCESS_LOCAL_READ}) != NULL)
+	    check_access(mkey, pd, NULL,
+			 (struct rv_range){sge->addr, sge->length, sge->lkey,
+					   RV_ACCESS_LOCAL_READ}) != NULL)
 		return NULL;
 	mr = region_of(mkey);
 	if (mr->dma_base == 0 || (mr->dm == NULL && (len < RV_MIN_EXTBUF || mkey->direct == 0)))

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Reads and writes memory by key. Every packet does so anew, so no state has to be rewound, and
- * a key that has ended fails at once. The usual kind of memory is served inline.
+ * Reads and writes memory by key. Each packet looks its key up again, so a retransmission needs no
+ * saved state and an invalidated key fails at once. Ordinary regions take an inline fast path.
  */
 #ifndef RV_MEM_ACCESS_H
 #define RV_MEM_ACCESS_H
@@ -17,7 +17,7 @@
 
 #define RV_MAX_SGE 32
 
-/* All of it must be granted, even where only a part is touched. */
+/* A memory range. The key must cover all of it, even if only a part is accessed. */
 struct rv_range {
 	uint64_t addr;
 	uint64_t length;
@@ -28,18 +28,18 @@ struct rv_range {
 /* An access that was refused. */
 struct rv_refusal {
 	const char *cause;
-	const char *reason; /* the failure of a QP that it belongs to */
+	const char *reason; /* the message of the QP failure that this caused */
 	uint64_t addr;
 	uint32_t key;
 };
 
-/* The calling thread's latest, from any function here that is not inline. */
+/* The calling thread's latest refusal by any function here that is not inline. */
 const struct rv_refusal *rv_last_refusal(void);
 
 static inline bool
 rv_mkey_covers(const struct rv_mkey *mkey, uint64_t addr, uint64_t length)
 {
-	/* No sum is formed, so none can wrap. An address below the grant gives a huge offset. */
+	/* No sum is formed, so none can wrap. An address below the region gives a huge offset. */
 	uint64_t offset = addr - mkey->iova;
 
 	return offset <= mkey->length && length <= mkey->length - offset;
@@ -51,7 +51,7 @@ rv_mkey_memory(const struct rv_mkey *mkey, uint64_t addr)
 	return (uint8_t *)(mkey->base + (addr - mkey->iova));
 }
 
-/* What a key stands for, if that is memory of the usual kind, granted so in `pd`; else NULL. */
+/* Looks a key up. Returns NULL unless it is of `pd` and allows `access` on the fast path. */
 static __rte_always_inline const struct rv_mkey *
 rv_direct_mkey(const struct rove_pd *pd, uint32_t key, uint32_t access)
 {
@@ -63,7 +63,7 @@ rv_direct_mkey(const struct rove_pd *pd, uint32_t key, uint32_t access)
 	return mkey;
 }
 
-/* The range's memory, on the same terms. */
+/* Returns the range's address if the fast path may access it, or else NULL. */
 static __rte_always_inline uint8_t *
 rv_direct(const struct rove_pd *pd, struct rv_range range)
 {
@@ -74,7 +74,7 @@ rv_direct(const struct rove_pd *pd, struct rv_range range)
 	return rv_mkey_memory(mkey, range.addr);
 }
 
-/* These serve every kind of memory, to the QP whose windows are `owner`. Each may fail. */
+/* Slow-path access to any kind of memory. `owner` is the QP's list of type 2 windows. */
 bool rv_granted(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range);
 bool rv_read(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	     uint32_t offset, uint8_t *to, uint32_t len);
@@ -91,22 +91,22 @@ struct rv_atomic {
 	uint64_t original;
 };
 
-/* It fails too if the region's own address for the word is not aligned. */
+/* Also fails if the region's own address for the word is not aligned. */
 bool rv_atomic(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	       struct rv_atomic *atomic);
 
-/* The bytes from `offset` to `offset + len`, which the list must hold. */
+/* Copy bytes `offset` to `offset + len` of a scatter/gather list, which must be that long. */
 bool rv_list_read(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
 		  uint8_t *to, uint32_t len);
 bool rv_list_write(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
 		   const uint8_t *from, uint32_t len);
 
-/* After a fault in these bytes. The next attempt takes the slow path, which refuses them. */
+/* Call after a page fault. The next attempt takes the slow path, which reports the error. */
 __rte_cold void rv_key_note_fault(const struct rove_pd *pd, uint32_t key);
 __rte_cold void rv_list_note_fault(const struct rove_pd *pd, const struct rove_sge *sge,
 				   uint32_t offset);
 
-/* Such bytes, if the port can fetch them in one piece and that is worth it; else NULL. */
+/* Returns part of a list if it is contiguous and worth sending as an external buffer, or NULL. */
 const uint8_t *rv_list_extbuf(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset,
 			      uint32_t len, uintptr_t *dma_addr);
 
@@ -127,8 +127,8 @@ bool rv_try_memcpy(uint8_t *to, const uint8_t *from, uint32_t len);
 bool rv_try_memcpy_last_byte_last(uint8_t *to, const uint8_t *from, uint32_t len);
 
 /*
- * Copies into registered memory, and returns false after a fault. Programs spin on the last byte
- * of a WRITE, so with `last_byte_last`, a constant, that lands after all others.
+ * Copies into registered memory, and returns false after a fault. Programs spin on the last byte of
+ * a WRITE, so with `last_byte_last`, a constant, that byte is stored after all others.
  */
 static __rte_always_inline bool
 rv_try_copy(uint8_t *to, const uint8_t *from, uint32_t len, bool last_byte_last)
@@ -165,7 +165,7 @@ rv_try_copy(uint8_t *to, const uint8_t *from, uint32_t len, bool last_byte_last)
 				rv_try_memcpy(to, from, len);
 }
 
-/* The part of a list that lies within one entry of the usual kind, or else NULL. `len` is not 0. */
+/* Returns part of a list if it lies within one fast-path entry, or else NULL. `len` is not 0. */
 static __rte_always_inline uint8_t *
 rv_list_direct(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset, uint32_t len,
 	       uint32_t access)
@@ -180,7 +180,7 @@ rv_list_direct(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t of
 	return likely(memory != NULL) ? memory + offset : NULL;
 }
 
-/* Part of a list in one piece: where it is, or else copied to `bounce`. NULL if it is refused. */
+/* Returns part of a list contiguously, in place or copied to `bounce`. NULL if it is refused. */
 static __rte_always_inline const uint8_t *
 rv_gather(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t offset, uint32_t len,
 	  uint8_t *bounce)

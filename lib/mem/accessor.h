@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Brackets each call that may touch registered memory, so that a thread that unmaps some can wait
- * for the accesses that have begun. Unlike the grace period of a deregistration, this needs nothing
- * of a worker that is not polling.
+ * Marks the start and end of each call that may touch registered memory, so that a thread that
+ * unmaps such memory can wait for the accesses that have begun. Unlike the grace period of a
+ * deregistration, this needs nothing of a worker that is not polling.
  */
 #ifndef RV_MEM_ACCESSOR_H
 #define RV_MEM_ACCESSOR_H
@@ -16,17 +16,17 @@
 struct rv_accessor {
 	/* The low bits count the calls under way, and the others those that have ended. */
 	uint32_t sequence;
-	volatile bool ready; /* it is listed, and its signal mask lets faults through */
+	volatile bool ready; /* the thread is listed, and does not block SIGSEGV or SIGBUS */
 	bool listed;
 	struct rv_accessor *next;
 };
 
-/* The calling thread's. */
+/* The calling thread's state. */
 extern _Thread_local struct rv_accessor rv_accessor __attribute__((tls_model("initial-exec")));
 
 __attribute__((cold)) void rv_accessor_prepare(void);
 
-/* Waits for other threads' calls. Later ones see all that this thread has stored. */
+/* Waits for other threads' calls in progress. Later calls see all this thread's stores. */
 void rv_accessors_wait(void);
 
 /* The waiter's membarrier() stands in for a fence here. */

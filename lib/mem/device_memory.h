@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Memory on the adapter. The ICRC is the CPU's work, so the host keeps a copy of each block: all
- * reading is from that, and all writing goes to both.
+ * Device memory, which is on the adapter. The CPU computes the ICRC, so the host keeps a copy of
+ * each block: reads use the copy, and writes go to both.
  */
 #ifndef RV_MEM_DEVICE_MEMORY_H
 #define RV_MEM_DEVICE_MEMORY_H

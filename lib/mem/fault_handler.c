@@ -10,7 +10,7 @@
 
 _Thread_local struct rv_fault rv_fault;
 
-/* What the program has asked for. */
+/* The program's own actions for these signals. */
 static struct sigaction segv_action, bus_action;
 /* The process that has our handler, or 0. The child of a vfork() shares these variables. */
 static _Atomic pid_t owner;

@@ -2,8 +2,8 @@
 /*
  * Recovers from page faults in registered memory: a fault ends the access and not the process.
  *
- * It takes a signal handler, where process_vm_readv() would take none. But that call costs
- * microseconds a packet and cannot be atomic, while the handler costs a few nanoseconds.
+ * This needs a signal handler, which process_vm_readv() would not. But that call costs microseconds
+ * a packet and cannot be atomic, while the handler costs a few nanoseconds.
  */
 #ifndef RV_MEM_FAULT_HANDLER_H
 #define RV_MEM_FAULT_HANDLER_H
@@ -33,7 +33,7 @@ struct rv_fault {
 	volatile bool armed;
 };
 
-/* The model that needs no call, since the handler reads it. */
+/* The initial-exec TLS model needs no function call, so the signal handler can read this. */
 extern _Thread_local struct rv_fault rv_fault __attribute__((tls_model("initial-exec")));
 
 /*
@@ -63,8 +63,8 @@ rv_fault_arm(bool armed)
 }
 
 /*
- * The same at no cost, for `instructions` in an asm goto: a fault among them resumes at `label`.
- * The handler finds that in a table, as the kernel's does for copy_to_user().
+ * RV_CATCH_FAULT() at no cost, for `instructions` in an asm goto: a fault among them resumes at
+ * `label`. The handler finds the label in a table, as the kernel's does for copy_to_user().
  */
 #define RV_WITH_FIXUP(instructions, label)           \
 	"1:" instructions "\n2:\n"                   \
@@ -73,8 +73,7 @@ rv_fault_arm(bool armed)
 	".long 1b - ., 2b - ., %l[" #label "] - .\n" \
 	".popsection"
 
-/* Installs the handler, again if it was replaced. Faults that are not ours go on to the program's
- * own. */
+/* Installs the handler, again if it was replaced. Other faults go to the program's handler. */
 int rv_fault_handler_install(void);
 
 /*

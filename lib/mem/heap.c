@@ -18,7 +18,7 @@
 
 #include "diag/error.h"
 
-/* From here on, an allocation is checked against the machine's memory before it is touched. */
+/* From this size on, an allocation is checked against the machine's memory before it is touched. */
 #define LARGE (2u << 20)
 
 /* The number in the first line of a file that matches `format`, or else `otherwise`. */

@@ -13,7 +13,7 @@ struct rv_heap {
 	bool hugepages;
 };
 
-/* Zeroed, faulted in and cache-aligned. On failure it explains, calling the memory `what`. */
+/* Zeroed, faulted in and cache-aligned. `what` names the memory in the error message. */
 void *rv_alloc(const struct rv_heap *heap, size_t size, const char *what);
 
 void rv_free(void *memory);

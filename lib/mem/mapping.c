@@ -17,8 +17,7 @@
 
 #define WORD_BITS 64
 
-/* The tree is a treap: ordered by start, and a heap by a hash of the serial. Addresses are in
- * pages. */
+/* A node of a treap, ordered by `start` and prioritized by a hash of `serial`. Units are pages. */
 struct rv_mapping {
 	struct rv_mapping *left, *right;
 	uintptr_t start, end;
@@ -87,7 +86,7 @@ update(struct rv_mapping *node)
 
 /* The depth is logarithmic. NOLINTBEGIN(misc-no-recursion) */
 
-/* Parts a tree into the nodes before `pivot` and those after it. The pivot itself is left out. */
+/* Splits a tree into the nodes before `pivot` and those after it. The pivot itself is left out. */
 static void
 split(struct rv_mapping *tree, const struct rv_mapping *pivot, struct rv_mapping **before,
       struct rv_mapping **after)

@@ -19,7 +19,7 @@ struct rv_mapping;
 extern _Atomic uint64_t rv_mapping_serial;
 #define RV_ALL_MAPPINGS UINT64_MAX
 
-/* For a grant's memory. `*mapping` is NULL if the grant is empty or on demand. */
+/* Creates a region's page map. `*mapping` is NULL if the region is empty or on demand. */
 int rv_mapping_create(const struct rv_mkey *mkey, struct rv_mapping **mapping);
 /* From now on, revoking a page takes `mkey` off the fast path. Both calls allow NULL. */
 void rv_mapping_track(struct rv_mapping *mapping, struct rv_mkey *mkey);
@@ -34,7 +34,7 @@ bool rv_mapping_is_intact(const struct rv_mapping *mapping, uintptr_t addr, size
  * allocates nothing, so an allocator may be its caller.
  */
 bool rv_mappings_revoke(uintptr_t addr, size_t len, uint64_t serial);
-/* The same for whichever of those pages are not mapped now. It asks the kernel. */
+/* As rv_mappings_revoke(), but only for pages that the kernel reports as not mapped. */
 void rv_mappings_revoke_unmapped(uintptr_t addr, size_t len, uint64_t serial);
 
 #endif

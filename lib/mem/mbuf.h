@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Pools of mbufs, and the ways in which mbufs pass between threads: through those, and a ring. */
+/* Wrappers for mbuf pools and rings, which tell ThreadSanitizer when an mbuf changes threads. */
 #ifndef RV_MEM_MBUF_H
 #define RV_MEM_MBUF_H
 

@@ -24,7 +24,7 @@ rv_payload_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len,
 	return false;
 }
 
-/* The port sends the pages that it has pinned, and their ICRC is not known. */
+/* After a fault the port still sends the pages that it has pinned, whose ICRC is unknown. */
 __rte_noinline bool
 rv_payload_build_around(uint8_t *frame, const struct rv_path *path, const struct rv_head *head,
 			struct rv_staging *staging, const uint8_t *payload,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A bounded stock of equal objects, for one thread. A page is used only once an object on it has
- * been taken, and the object given back last is taken first, while it is still in the cache.
+ * A bounded pool of fixed-size objects, for one thread. A page is used only once an object on it
+ * has been taken, and the object given back last is taken first, while it is still in the cache.
  * rte_mempool would need the EAL, and all its memory from the start.
  */
 #ifndef RV_MEM_POOL_H
@@ -18,8 +18,7 @@ struct rv_pool {
 	uint32_t used;
 };
 
-/* Does nothing if the pool is mapped already. On failure it explains, calling the objects `what`.
- */
+/* Does nothing if the pool is already mapped. `what` names the objects in the error message. */
 int rv_pool_map(struct rv_pool *pool, size_t object_size, uint32_t capacity, const char *what);
 void rv_pool_unmap(struct rv_pool *pool);
 

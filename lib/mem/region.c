@@ -47,7 +47,7 @@ rv_mkey_withdraw(struct rv_mkey *mkey)
 	mkey->pd->users--;
 }
 
-/* Refuses now the memory that would fail an access later, and spares it the page faults. */
+/* Faults the pages in, so that bad memory is refused now and later accesses do not fault. */
 static int
 fault_in(void *addr, size_t length, bool writable)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Protection domains, and the grants that keys stand for: regions and windows. */
+/* Protection domains and memory keys, of regions and of windows. */
 #ifndef RV_MEM_REGION_H
 #define RV_MEM_REGION_H
 
@@ -30,14 +30,14 @@ struct rv_keys {
 	struct rv_table table;
 	uint32_t regions, windows;
 	struct rv_dma *dma; /* NULL if the port has none */
-	bool no_windows;    /* since binding one would change a grant under other workers */
+	bool no_windows;    /* a bind would change a key that other workers are reading */
 	/* These two are NULL unless several threads use the keys. */
 	int (*change)(struct rv_keys *keys, int (*change)(void *argument), void *argument);
 	void (*await_readers)(struct rv_keys *keys);
 };
 
 struct rove_pd {
-	void *const *mkeys; /* of `keys`, one step nearer */
+	void *const *mkeys; /* the table of `keys`, cached to save a load */
 	struct rove_device *device;
 	struct rv_keys *keys;
 	const struct rv_heap *heap;
@@ -47,7 +47,7 @@ struct rove_pd {
 struct rv_mkey {
 	uint32_t key;
 	uint16_t access;
-	/* The same, or 0 for the slow path: a window, or a region whose pages may be missing. */
+	/* As `access`, or 0 for the slow path: a window, or a region with missing pages. */
 	uint16_t direct;
 	struct rove_pd *pd;
 	uint64_t iova;
@@ -60,7 +60,7 @@ struct rove_mr {
 	struct rv_mkey mkey;
 	uint32_t windows;	    /* bound to it */
 	uintptr_t dma_base;	    /* its first byte as the port knows it, or 0 */
-	struct rove_dm *dm;	    /* that it is a part of, or NULL */
+	struct rove_dm *dm;	    /* the device memory that holds it, or NULL */
 	struct rv_mapping *mapping; /* or NULL if none of its pages can be revoked */
 };
 
@@ -80,35 +80,35 @@ rv_key_index(uint32_t key)
 	return key >> RV_KEY_INDEX_SHIFT & RV_KEY_INDEX_MASK;
 }
 
-/* Another thread may publish a grant at any time. One that it withdraws lasts to the next turn. */
+/* Another thread may add a key at any time. A removed key stays valid until the next poll. */
 static inline struct rv_mkey *
 rv_mkey_at(const struct rove_pd *pd, uint32_t key)
 {
 	return __atomic_load_n(&pd->mkeys[rv_key_index(key)], __ATOMIC_ACQUIRE);
 }
 
-/* Any thread may call this. It lasts until the region is registered again. */
+/* Any thread may call this. The effect lasts until the region is registered again. */
 static inline void
 rv_mkey_leave_fast_path(struct rv_mkey *mkey)
 {
 	__atomic_store_n(&mkey->direct, 0, __ATOMIC_RELAXED);
 }
 
-/* Every change to the keys is made by one of these, on the one thread that may. */
+/* Runs a change to the key table on the one thread that may make changes. */
 static inline int
 rv_keys_change(struct rv_keys *keys, int (*change)(void *argument), void *argument)
 {
 	return keys->change != NULL ? keys->change(keys, change, argument) : change(argument);
 }
 
-/* The same for a change that hides a grant. After a success no worker holds that any more. */
+/* As rv_keys_change(), for a change that hides a key. On success no worker still uses the key. */
 int rv_keys_retire(struct rv_keys *keys, int (*hide)(void *argument), void *argument);
 
-/* Gives the grant a key in its domain, and takes it back. */
+/* Adds a memory key to the device's table, and removes it. */
 void rv_mkey_publish(struct rv_mkey *mkey);
 void rv_mkey_withdraw(struct rv_mkey *mkey);
 
-/* The second also lets the port fetch from the region, if it can. */
+/* rv_region_register() also maps the region for the port's DMA, if it can. */
 int rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
 int rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
 int rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr);

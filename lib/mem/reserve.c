@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Takes a guest's reserve from its pool, spends it and lends it. */
+/* Fills a guest's mbuf reserve, allocates from it, and returns mbufs to a pool that is low. */
 
 #include "mem/reserve.h"
 
 #include "mem/mbuf.h"
 
-#define ROUNDS_BETWEEN_LOOKS 32
+#define POLLS_BETWEEN_CHECKS 32
 #define SHORT_FRAME 512
 /* Ports refill their receive rings in bulks of up to this many. */
 #define MAX_FLOOR 64u
@@ -66,7 +66,7 @@ rv_reserve_lend_if_low(struct rv_reserve *reserve)
 	uint32_t kept = RTE_MIN(reserve->count, reserve->size / 3);
 
 	if (rv_pool_has_more_than(reserve->pool, floor_of(reserve->pool))) {
-		reserve->countdown = ROUNDS_BETWEEN_LOOKS;
+		reserve->countdown = POLLS_BETWEEN_CHECKS;
 		rv_reserve_refill(reserve);
 		return;
 	}
@@ -80,6 +80,6 @@ rv_reserve_floor(const struct rv_reserve *reserve, const struct rte_mempool *poo
 {
 	if (reserve == NULL || (pool != reserve->pool && pool != reserve->rx_pool))
 		return 0;
-	/* What the reserve has lent is not for messages either. */
+	/* Received messages must not take the mbufs that the reserve has released either. */
 	return floor_of(pool) + (pool == reserve->pool ? reserve->size - reserve->count : 0);
 }

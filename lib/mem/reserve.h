@@ -3,9 +3,9 @@
  * The mbufs that a guest sets aside from a pool that it shares with the program and its port.
  *
  * Unacknowledged sends hold mbufs until an ACK comes, and the port needs an mbuf to receive that.
- * So while the pool is low, the reserve provides Rove's frames, and is lent to the pool for the
- * port's next receive burst. It is counted in thirds: long frames may take the first, the port the
- * second too, and the last is for short frames, such as ACKs, ARP and the connection manager's.
+ * So while the pool is low, the reserve provides Rove's frames, and releases mbufs to the pool for
+ * the port's next receive burst. Long frames may use one third of the reserve and the port two
+ * thirds. The last third is kept for short frames, such as ACKs, ARP and the connection manager's.
  */
 #ifndef RV_MEM_RESERVE_H
 #define RV_MEM_RESERVE_H
@@ -20,13 +20,13 @@ struct rte_mempool;
 
 struct rv_reserve {
 	struct rte_mempool *pool;
-	const struct rte_mempool *rx_pool; /* that the latest frames came in */
+	const struct rte_mempool *rx_pool; /* the pool of the latest received frames */
 	uint32_t size, count;
-	uint32_t countdown; /* rounds until the pool is next looked at */
+	uint32_t countdown; /* polls until the pool's level is next checked */
 	struct rte_mbuf *mbufs[3 * RV_RESERVE_THIRD];
 };
 
-/* `sharers` is the number of reserves that are taken from the pool. The first round fills it. */
+/* `sharers` is the number of reserves that are taken from the pool. The first poll fills it. */
 void rv_reserve_init(struct rv_reserve *reserve, struct rte_mempool *pool, uint32_t sharers);
 void rv_reserve_fini(struct rv_reserve *reserve);
 

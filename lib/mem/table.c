@@ -10,7 +10,9 @@
 
 #include "diag/error.h"
 
-/* Up to 256 bytes, it fails only if a signal comes while the system is still booting. */
+/*
+ * For up to 256 bytes, getrandom() fails only if a signal comes while the system is still booting.
+ */
 static void
 fill(void *to, size_t len)
 {

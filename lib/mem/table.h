@@ -39,7 +39,7 @@ rv_table_set(struct rv_table *table, uint32_t index, void *object)
 
 /* A number from the kernel's generator. */
 uint32_t rv_unpredictable(void);
-/* The same, through a pool that starts as zeros. */
+/* As rv_unpredictable(), through a cache that must start zeroed. */
 uint32_t rv_entropy_draw(struct rv_entropy *entropy);
 
 #endif

@@ -84,7 +84,7 @@ rove_mw_rkey(const struct rove_mw *mw)
 	return mw->mkey.key;
 }
 
-/* By all of the key but its low byte. */
+/* Finds a window by its key, ignoring the low byte. */
 static struct rove_mw *
 find_window(const struct rove_pd *pd, uint32_t key)
 {

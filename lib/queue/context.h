@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* All that a protocol knows of the world: the time, somewhere to put frames, and counters. */
+/* The poll context: the time, transmit ops, counters and pools that a worker gives a transport. */
 #ifndef RV_QUEUE_CONTEXT_H
 #define RV_QUEUE_CONTEXT_H
 
@@ -9,20 +9,20 @@
 #define RV_NEVER UINT64_MAX
 
 /*
- * The top seven bits of a QP number are its worker's slot, so a link that several workers share
- * can deliver by them. The first and last slots hold the reserved QP numbers, which are for all.
+ * The top seven bits of a QP number are its worker's slot, so a link that several workers share can
+ * deliver by them. The first and last slots hold the reserved QP numbers, which all workers share.
  */
 #define RV_SLOT_SHIFT 17
 #define RV_SLOTS 128
 #define RV_FIRST_SLOT 1
 #define RV_USABLE_SLOTS (RV_SLOTS - 2)
 
-/* A payload that the port fetches for itself. */
+/* An external buffer: a payload that the port reads by DMA, with no copy. */
 struct rv_extbuf {
 	uintptr_t addr; /* as the port knows it */
 	uint32_t len;
 	struct rte_mbuf *mbuf; /* the segment that holds it, or NULL in a region */
-	/* The outbox fills these in. */
+	/* attach_extbuf() or attach() fills these in. */
 	uint8_t *trailer; /* room for the pad and the ICRC */
 	uint64_t tx_seq;
 };
@@ -33,10 +33,9 @@ struct rv_tx_ops {
 	 * caller must fill it before it calls again.
 	 */
 	uint8_t *(*reserve)(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len);
-	/* Optional. The same for a frame with a lent payload: room for the `len` bytes before it.
-	 */
+	/* Optional. As reserve(), for the `len` header bytes before an external buffer. */
 	uint8_t *(*attach_extbuf)(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *extbuf);
-	/* Returns once the port has let go of this loan, and so of all before it. */
+	/* Returns once the port has released the external buffers up to `tx_seq`. */
 	void (*reclaim)(struct rv_tx_ops *tx_ops, uint64_t tx_seq);
 };
 
@@ -44,23 +43,21 @@ struct rte_mempool;
 
 /* What a link offers if its frames are in the program's own mbufs. */
 struct rv_mbuf_link {
-	/* Optional. As lend(), for a loan that a reference keeps alive, and that needs no ticket.
-	 */
+	/* Optional. As attach_extbuf(), but an mbuf reference replaces `tx_seq`. */
 	uint8_t *(*attach)(struct rv_mbuf_link *link, uint32_t len, struct rv_extbuf *extbuf);
-	/* Gives up the received mbuf that holds a payload, cut down to that, if it is of `pool`. */
+	/* Hands over the received mbuf, trimmed to `payload`, if that mbuf is from `pool`. */
 	struct rte_mbuf *(*adopt)(struct rv_mbuf_link *link, const struct rte_mempool *pool,
 				  const uint8_t *payload, uint32_t len);
 };
 
 /* What a link offers if a received frame can outlast its burst, which saves a copy. */
 struct rv_keeper {
-	/* Keeps the frame of this burst that holds `payload`. Returns NULL if it cannot spare that.
-	 */
+	/* Keeps this burst's frame that holds `payload`. Returns NULL if it cannot be spared. */
 	struct rte_mbuf *(*keep)(struct rv_keeper *keeper, const uint8_t *payload);
 	void (*release)(struct rv_keeper *keeper, struct rte_mbuf *mbuf);
 };
 
-/* What QPs borrow only while they meet loss or congestion. */
+/* The pools of slow-path state, which QPs use only during loss or congestion. */
 enum rv_pool_kind {
 	RV_POOL_PACKETS,
 	RV_POOL_COPIES,
@@ -88,7 +85,7 @@ struct rv_ctx {
 	bool peer_paused; /* as a timer expires: the peer is on this host, and is not polling */
 	uint32_t looped;  /* of the packets sent, those that went to the worker's own QPs */
 	struct rv_pool pools[RV_POOL_COUNT];
-	/* For a payload that is not in one piece of the usual kind of memory. */
+	/* For a payload that is not contiguous, or needs the slow path of memory access. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];
 };
 
@@ -98,7 +95,7 @@ rv_ticks(const struct rv_ctx *ctx, uint64_t nanoseconds)
 	return (double)nanoseconds * ctx->hz / 1e9;
 }
 
-/* An outbox's reserve(), counted. */
+/* Calls tx_ops->reserve(), and counts the result. */
 static inline uint8_t *
 rv_ctx_reserve_in(struct rv_ctx *ctx, struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
@@ -125,7 +122,7 @@ rv_ctx_reserve(struct rv_ctx *ctx, const struct rv_path *path, const struct rv_h
 				 rv_frame_len(path, head));
 }
 
-/* The same for the headers of a packet whose payload is lent to the port. */
+/* Room for the headers of a packet whose payload is an external buffer, or NULL. */
 static inline uint8_t *
 rv_ctx_attach_extbuf(struct rv_ctx *ctx, const struct rv_path *path, const struct rv_head *head,
 		     struct rv_extbuf *extbuf)

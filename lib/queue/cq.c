@@ -149,7 +149,7 @@ rove_cq_arm_solicited(struct rove_cq *cq)
 	return arm(cq, RV_ARMED_SOLICITED);
 }
 
-/* The program reads the completion in a later call, so the descriptor may tell of it first. */
+/* The program reads the completion in a later call, so the descriptor may be signalled first. */
 void
 rv_cq_notify(struct rove_cq *cq, bool urgent)
 {

@@ -65,8 +65,7 @@ rv_events_take(struct rv_events *events, struct rove_event *taken, unsigned int 
 	unsigned int count = 0;
 
 	while (count < max && (source = TAILQ_FIRST(&events->sources)) != NULL) {
-		/* What befalls a working QP comes before its end. The rest are numbered in order.
-		 */
+		/* COMM_EST and SQ_DRAINED precede errors. The rest go in numerical order. */
 		uint32_t early =
 			source->pending & (1u << ROVE_EVENT_COMM_EST | 1u << ROVE_EVENT_SQ_DRAINED);
 		uint32_t type = rte_bsf32(early ?: source->pending);

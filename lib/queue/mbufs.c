@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reads and builds the chains. */
+/* Reads the mbuf chains of sends, and builds those of received messages. */
 
 #include "queue/mbufs.h"
 
@@ -85,7 +85,7 @@ copy_payload(struct rte_mempool *pool, const uint8_t *payload, uint32_t len)
 	return first;
 }
 
-/* The most that the message may take in all, but no more than a share of the pool. */
+/* The most mbufs that the message may need, capped at a quarter of the pool. */
 static uint32_t
 mbufs_for_message(const struct rv_qp *qp, uint32_t packet_len)
 {
@@ -96,8 +96,8 @@ mbufs_for_message(const struct rv_qp *qp, uint32_t packet_len)
 }
 
 /*
- * Messages leave the port enough to receive ACKs in. Halves of messages could still fill the pool
- * and wait for each other, so when it has room for only one more, one QP at a time may go on.
+ * Received messages leave enough mbufs for the port to receive ACKs. Partial messages could still
+ * fill the pool and deadlock, so when it has room for only one more, one QP at a time may go on.
  */
 static bool
 may_take_mbufs(struct rv_qp *qp, const struct rv_packet *packet)

@@ -11,22 +11,22 @@ rv_wqe_mbuf(const struct rv_send_wqe *wqe)
 	return (struct rte_mbuf *)(uintptr_t)wqe->sge[0].addr;
 }
 
-/* Checks a chain, and makes it the request's. */
+/* Checks a chain, and gives its ownership to the request. */
 int rv_wqe_take_mbuf(const struct rv_wq *sq, struct rv_send_wqe *wqe, struct rte_mbuf *mbuf);
 /*
- * Part of the request's chain in one piece: where it is, in `*segment`; or else copied to
- * `bounce`, and then `*segment` is NULL.
+ * Returns part of the request's chain contiguously: in place in `*segment`, or else copied to
+ * `bounce` with `*segment` set to NULL.
  */
 const uint8_t *rv_wqe_read_mbuf(const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len,
 				uint8_t *bounce, struct rte_mbuf **segment);
 
 int rv_mbufs_check_pool(struct rte_mempool *pool);
 /*
- * Adds a packet's payload to the message that is arriving. If nothing else needs the frame, it may
- * keep that in place of a copy. Returns -ENOBUFS, or -EMSGSIZE for too long a chain.
+ * Adds a packet's payload to the message that is arriving. With `last_reader`, it may keep the
+ * frame's mbuf instead of copying. Returns -ENOBUFS, or -EMSGSIZE for too long a chain.
  */
 int rv_qp_add_payload(struct rv_qp *qp, const struct rv_packet *packet, bool last_reader);
-/* Puts bytes into the headroom of the message, which has at least ROVE_GRH_SIZE. */
+/* Writes the GRH into the arriving message's headroom. */
 void rv_qp_set_grh(struct rv_qp *qp, const uint8_t *grh);
 
 static inline struct rte_mbuf *

@@ -9,11 +9,10 @@
 #include "queue/srq.h"
 
 struct rv_qp {
-	/* What the data path seldom needs comes first, so that the rest joins the transport's own.
-	 */
+	/* Cold fields come first, so that the hot ones are next to the transport's own. */
 	struct rv_event_source events;
 	const char *failure;	   /* why it is in the error state */
-	struct rv_refusal refusal; /* the access behind that, if any */
+	struct rv_refusal refusal; /* the refused access that caused the failure, if any */
 	struct rv_windows windows;
 	struct rte_mempool *mbuf_pool;	  /* or NULL if its receives name memory */
 	const struct rv_reserve *reserve; /* of its device, if that is a guest */
@@ -45,7 +44,7 @@ __rte_cold const char *rv_qp_note_refusal(struct rv_qp *qp, const char *reason);
 /* Completes the oldest send or receive with an error. */
 __rte_cold void rv_qp_fail_send(struct rv_qp *qp, enum rove_wc_status status);
 __rte_cold void rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status);
-/* Waits until the port has let go of a request's payload, or frees its mbufs. */
+/* Waits until the port has released a request's payload, or frees its mbufs. */
 __rte_cold void rv_qp_reclaim(const struct rv_qp *qp, const struct rv_send_wqe *wqe);
 /* Raises the event if the QP has drained. */
 __rte_cold void rv_qp_check_drained(struct rv_qp *qp);
@@ -60,14 +59,14 @@ rv_qp_oldest_send(const struct rv_qp *qp)
 	return rv_wq_at(&qp->sq, qp->sq.tail);
 }
 
-/* Completes the oldest send. After false, an overrun, the caller fails the QP. */
+/* Completes the oldest send. Returns false on a CQ overrun, and the caller then fails the QP. */
 static __rte_always_inline bool
 rv_qp_complete_send(struct rv_qp *qp, enum rove_wc_status status)
 {
 	const struct rv_send_wqe *wqe = rv_wq_at(&qp->sq, qp->sq.tail++);
 	struct rove_wc *wc;
 
-	/* An ACK proves nothing: a second copy may still be queued, and a peer may lie. */
+	/* An ACK does not free the buffer: a retransmission may be queued, or the peer may lie. */
 	if (unlikely(wqe->flags & RV_SEND_EXTBUF))
 		rv_qp_reclaim(qp, wqe);
 	if (status == ROVE_WC_SUCCESS && !(wqe->flags & ROVE_SEND_SIGNALED))

@@ -15,7 +15,7 @@
 #define RV_MAX_INLINE 1024
 #define RV_SEND_FLAGS \
 	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
-/* Set on a request once the port has borrowed some of its payload, and on one that holds mbufs. */
+/* Set on a request once part of its payload is an external buffer, or if it holds mbufs. */
 #define RV_SEND_EXTBUF (1 << 15)
 
 /* With one scatter/gather entry, it is one cache line. */
@@ -41,7 +41,7 @@ struct rv_send_wqe {
 		struct {
 			uint32_t ah, qpn, qkey;
 		} ud;
-		uint64_t tx_seq; /* of its last loan */
+		uint64_t tx_seq; /* of its last external buffer */
 	};
 	struct rove_sge sge[]; /* or the inline data */
 };
@@ -66,7 +66,7 @@ struct rv_wq {
 struct rv_wr_kind {
 	enum __attribute__((packed)) {
 		RV_WR_UNKNOWN,
-		RV_WR_DATA,	 /* its packets carry its list, and any later answer covers it */
+		RV_WR_DATA,	 /* carries a payload; any later ACK or response covers it */
 		RV_WR_RD_ATOMIC, /* it needs a response of its own */
 		RV_WR_LOCAL,	 /* it sends nothing */
 	} class;
@@ -110,10 +110,12 @@ rv_wq_takes(const struct rv_wq *wq, uint32_t num_sge)
 	return num_sge <= wq->max_sge && wq->head - wq->tail < wq->depth;
 }
 
-/* Explains why it does not, and returns the errno. */
+/* Call when rv_wq_takes() is false. Sets the error message and returns a negative errno. */
 __rte_cold int rv_wq_refuse(const struct rv_wq *wq, uint32_t num_sge);
 
-/* Returns the sum of the lengths. Member by member, since the caller has just stored them so. */
+/*
+ * Returns the total length. Copies by member, since a wide load would stall on the caller's stores.
+ */
 static inline uint64_t
 rv_copy_list(struct rove_sge *to, const volatile struct rove_sge *from, uint32_t count)
 {

@@ -59,8 +59,7 @@ rv_put_aeth(uint8_t *to, uint8_t syndrome, uint32_t msn)
 	return rv_put32(to, (uint32_t)syndrome << 24 | (msn & RV_MSN_MASK));
 }
 
-/* Writes the headers up to the UDP length, and returns the ICRC's register there. It stages the
- * rest. */
+/* Writes the headers before the UDP length and stages the rest. Returns the running ICRC. */
 static __rte_always_inline uint32_t
 rv_put_headers(uint8_t *restrict frame, const struct rv_path *path, const struct rv_head *head,
 	       struct rv_staging *staging)
@@ -102,7 +101,7 @@ rv_build(uint8_t *frame, const struct rv_path *path, const struct rv_head *head,
 		     payload, head->payload_len);
 }
 
-/* The same but for the payload, which is only read. The pad and the ICRC go to `trailer`. */
+/* As rv_build(), but the payload is not copied. The pad and the ICRC go to `trailer`. */
 static inline void
 rv_build_around(uint8_t *frame, const struct rv_path *path, const struct rv_head *head,
 		struct rv_staging *staging, const uint8_t *payload, uint8_t *trailer)

@@ -66,7 +66,7 @@ struct rv_atomic_eth {
 #define RV_ATOMIC_ACK_ETH_LEN 8
 #define RV_CNP_RESERVED_LEN 16
 #define RV_CONTROL_LEN 4
-/* The runs of PSNs in a report, which so fit the least path MTU. */
+/* The most runs of PSNs in a SACK, so that a SACK fits the smallest path MTU. */
 #define RV_MAX_RUNS 64
 
 /* The low bits of the traffic class. */

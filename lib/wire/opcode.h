@@ -34,8 +34,7 @@ enum rv_opcode {
 	RV_UD_SEND_ONLY = 0x64,
 	RV_UD_SEND_ONLY_IMM,
 	RV_CNP = 0x81,
-	/* In the manufacturers' range, for selective recovery. doc/congestion.md has their layouts.
-	 */
+	/* Vendor opcodes for selective recovery. doc/congestion.md has their layouts. */
 	RV_SACK = 0xc0,
 	RV_PROBE,
 	RV_READ_RETRY,
@@ -57,7 +56,7 @@ enum rv_opcode_flags {
 	RV_OP_IMM = 1 << 8,
 	RV_OP_INVALIDATE = 1 << 9,
 	RV_OP_NO_PAYLOAD = 1 << 10,
-	RV_OP_CONTROL = 1 << 11, /* it takes no place among the PSNs */
+	RV_OP_CONTROL = 1 << 11, /* it consumes no PSN */
 };
 
 struct rv_opcode_info {

@@ -28,7 +28,7 @@ struct rv_path {
 	uint8_t head_offset; /* where the UDP length goes */
 	bool ipv6;
 	bool resolved;	  /* it has its destination MAC address */
-	uint8_t own_slot; /* the engine's: QPs in this slot are the sender's own */
+	uint8_t own_slot; /* set by the worker: QPs in this slot are its own */
 };
 
 /* The destination MAC address is left as zeros. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Header prediction. In a stream, a frame mostly has the length and the headers of the one before
- * it, but for the PSN. It would pass the same checks, and so needs only that of its ICRC.
+ * it, except for the PSN. It would pass the same checks, so only its ICRC needs checking.
  */
 #ifndef RV_WIRE_PREDICTION_H
 #define RV_WIRE_PREDICTION_H
@@ -40,8 +40,8 @@ rv_predict_from(const uint8_t *frame, const struct rv_packet *packet)
 }
 
 /*
- * Turns `packet`, which has that shape, into that of a frame of the same length. Returns false, and
- * changes nothing, if the frame needs rv_parse().
+ * Updates `packet`, from which the prediction was made, to describe a new frame of the same length.
+ * Returns false, and changes nothing, if the frame needs rv_parse().
  */
 static __rte_always_inline bool
 rv_parse_predicted(const struct rv_prediction *prediction, const uint8_t *frame,

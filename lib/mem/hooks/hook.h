@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Puts a function of the shared library before glibc's.
+ * Interposes a function of the shared library in front of glibc's.
  *
  * A hook has glibc's symbol version, but not as its default. Calls to glibc then reach it, while
  * the linker and dlsym() pass it over. That matters to UCX and libfabric, which look munmap() up to

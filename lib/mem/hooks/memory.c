@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Revokes the pages that the program unmaps: before the call, where its arguments say which they
- * are, and otherwise right after it. A new mapping revokes its pages too, in case the old one went
+ * Revokes the pages that the program unmaps: before the call, where its arguments identify them,
+ * and otherwise right after it. A new mapping revokes its pages too, in case the old one went
  * unseen. No lock is held across a call, since other libraries hook these too, with locks of
  * theirs.
  *
@@ -27,12 +27,10 @@
 #include "mem/hooks/hook.h"
 #include "mem/mapping.h"
 
-/* In the word before one of glibc's blocks: its size, and whether it is a mapping of its own or in
- * a thread's heap. */
+/* Flags in a glibc block's size word: the block is its own mapping, or in a thread's heap. */
 #define IS_MMAPPED 2
 #define NON_MAIN_ARENA 4
-/* A thread's heaps have this size and alignment. Freeing a large block may unmap the whole of one.
- */
+/* The size and alignment of a thread's heaps. Freeing a large block may unmap a whole heap. */
 #define THREAD_HEAP_SIZE ((uintptr_t)64 << 20)
 #define LARGE_BLOCK 65536
 
@@ -135,8 +133,7 @@ remap_by_syscall(void *old, size_t old_len, size_t len, int flags, void *to)
 	return (void *)next_syscall()(SYS_mremap, old, old_len, len, (long)flags, to);
 }
 
-/* Pages that stay in place keep their keys, so a mapping may move only once it has failed to stay.
- */
+/* Pages that stay in place keep their keys, so try to resize in place before moving. */
 static void *
 remap(__typeof__(remap_by_libc) *next, char *old, size_t old_len, size_t len, int flags, void *to)
 {
@@ -218,7 +215,7 @@ hook_dlclose(void *library)
 	return ret;
 }
 
-/* The serial spares the regions that other threads register there once the heap has grown again. */
+/* `serial` exempts regions that other threads register once the heap has grown again. */
 struct heap_mark {
 	char *end;
 	uint64_t serial;
@@ -300,8 +297,7 @@ revoke_released(uintptr_t block, size_t header, struct heap_mark before)
 	revoke_trimmed(before);
 }
 
-/* dlsym() frees the text of an earlier error, so it may call back. That block is then left alone.
- */
+/* dlsym() may free an earlier error's text, and so re-enter the hook. That block is leaked. */
 static __attribute__((cold, noinline)) bool
 find_free(void)
 {
@@ -328,8 +324,7 @@ hook_free(void *block)
 	revoke_released((uintptr_t)block, header, before);
 }
 
-/* A block whose keys are revoked is always unmapped, so that a registration cache drops them too.
- */
+/* A block with revoked keys is always unmapped, so that registration caches drop them too. */
 void *
 hook_realloc(void *block, size_t size)
 {

@@ -52,7 +52,7 @@ query_firmware(const struct mdv_adapter *adapter, unsigned int opcode, unsigned 
 	return -ret;
 }
 
-/* An adapter that cannot be asked gets its L2 header inline, as libmlx5 would give it. */
+/* If the firmware query fails, the L2 header is inlined, as libmlx5 does. */
 static uint16_t
 query_min_inline(const struct mdv_adapter *adapter)
 {
@@ -71,7 +71,7 @@ query_min_inline(const struct mdv_adapter *adapter)
 }
 
 #ifdef HAVE_ENCAP_ICM_AND_REG_C0
-/* The firmware reports its encap ICM also to a kernel that cannot hand it out, so ask for some. */
+/* Firmware reports encap ICM even if the kernel cannot allocate it, so try an allocation. */
 static bool
 kernel_has_encap_icm(const struct mdv_adapter *adapter)
 {
@@ -86,7 +86,7 @@ kernel_has_encap_icm(const struct mdv_adapter *adapter)
 }
 #endif
 
-/* Both came with rdma-core 50 and Linux 6.8. */
+/* Encap ICM and register c0 came with rdma-core 50 and Linux 6.8. */
 static void
 query_steering(struct mdv_adapter *adapter __rte_unused)
 {
@@ -136,14 +136,14 @@ query_capabilities(struct mdv_adapter *adapter)
 int
 mdv_adapter_check_udp_port(const struct mdv_adapter *adapter, uint16_t udp_port)
 {
-	char link[PATH_MAX], hrxq[PATH_MAX];
+	char link[PATH_MAX], resolved[PATH_MAX];
 	const char *address = "ADDRESS";
 
 	if (!adapter->keeps_roce_port || udp_port != MDV_ROCE_UDP_PORT)
 		return 0;
 	snprintf(link, sizeof(link), "%s/device", adapter->context->device->ibdev_path);
-	if (realpath(link, hrxq) != NULL && strchr(basename(hrxq), ':') != NULL)
-		address = basename(hrxq);
+	if (realpath(link, resolved) != NULL && strchr(basename(resolved), ':') != NULL)
+		address = basename(resolved);
 	MDV_LOG(ERR,
 		"%s has its own RoCE on, which may take UDP port 4791. Turn it off:\n"
 		"  devlink dev param set pci/%s name enable_roce value false cmode driverinit\n"

@@ -25,7 +25,7 @@ struct mdv_adapter {
 	uint8_t queue_counters_id;
 	const char *name;
 	struct ibv_device_attr_ex attr;
-	uint32_t ib_port;  /* The verbs port of the cable: 1, except in switchdev mode. */
+	uint32_t ib_port;  /* The verbs port of the uplink: 1, except in switchdev mode. */
 	int numa_node;	   /* Or SOCKET_ID_ANY. */
 	bool multi_packet; /* Enhanced multi-packet WQEs. */
 	bool cqe_compression;
@@ -34,8 +34,8 @@ struct mdv_adapter {
 	uint16_t min_inline;  /* Bytes of each frame that have to be in its WQE. */
 	uint16_t reta_size;   /* A power of two, of at most MDV_RETA_SIZE. */
 	uint32_t encap_icm_slots; /* 0 unless the adapter, the kernel and libmlx5 have encap ICM. */
-	struct mdv_source reg_c0; /* Of this function's frames. */
-	struct mdv_source uplink; /* Of those from the cable. */
+	struct mdv_source reg_c0; /* The value on this PCI function's frames. */
+	struct mdv_source uplink; /* The value on frames from the uplink. */
 };
 
 #define MDV_RETA_SIZE 512
@@ -48,7 +48,7 @@ void mdv_adapter_close(struct mdv_adapter *adapter);
 /* Returns -EADDRINUSE, and logs the remedy, if the adapter's own RoCE has this UDP port. */
 int mdv_adapter_check_udp_port(const struct mdv_adapter *adapter, uint16_t udp_port);
 
-/* ring_domain.c. Queues made in it get their rings from DPDK's heap. "td" may be NULL. */
+/* ring_domain.c. Returns a PD whose queues get their rings from DPDK's heap. "td" may be NULL. */
 struct ibv_pd *mdv_ring_domain_create(const struct mdv_adapter *adapter, struct ibv_td *td);
 
 /* queue_counters.c. A queue has to be attached again each time that it becomes ready. */

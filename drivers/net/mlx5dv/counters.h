@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What each queue counts. Only its lcore writes a counter; a reset just notes the value. */
+/* Per-queue counters. Only the queue's lcore writes them; a reset saves their values. */
 
 #ifndef MDV_COUNTERS_H
 #define MDV_COUNTERS_H

@@ -86,7 +86,7 @@ mdv_cq_take_events(struct mdv_cq *cq)
 	}
 }
 
-/* ibv_req_notify_cq() would quote libmlx5's consumer index, which never moves. */
+/* ibv_req_notify_cq() would pass libmlx5's consumer index, which never moves. */
 void
 mdv_cq_arm(struct mdv_cq *cq)
 {

@@ -20,7 +20,7 @@ struct mdv_cq {
 	struct ibv_comp_channel *channel;
 	void *uar;
 	uint32_t number;
-	uint32_t events; /* Arming has to quote how many there have been. */
+	uint32_t events; /* Events so far. Arming needs this as its sequence number. */
 };
 
 enum {
@@ -35,7 +35,7 @@ enum {
 	MDV_CQ_RECORD_ARM
 };
 
-/* Destroying is right after a failed creation too. */
+/* Call mdv_cq_destroy() even if creation fails. */
 int mdv_cq_create(struct mdv_cq *cq, const struct mdv_adapter *adapter, uint32_t size,
 		  unsigned int flags);
 void mdv_cq_destroy(struct mdv_cq *cq);

@@ -65,7 +65,7 @@ parse_pair(const char *key, const char *value, struct mdv_devargs *args)
 		strlcpy(args->ibdev, value, sizeof(args->ibdev));
 		return 0;
 	}
-	/* This one has done its work by choosing the driver. */
+	/* driver= has already been used to select this driver. */
 	if (strcmp(key, RTE_DEVARGS_KEY_DRIVER) == 0)
 		return 0;
 	MDV_LOG(ERR, "unknown argument \"%s\"; there are: " MDV_DEVARGS_USAGE, key);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Allocates and copies device memory. An mbuf can only point at an address, so each block
- * reserves an inaccessible stretch of the address space, which the key table translates.
+ * Allocates and copies device memory. An mbuf can only point at an address, so each block reserves
+ * an inaccessible address range, which the MR table translates.
  */
 
 #include <stdlib.h>
@@ -95,7 +95,7 @@ mdv_dm_free(struct mdv_device_memory *dm, void *addr)
 	return 0;
 }
 
-/* Goes through whole words. One of "in" and "out" is NULL. */
+/* Copies in whole words, through a bounce buffer. One of "in" and "out" is NULL. */
 static int
 block_copy(struct ibv_dm *memory, size_t offset, const uint8_t *in, uint8_t *out, size_t len)
 {

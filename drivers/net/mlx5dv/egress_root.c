@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Leads this port's own frames to its egress rules. The root table also sees what the kernel and
- * other processes send, and in the switch what every other vport does, so each transmit queue
- * gets a rule there that picks out only its frames.
+ * Egress root rules, which steer only this port's frames to its egress tables. The root table also
+ * sees what the kernel and other processes send, and in the switch what every other vport does, so
+ * each transmit queue gets a rule there that picks out only its frames.
  */
 
 #include <stdlib.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Hands tunnel headers to libmlx5, which writes each into encap ICM while that lasts, and then
- * asks firmware for an object instead. It does not say which it did, so its slots are counted here.
+ * Hands tunnel headers to libmlx5, which writes each into encap ICM while that lasts, and then asks
+ * firmware for an object instead. libmlx5 does not report which it used, so its slots are counted
+ * here.
  */
 
 #include <search.h>
@@ -34,9 +35,9 @@ compare(const void *left, const void *right)
 static void
 reclaim(struct mdv_encaps *encaps, struct mdv_domain *domain)
 {
-	if (encaps->cooling_slots[domain->type] != 0)
+	if (encaps->unreclaimed_slots[domain->type] != 0)
 		mdv_domain_reclaim(domain);
-	encaps->cooling_slots[domain->type] = 0;
+	encaps->unreclaimed_slots[domain->type] = 0;
 }
 
 static int
@@ -46,7 +47,7 @@ place(struct mdv_encaps *encaps, struct mdv_encap *encap)
 	unsigned int slots = (header->len + MDV_ENCAP_SLOT_BYTES - 1) / MDV_ENCAP_SLOT_BYTES;
 
 	/* libmlx5 would turn to firmware rather than wait for the slots that were freed. */
-	if (encaps->free_slots < slots + encaps->cooling_slots[encap->domain->type])
+	if (encaps->free_slots < slots + encaps->unreclaimed_slots[encap->domain->type])
 		reclaim(encaps, encap->domain);
 	encap->action = mlx5dv_dr_action_create_packet_reformat(
 		encap->domain->dr, 0,
@@ -102,11 +103,11 @@ mdv_encap_put(struct mdv_encaps *encaps, struct mdv_encap *encap)
 	if (encap->slots == 0) {
 		encaps->in_firmware--;
 	} else {
-		uint32_t cooling = encaps->cooling_slots[encap->domain->type] += encap->slots;
+		uint32_t pending = encaps->unreclaimed_slots[encap->domain->type] += encap->slots;
 
 		encaps->free_slots += encap->slots;
-		/* Reclaiming takes several firmware commands, so it waits until it can pay. */
-		if (--encaps->in_icm == 0 || cooling >= PIECE_SLOTS)
+		/* Reclaiming takes several firmware commands, so it is done in batches. */
+		if (--encaps->in_icm == 0 || pending >= PIECE_SLOTS)
 			reclaim(encaps, encap->domain);
 	}
 	tdelete(encap, &encaps->tree, compare);

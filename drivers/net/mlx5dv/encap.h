@@ -27,7 +27,7 @@ struct mdv_encap {
 
 struct mdv_encaps {
 	void *tree;
-	uint32_t cooling_slots[MDV_DOMAINS]; /* Freed, but not yet usable. */
+	uint32_t unreclaimed_slots[MDV_DOMAINS]; /* Freed, but not yet usable. */
 	/* Statistics read these from any thread. */
 	atomic_uint free_slots;
 	atomic_uint in_icm;

@@ -64,7 +64,7 @@ dev_configure(struct rte_eth_dev *dev)
 		MDV_LOG(ERR, "there is no DCB or VMDq: use RSS or flow rules");
 		return -ENOTSUP;
 	}
-	/* An application that never thought about the MTU must not lower the kernel's. */
+	/* An application that leaves the default MTU must not lower the kernel's. */
 	ret = mdv_netdev_get_mtu(&port->adapter, &kernel_mtu);
 	if (ret == 0 && kernel_mtu < dev->data->mtu)
 		ret = mdv_netdev_set_mtu(&port->adapter, dev->data->mtu);
@@ -82,7 +82,7 @@ mdv_dev_stop(struct rte_eth_dev *dev)
 	mdv_filters_set_active(port, false);
 	mdv_flows_stop(port);
 	mdv_rx_interrupts_close(dev);
-	/* These first: they may carry keys that a receive queue takes with it. */
+	/* Close transmit queues first: their WQEs may use MRs that a receive queue releases. */
 	for (uint16_t i = 0; i < data->nb_tx_queues; i++)
 		if (data->tx_queues[i] != NULL)
 			mdv_txq_close(data->tx_queues[i]);

@@ -53,7 +53,7 @@ static const struct {
 	{"dev_out_of_buffer", "dev_out_of_buffer"},
 };
 
-/* Ethtool numbers the media of one speed in runs. */
+/* Ethtool gives consecutive bits to some link modes of one speed. */
 #define MODES(first, last, speed) \
 	{ETHTOOL_LINK_MODE_##first##_Full_BIT, ETHTOOL_LINK_MODE_##last##_Full_BIT, speed}
 
@@ -146,7 +146,7 @@ mdv_port_counters_read(const struct mdv_adapter *adapter, struct mdv_port_counte
 uint32_t
 mdv_speed_capabilities(const struct mdv_adapter *adapter)
 {
-	/* The supported modes follow the settings, and then those advertised by each end. */
+	/* Three masks follow the settings: supported, advertised, and advertised by the peer. */
 	union {
 		struct ethtool_link_settings settings;
 		uint32_t room[sizeof(struct ethtool_link_settings) / sizeof(uint32_t) +

@@ -241,7 +241,7 @@ mdv_mac_addr_add(struct rte_eth_dev *dev, struct rte_ether_addr *mac, uint32_t i
 	return change(mdv_port_of(dev), &settings);
 }
 
-/* The kernel's interface keeps its own address, and gets back the frames for it. */
+/* The kernel interface keeps its own MAC address, and receives the frames for it again. */
 int
 mdv_mac_addr_set(struct rte_eth_dev *dev, struct rte_ether_addr *mac)
 {

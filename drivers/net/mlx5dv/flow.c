@@ -23,7 +23,7 @@ refuse(struct rte_flow_error *error, int ret, const char *cause)
 	return rte_flow_error_set(error, -ret, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL, cause);
 }
 
-/* The text lasts until the thread's next refusal. A type that DPDK does not know has no name. */
+/* Prefixes "problem" with the type's name, if DPDK knows it. Valid until the thread's next call. */
 static const char *
 with_name(enum rte_flow_conv_op get_name, uintptr_t type, const char *problem)
 {

@@ -47,7 +47,7 @@ struct mdv_pattern {
 /* flow.c */
 void mdv_steering_init(struct mdv_port *port);
 void mdv_steering_fini(struct mdv_port *port);
-/* Rules outlast a stop. Stopping is right after a failed start too. */
+/* Rules outlast a stop. Call mdv_flows_stop() even if the start fails. */
 int mdv_flows_start(struct mdv_port *port);
 void mdv_flows_stop(struct mdv_port *port);
 int mdv_flow_ops_get(struct rte_eth_dev *dev, const struct rte_flow_ops **ops);

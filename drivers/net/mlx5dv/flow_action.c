@@ -101,8 +101,10 @@ add_decap(struct parser *parser)
 	return NULL;
 }
 
-/* The adapter strips whole layers: a tunnel on ingress, or on egress the L2 header that one
- * replaces. */
+/*
+ * The adapter strips only whole layers: the tunnel headers on ingress, or on egress the L2 header
+ * that a tunnel header replaces.
+ */
 static const char *
 add_raw_decap(struct parser *parser, const struct rte_flow_action_raw_decap *conf)
 {
@@ -132,7 +134,7 @@ add_encap(struct parser *parser, const struct rte_flow_action *action)
 	}
 	if (raw->data == NULL || raw->size < RTE_ETHER_HDR_LEN)
 		return "a tunnel header has to start with an Ethernet header";
-	/* libmlx5 would cut either kind short, and report success. */
+	/* libmlx5 would truncate a header that is too long or of odd length, and report success. */
 	if (raw->size > MDV_ENCAP_MAX_BYTES)
 		return "a tunnel header has at most 126 bytes";
 	if (raw->size % 2 != 0)

@@ -137,7 +137,7 @@ static const struct item_kind item_kinds[] = {
 
 static const rte_be32_t whole_key = UINT32_MAX;
 
-/* It is a part of the GRE header, and no layer of its own. */
+/* The GRE key is part of the GRE header, and not a layer of its own. */
 static const struct item_kind gre_key = {
 	.layer = LAYER_PAYLOAD,
 	.header_bytes = sizeof(whole_key),
@@ -210,7 +210,7 @@ add_flags(struct parser *parser, const struct rte_flow_item *item, const void *m
 	}
 }
 
-/* The adapter's EtherType is the one after the tag, so a tag's own turns into a flag. */
+/* The adapter matches the EtherType after the tag, so a match on 0x8100 becomes a VLAN flag. */
 static bool
 require_vlan(struct mdv_match *match, unsigned int headers)
 {
@@ -230,7 +230,7 @@ require_protocol(struct parser *parser, uint8_t protocol)
 				 protocol);
 }
 
-/* Without a port of its own, a payload is on its well-known one. */
+/* Requires UDP, and the well-known port unless the pattern matches a destination port. */
 static bool
 require_udp_port(struct parser *parser, uint16_t port)
 {
@@ -241,7 +241,7 @@ require_udp_port(struct parser *parser, uint16_t port)
 		mdv_match_require(match, MDV_MATCH_UDP_DST_PORT, port));
 }
 
-/* Adds what an item means by being there at all. */
+/* Adds the conditions that an item implies even without a spec. */
 static bool
 add_presence(struct parser *parser, const struct rte_flow_item *item)
 {

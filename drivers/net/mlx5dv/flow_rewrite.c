@@ -22,7 +22,7 @@ static const struct header_field {
 	enum rte_flow_field_id id;
 	uint8_t number;
 	uint8_t width;
-	uint8_t ip_version; /* That the pattern has to ask for, or 0. Likewise the next. */
+	uint8_t ip_version; /* The pattern must match this version and protocol. 0: any. */
 	uint8_t ip_protocol;
 } header_fields[] = {
 	{RTE_FLOW_FIELD_MAC_SRC, 0x01, 48, 0, 0},
@@ -41,7 +41,7 @@ static const struct header_field {
 	{RTE_FLOW_FIELD_UDP_PORT_DST, 0x0c, 16, 0, IPPROTO_UDP},
 };
 
-/* The configuration of each starts with the value. The pattern picks one of the two fields. */
+/* Each action's conf starts with the value. The pattern picks one of the two fields. */
 static const struct {
 	enum rte_flow_action_type type;
 	enum rte_flow_field_id field, other_field;
@@ -104,7 +104,7 @@ add_entries(struct mdv_rule_spec *spec, const struct header_field *field, enum o
 		entry = &rewrite->entries[rewrite->count++];
 		mdv_field_set(entry, ENTRY_OPERATION, operation);
 		mdv_field_set(entry, ENTRY_FIELD, field->number + bit / ENTRY_BITS);
-		/* 32 wraps to 0, which is how the adapter has it. */
+		/* The adapter encodes a width of 32 as 0. */
 		mdv_field_set(entry, ENTRY_WIDTH, operation == OPERATION_SET ? width : 0);
 		mdv_field_set(
 			entry, ENTRY_VALUE,

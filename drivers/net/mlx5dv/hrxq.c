@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Makes the indirection tables and hashing QPs that lead to receive queues. */
+/* Creates hash receive queues: indirection tables, and the RSS QPs that use them. */
 
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -35,7 +35,7 @@ struct mdv_hrxq {
 	struct mlx5dv_dr_action *actions[MDV_HASH_KINDS];
 };
 
-/* A table that repeats itself spreads just as its first half does, in less of the adapter. */
+/* A table with equal halves spreads frames as one half does, which takes less adapter memory. */
 static unsigned int
 shortest_period(const uint16_t *reta, unsigned int size)
 {

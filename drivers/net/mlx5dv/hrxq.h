@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where received frames can be steered: a set of queues, and how frames are spread over them. */
+/*
+ * Hash receive queues (hrxq): a set of receive queues, and the RSS that spreads frames over them.
+ */
 
 #ifndef MDV_HRXQ_H
 #define MDV_HRXQ_H
@@ -35,9 +37,9 @@ const char *mdv_rss_set_key(struct mdv_rss *rss, enum rte_eth_hash_function func
  * and a steering entry of its own.
  */
 struct mdv_hash_kind {
-	uint64_t rss_types; /* Any of these asks for it. With none, it is always there. */
+	uint64_t rss_types; /* Any of these enables the kind. 0: always enabled. */
 	uint64_t fields;
-	uint8_t ip_version; /* 0 for any, like the next. */
+	uint8_t ip_version; /* 0 for any, as is ip_protocol. */
 	uint8_t ip_protocol;
 	uint8_t rank; /* Kinds that overlap are told apart by priority. */
 };
@@ -51,11 +53,11 @@ extern const struct mdv_hash_kind mdv_hash_kinds[MDV_HASH_KINDS];
 struct mdv_port;
 struct mdv_hrxq;
 
-/* Equal targets are shared. The port's queues must be open. Putting NULL does nothing. */
+/* Equal RSS settings share an hrxq. The port's queues must be open. Putting NULL does nothing. */
 int mdv_hrxq_get(struct mdv_port *port, const struct mdv_rss *rss, struct mdv_hrxq **result);
 void mdv_hrxq_put(struct mdv_hrxq *hrxq);
 
-/* The QP and the action that leads to it belong to the target. */
+/* The QP and the action that leads to it belong to the hrxq. */
 int mdv_hrxq_qp(struct mdv_hrxq *hrxq, unsigned int kind, struct ibv_qp **qp);
 int mdv_hrxq_action(struct mdv_hrxq *hrxq, unsigned int kind, struct mlx5dv_dr_action **action);
 

@@ -19,7 +19,7 @@ read_speed(const struct mdv_adapter *adapter)
 #ifdef HAVE_QUERY_PORT_SPEED
 	uint64_t speed;
 
-	/* This one allows for bonding and for a virtual function's rate limit. */
+	/* This call allows for bonding and for a virtual function's rate limit. */
 	if (ibv_query_port_speed(adapter->context, adapter->ib_port, &speed) == 0 && speed != 0)
 		return speed * PORT_SPEED_UNIT_MBPS;
 #endif

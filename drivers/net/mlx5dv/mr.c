@@ -2,10 +2,10 @@
 /*
  * Keeps the table of registered memory in step with the application and with DPDK's heap.
  *
- * A key must outlive every WQE that carries it, and the table cannot see WQEs. Two rules see to it:
+ * A key must outlive every WQE that carries it, and the table cannot see WQEs. So:
  * - When the heap gives pages back, only those addresses lose their key. The rest keep it.
- * - A buffer gets the key of the oldest range that holds it. So a range's key can be on loan only
- *   to newer ranges that overlap it, and is kept until these have gone too.
+ * - A buffer gets the key of the oldest range that holds it. A range's key can thus be borrowed
+ *   only by newer ranges that overlap it, and is kept until these have gone too.
  *
  * Memory events arrive with DPDK's hotplug lock held, so that lock is taken before ours, and
  * nothing here allocates from DPDK's heap.
@@ -76,7 +76,7 @@ range_remove(struct mdv_mr_table *mrs, struct mdv_range *range)
 	free(range);
 }
 
-/* Takes "mr" over, also when it fails. */
+/* Takes ownership of "mr", even on failure. */
 static struct mdv_range *
 range_add(struct mdv_mr_table *mrs, struct ibv_mr *mr, enum range_kind kind, const void *addr)
 {
@@ -128,7 +128,10 @@ pin(struct mdv_mr_table *mrs, enum range_kind kind, const void *addr, size_t len
 	return range_add(mrs, mr, kind, addr) != NULL ? 0 : -ENOMEM;
 }
 
-/* Memory that cannot vanish unannounced, as that from rte_extmem_register() can. */
+/*
+ * Returns the memseg list of DPDK heap memory, or NULL for memory that can be unmapped without a
+ * memory event, such as that of rte_extmem_register().
+ */
 static struct rte_memseg_list *
 heap_list(const struct mdv_mr_table *mrs, const void *addr)
 {
@@ -225,7 +228,7 @@ mdv_mr_cache_init(struct mdv_mr_cache *cache, struct mdv_mr_table *mrs)
 }
 
 static bool
-is_on_loan(const struct mdv_range *retired)
+has_newer_overlap(const struct mdv_range *retired)
 {
 	for (const struct mdv_range *newer = TAILQ_NEXT(retired, link); newer != NULL;
 	     newer = TAILQ_NEXT(newer, link))
@@ -235,7 +238,7 @@ is_on_loan(const struct mdv_range *retired)
 	return false;
 }
 
-/* Empties the caches, and gives up the keys that no WQE can carry any more. */
+/* Invalidates the caches, and deregisters the MRs whose keys no WQE can carry any more. */
 static void
 sweep(struct mdv_mr_table *mrs)
 {
@@ -244,7 +247,7 @@ sweep(struct mdv_mr_table *mrs)
 	atomic_fetch_add(&mrs->generation, 1);
 	for (range = TAILQ_FIRST(&mrs->ranges); range != NULL; range = next) {
 		next = TAILQ_NEXT(range, link);
-		if (range->kind == RANGE_RETIRED && !is_on_loan(range))
+		if (range->kind == RANGE_RETIRED && !has_newer_overlap(range))
 			range_remove(mrs, range);
 	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory keys: a port's table of registered memory, and each queue's cache of it. */
+/* Memory regions: a port's table of registered memory, and each queue's lkey cache. */
 
 #ifndef MDV_MR_H
 #define MDV_MR_H
@@ -21,7 +21,7 @@ struct mdv_mr_table {
 	bool has_events;
 };
 
-/* Addresses that one key serves. */
+/* An address range that one lkey covers. */
 struct mdv_window {
 	uintptr_t start;
 	uintptr_t end;
@@ -47,7 +47,7 @@ void mdv_mr_table_fini(struct mdv_mr_table *mrs);
 int mdv_mr_table_register(struct mdv_mr_table *mrs, const void *addr, size_t len);
 int mdv_mr_table_unregister(struct mdv_mr_table *mrs, const void *addr, size_t len);
 
-/* Lets the addresses from "addr" on stand for a zero-based region, which the table then owns. */
+/* Maps the addresses from "addr" on to a zero-based MR, which the table then owns. */
 int mdv_mr_table_adopt(struct mdv_mr_table *mrs, const void *addr, struct ibv_mr *mr);
 
 void mdv_mr_cache_init(struct mdv_mr_cache *cache, struct mdv_mr_table *mrs);

@@ -41,14 +41,14 @@ is_representor(const char *directory, const char *name)
 static void
 follow_bond(const char *directory, char name[IFNAMSIZ])
 {
-	char link[2 * PATH_MAX], hrxq[PATH_MAX];
+	char link[2 * PATH_MAX], resolved[PATH_MAX];
 
 	snprintf(link, sizeof(link), "%s/%s/master/bonding", directory, name);
-	if (realpath(link, hrxq) != NULL)
-		rte_strscpy(name, basename(dirname(hrxq)), IFNAMSIZ);
+	if (realpath(link, resolved) != NULL)
+		rte_strscpy(name, basename(dirname(resolved)), IFNAMSIZ);
 }
 
-/* With "physical", a member of a bond stands for itself. */
+/* With "physical", returns the adapter's own interface even if that is a member of a bond. */
 static int
 find_name(const struct mdv_adapter *adapter, bool physical, char name[IFNAMSIZ])
 {
@@ -78,7 +78,7 @@ static int
 request(const struct mdv_adapter *adapter, unsigned long command, struct ifreq *ifr,
 	const char *purpose)
 {
-	/* Of all that ethtool asks, a bond knows only its speed. */
+	/* A bond answers only the speed query. Other ethtool commands go to the member. */
 	bool physical = command == SIOCETHTOOL && *(const uint32_t *)ifr->ifr_data != ETHTOOL_GSET;
 	int ret = find_name(adapter, physical, ifr->ifr_name);
 	int fd;

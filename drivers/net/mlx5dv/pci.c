@@ -45,7 +45,9 @@ static const struct rte_pci_id adapters[] = {
 };
 /* clang-format on */
 
-/* Every DPDK program loads such a copy, so loading it says nothing of what the user wants. */
+/*
+ * Every DPDK program loads the plugin directory, so a copy there is no sign of the user's choice.
+ */
 static bool
 is_in_plugin_directory(void)
 {
@@ -88,10 +90,10 @@ is_for_us(const struct rte_devargs *devargs)
 static bool
 is_at(const struct ibv_device *device, const char *address)
 {
-	char link[PATH_MAX], hrxq[PATH_MAX];
+	char link[PATH_MAX], resolved[PATH_MAX];
 
 	snprintf(link, sizeof(link), "%s/device", device->ibdev_path);
-	return realpath(link, hrxq) != NULL && strcmp(basename(hrxq), address) == 0;
+	return realpath(link, resolved) != NULL && strcmp(basename(resolved), address) == 0;
 }
 
 /* Fills in "ibdev", or checks it if the user gave one. */
@@ -166,8 +168,7 @@ static struct rte_pci_driver pci_driver = {
 	.remove = pci_remove,
 	.dma_map = pci_dma_map,
 	.dma_unmap = pci_dma_unmap,
-	/* Without this the bus would stop here when DPDK's driver is asked for more representors.
-	 */
+	/* Without this flag, a probe for more representors would not reach DPDK's driver. */
 	.drv_flags = RTE_PCI_DRV_PROBE_AGAIN,
 };
 

@@ -12,7 +12,7 @@
 
 #include <rte_byteorder.h>
 
-/* Commands and match parameters are big-endian bit strings. A field is named by where it lies. */
+/* Commands and match parameters are big-endian bit strings. A field is its bit offset and width. */
 #define MDV_FIELD(bit, width) ((bit) << CHAR_BIT | (width))
 #define MDV_FIELD_BIT(field) ((field) >> CHAR_BIT)
 #define MDV_FIELD_WIDTH(field) ((field) % (1 << CHAR_BIT))
@@ -128,7 +128,7 @@ enum {
 	MDV_CQE_HEADERS_MASK = (1 << 11) - 1,
 };
 
-/* With the first, "headers" describes those inside the tunnel. Only inner RSS asks for that. */
+/* With MDV_CQE_TUNNELLED, "headers" describes the inner headers. Only inner RSS enables it. */
 #define MDV_CQE_TUNNELLED (1 << 0)
 #define MDV_CQE_OUTER_IPV6 (1 << 1)
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Makes a port from an adapter and takes it apart again, for either bus. The vdev driver. */
+/* Probes and removes ports for both buses, and registers the vdev driver. */
 
 #include <bus_vdev_driver.h>
 #include <rte_malloc.h>
@@ -56,7 +56,7 @@ query_offloads(struct mdv_port *port)
 	return -ENOTSUP;
 }
 
-/* Right after a failed port_open() too. */
+/* Also cleans up after a failed port_open(). */
 static void
 port_close(struct mdv_port *port)
 {
@@ -140,7 +140,7 @@ mdv_remove(struct rte_device *device)
 	uint16_t port_id;
 	int ret = 0;
 
-	/* There is none if the application has closed the port already. */
+	/* There is no port if the application has closed the port already. */
 	RTE_ETH_FOREACH_DEV_OF(port_id, device)
 	{
 		struct rte_eth_dev *dev = &rte_eth_devices[port_id];

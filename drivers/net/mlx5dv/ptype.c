@@ -26,22 +26,22 @@ l4_type(unsigned int headers)
 static struct mdv_ptype
 classify(unsigned int headers)
 {
-	struct mdv_ptype kind = {.packet_type = RTE_PTYPE_L2_ETHER};
+	struct mdv_ptype ptype = {.packet_type = RTE_PTYPE_L2_ETHER};
 	unsigned int l3 = headers & MDV_CQE_L3;
 	uint32_t l4 = l4_type(headers);
 
 	if (headers & MDV_CQE_VLAN_STRIPPED)
-		kind.flags |= RTE_MBUF_F_RX_VLAN | RTE_MBUF_F_RX_VLAN_STRIPPED;
+		ptype.flags |= RTE_MBUF_F_RX_VLAN | RTE_MBUF_F_RX_VLAN_STRIPPED;
 	if (l3 != MDV_CQE_L3_IPV4 && l3 != MDV_CQE_L3_IPV6)
-		return kind;
-	kind.packet_type |= l4 | (l3 == MDV_CQE_L3_IPV4 ? RTE_PTYPE_L3_IPV4_EXT_UNKNOWN :
-							  RTE_PTYPE_L3_IPV6_EXT_UNKNOWN);
-	kind.flags |= RTE_MBUF_F_RX_RSS_HASH;
+		return ptype;
+	ptype.packet_type |= l4 | (l3 == MDV_CQE_L3_IPV4 ? RTE_PTYPE_L3_IPV4_EXT_UNKNOWN :
+							   RTE_PTYPE_L3_IPV6_EXT_UNKNOWN);
+	ptype.flags |= RTE_MBUF_F_RX_RSS_HASH;
 	if (headers & MDV_CQE_L3_OK)
-		kind.flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD;
+		ptype.flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD;
 	if ((headers & MDV_CQE_L4_OK) && (l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP))
-		kind.flags |= RTE_MBUF_F_RX_L4_CKSUM_GOOD;
-	return kind;
+		ptype.flags |= RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+	return ptype;
 }
 
 RTE_INIT(fill_ptypes)
@@ -66,7 +66,7 @@ tunnel_type(const struct mdv_cqe *cqe, uint32_t inner)
 	return type | (inner & RTE_PTYPE_L4_MASK) * (RTE_PTYPE_INNER_L4_TCP / RTE_PTYPE_L4_TCP);
 }
 
-/* A tag is the mark plus one, as 0 means that there is none. */
+/* A flow tag is the mark plus one, as 0 means that there is none. */
 void
 mdv_rx_add_flow_results(const struct mdv_cqe *cqe, struct rte_mbuf *m)
 {

@@ -77,9 +77,9 @@ mdv_rss_configure(struct mdv_port *port)
 	return set_hash(&port->rss, &data->dev_conf.rx_adv_conf.rss_conf);
 }
 
-/* The kernel's table cannot hold the old and the new filters at once, so there is a short gap. */
+/* The kernel's table cannot hold the old and the new filters at once, so briefly there are none. */
 static int
-respread(struct mdv_port *port, const struct mdv_rss *rss)
+reinstall_filters(struct mdv_port *port, const struct mdv_rss *rss)
 {
 	bool active = port->filters.active;
 
@@ -92,10 +92,10 @@ static int
 change(struct mdv_port *port, const struct mdv_rss *rss)
 {
 	struct mdv_rss old = port->rss;
-	int ret = respread(port, rss);
+	int ret = reinstall_filters(port, rss);
 
 	if (ret != 0)
-		respread(port, &old);
+		reinstall_filters(port, &old);
 	return ret;
 }
 

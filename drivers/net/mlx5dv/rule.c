@@ -13,7 +13,7 @@ struct action_list {
 	size_t count;
 };
 
-/* Takes what a libmlx5 constructor has just returned. */
+/* Appends the result of a libmlx5 constructor. For NULL, returns the constructor's error. */
 static int
 append(struct action_list *list, struct mlx5dv_dr_action *action)
 {
@@ -21,7 +21,7 @@ append(struct action_list *list, struct mlx5dv_dr_action *action)
 	return action != NULL ? 0 : mdv_verbs_error();
 }
 
-/* In the order in which the adapter makes them. */
+/* Appends the actions that modify a frame, in the order in which the adapter applies them. */
 static int
 append_changes(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_actions *actions,
 	       struct action_list *list, const char **cause)
@@ -73,7 +73,7 @@ get_table(struct mdv_domain *domain, uint32_t level, struct mdv_table **table, c
 	return ret;
 }
 
-/* Queues come later, since each kind of frame has its own way to them. */
+/* add_entry() appends the queue action, since each hash kind has its own QP. */
 static int
 append_fate(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_actions *actions,
 	    struct action_list *list, const char **cause)
@@ -181,7 +181,7 @@ install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec
 	struct mdv_domain *domain = &port->steering.domains[spec->domain];
 	int ret = get_table(domain, spec->level, &rule->table, cause);
 
-	/* libmlx5 refuses to change a frame and then drop it, and nobody could tell. */
+	/* libmlx5 refuses to modify and then drop a frame, so a drop skips the changes. */
 	if (ret == 0 && spec->actions.fate != MDV_FATE_DROP)
 		ret = append_changes(port, rule, &spec->actions, list, cause);
 	if (ret == 0)
@@ -209,15 +209,15 @@ try_install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_
 
 /* The root only picks the rule's frames out, and a software table behind it acts on them. */
 static int
-install_in_annex(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec *spec,
-		 struct mlx5dv_dr_action *counter, const char **cause)
+install_in_aux_table(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec *spec,
+		     struct mlx5dv_dr_action *counter, const char **cause)
 {
-	struct mdv_rule_spec moved = *spec, entrance = *spec;
+	struct mdv_rule_spec moved = *spec, root_jump = *spec;
 	int ret;
 
-	moved.level = MDV_ANNEX_LEVEL;
-	entrance.actions =
-		(struct mdv_actions){.fate = MDV_FATE_JUMP, .next_level = MDV_ANNEX_LEVEL};
+	moved.level = MDV_AUX_LEVEL;
+	root_jump.actions =
+		(struct mdv_actions){.fate = MDV_FATE_JUMP, .next_level = MDV_AUX_LEVEL};
 	*cause =
 		"the e-switch keeps decapsulation from group 0, and there is no software steering: "
 		"run devlink dev eswitch set pci/ADDRESS encap-mode none";
@@ -227,9 +227,10 @@ install_in_annex(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_
 	if (ret != 0)
 		return ret;
 	*cause = "no memory for the rule";
-	rule->entrance = calloc(1, sizeof(*rule->entrance));
-	ret = rule->entrance != NULL ? try_install(port, rule->entrance, &entrance, NULL, cause) :
-				       -ENOMEM;
+	rule->root_jump = calloc(1, sizeof(*rule->root_jump));
+	ret = rule->root_jump != NULL ?
+		      try_install(port, rule->root_jump, &root_jump, NULL, cause) :
+		      -ENOMEM;
 	if (ret != 0)
 		mdv_rule_withdraw(port, rule);
 	return ret;
@@ -244,7 +245,7 @@ mdv_rule_install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_
 	/* In the e-switch's default encap mode, the kernel's table may not decapsulate. */
 	if (ret == -EINVAL && port->adapter.switchdev && spec->level == MDV_ROOT_LEVEL &&
 	    spec->actions.decap)
-		return install_in_annex(port, rule, spec, counter, cause);
+		return install_in_aux_table(port, rule, spec, counter, cause);
 	return ret;
 }
 
@@ -255,9 +256,9 @@ mdv_rule_withdraw(struct mdv_port *port, struct mdv_rule *rule)
 
 	if (rule->table == NULL)
 		return;
-	if (rule->entrance != NULL)
-		mdv_rule_withdraw(port, rule->entrance);
-	free(rule->entrance);
+	if (rule->root_jump != NULL)
+		mdv_rule_withdraw(port, rule->root_jump);
+	free(rule->root_jump);
 	/* The widest goes first, so that no frame falls through to another kind's hash. */
 	for (unsigned int kind = MDV_HASH_KINDS; kind-- > 0;)
 		if (rule->entries[kind] != NULL)

@@ -7,7 +7,9 @@
 #include "encap.h"
 #include "hrxq.h"
 
-/* The kernel has 16 priorities, and each of ours takes MDV_HASH_RANKS. Filters get the last. */
+/*
+ * The kernel has 16 priorities, and each of ours takes MDV_HASH_RANKS of them. Filters come last.
+ */
 #define MDV_FILTER_PRIORITY 4
 #define MDV_MAX_PRIORITY (UINT16_MAX / MDV_HASH_RANKS - 1)
 
@@ -56,8 +58,7 @@ struct mdv_rule {
 	struct mlx5dv_dr_action *tag;
 	struct mlx5dv_dr_action *drop;
 	struct mdv_entry *entries[MDV_HASH_KINDS];
-	struct mdv_rule
-		*entrance; /* Of a root rule that had to go to the annex: what leads there. */
+	struct mdv_rule *root_jump; /* For a rule moved to MDV_AUX_LEVEL: the jump to it. */
 };
 
 /*

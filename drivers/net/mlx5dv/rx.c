@@ -3,18 +3,18 @@
 
 #include "rxq.h"
 
-/* Fills the gaps that packets left among the next MDV_RX_REFILL buffers. */
+/* Allocates mbufs for the empty slots among the next MDV_RX_REFILL. */
 static bool
 refill_batch(struct mdv_rxq *rxq)
 {
 	unsigned int first = (rxq->posted & (rxq->wqe_count - 1)) << rxq->log_chain;
 	struct rte_mbuf **slots = &rxq->mbufs[first];
 	struct rte_mbuf *fresh[MDV_RX_REFILL];
-	unsigned int gaps[MDV_RX_REFILL], count = 0;
+	unsigned int empty[MDV_RX_REFILL], count = 0;
 
 	for (unsigned int i = 0; i < MDV_RX_REFILL; i++)
 		if (slots[i] == NULL)
-			gaps[count++] = i;
+			empty[count++] = i;
 	if (unlikely(rte_mempool_get_bulk(rxq->pool, (void **)fresh, count) != 0)) {
 		rxq->counters[MDV_RX_NO_MBUF] += count;
 		return false;
@@ -23,7 +23,7 @@ refill_batch(struct mdv_rxq *rxq)
 		uintptr_t data = (uintptr_t)fresh[i]->buf_addr + RTE_PKTMBUF_HEADROOM;
 		const struct mdv_window *window =
 			mdv_mr_cache_find(&rxq->mrs, data, rxq->buffer_bytes);
-		struct mlx5_wqe_data_seg *seg = &rxq->ring[first + gaps[i]];
+		struct mlx5_wqe_data_seg *seg = &rxq->ring[first + empty[i]];
 
 		/* The application has unregistered the pool. */
 		if (unlikely(window == NULL)) {
@@ -31,7 +31,7 @@ refill_batch(struct mdv_rxq *rxq)
 			rxq->counters[MDV_RX_NO_MBUF] += count - i;
 			return false;
 		}
-		slots[gaps[i]] = fresh[i];
+		slots[empty[i]] = fresh[i];
 		seg->lkey = window->lkey;
 		seg->addr = rte_cpu_to_be_64(data);
 	}

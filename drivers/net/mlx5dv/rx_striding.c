@@ -16,7 +16,10 @@
 #define STRIDES_PER_DESC (RTE_MBUF_DEFAULT_DATAROOM / STRIDE_BYTES)
 #define MIN_BUFFERS 4U
 
-/* A CQE's length also counts the strides taken. A filler takes those that a frame did not fit. */
+/*
+ * A CQE's length also counts the strides taken. A filler CQE consumes the strides left at a
+ * buffer's end when a frame does not fit them.
+ */
 #define LENGTH_MASK 0xffffU
 #define STRIDES_SHIFT 16
 #define STRIDES_MASK 0x3fffU
@@ -102,7 +105,7 @@ take(struct mdv_rxq *rxq, const struct mdv_cqe *cqe, rte_be32_t length, rte_be32
 	int taken = 0;
 
 	if (unlikely(word & FILLER)) {
-		/* It has no frame. */
+		/* A filler has no frame. */
 	} else if (unlikely(len > (uint32_t)rxq->buffer_bytes << rxq->log_chain)) {
 		rxq->counters[MDV_RX_TOO_LONG]++;
 	} else {

@@ -9,7 +9,7 @@
 
 /* The first store: data_off, refcnt, nb_segs and port, then ol_flags. */
 #define STATE_OFFSET offsetof(struct rte_mbuf, data_off)
-/* The second: these lanes. */
+/* The second store: the fields from packet_type on, one in each lane. */
 #define FIELDS_OFFSET offsetof(struct rte_mbuf, packet_type)
 enum {
 	LANE_TYPE,
@@ -68,15 +68,15 @@ take_plain(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts,
 	u32x4 sums = {0};
 
 	for (size_t i = 0; i < count; i++, cqe++) {
-		struct mdv_ptype kind = mdv_ptype_of(cqe);
+		struct mdv_ptype ptype = mdv_ptype_of(cqe);
 		struct rte_mbuf *m = pkts[i] = mbufs[i];
 		uint32_t headers_and_vlan;
 		u32x4 raw, fields;
 
 		memcpy(&headers_and_vlan, &cqe->headers, sizeof(headers_and_vlan));
-		raw = (u32x4){cqe->hash, cqe->length, headers_and_vlan, kind.packet_type};
+		raw = (u32x4){cqe->hash, cqe->length, headers_and_vlan, ptype.packet_type};
 		fields = PICK(raw, 12, 13, 14, 15, 7, 6, 5, 4, 7, 6, 11, 10, 3, 2, 1, 0);
-		fill_mbuf(m, (u64x2){rearm, kind.flags & flags_kept}, fields);
+		fill_mbuf(m, (u64x2){rearm, ptype.flags & flags_kept}, fields);
 		sums += fields;
 		flow_tags |= cqe->flow_tag;
 	}
@@ -115,9 +115,9 @@ static inline void
 take_compressed(struct mdv_rxq *rxq, struct rte_mbuf **mbufs, struct rte_mbuf **pkts, size_t count)
 {
 	const struct mdv_cqe *title = &rxq->session.title;
-	const struct mdv_ptype kind = mdv_ptype_of(title);
-	const u64x2 state = {rxq->rearm, kind.flags & rxq->flags_kept};
-	const u32x4 shared = {kind.packet_type, 0,
+	const struct mdv_ptype ptype = mdv_ptype_of(title);
+	const u64x2 state = {rxq->rearm, ptype.flags & rxq->flags_kept};
+	const u32x4 shared = {ptype.packet_type, 0,
 			      (uint32_t)rte_be_to_cpu_16(title->vlan_tci) << 16, 0};
 	u32x4 sums = {0};
 

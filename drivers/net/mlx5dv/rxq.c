@@ -66,47 +66,49 @@ size_wqes(struct mdv_rxq *rxq)
 	return 0;
 }
 
-struct pool_survey {
+struct pool_scan {
 	struct mdv_rxq *rxq;
 	bool usable;
 };
 
 static void
-survey_mbuf(struct rte_mempool *pool __rte_unused, void *arg, void *object, unsigned int position)
+scan_mbuf(struct rte_mempool *pool __rte_unused, void *arg, void *object, unsigned int position)
 {
 	const struct rte_mbuf *m = object;
-	struct pool_survey *survey = arg;
-	struct mdv_rxq *rxq = survey->rxq;
+	struct pool_scan *scan = arg;
+	struct mdv_rxq *rxq = scan->rxq;
 	const struct mdv_window *window;
 	uintptr_t data;
 
-	if (!survey->usable)
+	if (!scan->usable)
 		return;
-	/* An mbuf that is in use may be attached elsewhere just now, unless its buffer is pinned.
-	 */
+	/* An mbuf in use may be attached to another buffer, unless its buffer is pinned. */
 	if (rxq->flags_set & RTE_MBUF_F_EXTERNAL)
 		data = (uintptr_t)m->buf_addr + RTE_PKTMBUF_HEADROOM;
 	else
 		data = (uintptr_t)m + rxq->data_offset;
 	window = mdv_mr_cache_find(&rxq->mrs, data, rxq->buffer_bytes);
-	survey->usable = window != NULL && window->origin == 0;
-	if (!survey->usable)
+	scan->usable = window != NULL && window->origin == 0;
+	if (!scan->usable)
 		return;
 	rxq->one_key = position == 0 || (rxq->one_key && rxq->pool_lkey == window->lkey);
 	rxq->pool_lkey = window->lkey;
 }
 
 static bool
-survey_pool(struct mdv_rxq *rxq)
+scan_pool(struct mdv_rxq *rxq)
 {
-	struct pool_survey survey = {.rxq = rxq, .usable = true};
+	struct pool_scan scan = {.rxq = rxq, .usable = true};
 
 	mdv_mr_cache_init(&rxq->mrs, &rxq->port->mrs);
-	rte_mempool_obj_iter(rxq->pool, survey_mbuf, &survey);
-	return survey.usable;
+	rte_mempool_obj_iter(rxq->pool, scan_mbuf, &scan);
+	return scan.usable;
 }
 
-/* Only for as long as the port runs, since nothing tells when such memory is unmapped. */
+/*
+ * Chunks stay registered only while the port runs, since nothing tells when such memory is
+ * unmapped.
+ */
 static void
 register_chunk(struct rte_mempool *pool __rte_unused, void *arg, struct rte_mempool_memhdr *chunk,
 	       unsigned int position)
@@ -128,9 +130,9 @@ unregister_chunk(struct rte_mempool *pool __rte_unused, void *arg, struct rte_me
 		mdv_mr_table_unregister(&rxq->port->mrs, chunk->addr, chunk->len);
 }
 
-/* A survey visits every mbuf, so queues that share a pool share that too. */
+/* A scan visits every mbuf, so queues that share a pool share the result. */
 static bool
-adopt_survey(struct mdv_rxq *rxq)
+reuse_pool_scan(struct mdv_rxq *rxq)
 {
 	for (uint16_t i = 0; i < rxq->index; i++) {
 		const struct mdv_rxq *earlier = rxq->port->dev->data->rx_queues[i];
@@ -149,10 +151,10 @@ adopt_survey(struct mdv_rxq *rxq)
 static int
 register_pool(struct mdv_rxq *rxq)
 {
-	if (adopt_survey(rxq) || survey_pool(rxq))
+	if (reuse_pool_scan(rxq) || scan_pool(rxq))
 		return 0;
 	rte_mempool_mem_iter(rxq->pool, register_chunk, rxq);
-	if (survey_pool(rxq))
+	if (scan_pool(rxq))
 		return 0;
 	MDV_LOG(ERR, "mempool %s is not registered: map external memory with rte_dev_dma_map()",
 		rxq->pool->name);

@@ -15,7 +15,7 @@
 #define MDV_RX_MAX_CHAIN 32U
 /* Buffers are posted this many at a time. */
 #define MDV_RX_REFILL 32U
-/* A multi-packet WQE. Every adapter that has them takes this shape. */
+/* The strides of a multi-packet WQE. Every adapter with such WQEs supports these sizes. */
 #define MDV_RX_LOG_STRIDES 9
 #define MDV_RX_LOG_STRIDE_BYTES 8
 #define MDV_RQ_INDEX_MASK 0xffffU
@@ -32,13 +32,13 @@ struct mdv_rxq {
 	struct mlx5_wqe_data_seg *ring;
 	volatile rte_be32_t *record;
 	struct rte_mempool *pool;
-	uint32_t consumed; /* WQEs, counted freely like the next. */
+	uint32_t consumed; /* A free-running count of WQEs, as is "posted". */
 	uint32_t posted;
 	uint32_t wqe_count;
 	uint32_t data_offset; /* From an mbuf to its data. */
 	uint64_t rearm;	      /* data_off, refcnt, nb_segs and port of a fresh mbuf. */
 	uint64_t flags_kept;  /* The ol_flags that this queue reports. */
-	uint64_t flags_set;   /* Those that each of its mbufs has. */
+	uint64_t flags_set;   /* The ol_flags that all its mbufs have. */
 	uint64_t timestamp_flag;
 	int timestamp_offset;
 	uint16_t buffer_bytes;
@@ -46,8 +46,8 @@ struct mdv_rxq {
 	bool vector;
 	bool striding; /* Multi-packet WQEs. Their buffers are not mbufs. */
 	bool running;
-	bool sees_tunnels; /* A rule with inner RSS has led to it. */
-	uint32_t stride;   /* The next in the current buffer. */
+	bool sees_tunnels; /* A rule with inner RSS has steered to this queue. */
+	uint32_t stride;   /* The next stride in the current buffer. */
 	uint8_t *buffers;
 
 	uint64_t counters[MDV_RX_COUNTERS];
@@ -59,7 +59,7 @@ struct mdv_rxq {
 	struct ibv_wq *wq;
 	rte_be32_t pool_lkey; /* Meaningful if one_key. */
 	bool one_key;
-	uint32_t pool_chunks; /* Those that the queue has registered itself. */
+	uint32_t pool_chunks; /* Mempool chunks that the queue has registered itself. */
 	int socket;
 	uint16_t index;
 	uint16_t mbuf_count;
@@ -75,7 +75,7 @@ struct mdv_ptype {
 	uint32_t flags;
 };
 
-/* By the CQE's "headers". */
+/* Indexed by the CQE's "headers" field. */
 extern struct mdv_ptype mdv_ptypes[MDV_CQE_HEADERS_MASK + 1];
 
 /* ptype.c */
@@ -90,7 +90,7 @@ int mdv_rx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
 void mdv_rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info);
 int mdv_rx_burst_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_mode *mode);
 int mdv_rxq_set_vlan_strip(struct mdv_rxq *rxq, bool on);
-/* The adapter's objects exist while the port is started. Closing is right after a failure too. */
+/* The adapter's objects exist while the port is started. Close even if opening fails. */
 int mdv_rxq_open(struct mdv_rxq *rxq);
 void mdv_rxq_close(struct mdv_rxq *rxq);
 void mdv_rxq_recover(struct mdv_rxq *rxq, const struct mdv_cqe *error);
@@ -130,7 +130,7 @@ mdv_rx_may_have_flow_results(const struct mdv_rxq *rxq, rte_be32_t flow_tag)
 	return (flow_tag & RTE_BE32(MDV_FLOW_TAG_MASK)) != 0 || rxq->sees_tunnels;
 }
 
-/* ptype.c. Adds those to an mbuf that is otherwise complete. */
+/* ptype.c. Adds the flow mark and tunnel type to an mbuf that is otherwise complete. */
 void mdv_rx_add_flow_results(const struct mdv_cqe *cqe, struct rte_mbuf *m);
 
 /* Makes a chain for "len" bytes from the first mbufs in "slots", and clears their slots. */
@@ -158,10 +158,10 @@ mdv_rx_link(const struct mdv_rxq *rxq, struct rte_mbuf **slots, uint32_t len)
 static inline void
 mdv_rx_describe(struct mdv_rxq *rxq, const struct mdv_cqe *cqe, rte_be32_t hash, struct rte_mbuf *m)
 {
-	struct mdv_ptype kind = mdv_ptype_of(cqe);
+	struct mdv_ptype ptype = mdv_ptype_of(cqe);
 
-	m->packet_type = kind.packet_type;
-	m->ol_flags |= (kind.flags & rxq->flags_kept) | rxq->timestamp_flag;
+	m->packet_type = ptype.packet_type;
+	m->ol_flags |= (ptype.flags & rxq->flags_kept) | rxq->timestamp_flag;
 	m->vlan_tci = rte_be_to_cpu_16(cqe->vlan_tci);
 	m->hash.rss = rte_be_to_cpu_32(hash);
 	if (rxq->timestamp_flag != 0)

@@ -247,7 +247,7 @@ refuse_burst(void *queue __rte_unused, struct rte_mbuf **pkts __rte_unused,
 int
 mdv_port_attach(struct rte_device *device)
 {
-	/* Ethdev answers ENOTSUP for the rest, which is all that would change the port. */
+	/* Operations that would change the port are left out, so ethdev returns ENOTSUP. */
 	static struct eth_dev_ops ops = {
 		.dev_close = dev_close,
 		.link_update = link_update,

@@ -74,7 +74,7 @@ add_up(const struct mdv_port *port, struct rte_eth_stats *stats)
 	return totals;
 }
 
-/* The adapter's counter has 32 bits, so it is carried on here at each reading. */
+/* The adapter's counter has 32 bits, so it is extended to 64 bits at each reading. */
 static uint64_t
 read_missed(struct mdv_port *port)
 {
@@ -126,7 +126,7 @@ mdv_stats_reset(struct rte_eth_dev *dev)
 	}
 	port->released = (struct mdv_totals){0};
 	port->missed_at_reset = read_missed(port);
-	/* Without these the port still works, and does not list them. */
+	/* If this fails, the port still works, but lists none of the adapter's counters. */
 	mdv_port_counters_read(&port->adapter, &port->counters_at_reset);
 	return 0;
 }

@@ -10,7 +10,7 @@
 
 struct mdv_matcher {
 	LIST_ENTRY(mdv_matcher) link;
-	/* Each of these two comes with the first entry of its kind. */
+	/* Each is created with the first entry that needs it. */
 	struct mlx5dv_dr_matcher *dr;
 	struct mlx5dv_flow_matcher *plain;
 	uint16_t priority;
@@ -21,7 +21,7 @@ struct mdv_matcher {
 struct mdv_entry {
 	LIST_ENTRY(mdv_entry) link;
 	struct mdv_matcher *matcher;
-	struct mlx5dv_dr_rule *dr; /* Either this or the next. */
+	struct mlx5dv_dr_rule *dr; /* An entry has either "dr" or "plain". */
 	struct ibv_flow *plain;
 	uint8_t value[MDV_MATCH_BYTES];
 };
@@ -97,7 +97,7 @@ matcher_drop_if_empty(struct mdv_matcher *matcher)
 }
 
 static bool
-has_twin(const struct mdv_matcher *matcher, const struct mdv_match *match)
+has_duplicate(const struct mdv_matcher *matcher, const struct mdv_match *match)
 {
 	const struct mdv_entry *entry;
 
@@ -110,9 +110,9 @@ has_twin(const struct mdv_matcher *matcher, const struct mdv_match *match)
 static int
 table_open(struct mdv_table *table)
 {
-	uint32_t level = table->level == MDV_ROOT_LEVEL	 ? 0 :
-			 table->level == MDV_ANNEX_LEVEL ? 1 :
-							   table->level + 1;
+	uint32_t level = table->level == MDV_ROOT_LEVEL ? 0 :
+			 table->level == MDV_AUX_LEVEL	? 1 :
+							  table->level + 1;
 	int ret = mdv_domain_open(table->domain);
 
 	if (ret != 0 || table->dr != NULL)
@@ -133,7 +133,7 @@ entry_create(struct mdv_table *table, uint16_t priority, const struct mdv_match 
 	if (ret != 0)
 		return ret;
 	/* The kernel would merge the two, and deliver each frame to both destinations. */
-	if (table->level == MDV_ROOT_LEVEL && has_twin(matcher, match))
+	if (table->level == MDV_ROOT_LEVEL && has_duplicate(matcher, match))
 		return -EEXIST;
 	entry = calloc(1, sizeof(*entry));
 	if (entry == NULL) {
@@ -242,7 +242,7 @@ table_fill(struct mdv_table *table)
 		return 0;
 	/* A frame that matches nothing in the switch would come back to this host. */
 	ret = mdv_entry_add(table, UINT16_MAX, &everything, &domain->to_wire, 1,
-			    &table->last_resort);
+			    &table->default_entry);
 	return ret != 0 ? ret : mdv_domain_sync(domain);
 }
 
@@ -277,8 +277,8 @@ mdv_table_put(struct mdv_table *table)
 {
 	if (table == NULL || --table->users > 0)
 		return;
-	if (table->last_resort != NULL)
-		mdv_entry_remove(table->last_resort);
+	if (table->default_entry != NULL)
+		mdv_entry_remove(table->default_entry);
 	if (table->jump != NULL)
 		mlx5dv_dr_action_destroy(table->jump);
 	if (table->dr != NULL)
@@ -298,7 +298,7 @@ mdv_domain_open(struct mdv_domain *domain)
 					     (enum mlx5dv_dr_domain_type)domain->type);
 	if (domain->dr == NULL)
 		return mdv_verbs_error();
-	/* A domain opens without software steering too. Only its use tells. */
+	/* A domain opens without software steering too. Only a sync reveals that. */
 	domain->has_software_steering = mlx5dv_dr_domain_sync(domain->dr, 0) == 0;
 	mlx5dv_dr_domain_set_reclaim_device_memory(domain->dr, true);
 	if (domain->type != MDV_DOMAIN_SWITCH || !domain->has_software_steering)

@@ -11,8 +11,8 @@
 
 /* The table of level 0 is the kernel's, which firmware writes. libmlx5 writes the others itself. */
 #define MDV_ROOT_LEVEL 0
-/* Stands for a table between the root and level 1, which does what the root may not. */
-#define MDV_ANNEX_LEVEL UINT32_MAX
+/* An auxiliary table between the root and level 1, for actions that the root may not do. */
+#define MDV_AUX_LEVEL UINT32_MAX
 
 enum mdv_domain_type {
 	MDV_DOMAIN_RX = MLX5DV_DR_DOMAIN_TYPE_NIC_RX,
@@ -25,7 +25,7 @@ struct mdv_domain {
 	const struct mdv_adapter *adapter;
 	enum mdv_domain_type type;
 	struct mlx5dv_dr_domain *dr;	  /* NULL until the first use. */
-	struct mlx5dv_dr_action *to_wire; /* Only the switch needs to be told. */
+	struct mlx5dv_dr_action *to_wire; /* Only the switch domain needs this action. */
 	bool has_software_steering;
 	LIST_HEAD(, mdv_table) tables;
 };
@@ -35,9 +35,9 @@ struct mdv_table {
 	struct mdv_domain *domain;
 	uint32_t level;
 	unsigned int users;
-	struct mlx5dv_dr_table *dr;    /* The root gets it with the first entry that needs it. */
-	struct mlx5dv_dr_action *jump; /* Leads here. The root has none. */
-	struct mdv_entry *last_resort;
+	struct mlx5dv_dr_table *dr;    /* The root's is created when an entry needs it. */
+	struct mlx5dv_dr_action *jump; /* Jumps to this table. The root has none. */
+	struct mdv_entry *default_entry;
 	LIST_HEAD(, mdv_matcher) matchers;
 };
 
@@ -55,8 +55,8 @@ int mdv_table_get(struct mdv_domain *domain, uint32_t level, struct mdv_table **
 void mdv_table_put(struct mdv_table *table);
 
 /*
- * Lower priorities are tried first. The table and the actions have to outlast the entry.
- * Returns -EEXIST if the root has the same match at that priority. Other tables take such a twin,
+ * Lower priorities are tried first. The table and the actions have to outlast the entry. Returns
+ * -EEXIST if the root has the same match at that priority. Other tables accept such a duplicate,
  * and steer by one of the two.
  */
 int mdv_entry_add(struct mdv_table *table, uint16_t priority, const struct mdv_match *match,

@@ -72,7 +72,7 @@ write_data_seg(struct mlx5_wqe_data_seg *seg, uintptr_t addr, uint32_t len, rte_
 	seg->addr = rte_cpu_to_be_64(addr);
 }
 
-/* Until this, the WQE at the head is only a draft that the next one may overwrite. */
+/* Commits the WQE at the head. Until then, the next WQE may overwrite it. */
 static inline void
 commit_wqe(struct mdv_txq *txq, struct mdv_wqe *wqe, uint8_t opcode, unsigned int segs)
 {
@@ -119,20 +119,17 @@ belongs(const struct batch *batch, const struct rte_mbuf *m, enum variant varian
 }
 
 /*
- * Writes data segments for whole groups of packets, and stops before a group that needs a closer
- * look. Returns the number of packets, and sets "bytes" to their length.
- *
- * Each packet is one vector: its length, its key and its address. Less the lowest
- * values allowed, no lane may exceed its limit, so one maximum checks both that the length is valid
- * and that the key covers the frame.
+ * Writes data segments for whole groups of packets, and stops before a group that needs per-packet
+ * checks. Returns the number of packets, and sets "bytes" to their length. Each packet is one
+ * vector: its length, its key and its address. Less the lowest values allowed, no lane may exceed
+ * its limit, so one maximum checks both that the length is valid and that the key covers the frame.
  */
 static __rte_always_inline size_t
-point_at_groups(const struct batch *batch, const struct mdv_window *window, struct rte_mbuf **pkts,
-		size_t count, struct mlx5_wqe_data_seg *segs, struct rte_mbuf **held, size_t *bytes,
-		enum variant variant)
+write_data_seg_groups(const struct batch *batch, const struct mdv_window *window,
+		      struct rte_mbuf **pkts, size_t count, struct mlx5_wqe_data_seg *segs,
+		      struct rte_mbuf **held, size_t *bytes, enum variant variant)
 {
-	/* A lane has 32 bits, so of a larger window only the part around the first packet counts.
-	 */
+	/* A lane has 32 bits, so a larger window is cut to the part around the first packet. */
 	const uintptr_t first = rte_pktmbuf_mtod(pkts[0], uintptr_t);
 	const uintptr_t start = first - RTE_MIN(first - window->start, (uintptr_t)INT32_MAX);
 	const uint32_t size = RTE_MIN(window->end - start, (uintptr_t)UINT32_MAX);
@@ -209,7 +206,7 @@ post_multi(struct mdv_txq *txq, struct rte_mbuf **pkts, unsigned int count, enum
 	count = RTE_MIN(count, RTE_MIN(free_mbufs(txq), txq->mbuf_count - first));
 
 	if (!may_inline)
-		i = point_at_groups(&batch, window, pkts, count, seg, held, &bytes, variant);
+		i = write_data_seg_groups(&batch, window, pkts, count, seg, held, &bytes, variant);
 	for (seg += i; i < count; i++) {
 		struct rte_mbuf *m = pkts[i];
 		uintptr_t addr = rte_pktmbuf_mtod(m, uintptr_t);
@@ -364,7 +361,7 @@ post_single(struct mdv_txq *txq, struct rte_mbuf *m, uint32_t max_inline)
 		return drop(txq, m, MDV_TX_BAD_MEMORY);
 	if (plan.tag_len != 0)
 		insert_tag(wqe, m->vlan_tci);
-	/* Links have to be undone before their mbufs go back to the pool. */
+	/* Chained mbufs must be unlinked before they return to the pool. */
 	if (links > 1)
 		txq->fast_free = false;
 	commit_wqe(txq, wqe, plan.mss != 0 ? MLX5_OPCODE_TSO : MLX5_OPCODE_SEND, segs);
@@ -433,7 +430,7 @@ ring_doorbell(struct mdv_txq *txq, bool whole)
 	txq->doorbell_offset ^= txq->doorbell_stride;
 }
 
-/* For when the mbufs are wanted back and no completion is due for the last of them. */
+/* Posts a signalled NOP if no completion is due for the last mbufs, so that they can be freed. */
 static void
 post_completion_request(struct mdv_txq *txq)
 {
@@ -472,8 +469,8 @@ send_any(struct mdv_txq *txq, struct rte_mbuf **pkts, uint16_t count, enum varia
 	if (likely(txq->head.blocks != start))
 		ring_doorbell(txq, count == 1);
 	else if (sent < count && txq->asked.blocks == txq->tail.blocks)
-		post_completion_request(txq); /* A long chain waits for most of a short ring. */
-	/* Only now, so that freeing old mbufs does not delay the new ones. */
+		post_completion_request(txq); /* A long chain may need most of the ring. */
+	/* Complete after the doorbell, so that freeing old mbufs does not delay new ones. */
 	mdv_tx_complete(txq);
 	return sent;
 }
@@ -531,7 +528,7 @@ mdv_tx_done_cleanup(void *queue, uint32_t wanted __rte_unused)
 		return 0;
 	post_completion_request(txq);
 	while (txq->running && (cqe = mdv_cq_peek(&txq->cq, txq->cq.next)) != NULL) {
-		uint16_t end = mdv_tx_reach(txq, cqe).mbufs;
+		uint16_t end = mdv_tx_completed_mark(txq, cqe).mbufs;
 
 		for (uint16_t i = txq->tail.mbufs; i != end; i++)
 			packets += txq->mbufs[i & (txq->mbuf_count - 1)]->next == NULL;

@@ -67,7 +67,7 @@ mdv_tx_retire(struct mdv_txq *txq, const struct mdv_cqe *cqe)
 		mdv_txq_recover(txq, cqe);
 		return;
 	}
-	reach = mdv_tx_reach(txq, cqe);
+	reach = mdv_tx_completed_mark(txq, cqe);
 	txq->cq.next++;
 	mdv_cq_release(&txq->cq);
 	txq->tail.blocks = reach.blocks;

@@ -74,7 +74,7 @@ create_qp(struct mdv_txq *txq, uint32_t blocks)
 		.qp_type = IBV_QPT_RAW_PACKET,
 		.send_cq = txq->cq.verbs,
 		.recv_cq = txq->cq.verbs,
-		/* libmlx5 reckons one block for such a request. */
+		/* libmlx5 allots one block to a request with one SGE. */
 		.cap = {.max_send_wr = blocks, .max_send_sge = 1},
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = txq->parent_domain != NULL ? txq->parent_domain : adapter->ring_pd,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A transmit queue: the send ring, and the mbufs that the adapter has yet to let go of. */
+/* A transmit queue: the send ring, and the mbufs that the adapter has not yet completed. */
 
 #ifndef MDV_TXQ_H
 #define MDV_TXQ_H
@@ -61,7 +61,7 @@ struct mdv_txq {
 	volatile rte_be32_t *record;
 	uint8_t *doorbell;
 	uint32_t doorbell_offset;
-	uint32_t doorbell_stride; /* BlueFlame has two buffers, which are used in turn. */
+	uint32_t doorbell_stride; /* BlueFlame has two buffers, which are used alternately. */
 	uint32_t blueflame_bytes; /* 0 if WQEs are not to be written there. */
 
 	uint64_t counters[MDV_TX_COUNTERS];
@@ -133,7 +133,7 @@ int mdv_tx_queue_start(struct rte_eth_dev *dev, uint16_t index);
 int mdv_tx_queue_stop(struct rte_eth_dev *dev, uint16_t index);
 void mdv_tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
 int mdv_tx_burst_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_mode *mode);
-/* The adapter's objects exist while the port is started. Closing is right after a failure too. */
+/* The adapter's objects exist while the port is started. Close even if opening fails. */
 int mdv_txq_open(struct mdv_txq *txq);
 void mdv_txq_close(struct mdv_txq *txq);
 void mdv_txq_recover(struct mdv_txq *txq, const struct mdv_cqe *error);
@@ -156,7 +156,7 @@ int mdv_tx_descriptor_status(void *queue, uint16_t offset);
 
 /* How far a CQE frees the rings. An error frees everything, since the queue is then reset. */
 static inline struct mdv_tx_mark
-mdv_tx_reach(const struct mdv_txq *txq, const struct mdv_cqe *cqe)
+mdv_tx_completed_mark(const struct mdv_txq *txq, const struct mdv_cqe *cqe)
 {
 	if (unlikely(mdv_cqe_opcode(cqe) != MLX5_CQE_REQ))
 		return txq->head;

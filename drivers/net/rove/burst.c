@@ -62,7 +62,7 @@ nr_post_receives(struct nr_port *port)
 }
 
 static bool
-passes(const struct nr_filter *filter, const struct rte_ether_addr *to)
+filter_accepts(const struct nr_filter *filter, const struct rte_ether_addr *to)
 {
 	if (filter->promiscuous)
 		return true;
@@ -74,15 +74,15 @@ passes(const struct nr_filter *filter, const struct rte_ether_addr *to)
 	return filter->all_multicast || rte_is_broadcast_ether_addr(to);
 }
 
-/* A message has a segment for each packet, even if one mbuf could hold it all. */
+/* A message arrives as one mbuf segment per packet, so it is linearized if it fits one mbuf. */
 static enum nr_counter
-judge(const struct nr_port *port, struct rte_mbuf *frame)
+check_frame(const struct nr_port *port, struct rte_mbuf *frame)
 {
 	if (unlikely(frame->pkt_len > port->max_frame) ||
 	    unlikely(rte_pktmbuf_linearize(frame) != 0 && !port->scatter) ||
 	    unlikely(frame->data_len < RTE_ETHER_HDR_LEN))
 		return NR_RX_BAD_LENGTH;
-	if (!passes(&port->filter, rte_pktmbuf_mtod(frame, struct rte_ether_addr *)))
+	if (!filter_accepts(&port->filter, rte_pktmbuf_mtod(frame, struct rte_ether_addr *)))
 		return NR_RX_FILTERED;
 	return NR_RX_PACKETS;
 }
@@ -98,7 +98,7 @@ receive(struct nr_port *port, const struct rove_wc *wc)
 	frame = likely(wc->mbuf != NULL) ? port->mode->take(port, wc) : NULL;
 	if (frame == NULL)
 		return;
-	verdict = judge(port, frame);
+	verdict = check_frame(port, frame);
 	if (unlikely(verdict != NR_RX_PACKETS)) {
 		port->counters[verdict]++;
 		rte_pktmbuf_free(frame);
@@ -109,7 +109,7 @@ receive(struct nr_port *port, const struct rove_wc *wc)
 }
 
 void
-nr_harvest(struct nr_port *port)
+nr_poll_cq(struct nr_port *port)
 {
 	struct rove_wc wc[NR_BURST];
 	int count = NR_BURST;
@@ -131,9 +131,9 @@ nr_harvest(struct nr_port *port)
 }
 
 static void
-attend(struct nr_port *port)
+poll_from_burst(struct nr_port *port)
 {
-	atomic_store_explicit(&port->attended, true, memory_order_relaxed);
+	atomic_store_explicit(&port->polled, true, memory_order_relaxed);
 	nr_poll(port);
 }
 
@@ -145,7 +145,7 @@ nr_rx_burst(void *queue, struct rte_mbuf **frames, uint16_t max)
 
 	if (!rte_spinlock_trylock(&port->lock))
 		return 0;
-	attend(port);
+	poll_from_burst(port);
 	port->rx_polled = true;
 	count = RTE_MIN(nr_ring_count(&port->rx), max);
 	for (uint16_t i = 0; i < count; i++) {
@@ -177,7 +177,7 @@ nr_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count)
 	rte_spinlock_lock(&port->lock);
 	/* An application that only sends needs its acknowledgements too. */
 	if (!port->rx_polled || port->tx.size - nr_ring_count(&port->tx) < count)
-		attend(port);
+		poll_from_burst(port);
 	port->rx_polled = false;
 	for (taken = 0; taken < count && nr_ring_count(&port->tx) < port->tx.size; taken++) {
 		if (likely(is_sendable(port, frames[taken]))) {

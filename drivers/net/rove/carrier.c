@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Runs the device, keeps the mode open through failures, and tells the application of the link. */
+/* Runs the device, reconnects after failures, and reports link changes to the application. */
 
 #include <rte_alarm.h>
 #include <rte_cycles.h>
@@ -12,7 +12,7 @@
 /* A stop gives up on a peer that takes no frame for this long, or that does not reconnect. */
 #define STALL_MS 10000
 #define RECONNECT_MS 1000
-#define NAP_US 50
+#define IDLE_SLEEP_US 50
 #define MAX_IDLE_POLLS 64
 
 static void
@@ -28,7 +28,7 @@ nr_set_ready(struct nr_port *port, bool ready)
 {
 	port->ready = ready;
 	if (ready)
-		port->complaint[0] = '\0';
+		port->last_error[0] = '\0';
 	update_speed(port);
 }
 
@@ -44,9 +44,9 @@ nr_fail(struct nr_port *port, const char *reason)
 {
 	if (port->broken)
 		return;
-	if (!port->starting && strncmp(reason, port->complaint, sizeof(port->complaint) - 1) != 0)
+	if (!port->starting && strncmp(reason, port->last_error, sizeof(port->last_error) - 1) != 0)
 		log_retry(port, reason);
-	strlcpy(port->complaint, reason, sizeof(port->complaint));
+	strlcpy(port->last_error, reason, sizeof(port->last_error));
 	port->counters[NR_FAILURES]++;
 	port->broken = true;
 	nr_set_ready(port, false);
@@ -74,13 +74,13 @@ nr_qp_create(struct nr_port *port, enum rove_qp_type type)
 	return ret ?: rove_qp_create(port->pd, &qp, &port->qp);
 }
 
-/* No turn runs after the harvest, so it has every frame that the QP has acknowledged. */
+/* The device is not polled after the CQ is drained, so every acknowledged frame is delivered. */
 static void
 close_mode(struct nr_port *port)
 {
 	port->broken = true;
 	nr_set_ready(port, false);
-	nr_harvest(port);
+	nr_poll_cq(port);
 	port->mode->close(port);
 	if (port->qp != NULL)
 		rove_qp_destroy(port->qp);
@@ -132,9 +132,9 @@ nr_poll(struct nr_port *port)
 {
 	unsigned int work = rove_poll(port->device);
 
-	if (port->mode->serve != NULL)
-		port->mode->serve(port);
-	nr_harvest(port);
+	if (port->mode->poll_events != NULL)
+		port->mode->poll_events(port);
+	nr_poll_cq(port);
 	if (port->tx_posted != port->tx.head && port->ready)
 		port->mode->post(port);
 	if (unlikely(atomic_load_explicit(&port->ticks, memory_order_relaxed) != port->now))
@@ -170,8 +170,9 @@ nr_link_update(struct rte_eth_dev *dev, int wait __rte_unused)
 }
 
 /*
- * It takes the lock only if no lcore has polled for a whole tick, since the thread that runs
- * alarms may be preempted. A callback may close the port, so one comes last.
+ * The EAL alarm. It takes the lock only if no lcore has polled for a whole tick, since the alarm
+ * thread may be preempted. An application callback may close the port, so at most one is called, as
+ * the last step.
  */
 static void
 on_alarm(void *context)
@@ -181,7 +182,7 @@ on_alarm(void *context)
 	uint32_t speed_mbps;
 
 	port->ticks++;
-	if (!atomic_exchange(&port->attended, false) && rte_spinlock_trylock(&port->lock)) {
+	if (!atomic_exchange(&port->polled, false) && rte_spinlock_trylock(&port->lock)) {
 		poll_until_idle(port);
 		rte_spinlock_unlock(&port->lock);
 	}
@@ -221,19 +222,19 @@ nr_carrier_start(struct nr_port *port)
 {
 	int ret;
 
-	port->complaint[0] = '\0';
+	port->last_error[0] = '\0';
 	port->starting = true;
 	ret = nr_carrier_set(port, true);
 	port->starting = false;
-	/* A route comes with the link, but any other cause needs the user. */
+	/* A missing route may appear when the link comes up. Any other failure is fatal. */
 	if (ret == -ENETUNREACH && port->info.port_state != ROVE_PORT_ACTIVE)
 		ret = 0;
-	if (ret == 0 && port->complaint[0] != '\0')
-		log_retry(port, port->complaint);
+	if (ret == 0 && port->last_error[0] != '\0')
+		log_retry(port, port->last_error);
 	port->reported.speed_mbps = 0;
 	ret = ret ?: rte_eal_alarm_set(NR_TICK_US, on_alarm, port);
 	if (ret < 0) {
-		NR_LOG(ERR, port->dev->data->name, "cannot start: %s", port->complaint);
+		NR_LOG(ERR, port->dev->data->name, "cannot start: %s", port->last_error);
 		nr_carrier_set(port, false);
 	}
 	return ret;
@@ -253,7 +254,7 @@ ticks_since(uint64_t cycles)
 	return (rte_get_timer_cycles() - cycles) / (rte_get_timer_hz() * NR_TICK_US / US_PER_S);
 }
 
-/* A session goes on over the next connection. */
+/* Whether a new connection could still resume the session. */
 static bool
 may_reconnect(const struct nr_port *port)
 {
@@ -261,7 +262,9 @@ may_reconnect(const struct nr_port *port)
 	       port->connected.session != 0;
 }
 
-/* Delivers the transmit ring. It goes on receiving, since the peer may be stopping too. */
+/*
+ * Sends what is left in the transmit ring. Receiving continues, since the peer may be stopping too.
+ */
 static void
 drain(struct nr_port *port)
 {
@@ -275,7 +278,7 @@ drain(struct nr_port *port)
 		drop_unread(port);
 		nr_post_receives(port);
 		if (nr_poll(port) == 0)
-			rte_delay_us_sleep(NAP_US);
+			rte_delay_us_sleep(IDLE_SLEEP_US);
 		if (port->tx.tail != tail)
 			progress_at = now;
 		if (port->ready)

@@ -40,7 +40,7 @@ read_hello(const struct rove_cm_id *id, struct hello *hello)
 }
 
 static int
-greet(struct nr_port *port, int (*send)(struct rove_cm_id *, const struct rove_cm_param *))
+send_hello(struct nr_port *port, int (*send)(struct rove_cm_id *, const struct rove_cm_param *))
 {
 	struct nr_connected *self = &port->connected;
 	struct hello hello = {MAGIC, rte_cpu_to_be_32(self->received),
@@ -61,7 +61,7 @@ greet(struct nr_port *port, int (*send)(struct rove_cm_id *, const struct rove_c
 	return send(self->id, &param);
 }
 
-/* Nobody can tell which of the frames under way the last peer has got, so none is sent again. */
+/* It is unknown which outstanding frames the previous peer received, so none is sent again. */
 static void
 begin_session(struct nr_port *port, uint64_t session)
 {
@@ -96,11 +96,14 @@ on_request(struct nr_port *port, struct rove_cm_id *id)
 		self->id = id;
 		if (!resume_session(port, &hello))
 			begin_session(port, rte_rand() | 1);
-		if (greet(port, rove_cm_accept) < 0)
+		if (send_hello(port, rove_cm_accept) < 0)
 			nr_fail(port, rove_last_error());
 		return;
 	}
-	/* A stranger waits until the present peer has gone. That peer's next attempt succeeds. */
+	/*
+	 * Reject other peers while one is connected. If the request is from the present peer, drop
+	 * the old connection, so that its next attempt succeeds.
+	 */
 	if (ours && rte_be_to_cpu_64(hello.session) == self->session)
 		nr_fail(port, "the peer has lost the connection");
 	rove_cm_reject(id, NULL, 0);
@@ -129,7 +132,7 @@ on_established(struct nr_port *port)
 }
 
 static void
-connected_serve(struct nr_port *port)
+connected_poll_events(struct nr_port *port)
 {
 	struct rove_cm_event event;
 
@@ -159,7 +162,7 @@ connected_open(struct nr_port *port)
 	}
 	ret = rove_cm_create(port->device, NULL, &self->id);
 	ret = ret ?: rove_cm_resolve(self->id, address);
-	return ret ?: greet(port, rove_cm_connect);
+	return ret ?: send_hello(port, rove_cm_connect);
 }
 
 static void
@@ -174,7 +177,10 @@ connected_close(struct nr_port *port)
 	self->id = self->listener = NULL;
 }
 
-/* Only a request finds out that the peer has gone. An empty WRITE needs no key and no receive. */
+/*
+ * Sends a keepalive, since only a request detects a dead peer. An empty WRITE needs no rkey and no
+ * receive.
+ */
 static void
 connected_tick(struct nr_port *port)
 {
@@ -222,7 +228,7 @@ connected_take(struct nr_port *port, const struct rove_wc *wc)
 const struct nr_mode nr_connected_mode = {
 	.open = connected_open,
 	.close = connected_close,
-	.serve = connected_serve,
+	.poll_events = connected_poll_events,
 	.tick = connected_tick,
 	.post = connected_post,
 	.take = connected_take,

@@ -9,9 +9,9 @@
 #define IPV6_OVERHEAD 84
 
 /*
- * A datagram without immediate data is a whole frame. Otherwise that holds a tag: the frame's
- * number, the count of its fragments, and the index of this one. With a count of 0 the datagram
- * only makes its source address known.
+ * A datagram without immediate data is a whole frame. Otherwise the immediate data holds a tag: the
+ * frame's number, the count of its fragments, and the index of this one. With a count of 0 the
+ * datagram only makes its source address known.
  */
 #define TAG(frame, count, index) ((uint32_t)(frame) << 16 | (count) << 8 | (index))
 #define TAG_COUNT(tag) ((uint8_t)((tag) >> 8))
@@ -38,7 +38,7 @@ set_tag(struct rove_send_wr *wr, uint32_t tag)
 	wr->imm_data = rte_cpu_to_be_32(tag);
 }
 
-/* The peers may still know this address by the QP that the port had before. */
+/* Multicasts the port's MAC address, which peers may still map to the port's previous QP. */
 static void
 announce(struct nr_port *port)
 {
@@ -169,7 +169,7 @@ datagram_post(struct nr_port *port)
 	} while (count > 0 && port->ready);
 }
 
-/* A frame's fragments are sent in a row, so any other datagram with a tag ends the attempt. */
+/* A frame's fragments are sent in order, so any other tag discards the partial frame. */
 static struct rte_mbuf *
 reassemble(struct nr_port *port, struct nr_peer *peer, struct rte_mbuf *fragment, uint32_t tag)
 {

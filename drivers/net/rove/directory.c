@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Two hash tables, each with an array that its positions index. */
+/* Datagram mode's tables of peers and MAC addresses, each an rte_hash that indexes an array. */
 
 #include "directory.h"
 
@@ -7,8 +7,8 @@
 #include <rte_malloc.h>
 
 #define MAX_PEERS 4096
-#define MAX_STATIONS 16384
-/* So that all are seen within a second. */
+#define MAX_MACS 16384
+/* Entries to age in each tick, so that all are visited within a second. */
 #define AGED_IN_A_TICK(all) ((all) / NR_TICKS(MS_PER_S) + 1)
 
 struct peer_key {
@@ -16,18 +16,18 @@ struct peer_key {
 	uint32_t qp_num;
 };
 
-struct station {
+struct mac_entry {
 	struct nr_peer *peer;
-	uint32_t heard;
+	uint32_t last_seen;
 	struct rte_ether_addr mac;
 };
 
 struct nr_directory {
-	struct rte_hash *peer_index, *station_index;
-	uint32_t next_peer, next_station; /* to be aged */
+	struct rte_hash *peer_index, *mac_index;
+	uint32_t next_peer, next_mac; /* to be aged */
 	struct nr_peer peers[MAX_PEERS];
 	struct peer_key peer_keys[MAX_PEERS];
-	struct station stations[MAX_STATIONS];
+	struct mac_entry macs[MAX_MACS];
 };
 
 static struct rte_hash *
@@ -53,8 +53,8 @@ nr_directory_create(const struct nr_port *port)
 	if (directory == NULL)
 		return NULL;
 	directory->peer_index = create_index(port, MAX_PEERS, sizeof(struct peer_key));
-	directory->station_index = create_index(port, MAX_STATIONS, RTE_ETHER_ADDR_LEN);
-	if (directory->peer_index != NULL && directory->station_index != NULL)
+	directory->mac_index = create_index(port, MAX_MACS, RTE_ETHER_ADDR_LEN);
+	if (directory->peer_index != NULL && directory->mac_index != NULL)
 		return directory;
 	nr_directory_destroy(directory);
 	return NULL;
@@ -77,7 +77,7 @@ nr_directory_destroy(struct nr_directory *directory)
 	for (unsigned int i = 0; i < MAX_PEERS; i++)
 		clear_peer(&directory->peers[i]);
 	rte_hash_free(directory->peer_index);
-	rte_hash_free(directory->station_index);
+	rte_hash_free(directory->mac_index);
 	rte_free(directory);
 }
 
@@ -107,7 +107,7 @@ nr_directory_sender(struct nr_port *port, const struct rove_wc *wc)
 		peer->qp_num = wc->src_qp;
 		peer->needed = port->tx.tail;
 	}
-	peer->heard = port->now;
+	peer->last_seen = port->now;
 	return peer;
 }
 
@@ -115,25 +115,25 @@ bool
 nr_directory_learn(struct nr_port *port, const struct rte_ether_addr *mac, struct nr_peer *peer)
 {
 	struct nr_directory *directory = port->datagram.directory;
-	int32_t position = rte_hash_add_key(directory->station_index, mac);
-	struct station *station;
+	int32_t position = rte_hash_add_key(directory->mac_index, mac);
+	struct mac_entry *mac_entry;
 
 	if (position < 0)
 		return false;
-	station = &directory->stations[position];
-	if (station->peer != NULL)
-		station->peer->stations--;
-	*station = (struct station){peer, port->now, *mac};
-	peer->stations++;
+	mac_entry = &directory->macs[position];
+	if (mac_entry->peer != NULL)
+		mac_entry->peer->macs--;
+	*mac_entry = (struct mac_entry){peer, port->now, *mac};
+	peer->macs++;
 	return true;
 }
 
 struct nr_peer *
 nr_directory_find(const struct nr_directory *directory, const struct rte_ether_addr *mac)
 {
-	int32_t position = rte_hash_lookup(directory->station_index, mac);
+	int32_t position = rte_hash_lookup(directory->mac_index, mac);
 
-	return position >= 0 ? directory->stations[position].peer : NULL;
+	return position >= 0 ? directory->macs[position].peer : NULL;
 }
 
 void
@@ -142,23 +142,22 @@ nr_directory_age(struct nr_port *port)
 	struct nr_directory *directory = port->datagram.directory;
 	uint32_t age = NR_TICKS(port->args.age_s * MS_PER_S);
 
-	for (unsigned int i = 0; i < AGED_IN_A_TICK(MAX_STATIONS); i++) {
-		struct station *station =
-			&directory->stations[directory->next_station++ % MAX_STATIONS];
+	for (unsigned int i = 0; i < AGED_IN_A_TICK(MAX_MACS); i++) {
+		struct mac_entry *mac_entry = &directory->macs[directory->next_mac++ % MAX_MACS];
 
-		if (station->peer == NULL || !nr_is_due(port, station->heard + age))
+		if (mac_entry->peer == NULL || !nr_is_due(port, mac_entry->last_seen + age))
 			continue;
-		rte_hash_del_key(directory->station_index, &station->mac);
-		station->peer->stations--;
-		station->peer = NULL;
+		rte_hash_del_key(directory->mac_index, &mac_entry->mac);
+		mac_entry->peer->macs--;
+		mac_entry->peer = NULL;
 	}
 	for (unsigned int i = 0; i < AGED_IN_A_TICK(MAX_PEERS); i++) {
 		uint32_t position = directory->next_peer++ % MAX_PEERS;
 		struct nr_peer *peer = &directory->peers[position];
 		bool needed = peer->needed - port->tx.tail - 1 < nr_ring_count(&port->tx);
 
-		if (peer->ah == NULL || peer->stations > 0 || needed ||
-		    !nr_is_due(port, peer->heard + age))
+		if (peer->ah == NULL || peer->macs > 0 || needed ||
+		    !nr_is_due(port, peer->last_seen + age))
 			continue;
 		port->counters[NR_RX_INCOMPLETE] += peer->partial != NULL;
 		rte_hash_del_key(directory->peer_index, &directory->peer_keys[position]);

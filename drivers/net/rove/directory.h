@@ -9,10 +9,10 @@
 struct nr_peer {
 	struct rove_ah *ah;
 	uint32_t qp_num;
-	uint32_t heard;	   /* the tick */
-	uint32_t stations; /* that are behind it */
-	uint32_t needed;   /* the transmit ring's index after its last frame */
-	/* The frame that its fragments are making. */
+	uint32_t last_seen; /* the tick of its last datagram */
+	uint32_t macs;	    /* how many MAC addresses map to it */
+	uint32_t needed;    /* the transmit ring's index after its last frame */
+	/* The frame being reassembled. */
 	struct rte_mbuf *partial;
 	uint32_t next_tag;
 };

@@ -103,7 +103,7 @@ tx_queue_info(struct rte_eth_dev *dev, uint16_t queue __rte_unused, struct rte_e
 	info->nb_desc = nr_port_of(dev)->tx.size;
 }
 
-/* Before there is a receive queue, dev_start() is left to check. */
+/* If there is no receive queue yet, dev_start() checks the mbuf size later. */
 static int
 set_mtu(struct rte_eth_dev *dev, uint16_t mtu)
 {
@@ -153,7 +153,7 @@ dev_stop(struct rte_eth_dev *dev)
 	return 0;
 }
 
-/* Also right after a failed probe. */
+/* Also cleans up after a failed probe. */
 int
 nr_dev_close(struct rte_eth_dev *dev)
 {
@@ -164,8 +164,8 @@ nr_dev_close(struct rte_eth_dev *dev)
 		dev_stop(dev);
 	destroy_ring(&port->rx);
 	destroy_ring(&port->tx);
-	rte_free(port->readings);
-	rte_free(port->readings_at_reset);
+	rte_free(port->device_counters);
+	rte_free(port->device_counters_at_reset);
 	if (port->pd != NULL)
 		rove_pd_destroy(port->pd);
 	if (port->device != NULL && (ret = rove_device_close(port->device)) < 0)

@@ -20,7 +20,7 @@
 #define NR_TICK_US 10000
 #define NR_TICKS(ms) ((ms) / (NR_TICK_US / 1000u))
 
-/* Those from NR_FIRST_XSTAT on are shown by name. */
+/* The counters from NR_FIRST_XSTAT on are xstats. */
 enum nr_counter {
 	NR_RX_PACKETS,
 	NR_RX_BYTES,
@@ -53,13 +53,13 @@ struct nr_port;
 
 /* What differs between the modes. Each function runs under the port's lock. */
 struct nr_mode {
-	/* Begins to reach the peers. A failure is followed by close(), and later by open(). */
+	/* Starts connecting. A failure is followed by close(), and later by open(). */
 	int (*open)(struct nr_port *port);
 	void (*close)(struct nr_port *port);
-	/* After each turn, before its completions. May be NULL. */
-	void (*serve)(struct nr_port *port);
+	/* Runs after each rove_poll(), before the CQ is polled. May be NULL. */
+	void (*poll_events)(struct nr_port *port);
 	void (*tick)(struct nr_port *port);
-	/* Posts frames from `tx_posted` on, and advances that. */
+	/* Posts frames from `tx_posted` on, and advances `tx_posted`. */
 	void (*post)(struct nr_port *port);
 	/* Returns the frame that a message is or completes, if any. */
 	struct rte_mbuf *(*take)(struct nr_port *port, const struct rove_wc *wc);
@@ -100,17 +100,17 @@ struct nr_port {
 	struct rove_qp *qp;
 	bool wanted;	/* started, and its link not set down */
 	bool starting;	/* a failure may yet stop the start */
-	bool open;	/* the mode is */
+	bool open;	/* the mode's open() has been called */
 	bool ready;	/* the QP can send */
-	bool broken;	/* it is closed at the end of the turn */
-	bool rx_polled; /* since the last transmit burst */
+	bool broken;	/* the mode is closed at the end of this poll */
+	bool rx_polled; /* a receive burst has run since the last transmit burst */
 	uint32_t now;	/* in ticks */
 	uint32_t open_at;
 
 	/* A frame stays in the transmit ring until its request has completed. */
 	struct nr_ring rx, tx;
 	uint32_t tx_posted;
-	uint32_t receives; /* that are posted */
+	uint32_t receives; /* posted receives */
 	struct rte_mempool *pool;
 	uint32_t max_frame;
 	uint16_t port_id;
@@ -123,7 +123,7 @@ struct nr_port {
 
 	/* These pass between the lcores and the alarm without the lock. */
 	atomic_uint ticks;
-	atomic_bool attended;	/* by a burst, since the last tick */
+	atomic_bool polled;	/* a burst has polled since the last tick */
 	atomic_uint speed_mbps; /* 0 while the link is down */
 	atomic_bool removed;
 	struct {
@@ -135,10 +135,10 @@ struct nr_port {
 	struct rove_device_info info;
 	struct rte_eth_dev *dev;
 	struct nr_devargs args;
-	char complaint[256]; /* the last that was logged */
-	struct rove_counter *readings;
-	uint64_t *readings_at_reset;
-	unsigned int reading_count;
+	char last_error[256]; /* the reason for the last failure */
+	struct rove_counter *device_counters;
+	uint64_t *device_counters_at_reset;
+	unsigned int device_counter_count;
 };
 
 static inline struct nr_port *
@@ -168,9 +168,9 @@ nr_is_due(const struct nr_port *port, uint32_t tick)
 /* burst.c */
 uint16_t nr_rx_burst(void *queue, struct rte_mbuf **frames, uint16_t max);
 uint16_t nr_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count);
-void nr_harvest(struct nr_port *port);
+void nr_poll_cq(struct nr_port *port);
 void nr_post_receives(struct nr_port *port);
-/* Each request has an mbuf, which goes whatever happens, and the ring index after it as its ID. */
+/* Consumes each request's mbuf, even on failure. A wr_id is the ring index after the frame. */
 void nr_post_sends(struct nr_port *port, struct rove_send_wr *wr, unsigned int count);
 /* Frees the transmit ring's frames before `end`, as sent or as given up. */
 void nr_tx_complete(struct nr_port *port, uint32_t end);

@@ -75,7 +75,7 @@ vdev_remove(struct rte_vdev_device *vdev)
 {
 	struct rte_eth_dev *dev = rte_eth_dev_allocated(rte_vdev_device_name(vdev));
 
-	/* There is none if the application has closed it. */
+	/* There is no port if the application has closed it already. */
 	if (dev != NULL) {
 		nr_dev_close(dev);
 		rte_eth_dev_release_port(dev);

@@ -29,11 +29,12 @@ nr_stats_init(struct nr_port *port)
 {
 	unsigned int count = rove_device_counters(port->device, NULL, 0);
 
-	port->readings = rte_calloc("net_rove", count, sizeof(*port->readings), 0);
-	port->readings_at_reset = rte_calloc("net_rove", count, sizeof(uint64_t), 0);
-	if (port->readings == NULL || port->readings_at_reset == NULL)
+	port->device_counters = rte_calloc("net_rove", count, sizeof(*port->device_counters), 0);
+	port->device_counters_at_reset = rte_calloc("net_rove", count, sizeof(uint64_t), 0);
+	if (port->device_counters == NULL || port->device_counters_at_reset == NULL)
 		return -ENOMEM;
-	port->reading_count = rove_device_counters(port->device, port->readings, count);
+	port->device_counter_count =
+		rove_device_counters(port->device, port->device_counters, count);
 	return 0;
 }
 
@@ -41,21 +42,21 @@ static void
 lock_and_read(struct nr_port *port)
 {
 	rte_spinlock_lock(&port->lock);
-	rove_device_counters(port->device, port->readings, port->reading_count);
+	rove_device_counters(port->device, port->device_counters, port->device_counter_count);
 }
 
 static uint64_t
-reading(const struct nr_port *port, unsigned int index)
+device_counter(const struct nr_port *port, unsigned int index)
 {
-	return port->readings[index].value - port->readings_at_reset[index];
+	return port->device_counters[index].value - port->device_counters_at_reset[index];
 }
 
 static uint64_t
-reading_named(const struct nr_port *port, const char *name)
+device_counter_named(const struct nr_port *port, const char *name)
 {
-	for (unsigned int i = 0; i < port->reading_count; i++)
-		if (strcmp(port->readings[i].name, name) == 0)
-			return reading(port, i);
+	for (unsigned int i = 0; i < port->device_counter_count; i++)
+		if (strcmp(port->device_counters[i].name, name) == 0)
+			return device_counter(port, i);
 	return 0;
 }
 
@@ -74,8 +75,8 @@ nr_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 	stats->oerrors = own[NR_TX_BAD_LENGTH] + own[NR_TX_ABANDONED];
 	stats->imissed = own[NR_RX_UNREAD];
 	if (port->args.datagram)
-		stats->imissed += reading_named(port, "drop_no_receive");
-	stats->rx_nombuf = reading_named(port, "no_mbufs");
+		stats->imissed += device_counter_named(port, "drop_no_receive");
+	stats->rx_nombuf = device_counter_named(port, "no_mbufs");
 	rte_spinlock_unlock(&port->lock);
 	return 0;
 }
@@ -87,8 +88,8 @@ nr_stats_reset(struct rte_eth_dev *dev)
 
 	lock_and_read(port);
 	memset(port->counters, 0, sizeof(port->counters));
-	for (unsigned int i = 0; i < port->reading_count; i++)
-		port->readings_at_reset[i] = port->readings[i].value;
+	for (unsigned int i = 0; i < port->device_counter_count; i++)
+		port->device_counters_at_reset[i] = port->device_counters[i].value;
 	rte_spinlock_unlock(&port->lock);
 	return 0;
 }
@@ -97,7 +98,7 @@ int
 nr_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int max)
 {
 	struct nr_port *port = nr_port_of(dev);
-	unsigned int count = OWN_XSTATS + port->reading_count;
+	unsigned int count = OWN_XSTATS + port->device_counter_count;
 
 	if (max < count)
 		return count;
@@ -105,7 +106,7 @@ nr_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned in
 	for (unsigned int i = 0; i < count; i++) {
 		xstats[i].id = i;
 		xstats[i].value = i < OWN_XSTATS ? port->counters[NR_FIRST_XSTAT + i] :
-						   reading(port, i - OWN_XSTATS);
+						   device_counter(port, i - OWN_XSTATS);
 	}
 	rte_spinlock_unlock(&port->lock);
 	return count;
@@ -115,12 +116,12 @@ int
 nr_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names, unsigned int max)
 {
 	struct nr_port *port = nr_port_of(dev);
-	unsigned int count = OWN_XSTATS + port->reading_count;
+	unsigned int count = OWN_XSTATS + port->device_counter_count;
 
 	for (unsigned int i = 0; names != NULL && max >= count && i < count; i++)
 		snprintf(names[i].name, sizeof(names[i].name), "%s%s",
 			 i < OWN_XSTATS ? "" : "rdma_",
 			 i < OWN_XSTATS ? own_names[NR_FIRST_XSTAT + i] :
-					  port->readings[i - OWN_XSTATS].name);
+					  port->device_counters[i - OWN_XSTATS].name);
 	return count;
 }

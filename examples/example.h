@@ -19,7 +19,7 @@
 #define NEW(type, ...) (&(struct type){.size = sizeof(struct type), __VA_ARGS__})
 #define FIRST_PORT 7471
 
-/* Sleeps until the device needs a turn, unless the turn that this runs has found work. */
+/* Polls the device once, and if that finds no work, sleeps until it needs polling again. */
 static inline void
 doze(struct rove_device *device)
 {
@@ -62,7 +62,9 @@ start_connecting(struct rove_device *device, struct rove_qp *qp, const char *ser
 	return id;
 }
 
-/* Returns true with the server's key once the connection stands. Any other event is fatal. */
+/*
+ * Returns true with the server's key once the connection is established. Any other event is fatal.
+ */
 static inline bool
 is_connected(struct rove_device *device, uint32_t *key)
 {

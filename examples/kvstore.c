@@ -75,7 +75,7 @@ answer_reads(void *argument)
 			doze(lcore->worker);
 }
 
-/* On the main thread. Each call is handed to the worker, which runs it between two turns. */
+/* On the main thread. Each call is handed to the worker, which runs it between two polls. */
 static void
 manage_connections(struct lcore *lcore)
 {

@@ -46,7 +46,7 @@ must(int result)
 	return result;
 }
 
-/* Arming runs a turn, which is what makes events and completions. */
+/* rove_device_arm() also polls the device, which produces the events and completions. */
 static void
 run_device(void)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Lends a ring of memory to one forwarder, and prints each packet that appears there, in hex. */
+/* Exposes a ring of memory to one forwarder, and prints each packet written there, in hex. */
 
 #include "mirror.h"
 
@@ -31,7 +31,10 @@ main(void)
 		doze(device);
 	accept_with_key(event.id, qp, mr);
 
-	/* Each WRITE takes a receive. With one fewer than slots, none lands on an unread packet. */
+	/*
+	 * Each WRITE consumes a receive. Posting SLOTS - 1 keeps unread packets from being
+	 * overwritten.
+	 */
 	for (int i = 1; i < SLOTS; i++)
 		CHECK(rove_post_recv(qp, &credit, 1));
 	warnx("connected");

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The bare link: a device's own port moving frames, with the payload copied in and out, and no
- * protocol. */
+/* The bare link: a device's port moves frames with no protocol, copying the payload in and out. */
 #ifndef RV_TEST_BENCH_BARE_H
 #define RV_TEST_BENCH_BARE_H
 
@@ -12,7 +11,7 @@
 
 /* Ethernet, IPv4, UDP and BTH. */
 #define HEADERS 54
-#define MAX_TURNS 1000000000
+#define MAX_IDLE_POLLS 1000000000
 #define MESSAGE 65536
 
 struct end {
@@ -48,9 +47,9 @@ fill_frame(uint8_t *frame, const uint8_t *payload)
 }
 
 static inline void
-count_idle_turn(unsigned int *turns)
+count_idle_poll(unsigned int *idle_polls)
 {
-	if (++*turns == MAX_TURNS)
+	if (++*idle_polls == MAX_IDLE_POLLS)
 		rte_exit(1, "the other end does not answer\n");
 }
 

@@ -3,7 +3,7 @@
 
 #include "bare.h"
 
-/* By mbuf, each goes straight back. */
+/* With by_mbuf, the mbuf that was received is sent back. */
 static inline bool
 try_send(struct end *end, struct rte_mbuf **mbuf)
 {
@@ -53,19 +53,19 @@ bare_echo(void *argument)
 
 	histogram_init(&histogram, 1e9 / rte_get_tsc_hz() / 2);
 	for (uint64_t i = 0; i < settings.count; i++) {
-		unsigned int turns = 0;
+		unsigned int idle_polls = 0;
 		uint64_t now;
 
 		while (end->result == NULL && !try_receive(end, &mbuf))
-			count_idle_turn(&turns);
+			count_idle_poll(&idle_polls);
 		while (!try_send(end, &mbuf))
-			count_idle_turn(&turns);
+			count_idle_poll(&idle_polls);
 		now = rte_rdtsc();
 		if (i > settings.count / 10)
 			histogram_add(&histogram, now - last);
 		last = now;
 		while (end->result != NULL && !try_receive(end, &mbuf))
-			count_idle_turn(&turns);
+			count_idle_poll(&idle_polls);
 	}
 	if (end->result != NULL)
 		histogram_to_json(&histogram, end->result);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The bare link's rate one way, in bursts. The frames are the pieces of one message, again and
- * again. */
+/* The bare link's one-way rate: sends the pieces of one message repeatedly, in bursts. */
 
 #include <stdatomic.h>
 
@@ -97,7 +96,7 @@ bare_stream(void *argument)
 {
 	struct end *end = argument;
 	uint64_t started = rte_rdtsc(), done = 0;
-	unsigned int turns = 0;
+	unsigned int idle_polls = 0;
 	double rate;
 
 	while (done < settings.count) {
@@ -106,7 +105,7 @@ bare_stream(void *argument)
 
 		done += count;
 		if (count == 0)
-			count_idle_turn(&turns);
+			count_idle_poll(&idle_polls);
 	}
 	rate = (double)done * rte_get_tsc_hz() / (rte_rdtsc() - started);
 	if (end->result != NULL)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Moves 64-byte messages over loop in one thread, a burst at a time, so that no turn is idle and
+ * Moves 64-byte messages over loop in one thread, a burst at a time, so that no poll is idle and
  * Callgrind counts only work. It prints the ICRC variant.
  *
- * Usage: turns send|write MESSAGES
+ * Usage: bursts send|write MESSAGES
  */
 
 #include <stdlib.h>
@@ -71,7 +71,7 @@ main(int argc, char **argv)
 
 	report_begin(argc, argv);
 	if (bursts <= 0 || connect_ends() != STATUS_OK)
-		return report_end(wrong_call("usage: turns send|write MESSAGES"));
+		return report_end(wrong_call("usage: bursts send|write MESSAGES"));
 	for (int i = 0; i < 2; i++)
 		sges[i] = (struct rove_sge){(uintptr_t)ends[i].buffer, SIZE,
 					    rove_mr_lkey(ends[i].mr)};

@@ -43,7 +43,7 @@ def verdict(ratio, baseline):
     return f"at least {baseline.target}: {'met' if ratio >= baseline.target else 'MISSED'}"
 
 
-def alike(times):
+def is_steady(times):
     return max(times) < SAME_PLACEMENT * min(times)
 
 
@@ -62,11 +62,11 @@ def by_placement(rows):
     """Groups the rounds through which the CPUs stayed in place, and leaves the others out. If
     they moved too often for that, all the rounds are one group, with no distance."""
     steady = sorted(((min(times), row) for row in rows
-                     if alike(times := [time for run in row for time in run["distances"]])),
+                     if is_steady(times := [time for run in row for time in run["distances"]])),
                     key=lambda pair: pair[0])
     groups = []
     for time, row in steady:
-        if not groups or not alike([groups[-1][0][0], time]):
+        if not groups or not is_steady([groups[-1][0][0], time]):
             groups.append([])
         groups[-1].append((time, row))
     return [(statistics.median(time for time, _ in group), [row for _, row in group])

@@ -14,11 +14,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#define STRETCHES 20
+#define ROUNDS 20
 #define TRIPS 200
 #define TIMEOUT_SECONDS 60
 
-static _Alignas(128) atomic_uint ball;
+static _Alignas(128) atomic_uint sequence;
 
 static void
 pin(const char *cpu)
@@ -34,19 +34,19 @@ pin(const char *cpu)
 }
 
 static void
-hit(unsigned int number)
+take_and_increment(unsigned int number)
 {
-	while (atomic_load_explicit(&ball, memory_order_relaxed) != number)
+	while (atomic_load_explicit(&sequence, memory_order_relaxed) != number)
 		;
-	atomic_store_explicit(&ball, number + 1, memory_order_relaxed);
+	atomic_store_explicit(&sequence, number + 1, memory_order_relaxed);
 }
 
 static void *
 answer(void *cpu)
 {
 	pin(cpu);
-	for (unsigned int trip = 0; trip < STRETCHES * TRIPS; trip++)
-		hit(2 * trip + 1);
+	for (unsigned int trip = 0; trip < ROUNDS * TRIPS; trip++)
+		take_and_increment(2 * trip + 1);
 	return NULL;
 }
 
@@ -69,11 +69,11 @@ main(int argc, char **argv)
 		return 2;
 	alarm(TIMEOUT_SECONDS);
 	pin(argv[1]);
-	for (unsigned int stretch = 0; stretch < STRETCHES; stretch++) {
+	for (unsigned int round = 0; round < ROUNDS; round++) {
 		double start = now_ns(), time;
 
 		for (unsigned int trip = 0; trip < TRIPS; trip++)
-			hit(2 * (stretch * TRIPS + trip));
+			take_and_increment(2 * (round * TRIPS + trip));
 		time = now_ns() - start;
 		best = time < best ? time : best;
 	}

@@ -20,7 +20,7 @@
 
 static struct rove_device *device;
 
-/* Callgrind finds it by name. It is all that a forwarding loop gains. */
+/* Callgrind finds this by name. It is all the work that Rove adds to a forwarding loop. */
 int guest_round(struct rte_mbuf **burst, unsigned int count);
 
 __rte_noinline int

@@ -37,7 +37,7 @@ def report_guest():
     for kind, name in KINDS.items():
         alone = guest_round(kind, 32, 0) / 32
         mixed = (guest_round(kind, 31, 1) - guest_round(kind, 0, 1)) / 31
-        print(f"  {name:<20} {alone:.1f} in bursts of 32, the idle turn included; "
+        print(f"  {name:<20} {alone:.1f} in bursts of 32, the idle poll included; "
               f"{mixed:.1f} behind a packet of Rove's", flush=True)
 
 

@@ -42,7 +42,7 @@ plain(struct copy *copy)
 }
 
 static bool
-guarded(struct copy *copy)
+with_fault_handler(struct copy *copy)
 {
 	return RV_CATCH_FAULT(copy_bytes, copy);
 }
@@ -64,7 +64,7 @@ static const struct way {
 	bool (*copy)(struct copy *copy);
 } ways[] = {
 	{"memcpy", plain},
-	{"handler", guarded},
+	{"handler", with_fault_handler},
 	{"process_vm_writev", call_to_write},
 	{"process_vm_readv", call_to_read},
 };

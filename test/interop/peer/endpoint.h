@@ -19,10 +19,10 @@
 #define QKEY 0x11111111
 #define GRH_SIZE 40
 
-/* Each is connected to the peer's of the same name, and all share one completion queue. */
+/* Each QP is connected to the peer's QP of the same name. All share one CQ. */
 enum qp_name {
 	PLAIN,
-	SHARING_ONE, /* these two take their receives from one queue */
+	SHARING_ONE, /* these two take their receives from one SRQ */
 	SHARING_OTHER,
 	DATAGRAM,
 	QP_COUNT
@@ -51,12 +51,12 @@ struct address {
 /* Registers `memory`, and returns its local key. It reads `local->gid`, and sets rkey and qpns. */
 uint32_t endpoint_open(struct device_name which, void *memory, size_t length,
 		       struct address *local);
-/* From any state. */
+/* Resets the QPs, whatever their state, and connects them. */
 void endpoint_connect(const struct address *local, const struct address *remote, uint32_t mtu);
 void endpoint_close(void);
 
-/* Where datagrams go from now on. */
-void endpoint_aim(const struct address *local, const struct in6_addr *to);
+/* Creates the address handle for the datagrams that follow. */
+void endpoint_set_ud_destination(const struct address *local, const struct in6_addr *to);
 void endpoint_set_member(const struct in6_addr *group, bool member);
 uint32_t endpoint_window_key(void);
 

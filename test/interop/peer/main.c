@@ -108,8 +108,8 @@ run(struct session *session, const char *name, bool client)
 
 	if (scenario == NULL)
 		errx(2, "there is no scenario '%s'", name);
-	for (int turn = 0; turn < 2; turn++, session->round++) {
-		bool requester = client == (turn == 0);
+	for (int direction = 0; direction < 2; direction++, session->round++) {
+		bool requester = client == (direction == 0);
 
 		(requester ? scenario->requester : scenario->responder)(session, scenario);
 	}

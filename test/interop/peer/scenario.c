@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The scenarios. Each has two halves, which meet at the same barriers. All the messages of a
- * round are posted at once, so that they share the window.
+ * The scenarios. Each has two halves, which meet at the same barriers. All the messages of a round
+ * are posted at once, so that they are in flight together.
  */
 
 #include <string.h>
@@ -201,7 +201,7 @@ use_window(const struct session *session, const struct scenario *scenario)
 }
 
 static void
-lend_window(const struct session *session, const struct scenario *scenario)
+expose_window(const struct session *session, const struct scenario *scenario)
 {
 	struct address window = session->local, unused;
 	struct ibv_wc wc;
@@ -235,7 +235,7 @@ reconnect(const struct session *session)
 
 /* The first request reaches past the end of the region, by as little as it can. */
 static void
-trespass(const struct session *session, const struct scenario *scenario)
+access_out_of_bounds(const struct session *session, const struct scenario *scenario)
 {
 	struct session beyond = *session;
 	bool atomic = scenario->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
@@ -278,7 +278,7 @@ static void
 send_to(const struct session *session, const struct scenario *scenario, struct in6_addr gid,
 	uint32_t qpn)
 {
-	endpoint_aim(&session->local, &gid);
+	endpoint_set_ud_destination(&session->local, &gid);
 	slots_fill(session);
 	control_barrier();
 	for (uint32_t i = 0; i < session->count; i++) {
@@ -365,12 +365,12 @@ static const struct scenario scenarios[] = {
 	{"compare-swap", change_word, offer_word, IBV_WR_ATOMIC_CMP_AND_SWP,
 	 .sent = IBV_WC_COMP_SWAP},
 	{"atomic-write", change_word, offer_word, IBV_WR_ATOMIC_WRITE, .sent = IBV_WC_ATOMIC_WRITE},
-	{"invalidate", use_window, lend_window, IBV_WR_SEND_WITH_INV, IBV_WC_SEND,
+	{"invalidate", use_window, expose_window, IBV_WR_SEND_WITH_INV, IBV_WC_SEND,
 	 .received = IBV_WC_RECV},
 	{"srq", push_on_two, take_on_two, SEND},
-	{"refused-write", trespass, refuse, .opcode = IBV_WR_RDMA_WRITE},
-	{"refused-read", trespass, refuse, .opcode = IBV_WR_RDMA_READ},
-	{"refused-atomic", trespass, refuse, .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD},
+	{"refused-write", access_out_of_bounds, refuse, .opcode = IBV_WR_RDMA_WRITE},
+	{"refused-read", access_out_of_bounds, refuse, .opcode = IBV_WR_RDMA_READ},
+	{"refused-atomic", access_out_of_bounds, refuse, .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD},
 	{"ud", send_datagrams, take_datagrams, SEND},
 	{"ud-imm", send_datagrams, take_datagrams, SEND_IMM},
 	{"multicast", send_to_group, take_from_group, SEND},

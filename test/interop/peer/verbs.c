@@ -172,7 +172,7 @@ endpoint_close(void)
 }
 
 void
-endpoint_aim(const struct address *local, const struct in6_addr *to)
+endpoint_set_ud_destination(const struct address *local, const struct in6_addr *to)
 {
 	struct ibv_ah_attr path = path_to(local, to);
 

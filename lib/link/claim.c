@@ -81,7 +81,10 @@ rv_claim_test(const struct rv_claims *claims, uint32_t number)
 	return 1;
 }
 
-/* In doubt it is claimed: silence costs the peer a repeat, and a wrong answer its connection. */
+/*
+ * An error counts as claimed. Not replying only makes the peer retransmit, whereas a wrong reply
+ * would end its connection.
+ */
 bool
 rv_is_claimed(const struct rv_claims *claims, uint32_t number)
 {

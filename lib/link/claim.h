@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Numbers that the processes on a shared link can hold: slots, which have one holder, and the
- * connection manager's claims to ports, which may have several. The kernel keeps the record, so a
- * claim ends with its process.
+ * Claims on numbers, among the processes that share a link. A slot (a range of QP numbers) has one
+ * holder, and a CM port may have several. The kernel records the claims, so each ends with its
+ * process.
  */
 #ifndef RV_LINK_CLAIM_H
 #define RV_LINK_CLAIM_H
@@ -19,10 +19,10 @@ struct rv_claims {
 	int where;
 };
 
-/* Returns what rv_claim_release() needs, or a negative errno that is not yet explained. */
+/* Returns the handle for rv_claim_release(), or a negative errno. It sets no error message. */
 int rv_claim(const struct rv_claims *claims, uint32_t number);
 void rv_claim_release(const struct rv_claims *claims, uint32_t number, int claim);
-/* For a number that the caller does not hold. The first returns 1, 0, or a negative errno. */
+/* Test a number that the caller does not hold. rv_claim_test() gives 1, 0 or a negative errno. */
 int rv_claim_test(const struct rv_claims *claims, uint32_t number);
 bool rv_is_claimed(const struct rv_claims *claims, uint32_t number);
 
@@ -33,13 +33,13 @@ struct rv_shared_claims {
 	uint64_t salt; /* keeps the interfaces of a network namespace apart */
 };
 
-/* It does nothing if they are open. The errors of these calls are not yet explained. */
+/* Does nothing if `shared` is already open. None of these calls sets an error message. */
 int rv_shared_claims_open(struct rv_shared_claims *shared, const struct rv_claims *claims);
 void rv_shared_claims_close(struct rv_shared_claims *shared);
-/* A number has 63 bits, and is above those of the slots. */
+/* `number` has at most 63 bits, and must be greater than every slot number. */
 int rv_shared_claim(const struct rv_shared_claims *shared, uint64_t number);
 void rv_shared_claim_release(const struct rv_shared_claims *shared, uint64_t number);
-/* Whether another worker or process holds it. */
+/* Whether another worker or process holds the number. */
 bool rv_shared_claim_test(const struct rv_shared_claims *shared, uint64_t number);
 
 #endif

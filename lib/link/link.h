@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A link moves frames for one worker. Frames are built and read in the link's own memory, be it
+ * A link moves frames for one worker. Frames are built and read in the link's own memory, such as
  * an mbuf or a ring that another process shares.
  */
 #ifndef RV_LINK_LINK_H
@@ -26,7 +26,9 @@ struct rv_frame {
 	uint32_t len;
 };
 
-/* A port's own clock. receive() sets it to the time at which its one frame arrived. */
+/*
+ * A port's hardware clock. receive() then returns one frame at a time, and sets its arrival time.
+ */
 struct rv_clock {
 	uint64_t now;
 	uint64_t hz;
@@ -34,7 +36,7 @@ struct rv_clock {
 
 struct rv_link {
 	struct rv_tx_ops tx_ops;
-	/* Gives up to RV_BURST frames, which last until the next call. */
+	/* Returns up to RV_BURST frames, which stay valid until the next call. */
 	unsigned int (*receive)(struct rv_link *link, struct rv_frame *frames);
 	/* Sends what was reserved. Returns true if some must wait for another call. */
 	bool (*flush)(struct rv_link *link);
@@ -44,8 +46,7 @@ struct rv_link {
 
 	/* A descriptor for edge-triggered polling, or -1 if the link cannot wake its worker. */
 	int (*wake_fd)(struct rv_link *link);
-	/* Makes the next frame signal that descriptor. Returns false if it may fail to, this time.
-	 */
+	/* Makes the next frame signal wake_fd(). Returns false if that wake-up may be missed. */
 	bool (*arm)(struct rv_link *link);
 	/* Brings the counters up to date with those that the port keeps. */
 	void (*count)(struct rv_link *link);
@@ -67,7 +68,7 @@ struct rv_link {
 	uint64_t *counters;
 	uint32_t slot;
 	struct rv_claims claims;
-	bool shared; /* by several workers at one address: what is for all slots comes back too */
+	bool shared; /* several workers have one address, and frames for all slots loop back */
 };
 
 /* What every link is opened with. */
@@ -75,7 +76,7 @@ struct rv_link_attr {
 	const struct rv_heap *heap;
 	uint64_t *counters;
 	uint16_t queues;		      /* for a DPDK port to start, if more than one */
-	const struct rv_interface *interface; /* the device's, from when it has the link */
+	const struct rv_interface *interface; /* the device's; valid once the link is open */
 };
 
 int rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **link);

@@ -48,7 +48,7 @@ rv_ping_answer(int listener)
 		;
 }
 
-/* The kernel charges a datagram to its sender until the receiver reads it, or ends. */
+/* SIOCOUTQ counts a datagram against its sender until the receiver reads it or exits. */
 enum rv_ping
 rv_ping_send(int *fd, int ifindex, uint32_t slot)
 {

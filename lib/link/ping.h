@@ -20,7 +20,7 @@ enum rv_ping {
 /* Returns the socket of a slot's owner, or -1 with errno set. */
 int rv_ping_listen(int ifindex, uint32_t slot);
 void rv_ping_answer(int listener);
-/* `*fd` starts as -1. The caller closes it in the end. */
+/* `*fd` starts as -1. The caller must close it when done. */
 enum rv_ping rv_ping_send(int *fd, int ifindex, uint32_t slot);
 
 #endif

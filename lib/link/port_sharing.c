@@ -13,8 +13,8 @@
 #include "mem/table.h"
 #include "os/close_on_fork.h"
 
-/* No slot has this number. */
-#define SOLE_TENANT 0
+/* The claim on the whole interface. No slot has this number. */
+#define WHOLE_INTERFACE 0
 
 static bool
 set_option(int fd, int level, int name, int value)
@@ -38,7 +38,7 @@ open_sink(int *fd, int family, int ifindex, uint16_t port)
 	    setsockopt(*fd, SOL_SOCKET, SO_ATTACH_FILTER, &drop_all, sizeof(drop_all)) == 0 &&
 	    bind(*fd, (struct sockaddr *)&any, sizeof(any)) == 0)
 		return 0;
-	/* A vxlan device of the kernel's has it, and ignores other VNIs. */
+	/* A kernel vxlan device holds the port, and it ignores other VNIs. */
 	if (errno == EADDRINUSE && port != RV_ROCE_UDP_PORT)
 		return 0;
 	if (errno == EADDRINUSE)
@@ -100,14 +100,14 @@ rv_port_sharing_begin(struct rv_port_sharing *sharing, const struct rv_interface
 		ret = rv_sysfs_refuse_own_roce(interface);
 	if (ret == 0)
 		ret = claim_slot(sharing, ifindex);
-	return ret ?: check_unclaimed(ifindex, SOLE_TENANT);
+	return ret ?: check_unclaimed(ifindex, WHOLE_INTERFACE);
 }
 
 int
 rv_port_sharing_exclude_others(struct rv_port_sharing *sharing, int ifindex)
 {
 	const struct rv_claims claims = {RV_CLAIMS_SOCKETS, ifindex};
-	int ret = 0, fd = sharing->sole_socket = rv_claim(&claims, SOLE_TENANT);
+	int ret = 0, fd = sharing->sole_socket = rv_claim(&claims, WHOLE_INTERFACE);
 
 	if (fd < 0)
 		return fd == -EADDRINUSE ?

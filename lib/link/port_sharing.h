@@ -7,7 +7,9 @@
 
 struct rv_port_sharing {
 	uint16_t udp_port;
-	/* That port, for IPv4 and IPv6, so that the kernel sends no ICMP errors for it. */
+	/*
+	 * Sockets that hold that port for IPv4 and IPv6, so that the kernel sends no ICMP errors.
+	 */
 	int sinks[2];
 	int slot_socket; /* its name is the claim to the slot */
 	int sole_socket; /* the same for the whole interface, or -1 */

@@ -8,18 +8,18 @@
 
 #include <rte_branch_prediction.h>
 
-/* After this many turns without a sleep, the reader counts as one that only polls. */
+/* After this many polls without a sleep, the reader counts as one that only polls. */
 #define RV_SLEEPER_POLLS 10000
 
 struct rv_sleeper {
-	atomic_bool sleeps; /* the writers to a reader that only polls pay for no fence */
+	atomic_bool sleeps; /* while it is false, writers need no fence */
 	atomic_bool asleep;
 };
 
 /*
- * The reader says that it sleeps and then looks for frames; a writer publishes a frame and then
- * looks for a sleeper. The two fences ensure that at least one sees the other. So it returns
- * false if the writers have not been fencing: this first sleep must then be a short one.
+ * The reader sets `asleep` and then checks for frames; a writer publishes a frame and then checks
+ * `asleep`. The two fences ensure that at least one sees the other's store. Returns false if the
+ * writers have not been fencing, in which case this first sleep must be short.
  */
 static inline bool
 rv_sleeper_arm(struct rv_sleeper *sleeper, unsigned int *polls_left)
@@ -33,7 +33,7 @@ rv_sleeper_arm(struct rv_sleeper *sleeper, unsigned int *polls_left)
 	return fenced;
 }
 
-/* The reader calls it in each turn. `polls_left` is its own, out of the writers' cache lines. */
+/* The reader calls this in every poll. `polls_left` is private, off the shared cache lines. */
 static inline void
 rv_sleeper_poll(struct rv_sleeper *sleeper, unsigned int *polls_left)
 {

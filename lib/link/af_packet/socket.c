@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The link over a kernel interface, through an AF_PACKET ring. DPDK's af_packet port would copy
- * all the interface's traffic to every process, and cannot wake one.
- *
- * Frames to our own addresses go through the loopback interface, so that the processes that share
- * an interface reach one another. Multicast goes both ways.
+ * The link over a kernel interface, through an AF_PACKET ring. DPDK's af_packet port would copy all
+ * the interface's traffic to every process, and cannot wake a sleeping process. Frames to our own
+ * addresses go through the loopback interface, so that the processes that share an interface reach
+ * one another. Multicast is sent on both interfaces.
  */
 
 #include <errno.h>
@@ -32,9 +31,9 @@ struct packet_link {
 	struct rv_link link;
 	int fd;
 	uint8_t *ring;
-	uint32_t next, attached;
+	uint32_t next, rx_held;
 	unsigned int tx_sent, tx_addressed, tx_count;
-	bool refused; /* the latest frame was, and not just for a full queue */
+	bool refused; /* the latest send failed, and not for a full queue */
 	struct rte_ether_addr mac;
 	const struct rv_interface *interface;
 	struct sockaddr_ll outward, inward;
@@ -55,18 +54,18 @@ packet_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct packet_link *packet = container_of(link, struct packet_link, link);
 
-	for (; packet->attached > 0; packet->attached--)
-		__atomic_store_n(&ring_frame(packet, packet->next - packet->attached)->tp_status,
+	for (; packet->rx_held > 0; packet->rx_held--)
+		__atomic_store_n(&ring_frame(packet, packet->next - packet->rx_held)->tp_status,
 				 TP_STATUS_KERNEL, __ATOMIC_RELEASE);
-	for (; packet->attached < RV_BURST; packet->next++) {
+	for (; packet->rx_held < RV_BURST; packet->next++) {
 		struct tpacket2_hdr *header = ring_frame(packet, packet->next);
 
 		if (!(__atomic_load_n(&header->tp_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER))
 			break;
-		frames[packet->attached++] =
+		frames[packet->rx_held++] =
 			(struct rv_frame){(uint8_t *)header + header->tp_mac, header->tp_snaplen};
 	}
-	return packet->attached;
+	return packet->rx_held;
 }
 
 static uint8_t *
@@ -80,7 +79,7 @@ packet_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len
 	return packet->frames[packet->tx_count++];
 }
 
-/* The MAC address alone does not tell: without ARP, as on ipvlan, every peer has ours. */
+/* Checks the IP address too, because without ARP (as on ipvlan) every peer has our MAC address. */
 static bool
 is_for_us(const struct packet_link *packet, const uint8_t *frame)
 {
@@ -189,7 +188,10 @@ packet_close(struct rv_link *link)
 		SKIP_IF((RV_SLOTS - 1) << RV_SLOT_SHIFT, 2), REQUIRE((slot) << RV_SLOT_SHIFT), \
 		RETURN(UINT32_MAX)
 
-/* Lets through only RoCE for this interface, and for this slot or all. VXLAN is for all. */
+/*
+ * Accepts only RoCE frames for this interface whose destination QP is in our slot or is addressed
+ * to all slots. VXLAN frames are accepted whatever their slot.
+ */
 static int
 attach_filter(const struct packet_link *packet)
 {
@@ -202,8 +204,9 @@ attach_filter(const struct packet_link *packet)
 		REQUIRE(LOOPBACK_IFINDEX),
 		REQUIRE_MAC(ETH_ALEN, mac),
 		/*
-		 * A tagged frame is for the VLAN's own interface. When Linux 5 passes it on to
-		 * that, it leaves the tag's value behind and clears only its presence.
+		 * A tagged frame belongs to the VLAN's own interface. When Linux 5 passes the frame
+		 * on to that interface, it clears only the tag-present flag and leaves the tag's
+		 * value.
 		 */
 		LOAD(W, SKF_AD_OFF + SKF_AD_VLAN_TAG_PRESENT),
 		SKIP_IF(0, 4),

@@ -13,10 +13,10 @@ struct rv_xdp_program {
 
 int rv_xdp_attach(struct rv_xdp_program *program, const struct rv_interface *interface,
 		  unsigned int queues);
-/* It also undoes an attach that failed. */
 /* Replaces the attached program with one for another MAC address. */
 void rv_xdp_set_mac(const struct rv_xdp_program *program, const struct rte_ether_addr *mac,
 		    uint16_t udp_port);
+/* Also undoes an attach that failed. */
 void rv_xdp_detach(struct rv_xdp_program *program);
 
 #endif

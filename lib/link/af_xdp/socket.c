@@ -21,12 +21,12 @@
 #include "link/port_sharing.h"
 #include "os/close_on_fork.h"
 
-/* The kernel allows no more than a page, and keeps some of it for itself. */
+/* The kernel limits a UMEM chunk to a page, and reserves part of each chunk as headroom. */
 #define CHUNK 4096
 #define RX_CHUNKS 1024
 #define TX_CHUNKS 256
 #define AREA_BYTES ((size_t)(RX_CHUNKS + TX_CHUNKS) * CHUNK)
-/* Each queue pins an area, and is looked at in every turn. */
+/* Each queue pins its own UMEM area, and is checked in every poll iteration. */
 #define MOST_QUEUES 16
 /* The kernel frees a queue some time after its last socket was closed. */
 #define BIND_TRIES 200
@@ -44,14 +44,13 @@ struct queue {
 struct xdp_link {
 	struct rv_link link;
 	unsigned int queue_count;
-	struct queue *current; /* whose frames the worker has */
-	uint32_t attached, first_extbuf;
+	struct queue *current; /* the queue of the last received burst */
+	uint32_t rx_held, rx_first;
 	uint32_t reserved, spare_count;
 	int send_error, epoll_fd;
 	struct rv_xdp_program program;
 	struct rv_port_sharing sharing;
-	uint32_t spare[TX_CHUNKS]; /* offsets in the area of the first queue, which does all sending
-				    */
+	uint32_t spare[TX_CHUNKS]; /* free chunks of queue 0, which does all sending */
 	struct queue queues[];
 };
 
@@ -61,20 +60,20 @@ xdp_of(struct rv_link *link)
 	return container_of(link, struct xdp_link, link);
 }
 
-/* The fill ring has a place for every chunk. */
+/* Returns the last burst's chunks to the fill ring, which has room for every chunk. */
 static void
-give_back(struct xdp_link *xdp)
+refill_rx(struct xdp_link *xdp)
 {
 	struct queue *queue = xdp->current;
 	uint32_t to = 0;
 
-	xsk_ring_prod__reserve(&queue->fill, xdp->attached, &to);
-	for (uint32_t i = 0; i < xdp->attached; i++)
+	xsk_ring_prod__reserve(&queue->fill, xdp->rx_held, &to);
+	for (uint32_t i = 0; i < xdp->rx_held; i++)
 		*xsk_ring_prod__fill_addr(&queue->fill, to + i) = RTE_ALIGN_FLOOR(
-			xsk_ring_cons__rx_desc(&queue->rx, xdp->first_extbuf + i)->addr, CHUNK);
-	xsk_ring_cons__release(&queue->rx, xdp->attached);
-	xsk_ring_prod__submit(&queue->fill, xdp->attached);
-	xdp->attached = 0;
+			xsk_ring_cons__rx_desc(&queue->rx, xdp->rx_first + i)->addr, CHUNK);
+	xsk_ring_cons__release(&queue->rx, xdp->rx_held);
+	xsk_ring_prod__submit(&queue->fill, xdp->rx_held);
+	xdp->rx_held = 0;
 }
 
 static unsigned int
@@ -83,23 +82,22 @@ xdp_receive(struct rv_link *link, struct rv_frame *frames)
 	struct xdp_link *xdp = xdp_of(link);
 	struct queue *queue = xdp->current;
 
-	if (xdp->attached > 0)
-		give_back(xdp);
-	for (unsigned int i = 0; i < xdp->queue_count && xdp->attached == 0; i++) {
+	if (xdp->rx_held > 0)
+		refill_rx(xdp);
+	for (unsigned int i = 0; i < xdp->queue_count && xdp->rx_held == 0; i++) {
 		if (++queue == xdp->queues + xdp->queue_count)
 			queue = xdp->queues;
-		xdp->attached = xsk_ring_cons__peek(&queue->rx, RV_BURST, &xdp->first_extbuf);
-		if (xdp->attached == 0 && unlikely(xsk_ring_prod__needs_wakeup(&queue->fill)))
+		xdp->rx_held = xsk_ring_cons__peek(&queue->rx, RV_BURST, &xdp->rx_first);
+		if (xdp->rx_held == 0 && unlikely(xsk_ring_prod__needs_wakeup(&queue->fill)))
 			recv(queue->fd, NULL, 0, MSG_DONTWAIT);
 	}
 	xdp->current = queue;
-	for (uint32_t i = 0; i < xdp->attached; i++) {
-		const struct xdp_desc *desc =
-			xsk_ring_cons__rx_desc(&queue->rx, xdp->first_extbuf + i);
+	for (uint32_t i = 0; i < xdp->rx_held; i++) {
+		const struct xdp_desc *desc = xsk_ring_cons__rx_desc(&queue->rx, xdp->rx_first + i);
 
 		frames[i] = (struct rv_frame){queue->area + desc->addr, desc->len};
 	}
-	return xdp->attached;
+	return xdp->rx_held;
 }
 
 static void
@@ -150,14 +148,14 @@ xdp_flush(struct rv_link *link)
 	xdp->reserved = 0;
 	if (xsk_ring_prod__needs_wakeup(&queue->tx)) {
 		xdp->send_error = send(queue->fd, NULL, 0, MSG_DONTWAIT) < 0 ? errno : 0;
-		/* The driver dropped one. After any other error the frame is still in the ring. */
+		/* EBUSY means a dropped frame. Other errors leave the frame in the ring. */
 		link->counters[RV_DROP_TX_ERROR] += xdp->send_error == EBUSY;
 	}
 	collect_sent(xdp);
 	return has_unsent(queue);
 }
 
-/* Made on demand, since each frame pays for those who watch its socket. */
+/* The epoll set is created on demand, because watching a socket adds a cost to each frame. */
 static int
 xdp_wake_fd(struct rv_link *link)
 {
@@ -252,7 +250,7 @@ create_area(struct queue *queue)
 	return 0;
 }
 
-/* Each is a mapping of the socket, from the producer's index to the last entry. */
+/* Each ring is a mapping of the socket, from the producer's index to the last entry. */
 static void
 unmap_rings_on_fork(struct queue *queue)
 {
@@ -297,7 +295,7 @@ bind_queue(struct xdp_link *xdp, const char *name, uint32_t index)
 	return 0;
 }
 
-/* A driver that does not say has one. */
+/* A driver that does not report its channels has one queue. */
 static unsigned int
 count_queues(const char *name)
 {

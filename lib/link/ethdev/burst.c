@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Moves frames in a port's mbufs. Their cache lines were last another core's or the adapter's, so
- * it touches as few as it can: never an mbuf's second line, and its first only to change it.
+ * Receives and transmits bursts on a DPDK port. An mbuf's cache lines were last used by another
+ * core or the adapter, so this code never touches an mbuf's second line, and writes the first only
+ * if a field changes.
  */
 
 #include "link/ethdev/ethdev.h"
 
 /*
- * A packet makes too many stores for the CPU to overlap their misses by itself, so its lines are
- * claimed this many frames before they are written. A whole burst's at once would stall.
+ * Building a packet takes too many stores for the CPU to overlap their cache misses, so its lines
+ * are prefetched for writing this many frames ahead. Prefetching a whole burst would stall.
  */
-#define CLAIM_AHEAD 16
+#define PREFETCH_AHEAD 16
 
 /* Where the data nearly always is, found without waiting for the mbuf's own cache line. */
 static inline uint8_t *
@@ -26,7 +27,7 @@ is_simple(const struct rte_mbuf *mbuf, const struct rte_mempool *pool)
 	       mbuf->pool == pool;
 }
 
-/* Frames are taken in order, so the search starts after the last that was kept. */
+/* Frames are processed in order, so the search starts after the last mbuf that was kept. */
 struct rte_mbuf *
 rv_ethdev_keep(struct rv_keeper *keeper, const uint8_t *payload)
 {
@@ -49,7 +50,7 @@ rv_ethdev_keep(struct rv_keeper *keeper, const uint8_t *payload)
 	return NULL;
 }
 
-/* A frame of this burst must last until the next, so none is freed before that. */
+/* The current burst's frames must stay valid, so the mbuf is freed only at the next receive. */
 void
 rv_ethdev_release(struct rv_keeper *keeper, struct rte_mbuf *mbuf)
 {
@@ -117,15 +118,15 @@ rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames)
 	return count > 0 ? describe_received(ethdev, frames, count) : 0;
 }
 
-/* Fills the half of the stock that has been used up. */
+/* Refills the used half of the ring of spare mbufs. */
 static __rte_noinline bool
-restock(struct rv_ethdev *ethdev)
+refill_spares(struct rv_ethdev *ethdev)
 {
-	struct rte_mbuf **half = &ethdev->stock[ethdev->stock_head % RV_ETHDEV_STOCK];
+	struct rte_mbuf **half = &ethdev->spare[ethdev->spare_head % RV_ETHDEV_SPARES];
 
-	if (rte_mempool_get_bulk(ethdev->pool, (void **)half, RV_ETHDEV_STOCK / 2) != 0)
+	if (rte_mempool_get_bulk(ethdev->pool, (void **)half, RV_ETHDEV_SPARES / 2) != 0)
 		return false;
-	ethdev->stock_head += RV_ETHDEV_STOCK / 2;
+	ethdev->spare_head += RV_ETHDEV_SPARES / 2;
 	return true;
 }
 
@@ -139,8 +140,8 @@ rv_ethdev_flush(struct rv_link *link)
 		return false;
 	sent = rte_eth_tx_burst(ethdev->port, 0, ethdev->tx, ethdev->tx_count);
 	ethdev->tx_count -= sent;
-	if (ethdev->stock_head - ethdev->stock_tail <= RV_ETHDEV_STOCK / 2)
-		restock(ethdev);
+	if (ethdev->spare_head - ethdev->spare_tail <= RV_ETHDEV_SPARES / 2)
+		refill_spares(ethdev);
 	if (likely(ethdev->tx_count == 0))
 		return false;
 	memmove(ethdev->tx, ethdev->tx + sent, ethdev->tx_count * sizeof(ethdev->tx[0]));
@@ -148,17 +149,17 @@ rv_ethdev_flush(struct rv_link *link)
 }
 
 static __rte_always_inline uint8_t *
-take_from_stock(struct rv_ethdev *ethdev, uint32_t len)
+take_spare(struct rv_ethdev *ethdev, uint32_t len)
 {
-	uint32_t index = ethdev->stock_tail++;
-	struct rte_mbuf *mbuf = ethdev->stock[index % RV_ETHDEV_STOCK];
-	struct rte_mbuf *later = ethdev->stock[(index + CLAIM_AHEAD) % RV_ETHDEV_STOCK];
+	uint32_t index = ethdev->spare_tail++;
+	struct rte_mbuf *mbuf = ethdev->spare[index % RV_ETHDEV_SPARES];
+	struct rte_mbuf *later = ethdev->spare[(index + PREFETCH_AHEAD) % RV_ETHDEV_SPARES];
 
 	rte_prefetch0(later);
 	rte_prefetch0_write(likely_data(later));
 	rte_prefetch0_write(likely_data(later) + RTE_CACHE_LINE_SIZE);
 	rte_prefetch0_write(likely_data(later) + 2 * RTE_CACHE_LINE_SIZE);
-	/* Without flags, no port reads what else rte_pktmbuf_reset() would clear. */
+	/* With ol_flags zero, no PMD reads the other fields that rte_pktmbuf_reset() clears. */
 	if (mbuf->pkt_len != len || mbuf->data_len != len ||
 	    mbuf->data_off != RTE_PKTMBUF_HEADROOM || mbuf->ol_flags != 0) {
 		mbuf->data_off = RTE_PKTMBUF_HEADROOM;
@@ -170,11 +171,11 @@ take_from_stock(struct rv_ethdev *ethdev, uint32_t len)
 }
 
 static __rte_noinline uint8_t *
-restock_and_take(struct rv_ethdev *ethdev, uint32_t len)
+refill_and_take(struct rv_ethdev *ethdev, uint32_t len)
 {
-	if (!restock(ethdev) && ethdev->stock_head == ethdev->stock_tail)
+	if (!refill_spares(ethdev) && ethdev->spare_head == ethdev->spare_tail)
 		return NULL;
-	return take_from_stock(ethdev, len);
+	return take_spare(ethdev, len);
 }
 
 uint8_t *
@@ -184,7 +185,7 @@ rv_ethdev_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t 
 
 	if (unlikely(ethdev->tx_count == RV_ETHDEV_TX_QUEUE))
 		return NULL;
-	if (unlikely(ethdev->stock_head - ethdev->stock_tail <= CLAIM_AHEAD))
-		return restock_and_take(ethdev, len);
-	return take_from_stock(ethdev, len);
+	if (unlikely(ethdev->spare_head - ethdev->spare_tail <= PREFETCH_AHEAD))
+		return refill_and_take(ethdev, len);
+	return take_spare(ethdev, len);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The close look at a frame that may be Rove's. It judges by addresses, and checks no ICRC. */
+/*
+ * Classifies a frame by destination address when the fast check cannot decide. It checks no ICRC.
+ */
 
 #include "link/ethdev/classifier.h"
 
@@ -24,10 +26,12 @@ destination_of(const struct rv_packet *packet)
 	return address;
 }
 
-/* `room` counts from the UDP header. A frame too short for a BTH is for a worker to count. */
+/*
+ * `room` counts from the UDP header. A frame too short for a BTH goes to any worker, to be counted.
+ */
 static struct rv_verdict
-judge_udp(const struct rv_classifier *classifier, const struct rv_packet *packet,
-	  const uint8_t *udp, uint32_t room)
+classify_udp(const struct rv_classifier *classifier, const struct rv_packet *packet,
+	     const uint8_t *udp, uint32_t room)
 {
 	const uint8_t *qpn = udp + sizeof(struct rte_udp_hdr) + offsetof(struct rv_bth, qpn);
 	struct rv_verdict verdict = {RV_OURS, RV_ANY_SLOT};
@@ -46,9 +50,9 @@ judge_udp(const struct rv_classifier *classifier, const struct rv_packet *packet
 	return rv_is_multicast(&address) ? verdict : theirs;
 }
 
-/* One worker answers a question. Each has its own neighbours, so all hear the answers. */
+/* One worker answers an ARP or ND request. All get the replies, as each has its own neighbours. */
 static struct rv_verdict
-judge_discovery(const struct rv_classifier *classifier, const struct rv_discovery *message)
+classify_discovery(const struct rv_classifier *classifier, const struct rv_discovery *message)
 {
 	bool for_us = rv_interface_owns(classifier->interface, &message->target);
 
@@ -76,8 +80,8 @@ is_ping(const struct rv_packet *packet, uint32_t room)
 }
 
 static __rte_noinline struct rv_verdict
-judge_control(const struct rv_classifier *classifier, const uint8_t *frame, uint32_t len,
-	      const struct rv_packet *packet)
+classify_control(const struct rv_classifier *classifier, const uint8_t *frame, uint32_t len,
+		 const struct rv_packet *packet)
 {
 	struct rv_discovery message;
 	struct in6_addr address;
@@ -85,7 +89,7 @@ judge_control(const struct rv_classifier *classifier, const uint8_t *frame, uint
 	if (rv_membership_is_query(frame, len, packet, &address))
 		return (struct rv_verdict){RV_BOTH, ALL_SLOTS};
 	if (rv_discovery_parse(frame, len, packet, &message) == RV_NEIGHBOUR_PACKETS)
-		return judge_discovery(classifier, &message);
+		return classify_discovery(classifier, &message);
 	if (classifier->shared_address || !is_ping(packet, frame + len - packet->ip))
 		return theirs;
 	address = destination_of(packet);
@@ -109,6 +113,6 @@ rv_classify(const struct rv_classifier *classifier, const struct rte_mbuf *mbuf)
 		return theirs;
 	room = frame + len - packet.ip;
 	if (likely(rv_parse_ip(&packet, room, &header_len, &ip_len) == RV_PARSED))
-		return judge_udp(classifier, &packet, packet.ip + header_len, room - header_len);
-	return judge_control(classifier, frame, len, &packet);
+		return classify_udp(classifier, &packet, packet.ip + header_len, room - header_len);
+	return classify_control(classifier, frame, len, &packet);
 }

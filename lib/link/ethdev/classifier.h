@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Tells Rove's frames from those of the program that it is a guest of. */
+/* Separates Rove's frames from those of the DPDK application whose port Rove shares. */
 #ifndef RV_LINK_ETHDEV_CLASSIFIER_H
 #define RV_LINK_ETHDEV_CLASSIFIER_H
 
@@ -9,8 +9,8 @@
 #include "queue/context.h"
 
 struct rv_classifier {
-	bool shared_address; /* the program answers for it */
-	bool owns_port;	     /* there is no such program, so all RoCE is ours */
+	bool shared_address; /* the application answers ARP, ND and ping for our address */
+	bool owns_port;	     /* Rove has the port to itself, so all RoCE is ours */
 	const struct rv_interface *interface;
 };
 
@@ -20,7 +20,9 @@ struct rv_verdict {
 		RV_OURS,
 		RV_BOTH,
 	} owner;
-	/* That of its QP. The first and last are for all workers, and RV_ANY_SLOT is for any one.
+	/*
+	 * The destination QP's slot. The first and last slots mean all workers, and RV_ANY_SLOT
+	 * means any one worker.
 	 */
 	uint8_t slot;
 };
@@ -30,7 +32,9 @@ struct rv_verdict {
 /* ICMPv6 and the hop-by-hop header of MLD have neither bit. TCP and UDP each have one. */
 #define RV_NOT_ICMP6_BITS 0x05
 
-/* Hides that `frame` is the same each time. A comparison with memory then needs no load before it.
+/*
+ * Compares the EtherType. The empty asm hides from the compiler that `frame` is unchanged, so that
+ * it compares directly with memory and emits no separate load.
  */
 static __rte_always_inline bool
 rv_classifier_has_type(const uint8_t **frame, size_t ip, rte_be16_t type)
@@ -61,8 +65,8 @@ rv_classifier_may_match_at(const uint8_t *frame, size_t ip)
 }
 
 /*
- * A first look, which passes nearly every frame that is not ours in three comparisons. It may read
- * beyond a short frame, and errs only towards true.
+ * The fast check, which rules out nearly every frame that is not ours in three comparisons. It may
+ * read past the end of a short frame. It gives false positives, but no false negatives.
  */
 static __rte_always_inline bool
 rv_classifier_may_match(const struct rte_mbuf *mbuf, bool tagged)

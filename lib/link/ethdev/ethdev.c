@@ -22,7 +22,7 @@ ethdev_wake_fd(struct rv_link *link)
 
 	if (!ethdev->interrupts)
 		return -1;
-	/* Many ports take the request for interrupts and have none. DPDK logs that as an error. */
+	/* Many PMDs accept the request for interrupts but have none, and DPDK logs an error. */
 	rte_log_set_level(rte_eth_dev_logtype, RTE_LOG_CRIT);
 	fd = rte_eth_dev_rx_intr_ctl_q_get_fd(ethdev->port, 0);
 	rte_log_set_level(rte_eth_dev_logtype, level);
@@ -34,7 +34,7 @@ ethdev_arm(struct rv_link *link)
 {
 	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
 
-	/* Disabling is where a driver takes the last interrupt off its descriptor. */
+	/* Drivers clear the previous interrupt from the descriptor when it is disabled. */
 	if (ethdev->armed)
 		rte_eth_dev_rx_intr_disable(ethdev->port, 0);
 	ethdev->armed = ethdev->interrupts && rte_eth_dev_rx_intr_enable(ethdev->port, 0) == 0;
@@ -66,7 +66,7 @@ on_port_event(uint16_t port, enum rte_eth_event_type type, void *context, void *
 	return 0;
 }
 
-/* Where the port has link interrupts, this reads what the last one left, and not the port. */
+/* With link interrupts, this reads the state cached by the last interrupt, not the hardware. */
 struct rv_port_status
 rv_port_read_status(uint16_t port)
 {
@@ -96,7 +96,7 @@ ethdev_status(struct rv_link *link)
 static void
 stop_port_events(struct rv_ethdev *ethdev, enum rte_eth_event_type type)
 {
-	/* It refuses while the callback runs, which is for an instant. */
+	/* Unregistering fails with EAGAIN while the callback runs, which is brief. */
 	while (rte_eth_dev_callback_unregister(ethdev->port, type, on_port_event, ethdev) ==
 	       -EAGAIN)
 		sched_yield();
@@ -234,15 +234,15 @@ rv_ethdev_stop(struct rv_ethdev *ethdev)
 		rv_ethdev_settle_kept(ethdev);
 	rte_pktmbuf_free_bulk(ethdev->rx, ethdev->rx_count);
 	rte_pktmbuf_free_bulk(ethdev->tx, ethdev->tx_count);
-	while (ethdev->stock_tail != ethdev->stock_head)
+	while (ethdev->spare_tail != ethdev->spare_head)
 		rte_mempool_put(ethdev->pool,
-				ethdev->stock[ethdev->stock_tail++ % RV_ETHDEV_STOCK]);
+				ethdev->spare[ethdev->spare_tail++ % RV_ETHDEV_SPARES]);
 	if (ethdev->link.receive != NULL)
 		rte_eth_dev_stop(ethdev->port);
 	rte_eth_dev_close(ethdev->port);
 	if (!known)
 		return;
-	/* With its last port the device goes too, so that it can be probed again. */
+	/* The device is removed with its last port, so that it can be probed again. */
 	sibling = rte_eth_find_next_of(0, info.device);
 	if (sibling == RTE_MAX_ETHPORTS)
 		rte_dev_remove(info.device);

@@ -10,8 +10,11 @@
 #include "link/link.h"
 
 #define RV_ETHDEV_TX_QUEUE (2 * RV_BURST)
-#define RV_ETHDEV_STOCK (2 * RV_BURST)
-/* Two usual windows. The smallest pool still has mbufs to send in when two ports keep this many. */
+#define RV_ETHDEV_SPARES (2 * RV_BURST)
+/*
+ * The most received mbufs that reorder buffers may hold: two default windows. The smallest pool
+ * still has mbufs for transmitting when two ports hold this many.
+ */
 #define RV_ETHDEV_MOST_KEPT 256
 /* No RoCE packet needs more, and a port would refuse an MTU that its mbufs cannot hold. */
 #define RV_LARGEST_USEFUL_MTU (RV_MAX_FRAME - RTE_ETHER_HDR_LEN)
@@ -22,15 +25,14 @@ struct rv_ethdev {
 	uint16_t port;
 	uint16_t rx_count, tx_count;
 	bool interrupts, armed;
-	bool both_interrupts; /* the driver is known to serve link and receive interrupts together
-			       */
-	uint32_t stock_head, stock_tail;
+	bool both_interrupts; /* the PMD supports link and Rx interrupts together */
+	uint32_t spare_head, spare_tail;
 	uint32_t rx_kept; /* a bit for each of `rx` that is not to be freed with the rest */
-	uint16_t kept_count, released_count;	 /* the first includes the second */
-	struct rte_mbuf *stock[RV_ETHDEV_STOCK]; /* for the next frames */
-	struct rte_mbuf *rx[RV_BURST];		 /* lent to the worker */
-	struct rte_mbuf *tx[RV_ETHDEV_TX_QUEUE]; /* not yet taken by the port */
-	uint64_t rx_offloads, tx_offloads;	 /* to start it with */
+	uint16_t kept_count, released_count;	  /* kept_count includes released_count */
+	struct rte_mbuf *spare[RV_ETHDEV_SPARES]; /* allocated ahead, for transmitting */
+	struct rte_mbuf *rx[RV_BURST];		  /* the burst that the worker is reading */
+	struct rte_mbuf *tx[RV_ETHDEV_TX_QUEUE];  /* not yet taken by the port */
+	uint64_t rx_offloads, tx_offloads;	  /* to configure the port with */
 	struct rv_keeper keeper;
 	struct rte_mbuf *released[RV_ETHDEV_MOST_KEPT];
 	/* Written on the EAL's interrupt thread. */
@@ -40,11 +42,11 @@ struct rv_ethdev {
 
 /* A pool of mbufs that each hold the longest frame. */
 int rv_ethdev_create_pool(int node, uint16_t queues, struct rte_mempool **pool);
-/* A pool of 1,023, in the heap's memory. Only for a port without DMA. */
+/* A pool of 1,023 mbufs in the heap's memory, for ports that do no DMA. */
 int rv_ethdev_create_small_pool(const struct rv_heap *heap, struct rte_mempool **pool);
 
 /*
- * Starts the port with `ethdev->port` and `ethdev->pool`, and fills in the link but for close().
+ * Starts the port with `ethdev->port` and `ethdev->pool`, and fills in all link ops except close().
  * An `mtu` of 0 means Ethernet's usual one.
  */
 int rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint32_t mtu);
@@ -62,7 +64,7 @@ void rv_ethdev_count(struct rv_link *link);
 struct rv_port_status rv_port_read_status(uint16_t port);
 struct rv_port_make rv_port_read_make(uint16_t port);
 
-/* Explains what the virtual ports' drivers do not: that the process may not make such a port. */
+/* Fails with a clear message, unlike the PMDs, if the process may not create this virtual port. */
 int rv_port_check_permission(const char *name);
 /* Finds a port that the EAL has, or probes it. */
 int rv_port_find(const char *name, uint16_t *port);

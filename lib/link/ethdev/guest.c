@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Queues frames between the program and a worker. */
+/* The guest link: queues frames between the application's poll loop and a worker. */
 
 #include "link/ethdev/guest.h"
 
@@ -44,7 +44,7 @@ add(struct rv_guest *guest, struct rv_batch *batch, struct rte_mbuf *mbuf, uint3
 		deliver(guest, batch);
 }
 
-/* A copy, since the program may rewrite the original. */
+/* Adds a copy, since the application may rewrite the original. */
 static __rte_noinline void
 add_copy(struct rv_guest *guest, struct rv_batch *batch, const struct rte_mbuf *mbuf, uint32_t slot)
 {
@@ -67,7 +67,7 @@ static __rte_always_inline unsigned int
 sort(struct rv_guest *guest, struct rte_mbuf **burst, ptrdiff_t count, struct rte_mbuf **left,
      bool tagged)
 {
-	/* Both are indexed from their ends, so that one counter serves. */
+	/* Both arrays are indexed from their ends, so that one counter serves. */
 	struct rte_mbuf **end = burst + count, **left_end = left + count;
 	struct rv_batch batch;
 
@@ -172,9 +172,9 @@ guest_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 	return rte_pktmbuf_mtod(mbuf, uint8_t *);
 }
 
-/* No port brings a frame back, so those between the device's own workers turn round here. */
+/* A port does not loop frames back, so those for the device's own workers are delivered here. */
 static __rte_noinline void
-turn_round(struct rv_guest *guest)
+loop_back(struct rv_guest *guest)
 {
 	unsigned int kept = guest->flushed;
 	struct rv_batch batch;
@@ -203,7 +203,7 @@ guest_flush(struct rv_link *link)
 	struct rv_guest *guest = guest_of(link);
 
 	if (link->shared)
-		turn_round(guest);
+		loop_back(guest);
 	guest->flushed = guest->tx_count;
 	return false;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Lets payloads stay in their mbufs, on the way into a guest and out of it. */
+/* Zero-copy receive and transmit on a guest link: payloads stay in their mbufs. */
 
 #include "link/ethdev/chain.h"
 #include "link/ethdev/guest.h"
@@ -35,7 +35,7 @@ holds(const struct rte_mbuf *mbuf, const uint8_t *payload)
 	       (uintptr_t)payload - rte_pktmbuf_mtod(mbuf, uintptr_t) < mbuf->data_len;
 }
 
-/* Frames are taken in order, so the search goes on from the last that was found. */
+/* Frames are processed in order, so the search starts after the last mbuf that was found. */
 static struct rte_mbuf *
 adopt(struct rv_mbuf_link *link, const struct rte_mempool *pool, const uint8_t *payload,
       uint32_t len)

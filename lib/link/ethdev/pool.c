@@ -11,7 +11,7 @@
 
 #define POOL_SIZE 4095
 #define POOL_CACHE 128
-/* Mbufs go round a pool in order, so those of a small one are still in a cache when they return. */
+/* Mbufs are reused in FIFO order, so a small pool keeps them in the CPU's cache. */
 #define SMALL_POOL_SIZE 1023
 #define SMALL_POOL_CACHE 64
 /* Some ports count their buffers in whole KiB. */
@@ -43,7 +43,7 @@ free_memory(struct rte_mempool_memhdr *chunk __rte_unused, void *memory)
 static bool
 fill(struct rte_mempool *pool, const struct rv_heap *heap)
 {
-	/* One more, since the pool aligns its first object. */
+	/* Room for one extra object, since the pool aligns its first object. */
 	size_t size = (pool->size + 1) * (pool->header_size + pool->elt_size + pool->trailer_size);
 	char *memory = rv_alloc(heap, size, "mbufs");
 

@@ -73,7 +73,7 @@ port_close(struct rv_link *link)
 	return 0;
 }
 
-/* The link of these is another program, which may wait for ours to start. */
+/* The link partner of these PMDs is another process, which may be waiting for ours to start. */
 static bool
 is_linked_to_program(uint16_t port)
 {
@@ -83,7 +83,7 @@ is_linked_to_program(uint16_t port)
 	       strcmp(make.driver, "net_rove") == 0;
 }
 
-/* Starting a port resets its link. One that stays down is reported as the device's state. */
+/* Starting a port resets its link. A link that stays down is reported as the device's state. */
 static void
 wait_for_link(uint16_t port)
 {
@@ -111,10 +111,10 @@ rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface
 		port_close(&ethdev->link);
 		return ret;
 	}
-	/* For neighbour solicitations. A port that cannot do it has no filter to open. */
+	/* For neighbour solicitations. A port without this call has no multicast filter. */
 	rte_eth_allmulticast_enable(port);
 	rte_eth_macaddr_get(port, &interface->mac);
-	/* A ring port has none. */
+	/* A ring port has no MAC address. */
 	if (rte_is_zero_ether_addr(&interface->mac))
 		rte_eth_random_addr(interface->mac.addr_bytes);
 	wait_for_link(port);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * One worker's share of a port that Rove has to itself: a pair of queues. The worker is a guest
- * there, and this is the loop that feeds it.
+ * The link of one worker on a multi-queue port that Rove has to itself. It is a layer over a guest
+ * link, and moves frames between that link and the worker's pair of queues.
  */
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A ring of mbufs for each worker. */
+/* Software RSS: a ring of mbufs for each worker. */
 
 #include "link/ethdev/soft_rss.h"
 
@@ -10,7 +10,7 @@
 #include "diag/error.h"
 #include "mem/table.h"
 
-/* It also bounds the mbufs that a stalled worker keeps from their pool. */
+/* The size also bounds the mbufs that a stalled worker keeps from their pool. */
 #define INBOX_SIZE 1024
 
 static int
@@ -24,7 +24,7 @@ open_inbox(struct rv_inbox *inbox, const struct rv_heap *heap, bool one_writer)
 		close(inbox->fd);
 		return -ENOMEM;
 	}
-	/* A writer that is preempted holds up no other in this mode, and lcores may share CPUs. */
+	/* Lcores may share CPUs, and in RTS mode a preempted producer blocks no other. */
 	return rte_ring_init(inbox->ring, "rove", INBOX_SIZE,
 			     RING_F_SC_DEQ | (one_writer ? RING_F_SP_ENQ : RING_F_MP_RTS_ENQ));
 }
@@ -38,7 +38,7 @@ rv_soft_rss_create(const struct rv_heap *heap, uint32_t workers, struct rv_soft_
 	if (rss == NULL)
 		return -ENOMEM;
 	rss->users = 1;
-	/* The workers share ports as processes on an interface do, under an index that none has. */
+	/* Workers claim CM ports as processes on an interface do, under an unused ifindex. */
 	if (workers > 1)
 		rss->claims = (struct rv_claims){RV_CLAIMS_SOCKETS, rv_unpredictable() | INT32_MIN};
 	rss->first_slot = RV_FIRST_SLOT + rv_unpredictable() % (RV_USABLE_SLOTS - workers + 1);
@@ -96,7 +96,7 @@ put_everywhere(struct rv_soft_rss *rss, struct rte_mbuf **mbufs, unsigned int co
 	return dropped;
 }
 
-/* Each round takes the frames that go where the first one does, so an inbox is written once. */
+/* Each round collects the frames for the first frame's worker, so each ring is written once. */
 unsigned int
 rv_soft_rss_deliver(struct rv_soft_rss *rss, struct rv_batch *batch)
 {
@@ -104,18 +104,18 @@ rv_soft_rss_deliver(struct rv_soft_rss *rss, struct rv_batch *batch)
 
 	while (batch->count > 0) {
 		unsigned int count = 0, all = batch->count;
-		struct rte_mbuf *alike[RV_BURST];
+		struct rte_mbuf *mbufs[RV_BURST];
 		uint8_t to = batch->to[0];
 
 		batch->count = 0;
 		for (unsigned int i = 0; i < all; i++) {
 			if (batch->to[i] == to)
-				alike[count++] = batch->mbufs[i];
+				mbufs[count++] = batch->mbufs[i];
 			else
 				rv_batch_add(batch, batch->mbufs[i], batch->to[i]);
 		}
-		dropped += to == RV_ALL_WORKERS ? put_everywhere(rss, alike, count) :
-						  put(&rss->inboxes[to], alike, count);
+		dropped += to == RV_ALL_WORKERS ? put_everywhere(rss, mbufs, count) :
+						  put(&rss->inboxes[to], mbufs, count);
 	}
 	return dropped;
 }

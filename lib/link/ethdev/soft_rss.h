@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Brings each frame to the worker that it is for, from whichever lcore has received it. */
+/* Software RSS: passes each frame to its worker, from whichever lcore received it. */
 #ifndef RV_LINK_ETHDEV_SOFT_RSS_H
 #define RV_LINK_ETHDEV_SOFT_RSS_H
 
@@ -8,7 +8,7 @@
 #include "link/sleeper.h"
 #include "mem/mbuf.h"
 
-/* Stands for a worker's index. */
+/* Used in place of a worker's index. */
 #define RV_ALL_WORKERS UINT8_MAX
 
 struct rv_inbox {
@@ -23,13 +23,13 @@ struct rv_soft_rss {
 	uint32_t first_slot;
 	uint32_t users;
 	struct rv_claims claims;
-	struct rv_steering steering; /* which spares frames the rings */
+	struct rv_steering steering; /* flow rules, so that frames need not cross lcores */
 	struct rv_inbox inboxes[];
 };
 
-/* The caller is its first user. */
+/* The caller holds the first reference. */
 int rv_soft_rss_create(const struct rv_heap *heap, uint32_t workers, struct rv_soft_rss **rss);
-/* The last user frees it, with the frames that are left. */
+/* Dropping the last reference frees `rss` and the frames left in its rings. */
 void rv_soft_rss_release(struct rv_soft_rss *rss);
 
 /* Up to a burst of frames, and the index of the worker for each. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A rule in group 0 sends our RoCE on to a group of its own, where there is one for each slot.
- * ConnectX adapters match the BTH only there.
+ * Steers RoCE packets to workers' queues with rte_flow. Rules in group 0 jump to a separate group,
+ * which has rules for each slot, because ConnectX adapters cannot match the BTH in group 0.
  */
 
 #include "link/ethdev/steering.h"

@@ -33,7 +33,7 @@ enum {
 
 struct capture {
 	struct rv_layer layer;
-	struct rv_frame building; /* reserved, and whole by the next call */
+	struct rv_frame building; /* reserved, and complete by the next call */
 	FILE *file;
 	int error; /* the first errno of a write */
 };
@@ -135,7 +135,7 @@ capture_close(struct rv_link *link)
 	return ret;
 }
 
-/* Emptied only once it is ours, so that two devices cannot spoil one file. */
+/* Truncates the file only after locking it, so that two devices cannot corrupt one file. */
 static int
 create_file(const char *path, FILE **file)
 {

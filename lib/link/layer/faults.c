@@ -22,8 +22,8 @@ struct faults {
 	struct rv_layer layer;
 	struct rv_faults rates;
 	struct drand48_data random;
-	bool undecided;	 /* `newest` has yet to meet its fate */
-	uint64_t spared; /* with loss alone, the frames that pass before the next is lost */
+	bool undecided;	     /* no fault has been drawn for `newest` yet */
+	uint64_t until_loss; /* with loss alone, the frames that pass before the next is lost */
 	unsigned int hold;
 	struct stored newest, held;
 };
@@ -54,8 +54,7 @@ decide(struct faults *faults)
 	faults->undecided = false;
 	if (happens(faults, faults->rates.loss, RV_FAULT_LOST))
 		return;
-	/* The Ethernet header is spared: a frame that goes astray would be one more kind of loss.
-	 */
+	/* The Ethernet header is left intact, since a misdelivered frame is only more loss. */
 	if (happens(faults, faults->rates.corrupt, RV_FAULT_CORRUPTED)) {
 		uint32_t bit = draw(faults) * (frame->len - RTE_ETHER_HDR_LEN) * 8;
 
@@ -84,7 +83,7 @@ pass_down(struct rv_link *below, struct stored *frame)
 	return true;
 }
 
-/* A frame that the link below has no room for is kept until its place is needed, and then lost. */
+/* If the link below is full, a frame waits here. It is lost if another QP needs the buffer. */
 static void
 advance(struct faults *faults)
 {
@@ -96,14 +95,14 @@ advance(struct faults *faults)
 
 /* The run between independent losses has a geometric distribution. */
 static void
-draw_spared(struct faults *faults)
+draw_next_loss(struct faults *faults)
 {
 	double run = log1p(-draw(faults)) / log1p(-faults->rates.loss);
 
-	faults->spared = faults->rates.loss > 0 && run < 0x1p63 ? (uint64_t)run : UINT64_MAX;
+	faults->until_loss = faults->rates.loss > 0 && run < 0x1p63 ? (uint64_t)run : UINT64_MAX;
 }
 
-/* Loss alone needs no copy and no draw for the other frames, which a benchmark would see. */
+/* With loss alone, other frames need no copy or random draw, which would skew a benchmark. */
 static uint8_t *
 only_lose(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
@@ -111,14 +110,14 @@ only_lose(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 	struct rv_tx_ops *below = &faults->layer.below->tx_ops;
 	uint8_t *frame;
 
-	if (unlikely(faults->spared == 0)) {
+	if (unlikely(faults->until_loss == 0)) {
 		faults->layer.link.counters[RV_FAULT_LOST]++;
-		draw_spared(faults);
+		draw_next_loss(faults);
 		return faults->newest.data;
 	}
 	frame = below->reserve(below, qpn, len);
 	/* A frame that waits for room counts once, or a full link would raise the rate. */
-	faults->spared -= frame != NULL;
+	faults->until_loss -= frame != NULL;
 	return frame;
 }
 
@@ -129,7 +128,7 @@ faults_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 
 	advance(faults);
 	if (faults->newest.copies > 0) {
-		/* One peer that takes nothing must not hold up the others. */
+		/* One stalled peer must not block the others. */
 		if (faults->newest.qpn == qpn)
 			return NULL;
 		faults->layer.link.counters[RV_FAULT_LOST]++;
@@ -179,10 +178,10 @@ rv_faults_wrap(const struct rv_link_attr *attr, const struct rv_faults *rates,
 	faults->layer.link.flush = faults_flush;
 	faults->layer.link.close = faults_close;
 	faults->rates = *rates;
-	/* Neighbouring seeds would start alike in this generator, so they are spread first. */
+	/* Adjacent seeds give similar first values in drand48, so the seed is hashed. */
 	srand48_r(rates->seed * UINT64_C(0x9e3779b97f4a7c15) >> 32, &faults->random);
 	if (faults->layer.link.tx_ops.reserve == only_lose)
-		draw_spared(faults);
+		draw_next_loss(faults);
 	*link = &faults->layer.link;
 	return 0;
 }

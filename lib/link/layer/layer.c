@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The calls that a layer passes on. */
+/* The default ops of a layer, which pass each call to the link below. */
 
 #include "link/layer/layer.h"
 

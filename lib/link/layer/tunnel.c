@@ -7,7 +7,7 @@
 
 #include "link/layer/layer.h"
 
-/* More than any link holds, so a turn that finds nothing has left nothing behind. */
+/* More than any link can queue, so a poll that returns no frames has drained the link. */
 #define MOST_SKIPPED_FRAMES 4096
 
 struct tunnel_link {
@@ -57,7 +57,7 @@ rv_tunnel_set_path(struct rv_link *link, const struct rv_tunnel *tunnel, const s
 		self->offload->strip(self->layer.below, tunnel);
 	self->tunnel = *tunnel;
 	self->resolved = path->resolved;
-	/* An adapter's first header takes long enough to fail a QP, so that is not put off. */
+	/* Set the first header early: an adapter takes long enough over it to time a QP out. */
 	if (!path->resolved && !first)
 		return;
 	rv_vxlan_prepare(&header, tunnel->vni, path);
@@ -136,7 +136,7 @@ tunnel_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 	struct tunnel_link *self = container_of(tx_ops, struct tunnel_link, layer.link.tx_ops);
 	struct rv_tx_ops *below = &self->layer.below->tx_ops;
 
-	/* Only the answer to a huge ping can be so long. */
+	/* Only the reply to a huge ping can be so long. */
 	if (unlikely(len + self->header.len > RV_MAX_FRAME))
 		return NULL;
 	if (likely(self->resolved))

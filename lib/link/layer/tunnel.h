@@ -6,11 +6,11 @@
 #include "link/link.h"
 #include "net/vxlan.h"
 
-/* What a link offers if its adapter can do the work. Where it declines, software does it. */
+/* VXLAN offload ops, for links whose adapter has them. Software does whatever they decline. */
 struct rv_tunnel_offload {
-	/* Sets or replaces the ends whose frames it strips. */
+	/* Sets or replaces the tunnel endpoints whose frames the adapter decapsulates. */
 	void (*strip)(struct rv_link *link, const struct rv_tunnel *tunnel);
-	/* For a frame of the last receive(). */
+	/* Whether the adapter decapsulated frame `index` of the last receive(). */
 	bool (*was_stripped)(struct rv_link *link, unsigned int index);
 	/* Sets or replaces the header. Returns false if the adapter cannot add it. */
 	bool (*set_header)(struct rv_link *link, const struct rv_vxlan_header *header);
@@ -28,7 +28,7 @@ struct rv_tunnel_spec {
 /* Takes a frame that did not come through the tunnel, and returns its counter. */
 typedef enum rv_counter rv_outside_input(void *context, const struct rv_frame *frame);
 
-/* Puts the layer over `*link`. It drops what is sent until it has a resolved path. */
+/* Puts the layer over `*link`. The layer drops transmitted frames until its path is resolved. */
 int rv_tunnel_wrap(const struct rv_link_attr *attr, rv_outside_input *input, void *context,
 		   struct rv_link **link);
 /* Sets or changes the tunnel's ends, and the path to the far one. */

@@ -10,7 +10,7 @@
 #include "diag/error.h"
 #include "net/kernel.h"
 
-/* The kernel keeps ARP and all else, and is asked for routes and neighbours. */
+/* The kernel keeps ARP and all other traffic, and Rove asks it for routes and neighbours. */
 static int
 share_with_kernel(struct rv_adapter *adapter, struct rv_interface *interface)
 {
@@ -40,8 +40,8 @@ share_with_kernel(struct rv_adapter *adapter, struct rv_interface *interface)
 }
 
 /*
- * Taking the UDP port tells whether the adapter's own RoCE has it. With addresses of its own, Rove
- * then widens the filters again, since it answers ARP and neighbour discovery too.
+ * Taking the UDP port fails if the adapter's hardware RoCE is using the port. With addresses of its
+ * own, Rove then widens the filters again, since it answers ARP and neighbour discovery too.
  */
 static int
 take_traffic(struct rv_adapter *adapter, const struct rv_interface *interface)

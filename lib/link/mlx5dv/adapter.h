@@ -22,10 +22,10 @@ struct rv_adapter {
 	struct rv_driver driver;
 	struct rte_pmd_mlx5dv_info info;
 	bool shared_with_kernel;
-	struct rte_flow *encap_rule, *decap_rule; /* or NULL; closing the port ends them */
+	struct rte_flow *encap_rule, *decap_rule; /* or NULL; freed with the port */
 
 	struct rv_dma dma;
-	/* Loans are numbered from 1, and the port returns them in order. */
+	/* External buffers are numbered from 1, and the port completes them in order. */
 	uint64_t last_extbuf, last_returned;
 	bool completion_wanted;
 

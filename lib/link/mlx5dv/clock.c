@@ -16,7 +16,7 @@ set_clock(struct rv_adapter *adapter, uint64_t stamp)
 	adapter->last_stamp_tsc = rte_rdtsc();
 }
 
-/* For what completes without a packet. Reading the clock itself would cross the bus each turn. */
+/* For completions without a packet. Reading the clock would cross the PCI bus in every poll. */
 static void
 estimate_clock(struct rv_adapter *adapter)
 {

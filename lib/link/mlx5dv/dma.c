@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Lends payloads to the adapter, from the program's memory or its own, and takes them back. */
+/* Zero-copy transmit: attaches payloads in host or device memory to mbufs as external buffers. */
 
 #include <errno.h>
 #include <sched.h>
@@ -10,7 +10,7 @@
 #include "link/ethdev/chain.h"
 #include "link/mlx5dv/adapter.h"
 
-/* A loan comes back within microseconds, unless the link is paused or the adapter has failed. */
+/* A transmit completes within microseconds, unless the link is paused or the adapter has failed. */
 #define SPINS_BEFORE_YIELDING 256
 #define TIMEOUT_SECONDS 1
 
@@ -19,7 +19,7 @@ struct wait {
 };
 
 static void
-note_return(void *addr __rte_unused, void *adapter)
+on_extbuf_free(void *addr __rte_unused, void *adapter)
 {
 	((struct rv_adapter *)adapter)->last_returned++;
 }
@@ -37,7 +37,7 @@ attach_extbuf(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *extbuf)
 		return NULL;
 	/* The mbuf's own buffer is idle while it is attached. A count of 1 needs no atomics. */
 	info = parts[RV_PAYLOAD]->buf_addr;
-	*info = (struct rte_mbuf_ext_shared_info){note_return, adapter, 1};
+	*info = (struct rte_mbuf_ext_shared_info){on_extbuf_free, adapter, 1};
 	rte_pktmbuf_attach_extbuf(parts[RV_PAYLOAD], (void *)extbuf->addr, RTE_BAD_IOVA,
 				  extbuf->len, info);
 
@@ -50,7 +50,7 @@ attach_extbuf(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *extbuf)
 	return rte_pktmbuf_mtod(parts[RV_HEADERS], uint8_t *);
 }
 
-/* It asks for the loans back at once, so that they are there before the peer's ACK is. */
+/* Requests a transmit completion at once, so that the buffers are free before the peer's ACK. */
 static bool
 flush(struct rv_link *link)
 {
@@ -64,7 +64,7 @@ flush(struct rv_link *link)
 	return waiting;
 }
 
-/* The frames are lost, and their QPs send them again. */
+/* Resets the transmit queue. Its frames are lost, and their QPs retransmit them. */
 static __rte_cold void
 empty_queue(struct rv_ethdev *ethdev)
 {
@@ -131,7 +131,9 @@ pin(struct rv_dma *dma, const void *addr, size_t len)
 	return adapter->driver.mem_register(adapter->ethdev.port, addr, len) == 0;
 }
 
-/* Where regions overlap, a loan from one may be using the other's key. So all must be back. */
+/*
+ * Where regions overlap, a transmit from one may use the other's key, so all must complete first.
+ */
 static void
 unpin(struct rv_dma *dma, const void *addr, size_t len)
 {

@@ -23,7 +23,7 @@ match_ends(const struct rv_tunnel *tunnel, struct rte_flow_item_ipv4 *ipv4,
 	return (struct rte_flow_item){.type = RTE_FLOW_ITEM_TYPE_IPV6, .spec = ipv6};
 }
 
-/* Without the rule, the port's filters bring the frames in whole. */
+/* If the rule cannot be created, frames arrive still encapsulated, through the port's filters. */
 static void
 strip(struct rv_link *link, const struct rv_tunnel *tunnel)
 {
@@ -59,7 +59,7 @@ strip(struct rv_link *link, const struct rv_tunnel *tunnel)
 		rte_flow_destroy(port, adapter->decap_rule, &error);
 	adapter->decap_rule = rte_flow_create(port, &(struct rte_flow_attr){.ingress = 1}, pattern,
 					      actions, &error);
-	/* With it, the kernel can have its other tunnels back. */
+	/* With the rule in place, isolated mode leaves all other tunnels to the kernel. */
 	if (adapter->shared_with_kernel)
 		rte_flow_isolate(port, adapter->decap_rule != NULL, &error);
 }
@@ -74,7 +74,7 @@ was_stripped(struct rv_link *link, unsigned int index)
 	return adapter->ethdev.rx[index]->ol_flags & RTE_MBUF_F_RX_FDIR_ID;
 }
 
-/* The new rule comes before the old one goes, so a queued frame never leaves bare. */
+/* The new rule is created before the old is destroyed, so no frame leaves without a header. */
 static bool
 set_header(struct rv_link *link, const struct rv_vxlan_header *header)
 {

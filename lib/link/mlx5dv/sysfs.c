@@ -16,10 +16,10 @@
 #include "diag/error.h"
 
 #define LINE_SIZE 60
-/* A GID table has up to 1,024 entries and is filled from its start, so a long gap is its end. */
+/* A GID table has up to 1,024 entries and fills from the start, so this many empty ones end it. */
 #define LONGEST_GID_GAP 16
 
-/* $SYSFS_PATH moves it for libibverbs, and so for the driver. */
+/* $SYSFS_PATH overrides /sys, as it does for libibverbs and so for the driver. */
 static const char *
 format_path(char path[PATH_MAX], const char *ibdev, const char *file)
 {
@@ -30,7 +30,7 @@ format_path(char path[PATH_MAX], const char *ibdev, const char *file)
 
 #define path_of(ibdev, file) format_path((char[PATH_MAX]){0}, ibdev, file)
 
-/* Empty if there is no such file. */
+/* Returns an empty string if there is no such file. */
 static const char *
 read_line(const char *path, char line[LINE_SIZE])
 {
@@ -61,7 +61,7 @@ is_infiniband(const char *ibdev)
 	return strcmp(read_line(path_of(ibdev, "ports/1/link_layer"), line), "InfiniBand") == 0;
 }
 
-/* Gives the name of the directory that each match is in. */
+/* Returns the name of the directory that contains `path`. It truncates `path`. */
 static const char *
 parent_name(char *path)
 {
@@ -144,7 +144,7 @@ read_gid_file(const char *port, const char *directory, unsigned int index, char 
 	return read_line(path, line);
 }
 
-/* The table has other network namespaces' interfaces too, so the name alone does not tell. */
+/* The GID table lists other network namespaces' interfaces too, so the address must also match. */
 static bool
 serves_roce(const char *port, const struct rv_interface *interface, const char *name)
 {

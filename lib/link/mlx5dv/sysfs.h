@@ -16,7 +16,7 @@ struct rv_adapter_entry {
 /* Calls `take` for each adapter whose port is Ethernet. */
 void rv_sysfs_list_adapters(void (*take)(void *context, const char *ibdev), void *context);
 int rv_sysfs_read_adapter(const char *ibdev, struct rv_adapter_entry *entry);
-/* The lanes of its link, or 0 unless the kernel gives them for this very speed. */
+/* The link's lane count, or 0 unless the kernel reports it for exactly this speed. */
 uint32_t rv_sysfs_lanes(const char *ibdev, uint32_t speed_mbps);
 
 /* Fails if an RDMA device of any make serves RoCEv2 at the interface's addresses. */

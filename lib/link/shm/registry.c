@@ -17,7 +17,7 @@
 #include "mem/table.h"
 #include "os/close_on_fork.h"
 
-/* In the board's name. Raise it with any change to the board or the ring. */
+/* Part of the registry's file name. Raise it with any change to the registry's or ring's layout. */
 #define LAYOUT_VERSION 1
 #define REGISTRY_SIZE (RV_SLOTS * sizeof(struct rv_shm_slot))
 #define MAX_DATAGRAMS_AT_ONCE 1024
@@ -123,7 +123,7 @@ open_socket(struct rv_shm_registry *registry)
 	struct sockaddr_un address = address_of(registry, registry->own);
 	struct rv_shm_slot *slot = &registry->slots[registry->own];
 
-	unlink(address.sun_path); /* an owner that was killed has left it */
+	unlink(address.sun_path); /* a killed owner leaves its socket behind */
 	registry->socket =
 		rv_close_on_fork(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 	if (registry->socket < 0 ||
@@ -157,7 +157,7 @@ rv_shm_registry_leave(struct rv_shm_registry *registry)
 		unlink(address.sun_path);
 		rv_close_on_fork_close(registry->socket);
 		registry->slots[registry->own].epoch++;
-		/* Those who read our rings can now let go of them. */
+		/* Tells the readers of our rings that they can unmap them. */
 		for (uint32_t slot = 0; slot < RV_SLOTS; slot++)
 			registry->slots[slot].doorbell++;
 	}
@@ -248,7 +248,7 @@ rv_shm_registry_offer(const struct rv_shm_registry *registry, uint32_t slot,
 	return ret;
 }
 
-/* Leaves the datagram queued, since the kernel drops a descriptor for which we have no room. */
+/* Only peeks, because a real read would lose the descriptor if the process has none free. */
 static int
 peek_ring(const struct rv_shm_registry *registry, struct offer *offer, struct rv_shm_ring **ring)
 {

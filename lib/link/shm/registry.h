@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Where the processes on one shm network find each other.
+ * The registry, through which the processes on one shm network find each other.
  *
- * A private directory holds a small file, the board, and a datagram socket for each slot. A
- * process owns a slot by locking its part of the board, so the kernel frees it when the process
- * dies. A writer makes a ring in anonymous memory, and sends it to the reader's socket; so that
- * is freed too, once neither maps it.
+ * A private directory holds the registry file and a datagram socket for each slot. A process owns a
+ * slot by locking that slot's byte of the file, so the kernel frees the slot when the process dies.
+ * A writer creates a ring in anonymous memory and sends its descriptor to the reader's socket, so
+ * the ring is freed once neither process maps it.
  */
 #ifndef RV_LINK_SHM_REGISTRY_H
 #define RV_LINK_SHM_REGISTRY_H
@@ -19,8 +19,7 @@ struct rv_shm_slot {
 	_Alignas(RV_SHM_LINE) _Atomic uint32_t epoch; /* rises when an owner comes or goes */
 	_Atomic uint32_t doorbell; /* rises when a ring is sent to the owner, or abandoned */
 	struct rv_sleeper sleeper;
-	/* The `doorbell` that the owner has dealt with. It is valid if `answer_epoch` is `epoch`.
-	 */
+	/* The last `doorbell` value that the owner handled. Valid if `answer_epoch == epoch`. */
 	_Atomic uint32_t answered, answer_epoch;
 };
 

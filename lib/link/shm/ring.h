@@ -22,7 +22,7 @@
 #define RV_SHM_LINE 64u
 /* Lengths are zeroed this far ahead after a burst, so that short frames find that done. */
 #define RV_SHM_ZERO_AHEAD (8 * RV_SHM_LINE)
-#define RV_SHM_CLAIM_AHEAD (16 * RV_SHM_LINE)
+#define RV_SHM_PREFETCH_AHEAD (16 * RV_SHM_LINE)
 
 struct rv_shm_record {
 	_Atomic uint16_t len;
@@ -30,8 +30,8 @@ struct rv_shm_record {
 };
 
 /*
- * An idle reader takes the next record's lines back after each store to them. So a short frame is
- * better built apart, and copied in at once.
+ * An idle reader polls the next record, and pulls its cache lines back after each store to them. So
+ * a short frame is built in this staging buffer, and copied into the ring at once.
  */
 struct rv_shm_staging {
 	_Alignas(RV_SHM_LINE) uint16_t unused; /* puts the data where a record has it in its line */
@@ -43,7 +43,7 @@ struct rv_shm_ring {
 	_Alignas(2 * RV_SHM_LINE) uint8_t records[RV_SHM_RING_SIZE + RV_MAX_FRAME + RV_SHM_LINE];
 };
 
-/* Positions run freely, and each side keeps its own out of the other's reach. */
+/* Positions are free-running. Each side keeps its own in private memory. */
 struct rv_shm_writer {
 	struct rv_shm_ring *ring;
 	uint32_t head;
@@ -94,16 +94,16 @@ rv_shm_reserve(struct rv_shm_writer *writer, uint32_t len)
 	}
 	if ((int32_t)(next - writer->zeroed) >= 0)
 		rv_shm_zero_length(writer, next);
-	/* In a burst of short frames, the reader's old copies of these lines are given up early. */
-	if (next + RV_SHM_CLAIM_AHEAD - writer->released < RV_SHM_RING_SIZE)
+	/* Prefetching for write invalidates the reader's stale copies early, for short frames. */
+	if (next + RV_SHM_PREFETCH_AHEAD - writer->released < RV_SHM_RING_SIZE)
 		for (uint32_t line = 0; line < 3; line++)
 			rte_prefetch0_write(rv_shm_record_at(
-				writer->ring, next + RV_SHM_CLAIM_AHEAD + line * RV_SHM_LINE));
+				writer->ring, next + RV_SHM_PREFETCH_AHEAD + line * RV_SHM_LINE));
 	writer->head = next;
 	return record;
 }
 
-/* Whole lines are copied, and last the one that the reader spins on. */
+/* Copies whole cache lines. The first line, on which the reader spins, is written last. */
 static inline void
 rv_shm_copy_staged(struct rv_shm_record *record, const struct rv_shm_staging *staging, uint32_t len)
 {
@@ -138,7 +138,7 @@ rv_shm_read(struct rv_shm_reader *reader, struct rv_frame *frames, unsigned int 
 		struct rv_shm_record *record = rv_shm_record_at(reader->ring, reader->tail);
 		uint32_t len = atomic_load_explicit(&record->len, memory_order_acquire);
 
-		/* Even while waiting: a short frame's two lines then come over side by side. */
+		/* Even while idle, so that a short frame's two cache lines load in parallel. */
 		rte_prefetch0(record->data + RV_SHM_LINE);
 		if (len == 0)
 			break;

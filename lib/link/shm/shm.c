@@ -16,13 +16,13 @@
 
 struct outbound {
 	struct rv_shm_writer writer; /* with no ring if nobody was there */
-	uint32_t epoch;		     /* of the slot, when that was found out */
-	/* Since when there has been no room, or 0; and how far the reader had come by then. */
+	uint32_t epoch;		     /* the slot's epoch when `writer` was set up */
+	/* When the ring became full, or 0; and the reader's position at that time. */
 	uint64_t full_since;
 	uint32_t full_at;
-	uint32_t ping; /* the slot's knocks, with our latest ping */
+	uint32_t ping; /* the slot's doorbell value after our latest ping */
 	uint32_t ping_epoch;
-	uint64_t offer_failed; /* when a ring could last not be made or sent */
+	uint64_t offer_failed; /* when creating or sending a ring last failed */
 };
 
 struct inbound {
@@ -36,9 +36,9 @@ struct shm {
 	/* The record being filled. The next reserve() or flush() publishes it. */
 	struct rv_shm_record *building;
 	uint32_t building_len, building_slot;
-	bool drafted; /* its frame is still in `staging` */
+	bool staged; /* its frame is still in `staging` */
 	uint32_t doorbell;
-	uint64_t accept_failed; /* when a ring could last not be taken, or 0 if it has been since */
+	uint64_t accept_failed; /* when accepting a ring last failed; 0 after a success */
 	unsigned int polls_left;
 	bool busy; /* the last receive() found frames */
 	unsigned int inbound_count, first_inbound;
@@ -46,11 +46,11 @@ struct shm {
 	struct rv_shm_registry registry;
 	struct inbound inbound[MAX_INBOUND];
 	struct outbound outbound[RV_SLOTS];
-	uint32_t broadcast_len; /* of the frame in `aside`, if that is for every slot */
-	uint8_t aside[RV_MAX_FRAME];
+	uint32_t broadcast_len; /* of the frame in `scratch`, if it is a broadcast */
+	uint8_t scratch[RV_MAX_FRAME];
 };
 
-/* It moves every few milliseconds, which is also how often a failed system call is repeated. */
+/* This clock ticks every few milliseconds, and a failed system call is retried once a tick. */
 static uint64_t
 coarse_ms(void)
 {
@@ -63,9 +63,9 @@ coarse_ms(void)
 static inline void
 publish(struct shm *shm)
 {
-	if (shm->drafted) {
+	if (shm->staged) {
 		rv_shm_copy_staged(shm->building, &shm->staging, shm->building_len);
-		shm->drafted = false;
+		shm->staged = false;
 	}
 	rv_shm_publish(shm->building, shm->building_len);
 	shm->building = NULL;
@@ -73,7 +73,7 @@ publish(struct shm *shm)
 		rv_shm_registry_wake(&shm->registry, shm->building_slot);
 }
 
-/* Returns false if it is too soon to tell who is in the slot. */
+/* Sends a ring to the slot's new owner, if any. Returns false if that must be retried later. */
 static __rte_cold bool
 reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
 {
@@ -93,8 +93,7 @@ reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
 	return true;
 }
 
-/* Returns false if it is too soon to tell. Afterwards the slot has a ring unless nobody is there.
- */
+/* Returns false if it must be retried. On success the slot has a ring, unless it has no owner. */
 static inline bool
 connect_slot(struct shm *shm, uint32_t slot)
 {
@@ -128,20 +127,20 @@ broadcast(struct shm *shm)
 			shm->link.counters[RV_DROP_TX_ERROR]++;
 			continue;
 		}
-		memcpy(to, shm->aside, shm->broadcast_len);
+		memcpy(to, shm->scratch, shm->broadcast_len);
 		publish(shm);
 	}
 	shm->broadcast_len = 0;
 }
 
 static __rte_cold uint8_t *
-reserve_aside(struct shm *shm, uint32_t slot, uint32_t len)
+reserve_scratch(struct shm *shm, uint32_t slot, uint32_t len)
 {
 	if (slot - RV_FIRST_SLOT >= RV_USABLE_SLOTS)
 		shm->broadcast_len = len;
 	else
 		shm->link.counters[RV_DROP_NO_PEER]++;
-	return shm->aside;
+	return shm->scratch;
 }
 
 /* There is no room for a slot's frame. Returns NULL to make the sender wait. */
@@ -158,7 +157,7 @@ wait_or_drop(struct shm *shm, uint32_t slot)
 	if (now - out->full_since < STALL_MS)
 		return NULL;
 	shm->link.counters[RV_DROP_TX_ERROR]++;
-	return shm->aside;
+	return shm->scratch;
 }
 
 static uint8_t *
@@ -176,14 +175,14 @@ shm_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 	if (!connect_slot(shm, slot))
 		return wait_or_drop(shm, slot);
 	if (unlikely(shm->outbound[slot].writer.ring == NULL))
-		return reserve_aside(shm, slot, len);
+		return reserve_scratch(shm, slot, len);
 	frame = begin_record(shm, slot, len);
 	if (unlikely(frame == NULL))
 		return wait_or_drop(shm, slot);
-	/* The reader is busy with the first frame of a burst while the others are built. */
+	/* Only a burst's first frame is staged: the reader is busy while the rest are built. */
 	if (!first || len > sizeof(shm->staging.data))
 		return frame;
-	shm->drafted = true;
+	shm->staged = true;
 	return shm->staging.data;
 }
 
@@ -217,8 +216,9 @@ accept_rings(struct shm *shm)
 }
 
 /*
- * Somebody has come, gone or pinged. That is also the time to notice who has been killed. The knock
- * stays unanswered while a ring waits, so it is tried again, and its writer takes us for paused.
+ * A process has joined, left or pinged. This is also when killed writers are noticed. While a ring
+ * cannot be accepted the doorbell stays unacknowledged, so the accept is retried and the ring's
+ * writer treats this process as paused.
  */
 static __rte_cold void
 handle_doorbell(struct shm *shm)
@@ -246,7 +246,7 @@ drop_inbound(struct shm *shm, struct inbound *in)
 	*in = shm->inbound[--shm->inbound_count];
 }
 
-/* The rings take turns at being first. */
+/* Reads the rings round-robin, starting from a different one in each call. */
 static __rte_noinline unsigned int
 read_rings(struct shm *shm, struct rv_frame *frames, unsigned int max)
 {

@@ -124,7 +124,7 @@ build_arp(uint8_t *frame, uint16_t vlan, const struct rv_discovery *message)
 	return len + sizeof(arp);
 }
 
-/* A request goes to the target's solicited-node group; a reply to nobody goes to all nodes. */
+/* A request goes to the target's solicited-node group, and an unsolicited reply to all nodes. */
 static struct in6_addr
 nd_destination(const struct rv_discovery *message)
 {

@@ -10,10 +10,10 @@
 
 struct rv_discovery {
 	bool request;
-	/* Who speaks: in a reply, the address that was asked for. It may be unspecified. */
+	/* The sender's address, which may be unspecified. In a reply, the address asked for. */
 	struct in6_addr sender;
 	struct rte_ether_addr sender_mac;
-	/* In a request, the address asked for; in a reply, the one who asked. */
+	/* In a request, the address asked for; in a reply, the requester's address. */
 	struct in6_addr target;
 	struct rte_ether_addr target_mac; /* only to build a reply */
 };

@@ -118,7 +118,7 @@ explain(int error, const struct in6_addr *peer)
 		       strerror(-error));
 }
 
-/* Given a source address, IPv6 only prefers the interface. Without one it insists on it. */
+/* With a source address, IPv6 treats the interface as a hint. Without one, it is binding. */
 static int
 ask_on(const struct rv_flow *flow, int ifindex, struct answer *answer)
 {
@@ -134,7 +134,8 @@ ask_on(const struct rv_flow *flow, int ifindex, struct answer *answer)
 
 /*
  * Given an interface, the kernel does not hash over a multipath route, and IPv4 takes a peer to be
- * on the link if the lookup fails for any reason. A second lookup without it shows both cases.
+ * on the link if the lookup fails for any reason. A second lookup without the interface detects
+ * both cases.
  */
 static int
 choose(const struct rv_flow *flow, int ifindex, struct answer *answer)

@@ -136,7 +136,7 @@ suitability(const struct rv_prefix *ours, const struct in6_addr *peer)
 		return 4;
 	if (IN6_IS_ADDR_LINKLOCAL(address))
 		return 0;
-	/* That "localhost" came out as ::1 says nothing of the family that the peer has. */
+	/* A peer of ::1 may only be how "localhost" resolved, so its family is ignored. */
 	if (rv_is_ipv6(address) == rv_is_ipv6(peer) && !IN6_IS_ADDR_LOOPBACK(peer))
 		return 3;
 	return rv_is_ipv6(address) ? 1 : 2;

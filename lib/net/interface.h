@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a device is on its network: its addresses, and how it finds its neighbours. */
+/* A device's network interface: its addresses, and how it resolves neighbours. */
 #ifndef RV_NET_INTERFACE_H
 #define RV_NET_INTERFACE_H
 
@@ -34,10 +34,9 @@ struct rv_interface {
 	int ifindex;
 	uint8_t hop_limits[2];	 /* the kernel's defaults, by rv_is_ipv6(); 0 if they are unknown */
 	bool underlay;		 /* it carries VXLAN, and no bare RoCE */
-	uint8_t tunnel_overhead; /* if it is the inside of a tunnel, where every peer is on the link
-				  */
+	uint8_t tunnel_overhead; /* nonzero inside a tunnel, where every peer is on-link */
 	unsigned int address_count;
-	struct rv_prefix addresses[RV_MAX_ADDRESSES]; /* all zeros where one has gone */
+	struct rv_prefix addresses[RV_MAX_ADDRESSES]; /* all zeros for a deleted address */
 	struct in6_addr gateways[2];		      /* by rv_is_ipv6(); all zeros for none */
 };
 
@@ -48,7 +47,7 @@ struct rv_flow {
 	uint8_t traffic_class;
 };
 
-/* What a route says of a flow. Its hop limit and its MTU are 0 if it sets none. */
+/* The result of a route lookup. The hop limit and MTU are 0 if the route sets none. */
 struct rv_next_hop {
 	struct in6_addr address;
 	uint32_t mtu;
@@ -61,14 +60,14 @@ rv_is_ipv6(const struct in6_addr *address)
 	return !IN6_IS_ADDR_V4MAPPED(address);
 }
 
-/* For a route that sets none. */
+/* The hop limit for a route that sets none. */
 static inline uint8_t
 rv_interface_hop_limit(const struct rv_interface *interface, const struct in6_addr *peer)
 {
 	return interface->hop_limits[rv_is_ipv6(peer)] ?: RV_DEFAULT_HOP_LIMIT;
 }
 
-/* All that Rove takes, where it shares the interface with the kernel. */
+/* The one UDP port that Rove takes on an interface that it shares with the kernel. */
 uint16_t rv_interface_udp_port(const struct rv_interface *interface);
 
 static inline bool
@@ -83,7 +82,7 @@ const char *rv_address_format(const struct in6_addr *address, char text[INET6_AD
 /* The text lasts to the end of the enclosing block. */
 #define rv_address_text(address) rv_address_format(address, (char[INET6_ADDRSTRLEN]){0})
 
-/* Makes it the interface of a link within one machine: 127.0.0.1 and ::1, for all its ends. */
+/* Sets up the interface of a link within one machine, where every end is 127.0.0.1 and ::1. */
 void rv_interface_make_local(struct rv_interface *interface);
 bool rv_interface_owns(const struct rv_interface *interface, const struct in6_addr *address);
 /* `index` is at most `address_count`. A prefix that is all zeros deletes the address. */

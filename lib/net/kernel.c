@@ -189,7 +189,7 @@ take_neighbour(const struct nlmsghdr *message, void *context)
 	return MNL_CB_STOP;
 }
 
-/* Bound to the flow's source and class, so that the flow's policy rules apply. */
+/* The socket takes the flow's source and traffic class, so that the same policy rules apply. */
 static void
 send_discard(const struct rv_interface *interface, const struct rv_flow *flow,
 	     const struct in6_addr *address)
@@ -219,8 +219,9 @@ send_discard(const struct rv_interface *interface, const struct rv_flow *flow,
 }
 
 /*
- * An empty datagram to the discard port: asking through netlink would need CAP_NET_ADMIN. IPv6
- * ignores MSG_DONTROUTE, so a gateway that is on no subnet is only reached by way of the peer.
+ * Sends an empty datagram to the discard port, since asking through netlink would need
+ * CAP_NET_ADMIN. IPv6 ignores MSG_DONTROUTE, so a gateway that is on no subnet is only reached by
+ * way of the peer.
  */
 void
 rv_kernel_provoke(const struct rv_interface *interface, const struct rv_flow *flow,
@@ -299,11 +300,11 @@ take_link_news(const struct nlmsghdr *message, struct rv_kernel_news *news)
 	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(*link));
 
 	news->links = true;
-	/* A bridge tells of its ports in the same messages, under its own family. */
+	/* A bridge reports its ports in the same messages, with its own address family. */
 	if (link->ifi_index != news->ifindex || link->ifi_family != AF_UNSPEC)
 		return;
 	news->removed |= message->nlmsg_type == RTM_DELLINK;
-	/* IPv4 routes go with their link, and the kernel does not announce that. */
+	/* The kernel deletes a link's IPv4 routes when it goes down, and does not announce that. */
 	news->routes = true;
 	news->has_mac |= rv_netlink_mac(attributes.by_type[IFLA_ADDRESS], &news->mac);
 	news->went_down |= !(link->ifi_flags & IFF_RUNNING);

@@ -81,7 +81,7 @@ mld_sum(struct ip6_hdr ip, const void *mld)
 	return rv_icmp6_sum(&ip, mld);
 }
 
-/* Its source must be link-local, so it is made from the MAC address. */
+/* An MLD message needs a link-local source, so one is derived from the MAC address. */
 static uint32_t
 build_mld(uint8_t *frame, const struct rv_interface *interface, const struct in6_addr *group,
 	  bool member)

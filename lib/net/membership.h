@@ -17,7 +17,7 @@ rv_is_multicast(const struct in6_addr *address)
 
 struct rte_ether_addr rv_multicast_mac(const struct in6_addr *group);
 
-/* A report, or else the message that leaves the group. Returns the frame's length. */
+/* Builds a membership report, or a leave message if not `member`. Returns the frame's length. */
 uint32_t rv_membership_build(uint8_t frame[RV_MEMBERSHIP_MAX_FRAME],
 			     const struct rv_interface *interface, const struct in6_addr *group,
 			     bool member);

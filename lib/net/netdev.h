@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A port's state and make, and how to read those of a kernel interface. */
+/* A port's state, driver and firmware, and how to read them for a kernel interface. */
 #ifndef RV_NET_NETDEV_H
 #define RV_NET_NETDEV_H
 
@@ -8,7 +8,7 @@
 struct rv_port_status {
 	bool up, removed;
 	uint32_t speed_mbps; /* 0 if it is unknown */
-	uint32_t downs;	     /* so far, where the port tells of each; so a short flap shows */
+	uint32_t downs;	     /* link-down events so far, if reported; reveals short flaps */
 };
 
 struct rv_port_make {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One question to the kernel at a time, each on a socket of its own. */
+/* Synchronous rtnetlink requests, each on a socket of its own. */
 
 #include "net/netlink.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Builds rtnetlink requests, and takes their answers apart. */
+/* Builds rtnetlink requests, and parses their replies. */
 #ifndef RV_NET_NETLINK_H
 #define RV_NET_NETLINK_H
 
@@ -25,7 +25,7 @@ void *rv_netlink_begin(struct rv_request *request, uint16_t type, uint16_t flags
 		       size_t header_size);
 void rv_netlink_put_address(struct rv_request *request, uint16_t type,
 			    const struct in6_addr *address);
-/* Calls `take` for each message of the answer. On failure it returns false with errno set. */
+/* Calls `take` for each message of the reply. On failure it returns false with errno set. */
 bool rv_netlink_ask(const struct rv_request *request, mnl_cb_t take, void *context);
 
 struct rv_attributes rv_netlink_attributes(const struct nlmsghdr *message, size_t header_size);

@@ -68,7 +68,7 @@ is_between_ends(const struct rv_tunnel *tunnel, const struct rv_packet *packet)
 		       0;
 }
 
-/* The outer checksums are not verified: the ICRC guards what is inside. */
+/* The outer checksums are not verified: the ICRC protects the inner packet. */
 const uint8_t *
 rv_vxlan_strip(const struct rv_tunnel *tunnel, const uint8_t *frame, uint32_t *len,
 	       struct rv_packet *packet)

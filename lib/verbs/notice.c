@@ -35,7 +35,7 @@ vb_notice(const char *format, ...)
 	va_start(list, format);
 	vsnprintf(line, sizeof(line), format, list);
 	va_end(list);
-	/* The caller may have a mutex of its queue. */
+	/* The caller may hold a queue's mutex, so it must not be cancelled here. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (number <= MAX_NOTICES)
 		dprintf(STDERR_FILENO, "rove run: %s\n", line);
@@ -46,7 +46,7 @@ vb_notice(const char *format, ...)
 }
 
 void
-vb_whisper(const char *cause)
+vb_notice_verbose(const char *cause)
 {
 	if (is_verbose())
 		vb_notice("%s", cause);
@@ -59,7 +59,7 @@ vb_check(int result)
 }
 
 int
-vb_check_aloud(int result)
+vb_check_and_report(int result)
 {
 	if (result >= 0)
 		return 0;

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Verbs can return only a number, so the cause and the remedy go to standard error. */
+/* Error messages for the user, on standard error, since verbs calls return only a number. */
 #ifndef RV_VERBS_NOTICE_H
 #define RV_VERBS_NOTICE_H
 
 #include <errno.h>
 
-/* For what a user must put right. Without -v only the first few are shown. */
+/* Reports a problem that the user must fix. Without -v only the first few are shown. */
 __attribute__((cold, format(printf, 1, 2))) void vb_notice(const char *format, ...);
 /* The same, but only with -v. */
-__attribute__((cold)) void vb_whisper(const char *cause);
+__attribute__((cold)) void vb_notice_verbose(const char *cause);
 
 /*
  * These set errno, and return it. Programs find a device's limits by making calls that fail, so
@@ -17,7 +17,7 @@ __attribute__((cold)) void vb_whisper(const char *cause);
 static inline int
 vb_refuse(int error, const char *cause)
 {
-	vb_whisper(cause);
+	vb_notice_verbose(cause);
 	errno = error;
 	return error;
 }
@@ -26,6 +26,6 @@ vb_refuse(int error, const char *cause)
 int vb_check(int result);
 
 /* As vb_check(), but it always shows the cause. */
-int vb_check_aloud(int result);
+int vb_check_and_report(int result);
 
 #endif

@@ -20,7 +20,7 @@ struct vb_batch {
 	/* Each request has a list, or one entry and then its inline bytes. */
 	size_t stride;
 	uint8_t *lists;
-	/* One more than the queue holds, for the requests that are too many. */
+	/* One more than the send queue holds. The extra entry absorbs any overflow. */
 	struct rove_send_wr requests[];
 };
 
@@ -31,7 +31,7 @@ qp_of(struct ibv_qp_ex *ex)
 }
 
 static void
-spoil(struct vb_batch *batch, int error, const char *cause)
+fail_batch(struct vb_batch *batch, int error, const char *cause)
 {
 	batch->error = batch->error ?: vb_refuse(error, cause);
 }
@@ -42,7 +42,7 @@ current(struct ibv_qp_ex *ex)
 	struct vb_batch *batch = qp_of(ex)->batch;
 
 	if (unlikely(batch->count == 0)) {
-		spoil(batch, EINVAL, "ibv_wr_set_*() came before any request");
+		fail_batch(batch, EINVAL, "ibv_wr_set_*() came before any request");
 		batch->requests[0].sg_list = (struct rove_sge *)batch->lists;
 	}
 	return &batch->requests[batch->count - (batch->count > 0)];
@@ -56,7 +56,7 @@ add(struct ibv_qp_ex *ex, enum rove_wr_opcode opcode, uint32_t rkey, uint64_t re
 	uint32_t index = RTE_MIN(batch->count, qp->cap.max_send_wr);
 
 	if (unlikely(index == qp->cap.max_send_wr))
-		spoil(batch, ENOMEM, "the batch has more requests than the send queue holds");
+		fail_batch(batch, ENOMEM, "the batch has more requests than the send queue holds");
 	batch->count = index + 1;
 	batch->requests[index] = (struct rove_send_wr){
 		.wr_id = ex->wr_id,
@@ -136,7 +136,7 @@ wr_flush(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr, size_t length, uint
 
 	if (length > UINT32_MAX || type == 0 || type > (IBV_FLUSH_GLOBAL | IBV_FLUSH_PERSISTENT) ||
 	    level > IBV_FLUSH_MR)
-		spoil(qp_of(ex)->batch, EINVAL, "a flush has a wrong length, type or level");
+		fail_batch(qp_of(ex)->batch, EINVAL, "a flush has a wrong length, type or level");
 	wr->flush.length = length;
 	wr->flush.type = type;
 	wr->flush.level = level;
@@ -174,13 +174,13 @@ wr_set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *list)
 	uint64_t length = 0;
 
 	if (unlikely(count > qp->cap.max_send_sge)) {
-		spoil(qp->batch, EINVAL, "a request has more entries than max_send_sge");
+		fail_batch(qp->batch, EINVAL, "a request has more entries than max_send_sge");
 		return;
 	}
 	for (size_t i = 0; i < count; length += list[i++].length)
 		memcpy((struct rove_sge *)wr->sg_list + i, &list[i], sizeof(*list));
 	if (unlikely(length > MAX_MESSAGE))
-		spoil(qp->batch, EINVAL, "a message is over the limit of 2 GiB");
+		fail_batch(qp->batch, EINVAL, "a message is over the limit of 2 GiB");
 	wr->num_sge = count;
 }
 
@@ -202,14 +202,14 @@ wr_set_inline_data_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_dat
 
 	for (size_t i = 0; i < count; length += pieces[i++].length) {
 		if (unlikely(pieces[i].length > qp->cap.max_inline_data - length)) {
-			spoil(qp->batch, ENOMEM, "the inline pieces are over max_inline_data");
+			fail_batch(qp->batch, ENOMEM, "the inline pieces are over max_inline_data");
 			return;
 		}
 		if (pieces[i].length > 0)
 			memcpy(bytes + length, pieces[i].addr, pieces[i].length);
 	}
 	if (unlikely(wr->opcode > ROVE_WR_SEND_WITH_IMM && wr->opcode != ROVE_WR_SEND_WITH_INV))
-		spoil(qp->batch, EINVAL, "only a SEND or an RDMA WRITE can be inline");
+		fail_batch(qp->batch, EINVAL, "only a SEND or an RDMA WRITE can be inline");
 	*entry = (struct rove_sge){.addr = (uintptr_t)bytes, .length = length};
 	wr->num_sge = 1;
 	wr->flags |= ROVE_SEND_INLINE;
@@ -236,7 +236,7 @@ wr_abort(struct ibv_qp_ex *ex)
 	pthread_mutex_unlock(&qp_of(ex)->batch->building);
 }
 
-/* What is wrong with a finished request, of all that the calls which built it could not tell. */
+/* Returns why a finished request is invalid, or NULL, for faults that no single call can detect. */
 static const char *
 flaw_of(const struct vb_qp *qp, const struct rove_send_wr *wr)
 {
@@ -257,7 +257,9 @@ flaw_of(const struct vb_qp *qp, const struct rove_send_wr *wr)
 	}
 }
 
-/* Rove would post the requests before one that it refuses, so all but the first are checked here.
+/*
+ * rove_post_send() posts the requests before one that it refuses, so all but the first are checked
+ * here to keep the batch atomic.
  */
 static int
 post(struct vb_qp *qp, const struct vb_batch *batch)

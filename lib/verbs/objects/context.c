@@ -73,7 +73,7 @@ ibv_get_device_guid(struct ibv_device *which)
 	return vb_port_read(&port) == 0 ? port.guid : 0;
 }
 
-/* The kernel has no index for it. */
+/* rove0 has no kernel device index. */
 VB_EXPORT int
 ibv_get_device_index(struct ibv_device *which)
 {
@@ -132,7 +132,7 @@ ibv_open_device(struct ibv_device *which)
 	if (context == NULL)
 		return NULL;
 	ret = vb_event_queue_open(&context->events, context);
-	/* It takes no commands, but programs duplicate it. */
+	/* cmd_fd accepts no commands, but must be valid because programs duplicate it. */
 	context->verbs.context.cmd_fd = eventfd(0, EFD_CLOEXEC);
 	if (ret == 0 && context->verbs.context.cmd_fd < 0)
 		ret = errno;
@@ -161,7 +161,7 @@ ibv_close_device(struct ibv_context *ibv)
 	return 0;
 }
 
-/* Only a character device can be the kernel's. */
+/* Only a character device can be a kernel context. */
 VB_EXPORT struct ibv_context *
 ibv_import_device(int fd)
 {

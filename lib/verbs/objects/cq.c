@@ -7,7 +7,7 @@
 	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | \
 	 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
 
-/* It may outlive its context, as the kernel's does. */
+/* A channel may outlive its context, as in the kernel. */
 struct vb_channel {
 	uint32_t generation;
 	struct vb_event_queue queue;
@@ -16,8 +16,8 @@ struct vb_channel {
 };
 
 /*
- * Changing the list takes both locks, and reading it only this one: net_mlx5dv destroys its own
- * channels from within Rove, where the other is held.
+ * Changing the list takes this mutex and the library lock. Reading it takes only this mutex,
+ * because net_mlx5dv destroys its own channels from within Rove, with the library lock held.
  */
 static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, vb_channel) channels;

@@ -4,7 +4,7 @@
 #include "objects/objects.h"
 #include "objects/port.h"
 
-#define ANSWER_HOP_LIMIT 255
+#define REPLY_HOP_LIMIT 255
 
 /* A QP lists its groups only so that closing the context can leave them. */
 struct vb_membership {
@@ -32,7 +32,7 @@ ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 		return NULL;
 	ah->ibv = (struct ibv_ah){.context = pd->context, .pd = pd};
 	ret = vb_av_from_ibv(attr, &av) ?:
-		      vb_check_aloud(rove_ah_create(VB(pd, pd)->rove, &av, &ah->rove));
+		      vb_check_and_report(rove_ah_create(VB(pd, pd)->rove, &av, &ah->rove));
 	return vb_object_end(&ah->object, pd->context, ret) ? &ah->ibv : NULL;
 }
 
@@ -61,7 +61,7 @@ ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port, struct ibv_wc *wc
 	vb_unlock();
 	if (ret != 0)
 		return -1;
-	av.hop_limit = ANSWER_HOP_LIMIT;
+	av.hop_limit = REPLY_HOP_LIMIT;
 	vb_av_to_ibv(&av, attr);
 	return 0;
 }

@@ -55,7 +55,7 @@ ibv_dealloc_pd(struct ibv_pd *pd)
 	return vb_object_destroy(&VB(pd, pd)->object);
 }
 
-/* To Rove an iova of 0 means the address, so that one has a flag. */
+/* In Rove's API an iova of 0 means the virtual address, so a real iova of 0 needs a flag. */
 static struct rove_mr_attr
 describe_region(void *addr, size_t length, uint64_t iova, unsigned int access)
 {
@@ -68,7 +68,9 @@ describe_region(void *addr, size_t length, uint64_t iova, unsigned int access)
 	return attr;
 }
 
-/* Rove would do this with the lock held, while peers wait. It still judges the outcome. */
+/*
+ * Faults pages in before the lock is taken, so peers do not wait. Registration still checks them.
+ */
 static void
 fault_in(const struct rove_mr_attr *attr)
 {
@@ -208,7 +210,7 @@ advise_mr(struct ibv_pd *ibv, enum ibv_advise_mr_advice advice, uint32_t flags,
 	case IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE:
 		return VB_CALL(pd, rove_prefetch(pd->rove, (struct rove_sge *)list, count, access));
 	case IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT:
-		return 0; /* what the CPU has mapped, Rove has */
+		return 0; /* Rove already uses the CPU's page tables */
 	default:
 		return vb_refuse(EOPNOTSUPP, "ibv_advise_mr() has unknown advice");
 	}

@@ -71,7 +71,10 @@ vb_object_destroy(struct vb_object *object)
 	return destroy(object, true);
 }
 
-/* Newest first is nearly right, but a bind or a new domain makes an old object use a newer one. */
+/*
+ * Destroys the newest first, and repeats: a bind or a change of PD makes an older object depend on
+ * a newer one.
+ */
 void
 vb_objects_destroy(struct vb_context *context)
 {

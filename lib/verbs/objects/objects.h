@@ -26,10 +26,9 @@ struct vb_object {
 struct vb_class {
 	/* Destroys Rove's object, and returns as that call does. */
 	int (*release)(struct vb_object *object);
-	/* If there is one, it frees the rest, without the lock. */
+	/* Optional. Frees the rest of the object, without the lock. */
 	void (*finish)(struct vb_object *object, bool await_acks);
-	/* If there is one, it undoes what would keep a closing context from destroying the object.
-	 */
+	/* Optional. Undoes whatever would keep a closing context from destroying the object. */
 	void (*abandon)(struct vb_object *object);
 };
 
@@ -100,7 +99,7 @@ vb_context_of(struct ibv_context *context)
 	return container_of(context, struct vb_context, verbs.context);
 }
 
-/* Rove refuses NULL in the request's completion. */
+/* A NULL handle is passed on, and Rove fails the request in its completion. */
 static inline struct rove_ah *
 vb_ah_of(struct ibv_ah *ah)
 {
@@ -147,14 +146,14 @@ vb_is_ours(const struct ibv_context *context)
 	})
 
 /*
- * object.c. Making an object starts with the first, which opens the device and takes the lock, or
- * sets errno and gives NULL. `parent` is an object that it depends on, or NULL. The second unlocks,
- * and frees the object if there is an error.
+ * object.c. vb_object_begin() takes the lock, opens the device and allocates the object, or sets
+ * errno and returns NULL. `parent` is an object that the new one depends on, or NULL.
+ * vb_object_end() unlocks, and frees the object if there is an error.
  */
 void *vb_object_begin(size_t size, const struct vb_class *class, const struct vb_object *parent);
 bool vb_object_end(struct vb_object *object, struct ibv_context *context, int error);
 int vb_object_destroy(struct vb_object *object);
-/* It needs the lock, and lets go of it meanwhile. */
+/* Call with the lock held. The lock is released and retaken for each object. */
 void vb_objects_destroy(struct vb_context *context);
 /* Sets errno, and gives NULL. */
 void *vb_refuse_object(int error, const char *cause);
@@ -172,7 +171,7 @@ void vb_channels_renew(void);
 /* event.c; with the lock */
 void vb_events_deliver(void);
 
-/* Each file puts its inline calls into a new context. */
+/* Each installs one file's ops, which verbs.h calls inline, in a new context. */
 void vb_query_ops(struct verbs_context *verbs);
 void vb_memory_ops(struct verbs_context *verbs);
 void vb_device_memory_ops(struct verbs_context *verbs);

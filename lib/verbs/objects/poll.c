@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Polls completion queues, plainly and member by member. An empty queue makes the device run. */
+/* ibv_poll_cq() and extended CQ polling. Polling an empty CQ runs the device. */
 
 #include <time.h>
 
@@ -25,7 +25,7 @@ vb_clock_ns(void)
 	return to_ns(rte_rdtsc());
 }
 
-/* Programs print the status at best, and that alone never tells why the peer was silent. */
+/* Prints the QP's error, since a completion status alone does not say why the peer was silent. */
 static __rte_cold void
 explain(struct vb_cq *cq, const struct rove_wc *wc)
 {
@@ -51,11 +51,11 @@ take(struct vb_cq *cq, struct rove_wc *wc, unsigned int max, bool run)
 	if (run)
 		vb_linger_after_poll(wc, count, work);
 	if (unlikely(count < 0))
-		vb_check_aloud(count);
+		vb_check_and_report(count);
 	return count;
 }
 
-/* RoCE has no SL. ConnectX puts the kind of a datagram there, and UCX drops those without it. */
+/* RoCE has no SL. ConnectX puts the packet type there, and UCX drops datagrams without it. */
 static inline uint8_t
 sl_of(const struct rove_wc *wc)
 {
@@ -107,7 +107,7 @@ cq_of(struct ibv_cq_ex *ex)
 	return container_of(ex, struct vb_cq, ex);
 }
 
-/* One at a time, so that none is lost wherever the program stops. */
+/* Takes one completion at a time, so that none is lost wherever the program stops. */
 static int
 advance(struct vb_cq *cq, bool run)
 {

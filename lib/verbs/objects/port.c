@@ -72,7 +72,7 @@ describe_attr(struct vb_port *port)
 	describe_rate(info, &port->attr);
 }
 
-/* Neither may change, but a DPDK port has no MAC address until it opens. */
+/* Caches the GUID and netdev, which must not change, though a DPDK port gains a MAC on opening. */
 static void
 describe_identity(struct vb_port *port)
 {

@@ -24,7 +24,7 @@ struct vb_port {
 	unsigned int ifindex;
 };
 
-/* Each returns 0 or an errno. The first takes the lock, and the others need it. */
+/* Each returns 0 or an errno. vb_port_read() takes the lock, and the others need it held. */
 int vb_port_read(struct vb_port *port);
 int vb_port_describe(struct vb_port *port);
 int vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Turns lists of work requests into Rove's bursts. */
+/* Converts lists of verbs work requests into Rove's bursts. */
 
 #include "objects/objects.h"
 
@@ -53,7 +53,7 @@ translate_send(const struct vb_qp *qp, const struct ibv_send_wr *from, struct ro
 		vb_describe_bind(to, from->bind_mw.mw, from->bind_mw.rkey,
 				 &from->bind_mw.bind_info);
 	} else if (from->opcode > IBV_WR_SEND_WITH_INV) {
-		to->opcode = UINT16_MAX; /* the struct has no members for the later ones */
+		to->opcode = UINT16_MAX; /* ibv_send_wr cannot describe later opcodes */
 	}
 }
 

@@ -108,7 +108,7 @@ create_in_rove(struct vb_qp *qp, uint32_t flags)
 	return vb_check(rove_qp_create(VB(pd, ibv->pd)->rove, &attr, &qp->rove));
 }
 
-/* What an adapter grants. The room of a send's gather list holds inline data too. */
+/* Rounds capabilities up as an adapter does. The gather list's space also holds inline data. */
 static struct ibv_qp_cap
 round_cap(const struct ibv_qp_cap *asked, bool has_srq)
 {
@@ -248,8 +248,8 @@ modify(struct vb_qp *qp, const struct ibv_qp_attr *from, int mask)
 		qp->ibv.state = from->qp_state;
 	if (ret == 0 && (mask & IBV_QP_STATE) && from->qp_state == IBV_QPS_RESET)
 		discard_completions(&qp->ibv);
-	/* A path that fails is the user's to put right: a route, an MTU or a GID. */
-	return mask & IBV_QP_AV ? vb_check_aloud(ret) : vb_check(ret);
+	/* The user must fix a bad path (route, MTU or GID), so its cause is always shown. */
+	return mask & IBV_QP_AV ? vb_check_and_report(ret) : vb_check(ret);
 }
 
 VB_EXPORT int
@@ -306,7 +306,7 @@ ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask, struct ibv_
 	return 0;
 }
 
-/* Only the last byte of a WRITE is sure to land last, and the question is about all of them. */
+/* Returns 0: only a WRITE's last byte is sure to land last, and the query covers every byte. */
 VB_EXPORT int
 ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
 {

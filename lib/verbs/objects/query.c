@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Answers questions about the device, its port, its GIDs and its partition. */
+/* The query verbs: device, port, GIDs and P_Keys. */
 
 #include <limits.h>
 #include <stdio.h>
@@ -9,10 +9,10 @@
 
 #undef ibv_query_port
 
-/* As Soft-RoCE's: no company's. */
+/* The same as Soft-RoCE's, which belongs to no vendor. */
 #define VENDOR_ID 0xffffff
 #define NS_CLOCK_KHZ 1000000
-/* 4.096 us << 9 is two milliseconds, which is how late the thread can take over. */
+/* 4.096 us << 9 is 2 ms, the longest that the progress thread takes to start polling. */
 #define ACK_DELAY 9
 #define SYSFS_GID_TYPE_ROCE_V2 1
 

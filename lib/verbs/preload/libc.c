@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Stands before libc, for rove0's paths, rdma_cm's descriptors and the cancelling of threads. */
+/* Interposes on libc for rove0's paths, rdma_cm's descriptors and thread cancellation. */
 
 /* Each function must keep its own name here, and not become its 64-bit or checked variant. */
 #undef _FILE_OFFSET_BITS
@@ -27,7 +27,7 @@
 
 #define REDIRECTED vb_redirect(path, (char[VB_PATH_SIZE]){""})
 
-/* The declaration is for those that only older or fortified programs call. */
+/* The declaration is for functions that only older or fortified programs call. */
 #define BY_PATH(type, name, parameters, arguments) \
 	VB_EXPORT type name parameters;            \
 	type name parameters                       \
@@ -127,7 +127,7 @@ pthread_cancel(pthread_t thread)
 	return NEXT(pthread_cancel)(thread);
 }
 
-/* Signal handlers call these, and must not be the first to, since dlsym() is not safe there. */
+/* Resolves these symbols at load time: signal handlers call them, and dlsym() is unsafe there. */
 static __attribute__((constructor)) void
 look_up_early(void)
 {

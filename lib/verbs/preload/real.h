@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The functions that this library hides: those of libibverbs, and a few of libc's. */
+/* Looks up the real functions that this library overrides, in libibverbs and libc. */
 #ifndef RV_VERBS_PRELOAD_REAL_H
 #define RV_VERBS_PRELOAD_REAL_H
 

@@ -46,7 +46,7 @@ make_parents(char *path)
 	}
 }
 
-/* Another process may be reading it, so it is replaced whole. A NULL format removes it. */
+/* Replaces a file atomically, as another process may be reading it. A NULL format removes it. */
 static __attribute__((format(printf, 3, 4))) void
 put(const char *name, int index, const char *format, ...)
 {
@@ -172,7 +172,7 @@ link_real_entries(const char *real, const char *directory)
 		closedir(entries);
 }
 
-/* Beside shm's files, and as there only if no other user can have put anything in the way. */
+/* Uses the shm link's directory and, like that link, requires that only this user can access it. */
 static bool
 find_root(void)
 {

@@ -47,7 +47,7 @@ vb_event_queue_close(struct vb_event_queue *queue)
 }
 
 int
-vb_event_queue_outlive(int flags)
+vb_event_queue_wait_closed(int flags)
 {
 	sem_t never;
 
@@ -74,23 +74,23 @@ take_count(const struct vb_event_queue *queue)
 }
 
 /*
- * A reader with the count of a withdrawn letter may take a later one, whose own count is then left
- * over. An empty mailbox must not be readable.
+ * A reader that consumed the eventfd count of a withdrawn event may take a later event, whose own
+ * count is then left over. An empty queue must not be readable, so such counts are drained.
  */
 static void
-remove_letter(struct vb_event_queue *queue, struct vb_event *entry)
+remove_event(struct vb_event_queue *queue, struct vb_event *entry)
 {
 	TAILQ_REMOVE(&queue->entries, entry, link);
 	while (queue->may_overcount && TAILQ_EMPTY(&queue->entries) && take_count(queue))
 		;
 }
 
-/* If a reader has the letter's count already, it finds nothing, and waits again. */
+/* If a reader has already consumed the event's count, it finds nothing and waits again. */
 void
 vb_event_queue_withdraw(struct vb_event_queue *queue, struct vb_event *entry)
 {
 	queue->may_overcount |= !take_count(queue);
-	remove_letter(queue, entry);
+	remove_event(queue, entry);
 }
 
 void
@@ -135,7 +135,7 @@ await_event(struct vb_event_queue *queue)
 	pthread_cleanup_push(abandon_reading, &reader);
 	ret = eventfd_read(queue->fd, &reader.count);
 	if (ret != 0 && errno == EBADF && queue->fd < 0)
-		errno = vb_event_queue_outlive(queue->last_flags);
+		errno = vb_event_queue_wait_closed(queue->last_flags);
 	pthread_cleanup_pop(false);
 	vb_relock();
 	return ret == 0;
@@ -150,7 +150,7 @@ vb_event_queue_take(struct vb_event_queue *queue)
 	while (entry == NULL && await_event(queue))
 		entry = TAILQ_FIRST(&queue->entries);
 	if (entry != NULL)
-		remove_letter(queue, entry);
+		remove_event(queue, entry);
 	release(queue);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
 	return entry;

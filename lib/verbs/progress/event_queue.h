@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
-/* It is the first member of an event from malloc(). */
+/* The first member of every event. Events are allocated with malloc(). */
 struct vb_event {
 	TAILQ_ENTRY(vb_event) link;
 	void *about;
@@ -15,22 +15,22 @@ struct vb_event {
 
 struct vb_event_queue {
 	TAILQ_HEAD(, vb_event) entries;
-	atomic_int fd;	    /* an eventfd that counts them, or -1 once it is closed */
+	atomic_int fd;	    /* an eventfd that counts the entries, or -1 once closed */
 	int last_flags;	    /* of the descriptor, as it was closed */
 	atomic_uint users;  /* its readers, and one more while it is open */
-	bool may_overcount; /* a reader has had the count of a letter that was withdrawn */
+	bool may_overcount; /* a reader consumed the count of a withdrawn event */
 	void *holder;
 };
 
-/* The mailbox is part of `holder`, which is from malloc(). Returns 0 or an errno. */
+/* The queue is part of `holder`, which is from malloc(). Returns 0 or an errno. */
 int vb_event_queue_open(struct vb_event_queue *queue, void *holder);
-/* Frees the holder, or leaves that to the last thread that is still waiting in the mailbox. */
+/* Frees the holder, or leaves that to the last thread that is still waiting on the queue. */
 void vb_event_queue_close(struct vb_event_queue *queue);
 /*
- * For a wait whose descriptor, which had these flags, was closed after the call began. The kernel
- * would be waiting already, and only a signal ends that: rping counts on it. Returns an errno.
+ * Finishes a wait whose descriptor, which had these flags, was closed after the call began. In the
+ * kernel a blocking wait would go on until a signal, and rping relies on that. Returns an errno.
  */
-int vb_event_queue_outlive(int flags);
+int vb_event_queue_wait_closed(int flags);
 
 /* The rest need the lock. */
 void vb_event_queue_post(struct vb_event_queue *queue, struct vb_event *entry);
@@ -38,8 +38,8 @@ void vb_event_queue_withdraw(struct vb_event_queue *queue, struct vb_event *entr
 void vb_event_queue_discard(struct vb_event_queue *queue, const void *about);
 
 /*
- * Takes the next letter, or returns NULL and sets errno. It lets go of the lock to wait in read(),
- * so O_NONBLOCK, SA_RESTART and cancellation all work.
+ * Takes the next event, or returns NULL and sets errno. It releases the lock to wait in read(), so
+ * O_NONBLOCK, SA_RESTART and cancellation all work.
  */
 struct vb_event *vb_event_queue_take(struct vb_event_queue *queue);
 

@@ -5,9 +5,9 @@
 
 #include "objects/objects.h"
 
-/* Long enough for a reply that has to wait for the peer's thread. */
+/* Long enough for a reply that has to wait for the peer's progress thread. */
 #define TIMEOUT_NS 200000
-/* A longer wait may be for a frame that the program never needed, so a hint pays for few. */
+/* A longer wait may be for a frame that the program did not need. Each costs one credit. */
 #define CHEAP_NS 5000
 #define CREDIT 16
 #define MAX_HINTS_SKIPPED 1023u

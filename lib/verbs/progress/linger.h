@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Serves programs that wait for a WRITE's completion, and then spin on memory for the reply. Each
- * reply would cost a switch to the thread, so the poll that has the completion waits for it.
+ * Speeds up programs that wait for a WRITE's completion and then spin on memory for the reply. Each
+ * reply would cost a context switch to the progress thread, so the poll that returns the completion
+ * waits for the reply first.
  */
 #ifndef RV_VERBS_PROGRESS_LINGER_H
 #define RV_VERBS_PROGRESS_LINGER_H
@@ -9,18 +10,18 @@
 #include "progress/progress.h"
 
 struct vb_linger {
-	unsigned int credit; /* such calls wait while it has any */
+	unsigned int credit; /* polls wait for a reply while this is nonzero */
 	unsigned int hints_to_skip, penalty;
 };
 
 extern struct vb_linger vb_linger;
 
-/* All these need the lock. This one says that the thread had to take a frame. */
+/* All these need the lock. vb_linger_hint() notes that the progress thread had to take a frame. */
 void vb_linger_hint(void);
-/* It lets go of the lock meanwhile. */
+/* May release the lock while it waits. */
 void vb_linger_wait(void);
 
-/* Follows a poll. If that did more `work` than to take the ACK, the reply has come already. */
+/* Called after a poll. If the poll did more `work` than one ACK, the reply has already come. */
 static inline void
 vb_linger_after_poll(const struct rove_wc *wc, int count, unsigned int work)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Waits for the lock: by spinning while its holder runs, and asleep if that has lost its CPU. */
+/* The lock's slow path: spins briefly, then sleeps in case the holder has lost its CPU. */
 
 #include "progress/lock.h"
 
@@ -12,7 +12,7 @@
 #include <rte_pause.h>
 
 #define SPINS 50
-#define BRIEF_NAPS 1000
+#define BRIEF_SLEEPS 1000
 /* vb_unlock() has no fence, so it can miss a waiter who has only just come. */
 #define LONGEST_WAIT_NS 1000000
 
@@ -29,14 +29,14 @@ futex(int operation, unsigned int value, const struct timespec *timeout)
 	errno = saved;
 }
 
-/* The caller has the queue's mutex, and this lets go of it. */
+/* The caller holds the `queue` mutex, which this function releases. */
 static bool
-wait_at_head(uint64_t naps)
+wait_at_head(uint64_t sleeps)
 {
 	bool taken = false;
 
 	vb_the_lock.wanted = true;
-	for (uint64_t attempt = 0; attempt < SPINS + naps; attempt++) {
+	for (uint64_t attempt = 0; attempt < SPINS + sleeps; attempt++) {
 		taken = !vb_lock_is_held() && vb_lock_take();
 		if (taken)
 			break;
@@ -56,7 +56,7 @@ wait_at_head(uint64_t naps)
 void
 vb_lock_wait(void)
 {
-	vb_lock_shield();
+	vb_lock_disable_cancel();
 	pthread_mutex_lock(&vb_the_lock.queue);
 	wait_at_head(INT64_MAX);
 }
@@ -68,41 +68,41 @@ vb_lock_briefly(void)
 
 	if (vb_caller.inside)
 		return false;
-	vb_lock_shield();
+	vb_lock_disable_cancel();
 	vb_lock_mark_inside(true);
 	clock_gettime(CLOCK_MONOTONIC, &deadline);
 	deadline.tv_sec++;
 	if (pthread_mutex_clocklock(&vb_the_lock.queue, CLOCK_MONOTONIC, &deadline) == 0 &&
-	    wait_at_head(BRIEF_NAPS))
+	    wait_at_head(BRIEF_SLEEPS))
 		return true;
 	vb_lock_mark_inside(false);
-	vb_lock_unshield();
+	vb_lock_restore_cancel();
 	return false;
 }
 
-/* The type matters too: glibc's signal, once it is on its way, ignores the state. */
+/* Sets the cancel type too: once glibc has sent its cancellation signal, the state is ignored. */
 void
-vb_lock_shield(void)
+vb_lock_disable_cancel(void)
 {
 	int state, type;
 
-	if (vb_caller.shielded)
+	if (vb_caller.cancel_disabled)
 		return;
 	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 	vb_lock_mark_inside(true);
 	vb_caller.cancel_state = state;
 	vb_caller.cancel_type = type;
-	vb_caller.shielded = true;
+	vb_caller.cancel_disabled = true;
 }
 
 void
-vb_lock_unshield(void)
+vb_lock_restore_cancel(void)
 {
 	int state = vb_caller.cancel_state, type = vb_caller.cancel_type;
 
 	atomic_signal_fence(memory_order_seq_cst);
-	vb_caller.shielded = false;
+	vb_caller.cancel_disabled = false;
 	pthread_setcancelstate(state, NULL);
 	pthread_setcanceltype(type, NULL);
 }

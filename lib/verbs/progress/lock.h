@@ -16,16 +16,18 @@
 
 struct vb_lock {
 	atomic_uint held;
-	/* Someone waits. Newcomers then queue, or a polling thread would never let go. */
+	/*
+	 * A thread is waiting. New callers then queue, so that a polling thread cannot starve it.
+	 */
 	atomic_bool wanted;
-	/* The program cancels threads. Holding that off costs several atomic operations a call. */
+	/* The program has called pthread_cancel(). Deferring that costs several atomics a call. */
 	atomic_bool cancels;
 	pthread_mutex_t queue;
 };
 
 struct vb_caller {
-	bool inside;   /* it has the lock, or waits for it */
-	bool shielded; /* from cancellation */
+	bool inside;	      /* this thread holds the lock, or waits for it */
+	bool cancel_disabled; /* the saved values below must be restored */
 	int cancel_state, cancel_type;
 };
 
@@ -34,12 +36,12 @@ extern _Thread_local struct vb_caller vb_caller __attribute__((tls_model("initia
 
 void vb_lock_wait(void);
 void vb_lock_wake(void);
-/* It marks the thread as inside too, so that no handler overwrites what it saves. */
-void vb_lock_shield(void);
-void vb_lock_unshield(void);
-/* When it returns, whoever holds the lock is shielded, then and ever after. */
+/* Also marks the thread as inside, so that no signal handler overwrites the saved state. */
+void vb_lock_disable_cancel(void);
+void vb_lock_restore_cancel(void);
+/* After this returns, every holder of the lock has cancellation disabled. */
 void vb_lock_expect_cancellation(void);
-/* Returns false if the thread has it already, or after a second. */
+/* Takes the lock. Returns false if this thread already holds it, or after about a second. */
 bool vb_lock_briefly(void);
 /* For the child of a fork, which has none of the threads that held or wanted it. */
 void vb_lock_reset(void);
@@ -63,10 +65,10 @@ vb_lock_take(void)
 }
 
 static inline void
-vb_lock_heed_cancellation(void)
+vb_lock_defer_cancellation(void)
 {
 	if (unlikely(atomic_load_explicit(&vb_the_lock.cancels, memory_order_relaxed)))
-		vb_lock_shield();
+		vb_lock_disable_cancel();
 }
 
 /* The fences are for the thread's own signal handlers. */
@@ -79,17 +81,17 @@ vb_lock_mark_inside(bool inside)
 }
 
 /*
- * For a thread that cannot have the lock already. The first look at `cancels` comes in time for an
- * asynchronous cancellation, and the second is the one that cannot be stale.
+ * Takes the lock, for a thread known not to hold it. The first check of `cancels` is early enough
+ * for an asynchronous cancellation. The check under the lock cannot be stale.
  */
 static inline void
 vb_relock(void)
 {
-	vb_lock_heed_cancellation();
+	vb_lock_defer_cancellation();
 	vb_lock_mark_inside(true);
 	if (unlikely(vb_lock_is_wanted() || !vb_lock_take()))
 		vb_lock_wait();
-	vb_lock_heed_cancellation();
+	vb_lock_defer_cancellation();
 }
 
 /* For the start of a call. It returns 0, or sets errno and returns that. */
@@ -109,8 +111,8 @@ vb_unlock(void)
 	if (unlikely(vb_lock_is_wanted()))
 		vb_lock_wake();
 	vb_lock_mark_inside(false);
-	if (unlikely(vb_caller.shielded))
-		vb_lock_unshield();
+	if (unlikely(vb_caller.cancel_disabled))
+		vb_lock_restore_cancel();
 }
 
 #endif

@@ -25,7 +25,7 @@ static pid_t owner;
 static bool parent_had_eal;
 static _Thread_local bool locked_for_fork;
 
-/* The parent's device is left as it is: even closing it would change memory that they share. */
+/* The parent's device is left as it is: even closing it would change shared memory. */
 static void
 begin_child(void)
 {
@@ -67,7 +67,7 @@ vb_process_inspect(void)
 	if (vb_process.device != NULL)
 		return 0;
 	pthread_once(&once, watch_forks);
-	return vb_check_aloud(rove_device_inspect(NULL, &vb_process.device));
+	return vb_check_and_report(rove_device_inspect(NULL, &vb_process.device));
 }
 
 /*
@@ -85,7 +85,7 @@ open_device(struct rove_device **device)
 	if (attr.eal_args == NULL || parent_had_eal)
 		ret = rove_device_open(&attr, device);
 	if (ret != -ENOTSUP)
-		return vb_check_aloud(ret);
+		return vb_check_and_report(ret);
 	if (parent_had_eal) {
 		vb_notice("a child cannot open a DPDK port after its parent has: exec first");
 		return EBUSY;
@@ -96,7 +96,7 @@ open_device(struct rove_device **device)
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	ret = rove_device_open(&attr, device);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return vb_check_aloud(ret);
+	return vb_check_and_report(ret);
 }
 
 int
@@ -150,8 +150,8 @@ finish(void)
 {
 	if (!vb_process.open || owner != getpid() || !vb_lock_briefly())
 		return;
-	vb_cm_hang_up();
-	for (int turn = 0; turn < LAST_POLLS && rove_poll(vb_process.device) > 0; turn++)
+	vb_cm_disconnect_all();
+	for (int i = 0; i < LAST_POLLS && rove_poll(vb_process.device) > 0; i++)
 		;
 	if (secure_getenv(VB_COUNTERS_VARIABLE) != NULL)
 		print_counters();

@@ -12,10 +12,10 @@
 #include "progress/lock.h"
 
 struct vb_process {
-	/* NULL, then one that is only inspected, and from the first object on an open one. */
+	/* NULL at first, then only inspected, and opened when the first object is created. */
 	struct rove_device *device;
 	bool open;
-	/* It counts forks. What was made in an earlier one belongs to an ancestor. */
+	/* Counts forks. An object of an earlier generation belongs to an ancestor process. */
 	uint32_t generation;
 	uint64_t clock_hz;
 };
@@ -26,7 +26,7 @@ extern struct vb_process vb_process;
 int vb_process_inspect(void);
 int vb_process_open(void);
 
-/* It takes the lock, or sets errno and returns that. */
+/* Takes the lock for an object of this generation. Returns 0, or sets errno and returns it. */
 static inline int
 vb_enter(uint32_t generation)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The thread that runs the device while the program does not. It shares a core with a program
- * that may be spinning, so it learns two things: whether the program polls, and then keeps out of
- * the way; and whether frames follow one another closely, and then spins between them.
+ * The progress thread, which polls the device while the program does not. It may share a core with
+ * a spinning program, so it adapts: it stands by while the program polls, and it spins between
+ * frames only while they arrive close together.
  */
 
 #include "progress/progress.h"
@@ -23,10 +23,10 @@
 #include "progress/thread.h"
 #include "rdmacm/device.h"
 
-#define NAP_MS 1
-/* A program that polls less often than this in a nap is not left to itself. */
+#define TIMED_WAIT_MS 1
+/* The thread leaves standby if the program polls fewer times than this in one timed wait. */
 #define LEAST_POLLS 16
-/* The thread rests after this many wake-ups in a row for which it was not needed. */
+/* The thread goes to standby after this many needless wake-ups in a row. */
 #define NEEDLESS_WAKE_UPS 8
 #define SPIN_NS 50000
 #define MAX_SPINS_SKIPPED 255
@@ -47,8 +47,8 @@ struct vb_progress vb_progress;
 
 static struct {
 	int wake_fd; /* an eventfd, or -1 without a thread */
-	bool resting;
-	unsigned int polls; /* the program's, at the last look */
+	bool standby;
+	unsigned int polls; /* the program's poll count at the last check */
 	unsigned int needless;
 	unsigned int spins_to_skip, penalty;
 } thread = {.wake_fd = -1};
@@ -62,7 +62,7 @@ now_ns(void)
 	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
-/* A spin in vain may have kept the very program from running that was to cause the next frame. */
+/* Backs off after a fruitless spin, which may have starved the sender of the next frame. */
 static bool
 spin_for_work(void)
 {
@@ -84,12 +84,12 @@ spin_for_work(void)
 }
 
 static void
-serve(bool may_spin)
+run_device(bool may_spin)
 {
 	if (rove_poll(vb_process.device) == 0)
 		return;
 	vb_linger_hint();
-	for (int turn = 0; turn < MAX_POLLS && !vb_lock_is_wanted(); turn++)
+	for (int i = 0; i < MAX_POLLS && !vb_lock_is_wanted(); i++)
 		if (rove_poll(vb_process.device) == 0 && !(may_spin && spin_for_work()))
 			break;
 }
@@ -104,38 +104,38 @@ count_polls(void)
 }
 
 /*
- * Does what the device needs, and returns how long poll() may wait. A program that is in a call, or
- * has just found its queue empty, would do the work itself if this thread had not taken its core.
+ * Polls and arms the device, and returns the timeout for poll(). A program that is in a call, or
+ * has just found its CQ empty, would do the work itself if this thread had not taken its core.
  */
 static int
-attend(bool in_call, unsigned int polls)
+make_progress(bool in_call, unsigned int polls)
 {
 	struct vb_progress *shared = &vb_progress;
 	bool present = !shared->sleep_expected && (in_call || (shared->waiting && polls > 0));
-	bool calls = in_call || polls > 0 || shared->stirred;
+	bool calls = in_call || polls > 0 || shared->handed_over;
 	int armed;
 
 	if (shared->sleep_expected || (!in_call && polls < LEAST_POLLS))
-		thread.resting = false;
-	if (!thread.resting) {
+		thread.standby = false;
+	if (!thread.standby) {
 		thread.needless = present ? thread.needless + 1 : 0;
-		thread.resting = thread.needless >= NEEDLESS_WAKE_UPS;
+		thread.standby = thread.needless >= NEEDLESS_WAKE_UPS;
 	}
-	shared->stirred = shared->sleep_expected = shared->waiting = false;
-	if (thread.resting) {
+	shared->handed_over = shared->sleep_expected = shared->waiting = false;
+	if (thread.standby) {
 		thread.needless = 0;
-		shared->state = VB_RESTING;
-		return NAP_MS;
+		shared->state = VB_STANDBY;
+		return TIMED_WAIT_MS;
 	}
 	if (!present)
-		serve(polls == 0);
+		run_device(polls == 0);
 	armed = rove_device_arm(vb_process.device);
 	if (armed == 1 && !present) {
 		shared->state = VB_AWAKE;
 		return 0;
 	}
-	shared->state = calls || armed != 0 ? VB_NAPPING : VB_ASLEEP;
-	return shared->state == VB_NAPPING ? NAP_MS : -1;
+	shared->state = calls || armed != 0 ? VB_TIMED_WAIT : VB_ASLEEP;
+	return shared->state == VB_TIMED_WAIT ? TIMED_WAIT_MS : -1;
 }
 
 /* From Linux 6.12, a short slice is what lets a thread that wakes preempt one that spins. */
@@ -169,21 +169,21 @@ run(void *unused __rte_unused)
 		bool in_call = vb_lock_is_held();
 		unsigned int polls = count_polls();
 
-		if (thread.resting && ready == 0 && (polls >= LEAST_POLLS || in_call))
+		if (thread.standby && ready == 0 && (polls >= LEAST_POLLS || in_call))
 			continue;
 		if (fds[WAKE_FD].revents != 0)
 			eventfd_read(thread.wake_fd, &(eventfd_t){0});
 		vb_relock();
 		if (vb_process.device == NULL)
 			break;
-		timeout = attend(in_call, polls);
+		timeout = make_progress(in_call, polls);
 		vb_events_deliver();
 		vb_cm_deliver();
 		fds[CM_EVENTS] = (struct pollfd){vb_cm_fd(), POLLIN, 0};
 		fds[KERNEL_EVENTS] = (struct pollfd){vb_cm_kernel_fd(), POLLIN, 0};
 		fds[EVENTS] = (struct pollfd){rove_event_fd(vb_process.device), POLLIN, 0};
 		fds[DEVICE] = (struct pollfd){
-			thread.resting ? -1 : rove_device_fd(vb_process.device), POLLIN, 0};
+			thread.standby ? -1 : rove_device_fd(vb_process.device), POLLIN, 0};
 		vb_unlock();
 	}
 	close(thread.wake_fd);
@@ -226,14 +226,14 @@ vb_progress_wake(void)
 	eventfd_write(thread.wake_fd, 1);
 }
 
-/* A few turns here are cheaper than a wake-up, and the end of a nap will find any new timer. */
+/* A few polls here are cheaper than a wake-up, and a timed wait ends in time for any new timer. */
 void
 vb_progress_hand_over(void)
 {
 	bool idle = false;
 
-	vb_progress.stirred = true;
-	for (int turn = 0; vb_process.device != NULL && !idle && turn < HAND_OVER_POLLS; turn++)
+	vb_progress.handed_over = true;
+	for (int i = 0; vb_process.device != NULL && !idle && i < HAND_OVER_POLLS; i++)
 		idle = rove_poll(vb_process.device) == 0;
 	if (!idle || vb_progress.state == VB_ASLEEP)
 		vb_progress_wake();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Keeps the device running: calls do while they come, and a thread when they stop. */
+/* Keeps the device polled: by the program's calls, or by the progress thread when they stop. */
 #ifndef RV_VERBS_PROGRESS_PROGRESS_H
 #define RV_VERBS_PROGRESS_PROGRESS_H
 
@@ -7,17 +7,17 @@
 
 enum vb_progress_state {
 	VB_AWAKE,
-	VB_RESTING, /* the program polls, and the thread looks each millisecond if it still does */
-	VB_NAPPING, /* until a frame comes, and for a millisecond at most */
-	VB_ASLEEP,  /* until a frame comes, or a timer that was set before */
+	VB_STANDBY,    /* the program polls; the thread checks on that each millisecond */
+	VB_TIMED_WAIT, /* until a frame comes, and for a millisecond at most */
+	VB_ASLEEP,     /* until a frame comes, or a timer that was set before */
 };
 
 struct vb_progress {
 	enum vb_progress_state state;
-	atomic_uint polls; /* by the program, ever */
+	atomic_uint polls; /* the program's total */
 	bool waiting;	   /* its last poll found nothing */
 	bool wrote;	   /* its last call was a poll that gave it a WRITE's completion */
-	bool stirred, sleep_expected;
+	bool handed_over, sleep_expected;
 };
 
 extern struct vb_progress vb_progress;
@@ -29,7 +29,7 @@ void vb_progress_forget(void);
 void vb_progress_wake(void);
 void vb_progress_hand_over(void);
 
-/* A turn undoes rove_device_arm(), so a thread that sleeps for good must come and repeat that. */
+/* A poll undoes rove_device_arm(), so a thread in VB_ASLEEP must be woken to arm it again. */
 static inline void
 vb_progress_count_poll(bool empty)
 {
@@ -46,7 +46,7 @@ static inline void
 vb_progress_expect_sleep(void)
 {
 	vb_progress.sleep_expected = true;
-	if (vb_progress.state == VB_RESTING)
+	if (vb_progress.state == VB_STANDBY)
 		vb_progress_wake();
 }
 
@@ -55,7 +55,7 @@ static inline void
 vb_leave(void)
 {
 	vb_progress.wrote = false;
-	if (unlikely(vb_progress.state >= VB_NAPPING))
+	if (unlikely(vb_progress.state >= VB_TIMED_WAIT))
 		vb_progress_hand_over();
 	vb_unlock();
 }

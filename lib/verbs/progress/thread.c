@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Starts the library's thread, and ends a process in which only that is left. Nothing tells of the
- * end of a program's last thread, so once the main one has called pthread_exit(), a watcher counts.
+ * Starts the progress thread, and exits the process when no other thread is left. Nothing signals
+ * the end of a program's last thread, so once the main thread has called pthread_exit(), a watcher
+ * thread counts the threads.
  */
 
 #include "progress/thread.h"
@@ -25,7 +26,7 @@ static pthread_key_t main_key;
 static sigset_t main_mask;
 static bool started, main_ended;
 
-/* It takes none of the program's signals, but on-demand paging needs its own faults. */
+/* The new thread blocks all signals except the faults that on-demand paging needs. */
 static int
 spawn(void *(*function)(void *))
 {
@@ -62,7 +63,7 @@ program_has_ended(void)
 	return zombie && alone;
 }
 
-/* The library's thread could not do this itself, since the exit handlers may need it. */
+/* The progress thread cannot call exit() itself, since the exit handlers may need it. */
 static void *
 watch(void *unused __rte_unused)
 {

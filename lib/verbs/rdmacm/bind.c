@@ -9,11 +9,11 @@
 #include "rdmacm/cm.h"
 #include "rdmacm/guardian.h"
 
-/* Of finding an ephemeral port that is free in the kernel too. */
+/* Attempts to find an ephemeral port that is free in the kernel too. */
 #define MAX_ATTEMPTS 64
 
 static int
-bring_to_rove(struct vb_cm_id *id)
+create_in_rove(struct vb_cm_id *id)
 {
 	struct rove_cm_id_attr attr = {
 		.size = sizeof(attr),
@@ -70,14 +70,14 @@ take_port(struct vb_cm_id *id, const struct sockaddr_in6 *named, const struct in
 		return vb_refuse(EACCES, "a port below 1024 needs CAP_NET_BIND_SERVICE");
 	if (!id->has_afonly)
 		id->afonly = named->sin6_family == AF_INET || is_ipv6_only_by_default();
-	ret = bring_to_rove(id) ?: vb_cm_apply_options(id);
+	ret = create_in_rove(id) ?: vb_cm_apply_options(id);
 	if (ret != 0)
 		return ret;
 	ret = rove_cm_bind(id->rove, (struct sockaddr *)&address);
-	return address.sin6_port != 0 ? vb_check_aloud(ret) : vb_check(ret);
+	return address.sin6_port != 0 ? vb_check_and_report(ret) : vb_check(ret);
 }
 
-/* A wildcard takes its port in the kernel too, so that it hears on the kernel's devices. */
+/* A wildcard takes its port in the kernel too, so that it listens on the kernel's devices. */
 static int
 take_port_everywhere(struct vb_cm_id *id, const struct sockaddr_in6 *named,
 		     const struct in6_addr *wildcard)
@@ -111,7 +111,7 @@ take_port_everywhere(struct vb_cm_id *id, const struct sockaddr_in6 *named,
 	return ret;
 }
 
-/* An address that rove0 lacks is another device's. Failing that, shm stands for all of the host. */
+/* Tries the kernel's devices for an address that rove0 lacks. On shm, any local address binds. */
 static int
 bind_elsewhere(struct vb_cm_call *call, const struct sockaddr_in6 *named,
 	       const struct in6_addr *own)
@@ -222,7 +222,7 @@ vb_cm_listen(struct vb_cm_call *call)
 	ret = id->in_kernel ? vb_cm_forward(call) : 0;
 	if (ret != 0)
 		return vb_refuse(ret, "cannot listen on the kernel's RDMA devices");
-	ret = vb_check_aloud(rove_cm_listen(id->rove, VB_CM_BACKLOG));
+	ret = vb_check_and_report(rove_cm_listen(id->rove, VB_CM_BACKLOG));
 	if (ret == 0)
 		id->state = VB_CM_LISTENING;
 	return ret;

@@ -23,7 +23,7 @@ enum {
 	VB_CM_MULTICAST_ERROR = 13,
 };
 
-/* Linux's states, which decide what each command may do. Those of a foreign ID are the kernel's. */
+/* Linux's states, which decide what each command may do. The kernel keeps a foreign ID's. */
 enum vb_cm_state {
 	VB_CM_IDLE,
 	VB_CM_BOUND,
@@ -47,7 +47,7 @@ enum vb_cm_state {
 #define VB_CM_BACKLOG 1024
 #define VB_CM_HOP_LIMIT 64
 
-/* What a client's route fixes for both ends. */
+/* The path attributes, which the client's route sets for both ends. */
 struct vb_cm_path {
 	uint32_t flow_label;
 	uint32_t mtu; /* 0 for the largest */
@@ -68,7 +68,7 @@ struct vb_cm_group {
 
 struct vb_cm_id {
 	struct vb_cm_channel *channel;
-	struct rove_cm_id *rove; /* from when it has an address */
+	struct rove_cm_id *rove; /* NULL until the ID has an address */
 	uint64_t uid;		 /* librdmacm's own ID; 0 until a request is accepted */
 	uint32_t handle;
 	uint32_t reported; /* events, which librdmacm waits to have acknowledged */
@@ -81,8 +81,9 @@ struct vb_cm_id {
 	bool exit_due;	/* TIMEWAIT_EXIT waits for the program's own disconnect */
 	uint8_t responder_resources;
 	/*
-	 * The kernel has an ID for it too, known by `kernel_handle`. That serves the other devices
-	 * for a wildcard, and does all the work for a foreign ID, which is another device's.
+	 * `in_kernel`: the kernel has a matching ID, `kernel_handle`. For a wildcard, that ID
+	 * covers the other devices. `foreign`: the ID is on another device, so the kernel does all
+	 * the work.
 	 */
 	bool in_kernel, foreign;
 	uint32_t kernel_handle;
@@ -91,7 +92,7 @@ struct vb_cm_id {
 	uint8_t tos, ack_timeout;
 	bool has_afonly, has_tos, has_ack_timeout;
 	struct vb_cm_path path;
-	/* What the program named. Either may hold IPv4. Rove may have been given an alias. */
+	/* The addresses that the program gave, IPv4 or IPv6. Rove may have been given aliases. */
 	struct sockaddr_in6 source, destination;
 	LIST_HEAD(, vb_cm_group) groups;
 };
@@ -103,7 +104,7 @@ struct vb_cm_event {
 	struct rdma_ucm_event_resp response;
 };
 
-/* A command, as long as the longest, and zero beyond what librdmacm wrote. */
+/* One rdma_cm command, zero-filled beyond what librdmacm wrote. */
 struct vb_cm_call {
 	struct rdma_ucm_cmd_hdr header;
 	union {
@@ -126,18 +127,18 @@ struct vb_cm_call {
 		struct rdma_ucm_migrate_id migrate;
 	};
 	struct vb_cm_channel *channel;
-	struct vb_cm_id *id; /* the one that it names */
-	uint32_t *handle;    /* where in the command it does */
+	struct vb_cm_id *id; /* the ID that the command names */
+	uint32_t *handle;    /* the command's field that holds the ID's handle */
 };
 
 /* Everything here needs the lock. Each command returns 0 or an errno. */
 int vb_cm_respond(const struct vb_cm_call *call, uint64_t to, const void *response, size_t len);
 
-/* cm_id.c */
+/* id.c */
 struct vb_cm_id *vb_cm_id_create(struct vb_cm_channel *channel, uint16_t port_space,
 				 uint8_t qp_type);
 struct vb_cm_id *vb_cm_id_find(uint32_t handle);
-/* Gives each ID in turn: start with a cursor of 0. */
+/* Iterates over the IDs. Start with a cursor of 0. */
 struct vb_cm_id *vb_cm_id_next(uint32_t *cursor);
 void vb_cm_id_destroy(struct vb_cm_id *id);
 void vb_cm_ids_forget(void);
@@ -147,12 +148,12 @@ int vb_cm_migrate(struct vb_cm_call *call);
 /* Counts a request as reported, which makes room for another in its listener's backlog. */
 void vb_cm_take_request(struct vb_cm_id *listener, struct vb_cm_id *request);
 
-/* cm_option.c */
+/* option.c */
 int vb_cm_set_option(struct vb_cm_call *call);
 /* Gives Rove the options that concern the port. */
 int vb_cm_apply_options(const struct vb_cm_id *id);
 
-/* cm_address.c */
+/* address.c */
 bool vb_cm_is_ip(const struct sockaddr_in6 *address);
 struct in6_addr vb_cm_gid_of(const struct sockaddr_in6 *address);
 struct sockaddr_in6 vb_cm_address_of(const struct in6_addr *gid, in_port_t port);
@@ -161,30 +162,30 @@ bool vb_cm_is_group(const struct in6_addr *gid);
 bool vb_cm_is_loopback(const struct in6_addr *gid);
 /* rove0's address that best suits a peer. On shm it is a loopback address. */
 struct in6_addr vb_cm_own_gid(const struct in6_addr *peer);
-/* What a UDP socket says to binding or connecting there, which sends nothing: 0 or an errno. */
+/* Binds or connects a UDP socket to the address, which sends nothing. Returns 0 or an errno. */
 int vb_cm_probe(const struct sockaddr_in6 *address, bool connects);
 struct rove_cm_info vb_cm_describe(const struct vb_cm_id *id);
 /* The address that ties the ID to rove0, or a wildcard. */
 struct in6_addr vb_cm_source_gid(const struct vb_cm_id *id);
 int vb_cm_query_route(struct vb_cm_call *call);
 
-/* cm_bind.c */
+/* bind.c */
 int vb_cm_bind(struct vb_cm_call *call);
 /* For a resolve that names a source, or has to have one chosen. */
 int vb_cm_bind_client(struct vb_cm_call *call);
 int vb_cm_listen(struct vb_cm_call *call);
 
-/* cm_resolve.c */
+/* resolve.c */
 int vb_cm_resolve(struct vb_cm_call *call);
 int vb_cm_resolve_route(struct vb_cm_call *call);
-/* Ends the resolving of a route with this path. */
+/* Completes route resolution with this path. */
 int vb_cm_set_path(struct vb_cm_id *id, const struct vb_cm_path *path);
 
-/* cm_group.c */
+/* group.c */
 int vb_cm_join(struct vb_cm_call *call);
 int vb_cm_leave(struct vb_cm_call *call);
 
-/* cm_connection.c */
+/* connection.c */
 int vb_cm_connect(struct vb_cm_call *call);
 int vb_cm_accept(struct vb_cm_call *call);
 int vb_cm_reject(struct vb_cm_call *call);
@@ -193,21 +194,21 @@ int vb_cm_notify(struct vb_cm_call *call);
 int vb_cm_qp_attr(struct vb_cm_call *call);
 struct ib_uverbs_ah_attr vb_cm_ah_attr(const struct rove_av *av);
 
-/* cm_event.c */
+/* event.c */
 /*
- * The event is queued already, and the caller fills in the rest. It is NULL without memory, and for
- * a request that is not yet accepted, which has no events.
+ * Queues an event, and returns it for the caller to fill in. Returns NULL if memory is short, or
+ * for a request that is not yet accepted, which has no events.
  */
 struct vb_cm_event *vb_cm_report(struct vb_cm_id *id, uint32_t type, int status);
 /* The same, with a new ID in `request`. */
 struct vb_cm_event *vb_cm_report_request(struct vb_cm_id *listener);
 /* Reports TIMEWAIT_EXIT once it is due and both ends have disconnected. */
 void vb_cm_follow_time_wait(struct vb_cm_id *id);
-/* Has the thread wake for the connection manager's events from now on. */
+/* Makes the progress thread wake for the connection manager's events from now on. */
 void vb_cm_watch(void);
 int vb_cm_get_event(struct vb_cm_call *call);
 
-/* cm_kernel.c */
+/* kernel.c */
 /* Repeats the call on the kernel's ID, made if need be. ENODEV if the kernel has no rdma_cm. */
 int vb_cm_share_with_kernel(struct vb_cm_call *call);
 /* The same, and if that succeeds the ID is foreign from then on. */

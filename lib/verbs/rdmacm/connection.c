@@ -9,13 +9,13 @@
 
 #define MAX_RETRIES 7
 #define MAX_ACK_TIMEOUT 31
-/* How long an end may hold an ACK back, as an exponent. Rove's replies name this. */
+/* The target ACK delay, as an exponent. Rove's REP messages carry this value. */
 #define ACK_DELAY 15
 #define LOW_24_BITS 0xffffff
 #define REJECT_CONSUMER 28
 #define REJECT_VENDOR_OPTION 35
 #define RELISTEN_WAIT_MS 400
-/* The kernel's, and the longest. Programs that allow few RNR retries count on it. */
+/* The kernel's value, and the longest. Programs that allow few RNR retries rely on it. */
 #define RNR_TIMER_655_MS 0
 
 /* The handle of the client that was established last. */
@@ -43,7 +43,7 @@ translate(const struct vb_cm_id *id, const struct rdma_ucm_conn_param *from,
 	};
 }
 
-/* The round trip plus the delay of an ACK. Adding exponents, only one that is close counts. */
+/* The round trip plus the ACK delay. Both are exponents, so the smaller counts only if close. */
 static uint8_t
 ack_timeout_for(const struct vb_cm_path *path)
 {
@@ -135,7 +135,9 @@ establish(struct vb_cm_id *id, enum vb_cm_state from)
 	return vb_check(rove_cm_establish(id->rove));
 }
 
-/* Without parameters, it is the client's word that its QP is ready. A failure rejects the peer. */
+/*
+ * Without parameters, this is the client saying that its QP is ready. A failure rejects the peer.
+ */
 int
 vb_cm_accept(struct vb_cm_call *call)
 {

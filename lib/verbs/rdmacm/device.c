@@ -209,7 +209,7 @@ vb_cm_write(int fd, const void *command, size_t len)
 	/* Another thread closed the channel while this one waited for the lock. */
 	if (call.channel == NULL)
 		ret = call.header.cmd == RDMA_USER_CM_CMD_GET_EVENT ?
-			      vb_event_queue_outlive(flags) :
+			      vb_event_queue_wait_closed(flags) :
 			      EBADF;
 	errno = ret;
 	return -1;

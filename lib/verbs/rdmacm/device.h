@@ -24,7 +24,7 @@ int vb_cm_kernel_fd(void);
 /* rove0 has gone: reports that on each ID that was tied to it. */
 void vb_cm_remove_device(void);
 /* Tells the peers, as the kernel does when a process ends. */
-void vb_cm_hang_up(void);
+void vb_cm_disconnect_all(void);
 /* For the child of a fork. */
 void vb_cm_forget(void);
 

@@ -104,7 +104,7 @@ deliver_request(const struct rove_cm_event *from, const struct rove_cm_info *inf
 	id->state = VB_CM_REQ_RECEIVED;
 	id->on_device = true;
 	id->responder_resources = info->max_dest_rd_atomic;
-	/* A client on this host has come by the address that the listener named. */
+	/* A client on this host used the address that the listener was bound to. */
 	if (IN6_ARE_ADDR_EQUAL(&local, &info->av.dgid) &&
 	    IN6_IS_ADDR_V4MAPPED(&local) == IN6_IS_ADDR_V4MAPPED(&named))
 		id->source = listener->source;
@@ -112,7 +112,7 @@ deliver_request(const struct rove_cm_event *from, const struct rove_cm_info *inf
 	describe_terms(id, info, &event->response);
 }
 
-/* Its status is InfiniBand's reason, and for UD it counts as unreachable. */
+/* The event's status is the InfiniBand reject reason. For UD the event is UNREACHABLE. */
 static struct vb_cm_event *
 report_rejection(struct vb_cm_id *id, int status, uint32_t reason)
 {
@@ -121,15 +121,14 @@ report_rejection(struct vb_cm_id *id, int status, uint32_t reason)
 	if (reason != REJECTED_BY_PROGRAM && !id->passive)
 		vb_notice("%s", rove_cm_error(id->rove));
 	else
-		vb_whisper(rove_cm_error(id->rove));
+		vb_notice_verbose(rove_cm_error(id->rove));
 	if (id->qp_type == IBV_QPT_RC)
 		return vb_cm_report(id, ROVE_CM_EVENT_REJECTED, reason);
 	return vb_cm_report(id, ROVE_CM_EVENT_UNREACHABLE,
 			    reason == REJECTED_BY_PROGRAM ? SIDR_REJECTED : SIDR_UNSUPPORTED);
 }
 
-/* A server may reject after its reply. A peer that has only forgotten the connection has left it.
- */
+/* A server may reject after its REP. A REJ for an unknown connection counts as a disconnect. */
 static struct vb_cm_event *
 report_end(struct vb_cm_id *id, int status, uint32_t reason)
 {
@@ -176,7 +175,7 @@ deliver(const struct rove_cm_event *from)
 		break;
 	case ROVE_CM_EVENT_ESTABLISHED:
 		id->state = id->qp_type == IBV_QPT_UD ? VB_CM_ENDED : VB_CM_ESTABLISHED;
-		/* librdmacm makes a client's own, from the response. */
+		/* librdmacm generates a client's ESTABLISHED itself, from CONNECT_RESPONSE. */
 		if (id->qp_type == IBV_QPT_UD)
 			event = vb_cm_report(id, from->type, 0);
 		else if (id->passive)
@@ -190,7 +189,7 @@ deliver(const struct rove_cm_event *from)
 		vb_cm_follow_time_wait(id);
 		break;
 	default:
-		/* To Linux, every silence is a timeout. */
+		/* Linux reports every lack of response as a timeout. */
 		id->state = from->type == ROVE_CM_EVENT_ADDR_ERROR ? VB_CM_BOUND : VB_CM_ENDED;
 		if (from->status != 0)
 			vb_notice("%s", rove_cm_error(from->id));

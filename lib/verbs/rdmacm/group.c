@@ -5,7 +5,7 @@
 
 #include "rdmacm/cm.h"
 
-/* It only says how to reach the group. librdmacm then attaches the QP, which is what joins. */
+/* Only reports the group's address vector. The join happens when librdmacm attaches the QP. */
 static int
 report_group(struct vb_cm_id *id, const struct sockaddr_in6 *address, struct vb_cm_group *group)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Starts the guardian so that the program cannot tell. It is no child of the program, has its own
- * session, shares no memory but the journal, and holds none of the program's descriptors. It
- * learns of the program's death, or exec, when a pipe closes.
+ * Starts the guardian process, invisibly to the program. The guardian is not a child of the
+ * program, has its own session, shares no memory but the journal, and holds none of the program's
+ * descriptors. It learns of the program's death, or exec, when a pipe closes.
  */
 
 #include "rdmacm/guardian.h"
@@ -32,7 +32,7 @@ struct launch {
 };
 
 static bool tried;
-static int lifeline = -1; /* the pipe's writing end */
+static int pipe_writer = -1; /* the pipe's writing end */
 
 static int
 spawn_and_exit(void *argument)
@@ -111,7 +111,7 @@ start(const char *command)
 	if (journal >= 0)
 		close(journal);
 	close(ends[0]);
-	lifeline = ends[1];
+	pipe_writer = ends[1];
 	if (ret != 0)
 		vb_guardian_release();
 	return ret;
@@ -138,8 +138,8 @@ vb_guardian_start(void)
 void
 vb_guardian_release(void)
 {
-	if (lifeline >= 0)
-		close(lifeline);
-	lifeline = -1;
+	if (pipe_writer >= 0)
+		close(pipe_writer);
+	pipe_writer = -1;
 	tried = false;
 }

@@ -3,9 +3,9 @@
 #ifndef RV_VERBS_RDMACM_GUARDIAN_H
 #define RV_VERBS_RDMACM_GUARDIAN_H
 
-/* Starts it, unless the open device has one or needs none. It needs the lock. */
+/* Starts the guardian, unless the open device has one or needs none. Call with the lock held. */
 void vb_guardian_start(void);
-/* Lets it go: the device is closed, or this process is a child that has none. */
+/* Closes the pipe to the guardian, when the device is closed or in the child of a fork. */
 void vb_guardian_release(void);
 
 #endif

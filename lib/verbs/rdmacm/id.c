@@ -105,8 +105,7 @@ vb_cm_id_destroy(struct vb_cm_id *id)
 	free_id(id);
 }
 
-/* Rove counts a request against the backlog until it is answered, and Linux until it is reported.
- */
+/* Rove's backlog counts a request until it is answered; Linux's only until it is reported. */
 void
 vb_cm_take_request(struct vb_cm_id *listener, struct vb_cm_id *request)
 {
@@ -138,7 +137,7 @@ vb_cm_remove_device(void)
 }
 
 void
-vb_cm_hang_up(void)
+vb_cm_disconnect_all(void)
 {
 	struct vb_cm_id *id;
 

@@ -33,14 +33,14 @@ resolve_elsewhere(struct vb_cm_call *call, const struct in6_addr *own)
 	if (!call->id->on_device && vb_cm_try_kernel(call) == 0)
 		return 0;
 	if (shm && vb_cm_probe(named, false) == 0)
-		return vb_check_aloud(resolve_in_rove(call, own));
+		return vb_check_and_report(resolve_in_rove(call, own));
 	ret = vb_cm_probe(named, true);
 	if (ret == EMFILE || ret == ENFILE)
 		return vb_refuse(ret, "cannot create a socket to look the address up");
-	vb_check_aloud(-ENETUNREACH);
+	vb_check_and_report(-ENETUNREACH);
 	if (ret != 0)
 		return ret;
-	/* Nobody on shm has the address. An interface is the wrong device for it. */
+	/* On shm no peer has the address. Otherwise the peer is reached by another device. */
 	return vb_cm_report(call->id, ROVE_CM_EVENT_ADDR_ERROR, shm ? -ETIMEDOUT : -ENODEV) !=
 			       NULL ?
 		       0 :
@@ -95,7 +95,7 @@ vb_cm_resolve(struct vb_cm_call *call)
 		return ENETUNREACH;
 	}
 	ret = resolve_in_rove(call, &gid);
-	return ret == -ENETUNREACH ? resolve_elsewhere(call, &own) : vb_check_aloud(ret);
+	return ret == -ENETUNREACH ? resolve_elsewhere(call, &own) : vb_check_and_report(ret);
 }
 
 int
@@ -110,7 +110,7 @@ vb_cm_set_path(struct vb_cm_id *id, const struct vb_cm_path *path)
 	return 0;
 }
 
-/* The program's, or else Linux's hash of the ports, which spreads connections over ECMP paths. */
+/* The program's flow label, or else Linux's hash of the ports, which spreads load over ECMP. */
 static uint32_t
 choose_flow_label(const struct vb_cm_id *id)
 {
@@ -122,7 +122,7 @@ choose_flow_label(const struct vb_cm_id *id)
 		       (own_port * 31 + ntohs(id->destination.sin6_port)) & FLOW_LABEL_MASK;
 }
 
-/* The type of service counts as it is now. Setting it later changes nothing. */
+/* The type of service is sampled here. Setting it later changes nothing. */
 int
 vb_cm_resolve_route(struct vb_cm_call *call)
 {

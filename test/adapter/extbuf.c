@@ -42,7 +42,7 @@ counter(const struct end *end, const char *name)
 }
 
 static void
-turn(time_t start)
+poll_both(time_t start)
 {
 	assert_true(time(NULL) - start < TIMEOUT_SECONDS);
 	rove_poll(near->device);
@@ -56,7 +56,7 @@ expect(struct end *end, enum rove_wc_status status)
 	struct rove_wc wc;
 
 	for (time_t start = time(NULL); rove_cq_poll(end->cq, &wc, 1) == 0;)
-		turn(start);
+		poll_both(start);
 	assert_int_equal(wc.status, status);
 }
 
@@ -137,7 +137,7 @@ connect_to(struct end *end, const struct end *peer)
 					 ROVE_QP_MAX_QP_RD_ATOMIC));
 }
 
-/* The ends know each other's MAC addresses, and the adapters run only within turn(). */
+/* The ends know each other's MAC addresses, and the adapters run only in poll_both(). */
 static int
 set_up(void **state __attribute__((unused)))
 {
@@ -179,7 +179,7 @@ release_later(void *unused)
 }
 
 static void
-lend_for_a_while(struct rove_sge sge)
+write_while_held(struct rove_sge sge)
 {
 	write_far(sge);
 	released = false;
@@ -198,14 +198,14 @@ assert_it_waited(void)
 ADAPTER_TEST(the_adapter_reads_the_programs_own_memory)
 {
 	write_far(all_of(near));
-	/* No program may do this. A copy would hide it, and the ICRC does not. */
+	/* Changing a posted buffer is illegal. A copy would hide it; zero copy fails the ICRC. */
 	memset(near->memory, 7, SIZE);
 	expect(near, ROVE_WC_SUCCESS);
 	assert_int_equal(counter(far, "drop_bad_icrc"), 1);
 	assert_memory_equal(far->memory, near->memory, SIZE);
 }
 
-ADAPTER_TEST(a_read_response_is_never_lent)
+ADAPTER_TEST(a_read_response_is_always_copied)
 {
 	post(near, ROVE_WR_RDMA_READ, all_of(near), (uintptr_t)far->memory, far->mr);
 	expect(near, ROVE_WC_SUCCESS);
@@ -216,7 +216,7 @@ ADAPTER_TEST(a_completion_waits_for_the_port)
 {
 	struct rove_qp_attr error = {.size = sizeof(error), .state = ROVE_QPS_ERR};
 
-	lend_for_a_while(all_of(near));
+	write_while_held(all_of(near));
 	assert_ok(rove_qp_modify(near->qp, &error, ROVE_QP_STATE));
 	assert_it_waited();
 	expect(near, ROVE_WC_WR_FLUSH_ERR);
@@ -224,7 +224,7 @@ ADAPTER_TEST(a_completion_waits_for_the_port)
 
 ADAPTER_TEST(deregistration_waits_for_the_port)
 {
-	lend_for_a_while(all_of(near));
+	write_while_held(all_of(near));
 	assert_ok(rove_mr_deregister(near->mr));
 	near->mr = NULL;
 	assert_it_waited();
@@ -232,7 +232,7 @@ ADAPTER_TEST(deregistration_waits_for_the_port)
 
 ADAPTER_TEST(destroying_a_qp_waits_for_the_port)
 {
-	lend_for_a_while(all_of(near));
+	write_while_held(all_of(near));
 	assert_ok(rove_qp_destroy(near->qp));
 	near->qp = NULL;
 	assert_it_waited();
@@ -255,7 +255,7 @@ ADAPTER_TEST(a_stuck_port_is_emptied_and_its_frames_are_sent_again)
 ADAPTER_TEST(what_a_peer_writes_to_device_memory_is_sent_from_there)
 {
 	static const char text[] = "eleven long";
-	uint64_t lent = counter(near, "tx_zero_copy_packets");
+	uint64_t sent_before = counter(near, "tx_zero_copy_packets");
 	struct rove_sge source = all_of(far);
 	char copy[sizeof(text)];
 	struct rove_dm *dm;
@@ -270,14 +270,14 @@ ADAPTER_TEST(what_a_peer_writes_to_device_memory_is_sent_from_there)
 	assert_ok(rove_dm_read(dm, 8 + 3, copy, sizeof(copy)));
 	assert_string_equal(copy, text);
 
-	lend_for_a_while((struct rove_sge){0, 3 + sizeof(text), rove_mr_lkey(mr)});
-	assert_true(counter(near, "tx_zero_copy_packets") > lent);
+	write_while_held((struct rove_sge){0, 3 + sizeof(text), rove_mr_lkey(mr)});
+	assert_true(counter(near, "tx_zero_copy_packets") > sent_before);
 	assert_refused(rove_dm_free(dm), EBUSY, "1 regions");
 	assert_ok(rove_mr_deregister(mr));
 	assert_ok(rove_dm_free(dm));
 	assert_it_waited();
 	for (time_t start = time(NULL); far->memory[0] != 0;)
-		turn(start);
+		poll_both(start);
 	assert_string_equal((char *)far->memory + 3, text);
 }
 

@@ -13,7 +13,7 @@ expect_steering(struct host *host)
 {
 	uint64_t before;
 
-	/* The neighbours' answers are for every worker. */
+	/* ARP and ND replies go to every worker, so they must come before counting. */
 	exchange_among_all(A, B);
 	before = counter(host, "relayed_packets");
 	exchange_among_all(A, B);

@@ -27,7 +27,7 @@ static struct rove_mr *mr;
 static struct rove_cq *cq;
 static struct rove_qp *qp;
 static struct rove_ah *ah;
-static uint8_t landing[ROVE_GRH_SIZE];
+static uint8_t buffer[ROVE_GRH_SIZE];
 
 static int
 check(int ret)
@@ -43,11 +43,11 @@ set_up(const struct in6_addr *group, uint32_t flags)
 	static const uint32_t masks[] = {
 		[ROVE_QPS_INIT] = ROVE_QP_QKEY, [ROVE_QPS_RTS] = ROVE_QP_SQ_PSN};
 	struct rove_av av = {*group, .sgid_index = check(rove_device_select_gid(device, group))};
-	struct rove_sge sge = {(uintptr_t)landing, sizeof(landing), 0};
+	struct rove_sge sge = {(uintptr_t)buffer, sizeof(buffer), 0};
 
 	check(rove_pd_create(device, &pd));
 	check(rove_mr_register(pd,
-			       ATTR(rove_mr_attr, .addr = landing, .length = sizeof(landing),
+			       ATTR(rove_mr_attr, .addr = buffer, .length = sizeof(buffer),
 				    .access = ROVE_ACCESS_LOCAL_WRITE),
 			       &mr));
 	check(rove_cq_create(device, ATTR(rove_cq_attr, .cqe = 2 * DEPTH), &cq));

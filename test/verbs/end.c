@@ -66,14 +66,14 @@ end_close(struct end *end)
 	free(end->bytes);
 }
 
-struct card
-end_card(const struct end *end)
+struct end_info
+end_describe(const struct end *end)
 {
-	return (struct card){end->qp->qp_num, end->mr->rkey, (uintptr_t)end->bytes};
+	return (struct end_info){end->qp->qp_num, end->mr->rkey, (uintptr_t)end->bytes};
 }
 
 void
-end_connect(struct end *end, struct card peer)
+end_connect(struct end *end, struct end_info peer)
 {
 	static const int masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
@@ -120,8 +120,8 @@ pair_open(void **state __attribute__((unused)))
 	alarm(TIMEOUT_S);
 	end_open(&near);
 	end_open(&far);
-	end_connect(&near, end_card(&far));
-	end_connect(&far, end_card(&near));
+	end_connect(&near, end_describe(&far));
+	end_connect(&far, end_describe(&near));
 	return 0;
 }
 
@@ -179,7 +179,7 @@ is_readable(int fd, int timeout_ms)
 }
 
 static pid_t
-split(void)
+fork_child(void)
 {
 	pid_t child = fork();
 
@@ -194,7 +194,7 @@ split(void)
 pid_t
 child_start(void (*function)(void))
 {
-	pid_t child = split();
+	pid_t child = fork_child();
 
 	if (child == 0) {
 		function();
@@ -205,9 +205,9 @@ child_start(void (*function)(void))
 
 /* The second exchange tells each that the other is connected. */
 static void
-meet(struct end *end, int fd)
+exchange_and_connect(struct end *end, int fd)
 {
-	struct card own = end_card(end), peer;
+	struct end_info own = end_describe(end), peer;
 
 	for (int round = 0; round < 2; round++) {
 		assert_int_equal(write(fd, &own, sizeof(own)), sizeof(own));
@@ -226,16 +226,16 @@ child_connect(struct end *end, const char *spec, void (*function)(struct end *ow
 	pid_t child;
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, fds), 0);
-	child = split();
+	child = fork_child();
 	close(fds[child != 0]);
 	if (child != 0) {
 		end_move(end, IBV_QPS_RESET);
-		meet(end, fds[0]);
+		exchange_and_connect(end, fds[0]);
 		return child;
 	}
 	setenv("ROVE_DEVICE", spec, 1);
 	end_open(&own);
-	meet(&own, fds[1]);
+	exchange_and_connect(&own, fds[1]);
 	function(&own);
 	end_close(&own);
 	_exit(0);

@@ -17,7 +17,7 @@
 #define TIMEOUT_S 60
 
 /* What a peer needs to know. */
-struct card {
+struct end_info {
 	uint32_t qpn, rkey;
 	uint64_t addr;
 };
@@ -31,7 +31,7 @@ struct end {
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
 	uint8_t *bytes;
-	struct card peer;
+	struct end_info peer;
 };
 
 /* The ends of a test with PAIR_TEST(), which are connected to each other. */
@@ -45,9 +45,9 @@ struct ibv_context *open_rove0(void);
 /* Its QP is in RESET. */
 void end_open(struct end *end);
 void end_close(struct end *end);
-struct card end_card(const struct end *end);
+struct end_info end_describe(const struct end *end);
 /* Every connection starts from the same PSN. */
-void end_connect(struct end *end, struct card peer);
+void end_connect(struct end *end, struct end_info peer);
 void end_move(struct end *end, enum ibv_qp_state state);
 
 /* Both use the start of the region, at either end, and return as the call does. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Threads and processes that end in the middle of things. */
+/* Threads and processes that are cancelled or exit in the middle of a call. */
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -180,7 +180,7 @@ TEST(a_wait_for_an_event_outlasts_its_channel)
 static struct rdma_cm_id *doomed_id;
 static atomic_int watched_fd = -1;
 
-/* Rove's waits end in this. Here it stands for a thread that overtakes the one that has woken. */
+/* Rove's waits call this. The override acts as another thread that overtakes the woken one. */
 __attribute__((visibility("default"))) int
 eventfd_read(int fd, eventfd_t *value)
 {

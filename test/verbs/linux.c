@@ -21,8 +21,8 @@ replace_near_qp(struct ibv_qp_cap cap)
 	assert_int_equal(ibv_destroy_qp(near.qp), 0);
 	assert_non_null(near.qp = ibv_create_qp(near.pd, &init));
 	end_move(&far, IBV_QPS_RESET);
-	end_connect(&near, end_card(&far));
-	end_connect(&far, end_card(&near));
+	end_connect(&near, end_describe(&far));
+	end_connect(&far, end_describe(&near));
 	return init.cap;
 }
 

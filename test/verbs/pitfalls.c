@@ -35,7 +35,7 @@ PAIR_TEST(a_receive_in_reset_is_refused_at_once)
 	end_move(&far, IBV_QPS_RESET);
 	assert_int_equal(ibv_post_recv(far.qp, &wr, &bad), EINVAL);
 	assert_ptr_equal(bad, &wr);
-	end_connect(&far, end_card(&near));
+	end_connect(&far, end_describe(&near));
 	end_move(&far, IBV_QPS_ERR);
 	assert_empty(&far);
 }
@@ -212,7 +212,7 @@ write_on_cue(struct end *own)
 	}
 }
 
-/* Polling takes back the device's request to be woken, which its sleeping thread had made. */
+/* Polling undoes the rove_device_arm() that the sleeping progress thread had called. */
 PAIR_TEST(a_write_arrives_after_a_sleep_and_a_spell_of_polling)
 {
 	pid_t child;
@@ -229,7 +229,7 @@ PAIR_TEST(a_write_arrives_after_a_sleep_and_a_spell_of_polling)
 	child_finish(child);
 }
 
-/* The poll learns to wait for a reply. Here none comes until it has returned. */
+/* ibv_poll_cq() learns to wait for a reply. Here no reply comes until it has returned. */
 PAIR_TEST(a_write_completes_before_the_reply_that_the_program_spins_for)
 {
 	pid_t child;
@@ -250,12 +250,12 @@ reconnect(void)
 {
 	end_move(&near, IBV_QPS_RESET);
 	end_move(&far, IBV_QPS_RESET);
-	end_connect(&near, end_card(&far));
-	end_connect(&far, end_card(&near));
+	end_connect(&near, end_describe(&far));
+	end_connect(&far, end_describe(&near));
 }
 
-/* The atomics all have one PSN, so a survivor would take each for the last one repeated. */
-PAIR_TEST(a_reset_forgets_psns_and_saved_answers)
+/* The atomics share one PSN, so stale responder state would treat each as a duplicate. */
+PAIR_TEST(a_reset_forgets_psns_and_saved_atomic_results)
 {
 	for (uint64_t round = 0; round < 3; round++) {
 		assert_int_equal(end_post(&near, IBV_WR_ATOMIC_FETCH_AND_ADD, 8, IBV_SEND_SIGNALED),

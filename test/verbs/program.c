@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The program keeps what is its own: its children, threads, signals and CPUs. */
+/* The library leaves the program's children, threads, signals and CPU affinity alone. */
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -26,7 +26,7 @@ exchange(void)
 	end_await(&far, IBV_WC_SUCCESS);
 }
 
-/* It comes first, so that the device is opened here. */
+/* This test comes first, so that it is the one that opens the device. */
 TEST(opening_leaves_the_cpus_the_signals_and_exec_alone)
 {
 	struct sigaction actions[NSIG] = {0}, action;

@@ -197,7 +197,7 @@ RDMACM_TEST(wrong_addresses_are_refused)
 	assert_errno(rdma_listen(id, 0), EINVAL);
 }
 
-/* It needs a host with a subnet and no default route, where nobody has 198.18.0.99. */
+/* This test needs a host with a subnet and no default route, where nobody has 198.18.0.99. */
 RDMACM_TEST(an_absent_peer_times_out_and_one_without_a_route_fails_at_once)
 {
 	struct rdma_cm_id *id = create(clients);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A program that unmaps registered memory lives on, and the key reaches nothing that comes later.
- */
+/* Unmapping registered memory is survivable, and the key cannot reach a later mapping. */
 
 #include <dlfcn.h>
 #include <malloc.h>
@@ -74,8 +73,8 @@ request(enum ibv_wr_opcode opcode, uint32_t key, uintptr_t addr, enum ibv_wc_sta
 {
 	end_move(&near, IBV_QPS_RESET);
 	end_move(&far, IBV_QPS_RESET);
-	end_connect(&far, end_card(&near));
-	end_connect(&near, (struct card){far.qp->qp_num, key, addr});
+	end_connect(&far, end_describe(&near));
+	end_connect(&near, (struct end_info){far.qp->qp_num, key, addr});
 	assert_int_equal(end_post(&near, opcode, 8, IBV_SEND_SIGNALED), 0);
 	end_await(&near, status);
 }
@@ -97,7 +96,7 @@ expect_refused(uint32_t key, uintptr_t addr)
 	request(IBV_WR_ATOMIC_FETCH_AND_ADD, key, addr, IBV_WC_REM_ACCESS_ERR);
 }
 
-/* Something else is mapped there now. */
+/* For an address where something else is now mapped. */
 static void
 expect_out_of_reach(uint32_t key, uintptr_t addr)
 {
@@ -268,7 +267,7 @@ UNMAP_TEST(the_top_of_the_heap_is_revoked_when_free_gives_it_back)
 	mallopt(M_MMAP_MAX, 65536);
 }
 
-/* One of a thread's heaps cannot hold both. */
+/* The two blocks do not fit in one of glibc's per-thread heaps. */
 static void *
 allocate_two(void *blocks)
 {
@@ -337,7 +336,7 @@ unmap_doomed(void)
 	munmap(doomed, SIZE);
 }
 
-UNMAP_TEST(advice_rights_that_come_back_and_a_childs_unmapping_cost_no_key)
+UNMAP_TEST(a_key_survives_madvise_mprotect_and_a_childs_munmap)
 {
 	uint32_t key = key_for(doomed = map(SIZE), SIZE);
 
@@ -353,7 +352,7 @@ UNMAP_TEST(advice_rights_that_come_back_and_a_childs_unmapping_cost_no_key)
 static volatile sig_atomic_t own_faults;
 
 static void
-mend(int number __attribute__((unused)))
+restore_access(int number __attribute__((unused)))
 {
 	own_faults++;
 	mprotect(doomed, SIZE, READ_WRITE);
@@ -361,7 +360,7 @@ mend(int number __attribute__((unused)))
 
 UNMAP_TEST(a_handler_that_is_set_later_gets_only_the_programs_own_faults)
 {
-	struct sigaction action = {.sa_handler = mend}, before;
+	struct sigaction action = {.sa_handler = restore_access}, before;
 	uint32_t key = key_for(doomed = map(SIZE), SIZE);
 
 	sigaction(SIGSEGV, &action, &before);
@@ -370,7 +369,7 @@ UNMAP_TEST(a_handler_that_is_set_later_gets_only_the_programs_own_faults)
 	assert_int_equal(own_faults, 0);
 	*(volatile uint8_t *)doomed = 1;
 	assert_int_equal(own_faults, 1);
-	assert_ptr_equal(signal(SIGSEGV, before.sa_handler), mend);
+	assert_ptr_equal(signal(SIGSEGV, before.sa_handler), restore_access);
 }
 
 UNMAP_TEST(a_thread_that_blocks_all_signals_survives_a_fault)
@@ -390,7 +389,7 @@ UNMAP_TEST(a_thread_that_blocks_all_signals_survives_a_fault)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-/* They patch the code that they find, to see what glibc's free() unmaps. */
+/* Memory hooks patch the function that they find, to see what glibc's free() unmaps. */
 TEST(memory_hooks_that_look_a_function_up_find_glibcs_own)
 {
 	assert_ptr_equal(dlsym(RTLD_DEFAULT, "mremap"), UNHOOKED(mremap));

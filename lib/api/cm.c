@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The program's steps in a connection: checks each, and hands it to the protocol. */
+/* The public calls that create, connect and end connections, and the checks of their arguments. */
 
 #include "worker/cm.h"
 #include "api/sized.h"
@@ -168,7 +168,7 @@ read_param(const struct rove_cm_id *id, const struct rove_cm_param *theirs, enum
 		       check_private_data(type, param->private_data, param->private_data_len);
 }
 
-/* `ours` holds the defaults. */
+/* Overrides the defaults, which the caller has put into `ours`. */
 static void
 apply_param(struct rove_cm_id *id, const struct rove_cm_param *param)
 {
@@ -245,7 +245,9 @@ rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 	return run(id, rv_cm_connect);
 }
 
-/* The peer can end a handshake at any time, so that is not the program's mistake. */
+/*
+ * The peer can end a handshake at any time, so a wrong state is not always the program's mistake.
+ */
 static int
 explain_state(const struct rove_cm_id *id, const char *verb)
 {

@@ -6,15 +6,15 @@
 #include "worker/cm.h"
 #include "worker/control_call.h"
 
-/* Linux's range. */
+/* Linux's default range of ephemeral ports. */
 #define FIRST_EPHEMERAL_PORT 32768
 #define EPHEMERAL_PORTS 28232
 #define DEFAULT_BACKLOG 1024
 #define ALL_FLAGS (ROVE_CM_REUSEADDR | ROVE_CM_AFONLY | ROVE_CM_DUAL_STACK | ROVE_CM_LINUX)
 #define NS_PER_MS UINT64_C(1000000)
-/* An ID looks for its neighbour's answer after half the time that it has waited, within these. */
-#define SOONEST_LOOK_NS 20000
-#define LATEST_LOOK_NS (50 * NS_PER_MS)
+/* An ID rechecks its neighbour after half the time that it has waited, within these bounds. */
+#define MIN_RECHECK_NS 20000
+#define MAX_RECHECK_NS (50 * NS_PER_MS)
 
 static int
 read_address(const struct sockaddr *given, struct in6_addr *address, uint16_t *port)
@@ -268,7 +268,7 @@ forget_peer(struct rove_cm_id *id)
 	id->resolved = false;
 }
 
-/* Messages find their connection by its IDs, so a client's port needs no claim. */
+/* Messages are matched by communication ID, so a client's port needs no claim. */
 int
 rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *given)
 {
@@ -324,8 +324,8 @@ rv_manager_follow_resolution(struct rove_cm_id *id)
 	bool wanted = id->base.state == RV_CM_IDLE;
 
 	if (wanted && !id->path.resolved && ctx->now < id->resolving_until) {
-		pause = RTE_MAX(pause, rv_ticks(ctx, SOONEST_LOOK_NS));
-		pause = RTE_MIN(pause, rv_ticks(ctx, LATEST_LOOK_NS));
+		pause = RTE_MAX(pause, rv_ticks(ctx, MIN_RECHECK_NS));
+		pause = RTE_MIN(pause, rv_ticks(ctx, MAX_RECHECK_NS));
 		return RTE_MIN(ctx->now + pause, id->resolving_until);
 	}
 	id->resolving_since = 0;

@@ -98,7 +98,7 @@ explain_silence(const struct rove_cm_id *id)
 		rv_explain("has stopped answering: it has ended, or the path to it is down");
 }
 
-/* It fails if the ID has, since that is how a text comes back from a worker. */
+/* Fails if the ID has failed, since a control call brings its error text back only on failure. */
 static int
 explain(void *argument)
 {

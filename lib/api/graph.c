@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The rte_graph nodes: the guest calls, between two streams. */
+/* The rte_graph nodes rove_input and rove_output, which wrap the guest calls. */
 
 #include <errno.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The calls by which a program feeds and empties a guest device. */
+/* The calls by which a program passes frames to and from a guest device. */
 
 #include "link/ethdev/guest.h"
 
@@ -7,8 +7,8 @@
 #include "diag/error.h"
 
 #define UNROLLED 16
-/* Nothing tells when an empty pool is refilled. */
-#define FAMINE_NAP_NS 200000
+/* The retry interval while the mbuf pool is empty, since nothing signals a refill. */
+#define EMPTY_POOL_RETRY_NS 200000
 
 static __rte_cold __rte_noinline int
 refuse(const struct rove_device *device)
@@ -39,7 +39,7 @@ take_ours(struct rove_device *device, struct rte_mbuf **burst, unsigned int coun
 	return kept;
 }
 
-/* Until a frame may be ours, nothing is written. */
+/* Fast path: the burst is only read, until a frame may be Rove's. */
 static __rte_always_inline int
 input(struct rove_device *device, struct rte_mbuf **burst, unsigned int count, bool tagged)
 {
@@ -108,7 +108,7 @@ rove_guest_deadline(struct rove_device *device, uint64_t *tsc)
 		*tsc = worker->wheel.due;
 	else
 		*tsc = worker->ctx.now + (rv_guest_is_starved(device->guest) ?
-						  rv_ticks(&worker->ctx, FAMINE_NAP_NS) :
+						  rv_ticks(&worker->ctx, EMPTY_POOL_RETRY_NS) :
 						  0);
 	return 0;
 }

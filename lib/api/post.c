@@ -52,7 +52,7 @@ start_sending(struct rove_qp *qp)
 	struct rv_rc *rc = &qp->rc;
 
 	rc->qp.sq_end = rc->qp.sq.head;
-	/* A QP that waits for its turn must not take the room that others wait for. */
+	/* A QP in the bulk queue sends only when scheduled, or it would starve the others. */
 	if (likely(rv_rc_has_requests(rc) && qp->queue != &worker->bulk)) {
 		if (unlikely(rc->req.slow_reasons != 0))
 			worker->ctx.now = rv_worker_clock(worker);
@@ -61,8 +61,7 @@ start_sending(struct rove_qp *qp)
 		rv_accessor_leave();
 		rv_worker_flush(worker);
 	}
-	/* The last turn may have been long ago. The clock is read now, with the frames on their
-	 * way. */
+	/* The last poll may be long ago. Read the clock only now, after the frames have left. */
 	if (rc->req.timer_deadline == RV_NEVER) {
 		worker->ctx.now = rv_worker_clock(worker);
 		rv_rc_restart_timer(rc);

@@ -110,9 +110,9 @@ count_uses(const struct rv_qp *base, int change)
 		base->srq->users += change;
 }
 
-/* The worker's part in creating a QP. The calling thread has done all that takes long. */
+/* Adds a new QP to its worker, as a control call. The caller has done the slow work. */
 static int
-enlist(void *argument)
+add_to_worker(void *argument)
 {
 	struct rove_qp *qp = argument;
 	struct rv_worker *worker = qp->worker;
@@ -143,7 +143,7 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 		ret = build(pd, &attr, &qp);
 	if (ret != 0)
 		return ret;
-	ret = rove_worker_call(attr.send_cq->device, enlist, qp);
+	ret = rove_worker_call(attr.send_cq->device, add_to_worker, qp);
 	if (ret < 0) {
 		rv_free(qp);
 		return ret;
@@ -166,17 +166,20 @@ rv_qp_disconnect(struct rove_qp *qp)
 	reset(qp);
 }
 
-/* Takes a pointer to the QP, and leaves there what may be freed. */
+/*
+ * Removes a QP from its worker, as a control call. `argument` points to the QP pointer, and gets
+ * the QP that may now be freed, or NULL.
+ */
 static int
-discharge(void *argument)
+remove_from_worker(void *argument)
 {
 	struct rove_qp **place = argument, *qp = *place;
 
 	if (qp->groups > 0)
 		return rv_fail(EBUSY, "the QP is still attached to %u multicast groups",
 			       qp->groups);
-	if (qp->keeper != NULL)
-		*qp->keeper = NULL;
+	if (qp->cm_backref != NULL)
+		*qp->cm_backref = NULL;
 	rv_qp_disconnect(qp);
 	rv_event_discard(&qp->base.events);
 	rv_table_remove(&qp->worker->qps, qp->base.num % RV_MAX_QP);
@@ -190,7 +193,7 @@ int
 rove_qp_destroy(struct rove_qp *qp)
 {
 	RV_REQUIRE(qp, "the QP");
-	int ret = rove_worker_call(qp->worker->device, discharge, &qp);
+	int ret = rove_worker_call(qp->worker->device, remove_from_worker, &qp);
 
 	if (ret == 0)
 		rv_free(qp);
@@ -245,9 +248,9 @@ rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
 	return rv_sized_write(attr, &ours, sizeof(ours), "rove_qp_attr");
 }
 
-/* Running out of retries has many causes, so it says which of them the evidence points to. */
+/* Running out of retries has many causes, so this says which of them the evidence points to. */
 static void
-explain_silence(const struct rove_qp *qp)
+explain_retry_exceeded(const struct rove_qp *qp)
 {
 	uint64_t damaged = qp->worker->ctx.counters[RV_DROP_BAD_ICRC] - qp->icrc_errors_before;
 	struct rv_link *link = qp->worker->link;
@@ -281,7 +284,7 @@ explain_silence(const struct rove_qp *qp)
 			peer, qp->heard);
 }
 
-/* It fails if there is an error, since that is how a text comes back from a worker. */
+/* Fails if the QP has failed, since a control call brings its error text back only on failure. */
 static int
 explain(void *argument)
 {
@@ -290,7 +293,7 @@ explain(void *argument)
 	if (qp->base.state != ROVE_QPS_ERR && qp->base.state != ROVE_QPS_SQE)
 		return 0;
 	if (qp->base.type == ROVE_QPT_RC && qp->rc.req.gave_up) {
-		explain_silence(qp);
+		explain_retry_exceeded(qp);
 		rv_explain("%s: %s", qp->base.failure, rove_last_error());
 	} else if (qp->base.refusal.reason == qp->base.failure) {
 		rv_explain("%s (key %#" PRIx32 ", address %#" PRIx64 ": %s)", qp->base.failure,

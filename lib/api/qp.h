@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What creating and modifying a QP share. */
+/* Declarations shared by QP creation and modification. */
 #ifndef RV_API_QP_H
 #define RV_API_QP_H
 
@@ -7,7 +7,7 @@
 
 extern const char *const rv_qp_state_names[ROVE_QPS_ERR + 1];
 
-/* Sends the answer that is due, takes the QP out of the worker's hands, and resets it. */
+/* Sends any pending acknowledgement, stops the QP's scheduling and timer, and resets the QP. */
 void rv_qp_disconnect(struct rove_qp *qp);
 
 #endif

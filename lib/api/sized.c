@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Copies between structs of different releases. */
+/* Copies public structs whose size differs between the program's release and the library's. */
 
 #include "api/sized.h"
 

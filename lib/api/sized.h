@@ -5,12 +5,11 @@
 
 #include <stddef.h>
 
-/* What the caller's struct lacks becomes zero. What ours lacks must be zero. */
+/* Members that the caller's struct lacks become zero. Members that ours lacks must be zero. */
 int rv_sized_read(void *ours, size_t our_size, const void *theirs, const char *name);
 int rv_sized_write(void *theirs, const void *ours, size_t our_size, const char *name);
 
-/* A later release may give reserved bytes a meaning, so no program may get away with setting them.
- */
+/* Reserved bytes must be zero, since a later release may give them a meaning. */
 int rv_reserved_check(const void *reserved, size_t len, const char *name);
 #define RV_CHECK_RESERVED(ours, name) \
 	rv_reserved_check(&(ours)->reserved, sizeof((ours)->reserved), name)

@@ -11,14 +11,14 @@ rv_cm_connect(struct rv_cm_id *id)
 	ours->transaction = (uint64_t)ours->psn << 32 | ours->sender;
 	ours->service = (uint32_t)id->port_space << 16 | id->peer_port;
 	ours->ip_version = IN6_IS_ADDR_V4MAPPED(&ours->destination) ? 4 : 6;
-	rv_cm_ask(id, id->datagram ? RV_CM_SIDR_REQ : RV_CM_REQ, RV_CM_REQ_SENT);
+	rv_cm_send_reliably(id, id->datagram ? RV_CM_SIDR_REQ : RV_CM_REQ, RV_CM_REQ_SENT);
 }
 
 static enum rv_counter
-take_repeat(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
+take_duplicate(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 {
 	if (id->state == RV_CM_REP_RECEIVED)
-		rv_cm_plead(id, arrival);
+		rv_cm_answer_mra(id, arrival);
 	else if (id->state == RV_CM_ESTABLISHED ||
 		 (id->ours.type == RV_CM_REJ && id->ours.receiver != 0))
 		rv_cm_repeat(id);
@@ -36,7 +36,7 @@ rv_cm_take_rep(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 	if (id->passive)
 		return RV_DROP_CM_UNEXPECTED;
 	if (id->state != RV_CM_REQ_SENT)
-		return take_repeat(id, arrival);
+		return take_duplicate(id, arrival);
 	if (reply->sender == 0 || !rv_cm_takes_qpn(id, reply->qpn))
 		return RV_DROP_BAD_MAD;
 
@@ -79,7 +79,7 @@ rv_cm_establish(struct rv_cm_id *id)
 {
 	rv_cm_enter(id, RV_CM_ESTABLISHED);
 	if (!id->passive)
-		rv_cm_tell(id, RV_CM_RTU);
+		rv_cm_send_once(id, RV_CM_RTU);
 	id->connected = true;
 	rv_cm_report(id, ROVE_CM_EVENT_ESTABLISHED);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The connection manager's protocol. It does no I/O, reads no clock and touches no QP. Each call
- * lists the IDs that it has changed, and the engine then brings the world into line with them:
- * it moves their QPs, sends what they owe, sets their timers, and frees those that are spent.
+ * lists the IDs that it has changed, and worker/cm.c then carries out the side effects: it moves
+ * their QPs, sends their pending messages, sets their timers, and frees the closed ones.
  */
 #ifndef RV_CM_CM_H
 #define RV_CM_CM_H
@@ -16,7 +16,7 @@
 #include "queue/event.h"
 
 #define RV_CM_MAX_IDS (1u << 18)
-/* IDs in time-wait that the program has destroyed. Beyond this, the oldest leaves early. */
+/* Remnants are destroyed IDs that are still in time-wait. Beyond this, the oldest is closed. */
 #define RV_CM_MAX_REMNANTS 16384
 /* Like a QP number, a communication ID starts with its worker's slot. */
 #define RV_CM_SLOT_SHIFT 25
@@ -47,12 +47,12 @@ struct rv_cm_id {
 	bool datagram;
 	bool passive;
 	bool held;	/* by the program */
-	bool automatic; /* its QP is the engine's to move */
+	bool automatic; /* the worker moves its QP */
 	bool owes;	/* `ours` is to be sent */
-	bool repeated;	/* `ours` has been due more than once */
-	bool extended;	/* by an MRA */
+	bool repeated;	/* `ours` is being resent */
+	bool extended;	/* its timeout, by an MRA */
 	bool connected; /* at some time */
-	bool listed;	/* as changed */
+	bool listed;	/* in the `changed` list */
 	bool exited;	/* TIMEWAIT_EXIT has been reported */
 	int status;	/* of its end */
 	uint32_t flags; /* enum rove_cm_flags */
@@ -61,11 +61,11 @@ struct rv_cm_id {
 	uint32_t own_qpn, peer_qpn;
 	uint32_t timeout_ms;
 	uint64_t deadline, interval, give_up;
-	uint64_t listener_due; /* until then, a peer without a listener is asked again */
+	uint64_t listener_due; /* until then, a "no listener" REJ is retried */
 
 	struct rv_cm_claim *claims[RV_CLAIM_ROLES];
 	struct rv_cm_id *listener; /* of a request that is not yet answered */
-	struct rv_cm_ids requests; /* those, of a listener */
+	struct rv_cm_ids requests; /* a listener's unanswered requests */
 	uint32_t backlog, request_count;
 
 	struct rv_event_source events;
@@ -83,7 +83,7 @@ struct rv_cm_id {
 struct rv_cm {
 	struct rv_ctx *ctx;
 	const struct rv_heap *heap;
-	size_t id_size; /* of the engine's struct, which starts with ours */
+	size_t id_size; /* of struct rove_cm_id, which embeds rv_cm_id */
 	uint64_t guid;
 	uint32_t slot;
 	uint32_t id_count, remnant_count;
@@ -107,7 +107,7 @@ struct rv_cm_arrival {
 	uint32_t slot, service;
 };
 
-/* The struct is zeroed, but for the members up to `slot`. */
+/* The caller has zeroed the struct, and set the members up to `slot`. */
 void rv_cm_init(struct rv_cm *cm);
 
 /* NULL if there are too many, or there is too little memory. */
@@ -118,7 +118,7 @@ void rv_cm_free(struct rv_cm_id *id);
 enum rv_counter rv_cm_input(struct rv_cm *cm, struct rv_cm_arrival *arrival);
 /* The ID's deadline has come. */
 void rv_cm_expire(struct rv_cm_id *id);
-/* Reports that no packet of an ended connection is under way any more, once. */
+/* Raises TIMEWAIT_EXIT once, if the ID was ever connected. */
 void rv_cm_report_exit(struct rv_cm_id *id);
 void rv_cm_report(struct rv_cm_id *id, enum rove_cm_event_type event);
 void rv_cm_touch(struct rv_cm_id *id);
@@ -126,7 +126,7 @@ void rv_cm_touch(struct rv_cm_id *id);
 struct rv_cm_id *rv_cm_next_changed(struct rv_cm *cm);
 bool rv_cm_next_event(struct rv_cm *cm, struct rove_cm_event *event);
 
-/* The program's steps. The engine has checked the state, and put the terms into `ours`. */
+/* The program's calls. lib/api has checked the state, and put the parameters into `ours`. */
 void rv_cm_connect(struct rv_cm_id *id);
 void rv_cm_accept(struct rv_cm_id *id);
 void rv_cm_reject(struct rv_cm_id *id, enum rv_cm_reason reason);
@@ -162,7 +162,7 @@ rv_cm_takes_qpn(const struct rv_cm_id *id, uint32_t qpn)
 	return qpn > RV_MAD_QPN && qpn < ROVE_MULTICAST_QPN;
 }
 
-/* A request keeps its port until it is answered, so that no other process rejects a repeat. */
+/* A request keeps its port until it is answered, so that no other process rejects a resend. */
 static inline bool
 rv_cm_needs_port(const struct rv_cm_id *id)
 {
@@ -172,7 +172,7 @@ rv_cm_needs_port(const struct rv_cm_id *id)
 }
 
 static inline bool
-rv_cm_is_spent(const struct rv_cm_id *id)
+rv_cm_can_free(const struct rv_cm_id *id)
 {
 	return id->state == RV_CM_CLOSED && !id->held;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The life of an ID: its names, its events, its repeats, and its time-wait. */
+/* The life cycle of an ID: its index entries, events, resends and time-wait. */
 
 #include "cm/id.h"
 
@@ -7,7 +7,7 @@
 
 #include "diag/error.h"
 
-/* The interval between repeats doubles from the first to the last. */
+/* The interval between resends doubles between these bounds. */
 #define FIRST_INTERVAL_NS (RV_CM_TIME_UNIT_NS << 14)
 #define LAST_INTERVAL_NS (RV_CM_TIME_UNIT_NS << 18)
 /* 8.6 seconds. Linux repeats a request after 4.3, and must then get the same answer. */
@@ -224,7 +224,7 @@ rv_cm_enter(struct rv_cm_id *id, enum rv_cm_state state)
 }
 
 void
-rv_cm_tell(struct rv_cm_id *id, enum rv_cm_type type)
+rv_cm_send_once(struct rv_cm_id *id, enum rv_cm_type type)
 {
 	id->ours.type = type;
 	id->owes = true;
@@ -233,12 +233,12 @@ rv_cm_tell(struct rv_cm_id *id, enum rv_cm_type type)
 }
 
 void
-rv_cm_ask(struct rv_cm_id *id, enum rv_cm_type type, enum rv_cm_state state)
+rv_cm_send_reliably(struct rv_cm_id *id, enum rv_cm_type type, enum rv_cm_state state)
 {
 	const struct rv_ctx *ctx = id->cm->ctx;
 
 	rv_cm_enter(id, state);
-	rv_cm_tell(id, type);
+	rv_cm_send_once(id, type);
 	id->extended = false;
 	id->interval = rv_ticks(ctx, FIRST_INTERVAL_NS);
 	id->give_up = ctx->now + rv_ticks(ctx, id->timeout_ms * NS_PER_MS);
@@ -257,7 +257,7 @@ void
 rv_cm_end(struct rv_cm_id *id, enum rove_cm_event_type event, int status)
 {
 	id->status = id->status ?: status;
-	/* A response that the program has not yet seen is no longer worth its work. */
+	/* An unread CONNECT_RESPONSE is dropped, since the program can no longer act on it. */
 	if (id->events.pending == 1u << ROVE_CM_EVENT_CONNECT_RESPONSE)
 		rv_event_discard(&id->events);
 	if (id->state != RV_CM_TIME_WAIT)

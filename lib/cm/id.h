@@ -5,7 +5,7 @@
 
 #include "cm/cm.h"
 
-/* What our MRA asks for, and the most that a peer's gets: 69 seconds. */
+/* The service timeout in our MRA, and the most that we grant a peer's: 69 seconds. */
 #define RV_CM_SERVICE_TIMEOUT 24
 
 struct rv_cm_id *rv_cm_find(const struct rv_cm *cm, enum rv_name_kind kind, uint32_t number,
@@ -15,21 +15,21 @@ void rv_cm_name(struct rv_cm_id *id, enum rv_name_kind kind, uint32_t number);
 /* Enters a state that waits for no message. */
 void rv_cm_enter(struct rv_cm_id *id, enum rv_cm_state state);
 /* Sends a message once. */
-void rv_cm_tell(struct rv_cm_id *id, enum rv_cm_type type);
+void rv_cm_send_once(struct rv_cm_id *id, enum rv_cm_type type);
 /* Enters a state, and sends a message until it is answered. */
-void rv_cm_ask(struct rv_cm_id *id, enum rv_cm_type type, enum rv_cm_state state);
+void rv_cm_send_reliably(struct rv_cm_id *id, enum rv_cm_type type, enum rv_cm_state state);
 /* Sends the latest message again. */
 void rv_cm_repeat(struct rv_cm_id *id);
 /* Enters time-wait, and reports why. */
 void rv_cm_end(struct rv_cm_id *id, enum rove_cm_event_type event, int status);
 
-/* Each answers an arrival without any state. */
+/* Each prepares a stateless reply to the arrival. */
 struct rv_cm_message *rv_cm_answer(struct rv_cm_arrival *arrival, enum rv_cm_type type);
 enum rv_counter rv_cm_refuse(struct rv_cm_arrival *arrival, enum rv_cm_reason reason);
-/* Asks a peer that has repeated itself to wait for the program. */
-void rv_cm_plead(const struct rv_cm_id *id, struct rv_cm_arrival *arrival);
+/* Answers a duplicate REQ or REP with an MRA, while the program has yet to respond. */
+void rv_cm_answer_mra(const struct rv_cm_id *id, struct rv_cm_arrival *arrival);
 
-/* If the arrival's QP is connected already, it ends that connection and returns true. */
+/* If the arrival's QP is connected already, ends that connection and returns true. */
 bool rv_cm_end_stale(struct rv_cm *cm, const struct rv_cm_arrival *arrival);
 
 /* Each takes one type of message, and returns its counter. */

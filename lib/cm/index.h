@@ -21,7 +21,7 @@ enum rv_name_kind {
 };
 
 struct rv_name {
-	uint32_t kind; /* in an entry, 0 while that is in no index */
+	uint32_t kind; /* 0 in an entry that is in no index */
 	uint32_t number;
 	struct in6_addr peer; /* or the address in a claim to a port; else zeros */
 };
@@ -32,14 +32,14 @@ struct rv_entry {
 };
 
 struct rv_index {
-	uint64_t secret[sizeof(struct rv_name) /
-			sizeof(uint32_t)]; /* peers cannot aim at a bucket */
+	/* The hash key is random, so that peers cannot force collisions. */
+	uint64_t secret[sizeof(struct rv_name) / sizeof(uint32_t)];
 	LIST_HEAD(, rv_entry) buckets[1 << RV_INDEX_BITS];
 };
 
 struct rv_entry *rv_index_find(const struct rv_index *index, const struct rv_name *name);
 void rv_index_add(struct rv_index *index, struct rv_entry *entry, const struct rv_name *name);
-/* The entry may be in no index. */
+/* Does nothing if the entry is in no index. */
 void rv_index_remove(struct rv_entry *entry);
 
 #endif

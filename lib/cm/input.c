@@ -33,7 +33,7 @@ rv_cm_refuse(struct rv_cm_arrival *arrival, enum rv_cm_reason reason)
 }
 
 void
-rv_cm_plead(const struct rv_cm_id *id, struct rv_cm_arrival *arrival)
+rv_cm_answer_mra(const struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 {
 	struct rv_cm_message *mra = rv_cm_answer(arrival, RV_CM_MRA);
 
@@ -43,7 +43,10 @@ rv_cm_plead(const struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 	mra->service_timeout = RV_CM_SERVICE_TIMEOUT;
 }
 
-/* The repeats go on, so that a lost rejection is sent again. One MRA counts, so the wait ends. */
+/*
+ * Resends continue after an MRA, so that a lost REJ is sent again. Only the first MRA extends the
+ * timeout, so the wait is bounded.
+ */
 static enum rv_counter
 take_mra(struct rv_cm_id *id, const struct rv_cm_message *mra)
 {
@@ -84,7 +87,7 @@ find_addressee(const struct rv_cm *cm, const struct rv_cm_arrival *arrival)
 	return id->ours.receiver == 0 || id->ours.receiver == message->sender ? id : NULL;
 }
 
-/* A peer that believes in a connection which we do not have must learn that. */
+/* Handles a message for no known ID. A peer that thinks it is connected is told otherwise. */
 static enum rv_counter
 take_stray(const struct rv_cm *cm, struct rv_cm_arrival *arrival)
 {

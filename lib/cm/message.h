@@ -55,14 +55,14 @@ enum rv_sidr_status {
 
 /* Timeouts on the wire are exponents, of this unit. */
 #define RV_CM_TIME_UNIT_NS UINT64_C(4096)
-/* A path MTU is 128 bytes shifted by its code. In a REJ the code leads the information. */
+/* A path MTU is 128 bytes shifted by its code. In a REJ the code is the top of `info`. */
 #define RV_CM_MTU_UNIT 128u
 #define RV_CM_INFO_MTU_SHIFT 60
 
 /* The fields of every type, in host order. A type ignores those that it does not carry. */
 struct rv_cm_message {
 	uint64_t transaction;
-	uint64_t service; /* the port space above the port */
+	uint64_t service; /* port space << 16 | port */
 	uint64_t guid;
 	uint64_t info; /* the start of a REJ's additional information */
 	struct in6_addr source, destination;
@@ -82,7 +82,7 @@ struct rv_cm_message {
 	uint8_t private_data[RV_CM_MAX_PRIVATE_DATA];
 };
 
-/* The bytes that a type has for the program. */
+/* The bytes of private data that a message of this type has for the program. */
 uint32_t rv_cm_private_room(enum rv_cm_type type);
 
 /* Returns false if the MAD is not one of these messages. */

@@ -6,12 +6,12 @@
 #define TRANSPORT_RC 0
 
 static enum rv_counter
-take_repeat(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
+take_duplicate(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 {
 	uint16_t last = id->ours.type;
 
 	if (id->state == RV_CM_REQ_RECEIVED && !id->datagram)
-		rv_cm_plead(id, arrival);
+		rv_cm_answer_mra(id, arrival);
 	else if (id->state == RV_CM_REP_SENT || last == RV_CM_REJ || last == RV_CM_SIDR_REP)
 		rv_cm_repeat(id);
 	else if (id->state == RV_CM_TIME_WAIT)
@@ -35,9 +35,9 @@ find_listener(const struct rv_cm *cm, const struct rv_cm_arrival *arrival)
 	return NULL;
 }
 
-/* If the port has a listener for other addresses, Linux rejects as a program would. */
+/* If the port has a listener for other addresses only, Linux sends a consumer reject. */
 static enum rv_counter
-refuse_unheard(const struct rv_cm *cm, struct rv_cm_arrival *arrival)
+refuse_no_listener(const struct rv_cm *cm, struct rv_cm_arrival *arrival)
 {
 	const struct rv_cm_claim *port = rv_cm_find_port(cm, arrival->message.service);
 
@@ -49,7 +49,7 @@ refuse_unheard(const struct rv_cm *cm, struct rv_cm_arrival *arrival)
 
 /* The reason to reject a request, or 0. */
 static enum rv_cm_reason
-find_fault(const struct rv_cm_id *listener, const struct rv_cm_arrival *arrival)
+check_request(const struct rv_cm_id *listener, const struct rv_cm_arrival *arrival)
 {
 	const struct rv_cm_message *request = &arrival->message;
 
@@ -84,7 +84,7 @@ refuse_for(struct rv_cm_arrival *arrival, enum rv_cm_reason reason)
 	return verdict;
 }
 
-/* Until the program says otherwise, our terms mirror the client's. */
+/* Until the program says otherwise, our parameters mirror the client's. */
 static void
 mirror(struct rv_cm_message *ours, const struct rv_cm_arrival *arrival)
 {
@@ -146,7 +146,7 @@ rv_cm_take_request(struct rv_cm *cm, struct rv_cm_arrival *arrival)
 	if (request->sender == 0)
 		return RV_DROP_BAD_MAD;
 	if (id != NULL && id->theirs.transaction == request->transaction)
-		return take_repeat(id, arrival);
+		return take_duplicate(id, arrival);
 	/* The peer has forgotten the old handshake, and has drawn the same ID for a new one. */
 	if (id != NULL)
 		rv_index_remove(&id->by_peer_id);
@@ -154,8 +154,8 @@ rv_cm_take_request(struct rv_cm *cm, struct rv_cm_arrival *arrival)
 		return rv_cm_refuse(arrival, RV_REJ_NO_LISTENER);
 	listener = find_listener(cm, arrival);
 	if (listener == NULL)
-		return refuse_unheard(cm, arrival);
-	reason = find_fault(listener, arrival);
+		return refuse_no_listener(cm, arrival);
+	reason = check_request(listener, arrival);
 	if (reason != 0)
 		return refuse_for(arrival, reason);
 	if (!listener->datagram && rv_cm_end_stale(cm, arrival))
@@ -174,9 +174,9 @@ rv_cm_accept(struct rv_cm_id *id)
 	if (id->datagram) {
 		id->ours.reason = RV_SIDR_VALID;
 		rv_cm_enter(id, RV_CM_TIME_WAIT);
-		rv_cm_tell(id, RV_CM_SIDR_REP);
+		rv_cm_send_once(id, RV_CM_SIDR_REP);
 	} else {
-		rv_cm_ask(id, RV_CM_REP, RV_CM_REP_SENT);
+		rv_cm_send_reliably(id, RV_CM_REP, RV_CM_REP_SENT);
 	}
 }
 
@@ -189,7 +189,7 @@ rv_cm_take_rtu(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 		rv_cm_establish(id);
 		return RV_RX_PACKETS;
 	}
-	/* Our reply has outlived the connection, and the client has taken it for a live one. */
+	/* A delayed REP of an ended connection has made the client think that it is connected. */
 	if (id->state == RV_CM_TIME_WAIT && !id->connected)
 		rv_cm_refuse(arrival, RV_REJ_INVALID_ID);
 	return RV_DROP_CM_DUPLICATE;

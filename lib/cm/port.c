@@ -15,7 +15,7 @@ rv_cm_makes_claim(const struct rv_cm_binding *binding, enum rv_cm_role role)
 	return rv_cm_is_wildcard(&binding->address) == (role == RV_CLAIM_WILDCARD);
 }
 
-/* A name holds only what matters to its role. That of a port's claim is the bare service ID. */
+/* A claim's name holds only what matters to its role. RV_CLAIM_PORT uses the bare service ID. */
 struct rv_name
 rv_cm_claim_name(const struct rv_cm_binding *binding, enum rv_cm_role role)
 {

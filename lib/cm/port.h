@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The port space, as a set of claims. A claim states one fact about a port, such as "bound to the
- * IPv4 wildcard" or "listens at this address". The IDs of a worker share its claims, and the engine
- * shows them to other workers and processes, so one rule decides conflicts within and among them.
+ * IPv4 wildcard" or "listens at this address". The IDs of a worker share its claims, and
+ * worker/cm_port.c shows them to other workers and processes, so one rule decides conflicts within
+ * and among them.
  */
 #ifndef RV_CM_PORT_H
 #define RV_CM_PORT_H
@@ -11,7 +12,7 @@
 
 #include "cm/index.h"
 
-/* A service ID is the port space above the port. */
+/* A service ID is port space << 16 | port. */
 #define RV_CM_SERVICE_BITS 25
 #define RV_CM_LISTENER_NAMES 3
 
@@ -22,8 +23,7 @@ enum rv_cm_role {
 	RV_CLAIM_WILDCARD, /* bound to a wildcard */
 	RV_CLAIM_SPECIFIC, /* bound to some address */
 	RV_CLAIM_ADDRESS,  /* bound to this address */
-	RV_CLAIM_LISTENER, /* requests are answered, by a listener or by its unfinished handshakes
-			    */
+	RV_CLAIM_LISTENER, /* held by a listener, or by its unfinished handshakes */
 	RV_CLAIM_ROLES
 };
 

@@ -21,11 +21,11 @@ rv_cm_reject(struct rv_cm_id *id, enum rv_cm_reason reason)
 	}
 	rv_cm_enter(id, RV_CM_TIME_WAIT);
 	if (!id->datagram) {
-		rv_cm_tell(id, RV_CM_REJ);
+		rv_cm_send_once(id, RV_CM_REJ);
 	} else if (id->passive) {
 		ours->reason =
 			reason == RV_REJ_NO_LISTENER ? RV_SIDR_UNSUPPORTED : RV_SIDR_REJECTED;
-		rv_cm_tell(id, RV_CM_SIDR_REP);
+		rv_cm_send_once(id, RV_CM_SIDR_REP);
 	}
 }
 
@@ -43,8 +43,8 @@ rv_cm_abort(struct rv_cm_id *id, enum rove_cm_event_type event, int status)
 }
 
 /*
- * After our reply the client may be established, and then it would never ask again for a REJ that
- * was lost. So from there on the end is a DREQ, which is repeated.
+ * After our REP the client may be established, and would then send nothing that makes us resend a
+ * lost REJ. So from there on the connection ends with a DREQ, which is resent until answered.
  */
 void
 rv_cm_disconnect(struct rv_cm_id *id)
@@ -52,13 +52,13 @@ rv_cm_disconnect(struct rv_cm_id *id)
 	if (id->state == RV_CM_REP_SENT || id->state == RV_CM_ESTABLISHED) {
 		id->ours.transaction = UINT64_C(1) << 63 | id->ours.sender;
 		id->ours.qpn = id->peer_qpn;
-		rv_cm_ask(id, RV_CM_DREQ, RV_CM_DREQ_SENT);
+		rv_cm_send_reliably(id, RV_CM_DREQ, RV_CM_DREQ_SENT);
 	} else if (!rv_cm_is_over(id)) {
 		rv_cm_abort(id, ROVE_CM_EVENT_DISCONNECTED, 0);
 	}
 }
 
-/* A silent peer may yet live, so it is told once. */
+/* A peer that has only timed out may still be alive, so it is sent one DREQ or REJ. */
 void
 rv_cm_lose_peer(struct rv_cm_id *id, int status)
 {
@@ -75,7 +75,7 @@ rv_cm_lose_peer(struct rv_cm_id *id, int status)
 	} else if (established) {
 		rv_cm_disconnect(id);
 		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, status);
-		rv_cm_tell(id, RV_CM_DREQ);
+		rv_cm_send_once(id, RV_CM_DREQ);
 	} else {
 		rv_cm_abort(id, ROVE_CM_EVENT_UNREACHABLE, status);
 	}
@@ -155,7 +155,7 @@ rv_cm_take_dreq(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 		rv_cm_end(id, ROVE_CM_EVENT_REJECTED, -ECONNRESET);
 	id->ours.transaction = dreq->transaction;
 	id->ours.receiver = dreq->sender;
-	rv_cm_tell(id, RV_CM_DREP);
+	rv_cm_send_once(id, RV_CM_DREP);
 	return RV_RX_PACKETS;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A device: an interface, its regions, and the worker that serves it. */
+/* A device: an interface, its memory keys, and the worker that serves it. */
 #ifndef RV_DEVICE_DEVICE_H
 #define RV_DEVICE_DEVICE_H
 
@@ -13,7 +13,7 @@
 struct rove_device {
 	struct rv_worker worker;
 	struct rv_owner owner;
-	struct rv_guest *guest; /* its lowest link, if the program feeds that */
+	struct rv_guest *guest; /* its lowest link in guest mode, else NULL */
 	struct rv_keys keys;
 	struct rv_table handles;
 	struct rv_events events;
@@ -27,7 +27,7 @@ struct rove_device {
 	atomic_uint users;
 	uint32_t modes_off; /* see struct rv_spec */
 	char name[RV_NAME_SIZE];
-	/* For sleeping; -1 until they are asked for. */
+	/* For sleeping; -1 until rove_device_fd() is called. */
 	int epoll_fd, timer_fd;
 	bool link_wakes;
 	bool inspected; /* it has no port, and can have no objects */
@@ -68,7 +68,7 @@ rv_device_has_siblings(const struct rove_device *device)
 /* rove_device_query(), on the calling thread. */
 int rv_device_describe(const struct rove_device *device, struct rove_device_info *info);
 
-/* These take the device's interface, or the outside of its tunnel. */
+/* In these two, `interface` is the device's own, or its tunnel's underlay. */
 void rv_host_send(struct rove_device *device, const struct rv_interface *interface,
 		  const uint8_t *frame, uint32_t len);
 /* Takes a frame that is not RoCE, and returns its counter. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Lists devices and looks at them, without the EAL and without taking their ports. */
+/* Lists and inspects devices, without the EAL and without taking their ports. */
 
 #include <errno.h>
 #include <stdio.h>
@@ -16,7 +16,7 @@
 
 #define NS_PER_SECOND 1000000000
 
-/* A link that moves nothing. It keeps the time, since only the EAL knows the rate of the TSC. */
+/* A link that carries no frames. It supplies the clock, since only the EAL knows the TSC's rate. */
 struct idle_link {
 	struct rv_link link;
 	struct rv_ctx *ctx;

@@ -34,7 +34,7 @@ struct opening {
 	uint32_t flags;
 };
 
-/* All that can be known, or refused, before the EAL starts. */
+/* Finds out and checks all that it can before the EAL starts. */
 static int
 describe(struct opening *opening)
 {
@@ -145,7 +145,7 @@ open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_li
 	return rv_dpdk_log_release(ret);
 }
 
-/* On shm and on a kernel interface, a worker is as any other device at that address. */
+/* On shm and on a kernel interface, each worker opens its own link, as a separate device would. */
 static int
 open_worker_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
 {
@@ -186,8 +186,8 @@ wrap_capture(const struct opening *opening, const struct rv_link_attr *attr, str
 }
 
 /*
- * The capture lies below the faults, so that it shows what was really sent, and above a tunnel,
- * whose header the adapter may add.
+ * Stacks the link's layers. Capture lies below fault injection, so that it shows what was really
+ * sent, and above a tunnel, whose header the adapter may add.
  */
 static int
 stack_link(struct opening *opening, struct rove_device *device, const struct rv_link_attr *attr,
@@ -196,8 +196,7 @@ stack_link(struct opening *opening, struct rove_device *device, const struct rv_
 	struct rv_faults *faults = &opening->spec.faults;
 	int ret;
 
-	/* Both ends of a loop have one spec. The first captures for both, and their faults differ.
-	 */
+	/* Both ends of a loop share a spec. Only the first captures, and their seeds differ. */
 	if (opening->spec.kind == RV_LOOP && rv_loop_is_half_open()) {
 		opening->spec.capture[0] = '\0';
 		faults->seed = ~faults->seed;
@@ -217,7 +216,7 @@ stack_link(struct opening *opening, struct rove_device *device, const struct rv_
 	return ret;
 }
 
-/* A worker that fails is the first, or else has joined that, and is closed with it. */
+/* On failure the caller closes the first worker, and with it all that have joined its group. */
 static int
 add_worker(struct opening *opening)
 {
@@ -280,7 +279,7 @@ rove_device_open(const struct rove_device_attr *theirs, struct rove_device **dev
 	struct rove_device_attr attr = {0};
 	struct opening opening = {0};
 	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0;
-	int queue;
+	int lock_fd;
 
 	if (ret < 0)
 		return ret;
@@ -300,13 +299,13 @@ rove_device_open(const struct rove_device_attr *theirs, struct rove_device **dev
 			       create(&opening, device) :
 			       rv_fail(ENOTSUP, "%s needs the EAL", opening.spec.name);
 
-	queue = rv_eal_queue_for_hugepages();
+	lock_fd = rv_eal_lock_hugepages();
 	ret = rv_eal_start(&opening.spec, &attr, opening.heap.node);
 	if (ret == 0 && opening.spec.kind == RV_PORT)
 		ret = find_port(&opening);
 	if (ret == 0)
 		ret = create(&opening, device);
-	if (queue >= 0)
-		close(queue);
+	if (lock_fd >= 0)
+		close(lock_fd);
 	return ret;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A device spec, such as "port:net_tap0,ip=192.0.2.1/24", taken apart. */
+/* The parsed form of a device spec, such as "port:net_tap0,ip=192.0.2.1/24". */
 #ifndef RV_DEVICE_SPEC_H
 #define RV_DEVICE_SPEC_H
 
@@ -26,8 +26,7 @@ struct rv_spec {
 	bool xdp;		       /* for RV_KERNEL: through AF_XDP, and not AF_PACKET */
 	struct rv_tunnel_spec tunnel;
 	struct rv_faults faults;
-	uint32_t modes_off; /* for each option that is off, the enum rove_qp_modes that it is about
-			     */
+	uint32_t modes_off; /* the enum rove_qp_modes whose options are off */
 	char capture[PATH_MAX];
 };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The /rove commands of DPDK's telemetry. They run on its threads and read while the worker
- * writes, so each number is whole, but two of them may be from different turns.
+ * The /rove commands of DPDK's telemetry. They run on its threads and read while the worker writes,
+ * so no value is torn, but two values may come from different poll iterations.
  */
 
 #include <errno.h>
@@ -22,9 +22,9 @@
 
 #define READ(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define MAX_READ_ATTEMPTS 100
-#define NAP_US 1000
+#define SLEEP_US 1000
 
-/* Readers hold it, and so do opening and closing. A worker never takes it. */
+/* Held by readers, and while a device is opened or closed. A polling worker never takes it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static TAILQ_HEAD(, rove_device) devices = TAILQ_HEAD_INITIALIZER(devices);
 
@@ -65,13 +65,13 @@ read_info(const struct rove_device *device, struct rove_device_info *info,
 		*interface = device->interface;
 		if (!rte_seqcount_read_retry(&device->monitor.changes, version))
 			return true;
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 	}
 	return false;
 }
 
 static int
-tell_info(struct rove_device *device, unsigned long unused __rte_unused, struct rte_tel_data *reply)
+show_info(struct rove_device *device, unsigned long unused __rte_unused, struct rte_tel_data *reply)
 {
 	struct rove_device_info info = {.size = sizeof(info)};
 	const uint8_t *guid = info.node_guid;
@@ -100,17 +100,17 @@ tell_info(struct rove_device *device, unsigned long unused __rte_unused, struct 
 	return add_gids(reply, &interface);
 }
 
-/* Only the worker may read the port's own counters. One that is not polling leaves them old. */
+/* Only the worker may read the port's own counters. If it is not polling, they stay stale. */
 static void
 await_port_counters(struct rv_monitor *monitor)
 {
 	monitor->count_wanted = monitor->running;
 	for (int ms = 0; ms < 2 * RV_MONITOR_PERIOD_MS && monitor->count_wanted; ms++)
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 }
 
 static int
-tell_counters(struct rove_device *device, unsigned long unused __rte_unused,
+show_counters(struct rove_device *device, unsigned long unused __rte_unused,
 	      struct rte_tel_data *reply)
 {
 	await_port_counters(&device->monitor);
@@ -121,7 +121,7 @@ tell_counters(struct rove_device *device, unsigned long unused __rte_unused,
 	return 0;
 }
 
-/* The QP at an index, if it is whole. It stays until `reading` changes. */
+/* Returns the QP at an index, if it is initialized. It is not freed until `reading` changes. */
 static const struct rove_qp *
 hold_qp(struct rove_device *device, uint32_t index)
 {
@@ -137,7 +137,7 @@ hold_qp(struct rove_device *device, uint32_t index)
 }
 
 static int
-tell_qps(struct rove_device *device, unsigned long after, struct rte_tel_data *reply)
+show_qps(struct rove_device *device, unsigned long after, struct rte_tel_data *reply)
 {
 	rte_tel_data_start_array(reply, RTE_TEL_INT_VAL);
 	for (uint32_t i = after != 0 ? after % RV_MAX_QP + 1 : 0; i < RV_MAX_QP; i++) {
@@ -183,7 +183,7 @@ add_connection(struct rte_tel_data *reply, const struct rove_qp *qp)
 }
 
 static int
-tell_qp(struct rove_device *device, unsigned long qpn, struct rte_tel_data *reply)
+show_qp(struct rove_device *device, unsigned long qpn, struct rte_tel_data *reply)
 {
 	const struct rove_qp *qp = hold_qp(device, qpn % RV_MAX_QP);
 	const char *failure;
@@ -211,7 +211,7 @@ tell_qp(struct rove_device *device, unsigned long qpn, struct rte_tel_data *repl
 /* The parameters are a device's ID, and perhaps a QP number. */
 static int
 with_device(const char *parameters, struct rte_tel_data *reply,
-	    int (*tell)(struct rove_device *, unsigned long, struct rte_tel_data *))
+	    int (*show)(struct rove_device *, unsigned long, struct rte_tel_data *))
 {
 	struct rove_device *device;
 	unsigned long id, qpn = 0;
@@ -229,7 +229,7 @@ with_device(const char *parameters, struct rte_tel_data *reply,
 	pthread_mutex_lock(&lock);
 	TAILQ_FOREACH(device, &devices, telemetry.link) {
 		if (device->telemetry.id == id) {
-			ret = tell(device, qpn, reply);
+			ret = show(device, qpn, reply);
 			device->telemetry.reading = NULL;
 		}
 	}
@@ -241,7 +241,7 @@ with_device(const char *parameters, struct rte_tel_data *reply,
 	static int on_##name(const char *command __rte_unused, const char *parameters, \
 			     struct rte_tel_data *reply)                               \
 	{                                                                              \
-		return with_device(parameters, reply, tell_##name);                    \
+		return with_device(parameters, reply, show_##name);                    \
 	}
 
 DEVICE_COMMAND(info)
@@ -296,7 +296,7 @@ void
 rv_telemetry_remove(struct rove_device *device)
 {
 	if (device->telemetry.listed) {
-		/* A reader may be waiting for a turn, and none will come. */
+		/* A reader may be waiting for a poll, and none will come. */
 		device->monitor.count_wanted = false;
 		pthread_mutex_lock(&lock);
 		TAILQ_REMOVE(&devices, device, telemetry.link);
@@ -311,12 +311,11 @@ rv_telemetry_retire_qp(struct rove_qp *qp)
 	struct rv_telemetry *telemetry = &qp->worker->device->telemetry;
 	struct rove_qp *before = telemetry->retired;
 
-	/* Either the reader sees that the QP has left the table, or we see that it is being read.
-	 */
+	/* Either the reader sees the QP gone from the table, or we see its hazard pointer. */
 	atomic_thread_fence(memory_order_seq_cst);
 	if (telemetry->reading != qp)
 		return qp;
-	/* The reader holds one QP at a time, so it is done with the one before. */
+	/* The reader holds one QP at a time, so it is done with the QP retired earlier. */
 	telemetry->retired = qp;
 	return before;
 }

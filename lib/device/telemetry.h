@@ -20,7 +20,9 @@ void rv_telemetry_add(struct rove_device *device);
 /* Waits for any reader of the device. */
 void rv_telemetry_remove(struct rove_device *device);
 
-/* For a QP that has left its table. Returns the QP to free now: that, an earlier one, or NULL. */
+/*
+ * Call after removing a QP from its table. Returns the QP to free: this, an earlier one, or NULL.
+ */
 struct rove_qp *rv_telemetry_retire_qp(struct rove_qp *qp);
 
 #endif

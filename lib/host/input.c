@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a device does as an IP host, on a port that no kernel serves. */
+/* Acts as an IP host on a port that no kernel serves: ARP, ND, ping, IGMP and MLD. */
 
 #include "host/underlay.h"
 #include "net/echo.h"

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Looks for changes on a timer, so that a turn does no work for them, and raises the device's
- * events.
- */
+/* Checks for changes on a timer, off the packet path, and raises the device's events. */
 
 #include <rte_string_fns.h>
 
@@ -23,8 +20,8 @@ notify(struct rove_device *device, struct rv_event_source *source, enum rove_eve
 }
 
 /*
- * Ups and downs alternate, and the last that is taken gives the present state. So if this one is
- * still unread from before, the other has come since, and goes.
+ * PORT_ACTIVE and PORT_ERR alternate, and the last one read must give the present state. So if the
+ * event to raise is still unread from before, the opposite event, raised since, is discarded.
  */
 static void
 notify_state(struct rove_device *device, bool up)
@@ -147,7 +144,7 @@ read_status(struct rove_device *device)
 	if (link->status != NULL)
 		return link->status(link);
 	status = rv_netdev_status(monitor->netdev);
-	/* The name may have changed since the last news. */
+	/* The name may have changed since the last netlink message. */
 	if (status.removed && if_indextoname(monitor->ifindex, monitor->netdev) != NULL)
 		status = rv_netdev_status(monitor->netdev);
 	return status;
@@ -162,7 +159,7 @@ follow_port(struct rove_device *device, const struct rv_kernel_news *news)
 
 	if (news->name[0] != '\0')
 		strcpy(monitor->netdev, news->name);
-	/* Asking the kernel can take long, so a device with a data path waits for a reason. */
+	/* Querying the kernel is slow, so an open device does so only after a link message. */
 	if (monitor->port_unknown || (from_kernel && !news->links && !device->inspected))
 		return;
 	status = read_status(device);
@@ -182,7 +179,7 @@ set_timer(struct rove_device *device, uint64_t delay_ns)
 }
 
 static void
-look(struct rv_timer *timer)
+check_for_changes(struct rv_timer *timer)
 {
 	struct rove_device *device = container_of(timer, struct rove_device, monitor.timer);
 	struct rv_monitor *monitor = &device->monitor;
@@ -196,7 +193,7 @@ look(struct rv_timer *timer)
 
 	if (monitor->news != NULL)
 		rv_kernel_read_news(monitor->news, &news);
-	/* After an overflow the socket still holds what came before it, so that is read first. */
+	/* After an overflow, the older messages in the socket are read before recovering. */
 	monitor->news_lost |= news.lost;
 	if (monitor->news_lost && !news.more) {
 		rv_kernel_recover_news(&news);
@@ -220,7 +217,7 @@ rv_monitor_init(struct rove_device *device)
 	struct rv_monitor *monitor = &device->monitor;
 
 	monitor->port.up = true;
-	monitor->timer = (struct rv_timer){.expires = RV_NEVER, .fire = look};
+	monitor->timer = (struct rv_timer){.expires = RV_NEVER, .fire = check_for_changes};
 	monitor->up = monitor->down = monitor->gids = monitor->speed = monitor->removal =
 		(struct rv_event_source){.events = &device->events, .object = device};
 }
@@ -249,7 +246,7 @@ rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const c
 
 		if (ret < 0)
 			return ret;
-		/* They were read before the EAL started, and may have changed since. */
+		/* The addresses were read before the EAL started, and may have changed. */
 		monitor->addresses_stale = interface->resolution == RV_RESOLVE_KERNEL;
 	}
 	monitor->port_unknown = link->status == NULL && netdev[0] == '\0';

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A device's multicast groups: who is attached, and telling the network so. */
+/* Attaches QPs to multicast groups, and reports the memberships by IGMP and MLD. */
 
 #include <unistd.h>
 
@@ -109,7 +109,7 @@ leave(struct rv_group *group)
 	rv_free(group);
 }
 
-/* The QP's place in the group, or else the count. */
+/* The QP's index in the group, or the group's count if the QP is not attached. */
 static unsigned int
 place_of(const struct rv_group *group, const struct rove_qp *qp)
 {

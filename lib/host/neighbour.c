@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Resolves next hops and keeps them fresh, through the kernel or by asking on the wire. */
+/*
+ * Resolves next hops and keeps them fresh, through the kernel or with ARP and neighbour discovery.
+ */
 
 #include <rte_jhash.h>
 
@@ -7,21 +9,21 @@
 #include "net/kernel.h"
 
 #define MS UINT64_C(1000000)
-/* The interval between questions to an unresolved neighbour doubles from the first to the last. */
+/* The interval between solicitations of an unresolved neighbour doubles between these bounds. */
 #define FIRST_INTERVAL_NS (1 * MS)
 #define LAST_INTERVAL_NS (1000 * MS)
 /* An answer is trusted for this long, or for the shorter time if a connection times out. */
 #define FRESH_NS (30000 * MS)
-#define DOUBTED_FRESH_NS (200 * MS)
-#define QUESTIONS_BEFORE_EXPIRY 3
+#define FRESH_AFTER_TIMEOUT_NS (200 * MS)
+#define MAX_SOLICITATIONS 3
 /*
- * Questions that get no answer are limited to 128 at once and 200 a second. That bounds the
- * worker's time and the broadcasts, and stays within the kernel's usual table of 1024 entries.
+ * Unanswered solicitations are limited to 128 at once and 200 a second. That bounds the worker's
+ * time and the broadcasts, and stays within the kernel's usual table of 1024 entries.
  */
 #define MAX_TOKENS 128u
 #define TOKEN_NS (5 * MS)
-/* Asking all neighbours in one turn would overflow the port's queue. */
-#define RENEWAL_GAP_NS 20000
+/* Soliciting all neighbours in one poll iteration would overflow the port's queue. */
+#define RENEWAL_INTERVAL_NS 20000
 
 static void
 set_timer(struct rove_device *device, struct rv_timer *timer, uint64_t delay_ns)
@@ -44,21 +46,21 @@ learn(struct rv_neighbour *neighbour, const struct rte_ether_addr *mac)
 {
 	struct rove_device *device = neighbour->device;
 	struct rv_neighbours *all = &device->neighbours;
-	bool news = !neighbour->resolved || !rte_is_same_ether_addr(&neighbour->mac, mac);
+	bool changed = !neighbour->resolved || !rte_is_same_ether_addr(&neighbour->mac, mac);
 	struct rv_route *route;
 
 	stop_waiting(neighbour);
 	if (!neighbour->resolved) {
-		all->tokens = RTE_MIN(all->tokens + neighbour->questions, MAX_TOKENS);
-	} else if (news) {
+		all->tokens = RTE_MIN(all->tokens + neighbour->solicitations, MAX_TOKENS);
+	} else if (changed) {
 		device->worker.ctx.counters[RV_NEIGHBOUR_MOVES]++;
 	}
 	neighbour->mac = *mac;
 	neighbour->resolved = true;
-	neighbour->questions = 0;
+	neighbour->solicitations = 0;
 	neighbour->answered = device->worker.ctx.now;
 	set_timer(device, &neighbour->timer, FRESH_NS);
-	if (news)
+	if (changed)
 		LIST_FOREACH(route, &neighbour->routes, link)
 			rv_route_update(route);
 }
@@ -87,14 +89,14 @@ look_up(struct rv_neighbour *neighbour)
 }
 
 static void
-ask(struct rv_neighbour *neighbour)
+solicit(struct rv_neighbour *neighbour)
 {
 	struct rove_device *device = neighbour->device;
-	uint64_t interval_ns = FIRST_INTERVAL_NS << RTE_MIN(neighbour->questions, 16u);
+	uint64_t interval_ns = FIRST_INTERVAL_NS << RTE_MIN(neighbour->solicitations, 16u);
 
 	set_timer(device, &neighbour->timer,
 		  neighbour->resolved ? LAST_INTERVAL_NS : RTE_MIN(interval_ns, LAST_INTERVAL_NS));
-	neighbour->questions++;
+	neighbour->solicitations++;
 	neighbour->urgent = false;
 	device->worker.ctx.counters[RV_NEIGHBOUR_QUESTIONS]++;
 	if (neighbour->interface->resolution == RV_RESOLVE_OWN)
@@ -107,7 +109,7 @@ ask(struct rv_neighbour *neighbour)
 }
 
 static void
-serve_waiting(struct rove_device *device)
+solicit_waiting(struct rove_device *device)
 {
 	struct rv_neighbours *all = &device->neighbours;
 
@@ -118,7 +120,7 @@ serve_waiting(struct rove_device *device)
 
 		stop_waiting(neighbour);
 		all->tokens--;
-		ask(neighbour);
+		solicit(neighbour);
 	}
 	if (all->refill.expires == RV_NEVER &&
 	    (all->tokens < MAX_TOKENS || !TAILQ_EMPTY(&all->waiting)))
@@ -131,12 +133,12 @@ refill(struct rv_timer *timer)
 	struct rove_device *device = container_of(timer, struct rove_device, neighbours.refill);
 
 	device->neighbours.tokens = RTE_MIN(device->neighbours.tokens + 1, MAX_TOKENS);
-	serve_waiting(device);
+	solicit_waiting(device);
 }
 
-/* The newest goes first, so that a peer that exists need not wait for a flood to drain. */
+/* Queues for a token. The latest urgent neighbour goes first, so a live peer overtakes a flood. */
 static void
-ask_in_turn(struct rv_neighbour *neighbour)
+queue_solicitation(struct rv_neighbour *neighbour)
 {
 	struct rv_neighbours *all = &neighbour->device->neighbours;
 
@@ -146,11 +148,11 @@ ask_in_turn(struct rv_neighbour *neighbour)
 		TAILQ_INSERT_HEAD(&all->waiting, neighbour, waiting_link);
 	else
 		TAILQ_INSERT_TAIL(&all->waiting, neighbour, waiting_link);
-	serve_waiting(neighbour->device);
+	solicit_waiting(neighbour->device);
 }
 
 static uint64_t
-packets_heard(const struct rv_neighbour *neighbour)
+packets_received(const struct rv_neighbour *neighbour)
 {
 	const struct rv_route *route;
 	uint64_t packets = 0;
@@ -174,23 +176,26 @@ expire(struct rv_neighbour *neighbour)
 		rv_route_update(route);
 }
 
-/* The address stays in use meanwhile, and for as long as the neighbour's connections are heard. */
+/*
+ * Revalidates a neighbour. Its MAC address stays in use meanwhile, and for as long as its
+ * connections receive packets.
+ */
 static void
 refresh(struct rv_neighbour *neighbour)
 {
-	uint64_t heard = packets_heard(neighbour);
+	uint64_t heard = packets_received(neighbour);
 
-	if (neighbour->questions == 0 || heard != neighbour->heard) {
-		neighbour->questions = 0;
+	if (neighbour->solicitations == 0 || heard != neighbour->heard) {
+		neighbour->solicitations = 0;
 		neighbour->heard = heard;
 	}
-	if (neighbour->questions < QUESTIONS_BEFORE_EXPIRY) {
-		ask(neighbour);
+	if (neighbour->solicitations < MAX_SOLICITATIONS) {
+		solicit(neighbour);
 		return;
 	}
 	expire(neighbour);
-	neighbour->questions = 0;
-	ask_in_turn(neighbour);
+	neighbour->solicitations = 0;
+	queue_solicitation(neighbour);
 }
 
 static void
@@ -201,7 +206,7 @@ on_timer(struct rv_timer *timer)
 	if (neighbour->resolved)
 		refresh(neighbour);
 	else
-		ask_in_turn(neighbour);
+		queue_solicitation(neighbour);
 }
 
 void
@@ -256,7 +261,7 @@ create(struct rove_device *device, const struct rv_interface *interface, const s
 	device->neighbours.count++;
 	/* What the kernel knows already costs no token. */
 	if (!look_up(neighbour))
-		ask_in_turn(neighbour);
+		queue_solicitation(neighbour);
 	return neighbour;
 }
 
@@ -273,7 +278,7 @@ rv_neighbour_get(struct rove_device *device, const struct rv_interface *interfac
 }
 
 static void
-ask_soon(struct rv_neighbour *neighbour, uint64_t delay_ns)
+solicit_soon(struct rv_neighbour *neighbour, uint64_t delay_ns)
 {
 	struct rv_worker *worker = &neighbour->device->worker;
 	uint64_t soon = worker->ctx.now + rv_ticks(&worker->ctx, FIRST_INTERVAL_NS / 4 + delay_ns);
@@ -283,16 +288,16 @@ ask_soon(struct rv_neighbour *neighbour, uint64_t delay_ns)
 }
 
 void
-rv_neighbour_hurry(struct rv_neighbour *neighbour)
+rv_neighbour_recheck(struct rv_neighbour *neighbour)
 {
 	const struct rv_ctx *ctx = &neighbour->device->worker.ctx;
 
 	if (neighbour->resolved &&
-	    (neighbour->questions > 0 ||
-	     ctx->now < neighbour->answered + rv_ticks(ctx, DOUBTED_FRESH_NS)))
+	    (neighbour->solicitations > 0 ||
+	     ctx->now < neighbour->answered + rv_ticks(ctx, FRESH_AFTER_TIMEOUT_NS)))
 		return;
 	neighbour->urgent = true;
-	ask_soon(neighbour, 0);
+	solicit_soon(neighbour, 0);
 }
 
 void
@@ -313,8 +318,8 @@ rv_neighbour_update(struct rove_device *device, const struct rv_interface *inter
 
 	if (neighbour != NULL && mac != NULL)
 		learn(neighbour, mac);
-	else if (neighbour != NULL && neighbour->resolved && neighbour->questions == 0)
-		ask_soon(neighbour, 0);
+	else if (neighbour != NULL && neighbour->resolved && neighbour->solicitations == 0)
+		solicit_soon(neighbour, 0);
 }
 
 void
@@ -360,9 +365,9 @@ rv_neighbours_renew(struct rove_device *device)
 
 	for (unsigned int i = 0; i < RV_NEIGHBOUR_BUCKETS; i++) {
 		LIST_FOREACH(neighbour, &device->neighbours.buckets[i], link) {
-			neighbour->questions = 0;
-			ask_soon(neighbour, delay_ns);
-			delay_ns += RENEWAL_GAP_NS;
+			neighbour->solicitations = 0;
+			solicit_soon(neighbour, delay_ns);
+			delay_ns += RENEWAL_INTERVAL_NS;
 		}
 	}
 	if (device->underlay != NULL)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The next hops of a device's routes. Each lasts while one uses it, so peers cannot add any. */
+/* The neighbour table. An entry lasts only while a route uses it, so peers cannot add any. */
 #ifndef RV_HOST_NEIGHBOUR_H
 #define RV_HOST_NEIGHBOUR_H
 
@@ -10,15 +10,15 @@
 
 struct rv_neighbour {
 	struct in6_addr address;
-	const struct rv_interface *interface; /* the device's, or the outside of its tunnel */
+	const struct rv_interface *interface; /* the device's, or its tunnel's underlay */
 	struct rv_flow flow; /* of the last route that chose it; requests come from its source */
 	struct rte_ether_addr mac;
 	bool resolved;
-	bool urgent;	    /* its next question goes before those that wait */
-	bool waiting;	    /* for a token */
-	uint32_t questions; /* since the last answer */
-	uint64_t answered;  /* when that came */
-	uint64_t heard;	    /* the packets that its connections had at the first of the questions */
+	bool urgent;		/* it goes to the head of the queue for tokens */
+	bool waiting;		/* for a token */
+	uint32_t solicitations; /* since the last answer */
+	uint64_t answered;	/* when the last answer came */
+	uint64_t heard;		/* its connections' packet count at the first solicitation */
 	struct rv_timer timer;
 	struct rove_device *device;
 	LIST_HEAD(, rv_route) routes;
@@ -27,7 +27,7 @@ struct rv_neighbour {
 };
 
 struct rv_neighbours {
-	/* A question about an unresolved neighbour takes a token, and an answer returns it. */
+	/* Soliciting an unresolved neighbour takes a token, and an answer returns it. */
 	uint32_t tokens;
 	struct rv_timer refill;
 	TAILQ_HEAD(, rv_neighbour) waiting;
@@ -41,20 +41,20 @@ void rv_neighbours_init(struct rv_neighbours *neighbours);
 struct rv_neighbour *rv_neighbour_get(struct rove_device *device,
 				      const struct rv_interface *interface,
 				      const struct rv_flow *flow, const struct in6_addr *address);
-/* Asks again soon, since a connection is spending its retries. */
-__rte_cold void rv_neighbour_hurry(struct rv_neighbour *neighbour);
+/* Solicits the neighbour again soon, since a connection is spending its retries. */
+__rte_cold void rv_neighbour_recheck(struct rv_neighbour *neighbour);
 void rv_neighbour_free(struct rv_neighbour *neighbour);
 
-/* Takes news of an address, if it is a neighbour's. Without `mac`, it is asked for again. */
+/* Updates the entry for `address`, if any. With a NULL `mac`, the neighbour is solicited again. */
 void rv_neighbour_update(struct rove_device *device, const struct rv_interface *interface,
 			 const struct in6_addr *address, const struct rte_ether_addr *mac);
-/* Learns from a message, and answers it if it asks for us. */
+/* Learns from an ARP or ND message, and answers it if it solicits one of our addresses. */
 void rv_neighbour_input(struct rove_device *device, const struct rv_interface *interface,
 			const struct rv_discovery *message);
 /* Tells the link that an address is at our MAC address. */
 void rv_neighbours_announce(struct rove_device *device, const struct rv_interface *interface,
 			    const struct in6_addr *address);
-/* After a time without news, as when the link was down: asks for all, and announces us. */
+/* Solicits all neighbours and announces our addresses, as after the link was down. */
 void rv_neighbours_renew(struct rove_device *device);
 
 #endif

@@ -12,7 +12,7 @@
 #include "worker/cm.h"
 
 #define MAX_SL 15
-/* RoCEv2 keeps its source ports here. A connection has one, so that ECMP keeps it in order. */
+/* RoCEv2's UDP source ports start here. A connection keeps one, so that ECMP keeps it in order. */
 #define SOURCE_PORT_BASE 0xc000
 
 #define MS UINT64_C(1000000)
@@ -20,13 +20,13 @@
 #define DATAGRAM_WAIT_NS (3000 * MS)
 /* After a change, routes are looked up in batches, which bounds the length of a poll. */
 #define STALE_BATCH 16
-#define STALE_GAP_NS (1 * MS)
+#define STALE_INTERVAL_NS (1 * MS)
 /*
  * The kernel does not announce redirects, learnt MTUs or sysctls. A periodic pass finds them,
  * with one lookup at a time.
  */
-#define PASS_GAP_NS (5000 * MS)
-#define UNCHECKED_GAP_NS (100 * MS)
+#define PASS_INTERVAL_NS (5000 * MS)
+#define UNCHECKED_INTERVAL_NS (100 * MS)
 
 static int
 check_av(const struct rove_device *device, const struct rove_av *av, struct in6_addr *source)
@@ -55,7 +55,7 @@ rv_route_source(const struct rv_interface *interface, const struct in6_addr *pee
 {
 	struct in6_addr source;
 
-	/* That "localhost" came out as ::1 says nothing of the family that the peer has. */
+	/* ::1 is not looked up: "localhost" may resolve to it whatever family the peer has. */
 	if (interface->resolution == RV_RESOLVE_KERNEL && !IN6_IS_ADDR_LOOPBACK(peer) &&
 	    !rv_interface_owns(interface, peer) && rv_fib_source(interface, peer, &source) &&
 	    rv_interface_owns(interface, &source))
@@ -219,9 +219,10 @@ schedule_check(struct rove_device *device)
 	const struct rv_routes *routes = &device->routes;
 
 	if (routes->stale > 0)
-		check_within(device, STALE_GAP_NS);
+		check_within(device, STALE_INTERVAL_NS);
 	else if (routes->count > 0 && rv_port_interface(device)->resolution == RV_RESOLVE_KERNEL)
-		check_within(device, routes->unchecked > 0 ? UNCHECKED_GAP_NS : PASS_GAP_NS);
+		check_within(device,
+			     routes->unchecked > 0 ? UNCHECKED_INTERVAL_NS : PASS_INTERVAL_NS);
 }
 
 static void
@@ -293,7 +294,10 @@ rv_route_clear(struct rv_route *route)
 	}
 }
 
-/* A route that has gone keeps its neighbour, and its owner waits as for an unresolved one. */
+/*
+ * Looks up the first route again. If that fails, the route keeps its neighbour, and its owner waits
+ * as for an unresolved neighbour.
+ */
 static void
 check_first(struct rove_device *device)
 {
@@ -348,29 +352,29 @@ rv_routes_invalidate(struct rove_device *device)
 }
 
 static void
-hurry(struct rv_route *route)
+recheck(struct rv_route *route)
 {
 	struct rv_routes *routes = &route->device->routes;
 
 	if (route->neighbour == NULL)
 		return;
-	rv_neighbour_hurry(route->neighbour);
+	rv_neighbour_recheck(route->neighbour);
 	if (interface_of(route)->resolution != RV_RESOLVE_KERNEL)
 		return;
 	TAILQ_REMOVE(&routes->all, route, device_link);
 	TAILQ_INSERT_HEAD(&routes->all, route, device_link);
 	routes->stale = RTE_MIN(routes->stale + 1, routes->count);
-	check_within(route->device, UNCHECKED_GAP_NS);
+	check_within(route->device, UNCHECKED_INTERVAL_NS);
 }
 
 void
-rv_route_hurry(struct rv_route *route)
+rv_route_recheck(struct rv_route *route)
 {
 	if (route->device == NULL)
 		return;
-	hurry(route);
+	recheck(route);
 	if (route->device->underlay != NULL)
-		hurry(&route->device->underlay->route);
+		recheck(&route->device->underlay->route);
 }
 
 uint32_t

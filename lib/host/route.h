@@ -37,7 +37,7 @@ struct rv_route {
 struct rv_routes {
 	TAILQ_HEAD(, rv_route) all;
 	uint32_t count;
-	uint32_t stale;	    /* how many of the first may have changed */
+	uint32_t stale;	    /* how many at the head may have changed */
 	uint32_t unchecked; /* how many are left of the periodic pass */
 	struct rv_timer timer;
 };
@@ -51,19 +51,19 @@ unsigned int rv_route_source(const struct rv_interface *interface, const struct 
 /* `flow` tells flows apart for ECMP. On failure the route stays as it was. */
 int rv_route_set(struct rv_route *route, struct rove_device *device, const struct rove_av *av,
 		 uint32_t flow);
-/* The same for a route whose flow is filled in. */
+/* As rv_route_set(), for a route whose `flow` is already filled in. */
 int rv_route_start(struct rv_route *route, struct rove_device *device);
 void rv_route_clear(struct rv_route *route);
 /* Brings the path up to date with its neighbour. While that is unresolved, nothing is sent. */
 void rv_route_update(struct rv_route *route);
 /* Checks the route and its next hop soon, since a connection has timed out. */
-__rte_cold void rv_route_hurry(struct rv_route *route);
+__rte_cold void rv_route_recheck(struct rv_route *route);
 
 /* The largest path MTU that both the interface and the route carry. */
 uint32_t rv_route_path_mtu(const struct rv_route *route);
 /* If the path is unresolved, this leaves the reason as the last error and returns true. */
 bool rv_route_explain(const struct rv_route *route);
-/* The same if a path MTU does not fit the interface or the route. */
+/* If `mtu` does not fit the interface or the route, sets the last error and returns true. */
 bool rv_route_explain_mtu(const struct rv_route *route, uint32_t mtu);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Joins a tunnel's layer to the device's routes and neighbours, which serve both of its sides. */
+/* Connects a tunnel to the device's routes and neighbours, which serve underlay and overlay. */
 
 #include "host/underlay.h"
 
@@ -148,9 +148,9 @@ rv_underlay_update(struct rove_device *device)
 		if (route->outer || route->neighbour == NULL)
 			continue;
 		rv_route_update(route);
-		/* Its requests were dropped until now. */
+		/* The neighbour's solicitations were dropped until now. */
 		if (underlay->path.resolved)
-			rv_neighbour_hurry(route->neighbour);
+			rv_neighbour_recheck(route->neighbour);
 	}
 }
 

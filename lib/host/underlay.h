@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The outside of a device's VXLAN tunnel: its interface, and the route to the far end. */
+/* The underlay of a device's VXLAN tunnel: its interface, and the route to the far end. */
 #ifndef RV_HOST_UNDERLAY_H
 #define RV_HOST_UNDERLAY_H
 
@@ -9,7 +9,7 @@ struct rv_underlay {
 	struct rv_interface interface;
 	struct rv_link *tunnel; /* the layer; NULL on a device that is only inspected */
 	uint32_t vni;
-	bool shares_addresses; /* the inside has those of the outside */
+	bool shares_addresses; /* the overlay uses the underlay's addresses */
 	bool was_resolved;
 	struct rv_route route;
 	struct rv_path path;
@@ -29,11 +29,11 @@ int rv_underlay_wrap(struct rove_device *device, const struct rv_link_attr *attr
 int rv_underlay_start(struct rove_device *device, const struct rv_tunnel_spec *spec);
 void rv_underlay_close(struct rove_device *device);
 
-/* Passes the outside's MTU and addresses on to the inside. Returns true if the GIDs changed. */
+/* Passes the underlay's MTU and addresses on to the overlay. Returns true if the GIDs changed. */
 bool rv_underlay_follow(struct rove_device *device);
-/* The far end knows us by our outer address, so that is kept for as long as it exists. */
+/* Chooses the outer source address. The far end knows us by it, so it is kept while it exists. */
 void rv_underlay_choose_source(struct rove_device *device);
-/* Gives the layer the header of the route to the far end, after a change of that. */
+/* Updates the tunnel layer's outer header after the route to the far end has changed. */
 void rv_underlay_update(struct rove_device *device);
 
 #endif

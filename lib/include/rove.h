@@ -15,7 +15,7 @@
  * objects made from it, unless the device has workers. Then each function has one of these rules:
  *
  *     any      Any thread may call it.
- *     control  The same, but the caller may wait for a turn of one worker, or of each.
+ *     control  The same, but the caller may wait until one worker, or each, has polled.
  *     worker   Only the thread that has entered the worker, or any one thread while none has.
  *
  * Under no rule may an object be destroyed while another thread uses it.

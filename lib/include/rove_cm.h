@@ -37,7 +37,7 @@ int rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *att
 
 /**
  * Frees an ID in any state, with its events, and a listener with the requests not yet reported.
- * The peer is rejected or disconnected by later turns. An attached QP stays the program's.
+ * The peer is rejected or disconnected by later polls. An attached QP stays the program's.
  *
  * Threads: control.
  */
@@ -49,9 +49,9 @@ void rove_cm_set_context(struct rove_cm_id *id, void *context);
 enum rove_cm_flags {
 	/** IDs that all have this may bind one address and port, until one of them would listen. */
 	ROVE_CM_REUSEADDR = 1 << 0,
-	/** An IPv6 address leaves IPv4 to other IDs, and :: hears only IPv6. */
+	/** An IPv6 address leaves IPv4 to other IDs, and :: matches only IPv6. */
 	ROVE_CM_AFONLY = 1 << 1,
-	/** An IPv4 address counts for IPv6 too, and 0.0.0.0 hears both. */
+	/** An IPv4 address counts for IPv6 too, and 0.0.0.0 matches both. */
 	ROVE_CM_DUAL_STACK = 1 << 2,
 	/**
 	 * For programs written to Linux's rdma_cm, where that differs from this header:
@@ -91,7 +91,7 @@ int rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *address);
 int rove_cm_listen(struct rove_cm_id *id, uint32_t backlog);
 
 /**
- * Names the peer, and finds the route and our own address. Later turns find the MAC address.
+ * Names the peer, and finds the route and our own address. Later polls find the MAC address.
  *
  * Threads: control.
  * @return 0; -ENETUNREACH without a route.
@@ -195,7 +195,7 @@ int rove_cm_establish(struct rove_cm_id *id);
 
 /**
  * Ends a connection or a handshake, and flushes the attached QP. DISCONNECTED follows, unless it
- * has ended already. An end that hears of the peer's disconnect need not call this.
+ * has ended already. An end that is told of the peer's disconnect need not call this.
  *
  * Threads: control.
  */
@@ -215,7 +215,7 @@ enum rove_cm_event_type {
 	ROVE_CM_EVENT_TIMEWAIT_EXIT = 15, /**< No packet of the connection is under way any more. */
 };
 
-/** It only says what has happened to which ID. rove_cm_query() gives the rest, and can grow. */
+/** Says what has happened to which ID. rove_cm_query() gives the details. */
 struct rove_cm_event {
 	uint32_t type;	/**< enum rove_cm_event_type */
 	int32_t status; /**< 0, or a negative errno that rove_cm_error() explains. */
@@ -241,7 +241,7 @@ int rove_cm_fd(struct rove_device *device);
 struct rove_cm_info {
 	size_t size;
 	struct sockaddr_storage local, peer; /**< AF_UNSPEC while unknown. */
-	struct rove_av av;		     /**< The way to the peer. */
+	struct rove_av av;		     /**< The path to the peer. */
 	/**
 	 * From the peer's request, response or rejection. `private_data_len` is the most that the
 	 * message holds, and what the peer did not fill is zero.

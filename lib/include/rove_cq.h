@@ -39,8 +39,8 @@ enum rove_wc_opcode {
 };
 
 enum rove_wc_flags {
-	ROVE_WC_GRH =
-		1 << 0, /**< A datagram: `byte_len` counts ROVE_GRH_SIZE, and `src_qp` is set. */
+	/** A datagram: `byte_len` counts ROVE_GRH_SIZE, and `src_qp` is set. */
+	ROVE_WC_GRH = 1 << 0,
 	ROVE_WC_WITH_IMM = 1 << 1,
 	ROVE_WC_WITH_INV = 1 << 3,
 };
@@ -48,7 +48,7 @@ enum rove_wc_flags {
 /** A work completion. After an error, `byte_len`, `imm_data` and `flags` mean nothing. */
 struct rove_wc {
 	uint64_t wr_id;
-	/** The device's clock in the turn that completed the request; see clock_hz. */
+	/** The device's clock in the poll that completed the request; see clock_hz. */
 	uint64_t timestamp;
 	uint32_t qp_num;
 	uint32_t byte_len;
@@ -62,8 +62,7 @@ struct rove_wc {
 	uint32_t src_qp;
 	uint8_t ip_version; /**< Of a datagram: 4 or 6. */
 	uint8_t reserved[3];
-	/** The SEND that a QP with an `mbuf_pool` has received, for the program to free; else NULL.
-	 */
+	/** With an `mbuf_pool`, the received SEND, which the program must free; else NULL. */
 	struct rte_mbuf *mbuf;
 };
 
@@ -90,13 +89,13 @@ int rove_cq_create(struct rove_device *device, const struct rove_cq_attr *attr,
 int rove_cq_destroy(struct rove_cq *cq);
 
 /**
- * Changes its size, and keeps its completions. @return 0; -EINVAL if those would not fit.
+ * Resizes the queue, and keeps its completions. @return 0; -EINVAL if those would not fit.
  * Threads: control.
  */
 int rove_cq_resize(struct rove_cq *cq, uint32_t cqe);
 
 /**
- * Takes up to `max` completions, oldest first. It does not run the pipeline: rove_poll() does.
+ * Takes up to `max` completions, oldest first. It does not process packets: rove_poll() does.
  *
  * A completion that finds the queue full is an overrun. The queue then takes no more, and each
  * QP that loses a completion enters the error state.
@@ -128,7 +127,7 @@ int rove_cq_fd(struct rove_cq *cq);
 int rove_cq_arm(struct rove_cq *cq);
 
 /**
- * The same, for the next error, or the next message that was sent with ROVE_SEND_SOLICITED.
+ * As rove_cq_arm(), for the next error or the next message sent with ROVE_SEND_SOLICITED.
  * Threads: worker.
  */
 int rove_cq_arm_solicited(struct rove_cq *cq);

@@ -11,7 +11,7 @@ struct rove_guest_attr;
 enum rove_device_flags {
 	/**
 	 * Stamp completions with the adapter's clock, if the port has one: each gets the time at
-	 * which the packet that caused it arrived. A turn then receives only one packet.
+	 * which the packet that caused it arrived. A poll then receives only one packet.
 	 */
 	ROVE_DEVICE_ADAPTER_CLOCK = 1 << 0,
 	/**
@@ -35,8 +35,7 @@ struct rove_device_attr {
 	uint32_t flags; /**< A set of enum rove_device_flags. */
 	/** For the spec "guest", and for no other. See <rove_guest.h>. */
 	const struct rove_guest_attr *guest;
-	/** Up to ROVE_MAX_WORKERS. With 0 there is one, and no other thread may use it meanwhile.
-	 */
+	/** Up to ROVE_MAX_WORKERS. 0 means one worker, which one thread at a time may use. */
 	uint32_t workers;
 	uint32_t reserved;
 };
@@ -51,7 +50,7 @@ struct rove_device_attr {
 int rove_device_open(const struct rove_device_attr *attr, struct rove_device **device);
 
 /**
- * Gives a device that can only be looked at: it has attributes, GIDs and events, which follow the
+ * Gives a device that can only be queried: it has attributes, GIDs and events, which follow the
  * port while it is polled, but can have no objects. This neither starts the EAL nor takes the
  * port, and needs no privilege. The port may be down, or have no address. Close it as any other.
  *
@@ -89,8 +88,7 @@ int rove_device_find(const struct in6_addr *peer, struct rove_device_name *name)
  *
  * Threads: any.
  * @return 0; -EBUSY while it has protection domains, completion queues, connection IDs or device
- * memory. Any other
- * error means that the capture file is incomplete; the device is closed all the same.
+ * memory. Any other error means that the capture file is incomplete; the device is still closed.
  */
 int rove_device_close(struct rove_device *device);
 
@@ -188,16 +186,16 @@ unsigned int rove_device_counters(const struct rove_device *device, struct rove_
 				  unsigned int max);
 
 /**
- * Runs one turn of the pipeline: receive a burst, execute, complete, fire timers, transmit.
+ * Runs one poll iteration: receive a burst, execute, complete, fire timers, transmit.
  * It never blocks.
  *
  * Threads: worker.
- * @return 0 if the turn was idle; else about the number of packets received and sent.
+ * @return 0 if the iteration was idle; else about the number of packets received and sent.
  */
 unsigned int rove_poll(struct rove_device *device);
 
 /**
- * A descriptor to sleep on between turns. After rove_device_arm() it becomes readable when the
+ * A descriptor to sleep on between polls. After rove_device_arm() it becomes readable when the
  * device needs rove_poll(). It belongs to the device: poll it, but neither read nor close it.
  *
  * Threads: control.
@@ -206,10 +204,10 @@ int rove_device_fd(struct rove_device *device);
 
 /**
  * Prepares to sleep on rove_device_fd(). Call it before each sleep, after the last post.
- * It runs a turn, so that nothing that arrived meanwhile is missed.
+ * It polls once, so that nothing that arrived meanwhile is missed.
  *
  * Threads: worker.
- * @return 0 if the caller may sleep; 1 if that turn did work, so look for completions first.
+ * @return 0 if the caller may sleep; 1 if that poll did work, so look for completions first.
  */
 int rove_device_arm(struct rove_device *device);
 

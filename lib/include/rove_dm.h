@@ -17,11 +17,11 @@ struct rove_pd;
  */
 int rove_dm_alloc(struct rove_device *device, size_t length, struct rove_dm **dm);
 
-/** @return 0; -EBUSY while it has regions. Threads: worker. */
+/** @return 0; -EBUSY while the memory has regions. Threads: worker. */
 int rove_dm_free(struct rove_dm *dm);
 
 /**
- * Copy to and from it, at any alignment. @return 0; -EFAULT if the bytes are not all within it.
+ * Copy to and from device memory, at any alignment. @return 0; -EFAULT if out of bounds.
  * Threads: worker.
  */
 int rove_dm_write(struct rove_dm *dm, size_t offset, const void *from, size_t length);
@@ -29,7 +29,7 @@ int rove_dm_write(struct rove_dm *dm, size_t offset, const void *from, size_t le
 int rove_dm_read(const struct rove_dm *dm, size_t offset, void *to, size_t length);
 
 /**
- * Makes a zero-based region of a part of it, which rove_mr_deregister() ends. `access` may allow
+ * Makes a zero-based region of part of `dm`, which rove_mr_deregister() ends. `access` may allow
  * local and remote writes, remote reads and atomics.
  *
  * Threads: worker.

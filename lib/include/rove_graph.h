@@ -3,7 +3,7 @@
  * Two nodes for rte_graph, which run a guest device. Include <rove.h>.
  *
  * "rove_input" takes Rove's frames out of its stream, and passes the others on in order.
- * "rove_output" is a source: it runs a turn, and passes on the frames to be sent.
+ * "rove_output" is a source: it calls rove_poll(), and passes on the frames to be sent.
  *
  * Each has one edge, to "pkt_drop" until rte_node_edge_update() changes it. For a second device
  * in one graph, clone them.

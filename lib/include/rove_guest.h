@@ -2,7 +2,7 @@
 /**
  * Guest mode: Rove in a loop that owns its ports, queues and mempools. Include <rove.h>.
  *
- * Open the spec "guest,ip=ADDR/LEN" with a struct rove_guest_attr, and then in each round:
+ * Open the spec "guest,ip=ADDR/LEN" with a struct rove_guest_attr, and then in each iteration:
  *
  *     count = rte_eth_rx_burst(port, queue, burst, 32);
  *     count = rove_guest_input(device, burst, count);
@@ -11,8 +11,8 @@
  *     count = rove_guest_output(device, &frames);
  *     rove_guest_sent(device, rte_eth_tx_burst(port, queue, frames, count));
  *
- * Each of these calls returns -EINVAL for a device that is not a guest. Any worker takes the
- * frames for all.
+ * Each of these calls returns -EINVAL for a device that is not a guest. Any worker accepts
+ * frames for the others.
  */
 #include <rove.h>
 
@@ -54,7 +54,7 @@ struct rove_guest_attr {
 /**
  * Takes Rove's frames out of a received burst, for the next rove_poll(), and moves the others to
  * its front, untouched and in order. Where a frame concerns both, as multicast and most ARP do,
- * Rove takes a copy. A burst with more frames for Rove than one turn takes runs further turns.
+ * Rove takes a copy. A burst with more frames for Rove than one poll takes causes extra polls.
  *
  * A frame's headers must be in its first segment, whose buffer must have 62 readable bytes from
  * the data on, however short the frame is.
@@ -65,24 +65,24 @@ struct rove_guest_attr {
 int rove_guest_input(struct rove_device *device, struct rte_mbuf **burst, unsigned int count);
 
 /**
- * Points `*frames` at those that wait to be sent, oldest first, and returns how many there are.
- * They stay Rove's, and the array lasts until the next call on the device or its objects. While
- * 128 wait, no more are built.
+ * Points `*frames` at the frames that wait to be sent, oldest first, and returns how many there
+ * are. They stay Rove's, and the array lasts until the next call on the device or its objects.
+ * While 128 wait, no more are built.
  *
  * Threads: worker.
  */
 int rove_guest_output(struct rove_device *device, struct rte_mbuf ***frames);
 
 /**
- * Makes the first `count` of them the program's. @return 0; -EINVAL if fewer were waiting.
+ * Hands the first `count` output frames to the program. @return 0; -EINVAL if fewer were waiting.
  * Threads: worker.
  */
 int rove_guest_sent(struct rove_device *device, unsigned int count);
 
 /**
- * Gives the TSC value by which the device needs a turn if no frame comes: one in the past if it
+ * Gives the TSC value by which the device needs a poll if no frame comes: one in the past if it
  * has work now, and UINT64_MAX if it has none. Ask after the last post. While its pool is empty,
- * work waits 200 microseconds for each turn.
+ * work waits 200 microseconds for each poll.
  *
  * Threads: worker.
  */

@@ -92,8 +92,8 @@ int rove_prefetch(struct rove_pd *pd, const struct rove_sge *list, unsigned int 
 
 enum rove_mw_type {
 	ROVE_MW_TYPE_1 = 1, /**< Serves its whole domain. A new bind replaces the last. */
-	ROVE_MW_TYPE_2 =
-		2, /**< Serves the QP that bound it, until it is invalidated or that QP reset. */
+	/** Serves the QP that bound it, until it is invalidated or that QP is reset. */
+	ROVE_MW_TYPE_2 = 2,
 };
 
 /**

@@ -17,7 +17,7 @@ enum rove_qp_flags {
 	/** Every send request completes, whether or not it has ROVE_SEND_SIGNALED. */
 	ROVE_QP_SIGNAL_ALL = 1 << 0,
 	/**
-	 * Acknowledge in the turn after the one that received, so that a reply posted in between
+	 * Acknowledge in the poll after the one that received, so that a reply posted in between
 	 * leaves first. The program must go on polling after its last receive completion.
 	 */
 	ROVE_QP_REPLY_FIRST = 1 << 1,
@@ -97,8 +97,8 @@ struct rove_av {
 /** Which members of struct rove_qp_attr to apply. The values are those of verbs. */
 enum rove_qp_attr_mask {
 	ROVE_QP_STATE = 1 << 0,
-	ROVE_QP_EN_SQD_ASYNC_NOTIFY =
-		1 << 2, /**< Asks for ROVE_EVENT_SQ_DRAINED. It has no member. */
+	/** Asks for ROVE_EVENT_SQ_DRAINED. It has no member. */
+	ROVE_QP_EN_SQD_ASYNC_NOTIFY = 1 << 2,
 	ROVE_QP_ACCESS_FLAGS = 1 << 3,
 	ROVE_QP_QKEY = 1 << 6,
 	ROVE_QP_AV = 1 << 7,
@@ -115,16 +115,16 @@ enum rove_qp_attr_mask {
 	ROVE_QP_MODES = 1 << 30, /**< Rove's own. */
 };
 
-/** How a connection meets loss and congestion. The device's options can override these. */
+/** How a connection handles loss and congestion. The device's options can override these. */
 enum rove_qp_modes {
 	/**
 	 * Resend only what is missing. This goes beyond RoCEv2: set it only if the peer is a Rove
 	 * QP that has it too. The connection manager agrees on it by itself.
 	 */
 	ROVE_QP_SELECTIVE_RECOVERY = 1 << 0,
-	/** Leave a silence alone until `timeout` has passed. */
+	/** Send no probes: without an ACK, retransmit only once `timeout` has passed. */
 	ROVE_QP_FIXED_TIMER = 1 << 1,
-	/** Keep the rate and the window, leave the ECN bits alone, and send no notifications. */
+	/** Never reduce the rate or the window, leave the ECN bits alone, and send no CNPs. */
 	ROVE_QP_NO_CONGESTION_CONTROL = 1 << 2,
 };
 
@@ -145,8 +145,7 @@ struct rove_qp_attr {
 	/** READs, atomics and flushes under way at once: from us, and from the peer. At first 0. */
 	uint8_t max_rd_atomic;
 	uint8_t max_dest_rd_atomic;
-	uint8_t sq_draining; /**< From a query: 1 in SQD, until the sends that had begun complete.
-			      */
+	uint8_t sq_draining; /**< From a query: 1 in SQD, until begun sends complete. */
 	uint8_t reserved[5];
 	uint32_t modes; /**< A set of enum rove_qp_modes. A query gives those in effect. */
 	/** From a query: the smoothed round trip, or 0 before the first sample. */
@@ -174,7 +173,7 @@ struct rove_qp_attr {
  * UD also goes from SQE to RTS, and takes QKEY wherever RC takes ACCESS_FLAGS. Any state may go
  * to RESET or ERR. RC takes MODES on the way to INIT and to RTR.
  *
- * It does not block: the peer's MAC address is resolved by later turns, and sends wait for it.
+ * It does not block: the peer's MAC address is resolved by later polls, and sends wait for it.
  *
  * Threads: control.
  * @return 0; -EINVAL for a wrong transition or attribute; -ENETUNREACH without a route.

@@ -38,7 +38,7 @@ int rove_ah_mac(const struct rove_ah *ah, uint8_t mac[6]);
 int rove_ah_destroy(struct rove_ah *ah);
 
 /**
- * Finds the way back to the sender, from the ROVE_GRH_SIZE bytes before a datagram.
+ * Makes an address vector for the sender, from the ROVE_GRH_SIZE bytes before a datagram.
  * Threads: control.
  */
 int rove_av_from_grh(const struct rove_device *device, const void *grh, struct rove_av *av);

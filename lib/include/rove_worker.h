@@ -3,7 +3,7 @@
  * Many lcores, and control from another thread. Include <rove.h>.
  *
  * A device that is opened with `workers` has that many, and each is a struct rove_device with
- * its own turns, descriptor, events, counters and connection manager. The device itself is
+ * its own poll loop, descriptor, events, counters and connection manager. The device itself is
  * worker 0. Protection domains and regions serve all. A completion queue belongs to the worker
  * that it was made from, and a QP to that of its completion queues.
  */
@@ -19,7 +19,7 @@ int rove_device_worker(struct rove_device *device, uint32_t index, struct rove_d
 
 /**
  * Makes the calling thread the one that runs a worker. It must then go on calling rove_poll(), or
- * sleep only after rove_device_arm(), since other threads' control calls wait for its turns.
+ * sleep only after rove_device_arm(), since other threads' control calls wait for its polls.
  * A thread may run several workers.
  *
  * Threads: any.
@@ -28,13 +28,13 @@ int rove_device_worker(struct rove_device *device, uint32_t index, struct rove_d
 int rove_worker_enter(struct rove_device *worker);
 
 /**
- * Ends that. Call it before the thread ends. @return 0; -EPERM if another thread runs it.
+ * Stops running the worker. Call it before the thread ends. @return 0; -EPERM from another thread.
  * Threads: worker.
  */
 int rove_worker_leave(struct rove_device *worker);
 
 /**
- * Runs a function as the worker's own thread would between two turns, and waits for its result.
+ * Runs a function as the worker's own thread would between two polls, and waits for its result.
  * It is how another thread posts a request, or gives a new QP to the worker's loop. While no
  * thread runs the worker, and on a device without `workers`, the caller runs the function itself.
  *

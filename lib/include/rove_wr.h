@@ -20,8 +20,7 @@ enum rove_wr_opcode {
 	 */
 	ROVE_WR_ATOMIC_CMP_AND_SWP = 5,
 	ROVE_WR_ATOMIC_FETCH_AND_ADD = 6,
-	/** These two take no list, send nothing, and run once all earlier requests have completed.
-	 */
+	/** These two take no list, send nothing, and run after all earlier requests complete. */
 	ROVE_WR_LOCAL_INV = 7,
 	ROVE_WR_BIND_MW = 8,
 	ROVE_WR_SEND_WITH_INV = 9,

@@ -13,8 +13,8 @@ void rv_dpdk_log_open(void);
 void rv_dpdk_log_hold(void);
 
 /*
- * Ends that, and returns `result`. If it is negative, the first message that was held is added to
- * rove_last_error(). Otherwise all of them go on to the log.
+ * Stops holding back, and returns `result`. If it is negative, the first message that was held is
+ * added to rove_last_error(). Otherwise all of them go on to the log.
  */
 int rv_dpdk_log_release(int result);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Chooses the EAL's arguments, and leaves each choice to the user who has made it. */
+/* Starts the EAL, with default arguments for whatever the user has not specified. */
 
 #include "os/eal.h"
 
@@ -25,11 +25,11 @@
 
 #define MAX_ARGS 128
 /* A port's mbufs take 22 MiB. With less than this free, hugepages are left alone. */
-#define LEAST_HUGEPAGE_BYTES (32u << 20)
+#define MIN_HUGEPAGE_BYTES (32u << 20)
 /* With this much free, processes that start together cannot use it up. */
 #define PLENTY_OF_HUGEPAGE_BYTES (1u << 30)
-#define QUEUE_NAP_US 2000
-#define QUEUE_NAPS 2500
+#define LOCK_RETRY_US 2000
+#define LOCK_ATTEMPTS 2500
 /* Address space only: a page costs nothing until it is used. */
 #define ORDINARY_MEMORY_MIB "256"
 
@@ -71,7 +71,7 @@ add_words(const char *words)
 	}
 }
 
-/* Whether a word of the user's starts with one of these. */
+/* Whether one of the user's arguments starts with one of these options. */
 #define USER_GAVE(...) user_gave((const char *[]){__VA_ARGS__, NULL})
 
 static bool
@@ -84,7 +84,7 @@ user_gave(const char *const *options)
 	return false;
 }
 
-/* Lcores go round the CPUs that the thread may use, from the one that it is on. */
+/* Assigns lcores round-robin to the CPUs that the thread may use, starting at its current CPU. */
 static void
 add_lcores(const cpu_set_t *allowed, unsigned int count)
 {
@@ -150,7 +150,7 @@ add_runtime_directory(void)
 
 /* Our own arguments are valid, so EINVAL without the user's means that a driver did not load. */
 static const char *
-suspect(void)
+likely_cause(void)
 {
 	if (args.user_argc > 1)
 		return "the EAL arguments";
@@ -170,7 +170,7 @@ run_eal(void)
 	ret = rv_runtime_init_eal(args.argc, args.argv);
 	if (ret < 0)
 		ret = rv_fail(rte_errno == EINVAL && args.user_argc > 1 ? EINVAL : EIO,
-			      "DPDK did not start: check %s", suspect());
+			      "DPDK did not start: check %s", likely_cause());
 	else if (ret < args.argc - 1)
 		ret = rv_fail(EINVAL, "'%s' is not an EAL option", args.argv[ret + 1]);
 	else
@@ -217,7 +217,7 @@ start(const struct rv_spec *spec, const struct rove_device_attr *attr, bool huge
  * bounded.
  */
 int
-rv_eal_queue_for_hugepages(void)
+rv_eal_lock_hugepages(void)
 {
 	size_t bytes = rv_free_hugepage_bytes(RV_ANY_NODE);
 	int fd;
@@ -225,8 +225,9 @@ rv_eal_queue_for_hugepages(void)
 	if (bytes == 0 || bytes >= PLENTY_OF_HUGEPAGE_BYTES)
 		return -1;
 	fd = open("/sys/kernel/mm/hugepages", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	for (int nap = 0; fd >= 0 && nap < QUEUE_NAPS && flock(fd, LOCK_EX | LOCK_NB) < 0; nap++)
-		usleep(QUEUE_NAP_US);
+	for (int attempt = 0;
+	     fd >= 0 && attempt < LOCK_ATTEMPTS && flock(fd, LOCK_EX | LOCK_NB) < 0; attempt++)
+		usleep(LOCK_RETRY_US);
 	return fd;
 }
 
@@ -242,7 +243,7 @@ rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, in
 	if (failed)
 		ret = rv_fail(EIO, "DPDK did not start before, and starts only once in a process");
 	else if (rte_lcore_count() == 0)
-		ret = start(spec, attr, rv_free_hugepage_bytes(node) >= LEAST_HUGEPAGE_BYTES);
+		ret = start(spec, attr, rv_free_hugepage_bytes(node) >= MIN_HUGEPAGE_BYTES);
 	failed = ret < 0;
 	pthread_mutex_unlock(&lock);
 	return ret;

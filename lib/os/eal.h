@@ -9,11 +9,11 @@
 
 /*
  * While hugepages are scarce, waits for other processes that are opening a device. Returns a
- * descriptor to close when this one is open, or -1.
+ * descriptor to close once the device is open, or -1.
  */
-int rv_eal_queue_for_hugepages(void);
+int rv_eal_lock_hugepages(void);
 
-/* Does nothing if the EAL runs already. `node` is where the port is, as far as is known. */
+/* Does nothing if the EAL runs already. `node` is the port's NUMA node, if known. */
 int rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node);
 
 #endif

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The EAL fails if it cannot make its telemetry socket, and processes that start together in one
- * directory can remove each other's. So each gets a directory of its own, checked beforehand.
- * The EAL's usual /tmp/dpdk is closed to all but the first user, so the others get /tmp/rove-UID.
+ * Gives each process its own EAL runtime directory, checked beforehand. The EAL fails if it cannot
+ * make its telemetry socket, and processes that start together in one directory can remove each
+ * other's. The usual /tmp/dpdk is closed to all but the first user, so others get /tmp/rove-UID.
  */
 
 #include "os/runtime_dir.h"
@@ -27,9 +27,9 @@
 #define LEGACY_SOCKET "telemetry"
 
 static char directory[sizeof(((struct sockaddr_un *)NULL)->sun_path) - sizeof("/" SOCKET ":99")];
-static char refuge[sizeof("/tmp/" PREFIX "4294967295")]; /* empty while the usual place serves */
+static char fallback[sizeof("/tmp/" PREFIX "4294967295")]; /* empty unless it is in use */
 
-/* The EAL's own choice. */
+/* The directory that the EAL would choose. */
 static const char *
 top_directory(void)
 {
@@ -46,7 +46,7 @@ remove_if_abandoned(int parent, const char *name)
 
 	if (fd < 0)
 		return;
-	/* One without a socket may be so new that its owner has yet to lock it. */
+	/* A directory without a socket may be so new that it is not yet locked. */
 	if (faccessat(fd, SOCKET, F_OK, 0) == 0 && flock(fd, LOCK_EX | LOCK_NB) == 0) {
 		unlinkat(fd, SOCKET, 0);
 		unlinkat(fd, LEGACY_SOCKET, 0);
@@ -95,7 +95,7 @@ remove_directory(void)
 }
 
 static bool
-settle_in(const char *top)
+create_under(const char *top)
 {
 	char parent[PATH_MAX];
 	int fd;
@@ -105,22 +105,22 @@ settle_in(const char *top)
 		    (int)sizeof(directory) ||
 	    !prepare_parent(parent) || (fd = open_own(directory)) < 0)
 		return false;
-	/* It stays open. A process with our ID in another PID namespace may share the lock. */
+	/* `fd` stays open. A process with our PID in another PID namespace may share the lock. */
 	flock(fd, LOCK_SH);
 	atexit(remove_directory);
 	return true;
 }
 
 static bool
-take_refuge(void)
+use_fallback(void)
 {
 	int fd;
 
-	snprintf(refuge, sizeof(refuge), "/tmp/" PREFIX "%u", geteuid());
-	fd = open_own(refuge);
-	if (fd >= 0 && close(fd) == 0 && settle_in(refuge))
+	snprintf(fallback, sizeof(fallback), "/tmp/" PREFIX "%u", geteuid());
+	fd = open_own(fallback);
+	if (fd >= 0 && close(fd) == 0 && create_under(fallback))
 		return true;
-	refuge[0] = '\0';
+	fallback[0] = '\0';
 	return false;
 }
 
@@ -129,7 +129,7 @@ rv_runtime_prepare(void)
 {
 	static bool ready;
 
-	ready = ready || settle_in(top_directory()) || take_refuge();
+	ready = ready || create_under(top_directory()) || use_fallback();
 	return ready ? strrchr(directory, '/') + 1 : NULL;
 }
 
@@ -139,11 +139,11 @@ rv_runtime_init_eal(int argc, char **argv)
 	const char *theirs = getenv(TOP_VARIABLE);
 	int ret;
 
-	if (refuge[0] == '\0')
+	if (fallback[0] == '\0')
 		return rte_eal_init(argc, argv);
 	/* The environment is the only way to tell the EAL. */
 	theirs = theirs != NULL ? strdupa(theirs) : NULL;
-	setenv(TOP_VARIABLE, refuge, true);
+	setenv(TOP_VARIABLE, fallback, true);
 	ret = rte_eal_init(argc, argv);
 	if (theirs != NULL)
 		setenv(TOP_VARIABLE, theirs, true);

@@ -4,11 +4,11 @@
 #define RV_OS_RUNTIME_DIR_H
 
 /*
- * Makes a directory for this process alone, which goes at its exit. Returns the EAL's
+ * Makes a directory for this process alone, which is removed at exit. Returns the EAL's
  * --file-prefix for it, or NULL if there is no safe place.
  */
 const char *rv_runtime_prepare(void);
-/* Runs rte_eal_init() so that it looks where that directory is. */
+/* Runs rte_eal_init() with its runtime directory set to that directory. */
 int rv_runtime_init_eal(int argc, char **argv);
 
 #endif

@@ -85,7 +85,7 @@ run_slot(struct rv_wheel *wheel, unsigned int index, uint64_t now)
 	struct rv_timer_list taken = wheel->slots[index];
 	struct rv_timer *timer;
 
-	/* A list of its own, since a callback may set or stop any timer. */
+	/* The slot's timers move to a local list, since a callback may set or stop any timer. */
 	LIST_INIT(&wheel->slots[index]);
 	wheel->occupied[index / 64] &= ~(UINT64_C(1) << index % 64);
 	if (!LIST_EMPTY(&taken))

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A timer wheel. A timer beyond one lap stays in its slot until its lap comes. Timers fire
- * never early, and at most one slot late.
+ * A timer wheel. A timer beyond one lap stays in its slot until its lap comes. Timers never fire
+ * early, and fire at most one slot late.
  */
 #ifndef RV_OS_TIMER_WHEEL_H
 #define RV_OS_TIMER_WHEEL_H

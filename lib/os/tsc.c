@@ -10,7 +10,7 @@
 #include <rte_lcore.h>
 
 #define NS_PER_SECOND 1000000000
-/* Each end is good to about 50 ns, so the rate is good to about 50 parts in a million. */
+/* Each reading is accurate to about 50 ns, so the rate is accurate to about 50 ppm. */
 #define SPAN_NS 2000000
 #define ATTEMPTS 16
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Runs the connection manager on QP 1: feeds it messages and time, and sends what it owes. */
+/* Runs the connection manager on QP 1: passes it messages and timeouts, and sends its messages. */
 
 #include "worker/cm.h"
 
@@ -8,7 +8,7 @@
 #include "worker/control_call.h"
 
 #define ANSWER_SOURCE_PORT 0xc001
-/* A blocked message is tried again after half the time that it has waited, or at least this. */
+/* A blocked message is retried after half the time that it has waited, but no sooner than this. */
 #define BLOCKED_NS 20000
 #define NEIGHBOUR_TIMEOUT_NS UINT64_C(3000000000)
 /* An ACK timeout of 8.6 seconds, which is the whole time-wait. */
@@ -29,7 +29,7 @@ end_time_waits(struct rv_timer *timer)
 	struct rv_manager *manager = container_of(timer, struct rv_manager, wait_timer);
 	struct rove_cm_id *id;
 
-	/* A burst at a time, so that the turn stays short. */
+	/* A burst at a time, so that the poll iteration stays short. */
 	for (int i = 0; (id = TAILQ_FIRST(&manager->waiting)) != NULL; i++) {
 		if (i == RV_BURST || id->base.deadline > manager->cm.ctx->now) {
 			rv_timer_set(&manager->device->worker.wheel, timer, id->base.deadline);
@@ -62,19 +62,20 @@ rv_manager_get(struct rove_device *device)
 	TAILQ_INIT(&manager->waiting);
 	manager->wait_timer = (struct rv_timer){.expires = RV_NEVER, .fire = end_time_waits};
 	manager->source_port = rv_entropy_draw(&manager->cm.entropy);
-	/* Now, before the process can run out of descriptors. The first bind reports a failure. */
+	/* Opened early, while descriptors are still available. The first bind reports a failure. */
 	rv_shared_claims_open(&manager->shared, &device->worker.link->claims);
 	rv_liveness_init(manager);
 	return device->manager = manager;
 }
 
 /*
- * A QP number for the link to deliver by. A peer at our own address is Rove, whose ID names its
- * slot. A repeat goes to every slot, so that another process can answer for one that has died.
+ * Returns the QP number by which the link steers a message. A peer at our own address is Rove,
+ * whose communication ID holds its slot. A resend goes to every slot, so that another process can
+ * answer for one that has died.
  */
 static uint32_t
-addressee(const struct rove_device *device, const struct rv_path *path, uint32_t peer_id,
-	  bool repeat)
+steering_qpn(const struct rove_device *device, const struct rv_path *path, uint32_t peer_id,
+	     bool repeat)
 {
 	const struct rv_link *link = device->worker.link;
 
@@ -82,7 +83,7 @@ addressee(const struct rove_device *device, const struct rv_path *path, uint32_t
 		return RV_MAD_QPN;
 	if (link->shared)
 		return repeat ? RV_MAD_QPN : peer_id >> RV_CM_SLOT_SHIFT << RV_SLOT_SHIFT;
-	/* The other end of a loop has our address too. On a port, nobody else has. */
+	/* The other end of a loop has our address too. On a port, only this device has it. */
 	if (device->interface.resolution == RV_RESOLVE_NOTHING)
 		return RV_MAD_QPN;
 	return link->slot << RV_SLOT_SHIFT;
@@ -96,7 +97,7 @@ transmit(struct rv_manager *manager, const struct rv_path *path,
 	struct rv_worker *worker = &manager->device->worker;
 	struct rv_head head = {
 		.opcode = RV_UD_SEND_ONLY,
-		.qpn = addressee(manager->device, path, message->receiver, repeat),
+		.qpn = steering_qpn(manager->device, path, message->receiver, repeat),
 		.psn = manager->psn & RV_PSN_MASK,
 		.extension_len = RV_DETH_LEN,
 		.payload_len = RV_MAD_LEN,
@@ -119,9 +120,9 @@ transmit(struct rv_manager *manager, const struct rv_path *path,
 	return true;
 }
 
-/* Returns when to try again. */
+/* Sends the ID's pending message, if any. Returns the time of the next attempt, or RV_NEVER. */
 static uint64_t
-pay(struct rv_manager *manager, struct rove_cm_id *id)
+send_pending(struct rv_manager *manager, struct rove_cm_id *id)
 {
 	const struct rv_ctx *ctx = manager->cm.ctx;
 	struct rv_cm_id *base = &id->base;
@@ -158,7 +159,7 @@ take_reply(struct rove_cm_id *id)
 }
 
 static void
-follow_time_wait(struct rv_manager *manager, struct rove_cm_id *id)
+toggle_time_wait(struct rv_manager *manager, struct rove_cm_id *id)
 {
 	id->waiting = !id->waiting;
 	if (!id->waiting) {
@@ -177,7 +178,10 @@ follow_time_wait(struct rv_manager *manager, struct rove_cm_id *id)
 			     id->base.deadline);
 }
 
-/* The QP comes first: ready before the peer is told so, and with its last ACK before a DREQ. */
+/*
+ * Carries out a changed ID's side effects. The QP is handled before the message is sent: it must be
+ * ready before the peer is told so, and its last ACK must precede a DREQ.
+ */
 static void
 settle(struct rv_manager *manager, struct rove_cm_id *id)
 {
@@ -193,15 +197,15 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 	if (base->claims[RV_CLAIM_PORT] != NULL && !rv_cm_needs_port(base))
 		rv_manager_leave_port(id);
 	if (id->waiting != (base->state == RV_CM_TIME_WAIT))
-		follow_time_wait(manager, id);
-	retry = pay(manager, id);
+		toggle_time_wait(manager, id);
+	retry = send_pending(manager, id);
 	rv_liveness_follow(id);
 	rv_journal_follow(id);
 	if (id->resolving_since != 0)
 		retry = RTE_MIN(retry, rv_manager_follow_resolution(id));
 	if (id->exit_due != 0 && base->held && !base->exited)
 		retry = RTE_MIN(retry, id->exit_due);
-	if (rv_cm_is_spent(base))
+	if (rv_cm_can_free(base))
 		free_id(id);
 	else
 		rv_timer_set(&manager->device->worker.wheel, &id->timer,
@@ -283,8 +287,8 @@ reverse_path(struct rv_path *path, const struct rove_device *device, const uint8
 }
 
 static enum rv_counter
-check(const struct rove_device *device, const struct rv_packet *packet,
-      struct rv_cm_arrival *arrival)
+check_arrival(const struct rove_device *device, const struct rv_packet *packet,
+	      struct rv_cm_arrival *arrival)
 {
 	const struct in6_addr *source = &arrival->source;
 
@@ -314,7 +318,7 @@ rv_manager_input(struct rove_device *device, const uint8_t *frame, const struct 
 	arrival.source = *source;
 	arrival.destination = *destination;
 	arrival.max_mtu = rv_device_path_mtu(device, packet->ipv6);
-	verdict = check(device, packet, &arrival);
+	verdict = check_arrival(device, packet, &arrival);
 	if (verdict != RV_PARSED)
 		return verdict;
 	manager = rv_manager_get(device);
@@ -344,13 +348,13 @@ rv_manager_input(struct rove_device *device, const uint8_t *frame, const struct 
 	return verdict;
 }
 
-/* What is still owed gets one more chance. */
+/* Frees an ID at close, after one last attempt to send its pending message. */
 static void
-abandon(struct rv_manager *manager, struct rv_cm_id *base)
+discard_id(struct rv_manager *manager, struct rv_cm_id *base)
 {
 	struct rove_cm_id *id = container_of(base, struct rove_cm_id, base);
 
-	pay(manager, id);
+	send_pending(manager, id);
 	rv_index_remove(&base->by_peer_qp);
 	free_id(id);
 }
@@ -364,7 +368,7 @@ rv_manager_close(struct rove_device *device)
 		return;
 	TAILQ_CONCAT(&manager->cm.ids, &manager->cm.remnants, link);
 	while (!TAILQ_EMPTY(&manager->cm.ids))
-		abandon(manager, TAILQ_FIRST(&manager->cm.ids));
+		discard_id(manager, TAILQ_FIRST(&manager->cm.ids));
 	rv_timer_stop(&manager->wait_timer);
 	rv_events_fini(&manager->cm.events);
 	rv_liveness_fini(manager);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the engine adds to the connection manager: paths, timers, ports and QPs. */
+/* Connects the connection manager's protocol to a worker's paths, timers, ports and QPs. */
 #ifndef RV_WORKER_CM_H
 #define RV_WORKER_CM_H
 
@@ -13,7 +13,10 @@ struct rove_cm_id {
 	struct rove_qp *qp; /* attached, until the connection ends */
 	struct rv_timer timer;
 	TAILQ_ENTRY(rove_cm_id) wait_link;
-	/* Until a request is accepted, the path goes straight back, so peers add no neighbours. */
+	/*
+	 * Until a request is accepted, replies go to its source MAC, so peers cannot add
+	 * neighbours.
+	 */
 	struct rv_path path;
 	struct rv_route route;
 	uint64_t blocked_since; /* 0 unless its message waits for a neighbour or for room */
@@ -22,22 +25,22 @@ struct rove_cm_id {
 	uint64_t exit_due; /* of a TIMEWAIT_EXIT that comes before the end of time-wait, or 0 */
 	struct rv_cm_binding binding;
 	struct in6_addr bound_address; /* as the program gave it, before a route chose one */
-	struct rv_peer *peer;	       /* that is watched for it, or NULL */
+	struct rv_peer *peer;	       /* watched for liveness, or NULL */
 	TAILQ_ENTRY(rove_cm_id) peer_link;
 	uint32_t record; /* in the journal, or 0 */
 	bool resolved;
 	bool waiting; /* in the queue for time-wait */
 };
 
-/* A device makes this when it first needs it. */
+/* A worker's connection manager, created at first use. */
 struct rv_manager {
 	struct rove_device *device;
 	uint32_t psn;
 	uint16_t source_port;
 	struct rv_shared_claims shared;
 	/*
-	 * Time-waits are equally long, so they end in order and need one timer. Thousands of their
-	 * own would each be visited on every lap of the wheel.
+	 * Time-waits are equally long, so they end in order and need one timer. With a timer for
+	 * each ID, thousands would be visited on every lap of the wheel.
 	 */
 	TAILQ_HEAD(, rove_cm_id) waiting;
 	struct rv_timer wait_timer;
@@ -54,10 +57,13 @@ rv_manager_of(const struct rove_cm_id *id)
 
 /* NULL if there is too little memory. */
 struct rv_manager *rv_manager_get(struct rove_device *device);
-/* The program holds no ID any more. */
+/* The program must have destroyed all its IDs. */
 void rv_manager_close(struct rove_device *device);
 
-/* Every call into the protocol lies between these two. */
+/*
+ * These bracket every call into lib/cm: _begin() reads the clock, and _settle() carries out the
+ * side effects of the IDs that changed.
+ */
 void rv_manager_begin(struct rv_manager *manager);
 void rv_manager_settle(struct rv_manager *manager);
 
@@ -68,25 +74,25 @@ __rte_cold enum rv_counter rv_manager_input(struct rove_device *device, const ui
 					    const struct in6_addr *destination);
 
 void rv_manager_prepare(struct rove_cm_id *id);
-/* The way to the ID's peer. It fails if the device has lost our address. */
+/* Gives the address vector of the ID's peer. Fails if the device has lost our address. */
 int rv_manager_av(const struct rove_cm_id *id, struct rove_av *av);
 int rv_manager_route(struct rove_cm_id *id);
-/* Ends rove_cm_resolve_mac() if its outcome is known. Returns when to look again. */
+/* Ends rove_cm_resolve_mac() if its outcome is known. Returns the time of the next check. */
 uint64_t rv_manager_follow_resolution(struct rove_cm_id *id);
 
 /*
- * Binds the ID, or changes its binding. A conflict gives -EADDRNOTAVAIL if a wildcard has a part in
- * it, and else -EADDRINUSE. No error is explained.
+ * Binds the ID, or changes its binding. A conflict gives -EADDRNOTAVAIL if either address is a
+ * wildcard, and else -EADDRINUSE. The caller sets the error text.
  */
 int rv_manager_take_port(struct rove_cm_id *id, const struct rv_cm_binding *binding);
-/* The same for a port that the ID has, whatever conflicts. */
+/* Changes the ID's binding without checking for conflicts. */
 int rv_manager_set_binding(struct rove_cm_id *id, const struct rv_cm_binding *binding);
 void rv_manager_leave_port(struct rove_cm_id *id);
 /* Whether another worker or process answers a request that no listener here takes. */
 bool rv_manager_is_for_another(struct rv_manager *manager, uint32_t service,
 			       const struct in6_addr *address);
 
-/* Adds selective recovery to our request or reply, if it suits. */
+/* Offers or accepts selective recovery in the ECE fields of our REQ or REP, if the ID can. */
 void rv_manager_offer_modes(struct rove_cm_id *id);
 
 /* Each of these needs an attached QP. */

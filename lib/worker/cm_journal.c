@@ -54,7 +54,10 @@ rv_journal_forget(struct rove_cm_id *id)
 	id->record = 0;
 }
 
-/* A Rove peer notices by itself. It is told too only if that is quicker and needs no device. */
+/*
+ * A Rove peer detects our death by liveness probes. It gets a record only if it is remote and a
+ * packet socket can send the message, which is quicker.
+ */
 static bool
 needs_record(const struct rv_journal *journal, const struct rove_cm_id *id)
 {
@@ -132,7 +135,10 @@ rove_cm_journal_start(struct rove_device *device, int fd)
 	return 0;
 }
 
-/* Frames leave through a packet socket, which takes nothing from a successor; or else a device. */
+/*
+ * Frames leave through a packet socket if possible, since that does not keep the port from a
+ * restarted program. Otherwise they leave through a device.
+ */
 struct replay {
 	const struct rv_journal *journal;
 	int socket;

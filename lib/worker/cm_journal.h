@@ -12,7 +12,7 @@ struct rv_journal;
 /* Brings the ID's record up to date with its state. Both do nothing without a journal. */
 void rv_journal_follow(struct rove_cm_id *id);
 void rv_journal_forget(struct rove_cm_id *id);
-/* It may be NULL. */
+/* `journal` may be NULL. */
 void rv_journal_close(struct rv_journal *journal);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Watches the Rove workers that have connections with this one. */
+/* Probes the Rove workers that have connections with this one, and detects their death. */
 
 #include <unistd.h>
 
@@ -15,21 +15,21 @@
 
 #define IDLE_NS UINT64_C(500000000)
 #define RETRY_NS UINT64_C(125000000)
-#define LEAST_SILENCE_NS UINT64_C(1500000000)
-/* A peer that misses more probes than this is probably paused, and is asked at the idle rate. */
+#define MIN_SILENCE_NS UINT64_C(1500000000)
+/* A peer that misses more probes than this is probably paused, and is probed at the idle rate. */
 #define QUICK_PROBES 16
-/* By then, all that the peer sent before it died has been read. */
-#define LEAST_MISSES 2
+/* After this many missed probes, all that the peer sent before it died has been read. */
+#define MIN_MISSES 2
 #define MAX_ICMP_ERRORS 256
 
 enum probe_type {
 	PROBE_ASK = 1,
 	PROBE_ALIVE,
 	PROBE_GONE,	   /* no worker at this address has that instance number */
-	PROBE_UNCONNECTED, /* it lives, but has no connection with the asker */
+	PROBE_UNCONNECTED, /* the worker is alive, but has no connection with the asker */
 };
 
-/* An answer repeats the question, with another type. */
+/* A reply echoes the request, with another type. */
 struct probe {
 	rte_be32_t type, asker, subject, serial;
 };
@@ -41,25 +41,28 @@ struct rv_peer {
 	TAILQ_HEAD(, rove_cm_id) ids;
 	uint64_t due;
 	uint64_t longest_silence_ns;
-	uint64_t packets;  /* that its QPs had sent when it fell silent */
+	uint64_t packets;  /* received from it when it fell silent */
 	uint32_t instance; /* 0 for a local peer that has announced none */
 	uint32_t slot;
 	uint32_t serial; /* rises whenever one of its IDs changes */
 	uint32_t misses;
-	int verdict; /* the status with which its IDs are being ended, or 0 */
+	int end_status; /* the status with which its IDs are being ended, or 0 */
 	bool local;
 	bool kernel_reports;
 	bool refused; /* by ICMP, since we last heard from it */
 };
 
-/* Apart from the numbers of ports, whose low bits are never all zero. */
+/* An instance's claim number. It cannot equal a port's, whose low bits are never all zero. */
 static uint64_t
 claim_of(uint32_t instance)
 {
 	return UINT64_C(1) << 62 | (uint64_t)instance << 32;
 }
 
-/* Rove holds the kernel's UDP port there, so the kernel refuses packets only once Rove is gone. */
+/*
+ * Whether Rove holds the kernel's UDP port 4791. If so, the kernel sends ICMP port unreachable only
+ * once Rove is gone.
+ */
 static bool
 holds_kernel_port(const struct rove_device *device)
 {
@@ -72,7 +75,7 @@ rv_liveness_announce(struct rove_cm_id *id)
 	struct rv_manager *manager = rv_manager_of(id);
 	struct rv_liveness *liveness = &manager->liveness;
 
-	/* A simulated device is no process. */
+	/* A simulated device has no process that could die, so it announces no instance. */
 	if (liveness->instance == 0 && manager->shared.open &&
 	    manager->device->worker.virtual_clock == NULL) {
 		uint32_t instance = rv_entropy_draw(&manager->cm.entropy) >> (32 - INSTANCE_BITS);
@@ -127,7 +130,7 @@ enqueue(struct rv_peer *peer, struct rv_peer_queue *queue)
 	if (peer->queue != NULL)
 		dequeue(peer);
 	peer->queue = queue;
-	if (peer->verdict != 0) {
+	if (peer->end_status != 0) {
 		peer->due = 0;
 		TAILQ_INSERT_HEAD(&queue->peers, peer, link);
 	} else {
@@ -138,11 +141,11 @@ enqueue(struct rv_peer *peer, struct rv_peer_queue *queue)
 }
 
 static void
-condemn(struct rv_manager *manager, struct rv_peer *peer, int status)
+declare_dead(struct rv_manager *manager, struct rv_peer *peer, int status)
 {
 	manager->cm.ctx->counters[RV_CM_PEERS_LOST]++;
 	rv_index_remove(&peer->name);
-	peer->verdict = status;
+	peer->end_status = status;
 	enqueue(peer, &manager->liveness.silent);
 }
 
@@ -155,7 +158,7 @@ note_refusal(struct rv_peer_queue *queue, const struct in6_addr *host)
 		peer->refused |= IN6_ARE_ADDR_EQUAL(&peer->name.name.peer, host);
 }
 
-/* A kernel sends few errors in a second, so one about any packet counts, not only a probe. */
+/* Kernels rate-limit ICMP errors, so an error about any packet counts, not only about a probe. */
 static void
 read_icmp(struct rv_liveness *liveness, bool ipv6)
 {
@@ -184,7 +187,7 @@ listen_to_icmp(struct rv_manager *manager, bool ipv6)
 	return liveness->icmp[ipv6] >= 0;
 }
 
-/* What identifies the ID's peer at its address, or 0 if that is not to be watched. */
+/* The number that identifies the ID's peer at its address, or 0 if the peer is not watched. */
 static uint32_t
 peer_number(const struct rove_cm_id *id)
 {
@@ -217,7 +220,7 @@ create_peer(struct rv_manager *manager, const struct rove_cm_id *id, uint32_t nu
 	peer->local = id->path.own_slot != RV_SLOTS;
 	peer->kernel_reports = !peer->local && (theirs->signature & KERNEL_REPORTS) &&
 			       listen_to_icmp(manager, id->path.ipv6);
-	peer->longest_silence_ns = LEAST_SILENCE_NS;
+	peer->longest_silence_ns = MIN_SILENCE_NS;
 	rv_index_add(&manager->cm.index, &peer->name,
 		     &(struct rv_name){RV_NAME_PEER_WORKER, number, id->base.ours.destination});
 	enqueue(peer, &manager->liveness.answering);
@@ -240,7 +243,7 @@ rv_liveness_forget(struct rove_cm_id *id)
 	}
 }
 
-/* An idle connection bears about as long a silence as a busy one. */
+/* An idle connection tolerates about as long a silence as a busy one's retries would. */
 static uint64_t
 retry_time_ns(const struct rv_cm_message *terms)
 {
@@ -271,7 +274,7 @@ rv_liveness_follow(struct rove_cm_id *id)
 	peer->longest_silence_ns = RTE_MAX(peer->longest_silence_ns, retry_time_ns(&id->base.ours));
 }
 
-/* RoCE leaves it zero, but Linux sends no ICMPv6 error for a packet without one. */
+/* RoCE leaves the UDP checksum zero, but Linux sends no ICMPv6 error for such a packet. */
 static void
 fill_udp_checksum(uint8_t *frame, const struct rv_path *path)
 {
@@ -281,7 +284,7 @@ fill_udp_checksum(uint8_t *frame, const struct rv_path *path)
 	rv_store16(udp + offsetof(struct rte_udp_hdr, dgram_cksum), rte_ipv6_udptcp_cksum(ip, udp));
 }
 
-/* A probe that finds no room is as one that is lost. Slot 0 stands for all. */
+/* If the link has no room, the probe counts as lost. Slot 0 means all slots. */
 static void
 send_probe(struct rv_manager *manager, const struct rv_path *path, uint32_t slot,
 	   const struct probe *probe)
@@ -330,7 +333,7 @@ has_timed_out(const struct rv_manager *manager, struct rv_peer *peer)
 {
 	uint64_t quick = RTE_MIN(peer->misses, (uint32_t)QUICK_PROBES), packets;
 
-	if (peer->misses == LEAST_MISSES)
+	if (peer->misses == MIN_MISSES)
 		peer->packets = count_packets(manager, peer);
 	if (quick * RETRY_NS + (1 + peer->misses - quick) * IDLE_NS < peer->longest_silence_ns)
 		return false;
@@ -340,7 +343,7 @@ has_timed_out(const struct rv_manager *manager, struct rv_peer *peer)
 	return packets == peer->packets;
 }
 
-/* Every second repeat goes to all slots, so that another process there can report the death. */
+/* Every other resend goes to all slots, so that another process there can report the death. */
 static void
 check_remote(struct rv_manager *manager, struct rv_peer *peer)
 {
@@ -348,10 +351,10 @@ check_remote(struct rv_manager *manager, struct rv_peer *peer)
 	struct probe probe = {RTE_BE32(PROBE_ASK), htobe32(liveness->instance),
 			      htobe32(peer->instance), htobe32(peer->serial)};
 
-	if (peer->kernel_reports && peer->refused && peer->misses >= LEAST_MISSES) {
-		condemn(manager, peer, -EPIPE);
+	if (peer->kernel_reports && peer->refused && peer->misses >= MIN_MISSES) {
+		declare_dead(manager, peer, -EPIPE);
 	} else if (!peer->kernel_reports && has_timed_out(manager, peer)) {
-		condemn(manager, peer, -ETIMEDOUT);
+		declare_dead(manager, peer, -ETIMEDOUT);
 	} else {
 		peer->misses++;
 		send_probe(manager, &TAILQ_FIRST(&peer->ids)->path,
@@ -370,25 +373,25 @@ check_local(struct rv_manager *manager, struct rv_peer *peer)
 			     rv_is_claimed(&manager->device->worker.link->claims, peer->slot);
 
 	peer->misses = alive ? 0 : peer->misses + 1;
-	if (peer->misses >= LEAST_MISSES)
-		condemn(manager, peer, -EPIPE);
+	if (peer->misses >= MIN_MISSES)
+		declare_dead(manager, peer, -EPIPE);
 	else
 		enqueue(peer, alive ? &manager->liveness.answering : &manager->liveness.silent);
 }
 
-/* The record goes with its last ID. */
+/* Ends one of a dead peer's IDs. The peer's record is freed with its last ID. */
 static void
 end_first_id(struct rv_manager *manager, struct rv_peer *peer)
 {
 	struct rove_cm_id *id = TAILQ_FIRST(&peer->ids);
-	int status = peer->verdict;
+	int status = peer->end_status;
 
 	rv_liveness_forget(id);
 	rv_cm_lose_peer(&id->base, status);
 	rv_manager_settle(manager);
 }
 
-/* Peers that are nearly due share the wake-up. A burst at a time keeps the turn short. */
+/* Peers that are nearly due share the wake-up. A burst at a time keeps the poll short. */
 static void
 check_peers(struct rv_timer *timer)
 {
@@ -403,7 +406,7 @@ check_peers(struct rv_timer *timer)
 	}
 	for (int i = 0; i < RV_BURST && (peer = TAILQ_FIRST(&queue->peers)) && peer->due <= soon;
 	     i++) {
-		if (peer->verdict != 0)
+		if (peer->end_status != 0)
 			end_first_id(manager, peer);
 		else if (peer->local)
 			check_local(manager, peer);
@@ -413,9 +416,12 @@ check_peers(struct rv_timer *timer)
 	set_timer(queue);
 }
 
-/* A host that refuses packets while its Rove answers has a firewall, whose errors prove nothing. */
+/*
+ * Notes that the peer is alive. If its host sent ICMP errors meanwhile, they come from a firewall,
+ * and are ignored from now on.
+ */
 static void
-note_life(struct rv_manager *manager, struct rv_peer *peer)
+note_alive(struct rv_manager *manager, struct rv_peer *peer)
 {
 	read_icmp(&manager->liveness, rv_is_ipv6(&peer->name.name.peer));
 	peer->kernel_reports &= !peer->refused;
@@ -424,8 +430,8 @@ note_life(struct rv_manager *manager, struct rv_peer *peer)
 }
 
 static enum rv_counter
-answer(struct rv_manager *manager, struct probe *probe, const struct in6_addr *source,
-       const struct rv_path *back, uint32_t slot)
+answer_probe(struct rv_manager *manager, struct probe *probe, const struct in6_addr *source,
+	     const struct rv_path *back, uint32_t slot)
 {
 	struct rv_peer *peer = find_peer(manager, be32toh(probe->asker), source);
 	uint32_t subject = be32toh(probe->subject);
@@ -440,13 +446,13 @@ answer(struct rv_manager *manager, struct probe *probe, const struct in6_addr *s
 	} else {
 		probe->type = RTE_BE32(PROBE_ALIVE);
 		if (peer != NULL)
-			note_life(manager, peer);
+			note_alive(manager, peer);
 	}
 	send_probe(manager, back, slot, probe);
 	return RV_CM_LIVENESS_PACKETS;
 }
 
-/* A client knows nothing of us until our reply arrives. */
+/* During a handshake PROBE_UNCONNECTED proves nothing: a client learns of us only from our REP. */
 static bool
 has_handshakes(const struct rv_peer *peer)
 {
@@ -474,19 +480,19 @@ rv_liveness_input(struct rv_manager *manager, const struct rv_packet *packet,
 	    (be32toh(probe.asker) | be32toh(probe.subject)) >> INSTANCE_BITS != 0)
 		return RV_DROP_BAD_MAD;
 	if (type == PROBE_ASK)
-		return answer(manager, &probe, source, back,
-			      rv_ud_source_qpn(packet) >> RV_SLOT_SHIFT);
+		return answer_probe(manager, &probe, source, back,
+				    rv_ud_source_qpn(packet) >> RV_SLOT_SHIFT);
 
 	peer = find_peer(manager, be32toh(probe.subject), source);
 	if (peer == NULL || peer->local || be32toh(probe.asker) != manager->liveness.instance)
 		return RV_DROP_CM_UNEXPECTED;
 	if (type == PROBE_GONE)
-		condemn(manager, peer, -EPIPE);
+		declare_dead(manager, peer, -EPIPE);
 	else if (type == PROBE_UNCONNECTED && be32toh(probe.serial) == peer->serial &&
 		 !has_handshakes(peer))
-		condemn(manager, peer, -ECONNRESET);
+		declare_dead(manager, peer, -ECONNRESET);
 	else
-		note_life(manager, peer);
+		note_alive(manager, peer);
 	return RV_CM_LIVENESS_PACKETS;
 }
 

@@ -35,12 +35,12 @@ struct rv_liveness {
 };
 
 void rv_liveness_init(struct rv_manager *manager);
-/* No ID is left. */
+/* All IDs must have been freed. */
 void rv_liveness_fini(struct rv_manager *manager);
 
 /* Puts our instance number into a new ID's messages. */
 void rv_liveness_announce(struct rove_cm_id *id);
-/* Whether the ID's peer has announced one, and so will notice our own death. */
+/* Whether the ID's peer has announced an instance number, and so will notice our own death. */
 bool rv_liveness_is_mutual(const struct rove_cm_id *id);
 /* Starts or stops watching the ID's peer, as its state requires. */
 void rv_liveness_follow(struct rove_cm_id *id);

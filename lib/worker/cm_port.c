@@ -120,8 +120,8 @@ rv_manager_set_binding(struct rove_cm_id *id, const struct rv_cm_binding *bindin
 }
 
 /*
- * No lock orders the processes, since one that was stopped could hold it for ever. Each looks again
- * once its claims are made, so of two that race, at least one sees the other and steps back.
+ * No lock serializes the processes, since a stopped one could hold it for ever. Each checks again
+ * after making its claims, so of two that race, at least one sees the other and backs off.
  */
 int
 rv_manager_take_port(struct rove_cm_id *id, const struct rv_cm_binding *binding)
@@ -158,7 +158,7 @@ rv_manager_is_for_another(struct rv_manager *manager, uint32_t service,
 {
 	struct rv_name names[RV_CM_LISTENER_NAMES];
 
-	/* In doubt it is: silence costs the peer a repeat, and a wrong answer its connection. */
+	/* If unsure, stay silent: that costs the peer a resend, but a wrong REJ its connection. */
 	if (rv_shared_claims_open(&manager->shared, &manager->device->worker.link->claims) < 0)
 		return true;
 	if (rv_cm_find_port(&manager->cm, service) == NULL) {

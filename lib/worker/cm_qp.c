@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Turns the terms of a connection into QP attributes, and moves attached QPs. */
+/* Derives QP attributes from a connection's parameters, and changes the state of attached QPs. */
 
 #include "api/sized.h"
 #include "diag/error.h"
@@ -17,7 +17,9 @@
  */
 #define ECE_OFFERS_SELECTIVE 0x53524f04
 #define ECE_ACCEPTS_SELECTIVE 0x53524104
-/* The words of Rove 0.1. We accept its offer, since no request is an echo, but never make it. */
+/*
+ * The options of Rove 0.1. Its offer is accepted, since a request is never an echo, but not sent.
+ */
 #define ECE_OFFERS_SELECTIVE_V0 1
 #define ECE_ACCEPTS_SELECTIVE_V0 2
 
@@ -85,7 +87,7 @@ rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32
 }
 
 static bool
-says(const struct rv_cm_message *message, uint32_t options)
+has_ece_options(const struct rv_cm_message *message, uint32_t options)
 {
 	return message->vendor == ECE_VENDOR && message->options == options;
 }
@@ -94,9 +96,9 @@ says(const struct rv_cm_message *message, uint32_t options)
 static uint32_t
 acceptance_of(const struct rv_cm_message *request)
 {
-	if (says(request, ECE_OFFERS_SELECTIVE))
+	if (has_ece_options(request, ECE_OFFERS_SELECTIVE))
 		return ECE_ACCEPTS_SELECTIVE;
-	return says(request, ECE_OFFERS_SELECTIVE_V0) ? ECE_ACCEPTS_SELECTIVE_V0 : 0;
+	return has_ece_options(request, ECE_OFFERS_SELECTIVE_V0) ? ECE_ACCEPTS_SELECTIVE_V0 : 0;
 }
 
 void
@@ -116,7 +118,8 @@ agreed_modes(const struct rove_cm_id *id)
 {
 	const struct rv_cm_message *ours = &id->base.ours, *theirs = &id->base.theirs;
 	uint32_t acceptance = acceptance_of(id->base.passive ? theirs : ours);
-	bool agreed = acceptance != 0 && says(id->base.passive ? ours : theirs, acceptance);
+	bool agreed =
+		acceptance != 0 && has_ece_options(id->base.passive ? ours : theirs, acceptance);
 
 	return agreed ? ROVE_QP_SELECTIVE_RECOVERY : 0;
 }
@@ -141,13 +144,15 @@ rv_manager_start_qp(struct rove_cm_id *id)
 	return move(id, id->qp, ROVE_QPS_RTR) ?: move(id, id->qp, ROVE_QPS_RTS);
 }
 
-/* A UD QP outlives the lookup, and one that the program has reset is no longer ours. */
+/*
+ * A UD QP stays usable after the SIDR exchange, and a QP that the program has reset is left alone.
+ */
 void
 rv_manager_stop_qp(struct rove_cm_id *id)
 {
 	struct rove_qp *qp = id->qp;
 
-	qp->keeper = NULL;
+	qp->cm_backref = NULL;
 	id->qp = NULL;
 	if (id->base.datagram || qp->base.state == ROVE_QPS_RESET)
 		return;
@@ -177,7 +182,7 @@ rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp)
 	if (qp->worker->device != rv_manager_of(id)->device ||
 	    (qp->base.type == ROVE_QPT_UD) != id->base.datagram)
 		return rv_fail(EINVAL, "the QP must have the ID's device and QP type");
-	if (qp->keeper != NULL || qp->base.state > ROVE_QPS_INIT)
+	if (qp->cm_backref != NULL || qp->base.state > ROVE_QPS_INIT)
 		return rv_fail(EBUSY, "the QP is in use: attach one that is in RESET or INIT");
 	if (qp->base.state == ROVE_QPS_RESET)
 		ret = move(id, qp, ROVE_QPS_INIT);
@@ -186,6 +191,6 @@ rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp)
 	if (ret < 0)
 		return ret;
 	id->qp = qp;
-	qp->keeper = &id->qp;
+	qp->cm_backref = &id->qp;
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Address handles, and the delivery of datagrams to one QP or to a group's. */
+/* Address handles, and the delivery of datagrams to one QP or to a multicast group. */
 
 #include "worker/datagram.h"
 

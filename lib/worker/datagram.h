@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the engine adds to the UD transport: address handles, multicast groups, and delivery. */
+/* The worker's side of the UD transport: address handles, multicast groups, and delivery. */
 #ifndef RV_WORKER_DATAGRAM_H
 #define RV_WORKER_DATAGRAM_H
 
@@ -22,7 +22,7 @@ struct rv_group {
 	struct rove_qp *qps[RV_MAX_GROUP_QPS];
 	struct rove_device *device;
 	int socket;	       /* that holds the kernel's membership, or -1 */
-	struct rv_timer timer; /* for our own next report */
+	struct rv_timer timer; /* for our next IGMP or MLD report */
 };
 
 static inline const struct rv_ah *
@@ -36,7 +36,7 @@ enum rv_counter rv_datagram_deliver(struct rv_worker *worker, const uint8_t *fra
 				    const struct rv_packet *packet);
 
 struct rv_group *rv_group_find(const struct rove_device *device, const struct in6_addr *address);
-/* Reports the groups that a query asks for: one, or all of the family of an unspecified address. */
+/* Answers an IGMP or MLD query: for one group, or for all of an unspecified address's family. */
 void rv_groups_answer(struct rove_device *device, const struct in6_addr *address);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Hands calls to workers, and waits for the readers of regions. Nothing here blocks: a thread that
- * waits goes on serving the workers that it holds, so two can wait for each other.
+ * Passes control calls to workers, and waits for RCU grace periods on memory keys. A waiting thread
+ * keeps running the calls of the workers that it owns, so two can wait for each other.
  */
 
 #include <errno.h>
@@ -16,9 +16,9 @@
 #include "diag/error.h"
 #include "diag/race.h"
 
-/* A worker that polls answers within these. One that does not may need our CPU. */
+/* A polling worker answers within this many spins. Any other may need our CPU. */
 #define SPINS_BEFORE_SLEEPING 200
-#define NAP_US 10
+#define SLEEP_US 10
 
 struct rv_call {
 	int (*function)(void *argument);
@@ -49,7 +49,7 @@ grace_is_over(struct rte_rcu_qsbr *readers, uint64_t token)
 }
 
 static __rte_noinline void
-serve(struct rv_owner *owner)
+run_call(struct rv_owner *owner)
 {
 	struct rv_call *call = atomic_exchange(&owner->call, NULL);
 
@@ -68,11 +68,11 @@ rv_owner_run_calls(struct rv_owner *owner)
 	rv_let_go(owner->group->readers);
 	report_quiescence(owner->group->readers, owner->index);
 	if (unlikely(atomic_load_explicit(&owner->call, memory_order_relaxed) != NULL))
-		serve(owner);
+		run_call(owner);
 }
 
 static void
-wait_a_moment(unsigned int *spins)
+back_off(unsigned int *spins)
 {
 	struct rv_owner *owner;
 
@@ -81,7 +81,7 @@ wait_a_moment(unsigned int *spins)
 	if (++*spins < SPINS_BEFORE_SLEEPING)
 		rte_pause();
 	else
-		rte_delay_us_sleep(NAP_US);
+		rte_delay_us_sleep(SLEEP_US);
 }
 
 static bool
@@ -116,7 +116,7 @@ try_to_post(struct rv_owner *owner, struct rv_call *call)
 }
 
 static __rte_noinline int
-hand_over(struct rv_owner *owner, struct rv_call *call)
+call_and_wait(struct rv_owner *owner, struct rv_call *call)
 {
 	unsigned int spins = 0;
 	bool posted = false;
@@ -127,7 +127,7 @@ hand_over(struct rv_owner *owner, struct rv_call *call)
 			rv_owner_run_calls(owner);
 			release(owner);
 		} else {
-			wait_a_moment(&spins);
+			back_off(&spins);
 		}
 	}
 	if (call->result < 0)
@@ -140,13 +140,13 @@ rove_worker_call(struct rove_device *worker, int (*function)(void *argument), vo
 {
 	RV_REQUIRE(worker, "the worker");
 	RV_REQUIRE(function, "the function");
-	if (!rv_is_elsewhere(&worker->owner))
+	if (!rv_needs_control_call(&worker->owner))
 		return function(argument);
-	return hand_over(&worker->owner, &(struct rv_call){function, argument, .done = false});
+	return call_and_wait(&worker->owner, &(struct rv_call){function, argument, .done = false});
 }
 
 static int
-refuse_loner(const struct rove_device *device)
+refuse_ungrouped(const struct rove_device *device)
 {
 	return rv_fail(EINVAL, "%s was opened without workers: set that in struct rove_device_attr",
 		       device->name);
@@ -159,14 +159,14 @@ rove_worker_enter(struct rove_device *worker)
 	unsigned int spins = 0;
 
 	if (owner->group == NULL)
-		return refuse_loner(worker);
-	if (!rv_is_elsewhere(owner) ||
+		return refuse_ungrouped(worker);
+	if (!rv_needs_control_call(owner) ||
 	    !atomic_compare_exchange_strong(&owner->runner, &(struct rv_thread *){NULL},
 					    &rv_this_thread))
 		return rv_fail(EBUSY, "a thread runs worker %u of %s already", owner->index,
 			       worker->name);
 	while (!try_acquire(owner))
-		wait_a_moment(&spins);
+		back_off(&spins);
 	return 0;
 }
 
@@ -176,7 +176,7 @@ rove_worker_leave(struct rove_device *worker)
 	struct rv_owner *owner = &worker->owner;
 
 	if (owner->group == NULL)
-		return refuse_loner(worker);
+		return refuse_ungrouped(worker);
 	if (atomic_load(&owner->runner) != &rv_this_thread)
 		return rv_fail(EPERM, "this thread has not entered worker %u of %s", owner->index,
 			       worker->name);
@@ -206,7 +206,10 @@ change_keys(struct rv_keys *keys, int (*change)(void *argument), void *argument)
 	return rove_worker_call(container_of(keys, struct rove_device, keys), change, argument);
 }
 
-/* A worker that sleeps is woken, since it may post before its next turn. */
+/*
+ * Waits for a grace period. Sleeping workers are woken, so that they report quiescence: one cannot
+ * be skipped, since it may post a request before its next poll.
+ */
 static void
 await_readers(struct rv_keys *keys)
 {
@@ -217,7 +220,7 @@ await_readers(struct rv_keys *keys)
 	for (uint32_t i = 0; i < group->count; i++)
 		eventfd_write(group->workers[i]->owner.wake_fd, 1);
 	while (!grace_is_over(group->readers, token))
-		wait_a_moment(&spins);
+		back_off(&spins);
 	rv_take_over(group->readers);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One burst of frames, packed into a buffer. */
+/* The loopback's transmit op, which packs one burst of frames into a buffer. */
 
 #include "worker/worker.h"
 

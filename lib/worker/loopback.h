@@ -17,7 +17,7 @@ struct rv_loopback {
 
 struct rv_worker;
 
-/* Makes the worker's, unless it has one. */
+/* Allocates the worker's loopback, unless it has one. */
 int rv_loopback_prepare(struct rv_worker *worker);
 
 #endif

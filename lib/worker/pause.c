@@ -8,7 +8,7 @@
 #define ANSWER_PERIOD_NS 100000000
 /* Many QPs that time out together share one ping. */
 #define PING_INTERVAL_NS 1000000
-/* For rove_qp_peer_is_paused(). */
+/* rove_qp_peer_is_paused() reports a peer that leaves a ping unanswered for this long. */
 #define PAUSE_NS UINT64_C(1000000000)
 
 static void
@@ -69,7 +69,7 @@ ping(struct rv_worker *worker, uint32_t slot)
 	return rv_ping_send(&worker->pauses.slots[slot].socket, shared_interface(worker), slot);
 }
 
-/* What is known of the QP's peer, or NULL unless that is another live process on this host. */
+/* Pings the QP's peer and returns its state, or NULL unless it is another live local process. */
 static const struct rv_pause_slot *
 ping_peer(const struct rove_qp *qp)
 {
@@ -95,8 +95,8 @@ ping_peer(const struct rove_qp *qp)
 }
 
 /*
- * A timeout counts if the peer has polled since about the one before. The answer to that one's ping
- * may have been seen by another QP in between, which is why the margin is a whole timeout.
+ * A timeout costs a retry only if the peer has polled since about the previous timeout. Another QP
+ * may have seen the answer to the previous ping in between, so the margin is a whole timeout.
  */
 bool
 rv_pause_excuses_timeout(struct rove_qp *qp)

@@ -13,8 +13,8 @@ struct rv_worker;
 
 /* What is known of the process in another slot. */
 struct rv_pause_slot {
-	uint64_t sent;	 /* the latest ping */
-	uint64_t asked;	 /* when that was last seen unanswered */
+	uint64_t sent;	 /* when the latest ping was sent */
+	uint64_t asked;	 /* when that ping was last seen unanswered */
 	uint64_t polled; /* the process has polled since this time */
 	int socket;
 	bool present;

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Lets short messages pass bulk transfers, which take turns of one burst. */
+/* Transmit scheduler: short messages go first, and bulk QPs send a burst each, round-robin. */
 
 #include "worker/scheduler.h"
 
-/* A QP has little to send if it has this many messages, of this many packets. */
-#define FEW 4
+/* A QP is bulk if it has more messages than this to send, or one of more packets than this. */
+#define BULK_THRESHOLD 4
 
 static bool
-is_bulky(const struct rove_qp *qp)
+is_bulk(const struct rove_qp *qp)
 {
 	const struct rv_rc *rc = &qp->rc;
 	const struct rv_wq *sq = &qp->base.sq;
@@ -15,10 +15,10 @@ is_bulky(const struct rove_qp *qp)
 	uint32_t longest = 0, messages = 0;
 
 	if (qp->base.type == ROVE_QPT_UD)
-		return qp->base.sq_end - sq->tail > FEW;
+		return qp->base.sq_end - sq->tail > BULK_THRESHOLD;
 	if (rv_rc_has_requests(rc))
 		messages = qp->base.sq_end - rc->req.cursor;
-	if (messages > FEW || resp->head - resp->owed > FEW)
+	if (messages > BULK_THRESHOLD || resp->head - resp->owed > BULK_THRESHOLD)
 		return true;
 	for (uint32_t i = 0; i < messages; i++) {
 		const struct rv_send_wqe *wqe = rv_wq_at(sq, rc->req.cursor + i);
@@ -28,7 +28,7 @@ is_bulky(const struct rove_qp *qp)
 	}
 	for (uint32_t i = resp->owed; i != resp->head; i++)
 		longest = RTE_MAX(longest, resp->replies[i & resp->reply_mask].length);
-	return longest > FEW * rc->mtu;
+	return longest > BULK_THRESHOLD * rc->mtu;
 }
 
 /* Visits a queue's QPs once each, until a burst is built. */
@@ -45,12 +45,15 @@ run_queue(struct rv_worker *worker, struct rv_qp_queue *queue)
 
 		served = qp;
 		rv_worker_dequeue(qp);
-		if (queue == &worker->bulk || !is_bulky(qp))
+		if (queue == &worker->bulk || !is_bulk(qp))
 			completed |= rv_qp_transmit(qp);
-		if (rv_qp_has_work(qp) && is_bulky(qp))
+		if (rv_qp_has_work(qp) && is_bulk(qp))
 			rv_worker_enqueue(&worker->bulk, qp);
 		rv_worker_schedule(qp);
-		/* If it has taken the last room, the next QP must be first when there is more. */
+		/*
+		 * If this QP filled the link, stop, so that the next QP is first once there is
+		 * room.
+		 */
 		if (counters[RV_TX_PACKETS] - before >= RV_BURST ||
 		    (counters[RV_TX_PACKETS] != sent && counters[RV_TX_BLOCKED] != blocked))
 			break;

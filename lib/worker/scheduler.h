@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Shares a worker's link among its QPs. */
+/* The transmit scheduler, which shares a worker's link among its QPs. */
 #ifndef RV_WORKER_SCHEDULER_H
 #define RV_WORKER_SCHEDULER_H
 
 #include "worker/worker.h"
 
-/* Both return true if a request has completed, as some do without any packet. */
+/* Both functions return true if a request has completed, as some do without sending a packet. */
 
 static __rte_always_inline bool
 rv_qp_transmit(struct rove_qp *qp)
@@ -23,7 +23,7 @@ rv_qp_transmit(struct rove_qp *qp)
 	return qp->base.sq.tail != oldest;
 }
 
-/* Serves the QPs that have little to send, and then the next of those that have much. */
+/* Transmits for the QPs that have little to send, and then for the next bulk QPs. */
 bool rv_scheduler_run(struct rv_worker *worker);
 
 #endif

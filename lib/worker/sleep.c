@@ -10,8 +10,8 @@
 #include "worker/cm.h"
 #include "worker/control_call.h"
 
-/* The longest sleep where the link cannot wake us, or has no room for what waits. */
-#define NAP_NS 200000
+/* The longest sleep where the link cannot wake us, or has no room for pending frames. */
+#define FALLBACK_SLEEP_NS 200000
 #define NS_PER_SECOND 1000000000
 
 /* Edge-triggered, since only the link knows whether its descriptor may be read. */
@@ -48,7 +48,7 @@ rove_device_fd(struct rove_device *device)
 	return ret;
 }
 
-/* 0 for no limit, as a timerfd takes it. */
+/* Returns 0 for no limit, which is what a timerfd takes. */
 static uint64_t
 longest_sleep_ns(const struct rove_device *device, bool woken)
 {
@@ -56,13 +56,13 @@ longest_sleep_ns(const struct rove_device *device, bool woken)
 	uint64_t due = rv_wheel_next_expiry(&worker->wheel), now = worker->ctx.now;
 
 	if (!woken || rv_worker_is_busy(worker))
-		due = RTE_MIN(due, now + rv_ticks(&worker->ctx, NAP_NS));
+		due = RTE_MIN(due, now + rv_ticks(&worker->ctx, FALLBACK_SLEEP_NS));
 	if (due == RV_NEVER)
 		return 0;
 	return 1 + (double)(due - RTE_MIN(due, now)) * NS_PER_SECOND / worker->ctx.hz;
 }
 
-/* A timer or another thread can make completions and events in a turn that moves no packet. */
+/* Changes when a timer or a control call makes completions or events without any packet. */
 static uint64_t
 timer_outcomes(const struct rove_device *device)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The pipeline: one turn of a worker. */
+/* One poll iteration of a worker: receive a burst, run the timers, and transmit. */
 
 #include <rte_prefetch.h>
 
@@ -11,9 +11,9 @@
 
 #define PREFETCH_AHEAD 6
 
-/* For a QP that is not a connection in RTS. Returns RV_PARSED if the packet may go on. */
+/* Checks any QP but an RC QP in RTS. Returns RV_PARSED if it may receive the packet. */
 static __rte_cold enum rv_counter
-admit(struct rove_qp *qp)
+check_qp_state(struct rove_qp *qp)
 {
 	if (qp->base.type != ROVE_QPT_RC)
 		return RV_DROP_BAD_OPCODE;
@@ -40,7 +40,10 @@ prefetch_ahead(const struct rv_frame *frame, const struct rv_frame *end)
 	}
 }
 
-/* Executes the requests that follow `frame` and are like its `packet`. Returns their number. */
+/*
+ * Header prediction: executes the following frames for as long as their headers match those
+ * predicted from `packet`. Returns their number.
+ */
 static __rte_noinline unsigned int
 take_predicted(struct rove_qp *qp, struct burst burst, struct rv_packet *packet)
 {
@@ -61,7 +64,7 @@ take_predicted(struct rove_qp *qp, struct burst burst, struct rv_packet *packet)
 	return count;
 }
 
-/* Returns the counter for a packet that the wire checks have passed. It may take more frames. */
+/* Returns the counter for a packet that the wire checks have passed. It may advance `burst`. */
 static __rte_always_inline enum rv_counter
 deliver(struct rv_worker *worker, struct burst *burst, struct rv_packet *packet)
 {
@@ -76,7 +79,7 @@ deliver(struct rv_worker *worker, struct burst *burst, struct rv_packet *packet)
 	if (unlikely(qp == NULL))
 		return RV_DROP_UNKNOWN_QP;
 	if (unlikely(qp->base.state != ROVE_QPS_RTS || qp->base.type != ROVE_QPT_RC) &&
-	    (verdict = admit(qp)) != RV_PARSED)
+	    (verdict = check_qp_state(qp)) != RV_PARSED)
 		return verdict;
 	if (unlikely(!rv_path_matches(&qp->rc.path, packet)))
 		return RV_DROP_WRONG_ADDRESS;
@@ -93,7 +96,7 @@ deliver(struct rv_worker *worker, struct burst *burst, struct rv_packet *packet)
 		    !rv_packet_is_marked(packet))
 			burst->frame += take_predicted(qp, *burst, packet);
 		if (unlikely(!qp->rc.path.resolved))
-			rv_neighbour_hurry(qp->route.neighbour);
+			rv_neighbour_recheck(qp->route.neighbour);
 		if (qp->queue == NULL && qp->rc.resp.syndrome == RV_ACK &&
 		    (qp->base.flags & ROVE_QP_REPLY_FIRST))
 			rv_worker_enqueue(&worker->next_poll, qp);
@@ -145,8 +148,8 @@ rv_worker_expire(struct rv_timer *timer)
 	if (qp->base.deadline <= worker->ctx.now && qp->base.type == ROVE_QPT_UD) {
 		qp->base.deadline = RV_NEVER;
 	} else if (qp->base.deadline <= worker->ctx.now && rv_rc_expire(&qp->rc)) {
-		/* No retry is spent without asking for the route and the neighbour once more. */
-		rv_route_hurry(&qp->route);
+		/* Each retry also rechecks the route and the neighbour. */
+		rv_route_recheck(&qp->route);
 		qp->timeouts++;
 	}
 	rv_worker_schedule(qp);
@@ -162,7 +165,7 @@ rv_worker_send(struct rv_worker *worker, const uint8_t *frame, uint32_t len)
 	worker->must_flush = true;
 }
 
-/* Returns the amount of work done. A QP that is alone needs no sharing. */
+/* Returns the amount of work done. A single ready QP bypasses the scheduler. */
 static __rte_noinline unsigned int
 transmit(struct rv_worker *worker)
 {
@@ -182,7 +185,7 @@ transmit(struct rv_worker *worker)
 }
 
 static inline void
-promote_next_poll(struct rv_worker *worker)
+requeue_delayed_acks(struct rv_worker *worker)
 {
 	struct rove_qp *qp;
 
@@ -204,7 +207,7 @@ rove_poll(struct rove_device *device)
 		rv_owner_run_calls(&device->owner);
 	}
 	worker->ctx.now = rv_worker_clock(worker);
-	promote_next_poll(worker);
+	requeue_delayed_acks(worker);
 	rv_accessor_enter();
 
 	count = worker->link->receive(worker->link, frames);

@@ -24,15 +24,15 @@ struct rove_qp {
 	struct rv_qp_queue *queue; /* that it waits in, or NULL */
 	TAILQ_ENTRY(rove_qp) queue_link;
 	uint64_t heard; /* packets from the peer */
-	/* It may be set earlier than the QP's deadline, which moves with every ACK. */
+	/* The timer may fire before the QP's deadline, which moves with every ACK. */
 	struct rv_timer timer;
 
 	/* Not for the data path. */
 	struct rove_av av;
 	struct rv_route route;
-	struct rove_qp **keeper; /* where a connection ID points to it, or NULL */
+	struct rove_qp **cm_backref; /* the `qp` member of its connection ID, or NULL */
 	uint8_t timeout_code;
-	uint32_t groups; /* that it is attached to */
+	uint32_t groups; /* multicast groups it is attached to */
 	uint64_t timeouts;
 	uint64_t icrc_errors_before; /* the worker's count when the QP was connected */
 };
@@ -44,11 +44,11 @@ struct rv_worker {
 	struct rv_loopback *loopback;  /* NULL until a path needs it */
 	const uint64_t *virtual_clock; /* NULL for the TSC */
 	struct rv_table qps;
-	struct rv_qp_queue ready; /* QPs with something to send */
-	struct rv_qp_queue bulk;  /* those with much, while others want the link too */
-	struct rv_qp_queue next_poll;
+	struct rv_qp_queue ready;     /* QPs with something to send */
+	struct rv_qp_queue bulk;      /* QPs with much to send, while others compete */
+	struct rv_qp_queue next_poll; /* QPs whose ACK waits one poll: ROVE_QP_REPLY_FIRST */
 	bool must_flush;
-	bool bulk_starved; /* the short messages of the last turn left it no room */
+	bool bulk_starved; /* short messages filled the link in the last poll */
 	uint16_t vlan;
 	struct rove_device *device;
 	const struct rv_heap *heap;
@@ -69,7 +69,7 @@ rv_worker_flush(struct rv_worker *worker)
 	worker->must_flush = worker->link->flush(worker->link);
 }
 
-/* Whether the next turn has work even if nothing arrives. */
+/* Whether the next poll has work even if nothing arrives. */
 static inline bool
 rv_worker_is_busy(const struct rv_worker *worker)
 {
@@ -100,7 +100,7 @@ rv_qp_has_work(const struct rove_qp *qp)
 	return rv_rc_has_responses(&qp->rc) || rv_rc_has_requests(&qp->rc);
 }
 
-/* Follows every call into a transport: sees that the QP is run when it next needs to be. */
+/* Must follow every call into a transport: queues the QP if it has work, and sets its timer. */
 static __rte_always_inline void
 rv_worker_schedule(struct rove_qp *qp)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Guest mode: whose frame is whose, back-pressure, deadlines and misuse. */
+/* Guest mode: frame classification, back-pressure, deadlines and misuse. */
 
 #include <poll.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 
 #include "pair.h"
 
-/* Frames to host A, in hex. Rove sorts by headers, and checks the rest only in its turn. */
+/* Frames to host A, in hex. Rove classifies by headers, and checks the rest only when polled. */
 #define TO_A "020000000001 020000000002"
 #define TO_ALL "ffffffffffff 020000000002"
 #define IPV4(protocol, to) "0800 4500002c 00004000 40" protocol "0000 c6120002" to
@@ -57,7 +57,7 @@ frame_of(const char *hex)
 	return mbuf;
 }
 
-/* Returns whether the frame came back, and gives the device a turn. */
+/* Returns whether the frame came back, and polls the device once. */
 static bool
 offer(struct rte_mbuf *mbuf)
 {
@@ -151,7 +151,7 @@ PAIR_TEST(a_guest_answers_arp_and_ping_for_its_own_address)
 	assert_int_equal(waiting(A), 2);
 }
 
-PAIR_TEST(at_a_shared_address_it_leaves_them_to_the_program_and_still_learns)
+PAIR_TEST(at_a_shared_address_a_guest_leaves_arp_and_ping_to_the_program_and_still_learns)
 {
 	OPEN(A, .flags = ROVE_GUEST_SHARED_ADDRESS);
 	OPEN(B, 0);
@@ -215,7 +215,7 @@ PAIR_TEST(a_frame_may_come_in_segments_or_without_its_tag)
 }
 
 static void
-write_much(void)
+post_large_writes(void)
 {
 	struct rove_qp *qp = CREATE_QP(A, 0, 0), *more = CREATE_QP(A, 0, 0);
 
@@ -229,7 +229,7 @@ write_much(void)
 }
 
 static void
-expect_much(void)
+expect_large_writes(void)
 {
 	await_ok(A, 0);
 	await_ok(A, 0);
@@ -241,11 +241,11 @@ PAIR_TEST(a_full_transmit_queue_holds_the_sender_back)
 	OPEN_BOTH(0);
 	exchange(A, 0, B, 0, 0, 1);
 	A->mute = true;
-	write_much();
+	post_large_writes();
 	PUMP_UNTIL(counter(A, "tx_blocked") > 0);
 	assert_int_equal(waiting(A), 128);
 	A->mute = false;
-	expect_much();
+	expect_large_writes();
 }
 
 PAIR_TEST(an_empty_pool_holds_the_sender_back)
@@ -254,12 +254,12 @@ PAIR_TEST(an_empty_pool_holds_the_sender_back)
 	exchange(A, 0, B, 0, 0, 1);
 	pump();
 	drain_pool(A->pool);
-	write_much();
+	post_large_writes();
 	pump();
 	assert_true(counter(A, "no_mbufs") > 0);
 	assert_true(counter(A, "tx_blocked") > 0);
 	refill_pool();
-	expect_much();
+	expect_large_writes();
 }
 
 PAIR_TEST(a_device_that_is_never_polled_keeps_a_bounded_number_of_frames)
@@ -282,10 +282,10 @@ deadline(struct host *host)
 	return tsc;
 }
 
-PAIR_TEST(a_program_that_runs_turns_only_at_deadlines_still_recovers_from_a_loss)
+PAIR_TEST(a_program_that_polls_only_at_deadlines_still_recovers_from_a_loss)
 {
 	struct rove_qp *qp;
-	int turns = 0;
+	int polls = 0;
 
 	OPEN_BOTH(0);
 	assert_true(deadline(B) == UINT64_MAX);
@@ -294,7 +294,7 @@ PAIR_TEST(a_program_that_runs_turns_only_at_deadlines_still_recovers_from_a_loss
 	POST_SEND(qp, .opcode = ROVE_WR_RDMA_WRITE);
 	rte_pktmbuf_free(intercept());
 	while (waiting(B) == 0) {
-		assert_true(++turns < 200);
+		assert_true(++polls < 200);
 		assert_true(deadline(B) < rte_rdtsc() + rte_get_tsc_hz());
 		while (rte_rdtsc() < deadline(B))
 			rte_delay_us_sleep(1000);
@@ -313,14 +313,14 @@ PAIR_TEST(a_program_may_sleep_while_the_pool_is_empty)
 	exchange(A, 0, B, 0, 0, 1);
 	pump();
 	drain_pool(A->pool);
-	write_much();
+	post_large_writes();
 	before = rte_rdtsc();
 	rove_poll(A->device);
 	assert_in_range(deadline(A), before + rte_get_tsc_hz() / 1000000 * 100,
 			rte_rdtsc() + rte_get_tsc_hz() / 1000);
 	refill_pool();
 	assert_true(deadline(A) <= rte_rdtsc());
-	expect_much();
+	expect_large_writes();
 }
 
 PAIR_TEST(an_idle_guest_does_not_wake_its_descriptor)

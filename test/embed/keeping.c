@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The mbufs of a port that wait beyond a gap. `loop` has the smallest pool of all ports. */
+/* Bounds the mbufs that reorder buffers hold. `loop` has the smallest pool of all ports. */
 
 #include <string.h>
 
 #include "pair.h"
 
 #define WINDOW 128
-#define MOST_KEPT 256
-/* Between them they send more packets than the pool has mbufs. */
+#define MAX_BUFFERED 256
+/* Together these QPs are sent more packets than the pool has mbufs. */
 #define HOGS 10
-/* What the two ends may hold for their next frames, and of their last. */
-#define STOCK 192
+/* The mbufs that the two ends may hold for their next frames and from their last ones. */
+#define LINK_MBUFS 192
 
 static void
 find_pool(struct rte_mempool *pool, void *found)
@@ -19,7 +19,7 @@ find_pool(struct rte_mempool *pool, void *found)
 		*(struct rte_mempool **)found = pool;
 }
 
-/* The QP waits for the PSN before its peer's first. */
+/* Makes a permanent hole: the returned QP expects the PSN before its peer's first. */
 static struct rove_qp *
 start_hog(void)
 {
@@ -47,7 +47,7 @@ start_hog(void)
 	return theirs;
 }
 
-PAIR_TEST(gaps_that_never_close_hold_only_a_share_of_the_mbufs)
+PAIR_TEST(holes_that_never_fill_hold_only_a_share_of_the_mbufs)
 {
 	struct rove_qp_attr reset = {.size = sizeof(reset), .state = ROVE_QPS_RESET};
 	struct rte_mempool *pool = NULL;
@@ -61,13 +61,13 @@ PAIR_TEST(gaps_that_never_close_hold_only_a_share_of_the_mbufs)
 		for (int i = 0; i < HOGS; i++)
 			hogs[i] = start_hog();
 		PUMP_UNTIL(counter(B, "rx_early") >= round * HOGS * WINDOW);
-		assert_in_range(rte_mempool_in_use_count(pool), MOST_KEPT,
-				MOST_KEPT + STOCK + WINDOW);
+		assert_in_range(rte_mempool_in_use_count(pool), MAX_BUFFERED,
+				MAX_BUFFERED + LINK_MBUFS + WINDOW);
 		exchange(B, 0, A, 0, 0, WINDOW * PATH_MTU);
 
 		for (int i = 0; i < HOGS; i++)
 			assert_ok(rove_qp_modify(hogs[i], &reset, ROVE_QP_STATE));
 		exchange(B, 0, A, 0, 0, 1);
-		PUMP_UNTIL(rte_mempool_in_use_count(pool) <= STOCK);
+		PUMP_UNTIL(rte_mempool_in_use_count(pool) <= LINK_MBUFS);
 	}
 }

@@ -9,7 +9,7 @@
 #define SEND_MBUF(qp, chain, ...) \
 	POST_SEND(qp, .flags = ROVE_SEND_MBUF, .mbuf = (chain), __VA_ARGS__)
 /* A receive that names no memory. */
-#define GRANT(qp, length) POST_RECV(qp, (&(struct rove_sge){0, length, 0}))
+#define POST_MBUF_RECV(qp, length) POST_RECV(qp, (&(struct rove_sge){0, length, 0}))
 
 static struct rove_qp *sender, *receiver;
 
@@ -58,7 +58,7 @@ transfer(uint32_t length, uint32_t segment)
 {
 	struct rove_wc wc;
 
-	GRANT(receiver, length);
+	POST_MBUF_RECV(receiver, length);
 	SEND_MBUF(sender, chain_of(length, segment), .opcode = ROVE_WR_SEND_WITH_IMM,
 		  .imm_data = length);
 	wc = await(B, 0);
@@ -70,7 +70,7 @@ transfer(uint32_t length, uint32_t segment)
 }
 
 static void
-transfer_every_shape(void)
+transfer_every_size(void)
 {
 	static const uint32_t lengths[] = {0, 1, 61, 1023, 1024, 1025, 2049, 70001};
 
@@ -85,7 +85,7 @@ PAIR_TEST(chains_arrive_whole_in_the_mbufs_that_brought_them)
 {
 	OPEN_BOTH(0);
 	connect_with(B->pool);
-	transfer_every_shape();
+	transfer_every_size();
 	assert_true(counter(B, "rx_zero_copy_packets") > 3 * 70);
 	assert_int_equal(counter(A, "tx_zero_copy_packets"), 0);
 }
@@ -94,7 +94,7 @@ PAIR_TEST(frames_of_another_pool_are_copied)
 {
 	OPEN_BOTH(0);
 	connect_with(A->pool);
-	transfer_every_shape();
+	transfer_every_size();
 	assert_int_equal(counter(B, "rx_zero_copy_packets"), 0);
 }
 
@@ -113,7 +113,7 @@ PAIR_TEST(a_large_payload_is_sent_from_where_it_lies)
 
 	OPEN_BOTH(.flags = ROVE_GUEST_CHAINS);
 	connect_with(B->pool);
-	transfer_every_shape();
+	transfer_every_size();
 	SEND_MBUF(sender, chain, .opcode = ROVE_WR_RDMA_WRITE, .rkey = B->key,
 		  .remote_addr = (uintptr_t)B->memory);
 	assert_int_equal(rove_guest_output(A->device, &frames), 1);
@@ -130,7 +130,7 @@ PAIR_TEST(a_chain_may_go_to_memory_and_memory_to_a_chain)
 	SEND_MBUF(receiver, chain_of(5000, 700), .opcode = ROVE_WR_SEND);
 	assert_null(await(A, 0).mbuf);
 	await_ok(B, 0);
-	GRANT(receiver, 64);
+	POST_MBUF_RECV(receiver, 64);
 	POST_SEND(sender, .opcode = ROVE_WR_SEND, .sg_list = SGE(A, 0, 64), .num_sge = 1);
 	expect_chain(await(B, 0).mbuf, 64);
 	assert_memory_equal(A->memory, pattern, 5000);
@@ -142,7 +142,7 @@ PAIR_TEST(a_device_may_send_a_chain_to_itself)
 	sender = CREATE_QP(A, 0, 0);
 	receiver = CREATE_QP(A, 0, .mbuf_pool = A->pool);
 	connect_qps(A, sender, A, receiver, 0);
-	GRANT(receiver, 4096);
+	POST_MBUF_RECV(receiver, 4096);
 	SEND_MBUF(sender, chain_of(4096, 2048), .opcode = ROVE_WR_SEND);
 	expect_chain(await(A, 0).mbuf, 4096);
 }
@@ -155,7 +155,7 @@ PAIR_TEST(an_empty_pool_holds_the_peer_back_even_within_a_message)
 	OPEN_BOTH(0);
 	connect_with(few);
 	assert_int_equal(rte_pktmbuf_alloc_bulk(few, held, RTE_DIM(held)), 0);
-	GRANT(receiver, 2 * PATH_MTU);
+	POST_MBUF_RECV(receiver, 2 * PATH_MTU);
 	SEND_MBUF(sender, chain_of(2 * PATH_MTU, 2048), .opcode = ROVE_WR_SEND);
 	PUMP_UNTIL(counter(A, "rx_rnr_naks") > 10);
 	assert_true(counter(B, "no_mbufs") > 10);
@@ -171,24 +171,24 @@ PAIR_TEST(a_stalled_consumer_holds_the_peer_back)
 {
 	OPEN_BOTH(0);
 	connect_with(B->pool);
-	GRANT(receiver, LONGEST);
+	POST_MBUF_RECV(receiver, LONGEST);
 	for (int i = 0; i < 3; i++)
 		SEND_MBUF(sender, chain_of(100 + i, 2048), .opcode = ROVE_WR_SEND);
 	PUMP_UNTIL(counter(B, "tx_rnr_naks") > 10);
 	for (int i = 0; i < 3; i++) {
 		expect_chain(await(B, 0).mbuf, 100 + i);
-		GRANT(receiver, LONGEST);
+		POST_MBUF_RECV(receiver, LONGEST);
 	}
 }
 
-/* The fixture finds any that is not. */
+/* The fixture's teardown fails if an mbuf has leaked. */
 PAIR_TEST(mbufs_are_freed_however_a_message_ends)
 {
 	struct rove_qp_attr failed = {.size = sizeof(failed), .state = ROVE_QPS_ERR};
 
 	OPEN_BOTH(.flags = ROVE_GUEST_CHAINS);
 	connect_with(B->pool);
-	GRANT(receiver, 3000);
+	POST_MBUF_RECV(receiver, 3000);
 	SEND_MBUF(sender, chain_of(3001, 2048), .opcode = ROVE_WR_SEND);
 	SEND_MBUF(sender, chain_of(1, 2048), .opcode = ROVE_WR_SEND);
 	assert_int_equal(await(B, 0).status, ROVE_WC_LOC_LEN_ERR);
@@ -201,8 +201,8 @@ PAIR_TEST(mbufs_are_freed_however_a_message_ends)
 		uint64_t before = counter(B, "rx_zero_copy_packets");
 
 		connect_with(B->pool);
-		GRANT(receiver, LONGEST);
-		GRANT(receiver, LONGEST);
+		POST_MBUF_RECV(receiver, LONGEST);
+		POST_MBUF_RECV(receiver, LONGEST);
 		SEND_MBUF(sender, chain_of(10, 2048), .opcode = ROVE_WR_SEND);
 		SEND_MBUF(sender, chain_of(LONGEST, 2048), .opcode = ROVE_WR_SEND);
 		PUMP_UNTIL(counter(B, "rx_zero_copy_packets") > before + 10);
@@ -222,7 +222,7 @@ PAIR_TEST(a_message_whose_completion_is_lost_is_freed)
 				   (struct rove_qp_init_attr){.send_cq = cq, .mbuf_pool = B->pool});
 	connect_qps(A, sender = CREATE_QP(A, 0, 0), B, receiver, 0);
 	for (int i = 0; i < 2; i++) {
-		GRANT(receiver, 10);
+		POST_MBUF_RECV(receiver, 10);
 		SEND_MBUF(sender, chain_of(10, 2048), .opcode = ROVE_WR_SEND);
 	}
 	PUMP_UNTIL(rove_qp_error(receiver) != NULL);
@@ -267,8 +267,8 @@ PAIR_TEST(datagrams_arrive_as_mbufs_with_their_grh_in_the_headroom)
 	for (uint32_t i = 0; i < 2; i++) {
 		start_ud(members[i] = CREATE_QP(B, 0, .type = ROVE_QPT_UD, .mbuf_pool = B->pool));
 		assert_ok(rove_qp_attach(members[i], &group.dgid));
-		GRANT(members[i], 2000);
-		GRANT(members[i], 2000);
+		POST_MBUF_RECV(members[i], 2000);
+		POST_MBUF_RECV(members[i], 2000);
 		send_datagram(av_to(B, i), rove_qp_num(members[i]), 1);
 	}
 	assert_int_equal(counter(B, "rx_zero_copy_packets"), 2);

@@ -62,7 +62,7 @@ PAIR_TEST(two_devices_talk_through_one_graph)
 	memcpy(A->memory, pattern, MEMORY_SIZE);
 	POST_SEND(qp, .opcode = ROVE_WR_RDMA_WRITE, .sg_list = SGE(A, 0, MEMORY_SIZE), .num_sge = 1,
 		  .remote_addr = (uintptr_t)B->memory, .rkey = B->key);
-	for (uint64_t until = patience(); rove_cq_poll(A->cqs[0], &wc, 1) == 0;
+	for (uint64_t until = timeout_tsc(); rove_cq_poll(A->cqs[0], &wc, 1) == 0;
 	     rte_graph_walk(graph))
 		assert_true(rte_rdtsc() < until);
 	assert_int_equal(wc.status, ROVE_WC_SUCCESS);

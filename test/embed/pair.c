@@ -292,7 +292,7 @@ pump(void)
 }
 
 uint64_t
-patience(void)
+timeout_tsc(void)
 {
 	return rte_rdtsc() + TIMEOUT_SECONDS * rte_get_tsc_hz();
 }

@@ -46,7 +46,7 @@ struct options {
 
 /* Starts the EAL and makes the pools, once. */
 int pair_setup(void **state);
-/* It fails if an mbuf has not come back to its pool. */
+/* Fails if an mbuf has not come back to its pool. */
 int pair_teardown(void **state);
 #define PAIR_TEST(name) TEST_WITH(name, pair_setup, pair_teardown)
 
@@ -60,7 +60,7 @@ void furnish(struct host *host, uint32_t workers);
 void close_host(struct host *host);
 uint64_t counter(const struct host *host, const char *name);
 
-/* The caller may set members of `attr`. close_host() destroys the QP, unless it is loose. */
+/* The caller may set members of `attr`. close_host() destroys the QP, if create_qp() made it. */
 struct rove_qp *create_loose_qp(struct host *host, unsigned int worker,
 				struct rove_qp_init_attr attr);
 struct rove_qp *create_qp(struct host *host, unsigned int worker, struct rove_qp_init_attr attr);
@@ -73,15 +73,15 @@ void connect_qps(struct host *one, struct rove_qp *ours, struct host *other, str
 		 uint32_t gid_index);
 void start_ud(struct rove_qp *qp);
 
-/* Runs a turn of each worker, and gives its frames to worker 0 of the other host. */
+/* Polls each worker once, and gives its frames to worker 0 of the other host. */
 void pump(void);
 /* Pumps until a completion comes. */
 struct rove_wc await(struct host *host, unsigned int worker);
 #define await_ok(host, worker) assert_int_equal(await(host, worker).status, ROVE_WC_SUCCESS)
-#define PUMP_UNTIL(condition)                                   \
-	for (uint64_t until = patience(); !(condition); pump()) \
+#define PUMP_UNTIL(condition)                                      \
+	for (uint64_t until = timeout_tsc(); !(condition); pump()) \
 	assert_true(rte_rdtsc() < until)
-uint64_t patience(void);
+uint64_t timeout_tsc(void);
 
 #define SGE(host, offset, length) \
 	(&(struct rove_sge){(uintptr_t)(host)->memory + (offset), length, (host)->key})

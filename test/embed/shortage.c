@@ -11,7 +11,7 @@
 #define FEW 1023
 #define REQUEST 60000
 #define IN_FLIGHT 32
-#define GRANT(qp) POST_RECV(qp, (&(struct rove_sge){0, REQUEST, 0}))
+#define POST_MBUF_RECV(qp) POST_RECV(qp, (&(struct rove_sge){0, REQUEST, 0}))
 
 static struct rte_mempool *usual;
 static unsigned int arp_replies;
@@ -138,7 +138,7 @@ echo_all(unsigned int qps)
 		connect_qps(A, connections[i].server, B, connections[i].client, 0);
 	}
 	for (unsigned int i = 0; i < IN_FLIGHT; i++) {
-		GRANT(connections[i % qps].server);
+		POST_MBUF_RECV(connections[i % qps].server);
 		POST_SEND(connections[i % qps].client, .opcode = ROVE_WR_SEND,
 			  .sg_list = SGE(B, 0, REQUEST), .num_sge = 1);
 	}
@@ -160,7 +160,7 @@ SHORTAGE_TEST(halves_of_many_messages_do_not_wait_for_each_other)
 	echo_all(IN_FLIGHT);
 }
 
-/* Posts every mbuf that the pool has, before any turn can send one. Returns their number. */
+/* Posts every mbuf that the pool has, before any poll can send one. Returns their number. */
 static unsigned int
 send_the_whole_pool(struct rove_qp *qp)
 {

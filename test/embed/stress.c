@@ -22,7 +22,7 @@
 #define REGION_SIZE 16384
 #define SCRIBBLE 0xaa
 
-/* The pairs take turns at sending from a region or an mbuf, and at receiving into either. */
+/* The pairs alternate between sending from a region or an mbuf, and receiving into either. */
 static struct pair {
 	struct rove_qp *sender, *receiver;
 	uint32_t posted, completed; /* the sender's lcore writes these */
@@ -164,8 +164,8 @@ start(void)
 		assert_int_equal(pthread_create(&threads[i], NULL, run_lcore, (void *)i), 0);
 }
 
-#define WAIT_UNTIL(condition)                                        \
-	for (uint64_t until = patience(); !(condition); usleep(100)) \
+#define WAIT_UNTIL(condition)                                           \
+	for (uint64_t until = timeout_tsc(); !(condition); usleep(100)) \
 	assert_true(rte_rdtsc() < until)
 
 struct visitor {

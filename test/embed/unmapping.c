@@ -35,7 +35,7 @@ write_until_replaced(unsigned int worker)
 {
 	struct rove_qp *ours = CREATE_QP(A, 0, 0), *theirs = CREATE_QP(B, worker, 0);
 	struct rove_mr_attr attr = {sizeof(attr), memory, SIZE, .access = ALL_ACCESS};
-	uint64_t until = patience();
+	uint64_t until = timeout_tsc();
 	struct rove_mr *mr;
 	pthread_t thread;
 	struct rove_wc wc;

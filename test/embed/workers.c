@@ -172,7 +172,7 @@ static void
 start(struct runner *runner)
 {
 	assert_int_equal(pthread_create(&runner->thread, NULL, run, runner), 0);
-	for (uint64_t until = patience(); !runner->entered; usleep(1000))
+	for (uint64_t until = timeout_tsc(); !runner->entered; usleep(1000))
 		assert_true(rte_rdtsc() < until);
 }
 
@@ -237,7 +237,7 @@ deregister(void *mr)
 	return NULL;
 }
 
-PAIR_TEST(deregistration_waits_for_a_turn_of_every_worker)
+PAIR_TEST(deregistration_waits_for_every_worker_to_poll)
 {
 	struct runner runner = {.stalled = true};
 	struct rove_mr *mr;

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Fuzzes whole connections: calls, packets and time, mixed. The peer is a mirror that sends the
- * device's frames back as its own, so two QPs talk to each other over a network that the input
- * runs.
+ * Fuzzes whole connections: calls, packets and time, mixed. The peer sends the device's frames back
+ * as its own, so two QPs talk to each other over a network that the input controls.
  */
 
 #include "forge.h"
@@ -11,16 +10,16 @@
 #define MAX_STEPS 200
 
 static void
-run_turn(void)
+poll_once(void)
 {
-	stage_turn();
+	stage_poll();
 }
 
 static void
 pass_time(void)
 {
 	stage.now += UINT64_C(1000) << take_below(24);
-	stage_turn();
+	stage_poll();
 }
 
 static void
@@ -41,11 +40,11 @@ mirror_some(void)
 }
 
 static void
-converse(void)
+exchange_bursts(void)
 {
 	for (unsigned int rounds = 1 + take_below(8); rounds > 0; rounds--) {
 		mirror(RV_BURST);
-		stage_turn();
+		stage_poll();
 	}
 }
 
@@ -65,14 +64,14 @@ misdeliver(void)
 		return;
 	case 1:
 		stage_give(&frame);
-		converse();
+		exchange_bursts();
 		break;
 	case 2:
 		mirror_some();
 		break;
 	default:
 		frame_damage(&frame);
-		frame_mend(&frame, MEND_ALL);
+		frame_fix(&frame, FIX_ALL);
 	}
 	stage_give(&frame);
 }
@@ -85,7 +84,7 @@ give_forgery(void)
 	forge(&frame);
 	stage_give(&frame);
 	if (!take_rarely(4))
-		stage_turn();
+		stage_poll();
 }
 
 static void
@@ -98,7 +97,7 @@ give_discovery(void)
 }
 
 static void
-choke_link(void)
+limit_link_room(void)
 {
 	stage.room = take_below(8);
 }
@@ -121,17 +120,17 @@ static void (*const steps[])(void) = {
 	memory_change_region,
 	memory_change_window,
 	memory_prefetch,
-	run_turn,
+	poll_once,
 	pass_time,
 	mirror_some,
-	converse,
-	converse,
+	exchange_bursts,
+	exchange_bursts,
 	misdeliver,
 	give_forgery,
 	give_forgery,
 	give_forgery,
 	give_discovery,
-	choke_link,
+	limit_link_room,
 	stage_settle,
 };
 

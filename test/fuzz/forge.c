@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each field is mostly what the QP expects, so that the checks behind the first are reached. */
+/* Forges packets whose fields are mostly what the QP expects, so that later checks are reached. */
 
 #include "forge.h"
 
@@ -19,7 +19,7 @@ take_extension(uint8_t *to, uint8_t opcode, uint32_t length)
 		*to = take_around(*TAKE_FROM(syndromes));
 		return;
 	}
-	/* A serial number and an offset, or a count; then a report's runs. */
+	/* A serial number and an offset, or a count; then a SACK's runs. */
 	if (flags & RV_OP_CONTROL) {
 		for (int i = 0; i < 2 * (1 + FORGED_RUNS); i++)
 			to[2 * i + 1] = take_below(4) + (i > 2 && i % 2 == 0 ? 2 * i : 0);
@@ -40,13 +40,13 @@ take_extension(uint8_t *to, uint8_t opcode, uint32_t length)
 }
 
 static uint32_t
-take_psn(const struct rove_qp *qp, bool answers)
+take_psn(const struct rove_qp *qp, bool is_response)
 {
 	unsigned int choice = take(1);
 	uint32_t psn = choice >= 0xc0 ? choice % 16 - 8 : 0;
 
 	if (qp->base.type == ROVE_QPT_RC)
-		psn += answers ? qp->rc.req.unacked : qp->rc.resp.expected;
+		psn += is_response ? qp->rc.req.unacked : qp->rc.resp.expected;
 	return (take_around(psn) & RV_PSN_MASK) | (choice & 0x10 ? RV_BTH_ACK_REQ : 0);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A peer that knows the QP numbers, PSNs and keys, and keeps no rule. */
+/* A peer that knows the QP numbers, PSNs and keys, and ignores the protocol's rules. */
 #ifndef RV_TEST_FUZZ_FORGE_H
 #define RV_TEST_FUZZ_FORGE_H
 

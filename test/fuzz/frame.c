@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Mends lengths and checksums. A frame is well formed if it parses and needs no mending. */
+/* Fixes lengths and checksums. A frame is well formed if it parses and needs no fixing. */
 
 #include "frame.h"
 
@@ -42,7 +42,7 @@ find_layout(struct frame *frame, struct layout *at)
 
 /* Zero and all ones are the same sum, so one that is already right is left as it is. */
 static void
-mend_sum(uint8_t *bytes, uint32_t len, uint32_t field, uint32_t pseudo_header)
+fix_sum(uint8_t *bytes, uint32_t len, uint32_t field, uint32_t pseudo_header)
 {
 	uint32_t sum = pseudo_header + rte_raw_cksum(bytes, len);
 
@@ -52,36 +52,36 @@ mend_sum(uint8_t *bytes, uint32_t len, uint32_t field, uint32_t pseudo_header)
 }
 
 static void
-mend_checksums(const struct layout *at)
+fix_checksums(const struct layout *at)
 {
 	uint32_t len = at->len - at->header_len, covered = at->len - RV_ICRC_LEN;
 	uint8_t *body = at->ip + at->header_len;
 
 	if (!at->ipv6)
-		mend_sum(at->ip, at->header_len, 10, 0);
+		fix_sum(at->ip, at->header_len, 10, 0);
 	if (at->protocol == IPPROTO_ICMPV6 && at->ipv6)
-		mend_sum(body, len, 2,
-			 rte_raw_cksum(at->ip + 8, 32) + htobe16(len) + htobe16(IPPROTO_ICMPV6));
+		fix_sum(body, len, 2,
+			rte_raw_cksum(at->ip + 8, 32) + htobe16(len) + htobe16(IPPROTO_ICMPV6));
 	else if (at->protocol != IPPROTO_UDP)
-		mend_sum(body, len, 2, 0);
+		fix_sum(body, len, 2, 0);
 	else if (len >= UDP_LEN + sizeof(struct rv_bth) + RV_ICRC_LEN && len % 4 == 0)
 		rv_store32(at->ip + covered, ~rv_icrc.packet(at->ip, covered, at->ipv6));
 }
 
 void
-frame_mend(struct frame *frame, unsigned int what)
+frame_fix(struct frame *frame, unsigned int what)
 {
 	struct layout at;
 
 	if (!find_layout(frame, &at))
 		return;
-	if (what & MEND_LENGTHS) {
+	if (what & FIX_LENGTHS) {
 		rv_store16(at.ip + (at.ipv6 ? 4 : 2), htobe16(at.len - at.ipv6 * IPV6_LEN));
 		if (at.protocol == IPPROTO_UDP)
 			rv_store16(at.ip + at.header_len + 4, htobe16(at.len - at.header_len));
 	}
-	if (what & MEND_CHECKSUMS)
-		mend_checksums(&at);
+	if (what & FIX_CHECKSUMS)
+		fix_checksums(&at);
 }
 
 void
@@ -98,7 +98,7 @@ frame_reflect(struct frame *frame)
 	memcpy(address, source, len);
 	memcpy(source, source + len, len);
 	memcpy(source + len, address, len);
-	frame_mend(frame, MEND_CHECKSUMS);
+	frame_fix(frame, FIX_CHECKSUMS);
 }
 
 void
@@ -112,11 +112,11 @@ frame_damage(struct frame *frame)
 }
 
 bool
-frame_judge(const struct frame *frame)
+frame_validate(const struct frame *frame)
 {
 	struct rv_discovery message;
 	struct rv_packet packet;
-	struct frame mended;
+	struct frame fixed;
 	enum rv_counter verdict = rv_parse(frame->data, frame->len, &packet);
 
 	RULE(verdict == RV_PARSED || verdict == RV_DROP_NOT_ROCE,
@@ -124,10 +124,10 @@ frame_judge(const struct frame *frame)
 	RULE(verdict == RV_PARSED || rv_discovery_parse(frame->data, frame->len, &packet,
 							&message) != RV_DROP_BAD_NEIGHBOUR,
 	     "the device sent bad ARP or neighbour discovery");
-	mended.len = frame->len;
-	memcpy(mended.data, frame->data, frame->len);
-	frame_mend(&mended, MEND_ALL);
-	RULE(memcmp(mended.data, frame->data, frame->len) == 0,
+	fixed.len = frame->len;
+	memcpy(fixed.data, frame->data, frame->len);
+	frame_fix(&fixed, FIX_ALL);
+	RULE(memcmp(fixed.data, frame->data, frame->len) == 0,
 	     "the device sent a wrong length or checksum");
 	return verdict == RV_PARSED;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Frames as the fuzzer makes and judges them. */
+/* Frames as the fuzzer builds and validates them. */
 #ifndef RV_TEST_FUZZ_FRAME_H
 #define RV_TEST_FUZZ_FRAME_H
 
@@ -10,19 +10,19 @@ struct frame {
 	uint8_t data[RV_MAX_FRAME + 64];
 };
 
-enum mend {
-	MEND_LENGTHS = 1 << 0,
-	MEND_CHECKSUMS = 1 << 1, /* of IPv4, ICMP, IGMP and ICMPv6, and the ICRC */
-	MEND_ALL = MEND_LENGTHS | MEND_CHECKSUMS,
+enum fix {
+	FIX_LENGTHS = 1 << 0,
+	FIX_CHECKSUMS = 1 << 1, /* of IPv4, ICMP, IGMP and ICMPv6, and the ICRC */
+	FIX_ALL = FIX_LENGTHS | FIX_CHECKSUMS,
 };
 
 /* Makes those fields right, as far as the frame has them. No fuzzer would guess them. */
-void frame_mend(struct frame *frame, unsigned int what);
+void frame_fix(struct frame *frame, unsigned int what);
 /* Swaps the IP addresses of a RoCE frame, unless it is a multicast. */
 void frame_reflect(struct frame *frame);
 /* Changes a few bytes, as the input says. */
 void frame_damage(struct frame *frame);
 /* Aborts unless a frame that the device has sent is well formed. Returns whether it is RoCE. */
-bool frame_judge(const struct frame *frame);
+bool frame_validate(const struct frame *frame);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A request's `wr_id` is its place in one table. */
+/* Tracks posted requests in one table, indexed by `wr_id`, and checks their completions. */
 
 #include "ledger.h"
 
@@ -39,7 +39,7 @@ ledger_add(struct account *account, const struct rove_sge *list, uint32_t count,
 	}
 }
 
-/* Unsignalled requests end without a word, but no other may be passed over. */
+/* Unsignalled requests end without a completion, but no other request may be skipped. */
 static void
 end_before(const struct account *account, uint32_t id, bool strictly)
 {

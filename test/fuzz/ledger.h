@@ -18,7 +18,7 @@ struct account {
 void ledger_open(void);
 /* The `wr_id` for the next request. After 0 the ledger is full, so post no more. */
 uint64_t ledger_next_id(void);
-/* Tells of the request just posted with that ID. */
+/* Records the request just posted with that ID. */
 void ledger_add(struct account *account, const struct rove_sge *list, uint32_t count, bool writes,
 		bool signalled);
 /* Aborts unless the completion keeps the rules. */

@@ -194,7 +194,7 @@ send_message(const struct slot *to)
 		take_bytes(mad + take(1), 1);
 	if (take_rarely(8))
 		frame_damage(&frame);
-	frame_mend(&frame, MEND_ALL);
+	frame_fix(&frame, FIX_ALL);
 	stage_give(&frame);
 }
 
@@ -216,7 +216,7 @@ return_frame(void)
 		rv_cm_encode(mad, &message);
 	}
 	frame_reflect(frame);
-	frame_mend(frame, MEND_ALL);
+	frame_fix(frame, FIX_ALL);
 	for (unsigned int copies = take_rarely(4) ? take_below(3) : 1; copies > 0; copies--)
 		stage_give(frame);
 }
@@ -243,7 +243,7 @@ step(void)
 		stage.room = take_rarely(2) ? take_below(3) : UINT32_MAX;
 	}
 	if (!take_rarely(4))
-		stage_turn();
+		stage_poll();
 	while (!take_rarely(4) && take_event())
 		;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Each region has a zone of one arena. All that is not registered in the QPs' domain is poisoned,
- * so ASan catches reads too. A copy of the arena shows what each step has written.
+ * Checks the device's memory accesses. Each region has a zone of one arena. All that is not
+ * registered in the QPs' domain is poisoned, so ASan catches reads too. A copy of the arena shows
+ * what each step has written.
  */
 
 #include "memory.h"
@@ -39,7 +40,7 @@ struct window {
 	struct rove_sge writable[16];
 };
 
-/* The first has room for a READ of several segments. */
+/* The first zone has room for a READ of several segments. */
 static const struct {
 	uint32_t start, size;
 } zones[ZONES] = {{0xa000, 0x4800}, {0xe800, 0x800}, {0xf000, 0x800}, {0xf800, 0x800}};
@@ -60,7 +61,7 @@ set_poison(const struct region *region)
 		ASAN_UNPOISON_MEMORY_REGION(region->attr.addr, region->attr.length);
 }
 
-/* It registers, or else re-registers. `skew` moves the start, and `cut` the end. */
+/* Registers or re-registers a region. `skew` moves its start, and `cut` its end. */
 static void
 set_region(struct region *region, uint32_t access, bool ours, uint32_t skew, uint32_t cut)
 {

@@ -7,7 +7,7 @@
 
 #define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
 
-/* QPs belong to the first domain, so the regions of the second must never be touched. */
+/* QPs belong to the first domain, so the regions of domains[1] must never be touched. */
 extern struct rove_pd *domains[2];
 
 /* Creates the domains, and regions and windows of each kind. */
@@ -23,7 +23,7 @@ void memory_prefetch(void);
 /* Bytes that are mostly in some region, with its key; `remote` allows windows too. */
 struct rove_sge memory_take_range(bool remote, uint32_t length);
 void memory_take_bind(struct rove_send_wr *wr);
-/* Tells of a bind that has been posted. */
+/* Records a bind that has been posted. */
 void memory_note_bind(const struct rove_send_wr *wr);
 
 #endif

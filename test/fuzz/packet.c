@@ -29,7 +29,7 @@ make_ping(struct frame *frame, bool ipv6)
 	ip_of(frame)[ipv6 ? 40 : 20] = ipv6 ? ICMP6_ECHO_REQUEST : ICMP_ECHO;
 }
 
-/* A query differs from a report in its type, and a general one names no group. */
+/* An IGMP or MLD query differs from a report in its type, and a general one names no group. */
 static void
 make_query(struct frame *frame, bool ipv6)
 {
@@ -55,7 +55,7 @@ make_good_frame(struct frame *frame)
 		make_query(frame, kind & 1);
 	else
 		forge(frame);
-	frame_mend(frame, MEND_ALL);
+	frame_fix(frame, FIX_ALL);
 }
 
 static void
@@ -70,7 +70,7 @@ take_frame(struct frame *frame)
 	take_bytes(frame->data + kept, added);
 	frame->len = kept + added;
 	frame_damage(frame);
-	frame_mend(frame, ~take(1));
+	frame_fix(frame, ~take(1));
 }
 
 /* Each frame is counted, as received or by the reason to drop it. */

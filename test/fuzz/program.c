@@ -80,7 +80,7 @@ create_qp(struct pair *pair, enum rove_qp_type type)
 	pair->receives.receives = true;
 }
 
-/* It has just been reset, flushed or destroyed. */
+/* Ends the ledger entries of a QP that has just been reset, flushed or destroyed. */
 static void
 close_accounts(struct pair *pair, bool flushed)
 {
@@ -201,7 +201,7 @@ program_open(void)
 	if (!(style & 4)) {
 		stage_discovery(&frame, program.ipv6, false);
 		stage_give(&frame);
-		stage_turn();
+		stage_poll();
 	}
 }
 

@@ -10,8 +10,8 @@
 #include "net/membership.h"
 
 #define KEPT 256
-#define MAX_FRAMES_A_TURN (8 * RV_BURST)
-#define MAX_BUSY_TURNS 20000
+#define MAX_FRAMES_PER_POLL (8 * RV_BURST)
+#define MAX_BUSY_POLLS 20000
 
 struct burst {
 	unsigned int count;
@@ -25,7 +25,7 @@ static struct rv_link scripted;
 static struct burst given, received;
 static struct rv_frame reserved;
 static struct frame sent[KEPT];
-static unsigned int sent_head, sent_tail, sent_in_turn;
+static unsigned int sent_head, sent_tail, sent_in_poll;
 
 static void
 free_burst(struct burst *burst)
@@ -46,7 +46,7 @@ link_flush(struct rv_link *link __rte_unused)
 	memcpy(frame->data, reserved.data, reserved.len);
 	free((void *)reserved.data);
 	reserved.data = NULL;
-	if (frame_judge(frame) && sent_head - sent_tail < KEPT - 2)
+	if (frame_validate(frame) && sent_head - sent_tail < KEPT - 2)
 		sent_head++;
 	return false;
 }
@@ -61,7 +61,7 @@ link_reserve(struct rv_tx_ops *tx_ops __rte_unused, uint32_t qpn __rte_unused, u
 	if (stage.room == 0)
 		return NULL;
 	stage.room--;
-	sent_in_turn++;
+	sent_in_poll++;
 	frame = malloc(len);
 	reserved = (struct rv_frame){frame, len};
 	return frame;
@@ -153,13 +153,13 @@ stage_take(void)
 }
 
 unsigned int
-stage_turn(void)
+stage_poll(void)
 {
 	unsigned int work;
 
-	sent_in_turn = 0;
+	sent_in_poll = 0;
 	work = rove_poll(stage.device);
-	RULE(sent_in_turn <= MAX_FRAMES_A_TURN, "one turn sent %u frames", sent_in_turn);
+	RULE(sent_in_poll <= MAX_FRAMES_PER_POLL, "one poll sent %u frames", sent_in_poll);
 	return work;
 }
 
@@ -167,8 +167,8 @@ void
 stage_settle(void)
 {
 	stage.room = UINT_MAX;
-	for (int turns = 0; stage_turn() > 0 || rv_worker_is_busy(&stage.device->worker); turns++)
-		RULE(turns < MAX_BUSY_TURNS, "the device stays busy while nothing arrives");
+	for (int polls = 0; stage_poll() > 0 || rv_worker_is_busy(&stage.device->worker); polls++)
+		RULE(polls < MAX_BUSY_POLLS, "the device stays busy while nothing arrives");
 }
 
 void

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What every harness plays on: a device that does its own ARP, on virtual time, and on a link
- * that the harness reads and writes. Each frame that the device sends is judged.
+ * The fixture of every harness: a device that does its own ARP, on virtual time, and on a link that
+ * the harness reads and writes. Each frame that the device sends is validated.
  */
 #ifndef RV_TEST_FUZZ_STAGE_H
 #define RV_TEST_FUZZ_STAGE_H
@@ -36,7 +36,7 @@ struct in6_addr stage_address(enum place place, bool ipv6);
 void stage_give(const struct frame *frame);
 /* The oldest RoCE frame that the device has sent, or NULL. It lasts until the next call. */
 struct frame *stage_take(void);
-unsigned int stage_turn(void);
+unsigned int stage_poll(void);
 /* Gives the link room, and runs the device until it is idle. */
 void stage_settle(void);
 

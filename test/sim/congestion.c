@@ -123,7 +123,7 @@ apply(struct traffic *traffic, const char *text)
 	}
 }
 
-/* A run that is cut short is all start, and only has to get going with no failure. */
+/* A shortened run covers only start-up, so it need only make progress with no failure. */
 static bool
 meets(const struct trial *trial, const struct traffic *traffic, struct outcome outcome)
 {
@@ -183,17 +183,17 @@ run(const struct traffic *base, bool tap)
 #define SLOW_PORT "gbps=0.4 buffer_kib=256 round_trip_us=50 marking=0"
 
 static bool
-survives(const struct traffic *base, const char *crowd, unsigned int number)
+survives(const struct traffic *base, const char *settings, unsigned int number)
 {
 	struct traffic traffic = *base;
 	struct outcome outcome;
 	bool met;
 
 	apply(&traffic, SLOW_PORT);
-	apply(&traffic, crowd);
+	apply(&traffic, settings);
 	outcome = traffic_run(&traffic);
 	met = outcome.failed == 0 && outcome.unnoticed == 0 && outcome.useful > 0.4;
-	printf("%sok %u - %s reads=%g selective=%g\n# ", met ? "" : "not ", number, crowd,
+	printf("%sok %u - %s reads=%g selective=%g\n# ", met ? "" : "not ", number, settings,
 	       traffic.reads, traffic.selective);
 	print(outcome);
 	putchar('\n');
@@ -204,7 +204,7 @@ static bool
 all_survive(struct traffic traffic)
 {
 	/* Eight timeouts take 537 ms. */
-	static const char *const crowds[] = {
+	static const char *const cases[] = {
 		"senders=1 qps=128 host_gbps=10 dead=8 ms=600",
 		"senders=1 qps=512 host_gbps=10 ms=1500",
 		"senders=1 qps=512 ms=1500",
@@ -213,11 +213,11 @@ all_survive(struct traffic traffic)
 	unsigned int count = 0;
 	bool all = true;
 
-	for (size_t i = 0; i < RTE_DIM(crowds); i++) {
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
 		for (unsigned int mode = 0; mode < 4; mode++) {
 			traffic.reads = mode & 1;
 			traffic.selective = mode >> 1;
-			all &= survives(&traffic, crowds[i], ++count);
+			all &= survives(&traffic, cases[i], ++count);
 		}
 	}
 	printf("1..%u\n", count);

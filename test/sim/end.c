@@ -3,7 +3,7 @@
 
 #include "end.h"
 
-#include "dice.h"
+#include "rng.h"
 
 #define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
 #define ALL_MODES (ROVE_QP_SELECTIVE_RECOVERY | ROVE_QP_FIXED_TIMER | ROVE_QP_NO_CONGESTION_CONTROL)
@@ -14,13 +14,13 @@ register_arena(struct end *end, struct arena *arena, unsigned int index)
 	struct rove_mr_attr attr = {sizeof(attr), arena->real, arena->size,
 				    .access = ALL_RIGHTS | ROVE_ACCESS_MW_BIND};
 
-	if (dice_chance(0.2))
+	if (rng_chance(0.2))
 		attr.access |= ROVE_ACCESS_ON_DEMAND;
 	MUST(rove_mr_register(end->pd, &attr, &end->mrs[2 + index]));
 	MUST(rove_mw_create(end->pd, ROVE_MW_TYPE_2, &end->mws[index]));
-	if (dice_chance(0.3))
-		attr.iova = arena->iova = UINT64_C(8) * dice_between(1, UINT32_MAX);
-	else if (dice_chance(0.3))
+	if (rng_chance(0.3))
+		attr.iova = arena->iova = UINT64_C(8) * rng_between(1, UINT32_MAX);
+	else if (rng_chance(0.3))
 		attr.access |= ROVE_ACCESS_ZERO_BASED;
 	else
 		arena->iova = (uintptr_t)arena->real;
@@ -32,7 +32,7 @@ static void
 create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu)
 {
 	struct rove_cq_attr cq = {sizeof(cq), .cqe = MAX_OPERATIONS + 1};
-	struct rove_srq_attr srq = {sizeof(srq), .max_wr = dice_between(1, MAX_OPERATIONS),
+	struct rove_srq_attr srq = {sizeof(srq), .max_wr = rng_between(1, MAX_OPERATIONS),
 				    .max_sge = MAX_PIECES};
 	struct rove_qp_init_attr init = {
 		.size = sizeof(init),
@@ -42,16 +42,16 @@ create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu)
 		.max_inline_data = MAX_INLINE,
 	};
 
-	init.max_send_wr = dice_between(1, MAX_OPERATIONS);
-	init.flags = dice() & (ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS);
+	init.max_send_wr = rng_between(1, MAX_OPERATIONS);
+	init.flags = rng_next() & (ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS);
 	*end = (struct end){.host = host, .peer = peer};
-	end->psn = dice_chance(0.5) ? RV_PSN_MASK - dice_between(0, 60) : dice() & RV_PSN_MASK;
-	end->depth = dice_between(1, dice_chance(0.8) ? 5 : RV_MAX_RD_ATOMIC);
-	end->eagerness = 0.1 + 0.9 * dice_fraction();
+	end->psn = rng_chance(0.5) ? RV_PSN_MASK - rng_between(0, 60) : rng_next() & RV_PSN_MASK;
+	end->depth = rng_between(1, rng_chance(0.8) ? 5 : RV_MAX_RD_ATOMIC);
+	end->post_chance = 0.1 + 0.9 * rng_fraction();
 	MUST(rove_pd_create(host->device, &end->pd));
 	MUST(rove_cq_create(host->device, &cq, &end->send_cq));
 	MUST(rove_cq_create(host->device, &cq, &end->recv_cq));
-	if (dice_chance(0.3))
+	if (rng_chance(0.3))
 		MUST(rove_srq_create(end->pd, &srq, &end->srq));
 	init.send_cq = end->send_cq;
 	init.recv_cq = end->recv_cq;
@@ -71,16 +71,16 @@ connect_end(struct end *end, uint32_t mtu, bool ipv6, uint32_t modes)
 		.dest_qp_num = rove_qp_num(end->peer->qp),
 		.rq_psn = end->peer->psn,
 		.sq_psn = end->psn,
-		.timeout = dice_between(9, 11),
+		.timeout = rng_between(9, 11),
 		.retry_cnt = 7,
 		.max_rd_atomic = end->peer->depth,
 		.max_dest_rd_atomic = end->depth,
 		.rnr_retry = 7,
-		.min_rnr_timer = dice_between(1, 8),
+		.min_rnr_timer = rng_between(1, 8),
 		.modes = modes,
 	};
 
-	plug_connect(end->qp, attr);
+	sim_connect_qp(end->qp, attr);
 }
 
 static void
@@ -108,17 +108,17 @@ prepare_script(struct end *end, uint32_t mtu)
 void
 ends_connect(struct network *network, struct end *one, struct end *other)
 {
-	uint32_t mtu = RV_MIN_MTU << (dice_chance(0.8) ? 0 : dice_between(1, 4));
-	unsigned int first = dice() % network->host_count;
-	unsigned int second = (first + dice_between(!dice_chance(0.1), network->host_count - 1)) %
+	uint32_t mtu = RV_MIN_MTU << (rng_chance(0.8) ? 0 : rng_between(1, 4));
+	unsigned int first = rng_next() % network->host_count;
+	unsigned int second = (first + rng_between(!rng_chance(0.1), network->host_count - 1)) %
 			      network->host_count;
-	bool ipv6 = dice_chance(0.5);
-	uint32_t modes = dice_chance(0.4) ? ROVE_QP_SELECTIVE_RECOVERY : dice() & ALL_MODES;
+	bool ipv6 = rng_chance(0.5);
+	uint32_t modes = rng_chance(0.4) ? ROVE_QP_SELECTIVE_RECOVERY : rng_next() & ALL_MODES;
 
 	create_end(one, other, &network->hosts[first], mtu);
 	create_end(other, one, &network->hosts[second], mtu);
 	connect_end(one, mtu, ipv6, modes);
-	connect_end(other, mtu, ipv6, dice_chance(0.7) ? modes : dice() & ALL_MODES);
+	connect_end(other, mtu, ipv6, rng_chance(0.7) ? modes : rng_next() & ALL_MODES);
 	prepare_script(one, mtu);
 	prepare_script(other, mtu);
 }

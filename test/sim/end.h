@@ -13,17 +13,16 @@ struct end {
 	struct rove_cq *send_cq, *recv_cq;
 	struct rove_srq *srq; /* or NULL */
 	struct rove_qp *qp;
-	/* Over its own script's local arena and its peer's remote one; then the same, for windows.
-	 */
+	/* Its script's local arena and its peer's remote arena; then both again, for windows. */
 	struct rove_mr *mrs[4];
 	struct rove_mw *mws[2];
 	uint32_t psn;
-	uint8_t depth;	  /* of the peer's READs and atomics */
-	bool bound;	  /* the window for the peer is */
-	bool drained;	  /* it is in SQD */
-	double eagerness; /* the chance that it posts in a step */
+	uint8_t depth;	    /* of the peer's READs and atomics */
+	bool bound;	    /* the window for the peer has been bound */
+	bool drained;	    /* it is in SQD */
+	double post_chance; /* the chance that it posts in a step */
 	struct script script;
-	/* Places in its own script, then in its peer's. */
+	/* Positions in its own script (the first two) and in its peer's. */
 	unsigned int posted, completed, receives_posted, received;
 };
 

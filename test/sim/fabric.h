@@ -7,7 +7,7 @@
 #ifndef RV_TEST_SIM_FABRIC_H
 #define RV_TEST_SIM_FABRIC_H
 
-#include "plug.h"
+#include "sim_link.h"
 
 struct fabric_attr {
 	double gbps, round_trip_us;
@@ -25,10 +25,10 @@ struct station {
 	struct rove_device *device;
 	struct fabric *fabric;
 	struct in6_addr gids[2];
-	struct parcels uplink, downlink, lent;
+	struct sim_frames uplink, downlink, rx_burst;
 	double uplink_free, downlink_free; /* when each has sent all that it holds */
-	uint64_t next_turn, next_event;
-	unsigned int rank; /* in the agenda */
+	uint64_t next_poll, next_event;
+	unsigned int heap_index; /* in `event_heap` */
 	void *program;
 };
 
@@ -37,15 +37,15 @@ struct fabric {
 	uint64_t now;
 	unsigned int count;
 	struct station *stations;
-	struct station **agenda; /* a heap, by `next_event` */
-	void (*after_turn)(struct station *station);
+	struct station **event_heap; /* a heap, by `next_event` */
+	void (*after_poll)(struct station *station);
 	uint64_t frames, overflows;
 	double queued_bytes; /* ahead of each frame, summed */
 };
 
 void fabric_create(struct fabric *fabric, const struct fabric_attr *attr, unsigned int count);
 void fabric_destroy(struct fabric *fabric);
-/* Each station takes a turn within the first round trip, and then whenever it has work. */
+/* Each station polls within the first round trip, and then whenever it has work. */
 void fabric_run(struct fabric *fabric, uint64_t nanoseconds);
 
 #endif

@@ -6,8 +6,8 @@
 
 #include <stdio.h>
 
-#include "dice.h"
 #include "network.h"
+#include "rng.h"
 #include "worker/cm.h"
 
 #define MS UINT64_C(1000000)
@@ -17,8 +17,8 @@
 #define SEEN(type) (1u << ROVE_CM_EVENT_##type)
 #define ENDINGS (SEEN(UNREACHABLE) | SEEN(REJECTED) | SEEN(DISCONNECTED))
 
-/* The delays pass the next message, the first repeat, a slow program, and the time-wait. */
-static const struct fate fates[] = {
+/* The delays outlast the next message, the first retry, a slow program, and the time-wait. */
+static const struct delivery deliveries[] = {
 	{0, {0}},	    {1, {1 * MS}}, {1, {100 * MS}},    {1, {SECOND}},
 	{1, {12 * SECOND}}, {2, {0, 0}},   {2, {0, 100 * MS}}, {2, {0, 12 * SECOND}},
 };
@@ -30,7 +30,7 @@ enum act {
 	REJECT
 };
 
-struct habits {
+struct behaviour {
 	enum act before; /* in the place of accepting, or of establishing */
 	enum act during; /* right after connecting or accepting */
 	enum act after;	 /* once established */
@@ -40,7 +40,7 @@ struct habits {
 static const struct scenario {
 	const char *name;
 	uint32_t outcome; /* the events that the client must see, unless it is 0 */
-	struct habits client, server;
+	struct behaviour client, server;
 	bool manual; /* the programs move their own QPs */
 	bool datagram, deaf;
 } scenarios[] = {
@@ -70,7 +70,7 @@ static const struct scenario {
 
 /* One ID and its program. The first is the client; a late request can make several servers. */
 static struct party {
-	const struct habits *habits;
+	const struct behaviour *behaviour;
 	struct side *side;
 	struct rove_cm_id *id;
 	struct rove_qp *qp;
@@ -90,7 +90,7 @@ static const struct scenario *scenario;
 static unsigned int party_count, messages;
 static struct fault {
 	unsigned int message;
-	const struct fate *fate;
+	const struct delivery *delivery;
 } faults[2];
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(#condition))
@@ -98,32 +98,32 @@ static struct fault {
 static void
 fail(const char *rule)
 {
-	for (int i = 0; i < 2 && faults[i].fate != NULL; i++)
-		fprintf(stderr, "message %u meets fate %td\n", faults[i].message,
-			faults[i].fate - fates);
+	for (int i = 0; i < 2 && faults[i].delivery != NULL; i++)
+		fprintf(stderr, "message %u gets delivery %td\n", faults[i].message,
+			faults[i].delivery - deliveries);
 	for (unsigned int i = 0; i < party_count; i++)
 		fprintf(stderr, "party %u has seen %#x\n", i, parties[i].seen);
-	dice_fail("%s: this does not hold: %s", scenario->name, rule);
+	sim_fail("%s: this does not hold: %s", scenario->name, rule);
 }
 
-static const struct fate *
-meddle(const struct parcel *parcel)
+static const struct delivery *
+intercept(const struct sim_frame *frame)
 {
 	struct rv_packet packet;
 	unsigned int number;
 
-	if (rv_parse(parcel->data, parcel->len, &packet) != RV_PARSED || packet.qpn != RV_MAD_QPN)
+	if (rv_parse(frame->data, frame->len, &packet) != RV_PARSED || packet.qpn != RV_MAD_QPN)
 		return NULL;
 	number = messages++;
 	CHECK(messages < 100);
 	for (int i = 0; i < 2; i++)
-		if (faults[i].fate != NULL && faults[i].message == number)
-			return faults[i].fate;
+		if (faults[i].delivery != NULL && faults[i].message == number)
+			return faults[i].delivery;
 	return NULL;
 }
 
 static struct party *
-add_party(struct side *side, const struct habits *habits, struct rove_cm_id *id)
+add_party(struct side *side, const struct behaviour *behaviour, struct rove_cm_id *id)
 {
 	struct rove_qp_init_attr init = {
 		sizeof(init),	  side->cq,
@@ -132,7 +132,7 @@ add_party(struct side *side, const struct habits *habits, struct rove_cm_id *id)
 	struct party *party = &parties[party_count++];
 
 	CHECK(party_count < MAX_PARTIES);
-	*party = (struct party){habits, side, .id = id};
+	*party = (struct party){behaviour, side, .id = id};
 	MUST(rove_qp_create(side->pd, &init, &party->qp));
 	rove_cm_set_context(id, party);
 	return party;
@@ -166,8 +166,8 @@ answer(struct party *party)
 	struct rove_cm_param param;
 
 	party->answer_due = 0;
-	if (party->habits->before != STAY) {
-		act(party, party->habits->before);
+	if (party->behaviour->before != STAY) {
+		act(party, party->behaviour->before);
 		return;
 	}
 	for (uint32_t state = ROVE_QPS_INIT, mask; scenario->manual && state <= ROVE_QPS_RTS;
@@ -183,7 +183,7 @@ answer(struct party *party)
 	}
 	param = prepare_qp(party);
 	MUST(rove_cm_accept(party->id, &param));
-	act(party, party->habits->during);
+	act(party, party->behaviour->during);
 }
 
 static void
@@ -196,17 +196,17 @@ take_event(const struct rove_cm_event *event)
 
 	CHECK(party->id == event->id && !party->gone && party->seen < type);
 	CHECK(!(party->seen & ENDINGS) || type == SEEN(TIMEWAIT_EXIT));
-	/* Two faults never use up the repeats. */
+	/* Two faults never use up the retries. */
 	CHECK(event->status != -ETIMEDOUT && type != SEEN(CONNECT_ERROR));
 	party->seen |= type;
 	party->answer_due = 0;
 	if (type & (SEEN(CONNECT_REQUEST) | SEEN(CONNECT_RESPONSE)))
-		party->answer_due = network.now + (party->habits->slow ? 300 * MS : 0);
+		party->answer_due = network.now + (party->behaviour->slow ? 300 * MS : 0);
 	else if (type == SEEN(ESTABLISHED))
-		act(party, party->habits->after);
+		act(party, party->behaviour->after);
 }
 
-/* When the next thing happens, at the earliest. The wheels would wake us on each of their laps. */
+/* The time of the next event. The timer wheels are ignored, since they are due on every lap. */
 static uint64_t
 next_moment(void)
 {
@@ -218,8 +218,8 @@ next_moment(void)
 
 		if (rv_worker_is_busy(&host->device->worker))
 			return 0;
-		if (!TAILQ_EMPTY(&host->travelling))
-			next = RTE_MIN(next, TAILQ_FIRST(&host->travelling)->arrival);
+		if (!TAILQ_EMPTY(&host->in_flight))
+			next = RTE_MIN(next, TAILQ_FIRST(&host->in_flight)->arrival);
 		if (!TAILQ_EMPTY(&cm->remnants))
 			next = RTE_MIN(next, TAILQ_FIRST(&cm->remnants)->deadline);
 		TAILQ_FOREACH(id, &cm->ids, link)
@@ -328,7 +328,7 @@ play(struct fault first, struct fault second)
 	struct rove_cm_id_attr attr = {sizeof(attr), scenario->datagram ? ROVE_QPT_UD : ROVE_QPT_RC,
 				       .port_space = ROVE_CM_PS_IB};
 	struct sockaddr_in6 address = {AF_INET6, htons(PORT),
-				       .sin6_addr = network.hosts[1].gids[dice() % 2]};
+				       .sin6_addr = network.hosts[1].gids[rng_next() % 2]};
 	struct rove_cm_id *listener, *id;
 	struct rove_cm_param param;
 	unsigned int count;
@@ -360,12 +360,15 @@ play_all(void)
 {
 	unsigned int runs = 1, undisturbed = play((struct fault){0}, (struct fault){0});
 
-	for (unsigned int i = 0; i < undisturbed * RTE_DIM(fates); i++, runs++) {
-		struct fault first = {i / RTE_DIM(fates), &fates[i % RTE_DIM(fates)]};
-		unsigned int end = play(first, (struct fault){0}) * RTE_DIM(fates);
+	for (unsigned int i = 0; i < undisturbed * RTE_DIM(deliveries); i++, runs++) {
+		struct fault first = {i / RTE_DIM(deliveries),
+				      &deliveries[i % RTE_DIM(deliveries)]};
+		unsigned int end = play(first, (struct fault){0}) * RTE_DIM(deliveries);
 
-		for (unsigned int j = (first.message + 1) * RTE_DIM(fates); j < end; j++, runs++)
-			play(first, (struct fault){j / RTE_DIM(fates), &fates[j % RTE_DIM(fates)]});
+		for (unsigned int j = (first.message + 1) * RTE_DIM(deliveries); j < end;
+		     j++, runs++)
+			play(first, (struct fault){j / RTE_DIM(deliveries),
+						   &deliveries[j % RTE_DIM(deliveries)]});
 	}
 	return runs;
 }
@@ -373,9 +376,9 @@ play_all(void)
 int
 main(void)
 {
-	dice_seed(1);
-	network_create(&network, 2, &(struct weather){.delay_ns = 5000});
-	network.meddle = meddle;
+	rng_seed(1);
+	network_create(&network, 2, &(struct impairments){.delay_ns = 5000});
+	network.intercept = intercept;
 	for (int i = 0; i < 2; i++) {
 		sides[i].device = network.hosts[i].device;
 		MUST(rove_pd_create(sides[i].device, &sides[i].pd));

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sim_dep = declare_dependency(
-    link_with: static_library('sim', 'dice.c', 'network.c', 'plug.c', dependencies: rove_internal),
+    link_with: static_library('sim', 'network.c', 'rng.c', 'sim_link.c',
+        dependencies: rove_internal),
     link_args: '-Wl,--wrap=getrandom', include_directories: '.', dependencies: rove_internal)
 
 mix = executable('mix', 'end.c', 'mix.c', 'program.c', 'script.c', dependencies: sim_dep)

@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "dice.h"
 #include "end.h"
+#include "rng.h"
 
 #define MAX_CONNECTIONS 6
 #define MAX_STEPS 1000000
@@ -24,12 +24,12 @@ static uint64_t totals[RV_COUNTER_COUNT], operations;
 static double
 sometimes_up_to(double most)
 {
-	return dice_chance(0.6) ? most * dice_fraction() : 0;
+	return rng_chance(0.6) ? most * rng_fraction() : 0;
 }
 
 /* A fixed timer makes only eight tries, and among so many QPs one would lose them all by chance. */
 static bool
-needs_sparing(const struct rv_rc *rc)
+is_low_on_retries(const struct rv_rc *rc)
 {
 	return (rc->modes & ROVE_QP_FIXED_TIMER) && rc->req.retries_left < 4;
 }
@@ -38,30 +38,30 @@ static void
 run_seed(uint64_t seed)
 {
 	unsigned int count, done = 0, steps = 0;
-	struct weather weather;
+	struct impairments impairments;
 
-	dice_seed(seed);
-	weather.loss = dice_chance(0.2) ? 0.1 : sometimes_up_to(0.1);
-	weather.reorder = sometimes_up_to(0.1);
-	weather.dup = sometimes_up_to(0.1);
-	weather.corrupt = sometimes_up_to(0.05);
-	weather.mark = dice_chance(0.3) ? 0.2 * dice_fraction() : 0;
-	weather.blocked = sometimes_up_to(0.2);
-	weather.delay_ns = dice_between(0, 20000);
-	network_create(&network, dice_between(2, 3), &weather);
-	count = 2 * dice_between(1, MAX_CONNECTIONS);
+	rng_seed(seed);
+	impairments.loss = rng_chance(0.2) ? 0.1 : sometimes_up_to(0.1);
+	impairments.reorder = sometimes_up_to(0.1);
+	impairments.dup = sometimes_up_to(0.1);
+	impairments.corrupt = sometimes_up_to(0.05);
+	impairments.mark = rng_chance(0.3) ? 0.2 * rng_fraction() : 0;
+	impairments.blocked = sometimes_up_to(0.2);
+	impairments.delay_ns = rng_between(0, 20000);
+	network_create(&network, rng_between(2, 3), &impairments);
+	count = 2 * rng_between(1, MAX_CONNECTIONS);
 	for (unsigned int i = 0; i < count; i += 2)
 		ends_connect(&network, &ends[i], &ends[i + 1]);
 
-	/* It runs on a little, so that late duplicates have their chance to do harm. */
+	/* The run continues a little, so that late duplicates have their chance to do harm. */
 	for (unsigned int after = 0; after < 20; after += done == count) {
 		if (++steps == MAX_STEPS)
-			dice_fail("only %u of %u ends have finished", done, count);
-		network.calm = false;
+			sim_fail("only %u of %u ends have finished", done, count);
+		network.lossless = false;
 		done = 0;
 		for (struct end *end = ends; end < ends + count; end++) {
 			done += end_run(end);
-			network.calm |= needs_sparing(&end->qp->rc);
+			network.lossless |= is_low_on_retries(&end->qp->rc);
 		}
 		network_step(&network, LONGEST_STEP_NS);
 	}
@@ -87,7 +87,7 @@ main(int argc, char **argv)
 	};
 	uint64_t seeds = argc > 1 ? strtoull(argv[1], NULL, 0) : 1000;
 	uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 0) : 1;
-	bool stormy = true;
+	bool all_recoveries_seen = true;
 
 	for (uint64_t seed = first; seed < first + seeds; seed++)
 		run_seed(seed);
@@ -95,12 +95,12 @@ main(int argc, char **argv)
 		if (totals[recoveries[i]] < seeds / 2) {
 			printf("# %s is only %" PRIu64 "\n", rv_counter_names[recoveries[i]],
 			       totals[recoveries[i]]);
-			stormy = false;
+			all_recoveries_seen = false;
 		}
 	}
 	printf("1..2\nok 1 - %" PRIu64 " seeds, with %" PRIu64 " operations in %" PRIu64
 	       " packets, agree with the model\n",
 	       seeds, operations, totals[RV_TX_PACKETS]);
-	printf("%s 2 - every kind of recovery took place\n", stormy ? "ok" : "not ok");
-	return !stormy;
+	printf("%s 2 - every kind of recovery took place\n", all_recoveries_seen ? "ok" : "not ok");
+	return !all_recoveries_seen;
 }

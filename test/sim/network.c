@@ -3,55 +3,58 @@
 
 #include "network.h"
 
-#include "dice.h"
+#include "rng.h"
 
-#define TURN_NS 100
+#define POLL_NS 100
 
 static void
-send_copy(struct host *to, const struct parcel *original, bool late, uint64_t extra_ns)
+send_copy(struct host *to, const struct sim_frame *original, bool late, uint64_t extra_ns)
 {
 	const struct network *network = to->network;
-	struct parcel *parcel = parcel_create(original->len), *before;
+	struct sim_frame *frame = sim_frame_create(original->len), *before;
 
-	memcpy(parcel->data, original->data, original->len);
-	parcel->arrival = network->now + network->weather.delay_ns + extra_ns;
+	memcpy(frame->data, original->data, original->len);
+	frame->arrival = network->now + network->impairments.delay_ns + extra_ns;
 	if (late)
-		parcel->arrival += dice_between(1, 4 * network->weather.delay_ns + 10 * TURN_NS);
+		frame->arrival += rng_between(1, 4 * network->impairments.delay_ns + 10 * POLL_NS);
 	/* Only RoCE has a CRC above Ethernet's, which would have caught the damage to any other. */
-	if (!network->calm && dice_chance(network->weather.corrupt) &&
-	    rv_parse(parcel->data, parcel->len, &(struct rv_packet){0}) == RV_PARSED)
-		parcel->data[dice_between(RTE_ETHER_HDR_LEN, parcel->len - 1)] ^=
-			1 << dice_between(0, 7);
-	else if (dice_chance(network->weather.mark))
-		parcel_mark(parcel);
+	if (!network->lossless && rng_chance(network->impairments.corrupt) &&
+	    rv_parse(frame->data, frame->len, &(struct rv_packet){0}) == RV_PARSED)
+		frame->data[rng_between(RTE_ETHER_HDR_LEN, frame->len - 1)] ^= 1
+									       << rng_between(0, 7);
+	else if (rng_chance(network->impairments.mark))
+		sim_frame_mark(frame);
 
-	before = TAILQ_LAST(&to->travelling, parcels);
-	while (before != NULL && before->arrival > parcel->arrival)
-		before = TAILQ_PREV(before, parcels, link);
+	before = TAILQ_LAST(&to->in_flight, sim_frames);
+	while (before != NULL && before->arrival > frame->arrival)
+		before = TAILQ_PREV(before, sim_frames, link);
 	if (before != NULL)
-		TAILQ_INSERT_AFTER(&to->travelling, before, parcel, link);
+		TAILQ_INSERT_AFTER(&to->in_flight, before, frame, link);
 	else
-		TAILQ_INSERT_HEAD(&to->travelling, parcel, link);
+		TAILQ_INSERT_HEAD(&to->in_flight, frame, link);
 }
 
 static void
-forward(const struct host *from, const struct parcel *parcel)
+forward(const struct host *from, const struct sim_frame *frame)
 {
-	const struct rte_ether_addr *mac = (const void *)parcel->data;
+	const struct rte_ether_addr *mac = (const void *)frame->data;
 	struct network *network = from->network;
-	const struct fate *fate = network->meddle != NULL ? network->meddle(parcel) : NULL;
+	const struct delivery *delivery =
+		network->intercept != NULL ? network->intercept(frame) : NULL;
 
 	for (struct host *to = network->hosts; to < network->hosts + network->host_count; to++) {
 		if (to == from || !(rte_is_multicast_ether_addr(mac) ||
 				    rte_is_same_ether_addr(mac, &to->device->interface.mac)))
 			continue;
-		for (unsigned int i = 0; fate != NULL && i < fate->copies; i++)
-			send_copy(to, parcel, false, fate->late_ns[i]);
-		if (fate != NULL || (!network->calm && dice_chance(network->weather.loss)))
+		for (unsigned int i = 0; delivery != NULL && i < delivery->copies; i++)
+			send_copy(to, frame, false, delivery->late_ns[i]);
+		if (delivery != NULL ||
+		    (!network->lossless && rng_chance(network->impairments.loss)))
 			continue;
-		send_copy(to, parcel, dice_chance(network->weather.reorder), 0);
-		if (dice_chance(network->weather.dup))
-			send_copy(to, parcel, network->weather.reorder > 0 && dice_chance(0.5), 0);
+		send_copy(to, frame, rng_chance(network->impairments.reorder), 0);
+		if (rng_chance(network->impairments.dup))
+			send_copy(to, frame, network->impairments.reorder > 0 && rng_chance(0.5),
+				  0);
 	}
 }
 
@@ -59,24 +62,24 @@ static uint8_t *
 host_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 {
 	struct host *host = container_of(tx_ops, struct host, link.tx_ops);
-	struct parcel *parcel;
+	struct sim_frame *frame;
 
-	if (dice_chance(host->network->weather.blocked))
+	if (rng_chance(host->network->impairments.blocked))
 		return NULL;
-	parcel = parcel_create(len);
-	TAILQ_INSERT_TAIL(&host->outgoing, parcel, link);
-	return parcel->data;
+	frame = sim_frame_create(len);
+	TAILQ_INSERT_TAIL(&host->outgoing, frame, link);
+	return frame->data;
 }
 
 static bool
 host_flush(struct rv_link *link)
 {
 	struct host *host = container_of(link, struct host, link);
-	struct parcel *parcel;
+	struct sim_frame *frame;
 
-	TAILQ_FOREACH(parcel, &host->outgoing, link)
-		forward(host, parcel);
-	parcels_free(&host->outgoing);
+	TAILQ_FOREACH(frame, &host->outgoing, link)
+		forward(host, frame);
+	sim_frames_free(&host->outgoing);
 	return false;
 }
 
@@ -85,7 +88,7 @@ host_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct host *host = container_of(link, struct host, link);
 
-	return parcels_lend(&host->travelling, &host->lent, host->network->now, frames);
+	return sim_frames_receive(&host->in_flight, &host->rx_burst, host->network->now, frames);
 }
 
 static int
@@ -93,8 +96,8 @@ host_close(struct rv_link *link)
 {
 	struct host *host = container_of(link, struct host, link);
 
-	parcels_free(&host->travelling);
-	parcels_free(&host->lent);
+	sim_frames_free(&host->in_flight);
+	sim_frames_free(&host->rx_burst);
 	return 0;
 }
 
@@ -110,16 +113,17 @@ create_host(struct network *network, struct host *host, uint8_t number)
 		.network = network,
 	};
 	TAILQ_INIT(&host->outgoing);
-	TAILQ_INIT(&host->travelling);
-	TAILQ_INIT(&host->lent);
-	host->device = plug_in(&host->link, number, &network->now, host->gids);
+	TAILQ_INIT(&host->in_flight);
+	TAILQ_INIT(&host->rx_burst);
+	host->device = sim_device_create(&host->link, number, &network->now, host->gids);
 }
 
 void
-network_create(struct network *network, unsigned int host_count, const struct weather *weather)
+network_create(struct network *network, unsigned int host_count,
+	       const struct impairments *impairments)
 {
 	*network = (struct network){
-		.now = dice() >> 20, .weather = *weather, .host_count = host_count};
+		.now = rng_next() >> 20, .impairments = *impairments, .host_count = host_count};
 	for (unsigned int i = 0; i < host_count; i++)
 		create_host(network, &network->hosts[i], i + 1);
 }
@@ -128,7 +132,7 @@ void
 network_destroy(struct network *network)
 {
 	while (network->host_count > 0) {
-		unplug(network->hosts[network->host_count - 1].device);
+		sim_device_destroy(network->hosts[network->host_count - 1].device);
 		network->host_count--;
 	}
 }
@@ -137,7 +141,7 @@ static uint64_t
 next_event(const struct host *host)
 {
 	const struct rv_worker *worker = &host->device->worker;
-	const struct parcel *first = TAILQ_FIRST(&host->travelling);
+	const struct sim_frame *first = TAILQ_FIRST(&host->in_flight);
 
 	if (rv_worker_is_busy(worker))
 		return 0;
@@ -151,7 +155,7 @@ network_step(struct network *network, uint64_t longest_ns)
 
 	for (unsigned int i = 0; i < network->host_count; i++)
 		next = RTE_MIN(next, next_event(&network->hosts[i]));
-	network->now = RTE_MAX(next, network->now + TURN_NS);
+	network->now = RTE_MAX(next, network->now + POLL_NS);
 	for (unsigned int i = 0; i < network->host_count; i++)
 		rove_poll(network->hosts[i].device);
 }

@@ -1,22 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Real devices on a virtual Ethernet, in virtual nanoseconds. They find each other by ARP and ND.
- */
+/* Real devices on a virtual Ethernet, in virtual nanoseconds, with ARP and ND. */
 #ifndef RV_TEST_SIM_NETWORK_H
 #define RV_TEST_SIM_NETWORK_H
 
-#include "plug.h"
+#include "sim_link.h"
 
 #define MAX_HOSTS 8
 
 /* The fractions are of all frames. */
-struct weather {
+struct impairments {
 	double loss, reorder, dup, corrupt, mark;
 	double blocked; /* of the times that a host wants to send */
 	uint32_t delay_ns;
 };
 
 /* What a test has chosen for one frame: the copies that arrive, and how late each is. */
-struct fate {
+struct delivery {
 	unsigned int copies;
 	uint64_t late_ns[2];
 };
@@ -26,24 +25,24 @@ struct host {
 	struct rove_device *device;
 	struct network *network;
 	struct in6_addr gids[2]; /* IPv4, then IPv6 */
-	struct parcels outgoing, travelling, lent;
+	struct sim_frames outgoing, in_flight, rx_burst;
 };
 
 struct network {
 	uint64_t now;
-	struct weather weather;
-	bool calm; /* it suspends loss and corruption */
-	/* If it is set and gives a fate, that takes the place of the weather. */
-	const struct fate *(*meddle)(const struct parcel *parcel);
+	struct impairments impairments;
+	bool lossless; /* suspends loss and corruption */
+	/* Optional. If it returns a delivery for a frame, that overrides the random impairments. */
+	const struct delivery *(*intercept)(const struct sim_frame *frame);
 	unsigned int host_count;
 	struct host hosts[MAX_HOSTS];
 };
 
 void network_create(struct network *network, unsigned int host_count,
-		    const struct weather *weather);
+		    const struct impairments *impairments);
 void network_destroy(struct network *network);
 
-/* Moves on to the next thing that happens, or by `longest_ns`, and runs a turn of each host. */
+/* Advances time to the next event, by `longest_ns` at most, and polls each host once. */
 void network_step(struct network *network, uint64_t longest_ns);
 
 #endif

@@ -3,13 +3,13 @@
 
 #include <inttypes.h>
 
-#include "dice.h"
 #include "end.h"
+#include "rng.h"
 
 static void
 post_sends(struct end *end)
 {
-	for (; end->posted < end->script.count && dice_chance(end->eagerness); end->posted++) {
+	for (; end->posted < end->script.count && rng_chance(end->post_chance); end->posted++) {
 		struct operation *operation = &end->script.operations[end->posted];
 		struct rove_send_wr wr = operation->send;
 		struct rove_sge pointers[MAX_PIECES];
@@ -31,15 +31,15 @@ post_sends(struct end *end)
 	}
 }
 
-/* Moves a place in the peer's script on to the next operation that takes a receive. */
+/* Moves a position in the peer's script on to the next operation that takes a receive. */
 static const struct operation *
-next_receiver(const struct end *end, unsigned int *place)
+next_receiver(const struct end *end, unsigned int *position)
 {
 	const struct script *script = &end->peer->script;
 
-	while (*place < script->count && !script->operations[*place].takes_receive)
-		++*place;
-	return *place < script->count ? &script->operations[*place] : NULL;
+	while (*position < script->count && !script->operations[*position].takes_receive)
+		++*position;
+	return *position < script->count ? &script->operations[*position] : NULL;
 }
 
 static void
@@ -48,7 +48,7 @@ post_receives(struct end *end)
 	const struct operation *operation;
 
 	while ((operation = next_receiver(end, &end->receives_posted)) != NULL &&
-	       dice_chance(end->eagerness)) {
+	       rng_chance(end->post_chance)) {
 		int ret = end->srq != NULL ? rove_post_srq_recv(end->srq, &operation->recv, 1) :
 					     rove_post_recv(end->qp, &operation->recv, 1);
 
@@ -66,9 +66,9 @@ take(const struct end *end, struct rove_cq *cq, struct rove_wc *wc)
 
 	MUST(count);
 	if (rove_qp_error(end->qp) != NULL)
-		dice_fail("a QP failed: %s", rove_last_error());
+		sim_fail("a QP failed: %s", rove_last_error());
 	if (count > 0 && (wc->status != ROVE_WC_SUCCESS || wc->qp_num != rove_qp_num(end->qp)))
-		dice_fail("a completion has status %u and QP %#x", wc->status, wc->qp_num);
+		sim_fail("a completion has status %u and QP %#x", wc->status, wc->qp_num);
 	return count > 0;
 }
 
@@ -83,13 +83,13 @@ take_sends(struct end *end)
 
 		do {
 			if (end->completed == end->posted)
-				dice_fail("request %" PRIu64 " completed once too often", wc.wr_id);
+				sim_fail("request %" PRIu64 " completed once too often", wc.wr_id);
 			operation = &end->script.operations[end->completed++];
-			/* Nothing tells a response that its own repeat has overtaken from that. */
+			/* With reordering, a late original response looks like its retry. */
 			if (operation->reads_clock && !script_take_clock(&end->script, operation) &&
-			    end->host->network->weather.reorder == 0)
-				dice_fail("READ %" PRIu64 " got older data than an earlier one",
-					  operation->send.wr_id);
+			    end->host->network->impairments.reorder == 0)
+				sim_fail("READ %" PRIu64 " got older data than an earlier one",
+					 operation->send.wr_id);
 			script_check_pieces(&end->script.local, operation->local,
 					    operation->send.num_sge);
 			script_reuse(&end->script, operation);
@@ -98,8 +98,8 @@ take_sends(struct end *end)
 						    operation->recv.num_sge);
 		} while (!(operation->send.flags & ROVE_SEND_SIGNALED));
 		if (wc.wr_id != operation->send.wr_id || wc.opcode != operation->send_wc.opcode)
-			dice_fail("request %" PRIu64 " completed in place of %" PRIu64, wc.wr_id,
-				  operation->send.wr_id);
+			sim_fail("request %" PRIu64 " completed in place of %" PRIu64, wc.wr_id,
+				 operation->send.wr_id);
 	}
 }
 
@@ -115,7 +115,7 @@ take_receives(struct end *end)
 		if (model == NULL || wc.wr_id != operation->recv.wr_id ||
 		    wc.opcode != model->opcode || wc.byte_len != model->byte_len ||
 		    wc.flags != model->flags || wc.imm_data != model->imm_data)
-			dice_fail("receive %" PRIu64 " is not what the model expects", wc.wr_id);
+			sim_fail("receive %" PRIu64 " is not what the model expects", wc.wr_id);
 		script_check_pieces(&end->peer->script.remote, operation->remote,
 				    operation->recv.num_sge);
 		end->received++;
@@ -129,7 +129,7 @@ toggle_drain(struct end *end)
 	struct rove_qp_attr attr = {sizeof(attr),
 				    .state = end->drained ? ROVE_QPS_RTS : ROVE_QPS_SQD};
 
-	if (!dice_chance(end->drained ? 0.2 : 0.01))
+	if (!rng_chance(end->drained ? 0.2 : 0.01))
 		return;
 	MUST(rove_qp_modify(end->qp, &attr, ROVE_QP_STATE));
 	end->drained = !end->drained;
@@ -138,7 +138,7 @@ toggle_drain(struct end *end)
 bool
 end_run(struct end *end)
 {
-	if (dice_chance(end->eagerness * end->eagerness))
+	if (rng_chance(end->post_chance * end->post_chance))
 		script_tick(&end->peer->script);
 	take_sends(end);
 	take_receives(end);

@@ -8,7 +8,7 @@
 
 #include <rte_common.h>
 
-#include "dice.h"
+#include "rng.h"
 
 #define LONGEST_PACKETS 150 /* more than a window */
 #define GAP 8		    /* the most between two pieces, and beyond a message */
@@ -18,15 +18,15 @@ create_arena(struct arena *arena, size_t size)
 {
 	*arena = (struct arena){malloc(size), malloc(size), .size = size};
 	if (arena->real == NULL || arena->model == NULL)
-		dice_fail("out of memory");
-	dice_fill(arena->real, size);
+		sim_fail("out of memory");
+	rng_fill(arena->real, size);
 	memcpy(arena->model, arena->real, size);
 }
 
 void
 script_create(struct script *script, uint32_t mtu)
 {
-	size_t size = dice_chance(0.05) ? 2 * LONGEST_PACKETS * mtu : 40 * mtu;
+	size_t size = rng_chance(0.05) ? 2 * LONGEST_PACKETS * mtu : 40 * mtu;
 
 	create_arena(&script->local, size);
 	create_arena(&script->remote, size);
@@ -46,19 +46,19 @@ script_destroy(struct script *script)
 	free(script->remote.model);
 }
 
-/* Lengths crowd round the edges: nothing, a few bytes, and whole packets. */
+/* Lengths favour the edge cases: zero, a few bytes, and whole packets. */
 static uint32_t
 some_length(uint32_t mtu)
 {
-	switch (dice_between(0, 5)) {
+	switch (rng_between(0, 5)) {
 	case 0:
-		return dice_between(0, 4);
+		return rng_between(0, 4);
 	case 1:
-		return dice_between(1, 3) * mtu + dice_between(0, 2) - 1;
+		return rng_between(1, 3) * mtu + rng_between(0, 2) - 1;
 	case 2:
-		return dice_between(0, dice_chance(0.5) ? LONGEST_PACKETS * mtu : 6 * mtu);
+		return rng_between(0, rng_chance(0.5) ? LONGEST_PACKETS * mtu : 6 * mtu);
 	default:
-		return dice_between(0, 2 * MAX_INLINE);
+		return rng_between(0, 2 * MAX_INLINE);
 	}
 }
 
@@ -73,12 +73,12 @@ room(const struct arena *arena)
 static unsigned int
 take_pieces(struct arena *arena, uint32_t length, struct rove_sge *pieces)
 {
-	unsigned int count = dice_between(length > 0, MAX_PIECES);
+	unsigned int count = rng_between(length > 0, MAX_PIECES);
 
 	for (unsigned int i = 0; i < count; i++) {
-		uint32_t len = i == count - 1 ? length : dice_between(0, length);
+		uint32_t len = i == count - 1 ? length : rng_between(0, length);
 
-		arena->used += dice_between(0, GAP);
+		arena->used += rng_between(0, GAP);
 		pieces[i] = (struct rove_sge){arena->iova + arena->used, len, arena->key};
 		arena->used += len;
 		length -= len;
@@ -119,7 +119,7 @@ add_receive(struct script *script, struct operation *operation, uint32_t room_fo
 	operation->recv = (struct rove_recv_wr){
 		.wr_id = operation->send.wr_id,
 		.sg_list = operation->remote,
-		.num_sge = take_pieces(&script->remote, room_for + dice_between(0, GAP),
+		.num_sge = take_pieces(&script->remote, room_for + rng_between(0, GAP),
 				       operation->remote),
 	};
 	operation->recv_wc = (struct rove_wc){.opcode = opcode, .byte_len = operation->length};
@@ -129,7 +129,7 @@ static void
 add_immediate(struct operation *operation, uint16_t opcode)
 {
 	operation->send.opcode = opcode;
-	operation->send.imm_data = operation->recv_wc.imm_data = dice();
+	operation->send.imm_data = operation->recv_wc.imm_data = rng_next();
 	operation->recv_wc.flags = ROVE_WC_WITH_IMM;
 }
 
@@ -138,17 +138,18 @@ take_source(struct script *script, struct operation *operation, uint32_t length)
 {
 	operation->length = length;
 	operation->send.num_sge = take_pieces(&script->local, length, operation->local);
-	if (length <= MAX_INLINE && dice_chance(0.3))
+	if (length <= MAX_INLINE && rng_chance(0.3))
 		operation->send.flags |= ROVE_SEND_INLINE;
 }
 
-/* Most operations crowd into the first few bytes, where they meet. */
+/* Most operations target the first few bytes, so that they overlap. */
 static struct rove_sge
-aim(const struct script *script, struct operation *operation, uint32_t length, uint32_t alignment)
+choose_target(const struct script *script, struct operation *operation, uint32_t length,
+	      uint32_t alignment)
 {
 	uint32_t most = TARGET_SIZE(script) - length,
-		 offset = dice_between(0, dice_chance(0.7) ? RTE_MIN(most, 40u) : most);
-	bool by_window = script->window_valid && dice_chance(0.5);
+		 offset = rng_between(0, rng_chance(0.7) ? RTE_MIN(most, 40u) : most);
+	bool by_window = script->window_valid && rng_chance(0.5);
 
 	offset -= offset % alignment;
 	operation->send.rkey = by_window ? script->window_key : script->remote.key;
@@ -183,9 +184,9 @@ write_send(struct script *script, struct operation *operation, uint32_t length)
 	take_source(script, operation, length);
 	name(operation, ROVE_WR_SEND, ROVE_WC_SEND);
 	add_receive(script, operation, length, ROVE_WC_RECV);
-	if (dice_chance(0.3)) {
+	if (rng_chance(0.3)) {
 		add_immediate(operation, ROVE_WR_SEND_WITH_IMM);
-	} else if (script->window_valid && dice_chance(0.1)) {
+	} else if (script->window_valid && rng_chance(0.1)) {
 		operation->send.opcode = ROVE_WR_SEND_WITH_INV;
 		operation->send.invalidate_rkey = operation->recv_wc.invalidated_rkey =
 			script->window_key;
@@ -199,12 +200,12 @@ write_send(struct script *script, struct operation *operation, uint32_t length)
 static void
 write_rdma_write(struct script *script, struct operation *operation, uint32_t length)
 {
-	struct rove_sge target = aim(script, operation, length, 1);
+	struct rove_sge target = choose_target(script, operation, length, 1);
 
 	take_source(script, operation, length);
 	name(operation, ROVE_WR_RDMA_WRITE, ROVE_WC_RDMA_WRITE);
 	order_store(script, operation, target);
-	if (dice_chance(0.3)) {
+	if (rng_chance(0.3)) {
 		add_receive(script, operation, 0, ROVE_WC_RECV_RDMA_WITH_IMM);
 		add_immediate(operation, ROVE_WR_RDMA_WRITE_WITH_IMM);
 	}
@@ -214,7 +215,7 @@ write_rdma_write(struct script *script, struct operation *operation, uint32_t le
 static void
 write_read(struct script *script, struct operation *operation, uint32_t length)
 {
-	struct rove_sge source = aim(script, operation, length, 1);
+	struct rove_sge source = choose_target(script, operation, length, 1);
 
 	operation->send.num_sge = take_pieces(&script->local, length, operation->local);
 	name(operation, ROVE_WR_RDMA_READ, ROVE_WC_RDMA_READ);
@@ -242,22 +243,23 @@ write_clock_read(struct script *script, struct operation *operation, uint32_t le
 static void
 write_atomic(struct script *script, struct operation *operation, uint32_t length __rte_unused)
 {
-	struct rove_sge target = aim(script, operation, sizeof(uint64_t), sizeof(uint64_t));
+	struct rove_sge target =
+		choose_target(script, operation, sizeof(uint64_t), sizeof(uint64_t));
 	struct rove_send_wr *wr = &operation->send;
 	uint64_t word;
 
 	memcpy(&word, model_at(&script->remote, target.addr), sizeof(word));
 	order_store(script, operation, target);
-	wr->atomic.swap = dice();
-	wr->atomic.compare_add = dice_chance(0.5) ? word : dice();
-	if (dice_chance(0.2)) {
+	wr->atomic.swap = rng_next();
+	wr->atomic.compare_add = rng_chance(0.5) ? word : rng_next();
+	if (rng_chance(0.2)) {
 		name(operation, ROVE_WR_ATOMIC_WRITE, ROVE_WC_ATOMIC_WRITE);
 		memcpy(model_at(&script->remote, target.addr), &wr->atomic.swap, sizeof(word));
 		return;
 	}
 	wr->num_sge = take_pieces(&script->local, sizeof(word), operation->local);
 	model_copy(&script->local, operation->local, &script->remote, &target, sizeof(word));
-	if (dice_chance(0.5)) {
+	if (rng_chance(0.5)) {
 		name(operation, ROVE_WR_ATOMIC_FETCH_AND_ADD, ROVE_WC_FETCH_ADD);
 		word += wr->atomic.compare_add;
 	} else {
@@ -267,22 +269,22 @@ write_atomic(struct script *script, struct operation *operation, uint32_t length
 	memcpy(model_at(&script->remote, target.addr), &word, sizeof(word));
 }
 
-/* These change no memory. A bind that ran twice or out of turn would fail. */
+/* These change no memory. A bind that ran twice or out of order would fail. */
 static void
 write_other(struct script *script, struct operation *operation, uint32_t length)
 {
 	struct rove_send_wr *wr = &operation->send;
 
-	if (dice_chance(0.4)) {
+	if (rng_chance(0.4)) {
 		name(operation, ROVE_WR_FLUSH, ROVE_WC_FLUSH);
 		wr->rkey = script->remote.key;
 		wr->remote_addr = script->remote.iova;
 		wr->flush.length = length;
 		wr->flush.type = ROVE_FLUSH_GLOBAL;
-		wr->flush.level = dice_between(ROVE_FLUSH_RANGE, ROVE_FLUSH_MR);
+		wr->flush.level = rng_between(ROVE_FLUSH_RANGE, ROVE_FLUSH_MR);
 	} else if ((script->own_window_bound ^= true)) {
 		name(operation, ROVE_WR_BIND_MW, ROVE_WC_BIND_MW);
-		wr->rkey = script->own_window_key ^= dice_between(0, UINT8_MAX);
+		wr->rkey = script->own_window_key ^= rng_between(0, UINT8_MAX);
 		wr->remote_addr = (uintptr_t)script->local.real;
 		wr->bind.length = 1;
 		wr->bind.lkey = script->own_region_key;
@@ -300,7 +302,7 @@ script_write(struct script *script, uint32_t mtu)
 		write_read,  write_read,       write_atomic,	 write_atomic,
 		write_other, write_clock_read, write_clock_read,
 	};
-	unsigned int wanted = dice_between(1, MAX_OPERATIONS);
+	unsigned int wanted = rng_between(1, MAX_OPERATIONS);
 
 	for (script->count = 0; script->count < wanted; script->count++) {
 		struct operation *operation = &script->operations[script->count];
@@ -314,11 +316,11 @@ script_write(struct script *script, uint32_t mtu)
 		*operation = (struct operation){
 			.send = {.sg_list = operation->local,
 				 .wr_id = script->count,
-				 .flags = dice_chance(0.6) ? ROVE_SEND_SIGNALED : 0},
+				 .flags = rng_chance(0.6) ? ROVE_SEND_SIGNALED : 0},
 		};
-		if (dice_chance(0.03))
+		if (rng_chance(0.03))
 			fence(script, operation);
-		writers[dice() % RTE_DIM(writers)](script, operation, length);
+		writers[rng_next() % RTE_DIM(writers)](script, operation, length);
 	}
 	script->operations[script->count - 1].send.flags |= ROVE_SEND_SIGNALED;
 }
@@ -330,8 +332,8 @@ check(const struct arena *arena, size_t offset, size_t len)
 		return;
 	while (arena->real[offset] == arena->model[offset])
 		offset++;
-	dice_fail("byte %zu of an arena is %#x, and the model's is %#x", offset,
-		  arena->real[offset], arena->model[offset]);
+	sim_fail("byte %zu of an arena is %#x, and the model's is %#x", offset, arena->real[offset],
+		 arena->model[offset]);
 }
 
 void
@@ -370,7 +372,7 @@ script_take_clock(struct script *script, const struct operation *operation)
 	memcpy(&script->clock_read, script->local.real + at, sizeof(now));
 	memcpy(script->local.model + at, &script->clock_read, sizeof(now));
 	if (script->clock_read > now)
-		dice_fail("a READ of the clock got a time that has not come");
+		sim_fail("a READ of the clock got a time that has not come");
 	return script->clock_read >= before;
 }
 

@@ -13,7 +13,7 @@
 #define MAX_OPERATIONS 40
 #define MAX_PIECES 4
 #define MAX_INLINE 96
-/* One-sided operations all aim at the start of the remote arena, so that their order matters. */
+/* One-sided operations all target the start of the remote arena, so that their order matters. */
 #define TARGET_SIZE(script) ((script)->remote.size / 2)
 
 /* A host's memory for one flow, beside what the model says that it will hold in the end. */
@@ -54,10 +54,9 @@ void script_destroy(struct script *script);
 void script_check_pieces(const struct arena *arena, const struct rove_sge *pieces,
 			 unsigned int count);
 void script_check_all(const struct script *script);
-/* The responder's program moves on a clock, which lies just beyond the targets. */
+/* Increments the clock, a counter that the responder's program keeps just beyond the targets. */
 void script_tick(struct script *script);
-/* Gives the model what a READ of the clock got. Returns false if an earlier READ got a later time.
- */
+/* Records what a READ of the clock got. Returns false if an earlier READ got a later time. */
 bool script_take_clock(struct script *script, const struct operation *operation);
 /* Overwrites what a completed request has sent, as a program may. */
 void script_reuse(struct script *script, const struct operation *operation);

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "dice.h"
+#include "rng.h"
 
 #define MESSAGE 65536
 #define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
@@ -99,10 +99,10 @@ connect_flow(const struct traffic *traffic, struct flow *flow, struct station *f
 	flow->responder = create_qp(theirs, 1);
 	attr.av.dgid = to->gids[0];
 	attr.dest_qp_num = rove_qp_num(flow->responder);
-	plug_connect(flow->requester, attr);
+	sim_connect_qp(flow->requester, attr);
 	attr.av.dgid = from->gids[0];
 	attr.dest_qp_num = rove_qp_num(flow->requester);
-	plug_connect(flow->responder, attr);
+	sim_connect_qp(flow->responder, attr);
 
 	flow->sge = (struct rove_sge){(uintptr_t)(traffic->reads != 0 ? sink : source), MESSAGE,
 				      rove_mr_lkey(ours->mr)};
@@ -118,7 +118,7 @@ connect_flow(const struct traffic *traffic, struct flow *flow, struct station *f
 	};
 }
 
-/* Each PSN is a full packet, and they start at 0. What waits behind a gap does not count. */
+/* Each PSN is a full packet, and they start at 0. Packets in a reorder buffer do not count. */
 static struct outcome
 measure(const struct traffic *traffic, const struct fabric *fabric, const struct flow *flows)
 {
@@ -145,7 +145,7 @@ measure(const struct traffic *traffic, const struct fabric *fabric, const struct
 	}
 	if (sum >= (double)flow_count(traffic) * MESSAGE / RV_MAX_MTU &&
 	    memcmp(source, sink, MESSAGE) != 0)
-		dice_fail("the receiver does not have what was sent");
+		sim_fail("the receiver does not have what was sent");
 	outcome.useful = sum * RV_MAX_MTU * 8 / (traffic->ms * 1e6 * traffic->fabric.gbps);
 	outcome.jain = sum * sum / ((flow_count(traffic) - traffic->dead) * squares);
 	return outcome;
@@ -181,9 +181,9 @@ traffic_run(const struct traffic *traffic)
 	struct fabric fabric;
 
 	if (programs == NULL || flows == NULL)
-		dice_fail("out of memory");
-	dice_seed(traffic->seed);
-	dice_fill(source, sizeof(source));
+		sim_fail("out of memory");
+	rng_seed(traffic->seed);
+	rng_fill(source, sizeof(source));
 	memset(sink, 0, sizeof(sink));
 	fabric_create(&fabric, &traffic->fabric, senders + 1);
 	receiver = &fabric.stations[senders];
@@ -201,7 +201,7 @@ traffic_run(const struct traffic *traffic)
 	fabric_run(&fabric, 1e6 + 4e3 * traffic->fabric.round_trip_us);
 	for (unsigned int i = 0; i < count && i < traffic->dead; i++)
 		MUST(rove_qp_modify(flows[i].responder, &failed, ROVE_QP_STATE));
-	fabric.after_turn = keep_posted;
+	fabric.after_poll = keep_posted;
 	fabric_run(&fabric, traffic->ms * 1e6);
 	outcome = measure(traffic, &fabric, flows);
 	take_down(&fabric, programs, flows, count);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Senders that all start at once, and move 64 KiB messages into one receiver as fast as they may.
- */
+/* An incast: senders start together, and move 64 KiB messages to one receiver at full speed. */
 #ifndef RV_TEST_SIM_TRAFFIC_H
 #define RV_TEST_SIM_TRAFFIC_H
 
@@ -11,7 +10,7 @@ struct traffic {
 	struct fabric_attr fabric;
 	double senders, ms, seed;
 	double qps;   /* of each sender */
-	double dead;  /* so many responders fail without a word as the traffic starts */
+	double dead;  /* this many responders fail silently as the traffic starts */
 	double reads; /* the receiver fetches the data */
 	double selective, probe, cc;
 };

@@ -62,7 +62,7 @@ UD_TEST(a_datagram_lands_after_its_ip_header)
 	expect_silence();
 }
 
-UD_TEST(a_stranger_cannot_fail_the_qp)
+UD_TEST(a_bad_datagram_cannot_fail_the_qp)
 {
 	GIVE(RV_UD_SEND_ONLY, .qkey = QKEY);
 	POST_RECV(1, SGE(0, 47));
@@ -102,7 +102,7 @@ UD_TEST(a_handle_destroyed_under_a_request_is_an_error)
 }
 
 static void
-aim_at(const char *address, struct in6_addr *gid)
+set_destination(const char *address, struct in6_addr *gid)
 {
 	assert_true(rv_address_parse(address, gid));
 	rig.attr.av = (struct rove_av){*gid, .sgid_index = rv_is_ipv6(gid)};
@@ -114,7 +114,7 @@ UD_TEST(a_send_waits_for_its_neighbour_but_not_for_ever)
 {
 	rig.device->interface.resolution = RV_RESOLVE_OWN;
 	rig.device->interface.addresses[0].len = RV_MAPPED_PREFIX_LEN + 8;
-	aim_at("127.0.0.2", &(struct in6_addr){0});
+	set_destination("127.0.0.2", &(struct in6_addr){0});
 	SEND_TO(1, PEER_QPN);
 	pass_time(2900000 * US);
 	expect_no_completion();
@@ -129,7 +129,7 @@ multicast_to(const char *address)
 	struct rove_qp *qps[3];
 	struct in6_addr group;
 
-	aim_at(address, &group);
+	set_destination(address, &group);
 	for (int i = 0; i < 3; i++) {
 		rig.init.flags = i == 0 ? ROVE_QP_NO_OWN_MULTICAST : 0;
 		rig_connect(qps[i] = rig_create_qp(), 0);

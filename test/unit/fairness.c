@@ -19,7 +19,7 @@ start_bulk(void)
 }
 
 static void
-turn_with_room(unsigned int room)
+poll_with_room(unsigned int room)
 {
 	rig.room = room;
 	rove_poll(rig.device);
@@ -29,10 +29,10 @@ turn_with_room(unsigned int room)
 RIG_TEST(a_short_read_is_answered_ahead_of_all_bulk_transfers)
 {
 	start_bulk();
-	turn_with_room(RV_BURST);
+	poll_with_room(RV_BURST);
 	forget_sent();
 	QUEUE(RV_READ_REQUEST, TO(0, 2 * MTU));
-	turn_with_room(RV_BURST);
+	poll_with_room(RV_BURST);
 	expect(RV_READ_RESPONSE_FIRST, 0);
 	expect(RV_READ_RESPONSE_LAST, 1);
 	assert_int_equal(sent(), RV_BURST - 2);
@@ -42,10 +42,10 @@ RIG_TEST(a_short_send_gets_the_first_room_on_a_full_link)
 {
 	start_bulk();
 	POST(1, ROVE_WR_SEND);
-	turn_with_room(0);
+	poll_with_room(0);
 	rig.room = 1;
 	assert_ok(TRY_SEND(bulk[0], .opcode = ROVE_WR_SEND));
-	turn_with_room(rig.room);
+	poll_with_room(rig.room);
 	assert_int_equal(expect(RV_SEND_ONLY, 0).qpn, PEER_QPN);
 }
 
@@ -54,8 +54,8 @@ RIG_TEST(bulk_transfers_share_a_full_link_equally)
 	unsigned int packets[BULK_QPS] = {0};
 
 	start_bulk();
-	for (int turn = 0; turn < 4 * BULK_QPS; turn++) {
-		turn_with_room(5);
+	for (int i = 0; i < 4 * BULK_QPS; i++) {
+		poll_with_room(5);
 		while (sent() > 0)
 			packets[take_packet().qpn - PEER_QPN - 1]++;
 	}
@@ -70,7 +70,7 @@ RIG_TEST(short_messages_do_not_starve_a_bulk_transfer)
 	start_bulk();
 	for (int psn = 0; psn < 20; psn++) {
 		QUEUE(RV_WRITE_ONLY, .psn = psn, .ack_req = true);
-		turn_with_room(1);
+		poll_with_room(1);
 		bulk_packets += take_packet().qpn != PEER_QPN;
 	}
 	assert_int_equal(bulk_packets, 10);

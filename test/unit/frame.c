@@ -39,7 +39,7 @@ walk(struct cursor *cursor, struct packet *packet)
 	FIELD(1, packet->opcode);
 	flags = field(cursor, 1, packet->solicited << 7 | (-packet->len & 3) << 4);
 	packet->solicited = flags >> 7;
-	/* The partition key, and BECN in a notification. */
+	/* The partition key, and BECN in a CNP. */
 	key = ONE_OF(0x81) ? 0xffff40 : 0xffff00;
 	assert_int_equal(field(cursor, 3, key), key);
 	FIELD(3, packet->qpn);

@@ -28,7 +28,7 @@ struct packet {
 	uint32_t msn;
 	uint32_t qkey, source_qpn;
 	uint32_t flush;
-	uint32_t control; /* the word of a report, a probe or a recall */
+	uint32_t control; /* the word of a SACK, a probe or a READ retry */
 	const uint8_t *payload;
 	uint32_t len;
 };

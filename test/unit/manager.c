@@ -65,8 +65,7 @@ CM_TEST(messages_for_no_connection_are_answered_without_state)
 
 CM_TEST(malformed_management_packets_are_dropped_and_counted)
 {
-	/* The versions, the class, the method, and the types of path migration and of no message.
-	 */
+	/* Bad versions, class and method; an unknown message type; and path migration. */
 	static const uint8_t changes[][2] = {{0, 2},  {1, 3},	  {2, 1},    {3, 1},
 					     {16, 1}, {17, 0x0f}, {17, 0x19}};
 	struct mad good = request(PEER_ID, PEER_QPN);

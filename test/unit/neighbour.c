@@ -6,7 +6,7 @@
 #define MS (1000 * US)
 #define SECOND (1000 * MS)
 #define FRESH (30 * SECOND)
-#define LOOK (RV_MONITOR_PERIOD_MS * MS + SLACK)
+#define MONITOR_PERIOD (RV_MONITOR_PERIOD_MS * MS + SLACK)
 #define FLOOD 20000
 
 /* Hosts are numbered within 198.18.0.0/16, and 198.19.0.0/16 lies beyond the gateway. */
@@ -100,7 +100,7 @@ asks_for(const struct frame *frame, uint32_t host)
 	       rv_load32(frame->data + ARP_TARGET) == IP(host);
 }
 
-#define expect_question(host) assert_true(asks_for(take_sent(), host))
+#define expect_arp_request(host) assert_true(asks_for(take_sent(), host))
 
 static const struct frame *
 expect_roce_to(uint8_t mac)
@@ -113,11 +113,11 @@ expect_roce_to(uint8_t mac)
 }
 
 static void
-meet(uint32_t host)
+connect_and_resolve(uint32_t host)
 {
 	connect_to(host);
 	settle();
-	expect_question(host);
+	expect_arp_request(host);
 	give_arp(ARP_REPLY, host, 0xaa, US_HOST);
 	expect_silence();
 }
@@ -150,7 +150,7 @@ PORT_TEST(sends_wait_in_order_while_the_address_resolves)
 	connect_to(PEER);
 	for (int i = 0; i < 3; i++)
 		POST(i, ROVE_WR_SEND);
-	expect_question(PEER);
+	expect_arp_request(PEER);
 	assert_in_range(run_for(100 * MS), 4, 7);
 	give_arp(ARP_REPLY, PEER + 1, 0xbb, US_HOST);
 	expect_silence();
@@ -168,7 +168,7 @@ PORT_TEST(a_far_host_is_reached_through_the_gateway_with_its_dscp)
 	rig.attr.av.traffic_class = 26 << 2;
 	rig_connect(rig.qp, PEER_QPN);
 	POST(0, ROVE_WR_SEND);
-	expect_question(GATEWAY);
+	expect_arp_request(GATEWAY);
 	give_arp(ARP_REPLY, GATEWAY, 0xcc, US_HOST);
 	frame = expect_roce_to(0xcc);
 	assert_int_equal(rv_load32(frame->data + FRAME_UDP - 4), IP(FAR_HOST));
@@ -177,10 +177,10 @@ PORT_TEST(a_far_host_is_reached_through_the_gateway_with_its_dscp)
 
 PORT_TEST(an_old_address_is_refreshed_and_stays_in_use_meanwhile)
 {
-	meet(PEER);
+	connect_and_resolve(PEER);
 	assert_int_equal(run_for(FRESH - MS), 0);
 	pass_time(2 * MS);
-	expect_question(PEER);
+	expect_arp_request(PEER);
 	round_trip(0, 0xaa);
 	give_arp(ARP_REPLY, PEER, 0xaa, US_HOST);
 	assert_int_equal(run_for(FRESH - MS), 0);
@@ -189,7 +189,7 @@ PORT_TEST(an_old_address_is_refreshed_and_stays_in_use_meanwhile)
 
 PORT_TEST(a_silent_neighbour_expires_and_sends_wait_for_its_return)
 {
-	meet(PEER);
+	connect_and_resolve(PEER);
 	assert_int_equal(run_for(FRESH + 2900 * MS), 3);
 	assert_int_equal(COUNTER(NEIGHBOUR_EXPIRIES), 0);
 	run_for(200 * MS);
@@ -202,7 +202,7 @@ PORT_TEST(a_silent_neighbour_expires_and_sends_wait_for_its_return)
 
 PORT_TEST(a_neighbour_that_is_heard_needs_no_arp)
 {
-	meet(PEER);
+	connect_and_resolve(PEER);
 	run_for(FRESH);
 	for (int psn = 0; psn < 10; psn++) {
 		run_for(SECOND);
@@ -213,7 +213,7 @@ PORT_TEST(a_neighbour_that_is_heard_needs_no_arp)
 
 PORT_TEST(a_gratuitous_arp_moves_a_connection)
 {
-	meet(PEER);
+	connect_and_resolve(PEER);
 	give_arp(ARP_REQUEST, PEER, 0xbb, PEER);
 	round_trip(0, 0xbb);
 	assert_int_equal(COUNTER(NEIGHBOUR_MOVES), 1);
@@ -221,13 +221,13 @@ PORT_TEST(a_gratuitous_arp_moves_a_connection)
 
 PORT_TEST(a_timeout_finds_a_neighbour_that_moved_in_silence)
 {
-	meet(PEER);
+	connect_and_resolve(PEER);
 	POST(0, ROVE_WR_SEND);
 	expect_roce_to(0xaa);
 	pass_time(1100 * MS);
 	expect_roce_to(0xaa);
 	pass_time(MS);
-	expect_question(PEER);
+	expect_arp_request(PEER);
 	give_arp(ARP_REPLY, PEER, 0xbb, US_HOST);
 	pass_time(1100 * MS);
 	expect_roce_to(0xbb);
@@ -245,24 +245,24 @@ PORT_TEST(peers_add_no_neighbours)
 PORT_TEST(a_flood_of_absent_addresses_is_paced_and_starves_nobody)
 {
 	static struct rove_ah *handles[FLOOD];
-	unsigned int questions;
+	unsigned int requests;
 
-	meet(PEER);
+	connect_and_resolve(PEER);
 	for (uint32_t i = 0; i < FLOOD; i++) {
 		struct rove_av av = av_to(FIRST_ABSENT + i);
 
 		assert_ok(rove_ah_create(rig.pd, &av, &handles[i]));
 	}
-	questions = run_for(MS);
+	requests = run_for(MS);
 	for (int psn = 0; psn < 5; psn++) {
-		questions += run_for(SECOND);
+		requests += run_for(SECOND);
 		round_trip(psn, 0xaa);
 	}
-	assert_in_range(questions, 128, 128 + 5 * 200);
+	assert_in_range(requests, 128, 128 + 5 * 200);
 
 	connect_to(PEER + 1);
 	pass_time(6 * MS);
-	expect_question(PEER + 1);
+	expect_arp_request(PEER + 1);
 	for (uint32_t i = 0; i < FLOOD; i++)
 		assert_ok(rove_ah_destroy(handles[i]));
 	give_arp(ARP_REPLY, PEER + 1, 0xbb, US_HOST);
@@ -299,12 +299,12 @@ PORT_TEST(an_added_address_is_announced_and_answered_until_it_is_deleted)
 	assert_int_equal(add_address(7, 16), 1);
 	assert_int_equal(add_address(FAR_HOST + 1, 16), 2);
 	expect_event(ROVE_EVENT_GID_CHANGE);
-	expect_question(7);
-	expect_question(FAR_HOST + 1);
+	expect_arp_request(7);
+	expect_arp_request(FAR_HOST + 1);
 	give_arp(ARP_REQUEST, PEER, 0xaa, 7);
 	assert_int_equal(rv_load32(take_sent()->data + ARP_SENDER), IP(7));
 	connect_to(FAR_HOST);
-	expect_question(FAR_HOST);
+	expect_arp_request(FAR_HOST);
 
 	assert_ok(rove_device_delete_gid(rig.device, 1));
 	expect_event(ROVE_EVENT_GID_CHANGE);
@@ -342,14 +342,14 @@ static void
 set_link(bool up)
 {
 	port.up = up;
-	pass_time(LOOK);
+	pass_time(MONITOR_PERIOD);
 }
 
 PORT_TEST(a_connection_survives_a_flap_within_its_retries)
 {
 	int fd = rove_event_fd(rig.device);
 
-	meet(PEER);
+	connect_and_resolve(PEER);
 	assert_false(readable(fd));
 	set_link(false);
 	assert_true(readable(fd));
@@ -363,9 +363,9 @@ PORT_TEST(a_connection_survives_a_flap_within_its_retries)
 	expect_event(ROVE_EVENT_PORT_ACTIVE);
 	expect_no_event();
 	/* The switch has forgotten us, and we ask anew too. */
-	expect_question(US_HOST);
+	expect_arp_request(US_HOST);
 	pass_time(MS);
-	expect_question(PEER);
+	expect_arp_request(PEER);
 	give_arp(ARP_REPLY, PEER, 0xaa, US_HOST);
 	run_for(1100 * MS);
 	give_from_peer((struct packet){RV_ACKNOWLEDGE, .syndrome = RV_ACK});
@@ -374,17 +374,17 @@ PORT_TEST(a_connection_survives_a_flap_within_its_retries)
 
 PORT_TEST(a_longer_outage_fails_the_connection)
 {
-	meet(PEER);
+	connect_and_resolve(PEER);
 	set_link(false);
 	POST(0, ROVE_WR_SEND);
 	run_for(9 * SECOND);
 	expect_completion(0, ROVE_WC_RETRY_EXC_ERR);
 }
 
-PORT_TEST(a_flap_between_two_looks_gives_both_events)
+PORT_TEST(a_flap_between_two_link_checks_gives_both_events)
 {
 	port.downs++;
-	pass_time(LOOK);
+	pass_time(MONITOR_PERIOD);
 	expect_event(ROVE_EVENT_PORT_ERR);
 	expect_event(ROVE_EVENT_PORT_ACTIVE);
 	expect_no_event();
@@ -408,7 +408,7 @@ PORT_TEST(a_change_of_speed_is_an_event_also_across_a_flap)
 {
 	assert_true(query().speed_mbps == 100000 && query().lanes == 4);
 	port.speed_mbps = 25000;
-	pass_time(LOOK);
+	pass_time(MONITOR_PERIOD);
 	expect_event(ROVE_EVENT_DEVICE_SPEED_CHANGE);
 	assert_true(query().speed_mbps == 25000 && query().lanes == 1);
 
@@ -426,18 +426,18 @@ PORT_TEST(removal_flushes_the_qps_and_refuses_new_ones)
 {
 	struct rove_qp *qp;
 
-	meet(PEER);
+	connect_and_resolve(PEER);
 	POST(1, ROVE_WR_SEND);
 	POST_RECV(2, SGE(0, 8));
 	port.removed = true;
-	pass_time(LOOK);
+	pass_time(MONITOR_PERIOD);
 	expect_event(ROVE_EVENT_PORT_ERR);
 	expect_event(ROVE_EVENT_DEVICE_FATAL);
 	expect_completion(1, ROVE_WC_WR_FLUSH_ERR);
 	expect_completion(2, ROVE_WC_WR_FLUSH_ERR);
 	expect_failed("removed");
 	assert_refused(rove_qp_create(rig.pd, &rig.init, &qp), ENODEV, "removed");
-	pass_time(LOOK);
+	pass_time(MONITOR_PERIOD);
 	expect_no_event();
 	assert_int_equal(query().port_state, ROVE_PORT_REMOVED);
 }

@@ -6,7 +6,7 @@
 #define MS (1000 * US)
 #define LONG_TIMEOUT 14
 #define LONG_TIMEOUT_NS (UINT64_C(4096) << LONG_TIMEOUT)
-/* With its headers, preamble and gap. */
+/* With its headers, preamble and inter-frame gap. */
 #define PACKET_BITS (8 * (MTU + 82))
 
 static uint32_t next_psn;
@@ -110,7 +110,7 @@ RIG_TEST(probes_neither_spend_retries_nor_put_the_failure_off)
 	}
 }
 
-/* The peer gets only keepalives, and answers them for so long. Returns when the QP failed. */
+/* The peer gets only keepalives, and answers them for `time`. Returns when the QP failed. */
 static uint64_t
 fail_with_keepalives_answered_for(uint64_t time, uint32_t modes)
 {
@@ -191,7 +191,7 @@ RIG_TEST(packets_are_ecn_capable_unless_congestion_control_is_off)
 	assert_int_equal(query().rate_limit_mbps, 0);
 }
 
-RIG_TEST(marks_draw_one_notification_in_50_us)
+RIG_TEST(ecn_marks_cause_one_cnp_in_50_us)
 {
 	reconnect(0);
 	for (uint32_t psn = 0; psn < 20; psn++) {
@@ -203,7 +203,7 @@ RIG_TEST(marks_draw_one_notification_in_50_us)
 }
 
 /* The frames differ only in the mark and the PSN, as those that header prediction takes. */
-RIG_TEST(no_mark_is_missed_in_a_burst_of_like_packets)
+RIG_TEST(no_mark_is_missed_with_header_prediction)
 {
 	for (uint32_t marks = 0; marks < 1 << 4; marks++) {
 		uint64_t before = COUNTER(RX_ECN_MARKED);
@@ -235,7 +235,7 @@ measure_mbps(uint64_t time)
 	return packets * PACKET_BITS * US / time;
 }
 
-RIG_TEST(a_notification_halves_the_ports_speed_and_the_sender_keeps_to_that)
+RIG_TEST(a_cnp_limits_the_sender_to_half_the_ports_speed)
 {
 	rig.device->worker.ctx.speed_mbps = 10000;
 	reconnect(0);
@@ -277,7 +277,7 @@ RIG_TEST(the_rate_follows_a_change_of_the_ports_speed)
 	assert_int_equal(query().rate_limit_mbps, 12500);
 }
 
-RIG_TEST(the_limit_is_lifted_once_notifications_end)
+RIG_TEST(the_limit_is_lifted_once_cnps_end)
 {
 	reconnect(0);
 	GIVE(RV_CNP);
@@ -287,7 +287,7 @@ RIG_TEST(the_limit_is_lifted_once_notifications_end)
 	assert_int_equal(rig.device->worker.ctx.pools[RV_POOL_THROTTLES].used, 0);
 }
 
-RIG_TEST(a_flood_of_notifications_only_slows_its_own_qp)
+RIG_TEST(a_flood_of_cnps_only_slows_its_own_qp)
 {
 	struct rove_qp *other = rig_create_qp();
 
@@ -362,7 +362,7 @@ RIG_TEST(a_small_window_grows_while_it_only_resends)
 	assert_true(query().window_bytes > MTU);
 }
 
-/* The peer has 59 packets after each that it lacks: the first, or also the one at 60. */
+/* The SACK shows a hole at 0, and optionally one at 60, each followed by 59 packets. */
 static uint32_t
 window_after_sack(uint16_t last_lost)
 {

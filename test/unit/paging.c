@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Pages that are missing, on demand or not. Each test has a process of its own, since the fault
- * handler is for good. */
+/*
+ * Tests access to missing pages, in ordinary and on-demand regions. Each test runs in its own
+ * process, since the fault handler cannot be uninstalled.
+ */
 
 #include <fenv.h>
 #include <inttypes.h>
@@ -145,7 +147,7 @@ PAGING_TEST(memory_that_is_not_there_gives_an_error_and_no_crash, 0)
 	}
 }
 
-/* An ordinary region of two pages, whose second is then lost as `page(index)` is. */
+/* An ordinary region of two pages, whose second page is then made to fault like `page(index)`. */
 static struct rove_sge
 damaged(unsigned int index, uint32_t length)
 {

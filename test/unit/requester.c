@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the requester sends, and what it makes of answers and of silence. */
+/* What the requester sends, and how it handles ACKs, NAKs and timeouts. */
 
 #include "rig.h"
 

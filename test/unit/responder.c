@@ -204,7 +204,7 @@ RIG_TEST(a_receive_into_read_only_memory_fails)
 	assert_true(untouched(0, 100));
 }
 
-RIG_TEST(a_gap_earns_one_nak)
+RIG_TEST(a_hole_causes_one_nak)
 {
 	GIVE(RV_WRITE_ONLY, .psn = 0);
 	GIVE(RV_WRITE_ONLY, .psn = 2, .ack_req = true);

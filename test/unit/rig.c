@@ -223,8 +223,8 @@ rig_pair(void)
 void
 settle(void)
 {
-	for (int turns = 0; rove_poll(rig.device) > 0; turns++)
-		assert_true(turns < 1000000);
+	for (int polls = 0; rove_poll(rig.device) > 0; polls++)
+		assert_true(polls < 1000000);
 }
 
 void

@@ -22,7 +22,7 @@
 #define RD_ATOMIC 3
 #define QKEY 0x11223344
 #define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
-/* The wheel may be a slot late. */
+/* The timer wheel may be a slot late. */
 #define SLACK (10 * US)
 #define UNTOUCHED 0xee
 
@@ -78,7 +78,7 @@ unsigned int sent(void);
 void forget_sent(void);
 /* Takes the next frame, of any kind. */
 const struct frame *take_sent(void);
-/* Each takes the next of them, which lasts until the next call. */
+/* Each takes the next sent packet, which is valid until the next call. */
 struct packet take_packet(void);
 #define expect(opcode, psn) expect_at(opcode, psn, __FILE__, __LINE__)
 #define expect_answer(code, psn) assert_int_equal(expect(RV_ACKNOWLEDGE, psn).syndrome, code)

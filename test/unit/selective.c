@@ -13,7 +13,7 @@
 #define SECOND (1000000 * US)
 
 static int
-agree(void **state)
+setup_selective(void **state)
 {
 	rig_setup(state);
 	rig.attr.modes |= ROVE_QP_SELECTIVE_RECOVERY;
@@ -21,7 +21,7 @@ agree(void **state)
 	return 0;
 }
 
-#define AGREED_TEST(name) TEST_WITH(name, agree, rig_teardown)
+#define SELECTIVE_TEST(name) TEST_WITH(name, setup_selective, rig_teardown)
 
 static void
 queue_writes(uint32_t qpn, uint32_t first, uint32_t end)
@@ -46,18 +46,18 @@ give_responses(uint32_t first, uint32_t end, uint32_t last)
 	settle();
 }
 
-AGREED_TEST(early_requests_are_kept_reported_and_run_once_in_order)
+SELECTIVE_TEST(early_requests_are_buffered_sacked_and_run_once_in_order)
 {
-	struct packet report;
+	struct packet sack;
 
 	for (int id = 0; id < 4; id++)
 		POST_RECV(id, SGE(id * MTU, MTU));
 	QUEUE(RV_SEND_ONLY, .psn = 3, .len = MTU);
 	QUEUE(RV_SEND_ONLY, .psn = 1, .len = MTU);
 	GIVE(RV_SEND_ONLY, .psn = 3, .len = MTU);
-	report = expect(RV_SACK, 0);
-	assert_int_equal(report.len, 8);
-	assert_memory_equal(report.payload, "\0\1\0\1\0\3\0\1", 8);
+	sack = expect(RV_SACK, 0);
+	assert_int_equal(sack.len, 8);
+	assert_memory_equal(sack.payload, "\0\1\0\1\0\3\0\1", 8);
 	assert_true(untouched(0, 4 * MTU));
 	expect_no_completion();
 
@@ -72,7 +72,7 @@ AGREED_TEST(early_requests_are_kept_reported_and_run_once_in_order)
 	assert_int_equal(POOL(PACKETS) + POOL(REORDER_BUFFERS), 0);
 }
 
-AGREED_TEST(a_gap_is_settled_by_eight_later_packets)
+SELECTIVE_TEST(a_hole_counts_as_loss_after_eight_later_packets)
 {
 	queue_writes(0, 1, RV_REORDERING);
 	settle();
@@ -82,7 +82,7 @@ AGREED_TEST(a_gap_is_settled_by_eight_later_packets)
 	assert_int_equal(expect(RV_SACK, 0).control, 1);
 }
 
-AGREED_TEST(a_probe_is_echoed_once)
+SELECTIVE_TEST(a_probe_is_echoed_once)
 {
 	GIVE(RV_PROBE, .psn = 5, .control = 77 << 16);
 	assert_int_equal(expect(RV_SACK, 0).control, 77 << 16);
@@ -90,7 +90,7 @@ AGREED_TEST(a_probe_is_echoed_once)
 	assert_int_equal(expect(RV_SACK, 0).control, 0);
 }
 
-AGREED_TEST(a_kept_send_with_no_receive_gets_an_rnr_nak)
+SELECTIVE_TEST(a_buffered_send_with_no_receive_gets_an_rnr_nak)
 {
 	QUEUE(RV_SEND_ONLY, .psn = 1);
 	QUEUE(RV_SEND_ONLY, .psn = 2);
@@ -99,7 +99,7 @@ AGREED_TEST(a_kept_send_with_no_receive_gets_an_rnr_nak)
 	assert_int_equal(POOL(PACKETS), 0);
 }
 
-AGREED_TEST(a_kept_request_is_checked_like_any_other)
+SELECTIVE_TEST(a_buffered_request_is_checked_like_any_other)
 {
 	QUEUE(RV_WRITE_ONLY, .psn = 1, TO(MEMORY_SIZE - 4, 8), .len = 8);
 	QUEUE(RV_WRITE_ONLY, .psn = 2, TO(0, 8), .len = 8);
@@ -109,7 +109,7 @@ AGREED_TEST(a_kept_request_is_checked_like_any_other)
 	assert_true(untouched(0, MEMORY_SIZE));
 }
 
-AGREED_TEST(gaps_that_never_close_leave_room_for_others_and_are_given_up)
+SELECTIVE_TEST(holes_that_never_fill_leave_room_for_others_and_time_out)
 {
 	for (int hogs = 0; hogs < 4; hogs++) {
 		struct rove_qp *hog = rig_create_qp();
@@ -125,23 +125,23 @@ AGREED_TEST(gaps_that_never_close_leave_room_for_others_and_are_given_up)
 	assert_int_equal(POOL(PACKETS) + POOL(REORDER_BUFFERS), 0);
 }
 
-AGREED_TEST(a_long_shelf_is_emptied_over_several_turns)
+SELECTIVE_TEST(a_long_reorder_buffer_is_drained_over_several_polls)
 {
 	queue_writes(0, 1, 3 * RV_REORDER_BUDGET + 1);
 	QUEUE(RV_WRITE_ONLY, .psn = 0);
-	for (uint32_t turn = 1; turn <= 3; turn++) {
+	for (uint32_t polls = 1; polls <= 3; polls++) {
 		rove_poll(rig.device);
-		expect(RV_SACK, turn * RV_REORDER_BUDGET + 1);
+		expect(RV_SACK, polls * RV_REORDER_BUDGET + 1);
 	}
 }
 
-AGREED_TEST(a_request_beyond_the_span_gets_a_standard_nak)
+SELECTIVE_TEST(a_request_beyond_the_span_gets_a_standard_nak)
 {
 	GIVE(RV_WRITE_ONLY, .psn = RV_RC_SPAN);
 	expect_answer(RV_NAK_SEQUENCE, 0);
 }
 
-AGREED_TEST(recalled_responses_alone_are_sent_again)
+SELECTIVE_TEST(a_read_retry_resends_only_the_responses_that_it_names)
 {
 	memcpy(rig.memory, rig.pattern, MEMORY_SIZE);
 	QUEUE(RV_READ_REQUEST, TO(0, 3 * MTU + 5));
@@ -157,7 +157,7 @@ AGREED_TEST(recalled_responses_alone_are_sent_again)
 	assert_int_equal(rv_load64(rig.memory + 8 * MTU), rv_load64(rig.pattern + 8 * MTU) + 1);
 }
 
-AGREED_TEST(only_what_is_missing_is_resent_and_only_once)
+SELECTIVE_TEST(only_what_is_missing_is_resent_and_only_once)
 {
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 20 * MTU)));
 	forget_sent();
@@ -173,7 +173,7 @@ AGREED_TEST(only_what_is_missing_is_resent_and_only_once)
 	assert_int_equal(POOL(RECOVERIES), 0);
 }
 
-AGREED_TEST(a_lost_repair_is_repaired_once_later_packets_have_arrived)
+SELECTIVE_TEST(a_lost_retransmission_is_resent_once_later_packets_have_arrived)
 {
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 10 * MTU)));
 	GIVE(RV_SACK, .control = 1, RUNS(RUN(1, 9)));
@@ -186,7 +186,7 @@ AGREED_TEST(a_lost_repair_is_repaired_once_later_packets_have_arrived)
 	expect_silence();
 }
 
-AGREED_TEST(the_window_moves_on_past_a_gap)
+SELECTIVE_TEST(the_window_moves_on_past_a_hole)
 {
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, MEMORY_SIZE)));
 	settle();
@@ -195,7 +195,7 @@ AGREED_TEST(the_window_moves_on_past_a_gap)
 	assert_int_equal(sent(), 1 + 20);
 }
 
-AGREED_TEST(a_gap_that_may_be_reordering_is_asked_about_first)
+SELECTIVE_TEST(a_hole_that_may_be_reordering_is_probed_first)
 {
 	uint32_t serial;
 
@@ -211,7 +211,7 @@ AGREED_TEST(a_gap_that_may_be_reordering_is_asked_about_first)
 	expect_silence();
 }
 
-AGREED_TEST(a_lost_read_response_alone_is_recalled)
+SELECTIVE_TEST(a_read_retry_names_only_the_lost_responses)
 {
 	POST(1, ROVE_WR_RDMA_READ, LIST(SGE(0, 16 * MTU)));
 	POST(2, ROVE_WR_RDMA_WRITE);
@@ -230,31 +230,31 @@ AGREED_TEST(a_lost_read_response_alone_is_recalled)
 }
 
 static bool
-is_flagged_when_repeated(uint32_t psn, bool by_recall)
+is_flagged_when_repeated(uint32_t psn, bool by_read_retry)
 {
 	forget_sent();
-	if (by_recall)
+	if (by_read_retry)
 		GIVE(RV_READ_RETRY, .psn = psn, .control = 1);
 	else
 		GIVE(RV_READ_REQUEST, .psn = psn, TO(0, MTU - 1));
 	return expect(RV_READ_RESPONSE_ONLY, psn).solicited;
 }
 
-AGREED_TEST(a_repeated_response_is_flagged_unless_it_is_known_to_be_the_same)
+SELECTIVE_TEST(a_repeated_response_is_flagged_unless_it_is_known_to_be_the_same)
 {
-	for (int by_recall = 0; by_recall < 2; by_recall++) {
+	for (int by_read_retry = 0; by_read_retry < 2; by_read_retry++) {
 		rig_connect(rig.qp, PEER_QPN);
 		GIVE(RV_READ_REQUEST, .psn = 0, TO(0, MTU - 1));
 		assert_int_equal(POOL(DIGESTS), 0);
-		assert_true(is_flagged_when_repeated(0, by_recall));
+		assert_true(is_flagged_when_repeated(0, by_read_retry));
 		GIVE(RV_READ_REQUEST, .psn = 1, TO(0, MTU - 1));
 		assert_false(expect(RV_READ_RESPONSE_ONLY, 1).solicited);
 		for (int bit = 0; bit < 8 * (MTU - 1); bit++) {
-			assert_false(is_flagged_when_repeated(1, by_recall));
+			assert_false(is_flagged_when_repeated(1, by_read_retry));
 			rig.memory[bit / 8] ^= 1 << bit % 8;
-			assert_true(is_flagged_when_repeated(1, by_recall));
+			assert_true(is_flagged_when_repeated(1, by_read_retry));
 			/* The requester may have missed that one too. */
-			assert_true(is_flagged_when_repeated(1, by_recall));
+			assert_true(is_flagged_when_repeated(1, by_read_retry));
 			rig.memory[bit / 8] ^= 1 << bit % 8;
 		}
 		pass_time(SECOND + SLACK);
@@ -262,7 +262,7 @@ AGREED_TEST(a_repeated_response_is_flagged_unless_it_is_known_to_be_the_same)
 	}
 }
 
-AGREED_TEST(after_a_flagged_response_later_reads_are_done_again)
+SELECTIVE_TEST(after_a_flagged_response_later_reads_are_done_again)
 {
 	POST(1, ROVE_WR_RDMA_READ, LIST(SGE(0, 8)));
 	POST(2, ROVE_WR_RDMA_READ, LIST(SGE(8, 8)));
@@ -283,7 +283,7 @@ AGREED_TEST(after_a_flagged_response_later_reads_are_done_again)
 	assert_int_equal(rig.qp->rc.req.retries_left, rig.attr.retry_cnt);
 }
 
-AGREED_TEST(a_recall_is_no_longer_than_the_window)
+SELECTIVE_TEST(a_read_retry_is_no_longer_than_the_window)
 {
 	rig.attr.modes &= ~ROVE_QP_NO_CONGESTION_CONTROL;
 	rig_connect(rig.qp, PEER_QPN);
@@ -295,7 +295,7 @@ AGREED_TEST(a_recall_is_no_longer_than_the_window)
 	assert_in_range(expect(RV_READ_RETRY, 1).control, 1, 10);
 }
 
-AGREED_TEST(overtaken_responses_cause_no_resend)
+SELECTIVE_TEST(reordered_responses_cause_no_resend)
 {
 	POST(1, ROVE_WR_RDMA_READ, LIST(SGE(0, 16 * MTU)));
 	forget_sent();
@@ -307,7 +307,7 @@ AGREED_TEST(overtaken_responses_cause_no_resend)
 	expect_silence();
 }
 
-AGREED_TEST(a_report_of_what_was_never_sent_is_dropped)
+SELECTIVE_TEST(a_sack_of_what_was_never_sent_is_dropped)
 {
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 10 * MTU)));
 	forget_sent();

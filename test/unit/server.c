@@ -23,7 +23,7 @@ RIG_TEST(a_read_is_answered_in_packets_of_the_mtu)
 	expect_silence();
 }
 
-RIG_TEST(a_long_read_is_paced_a_burst_a_turn)
+RIG_TEST(a_long_read_is_answered_one_burst_per_poll)
 {
 	QUEUE(RV_READ_REQUEST, TO(0, MEMORY_SIZE));
 	rove_poll(rig.device);

@@ -71,7 +71,7 @@ SRQ_TEST(a_failed_qp_flushes_only_the_receive_that_it_holds)
 	assert_ptr_equal(expect_event(ROVE_EVENT_QP_LAST_WQE_REACHED).qp, rig.qp);
 	GIVE(RV_SEND_ONLY, .qpn = rove_qp_num(other), .len = 8);
 	expect_completion(2, ROVE_WC_SUCCESS);
-	/* Its event goes with it. */
+	/* Destroying this QP must discard its event. */
 	assert_ok(rig_move(other, ROVE_QPS_ERR));
 }
 

@@ -5,7 +5,7 @@
 
 #define COUNT (RV_RC_WINDOW + 20)
 
-/* Runs of like requests, with each kind of break between them. */
+/* Runs of similar requests, with each kind of break between them. */
 static void
 post_nth(unsigned int n)
 {
@@ -78,7 +78,7 @@ queue_sends(unsigned int count, unsigned int bad)
 	rig.blocked = false;
 }
 
-RIG_TEST(a_train_stops_at_memory_that_is_not_granted)
+RIG_TEST(a_batch_stops_at_memory_outside_its_key)
 {
 	queue_sends(6, 3);
 	settle();
@@ -89,7 +89,7 @@ RIG_TEST(a_train_stops_at_memory_that_is_not_granted)
 	expect_completion(3, ROVE_WC_LOC_PROT_ERR);
 }
 
-RIG_TEST(a_train_goes_on_where_the_link_was_full)
+RIG_TEST(a_batch_resumes_where_the_link_was_full)
 {
 	queue_sends(8, 8);
 	rig.room = 3;

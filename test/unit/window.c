@@ -29,7 +29,7 @@ close_window(void **state)
 
 #define WINDOW_TEST(name) TEST_WITH(name, rig_setup, close_window)
 
-/* It asks through a QP of its own, unless the test's is given. */
+/* Whether a WRITE succeeds through `qp`, or through a new QP if that is NULL. */
 static bool
 may_write(struct rove_qp *qp, uint32_t key, uint64_t va)
 {
@@ -105,7 +105,7 @@ WINDOW_TEST(a_peer_can_invalidate_only_its_own_type_2_windows)
 	assert_true(may_write(owner, keys[0], VA(64)));
 }
 
-WINDOW_TEST(a_local_invalidate_waits_its_turn)
+WINDOW_TEST(a_local_invalidate_waits_for_earlier_requests)
 {
 	uint32_t key = open_window(ROVE_MW_TYPE_2);
 

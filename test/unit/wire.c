@@ -61,22 +61,25 @@ static void
 predicts_as_it_parses(const uint8_t *frame, uint32_t len)
 {
 	struct rv_packet first = {0};
-	struct rv_prediction shape;
+	struct rv_prediction prediction;
 	uint8_t copy[RV_MAX_FRAME];
 
 	assert_int_equal(rv_parse(frame, len, &first), RV_PARSED);
-	shape = rv_predict_from(frame, &first);
-	for (size_t at = 2 * RTE_ETHER_ADDR_LEN; at <= shape.payload && at < shape.icrc; at++) {
+	prediction = rv_predict_from(frame, &first);
+	for (size_t at = 2 * RTE_ETHER_ADDR_LEN; at <= prediction.payload && at < prediction.icrc;
+	     at++) {
 		struct rv_packet parsed = {0}, predicted;
 
 		memcpy(&predicted, &first, sizeof(first));
 		memcpy(copy, frame, len);
 		copy[at] ^= 0x80;
-		assert_false(rv_parse_predicted(&shape, copy, &predicted));
-		rv_store32(copy + shape.icrc,
-			   ~rv_icrc.packet(copy + shape.ip, shape.icrc - shape.ip, first.ipv6));
-		assert_int_equal(rv_parse_predicted(&shape, copy, &predicted), at >= shape.psn);
-		if (at < shape.psn)
+		assert_false(rv_parse_predicted(&prediction, copy, &predicted));
+		rv_store32(copy + prediction.icrc,
+			   ~rv_icrc.packet(copy + prediction.ip, prediction.icrc - prediction.ip,
+					   first.ipv6));
+		assert_int_equal(rv_parse_predicted(&prediction, copy, &predicted),
+				 at >= prediction.psn);
+		if (at < prediction.psn)
 			continue;
 		assert_int_equal(rv_parse(copy, len, &parsed), RV_PARSED);
 		assert_memory_equal(&predicted, &parsed, sizeof(parsed));
@@ -88,7 +91,7 @@ TEST(only_a_whole_frame_with_the_same_headers_is_predicted)
 	each_captured_frame(predicts_as_it_parses);
 }
 
-RIG_TEST(a_run_of_like_requests_ends_at_the_one_that_fails)
+RIG_TEST(a_run_of_predicted_requests_ends_at_the_one_that_fails)
 {
 	for (uint32_t psn = 0; psn < 4; psn++)
 		QUEUE(RV_WRITE_ONLY, .psn = psn, .len = 8, TO(psn == 2 ? MEMORY_SIZE : 8 * psn, 8));

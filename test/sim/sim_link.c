@@ -1,31 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Makes and marks frames, and puts devices on simulated links. */
+/* Allocates and ECN-marks simulated frames, and attaches devices to simulated links. */
 
-#include "plug.h"
+#include "sim_link.h"
 
 #include <stdlib.h>
 
-#include "dice.h"
+#include "rng.h"
 
 /* Each is exactly as long as its frame, so that a sanitizer sees any access beyond it. */
-struct parcel *
-parcel_create(uint32_t len)
+struct sim_frame *
+sim_frame_create(uint32_t len)
 {
-	struct parcel *parcel = malloc(offsetof(struct parcel, data) + len);
+	struct sim_frame *frame = malloc(offsetof(struct sim_frame, data) + len);
 
-	if (parcel == NULL)
-		dice_fail("out of memory");
-	parcel->len = len;
-	return parcel;
+	if (frame == NULL)
+		sim_fail("out of memory");
+	frame->len = len;
+	return frame;
 }
 
 /* The IPv4 checksum is left as it was, since no host here reads it. */
 bool
-parcel_mark(struct parcel *parcel)
+sim_frame_mark(struct sim_frame *frame)
 {
-	uint16_t type = be16toh(rv_load16(parcel->data + RTE_ETHER_HDR_LEN - RTE_ETHER_TYPE_LEN));
+	uint16_t type = be16toh(rv_load16(frame->data + RTE_ETHER_HDR_LEN - RTE_ETHER_TYPE_LEN));
 	uint8_t bits = type == RTE_ETHER_TYPE_IPV4 ? 0x03 : type == RTE_ETHER_TYPE_IPV6 ? 0x30 : 0;
-	uint8_t *byte = &parcel->data[RTE_ETHER_HDR_LEN + 1];
+	uint8_t *byte = &frame->data[RTE_ETHER_HDR_LEN + 1];
 
 	if (!(*byte & bits))
 		return false;
@@ -34,36 +34,37 @@ parcel_mark(struct parcel *parcel)
 }
 
 void
-parcels_free(struct parcels *parcels)
+sim_frames_free(struct sim_frames *frames)
 {
-	struct parcel *parcel, *next;
+	struct sim_frame *frame, *next;
 
-	for (parcel = TAILQ_FIRST(parcels); parcel != NULL; parcel = next) {
-		next = TAILQ_NEXT(parcel, link);
-		free(parcel);
+	for (frame = TAILQ_FIRST(frames); frame != NULL; frame = next) {
+		next = TAILQ_NEXT(frame, link);
+		free(frame);
 	}
-	TAILQ_INIT(parcels);
+	TAILQ_INIT(frames);
 }
 
 unsigned int
-parcels_lend(struct parcels *travelling, struct parcels *lent, uint64_t now,
-	     struct rv_frame *frames)
+sim_frames_receive(struct sim_frames *in_flight, struct sim_frames *rx_burst, uint64_t now,
+		   struct rv_frame *frames)
 {
 	unsigned int count = 0;
-	struct parcel *parcel;
+	struct sim_frame *frame;
 
-	parcels_free(lent);
-	while (count < RV_BURST && (parcel = TAILQ_FIRST(travelling)) != NULL &&
-	       parcel->arrival <= now) {
-		TAILQ_REMOVE(travelling, parcel, link);
-		TAILQ_INSERT_TAIL(lent, parcel, link);
-		frames[count++] = (struct rv_frame){parcel->data, parcel->len};
+	sim_frames_free(rx_burst);
+	while (count < RV_BURST && (frame = TAILQ_FIRST(in_flight)) != NULL &&
+	       frame->arrival <= now) {
+		TAILQ_REMOVE(in_flight, frame, link);
+		TAILQ_INSERT_TAIL(rx_burst, frame, link);
+		frames[count++] = (struct rv_frame){frame->data, frame->len};
 	}
 	return count;
 }
 
 struct rove_device *
-plug_in(struct rv_link *link, uint16_t number, const uint64_t *clock, struct in6_addr gids[2])
+sim_device_create(struct rv_link *link, uint16_t number, const uint64_t *clock,
+		  struct in6_addr gids[2])
 {
 	struct rv_interface interface = {
 		.resolution = RV_RESOLVE_OWN,
@@ -85,17 +86,17 @@ plug_in(struct rv_link *link, uint16_t number, const uint64_t *clock, struct in6
 }
 
 void
-unplug(struct rove_device *device)
+sim_device_destroy(struct rove_device *device)
 {
 	for (unsigned int i = 0; i < RV_POOL_COUNT; i++)
 		if (device->worker.ctx.pools[i].used != 0)
-			dice_fail("pool %u has lost %u objects", i,
-				  device->worker.ctx.pools[i].used);
+			sim_fail("pool %u has lost %u objects", i,
+				 device->worker.ctx.pools[i].used);
 	MUST(rove_device_close(device));
 }
 
 void
-plug_connect(struct rove_qp *qp, struct rove_qp_attr attr)
+sim_connect_qp(struct rove_qp *qp, struct rove_qp_attr attr)
 {
 	attr.state = ROVE_QPS_INIT;
 	MUST(rove_qp_modify(qp, &attr, ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS));

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* SplitMix64, and the report of a seed that has failed. */
 
-#include "dice.h"
+#include "rng.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,7 +24,7 @@ ssize_t
 __wrap_getrandom(void *to, size_t len, unsigned int flags)
 {
 	(void)flags;
-	dice_fill(to, len);
+	rng_fill(to, len);
 	return len;
 }
 
@@ -43,7 +43,7 @@ on_crash(int number)
 }
 
 void
-dice_seed(uint64_t seed)
+rng_seed(uint64_t seed)
 {
 	struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_RESETHAND};
 
@@ -58,7 +58,7 @@ dice_seed(uint64_t seed)
 }
 
 uint64_t
-dice(void)
+rng_next(void)
 {
 	uint64_t value = state += UINT64_C(0x9e3779b97f4a7c15);
 
@@ -68,21 +68,21 @@ dice(void)
 }
 
 void
-dice_fill(void *to, size_t len)
+rng_fill(void *to, size_t len)
 {
 	uint8_t *at = to;
 	uint64_t value;
 
 	for (; len >= sizeof(value); at += sizeof(value), len -= sizeof(value)) {
-		value = dice();
+		value = rng_next();
 		memcpy(at, &value, sizeof(value));
 	}
-	value = dice();
+	value = rng_next();
 	memcpy(at, &value, len);
 }
 
 void
-dice_fail(const char *format, ...)
+sim_fail(const char *format, ...)
 {
 	va_list args;
 

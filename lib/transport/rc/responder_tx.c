@@ -178,14 +178,13 @@ send_replies(struct rv_rc *rc, unsigned int budget)
 
 	while (resp->owed != resp->head) {
 		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
-		bool slow_reasons = reply->to_resend != 0 ||
-				    (rc->req.slow_reasons & RV_SLOW_PACE) ||
-				    needs_digest(rc, reply);
+		bool slow = reply->to_resend != 0 || (rc->req.slow_reasons & RV_SLOW_PACE) ||
+			    needs_digest(rc, reply);
 
 		if (!reply->owed && reply->to_resend == 0)
 			resp->owed++;
-		else if (budget-- == 0 || !(unlikely(slow_reasons) ? send_reply_slow(rc, reply) :
-								     send_reply(rc, reply, false)))
+		else if (budget-- == 0 || !(unlikely(slow) ? send_reply_slow(rc, reply) :
+							     send_reply(rc, reply, false)))
 			return false;
 	}
 	return true;

@@ -50,6 +50,7 @@ struct rv_cm_id {
 	bool automatic; /* the worker moves its QP */
 	bool owes;	/* `ours` is to be sent */
 	bool repeated;	/* `ours` is being resent */
+	bool unheard;	/* a "no listener" REJ has come, and counts at the deadline */
 	bool extended;	/* its timeout, by an MRA */
 	bool connected; /* at some time */
 	bool listed;	/* in the `changed` list */

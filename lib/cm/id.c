@@ -239,7 +239,7 @@ rv_cm_send_reliably(struct rv_cm_id *id, enum rv_cm_type type, enum rv_cm_state 
 
 	rv_cm_enter(id, state);
 	rv_cm_send_once(id, type);
-	id->extended = false;
+	id->extended = id->unheard = false;
 	id->interval = rv_ticks(ctx, FIRST_INTERVAL_NS);
 	id->give_up = ctx->now + rv_ticks(ctx, id->timeout_ms * NS_PER_MS);
 	id->deadline = RTE_MIN(ctx->now + id->interval, id->give_up);
@@ -281,6 +281,8 @@ rv_cm_expire(struct rv_cm_id *id)
 	if (id->state == RV_CM_TIME_WAIT) {
 		rv_cm_report_exit(id);
 		close_id(id);
+	} else if (id->state == RV_CM_REQ_SENT && id->unheard) {
+		rv_cm_end(id, ROVE_CM_EVENT_REJECTED, -ECONNREFUSED);
 	} else if (ctx->now < id->give_up) {
 		id->interval = RTE_MIN(2 * id->interval, rv_ticks(ctx, LAST_INTERVAL_NS));
 		id->deadline = RTE_MIN(ctx->now + id->interval, id->give_up);

@@ -5,6 +5,8 @@
 
 #include "cm/id.h"
 
+#define OTHER_ANSWERS_NS 1000000
+
 void
 rv_cm_reject(struct rv_cm_id *id, enum rv_cm_reason reason)
 {
@@ -113,6 +115,21 @@ lower_mtu(struct rv_cm_id *id, const struct rv_cm_message *rej)
 	return true;
 }
 
+/*
+ * Every process at the peer's address sees a REQ. One that is late finds the port free if the
+ * listener has answered and gone, and its REJ can be read before the listener's own answer.
+ */
+static void
+await_other_answers(struct rv_cm_id *id)
+{
+	const struct rv_ctx *ctx = id->cm->ctx;
+
+	if (!id->unheard)
+		id->deadline = ctx->now + rv_ticks(ctx, OTHER_ANSWERS_NS);
+	id->unheard = true;
+	rv_cm_touch(id);
+}
+
 enum rv_counter
 rv_cm_take_rej(struct rv_cm_id *id, const struct rv_cm_message *rej)
 {
@@ -130,6 +147,8 @@ rv_cm_take_rej(struct rv_cm_id *id, const struct rv_cm_message *rej)
 		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, 0);
 	else if (id->state == RV_CM_ESTABLISHED)
 		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, -ECONNRESET);
+	else if (id->state == RV_CM_REQ_SENT && rej->reason == RV_REJ_NO_LISTENER)
+		await_other_answers(id);
 	else
 		rv_cm_end(id, ROVE_CM_EVENT_REJECTED, -ECONNREFUSED);
 	return RV_RX_PACKETS;

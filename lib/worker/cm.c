@@ -194,11 +194,16 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 	}
 	if (id->qp != NULL && rv_cm_is_over(base))
 		rv_manager_stop_qp(id);
-	if (base->claims[RV_CLAIM_PORT] != NULL && !rv_cm_needs_port(base))
-		rv_manager_leave_port(id);
 	if (id->waiting != (base->state == RV_CM_TIME_WAIT))
 		toggle_time_wait(manager, id);
 	retry = send_pending(manager, id);
+	if (base->claims[RV_CLAIM_PORT] != NULL && !rv_cm_needs_port(base)) {
+		/* Once the port is free, other processes reject the request: our REJ must be first.
+		 */
+		if (base->ours.type == RV_CM_REJ)
+			rv_worker_flush(&manager->device->worker);
+		rv_manager_leave_port(id);
+	}
 	rv_liveness_follow(id);
 	rv_journal_follow(id);
 	if (id->resolving_since != 0)

@@ -49,7 +49,7 @@ struct rv_peer {
 	int end_status; /* the status with which its IDs are being ended, or 0 */
 	bool local;
 	bool kernel_reports;
-	bool refused; /* by ICMP, since we last heard from it */
+	uint64_t refused_at; /* when its host first sent an ICMP error, or 0 */
 };
 
 /* An instance's claim number. It cannot equal a port's, whose low bits are never all zero. */
@@ -155,7 +155,8 @@ note_refusal(struct rv_peer_queue *queue, const struct in6_addr *host)
 	struct rv_peer *peer;
 
 	TAILQ_FOREACH(peer, &queue->peers, link)
-		peer->refused |= IN6_ARE_ADDR_EQUAL(&peer->name.name.peer, host);
+		if (peer->refused_at == 0 && IN6_ARE_ADDR_EQUAL(&peer->name.name.peer, host))
+			peer->refused_at = queue->manager->cm.ctx->now;
 }
 
 /* Kernels rate-limit ICMP errors, so an error about any packet counts, not only about a probe. */
@@ -351,7 +352,7 @@ check_remote(struct rv_manager *manager, struct rv_peer *peer)
 	struct probe probe = {RTE_BE32(PROBE_ASK), htobe32(liveness->instance),
 			      htobe32(peer->instance), htobe32(peer->serial)};
 
-	if (peer->kernel_reports && peer->refused && peer->misses >= MIN_MISSES) {
+	if (peer->kernel_reports && peer->refused_at != 0 && peer->misses >= MIN_MISSES) {
 		declare_dead(manager, peer, -EPIPE);
 	} else if (!peer->kernel_reports && has_timed_out(manager, peer)) {
 		declare_dead(manager, peer, -ETIMEDOUT);
@@ -400,10 +401,8 @@ check_peers(struct rv_timer *timer)
 	uint64_t soon = manager->cm.ctx->now + queue->delay / 4;
 	struct rv_peer *peer;
 
-	if (queue == &manager->liveness.silent) {
-		read_icmp(&manager->liveness, false);
-		read_icmp(&manager->liveness, true);
-	}
+	read_icmp(&manager->liveness, false);
+	read_icmp(&manager->liveness, true);
 	for (int i = 0; i < RV_BURST && (peer = TAILQ_FIRST(&queue->peers)) && peer->due <= soon;
 	     i++) {
 		if (peer->end_status != 0)
@@ -424,7 +423,11 @@ static void
 note_alive(struct rv_manager *manager, struct rv_peer *peer)
 {
 	read_icmp(&manager->liveness, rv_is_ipv6(&peer->name.name.peer));
-	peer->kernel_reports &= !peer->refused;
+	/* Just after the first error, this may still be a packet that the peer sent before it died.
+	 */
+	if (peer->refused_at != 0 &&
+	    manager->cm.ctx->now - peer->refused_at > rv_ticks(manager->cm.ctx, IDLE_NS))
+		peer->kernel_reports = false;
 	peer->misses = 0;
 	enqueue(peer, &manager->liveness.answering);
 }

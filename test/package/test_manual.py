@@ -32,7 +32,7 @@ def test_the_pages_are_well_formed(local):
 
 def test_each_exported_function_has_a_page_that_declares_it(local):
     symbols = local.run("nm", "--dynamic", "--defined-only", BUILD / "lib/librove.so").out
-    functions = re.findall(r" T (\w+)", symbols)
+    functions = re.findall(r" T (\w+)(?!\w|@+GLIBC_)", symbols)  # the others are hooks on glibc
     assert "rove_poll" in functions
     for function in functions:
         page = (DOC / f"man3/{function}.3").read_text().split()[1]

@@ -68,7 +68,9 @@ def test_idle_connections_outlast_a_pause_and_end_with_a_death(local, network):
         connect(hosts[2], hosts[5], address("ipv4", 3)),
     ]
     victims = [victim for victim, _ in pairs]
-    pause(*victims)
+    # This one is killed while it is still stopped.
+    victims[2].signal(signal.SIGSTOP)
+    pause(*victims[:2], *victims[3:])
     for pair in pairs:
         assert all("disconnected" not in end.read("stderr") for end in pair)
     kill(*victims)
@@ -106,10 +108,15 @@ def test_half_open_handshakes_end(local, network):
 
 def test_a_sleeping_end_is_woken_only_a_few_times_a_second(local):
     server, _ = connect(local, local, "::1", ("shm", ""), ("shm", ""), count=10000)
-    start, before = time.monotonic(), int(server.status_field("voluntary_ctxt_switches"))
-    time.sleep(1)
-    sleeps = int(server.status_field("voluntary_ctxt_switches")) - before
-    assert sleeps < 10 * (time.monotonic() - start)
+
+    def sleeps_through_a_second():
+        """In the first, the timers of the handshakes are still in the wheel."""
+        start, before = time.monotonic(), int(server.status_field("voluntary_ctxt_switches"))
+        time.sleep(1)
+        sleeps = int(server.status_field("voluntary_ctxt_switches")) - before
+        return sleeps < 10 * (time.monotonic() - start)
+
+    wait_until(sleeps_through_a_second, "a quiet second")
 
 
 def test_our_commands_outlast_the_pause_of_a_remote_peer(network):

@@ -168,7 +168,17 @@ CM_TEST(a_client_can_wait_a_while_for_a_listener)
 	wait_ms(70);
 	expect_mad(REQ);
 	give(rejection(0, scene.own_id, 8));
+	wait_ms(2);
 	expect_cm(REJECTED, -ECONNREFUSED);
+}
+
+CM_TEST(the_listeners_rejection_counts_before_that_of_another_process_at_its_address)
+{
+	step_connect(NULL);
+	give(rejection(0, scene.own_id, 8));
+	give(rejection(PEER_ID, scene.own_id, 28));
+	expect_cm(REJECTED, -ECONNREFUSED);
+	assert_null(strstr(rove_cm_error(scene.id), "nobody listens"));
 }
 
 CM_TEST(a_request_from_a_connected_qp_is_stale_and_ends_the_old_connection)

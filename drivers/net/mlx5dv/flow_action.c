@@ -51,7 +51,7 @@ add_rss(struct parser *parser, const struct rte_flow_action_rss *conf)
 	if (conf->level == INNER_LEVEL && parser->tunnel == RTE_FLOW_ITEM_TYPE_END)
 		return "hashing inner headers needs a vxlan, gre or geneve item in the pattern";
 	if (conf->types & ~MDV_RSS_TYPES)
-		return "only IP addresses, and TCP and UDP ports, can be hashed";
+		return "only both IP addresses, with or without both TCP or UDP ports, can be hashed";
 	if (conf->key_len != 0 && (conf->key_len != MDV_RSS_KEY_BYTES || conf->key == NULL))
 		return "an RSS key has 40 bytes";
 	*rss = parser->port->rss;

@@ -145,7 +145,7 @@ static const struct item_kind gre_key = {
 };
 
 static const char contradiction[] = "the item contradicts an earlier one";
-static const char unknown_field[] = "the adapter cannot match on a field in the item's mask";
+static const char unknown_field[] = "the driver cannot match on a field in the item's mask";
 static const char range[] = "the adapter cannot match on a range";
 
 /* Under the mask, a range has to end where it starts, or at 0, which means the same. */

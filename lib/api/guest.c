@@ -28,7 +28,7 @@ take_ours(struct rove_device *device, struct rte_mbuf **burst, unsigned int coun
 		unsigned int left;
 
 		step = RTE_MIN(count - done, (unsigned int)RV_BURST);
-		left = rv_guest_sort(device->guest, burst + done, step, burst + kept);
+		left = rv_guest_classify(device->guest, burst + done, step, burst + kept);
 		kept += left;
 		waiting += step - left;
 		if (waiting > RV_BURST) {

@@ -17,7 +17,7 @@
 
 #define RV_CM_MAX_IDS (1u << 18)
 /* Remnants are destroyed IDs that are still in time-wait. Beyond this, the oldest is closed. */
-#define RV_CM_MAX_REMNANTS 16384
+#define RV_CM_MAX_ORPHANS 16384
 /* Like a QP number, a communication ID starts with its worker's slot. */
 #define RV_CM_SLOT_SHIFT 25
 
@@ -87,8 +87,8 @@ struct rv_cm {
 	size_t id_size; /* of struct rove_cm_id, which embeds rv_cm_id */
 	uint64_t guid;
 	uint32_t slot;
-	uint32_t id_count, remnant_count;
-	struct rv_cm_ids ids, remnants; /* each ID is in one of these */
+	uint32_t id_count, orphan_count;
+	struct rv_cm_ids ids, orphans; /* each ID is in one of these */
 	struct rv_cm_ids changed;
 	struct rv_events events;
 	uint64_t reports; /* events so far */

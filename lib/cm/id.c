@@ -18,7 +18,7 @@ void
 rv_cm_init(struct rv_cm *cm)
 {
 	TAILQ_INIT(&cm->ids);
-	TAILQ_INIT(&cm->remnants);
+	TAILQ_INIT(&cm->orphans);
 	TAILQ_INIT(&cm->changed);
 	rv_events_init(&cm->events);
 	for (size_t i = 0; i < RTE_DIM(cm->index.secret); i++) {
@@ -161,7 +161,7 @@ rv_cm_next_event(struct rv_cm *cm, struct rove_cm_event *event)
 }
 
 static bool
-is_remnant(const struct rv_cm_id *id)
+is_orphan(const struct rv_cm_id *id)
 {
 	return id->state == RV_CM_TIME_WAIT && !id->held;
 }
@@ -179,10 +179,10 @@ close_id(struct rv_cm_id *id)
 {
 	struct rv_cm *cm = id->cm;
 
-	if (is_remnant(id)) {
-		TAILQ_REMOVE(&cm->remnants, id, link);
+	if (is_orphan(id)) {
+		TAILQ_REMOVE(&cm->orphans, id, link);
 		TAILQ_INSERT_TAIL(&cm->ids, id, link);
-		cm->remnant_count--;
+		cm->orphan_count--;
 	}
 	rv_index_remove(&id->by_peer_id);
 	id->state = RV_CM_CLOSED;
@@ -192,16 +192,16 @@ close_id(struct rv_cm_id *id)
 }
 
 static void
-make_remnant(struct rv_cm_id *id)
+make_orphan(struct rv_cm_id *id)
 {
 	struct rv_cm *cm = id->cm;
 
 	rv_event_discard(&id->events);
-	if (cm->remnant_count == RV_CM_MAX_REMNANTS)
-		close_id(TAILQ_FIRST(&cm->remnants));
+	if (cm->orphan_count == RV_CM_MAX_ORPHANS)
+		close_id(TAILQ_FIRST(&cm->orphans));
 	TAILQ_REMOVE(&cm->ids, id, link);
-	TAILQ_INSERT_TAIL(&cm->remnants, id, link);
-	cm->remnant_count++;
+	TAILQ_INSERT_TAIL(&cm->orphans, id, link);
+	cm->orphan_count++;
 }
 
 void
@@ -218,8 +218,8 @@ rv_cm_enter(struct rv_cm_id *id, enum rv_cm_state state)
 		id->deadline = ctx->now + rv_ticks(ctx, TIME_WAIT_NS);
 		rv_index_remove(&id->by_peer_qp);
 	}
-	if (is_remnant(id))
-		make_remnant(id);
+	if (is_orphan(id))
+		make_orphan(id);
 	rv_cm_touch(id);
 }
 
@@ -318,7 +318,7 @@ rv_cm_release(struct rv_cm_id *id)
 		rv_cm_disconnect(id);
 	rv_event_discard(&id->events);
 	id->held = false;
-	if (is_remnant(id))
-		make_remnant(id);
+	if (is_orphan(id))
+		make_orphan(id);
 	rv_cm_touch(id);
 }

@@ -72,7 +72,7 @@ rv_device_attach(struct rove_device *device, const char *name, const struct rv_i
 	device->worker.link = link;
 	device->worker.ctx.tx_ops = &link->tx_ops;
 	device->worker.ctx.mbuf_link = link->mbuf_link;
-	device->worker.ctx.keeper = link->keeper;
+	device->worker.ctx.retain_ops = link->retain_ops;
 	device->keys.dma = link->dma;
 	if (link->clock != NULL)
 		device->worker.ctx.stamp = &link->clock->now;

@@ -37,7 +37,7 @@
 	X(NEIGHBOUR_PACKETS, "neighbour_packets")               \
 	X(ECHO_PACKETS, "echo_packets")                         \
 	X(MEMBERSHIP_PACKETS, "membership_packets")             \
-	X(NEIGHBOUR_QUESTIONS, "neighbour_questions")           \
+	X(NEIGHBOUR_SOLICITATIONS, "neighbour_questions")       \
 	X(NEIGHBOUR_MOVES, "neighbour_moves")                   \
 	X(NEIGHBOUR_EXPIRIES, "neighbour_expiries")             \
 	X(PORT_DOWNS, "port_downs")                             \

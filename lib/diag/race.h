@@ -12,12 +12,12 @@
 /* Marks a wrapper of a DPDK inline function, which is then left uninstrumented like DPDK. */
 #define RV_DPDK_INLINE static __attribute__((noinline, unused, no_sanitize_thread))
 /* Orders what a thread did before releasing an object before what its next owner does. */
-#define rv_let_go(object) __tsan_release(object)
-#define rv_take_over(object) __tsan_acquire(object)
+#define rv_tsan_release(object) __tsan_release(object)
+#define rv_tsan_acquire(object) __tsan_acquire(object)
 #else
 #define RV_DPDK_INLINE static inline __attribute__((always_inline))
-#define rv_let_go(object) ((void)(object))
-#define rv_take_over(object) ((void)(object))
+#define rv_tsan_release(object) ((void)(object))
+#define rv_tsan_acquire(object) ((void)(object))
 #endif
 
 #endif

@@ -101,7 +101,7 @@ take_status(struct rove_device *device, struct rv_port_status now)
 
 /* Returns false if the kernel could not be asked. */
 static bool
-follow_interface(struct rove_device *device, const struct rv_kernel_news *news)
+follow_interface(struct rove_device *device, const struct rv_kernel_events *news)
 {
 	struct rv_monitor *monitor = &device->monitor;
 	struct rv_interface *interface = rv_port_interface(device);
@@ -151,7 +151,7 @@ read_status(struct rove_device *device)
 }
 
 static void
-follow_port(struct rove_device *device, const struct rv_kernel_news *news)
+follow_port(struct rove_device *device, const struct rv_kernel_events *news)
 {
 	struct rv_monitor *monitor = &device->monitor;
 	bool from_kernel = device->worker.link->status == NULL;
@@ -184,7 +184,7 @@ check_for_changes(struct rv_timer *timer)
 	struct rove_device *device = container_of(timer, struct rove_device, monitor.timer);
 	struct rv_monitor *monitor = &device->monitor;
 	struct rv_link *link = device->worker.link;
-	struct rv_kernel_news news = {
+	struct rv_kernel_events news = {
 		.ifindex = monitor->ifindex,
 		.addresses = monitor->addresses_stale,
 		.take_neighbour = take_neighbour,

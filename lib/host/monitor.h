@@ -21,7 +21,7 @@ struct rv_monitor {
 	struct rv_port_status port;
 	uint32_t lanes;
 	bool port_unknown;
-	struct rv_port_make make;
+	struct rv_port_identity make;
 
 	/* Set by another thread, and cleared once the port's own counters have been read. */
 	atomic_bool count_wanted;

@@ -98,14 +98,14 @@ solicit(struct rv_neighbour *neighbour)
 		  neighbour->resolved ? LAST_INTERVAL_NS : RTE_MIN(interval_ns, LAST_INTERVAL_NS));
 	neighbour->solicitations++;
 	neighbour->urgent = false;
-	device->worker.ctx.counters[RV_NEIGHBOUR_QUESTIONS]++;
+	device->worker.ctx.counters[RV_NEIGHBOUR_SOLICITATIONS]++;
 	if (neighbour->interface->resolution == RV_RESOLVE_OWN)
 		send_message(device, neighbour->interface,
 			     &(struct rv_discovery){.request = true,
 						    .sender = neighbour->flow.src,
 						    .target = neighbour->address});
 	else if (!look_up(neighbour))
-		rv_kernel_provoke(neighbour->interface, &neighbour->flow, &neighbour->address);
+		rv_kernel_solicit(neighbour->interface, &neighbour->flow, &neighbour->address);
 }
 
 static void

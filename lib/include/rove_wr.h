@@ -130,7 +130,7 @@ struct rove_recv_wr {
  */
 int rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count);
 
-/** How many more requests the send queue takes now. Threads: control. */
+/** How many more requests the send queue takes now. Threads: worker. */
 uint32_t rove_qp_send_room(const struct rove_qp *qp);
 
 /**

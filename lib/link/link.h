@@ -52,7 +52,7 @@ struct rv_link {
 	void (*count)(struct rv_link *link);
 	/* These describe a port that the link has to itself. */
 	struct rv_port_status (*status)(struct rv_link *link);
-	struct rv_port_make (*make)(struct rv_link *link);
+	struct rv_port_identity (*make)(struct rv_link *link);
 	/* Takes frames for another MAC address from now on, since the kernel's has changed. */
 	void (*set_mac)(struct rv_link *link, const struct rte_ether_addr *mac);
 	/* What the link knows of why a QP cannot be reached, or NULL. */
@@ -61,7 +61,7 @@ struct rv_link {
 	enum rv_ping (*ping)(struct rv_link *link, uint32_t slot);
 	struct rv_dma *dma;
 	struct rv_mbuf_link *mbuf_link;
-	struct rv_keeper *keeper;
+	struct rv_rx_retain_ops *retain_ops;
 	const struct rv_clock *clock;
 	const struct rv_tunnel_offload *tunnel_offload;
 

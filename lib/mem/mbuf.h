@@ -35,8 +35,8 @@ rv_mbufs_let_go(struct rte_mbuf **mbufs __rte_unused, unsigned int count __rte_u
 		for (struct rte_mbuf *segment = mbufs[i], *next; segment != NULL; segment = next) {
 			next = segment->next;
 			if (RTE_MBUF_CLONED(segment))
-				rv_let_go(rte_mbuf_from_indirect(segment));
-			rv_let_go(segment);
+				rv_tsan_release(rte_mbuf_from_indirect(segment));
+			rv_tsan_release(segment);
 		}
 	}
 #endif
@@ -63,7 +63,7 @@ rv_mbuf_alloc(struct rte_mempool *pool)
 
 	if (unlikely(mbuf == NULL))
 		return NULL;
-	rv_take_over(mbuf);
+	rv_tsan_acquire(mbuf);
 	rte_pktmbuf_reset(mbuf);
 	return mbuf;
 }
@@ -100,7 +100,7 @@ rv_mbufs_get(struct rte_ring *ring, struct rte_mbuf **mbufs, unsigned int max)
 	unsigned int count = rv_ring_dequeue(ring, mbufs, max);
 
 	for (unsigned int i = 0; i < count; i++)
-		rv_take_over(mbufs[i]);
+		rv_tsan_acquire(mbufs[i]);
 	return count;
 }
 

@@ -61,7 +61,7 @@ rv_reserve_refill(struct rv_reserve *reserve)
 }
 
 void
-rv_reserve_lend_if_low(struct rv_reserve *reserve)
+rv_reserve_release_if_low(struct rv_reserve *reserve)
 {
 	uint32_t kept = RTE_MIN(reserve->count, reserve->size / 3);
 

@@ -33,7 +33,7 @@ void rv_reserve_fini(struct rv_reserve *reserve);
 /* An mbuf for a frame of `len` bytes, when the pool has none; or NULL. */
 struct rte_mbuf *rv_reserve_take(struct rv_reserve *reserve, uint32_t len);
 void rv_reserve_refill(struct rv_reserve *reserve);
-void rv_reserve_lend_if_low(struct rv_reserve *reserve);
+void rv_reserve_release_if_low(struct rv_reserve *reserve);
 
 /* How many mbufs received messages must leave in a pool. `reserve` may be NULL. */
 uint32_t rv_reserve_floor(const struct rv_reserve *reserve, const struct rte_mempool *pool);
@@ -52,7 +52,7 @@ static inline void
 rv_reserve_before_rx_burst(struct rv_reserve *reserve)
 {
 	if (__builtin_expect(--reserve->countdown == 0, 0))
-		rv_reserve_lend_if_low(reserve);
+		rv_reserve_release_if_low(reserve);
 }
 
 #endif

@@ -224,7 +224,7 @@ send_discard(const struct rv_interface *interface, const struct rv_flow *flow,
  * way of the peer.
  */
 void
-rv_kernel_provoke(const struct rv_interface *interface, const struct rv_flow *flow,
+rv_kernel_solicit(const struct rv_interface *interface, const struct rv_flow *flow,
 		  const struct in6_addr *address)
 {
 	send_discard(interface, flow, address);
@@ -248,7 +248,7 @@ rv_kernel_neighbour(const struct rv_interface *interface, const struct rv_flow *
 		return false;
 	/* The kernel does not see our packets, so it would never learn that the entry is in use. */
 	if (answer.stale)
-		rv_kernel_provoke(interface, flow, address);
+		rv_kernel_solicit(interface, flow, address);
 	*mac = answer.mac;
 	return true;
 }
@@ -294,7 +294,7 @@ rv_kernel_unsubscribe(struct mnl_socket *netlink)
 }
 
 static void
-take_link_news(const struct nlmsghdr *message, struct rv_kernel_news *news)
+take_link_news(const struct nlmsghdr *message, struct rv_kernel_events *news)
 {
 	const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
 	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(*link));
@@ -316,7 +316,7 @@ take_link_news(const struct nlmsghdr *message, struct rv_kernel_news *news)
 }
 
 static void
-take_neighbour_news(const struct nlmsghdr *message, struct rv_kernel_news *news)
+take_neighbour_news(const struct nlmsghdr *message, struct rv_kernel_events *news)
 {
 	const struct ndmsg *neighbour = mnl_nlmsg_get_payload(message);
 	const struct nlattr *address =
@@ -337,7 +337,7 @@ static int
 take_news(const struct nlmsghdr *message, void *context)
 {
 	const void *header = mnl_nlmsg_get_payload(message);
-	struct rv_kernel_news *news = context;
+	struct rv_kernel_events *news = context;
 
 	switch (message->nlmsg_type) {
 	case RTM_NEWLINK:
@@ -363,7 +363,7 @@ take_news(const struct nlmsghdr *message, void *context)
 }
 
 void
-rv_kernel_read_news(struct mnl_socket *netlink, struct rv_kernel_news *news)
+rv_kernel_read_news(struct mnl_socket *netlink, struct rv_kernel_events *news)
 {
 	_Alignas(struct nlmsghdr) char message[RV_NETLINK_REPLY_SIZE];
 
@@ -388,7 +388,7 @@ take_present_link(const struct nlmsghdr *message, void *news)
 }
 
 void
-rv_kernel_recover_news(struct rv_kernel_news *news)
+rv_kernel_recover_news(struct rv_kernel_events *news)
 {
 	struct rv_request request;
 	struct ifinfomsg *link = rv_netlink_begin(&request, RTM_GETLINK, 0, sizeof(*link));

@@ -25,13 +25,13 @@ int rv_kernel_node(const char *class, const char *name);
 bool rv_kernel_neighbour(const struct rv_interface *interface, const struct rv_flow *flow,
 			 const struct in6_addr *address, struct rte_ether_addr *mac);
 /* Makes the kernel resolve a flow's next hop with ARP or neighbour discovery. */
-void rv_kernel_provoke(const struct rv_interface *interface, const struct rv_flow *flow,
+void rv_kernel_solicit(const struct rv_interface *interface, const struct rv_flow *flow,
 		       const struct in6_addr *address);
 
 /* Makes the kernel join a multicast group. Returns a socket; closing it leaves the group. */
 int rv_kernel_join(const struct rv_interface *interface, const struct in6_addr *group);
 
-struct rv_kernel_news {
+struct rv_kernel_events {
 	int ifindex;
 	/* `mac` is NULL if the kernel has lost the neighbour. */
 	void (*take_neighbour)(void *context, const struct in6_addr *address,
@@ -55,8 +55,8 @@ int rv_kernel_subscribe(struct mnl_socket **netlink);
 /* Takes NULL too. */
 void rv_kernel_unsubscribe(struct mnl_socket *netlink);
 /* Adds what has happened to `news`, and does not block. */
-void rv_kernel_read_news(struct mnl_socket *netlink, struct rv_kernel_news *news);
+void rv_kernel_read_news(struct mnl_socket *netlink, struct rv_kernel_events *news);
 /* Adds the interface's current state to `news`, after notifications were lost. */
-void rv_kernel_recover_news(struct rv_kernel_news *news);
+void rv_kernel_recover_news(struct rv_kernel_events *news);
 
 #endif

@@ -72,11 +72,11 @@ rv_netdev_status(const char *name)
 	return status;
 }
 
-struct rv_port_make
+struct rv_port_identity
 rv_netdev_make(const char *name)
 {
 	struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
-	struct rv_port_make make = {0};
+	struct rv_port_identity make = {0};
 
 	if (ethtool(name, &info) == 0) {
 		rte_strscpy(make.driver, info.driver, sizeof(make.driver));

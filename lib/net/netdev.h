@@ -11,7 +11,7 @@ struct rv_port_status {
 	uint32_t downs;	     /* link-down events so far, if reported; reveals short flaps */
 };
 
-struct rv_port_make {
+struct rv_port_identity {
 	char driver[32];
 	char firmware[60];
 };
@@ -21,7 +21,7 @@ int rv_netdev_describe(const char *name, struct rv_interface *interface);
 
 /* These may wait for the kernel's network lock and for the adapter's firmware. */
 struct rv_port_status rv_netdev_status(const char *name);
-struct rv_port_make rv_netdev_make(const char *name);
+struct rv_port_identity rv_netdev_make(const char *name);
 
 /* The lanes that Ethernet usually has at a speed, or 0 for an unknown speed. */
 uint32_t rv_lanes(uint32_t speed_mbps);

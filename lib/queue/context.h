@@ -51,10 +51,10 @@ struct rv_mbuf_link {
 };
 
 /* What a link offers if a received frame can outlast its burst, which saves a copy. */
-struct rv_keeper {
+struct rv_rx_retain_ops {
 	/* Keeps this burst's frame that holds `payload`. Returns NULL if it cannot be spared. */
-	struct rte_mbuf *(*keep)(struct rv_keeper *keeper, const uint8_t *payload);
-	void (*release)(struct rv_keeper *keeper, struct rte_mbuf *mbuf);
+	struct rte_mbuf *(*keep)(struct rv_rx_retain_ops *retain_ops, const uint8_t *payload);
+	void (*release)(struct rv_rx_retain_ops *retain_ops, struct rte_mbuf *mbuf);
 };
 
 /* The pools of slow-path state, which QPs use only during loss or congestion. */
@@ -75,9 +75,9 @@ struct rv_ctx {
 	struct rv_tx_ops *loopback; /* to the worker's own QPs */
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
-	struct rv_mbuf_link *mbuf_link; /* or NULL */
-	struct rv_keeper *keeper;	/* or NULL */
-	uint32_t speed_mbps;		/* the port's; 0 if it is unknown */
+	struct rv_mbuf_link *mbuf_link;	     /* or NULL */
+	struct rv_rx_retain_ops *retain_ops; /* or NULL */
+	uint32_t speed_mbps;		     /* the port's; 0 if it is unknown */
 	bool starved; /* as a timer expires: the program has no mbuf for a frame */
 	/* The QP whose message may take the last mbufs of its pool, or NULL. */
 	const struct rv_qp *favoured;

@@ -371,7 +371,7 @@ rv_manager_close(struct rove_device *device)
 
 	if (manager == NULL)
 		return;
-	TAILQ_CONCAT(&manager->cm.ids, &manager->cm.remnants, link);
+	TAILQ_CONCAT(&manager->cm.ids, &manager->cm.orphans, link);
 	while (!TAILQ_EMPTY(&manager->cm.ids))
 		discard_id(manager, TAILQ_FIRST(&manager->cm.ids));
 	rv_timer_stop(&manager->wait_timer);

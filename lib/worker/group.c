@@ -65,7 +65,7 @@ run_call(struct rv_owner *owner)
 void
 rv_owner_run_calls(struct rv_owner *owner)
 {
-	rv_let_go(owner->group->readers);
+	rv_tsan_release(owner->group->readers);
 	report_quiescence(owner->group->readers, owner->index);
 	if (unlikely(atomic_load_explicit(&owner->call, memory_order_relaxed) != NULL))
 		run_call(owner);
@@ -100,7 +100,7 @@ try_acquire(struct rv_owner *owner)
 static void
 release(struct rv_owner *owner)
 {
-	rv_let_go(owner->group->readers);
+	rv_tsan_release(owner->group->readers);
 	rte_rcu_qsbr_thread_offline(owner->group->readers, owner->index);
 	LIST_REMOVE(owner, link);
 	atomic_store_explicit(&owner->holder, NULL, memory_order_release);
@@ -221,7 +221,7 @@ await_readers(struct rv_keys *keys)
 		eventfd_write(group->workers[i]->owner.wake_fd, 1);
 	while (!grace_is_over(group->readers, token))
 		back_off(&spins);
-	rv_take_over(group->readers);
+	rv_tsan_acquire(group->readers);
 }
 
 static struct rv_worker_group *

@@ -220,8 +220,8 @@ next_moment(void)
 			return 0;
 		if (!TAILQ_EMPTY(&host->in_flight))
 			next = RTE_MIN(next, TAILQ_FIRST(&host->in_flight)->arrival);
-		if (!TAILQ_EMPTY(&cm->remnants))
-			next = RTE_MIN(next, TAILQ_FIRST(&cm->remnants)->deadline);
+		if (!TAILQ_EMPTY(&cm->orphans))
+			next = RTE_MIN(next, TAILQ_FIRST(&cm->orphans)->deadline);
 		TAILQ_FOREACH(id, &cm->ids, link)
 			next = RTE_MIN(next, id->owes ? 0 : id->deadline);
 	}

@@ -248,7 +248,7 @@ cm_teardown(void **state)
 	destroy(&scene.listener);
 	expect_no_cm();
 	rig.blocked = true;
-	for (int i = 0; i < 3 + RV_CM_MAX_REMNANTS / RV_BURST; i++)
+	for (int i = 0; i < 3 + RV_CM_MAX_ORPHANS / RV_BURST; i++)
 		pass_time(100000 * MS);
 	assert_true(manager == NULL || (manager->cm.id_count == 0 &&
 					rv_cm_find_port(&manager->cm, 0x1060000 + PORT) == NULL));

@@ -40,7 +40,7 @@ CM_TEST(a_flood_that_the_program_rejects_leaves_a_bounded_time_wait)
 		assert_ok(rove_cm_destroy(expect_cm(CONNECT_REQUEST, 0).id));
 		expect_rej(28);
 	}
-	assert_int_equal(rig.device->manager->cm.id_count, 2 + RV_CM_MAX_REMNANTS);
+	assert_int_equal(rig.device->manager->cm.id_count, 2 + RV_CM_MAX_ORPHANS);
 	check_that_data_flows(qp_now().rq_psn);
 }
 

@@ -29,9 +29,9 @@ is_simple(const struct rte_mbuf *mbuf, const struct rte_mempool *pool)
 
 /* Frames are processed in order, so the search starts after the last mbuf that was kept. */
 struct rte_mbuf *
-rv_ethdev_keep(struct rv_keeper *keeper, const uint8_t *payload)
+rv_ethdev_keep(struct rv_rx_retain_ops *retain_ops, const uint8_t *payload)
 {
-	struct rv_ethdev *ethdev = container_of(keeper, struct rv_ethdev, keeper);
+	struct rv_ethdev *ethdev = container_of(retain_ops, struct rv_ethdev, retain_ops);
 
 	if (ethdev->kept_count == RV_ETHDEV_MOST_KEPT)
 		return NULL;
@@ -52,9 +52,9 @@ rv_ethdev_keep(struct rv_keeper *keeper, const uint8_t *payload)
 
 /* The current burst's frames must stay valid, so the mbuf is freed only at the next receive. */
 void
-rv_ethdev_release(struct rv_keeper *keeper, struct rte_mbuf *mbuf)
+rv_ethdev_release(struct rv_rx_retain_ops *retain_ops, struct rte_mbuf *mbuf)
 {
-	struct rv_ethdev *ethdev = container_of(keeper, struct rv_ethdev, keeper);
+	struct rv_ethdev *ethdev = container_of(retain_ops, struct rv_ethdev, retain_ops);
 
 	ethdev->released[ethdev->released_count++] = mbuf;
 }

@@ -102,10 +102,10 @@ stop_port_events(struct rv_ethdev *ethdev, enum rte_eth_event_type type)
 		sched_yield();
 }
 
-struct rv_port_make
+struct rv_port_identity
 rv_port_read_make(uint16_t port)
 {
-	struct rv_port_make make = {0};
+	struct rv_port_identity make = {0};
 	struct rte_eth_dev_info info;
 
 	if (rte_eth_dev_info_get(port, &info) == 0)
@@ -115,7 +115,7 @@ rv_port_read_make(uint16_t port)
 	return make;
 }
 
-static struct rv_port_make
+static struct rv_port_identity
 ethdev_make(struct rv_link *link)
 {
 	return rv_port_read_make(container_of(link, struct rv_ethdev, link)->port);
@@ -202,7 +202,7 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 		rte_eth_dev_owner_set(ethdev->port, &owner);
 	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_LSC, on_port_event, ethdev);
 	rte_eth_dev_callback_register(ethdev->port, RTE_ETH_EVENT_INTR_RMV, on_port_event, ethdev);
-	ethdev->keeper = (struct rv_keeper){rv_ethdev_keep, rv_ethdev_release};
+	ethdev->retain_ops = (struct rv_rx_retain_ops){rv_ethdev_keep, rv_ethdev_release};
 	ethdev->link = (struct rv_link){
 		.tx_ops.reserve = rv_ethdev_reserve,
 		.receive = rv_ethdev_receive,
@@ -214,7 +214,7 @@ rv_ethdev_start(struct rv_ethdev *ethdev, const struct rv_link_attr *attr, uint3
 		.make = ethdev_make,
 		.diagnose = ethdev_diagnose,
 		.set_mac = ethdev_set_mac,
-		.keeper = &ethdev->keeper,
+		.retain_ops = &ethdev->retain_ops,
 		.counters = attr->counters,
 		.slot = RV_FIRST_SLOT + rv_unpredictable() % RV_USABLE_SLOTS,
 	};

@@ -33,7 +33,7 @@ struct rv_ethdev {
 	struct rte_mbuf *rx[RV_BURST];		  /* the burst that the worker is reading */
 	struct rte_mbuf *tx[RV_ETHDEV_TX_QUEUE];  /* not yet taken by the port */
 	uint64_t rx_offloads, tx_offloads;	  /* to configure the port with */
-	struct rv_keeper keeper;
+	struct rv_rx_retain_ops retain_ops;
 	struct rte_mbuf *released[RV_ETHDEV_MOST_KEPT];
 	/* Written on the EAL's interrupt thread. */
 	atomic_uint downs;
@@ -55,14 +55,14 @@ void rv_ethdev_stop(struct rv_ethdev *ethdev);
 unsigned int rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames);
 uint8_t *rv_ethdev_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len);
 bool rv_ethdev_flush(struct rv_link *link);
-struct rte_mbuf *rv_ethdev_keep(struct rv_keeper *keeper, const uint8_t *payload);
-void rv_ethdev_release(struct rv_keeper *keeper, struct rte_mbuf *mbuf);
+struct rte_mbuf *rv_ethdev_keep(struct rv_rx_retain_ops *retain_ops, const uint8_t *payload);
+void rv_ethdev_release(struct rv_rx_retain_ops *retain_ops, struct rte_mbuf *mbuf);
 /* Ends a burst: takes the kept mbufs out of `rx`, and frees the released ones. */
 void rv_ethdev_settle_kept(struct rv_ethdev *ethdev);
 void rv_ethdev_count(struct rv_link *link);
 
 struct rv_port_status rv_port_read_status(uint16_t port);
-struct rv_port_make rv_port_read_make(uint16_t port);
+struct rv_port_identity rv_port_read_make(uint16_t port);
 
 /* Fails with a clear message, unlike the PMDs, if the process may not create this virtual port. */
 int rv_port_check_permission(const char *name);

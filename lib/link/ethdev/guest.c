@@ -52,14 +52,14 @@ add_copy(struct rv_guest *guest, struct rv_batch *batch, const struct rte_mbuf *
 
 	if (copy == NULL) {
 		guest->link.counters[RV_NO_MBUFS]++;
-		rv_reserve_lend_if_low(&guest->reserve);
+		rv_reserve_release_if_low(&guest->reserve);
 		copy = rte_pktmbuf_copy(mbuf, guest->pool, 0, UINT32_MAX);
 		rv_reserve_refill(&guest->reserve);
 	}
 	if (copy == NULL)
 		return;
 	for (struct rte_mbuf *segment = copy; segment != NULL; segment = segment->next)
-		rv_take_over(segment);
+		rv_tsan_acquire(segment);
 	add(guest, batch, copy, slot);
 }
 
@@ -93,8 +93,8 @@ sort(struct rv_guest *guest, struct rte_mbuf **burst, ptrdiff_t count, struct rt
 }
 
 unsigned int
-rv_guest_sort(struct rv_guest *guest, struct rte_mbuf **burst, unsigned int count,
-	      struct rte_mbuf **left)
+rv_guest_classify(struct rv_guest *guest, struct rte_mbuf **burst, unsigned int count,
+		  struct rte_mbuf **left)
 {
 	if (guest->classifier.interface->vlan != 0)
 		return sort(guest, burst, count, left, true);
@@ -243,7 +243,7 @@ guest_status(struct rv_link *link)
 	return rv_port_read_status(guest_of(link)->port);
 }
 
-static struct rv_port_make
+static struct rv_port_identity
 guest_make(struct rv_link *link)
 {
 	return rv_port_read_make(guest_of(link)->port);

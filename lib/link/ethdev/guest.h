@@ -44,8 +44,8 @@ int rv_guest_open(const struct rv_link_attr *link_attr, const struct rove_guest_
 void rv_guest_add_mbufs(struct rv_guest *guest, bool chains);
 
 /* Moves the frames that are ours to their workers. Returns how many others it has put in `left`. */
-unsigned int rv_guest_sort(struct rv_guest *guest, struct rte_mbuf **burst, unsigned int count,
-			   struct rte_mbuf **left);
+unsigned int rv_guest_classify(struct rv_guest *guest, struct rte_mbuf **burst, unsigned int count,
+			       struct rte_mbuf **left);
 /* Removes the oldest `count` frames from the transmit queue, without freeing them. */
 void rv_guest_forget(struct rv_guest *guest, unsigned int count);
 /* Whether its pool has no mbuf for a frame. */

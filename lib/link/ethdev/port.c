@@ -77,7 +77,7 @@ port_close(struct rv_link *link)
 static bool
 is_linked_to_program(uint16_t port)
 {
-	struct rv_port_make make = rv_port_read_make(port);
+	struct rv_port_identity make = rv_port_read_make(port);
 
 	return strcmp(make.driver, "net_memif") == 0 || strcmp(make.driver, "net_vhost") == 0 ||
 	       strcmp(make.driver, "net_rove") == 0;

@@ -30,7 +30,7 @@ queue_receive(struct rv_link *link, struct rv_frame *frames)
 	unsigned int count = rte_eth_rx_burst(guest->port, guest->index, burst, RV_BURST);
 
 	if (count > 0) {
-		count = rv_guest_sort(guest, burst, count, burst);
+		count = rv_guest_classify(guest, burst, count, burst);
 		link->counters[RV_DROP_NOT_ROCE] += count;
 		rv_mbufs_free(burst, count);
 	}

@@ -39,7 +39,7 @@ pass_status(struct rv_link *link)
 	return under(link)->status(under(link));
 }
 
-static struct rv_port_make
+static struct rv_port_identity
 pass_make(struct rv_link *link)
 {
 	return under(link)->make(under(link));
@@ -78,7 +78,7 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.diagnose = below->diagnose ? pass_diagnose : NULL,
 		.ping = below->ping ? pass_ping : NULL,
 		.dma = below->dma,
-		.keeper = below->keeper,
+		.retain_ops = below->retain_ops,
 		.clock = below->clock,
 		.counters = below->counters,
 		.slot = below->slot,

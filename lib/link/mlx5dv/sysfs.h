@@ -9,7 +9,7 @@
 
 struct rv_adapter_entry {
 	char netdev[IF_NAMESIZE];
-	struct rv_port_make make;
+	struct rv_port_identity make;
 	int node;
 };
 

@@ -70,8 +70,8 @@ store(const struct rv_reorder_buffer *reorder, struct rv_ctx *ctx, const struct 
 	entry = rv_pool_take(pool);
 	*entry = (struct rv_reorder_entry){.packet = *packet};
 	entry->packet.ip = NULL;
-	if (ctx->keeper != NULL && packet->payload_len >= SHORTEST_KEPT)
-		entry->mbuf = ctx->keeper->keep(ctx->keeper, packet->payload);
+	if (ctx->retain_ops != NULL && packet->payload_len >= SHORTEST_KEPT)
+		entry->mbuf = ctx->retain_ops->keep(ctx->retain_ops, packet->payload);
 	if (entry->mbuf != NULL || copy_bytes(entry, ctx))
 		return entry;
 	rv_pool_give(pool, entry);
@@ -153,7 +153,7 @@ rv_reorder_drop_first(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx)
 	if (--reorder->contents[0].packets == 0)
 		move_runs(reorder, 0, 1);
 	if (entry->mbuf != NULL)
-		ctx->keeper->release(ctx->keeper, entry->mbuf);
+		ctx->retain_ops->release(ctx->retain_ops, entry->mbuf);
 	else
 		rv_pool_give(&ctx->pools[RV_POOL_COPIES], entry->copy);
 	rv_pool_give(&ctx->pools[RV_POOL_PACKETS], entry);

@@ -395,3 +395,35 @@ TEST(memory_hooks_that_look_a_function_up_find_glibcs_own)
 	assert_ptr_equal(dlsym(RTLD_DEFAULT, "mremap"), UNHOOKED(mremap));
 	assert_ptr_equal(dlsym(RTLD_DEFAULT, "shmdt"), UNHOOKED(shmdt));
 }
+
+struct stack_region {
+	uint32_t key;
+	uintptr_t addr;
+};
+
+/* ASan would move the buffer off the stack. */
+static __attribute__((no_sanitize_address)) void *
+register_own_stack(void *result)
+{
+	uint8_t buffer[64];
+
+	*(struct stack_region *)result =
+		(struct stack_region){key_for(buffer, sizeof(buffer)), (uintptr_t)buffer};
+	return NULL;
+}
+
+/* The stack is too large for glibc's cache. */
+UNMAP_TEST(the_stack_of_a_joined_thread_is_out_of_reach)
+{
+	struct stack_region region;
+	pthread_attr_t attr;
+	pthread_t thread;
+
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, 2 * LARGE);
+	assert_int_equal(pthread_create(&thread, &attr, register_own_stack, &region), 0);
+	assert_int_equal(pthread_join(thread, NULL), 0);
+	pthread_attr_destroy(&attr);
+	map_again(region.addr);
+	expect_out_of_reach(region.key, region.addr);
+}

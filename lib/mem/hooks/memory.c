@@ -16,6 +16,7 @@
 #include <errno.h>
 #include <gnu/lib-names.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,8 @@
 /* The size and alignment of a thread's heaps. Freeing a large block may unmap a whole heap. */
 #define THREAD_HEAP_SIZE ((uintptr_t)64 << 20)
 #define LARGE_BLOCK 65536
+/* glibc caches 40 MiB of stacks, which is five of the usual size. */
+#define RECENT_STACKS 64
 
 /* The end of the heap, which sbrk(0) would return. */
 extern char *heap_end __asm__("__curbrk");
@@ -53,6 +56,8 @@ RV_HOOK(realloc);
 RV_HOOK(malloc_trim);
 RV_HOOK(dlclose);
 RV_HOOK_AT(dlclose, "GLIBC_2.34");
+RV_HOOK(pthread_join);
+RV_HOOK_AT(pthread_join, "GLIBC_2.34");
 
 /* Any other allocator unmaps through the hooks, where glibc's calls its own functions directly. */
 static __attribute__((constructor)) void
@@ -212,6 +217,39 @@ hook_dlclose(void *library)
 	int ret = next_dlclose()(library);
 
 	revoke_unmapped(NULL, serial);
+	return ret;
+}
+
+/* A join may unmap the thread's stack, or that of an earlier thread from glibc's cache. */
+int
+hook_pthread_join(pthread_t thread, void **result)
+{
+	static struct {
+		void *_Atomic start;
+		atomic_size_t size;
+	} stacks[RECENT_STACKS];
+	static atomic_uint joins;
+	pthread_attr_t attr;
+	uint64_t serial;
+	size_t size = 0;
+	void *start = NULL;
+	int ret;
+
+	if (pthread_getattr_np(thread, &attr) == 0) {
+		pthread_attr_getstack(&attr, &start, &size);
+		pthread_attr_destroy(&attr);
+	}
+	ret = next_pthread_join()(thread, result);
+	serial = rv_mapping_serial;
+	if (ret == 0 && serial != 0) {
+		unsigned int newest = joins++ % RECENT_STACKS;
+
+		stacks[newest].start = start;
+		stacks[newest].size = size;
+		for (int i = 0; i < RECENT_STACKS && stacks[i].size != 0; i++)
+			rv_mappings_revoke_unmapped((uintptr_t)stacks[i].start, stacks[i].size,
+						    serial);
+	}
 	return ret;
 }
 

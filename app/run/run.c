@@ -130,7 +130,9 @@ preload(void)
 		return status;
 	if (strchr(path, ':') != NULL)
 		return fail("cannot preload %s: move it to a path without a colon", path);
-	if (prepend_command_path(path) != STATUS_OK)
+	/* ASan refuses to start behind a preloaded library. Rove's hooks pass every call on. */
+	if (prepend_command_path(path) != STATUS_OK ||
+	    append("ASAN_OPTIONS", "verify_asan_link_order=0") != STATUS_OK)
 		return STATUS_FAILED;
 	directory = dirname(path);
 	/* Loaded as a dependency, librove would follow glibc, and its hooks would not run. */

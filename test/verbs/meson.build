@@ -35,5 +35,5 @@ foreach name : rdmacm.found() ? ['endings', 'events', 'linux', 'pitfalls', 'prog
     program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,
         c_args: '-DSPEC="@0@"'.format(verbs_spec))
     test('verbs-' + name, rove, args: ['run', '-d', verbs_spec, program], suite: 'verbs',
-        kwargs: verbs_test + {'env': test_env + {'ASAN_OPTIONS': 'verify_asan_link_order=0'}})
+        kwargs: verbs_test)
 endforeach

@@ -4,7 +4,7 @@
  *
  * Each worker draws an instance number, and announces it in its handshakes. The IDs that lead to
  * one instance share one record, so the cost grows with the peers and not with the connections.
- * doc/cm.md gives the rules and the wire format.
+ * doc/peers.md gives the rules and the wire format.
  */
 #ifndef RV_WORKER_CM_LIVENESS_H
 #define RV_WORKER_CM_LIVENESS_H

@@ -107,6 +107,8 @@ dispatch_catching_faults(struct rv_rc *rc, const struct entry *batch, uint32_t c
 		const struct rv_header_template *header = &progress.header;
 		size_t extension_len = wqe->opcode == ROVE_WR_SEND ? 0 : sizeof(struct rv_reth);
 
+		/* The analyzer does not know that a fault can only follow the header's setup. */
+		/* NOLINTNEXTLINE(clang-analyzer-core.*) */
 		rv_payload_spoil(header->crc, progress.frame + header->head_offset,
 				 (const uint8_t *)&header->staging,
 				 RV_ICRC_HEAD_LEN + extension_len, wqe->length);

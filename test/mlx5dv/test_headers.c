@@ -135,7 +135,7 @@ check_rewrites(uint32_t group)
 				DO(SET_IPV4_DSCP, set_dscp, 46), QUEUE(0)),
 			FRAME(), routed);
 	assert_rewrites(attr, PATTERN(ANY(IPV4), ANY(UDP)),
-			ACTIONS(DO(SET_IPV4_DST, set_ipv4, RTE_BE32(RTE_IPV4(198, 18, 0, 9))),
+			ACTIONS(DO(SET_IPV4_DST, set_ipv4, RTE_BE32(RTE_IPV4(198U, 18, 0, 9))),
 				DO(SET_TP_DST, set_tp, RTE_BE16(53)), QUEUE(0)),
 			FRAME(), FRAME(.host = 9, .dst_port = 53));
 	with_bytes(six, six->l3, BYTES(0x60, 1 << 6));
@@ -230,8 +230,10 @@ assert_action_invalid(const struct rte_flow_item *items, struct rte_flow_action 
 {
 	assert_rule_invalid(INGRESS(), items, ACTIONS(action, QUEUE(0)), cause);
 }
+/* NOLINTBEGIN(bugprone-macro-parentheses): the action is a list in braces. */
 #define INVALID(items, action, cause) \
 	assert_action_invalid(items, (struct rte_flow_action)action, cause)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void
 what_the_adapter_cannot_do_is_refused_by_name(void **state __rte_unused)

@@ -102,7 +102,7 @@ expect_out_of_reach(uint32_t key, uintptr_t addr)
 {
 	uint8_t *other = (uint8_t *)addr;
 
-	other[0] = SECRET;
+	other[0] = SECRET; /* NOLINT(clang-analyzer-unix.Malloc): it is mapped again. */
 	near.bytes[0] = 0;
 	expect_refused(key, addr);
 	assert_int_equal(other[0], SECRET);
@@ -181,14 +181,16 @@ UNMAP_TEST(a_mapping_that_is_put_over_a_region_is_out_of_reach)
 	uint8_t *memory = map(SIZE);
 	uint32_t key = key_for(memory, SIZE);
 
-	mmap(memory, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0);
+	assert_ptr_equal(mmap(memory, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0), memory);
 	expect_out_of_reach(key, (uintptr_t)memory);
 	mremap(map(PAGE), PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, memory + PAGE);
 	expect_out_of_reach(key, (uintptr_t)memory + PAGE);
 	syscall(SYS_munmap, memory + 2 * PAGE, PAGE);
 	expect_revoked(key, (uintptr_t)memory + 2 * PAGE);
 	UNHOOKED(munmap)(memory + 3 * PAGE, PAGE);
-	mmap(memory + 3 * PAGE, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	assert_ptr_equal(
+		mmap(memory + 3 * PAGE, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
+		memory + 3 * PAGE);
 	expect_out_of_reach(key, (uintptr_t)memory + 3 * PAGE);
 }
 

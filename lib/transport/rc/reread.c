@@ -8,35 +8,77 @@
  * flagged one, the requester takes only responses that arrive later, as with go-back-N.
  */
 
+#include <rte_vect.h>
+
 #include "transport/rc/slow_path.h"
 
 /* Digests cost a pass over each payload, so they end this long after the last loss. */
 #define DIGESTS_LAST_NS 1000000000
-/* Any odd numbers with well-mixed bits would do. These are the fractions of phi and of pi. */
-#define KEY_STEP UINT64_C(0x9e3779b97f4a7c15)
-#define KEY_MASK UINT64_C(0x243f6a8885a308d3)
+/* Any odd number with well-mixed bits would do. This is the fraction of phi. */
+#define MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
+/* The hash works on blocks of one AVX2 vector. */
+#define BLOCK_WORDS 8
+#define BLOCK_LEN (BLOCK_WORDS * sizeof(uint32_t))
 
-static uint64_t
-mix(const uint8_t *block, uint64_t key)
+/* One for each word of the longest payload, and of a last block that is filled with zeros. */
+static _Alignas(BLOCK_LEN) uint32_t keys[RV_MAX_MTU / sizeof(uint32_t) + BLOCK_WORDS];
+
+static __attribute__((constructor)) void
+draw_keys(void)
 {
-	__uint128_t product = (__uint128_t)(rv_load64(block) ^ key) *
-			      (rv_load64(block + sizeof(key)) ^ key ^ KEY_MASK);
+	uint64_t state = MULTIPLIER;
 
-	return product ^ product >> 64;
+	for (size_t i = 0; i < RTE_DIM(keys); i++) {
+		state = (state ^ state >> 32) * MULTIPLIER;
+		keys[i] = state >> 32;
+	}
+}
+
+#ifdef __x86_64__
+static __attribute__((target("avx2"))) uint64_t
+nh_avx2(const uint8_t *data, const uint32_t *key, size_t blocks)
+{
+	__m256i sums = _mm256_setzero_si256();
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < blocks; i++) {
+		__m256i words = _mm256_add_epi32(_mm256_loadu_si256((const __m256i *)data + i),
+						 _mm256_load_si256((const __m256i *)key + i));
+
+		sums = _mm256_add_epi64(sums,
+					_mm256_mul_epu32(words, _mm256_srli_epi64(words, 32)));
+	}
+	return (uint64_t)sums[0] + sums[1] + sums[2] + sums[3];
+}
+#endif
+
+/* The NH hash of UMAC: adds a key to each word, and sums the products of pairs of words. */
+static uint64_t
+nh(const uint8_t *data, const uint32_t *key, size_t blocks)
+{
+	uint64_t sum = 0;
+
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx2"))
+		return nh_avx2(data, key, blocks);
+#endif
+	for (size_t i = 0; i < blocks * BLOCK_WORDS; i += 2)
+		sum += (uint64_t)(rv_load32(data + i * sizeof(*key)) + key[i]) *
+		       (rv_load32(data + (i + 1) * sizeof(*key)) + key[i + 1]);
+	return sum;
 }
 
 /* The ICRC would not do: a record that ends in its own CRC can change and keep the same ICRC. */
 static uint32_t
 digest_of(const uint8_t *data, uint32_t len, uint64_t seed)
 {
-	uint8_t tail[2 * sizeof(uint64_t)] = {0};
-	uint64_t key = seed * KEY_STEP, sum = 0;
+	const size_t blocks = len / BLOCK_LEN;
+	uint8_t tail[BLOCK_LEN] = {0};
+	uint64_t sum = seed + nh(data, keys, blocks);
 
-	for (; len >= sizeof(tail); data += sizeof(tail), len -= sizeof(tail), key += KEY_STEP)
-		sum += mix(data, key);
-	memcpy(tail, data, len);
-	sum += mix(tail, key);
-	return sum ^ sum >> 32;
+	memcpy(tail, data + blocks * BLOCK_LEN, len % BLOCK_LEN);
+	sum += nh(tail, keys + blocks * BLOCK_WORDS, 1);
+	return sum * MULTIPLIER >> 32;
 }
 
 void
@@ -85,21 +127,24 @@ rv_rc_expire_digests(struct rv_rc *rc)
 		rv_rc_drop_digests(rc);
 }
 
-/* A digest covers the seed and the PSN, so a stale or uninitialized entry does not match. */
-bool
-rv_rc_may_have_changed(struct rv_rc *rc, uint32_t psn, bool repeated, const uint8_t *payload,
-		       uint32_t len)
+void
+rv_rc_record_digest(struct rv_rc *rc, uint32_t psn, const uint8_t *payload, uint32_t len)
 {
 	struct rv_digests *digests = rc->slow.digests;
-	uint32_t digest;
 
 	if (digests == NULL)
-		return repeated;
-	digest = digest_of(payload, len, digests->seed + psn);
-	if (repeated)
-		return digests->by_psn[psn % RV_RC_SPAN] != digest;
-	digests->by_psn[psn % RV_RC_SPAN] = digest;
+		return;
+	digests->by_psn[psn % RV_RC_SPAN] = digest_of(payload, len, digests->seed + psn);
 	if (digests->trial > 0 && --digests->trial == 0)
 		rv_rc_drop_digests(rc);
-	return false;
+}
+
+/* A digest covers the seed and the PSN, so a stale or uninitialized entry does not match. */
+bool
+rv_rc_may_have_changed(const struct rv_rc *rc, uint32_t psn, const uint8_t *payload, uint32_t len)
+{
+	const struct rv_digests *digests = rc->slow.digests;
+
+	return digests == NULL ||
+	       digests->by_psn[psn % RV_RC_SPAN] != digest_of(payload, len, digests->seed + psn);
 }

@@ -60,7 +60,7 @@ refuse_read(struct rv_rc *rc, struct rv_reply *reply)
 
 /*
  * The program may change the memory at any time. So the payload is copied with its CRC, and a
- * digest is taken from a copy.
+ * digest is taken from a copy: the frame, or the bounce buffer if it decides the frame's header.
  */
 static inline const uint8_t *
 find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len, bool copy)
@@ -86,7 +86,8 @@ static __rte_always_inline bool
 send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 {
 	uint32_t len = RTE_MIN(reply->length, (uint32_t)rc->mtu);
-	const uint8_t *payload = find_payload(rc, reply, len, digest);
+	bool repeated = digest && reply->psn - reply->first_psn < reply->repeated;
+	const uint8_t *payload = find_payload(rc, reply, len, repeated);
 	bool last = len == reply->length;
 	struct rv_head head = {
 		.opcode = read_opcodes[!reply->begun][last],
@@ -100,9 +101,7 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 
 	if (unlikely(payload == NULL))
 		return refuse_read(rc, reply);
-	if (digest && len > 0 &&
-	    rv_rc_may_have_changed(rc, reply->psn, reply->psn - reply->first_psn < reply->repeated,
-				   payload, len))
+	if (repeated && len > 0 && rv_rc_may_have_changed(rc, reply->psn, payload, len))
 		head.flags = RV_BTH_SOLICITED;
 	frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head);
 	if (unlikely(frame == NULL))
@@ -113,6 +112,10 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 		rv_key_note_fault(rc->qp.pd, reply->rkey);
 		return false;
 	}
+	if (digest && !repeated && len > 0)
+		rv_rc_record_digest(
+			rc, reply->psn,
+			frame + rc->path.head_offset + RV_ICRC_HEAD_LEN + head.extension_len, len);
 	reply->psn++;
 	reply->va += len;
 	reply->length -= len;

@@ -110,8 +110,10 @@ void rv_rc_try_digests(struct rv_rc *rc);
 void rv_rc_keep_digests(struct rv_rc *rc);
 void rv_rc_expire_digests(struct rv_rc *rc);
 void rv_rc_drop_digests(struct rv_rc *rc);
-/* Notes a response's first payload, or tells whether a repeated one may differ from that. */
-bool rv_rc_may_have_changed(struct rv_rc *rc, uint32_t psn, bool repeated, const uint8_t *payload,
+/* For a response's first transmission. */
+void rv_rc_record_digest(struct rv_rc *rc, uint32_t psn, const uint8_t *payload, uint32_t len);
+/* False if a repeated response is known to hold the bytes that it first did. */
+bool rv_rc_may_have_changed(const struct rv_rc *rc, uint32_t psn, const uint8_t *payload,
 			    uint32_t len);
 
 /* pace.c */

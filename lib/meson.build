@@ -2,6 +2,7 @@
 public_includes = include_directories('include')
 lib_includes = [public_includes, include_directories('.')]
 lib_args = ['-DRV_VERSION="@0@"'.format(meson.project_version()), '-fno-plt']
+lib_args += ['-include', 'mem/hooks/weak.h']
 lib_args += cc.get_supported_arguments('-mprfchw') # a no-op on the CPUs that lack it
 
 # pkg-config lists DPDK's libraries but not its drivers, and the ring port has an API of its own.

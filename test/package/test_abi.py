@@ -26,6 +26,14 @@ def test_the_build_keeps_the_recorded_abi(local):
     local.run(*ABI, "check")
 
 
+def test_the_shared_library_does_not_need_itself(local):
+    """If it did, a program that links librove.a would need it too: see lib/mem/hooks/weak.h."""
+    listing = local.run("nm", "-D", BUILD / "lib/librove.so").out
+    rows = [line.split() for line in listing.splitlines()]
+    hooks = {name for *_, kind, name in rows if kind == "T" and "@GLIBC" in name}
+    assert hooks and not hooks & {name for *_, kind, name in rows if kind == "U"}
+
+
 @pytest.mark.parametrize("file, old, new, broken", [
     ("include/rove_mr.h", "uint32_t length;\n\tuint32_t lkey;", "uint32_t lkey, length;",
      "struct rove_sge.lkey at 12"),

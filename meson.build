@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 project('rove', 'c',
-    version: '0.1.0',
+    version: '0.1.1',
     license: 'BSD-3-Clause',
     meson_version: '>= 1.0',
     default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])

@@ -68,7 +68,7 @@ struct rte_node;
 /** The version of these headers. A program may run with a later library. */
 #define ROVE_VERSION_MAJOR 0
 #define ROVE_VERSION_MINOR 1
-#define ROVE_VERSION_PATCH 0
+#define ROVE_VERSION_PATCH 1
 
 /** For the preprocessor: `#if ROVE_VERSION >= ROVE_VERSION_NUM(1, 2, 0)`. */
 #define ROVE_VERSION_NUM(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))

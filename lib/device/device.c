@@ -48,6 +48,7 @@ rv_device_create(const struct rv_heap *heap, const uint64_t *virtual_clock, uint
 	TAILQ_INIT(&worker->ready);
 	TAILQ_INIT(&worker->bulk);
 	TAILQ_INIT(&worker->next_poll);
+	STAILQ_INIT(&worker->ctx.keepalive_answers);
 	rv_wheel_init(&worker->wheel, hz, worker->ctx.now);
 
 	ret = rv_table_init(&worker->qps, RV_MAX_QP);

@@ -85,6 +85,8 @@ struct rv_ctx {
 	bool peer_paused; /* as a timer expires: the peer is on this host, and is not polling */
 	uint32_t looped;  /* of the packets sent, those that went to the worker's own QPs */
 	struct rv_pool pools[RV_POOL_COUNT];
+	STAILQ_HEAD(, rv_rc)
+	keepalive_answers; /* QPs whose ACK of a keepalive waits for the link */
 	/* For a payload that is not contiguous, or needs the slow path of memory access. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];
 };

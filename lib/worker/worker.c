@@ -173,6 +173,8 @@ transmit(struct rv_worker *worker)
 	struct rove_qp *qp = TAILQ_FIRST(&worker->ready);
 	bool completed;
 
+	if (unlikely(!STAILQ_EMPTY(&worker->ctx.keepalive_answers)))
+		rv_rc_send_keepalive_answers(&worker->ctx);
 	if (TAILQ_EMPTY(&worker->bulk) && TAILQ_NEXT(qp, queue_link) == NULL) {
 		rv_worker_dequeue(qp);
 		completed = rv_qp_transmit(qp);

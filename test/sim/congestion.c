@@ -209,6 +209,7 @@ all_survive(struct traffic traffic)
 		"senders=1 qps=512 host_gbps=10 ms=1500",
 		"senders=1 qps=512 ms=1500",
 		"senders=512 ms=1500",
+		"senders=1 qps=2048 ms=1500",
 	};
 	unsigned int count = 0;
 	bool all = true;

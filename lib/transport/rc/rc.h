@@ -126,8 +126,8 @@ struct rv_responder {
 
 /* Timeouts in a row, with `unacked` at `psn`. */
 struct rv_stall {
-	uint32_t psn, timeouts;
-	bool answered; /* the peer has responded since the last timeout, without progress */
+	uint32_t psn, timeouts : 31;
+	bool answered : 1; /* the peer has responded since the last timeout, without progress */
 	uint64_t keepalive_at;
 };
 
@@ -139,21 +139,25 @@ struct rv_slow_path {
 	struct rv_digests *digests;
 	struct rv_rtt rtt;
 	struct rv_cc_window window;
-	float rate; /* a copy of the throttle's rate, where another thread can read it */
-	/* The packet before `sample_end` is being timed. It left with `next` at `sample_next`. */
-	bool sampling;
-	uint32_t sample_end, sample_next;
-	uint64_t sample_start;
+	float rate;	/* a copy of the throttle's rate, where another thread can read it */
 	uint32_t quiet; /* `next` at the last timer expiry */
+	/* The packet before `sample_end` is being timed. It left with `next` at `sample_next`. */
+	uint64_t sample_start;
+	uint32_t sample_end, sample_next;
+	bool sampling;
 	/* The latest probe: whether it is unanswered, its serial number, and `next` at the time. */
 	bool probing;
 	uint16_t probe;
 	uint32_t probed;
 	uint64_t probe_time;
-	uint16_t echo;	     /* serial number of the probe to answer, or 0 */
 	uint32_t reread_end; /* see rv_rc_is_rereading() */
-	uint64_t lossy_until, next_cnp_at;
+	uint16_t echo;	     /* serial number of the probe to answer, or 0 */
+	/* The ACK of the peer's keepalive, while it waits in the context's list. */
+	bool answer_waits;
+	STAILQ_ENTRY(rv_rc) answer_link;
+	uint32_t answer_psn;
 	struct rv_stall stall;
+	uint64_t lossy_until, next_cnp_at;
 };
 
 struct rv_rc {
@@ -201,6 +205,9 @@ void rv_rc_describe_congestion(const struct rv_rc *rc, struct rove_qp_attr *attr
 void rv_rc_send_responses(struct rv_rc *rc, unsigned int budget);
 /* Sends what is owed before a connection ends. Executes no more requests, and ignores the pacer. */
 void rv_rc_send_last_responses(struct rv_rc *rc, unsigned int budget);
+/* Sends the keepalives' ACKs that found the link full. It runs before any QP fills the link again.
+ */
+__rte_cold void rv_rc_send_keepalive_answers(struct rv_ctx *ctx);
 void rv_rc_send_fast(struct rv_rc *rc, unsigned int budget);
 /* Needs an up-to-date ctx->now. */
 void rv_rc_send_slow(struct rv_rc *rc, unsigned int budget);

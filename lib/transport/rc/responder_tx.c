@@ -231,10 +231,36 @@ send_nak(struct rv_rc *rc)
 }
 
 void
+rv_rc_drop_keepalive_answer(struct rv_rc *rc)
+{
+	if (rc->slow.answer_waits)
+		STAILQ_REMOVE(&rc->qp.ctx->keepalive_answers, rc, rv_rc, slow.answer_link);
+	rc->slow.answer_waits = false;
+}
+
+void
 rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn)
 {
-	if (rc->path.resolved)
-		send_aeth(rc, RV_ACKNOWLEDGE, psn, RV_ACK, rc->resp.msn, 0);
+	rc->slow.answer_psn = psn;
+	if (rc->slow.answer_waits || !rc->path.resolved ||
+	    send_aeth(rc, RV_ACKNOWLEDGE, psn, RV_ACK, rc->resp.msn, 0))
+		return;
+	STAILQ_INSERT_TAIL(&rc->qp.ctx->keepalive_answers, rc, slow.answer_link);
+	rc->slow.answer_waits = true;
+}
+
+/* An ACK that again finds no room goes to the back, since the next may take another path. */
+void
+rv_rc_send_keepalive_answers(struct rv_ctx *ctx)
+{
+	struct rv_rc *rc;
+
+	while ((rc = STAILQ_FIRST(&ctx->keepalive_answers)) != NULL) {
+		rv_rc_drop_keepalive_answer(rc);
+		rv_rc_answer_keepalive(rc, rc->slow.answer_psn);
+		if (rc->slow.answer_waits)
+			return;
+	}
 }
 
 void

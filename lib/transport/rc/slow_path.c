@@ -52,6 +52,7 @@ rv_rc_clean_up(struct rv_rc *rc)
 	rv_rc_drop_recovery(rc);
 	rv_rc_drop_digests(rc);
 	rv_rc_drop_throttle(rc);
+	rv_rc_drop_keepalive_answer(rc);
 	rc->resp.deferred = 0;
 	rc->wake = RV_NEVER;
 }

@@ -116,6 +116,9 @@ void rv_rc_record_digest(struct rv_rc *rc, uint32_t psn, const uint8_t *payload,
 bool rv_rc_may_have_changed(const struct rv_rc *rc, uint32_t psn, const uint8_t *payload,
 			    uint32_t len);
 
+/* responder_tx.c */
+void rv_rc_drop_keepalive_answer(struct rv_rc *rc);
+
 /* pace.c */
 void rv_rc_apply_window(struct rv_rc *rc);
 void rv_rc_drop_throttle(struct rv_rc *rc);

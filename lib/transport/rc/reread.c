@@ -8,7 +8,9 @@
  * flagged one, the requester takes only responses that arrive later, as with go-back-N.
  */
 
-#include <rte_vect.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include "transport/rc/slow_path.h"
 

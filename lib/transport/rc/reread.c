@@ -8,10 +8,6 @@
  * flagged one, the requester takes only responses that arrive later, as with go-back-N.
  */
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
 #include "transport/rc/slow_path.h"
 
 /* Digests cost a pass over each payload, so they end this long after the last loss. */
@@ -37,20 +33,25 @@ draw_keys(void)
 }
 
 #ifdef __x86_64__
+typedef uint32_t word_vector __attribute__((vector_size(BLOCK_LEN), aligned(1), may_alias));
+typedef int32_t factor_vector __attribute__((vector_size(BLOCK_LEN)));
+typedef uint64_t pair_vector __attribute__((vector_size(BLOCK_LEN)));
+
 static __attribute__((target("avx2"))) uint64_t
 nh_avx2(const uint8_t *data, const uint32_t *key, size_t blocks)
 {
-	__m256i sums = _mm256_setzero_si256();
+	const word_vector *words = (const word_vector *)data;
+	const word_vector *addends = __builtin_assume_aligned(key, BLOCK_LEN);
+	pair_vector sums = {0};
 
 #pragma GCC unroll 4
 	for (size_t i = 0; i < blocks; i++) {
-		__m256i words = _mm256_add_epi32(_mm256_loadu_si256((const __m256i *)data + i),
-						 _mm256_load_si256((const __m256i *)key + i));
+		pair_vector pairs = (pair_vector)(words[i] + addends[i]);
 
-		sums = _mm256_add_epi64(sums,
-					_mm256_mul_epu32(words, _mm256_srli_epi64(words, 32)));
+		sums += (pair_vector)__builtin_ia32_pmuludq256((factor_vector)pairs,
+							       (factor_vector)(pairs >> 32));
 	}
-	return (uint64_t)sums[0] + sums[1] + sums[2] + sums[3];
+	return sums[0] + sums[1] + sums[2] + sums[3];
 }
 #endif
 

@@ -10,13 +10,14 @@
 
 #include <rte_common.h>
 
+#include "diag/counter.h"
 #include "link/claim.h"
 #include "link/ping.h"
 #include "mem/dma.h"
 #include "mem/heap.h"
 #include "net/interface.h"
 #include "net/netdev.h"
-#include "queue/context.h"
+#include "queue/link_ops.h"
 #include "wire/headers.h"
 
 #define RV_BURST 32

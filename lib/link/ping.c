@@ -12,7 +12,7 @@
 #include <sys/un.h>
 
 #include "os/close_on_fork.h"
-#include "queue/context.h"
+#include "queue/link_ops.h"
 
 static struct sockaddr_un
 address_of(int ifindex, uint32_t slot)

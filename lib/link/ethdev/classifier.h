@@ -6,7 +6,8 @@
 #include <rte_mbuf.h>
 
 #include "net/interface.h"
-#include "queue/context.h"
+#include "queue/link_ops.h"
+#include "wire/parse.h"
 
 struct rv_classifier {
 	bool shared_address; /* the application answers ARP, ND and ping for our address */

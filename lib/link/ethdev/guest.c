@@ -7,6 +7,7 @@
 
 #include "diag/error.h"
 #include "link/ethdev/ethdev.h"
+#include "wire/build.h"
 
 #define KNOWN_FLAGS \
 	(ROVE_GUEST_NO_PORT | ROVE_GUEST_SHARED_ADDRESS | ROVE_GUEST_CHAINS | ROVE_GUEST_STEER)

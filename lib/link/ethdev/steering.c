@@ -9,7 +9,8 @@
 #include <rte_flow.h>
 #include <rte_version.h>
 
-#include "queue/context.h"
+#include "queue/link_ops.h"
+#include "wire/headers.h"
 
 void
 rv_steering_stop(struct rv_steering *steering)

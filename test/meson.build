@@ -15,6 +15,7 @@ test_env = {
 }
 pytest_args = ['--tap', '-q', '--tb=short', '-p', 'no:cacheprovider']
 
+subdir('support')
 subdir('unit')
 subdir('sim')
 subdir('fuzz')

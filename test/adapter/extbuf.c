@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "hca_model.h"
-#include "unit/unit.h"
+#include "support/unit.h"
 
 #define SIZE 1024
 #define TIMEOUT_SECONDS 60

@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-#include "device/device.h"
+#include "support/link.h"
 
 struct settings settings;
 
@@ -54,7 +54,7 @@ main(int argc, char **argv)
 	}
 	for (int i = 0; i < 2; i++) {
 		devices[i] = open_end(argv[2], i);
-		ends[i].link = devices[i]->worker.link;
+		ends[i].link = worker_of(devices[i])->link;
 		ends[!i].peer_qpn = ends[i].link->slot << RV_SLOT_SHIFT;
 	}
 	ends[0].result = json_object();

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 executable('bare', 'bare.c', 'bare_echo.c', 'bare_stream.c',
-    dependencies: [rove_internal, app_dep, dependency('libisal')])
+    dependencies: [rove_internal, support, app_dep, dependency('libisal')])
 executable('bursts', 'bursts.c', dependencies: [rove_dep, app_dep])
 executable('tcp_connect', 'tcp_connect.c', dependencies: [rove_dep, app_dep])
 executable('paging', 'paging.c', dependencies: rove_internal)

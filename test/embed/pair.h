@@ -7,7 +7,7 @@
 
 #include <rte_mbuf.h>
 
-#include "../unit/unit.h"
+#include "support/unit.h"
 
 #define MAX_WORKERS 4
 #define POOL_SIZE 4095

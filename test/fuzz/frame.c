@@ -112,22 +112,21 @@ frame_damage(struct frame *frame)
 }
 
 bool
-frame_validate(const struct frame *frame)
+frame_validate(const uint8_t *data, uint32_t len)
 {
 	struct rv_discovery message;
 	struct rv_packet packet;
 	struct frame fixed;
-	enum rv_counter verdict = rv_parse(frame->data, frame->len, &packet);
+	enum rv_counter verdict = rv_parse(data, len, &packet);
 
 	RULE(verdict == RV_PARSED || verdict == RV_DROP_NOT_ROCE,
 	     "the device sent a frame that it would drop, with counter %d", verdict);
-	RULE(verdict == RV_PARSED || rv_discovery_parse(frame->data, frame->len, &packet,
-							&message) != RV_DROP_BAD_NEIGHBOUR,
+	RULE(verdict == RV_PARSED ||
+		     rv_discovery_parse(data, len, &packet, &message) != RV_DROP_BAD_NEIGHBOUR,
 	     "the device sent bad ARP or neighbour discovery");
-	fixed.len = frame->len;
-	memcpy(fixed.data, frame->data, frame->len);
+	fixed.len = len;
+	memcpy(fixed.data, data, len);
 	frame_fix(&fixed, FIX_ALL);
-	RULE(memcmp(fixed.data, frame->data, frame->len) == 0,
-	     "the device sent a wrong length or checksum");
+	RULE(memcmp(fixed.data, data, len) == 0, "the device sent a wrong length or checksum");
 	return verdict == RV_PARSED;
 }

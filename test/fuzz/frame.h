@@ -23,6 +23,6 @@ void frame_reflect(struct frame *frame);
 /* Changes a few bytes, as the input says. */
 void frame_damage(struct frame *frame);
 /* Aborts unless a frame that the device has sent is well formed. Returns whether it is RoCE. */
-bool frame_validate(const struct frame *frame);
+bool frame_validate(const uint8_t *data, uint32_t len);
 
 #endif

@@ -76,8 +76,9 @@ take_around(uint64_t usual)
 	}
 }
 
+/* It aborts, so that libFuzzer keeps the input. */
 void
-broken(const char *format, ...)
+test_fail(const char *format, ...)
 {
 	va_list args;
 

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "support/fail.h"
+
 /* What each harness defines. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -32,11 +34,5 @@ take_rarely(unsigned int odds)
 }
 
 #define TAKE_FROM(array) (&(array)[take_below(sizeof(array) / sizeof((array)[0]))])
-
-/* Reports a broken rule, and aborts so that libFuzzer keeps the input. */
-__attribute__((noreturn, format(printf, 1, 2))) void broken(const char *format, ...);
-
-#define RULE(condition, ...) ((condition) ? (void)0 : broken(__VA_ARGS__))
-#define MUST(call) RULE((call) >= 0, "%s: %s", #call, rove_last_error())
 
 #endif

@@ -5,15 +5,15 @@ harnesses = {'connection': 8000, 'manager': 8000, 'packet': 12000}
 # Any build compiles them. Only the one that tools/fuzz makes, with Clang, links and runs them.
 fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 fuzz_stage = static_library('fuzz_stage', 'forge.c', 'frame.c', 'input.c', 'ledger.c', 'memory.c',
-    'post.c', 'program.c', 'stage.c', dependencies: rove_internal)
+    'post.c', 'program.c', 'stage.c', dependencies: test_link)
 
 fuzzers = []
 foreach name, runs : harnesses
     if not fuzzing
-        static_library('fuzz_' + name, name + '.c', dependencies: rove_internal)
+        static_library('fuzz_' + name, name + '.c', dependencies: test_link)
         continue
     endif
-    fuzzers += executable(name, name + '.c', link_with: fuzz_stage, dependencies: rove_internal,
+    fuzzers += executable(name, name + '.c', link_with: fuzz_stage, dependencies: test_link,
         link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=getrandom'])
     test('fuzz-' + name, find_program('seeded'), args: [fuzzers[-1], runs.to_string()],
         suite: 'fuzz', protocol: 'tap', env: test_env, timeout: 300)

@@ -77,7 +77,7 @@ take_frame(struct frame *frame)
 static uint64_t
 frames_counted(void)
 {
-	const uint64_t *counters = stage.device->worker.ctx.counters;
+	const uint64_t *counters = worker_of(stage.device)->ctx.counters;
 	uint64_t sum = counters[RV_RX_PACKETS];
 
 	for (int counter = RV_NEIGHBOUR_PACKETS; counter <= RV_DROP_UNKNOWN_GROUP; counter++)

@@ -1,88 +1,47 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The scripted link. Each frame has an allocation of its exact length, for ASan to watch. */
+/* Validates what the device sends, and builds the peer's frames. */
 
 #include "stage.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
 #include "net/discovery.h"
 #include "net/membership.h"
 
-#define KEPT 256
+#define KEPT 254
 #define MAX_FRAMES_PER_POLL (8 * RV_BURST)
 #define MAX_BUSY_POLLS 20000
-
-struct burst {
-	unsigned int count;
-	struct rv_frame frames[RV_BURST];
-};
 
 static const struct rte_ether_addr our_mac = {{2, 0, 0, 0, 0, 1}}, peer_mac = {{2, 0, 0, 0, 0, 2}};
 
 struct stage stage;
-static struct rv_link scripted;
-static struct burst given, received;
-static struct rv_frame reserved;
-static struct frame sent[KEPT];
-static unsigned int sent_head, sent_tail, sent_in_poll;
-
-static void
-free_burst(struct burst *burst)
-{
-	while (burst->count > 0)
-		free((void *)burst->frames[--burst->count].data);
-}
+static struct test_link scripted;
+static struct link_frames kept;
+static unsigned int kept_count, sent_in_poll;
 
 /* What the harness does not take in time is lost. */
-static bool
-link_flush(struct rv_link *link __rte_unused)
+static void
+validate_sent(struct test_link *link)
 {
-	struct frame *frame = &sent[sent_head % KEPT];
+	struct link_frame *sent = TAILQ_FIRST(&link->sent);
 
-	if (reserved.data == NULL)
-		return false;
-	frame->len = reserved.len;
-	memcpy(frame->data, reserved.data, reserved.len);
-	free((void *)reserved.data);
-	reserved.data = NULL;
-	if (frame_validate(frame) && sent_head - sent_tail < KEPT - 2)
-		sent_head++;
-	return false;
+	if (sent != NULL && frame_validate(sent->data, sent->len) && kept_count < KEPT) {
+		TAILQ_CONCAT(&kept, &link->sent, link);
+		kept_count++;
+	}
+	link_frames_free(&link->sent);
 }
 
-static uint8_t *
-link_reserve(struct rv_tx_ops *tx_ops __rte_unused, uint32_t qpn __rte_unused, uint32_t len)
+/* A frame must be complete when the device reserves the next, so `sent` holds one at most. */
+static bool
+admit(struct test_link *link, struct link_frame *frame __rte_unused)
 {
-	uint8_t *frame;
-
-	link_flush(&scripted);
-	RULE(len <= RV_MAX_FRAME, "the device sends a frame of %u bytes", len);
+	validate_sent(link);
 	if (stage.room == 0)
-		return NULL;
+		return false;
 	stage.room--;
 	sent_in_poll++;
-	frame = malloc(len);
-	reserved = (struct rv_frame){frame, len};
-	return frame;
-}
-
-static unsigned int
-link_receive(struct rv_link *link __rte_unused, struct rv_frame *frames)
-{
-	free_burst(&received);
-	received = given;
-	given.count = 0;
-	memcpy(frames, received.frames, received.count * sizeof(*frames));
-	return received.count;
-}
-
-static int
-link_close(struct rv_link *link __rte_unused)
-{
-	free_burst(&given);
-	free_burst(&received);
-	return 0;
+	return true;
 }
 
 struct in6_addr
@@ -109,47 +68,49 @@ stage_open(uint16_t vlan)
 	};
 
 	stage = (struct stage){.room = UINT_MAX};
-	sent_head = sent_tail = 0;
-	scripted = (struct rv_link){
-		.tx_ops.reserve = link_reserve,
-		.receive = link_receive,
-		.flush = link_flush,
-		.close = link_close,
-		.slot = RV_FIRST_SLOT,
-	};
-	MUST(rv_device_create(&(struct rv_heap){.node = RV_ANY_NODE}, &stage.now, 1000000000,
-			      &stage.device));
-	rv_device_attach(stage.device, "fuzz", &interface, &scripted);
+	TAILQ_INIT(&kept);
+	kept_count = 0;
+	scripted =
+		(struct test_link){.clock = &stage.now, .admit = admit, .on_flush = validate_sent};
+	test_link_open(&scripted, "fuzz", &interface);
+	stage.device = scripted.device;
 }
 
 void
 stage_close(void)
 {
-	const struct rove_device *device = stage.device;
+	struct rove_device *device = stage.device;
 
 	RULE(device->neighbours.count == 0 && LIST_EMPTY(&device->groups) &&
-		     device->keys.table.used + device->handles.used + device->worker.qps.used == 0,
+		     device->keys.table.used + device->handles.used + worker_of(device)->qps.used ==
+			     0,
 	     "a neighbour, group, key, handle or QP is left");
 	RULE(rove_event_poll(stage.device, &(struct rove_event){0}, 1) == 0,
 	     "an event has outlived its object");
 	/* A timer that was left running would now touch freed memory. */
 	stage.now += UINT64_C(10000000000);
 	stage_settle();
-	MUST(rove_device_close(stage.device));
+	test_link_close(&scripted);
+	link_frames_free(&kept);
 }
 
 void
 stage_give(const struct frame *frame)
 {
-	if (given.count < RV_BURST)
-		given.frames[given.count++] = (struct rv_frame){
-			memcpy(malloc(frame->len), frame->data, frame->len), frame->len};
+	if (link_frames_count(&scripted.arriving) < RV_BURST)
+		test_link_give(&scripted, frame->data, frame->len, 0);
 }
 
 struct frame *
 stage_take(void)
 {
-	return sent_tail != sent_head ? &sent[sent_tail++ % KEPT] : NULL;
+	static struct frame frame;
+
+	if (kept_count == 0)
+		return NULL;
+	kept_count--;
+	frame.len = link_frames_take(&kept, frame.data);
+	return &frame;
 }
 
 unsigned int
@@ -167,7 +128,7 @@ void
 stage_settle(void)
 {
 	stage.room = UINT_MAX;
-	for (int polls = 0; stage_poll() > 0 || rv_worker_is_busy(&stage.device->worker); polls++)
+	for (int polls = 0; stage_poll() > 0 || rv_worker_is_busy(worker_of(stage.device)); polls++)
 		RULE(polls < MAX_BUSY_POLLS, "the device stays busy while nothing arrives");
 }
 

@@ -6,9 +6,9 @@
 #ifndef RV_TEST_FUZZ_STAGE_H
 #define RV_TEST_FUZZ_STAGE_H
 
-#include "device/device.h"
 #include "frame.h"
 #include "input.h"
+#include "support/link.h"
 
 /* Each place has an IPv4 and an IPv6 address. The device's GID indexes are 0 and 1. */
 enum place {

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 peers_programs = [
     executable('native', 'native.c', dependencies: rove_dep),
-    executable('same-host', 'same_host.c', '../unit/unit.c', dependencies: [rove_dep, cmocka]),
+    executable('same-host', 'same_host.c', dependencies: [rove_dep, unit]),
     executable('victim', 'victim.c', dependencies: rdmacm),
 ]
 test('peers', pytest, args: [pytest_args, meson.current_source_dir()], env: test_env,

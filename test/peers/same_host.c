@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../unit/unit.h"
+#include "support/unit.h"
 
 #define NEW(type, ...) (&(struct type){.size = sizeof(struct type), __VA_ARGS__})
 #define ACCESS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE)

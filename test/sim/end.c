@@ -4,6 +4,7 @@
 #include "end.h"
 
 #include "rng.h"
+#include "support/qp.h"
 
 #define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
 #define ALL_MODES (ROVE_QP_SELECTIVE_RECOVERY | ROVE_QP_FIXED_TIMER | ROVE_QP_NO_CONGESTION_CONTROL)
@@ -48,9 +49,9 @@ create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu)
 	end->psn = rng_chance(0.5) ? RV_PSN_MASK - rng_between(0, 60) : rng_next() & RV_PSN_MASK;
 	end->depth = rng_between(1, rng_chance(0.8) ? 5 : RV_MAX_RD_ATOMIC);
 	end->post_chance = 0.1 + 0.9 * rng_fraction();
-	MUST(rove_pd_create(host->device, &end->pd));
-	MUST(rove_cq_create(host->device, &cq, &end->send_cq));
-	MUST(rove_cq_create(host->device, &cq, &end->recv_cq));
+	MUST(rove_pd_create(host->link.device, &end->pd));
+	MUST(rove_cq_create(host->link.device, &cq, &end->send_cq));
+	MUST(rove_cq_create(host->link.device, &cq, &end->recv_cq));
 	if (rng_chance(0.3))
 		MUST(rove_srq_create(end->pd, &srq, &end->srq));
 	init.send_cq = end->send_cq;
@@ -80,7 +81,7 @@ connect_end(struct end *end, uint32_t mtu, bool ipv6, uint32_t modes)
 		.modes = modes,
 	};
 
-	sim_connect_qp(end->qp, attr);
+	MUST(qp_start(end->qp, ROVE_QPT_RC, attr, ROVE_QP_MODES));
 }
 
 static void

@@ -44,7 +44,7 @@ place(struct station *station, unsigned int heap_index)
 static void
 reschedule(struct station *station)
 {
-	const struct sim_frame *first = TAILQ_FIRST(&station->uplink);
+	const struct link_frame *first = TAILQ_FIRST(&station->link.sent);
 	struct station **event_heap = station->fabric->event_heap;
 	unsigned int heap_index = station->heap_index, count = station->fabric->count;
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
@@ -66,7 +66,7 @@ reschedule(struct station *station)
 
 /* The switch knows the addresses, and sends an ARP request only to its target. */
 static struct station *
-destination(struct fabric *fabric, const struct sim_frame *frame)
+destination(struct fabric *fabric, const struct link_frame *frame)
 {
 	const uint8_t *end = frame->data + RTE_ETHER_ADDR_LEN;
 	unsigned int number;
@@ -90,20 +90,20 @@ deserves_mark(const struct fabric_attr *attr, double queued_kib)
 static bool
 has_most_frames(const struct fabric *fabric, const struct station *to)
 {
-	const struct sim_frame *frame = TAILQ_LAST(&to->downlink, sim_frames);
+	const struct link_frame *frame = TAILQ_LAST(&to->link.arriving, link_frames);
 	unsigned int count = 0;
 
 	for (; count < fabric->attr.buffer_frames; count++) {
 		if (frame == NULL || frame->arrival <= fabric->now + cable_ns(fabric))
 			return false;
-		frame = TAILQ_PREV(frame, sim_frames, link);
+		frame = TAILQ_PREV(frame, link_frames, link);
 	}
 	return count > 0;
 }
 
 /* Returns false if the frame is dropped. */
 static bool
-forward(struct fabric *fabric, struct sim_frame *frame)
+forward(struct fabric *fabric, struct link_frame *frame)
 {
 	struct station *to = destination(fabric, frame);
 	double queued;
@@ -121,10 +121,10 @@ forward(struct fabric *fabric, struct sim_frame *frame)
 		return false;
 	}
 	if (deserves_mark(&fabric->attr, queued / 1024))
-		sim_frame_mark(frame);
+		mark_congestion(frame);
 	to->downlink_free += wire_ns(fabric, frame->len + WIRE_OVERHEAD);
 	frame->arrival = to->downlink_free + cable_ns(fabric);
-	TAILQ_INSERT_TAIL(&to->downlink, frame, link);
+	TAILQ_INSERT_TAIL(&to->link.arriving, frame, link);
 	if (frame->arrival < to->next_poll) {
 		to->next_poll = frame->arrival + rng_between(0, POLL_JITTER_NS);
 		reschedule(to);
@@ -132,63 +132,31 @@ forward(struct fabric *fabric, struct sim_frame *frame)
 	return true;
 }
 
-static uint8_t *
-station_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
+static bool
+admit(struct test_link *link, struct link_frame *frame)
 {
-	struct station *station = container_of(tx_ops, struct station, link.tx_ops);
+	struct station *station = container_of(link, struct station, link);
 	const struct fabric *fabric = station->fabric;
-	struct sim_frame *frame;
 
 	station->uplink_free = RTE_MAX(station->uplink_free, (double)fabric->now);
 	if (station->uplink_free - fabric->now > uplink_ns(fabric, PORT_BYTES))
-		return NULL;
-	frame = sim_frame_create(len);
-	station->uplink_free += uplink_ns(fabric, len + WIRE_OVERHEAD);
+		return false;
+	station->uplink_free += uplink_ns(fabric, frame->len + WIRE_OVERHEAD);
 	frame->arrival = station->uplink_free + cable_ns(fabric);
-	TAILQ_INSERT_TAIL(&station->uplink, frame, link);
-	return frame->data;
-}
-
-static bool
-station_flush(struct rv_link *link __rte_unused)
-{
-	return false;
-}
-
-static unsigned int
-station_receive(struct rv_link *link, struct rv_frame *frames)
-{
-	struct station *station = container_of(link, struct station, link);
-
-	return sim_frames_receive(&station->downlink, &station->rx_burst, station->fabric->now,
-				  frames);
-}
-
-static int
-station_close(struct rv_link *link)
-{
-	struct station *station = container_of(link, struct station, link);
-
-	sim_frames_free(&station->uplink);
-	sim_frames_free(&station->downlink);
-	sim_frames_free(&station->rx_burst);
-	return 0;
+	return true;
 }
 
 static void
 poll_station(struct station *station)
 {
-	const struct rv_worker *worker = &station->device->worker;
 	const struct fabric *fabric = station->fabric;
-	const struct sim_frame *first;
 	uint64_t next;
 
-	rove_poll(station->device);
+	rove_poll(station->link.device);
 	if (fabric->after_poll != NULL)
 		fabric->after_poll(station);
-	first = TAILQ_FIRST(&station->downlink);
-	next = RTE_MIN(worker->wheel.due, first != NULL ? first->arrival : RV_NEVER);
-	if (rv_worker_is_busy(worker))
+	next = test_link_next_event(&station->link);
+	if (rv_worker_is_busy(worker_of(station->link.device)))
 		next = RTE_MIN(next, (uint64_t)RTE_MAX(station->uplink_free -
 							       uplink_ns(fabric, PORT_BYTES * 0.75),
 						       0.0));
@@ -210,11 +178,11 @@ fabric_run(struct fabric *fabric, uint64_t nanoseconds)
 		reschedule(station);
 	}
 	while ((station = fabric->event_heap[0])->next_event < end) {
-		struct sim_frame *frame = TAILQ_FIRST(&station->uplink);
+		struct link_frame *frame = TAILQ_FIRST(&station->link.sent);
 
 		fabric->now = station->next_event;
 		if (frame != NULL && frame->arrival <= fabric->now) {
-			TAILQ_REMOVE(&station->uplink, frame, link);
+			TAILQ_REMOVE(&station->link.sent, frame, link);
 			if (!forward(fabric, frame))
 				free(frame);
 		} else {
@@ -236,27 +204,20 @@ fabric_create(struct fabric *fabric, const struct fabric_attr *attr, unsigned in
 		.event_heap = calloc(count, sizeof(struct station *)),
 	};
 	if (fabric->stations == NULL || fabric->event_heap == NULL)
-		sim_fail("out of memory");
+		test_fail("out of memory");
 	for (unsigned int i = 0; i < count; i++) {
 		struct station *station = &fabric->stations[i];
 
 		*station = (struct station){
-			.link = {.tx_ops.reserve = station_reserve,
-				 .receive = station_receive,
-				 .flush = station_flush,
-				 .close = station_close,
-				 .slot = RV_FIRST_SLOT},
+			.link = {.clock = &fabric->now, .admit = admit},
 			.fabric = fabric,
 			.next_poll = RV_NEVER,
 			.next_event = RV_NEVER,
 		};
-		TAILQ_INIT(&station->uplink);
-		TAILQ_INIT(&station->downlink);
-		TAILQ_INIT(&station->rx_burst);
 		place(station, i);
-		station->device =
-			sim_device_create(&station->link, i + 1, &fabric->now, station->gids);
-		station->device->worker.ctx.speed_mbps = (attr->host_gbps ?: attr->gbps) * 1000;
+		host_open(&station->link, i + 1, station->gids);
+		worker_of(station->link.device)->ctx.speed_mbps =
+			(attr->host_gbps ?: attr->gbps) * 1000;
 	}
 }
 
@@ -264,7 +225,7 @@ void
 fabric_destroy(struct fabric *fabric)
 {
 	for (unsigned int i = 0; i < fabric->count; i++)
-		sim_device_destroy(fabric->stations[i].device);
+		test_link_close(&fabric->stations[i].link);
 	free(fabric->stations);
 	free(fabric->event_heap);
 }

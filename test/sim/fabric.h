@@ -7,7 +7,7 @@
 #ifndef RV_TEST_SIM_FABRIC_H
 #define RV_TEST_SIM_FABRIC_H
 
-#include "sim_link.h"
+#include "host.h"
 
 struct fabric_attr {
 	double gbps, round_trip_us;
@@ -21,11 +21,10 @@ struct fabric_attr {
 };
 
 struct station {
-	struct rv_link link;
-	struct rove_device *device;
+	struct test_link
+		link; /* its sent frames are on the uplink, and those arriving on the downlink */
 	struct fabric *fabric;
 	struct in6_addr gids[2];
-	struct sim_frames uplink, downlink, rx_burst;
 	double uplink_free, downlink_free; /* when each has sent all that it holds */
 	uint64_t next_poll, next_event;
 	unsigned int heap_index; /* in `event_heap` */

@@ -103,11 +103,11 @@ fail(const char *rule)
 			faults[i].delivery - deliveries);
 	for (unsigned int i = 0; i < party_count; i++)
 		fprintf(stderr, "party %u has seen %#x\n", i, parties[i].seen);
-	sim_fail("%s: this does not hold: %s", scenario->name, rule);
+	test_fail("%s: this does not hold: %s", scenario->name, rule);
 }
 
 static const struct delivery *
-intercept(const struct sim_frame *frame)
+intercept(const struct link_frame *frame)
 {
 	struct rv_packet packet;
 	unsigned int number;
@@ -213,13 +213,13 @@ next_moment(void)
 	uint64_t next = RV_NEVER;
 
 	for (const struct host *host = network.hosts; host < network.hosts + 2; host++) {
-		const struct rv_cm *cm = &host->device->manager->cm;
+		const struct rv_cm *cm = &host->link.device->manager->cm;
 		const struct rv_cm_id *id;
 
-		if (rv_worker_is_busy(&host->device->worker))
+		if (rv_worker_is_busy(worker_of(host->link.device)))
 			return 0;
-		if (!TAILQ_EMPTY(&host->in_flight))
-			next = RTE_MIN(next, TAILQ_FIRST(&host->in_flight)->arrival);
+		if (!TAILQ_EMPTY(&host->link.arriving))
+			next = RTE_MIN(next, TAILQ_FIRST(&host->link.arriving)->arrival);
 		if (!TAILQ_EMPTY(&cm->orphans))
 			next = RTE_MIN(next, TAILQ_FIRST(&cm->orphans)->deadline);
 		TAILQ_FOREACH(id, &cm->ids, link)
@@ -380,7 +380,7 @@ main(void)
 	network_create(&network, 2, &(struct impairments){.delay_ns = 5000});
 	network.intercept = intercept;
 	for (int i = 0; i < 2; i++) {
-		sides[i].device = network.hosts[i].device;
+		sides[i].device = network.hosts[i].link.device;
 		MUST(rove_pd_create(sides[i].device, &sides[i].pd));
 		MUST(rove_cq_create(sides[i].device,
 				    &(struct rove_cq_attr){sizeof(struct rove_cq_attr), .cqe = 8},

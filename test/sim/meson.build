@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sim_dep = declare_dependency(
-    link_with: static_library('sim', 'network.c', 'rng.c', 'sim_link.c',
-        dependencies: rove_internal),
-    link_args: '-Wl,--wrap=getrandom', include_directories: '.', dependencies: rove_internal)
+    link_with: static_library('sim', 'host.c', 'network.c', 'rng.c', dependencies: test_link),
+    link_args: '-Wl,--wrap=getrandom', include_directories: '.', dependencies: test_link)
 
 mix = executable('mix', 'end.c', 'mix.c', 'program.c', 'script.c', dependencies: sim_dep)
 test('mix', mix, args: sanitized ? '1000' : '10000', suite: 'sim', protocol: 'tap', env: test_env,

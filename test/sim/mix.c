@@ -56,7 +56,7 @@ run_seed(uint64_t seed)
 	/* The run continues a little, so that late duplicates have their chance to do harm. */
 	for (unsigned int after = 0; after < 20; after += done == count) {
 		if (++steps == MAX_STEPS)
-			sim_fail("only %u of %u ends have finished", done, count);
+			test_fail("only %u of %u ends have finished", done, count);
 		network.lossless = false;
 		done = 0;
 		for (struct end *end = ends; end < ends + count; end++) {
@@ -73,7 +73,7 @@ run_seed(uint64_t seed)
 		ends_destroy(&ends[i], &ends[i + 1]);
 	for (unsigned int i = 0; i < network.host_count; i++)
 		for (unsigned int c = 0; c < RV_COUNTER_COUNT; c++)
-			totals[c] += network.hosts[i].device->worker.ctx.counters[c];
+			totals[c] += worker_of(network.hosts[i].link.device)->ctx.counters[c];
 	network_destroy(&network);
 }
 

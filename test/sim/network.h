@@ -3,7 +3,7 @@
 #ifndef RV_TEST_SIM_NETWORK_H
 #define RV_TEST_SIM_NETWORK_H
 
-#include "sim_link.h"
+#include "host.h"
 
 #define MAX_HOSTS 8
 
@@ -21,11 +21,9 @@ struct delivery {
 };
 
 struct host {
-	struct rv_link link;
-	struct rove_device *device;
+	struct test_link link;
 	struct network *network;
 	struct in6_addr gids[2]; /* IPv4, then IPv6 */
-	struct sim_frames outgoing, in_flight, rx_burst;
 };
 
 struct network {
@@ -33,7 +31,7 @@ struct network {
 	struct impairments impairments;
 	bool lossless; /* suspends loss and corruption */
 	/* Optional. If it returns a delivery for a frame, that overrides the random impairments. */
-	const struct delivery *(*intercept)(const struct sim_frame *frame);
+	const struct delivery *(*intercept)(const struct link_frame *frame);
 	unsigned int host_count;
 	struct host hosts[MAX_HOSTS];
 };

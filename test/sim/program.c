@@ -66,9 +66,9 @@ take(const struct end *end, struct rove_cq *cq, struct rove_wc *wc)
 
 	MUST(count);
 	if (rove_qp_error(end->qp) != NULL)
-		sim_fail("a QP failed: %s", rove_last_error());
+		test_fail("a QP failed: %s", rove_last_error());
 	if (count > 0 && (wc->status != ROVE_WC_SUCCESS || wc->qp_num != rove_qp_num(end->qp)))
-		sim_fail("a completion has status %u and QP %#x", wc->status, wc->qp_num);
+		test_fail("a completion has status %u and QP %#x", wc->status, wc->qp_num);
 	return count > 0;
 }
 
@@ -83,13 +83,13 @@ take_sends(struct end *end)
 
 		do {
 			if (end->completed == end->posted)
-				sim_fail("request %" PRIu64 " completed once too often", wc.wr_id);
+				test_fail("request %" PRIu64 " completed once too often", wc.wr_id);
 			operation = &end->script.operations[end->completed++];
 			/* With reordering, a late original response looks like its retry. */
 			if (operation->reads_clock && !script_take_clock(&end->script, operation) &&
 			    end->host->network->impairments.reorder == 0)
-				sim_fail("READ %" PRIu64 " got older data than an earlier one",
-					 operation->send.wr_id);
+				test_fail("READ %" PRIu64 " got older data than an earlier one",
+					  operation->send.wr_id);
 			script_check_pieces(&end->script.local, operation->local,
 					    operation->send.num_sge);
 			script_reuse(&end->script, operation);
@@ -98,8 +98,8 @@ take_sends(struct end *end)
 						    operation->recv.num_sge);
 		} while (!(operation->send.flags & ROVE_SEND_SIGNALED));
 		if (wc.wr_id != operation->send.wr_id || wc.opcode != operation->send_wc.opcode)
-			sim_fail("request %" PRIu64 " completed in place of %" PRIu64, wc.wr_id,
-				 operation->send.wr_id);
+			test_fail("request %" PRIu64 " completed in place of %" PRIu64, wc.wr_id,
+				  operation->send.wr_id);
 	}
 }
 
@@ -115,7 +115,7 @@ take_receives(struct end *end)
 		if (model == NULL || wc.wr_id != operation->recv.wr_id ||
 		    wc.opcode != model->opcode || wc.byte_len != model->byte_len ||
 		    wc.flags != model->flags || wc.imm_data != model->imm_data)
-			sim_fail("receive %" PRIu64 " is not what the model expects", wc.wr_id);
+			test_fail("receive %" PRIu64 " is not what the model expects", wc.wr_id);
 		script_check_pieces(&end->peer->script.remote, operation->remote,
 				    operation->recv.num_sge);
 		end->received++;

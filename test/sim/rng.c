@@ -81,8 +81,9 @@ rng_fill(void *to, size_t len)
 	memcpy(at, &value, len);
 }
 
+/* Ends the program, and says how to run this seed again. */
 void
-sim_fail(const char *format, ...)
+test_fail(const char *format, ...)
 {
 	va_list args;
 

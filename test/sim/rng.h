@@ -7,15 +7,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "support/fail.h"
+
 void rng_seed(uint64_t seed);
 uint64_t rng_next(void);
 void rng_fill(void *to, size_t len);
-
-/* Ends the program, and says how to run this seed again. */
-__attribute__((noreturn, format(printf, 1, 2))) void sim_fail(const char *format, ...);
-
-/* Fails unless a call into Rove has succeeded. */
-#define MUST(call) ((call) < 0 ? sim_fail("%s: %s", #call, rove_last_error()) : (void)0)
 
 static inline uint32_t
 rng_between(uint32_t least, uint32_t most)

@@ -18,7 +18,7 @@ create_arena(struct arena *arena, size_t size)
 {
 	*arena = (struct arena){malloc(size), malloc(size), .size = size};
 	if (arena->real == NULL || arena->model == NULL)
-		sim_fail("out of memory");
+		test_fail("out of memory");
 	rng_fill(arena->real, size);
 	memcpy(arena->model, arena->real, size);
 }
@@ -332,8 +332,8 @@ check(const struct arena *arena, size_t offset, size_t len)
 		return;
 	while (arena->real[offset] == arena->model[offset])
 		offset++;
-	sim_fail("byte %zu of an arena is %#x, and the model's is %#x", offset, arena->real[offset],
-		 arena->model[offset]);
+	test_fail("byte %zu of an arena is %#x, and the model's is %#x", offset,
+		  arena->real[offset], arena->model[offset]);
 }
 
 void
@@ -372,7 +372,7 @@ script_take_clock(struct script *script, const struct operation *operation)
 	memcpy(&script->clock_read, script->local.real + at, sizeof(now));
 	memcpy(script->local.model + at, &script->clock_read, sizeof(now));
 	if (script->clock_read > now)
-		sim_fail("a READ of the clock got a time that has not come");
+		test_fail("a READ of the clock got a time that has not come");
 	return script->clock_read >= before;
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "rng.h"
+#include "support/qp.h"
 
 #define MESSAGE 65536
 #define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
@@ -61,8 +62,8 @@ start_program(struct station *station, struct program *program, uint8_t *memory,
 	struct rove_cq_attr cq = {sizeof(cq), .cqe = cqe};
 
 	station->program = program;
-	MUST(rove_pd_create(station->device, &program->pd));
-	MUST(rove_cq_create(station->device, &cq, &program->cq));
+	MUST(rove_pd_create(station->link.device, &program->pd));
+	MUST(rove_cq_create(station->link.device, &cq, &program->cq));
 	MUST(rove_mr_register(program->pd, &mr, &program->mr));
 }
 
@@ -99,10 +100,10 @@ connect_flow(const struct traffic *traffic, struct flow *flow, struct station *f
 	flow->responder = create_qp(theirs, 1);
 	attr.av.dgid = to->gids[0];
 	attr.dest_qp_num = rove_qp_num(flow->responder);
-	sim_connect_qp(flow->requester, attr);
+	MUST(qp_start(flow->requester, ROVE_QPT_RC, attr, ROVE_QP_MODES));
 	attr.av.dgid = from->gids[0];
 	attr.dest_qp_num = rove_qp_num(flow->requester);
-	sim_connect_qp(flow->responder, attr);
+	MUST(qp_start(flow->responder, ROVE_QPT_RC, attr, ROVE_QP_MODES));
 
 	flow->sge = (struct rove_sge){(uintptr_t)(traffic->reads != 0 ? sink : source), MESSAGE,
 				      rove_mr_lkey(ours->mr)};
@@ -145,7 +146,7 @@ measure(const struct traffic *traffic, const struct fabric *fabric, const struct
 	}
 	if (sum >= (double)flow_count(traffic) * MESSAGE / RV_MAX_MTU &&
 	    memcmp(source, sink, MESSAGE) != 0)
-		sim_fail("the receiver does not have what was sent");
+		test_fail("the receiver does not have what was sent");
 	outcome.useful = sum * RV_MAX_MTU * 8 / (traffic->ms * 1e6 * traffic->fabric.gbps);
 	outcome.jain = sum * sum / ((flow_count(traffic) - traffic->dead) * squares);
 	return outcome;
@@ -181,7 +182,7 @@ traffic_run(const struct traffic *traffic)
 	struct fabric fabric;
 
 	if (programs == NULL || flows == NULL)
-		sim_fail("out of memory");
+		test_fail("out of memory");
 	rng_seed(traffic->seed);
 	rng_fill(source, sizeof(source));
 	memset(sink, 0, sizeof(sink));

@@ -5,7 +5,7 @@
 
 #include <zlib.h>
 
-#include "unit.h"
+#include "support/unit.h"
 
 /* One walk over the headers serves both directions. */
 struct cursor {

@@ -2,7 +2,7 @@
 /* The percentiles that the commands print. */
 
 #include "measure/histogram.h"
-#include "unit.h"
+#include "support/unit.h"
 
 static struct histogram histogram;
 

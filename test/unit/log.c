@@ -9,7 +9,7 @@
 
 #include <rte_log.h>
 
-#include "unit.h"
+#include "support/unit.h"
 
 static char logged[1 << 16];
 static struct stat output[3];

@@ -55,7 +55,7 @@ setup(void **state)
 	spec.interface.resolution = RV_RESOLVE_OWN;
 	spec.interface.mac = rig.device->interface.mac;
 	rig.device->interface = spec.interface;
-	rig.device->worker.link->status = port_status;
+	worker_of(rig.device)->link->status = port_status;
 	port = (struct rv_port_status){.up = true, .speed_mbps = 100000};
 	assert_ok(rv_monitor_start(rig.device, &spec, ""));
 	assert_int_equal(rv_load32(take_sent()->data + ARP_TARGET), IP(US_HOST));

@@ -237,7 +237,7 @@ measure_mbps(uint64_t time)
 
 RIG_TEST(a_cnp_limits_the_sender_to_half_the_ports_speed)
 {
-	rig.device->worker.ctx.speed_mbps = 10000;
+	worker_of(rig.device)->ctx.speed_mbps = 10000;
 	reconnect(0);
 	pass_time(MS);
 	GIVE(RV_CNP);
@@ -248,7 +248,7 @@ RIG_TEST(a_cnp_limits_the_sender_to_half_the_ports_speed)
 	/* Fast recovery halves what is left. */
 	measure_mbps(20 * US);
 	assert_int_equal(query().rate_limit_mbps, 7500);
-	rig.device->worker.ctx.speed_mbps = 1000;
+	worker_of(rig.device)->ctx.speed_mbps = 1000;
 	pass_time(60 * US);
 	GIVE(RV_CNP);
 	assert_int_equal(query().rate_limit_mbps, 500);
@@ -265,7 +265,7 @@ read_port(struct rv_link *link __rte_unused)
 RIG_TEST(the_rate_follows_a_change_of_the_ports_speed)
 {
 	reconnect(0);
-	rig.device->worker.link->status = read_port;
+	worker_of(rig.device)->link->status = read_port;
 	port_mbps = 40000;
 	assert_ok(rv_monitor_start(rig.device, &(struct rv_spec){.kind = RV_PORT}, ""));
 	GIVE(RV_CNP);
@@ -284,7 +284,7 @@ RIG_TEST(the_limit_is_lifted_once_cnps_end)
 	pass_time(MS);
 	POST(1, ROVE_WR_SEND);
 	assert_int_equal(query().rate_limit_mbps, 0);
-	assert_int_equal(rig.device->worker.ctx.pools[RV_POOL_THROTTLES].used, 0);
+	assert_int_equal(worker_of(rig.device)->ctx.pools[RV_POOL_THROTTLES].used, 0);
 }
 
 RIG_TEST(a_flood_of_cnps_only_slows_its_own_qp)
@@ -305,7 +305,7 @@ RIG_TEST(a_flood_of_cnps_only_slows_its_own_qp)
 	expect(RV_READ_RESPONSE_FIRST, 0);
 	expect(RV_SEND_FIRST, 0);
 	expect_silence();
-	assert_false(rv_worker_is_busy(&rig.device->worker));
+	assert_false(rv_worker_is_busy(worker_of(rig.device)));
 	assert_ok(TRY_SEND(other, .opcode = ROVE_WR_SEND, LIST(SGE(0, 20 * MTU))));
 	assert_int_equal(sent(), 20);
 	forget_sent();
@@ -390,7 +390,7 @@ RIG_TEST(a_selective_window_bears_a_queue_of_two_bursts)
 {
 	send_into_queue(90 * US);
 	assert_int_equal(window_after_sack(0), RV_RC_WINDOW);
-	rig.device->worker.ctx.speed_mbps = 100000;
+	worker_of(rig.device)->ctx.speed_mbps = 100000;
 	send_into_queue(90 * US);
 	assert_in_range(window_after_sack(0), RV_RC_WINDOW / 2, RV_RC_WINDOW * 3 / 5);
 }

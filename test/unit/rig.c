@@ -5,97 +5,42 @@
 
 #include <poll.h>
 
-#define QUEUE_SIZE 1024
+#include "support/qp.h"
+
+#define MAX_UNTAKEN 992
 #define MAX_OBJECTS 64
 
-struct queue {
-	unsigned int head, tail;
-	struct frame frames[QUEUE_SIZE];
-};
-
 struct rig rig;
-static struct queue to_device, from_device;
-static struct rv_link test_link;
 static struct rove_qp *qps[MAX_OBJECTS];
 static struct rove_mr *mrs[MAX_OBJECTS];
 static unsigned int qp_count, mr_count;
 
-static struct frame *
-push(struct queue *queue)
-{
-	assert_true(queue->head - queue->tail < QUEUE_SIZE - RV_BURST);
-	return &queue->frames[queue->head++ % QUEUE_SIZE];
-}
-
-static uint8_t *
-link_reserve(struct rv_tx_ops *tx_ops __rte_unused, uint32_t qpn __rte_unused, uint32_t len)
-{
-	struct frame *frame;
-
-	if (rig.blocked || rig.room == 0)
-		return NULL;
-	rig.room--;
-	frame = push(&from_device);
-	frame->len = len;
-	return frame->data;
-}
-
-static unsigned int
-link_receive(struct rv_link *link __rte_unused, struct rv_frame *frames)
-{
-	unsigned int count = 0;
-
-	while (count < RV_BURST && to_device.tail != to_device.head) {
-		const struct frame *frame = &to_device.frames[to_device.tail++ % QUEUE_SIZE];
-
-		frames[count++] = (struct rv_frame){frame->data, frame->len};
-	}
-	return count;
-}
-
 static bool
-link_flush(struct rv_link *link __rte_unused)
+admit(struct test_link *link __rte_unused, struct link_frame *frame __rte_unused)
 {
-	return false;
-}
-
-static int
-link_close(struct rv_link *link __rte_unused)
-{
-	return 0;
-}
-
-static void
-create_device(void)
-{
-	struct rv_interface interface = {0};
-
-	rv_interface_make_local(&interface);
-	assert_ok(rv_device_create(&(struct rv_heap){.node = RV_ANY_NODE}, &rig.now, 1000000000,
-				   &rig.device));
-	test_link = (struct rv_link){
-		.tx_ops.reserve = link_reserve,
-		.receive = link_receive,
-		.flush = link_flush,
-		.close = link_close,
-		.slot = RV_FIRST_SLOT,
-	};
-	rv_device_attach(rig.device, "rig", &interface, &test_link);
+	if (rig.blocked || rig.room == 0)
+		return false;
+	assert_true(sent() < MAX_UNTAKEN);
+	rig.room--;
+	return true;
 }
 
 int
 rig_setup(void **state __rte_unused)
 {
+	struct rv_interface interface = {0};
+
 	memset(&rig, 0, sizeof(rig));
 	rig.room = UINT_MAX;
-	to_device.tail = to_device.head;
-	forget_sent();
 	qp_count = mr_count = 0;
 	memset(rig.memory, UNTOUCHED, sizeof(rig.memory));
 	for (size_t i = 0; i < sizeof(rig.pattern); i++)
 		rig.pattern[i] = i % 233;
 
-	create_device();
+	rv_interface_make_local(&interface);
+	rig.link = (struct test_link){.clock = &rig.now, .admit = admit};
+	test_link_open(&rig.link, "rig", &interface);
+	rig.device = rig.link.device;
 	assert_ok(rove_pd_create(rig.device, &rig.pd));
 	assert_ok(rove_cq_create(rig.device,
 				 &(struct rove_cq_attr){sizeof(struct rove_cq_attr), .cqe = 256},
@@ -142,7 +87,7 @@ rig_teardown(void **state __rte_unused)
 		rig_deregister(mrs[0]);
 	assert_ok(rove_cq_destroy(rig.cq));
 	assert_ok(rove_pd_destroy(rig.pd));
-	assert_ok(rove_device_close(rig.device));
+	test_link_close(&rig.link);
 	return 0;
 }
 
@@ -181,24 +126,15 @@ rig_deregister(struct rove_mr *mr)
 int
 rig_move(struct rove_qp *qp, enum rove_qp_state state)
 {
-	static const uint32_t rc_masks[ROVE_QPS_ERR + 1] = {
-		[ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
-		[ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN |
-				 ROVE_QP_MIN_RNR_TIMER | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES,
-		[ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
-				 ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC,
-		[ROVE_QPS_SQD] = ROVE_QP_EN_SQD_ASYNC_NOTIFY,
-	};
-	static const uint32_t ud_masks[ROVE_QPS_ERR + 1] = {
-		[ROVE_QPS_INIT] = ROVE_QP_QKEY,
-		[ROVE_QPS_RTS] = ROVE_QP_SQ_PSN,
-		[ROVE_QPS_SQD] = ROVE_QP_EN_SQD_ASYNC_NOTIFY,
-	};
-	uint32_t mask = (qp->base.type == ROVE_QPT_UD ? ud_masks : rc_masks)[state];
+	uint32_t mask = qp_mask(qp->base.type, state);
 
-	rig.attr.state = state;
+	if (state == ROVE_QPS_RTR && qp->base.type == ROVE_QPT_RC)
+		mask |= ROVE_QP_MODES;
+	if (state == ROVE_QPS_SQD)
+		mask = ROVE_QP_EN_SQD_ASYNC_NOTIFY;
 	if (state == ROVE_QPS_RTS && qp->base.state > ROVE_QPS_RTS)
 		mask = 0;
+	rig.attr.state = state;
 	return rove_qp_modify(qp, &rig.attr, ROVE_QP_STATE | mask);
 }
 
@@ -246,39 +182,44 @@ make_frame(struct frame *frame, struct packet packet)
 void
 queue_frame(const struct frame *frame)
 {
-	*push(&to_device) = *frame;
+	test_link_give(&rig.link, frame->data, frame->len, 0);
 }
 
 void
 queue_packet(struct packet packet)
 {
-	make_frame(push(&to_device), packet);
+	struct frame frame;
+
+	make_frame(&frame, packet);
+	queue_frame(&frame);
 }
 
 unsigned int
 sent(void)
 {
-	return from_device.head - from_device.tail;
+	return link_frames_count(&rig.link.sent);
 }
 
 void
 forget_sent(void)
 {
-	from_device.tail = from_device.head;
+	link_frames_free(&rig.link.sent);
 }
 
-const struct frame *
+struct frame *
 take_sent(void)
 {
+	static struct frame frame;
+
 	assert_true(sent() > 0);
-	return &from_device.frames[from_device.tail++ % QUEUE_SIZE];
+	frame.len = link_frames_take(&rig.link.sent, frame.data);
+	return &frame;
 }
 
 struct packet
 take_packet(void)
 {
-	assert_true(sent() > 0);
-	return frame_read(&from_device.frames[from_device.tail++ % QUEUE_SIZE]);
+	return frame_read(take_sent());
 }
 
 struct packet

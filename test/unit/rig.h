@@ -6,9 +6,9 @@
 #ifndef RV_TEST_UNIT_RIG_H
 #define RV_TEST_UNIT_RIG_H
 
-#include "device/device.h"
 #include "frame.h"
-#include "unit.h"
+#include "support/link.h"
+#include "support/unit.h"
 
 #define MTU 256
 #define FIRST_PSN 0xfffffe
@@ -27,6 +27,7 @@
 #define UNTOUCHED 0xee
 
 struct rig {
+	struct test_link link;
 	struct rove_device *device;
 	struct rove_pd *pd;
 	struct rove_cq *cq;
@@ -76,8 +77,8 @@ void queue_packet(struct packet packet);
 /* The packets that the device has sent and the test has not yet taken. */
 unsigned int sent(void);
 void forget_sent(void);
-/* Takes the next frame, of any kind. */
-const struct frame *take_sent(void);
+/* Takes the next frame, of any kind. It is valid until the next is taken. */
+struct frame *take_sent(void);
 /* Each takes the next sent packet, which is valid until the next call. */
 struct packet take_packet(void);
 #define expect(opcode, psn) expect_at(opcode, psn, __FILE__, __LINE__)
@@ -99,7 +100,7 @@ struct rove_event expect_event_at(enum rove_event_type type, const char *file, i
 bool readable(int fd);
 
 #define TO(offset, length) .va = VA(offset), .rkey = rig.key, .dma_len = (length)
-#define COUNTER(name) (rig.device->worker.ctx.counters[RV_##name])
+#define COUNTER(name) (worker_of(rig.device)->ctx.counters[RV_##name])
 #define VA(offset) ((uintptr_t)rig.memory + (offset))
 #define SGE(offset, length) ((struct rove_sge){VA(offset), length, rig.key})
 #define LIST(...)                                    \

@@ -6,7 +6,7 @@
 #include <rte_common.h>
 
 #include "os/timer_wheel.h"
-#include "unit.h"
+#include "support/unit.h"
 
 #define TIMERS 200
 

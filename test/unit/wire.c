@@ -171,7 +171,7 @@ TEST(soft_roce_frames_are_built_again_byte_for_byte)
 static void
 expect_drop(const struct frame *frame, enum rv_counter counter)
 {
-	uint64_t *count = &rig.device->worker.ctx.counters[counter], before = *count;
+	uint64_t *count = &worker_of(rig.device)->ctx.counters[counter], before = *count;
 
 	queue_frame(frame);
 	settle();

@@ -8,7 +8,7 @@
 #include <rte_cycles.h>
 #include <rte_lcore.h>
 
-#include "unit.h"
+#include "support/unit.h"
 
 static int
 open_without_eal(const char *spec, struct rove_device **device)

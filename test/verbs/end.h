@@ -8,7 +8,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "../unit/unit.h"
+#include "support/unit.h"
 
 #define DEPTH 64
 #define MAX_INLINE 64

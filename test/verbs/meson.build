@@ -4,8 +4,8 @@ forking_listener = rdmacm.found() ? executable('forking-listener', 'forking_list
     dependencies: rdmacm) : []
 # These two also run in the Soft-RoCE guest, which has no sanitizer libraries.
 rdmacm_programs = not rdmacm.found() ? [] : [
-    executable('rdmacm', 'rdmacm_end.c', 'rdmacm_ports.c', 'rdmacm_states.c', '../unit/unit.c',
-        dependencies: [ibverbs, rdmacm, cmocka, rove_dep.partial_dependency(includes: true)],
+    executable('rdmacm', 'rdmacm_end.c', 'rdmacm_ports.c', 'rdmacm_states.c',
+        dependencies: [ibverbs, rdmacm, unit],
         override_options: ['b_sanitize=none']),
     executable('rdmacm-binder', 'rdmacm_binder.c', dependencies: rdmacm,
         override_options: ['b_sanitize=none']),
@@ -29,8 +29,8 @@ endforeach
 
 # Plain verbs programs. They take only a header from Rove, and have ASan's runtime linked in.
 verbs_spec = 'shm:test-verbs'
-verbs_deps = [ibverbs, rdmacm, cmocka, threads, rove_dep.partial_dependency(includes: true)]
-verbs_end = static_library('end', 'end.c', '../unit/unit.c', dependencies: verbs_deps)
+verbs_deps = [ibverbs, rdmacm, threads, unit]
+verbs_end = static_library('end', 'end.c', dependencies: verbs_deps)
 foreach name : rdmacm.found() ? ['endings', 'events', 'linux', 'pitfalls', 'program', 'unmapping'] : []
     program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,
         c_args: '-DSPEC="@0@"'.format(verbs_spec))

@@ -10,7 +10,7 @@
 
 #include <rdma/rdma_cma.h>
 
-#include "../unit/unit.h"
+#include "support/unit.h"
 
 #define TIMEOUT_MS 30000
 

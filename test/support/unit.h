@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* cmocka, with tests that list themselves, and assertions on Rove's errors. */
-#ifndef RV_TEST_UNIT_UNIT_H
-#define RV_TEST_UNIT_UNIT_H
+#ifndef RV_TEST_SUPPORT_UNIT_H
+#define RV_TEST_SUPPORT_UNIT_H
 
 #include <errno.h>
 #include <setjmp.h>

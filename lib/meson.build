@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 public_includes = include_directories('include')
 lib_includes = [public_includes, include_directories('.')]
+# The copy puts the driver's public header on that path, and none of its private ones.
+configure_file(input: '../drivers/net/mlx5dv/rte_pmd_mlx5dv.h', output: '@PLAINNAME@', copy: true)
 lib_args = ['-DRV_VERSION="@0@"'.format(meson.project_version()), '-fno-plt']
 lib_args += ['-include', 'mem/hooks/weak.h']
 lib_args += cc.get_supported_arguments('-mprfchw') # a no-op on the CPUs that lack it

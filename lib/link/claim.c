@@ -6,11 +6,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "diag/error.h"
+#include "mem/table.h"
 #include "os/close_on_fork.h"
+#include "queue/link_ops.h"
 
 /* One file for each network namespace, which all its processes can open, whoever runs them. */
 #define NAMESPACE_FILE "/proc/thread-self/ns/net"
@@ -50,6 +54,24 @@ rv_claim(const struct rv_claims *claims, uint32_t number)
 	if (claims->kind == RV_CLAIMS_LOCKS && fcntl(claims->where, F_OFD_SETLK, &lock) < 0)
 		return errno == EAGAIN ? -EADDRINUSE : -errno;
 	return 0;
+}
+
+/* The search starts at random, so that a restarted process seldom gets its old QP numbers. */
+int
+rv_claim_slot(const struct rv_claims *claims, uint32_t *slot)
+{
+	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
+
+	for (uint32_t i = 0; i < RV_USABLE_SLOTS; i++) {
+		int ret = rv_claim(claims, *slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS);
+
+		if (ret >= 0)
+			return ret;
+		if (ret != -EADDRINUSE)
+			return rv_fail(-ret, "cannot claim a range of QP numbers: %s",
+				       strerror(-ret));
+	}
+	return rv_fail(EUSERS, "the interface has its limit of %d Rove devices", RV_USABLE_SLOTS);
 }
 
 void

@@ -10,7 +10,6 @@
 
 #include "diag/error.h"
 #include "link/mlx5dv/sysfs.h"
-#include "mem/table.h"
 #include "os/close_on_fork.h"
 
 /* The claim on the whole interface. No slot has this number. */
@@ -49,25 +48,6 @@ open_sink(int *fd, int family, int ifindex, uint16_t port)
 }
 
 static int
-claim_slot(struct rv_port_sharing *sharing, int ifindex)
-{
-	const struct rv_claims claims = {RV_CLAIMS_SOCKETS, ifindex};
-	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
-
-	for (uint32_t i = 0; i < RV_USABLE_SLOTS; i++) {
-		int ret;
-
-		sharing->slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS;
-		ret = sharing->slot_socket = rv_claim(&claims, sharing->slot);
-		if (ret >= 0)
-			return 0;
-		if (ret != -EADDRINUSE)
-			return rv_fail(-ret, "cannot create a socket: %s", strerror(-ret));
-	}
-	return rv_fail(EUSERS, "the interface has its limit of %d Rove devices", RV_USABLE_SLOTS);
-}
-
-static int
 refuse_sharing(void)
 {
 	return rv_fail(
@@ -99,8 +79,9 @@ rv_port_sharing_begin(struct rv_port_sharing *sharing, const struct rv_interface
 	if (ret == 0 && port == RV_ROCE_UDP_PORT)
 		ret = rv_sysfs_refuse_own_roce(interface);
 	if (ret == 0)
-		ret = claim_slot(sharing, ifindex);
-	return ret ?: check_unclaimed(ifindex, WHOLE_INTERFACE);
+		ret = sharing->slot_socket = rv_claim_slot(
+			&(struct rv_claims){RV_CLAIMS_SOCKETS, ifindex}, &sharing->slot);
+	return ret < 0 ? ret : check_unclaimed(ifindex, WHOLE_INTERFACE);
 }
 
 int

@@ -3,8 +3,8 @@
 #ifndef RV_LINK_MLX5DV_ADAPTER_H
 #define RV_LINK_MLX5DV_ADAPTER_H
 
-/* The driver is loaded at run time, and its public header needs no SDK. */
-#include "../drivers/net/mlx5dv/rte_pmd_mlx5dv.h"
+#include <rte_pmd_mlx5dv.h>
+
 #include "link/ethdev/ethdev.h"
 
 #define RV_DRIVER_CALLS(X) \

@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #include "diag/error.h"
-#include "mem/table.h"
 #include "os/close_on_fork.h"
 
 /* Part of the registry's file name. Raise it with any change to the registry's or ring's layout. */
@@ -49,12 +48,6 @@ address_of(const struct rv_shm_registry *registry, uint32_t slot)
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s.%u", registry->path,
 		 slot % RV_SLOTS);
 	return address;
-}
-
-static struct flock
-lock_of(uint32_t slot)
-{
-	return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
 }
 
 static int
@@ -102,17 +95,11 @@ map_registry(struct rv_shm_registry *registry)
 static int
 claim_slot(struct rv_shm_registry *registry, const char *name)
 {
-	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
+	int ret =
+		rv_claim_slot(&(struct rv_claims){RV_CLAIMS_LOCKS, registry->file}, &registry->own);
 
-	for (uint32_t i = 0; i < RV_USABLE_SLOTS; i++) {
-		uint32_t slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS;
-		struct flock lock = lock_of(slot);
-
-		if (fcntl(registry->file, F_OFD_SETLK, &lock) == 0) {
-			registry->own = slot;
-			return 0;
-		}
-	}
+	if (ret != -EUSERS)
+		return ret;
 	return rv_fail(EUSERS, "shm:%s has its limit of %d devices: use shm:NAME with another name",
 		       name, RV_USABLE_SLOTS);
 }
@@ -169,10 +156,8 @@ rv_shm_registry_leave(struct rv_shm_registry *registry)
 bool
 rv_shm_registry_is_owned(const struct rv_shm_registry *registry, uint32_t slot)
 {
-	struct flock lock = lock_of(slot);
-
-	return slot == registry->own || fcntl(registry->file, F_OFD_GETLK, &lock) < 0 ||
-	       lock.l_type != F_UNLCK;
+	return slot == registry->own ||
+	       rv_is_claimed(&(struct rv_claims){RV_CLAIMS_LOCKS, registry->file}, slot);
 }
 
 void

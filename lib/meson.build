@@ -177,7 +177,8 @@ rove_internal = declare_dependency(link_with: lib_objects, include_directories: 
 glibc_first = host_machine.cpu_family() == 'x86_64' ? 'GLIBC_2.2.5' : 'GLIBC_2.17'
 version_map = configure_file(input: 'version.map.in', output: 'version.map',
     configuration: {'GLIBC_FIRST': glibc_first})
-hooks = static_library('hooks', 'mem/hooks/memory.c', 'mem/hooks/signals.c',
+hooks = static_library('hooks',
+    'mem/hooks/memory.c', 'mem/hooks/redirect.c', 'mem/hooks/signals.c',
     c_args: [lib_args, '-DRV_GLIBC_FIRST="@0@"'.format(glibc_first), '-fno-sanitize=all'],
     include_directories: lib_includes, gnu_symbol_visibility: 'hidden', pic: true,
     override_options: ['b_lto=false'])

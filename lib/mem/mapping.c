@@ -30,7 +30,6 @@ struct rv_mapping {
 
 struct search {
 	uintptr_t start, end;
-	uint64_t serial;
 	bool only_unmapped;
 	bool found;
 };
@@ -166,8 +165,7 @@ revoke_below(struct rv_mapping *tree, struct search *search)
 		revoke_below(tree->left, search);
 		if (tree->start >= search->end)
 			return;
-		if (tree->serial <= search->serial)
-			revoke_in(tree, search);
+		revoke_in(tree, search);
 	}
 }
 
@@ -192,33 +190,31 @@ unlock_tree(bool await_accesses)
 	busy = false;
 }
 
-static bool
+static void
 revoke_all(struct search search)
 {
 	int saved = errno;
 
 	if (busy)
-		return false;
+		return;
 	lock_tree();
 	revoke_below(root, &search);
 	unlock_tree(search.found);
 	errno = saved;
-	return search.found;
-}
-
-bool
-rv_mappings_revoke(uintptr_t addr, size_t len, uint64_t serial)
-{
-	return len > 0 && len <= UINTPTR_MAX - addr &&
-	       revoke_all((struct search){page_of(addr), page_of(addr + len - 1) + 1,
-					  .serial = serial});
 }
 
 void
-rv_mappings_revoke_unmapped(uintptr_t addr, size_t len, uint64_t serial)
+rv_mappings_revoke(uintptr_t addr, size_t len)
 {
-	revoke_all((struct search){page_of(addr), page_of(addr) + page_of(len), serial,
-				   .only_unmapped = true});
+	if (len > 0 && len <= UINTPTR_MAX - addr)
+		revoke_all((struct search){.start = page_of(addr),
+					   .end = page_of(addr + len - 1) + 1});
+}
+
+void
+rv_mappings_revoke_unmapped(uintptr_t addr)
+{
+	revoke_all((struct search){page_of(addr), UINTPTR_MAX, .only_unmapped = true});
 }
 
 int

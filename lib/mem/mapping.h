@@ -17,7 +17,6 @@ struct rv_mapping;
 
 /* Counts the regions that the process has ever tracked. */
 extern _Atomic uint64_t rv_mapping_serial;
-#define RV_ALL_MAPPINGS UINT64_MAX
 
 /* Creates a region's page map. `*mapping` is NULL if the region is empty or on demand. */
 int rv_mapping_create(const struct rv_mkey *mkey, struct rv_mapping **mapping);
@@ -29,12 +28,11 @@ void rv_mapping_destroy(struct rv_mapping *mapping);
 bool rv_mapping_is_intact(const struct rv_mapping *mapping, uintptr_t addr, size_t len);
 
 /*
- * Revokes the pages that these bytes touch, in the regions that were tracked when the serial was
- * `serial`, and waits for accesses to them. It returns whether it found any. It keeps errno and
+ * Revokes the pages that these bytes touch, and waits for accesses to them. It keeps errno and
  * allocates nothing, so an allocator may be its caller.
  */
-bool rv_mappings_revoke(uintptr_t addr, size_t len, uint64_t serial);
-/* As rv_mappings_revoke(), but only for pages that the kernel reports as not mapped. */
-void rv_mappings_revoke_unmapped(uintptr_t addr, size_t len, uint64_t serial);
+void rv_mappings_revoke(uintptr_t addr, size_t len);
+/* As rv_mappings_revoke(), for each page from `addr` on that the kernel reports as not mapped. */
+void rv_mappings_revoke_unmapped(uintptr_t addr);
 
 #endif

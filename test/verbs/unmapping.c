@@ -2,12 +2,14 @@
 /* Unmapping registered memory is survivable, and the key cannot reach a later mapping. */
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,6 +26,10 @@
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define SECRET 0x5a
+#ifndef PR_SET_MDWE
+#define PR_SET_MDWE 65
+#define PR_MDWE_REFUSE_EXEC_GAIN 1UL
+#endif
 
 /* Closing the context deregisters the regions. */
 static int
@@ -54,7 +60,7 @@ map(size_t size)
 	return memory;
 }
 
-/* glibc's own function, which is what its malloc() and its loader use, past any hook. */
+/* glibc's own function. No hook sees a call to it, as none sees an inline system call. */
 #define UNHOOKED(function) \
 	((__typeof__(&(function)))dlsym(dlopen("libc.so.6", RTLD_LAZY), #function))
 
@@ -237,6 +243,37 @@ UNMAP_TEST(a_large_block_is_revoked_when_it_is_freed_or_reallocated)
 	expect_revoked(key, addr);
 }
 
+static void
+free_a_large_block_without_writable_code(void)
+{
+	assert_int_equal(prctl(PR_SET_MDWE, PR_MDWE_REFUSE_EXEC_GAIN, 0L, 0L, 0L), 0);
+	assert_non_null(freopen("/dev/null", "w", stdout));
+	execl("/proc/self/exe", "unmapping", "a_large_block_is_revoked*", NULL);
+	fail();
+}
+
+/* As under systemd's MemoryDenyWriteExecute. Linux knows the request from 6.3 on. */
+TEST(free_is_seen_where_code_cannot_be_made_writable)
+{
+	if (prctl(PR_SET_MDWE, 0L, 0L, 0L, 0L) != 0 && errno == EINVAL)
+		skip();
+	fflush(NULL);
+	child_finish(child_start(free_a_large_block_without_writable_code));
+}
+
+UNMAP_TEST(what_glibc_maps_after_an_inline_system_call_is_out_of_reach)
+{
+	uint8_t *block = malloc(LARGE);
+	volatile uintptr_t addr = (uintptr_t)block;
+	uint32_t key = key_for(block, SIZE);
+
+	assert_int_equal(UNHOOKED(munmap)((void *)(addr & -PAGE), LARGE + PAGE), 0);
+	block = malloc(LARGE); /* NOLINT(clang-analyzer-unix.Malloc): the first is unmapped. */
+	assert_int_equal((uintptr_t)block, addr);
+	expect_out_of_reach(key, addr);
+	free(block);
+}
+
 UNMAP_TEST(a_small_block_keeps_its_key_for_a_registration_cache)
 {
 	uint8_t *block = malloc(256);
@@ -278,7 +315,9 @@ allocate_two(void *blocks)
 	return NULL;
 }
 
-UNMAP_TEST(a_threads_heap_is_revoked_when_free_unmaps_it)
+/* The second heap's only block has `size` bytes when it is freed. */
+static void
+free_a_threads_heap(size_t size)
 {
 	volatile uintptr_t addr;
 	pthread_t thread;
@@ -289,11 +328,18 @@ UNMAP_TEST(a_threads_heap_is_revoked_when_free_unmaps_it)
 	assert_int_equal(pthread_create(&thread, NULL, allocate_two, blocks), 0);
 	pthread_join(thread, NULL);
 	mallopt(M_MMAP_MAX, 65536);
+	blocks[1] = realloc(blocks[1], size);
 	addr = (uintptr_t)blocks[1];
 	key = key_for(blocks[1], SIZE);
 	free(blocks[0]);
 	free(blocks[1]);
 	expect_revoked(key, addr);
+}
+
+UNMAP_TEST(a_threads_heap_is_revoked_when_a_large_or_a_small_free_unmaps_it)
+{
+	free_a_threads_heap(LARGE);
+	free_a_threads_heap(SIZE);
 }
 #endif
 
@@ -398,34 +444,65 @@ TEST(memory_hooks_that_look_a_function_up_find_glibcs_own)
 	assert_ptr_equal(dlsym(RTLD_DEFAULT, "shmdt"), UNHOOKED(shmdt));
 }
 
-struct stack_region {
+static struct {
 	uint32_t key;
 	uintptr_t addr;
-};
+	_Atomic pid_t thread;
+} stack;
 
 /* ASan would move the buffer off the stack. */
 static __attribute__((no_sanitize_address)) void *
-register_own_stack(void *result)
+register_own_stack(void *unused)
 {
 	uint8_t buffer[64];
 
-	*(struct stack_region *)result =
-		(struct stack_region){key_for(buffer, sizeof(buffer)), (uintptr_t)buffer};
-	return NULL;
+	stack.key = key_for(buffer, sizeof(buffer));
+	stack.addr = (uintptr_t)buffer;
+	stack.thread = gettid();
+	return unused; /* NOLINT(clang-analyzer-core.StackAddressEscape) */
+}
+
+static void
+run_thread(size_t stack_size, int detach_state)
+{
+	pthread_attr_t attr;
+	pthread_t thread;
+
+	stack.thread = 0;
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, stack_size);
+	pthread_attr_setdetachstate(&attr, detach_state);
+	assert_int_equal(pthread_create(&thread, &attr, register_own_stack, NULL), 0);
+	pthread_attr_destroy(&attr);
+	if (detach_state == PTHREAD_CREATE_JOINABLE)
+		assert_int_equal(pthread_join(thread, NULL), 0);
+	/* The fixture's alarm bounds this. */
+	while (stack.thread == 0 || tgkill(getpid(), stack.thread, 0) == 0)
+		usleep(100);
+}
+
+UNMAP_TEST(a_stack_in_glibcs_cache_keeps_its_key_for_a_registration_cache)
+{
+	run_thread(LARGE / 8, PTHREAD_CREATE_JOINABLE);
+	expect_reachable(stack.key, (void *)stack.addr);
 }
 
 /* The stack is too large for glibc's cache. */
 UNMAP_TEST(the_stack_of_a_joined_thread_is_out_of_reach)
 {
-	struct stack_region region;
-	pthread_attr_t attr;
-	pthread_t thread;
+	run_thread(2 * LARGE, PTHREAD_CREATE_JOINABLE);
+	expect_revoked(stack.key, stack.addr);
+}
 
-	pthread_attr_init(&attr);
-	pthread_attr_setstacksize(&attr, 2 * LARGE);
-	assert_int_equal(pthread_create(&thread, &attr, register_own_stack, &region), 0);
-	assert_int_equal(pthread_join(thread, NULL), 0);
-	pthread_attr_destroy(&attr);
-	map_again(region.addr);
-	expect_out_of_reach(region.key, region.addr);
+/* A thread cannot unmap its own stack. The next one that ends does that, if it has another. */
+UNMAP_TEST(the_stack_of_a_detached_thread_is_out_of_reach)
+{
+	uintptr_t addr;
+	uint32_t key;
+
+	run_thread(2 * LARGE, PTHREAD_CREATE_DETACHED);
+	key = stack.key;
+	addr = stack.addr;
+	run_thread(3 * LARGE, PTHREAD_CREATE_DETACHED);
+	expect_revoked(key, addr);
 }

@@ -5,8 +5,9 @@
  * unseen. No lock is held across a call, since other libraries hook these too, with locks of
  * theirs.
  *
- * userfaultfd would need a thread, is forbidden in most containers, and allows each mapping one
- * watcher, which libfabric wants to be.
+ * userfaultfd would report an unmapping only once another thread could have reused the address. It
+ * also needs a thread, is forbidden in most containers, and allows each mapping one watcher, which
+ * libfabric wants to be.
  */
 
 /* Each function must keep its own name here, and not become its 64-bit variant. */
@@ -15,32 +16,18 @@
 
 #include <errno.h>
 #include <gnu/lib-names.h>
-#include <malloc.h>
-#include <pthread.h>
 #include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "mem/hooks/hook.h"
+#include "mem/hooks/redirect.h"
 #include "mem/mapping.h"
-
-/* Flags in a glibc block's size word: the block is its own mapping, or in a thread's heap. */
-#define IS_MMAPPED 2
-#define NON_MAIN_ARENA 4
-/* The size and alignment of a thread's heaps. Freeing a large block may unmap a whole heap. */
-#define THREAD_HEAP_SIZE ((uintptr_t)64 << 20)
-#define LARGE_BLOCK 65536
-/* glibc caches 40 MiB of stacks, which is five of the usual size. */
-#define RECENT_STACKS 64
 
 /* The end of the heap, which sbrk(0) would return. */
 extern char *heap_end __asm__("__curbrk");
-
-static bool allocator_is_glibc;
 
 RV_HOOK(mmap);
 RV_HOOK(mmap64);
@@ -51,23 +38,8 @@ RV_HOOK(shmdt);
 RV_HOOK(brk);
 RV_HOOK(sbrk);
 RV_HOOK(syscall);
-RV_HOOK(free);
-RV_HOOK(realloc);
-RV_HOOK(malloc_trim);
 RV_HOOK(dlclose);
 RV_HOOK_AT(dlclose, "GLIBC_2.34");
-RV_HOOK(pthread_join);
-RV_HOOK_AT(pthread_join, "GLIBC_2.34");
-
-/* Any other allocator unmaps through the hooks, where glibc's calls its own functions directly. */
-static __attribute__((constructor)) void
-identify_allocator(void)
-{
-	void *glibc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-
-	allocator_is_glibc = glibc != NULL && dlsym(glibc, "free") == (void *)next_free();
-	dlerror();
-}
 
 static uintptr_t
 page_up(uintptr_t addr)
@@ -80,14 +52,7 @@ static void
 revoke_pages(const void *addr, size_t len)
 {
 	if (rv_mapping_serial != 0 && (uintptr_t)addr % getpagesize() == 0)
-		rv_mappings_revoke((uintptr_t)addr, len, RV_ALL_MAPPINGS);
-}
-
-static void
-revoke_unmapped(const void *from, uint64_t serial)
-{
-	if (serial != 0)
-		rv_mappings_revoke_unmapped((uintptr_t)from, SIZE_MAX, serial);
+		rv_mappings_revoke((uintptr_t)addr, len);
 }
 
 static void
@@ -127,20 +92,20 @@ hook_munmap(void *addr, size_t len)
 }
 
 static void *
-remap_by_libc(void *old, size_t old_len, size_t len, int flags, void *to)
+mremap_by_syscall(void *old, size_t old_len, size_t len, int flags, ...)
 {
-	return next_mremap()(old, old_len, len, flags, to);
-}
+	va_list list;
+	void *to;
 
-static void *
-remap_by_syscall(void *old, size_t old_len, size_t len, int flags, void *to)
-{
+	va_start(list, flags);
+	to = va_arg(list, void *);
+	va_end(list);
 	return (void *)next_syscall()(SYS_mremap, old, old_len, len, (long)flags, to);
 }
 
 /* Pages that stay in place keep their keys, so try to resize in place before moving. */
 static void *
-remap(__typeof__(remap_by_libc) *next, char *old, size_t old_len, size_t len, int flags, void *to)
+remap(__typeof__(mremap) *next, char *old, size_t old_len, size_t len, int flags, void *to)
 {
 	size_t had = page_up(old_len), wanted = page_up(len);
 
@@ -175,7 +140,7 @@ hook_mremap(void *old, size_t old_len, size_t len, int flags, ...)
 	if (flags & ~MREMAP_MAYMOVE)
 		to = va_arg(list, void *);
 	va_end(list);
-	return remap(remap_by_libc, old, old_len, len, flags, to);
+	return remap(next_mremap(), old, old_len, len, flags, to);
 }
 
 static size_t
@@ -203,190 +168,56 @@ hook_shmat(int id, const void *addr, int flags)
 int
 hook_shmdt(const void *addr)
 {
-	uint64_t serial = rv_mapping_serial;
 	int ret = next_shmdt()(addr);
 
-	revoke_unmapped(addr, serial);
+	rv_mappings_revoke_unmapped((uintptr_t)addr);
 	return ret;
 }
 
+/* The dynamic loader has its own munmap(), which has no symbol. */
 int
 hook_dlclose(void *library)
 {
-	uint64_t serial = rv_mapping_serial;
 	int ret = next_dlclose()(library);
 
-	revoke_unmapped(NULL, serial);
+	rv_mappings_revoke_unmapped(0);
 	return ret;
 }
 
-/* A join may unmap the thread's stack, or that of an earlier thread from glibc's cache. */
-int
-hook_pthread_join(pthread_t thread, void **result)
+/* Revokes the pages that the heap has lost or gained since it ended at `before`. */
+static void
+after_brk(const char *before)
 {
-	static struct {
-		void *_Atomic start;
-		atomic_size_t size;
-	} stacks[RECENT_STACKS];
-	static atomic_uint joins;
-	pthread_attr_t attr;
-	uint64_t serial;
-	size_t size = 0;
-	void *start = NULL;
-	int ret;
+	uintptr_t old = page_up((uintptr_t)before), new = page_up((uintptr_t)heap_end);
 
-	if (pthread_getattr_np(thread, &attr) == 0) {
-		pthread_attr_getstack(&attr, &start, &size);
-		pthread_attr_destroy(&attr);
-	}
-	ret = next_pthread_join()(thread, result);
-	serial = rv_mapping_serial;
-	if (ret == 0 && serial != 0) {
-		unsigned int newest = joins++ % RECENT_STACKS;
-
-		stacks[newest].start = start;
-		stacks[newest].size = size;
-		for (int i = 0; i < RECENT_STACKS && stacks[i].size != 0; i++)
-			rv_mappings_revoke_unmapped((uintptr_t)stacks[i].start, stacks[i].size,
-						    serial);
-	}
-	return ret;
-}
-
-/* `serial` exempts regions that other threads register once the heap has grown again. */
-struct heap_mark {
-	char *end;
-	uint64_t serial;
-};
-
-static inline struct heap_mark
-mark_heap(void)
-{
-	return (struct heap_mark){heap_end, rv_mapping_serial};
-}
-
-static inline void
-revoke_trimmed(struct heap_mark before)
-{
-	char *end = heap_end;
-
-	if (__builtin_expect(end < before.end, 0) && before.serial != 0) {
-		uintptr_t from = page_up((uintptr_t)end);
-
-		rv_mappings_revoke(from, page_up((uintptr_t)before.end) - from, before.serial);
-	}
+	if (before != NULL)
+		revoke_pages((void *)(old < new ? old : new), old < new ? new - old : old - new);
 }
 
 int
 hook_brk(void *end)
 {
-	struct heap_mark before = mark_heap();
+	char *before = heap_end;
 	int ret = next_brk()(end);
 
-	revoke_trimmed(before);
+	after_brk(before);
 	return ret;
 }
 
 void *
 hook_sbrk(intptr_t increment)
 {
-	struct heap_mark before = mark_heap();
+	char *before = heap_end;
 	void *ret = next_sbrk()(increment);
 
-	revoke_trimmed(before);
+	after_brk(before);
 	return ret;
-}
-
-int
-hook_malloc_trim(size_t pad)
-{
-	struct heap_mark before = mark_heap();
-	int ret = next_malloc_trim()(pad);
-
-	revoke_trimmed(before);
-	return ret;
-}
-
-static inline size_t
-header_of(const void *block)
-{
-	return rv_mapping_serial != 0 && allocator_is_glibc && block != NULL ?
-		       ((const size_t *)block)[-1] :
-		       0;
-}
-
-/*
- * Any other block stays mapped, and keeps its keys as it does on an adapter: registration caches
- * use them again when malloc() hands the block out again.
- */
-static inline bool
-revoke_if_mmapped(void *block, size_t header)
-{
-	return (header & IS_MMAPPED) &&
-	       rv_mappings_revoke((uintptr_t)block, malloc_usable_size(block), RV_ALL_MAPPINGS);
-}
-
-static inline void
-revoke_released(uintptr_t block, size_t header, struct heap_mark before)
-{
-	if ((header & NON_MAIN_ARENA) && header >= LARGE_BLOCK)
-		rv_mappings_revoke_unmapped(block & -THREAD_HEAP_SIZE, THREAD_HEAP_SIZE,
-					    before.serial);
-	revoke_trimmed(before);
-}
-
-/* dlsym() may free an earlier error's text, and so re-enter the hook. That block is leaked. */
-static __attribute__((cold, noinline)) bool
-find_free(void)
-{
-	static _Thread_local volatile bool searching __attribute__((tls_model("initial-exec")));
-
-	if (searching)
-		return false;
-	searching = true;
-	next_free();
-	searching = false;
-	return true;
-}
-
-void
-hook_free(void *block)
-{
-	struct heap_mark before = mark_heap();
-	size_t header = header_of(block);
-
-	if (found_free == NULL && !find_free())
-		return;
-	revoke_if_mmapped(block, header);
-	next_free()(block);
-	revoke_released((uintptr_t)block, header, before);
-}
-
-/* A block with revoked keys is always unmapped, so that registration caches drop them too. */
-void *
-hook_realloc(void *block, size_t size)
-{
-	struct heap_mark before = mark_heap();
-	size_t header = header_of(block);
-	void *result;
-
-	if (revoke_if_mmapped(block, header) && size > 0 && (result = malloc(size)) != NULL) {
-		size_t had = malloc_usable_size(block);
-
-		memcpy(result, block, size < had ? size : had);
-		next_free()(block);
-	} else {
-		result = next_realloc()(block, size);
-	}
-	revoke_released((uintptr_t)block, header, before);
-	return result;
 }
 
 /* Allocators and memory hooks call the kernel this way, to keep out of each other's hooks. */
 long
 hook_syscall(long number, ...)
 {
-	uint64_t serial = rv_mapping_serial;
 	long arg[6], ret;
 	va_list list;
 
@@ -396,7 +227,7 @@ hook_syscall(long number, ...)
 	va_end(list);
 
 	if (number == SYS_mremap)
-		return (long)remap(remap_by_syscall, (char *)arg[0], arg[1], arg[2], (int)arg[3],
+		return (long)remap(mremap_by_syscall, (char *)arg[0], arg[1], arg[2], (int)arg[3],
 				   (void *)arg[4]);
 	if (number == SYS_munmap)
 		revoke_pages((void *)arg[0], arg[1]);
@@ -408,6 +239,59 @@ hook_syscall(long number, ...)
 	else if (number == SYS_shmat)
 		after_mmap((void *)ret, segment_size((int)arg[0]));
 	else if (number == SYS_shmdt)
-		revoke_unmapped((void *)arg[0], serial);
+		rv_mappings_revoke_unmapped(arg[0]);
 	return ret;
+}
+
+/*
+ * The hooks for glibc's calls to itself, by which it maps and unmaps large blocks, heaps and
+ * threads' stacks. It may hold its locks, so these skip any other library's interposed function.
+ */
+static __typeof__(mmap) *glibc_mmap;
+static __typeof__(munmap) *glibc_munmap;
+static __typeof__(mremap) *glibc_mremap;
+static __typeof__(sbrk) *glibc_sbrk;
+
+static void *
+inner_mmap(void *addr, size_t len, int rights, int flags, int fd, off_t offset)
+{
+	before_mmap(addr, len, flags);
+	return after_mmap(glibc_mmap(addr, len, rights, flags, fd, offset), len);
+}
+
+static int
+inner_munmap(void *addr, size_t len)
+{
+	revoke_pages(addr, len);
+	return glibc_munmap(addr, len);
+}
+
+static void *
+inner_mremap(void *old, size_t old_len, size_t len, int flags, void *to)
+{
+	return remap(glibc_mremap, old, old_len, len, flags, to);
+}
+
+static void *
+inner_sbrk(intptr_t increment)
+{
+	char *before = heap_end;
+	void *ret = glibc_sbrk(increment);
+
+	after_brk(before);
+	return ret;
+}
+
+static __attribute__((constructor)) void
+hook_inner_calls(void)
+{
+	void *glibc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+
+	rv_redirect_calls((const struct rv_redirect[]){
+		{glibc_mmap = dlsym(glibc, "mmap"), inner_mmap},
+		{glibc_munmap = dlsym(glibc, "munmap"), inner_munmap},
+		{glibc_mremap = dlsym(glibc, "mremap"), inner_mremap},
+		{glibc_sbrk = dlsym(glibc, "sbrk"), inner_sbrk},
+		{0},
+	});
 }

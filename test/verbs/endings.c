@@ -337,6 +337,14 @@ open_and_leave(void)
 	leave_to(outlive_main);
 }
 
+/* The EAL starts threads too. This is what `rove run --eal=` sets. */
+static void
+start_eal_and_leave(void)
+{
+	setenv("ROVE_RUN_EAL", "", 1);
+	open_and_leave();
+}
+
 static void
 leave_before_opening(void)
 {
@@ -348,5 +356,6 @@ TEST(a_process_ends_with_the_last_of_its_own_threads)
 	alarm(TIMEOUT_S);
 	fflush(NULL);
 	child_finish(child_start(open_and_leave));
+	child_finish(child_start(start_eal_and_leave));
 	child_finish(child_start(leave_before_opening));
 }

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 
 #include "objects/objects.h"
 #include "progress/progress.h"
+#include "progress/thread.h"
 #include "rdmacm/device.h"
 #include "rdmacm/guardian.h"
 #include "settings.h"
@@ -78,7 +78,6 @@ static int
 open_device(struct rove_device **device)
 {
 	struct rove_device_attr attr = {sizeof(attr), .eal_args = secure_getenv(VB_EAL_VARIABLE)};
-	sigset_t all, before;
 	int ret = -ENOTSUP;
 
 	attr.flags = ROVE_DEVICE_NO_EAL;
@@ -90,12 +89,10 @@ open_device(struct rove_device **device)
 		vb_notice("a child cannot open a DPDK port after its parent has: exec first");
 		return EBUSY;
 	}
-	/* The EAL's threads must not take the program's signals. */
 	attr.flags = 0;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	vb_hide_new_threads = true;
 	ret = rove_device_open(&attr, device);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	vb_hide_new_threads = false;
 	return vb_check_and_report(ret);
 }
 

@@ -195,6 +195,7 @@ run(void *unused __rte_unused)
 int
 vb_progress_start(void)
 {
+	pthread_t id;
 	int ret;
 
 	if (thread.wake_fd >= 0)
@@ -202,11 +203,14 @@ vb_progress_start(void)
 	thread.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (thread.wake_fd < 0)
 		return vb_refuse(errno, "cannot create a descriptor");
-	ret = vb_thread_start(run);
-	if (ret != 0) {
-		close(thread.wake_fd);
-		thread.wake_fd = -1;
-	}
+	vb_hide_new_threads = true;
+	ret = pthread_create(&id, NULL, run, NULL);
+	vb_hide_new_threads = false;
+	if (ret == 0)
+		return pthread_detach(id);
+	vb_notice("cannot start a thread: %s", strerror(ret));
+	close(thread.wake_fd);
+	thread.wake_fd = -1;
 	return ret;
 }
 

@@ -51,10 +51,13 @@ main(int argc, char **argv)
 		return STATUS_OK;
 	}
 	for (size_t i = 0; i < RTE_DIM(commands); i++) {
+		int status;
+
 		if (strcmp(argv[1], commands[i].name) != 0)
 			continue;
 		report_begin(argc - 1, argv + 1);
-		return report_end(commands[i].run(argc - 1, argv + 1));
+		status = commands[i].run(argc - 1, argv + 1);
+		return report_end(status == STATUS_HELPED ? STATUS_OK : status);
 	}
 	fprintf(stderr, "rove: there is no command '%s': 'rove --help' lists them\n", argv[1]);
 	return STATUS_WRONG_CALL;

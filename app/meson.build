@@ -4,8 +4,8 @@ jansson = dependency('jansson')
 # What the subcommands share. The benchmarks measure with it too.
 app_includes = include_directories('.')
 app_parts = static_library('rove_app', files(
-        'cli/argument.c',
         'cli/interrupt.c',
+        'cli/option.c',
         'cli/report.c',
         'measure/chart.c',
         'measure/histogram.c',
@@ -48,5 +48,6 @@ rove = executable('rove', files(
         'stat/process.c',
         'stat/stat.c',
         'stat/watch.c',
-    ), dependencies: [app_dep, rove_dep, dependency('numa')], install: true,
+    ), dependencies: [app_dep, rove_dep, dependency('numa')], include_directories: run_includes,
+    install: true,
     install_rpath: get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir'))

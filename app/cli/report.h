@@ -12,6 +12,7 @@ enum status {
 	STATUS_OK,
 	STATUS_FAILED,
 	STATUS_WRONG_CALL,
+	STATUS_HELPED, /* ends a subcommand after --help, and becomes STATUS_OK */
 };
 
 /* Scans the arguments for --json, so that a usage error is reported as JSON too. */

@@ -78,7 +78,7 @@ cmpost_main(int argc, char **argv)
 	int status = cmpost_parse(argc, argv, &options);
 	bool loop = endpoint_is_loop(options.device);
 
-	if (status != STATUS_OK || options.help)
+	if (status != STATUS_OK)
 		return status;
 	interrupt_catch();
 	end.channel.fd = other.channel.fd = -1;

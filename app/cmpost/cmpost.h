@@ -15,7 +15,6 @@ struct options {
 	const char *host; /* NULL for the server */
 	const char *bind, *device, *eal;
 	uint64_t port, connections, count, size, tos, ack_timeout, seconds;
-	bool help;
 };
 
 enum step {

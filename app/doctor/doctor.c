@@ -10,37 +10,36 @@
 
 #include <rte_pci.h>
 
-#include "cli/argument.h"
+#include "cli/option.h"
 #include "commands.h"
 
 #define MAX_DEVICES 4096
 #define MOST_TO_RESERVE (MIB << 24)
 
-enum {
-	OPTION_JSON = FIRST_LONG_OPTION,
-	OPTION_RESERVE,
+static const char usage[] = "Usage: rove doctor [OPTIONS]\n"
+			    "\n"
+			    "Checks this machine, and gives the command that mends each finding.\n"
+			    "It changes nothing without --reserve.\n";
+
+struct options {
+	const char *device;
+	uint64_t reserve;
 };
 
-static const char usage[] =
-	"Usage: rove doctor [OPTIONS]\n"
-	"\n"
-	"Checks this machine, and gives the command that mends each finding.\n"
-	"It changes nothing without --reserve.\n"
-	"\n"
-	"  -d, --ib-dev=SPEC    check for this device, and fail if it cannot work\n"
-	"                       (default $ROVE_DEVICE, or else all, without failing)\n"
-	"      --reserve=SIZE   first raise the hugepages of the device's NUMA node, or of each,\n"
-	"                       to SIZE, such as 1G, and mount hugetlbfs; needs root\n"
-	"      --json           write one JSON object to standard output\n"
-	"  -h, --help\n";
-
-static const struct option table[] = {
-	{"ib-dev", required_argument, NULL, 'd'},
-	{"reserve", required_argument, NULL, OPTION_RESERVE},
-	{"json", no_argument, NULL, OPTION_JSON},
-	{"help", no_argument, NULL, 'h'},
+static const struct option_row rows[] = {
+	{'d', "ib-dev", "SPEC",
+	 "check for this device, and fail if it cannot work\n"
+	 "(default $ROVE_DEVICE, or else all, without failing)",
+	 TEXT(device)},
+	{0, "reserve", "SIZE",
+	 "first raise the hugepages of the device's NUMA node, or of each,\n"
+	 "to SIZE, such as 1G, and mount hugetlbfs; needs root",
+	 SIZE(reserve, 2 * MIB, MOST_TO_RESERVE)},
+	{JSON_OPTION},
 	{0},
 };
+
+static const struct syntax syntax = {.usage = usage, .rows = rows};
 
 static unsigned int tally[PROBLEM + 1];
 static json_t *last_failed_finding;
@@ -180,31 +179,20 @@ run_checks(struct subject *subject, uint64_t reserve)
 int
 doctor_main(int argc, char **argv)
 {
-	struct subject subject = {.spec = getenv("ROVE_DEVICE")};
-	int option, status = STATUS_OK;
+	struct options options = {.device = getenv("ROVE_DEVICE")};
+	char **operands;
+	int status = options_parse(&syntax, argc, argv, &options, &operands);
+	struct subject subject = {.spec = options.device};
 	struct rove_device *device;
-	uint64_t reserve = 0;
 
-	while (status == STATUS_OK && (option = next_option(argc, argv, table)) != -1) {
-		if (option == 'd') {
-			subject.spec = optarg;
-		} else if (option == OPTION_RESERVE) {
-			status = option_size(2 * MIB, MOST_TO_RESERVE, &reserve);
-		} else if (option == 'h') {
-			fputs(usage, stdout);
-			return STATUS_OK;
-		} else if (option == '?') {
-			status = STATUS_WRONG_CALL;
-		}
-	}
-	if (status == STATUS_OK && optind < argc)
-		status = wrong_call("'%s' is not an option: name a device with -d", argv[optind]);
+	if (status == STATUS_OK && *operands != NULL)
+		status = wrong_call("'%s' is not an option: name a device with -d", *operands);
 	subject.chosen = subject.spec != NULL && subject.spec[0] != '\0';
 	if (status == STATUS_OK)
 		status = check(inspect_device(&subject, &device));
 	if (status != STATUS_OK)
 		return status;
-	status = run_checks(&subject, reserve);
+	status = run_checks(&subject, options.reserve);
 	rove_device_close(device);
 	return status;
 }

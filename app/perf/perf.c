@@ -107,7 +107,7 @@ perf_main(int argc, char **argv)
 	int status = perf_parse(argc, argv, &options);
 	bool loop = endpoint_is_loop(options.device);
 
-	if (status != STATUS_OK || options.help)
+	if (status != STATUS_OK)
 		return status;
 	interrupt_catch();
 	side.channel.fd = other.channel.fd = -1;

@@ -35,7 +35,7 @@ struct options {
 	uint64_t first_size, size; /* they differ in a sweep, which doubles the size */
 	uint64_t iters, seconds, rate;
 	uint64_t qps, idle_qps, tx_depth, rx_depth, post_list, inline_size;
-	bool bidirectional, compare_swap, managed, verify, csv, help;
+	bool sweep, bidirectional, compare_swap, managed, verify, csv;
 };
 
 /* One QP, and its messages in the current run. */

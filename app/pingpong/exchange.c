@@ -78,7 +78,9 @@ pingpong_prepare(struct end *end)
 		.recv_depth = options->rx_depth,
 		.mtu = options->mtu,
 		.sl = options->sl,
-		.paging = options->paging,
+		.paging = options->implicit_odp ? PAGING_IMPLICIT :
+			  options->odp		? PAGING_EXPLICIT :
+						  PAGING_NONE,
 		.prefetch = options->prefetch,
 	};
 	end->check = options->check;

@@ -38,7 +38,7 @@ pingpong_main(int argc, char **argv)
 	int status = pingpong_parse(argc, argv, &options);
 	bool loop = endpoint_is_loop(options.device);
 
-	if (status != STATUS_OK || options.help)
+	if (status != STATUS_OK)
 		return status;
 	interrupt_catch();
 	end.channel.fd = other.channel.fd = -1;

@@ -14,9 +14,8 @@ struct options {
 	const char *host; /* NULL for the server */
 	const char *device;
 	const char *eal;
-	uint64_t port, size, mtu, rx_depth, iters, sl, gid_index, timeout;
-	enum paging paging;
-	bool prefetch, events, check, timestamps, device_memory, help;
+	uint64_t port, ib_port, size, mtu, rx_depth, iters, sl, gid_index, timeout;
+	bool odp, implicit_odp, prefetch, events, check, timestamps, device_memory;
 };
 
 /* The ticks between receive completions, for -t. */

@@ -13,38 +13,37 @@
 #include <rte_common.h>
 
 #include <rove.h>
+#include <rove_run.h>
 
-#include "../../lib/verbs/settings.h"
-#include "cli/argument.h"
+#include "cli/option.h"
 #include "cli/report.h"
 #include "commands.h"
-
-enum {
-	OPTION_COUNTERS = FIRST_LONG_OPTION,
-	OPTION_EAL
-};
 
 static const char usage[] =
 	"Usage: rove run [OPTIONS] PROGRAM [ARGUMENT...]\n"
 	"\n"
-	"Runs a libibverbs or librdmacm program, and its children, with Rove as the device rove0.\n"
-	"\n"
-	"  -d, --device=SPEC    shm[:NAME], [xdp:]IFNAME, mlx5dv:IBDEV or port:NAME,\n"
-	"                       with any options (default $ROVE_DEVICE, or else shm)\n"
-	"  -v, --verbose        say why each call fails\n"
-	"      --counters       print each process's counters when it exits\n"
-	"      --eal='ARGS'     start the EAL, with these arguments too;\n"
-	"                       'rove stat -p' needs it, and --eal= is enough\n"
-	"  -h, --help\n";
+	"Runs a libibverbs or librdmacm program, and its children, with Rove as the device rove0.\n";
 
-static const struct option table[] = {
-	{"device", required_argument, NULL, 'd'},
-	{"verbose", no_argument, NULL, 'v'},
-	{"counters", no_argument, NULL, OPTION_COUNTERS},
-	{"eal", required_argument, NULL, OPTION_EAL},
-	{"help", no_argument, NULL, 'h'},
+struct options {
+	const char *device, *eal;
+	bool verbose, counters;
+};
+
+static const struct option_row rows[] = {
+	{'d', "device", "SPEC",
+	 "shm[:NAME], [xdp:]IFNAME, mlx5dv:IBDEV or port:NAME,\n"
+	 "with any options (default $ROVE_DEVICE, or else shm)",
+	 TEXT(device)},
+	{'v', "verbose", NULL, "say why each call fails", FLAG(verbose)},
+	{0, "counters", NULL, "print each process's counters when it exits", FLAG(counters)},
+	{0, "eal", "'ARGS'",
+	 "start the EAL, with these arguments too;\n"
+	 "'rove stat -p' needs it, and --eal= is enough",
+	 TEXT(eal)},
 	{0},
 };
+
+static const struct syntax syntax = {.usage = usage, .rows = rows, .options_first = true};
 
 static int
 set(const char *variable, const char *value)
@@ -181,42 +180,42 @@ run_guardian(void)
 	return check(rove_cm_journal_replay(VB_GUARDIAN_JOURNAL_FD, &attr));
 }
 
+/* The library, in the program and in its children, finds the options in the environment. */
 static int
-apply(int option)
+export_options(const struct options *options)
 {
-	switch (option) {
-	case 'd':
-		return set("ROVE_DEVICE", optarg);
-	case 'v':
-		return set(VB_VERBOSE_VARIABLE, "1");
-	case OPTION_COUNTERS:
-		return set(VB_COUNTERS_VARIABLE, "1");
-	case OPTION_EAL:
-		return set(VB_EAL_VARIABLE, optarg);
-	default:
-		return STATUS_WRONG_CALL;
-	}
+	const char *const pairs[][2] = {
+		{"ROVE_DEVICE", options->device},
+		{VB_EAL_VARIABLE, options->eal},
+		{VB_VERBOSE_VARIABLE, options->verbose ? "1" : NULL},
+		{VB_COUNTERS_VARIABLE, options->counters ? "1" : NULL},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(pairs); i++)
+		if (pairs[i][1] != NULL && set(pairs[i][0], pairs[i][1]) != STATUS_OK)
+			return STATUS_FAILED;
+	return STATUS_OK;
 }
 
 int
 run_main(int argc, char **argv)
 {
-	int option, status = STATUS_OK;
+	struct options options = {0};
+	char **command;
+	int status;
 
 	if (argc == 2 && strcmp(argv[1], VB_GUARDIAN_OPTION) == 0)
 		return run_guardian();
-	while (status == STATUS_OK && (option = next_leading_option(argc, argv, table)) != -1) {
-		if (option == 'h') {
-			fputs(usage, stdout);
-			return STATUS_OK;
-		}
-		status = apply(option);
-	}
-	if (status == STATUS_OK && optind == argc)
+	status = options_parse(&syntax, argc, argv, &options, &command);
+	if (status == STATUS_OK && command[0] == NULL)
 		return wrong_call("name a program, as in 'rove run ibv_devinfo'");
-	status = status ?: check_device() ?: export_command_path() ?: preload();
+	status = status				  ?:
+			 export_options(&options) ?:
+			 check_device()		  ?:
+			 export_command_path()	  ?:
+						    preload();
 	if (status != STATUS_OK)
 		return status;
-	execvp(argv[optind], argv + optind);
-	return fail("cannot run %s: %s", argv[optind], strerror(errno));
+	execvp(command[0], command);
+	return fail("cannot run %s: %s", command[0], strerror(errno));
 }

@@ -11,7 +11,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "../../lib/verbs/settings.h"
+#include <rove_run.h>
+
 #include "stat/stat.h"
 
 #define REPLY_SIZE 65536

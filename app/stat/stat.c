@@ -8,46 +8,37 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/argument.h"
+#include "cli/option.h"
 #include "commands.h"
 #include "stat/stat.h"
 
 #define HOUR_MS 3600000
-
-enum {
-	OPTION_JSON = FIRST_LONG_OPTION
-};
 
 static const char usage[] =
 	"Usage:\n"
 	"  rove stat [OPTIONS]            show this machine's devices, and your Rove processes\n"
 	"  rove stat [OPTIONS] -d SPEC    show one device\n"
 	"  rove stat [OPTIONS] -p PID     show a process's devices, counters and QPs\n"
-	"  rove stat [OPTIONS] ADDRESS    show the device and the GID for an IP address\n"
-	"\n"
-	"  -d, --ib-dev=SPEC\n"
-	"  -p, --pid=PID\n"
-	"  -w, --watch          then follow events, and with -p rates, until Ctrl-C\n"
-	"  -i, --interval=MS    between the rates (default 1000)\n"
-	"      --json           write one JSON object to standard output, at the end\n"
-	"  -h, --help\n";
-
-static const struct option table[] = {
-	{"ib-dev", required_argument, NULL, 'd'},
-	{"pid", required_argument, NULL, 'p'},
-	{"watch", no_argument, NULL, 'w'},
-	{"interval", required_argument, NULL, 'i'},
-	{"json", no_argument, NULL, OPTION_JSON},
-	{"help", no_argument, NULL, 'h'},
-	{0},
-};
+	"  rove stat [OPTIONS] ADDRESS    show the device and the GID for an IP address\n";
 
 struct options {
 	const char *device, *address;
 	struct in6_addr peer;
 	uint64_t pid, interval_ms;
-	bool watch, help;
+	bool watch;
 };
+
+static const struct option_row rows[] = {
+	{'d', "ib-dev", "SPEC", "the device to show", TEXT(device)},
+	{'p', "pid", "PID", "the process to show", NUMBER(pid, 1, INT_MAX)},
+	{'w', "watch", NULL, "then follow events, and with -p rates, until Ctrl-C", FLAG(watch)},
+	{'i', "interval", "MS", "between the rates (default 1000)",
+	 NUMBER(interval_ms, 10, HOUR_MS)},
+	{0, "json", NULL, "write one JSON object to standard output, at the end", IGNORED},
+	{0},
+};
+
+static const struct syntax syntax = {.usage = usage, .rows = rows};
 
 static bool
 parse_address(const char *text, struct in6_addr *address)
@@ -60,28 +51,17 @@ parse_address(const char *text, struct in6_addr *address)
 static int
 parse(int argc, char **argv, struct options *options)
 {
-	int option, status = STATUS_OK;
+	char **operands;
+	int status = options_parse(&syntax, argc, argv, options, &operands);
 
-	while (status == STATUS_OK && (option = next_option(argc, argv, table)) != -1) {
-		if (option == 'd')
-			options->device = optarg;
-		else if (option == 'p')
-			status = option_number(1, INT_MAX, &options->pid);
-		else if (option == 'i')
-			status = option_number(10, HOUR_MS, &options->interval_ms);
-		else if (option == '?')
-			status = STATUS_WRONG_CALL;
-		options->watch |= option == 'w';
-		options->help |= option == 'h';
-	}
 	if (status != STATUS_OK)
 		return status;
-	if (optind < argc && parse_address(argv[optind], &options->peer))
-		options->address = argv[optind++];
-	if (optind < argc)
+	if (*operands != NULL && parse_address(*operands, &options->peer))
+		options->address = *operands++;
+	if (*operands != NULL)
 		return wrong_call(
 			"cannot use '%s': give one numeric IP address, or name a device with -d, a process with -p",
-			argv[optind]);
+			*operands);
 	if ((options->device != NULL || options->address != NULL) && options->pid != 0)
 		return wrong_call("-p is given with a device or an address: give one");
 	return STATUS_OK;
@@ -266,10 +246,6 @@ stat_main(int argc, char **argv)
 
 	if (status != STATUS_OK)
 		return status;
-	if (options.help) {
-		fputs(usage, stdout);
-		return STATUS_OK;
-	}
 	if (options.pid != 0)
 		return stat_process(&options);
 	if (options.device != NULL || options.address != NULL)

@@ -1,4 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# The rove command needs this header even where the library is not built.
+run_includes = include_directories('include')
+
 # Only the header: a program that uses libibverbs has loaded it, and the others need not.
 ibverbs_header = dependency('libibverbs', version: '>= 1.14.44', required: get_option('verbs'))
 build_verbs = ibverbs_header.found()

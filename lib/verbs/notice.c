@@ -13,7 +13,7 @@
 
 #include <rove.h>
 
-#include "settings.h"
+#include "include/rove_run.h"
 
 #define MAX_NOTICES 10
 

@@ -4,8 +4,9 @@ rig = static_library('rig', 'frame.c', 'mad.c', 'rig.c',
 captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
 
 foreach name : ['datagram', 'fairness', 'handshake', 'histogram', 'limits', 'log', 'manager',
-        'misuse', 'neighbour', 'pacing', 'paging', 'reader', 'requester', 'responder', 'selective',
-        'server', 'shared', 'tx_batch', 'verbs', 'wheel', 'window', 'wire', 'without_eal']
+        'misuse', 'neighbour', 'options', 'pacing', 'paging', 'reader', 'requester', 'responder',
+        'selective', 'server', 'shared', 'tx_batch', 'verbs', 'wheel', 'window', 'wire',
+        'without_eal']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,
         dependencies: [test_link, unit, app_dep, dependency('libpcap')])
     test(name, program, suite: 'unit', protocol: 'tap', env: test_env, timeout: 120)

@@ -10,12 +10,12 @@
 #include <rte_common.h>
 #include <rte_lcore.h>
 
+#include "include/rove_run.h"
 #include "objects/objects.h"
 #include "progress/progress.h"
 #include "progress/thread.h"
 #include "rdmacm/device.h"
 #include "rdmacm/guardian.h"
-#include "settings.h"
 
 #define MAX_COUNTERS 256
 #define LAST_POLLS 64

@@ -19,8 +19,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "include/rove_run.h"
 #include "objects/objects.h"
-#include "settings.h"
 
 #define STACK_SIZE ((size_t)256 * 1024)
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The environment through which rove run tells the library of its options. */
-#ifndef RV_VERBS_SETTINGS_H
-#define RV_VERBS_SETTINGS_H
+/*
+ * The interface between the rove command and the library that it preloads: the library's name, the
+ * environment that carries the options, and the guardian's arguments. It is not installed.
+ */
+#ifndef ROVE_RUN_H
+#define ROVE_RUN_H
 
 #define VB_LIBRARY "librove-verbs.so"
 

@@ -22,25 +22,12 @@ class Baseline:
     name: str
     ways: list
     key: str
-    target: float = None
-
-
-def lower_is_better(key):
-    return key.endswith("_ns")
 
 
 def figure(values, key):
     unit, scale = UNITS[key]
     value = statistics.median(values) / scale
     return f"{value:.0f} {unit}" if value >= 1000 else f"{value:.4g} {unit}"
-
-
-def verdict(ratio, baseline):
-    if baseline.target is None:
-        return ""
-    if lower_is_better(baseline.key):
-        return f"at most {baseline.target}: {'met' if ratio <= baseline.target else 'MISSED'}"
-    return f"at least {baseline.target}: {'met' if ratio >= baseline.target else 'MISSED'}"
 
 
 def is_steady(times):
@@ -75,15 +62,14 @@ def by_placement(rows):
 
 def report(baseline, apart, rows):
     key = baseline.key
-    best = min if lower_is_better(key) else max
+    best = min if key.endswith("_ns") else max
     ours = [row[0][key] for row in rows]
     theirs = [best(run[key] for run in row[1:]) for row in rows]
     low, ratio, high = statistics.quantiles([a / b for a, b in zip(ours, theirs)])
     placement = f"CPUs {apart:3.0f} ns apart" if apart else "CPUs moving"
-    line = (f"  {figure(ours, key):>11} / {figure(theirs, key):>11} {baseline.name:<24}"
-            f"{ratio:6.2f} ({low:.2f} to {high:.2f})  {len(rows):2} rounds, {placement:<17}  "
-            f"{verdict(ratio, baseline)}")
-    print(line.rstrip(), flush=True)
+    print(f"  {figure(ours, key):>11} / {figure(theirs, key):>11} {baseline.name:<24}"
+          f"{ratio:6.2f} ({low:.2f} to {high:.2f})  {len(rows):2} rounds, {placement}",
+          flush=True)
 
 
 def compare(title, subject, baselines, rounds):

@@ -33,7 +33,7 @@ def guest_round(kind, foreign, own):
 
 
 def report_guest():
-    print("Instructions that a guest adds to each packet that is not its own; the target is 15")
+    print("Instructions that a guest adds to each packet that is not its own")
     for kind, name in KINDS.items():
         alone = guest_round(kind, 32, 0) / 32
         mixed = (guest_round(kind, 31, 1) - guest_round(kind, 0, 1)) / 31

@@ -51,7 +51,7 @@ subdir('hardware')
 bench_bursts = executable('bench_bursts', files('bench_bursts.c', 'frame.c', 'no_fork_support.c'),
     export_dynamic: true,
     dependencies: [dpdk, hca_model, mlx5.partial_dependency(compile_args: true)])
-# Counts do not vary, so the target is a test. Callgrind cannot run a sanitized program.
+# Counts do not vary, so a test can pin their bounds. Callgrind cannot run a sanitized program.
 if not sanitized
     test('mlx5dv-instructions', pytest, args: [pytest_args, files('test_instructions.py')],
         suite: 'mlx5dv', env: test_env, protocol: 'tap', timeout: 300,

@@ -4,7 +4,7 @@
  *
  * Usage: congestion test|survive|bench|one [KEY=NUMBER]...
  *
- * `test` checks the cases that have targets, `bench` prints all cases, and `one` runs just the
+ * `test` checks the cases that have bounds, `bench` prints all cases, and `one` runs just the
  * network and the traffic that the keys describe. `survive` checks that no connection fails where
  * hundreds share a slow port, and that those with a dead peer do.
  */
@@ -19,7 +19,7 @@
 
 struct trial {
 	const char *title, *settings;
-	double useful, jain; /* the targets, if any */
+	double useful, jain; /* the least that the test accepts, or 0 */
 };
 
 #define LONG_PATH "senders=1 round_trip_us=1000 loss=0.001"
@@ -145,7 +145,7 @@ print(struct outcome outcome)
 		printf(", %u dead peers unnoticed", outcome.unnoticed);
 }
 
-/* Returns false if a target is missed. */
+/* Returns false if a case falls below its bounds. */
 static bool
 run(const struct traffic *base, bool tap)
 {
@@ -168,11 +168,10 @@ run(const struct traffic *base, bool tap)
 		else
 			printf("  %-29s", trial->title);
 		print(outcome);
-		if (trial->useful > 0)
-			printf("; at least %.0f%%", 100 * trial->useful);
-		if (trial->jain > 0)
-			printf(" and %.2f", trial->jain);
-		puts(trial->useful == 0 ? "" : met ? ": met" : ": MISSED");
+		if (tap && !met)
+			printf("; the bounds are %.0f%% and %.2f", 100 * trial->useful,
+			       trial->jain);
+		putchar('\n');
 		fflush(stdout);
 	}
 	if (tap)

@@ -30,7 +30,11 @@ struct rv_mapping {
 
 struct search {
 	uintptr_t start, end;
-	bool only_unmapped;
+	enum {
+		REVOKE,
+		REVOKE_UNMAPPED,
+		FIND_REVOKED
+	} action;
 	bool found;
 };
 
@@ -136,18 +140,23 @@ is_revoked(const struct rv_mapping *mapping, uintptr_t page)
 }
 
 static void
-revoke_in(struct rv_mapping *mapping, struct search *search)
+search_in(struct rv_mapping *mapping, struct search *search)
 {
 	uintptr_t page = RTE_MAX(mapping->start, search->start);
 	uintptr_t end = RTE_MIN(mapping->end, search->end);
 
-	if (page >= end || (search->only_unmapped && is_mapped(page, end)))
+	if (search->action == FIND_REVOKED) {
+		for (; mapping->has_holes && page < end; page++)
+			search->found |= is_revoked(mapping, page);
+		return;
+	}
+	if (page >= end || (search->action == REVOKE_UNMAPPED && is_mapped(page, end)))
 		return;
 	for (; page < end; page++) {
 		size_t bit = page - mapping->start;
 
 		if (is_revoked(mapping, page) ||
-		    (search->only_unmapped && is_mapped(page, page + 1)))
+		    (search->action == REVOKE_UNMAPPED && is_mapped(page, page + 1)))
 			continue;
 		mapping->revoked[bit / WORD_BITS] |= UINT64_C(1) << bit % WORD_BITS;
 		if (!mapping->has_holes) {
@@ -159,13 +168,13 @@ revoke_in(struct rv_mapping *mapping, struct search *search)
 }
 
 static void
-revoke_below(struct rv_mapping *tree, struct search *search)
+search_below(struct rv_mapping *tree, struct search *search)
 {
 	for (; tree != NULL && tree->subtree_end > search->start; tree = tree->right) {
-		revoke_below(tree->left, search);
+		search_below(tree->left, search);
 		if (tree->start >= search->end)
 			return;
-		revoke_in(tree, search);
+		search_in(tree, search);
 	}
 }
 
@@ -198,7 +207,7 @@ revoke_all(struct search search)
 	if (busy)
 		return;
 	lock_tree();
-	revoke_below(root, &search);
+	search_below(root, &search);
 	unlock_tree(search.found);
 	errno = saved;
 }
@@ -214,7 +223,18 @@ rv_mappings_revoke(uintptr_t addr, size_t len)
 void
 rv_mappings_revoke_unmapped(uintptr_t addr)
 {
-	revoke_all((struct search){page_of(addr), UINTPTR_MAX, .only_unmapped = true});
+	revoke_all((struct search){page_of(addr), UINTPTR_MAX, .action = REVOKE_UNMAPPED});
+}
+
+bool
+rv_mapping_overlaps_revoked(const struct rv_mapping *mapping)
+{
+	struct search search = {mapping->start, mapping->end, .action = FIND_REVOKED};
+
+	lock_tree();
+	search_below(root, &search);
+	unlock_tree(false);
+	return search.found;
 }
 
 int

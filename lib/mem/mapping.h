@@ -26,6 +26,8 @@ void rv_mapping_destroy(struct rv_mapping *mapping);
 
 /* Whether none of these bytes, which are within the region, has been revoked. */
 bool rv_mapping_is_intact(const struct rv_mapping *mapping, uintptr_t addr, size_t len);
+/* Whether any region has lost a page at one of this region's addresses. */
+bool rv_mapping_overlaps_revoked(const struct rv_mapping *mapping);
 
 /*
  * Revokes the pages that these bytes touch, and waits for accesses to them. It keeps errno and

@@ -146,6 +146,7 @@ rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rov
 	return 0;
 }
 
+/* The driver finds its keys by address, so no region is pinned where another has lost pages. */
 static void
 pin(struct rove_mr *mr)
 {
@@ -153,7 +154,7 @@ pin(struct rove_mr *mr)
 	struct rv_dma *dma = mkey->pd->keys->dma;
 
 	if (dma != NULL && mkey->length >= RV_MIN_EXTBUF &&
-	    !(mkey->access & ROVE_ACCESS_ON_DEMAND) &&
+	    !(mkey->access & ROVE_ACCESS_ON_DEMAND) && !rv_mapping_overlaps_revoked(mr->mapping) &&
 	    dma->pin(dma, (const void *)mkey->base, mkey->length))
 		mr->dma_base = mkey->base;
 }

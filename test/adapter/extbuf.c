@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -210,6 +211,28 @@ ADAPTER_TEST(a_read_response_is_always_copied)
 	post(near, ROVE_WR_RDMA_READ, all_of(near), (uintptr_t)far->memory, far->mr);
 	expect(near, ROVE_WC_SUCCESS);
 	assert_int_equal(counter(far, "tx_zero_copy_packets"), 0);
+}
+
+/* An adapter would send the old region's pinned pages. The model reads by address, so count. */
+ADAPTER_TEST(a_region_where_an_older_one_was_unmapped_is_copied_while_that_one_lasts)
+{
+	int rights = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_ANONYMOUS;
+	struct rove_mr_attr attr = {sizeof(attr), mmap(NULL, SIZE, rights, flags, -1, 0),
+				    .length = SIZE};
+	uint64_t before = counter(near, "tx_zero_copy_packets");
+	struct rove_mr *old, *new;
+
+	assert_ok(rove_mr_register(near->pd, &attr, &old));
+	/* Not mmap(), which ASan would take past the hook. */
+	syscall(SYS_mmap, attr.addr, attr.length, rights, flags | MAP_FIXED, -1, 0L);
+	for (uint64_t round = 0; round < 2; round++) {
+		assert_ok(rove_mr_register(near->pd, &attr, &new));
+		write_far((struct rove_sge){(uintptr_t)attr.addr, SIZE, rove_mr_lkey(new)});
+		expect(near, ROVE_WC_SUCCESS);
+		assert_int_equal(counter(near, "tx_zero_copy_packets"), before + round);
+		assert_ok(rove_mr_deregister(new));
+		assert_ok(round == 0 ? rove_mr_deregister(old) : munmap(attr.addr, SIZE));
+	}
 }
 
 ADAPTER_TEST(a_completion_waits_for_the_port)

@@ -10,12 +10,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "mem/hooks/lock.h"
+
 /* The wait is bounded, since a call may need a lock of the allocator that is unmapping. */
 #define NAP_NS 20000
 #define MAX_NAPS 20000
 
 _Thread_local struct rv_accessor rv_accessor;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static mtx_t lock;
 static pthread_key_t exit_key;
 static struct rv_accessor *first;
 
@@ -23,7 +25,7 @@ static struct rv_accessor *first;
 static void
 forget_all(void)
 {
-	pthread_mutex_init(&lock, NULL);
+	mtx_init(&lock, mtx_plain);
 	first = NULL;
 	rv_accessor.ready = rv_accessor.listed = false;
 }
@@ -31,14 +33,14 @@ forget_all(void)
 static void
 forget_this_thread(void *unused __attribute__((unused)))
 {
-	pthread_mutex_lock(&lock);
+	rv_hook_lock(&lock);
 	for (struct rv_accessor **link = &first; *link != NULL; link = &(*link)->next) {
 		if (*link == &rv_accessor) {
 			*link = rv_accessor.next;
 			break;
 		}
 	}
-	pthread_mutex_unlock(&lock);
+	rv_hook_unlock(&lock);
 	rv_accessor.ready = rv_accessor.listed = false;
 }
 
@@ -60,10 +62,10 @@ rv_accessor_prepare(void)
 	sigaddset(&faults, SIGBUS);
 	pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
 	if (!rv_accessor.listed && pthread_setspecific(exit_key, &rv_accessor) == 0) {
-		pthread_mutex_lock(&lock);
+		rv_hook_lock(&lock);
 		rv_accessor.next = first;
 		first = &rv_accessor;
-		pthread_mutex_unlock(&lock);
+		rv_hook_unlock(&lock);
 		rv_accessor.listed = true;
 	}
 	rv_accessor.ready = true;
@@ -88,10 +90,10 @@ rv_accessors_wait(void)
 {
 	syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
 	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
-	pthread_mutex_lock(&lock);
+	rv_hook_lock(&lock);
 	for (const struct rv_accessor *accessor = first; accessor != NULL;
 	     accessor = accessor->next)
 		if (accessor != &rv_accessor)
 			wait_for(accessor);
-	pthread_mutex_unlock(&lock);
+	rv_hook_unlock(&lock);
 }

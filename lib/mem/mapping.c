@@ -13,6 +13,7 @@
 
 #include "diag/error.h"
 #include "mem/accessor.h"
+#include "mem/hooks/lock.h"
 #include "mem/region.h"
 
 #define WORD_BITS 64
@@ -39,14 +40,14 @@ struct search {
 };
 
 _Atomic uint64_t rv_mapping_serial;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static mtx_t lock;
 static struct rv_mapping *root;
 
 /* What a child unmaps is its own, while its parent's regions may lie in shared hugepages. */
 static void
 forget_all(void)
 {
-	pthread_mutex_init(&lock, NULL);
+	mtx_init(&lock, mtx_plain);
 	root = NULL;
 }
 
@@ -187,13 +188,13 @@ static void
 lock_tree(void)
 {
 	busy = true;
-	pthread_mutex_lock(&lock);
+	rv_hook_lock(&lock);
 }
 
 static void
 unlock_tree(bool await_accesses)
 {
-	pthread_mutex_unlock(&lock);
+	rv_hook_unlock(&lock);
 	if (await_accesses)
 		rv_accessors_wait();
 	busy = false;

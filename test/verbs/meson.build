@@ -37,3 +37,13 @@ foreach name : rdmacm.found() ? ['endings', 'events', 'linux', 'pitfalls', 'prog
     test('verbs-' + name, rove, args: ['run', '-d', verbs_spec, program], suite: 'verbs',
         kwargs: verbs_test)
 endforeach
+
+# The hooks run in threads that ThreadSanitizer has finished with. It cannot judge the library's
+# races from outside, and its older runtimes need the address space not to be randomized.
+if rdmacm.found() and is_variable('tsan')
+    program = executable('unmapping-tsan', 'unmapping.c', link_with: verbs_end,
+        dependencies: verbs_deps, c_args: '-fsanitize=thread', link_args: '-fsanitize=thread')
+    test('verbs-unmapping-tsan', find_program('setarch'), suite: 'verbs',
+        args: ['-R', rove, 'run', '-d', verbs_spec, program, '*stack*'],
+        kwargs: verbs_test + {'env': test_env + {'TSAN_OPTIONS': 'report_bugs=0'}})
+endif

@@ -7,31 +7,17 @@
  */
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "support/system.h"
 
 #define ROUNDS 20
 #define TRIPS 200
 #define TIMEOUT_SECONDS 60
 
 static _Alignas(128) atomic_uint sequence;
-
-static void
-pin(const char *cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(strtoul(cpu, NULL, 10), &set);
-	if (sched_setaffinity(0, sizeof(set), &set) < 0) {
-		perror("distance: cannot move to the CPU");
-		exit(1);
-	}
-}
 
 static void
 take_and_increment(unsigned int number)
@@ -44,19 +30,10 @@ take_and_increment(unsigned int number)
 static void *
 answer(void *cpu)
 {
-	pin(cpu);
+	pin_to_cpu(cpu);
 	for (unsigned int trip = 0; trip < ROUNDS * TRIPS; trip++)
 		take_and_increment(2 * trip + 1);
 	return NULL;
-}
-
-static double
-now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1e9 + now.tv_nsec;
 }
 
 int
@@ -68,7 +45,7 @@ main(int argc, char **argv)
 	if (argc != 3 || pthread_create(&thread, NULL, answer, argv[2]) != 0)
 		return 2;
 	alarm(TIMEOUT_SECONDS);
-	pin(argv[1]);
+	pin_to_cpu(argv[1]);
 	for (unsigned int round = 0; round < ROUNDS; round++) {
 		double start = now_ns(), time;
 

@@ -9,12 +9,12 @@
 #include <err.h>
 #include <stdlib.h>
 
-#include <rove.h>
-
 #include <rte_ether.h>
 #include <rte_ip.h>
 #include <rte_mbuf.h>
 #include <rte_udp.h>
+
+#include "support/objects.h"
 
 #define BURST 32
 
@@ -72,15 +72,13 @@ main(int argc, char **argv)
 	    (foreign = strtoul(argv[2], NULL, 10)) + (own = strtoul(argv[3], NULL, 10)) > BURST)
 		errx(2, "usage: foreign udp4|tcp4|udp6|tcp6|vlan FOREIGN OWN ROUNDS");
 	/* The first device only starts the EAL. */
-	if (rove_device_open(&attr, &device) < 0 || rove_device_close(device) < 0)
-		errx(1, "%s", rove_last_error());
+	MUST(rove_device_open(&attr, &device) ?: rove_device_close(device));
 	guest.pool = rte_pktmbuf_pool_create("frames", 255, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
 					     SOCKET_ID_ANY);
 	tagged = argv[1][0] == 'v';
 	attr.spec = tagged ? "guest,ip=198.18.0.1/24,vlan=7" : "guest,ip=198.18.0.1/24";
 	attr.guest = &guest;
-	if (rove_device_open(&attr, &device) < 0)
-		errx(1, "%s", rove_last_error());
+	MUST(rove_device_open(&attr, &device));
 	for (unsigned int i = 0; i < foreign; i++)
 		theirs[i] = frame_of(guest.pool, argv[1], 53);
 	for (long round = strtol(argv[4], NULL, 10); round > 0; round--) {

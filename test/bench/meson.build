@@ -2,8 +2,8 @@
 executable('bare', 'bare.c', 'bare_echo.c', 'bare_stream.c',
     dependencies: [rove_internal, support, app_dep, dependency('libisal')])
 executable('bursts', 'bursts.c', dependencies: [rove_dep, app_dep])
-executable('tcp_connect', 'tcp_connect.c', dependencies: [rove_dep, app_dep])
-executable('paging', 'paging.c', dependencies: rove_internal)
-executable('distance', 'distance.c', dependencies: threads)
-executable('foreign', 'foreign.c', dependencies: [rove_dep, dpdk])
+executable('tcp_connect', 'tcp_connect.c', dependencies: support)
+executable('paging', 'paging.c', dependencies: [rove_internal, support])
+executable('distance', 'distance.c', dependencies: [threads, support])
+executable('foreign', 'foreign.c', dependencies: [rove_dep, dpdk, objects])
 executable('idle', 'idle.c', dependencies: [rove_dep, app_dep])

@@ -10,12 +10,12 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <rte_common.h>
 
 #include "mem/fault_handler.h"
+#include "support/system.h"
 
 #define MAX_PACKET 4096
 #define ROUNDS 101
@@ -68,15 +68,6 @@ static const struct way {
 	{"process_vm_writev", call_to_write},
 	{"process_vm_readv", call_to_read},
 };
-
-static double
-now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
 
 static double
 time_round(const struct way *way, struct copy *copy, bool there)

@@ -9,14 +9,13 @@
 #include <err.h>
 #include <errno.h>
 #include <netinet/in.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "peer/waiter.h"
+#include "support/system.h"
 
 #define MUST(call) must(call, #call)
 
@@ -26,16 +25,6 @@ must(int result, const char *call)
 	if (result < 0)
 		err(1, "%s", call);
 	return result;
-}
-
-static void
-pin(const char *cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(strtoul(cpu, NULL, 10), &set);
-	MUST(sched_setaffinity(0, sizeof(set), &set));
 }
 
 /* It polls, as Rove does. Its sockets end with a reset, so that no time-wait slows a later run. */
@@ -80,22 +69,22 @@ main(int argc, char **argv)
 	MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, control));
 	if (MUST(fork()) == 0) {
 		close(control[0]);
-		pin(argv[3]);
+		pin_to_cpu(argv[3]);
 		serve(listener, control[1], count);
 		return 0;
 	}
 	close(control[1]);
 	close(listener);
-	pin(argv[2]);
+	pin_to_cpu(argv[2]);
 	MUST(read(control[0], &byte, 1));
 
-	start = seconds_now();
+	start = now_ns();
 	for (long i = 0; i < count; i++)
 		MUST(connect(MUST(socket(AF_INET, SOCK_STREAM, 0)), (struct sockaddr *)&address,
 			     sizeof(address)));
 	if (read(control[0], &byte, 1) != 1)
 		errx(1, "the server has ended");
-	printf("{\"conn_per_s\": %f}\n", count / (seconds_now() - start));
+	printf("{\"conn_per_s\": %f}\n", 1e9 * count / (now_ns() - start));
 	close(control[0]);
 	return MUST(wait(NULL)) < 0;
 }

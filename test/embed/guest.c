@@ -348,13 +348,10 @@ PAIR_TEST(devices_come_and_go_while_another_runs)
 	}
 }
 
-#define TRY_OPEN(text, ...)                                                                \
-	rove_device_open(                                                                  \
-		&(struct rove_device_attr){                                                \
-			sizeof(struct rove_device_attr), text,                             \
-			.guest = &(struct rove_guest_attr){sizeof(struct rove_guest_attr), \
-							   __VA_ARGS__}},                  \
-		&device)
+#define TRY_OPEN(text, ...)                                                                       \
+	rove_device_open(&(struct rove_device_attr){sizeof(struct rove_device_attr), text,        \
+						    .guest = ATTR(rove_guest_attr, __VA_ARGS__)}, \
+			 &device)
 #define SPEC "guest,ip=198.18.0.1/24"
 #define PORTLESS .pool = A->pool, .mac = {2}, .flags = ROVE_GUEST_NO_PORT
 

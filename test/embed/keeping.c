@@ -25,8 +25,6 @@ start_hog(void)
 {
 	struct rove_qp *ours = CREATE_QP(A, 0, 0), *theirs = CREATE_QP(B, 0, 0);
 	struct rove_qp_attr attr = {
-		.size = sizeof(attr),
-		.state = ROVE_QPS_INIT,
 		.av = av_to(A, 0),
 		.path_mtu = PATH_MTU,
 		.dest_qp_num = rove_qp_num(ours),
@@ -34,13 +32,8 @@ start_hog(void)
 		.modes = ROVE_QP_SELECTIVE_RECOVERY,
 	};
 
-	assert_ok(rove_qp_modify(theirs, &attr,
-				 ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS | ROVE_QP_MODES));
-	attr.state = ROVE_QPS_RTR;
-	assert_ok(rove_qp_modify(theirs, &attr,
-				 ROVE_QP_STATE | ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
-					 ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
-					 ROVE_QP_MAX_DEST_RD_ATOMIC));
+	assert_ok(qp_move(theirs, attr, ROVE_QPS_INIT, ROVE_QP_ACCESS_FLAGS | ROVE_QP_MODES));
+	assert_ok(qp_move(theirs, attr, ROVE_QPS_RTR, qp_mask(ROVE_QPT_RC, ROVE_QPS_RTR)));
 	assert_ok(connect_qp(ours, av_to(B, 0), rove_qp_num(theirs)));
 	POST_SEND(ours, .opcode = ROVE_WR_SEND, .sg_list = SGE(A, 0, WINDOW * PATH_MTU),
 		  .num_sge = 1);

@@ -216,8 +216,7 @@ PAIR_TEST(a_message_whose_completion_is_lost_is_freed)
 	struct rove_cq *cq;
 
 	OPEN_BOTH(0);
-	assert_ok(rove_cq_create(
-		B->device, &(struct rove_cq_attr){sizeof(struct rove_cq_attr), .cqe = 1}, &cq));
+	assert_ok(rove_cq_create(B->device, ATTR(rove_cq_attr, .cqe = 1), &cq));
 	receiver = create_loose_qp(B, 0,
 				   (struct rove_qp_init_attr){.send_cq = cq, .mbuf_pool = B->pool});
 	connect_qps(A, sender = CREATE_QP(A, 0, 0), B, receiver, 0);
@@ -302,8 +301,7 @@ PAIR_TEST(a_chain_that_is_refused_stays_the_programs)
 
 	assert_refused(
 		rove_qp_create(B->pd,
-			       &(struct rove_qp_init_attr){sizeof(struct rove_qp_init_attr),
-							   B->cqs[0], B->cqs[0], .mbuf_pool = bare},
+			       ATTR(rove_qp_init_attr, B->cqs[0], B->cqs[0], .mbuf_pool = bare),
 			       &receiver),
 		EINVAL, "room for data");
 	rte_mempool_free(bare);

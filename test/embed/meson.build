@@ -1,24 +1,24 @@
 # SPDX-License-Identifier: BSD-3-Clause
-pair = static_library('pair', 'pair.c', dependencies: [rove_dep, dpdk, unit])
+pair = static_library('pair', 'pair.c', dependencies: [rove_dep, dpdk, runner, objects])
 
 foreach name : ['guest', 'keeping', 'mbufs', 'nodes', 'shortage', 'unmapping', 'workers']
     program = executable(name, name + '.c', link_with: pair,
-        dependencies: [rove_dep, dpdk, net_ring, threads, unit])
+        dependencies: [rove_dep, dpdk, net_ring, threads, runner, objects])
     test(name, program, suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)
 endforeach
 
-stress = executable('stress', 'stress.c', 'pair.c', dependencies: [rove_internal, unit])
+stress = executable('stress', 'stress.c', 'pair.c', dependencies: [rove_internal, runner, objects])
 test('stress', stress, suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)
 test('examples', pytest, args: [pytest_args, files('test_examples.py')], depends: examples,
     suite: ['embed', 'root'], protocol: 'tap', env: test_env, timeout: 300)
 
 # The whole library once more, for ThreadSanitizer. It knows no fences, which serve only wake-ups.
 if not sanitized and cc.links('int main(void) { return 0; }', args: '-fsanitize=thread')
-    tsan = executable('stress-tsan', 'stress.c', 'pair.c', unit_source, lib_sources,
+    tsan = executable('stress-tsan', 'stress.c', 'pair.c', '../support/objects.c', lib_sources,
         c_args: [lib_args, '-fsanitize=thread', '-g1', cc.get_supported_arguments('-Wno-tsan')],
         c_pch: '../../lib/pch/vectors.h',
         link_args: '-fsanitize=thread', include_directories: lib_includes, link_with: icrc_libs,
-        dependencies: [lib_deps, unit_deps], override_options: ['optimization=1', 'debug=false'])
+        dependencies: [lib_deps, runner], override_options: ['optimization=1', 'debug=false'])
     test('races', pytest, args: [pytest_args, files('test_races.py')], depends: tsan,
         suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)
 endif

@@ -71,9 +71,7 @@ PAIR_TEST(two_devices_talk_through_one_graph)
 
 	assert_refused(rove_node_bind(node("sink"), A->device), EINVAL, "must be rove_input");
 	assert_refused(rove_node_bind(node("missing"), A->device), EINVAL, "in a graph");
-	assert_ok(rove_device_open(
-		&(struct rove_device_attr){sizeof(struct rove_device_attr), .spec = "loop"},
-		&loop));
+	assert_ok(rove_device_open(ATTR(rove_device_attr, .spec = "loop"), &loop));
 	assert_refused(rove_node_bind(node("rove_input-a"), loop), EINVAL, "only a guest");
 	assert_ok(rove_device_close(loop));
 }

@@ -73,16 +73,10 @@ furnish(struct host *host, uint32_t workers)
 	host->worker_count = workers ?: 1;
 	for (unsigned int i = 0; i < host->worker_count; i++) {
 		assert_ok(rove_device_worker(host->device, i, &host->workers[i]));
-		assert_ok(rove_cq_create(
-			host->workers[i],
-			&(struct rove_cq_attr){sizeof(struct rove_cq_attr), .cqe = 16 * DEPTH},
-			&host->cqs[i]));
+		host->cqs[i] = cq_create(host->workers[i], 16 * DEPTH);
 	}
 	assert_ok(rove_pd_create(host->device, &host->pd));
-	assert_ok(rove_mr_register(host->pd,
-				   &(struct rove_mr_attr){sizeof(struct rove_mr_attr), host->memory,
-							  MEMORY_SIZE, .access = ALL_ACCESS},
-				   &host->mr));
+	host->mr = mr_register(host->pd, host->memory, MEMORY_SIZE, ALL_ACCESS);
 	host->key = rove_mr_lkey(host->mr);
 	host->port = -1;
 	host->mute = false;
@@ -111,9 +105,7 @@ open_host(struct host *host, struct options options)
 int
 open_own(struct host *host, const char *spec, uint32_t workers)
 {
-	int ret = rove_device_open(&(struct rove_device_attr){sizeof(struct rove_device_attr), spec,
-							      .workers = workers},
-				   &host->device);
+	int ret = rove_device_open(ATTR(rove_device_attr, spec, .workers = workers), &host->device);
 
 	if (ret == 0)
 		furnish(host, workers);
@@ -160,15 +152,10 @@ counter(const struct host *host, const char *name)
 struct rove_qp *
 create_loose_qp(struct host *host, unsigned int worker, struct rove_qp_init_attr attr)
 {
-	struct rove_qp *qp;
-
-	attr.size = sizeof(attr);
-	attr.send_cq = attr.recv_cq = attr.send_cq ?: host->cqs[worker];
 	attr.max_send_wr = attr.max_recv_wr = attr.max_send_wr ?: DEPTH;
 	attr.max_send_sge = attr.max_recv_sge = 1;
 	attr.flags |= ROVE_QP_SIGNAL_ALL;
-	assert_ok(rove_qp_create(host->pd, &attr, &qp));
-	return qp;
+	return qp_create(host->pd, attr.send_cq ?: host->cqs[worker], attr);
 }
 
 struct rove_qp *
@@ -190,14 +177,6 @@ av_to(const struct host *host, uint32_t gid_index)
 	return av;
 }
 
-static int
-move(struct rove_qp *qp, struct rove_qp_attr *attr, enum rove_qp_state state, uint32_t mask)
-{
-	attr->size = sizeof(*attr);
-	attr->state = state;
-	return rove_qp_modify(qp, attr, ROVE_QP_STATE | mask);
-}
-
 /* The timeout is 0.27 s, since a thread may be kept from its CPU for long. */
 int
 connect_qp(struct rove_qp *qp, struct rove_av av, uint32_t peer_qpn)
@@ -212,17 +191,8 @@ connect_qp(struct rove_qp *qp, struct rove_av av, uint32_t peer_qpn)
 				    .min_rnr_timer = 12,
 				    .max_rd_atomic = 16,
 				    .max_dest_rd_atomic = 16};
-	int ret = move(qp, &attr, ROVE_QPS_INIT, ROVE_QP_ACCESS_FLAGS);
 
-	if (ret == 0)
-		ret = move(qp, &attr, ROVE_QPS_RTR,
-			   ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN |
-				   ROVE_QP_MIN_RNR_TIMER | ROVE_QP_MAX_DEST_RD_ATOMIC);
-	if (ret == 0)
-		ret = move(qp, &attr, ROVE_QPS_RTS,
-			   ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
-				   ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC);
-	return ret;
+	return qp_start(qp, ROVE_QPT_RC, attr, 0);
 }
 
 void
@@ -236,11 +206,7 @@ connect_qps(struct host *one, struct rove_qp *ours, struct host *other, struct r
 void
 start_ud(struct rove_qp *qp)
 {
-	struct rove_qp_attr attr = {.qkey = QKEY};
-
-	assert_ok(move(qp, &attr, ROVE_QPS_INIT, ROVE_QP_QKEY));
-	assert_ok(move(qp, &attr, ROVE_QPS_RTR, 0));
-	assert_ok(move(qp, &attr, ROVE_QPS_RTS, ROVE_QP_SQ_PSN));
+	assert_ok(qp_start(qp, ROVE_QPT_UD, (struct rove_qp_attr){.qkey = QKEY}, 0));
 }
 
 /* As on a real cable, the frames arrive in the receiver's own mbufs while it has any. */

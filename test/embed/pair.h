@@ -7,6 +7,8 @@
 
 #include <rte_mbuf.h>
 
+#include "support/objects.h"
+#include "support/system.h"
 #include "support/unit.h"
 
 #define MAX_WORKERS 4

@@ -190,31 +190,26 @@ visit(unsigned int round)
 {
 	static uint8_t scribbled[REGION_SIZE];
 	unsigned int from = round % LCORES, to = other_lcore(round);
-	struct rove_cq_attr cq_attr = {sizeof(cq_attr), .cqe = WRITES};
-	struct rove_mr_attr mr_attr = {sizeof(mr_attr), calloc(1, REGION_SIZE), REGION_SIZE,
-				       .access = ALL_ACCESS};
-	uint8_t *last = (uint8_t *)mr_attr.addr + REGION_SIZE - 1;
+	uint8_t *region = calloc(1, REGION_SIZE), *last = region + REGION_SIZE - 1;
 	struct rove_qp *target = create_loose_qp(B, to, (struct rove_qp_init_attr){0});
 	struct visitor visitor = {.wr = {.sg_list = SGE(A, MEMORY_SIZE / 2, REGION_SIZE),
 					 .num_sge = 1,
 					 .opcode = ROVE_WR_RDMA_WRITE,
-					 .remote_addr = (uintptr_t)mr_attr.addr}};
-	struct rove_cq *cq;
-	struct rove_mr *mr;
+					 .remote_addr = (uintptr_t)region}};
+	struct rove_mr *mr = mr_register(B->pd, region, REGION_SIZE, ALL_ACCESS);
+	struct rove_cq *cq = cq_create(A->workers[from], WRITES);
 
-	assert_ok(rove_mr_register(B->pd, &mr_attr, &mr));
 	visitor.wr.rkey = rove_mr_rkey(mr);
-	assert_ok(rove_cq_create(A->workers[from], &cq_attr, &cq));
 	visitor.qp = create_loose_qp(A, from, (struct rove_qp_init_attr){.send_cq = cq});
 	connect_qps(A, visitor.qp, B, target, 0);
 	assert_ok(rove_worker_call(A->workers[from], post_writes, &visitor));
 	WAIT_UNTIL(__atomic_load_n(last, __ATOMIC_RELAXED) != 0);
 
 	assert_ok(rove_mr_deregister(mr));
-	memset(mr_attr.addr, SCRIBBLE, REGION_SIZE);
+	memset(region, SCRIBBLE, REGION_SIZE);
 	assert_ok(rove_qp_destroy(visitor.qp) ?: rove_cq_destroy(cq) ?: rove_qp_destroy(target));
-	assert_memory_equal(mr_attr.addr, memset(scribbled, SCRIBBLE, REGION_SIZE), REGION_SIZE);
-	free(mr_attr.addr);
+	assert_memory_equal(region, memset(scribbled, SCRIBBLE, REGION_SIZE), REGION_SIZE);
+	free(region);
 }
 
 static void

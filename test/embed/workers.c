@@ -246,9 +246,7 @@ PAIR_TEST(deregistration_waits_for_every_worker_to_poll)
 	OPEN(A, .workers = 2);
 	runner.worker = A->workers[1];
 	start(&runner);
-	assert_ok(rove_mr_register(
-		A->pd, &(struct rove_mr_attr){sizeof(struct rove_mr_attr), pattern, .length = 1},
-		&mr));
+	assert_ok(rove_mr_register(A->pd, ATTR(rove_mr_attr, pattern, .length = 1), &mr));
 	assert_int_equal(pthread_create(&thread, NULL, deregister, mr), 0);
 	usleep(50000);
 	assert_false(deregistered);
@@ -335,9 +333,7 @@ PAIR_TEST(misuse_is_named)
 	assert_refused(rove_worker_call(runner.worker, leave, runner.worker), EBUSY, "from within");
 	stop(&runner);
 
-	assert_ok(rove_device_open(
-		&(struct rove_device_attr){sizeof(struct rove_device_attr), "loop", .workers = 1},
-		&worker));
+	assert_ok(rove_device_open(ATTR(rove_device_attr, "loop", .workers = 1), &worker));
 	assert_ok(rove_worker_enter(worker));
 	assert_refused(rove_device_close(worker), EBUSY, "rove_worker_leave()");
 	assert_ok(rove_worker_leave(worker) ?: rove_device_close(worker));

@@ -256,8 +256,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	input_start(data, size);
 	stage_open(0);
 	MUST(rove_pd_create(stage.device, &pd));
-	MUST(rove_cq_create(stage.device,
-			    &(struct rove_cq_attr){sizeof(struct rove_cq_attr), .cqe = 1}, &cq));
+	cq = cq_create(stage.device, 1);
 	for (int i = 0; i < MAX_STEPS && input_left(); i++)
 		step();
 

@@ -8,20 +8,14 @@
 #define RC_RETRIES (ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY)
 #define RC_DEPTHS (ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC)
 
-/* By QP type, what takes a QP to a state from the one before. */
-static const uint32_t masks[][ROVE_QPS_ERR + 1] = {
-	[ROVE_QPT_RC][ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
-	[ROVE_QPT_RC][ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
-				      ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
-				      ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES,
-	[ROVE_QPT_RC][ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | RC_RETRIES | ROVE_QP_MAX_QP_RD_ATOMIC,
-	[ROVE_QPT_RC][ROVE_QPS_SQD] = ROVE_QP_EN_SQD_ASYNC_NOTIFY,
-	[ROVE_QPT_UD][ROVE_QPS_INIT] = ROVE_QP_QKEY,
-	[ROVE_QPT_UD][ROVE_QPS_RTS] = ROVE_QP_SQ_PSN,
-	[ROVE_QPT_UD][ROVE_QPS_SQD] = ROVE_QP_EN_SQD_ASYNC_NOTIFY,
-};
-
 struct program program;
+
+static uint32_t
+mask_for(uint32_t type, uint32_t state)
+{
+	return qp_mask(type, state) |
+	       (type == ROVE_QPT_RC && state == ROVE_QPS_RTR ? ROVE_QP_MODES : 0);
+}
 
 static struct rove_av
 av_to(enum place place)
@@ -93,11 +87,8 @@ close_accounts(struct pair *pair, bool flushed)
 static int
 move(struct pair *pair, struct rove_qp_attr attr, uint32_t state, uint32_t mask)
 {
-	int ret;
+	int ret = qp_move(pair->qp, attr, state, mask);
 
-	attr.size = sizeof(attr);
-	attr.state = state;
-	ret = rove_qp_modify(pair->qp, &attr, ROVE_QP_STATE | mask);
 	if (ret == 0 && (state == ROVE_QPS_RESET || state == ROVE_QPS_ERR))
 		close_accounts(pair, state == ROVE_QPS_ERR);
 	return ret;
@@ -167,7 +158,7 @@ connect_up_to(struct pair *pair, uint32_t last)
 	struct rove_qp_attr attr = take_attr(pair);
 
 	for (uint32_t state = ROVE_QPS_RESET; state <= last; state++)
-		move(pair, attr, state, masks[pair->init.type][state]);
+		move(pair, attr, state, mask_for(pair->init.type, state));
 }
 
 void
@@ -182,12 +173,10 @@ program_open(void)
 	program = (struct program){.shared.receives = true, .ipv6 = style & 2};
 	for (size_t i = 0; i < RTE_DIM(program.cqs); i++)
 		MUST(rove_cq_create(stage.device,
-				    &(struct rove_cq_attr){sizeof(struct rove_cq_attr), 64,
-							   .context = &program.cqs[i]},
+				    ATTR(rove_cq_attr, 64, .context = &program.cqs[i]),
 				    &program.cqs[i]));
 	MUST(rove_srq_create(domains[0],
-			     &(struct rove_srq_attr){sizeof(struct rove_srq_attr), &program.srq,
-						     .max_wr = 8, .max_sge = MAX_SGE},
+			     ATTR(rove_srq_attr, &program.srq, .max_wr = 8, .max_sge = MAX_SGE),
 			     &program.srq));
 	for (size_t i = 0; i < RTE_DIM(program.ahs); i++)
 		MUST(rove_ah_create(domains[0], (struct rove_av[]){av_to(PEER + i)},
@@ -227,7 +216,7 @@ program_modify_qp(void)
 					       RC_RETRIES | ROVE_QP_AV};
 	struct pair *pair = TAKE_FROM(program.pairs);
 	uint32_t state = take_below(ROVE_QPS_ERR + 1);
-	uint32_t mask = take_rarely(2) ? masks[pair->init.type][state] : *TAKE_FROM(later_masks);
+	uint32_t mask = take_rarely(2) ? mask_for(pair->init.type, state) : *TAKE_FROM(later_masks);
 	struct rove_qp_attr was = {.size = sizeof(was)}, is = was;
 	int ret;
 

@@ -7,9 +7,9 @@ endif
 peer_sources = files('peer/control.c', 'peer/main.c', 'peer/message.c', 'peer/scenario.c',
     'peer/slots.c')
 rove_peer = executable('rove-peer', peer_sources, 'peer/rove.c',
-    dependencies: [rove_dep, ibverbs.partial_dependency(compile_args: true)])
+    dependencies: [rove_dep, objects, ibverbs.partial_dependency(compile_args: true)])
 # It runs in the guest, which has no sanitizer libraries.
-verbs_peer = executable('verbs-peer', peer_sources, 'peer/verbs.c', dependencies: ibverbs,
+verbs_peer = executable('verbs-peer', peer_sources, 'peer/verbs.c', dependencies: [ibverbs, support],
     override_options: ['b_sanitize=none'])
 
 # For time: test/verbs runs the same programs under the sanitizers.

@@ -9,8 +9,8 @@
 
 #include <rte_ethdev.h>
 
-#include "frame.h"
 #include "hca_model.h"
+#include "support/frame.h"
 
 #define DESCRIPTORS 1024
 #define WARM_UP_PACKETS (4 * DESCRIPTORS)

@@ -26,6 +26,7 @@ void __lsan_enable(void) __attribute__((weak));
 #define HARDWARE_RETRIES 500
 
 struct rte_mempool *pool;
+__attribute__((weak)) bool fixture_hugepages;
 
 static const char *const port_names[] = {"net_mlx5dv0", "net_mlx5dv1", "net_mlx5dv2"};
 static struct rte_mbuf *last_received;
@@ -215,11 +216,15 @@ send_mbufs(struct rte_mbuf **mbufs, unsigned int count)
 }
 
 void
+send_mbuf(struct rte_mbuf *m)
+{
+	send_mbufs(&m, 1);
+}
+
+void
 send_frame(const struct frame *frame)
 {
-	struct rte_mbuf *m = to_mbuf(frame, 0);
-
-	send_mbufs(&m, 1);
+	send_mbuf(to_mbuf(frame, 0));
 }
 
 void
@@ -274,6 +279,21 @@ pass(const struct frame *frame)
 {
 	send_frame(frame);
 	return expect_on(0, frame);
+}
+
+void
+pass_mbufs(struct rte_mbuf **mbufs, struct frame **expected, unsigned int count)
+{
+	send_mbufs(mbufs, count);
+	for (unsigned int i = 0; i < count; i++)
+		expect_on(0, expected[i]);
+}
+
+void
+pass_chain(const struct frame *frame, uint16_t segment)
+{
+	send_mbuf(to_mbuf(frame, segment));
+	expect_on(0, frame);
 }
 
 void
@@ -361,10 +381,7 @@ unchecked_log(void)
 void
 assert_logged(const char *text)
 {
-	const char *logged = unchecked_log();
-
-	if (strstr(logged, text) == NULL)
-		fail_msg("\"%s\" is not in the log:\n%s", text, logged);
+	assert_says(unchecked_log(), text);
 }
 
 int
@@ -405,13 +422,13 @@ name_lcores(char *text, size_t size)
 }
 
 int
-fixture_run(const struct CMUnitTest *tests, size_t count, bool hugepages)
+suite_setup(void **state __rte_unused)
 {
 	char lcores[RTE_MAX_LCORE * 5];
 	const char *argv[] = {
 		"test",
-		hugepages ? "--in-memory" : "--no-huge",
-		hugepages ? "-m2" : "-m128",
+		fixture_hugepages ? "--in-memory" : "--no-huge",
+		fixture_hugepages ? "-m2" : "-m128",
 		"--no-pci",
 		"--no-shconf",
 		"--no-telemetry",
@@ -419,23 +436,23 @@ fixture_run(const struct CMUnitTest *tests, size_t count, bool hugepages)
 		"--log-level=lib.eal:error",
 		lcores,
 	};
-	int failed;
 
 	name_lcores(lcores, sizeof(lcores));
 	if (rte_eal_init(RTE_DIM(argv), (char **)argv) < 0)
-		return EXIT_FAILURE;
+		return -1;
 	log_capture.stream = open_memstream(&log_capture.text, &log_capture.len);
 	rte_openlog_stream(log_capture.stream);
 	pool = rte_pktmbuf_pool_create("test", POOL_MBUFS, 64, 0, RTE_MBUF_DEFAULT_BUF_SIZE, 0);
-	if (pool == NULL)
-		return EXIT_FAILURE;
-	if (getenv("TEST_FILTER") != NULL)
-		cmocka_set_test_filter(getenv("TEST_FILTER"));
-	failed = _cmocka_run_group_tests("mlx5dv", tests, count, NULL, NULL);
+	return pool != NULL ? 0 : -1;
+}
+
+int
+suite_teardown(void **state __rte_unused)
+{
 	rte_openlog_stream(stderr);
 	fclose(log_capture.stream);
 	free(log_capture.text);
 	rte_mempool_free(pool);
 	rte_eal_cleanup();
-	return failed;
+	return 0;
 }

@@ -7,17 +7,11 @@
 #ifndef TEST_MLX5DV_FIXTURE_H
 #define TEST_MLX5DV_FIXTURE_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include <rte_ethdev.h>
 #include <rte_pmd_mlx5dv.h>
 
-#include "frame.h"
+#include "support/frame.h"
+#include "support/runner.h"
 
 /* The ports, and the adapters behind the first two. The third shares the sender's. */
 enum {
@@ -75,6 +69,7 @@ void keep_waiting(void);
 /* A "segment" of 0 fills each mbuf. */
 struct rte_mbuf *to_mbuf(const struct frame *frame, uint16_t segment);
 void send_mbufs(struct rte_mbuf **mbufs, unsigned int count);
+void send_mbuf(struct rte_mbuf *m);
 void send_frame(const struct frame *frame);
 void assert_mbuf_holds(const struct rte_mbuf *m, const struct frame *frame);
 /* Asks the queue for "burst" mbufs, and has to get "count". */
@@ -84,6 +79,10 @@ const struct rte_mbuf *expect_on(uint16_t queue, const struct frame *frame);
 void expect_nothing(void);
 /* Sends a frame, and expects it unchanged on queue 0. */
 const struct rte_mbuf *pass(const struct frame *frame);
+/* The same for mbufs that the caller has made, in one burst. */
+void pass_mbufs(struct rte_mbuf **mbufs, struct frame **expected, unsigned int count);
+/* The same for a frame that is sent in mbufs of "segment" bytes. */
+void pass_chain(const struct frame *frame, uint16_t segment);
 void assert_not_taken(const struct frame *frame);
 /* Sends bursts of changing size with lengths from "shortest" to "longest", and compares them. */
 void pass_many(unsigned int count, uint32_t shortest, uint32_t longest);
@@ -96,8 +95,8 @@ uint64_t xstat(uint16_t port, const char *name);
 void assert_logged(const char *text);
 
 int fixture_teardown(void **state);
-#define TEST(function) cmocka_unit_test_teardown(function, fixture_teardown)
-int fixture_run(const struct CMUnitTest *tests, size_t count, bool hugepages);
-#define RUN(tests) fixture_run(tests, RTE_DIM(tests), false)
+#define TEST(name) TEST_WITH(name, NULL, fixture_teardown)
+/* A program may define this as true. */
+extern bool fixture_hugepages;
 
 #endif

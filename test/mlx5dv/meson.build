@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 mlx5dv_test_deps = [net_mlx5dv_dep, bus_vdev, threads, mlx5.partial_dependency(compile_args: true),
     hca_model.partial_dependency(includes: true)]
-mlx5dv_fixture = static_library('fixture', files('extbuf.c', 'fixture.c', 'frame.c', 'rules.c'),
-    c_args: mlx5dv_features, dependencies: [cmocka, mlx5dv_test_deps])
+mlx5dv_fixture = static_library('fixture', files('extbuf.c', 'fixture.c', 'rules.c'),
+    c_args: mlx5dv_features, dependencies: [runner, frames, mlx5dv_test_deps])
 mlx5dv_test = {'protocol': 'tap', 'timeout': 300, 'depends': hca_targets + [net_mlx5dv]}
 # Unlike the programs of others, ours are checked for leaks on the model too.
 mlx5dv_env = test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}
@@ -13,7 +13,7 @@ foreach name : ['adapters', 'control', 'egress', 'headers', 'heap', 'ingress', '
     program = executable('test_' + name,
         ['test_' + name + '.c', name in ['adapters', 'heap', 'memory'] ? [] : 'no_fork_support.c'],
         c_args: mlx5dv_features, export_dynamic: true,
-        link_with: mlx5dv_fixture, dependencies: [cmocka, mlx5dv_test_deps])
+        link_with: mlx5dv_fixture, dependencies: [runner, frames, mlx5dv_test_deps])
     if name == 'heap'
         test('mlx5dv-heap', find_program('with-hugepages'),
             args: ['80', hca_run.full_path(), program], is_parallel: false,
@@ -48,9 +48,9 @@ endforeach
 
 subdir('hardware')
 
-bench_bursts = executable('bench_bursts', files('bench_bursts.c', 'frame.c', 'no_fork_support.c'),
+bench_bursts = executable('bench_bursts', files('bench_bursts.c', 'no_fork_support.c'),
     export_dynamic: true,
-    dependencies: [dpdk, hca_model, mlx5.partial_dependency(compile_args: true)])
+    dependencies: [dpdk, frames, hca_model, mlx5.partial_dependency(compile_args: true)])
 # Counts do not vary, so a test can pin their bounds. Callgrind cannot run a sanitized program.
 if not sanitized
     test('mlx5dv-instructions', pytest, args: [pytest_args, files('test_instructions.py')],

@@ -45,13 +45,6 @@ add_rule(const struct rte_flow_attr *attr, const struct rte_flow_item *items,
 	return flow;
 }
 
-static void
-assert_names(const struct rte_flow_error *error, const char *cause)
-{
-	if (error->message == NULL || strstr(error->message, cause) == NULL)
-		fail_msg("\"%s\" is not in \"%s\"", cause, error->message ?: "");
-}
-
 int
 assert_rule_fails(const struct rte_flow_attr *attr, const struct rte_flow_item *items,
 		  const struct rte_flow_action *actions, const char *cause)
@@ -59,7 +52,7 @@ assert_rule_fails(const struct rte_flow_attr *attr, const struct rte_flow_item *
 	struct rte_flow_error error = {0};
 
 	assert_null(rte_flow_create(port_for(attr), attr, items, actions, &error));
-	assert_names(&error, cause);
+	assert_says(error.message, cause);
 	return -rte_errno;
 }
 
@@ -70,7 +63,7 @@ assert_rule_invalid(const struct rte_flow_attr *attr, const struct rte_flow_item
 	struct rte_flow_error error = {0};
 	int ret = rte_flow_validate(port_for(attr), attr, items, actions, &error);
 
-	assert_names(&error, cause);
+	assert_says(error.message, cause);
 	assert_int_equal(assert_rule_fails(attr, items, actions, cause), ret);
 }
 

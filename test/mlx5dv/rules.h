@@ -51,6 +51,14 @@ struct rte_flow_query_count count_of(uint16_t port, struct rte_flow *flow, bool 
 /* Runs a test in group 0 and in group 1. In both, what no rule of the test takes ends on queue 0.
  */
 void in_both_groups(void (*test)(uint32_t group));
+/* Defines such a test. Its body has the parameter "group". */
+#define BOTH_GROUPS_TEST(name)                 \
+	static void name##_in(uint32_t group); \
+	TEST(name)                             \
+	{                                      \
+		in_both_groups(name##_in);     \
+	}                                      \
+	static void name##_in(uint32_t group)
 const struct rte_mbuf *steered_to(uint16_t queue, const struct frame *frame);
 /* A rule with this pattern takes the first frame, and not the second. */
 void assert_selects(uint32_t group, const struct rte_flow_item *items, const struct frame *hit,

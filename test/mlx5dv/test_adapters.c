@@ -64,8 +64,7 @@ check_only_the_cable_is_heard(void)
 	}
 }
 
-static void
-in_switchdev_mode_a_representors_frames_stay_with_the_kernel(void **state __rte_unused)
+TEST(in_switchdev_mode_a_representors_frames_stay_with_the_kernel)
 {
 	set_both("switchdev", 1);
 	check_only_the_cable_is_heard();
@@ -74,8 +73,7 @@ in_switchdev_mode_a_representors_frames_stay_with_the_kernel(void **state __rte_
 	check_only_the_cable_is_heard();
 }
 
-static void
-in_switchdev_mode_group_0_still_decapsulates(void **state __rte_unused)
+TEST(in_switchdev_mode_group_0_still_decapsulates)
 {
 	const struct frame *inner, *tunnelled;
 	struct rte_flow *flow;
@@ -103,8 +101,7 @@ in_switchdev_mode_group_0_still_decapsulates(void **state __rte_unused)
 	pass(tunnelled);
 }
 
-static void
-a_switch_that_forbids_decapsulation_is_named(void **state __rte_unused)
+TEST(a_switch_that_forbids_decapsulation_is_named)
 {
 	model_set(RECEIVER, "switchdev", 1);
 	model_set(RECEIVER, "sw_steering", 0);
@@ -135,8 +132,7 @@ check_missed_frames(void)
 	close_ports();
 }
 
-static void
-in_switchdev_mode_missed_frames_are_counted(void **state __rte_unused)
+TEST(in_switchdev_mode_missed_frames_are_counted)
 {
 	model_set(RECEIVER, "rx_wait_ms", 0);
 	model_set(RECEIVER, "switchdev", 1);
@@ -147,8 +143,7 @@ in_switchdev_mode_missed_frames_are_counted(void **state __rte_unused)
 	check_missed_frames();
 }
 
-static void
-filters_and_plain_rules_need_no_steering_domain(void **state __rte_unused)
+TEST(filters_and_plain_rules_need_no_steering_domain)
 {
 	steering_domains = 0;
 	OPEN(.queues = 2, .rss_types = RTE_ETH_RSS_TCP);
@@ -160,8 +155,7 @@ filters_and_plain_rules_need_no_steering_domain(void **state __rte_unused)
 	assert_int_equal(steering_domains, 0);
 }
 
-static void
-without_software_steering_group_0_works_and_the_rest_is_refused(void **state __rte_unused)
+TEST(without_software_steering_group_0_works_and_the_rest_is_refused)
 {
 	set_both("sw_steering", 0);
 	OPEN_STEERING();
@@ -173,8 +167,7 @@ without_software_steering_group_0_works_and_the_rest_is_refused(void **state __r
 }
 
 /* It reports neither register c0 nor encap ICM, though the firmware has both. */
-static void
-an_old_kernel_keeps_headers_in_firmware_objects(void **state __rte_unused)
+TEST(an_old_kernel_keeps_headers_in_firmware_objects)
 {
 	const struct frame nothing = {0}, *header;
 
@@ -193,8 +186,7 @@ an_old_kernel_keeps_headers_in_firmware_objects(void **state __rte_unused)
 	assert_int_equal(xstat(SENDER, "encap_icm_free_slots"), 0);
 }
 
-static void
-the_rss_table_is_no_longer_than_the_adapters(void **state __rte_unused)
+TEST(the_rss_table_is_no_longer_than_the_adapters)
 {
 	struct rte_eth_rss_reta_entry64 reta[2] = {{.mask = UINT64_MAX}, {.mask = UINT64_MAX}};
 	uint8_t key[40];
@@ -217,8 +209,7 @@ the_rss_table_is_no_longer_than_the_adapters(void **state __rte_unused)
 	}
 }
 
-static void
-memory_is_registered_with_relaxed_ordering(void **state __rte_unused)
+TEST(memory_is_registered_with_relaxed_ordering)
 {
 	OPEN();
 	pass(FRAME(.len = 1000));
@@ -242,16 +233,14 @@ inlined_of_a_burst(uint16_t queues, const char *devargs)
 	return model_get(SENDER, "tx_inline_packets") - before;
 }
 
-static void
-eight_transmit_queues_turn_inlining_on(void **state __rte_unused)
+TEST(eight_transmit_queues_turn_inlining_on)
 {
 	assert_int_equal(inlined_of_a_burst(7, NULL), 0);
 	assert_int_equal(inlined_of_a_burst(8, NULL), 8);
 	assert_int_equal(inlined_of_a_burst(8, "tx_inline=0"), 0);
 }
 
-static void
-a_stopped_queue_gets_its_vlan_setting_when_it_starts(void **state __rte_unused)
+TEST(a_stopped_queue_gets_its_vlan_setting_when_it_starts)
 {
 	OPEN();
 	assert_ok(rte_eth_dev_rx_queue_stop(RECEIVER, 0));
@@ -261,8 +250,7 @@ a_stopped_queue_gets_its_vlan_setting_when_it_starts(void **state __rte_unused)
 	assert_int_equal(expect_on(0, FRAME(.len = 100))->vlan_tci, 5);
 }
 
-static void
-the_most_queues_cost_a_few_commands_each_and_nothing_slow(void **state __rte_unused)
+TEST(the_most_queues_cost_a_few_commands_each_and_nothing_slow)
 {
 	struct rte_mempool *large = rte_pktmbuf_pool_create("large", MOST_QUEUES * 64, 0, 0,
 							    RTE_PKTMBUF_HEADROOM + 1600, 0);
@@ -281,25 +269,4 @@ the_most_queues_cost_a_few_commands_each_and_nothing_slow(void **state __rte_unu
 	assert_in_range(model_get(SENDER, "commands") - commands, MOST_QUEUES, 11 * MOST_QUEUES);
 	close_ports();
 	rte_mempool_free(large);
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(in_switchdev_mode_a_representors_frames_stay_with_the_kernel),
-		TEST(in_switchdev_mode_group_0_still_decapsulates),
-		TEST(a_switch_that_forbids_decapsulation_is_named),
-		TEST(in_switchdev_mode_missed_frames_are_counted),
-		TEST(filters_and_plain_rules_need_no_steering_domain),
-		TEST(without_software_steering_group_0_works_and_the_rest_is_refused),
-		TEST(an_old_kernel_keeps_headers_in_firmware_objects),
-		TEST(the_rss_table_is_no_longer_than_the_adapters),
-		TEST(memory_is_registered_with_relaxed_ordering),
-		TEST(eight_transmit_queues_turn_inlining_on),
-		TEST(a_stopped_queue_gets_its_vlan_setting_when_it_starts),
-		TEST(the_most_queues_cost_a_few_commands_each_and_nothing_slow),
-	};
-
-	return RUN(tests);
 }

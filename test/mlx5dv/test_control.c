@@ -14,8 +14,7 @@ static struct rte_ether_addr stranger = {{2, 0, 0, 0, 0, 0x77}};
 static struct rte_ether_addr groups[] = {{{1, 0, 0x5e, 0, 0, 1}}, {{0x33, 0x33, 0, 0, 0, 2}}};
 static struct rte_ether_addr broadcast = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 
-static void
-only_the_ports_address_and_broadcast_are_taken_at_first(void **state __rte_unused)
+TEST(only_the_ports_address_and_broadcast_are_taken_at_first)
 {
 	OPEN();
 	pass(FRAME());
@@ -28,8 +27,7 @@ only_the_ports_address_and_broadcast_are_taken_at_first(void **state __rte_unuse
 	assert_model(RECEIVER, "rx_to_kernel", 3);
 }
 
-static void
-addresses_can_be_added_removed_and_replaced(void **state __rte_unused)
+TEST(addresses_can_be_added_removed_and_replaced)
 {
 	OPEN();
 	assert_ok(rte_eth_dev_mac_addr_add(RECEIVER, &stranger, 0));
@@ -42,8 +40,7 @@ addresses_can_be_added_removed_and_replaced(void **state __rte_unused)
 	assert_not_taken(FRAME());
 }
 
-static void
-multicast_is_taken_by_list_or_all_of_it(void **state __rte_unused)
+TEST(multicast_is_taken_by_list_or_all_of_it)
 {
 	static struct rte_ether_addr too_many[129];
 
@@ -63,8 +60,7 @@ multicast_is_taken_by_list_or_all_of_it(void **state __rte_unused)
 	assert_not_taken(FRAME(.to = &groups[0]));
 }
 
-static void
-promiscuous_mode_takes_everything_and_outlasts_a_restart(void **state __rte_unused)
+TEST(promiscuous_mode_takes_everything_and_outlasts_a_restart)
 {
 	OPEN();
 	assert_ok(rte_eth_promiscuous_enable(RECEIVER));
@@ -77,8 +73,7 @@ promiscuous_mode_takes_everything_and_outlasts_a_restart(void **state __rte_unus
 	pass(FRAME());
 }
 
-static void
-a_failed_filter_change_keeps_the_old_filters(void **state __rte_unused)
+TEST(a_failed_filter_change_keeps_the_old_filters)
 {
 	OPEN(.queues = 2, .rss_types = RTE_ETH_RSS_IPV4);
 	model_set(RECEIVER, "fail_create", 3);
@@ -88,8 +83,7 @@ a_failed_filter_change_keeps_the_old_filters(void **state __rte_unused)
 	pass(FRAME(.ethertype = RTE_ETHER_TYPE_ARP));
 }
 
-static void
-with_a_udp_port_the_kernel_keeps_all_else(void **state __rte_unused)
+TEST(with_a_udp_port_the_kernel_keeps_all_else)
 {
 	OPEN(.stopped = true);
 	assert_ok(rte_pmd_mlx5dv_take_udp_port(RECEIVER, ROCE_PORT));
@@ -105,8 +99,7 @@ with_a_udp_port_the_kernel_keeps_all_else(void **state __rte_unused)
 	assert_model(RECEIVER, "rx_to_kernel", 4);
 }
 
-static void
-the_mtu_changes_on_a_running_port_as_far_as_its_buffers_go(void **state __rte_unused)
+TEST(the_mtu_changes_on_a_running_port_as_far_as_its_buffers_go)
 {
 	OPEN();
 	for (int port = SENDER; port <= RECEIVER; port++)
@@ -122,8 +115,7 @@ the_mtu_changes_on_a_running_port_as_far_as_its_buffers_go(void **state __rte_un
 	assert_not_taken(FRAME(.len = 2040));
 }
 
-static void
-the_port_describes_itself(void **state __rte_unused)
+TEST(the_port_describes_itself)
 {
 	struct rte_pmd_mlx5dv_info info;
 	struct rte_eth_dev_info dev_info;
@@ -141,8 +133,7 @@ the_port_describes_itself(void **state __rte_unused)
 	assert_true(on_model() ? info.ifindex == if_nametoindex("hca1") : info.ifindex != 0);
 }
 
-static void
-statistics_go_by_queue_and_outlast_the_queues_until_reset(void **state __rte_unused)
+TEST(statistics_go_by_queue_and_outlast_the_queues_until_reset)
 {
 	struct rte_mbuf *m;
 
@@ -194,8 +185,7 @@ link_after_event(unsigned int count)
 	return link;
 }
 
-static void
-link_and_speed_changes_raise_one_event_each(void **state __rte_unused)
+TEST(link_and_speed_changes_raise_one_event_each)
 {
 	OPEN(.interrupts = true);
 	watch(RTE_ETH_EVENT_INTR_LSC);
@@ -209,8 +199,7 @@ link_and_speed_changes_raise_one_event_each(void **state __rte_unused)
 	pass(FRAME());
 }
 
-static void
-the_link_can_be_set_down_and_up(void **state __rte_unused)
+TEST(the_link_can_be_set_down_and_up)
 {
 	OPEN(.interrupts = true);
 	watch(RTE_ETH_EVENT_INTR_LSC);
@@ -221,8 +210,7 @@ the_link_can_be_set_down_and_up(void **state __rte_unused)
 	assert_int_equal(link_after_event(2).link_status, RTE_ETH_LINK_UP);
 }
 
-static void
-deferred_queues_wait_for_their_start(void **state __rte_unused)
+TEST(deferred_queues_wait_for_their_start)
 {
 	struct rte_mbuf *m;
 
@@ -263,8 +251,7 @@ heap_in_use(void)
 	return stats.alloc_count;
 }
 
-static void
-a_hundred_restarts_leak_nothing(void **state __rte_unused)
+TEST(a_hundred_restarts_leak_nothing)
 {
 	size_t descriptors, heap, objects;
 
@@ -299,8 +286,7 @@ use_and_close(void)
 	close_ports();
 }
 
-static void
-a_closed_port_gives_everything_back(void **state __rte_unused)
+TEST(a_closed_port_gives_everything_back)
 {
 	size_t descriptors, heap;
 
@@ -313,8 +299,7 @@ a_closed_port_gives_everything_back(void **state __rte_unused)
 	assert_int_equal(heap_in_use(), heap);
 }
 
-static void
-a_removed_adapter_is_reported_and_can_be_closed(void **state __rte_unused)
+TEST(a_removed_adapter_is_reported_and_can_be_closed)
 {
 	struct rte_mbuf *m;
 	struct rte_eth_link link;
@@ -337,28 +322,4 @@ a_removed_adapter_is_reported_and_can_be_closed(void **state __rte_unused)
 	assert_ok(rte_eth_dev_stop(RECEIVER));
 	assert_ok(rte_eth_dev_close(RECEIVER));
 	assert_logged("was removed");
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(only_the_ports_address_and_broadcast_are_taken_at_first),
-		TEST(addresses_can_be_added_removed_and_replaced),
-		TEST(multicast_is_taken_by_list_or_all_of_it),
-		TEST(promiscuous_mode_takes_everything_and_outlasts_a_restart),
-		TEST(a_failed_filter_change_keeps_the_old_filters),
-		TEST(with_a_udp_port_the_kernel_keeps_all_else),
-		TEST(the_mtu_changes_on_a_running_port_as_far_as_its_buffers_go),
-		TEST(the_port_describes_itself),
-		TEST(statistics_go_by_queue_and_outlast_the_queues_until_reset),
-		TEST(link_and_speed_changes_raise_one_event_each),
-		TEST(the_link_can_be_set_down_and_up),
-		TEST(deferred_queues_wait_for_their_start),
-		TEST(a_hundred_restarts_leak_nothing),
-		TEST(a_closed_port_gives_everything_back),
-		TEST(a_removed_adapter_is_reported_and_can_be_closed),
-	};
-
-	return RUN(tests);
 }

@@ -21,7 +21,7 @@
 
 /* The header of a tunnelled frame, without the fields that the adapter has to fill in. */
 static struct rte_flow_action_raw_encap
-header_of(struct shape outer)
+header_of(struct frame_attr outer)
 {
 	const struct frame nothing = {0};
 	struct frame *frame;
@@ -36,7 +36,7 @@ header_of(struct shape outer)
 }
 
 static struct rte_flow *
-add_tunnel(uint32_t metadata, struct shape outer)
+add_tunnel(uint32_t metadata, struct frame_attr outer)
 {
 	const struct rte_flow_action_raw_encap header = header_of(outer);
 
@@ -44,7 +44,7 @@ add_tunnel(uint32_t metadata, struct shape outer)
 			ACTIONS({RTE_FLOW_ACTION_TYPE_RAW_ENCAP, &header}));
 }
 
-#define TUNNEL(metadata, ...) add_tunnel(metadata, (struct shape){__VA_ARGS__})
+#define TUNNEL(metadata, ...) add_tunnel(metadata, (struct frame_attr){__VA_ARGS__})
 
 static struct rte_mbuf *
 with_metadata(const struct frame *frame, uint32_t metadata)
@@ -57,17 +57,14 @@ with_metadata(const struct frame *frame, uint32_t metadata)
 }
 
 static void
-assert_tunnelled(uint32_t metadata, struct shape outer)
+assert_tunnelled(uint32_t metadata, struct frame_attr outer)
 {
-	struct rte_mbuf *m;
-
 	outer.inner = FRAME(.seed = metadata);
-	m = with_metadata(outer.inner, metadata);
-	send_mbufs(&m, 1);
+	send_mbuf(with_metadata(outer.inner, metadata));
 	expect_on(0, frame_make(outer));
 }
 
-#define ASSERT_TUNNELLED(metadata, ...) assert_tunnelled(metadata, (struct shape){__VA_ARGS__})
+#define ASSERT_TUNNELLED(metadata, ...) assert_tunnelled(metadata, (struct frame_attr){__VA_ARGS__})
 
 static void
 open_for_tunnels(void)
@@ -76,8 +73,7 @@ open_for_tunnels(void)
 	OPEN_STEERING(.queues = 2);
 }
 
-static void
-metadata_chooses_the_header_of_each_packet_in_a_burst(void **state __rte_unused)
+TEST(metadata_chooses_the_header_of_each_packet_in_a_burst)
 {
 	struct frame *frames[30];
 	struct rte_mbuf *mbufs[RTE_DIM(frames)];
@@ -95,9 +91,7 @@ metadata_chooses_the_header_of_each_packet_in_a_burst(void **state __rte_unused)
 		if (metadata == 2)
 			frames[i] = FRAME(.inner = frames[i], .vni = 200, .ipv6 = true, .vlan = 7);
 	}
-	send_mbufs(mbufs, RTE_DIM(mbufs));
-	for (unsigned int i = 0; i < RTE_DIM(frames); i++)
-		expect_on(0, frames[i]);
+	pass_mbufs(mbufs, frames, RTE_DIM(mbufs));
 }
 
 static struct rte_flow *
@@ -138,15 +132,13 @@ check_groups(void)
 	pass(FRAME(.dst_port = 7));
 }
 
-static void
-egress_rules_jump_count_drop_and_outlast_a_stop(void **state __rte_unused)
+TEST(egress_rules_jump_count_drop_and_outlast_a_stop)
 {
 	open_for_tunnels();
 	check_groups();
 }
 
-static void
-every_transmit_queue_is_covered(void **state __rte_unused)
+TEST(every_transmit_queue_is_covered)
 {
 	struct rte_mbuf *m;
 
@@ -158,8 +150,7 @@ every_transmit_queue_is_covered(void **state __rte_unused)
 	expect_on(0, FRAME(.vni = 1, .inner = FRAME()));
 }
 
-static void
-another_port_on_the_same_adapter_is_left_alone(void **state __rte_unused)
+TEST(another_port_on_the_same_adapter_is_left_alone)
 {
 	struct rte_mbuf *m;
 
@@ -175,14 +166,13 @@ another_port_on_the_same_adapter_is_left_alone(void **state __rte_unused)
 	ASSERT_TUNNELLED(0, .vni = 9);
 }
 
-static void
-a_header_can_take_the_place_of_the_ethernet_header(void **state __rte_unused)
+TEST(a_header_can_take_the_place_of_the_ethernet_header)
 {
 	struct rte_flow_action_raw_encap header;
 	struct frame *packet;
 
 	open_for_tunnels();
-	header = header_of((struct shape){.vni = 3});
+	header = header_of((struct frame_attr){.vni = 3});
 	add_rule(EGRESS(), PATTERN(ANY(IPV4)),
 		 ACTIONS(DO(RAW_DECAP, raw_decap, .size = RTE_ETHER_HDR_LEN),
 			 {RTE_FLOW_ACTION_TYPE_RAW_ENCAP, &header}));
@@ -193,8 +183,7 @@ a_header_can_take_the_place_of_the_ethernet_header(void **state __rte_unused)
 	expect_on(0, FRAME(.vni = 3, .inner = packet));
 }
 
-static void
-equal_headers_are_shared(void **state __rte_unused)
+TEST(equal_headers_are_shared)
 {
 	struct rte_flow *first, *second;
 
@@ -210,8 +199,7 @@ equal_headers_are_shared(void **state __rte_unused)
 	assert_int_equal(xstat(SENDER, HEADERS), 1);
 }
 
-static void
-without_encap_icm_headers_are_firmware_objects(void **state __rte_unused)
+TEST(without_encap_icm_headers_are_firmware_objects)
 {
 	model_set(SENDER, "encap_icm_log_size", 0);
 	open_for_tunnels();
@@ -226,8 +214,7 @@ without_encap_icm_headers_are_firmware_objects(void **state __rte_unused)
 }
 
 #ifdef HAVE_ENCAP_ICM_AND_REG_C0
-static void
-headers_are_in_encap_icm_which_is_given_back(void **state __rte_unused)
+TEST(headers_are_in_encap_icm_which_is_given_back)
 {
 	uint64_t slots;
 
@@ -248,8 +235,7 @@ headers_are_in_encap_icm_which_is_given_back(void **state __rte_unused)
 	assert_model(SENDER, "encap_icm_bytes", 0);
 }
 
-static void
-full_icm_spills_into_firmware_and_then_refuses(void **state __rte_unused)
+TEST(full_icm_spills_into_firmware_and_then_refuses)
 {
 	struct rte_flow_action_raw_encap header;
 	struct rte_flow *first;
@@ -264,7 +250,7 @@ full_icm_spills_into_firmware_and_then_refuses(void **state __rte_unused)
 		assert_model(SENDER, "fw_reformats", xstat(SENDER, "encap_firmware_headers"));
 	}
 	assert_int_equal(xstat(SENDER, "encap_icm_headers"), SMALLEST_ICM_SLOTS);
-	header = header_of((struct shape){.vni = n});
+	header = header_of((struct frame_attr){.vni = n});
 	assert_rule_fails(EGRESS(), PATTERN(META(n)),
 			  ACTIONS({RTE_FLOW_ACTION_TYPE_RAW_ENCAP, &header}),
 			  "encap ICM or in firmware");
@@ -278,8 +264,7 @@ full_icm_spills_into_firmware_and_then_refuses(void **state __rte_unused)
 	assert_int_equal(xstat(SENDER, "encap_icm_headers"), SMALLEST_ICM_SLOTS);
 }
 
-static void
-in_switchdev_mode_only_this_ports_frames_are_tunnelled(void **state __rte_unused)
+TEST(in_switchdev_mode_only_this_ports_frames_are_tunnelled)
 {
 	model_set(SENDER, "switchdev", 1);
 	open_for_tunnels();
@@ -293,8 +278,7 @@ in_switchdev_mode_only_this_ports_frames_are_tunnelled(void **state __rte_unused
 	check_groups();
 }
 
-static void
-in_switchdev_mode_metadata_still_chooses_a_header(void **state __rte_unused)
+TEST(in_switchdev_mode_metadata_still_chooses_a_header)
 {
 	model_set(SENDER, "switchdev", 1);
 	open_for_tunnels();
@@ -307,8 +291,7 @@ in_switchdev_mode_metadata_still_chooses_a_header(void **state __rte_unused)
 }
 #endif
 
-static void
-ten_thousand_rules_each_give_their_own_header(void **state __rte_unused)
+TEST(ten_thousand_rules_each_give_their_own_header)
 {
 	open_for_tunnels();
 	for (uint32_t n = 1; n <= MANY; n++)
@@ -329,10 +312,10 @@ struct replacer {
 	int error;
 };
 
-static struct shape
+static struct frame_attr
 version(unsigned int n)
 {
-	return (struct shape){.vni = n, .src_port = n, .ipv6 = n % 2};
+	return (struct frame_attr){.vni = n, .src_port = n, .ipv6 = n % 2};
 }
 
 /* Alternates between the two ways, where DPDK has both. */
@@ -381,7 +364,7 @@ pass_burst_while_replacing(struct replacer *replacer)
 	receive(0, mbufs, RTE_DIM(mbufs), RTE_DIM(mbufs));
 	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++) {
 		const uint8_t *vni_end;
-		struct shape outer;
+		struct frame_attr outer;
 
 		assert_true(mbufs[i]->pkt_len > inner->len);
 		vni_end = rte_pktmbuf_mtod_offset(mbufs[i], uint8_t *,
@@ -399,8 +382,17 @@ static struct replacer the_replacer;
 static pthread_t replacing_thread;
 static bool is_replacing;
 
-static void
-a_rule_replaced_under_traffic_spoils_no_packet(void **state __rte_unused)
+/* After a failed assertion too, the thread has to end before its port does. */
+static int
+stop_replacing(void **arg)
+{
+	the_replacer.done = true;
+	if (is_replacing)
+		pthread_join(replacing_thread, NULL);
+	return fixture_teardown(arg);
+}
+
+TEST_WITH(a_rule_replaced_under_traffic_spoils_no_packet, NULL, stop_replacing)
 {
 	struct replacer *replacer = &the_replacer;
 
@@ -421,18 +413,7 @@ a_rule_replaced_under_traffic_spoils_no_packet(void **state __rte_unused)
 	assert_int_equal(xstat(SENDER, HEADERS), 1);
 }
 
-/* After a failed assertion too, the thread has to end before its port does. */
-static int
-stop_replacing(void **arg)
-{
-	the_replacer.done = true;
-	if (is_replacing)
-		pthread_join(replacing_thread, NULL);
-	return fixture_teardown(arg);
-}
-
-static void
-bad_headers_are_refused_and_other_rules_go_on(void **state __rte_unused)
+TEST(bad_headers_are_refused_and_other_rules_go_on)
 {
 	const struct rte_flow_item *all = PATTERN(ANY(ETH));
 	const struct rte_flow_action strip = DO(RAW_DECAP, raw_decap, .size = RTE_ETHER_HDR_LEN);
@@ -460,15 +441,14 @@ bad_headers_are_refused_and_other_rules_go_on(void **state __rte_unused)
 	ASSERT_TUNNELLED(1, .vni = 5);
 }
 
-static void
-the_longest_header_is_not_cut(void **state __rte_unused)
+TEST(the_longest_header_is_not_cut)
 {
 	struct frame *padded, *payload;
 	struct rte_flow_action_raw_encap header;
 
 	open_for_tunnels();
 	payload = FRAME();
-	header = header_of((struct shape){.vni = 3});
+	header = header_of((struct frame_attr){.vni = 3});
 	padded = FRAME();
 	memset(padded->bytes, 0x5a, 126 - header.size);
 	memcpy(padded->bytes + 126 - header.size, payload->bytes, payload->len);
@@ -480,8 +460,7 @@ the_longest_header_is_not_cut(void **state __rte_unused)
 	expect_on(0, FRAME(.vni = 3, .inner = padded));
 }
 
-static void
-without_software_steering_only_plain_receive_rules_work(void **state __rte_unused)
+TEST(without_software_steering_only_plain_receive_rules_work)
 {
 	struct rte_flow_action_raw_encap header;
 
@@ -491,7 +470,7 @@ without_software_steering_only_plain_receive_rules_work(void **state __rte_unuse
 	model_set(RECEIVER, "devx", 0);
 #endif
 	OPEN(.queues = 2);
-	header = header_of((struct shape){.vni = 1});
+	header = header_of((struct frame_attr){.vni = 1});
 	assert_rule_invalid(EGRESS(), PATTERN(ANY(ETH)),
 			    ACTIONS({RTE_FLOW_ACTION_TYPE_RAW_ENCAP, &header}),
 			    "rdma-core 46 or later (50 for encap ICM)");
@@ -501,8 +480,7 @@ without_software_steering_only_plain_receive_rules_work(void **state __rte_unuse
 	expect_on(1, FRAME());
 }
 
-static void
-software_steering_needs_its_capability(void **state __rte_unused)
+TEST(software_steering_needs_its_capability)
 {
 	model_set(SENDER, "cap_sys_rawio", 0);
 	open_for_tunnels();
@@ -510,15 +488,14 @@ software_steering_needs_its_capability(void **state __rte_unused)
 	pass(FRAME());
 }
 
-static void
-a_rule_that_fails_at_any_step_leaves_nothing(void **state __rte_unused)
+TEST(a_rule_that_fails_at_any_step_leaves_nothing)
 {
 	struct rte_flow_action_raw_encap header;
 	struct rte_flow *flow = NULL;
 	uint64_t objects;
 
 	open_for_tunnels();
-	header = header_of((struct shape){.vni = 1});
+	header = header_of((struct frame_attr){.vni = 1});
 	assert_ok(rte_flow_destroy(SENDER, TUNNEL(1, .vni = 1), NULL));
 	objects = model_get(SENDER, "objects");
 	for (unsigned int step = 1; flow == NULL; step++) {
@@ -531,34 +508,4 @@ a_rule_that_fails_at_any_step_leaves_nothing(void **state __rte_unused)
 			ACTIONS(JUST(COUNT), {RTE_FLOW_ACTION_TYPE_RAW_ENCAP, &header}), NULL);
 	}
 	ASSERT_TUNNELLED(0, .vni = 1);
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(metadata_chooses_the_header_of_each_packet_in_a_burst),
-		TEST(egress_rules_jump_count_drop_and_outlast_a_stop),
-		TEST(every_transmit_queue_is_covered),
-		TEST(another_port_on_the_same_adapter_is_left_alone),
-		TEST(a_header_can_take_the_place_of_the_ethernet_header),
-		TEST(equal_headers_are_shared),
-		TEST(without_encap_icm_headers_are_firmware_objects),
-#ifdef HAVE_ENCAP_ICM_AND_REG_C0
-		TEST(headers_are_in_encap_icm_which_is_given_back),
-		TEST(full_icm_spills_into_firmware_and_then_refuses),
-		TEST(in_switchdev_mode_only_this_ports_frames_are_tunnelled),
-		TEST(in_switchdev_mode_metadata_still_chooses_a_header),
-#endif
-		TEST(ten_thousand_rules_each_give_their_own_header),
-		cmocka_unit_test_teardown(a_rule_replaced_under_traffic_spoils_no_packet,
-					  stop_replacing),
-		TEST(bad_headers_are_refused_and_other_rules_go_on),
-		TEST(the_longest_header_is_not_cut),
-		TEST(without_software_steering_only_plain_receive_rules_work),
-		TEST(software_steering_needs_its_capability),
-		TEST(a_rule_that_fails_at_any_step_leaves_nothing),
-	};
-
-	return RUN(tests);
 }

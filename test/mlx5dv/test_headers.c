@@ -48,8 +48,7 @@ in_gre(uint8_t key, const struct frame *inner)
 	return with_bytes(frame, frame->l4, BYTES(0xb0, 0, 0x65, 0x58, 0, 0, 0, 0, 0, 0, 0, key));
 }
 
-static void
-check_tcp_and_icmp(uint32_t group)
+BOTH_GROUPS_TEST(tcp_and_icmp_items_select_frames)
 {
 	struct frame *fin = TCP_FRAME();
 
@@ -73,14 +72,7 @@ check_tcp_and_icmp(uint32_t group)
 		       carrying(true, IPPROTO_ICMPV6, BYTES(136, 0)));
 }
 
-static void
-tcp_and_icmp_items_select_frames(void **state __rte_unused)
-{
-	in_both_groups(check_tcp_and_icmp);
-}
-
-static void
-check_tunnels(uint32_t group)
+BOTH_GROUPS_TEST(gre_and_geneve_items_select_frames)
 {
 	const struct rte_flow_item_geneve geneve = {.vni = {0, 0, 9}};
 	const struct rte_flow_item to_80 = IS(TCP, tcp, hdr.dst_port, RTE_BE16(80), 0xffff);
@@ -98,12 +90,6 @@ check_tunnels(uint32_t group)
 		       in_gre(9, FRAME()), in_gre(8, FRAME()));
 	assert_selects(group, PATTERN(ANY(IPV4), ANY(GRE), ANY(ETH), ANY(IPV4), to_80),
 		       in_gre(9, TCP_FRAME(.dst_port = 80)), in_gre(9, TCP_FRAME()));
-}
-
-static void
-gre_and_geneve_items_select_frames(void **state __rte_unused)
-{
-	in_both_groups(check_tunnels);
 }
 
 static void
@@ -150,8 +136,7 @@ check_rewrites(uint32_t group)
 			FRAME(.vni = 1, .inner = TCP_FRAME()), TCP_FRAME(.dst_port = 80));
 }
 
-static void
-headers_are_rewritten_with_their_checksums(void **state __rte_unused)
+TEST(headers_are_rewritten_with_their_checksums)
 {
 	in_both_groups(check_rewrites);
 	assert_rewrites(EGRESS(), PATTERN(ANY(IPV4), ANY(UDP)),
@@ -176,8 +161,7 @@ received_anywhere(const struct frame *frame)
 	return &copy;
 }
 
-static void
-symmetric_rss_hashes_both_directions_alike(void **state __rte_unused)
+TEST(symmetric_rss_hashes_both_directions_alike)
 {
 	struct frame *there = FRAME(.host = 7, .src_port = 5, .dst_port = 80);
 	struct frame *back = FRAME(.host = 1, .src_port = 80, .dst_port = 5);
@@ -195,8 +179,7 @@ symmetric_rss_hashes_both_directions_alike(void **state __rte_unused)
 		received_anywhere(FRAME(.host = 7, .src_port = 6, .dst_port = 80))->hash.rss, hash);
 }
 
-static void
-inner_rss_hashes_and_describes_the_frame_in_the_tunnel(void **state __rte_unused)
+TEST(inner_rss_hashes_and_describes_the_frame_in_the_tunnel)
 {
 	uint8_t key[40];
 	const struct rte_flow_action *rss =
@@ -235,8 +218,7 @@ assert_action_invalid(const struct rte_flow_item *items, struct rte_flow_action 
 	assert_action_invalid(items, (struct rte_flow_action)action, cause)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static void
-what_the_adapter_cannot_do_is_refused_by_name(void **state __rte_unused)
+TEST(what_the_adapter_cannot_do_is_refused_by_name)
 {
 	const struct rte_flow_item *ipv4 = PATTERN(ANY(IPV4));
 	const struct rte_flow_action *drop = ACTIONS(JUST(DROP));
@@ -265,19 +247,4 @@ what_the_adapter_cannot_do_is_refused_by_name(void **state __rte_unused)
 			    "contradicts");
 	assert_rule_invalid(INGRESS(), PATTERN(ANY(IPV4), ANY(GRE_KEY)), drop, "follow a gre");
 	pass(FRAME());
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(tcp_and_icmp_items_select_frames),
-		TEST(gre_and_geneve_items_select_frames),
-		TEST(headers_are_rewritten_with_their_checksums),
-		TEST(symmetric_rss_hashes_both_directions_alike),
-		TEST(inner_rss_hashes_and_describes_the_frame_in_the_tunnel),
-		TEST(what_the_adapter_cannot_do_is_refused_by_name),
-	};
-
-	return RUN(tests);
 }

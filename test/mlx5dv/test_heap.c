@@ -9,9 +9,10 @@
 
 #define HUGE_PAGE RTE_PGSIZE_2M
 
+bool fixture_hugepages = true;
+
 /* An old key would still send, but from the pages that the address used to have. */
-static void
-pages_that_come_back_at_the_same_address_get_a_new_key(void **state __rte_unused)
+TEST(pages_that_come_back_at_the_same_address_get_a_new_key)
 {
 	const size_t len = 32 * HUGE_PAGE;
 	uint64_t registrations;
@@ -34,8 +35,7 @@ pages_that_come_back_at_the_same_address_get_a_new_key(void **state __rte_unused
 	rte_free(second);
 }
 
-static void
-an_external_heap_needs_no_mapping_and_loses_its_key_when_it_goes(void **state __rte_unused)
+TEST(an_external_heap_needs_no_mapping_and_loses_its_key_when_it_goes)
 {
 	uint8_t *memory =
 		mmap(NULL, HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -49,15 +49,4 @@ an_external_heap_needs_no_mapping_and_loses_its_key_when_it_goes(void **state __
 	assert_unsendable(memory + HUGE_PAGE / 2);
 	assert_ok(rte_malloc_heap_destroy("external"));
 	munmap(memory, HUGE_PAGE);
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(pages_that_come_back_at_the_same_address_get_a_new_key),
-		TEST(an_external_heap_needs_no_mapping_and_loses_its_key_when_it_goes),
-	};
-
-	return fixture_run(tests, RTE_DIM(tests), true);
 }

@@ -16,8 +16,7 @@ with_byte(struct frame *frame, unsigned int offset, uint8_t value)
 	return frame;
 }
 
-static void
-check_link_items(uint32_t group)
+BOTH_GROUPS_TEST(ethernet_and_vlan_items_select_frames)
 {
 	const uint16_t arp = RTE_ETHER_TYPE_ARP;
 	struct rte_flow_item_eth eth = {.hdr.src_addr.addr_bytes = {2, 0, 0, 0, 0, 0xaa}};
@@ -37,14 +36,7 @@ check_link_items(uint32_t group)
 		       FRAME(.vlan = 0x2123), FRAME(.vlan = 0x2124));
 }
 
-static void
-ethernet_and_vlan_items_select_frames(void **state __rte_unused)
-{
-	in_both_groups(check_link_items);
-}
-
-static void
-check_ip_items(uint32_t group)
+BOTH_GROUPS_TEST(ip_and_udp_items_select_frames)
 {
 	const struct frame *v6 = FRAME(.ipv6 = true, .host = 9);
 	struct rte_flow_item_ipv6 ipv6 = {0};
@@ -69,14 +61,7 @@ check_ip_items(uint32_t group)
 		       FRAME(.ipv6 = true, .src_port = 7), FRAME(.ipv6 = true, .dst_port = 7));
 }
 
-static void
-ip_and_udp_items_select_frames(void **state __rte_unused)
-{
-	in_both_groups(check_ip_items);
-}
-
-static void
-check_tunnel_items(uint32_t group)
+BOTH_GROUPS_TEST(vxlan_and_inner_items_select_frames)
 {
 	const struct frame *inner = FRAME(.dst_port = 7);
 
@@ -85,12 +70,6 @@ check_tunnel_items(uint32_t group)
 		       FRAME(.vni = 0xabcdee, .inner = inner));
 	assert_selects(group, PATTERN(ANY(IPV6), ANY(UDP), ANY(VXLAN), UDP_TO(7)),
 		       FRAME(.ipv6 = true, .inner = inner), FRAME(.ipv6 = true, .inner = FRAME()));
-}
-
-static void
-vxlan_and_inner_items_select_frames(void **state __rte_unused)
-{
-	in_both_groups(check_tunnel_items);
 }
 
 #ifdef HAVE_FLOW_ITEM_IB_BTH
@@ -103,8 +82,7 @@ to_qp(uint8_t qp)
 	return frame;
 }
 
-static void
-the_bth_item_selects_a_destination_qp(void **state __rte_unused)
+TEST(the_bth_item_selects_a_destination_qp)
 {
 	const struct rte_flow_item_ib_bth spec = {.hdr.dst_qp = {1, 2, 3}};
 	const struct rte_flow_item_ib_bth mask = {.hdr.dst_qp = {0xff, 0xff, 0xff}};
@@ -119,8 +97,7 @@ the_bth_item_selects_a_destination_qp(void **state __rte_unused)
 }
 #endif
 
-static void
-check_mark_count_drop(uint32_t group)
+BOTH_GROUPS_TEST(rules_mark_count_and_drop)
 {
 	struct rte_flow *marking = add_rule(INGRESS(.group = group), PATTERN(UDP_TO(1)),
 					    ACTIONS(MARK(0xfffffe), JUST(COUNT), QUEUE(2)));
@@ -146,14 +123,7 @@ check_mark_count_drop(uint32_t group)
 	assert_int_equal(count_of(RECEIVER, marking, false).hits, 1);
 }
 
-static void
-rules_mark_count_and_drop(void **state __rte_unused)
-{
-	in_both_groups(check_mark_count_drop);
-}
-
-static void
-check_priority(uint32_t group)
+BOTH_GROUPS_TEST(the_lowest_priority_wins)
 {
 	add_rule(INGRESS(.group = group, .priority = 3), PATTERN(UDP_TO(7)), ACTIONS(QUEUE(3)));
 	steered_to(3, FRAME(.dst_port = 7));
@@ -162,14 +132,7 @@ check_priority(uint32_t group)
 	steered_to(1, FRAME(.dst_port = 7));
 }
 
-static void
-the_lowest_priority_wins(void **state __rte_unused)
-{
-	in_both_groups(check_priority);
-}
-
-static void
-check_rss_and_decap(uint32_t group)
+BOTH_GROUPS_TEST(rss_spreads_by_the_frame_that_is_delivered)
 {
 	static const uint16_t queues[] = {3, 1};
 	uint8_t key[40];
@@ -194,14 +157,7 @@ check_rss_and_decap(uint32_t group)
 	pass(FRAME(.ipv6 = true));
 }
 
-static void
-rss_spreads_by_the_frame_that_is_delivered(void **state __rte_unused)
-{
-	in_both_groups(check_rss_and_decap);
-}
-
-static void
-raw_decap_strips_a_tunnel(void **state __rte_unused)
+TEST(raw_decap_strips_a_tunnel)
 {
 	const struct frame *inner;
 
@@ -213,8 +169,7 @@ raw_decap_strips_a_tunnel(void **state __rte_unused)
 	expect_on(0, inner);
 }
 
-static void
-jumps_chain_and_a_miss_after_one_is_dropped(void **state __rte_unused)
+TEST(jumps_chain_and_a_miss_after_one_is_dropped)
 {
 	OPEN_STEERING(.queues = 2);
 	add_rule(INGRESS(), PATTERN(ANY(IPV4)), ACTIONS(JUMP(1)));
@@ -227,8 +182,7 @@ jumps_chain_and_a_miss_after_one_is_dropped(void **state __rte_unused)
 	pass(FRAME(.dst_port = 7));
 }
 
-static void
-an_isolated_port_takes_only_what_rules_ask_for(void **state __rte_unused)
+TEST(an_isolated_port_takes_only_what_rules_ask_for)
 {
 	OPEN();
 	assert_ok(rte_eth_promiscuous_enable(RECEIVER));
@@ -241,8 +195,7 @@ an_isolated_port_takes_only_what_rules_ask_for(void **state __rte_unused)
 	pass(FRAME(.to = &stranger));
 }
 
-static void
-rules_wait_for_the_start_and_outlast_a_stop(void **state __rte_unused)
+TEST(rules_wait_for_the_start_and_outlast_a_stop)
 {
 	struct rte_flow *flow;
 
@@ -261,8 +214,7 @@ rules_wait_for_the_start_and_outlast_a_stop(void **state __rte_unused)
 	assert_ok(rte_eth_dev_start(RECEIVER));
 }
 
-static void
-a_removed_adapter_refuses_rules_and_still_closes(void **state __rte_unused)
+TEST(a_removed_adapter_refuses_rules_and_still_closes)
 {
 	expect_removal();
 	OPEN_STEERING();
@@ -276,8 +228,7 @@ a_removed_adapter_refuses_rules_and_still_closes(void **state __rte_unused)
 	assert_ok(rte_eth_dev_close(RECEIVER));
 }
 
-static void
-bad_patterns_are_refused_with_their_cause(void **state __rte_unused)
+TEST(bad_patterns_are_refused_with_their_cause)
 {
 	const struct rte_flow_action *drop = ACTIONS(JUST(DROP));
 	struct rte_flow_item range = IS(UDP, udp, hdr.dst_port, RTE_BE16(1), 0xffff);
@@ -307,8 +258,7 @@ bad_patterns_are_refused_with_their_cause(void **state __rte_unused)
 	assert_rule_invalid(INGRESS(.egress = 1), PATTERN(ANY(ETH)), drop, "either");
 }
 
-static void
-bad_actions_are_refused_and_other_rules_go_on(void **state __rte_unused)
+TEST(bad_actions_are_refused_and_other_rules_go_on)
 {
 	const struct rte_flow_item *all = PATTERN(ANY(ETH));
 	struct rte_flow_query_count count;
@@ -337,29 +287,4 @@ bad_actions_are_refused_and_other_rules_go_on(void **state __rte_unused)
 			 -ENOTSUP);
 	steered_to(1, FRAME(.dst_port = 7));
 	expect_nothing();
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(ethernet_and_vlan_items_select_frames),
-		TEST(ip_and_udp_items_select_frames),
-		TEST(vxlan_and_inner_items_select_frames),
-#ifdef HAVE_FLOW_ITEM_IB_BTH
-		TEST(the_bth_item_selects_a_destination_qp),
-#endif
-		TEST(rules_mark_count_and_drop),
-		TEST(the_lowest_priority_wins),
-		TEST(rss_spreads_by_the_frame_that_is_delivered),
-		TEST(raw_decap_strips_a_tunnel),
-		TEST(jumps_chain_and_a_miss_after_one_is_dropped),
-		TEST(an_isolated_port_takes_only_what_rules_ask_for),
-		TEST(rules_wait_for_the_start_and_outlast_a_stop),
-		TEST(a_removed_adapter_refuses_rules_and_still_closes),
-		TEST(bad_patterns_are_refused_with_their_cause),
-		TEST(bad_actions_are_refused_and_other_rules_go_on),
-	};
-
-	return RUN(tests);
 }

@@ -18,8 +18,7 @@ map(size_t len)
 	return addr;
 }
 
-static void
-a_mempool_is_registered_once(void **state __rte_unused)
+TEST(a_mempool_is_registered_once)
 {
 	uint64_t before;
 
@@ -32,8 +31,7 @@ a_mempool_is_registered_once(void **state __rte_unused)
 	assert_model(RECEIVER, "mr_registrations", before - model_get(SENDER, "mr_registrations"));
 }
 
-static void
-only_registered_memory_is_sent_from(void **state __rte_unused)
+TEST(only_registered_memory_is_sent_from)
 {
 	uint8_t *memory = map(2 * PAGE);
 
@@ -49,8 +47,7 @@ only_registered_memory_is_sent_from(void **state __rte_unused)
 	munmap(memory, 2 * PAGE);
 }
 
-static void
-a_header_mbuf_can_lead_a_read_only_payload(void **state __rte_unused)
+TEST(a_header_mbuf_can_lead_a_read_only_payload)
 {
 	uint8_t *memory = map(PAGE);
 	struct frame *frame, *header;
@@ -65,7 +62,7 @@ a_header_mbuf_can_lead_a_read_only_payload(void **state __rte_unused)
 	assert_ok(rte_pmd_mlx5dv_mem_register(SENDER, memory, 1000));
 	m = to_mbuf(header, 0);
 	assert_ok(rte_pktmbuf_chain(m, attach(memory, 1000)));
-	send_mbufs(&m, 1);
+	send_mbuf(m);
 	expect_on(0, frame);
 	assert_int_equal(attached_count, 1);
 	finish_sending();
@@ -74,8 +71,7 @@ a_header_mbuf_can_lead_a_read_only_payload(void **state __rte_unused)
 	munmap(memory, PAGE);
 }
 
-static void
-bad_registrations_are_refused(void **state __rte_unused)
+TEST(bad_registrations_are_refused)
 {
 	uint8_t *memory = map(PAGE);
 
@@ -90,8 +86,7 @@ bad_registrations_are_refused(void **state __rte_unused)
 }
 
 /* The packet waits in the ring with the first registration's key, which has to stay valid. */
-static void
-a_key_outlives_its_registration_while_another_overlaps(void **state __rte_unused)
+TEST(a_key_outlives_its_registration_while_another_overlaps)
 {
 	uint8_t *memory = map(3 * PAGE);
 	struct frame *frame;
@@ -116,8 +111,7 @@ a_key_outlives_its_registration_while_another_overlaps(void **state __rte_unused
 	munmap(memory, 3 * PAGE);
 }
 
-static void
-a_newer_registration_never_lends_its_key_to_an_older(void **state __rte_unused)
+TEST(a_newer_registration_never_lends_its_key_to_an_older)
 {
 	uint8_t *memory = map(3 * PAGE);
 	struct frame *frame;
@@ -138,8 +132,7 @@ a_newer_registration_never_lends_its_key_to_an_older(void **state __rte_unused)
 	munmap(memory, 3 * PAGE);
 }
 
-static void
-a_burst_may_use_more_regions_than_the_cache_holds(void **state __rte_unused)
+TEST(a_burst_may_use_more_regions_than_the_cache_holds)
 {
 	enum {
 		REGIONS = 20
@@ -163,8 +156,7 @@ a_burst_may_use_more_regions_than_the_cache_holds(void **state __rte_unused)
 	munmap(memory, REGIONS * PAGE);
 }
 
-static void
-a_pool_of_external_buffers_works_once_it_is_mapped(void **state __rte_unused)
+TEST(a_pool_of_external_buffers_works_once_it_is_mapped)
 {
 	struct rte_pktmbuf_extmem area = {.buf_len = 1024 * PAGE, .elt_size = PAGE};
 	struct rte_eth_dev_info info;
@@ -192,8 +184,7 @@ a_pool_of_external_buffers_works_once_it_is_mapped(void **state __rte_unused)
 	munmap(area.buf_ptr, area.buf_len);
 }
 
-static void
-frames_are_sent_from_device_memory(void **state __rte_unused)
+TEST(frames_are_sent_from_device_memory)
 {
 	struct rte_mbuf *mbufs[3];
 	uint8_t copy[FRAME_MAX];
@@ -222,8 +213,7 @@ frames_are_sent_from_device_memory(void **state __rte_unused)
 	assert_int_equal(rte_pmd_mlx5dv_dm_free(SENDER, memory), -ENOENT);
 }
 
-static void
-device_memory_runs_out_or_is_absent(void **state __rte_unused)
+TEST(device_memory_runs_out_or_is_absent)
 {
 	struct rte_pmd_mlx5dv_info info;
 	void *memory;
@@ -236,36 +226,13 @@ device_memory_runs_out_or_is_absent(void **state __rte_unused)
 	assert_int_equal(rte_pmd_mlx5dv_dm_alloc(RECEIVER, 64, &memory), -ENOTSUP);
 }
 
-static void
-device_memory_is_never_copied_to_meet_a_minimum_inline(void **state __rte_unused)
+TEST(device_memory_is_never_copied_to_meet_a_minimum_inline)
 {
-	struct rte_mbuf *m;
 	void *memory;
 
 	model_set(SENDER, "min_inline", 1);
 	OPEN();
 	assert_ok(rte_pmd_mlx5dv_dm_alloc(SENDER, 100, &memory));
-	m = attach(memory, 100);
-	send_mbufs(&m, 1);
+	send_mbuf(attach(memory, 100));
 	assert_int_equal(xstat(SENDER, "tx_unregistered_memory_errors"), 1);
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_mempool_is_registered_once),
-		TEST(only_registered_memory_is_sent_from),
-		TEST(a_header_mbuf_can_lead_a_read_only_payload),
-		TEST(bad_registrations_are_refused),
-		TEST(a_key_outlives_its_registration_while_another_overlaps),
-		TEST(a_newer_registration_never_lends_its_key_to_an_older),
-		TEST(a_burst_may_use_more_regions_than_the_cache_holds),
-		TEST(a_pool_of_external_buffers_works_once_it_is_mapped),
-		TEST(frames_are_sent_from_device_memory),
-		TEST(device_memory_runs_out_or_is_absent),
-		TEST(device_memory_is_never_copied_to_meet_a_minimum_inline),
-	};
-
-	return RUN(tests);
 }

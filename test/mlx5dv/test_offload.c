@@ -26,15 +26,15 @@ payload_byte(uint32_t offset)
 
 /* The frame that carries "len" bytes of the payload as segment "number". */
 static struct frame *
-segment_of(struct shape shape, unsigned int number, uint32_t mss, uint32_t len)
+segment_of(struct frame_attr attr, unsigned int number, uint32_t mss, uint32_t len)
 {
 	struct rte_tcp_hdr *tcp;
 	struct frame *frame;
 	void *ip;
 
-	shape.protocol = IPPROTO_TCP;
-	shape.len = frame_make(shape)->l4 + TCP_HEADER + len;
-	frame = frame_make(shape);
+	attr.protocol = IPPROTO_TCP;
+	attr.len = frame_make(attr)->l4 + TCP_HEADER + len;
+	frame = frame_make(attr);
 	ip = frame->bytes + frame->l3;
 	tcp = (void *)(frame->bytes + frame->l4);
 	for (uint32_t i = 0; i < len; i++)
@@ -42,8 +42,8 @@ segment_of(struct shape shape, unsigned int number, uint32_t mss, uint32_t len)
 	tcp->sent_seq = rte_cpu_to_be_32(1 + number * mss);
 	tcp->tcp_flags = RTE_TCP_ACK_FLAG;
 	tcp->cksum = 0;
-	tcp->cksum = shape.ipv6 ? rte_ipv6_udptcp_cksum(ip, tcp) : rte_ipv4_udptcp_cksum(ip, tcp);
-	if (!shape.ipv6) {
+	tcp->cksum = attr.ipv6 ? rte_ipv6_udptcp_cksum(ip, tcp) : rte_ipv4_udptcp_cksum(ip, tcp);
+	if (!attr.ipv6) {
 		((struct rte_ipv4_hdr *)ip)->packet_id = rte_cpu_to_be_16(number);
 		frame_sum_ipv4(frame);
 	}
@@ -54,7 +54,7 @@ segment_of(struct shape shape, unsigned int number, uint32_t mss, uint32_t len)
 static struct rte_mbuf *
 large_send(bool ipv6, uint32_t payload, uint16_t mss)
 {
-	const struct frame *headers = segment_of((struct shape){.ipv6 = ipv6}, 0, 0, 0);
+	const struct frame *headers = segment_of((struct frame_attr){.ipv6 = ipv6}, 0, 0, 0);
 	struct rte_mbuf *m = to_mbuf(headers, 20);
 
 	for (uint32_t done = 0; done < payload;) {
@@ -85,7 +85,7 @@ static void
 prepare_and_send(struct rte_mbuf *m)
 {
 	assert_int_equal(rte_eth_tx_prepare(SENDER, 0, &m, 1), 1);
-	send_mbufs(&m, 1);
+	send_mbuf(m);
 }
 
 static void
@@ -95,8 +95,7 @@ assert_counts_agree(void)
 	assert_int_equal(stats_of(SENDER).obytes, stats_of(RECEIVER).ibytes);
 }
 
-static void
-a_large_send_becomes_segments(void **state __rte_unused)
+TEST(a_large_send_becomes_segments)
 {
 	static const uint32_t payloads[] = {0, 6, 1400, 1406, 2800, 20000, 65000};
 	const uint32_t mss = 1400;
@@ -104,26 +103,25 @@ a_large_send_becomes_segments(void **state __rte_unused)
 	OPEN(.tx_offloads = TSO | VLAN, .descriptors = 128);
 	/* Enough rounds for the headers to wrap around the ring. */
 	for (unsigned int round = 0; round < 20 * RTE_DIM(payloads); round++) {
-		const struct shape shape = {.ipv6 = round & 1, .vlan = round & 2 ? TCI : 0};
+		const struct frame_attr attr = {.ipv6 = round & 1, .vlan = round & 2 ? TCI : 0};
 		const uint32_t payload = payloads[round % RTE_DIM(payloads)];
 		struct rte_mbuf *m;
 		uint32_t at = 0;
 
 		/* The cable would pad that frame. */
-		if (payload == 0 && !shape.ipv6)
+		if (payload == 0 && !attr.ipv6)
 			continue;
-		m = large_send(shape.ipv6, payload, mss);
-		prepare_and_send(shape.vlan != 0 ? with_tag(m) : m);
+		m = large_send(attr.ipv6, payload, mss);
+		prepare_and_send(attr.vlan != 0 ? with_tag(m) : m);
 		do
-			expect_on(0, segment_of(shape, at / mss, mss, RTE_MIN(mss, payload - at)));
+			expect_on(0, segment_of(attr, at / mss, mss, RTE_MIN(mss, payload - at)));
 		while ((at += mss) < payload);
 	}
 	expect_nothing();
 	assert_counts_agree();
 }
 
-static void
-a_flushed_large_send_counts_as_all_its_segments(void **state __rte_unused)
+TEST(a_flushed_large_send_counts_as_all_its_segments)
 {
 	OPEN(.tx_offloads = TSO | VLAN);
 	model_set(SENDER, "tx_error", MLX5_CQE_SYNDROME_LOCAL_PROT_ERR);
@@ -140,13 +138,12 @@ assert_refused(struct rte_mbuf *m, int error, const char *counter)
 
 	assert_int_equal(rte_eth_tx_prepare(SENDER, 0, &m, 1), 0);
 	assert_int_equal(rte_errno, error);
-	send_mbufs(&m, 1);
+	send_mbuf(m);
 	assert_int_equal(xstat(SENDER, counter), before + 1);
 	pass(FRAME());
 }
 
-static void
-a_bad_large_send_is_counted_and_the_queue_goes_on(void **state __rte_unused)
+TEST(a_bad_large_send_is_counted_and_the_queue_goes_on)
 {
 	struct rte_mbuf *m;
 
@@ -168,8 +165,7 @@ a_bad_large_send_is_counted_and_the_queue_goes_on(void **state __rte_unused)
 	assert_refused(m, EINVAL, "tx_bad_chain_errors");
 }
 
-static void
-an_offload_that_is_off_or_absent_is_refused(void **state __rte_unused)
+TEST(an_offload_that_is_off_or_absent_is_refused)
 {
 	model_set(SENDER, "tso", 0);
 	assert_ok(probe(SENDER, NULL));
@@ -218,8 +214,7 @@ vxlan_around(const struct frame *inner, bool ipv6, uint16_t vlan, bool known_por
 	return frame;
 }
 
-static void
-checksums_are_filled_in_inside_tunnels(void **state __rte_unused)
+TEST(checksums_are_filled_in_inside_tunnels)
 {
 	struct frame *expected[32];
 	struct rte_mbuf *mbufs[RTE_DIM(expected)];
@@ -237,13 +232,10 @@ checksums_are_filled_in_inside_tunnels(void **state __rte_unused)
 		expected[i] = vxlan_around(inner, outer_ipv6, tagged ? TCI : 0, known);
 	}
 	assert_int_equal(rte_eth_tx_prepare(SENDER, 0, mbufs, RTE_DIM(mbufs)), RTE_DIM(mbufs));
-	send_mbufs(mbufs, RTE_DIM(mbufs));
-	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++)
-		expect_on(0, expected[i]);
+	pass_mbufs(mbufs, expected, RTE_DIM(mbufs));
 }
 
-static void
-a_tunnel_that_the_adapter_cannot_parse_is_refused(void **state __rte_unused)
+TEST(a_tunnel_that_the_adapter_cannot_parse_is_refused)
 {
 	const struct frame *inner;
 
@@ -274,36 +266,17 @@ check_tags(struct setup setup)
 			else
 				expected[i] = FRAME(.len = len, .seed = i);
 		}
-		send_mbufs(mbufs, count);
-		for (unsigned int i = 0; i < count; i++)
-			expect_on(0, expected[i]);
+		pass_mbufs(mbufs, expected, count);
 	}
 	assert_counts_agree();
 	close_ports();
 }
 
-static void
-a_tag_is_inserted_in_every_form_of_wqe(void **state __rte_unused)
+TEST(a_tag_is_inserted_in_every_form_of_wqe)
 {
 	check_tags((struct setup){.tx_offloads = VLAN, .descriptors = 64});
 	check_tags(
 		(struct setup){.tx_offloads = VLAN, .descriptors = 64, .devargs = "tx_inline=256"});
 	model_set(SENDER, "min_inline", 1);
 	check_tags((struct setup){.tx_offloads = VLAN, .descriptors = 64});
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_large_send_becomes_segments),
-		TEST(a_flushed_large_send_counts_as_all_its_segments),
-		TEST(a_bad_large_send_is_counted_and_the_queue_goes_on),
-		TEST(an_offload_that_is_off_or_absent_is_refused),
-		TEST(checksums_are_filled_in_inside_tunnels),
-		TEST(a_tunnel_that_the_adapter_cannot_parse_is_refused),
-		TEST(a_tag_is_inserted_in_every_form_of_wqe),
-	};
-
-	return RUN(tests);
 }

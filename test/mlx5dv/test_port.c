@@ -6,8 +6,7 @@
 static const struct rte_ether_addr broadcast = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 static const struct rte_ether_addr multicast = {{0x01, 0x00, 0x5e, 0x00, 0x00, 0x01}};
 
-static void
-the_adapters_counters_start_at_zero_and_can_be_reset(void **state __rte_unused)
+TEST(the_adapters_counters_start_at_zero_and_can_be_reset)
 {
 	model_set(RECEIVER, "rx_crc_errors", 1000);
 	OPEN();
@@ -30,8 +29,7 @@ the_adapters_counters_start_at_zero_and_can_be_reset(void **state __rte_unused)
 	assert_int_equal(xstat(RECEIVER, "rx_phy_crc_errors"), 0);
 }
 
-static void
-a_counter_that_the_kernel_lacks_is_not_listed(void **state __rte_unused)
+TEST(a_counter_that_the_kernel_lacks_is_not_listed)
 {
 	uint64_t id;
 
@@ -42,8 +40,7 @@ a_counter_that_the_kernel_lacks_is_not_listed(void **state __rte_unused)
 	assert_int_equal(xstat(SENDER, "tx_unicast_packets"), 1);
 }
 
-static void
-the_speeds_are_those_of_the_kernels_link_modes(void **state __rte_unused)
+TEST(the_speeds_are_those_of_the_kernels_link_modes)
 {
 	struct rte_eth_dev_info info;
 
@@ -72,8 +69,7 @@ flow_control(void)
 	return conf.mode;
 }
 
-static void
-flow_control_is_the_kernels(void **state __rte_unused)
+TEST(flow_control_is_the_kernels)
 {
 	model_set(SENDER, "rx_pause", 0);
 	model_set(SENDER, "tx_pause", 1);
@@ -89,8 +85,7 @@ flow_control_is_the_kernels(void **state __rte_unused)
 	}
 }
 
-static void
-a_refused_change_of_flow_control_says_why(void **state __rte_unused)
+TEST(a_refused_change_of_flow_control_says_why)
 {
 	model_set(SENDER, "cap_net_admin", 0);
 	assert_ok(probe(SENDER, NULL));
@@ -106,8 +101,7 @@ a_refused_change_of_flow_control_says_why(void **state __rte_unused)
 	assert_int_equal(flow_control(), RTE_ETH_FC_FULL);
 }
 
-static void
-the_vlan_filter_takes_listed_and_untagged_frames(void **state __rte_unused)
+TEST(the_vlan_filter_takes_listed_and_untagged_frames)
 {
 	OPEN(.rx_offloads = RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
 	assert_not_taken(FRAME(.vlan = 5));
@@ -136,8 +130,7 @@ the_vlan_filter_takes_listed_and_untagged_frames(void **state __rte_unused)
 	assert_not_taken(FRAME(.vlan = 5));
 }
 
-static void
-a_refused_vlan_leaves_the_filter_as_it_was(void **state __rte_unused)
+TEST(a_refused_vlan_leaves_the_filter_as_it_was)
 {
 	OPEN(.rx_offloads = RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
 	for (uint16_t vlan = 1; vlan <= 128; vlan++)
@@ -150,20 +143,4 @@ a_refused_vlan_leaves_the_filter_as_it_was(void **state __rte_unused)
 	assert_int_equal(rte_eth_dev_vlan_filter(RECEIVER, 129, 1), -ENOMEM);
 	assert_not_taken(FRAME(.vlan = 129));
 	pass(FRAME(.vlan = 128));
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(the_adapters_counters_start_at_zero_and_can_be_reset),
-		TEST(a_counter_that_the_kernel_lacks_is_not_listed),
-		TEST(the_speeds_are_those_of_the_kernels_link_modes),
-		TEST(flow_control_is_the_kernels),
-		TEST(a_refused_change_of_flow_control_says_why),
-		TEST(the_vlan_filter_takes_listed_and_untagged_frames),
-		TEST(a_refused_vlan_leaves_the_filter_as_it_was),
-	};
-
-	return RUN(tests);
 }

@@ -2,13 +2,13 @@
 /* The receive paths: what they put in an mbuf, and how they cope with shortage and errors. */
 
 #include <netinet/in.h>
-#include <poll.h>
 
 #include <infiniband/mlx5dv.h>
 
 #include <rte_mbuf_dyn.h>
 
 #include "fixture.h"
+#include "support/system.h"
 
 #define CHECKSUM_FLAGS (RTE_MBUF_F_RX_IP_CKSUM_MASK | RTE_MBUF_F_RX_L4_CKSUM_MASK)
 #define BOTH_GOOD (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD)
@@ -47,6 +47,15 @@ on_each_path(void (*test)(void), struct setup setup)
 	}
 }
 
+/* The arguments after the name are members of struct setup. */
+#define EACH_PATH_TEST(name, ...)                                          \
+	static void name##_on_path(void);                                  \
+	TEST(name)                                                         \
+	{                                                                  \
+		on_each_path(name##_on_path, (struct setup){__VA_ARGS__}); \
+	}                                                                  \
+	static void name##_on_path(void)
+
 /* Frames that arrive together are what the adapter compresses. */
 static void
 send_copies(const struct frame *frame, unsigned int count)
@@ -58,22 +67,14 @@ send_copies(const struct frame *frame, unsigned int count)
 	send_mbufs(mbufs, count);
 }
 
-static void
-check_laps(void)
+EACH_PATH_TEST(every_path_survives_many_laps, .descriptors = 64)
 {
 	pass_many(3000, 60, 1514);
 	assert_int_equal(stats_of(RECEIVER).ipackets, 3000);
 	assert_int_equal(stats_of(RECEIVER).ibytes, stats_of(SENDER).obytes);
 }
 
-static void
-every_path_survives_many_laps(void **state __rte_unused)
-{
-	on_each_path(check_laps, (struct setup){.descriptors = 64});
-}
-
-static void
-a_long_compressed_session_is_read_in_pieces(void **state __rte_unused)
+TEST(a_long_compressed_session_is_read_in_pieces)
 {
 	struct frame *frame;
 
@@ -92,7 +93,7 @@ a_long_compressed_session_is_read_in_pieces(void **state __rte_unused)
 }
 
 static void
-expect_kind(const struct frame *frame, uint32_t packet_type, uint64_t mask, uint64_t flags)
+expect_type(const struct frame *frame, uint32_t packet_type, uint64_t mask, uint64_t flags)
 {
 	send_copies(frame, 5);
 	for (unsigned int i = 0; i < 5; i++) {
@@ -103,39 +104,33 @@ expect_kind(const struct frame *frame, uint32_t packet_type, uint64_t mask, uint
 	}
 }
 
-static void
-check_kinds(void)
+EACH_PATH_TEST(packet_types_and_checksum_flags_are_reported,
+	       .rx_offloads = RTE_ETH_RX_OFFLOAD_CHECKSUM)
 {
 	const uint64_t l4_mask = RTE_MBUF_F_RX_L4_CKSUM_MASK;
 	struct frame *frame;
 
-	expect_kind(FRAME(), IPV4 | RTE_PTYPE_L4_UDP, UINT64_MAX, BOTH_GOOD);
-	expect_kind(FRAME(.protocol = IPPROTO_TCP), IPV4 | RTE_PTYPE_L4_TCP, UINT64_MAX, BOTH_GOOD);
-	expect_kind(FRAME(.ipv6 = true), IPV6 | RTE_PTYPE_L4_UDP, l4_mask, BOTH_GOOD & l4_mask);
-	expect_kind(FRAME(.protocol = IPPROTO_SCTP), IPV4 | RTE_PTYPE_L4_NONFRAG, CHECKSUM_FLAGS,
+	expect_type(FRAME(), IPV4 | RTE_PTYPE_L4_UDP, UINT64_MAX, BOTH_GOOD);
+	expect_type(FRAME(.protocol = IPPROTO_TCP), IPV4 | RTE_PTYPE_L4_TCP, UINT64_MAX, BOTH_GOOD);
+	expect_type(FRAME(.ipv6 = true), IPV6 | RTE_PTYPE_L4_UDP, l4_mask, BOTH_GOOD & l4_mask);
+	expect_type(FRAME(.protocol = IPPROTO_SCTP), IPV4 | RTE_PTYPE_L4_NONFRAG, CHECKSUM_FLAGS,
 		    RTE_MBUF_F_RX_IP_CKSUM_GOOD);
-	expect_kind(FRAME(.ethertype = RTE_ETHER_TYPE_ARP), RTE_PTYPE_L2_ETHER, UINT64_MAX, 0);
+	expect_type(FRAME(.ethertype = RTE_ETHER_TYPE_ARP), RTE_PTYPE_L2_ETHER, UINT64_MAX, 0);
 
 	frame = FRAME();
 	frame->bytes[frame->len - 1]++;
-	expect_kind(frame, IPV4 | RTE_PTYPE_L4_UDP, CHECKSUM_FLAGS, RTE_MBUF_F_RX_IP_CKSUM_GOOD);
+	expect_type(frame, IPV4 | RTE_PTYPE_L4_UDP, CHECKSUM_FLAGS, RTE_MBUF_F_RX_IP_CKSUM_GOOD);
 	frame = FRAME();
 	frame->bytes[frame->l3 + 10]++;
-	expect_kind(frame, IPV4 | RTE_PTYPE_L4_UDP, RTE_MBUF_F_RX_IP_CKSUM_MASK, 0);
+	expect_type(frame, IPV4 | RTE_PTYPE_L4_UDP, RTE_MBUF_F_RX_IP_CKSUM_MASK, 0);
 	frame = FRAME();
 	frame->bytes[frame->l3 + 6] = RTE_IPV4_HDR_MF_FLAG >> 8;
 	frame_sum_ipv4(frame);
-	expect_kind(frame, IPV4 | RTE_PTYPE_L4_FRAG, CHECKSUM_FLAGS, RTE_MBUF_F_RX_IP_CKSUM_GOOD);
+	expect_type(frame, IPV4 | RTE_PTYPE_L4_FRAG, CHECKSUM_FLAGS, RTE_MBUF_F_RX_IP_CKSUM_GOOD);
 }
 
-static void
-packet_types_and_checksum_flags_are_reported(void **state __rte_unused)
-{
-	on_each_path(check_kinds, (struct setup){.rx_offloads = RTE_ETH_RX_OFFLOAD_CHECKSUM});
-}
-
-static void
-check_vlan_strip(void)
+EACH_PATH_TEST(vlan_tags_are_stripped_until_that_is_turned_off,
+	       .rx_offloads = RTE_ETH_RX_OFFLOAD_VLAN_STRIP)
 {
 	struct frame *tagged = FRAME(.len = 94, .vlan = 0xa123), *plain = FRAME(.len = 90);
 
@@ -152,22 +147,15 @@ check_vlan_strip(void)
 }
 
 static void
-vlan_tags_are_stripped_until_that_is_turned_off(void **state __rte_unused)
-{
-	on_each_path(check_vlan_strip,
-		     (struct setup){.rx_offloads = RTE_ETH_RX_OFFLOAD_VLAN_STRIP});
-}
-
-static void
-check_spread(struct shape shape, bool by_ports, const uint8_t *key, uint16_t queues)
+check_spread(struct frame_attr attr, bool by_ports, const uint8_t *key, uint16_t queues)
 {
 	struct rte_mbuf *mbufs[64];
 	struct frame *frames[RTE_DIM(mbufs)];
 
 	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++) {
-		shape.host = 2 + i;
-		shape.src_port = 1000 + 77 * i;
-		frames[i] = frame_make(shape);
+		attr.host = 2 + i;
+		attr.src_port = 1000 + 77 * i;
+		frames[i] = frame_make(attr);
 		mbufs[i] = to_mbuf(frames[i], 0);
 	}
 	send_mbufs(mbufs, RTE_DIM(mbufs));
@@ -180,35 +168,27 @@ check_spread(struct shape shape, bool by_ports, const uint8_t *key, uint16_t que
 	}
 }
 
-static void
-check_rss(void)
+EACH_PATH_TEST(rss_spreads_by_the_toeplitz_hash, .queues = 3,
+	       .rss_types = RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP)
 {
 	uint8_t key[40];
 	struct rte_eth_rss_conf conf = {.rss_key = key, .rss_key_len = sizeof(key)};
 
 	assert_ok(rte_eth_dev_rss_hash_conf_get(RECEIVER, &conf));
-	check_spread((struct shape){0}, true, key, 3);
-	check_spread((struct shape){.ipv6 = true}, true, key, 3);
-	check_spread((struct shape){.protocol = IPPROTO_TCP}, false, key, 3);
+	check_spread((struct frame_attr){0}, true, key, 3);
+	check_spread((struct frame_attr){.ipv6 = true}, true, key, 3);
+	check_spread((struct frame_attr){.protocol = IPPROTO_TCP}, false, key, 3);
 	pass(FRAME(.ethertype = RTE_ETHER_TYPE_ARP));
 
 	for (unsigned int i = 0; i < sizeof(key); i++)
 		key[i] = 37 * i + 11;
 	conf.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP;
 	assert_ok(rte_eth_dev_rss_hash_update(RECEIVER, &conf));
-	check_spread((struct shape){0}, false, key, 3);
-	check_spread((struct shape){.ipv6 = true, .protocol = IPPROTO_TCP}, true, key, 3);
+	check_spread((struct frame_attr){0}, false, key, 3);
+	check_spread((struct frame_attr){.ipv6 = true, .protocol = IPPROTO_TCP}, true, key, 3);
 }
 
-static void
-rss_spreads_by_the_toeplitz_hash(void **state __rte_unused)
-{
-	on_each_path(check_rss,
-		     (struct setup){.queues = 3, .rss_types = RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP});
-}
-
-static void
-the_redirection_table_can_be_rewritten(void **state __rte_unused)
+TEST(the_redirection_table_can_be_rewritten)
 {
 	struct rte_eth_rss_reta_entry64 reta[512 / RTE_ETH_RETA_GROUP_SIZE] = {0};
 	uint8_t key[40];
@@ -222,7 +202,7 @@ the_redirection_table_can_be_rewritten(void **state __rte_unused)
 		reta[i / 64].reta[i % 64] = i % 4 >= 2 ? i % 2 : 3;
 	}
 	assert_ok(rte_eth_dev_rss_reta_update(RECEIVER, reta, 512));
-	check_spread((struct shape){0}, true, key, 2);
+	check_spread((struct frame_attr){0}, true, key, 2);
 	reta[7].mask = UINT64_MAX;
 	assert_ok(rte_eth_dev_rss_reta_query(RECEIVER, reta, 512));
 	assert_int_equal(reta[7].reta[60], 0);
@@ -231,8 +211,7 @@ the_redirection_table_can_be_rewritten(void **state __rte_unused)
 	assert_int_equal(rte_eth_dev_rss_hash_update(RECEIVER, &conf), -EINVAL);
 }
 
-static void
-jumbo_frames_are_scattered(void **state __rte_unused)
+TEST(jumbo_frames_are_scattered)
 {
 	OPEN(.mtu = 9000, .descriptors = 512, .rx_offloads = RTE_ETH_RX_OFFLOAD_SCATTER);
 	pass_many(1500, 60, 9014);
@@ -255,8 +234,7 @@ check_too_long(void)
 }
 
 /* The receiver asks for a smaller MTU than the kernel's interface already has. */
-static void
-a_frame_longer_than_the_buffers_is_counted(void **state __rte_unused)
+TEST(a_frame_longer_than_the_buffers_is_counted)
 {
 	struct rte_mempool *large = rte_pktmbuf_pool_create("large", 1023, 0, 0, 4096, 0);
 
@@ -265,8 +243,7 @@ a_frame_longer_than_the_buffers_is_counted(void **state __rte_unused)
 	rte_mempool_free(large);
 }
 
-static void
-timestamps_lie_between_readings_of_the_clock(void **state __rte_unused)
+TEST(timestamps_lie_between_readings_of_the_clock)
 {
 	struct rte_pmd_mlx5dv_info info;
 	uint64_t flag, before, after;
@@ -292,14 +269,7 @@ timestamps_lie_between_readings_of_the_clock(void **state __rte_unused)
 	}
 }
 
-static bool
-is_readable(int fd, int timeout_ms)
-{
-	return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
-}
-
-static void
-an_armed_queue_wakes_its_descriptor_once(void **state __rte_unused)
+TEST(an_armed_queue_wakes_its_descriptor_once)
 {
 	struct frame *frame;
 	int fd;
@@ -321,8 +291,7 @@ an_armed_queue_wakes_its_descriptor_once(void **state __rte_unused)
 	}
 }
 
-static void
-a_frame_that_came_before_arming_wakes_epoll(void **state __rte_unused)
+TEST(a_frame_that_came_before_arming_wakes_epoll)
 {
 	struct rte_epoll_event event;
 
@@ -357,8 +326,7 @@ check_empty_pool(void)
 	pass_many(300, 60, 100);
 }
 
-static void
-an_empty_pool_is_counted_and_outlived(void **state __rte_unused)
+TEST(an_empty_pool_is_counted_and_outlived)
 {
 	struct rte_mempool *small =
 		rte_pktmbuf_pool_create("small", 160, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, 0);
@@ -371,8 +339,7 @@ an_empty_pool_is_counted_and_outlived(void **state __rte_unused)
 }
 
 /* Each error comes at another place in the rings, and right behind a compressed session. */
-static void
-check_recovery(void)
+EACH_PATH_TEST(the_queue_recovers_from_an_error_cqe, .descriptors = 64)
 {
 	struct frame *frame;
 
@@ -393,14 +360,7 @@ check_recovery(void)
 	pass_many(500, 60, 200);
 }
 
-static void
-the_queue_recovers_from_an_error_cqe(void **state __rte_unused)
-{
-	on_each_path(check_recovery, (struct setup){.descriptors = 64});
-}
-
-static void
-check_restart(void)
+EACH_PATH_TEST(a_queue_stopped_inside_a_session_starts_clean, .descriptors = 64)
 {
 	for (unsigned int round = 0; round < 4; round++) {
 		struct frame *frame = FRAME();
@@ -415,33 +375,4 @@ check_restart(void)
 		expect_nothing();
 		pass_many(150, 60, 200);
 	}
-}
-
-static void
-a_queue_stopped_inside_a_session_starts_clean(void **state __rte_unused)
-{
-	on_each_path(check_restart, (struct setup){.descriptors = 64});
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(every_path_survives_many_laps),
-		TEST(a_long_compressed_session_is_read_in_pieces),
-		TEST(packet_types_and_checksum_flags_are_reported),
-		TEST(vlan_tags_are_stripped_until_that_is_turned_off),
-		TEST(rss_spreads_by_the_toeplitz_hash),
-		TEST(the_redirection_table_can_be_rewritten),
-		TEST(jumbo_frames_are_scattered),
-		TEST(a_frame_longer_than_the_buffers_is_counted),
-		TEST(timestamps_lie_between_readings_of_the_clock),
-		TEST(an_armed_queue_wakes_its_descriptor_once),
-		TEST(a_frame_that_came_before_arming_wakes_epoll),
-		TEST(an_empty_pool_is_counted_and_outlived),
-		TEST(the_queue_recovers_from_an_error_cqe),
-		TEST(a_queue_stopped_inside_a_session_starts_clean),
-	};
-
-	return RUN(tests);
 }

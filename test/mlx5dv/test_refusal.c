@@ -13,8 +13,7 @@ assert_refused(const char *devargs, const char *remedy)
 	assert_int_equal(rte_eth_dev_count_total(), 0);
 }
 
-static void
-bad_device_arguments_are_explained(void **state __rte_unused)
+TEST(bad_device_arguments_are_explained)
 {
 	assert_refused("", "ibdev=mlx5_0");
 	assert_refused("ibdev", "ibdev=mlx5_0");
@@ -26,21 +25,18 @@ bad_device_arguments_are_explained(void **state __rte_unused)
 	assert_refused("ibdev=mlx5_0,rx_vector", "from 0 to 1");
 }
 
-static void
-an_unknown_adapter_gets_a_list_of_the_others(void **state __rte_unused)
+TEST(an_unknown_adapter_gets_a_list_of_the_others)
 {
 	assert_refused("ibdev=absent", "set ibdev to one of: ");
 }
 
-static void
-raw_queues_need_their_capability(void **state __rte_unused)
+TEST(raw_queues_need_their_capability)
 {
 	model_set(SENDER, "cap_net_raw", 0);
 	assert_refused("ibdev=mlx5_0", "CAP_NET_RAW");
 }
 
-static void
-only_a_change_to_the_interface_needs_its_capability(void **state __rte_unused)
+TEST(only_a_change_to_the_interface_needs_its_capability)
 {
 	model_set(SENDER, "cap_net_admin", 0);
 	OPEN();
@@ -49,8 +45,7 @@ only_a_change_to_the_interface_needs_its_capability(void **state __rte_unused)
 	assert_logged("CAP_NET_ADMIN");
 }
 
-static void
-the_adapters_own_roce_refuses_only_its_udp_port(void **state __rte_unused)
+TEST(the_adapters_own_roce_refuses_only_its_udp_port)
 {
 	model_set(RECEIVER, "roce", 1);
 	OPEN();
@@ -69,15 +64,13 @@ the_adapters_own_roce_refuses_only_its_udp_port(void **state __rte_unused)
 	add_rule(INGRESS(), PATTERN(UDP_TO(ROCE_PORT)), ACTIONS(QUEUE(0)));
 }
 
-static void
-an_infiniband_port_is_refused_by_name(void **state __rte_unused)
+TEST(an_infiniband_port_is_refused_by_name)
 {
 	model_set(SENDER, "infiniband", 1);
 	assert_refused("ibdev=mlx5_0", "mlx5_0 is an InfiniBand port");
 }
 
-static void
-an_adapter_without_devx_or_fast_formats_still_forwards(void **state __rte_unused)
+TEST(an_adapter_without_devx_or_fast_formats_still_forwards)
 {
 	for (int adapter = SENDER; adapter <= RECEIVER; adapter++) {
 		model_set(adapter, "devx", 0);
@@ -88,8 +81,7 @@ an_adapter_without_devx_or_fast_formats_still_forwards(void **state __rte_unused
 	pass_many(500, 60, 1514);
 }
 
-static void
-a_port_that_cannot_start_says_why(void **state __rte_unused)
+TEST(a_port_that_cannot_start_says_why)
 {
 	struct rte_mempool *small =
 		rte_pktmbuf_pool_create("small", 100, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, 0);
@@ -111,8 +103,7 @@ a_port_that_cannot_start_says_why(void **state __rte_unused)
 }
 
 /* The Nth object that the kernel is asked for fails, for every N. */
-static void
-a_failure_at_any_step_leaks_nothing(void **state __rte_unused)
+TEST(a_failure_at_any_step_leaks_nothing)
 {
 	const struct setup setup = {.queues = 2, .rss_types = RTE_ETH_RSS_UDP, .interrupts = true};
 	unsigned int failures = 0;
@@ -129,22 +120,4 @@ a_failure_at_any_step_leaks_nothing(void **state __rte_unused)
 	}
 	assert_true(failures > 20);
 	assert_logged("cannot create");
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(bad_device_arguments_are_explained),
-		TEST(an_unknown_adapter_gets_a_list_of_the_others),
-		TEST(raw_queues_need_their_capability),
-		TEST(only_a_change_to_the_interface_needs_its_capability),
-		TEST(the_adapters_own_roce_refuses_only_its_udp_port),
-		TEST(an_infiniband_port_is_refused_by_name),
-		TEST(an_adapter_without_devx_or_fast_formats_still_forwards),
-		TEST(a_port_that_cannot_start_says_why),
-		TEST(a_failure_at_any_step_leaks_nothing),
-	};
-
-	return RUN(tests);
 }

@@ -7,8 +7,7 @@
 
 #define STRIDING "rx_multi_packet=1"
 
-static void
-frames_of_every_length_survive_many_laps(void **state __rte_unused)
+TEST(frames_of_every_length_survive_many_laps)
 {
 	for (unsigned int compress = 0; compress <= 1; compress++) {
 		struct rte_eth_burst_mode mode;
@@ -25,16 +24,14 @@ frames_of_every_length_survive_many_laps(void **state __rte_unused)
 	}
 }
 
-static void
-jumbo_frames_become_chains(void **state __rte_unused)
+TEST(jumbo_frames_become_chains)
 {
 	OPEN(.devargs = STRIDING, .mtu = 9000, .rx_offloads = RTE_ETH_RX_OFFLOAD_SCATTER);
 	pass_many(500, 60, 9014);
 	assert_int_equal(pass(FRAME(.len = 2 * RTE_MBUF_DEFAULT_DATAROOM))->nb_segs, 2);
 }
 
-static void
-a_frame_that_outgrows_its_mbuf_is_counted(void **state __rte_unused)
+TEST(a_frame_that_outgrows_its_mbuf_is_counted)
 {
 	model_set(RECEIVER, "mtu", 9000);
 	model_set(SENDER, "mtu", 9000);
@@ -47,8 +44,7 @@ a_frame_that_outgrows_its_mbuf_is_counted(void **state __rte_unused)
 	pass(FRAME());
 }
 
-static void
-the_offloads_are_reported(void **state __rte_unused)
+TEST(the_offloads_are_reported)
 {
 	const uint64_t flags = RTE_MBUF_F_RX_VLAN | RTE_MBUF_F_RX_VLAN_STRIPPED |
 			       RTE_MBUF_F_RX_RSS_HASH | RTE_MBUF_F_RX_IP_CKSUM_GOOD |
@@ -76,8 +72,7 @@ the_offloads_are_reported(void **state __rte_unused)
 	}
 }
 
-static void
-frames_wait_while_the_pool_is_empty(void **state __rte_unused)
+TEST(frames_wait_while_the_pool_is_empty)
 {
 	struct rte_mempool *small =
 		rte_pktmbuf_pool_create("small", 3, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, 0);
@@ -99,8 +94,7 @@ frames_wait_while_the_pool_is_empty(void **state __rte_unused)
 	rte_mempool_free(small);
 }
 
-static void
-the_queue_starts_afresh_after_an_error_or_a_stop(void **state __rte_unused)
+TEST(the_queue_starts_afresh_after_an_error_or_a_stop)
 {
 	OPEN(.devargs = STRIDING);
 	pass_many(700, 60, 600);
@@ -114,26 +108,9 @@ the_queue_starts_afresh_after_an_error_or_a_stop(void **state __rte_unused)
 	pass_many(3000, 60, 600);
 }
 
-static void
-an_adapter_without_them_is_refused(void **state __rte_unused)
+TEST(an_adapter_without_them_is_refused)
 {
 	model_set(SENDER, "striding_rq", 0);
 	assert_true(probe(SENDER, STRIDING) < 0);
 	assert_logged("rx_multi_packet");
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(frames_of_every_length_survive_many_laps),
-		TEST(jumbo_frames_become_chains),
-		TEST(a_frame_that_outgrows_its_mbuf_is_counted),
-		TEST(the_offloads_are_reported),
-		TEST(frames_wait_while_the_pool_is_empty),
-		TEST(the_queue_starts_afresh_after_an_error_or_a_stop),
-		TEST(an_adapter_without_them_is_refused),
-	};
-
-	return RUN(tests);
 }

@@ -29,8 +29,7 @@ pass_burst(unsigned int count, uint32_t len)
 		expect_on(0, frames[i]);
 }
 
-static void
-a_burst_is_one_wqe_and_one_doorbell(void **state __rte_unused)
+TEST(a_burst_is_one_wqe_and_one_doorbell)
 {
 	OPEN();
 	pass_burst(32, 64);
@@ -41,8 +40,7 @@ a_burst_is_one_wqe_and_one_doorbell(void **state __rte_unused)
 	assert_int_equal(stats_of(SENDER).obytes, 32 * 64);
 }
 
-static void
-without_multi_packet_wqes_a_burst_still_rings_once(void **state __rte_unused)
+TEST(without_multi_packet_wqes_a_burst_still_rings_once)
 {
 	model_set(SENDER, "empw", 0);
 	OPEN();
@@ -51,8 +49,7 @@ without_multi_packet_wqes_a_burst_still_rings_once(void **state __rte_unused)
 	assert_model(SENDER, "tx_doorbells", 1);
 }
 
-static void
-a_lone_packet_goes_inline_by_blueflame(void **state __rte_unused)
+TEST(a_lone_packet_goes_inline_by_blueflame)
 {
 	OPEN();
 	pass(FRAME(.len = 60));
@@ -63,16 +60,14 @@ a_lone_packet_goes_inline_by_blueflame(void **state __rte_unused)
 	assert_model(SENDER, "tx_blueflame", 3);
 }
 
-static void
-blueflame_can_be_turned_off(void **state __rte_unused)
+TEST(blueflame_can_be_turned_off)
 {
 	OPEN(.devargs = "tx_blueflame=0");
 	pass(FRAME());
 	assert_model(SENDER, "tx_blueflame", 0);
 }
 
-static void
-small_frames_of_a_burst_go_inline_on_request(void **state __rte_unused)
+TEST(small_frames_of_a_burst_go_inline_on_request)
 {
 	OPEN(.devargs = "tx_inline=100");
 	pass_burst(20, 100);
@@ -80,8 +75,7 @@ small_frames_of_a_burst_go_inline_on_request(void **state __rte_unused)
 	assert_model(SENDER, "tx_inline_packets", 20);
 }
 
-static void
-completions_are_moderated(void **state __rte_unused)
+TEST(completions_are_moderated)
 {
 	OPEN();
 	for (unsigned int i = 0; i < 320; i++)
@@ -89,8 +83,7 @@ completions_are_moderated(void **state __rte_unused)
 	assert_model(SENDER, "tx_cqes", 10);
 }
 
-static void
-every_form_of_wqe_survives_many_laps(void **state __rte_unused)
+TEST(every_form_of_wqe_survives_many_laps)
 {
 	static const char *const forms[] = {
 		"tx_inline=0",
@@ -108,8 +101,7 @@ every_form_of_wqe_survives_many_laps(void **state __rte_unused)
 }
 
 /* WQEs of three blocks start on every block of the ring in turn, so also on its last two. */
-static void
-an_inline_wqe_wraps_at_the_end_of_the_ring(void **state __rte_unused)
+TEST(an_inline_wqe_wraps_at_the_end_of_the_ring)
 {
 	OPEN(.descriptors = 64);
 	for (unsigned int i = 0; i < 3 * 128; i++)
@@ -117,58 +109,37 @@ an_inline_wqe_wraps_at_the_end_of_the_ring(void **state __rte_unused)
 	assert_model(SENDER, "tx_inline_packets", 3 * 128);
 }
 
-static void
-the_wqe_counter_wraps_at_16_bits(void **state __rte_unused)
+TEST(the_wqe_counter_wraps_at_16_bits)
 {
 	OPEN(.devargs = "tx_multi_packet=0");
 	pass_many(UINT16_MAX + 1000, 60, 64);
 }
 
-static void
-the_minimum_inline_is_met_even_across_segments(void **state __rte_unused)
+TEST(the_minimum_inline_is_met_even_across_segments)
 {
-	struct frame *frame;
-	struct rte_mbuf *m;
-
 	model_set(SENDER, "min_inline", 1);
 	OPEN(.descriptors = 64);
 	pass_many(1000, 60, 1514);
-	frame = FRAME(.len = 240);
-	m = to_mbuf(frame, 5);
-	send_mbufs(&m, 1);
-	expect_on(0, frame);
+	pass_chain(FRAME(.len = 240), 5);
 	assert_model(SENDER, "tx_empw_wqes", 0);
 }
 
-static void
-chains_of_any_length_are_gathered(void **state __rte_unused)
+TEST(chains_of_any_length_are_gathered)
 {
 	OPEN(.descriptors = 64, .tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
 	for (unsigned int i = 0; i < 400; i++) {
-		struct frame *frame = FRAME(.len = 30 * (2 + i % 47), .seed = i);
-		struct rte_mbuf *m = to_mbuf(frame, 30);
-
-		send_mbufs(&m, 1);
-		expect_on(0, frame);
+		pass_chain(FRAME(.len = 30 * (2 + i % 47), .seed = i), 30);
 	}
 }
 
-static void
-a_long_chain_gets_room_that_no_completion_was_due_for(void **state __rte_unused)
+TEST(a_long_chain_gets_room_that_no_completion_was_due_for)
 {
-	struct frame *frame;
-	struct rte_mbuf *m;
-
 	OPEN(.descriptors = 64, .tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
 	pass_burst(31, 64);
-	frame = FRAME(.len = 480);
-	m = to_mbuf(frame, 10);
-	send_mbufs(&m, 1);
-	expect_on(0, frame);
+	pass_chain(FRAME(.len = 480), 10);
 }
 
-static void
-an_empty_segment_is_passed_over(void **state __rte_unused)
+TEST(an_empty_segment_is_passed_over)
 {
 	struct rte_mbuf *m = rte_pktmbuf_alloc(pool);
 	struct frame *frame;
@@ -177,27 +148,26 @@ an_empty_segment_is_passed_over(void **state __rte_unused)
 	frame = FRAME(.len = 1000);
 	assert_ok(rte_pktmbuf_chain(m, to_mbuf(frame, 0)));
 	assert_ok(rte_pktmbuf_chain(m, rte_pktmbuf_alloc(pool)));
-	send_mbufs(&m, 1);
+	send_mbuf(m);
 	expect_on(0, frame);
 }
 
 static struct rte_mbuf *
-without_checksums(const struct frame *frame, const struct shape *shape)
+without_checksums(const struct frame *frame, const struct frame_attr *attr)
 {
-	bool tcp = shape->protocol == IPPROTO_TCP;
+	bool tcp = attr->protocol == IPPROTO_TCP;
 	struct rte_mbuf *m = to_mbuf(frame, 0);
 
 	memset(rte_pktmbuf_mtod_offset(m, void *, frame->l4 + (tcp ? 16 : 6)), 0, 2);
-	if (!shape->ipv6)
+	if (!attr->ipv6)
 		memset(rte_pktmbuf_mtod_offset(m, void *, frame->l3 + 10), 0, 2);
 	m->ol_flags =
 		(tcp ? RTE_MBUF_F_TX_TCP_CKSUM : RTE_MBUF_F_TX_UDP_CKSUM) |
-		(shape->ipv6 ? RTE_MBUF_F_TX_IPV6 : RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM);
+		(attr->ipv6 ? RTE_MBUF_F_TX_IPV6 : RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM);
 	return m;
 }
 
-static void
-checksums_are_filled_in_only_where_asked(void **state __rte_unused)
+TEST(checksums_are_filled_in_only_where_asked)
 {
 	struct rte_mbuf *mbufs[24];
 	struct frame *frames[RTE_DIM(mbufs)];
@@ -205,20 +175,18 @@ checksums_are_filled_in_only_where_asked(void **state __rte_unused)
 	OPEN(.tx_offloads = RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM |
 			    RTE_ETH_TX_OFFLOAD_TCP_CKSUM);
 	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++) {
-		struct shape shape = {
+		struct frame_attr attr = {
 			.seed = i, .ipv6 = i & 4, .protocol = i & 8 ? IPPROTO_TCP : 0};
 
-		frames[i] = frame_make(shape);
+		frames[i] = frame_make(attr);
 		if (i % 4 == 2) {
 			frames[i]->bytes[frames[i]->len - 1]++;
 			mbufs[i] = to_mbuf(frames[i], 0);
 		} else {
-			mbufs[i] = without_checksums(frames[i], &shape);
+			mbufs[i] = without_checksums(frames[i], &attr);
 		}
 	}
-	send_mbufs(mbufs, RTE_DIM(mbufs));
-	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++)
-		expect_on(0, frames[i]);
+	pass_mbufs(mbufs, frames, RTE_DIM(mbufs));
 }
 
 static void
@@ -253,16 +221,14 @@ check_bad_mbufs(unsigned int burst)
 	close_ports();
 }
 
-static void
-bad_mbufs_are_counted_and_the_good_ones_go_on(void **state __rte_unused)
+TEST(bad_mbufs_are_counted_and_the_good_ones_go_on)
 {
 	check_bad_mbufs(13);
 	check_bad_mbufs(1);
 }
 
 /* Long bursts are checked in groups, so the odd one out takes each place in turn. */
-static void
-a_bad_mbuf_is_found_anywhere_in_a_long_burst(void **state __rte_unused)
+TEST(a_bad_mbuf_is_found_anywhere_in_a_long_burst)
 {
 	enum {
 		TOO_SHORT,
@@ -302,8 +268,7 @@ a_bad_mbuf_is_found_anywhere_in_a_long_burst(void **state __rte_unused)
 	assert_int_equal(stats_of(SENDER).obytes, stats_of(RECEIVER).ibytes);
 }
 
-static void
-a_full_ring_pushes_back_and_loses_nothing(void **state __rte_unused)
+TEST(a_full_ring_pushes_back_and_loses_nothing)
 {
 	struct rte_mbuf *mbufs[100];
 	struct frame *frames[RTE_DIM(mbufs)];
@@ -325,16 +290,13 @@ a_full_ring_pushes_back_and_loses_nothing(void **state __rte_unused)
 		expect_on(0, frames[i]);
 }
 
-static void
-cleanup_frees_packets_that_asked_for_no_completion(void **state __rte_unused)
+TEST(cleanup_frees_packets_that_asked_for_no_completion)
 {
-	struct rte_mbuf *chain;
 	unsigned int idle;
 
 	OPEN();
 	idle = rte_mempool_in_use_count(pool);
-	chain = to_mbuf(FRAME(.len = 900), 300);
-	send_mbufs(&chain, 1);
+	send_mbuf(to_mbuf(FRAME(.len = 900), 300));
 	send_frame(FRAME());
 	assert_int_equal(rte_mempool_in_use_count(pool), idle + 4);
 	assert_int_equal(finish_sending(), 2);
@@ -342,8 +304,7 @@ cleanup_frees_packets_that_asked_for_no_completion(void **state __rte_unused)
 	assert_int_equal(finish_sending(), 0);
 }
 
-static void
-shared_mbufs_and_mixed_pools_are_freed_rightly(void **state __rte_unused)
+TEST(shared_mbufs_and_mixed_pools_are_freed_rightly)
 {
 	struct rte_mempool *other =
 		rte_pktmbuf_pool_create("other", 63, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, 0);
@@ -370,23 +331,15 @@ shared_mbufs_and_mixed_pools_are_freed_rightly(void **state __rte_unused)
 	rte_mempool_free(other);
 }
 
-static void
-fast_free_returns_whole_mbufs_even_after_a_chain(void **state __rte_unused)
+TEST(fast_free_returns_whole_mbufs_even_after_a_chain)
 {
-	struct frame *frame;
-	struct rte_mbuf *chain;
-
 	OPEN(.tx_offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE | RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
 	pass_many(1000, 60, 200);
-	frame = FRAME(.len = 900);
-	chain = to_mbuf(frame, 300);
-	send_mbufs(&chain, 1);
-	expect_on(0, frame);
+	pass_chain(FRAME(.len = 900), 300);
 	pass_many(1000, 60, 200);
 }
 
-static void
-the_queue_recovers_from_an_error_cqe(void **state __rte_unused)
+TEST(the_queue_recovers_from_an_error_cqe)
 {
 	struct frame *lost[10];
 
@@ -404,34 +357,4 @@ the_queue_recovers_from_an_error_cqe(void **state __rte_unused)
 	pass_many(500, 60, 100);
 	assert_int_equal(stats_of(SENDER).opackets, stats_of(RECEIVER).ipackets);
 	assert_int_equal(stats_of(SENDER).obytes, stats_of(RECEIVER).ibytes);
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_burst_is_one_wqe_and_one_doorbell),
-		TEST(without_multi_packet_wqes_a_burst_still_rings_once),
-		TEST(a_lone_packet_goes_inline_by_blueflame),
-		TEST(blueflame_can_be_turned_off),
-		TEST(small_frames_of_a_burst_go_inline_on_request),
-		TEST(completions_are_moderated),
-		TEST(every_form_of_wqe_survives_many_laps),
-		TEST(an_inline_wqe_wraps_at_the_end_of_the_ring),
-		TEST(the_wqe_counter_wraps_at_16_bits),
-		TEST(the_minimum_inline_is_met_even_across_segments),
-		TEST(chains_of_any_length_are_gathered),
-		TEST(a_long_chain_gets_room_that_no_completion_was_due_for),
-		TEST(an_empty_segment_is_passed_over),
-		TEST(checksums_are_filled_in_only_where_asked),
-		TEST(bad_mbufs_are_counted_and_the_good_ones_go_on),
-		TEST(a_bad_mbuf_is_found_anywhere_in_a_long_burst),
-		TEST(a_full_ring_pushes_back_and_loses_nothing),
-		TEST(cleanup_frees_packets_that_asked_for_no_completion),
-		TEST(shared_mbufs_and_mixed_pools_are_freed_rightly),
-		TEST(fast_free_returns_whole_mbufs_even_after_a_chain),
-		TEST(the_queue_recovers_from_an_error_cqe),
-	};
-
-	return RUN(tests);
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-member = executable('member', 'member.c', dependencies: rove_dep)
-sender = executable('sender', 'sender.c', dependencies: rove_dep)
+member = executable('member', 'member.c', dependencies: [rove_dep, objects])
+sender = executable('sender', 'sender.c', dependencies: [rove_dep, objects])
 slow_link = shared_module('slow_link', 'slow_link.c', dependencies: [dpdk, dependency('dl')],
     override_options: ['b_sanitize=none'])
 hugepages = meson.current_source_dir() / 'test_hugepages.py'

@@ -10,14 +10,13 @@
 
 #include <err.h>
 #include <netdb.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <rove.h>
+#include "support/objects.h"
+#include "support/system.h"
 
-#define CHECK(call) ((call) < 0 ? errx(1, "%s", rove_last_error()) : (void)0)
 #define PORT "7174"
 #define HANDSHAKES_AT_ONCE 64
 #define EVENT_TYPES 32
@@ -45,7 +44,7 @@ create_id(const char *host, int (*step)(struct rove_cm_id *, const struct sockad
 
 	if (getaddrinfo(host, PORT, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &found) != 0)
 		errx(2, "%s is no address", host);
-	CHECK(rove_cm_create(device, NULL, &id) ?: step(id, found->ai_addr));
+	MUST(rove_cm_create(device, NULL, &id) ?: step(id, found->ai_addr));
 	freeaddrinfo(found);
 	return id;
 }
@@ -54,9 +53,9 @@ static void
 take(const struct rove_cm_event *event, const char *role)
 {
 	if (event->type == ROVE_CM_EVENT_CONNECT_REQUEST && strcmp(role, "accept") == 0)
-		CHECK(rove_cm_accept(event->id, next_terms()));
+		MUST(rove_cm_accept(event->id, next_terms()));
 	if (event->type == ROVE_CM_EVENT_CONNECT_RESPONSE)
-		CHECK(rove_cm_establish(event->id));
+		MUST(rove_cm_establish(event->id));
 	if (++seen[event->type % EVENT_TYPES] % count == 0)
 		warnx("%s: %s", rove_cm_event_type_str(event->type),
 		      rove_cm_error(event->id) ?: "no error");
@@ -76,18 +75,18 @@ main(int argc, char **argv)
 	attr.flags = argv[2][0] == '\0' ? ROVE_DEVICE_NO_EAL : 0;
 	count = strtoul(argv[4], NULL, 10);
 	listens = strcmp(argv[3], "accept") == 0 || strcmp(argv[3], "ignore") == 0;
-	CHECK(rove_device_open(&attr, &device));
+	MUST(rove_device_open(&attr, &device));
 	if (listens)
-		CHECK(rove_cm_listen(create_id("::", rove_cm_bind), 0));
+		MUST(rove_cm_listen(create_id("::", rove_cm_bind), 0));
 	warnx("ready");
 	for (;;) {
 		for (; !listens && begun < count &&
 		       begun < seen[ROVE_CM_EVENT_ESTABLISHED] + HANDSHAKES_AT_ONCE;
 		     begun++)
-			CHECK(rove_cm_connect(create_id(argv[3], rove_cm_resolve), next_terms()));
+			MUST(rove_cm_connect(create_id(argv[3], rove_cm_resolve), next_terms()));
 		if (rove_cm_poll(device, &event) == 1)
 			take(&event, argv[3]);
 		else if (rove_device_arm(device) == 0)
-			poll(&(struct pollfd){rove_device_fd(device), POLLIN, 0}, 1, -1);
+			is_readable(rove_device_fd(device), -1);
 	}
 }

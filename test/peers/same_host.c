@@ -7,12 +7,12 @@
 #include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "support/objects.h"
+#include "support/system.h"
 #include "support/unit.h"
 
-#define NEW(type, ...) (&(struct type){.size = sizeof(struct type), __VA_ARGS__})
 #define ACCESS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE)
 /* More than an shm ring holds, at a path MTU of 4096. */
 #define LONG_WRITE (512 * 1024)
@@ -26,9 +26,7 @@
 
 static struct end {
 	struct rove_device *device;
-	struct rove_pd *pd;
-	struct rove_mr *mr;
-	struct rove_cq *cq;
+	struct resources own;
 	struct rove_qp *qps[2];
 	unsigned int qp_count;
 	bool paused;
@@ -40,14 +38,10 @@ open_ends(void **state __attribute__((unused)))
 {
 	memset(ends, 0, sizeof(ends));
 	for (struct end *end = sender; end <= third; end++) {
-		assert_ok(rove_device_open(NEW(rove_device_attr, .flags = ROVE_DEVICE_NO_EAL),
+		assert_ok(rove_device_open(ATTR(rove_device_attr, .flags = ROVE_DEVICE_NO_EAL),
 					   &end->device));
-		assert_ok(rove_pd_create(end->device, &end->pd));
-		assert_ok(rove_cq_create(end->device, NEW(rove_cq_attr, .cqe = 2 * DATAGRAMS),
-					 &end->cq));
-		assert_ok(rove_mr_register(
-			end->pd, NEW(rove_mr_attr, end->bytes, LONG_WRITE, .access = ACCESS),
-			&end->mr));
+		end->own = resources_create(end->device, 2 * DATAGRAMS, end->bytes, LONG_WRITE,
+					    ACCESS);
 	}
 	memset(sender->bytes, 0x5a, LONG_WRITE);
 	return 0;
@@ -60,9 +54,7 @@ close_end(struct end *end)
 		return;
 	while (end->qp_count > 0)
 		assert_ok(rove_qp_destroy(end->qps[--end->qp_count]));
-	assert_ok(rove_mr_deregister(end->mr)	   ?:
-			  rove_cq_destroy(end->cq) ?:
-						     rove_pd_destroy(end->pd));
+	resources_destroy(&end->own);
 	assert_ok(rove_device_close(end->device));
 	end->device = NULL;
 }
@@ -89,31 +81,16 @@ own_address(void)
 static struct rove_qp *
 create_qp(struct end *end, enum rove_qp_type type)
 {
-	struct rove_qp **qp = &end->qps[end->qp_count++];
-
-	assert_ok(rove_qp_create(end->pd,
-				 NEW(rove_qp_init_attr, .type = type, .send_cq = end->cq,
-				     .recv_cq = end->cq, .max_send_wr = 2 * DATAGRAMS,
-				     .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1),
-				 qp));
-	return *qp;
+	return end->qps[end->qp_count++] = QP_CREATE(end->own.pd, end->own.cq, .type = type,
+						     .max_send_wr = 2 * DATAGRAMS, .max_recv_wr = 1,
+						     .max_send_sge = 1, .max_recv_sge = 1);
 }
 
 /* Without a peer's QP it is for datagrams. */
 static void
 start_qp(struct rove_qp *qp, uint32_t peer_qpn, uint8_t timeout)
 {
-	static const uint32_t masks[2][ROVE_QPS_RTS + 1] = {
-		{[ROVE_QPS_INIT] = ROVE_QP_QKEY, [ROVE_QPS_RTS] = ROVE_QP_SQ_PSN},
-		{[ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
-		 [ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
-				  ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
-				  ROVE_QP_MAX_DEST_RD_ATOMIC,
-		 [ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
-				  ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC},
-	};
 	struct rove_qp_attr attr = {
-		.size = sizeof(attr),
 		.access_flags = ROVE_ACCESS_REMOTE_WRITE,
 		.av = own_address(),
 		.path_mtu = MTU,
@@ -123,9 +100,7 @@ start_qp(struct rove_qp *qp, uint32_t peer_qpn, uint8_t timeout)
 		.retry_cnt = 7,
 	};
 
-	for (attr.state = ROVE_QPS_INIT; attr.state <= ROVE_QPS_RTS; attr.state++)
-		assert_ok(rove_qp_modify(qp, &attr,
-					 ROVE_QP_STATE | masks[peer_qpn != 0][attr.state]));
+	assert_ok(qp_start(qp, peer_qpn != 0 ? ROVE_QPT_RC : ROVE_QPT_UD, attr, 0));
 }
 
 /* Returns the sender's QP. */
@@ -143,7 +118,8 @@ connect_to(struct end *end)
 static void
 post(struct rove_qp *qp, struct rove_send_wr wr, uint32_t length)
 {
-	wr.sg_list = &(struct rove_sge){(uintptr_t)sender->bytes, length, rove_mr_lkey(sender->mr)};
+	wr.sg_list =
+		&(struct rove_sge){(uintptr_t)sender->bytes, length, rove_mr_lkey(sender->own.mr)};
 	wr.num_sge = 1;
 	assert_int_equal(rove_post_send(qp, &wr, 1), 1);
 }
@@ -156,28 +132,19 @@ write_to(struct rove_qp *qp, const struct end *end, uint32_t length)
 				   .opcode = ROVE_WR_RDMA_WRITE,
 				   .flags = ROVE_SEND_SIGNALED,
 				   .remote_addr = (uintptr_t)end->bytes,
-				   .rkey = rove_mr_rkey(end->mr)},
+				   .rkey = rove_mr_rkey(end->own.mr)},
 	     length);
-}
-
-static uint64_t
-now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 /* Polls the devices until `end` has a completion, and returns false if it has none in time. */
 static bool
 run(const struct end *end, uint64_t ms, struct rove_wc *wc)
 {
-	for (uint64_t deadline = now_ms() + ms; now_ms() < deadline; usleep(100)) {
+	for (double deadline = now_ns() + 1e6 * ms; now_ns() < deadline; usleep(100)) {
 		for (const struct end *each = sender; each <= third; each++)
 			if (each->device != NULL && !each->paused)
 				rove_poll(each->device);
-		if (rove_cq_poll(end->cq, wc, 1) == 1)
+		if (rove_cq_poll(end->own.cq, wc, 1) == 1)
 			return true;
 	}
 	return false;
@@ -244,7 +211,7 @@ start_doomed_peer(int *lifeline)
 ENDS_TEST(a_long_write_to_a_dead_peer_fails_while_another_qp_sends)
 {
 	struct rove_qp *doomed = create_qp(sender, ROVE_QPT_RC), *other = connect_to(third);
-	uint64_t deadline = now_ms() + TIMEOUT_MS;
+	double deadline = now_ns() + 1e6 * TIMEOUT_MS;
 	struct rove_wc wc = {0};
 	int lifeline;
 
@@ -255,7 +222,7 @@ ENDS_TEST(a_long_write_to_a_dead_peer_fails_while_another_qp_sends)
 	assert_true(wait(NULL) > 0);
 	do {
 		write_to(other, third, 1);
-		assert_true(run(sender, TIMEOUT_MS, &wc) && now_ms() < deadline);
+		assert_true(run(sender, TIMEOUT_MS, &wc) && now_ns() < deadline);
 	} while (wc.status == ROVE_WC_SUCCESS);
 	assert_int_equal(wc.wr_id, peer - ends);
 	assert_int_equal(wc.status, ROVE_WC_RETRY_EXC_ERR);
@@ -263,7 +230,7 @@ ENDS_TEST(a_long_write_to_a_dead_peer_fails_while_another_qp_sends)
 
 ENDS_TEST(datagrams_for_a_paused_peer_do_not_block_those_for_another)
 {
-	struct rove_sge room = {(uintptr_t)third->bytes, LONG_WRITE, rove_mr_lkey(third->mr)};
+	struct rove_sge room = {(uintptr_t)third->bytes, LONG_WRITE, rove_mr_lkey(third->own.mr)};
 	struct rove_send_wr wr = {.opcode = ROVE_WR_SEND, .ud.remote_qkey = QKEY};
 	struct rove_av av = own_address();
 
@@ -271,7 +238,7 @@ ENDS_TEST(datagrams_for_a_paused_peer_do_not_block_those_for_another)
 		start_qp(create_qp(end, ROVE_QPT_UD), 0, 0);
 	assert_ok(rove_post_recv(third->qps[0],
 				 &(struct rove_recv_wr){.sg_list = &room, .num_sge = 1}, 1));
-	assert_ok(rove_ah_create(sender->pd, &av, &wr.ud.ah));
+	assert_ok(rove_ah_create(sender->own.pd, &av, &wr.ud.ah));
 	peer->paused = true;
 	for (int i = 0; i <= DATAGRAMS; i++) {
 		wr.ud.remote_qpn = rove_qp_num((i < DATAGRAMS ? peer : third)->qps[0]);

@@ -4,7 +4,6 @@
 #include "end.h"
 
 #include "rng.h"
-#include "support/qp.h"
 
 #define ALL_RIGHTS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
 #define ALL_MODES (ROVE_QP_SELECTIVE_RECOVERY | ROVE_QP_FIXED_TIMER | ROVE_QP_NO_CONGESTION_CONTROL)
@@ -32,7 +31,6 @@ register_arena(struct end *end, struct arena *arena, unsigned int index)
 static void
 create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu)
 {
-	struct rove_cq_attr cq = {sizeof(cq), .cqe = MAX_OPERATIONS + 1};
 	struct rove_srq_attr srq = {sizeof(srq), .max_wr = rng_between(1, MAX_OPERATIONS),
 				    .max_sge = MAX_PIECES};
 	struct rove_qp_init_attr init = {
@@ -50,8 +48,8 @@ create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu)
 	end->depth = rng_between(1, rng_chance(0.8) ? 5 : RV_MAX_RD_ATOMIC);
 	end->post_chance = 0.1 + 0.9 * rng_fraction();
 	MUST(rove_pd_create(host->link.device, &end->pd));
-	MUST(rove_cq_create(host->link.device, &cq, &end->send_cq));
-	MUST(rove_cq_create(host->link.device, &cq, &end->recv_cq));
+	end->send_cq = cq_create(host->link.device, MAX_OPERATIONS + 1);
+	end->recv_cq = cq_create(host->link.device, MAX_OPERATIONS + 1);
 	if (rng_chance(0.3))
 		MUST(rove_srq_create(end->pd, &srq, &end->srq));
 	init.send_cq = end->send_cq;
@@ -65,7 +63,6 @@ static void
 connect_end(struct end *end, uint32_t mtu, bool ipv6, uint32_t modes)
 {
 	struct rove_qp_attr attr = {
-		.size = sizeof(attr),
 		.access_flags = ALL_RIGHTS,
 		.av = {.dgid = end->peer->host->gids[ipv6], .sgid_index = ipv6},
 		.path_mtu = mtu,

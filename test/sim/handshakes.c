@@ -382,9 +382,7 @@ main(void)
 	for (int i = 0; i < 2; i++) {
 		sides[i].device = network.hosts[i].link.device;
 		MUST(rove_pd_create(sides[i].device, &sides[i].pd));
-		MUST(rove_cq_create(sides[i].device,
-				    &(struct rove_cq_attr){sizeof(struct rove_cq_attr), .cqe = 8},
-				    &sides[i].cq));
+		sides[i].cq = cq_create(sides[i].device, 8);
 	}
 	printf("1..%zu\n", RTE_DIM(scenarios));
 	for (scenario = scenarios; scenario < scenarios + RTE_DIM(scenarios); scenario++)

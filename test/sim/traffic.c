@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "rng.h"
-#include "support/qp.h"
 
 #define MESSAGE 65536
 #define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
@@ -15,9 +14,7 @@
 #define LEAST_POSTED 16u
 
 struct program {
-	struct rove_pd *pd;
-	struct rove_cq *cq;
-	struct rove_mr *mr;
+	struct resources own;
 	struct flow *flows; /* that it posts to */
 	unsigned int flow_count;
 	bool started;
@@ -47,7 +44,7 @@ keep_posted(struct station *station)
 		while (rove_qp_send_room(program->flows[i].requester) > 0)
 			MUST(rove_post_send(program->flows[i].requester, &program->flows[i].wr, 1));
 	program->started = true;
-	while (rove_cq_poll(program->cq, &wc, 1) == 1) {
+	while (rove_cq_poll(program->own.cq, &wc, 1) == 1) {
 		struct flow *flow = &program->flows[wc.wr_id];
 
 		if (wc.status == ROVE_WC_SUCCESS)
@@ -58,24 +55,15 @@ keep_posted(struct station *station)
 static void
 start_program(struct station *station, struct program *program, uint8_t *memory, uint32_t cqe)
 {
-	struct rove_mr_attr mr = {sizeof(mr), memory, MESSAGE, .access = RIGHTS};
-	struct rove_cq_attr cq = {sizeof(cq), .cqe = cqe};
-
 	station->program = program;
-	MUST(rove_pd_create(station->link.device, &program->pd));
-	MUST(rove_cq_create(station->link.device, &cq, &program->cq));
-	MUST(rove_mr_register(program->pd, &mr, &program->mr));
+	program->own = resources_create(station->link.device, cqe, memory, MESSAGE, RIGHTS);
 }
 
 static struct rove_qp *
 create_qp(const struct program *program, uint32_t depth)
 {
-	struct rove_qp_init_attr init = {sizeof(init),	       program->cq,	 program->cq,
-					 .max_send_wr = depth, .max_recv_wr = 1, .max_send_sge = 1};
-	struct rove_qp *qp;
-
-	MUST(rove_qp_create(program->pd, &init, &qp));
-	return qp;
+	return QP_CREATE(program->own.pd, program->own.cq, .max_send_wr = depth, .max_recv_wr = 1,
+			 .max_send_sge = 1);
 }
 
 static void
@@ -84,7 +72,6 @@ connect_flow(const struct traffic *traffic, struct flow *flow, struct station *f
 {
 	struct program *ours = from->program, *theirs = to->program;
 	struct rove_qp_attr attr = {
-		.size = sizeof(attr),
 		.access_flags = RIGHTS,
 		.path_mtu = RV_MAX_MTU,
 		.timeout = 14,
@@ -106,7 +93,7 @@ connect_flow(const struct traffic *traffic, struct flow *flow, struct station *f
 	MUST(qp_start(flow->responder, ROVE_QPT_RC, attr, ROVE_QP_MODES));
 
 	flow->sge = (struct rove_sge){(uintptr_t)(traffic->reads != 0 ? sink : source), MESSAGE,
-				      rove_mr_lkey(ours->mr)};
+				      rove_mr_lkey(ours->own.mr)};
 	ours->flows = ours->flows ?: flow;
 	flow->wr = (struct rove_send_wr){
 		.wr_id = ours->flow_count++,
@@ -115,7 +102,7 @@ connect_flow(const struct traffic *traffic, struct flow *flow, struct station *f
 		.opcode = traffic->reads != 0 ? ROVE_WR_RDMA_READ : ROVE_WR_RDMA_WRITE,
 		.flags = ROVE_SEND_SIGNALED,
 		.remote_addr = (uintptr_t)(traffic->reads != 0 ? source : sink),
-		.rkey = rove_mr_rkey(theirs->mr),
+		.rkey = rove_mr_rkey(theirs->own.mr),
 	};
 }
 
@@ -159,11 +146,8 @@ take_down(struct fabric *fabric, struct program *programs, struct flow *flows, u
 		MUST(rove_qp_destroy(flows[i].requester));
 		MUST(rove_qp_destroy(flows[i].responder));
 	}
-	for (unsigned int i = 0; i < fabric->count; i++) {
-		MUST(rove_mr_deregister(programs[i].mr));
-		MUST(rove_cq_destroy(programs[i].cq));
-		MUST(rove_pd_destroy(programs[i].pd));
-	}
+	for (unsigned int i = 0; i < fabric->count; i++)
+		resources_destroy(&programs[i].own);
 	fabric_destroy(fabric);
 	free(programs);
 	free(flows);

@@ -7,7 +7,7 @@
 #define RV_TEST_SUPPORT_LINK_H
 
 #include "device/device.h"
-#include "support/fail.h"
+#include "support/objects.h"
 
 /* Its allocation ends with its last byte, so that a sanitizer sees any access beyond it. */
 struct link_frame {

@@ -79,8 +79,8 @@ void wait_ms(unsigned int milliseconds);
 struct rove_qp_attr qp_now(void);
 struct rove_cm_info info_of(const struct rove_cm_id *id);
 
-#define PARAM(...) (&(struct rove_cm_param){sizeof(struct rove_cm_param), __VA_ARGS__})
-#define ID_ATTR(...) (&(struct rove_cm_id_attr){sizeof(struct rove_cm_id_attr), __VA_ARGS__})
+#define PARAM(...) ATTR(rove_cm_param, __VA_ARGS__)
+#define ID_ATTR(...) ATTR(rove_cm_id_attr, __VA_ARGS__)
 
 int cm_setup(void **state);
 /* It fails if an ID or a port outlasts the time-wait. */

@@ -157,17 +157,17 @@ CM_TEST(the_descriptor_is_readable_while_there_are_events)
 	struct rove_cm_event event;
 
 	step_listen(0);
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 	give(request(PEER_ID, PEER_QPN));
-	assert_true(readable(fd));
+	assert_true(is_readable(fd, 0));
 	event = expect_cm(CONNECT_REQUEST, 0);
 	assert_true(event.listener == scene.listener && event.context == &scene);
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 	scene.id = event.id;
 	give(rejection(PEER_ID, 0, 4));
-	assert_true(readable(fd));
+	assert_true(is_readable(fd, 0));
 	destroy(&scene.id);
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 }
 
 CM_TEST(a_port_has_one_owner_and_is_free_once_that_is_destroyed)

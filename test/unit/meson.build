@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 rig = static_library('rig', 'frame.c', 'mad.c', 'rig.c',
-    dependencies: [test_link, unit, dependency('zlib')])
+    dependencies: [test_link, runner, dependency('zlib')])
 captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
 
 foreach name : ['datagram', 'fairness', 'handshake', 'histogram', 'limits', 'log', 'manager',
@@ -8,7 +8,7 @@ foreach name : ['datagram', 'fairness', 'handshake', 'histogram', 'limits', 'log
         'selective', 'server', 'shared', 'tx_batch', 'verbs', 'wheel', 'window', 'wire',
         'without_eal']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,
-        dependencies: [test_link, unit, app_dep, dependency('libpcap')])
+        dependencies: [test_link, runner, app_dep, dependency('libpcap')])
     test(name, program, suite: 'unit', protocol: 'tap', env: test_env, timeout: 120)
 endforeach
 

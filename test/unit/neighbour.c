@@ -350,11 +350,11 @@ PORT_TEST(a_connection_survives_a_flap_within_its_retries)
 	int fd = rove_event_fd(rig.device);
 
 	connect_and_resolve(PEER);
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 	set_link(false);
-	assert_true(readable(fd));
+	assert_true(is_readable(fd, 0));
 	assert_ptr_equal(expect_event(ROVE_EVENT_PORT_ERR).device, rig.device);
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 	assert_true(query().port_state == ROVE_PORT_DOWN && query().speed_mbps == 0);
 
 	POST(0, ROVE_WR_SEND);

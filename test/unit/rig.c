@@ -3,10 +3,6 @@
 
 #include "rig.h"
 
-#include <poll.h>
-
-#include "support/qp.h"
-
 #define MAX_UNTAKEN 992
 #define MAX_OBJECTS 64
 
@@ -42,9 +38,7 @@ rig_setup(void **state __rte_unused)
 	test_link_open(&rig.link, "rig", &interface);
 	rig.device = rig.link.device;
 	assert_ok(rove_pd_create(rig.device, &rig.pd));
-	assert_ok(rove_cq_create(rig.device,
-				 &(struct rove_cq_attr){sizeof(struct rove_cq_attr), .cqe = 256},
-				 &rig.cq));
+	rig.cq = cq_create(rig.device, 256);
 	rig.mr = rig_register(rig.memory, sizeof(rig.memory), ALL_RIGHTS | ROVE_ACCESS_MW_BIND);
 	rig.key = rove_mr_lkey(rig.mr);
 	rig.init = (struct rove_qp_init_attr){
@@ -108,10 +102,7 @@ rig_destroy_qps(void)
 struct rove_mr *
 rig_register(void *addr, size_t length, uint32_t access)
 {
-	struct rove_mr_attr attr = {sizeof(attr), addr, length, .access = access};
-
-	assert_ok(rove_mr_register(rig.pd, &attr, &mrs[mr_count]));
-	return mrs[mr_count++];
+	return mrs[mr_count++] = mr_register(rig.pd, addr, length, access);
 }
 
 void
@@ -130,8 +121,6 @@ rig_move(struct rove_qp *qp, enum rove_qp_state state)
 
 	if (state == ROVE_QPS_RTR && qp->base.type == ROVE_QPT_RC)
 		mask |= ROVE_QP_MODES;
-	if (state == ROVE_QPS_SQD)
-		mask = ROVE_QP_EN_SQD_ASYNC_NOTIFY;
 	if (state == ROVE_QPS_RTS && qp->base.state > ROVE_QPS_RTS)
 		mask = 0;
 	rig.attr.state = state;
@@ -261,12 +250,6 @@ expect_refusal(uint8_t syndrome, uint32_t psn, const char *words)
 	expect_answer(syndrome, psn);
 	expect_failed(words);
 	rig_connect(rig.qp, PEER_QPN);
-}
-
-bool
-readable(int fd)
-{
-	return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) == 1;
 }
 
 bool

@@ -8,6 +8,7 @@
 
 #include "frame.h"
 #include "support/link.h"
+#include "support/system.h"
 #include "support/unit.h"
 
 #define MTU 256
@@ -97,7 +98,6 @@ void expect_refusal(uint8_t syndrome, uint32_t psn, const char *words);
 #define expect_no_event() \
 	assert_int_equal(rove_event_poll(rig.device, &(struct rove_event){0}, 1), 0)
 struct rove_event expect_event_at(enum rove_event_type type, const char *file, int line);
-bool readable(int fd);
 
 #define TO(offset, length) .va = VA(offset), .rkey = rig.key, .dma_len = (length)
 #define COUNTER(name) (worker_of(rig.device)->ctx.counters[RV_##name])

@@ -40,10 +40,7 @@ offer(uint64_t id)
 static int
 change(uint32_t mask, uint32_t value)
 {
-	return rove_srq_modify(srq,
-			       &(struct rove_srq_attr){sizeof(struct rove_srq_attr),
-						       .max_wr = value, .limit = value},
-			       mask);
+	return rove_srq_modify(srq, ATTR(rove_srq_attr, .max_wr = value, .limit = value), mask);
 }
 
 SRQ_TEST(interleaved_messages_keep_the_receives_that_they_began_in)
@@ -85,12 +82,12 @@ SRQ_TEST(the_limit_fires_once)
 	assert_refused(change(ROVE_SRQ_LIMIT, 5), EINVAL, "limit");
 	assert_ok(change(ROVE_SRQ_LIMIT, 2));
 	GIVE(RV_SEND_ONLY, .psn = 0);
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 	GIVE(RV_SEND_ONLY, .psn = 1);
-	assert_true(readable(fd));
+	assert_true(is_readable(fd, 0));
 	assert_ptr_equal(expect_event(ROVE_EVENT_SRQ_LIMIT_REACHED).context, &srq);
 	GIVE(RV_SEND_ONLY, .psn = 2);
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 	assert_ok(rove_srq_query(srq, &attr));
 	assert_int_equal(attr.limit, 0);
 }
@@ -146,12 +143,12 @@ RIG_TEST(solicited_arming_wakes_for_solicited_messages_and_errors)
 	assert_ok(rove_cq_arm_solicited(rig.cq));
 	GIVE_ANSWER(RV_ACK, 0);
 	GIVE(RV_SEND_ONLY, .psn = 0);
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 	GIVE(RV_SEND_ONLY, .psn = 1, .solicited = true);
-	assert_true(readable(fd));
+	assert_true(is_readable(fd, 0));
 	assert_ok(rove_cq_arm_solicited(rig.cq));
 	assert_ok(rig_move(rig.qp, ROVE_QPS_ERR));
-	assert_true(readable(fd));
+	assert_true(is_readable(fd, 0));
 }
 
 RIG_TEST(the_first_packet_in_rtr_raises_an_event)

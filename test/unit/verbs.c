@@ -160,11 +160,11 @@ RIG_TEST(an_armed_queue_notifies_once)
 		POST(id, ROVE_WR_SEND);
 	GIVE_ANSWER(RV_ACK, 0);
 	assert_ok(rove_cq_arm(rig.cq));
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 	GIVE_ANSWER(RV_ACK, 2);
-	assert_true(readable(fd));
+	assert_true(is_readable(fd, 0));
 	assert_ok(rove_cq_arm(rig.cq));
-	assert_false(readable(fd));
+	assert_false(is_readable(fd, 0));
 	assert_int_equal(rove_cq_poll(rig.cq, (struct rove_wc[4]){0}, 4), 3);
 }
 

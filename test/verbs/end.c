@@ -3,7 +3,6 @@
 
 #include "end.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -170,12 +169,6 @@ end_await(struct end *end, enum ibv_wc_status status)
 	assert_int_equal(count, 1);
 	assert_int_equal(wc.status, status);
 	return wc;
-}
-
-bool
-is_readable(int fd, int timeout_ms)
-{
-	return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
 }
 
 static pid_t

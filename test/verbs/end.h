@@ -8,6 +8,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "support/system.h"
 #include "support/unit.h"
 
 #define DEPTH 64
@@ -55,8 +56,6 @@ int end_receive(struct end *end, uint64_t id);
 int end_post(struct end *end, enum ibv_wr_opcode opcode, uint32_t length, unsigned int flags);
 /* Waits for one completion, and checks its status. */
 struct ibv_wc end_await(struct end *end, enum ibv_wc_status status);
-
-bool is_readable(int fd, int timeout_ms);
 
 /* Runs a function in a child, where a failed assertion aborts. */
 pid_t child_start(void (*function)(void));

@@ -5,7 +5,7 @@ forking_listener = rdmacm.found() ? executable('forking-listener', 'forking_list
 # These two also run in the Soft-RoCE guest, which has no sanitizer libraries.
 rdmacm_programs = not rdmacm.found() ? [] : [
     executable('rdmacm', 'rdmacm_end.c', 'rdmacm_ports.c', 'rdmacm_states.c',
-        dependencies: [ibverbs, rdmacm, unit],
+        dependencies: [ibverbs, rdmacm, runner],
         override_options: ['b_sanitize=none']),
     executable('rdmacm-binder', 'rdmacm_binder.c', dependencies: rdmacm,
         override_options: ['b_sanitize=none']),
@@ -29,7 +29,7 @@ endforeach
 
 # Plain verbs programs. They take only a header from Rove, and have ASan's runtime linked in.
 verbs_spec = 'shm:test-verbs'
-verbs_deps = [ibverbs, rdmacm, threads, unit]
+verbs_deps = [ibverbs, rdmacm, threads, runner]
 verbs_end = static_library('end', 'end.c', dependencies: verbs_deps)
 foreach name : rdmacm.found() ? ['endings', 'events', 'linux', 'pitfalls', 'program', 'unmapping'] : []
     program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,

@@ -4,7 +4,6 @@
 #include "rdmacm_end.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 
 #define FIRST_PORT 19400
@@ -120,12 +119,6 @@ int
 set_byte(struct rdma_cm_id *id, int option, uint8_t value)
 {
 	return rdma_set_option(id, RDMA_OPTION_ID, option, &value, sizeof(value));
-}
-
-bool
-has_event(struct rdma_event_channel *channel, int timeout_ms)
-{
-	return poll(&(struct pollfd){channel->fd, POLLIN, 0}, 1, timeout_ms) == 1;
 }
 
 struct rdma_cm_event

@@ -10,6 +10,7 @@
 
 #include <rdma/rdma_cma.h>
 
+#include "support/system.h"
 #include "support/unit.h"
 
 #define TIMEOUT_MS 30000
@@ -40,7 +41,7 @@ void destroy(struct rdma_cm_id *id);
 int set_int(struct rdma_cm_id *id, int option, int value);
 int set_byte(struct rdma_cm_id *id, int option, uint8_t value);
 
-bool has_event(struct rdma_event_channel *channel, int timeout_ms);
+#define has_event(channel, timeout_ms) is_readable((channel)->fd, timeout_ms)
 /* Returns a copy, whose private data lasts until the next call. */
 #define expect(channel, type, status) \
 	expect_at(channel, RDMA_CM_EVENT_##type, status, __FILE__, __LINE__)

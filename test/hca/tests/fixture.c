@@ -6,6 +6,8 @@
 #include "fixture.h"
 
 #define MAX_KEPT 32768
+#define UDP_LEN 8
+#define PAYLOAD_LEN 32
 
 struct end near = {.index = 0}, far = {.index = 1};
 
@@ -24,7 +26,7 @@ static unsigned int kept_count;
 void
 fixture_set(const char *name, uint64_t value)
 {
-	assert_true(change_count < ARRAY_SIZE(changes));
+	assert_true(change_count < RTE_DIM(changes));
 	changes[change_count].name = name;
 	changes[change_count++].before = hca_model_get(0, name);
 	hca_model_set(HCA_MODEL_BOTH, name, value);
@@ -52,6 +54,29 @@ fixture_release(unsigned int mark)
 {
 	for (; kept_count > mark; kept_count--)
 		kept[kept_count - 1].destroy(kept[kept_count - 1].object);
+}
+
+struct frame
+datagram(struct frame_attr attr)
+{
+	struct frame frame;
+
+	attr.to = &(struct rte_ether_addr){{2, 0, 0, 0, 0xc6, 1}};
+	attr.len = attr.len ?: (uint32_t)frame_make(attr)->l4 + UDP_LEN + PAYLOAD_LEN;
+	frame = *frame_make(attr);
+	memcpy(frame.bytes + RTE_ETHER_ADDR_LEN, "\2\0\0\0\xc6", RTE_ETHER_ADDR_LEN);
+	memset(frame.bytes + frame.l4 + UDP_LEN - 2, 0, 2);
+	for (uint32_t at = frame.l4 + UDP_LEN; !attr.inner && at < frame.len; at++)
+		frame.bytes[at] = at - frame.l4 - UDP_LEN;
+	/* A test may lengthen it, and the cable pads with zeros. */
+	memset(frame.bytes + frame.len, 0, RTE_ETHER_MIN_LEN);
+	return frame;
+}
+
+struct frame
+frame_in_vxlan(struct frame inner, uint32_t vni, bool ipv6)
+{
+	return DATAGRAM(.inner = &inner, .vni = vni, .ipv6 = ipv6, .src_host = 9);
 }
 
 /* In switchdev mode the uplink is the last of several ports. */
@@ -102,7 +127,7 @@ end_create_qp(struct end *end, struct ibv_cq *send_cq, struct ibv_cq *receive_cq
 void
 end_post_buffer(struct end *end, struct ibv_qp *qp, unsigned int index)
 {
-	struct ibv_sge buffer = {(uintptr_t)end->buffers[index], FRAME_MAX, end->mr->lkey};
+	struct ibv_sge buffer = {(uintptr_t)end->buffers[index], BUFFER_SIZE, end->mr->lkey};
 	struct ibv_recv_wr request = {.wr_id = index, .sg_list = &buffer, .num_sge = 1}, *bad;
 
 	assert_int_equal(ibv_post_recv(qp, &request, &bad), 0);
@@ -300,6 +325,5 @@ assert_violation(const char *words)
 
 	hca_model_set(HCA_MODEL_BOTH, "violations", 0);
 	assert_int_equal(count, 1);
-	if (!strstr(hca_model_last_violation(), words))
-		fail_msg("'%s' lacks '%s'", hca_model_last_violation(), words);
+	assert_says(hca_model_last_violation(), words);
 }

@@ -6,25 +6,20 @@
 #ifndef HCA_TESTS_FIXTURE_H
 #define HCA_TESTS_FIXTURE_H
 
-#include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include <cmocka.h>
 #include <infiniband/mlx5dv.h>
 
-#include "frame.h"
 #include "hca_model.h"
+#include "support/frame.h"
+#include "support/runner.h"
 
 #define RING_SIZE 64
 /* The buffer for a test's own QP. */
 #define SPARE_BUFFER RING_SIZE
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define BUFFER_SIZE 2048
 
-#define TEST(name) static void name(void **state __attribute__((unused)))
-#define CASE(name) cmocka_unit_test_setup_teardown(name, fixture_open, fixture_close)
+#define TEST(name) TEST_WITH(name, fixture_open, fixture_close)
 
 struct end {
 	int index;
@@ -37,8 +32,8 @@ struct end {
 	struct ibv_flow *flow;
 	struct mlx5dv_qp rings;
 	uint16_t sent; /* In blocks, of WQEs that a test wrote itself. */
-	uint8_t to_send[FRAME_MAX];
-	uint8_t buffers[SPARE_BUFFER + 1][FRAME_MAX];
+	uint8_t to_send[BUFFER_SIZE];
+	uint8_t buffers[SPARE_BUFFER + 1][BUFFER_SIZE];
 };
 
 extern struct end near, far;
@@ -55,6 +50,13 @@ void *fixture_keep(void *object, int (*destroy)(void *object));
 /* Returns a mark, and destroys what has been kept since one. */
 unsigned int fixture_mark(void);
 void fixture_release(unsigned int mark);
+
+/* A frame from mlx5_0 to mlx5_1, with no UDP checksum. Its payload is 0, 1, 2, ... 31 by default.
+ */
+struct frame datagram(struct frame_attr attr);
+#define DATAGRAM(...) datagram((struct frame_attr){__VA_ARGS__})
+/* An empty frame gives the header for an adapter, which has to replace its lengths and checksum. */
+struct frame frame_in_vxlan(struct frame inner, uint32_t vni, bool ipv6);
 
 struct ibv_qp *end_create_qp(struct end *end, struct ibv_cq *send_cq, struct ibv_cq *receive_cq);
 void end_move(struct ibv_qp *qp, enum ibv_qp_state state);

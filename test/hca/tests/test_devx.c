@@ -157,17 +157,3 @@ TEST(the_kernel_takes_a_command_by_one_method_and_through_no_tunnel)
 	field_put(domain.in, FIELD(0x20, 16), 1);
 	assert_refused(try_create(&domain), EINVAL);
 }
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		CASE(a_ring_and_its_records_lie_inside_their_umem),
-		CASE(a_change_names_its_own_queue_and_that_queues_state),
-		CASE(an_rq_table_lists_a_power_of_two_of_queues_and_holds_them),
-		CASE(a_tis_needs_a_transport_domain),
-		CASE(the_kernel_takes_a_command_by_one_method_and_through_no_tunnel),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -61,14 +61,14 @@ TEST(a_link_goes_down_and_up_at_both_ends)
 	assert_int_equal(next_event(&near), IBV_EVENT_PORT_ERR);
 	assert_int_equal(next_event(&far), IBV_EVENT_PORT_ERR);
 	assert_int_equal(port_of(&far).state, IBV_PORT_DOWN);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_receives_nothing(far);
 
 	hca_model_set(near.index, "link", 1);
 	assert_int_equal(next_event(&far), EVENT_SPEED_CHANGE);
 	assert_int_equal(next_event(&far), IBV_EVENT_PORT_ACTIVE);
-	end_send(&near, FRAME(), 0);
-	assert_receives(far, FRAME());
+	end_send(&near, DATAGRAM(), 0);
+	assert_receives(far, DATAGRAM());
 }
 
 TEST(a_new_speed_raises_one_event)
@@ -106,18 +106,18 @@ TEST(a_send_error_flushes_the_queue_until_it_is_reset)
 	assert_int_equal(ibv_modify_qp(near.qp, &attr, IBV_QP_STATE), EINVAL);
 	end_move(near.qp, IBV_QPS_RESET);
 	end_start(near.qp);
-	end_send(&near, FRAME(), 0);
-	assert_receives(far, FRAME());
+	end_send(&near, DATAGRAM(), 0);
+	assert_receives(far, DATAGRAM());
 }
 
 TEST(a_receive_error_flushes_every_buffer)
 {
 	hca_model_set(far.index, "rx_error", MLX5_CQE_SYNDROME_LOCAL_PROT_ERR);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_int_equal(next_status(far.receive_cq), IBV_WC_LOC_PROT_ERR);
 	for (int i = 1; i < RING_SIZE; i++)
 		assert_int_equal(next_status(far.receive_cq), IBV_WC_WR_FLUSH_ERR);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_count(far, "rx_queue_down", 1);
 }
 
@@ -125,15 +125,15 @@ TEST(an_armed_cq_raises_one_event)
 {
 	ibv_req_notify_cq(far.receive_cq, 0);
 	assert_false(take_completion_event());
-	end_send(&near, FRAME(), 0);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_true(take_completion_event());
 	assert_false(take_completion_event());
 }
 
 TEST(arming_with_unread_completions_raises_the_event_at_once)
 {
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	ibv_req_notify_cq(far.receive_cq, 0);
 	assert_true(take_completion_event());
 	/* Destroying the CQ must not wait for this one, which nobody reads. */
@@ -171,14 +171,14 @@ TEST(with_roce_off_there_are_only_raw_queues_and_pinned_memory)
 
 	assert_refused(ibv_create_qp(near.pd, &reliable), EOPNOTSUPP);
 	assert_refused(ibv_reg_mr(near.pd, near.to_send, 64, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
-	end_send(&near, FRAME(.port = PORT_ROCE), 0);
-	assert_receives(far, FRAME(.port = PORT_ROCE));
+	end_send(&near, DATAGRAM(.dst_port = ROCE_PORT), 0);
+	assert_receives(far, DATAGRAM(.dst_port = ROCE_PORT));
 }
 
 TEST(with_roce_on_the_adapter_takes_its_port)
 {
 	fixture_reopen_with("roce", 1);
-	end_send(&near, FRAME(.port = PORT_ROCE), 0);
+	end_send(&near, DATAGRAM(.dst_port = ROCE_PORT), 0);
 	assert_receives_nothing(far);
 	assert_count(far, "rx_roce", 1);
 }
@@ -191,8 +191,8 @@ TEST(an_imported_context_shares_the_objects_and_the_events)
 	fixture_set("speed", 25000);
 	assert_int_equal(next_event(&twin), EVENT_SPEED_CHANGE);
 	ibv_close_device(twin.context);
-	end_send(&near, FRAME(), 0);
-	assert_receives(far, FRAME());
+	end_send(&near, DATAGRAM(), 0);
+	assert_receives(far, DATAGRAM());
 }
 
 TEST(a_forked_child_leaves_the_parent_its_adapters)
@@ -204,28 +204,6 @@ TEST(a_forked_child_leaves_the_parent_its_adapters)
 		_exit(close(near.context->cmd_fd));
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
-	end_send(&near, FRAME(), 0);
-	assert_receives(far, FRAME());
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		CASE(a_link_goes_down_and_up_at_both_ends),
-		CASE(a_new_speed_raises_one_event),
-		CASE(a_removed_adapter_fails_every_command),
-		CASE(a_send_error_flushes_the_queue_until_it_is_reset),
-		CASE(a_receive_error_flushes_every_buffer),
-		CASE(an_armed_cq_raises_one_event),
-		CASE(arming_with_unread_completions_raises_the_event_at_once),
-		CASE(the_chosen_creation_fails),
-		CASE(raw_queues_and_the_mtu_need_their_capabilities),
-		CASE(with_roce_off_there_are_only_raw_queues_and_pinned_memory),
-		CASE(with_roce_on_the_adapter_takes_its_port),
-		CASE(an_imported_context_shares_the_objects_and_the_events),
-		CASE(a_forked_child_leaves_the_parent_its_adapters),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	end_send(&near, DATAGRAM(), 0);
+	assert_receives(far, DATAGRAM());
 }

@@ -84,7 +84,7 @@ TEST(a_failed_wq_is_reset_only_from_its_real_state)
 	struct ibv_wq *wq = KEEP(create_wq(0), ibv_destroy_wq);
 	struct ibv_qp *qp = KEEP(create_rss_qp(wq, 0, 0), ibv_destroy_qp);
 	struct ibv_flow_attr everything = {.size = sizeof(everything), .port = 1};
-	struct ibv_sge buffer = {(uintptr_t)far.buffers[SPARE_BUFFER], FRAME_MAX, far.mr->lkey};
+	struct ibv_sge buffer = {(uintptr_t)far.buffers[SPARE_BUFFER], BUFFER_SIZE, far.mr->lkey};
 	struct ibv_recv_wr request = {.sg_list = &buffer, .num_sge = 1}, *bad;
 	struct ibv_wq_attr from_error = {
 		.attr_mask = IBV_WQ_ATTR_STATE | IBV_WQ_ATTR_CURR_STATE,
@@ -98,7 +98,7 @@ TEST(a_failed_wq_is_reset_only_from_its_real_state)
 	assert_int_equal(ibv_post_wq_recv(wq, &request, &bad), 0);
 	KEEP(ibv_create_flow(qp, &everything), ibv_destroy_flow);
 	hca_model_set(far.index, "rx_error", MLX5_CQE_SYNDROME_LOCAL_PROT_ERR);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_int_equal(move_wq(wq, IBV_WQS_RESET), EINVAL);
 	assert_int_equal(ibv_modify_wq(wq, &from_error), 0);
 }
@@ -232,25 +232,4 @@ TEST(a_context_is_made_once_and_its_clock_is_read_only)
 		mmap(NULL, getpagesize(), PROT_WRITE, MAP_SHARED, far.context->cmd_fd, clock),
 		MAP_FAILED);
 	assert_int_equal(errno, EPERM);
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		CASE(a_qp_that_hashes_nothing_needs_a_table_of_one_entry),
-		CASE(an_indirection_table_is_no_longer_than_the_adapters_limit),
-		CASE(a_failed_wq_is_reset_only_from_its_real_state),
-		CASE(a_wq_that_delays_drops_needs_a_privilege),
-		CASE(a_striding_wq_needs_the_capability),
-		CASE(a_raw_qp_needs_a_ring_and_takes_no_current_state),
-		CASE(the_specs_of_a_flow_have_to_agree),
-		CASE(the_switchs_encap_mode_takes_decapsulation_from_the_root_table),
-		CASE(in_switchdev_mode_the_uplink_is_the_last_port),
-		CASE(a_region_needs_known_rights_that_its_pages_allow),
-		CASE(icm_needs_software_steering),
-		CASE(a_context_is_made_once_and_its_clock_is_read_only),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,7 +10,6 @@
 #define TX MLX5DV_DR_DOMAIN_TYPE_NIC_TX
 #define FDB MLX5DV_DR_DOMAIN_TYPE_FDB
 #define UPLINK 0xffff
-#define IPV6 "2001:db8::1"
 
 /* Before rdma-core 46, software steering needs the adapter's RoCE on. */
 static void
@@ -45,7 +44,7 @@ send_with_reg_a(struct frame frame, uint32_t reg_a)
 static struct mlx5dv_dr_action *
 encap(const struct tables *tables, uint32_t flags, uint32_t vni, bool ipv6)
 {
-	struct frame header = frame_vxlan_header(vni, ipv6);
+	struct frame header = frame_in_vxlan((struct frame){0}, vni, ipv6);
 
 	return REFORMAT(*tables, flags, L2_TO_L2_TUNNEL, header);
 }
@@ -111,7 +110,7 @@ check_each_field(bool in_root)
 {
 	const struct term ipv4 = is_ip(0, 4, in_root), inner_ipv4 = is_ip(INNER, 4, in_root);
 	const struct term ipv6 = is_ip(0, 6, in_root), inner_ipv6 = is_ip(INNER, 6, in_root);
-	const struct frame v4 = FRAME(), v6 = FRAME(.source = IPV6);
+	const struct frame v4 = DATAGRAM(), v6 = DATAGRAM(.ipv6 = true);
 	const struct frame tunnelled = frame_in_vxlan(v4, 5, false),
 			   tunnelled6 = frame_in_vxlan(v6, 5, false);
 	const size_t inner = tunnelled.len - v4.len;
@@ -123,17 +122,17 @@ check_each_field(bool in_root)
 	  {TERMS({0x20, 16, 0xc600}), v4, with_byte(v4, 11, 9)},
 	  {TERMS({0x60, 16, 0xc601}, {0x20, 16, 0xc600}), v4, with_byte(v4, 11, 9)},
 	  {TERMS({0x30, 16, ETH_P_IPV6}), v6, v4},
-	  {TERMS({0x90, 1, 1}, {0x74, 12, 9}), FRAME(.vlan = 9), FRAME(.vlan = 8)},
-	  {TERMS(ipv4, {0x160, 32, 0xc6120001}), v4, FRAME(.source = "198.18.0.3")},
-	  {TERMS(ipv4, {0x1e0, 32, 0xc6120002}), v4, FRAME(.destination = "198.18.0.3")},
+	  {TERMS({0x90, 1, 1}, {0x74, 12, 9}), DATAGRAM(.vlan = 9), DATAGRAM(.vlan = 8)},
+	  {TERMS(ipv4, {0x160, 32, 0xc6120001}), v4, DATAGRAM(.src_host = 3)},
+	  {TERMS(ipv4, {0x1e0, 32, 0xc6120002}), v4, DATAGRAM(.host = 3)},
 	  {TERMS(ipv4, {0x88, 8, 0x28}), with_byte(v4, 15, 0x28), v4},
-	  {TERMS(ipv4, {0xd8, 8, 3}), FRAME(.ttl = 3), v4},
+	  {TERMS(ipv4, {0xd8, 8, 3}), DATAGRAM(.ttl = 3), v4},
 	  {TERMS(ipv4, IS_UDP(0), UDP_PORT(0, 2000)), v4, v6},
 	  {TERMS(ipv4, {0x80, 8, 6}, {0xa0, 16, 1000}), with_byte(v4, 23, 6), v4},
 	  {TERMS(ipv6, {0x100, 32, 0x20010db8}, {0x160, 32, 1}), v6,
-	   FRAME(.source = "2001:db8::3")},
+	   DATAGRAM(.ipv6 = true, .src_host = 3)},
 	  {TERMS(ipv6, {0x180, 32, 0x20010db8}, {0x1e0, 32, 2}), v6, with_byte(v6, 53, 3)},
-	  {TERMS(ipv6, {0xd8, 8, 64}, UDP_PORT(0, 2000)), v6, FRAME(.source = IPV6, .ttl = 3)},
+	  {TERMS(ipv6, {0xd8, 8, 64}, UDP_PORT(0, 2000)), v6, DATAGRAM(.ipv6 = true, .ttl = 3)},
 	  {TERMS(ipv6, {0x2ec, 20, 5}), with_byte(v6, 17, 5), v6},
 	  {TERMS(VNI(5)), tunnelled, frame_in_vxlan(v4, 6, false)},
 	  {TERMS(VNI(5), {INNER + 0x60, 16, 0xc601}), tunnelled,
@@ -144,7 +143,7 @@ check_each_field(bool in_root)
 	  {TERMS(inner_ipv6, {INNER + 0x160, 32, 1}, {INNER + 0x1e0, 32, 2}, UDP_PORT(INNER, 2000)),
 	   tunnelled6, v6},
 #if HAVE_SOFTWARE_ENCAP
-	  {TERMS({0x2b8, 8, 0}, {0x348, 24, 0x050607}), FRAME(.port = PORT_ROCE), v4},
+	  {TERMS({0x2b8, 8, 0}, {0x348, 24, 0x050607}), DATAGRAM(.dst_port = ROCE_PORT), v4},
 #endif
 	};
 	struct tables rx;
@@ -152,7 +151,7 @@ check_each_field(bool in_root)
 	allow_software_steering();
 	end_stop_listening(&far);
 	rx = in_root ? tables_create(&far, RX) : tables_entered(&far, RX);
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
 		unsigned int mark = fixture_mark();
 
 		assert_matches(in_root ? rx.root : rx.software, cases[i].terms, cases[i].hit,
@@ -184,7 +183,7 @@ TEST(a_field_that_is_not_modelled_is_reported)
 	assert_violation("not modelled");
 	rule_add(rx.software, second_vlan, ACTIONS(to_far_qp()));
 	tables_sync(&rx);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_violation("not modelled");
 }
 
@@ -193,7 +192,7 @@ TEST(a_receive_miss_is_dropped_and_a_transmit_miss_is_sent)
 	allow_software_steering();
 	tables_entered(&near, TX);
 	tables_entered(&far, RX);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_count(near, "tx_packets", 1);
 	assert_count(far, "steering_drops", 1);
 	assert_receives_nothing(far);
@@ -210,11 +209,11 @@ check_a_header_for_each_rule(uint32_t rules, bool from_icm)
 		     mlx5dv_dr_rule_destroy);
 	tables_sync(&tx);
 	for (uint32_t i = 1; i <= rules; i++) {
-		send_with_reg_a(FRAME(), i);
-		assert_receives(far, frame_in_vxlan(FRAME(), i, i % 2));
+		send_with_reg_a(DATAGRAM(), i);
+		assert_receives(far, frame_in_vxlan(DATAGRAM(), i, i % 2));
 	}
-	send_with_reg_a(FRAME(), rules + 1);
-	assert_receives(far, FRAME());
+	send_with_reg_a(DATAGRAM(), rules + 1);
+	assert_receives(far, DATAGRAM());
 	assert_count(near, "encap_from_icm", from_icm ? rules : 0);
 	assert_count(near, "fw_reformats", from_icm ? 0 : rules);
 	assert_int_equal(hca_model_get(near.index, "encap_icm_allocations") > 0, from_icm);
@@ -236,7 +235,7 @@ TEST(without_encap_icm_the_headers_are_firmware_objects)
 
 TEST(firmware_objects_run_out)
 {
-	struct frame header = frame_vxlan_header(1, false);
+	struct frame header = frame_in_vxlan((struct frame){0}, 1, false);
 	struct tables tx;
 
 	fixture_set("encap_icm_log_size", 0);
@@ -271,10 +270,10 @@ TEST(a_packet_overtakes_a_rule_that_was_not_synced)
 	action = encap(&tx, 0, 1, false);
 	hold_steering_writes();
 	KEEP(rule_create(matcher, TERMS(REG_A(1)), ACTIONS(action)), mlx5dv_dr_rule_destroy);
-	send_with_reg_a(FRAME(), 1);
-	assert_receives(far, FRAME());
-	send_with_reg_a(FRAME(), 1);
-	assert_receives(far, frame_in_vxlan(FRAME(), 1, false));
+	send_with_reg_a(DATAGRAM(), 1);
+	assert_receives(far, DATAGRAM());
+	send_with_reg_a(DATAGRAM(), 1);
+	assert_receives(far, frame_in_vxlan(DATAGRAM(), 1, false));
 }
 
 /* Changes a rule's header behind a backlog of frames. Returns how many frames got no header. */
@@ -288,19 +287,20 @@ replace_under_traffic(bool create_first)
 	int bare = 0;
 
 	hold_steering_writes();
-	memcpy(near.to_send, FRAME().bytes, FRAME().len);
+	memcpy(near.to_send, DATAGRAM().bytes, DATAGRAM().len);
 	for (int i = 0; i < RING_SIZE / 2; i++)
 		end_post(&near,
-			 (struct ibv_sge){(uintptr_t)near.to_send, FRAME().len, near.mr->lkey}, 0);
+			 (struct ibv_sge){(uintptr_t)near.to_send, DATAGRAM().len, near.mr->lkey},
+			 0);
 	if (!create_first)
 		mlx5dv_dr_rule_destroy(old);
 	KEEP(rule_create(matcher, TERMS(REG_A(0)), ACTIONS(after)), mlx5dv_dr_rule_destroy);
 	if (create_first)
 		mlx5dv_dr_rule_destroy(old);
-	assert_receives(far, frame_in_vxlan(FRAME(), 1, false));
+	assert_receives(far, frame_in_vxlan(DATAGRAM(), 1, false));
 	for (int i = 2; i < RING_SIZE / 2; i++)
-		bare += end_receive(&far, NULL).len == FRAME().len;
-	assert_receives(far, frame_in_vxlan(FRAME(), 2, true));
+		bare += end_receive(&far, NULL).len == DATAGRAM().len;
+	assert_receives(far, frame_in_vxlan(DATAGRAM(), 2, true));
 	return bare;
 }
 
@@ -318,7 +318,7 @@ TEST(replacing_a_rule_in_the_wrong_order_shows)
 
 TEST(a_header_that_is_freed_before_the_sync_shows)
 {
-	struct frame header = frame_vxlan_header(1, false);
+	struct frame header = frame_in_vxlan((struct frame){0}, 1, false);
 	struct mlx5dv_dr_matcher *matcher;
 	struct mlx5dv_dr_action *action;
 	struct mlx5dv_dr_rule *rule;
@@ -335,7 +335,7 @@ TEST(a_header_that_is_freed_before_the_sync_shows)
 	hold_steering_writes();
 	mlx5dv_dr_rule_destroy(rule);
 	mlx5dv_dr_action_destroy(action);
-	send_with_reg_a(FRAME(), 1);
+	send_with_reg_a(DATAGRAM(), 1);
 	assert_violation("no header");
 }
 
@@ -357,7 +357,7 @@ TEST(a_qp_that_is_destroyed_before_the_sync_shows)
 	     mlx5dv_dr_rule_destroy);
 	hold_steering_writes();
 	fixture_release(mark);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_violation("a QP that is gone");
 }
 
@@ -370,7 +370,7 @@ TEST(a_table_that_jumps_to_itself_is_reported)
 	tx = tables_entered(&near, TX);
 	rule_add(tx.software, ANYTHING, ACTIONS(tx.jump));
 	tables_sync(&tx);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_violation("part of a loop");
 }
 #endif
@@ -386,7 +386,7 @@ TEST(an_action_that_is_not_modelled_is_reported)
 		 ACTIONS(action_keep(mlx5dv_dr_action_create_modify_header(
 			 tx.domain, 0, sizeof(set_ethertype), &set_ethertype))));
 	tables_sync(&tx);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_violation("not modelled: the rewrite");
 }
 
@@ -394,7 +394,7 @@ TEST(an_action_that_is_not_modelled_is_reported)
 static void
 check_round_trip(bool in_root, bool at_l3)
 {
-	struct frame inner = FRAME(), outer = frame_in_vxlan(inner, 5, false);
+	struct frame inner = DATAGRAM(), outer = frame_in_vxlan(inner, 5, false);
 	struct frame tunnel = outer, ethernet = inner, none = {0};
 	uint32_t flags = in_root ? ROOT : 0;
 	struct tables tx = in_root ? tables_create(&near, TX) : tables_entered(&near, TX);
@@ -448,13 +448,13 @@ TEST(counters_count_in_root_and_software_tables)
 			 action_keep(mlx5dv_dr_action_create_drop())));
 	tables_sync(&tx);
 	for (int i = 0; i < 3; i++)
-		send_with_reg_a(FRAME(), i);
+		send_with_reg_a(DATAGRAM(), i);
 	query[7] = allocated[2];
 	assert_int_equal(mlx5dv_devx_obj_query(bulk, query, sizeof(query), answer, sizeof(answer)),
 			 0);
 	assert_int_equal(be64toh(answer[2]), 3);
 	assert_int_equal(be64toh(answer[4]), 1);
-	assert_int_equal(be64toh(answer[5]), FRAME().len);
+	assert_int_equal(be64toh(answer[5]), DATAGRAM().len);
 	assert_count(near, "tx_packets", 2);
 }
 
@@ -484,12 +484,12 @@ static void
 assert_only_local_frames_are_encapsulated(const struct tables *fdb)
 {
 	tables_sync(fdb);
-	end_send(&near, FRAME(), 0);
-	assert_receives(far, frame_in_vxlan(FRAME(), 5, false));
-	hca_model_vport_send(near.index, FRAME().bytes, FRAME().len);
-	assert_receives(far, FRAME());
-	end_send(&far, FRAME(), 0);
-	assert_receives(near, FRAME());
+	end_send(&near, DATAGRAM(), 0);
+	assert_receives(far, frame_in_vxlan(DATAGRAM(), 5, false));
+	hca_model_vport_send(near.index, DATAGRAM().bytes, DATAGRAM().len);
+	assert_receives(far, DATAGRAM());
+	end_send(&far, DATAGRAM(), 0);
+	assert_receives(near, DATAGRAM());
 }
 
 TEST(reg_c0_in_a_root_rule_picks_out_local_frames)
@@ -509,7 +509,7 @@ TEST(a_queue_number_alone_catches_the_other_vport_too)
 
 	rule_add(fdb.root, TERMS(SOURCE_SQ(near.qp->qp_num)),
 		 ACTIONS(action_keep(mlx5dv_dr_action_create_drop())));
-	hca_model_vport_send(near.index, FRAME().bytes, FRAME().len);
+	hca_model_vport_send(near.index, DATAGRAM().bytes, DATAGRAM().len);
 	assert_receives_nothing(far);
 	assert_count(near, "steering_drops", 1);
 }
@@ -529,7 +529,7 @@ TEST(software_rules_tell_the_vports_apart)
 TEST(a_miss_in_the_switch_goes_to_its_manager_and_not_to_the_cable)
 {
 	switch_tables(true);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_receives_nothing(far);
 	assert_count(near, "rx_to_kernel", 1);
 }
@@ -542,37 +542,4 @@ TEST(there_is_no_switch_without_switchdev)
 	assert_null(mlx5dv_dr_table_create(KEEP(domain, mlx5dv_dr_domain_destroy), 1));
 	assert_int_equal(mlx5dv_query_port(near.context, 1, &port), 0);
 	assert_int_equal(port.flags, 0);
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		CASE(root_rules_match_each_field),
-		CASE(software_rules_match_each_field),
-		CASE(a_field_that_is_not_modelled_is_reported),
-		CASE(a_receive_miss_is_dropped_and_a_transmit_miss_is_sent),
-		CASE(ten_thousand_rules_each_give_their_header),
-		CASE(without_encap_icm_the_headers_are_firmware_objects),
-		CASE(firmware_objects_run_out),
-		CASE(icm_needs_cap_sys_rawio),
-		CASE(a_packet_overtakes_a_rule_that_was_not_synced),
-		CASE(replacing_a_rule_in_the_right_order_leaves_no_gap),
-		CASE(replacing_a_rule_in_the_wrong_order_shows),
-		CASE(a_header_that_is_freed_before_the_sync_shows),
-		CASE(a_qp_that_is_destroyed_before_the_sync_shows),
-#if HAVE_SOFTWARE_ENCAP
-		CASE(a_table_that_jumps_to_itself_is_reported),
-#endif
-		CASE(an_action_that_is_not_modelled_is_reported),
-		CASE(each_kind_of_decap_undoes_its_encap),
-		CASE(counters_count_in_root_and_software_tables),
-		CASE(reg_c0_in_a_root_rule_picks_out_local_frames),
-		CASE(a_queue_number_alone_catches_the_other_vport_too),
-		CASE(software_rules_tell_the_vports_apart),
-		CASE(a_miss_in_the_switch_goes_to_its_manager_and_not_to_the_cable),
-		CASE(there_is_no_switch_without_switchdev),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

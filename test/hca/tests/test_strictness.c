@@ -21,7 +21,7 @@ assert_not_sent(const struct raw_wqe *wqe, const char *words)
 static void
 assert_key_refused(uint32_t key, const void *address, const char *words)
 {
-	struct raw_wqe *wqe = raw_write(&near, FRAME());
+	struct raw_wqe *wqe = raw_write(&near, DATAGRAM());
 
 	wqe->data.lkey = htobe32(key);
 	wqe->data.addr = htobe64((uintptr_t)address);
@@ -30,16 +30,17 @@ assert_key_refused(uint32_t key, const void *address, const char *words)
 
 TEST(a_sound_wqe_is_sent)
 {
-	raw_ring(&near, raw_write(&near, FRAME()));
-	assert_receives(far, FRAME());
+	raw_ring(&near, raw_write(&near, DATAGRAM()));
+	assert_receives(far, DATAGRAM());
 }
 
 TEST(a_key_must_be_registered_in_the_pd_and_cover_the_frame)
 {
 	struct ibv_pd *other = KEEP(ibv_alloc_pd(near.context), ibv_dealloc_pd);
-	struct ibv_mr *foreign = KEEP(ibv_reg_mr(other, near.to_send, FRAME_MAX, 0), ibv_dereg_mr);
+	struct ibv_mr *foreign =
+		KEEP(ibv_reg_mr(other, near.to_send, BUFFER_SIZE, 0), ibv_dereg_mr);
 	struct ibv_mr *short_one =
-		KEEP(ibv_reg_mr(near.pd, near.to_send, FRAME().len - 1, 0), ibv_dereg_mr);
+		KEEP(ibv_reg_mr(near.pd, near.to_send, DATAGRAM().len - 1, 0), ibv_dereg_mr);
 
 	assert_key_refused(near.mr->lkey ^ 1, near.to_send, "is not registered");
 	assert_key_refused(far.mr->lkey, far.to_send, "is not registered");
@@ -70,7 +71,7 @@ TEST(a_receive_buffer_needs_the_right_to_write)
 	struct ibv_mr *mr = KEEP(ibv_reg_mr(far.pd, &far, sizeof(far), 0), ibv_dereg_mr);
 
 	((struct mlx5_wqe_data_seg *)far.rings.rq.buf)->lkey = htobe32(mr->lkey);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_int_equal(next_status(far.receive_cq), IBV_WC_LOC_PROT_ERR);
 	assert_violation("lacks the access right");
 }
@@ -99,9 +100,9 @@ TEST(malformed_wqes_are_named)
 		{34, 0x40, "longer than any MTU"},
 	};
 
-	assert_int_equal(FRAME().len, 74);
-	for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
-		struct raw_wqe *spoilt = raw_write(&near, FRAME()), sound = *spoilt;
+	assert_int_equal(DATAGRAM().len, 74);
+	for (size_t i = 0; i < RTE_DIM(faults); i++) {
+		struct raw_wqe *spoilt = raw_write(&near, DATAGRAM()), sound = *spoilt;
 
 		((uint8_t *)spoilt)[faults[i].offset] ^= faults[i].flipped;
 		assert_not_sent(&sound, faults[i].words);
@@ -110,13 +111,13 @@ TEST(malformed_wqes_are_named)
 
 TEST(multi_packet_wqes_need_the_capability_and_no_inline_header)
 {
-	struct raw_wqe *wqe = raw_write(&near, FRAME());
+	struct raw_wqe *wqe = raw_write(&near, DATAGRAM());
 
 	wqe->control.opmod_idx_opcode = htobe32(OPCODE_ENHANCED_MPW);
 	wqe->inline_len = htobe16(2);
 	assert_not_sent(wqe, "with an inline header");
 	fixture_set("empw", 0);
-	wqe = raw_write(&near, FRAME());
+	wqe = raw_write(&near, DATAGRAM());
 	wqe->control.opmod_idx_opcode = htobe32(OPCODE_ENHANCED_MPW);
 	assert_not_sent(wqe, "no multi-packet");
 }
@@ -124,14 +125,14 @@ TEST(multi_packet_wqes_need_the_capability_and_no_inline_header)
 TEST(the_minimum_inline_is_asked_for_and_enforced)
 {
 	fixture_reopen_with("min_inline", 1);
-	assert_not_sent(raw_write(&near, FRAME()), "header inline");
-	end_send(&near, FRAME(.vlan = 5), 0);
-	assert_receives(far, FRAME(.vlan = 5));
+	assert_not_sent(raw_write(&near, DATAGRAM()), "header inline");
+	end_send(&near, DATAGRAM(.vlan = 5), 0);
+	assert_receives(far, DATAGRAM(.vlan = 5));
 }
 
 TEST(a_record_without_its_doorbell_sends_nothing_and_times_out)
 {
-	raw_write(&near, FRAME());
+	raw_write(&near, DATAGRAM());
 	raw_record(&near);
 	assert_receives_nothing(far);
 	fixture_set("doorbell_wait_ms", 0);
@@ -141,7 +142,7 @@ TEST(a_record_without_its_doorbell_sends_nothing_and_times_out)
 
 TEST(a_record_without_its_doorbell_is_found_when_the_queue_stops)
 {
-	raw_write(&near, FRAME());
+	raw_write(&near, DATAGRAM());
 	raw_record(&near);
 	end_move(near.qp, IBV_QPS_RESET);
 	assert_violation("without the doorbell");
@@ -149,7 +150,7 @@ TEST(a_record_without_its_doorbell_is_found_when_the_queue_stops)
 
 TEST(a_doorbell_may_not_come_before_its_record)
 {
-	raw_doorbell(&near, raw_write(&near, FRAME()));
+	raw_doorbell(&near, raw_write(&near, DATAGRAM()));
 	hca_model_settle();
 	assert_violation("ahead of its record");
 }
@@ -157,18 +158,18 @@ TEST(a_doorbell_may_not_come_before_its_record)
 TEST(a_doorbell_needs_a_running_queue)
 {
 	end_move(near.qp, IBV_QPS_RESET);
-	assert_not_sent(raw_write(&near, FRAME()), "not running");
+	assert_not_sent(raw_write(&near, DATAGRAM()), "not running");
 }
 
 TEST(a_blueflame_copy_must_equal_the_wqe)
 {
 	struct raw_wqe *wqe, *copy = near.rings.bf.reg;
 
-	wqe = raw_write(&near, FRAME());
+	wqe = raw_write(&near, DATAGRAM());
 	*copy = *wqe;
 	raw_ring(&near, wqe);
 	assert_count(near, "tx_blueflame", 1);
-	wqe = raw_write(&near, FRAME());
+	wqe = raw_write(&near, DATAGRAM());
 	*copy = *wqe;
 	copy->data.addr ^= 1;
 	raw_ring(&near, wqe);
@@ -191,28 +192,28 @@ TEST(an_arm_record_needs_its_doorbell)
 TEST(a_send_ring_is_free_only_after_a_completion)
 {
 	for (unsigned int i = 0; i < near.rings.sq.wqe_cnt; i++) {
-		raw_ring(&near, raw_write(&near, FRAME()));
-		assert_receives(far, FRAME());
+		raw_ring(&near, raw_write(&near, DATAGRAM()));
+		assert_receives(far, DATAGRAM());
 	}
-	assert_not_sent(raw_write(&near, FRAME()), "ring overrun: SQ");
+	assert_not_sent(raw_write(&near, DATAGRAM()), "ring overrun: SQ");
 }
 
 TEST(a_receive_ring_can_overrun)
 {
 	far.rings.dbrec[MLX5_RCV_DBR] = htobe32(RING_SIZE + 1);
-	end_send(&near, FRAME(), 0);
+	end_send(&near, DATAGRAM(), 0);
 	assert_violation("ring overrun: RQ");
 }
 
 TEST(a_completion_ring_can_overrun)
 {
 	for (int i = 0; i <= near.send_cq->cqe + 1; i++) {
-		struct raw_wqe *wqe = raw_write(&near, FRAME());
+		struct raw_wqe *wqe = raw_write(&near, DATAGRAM());
 
 		assert_count(near, "violations", 0);
 		wqe->control.fm_ce_se = MLX5_WQE_CTRL_CQ_UPDATE;
 		raw_ring(&near, wqe);
-		assert_receives(far, FRAME());
+		assert_receives(far, DATAGRAM());
 	}
 	assert_violation("ring overrun: CQ");
 }
@@ -259,34 +260,4 @@ TEST(a_leak_is_named_when_the_device_closes)
 	ibv_close_device(context);
 	free(pd);
 	assert_violation("leaked at ibv_close_device: 1 PD");
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		CASE(a_sound_wqe_is_sent),
-		CASE(a_key_must_be_registered_in_the_pd_and_cover_the_frame),
-		CASE(a_key_is_stale_once_its_pages_are_mapped_anew),
-		CASE(a_bad_key_gives_libmlx5_a_protection_error),
-		CASE(a_receive_buffer_needs_the_right_to_write),
-		CASE(malformed_wqes_are_named),
-		CASE(multi_packet_wqes_need_the_capability_and_no_inline_header),
-		CASE(the_minimum_inline_is_asked_for_and_enforced),
-		CASE(a_record_without_its_doorbell_sends_nothing_and_times_out),
-		CASE(a_record_without_its_doorbell_is_found_when_the_queue_stops),
-		CASE(a_doorbell_may_not_come_before_its_record),
-		CASE(a_doorbell_needs_a_running_queue),
-		CASE(a_blueflame_copy_must_equal_the_wqe),
-		CASE(an_arm_record_needs_its_doorbell),
-		CASE(a_send_ring_is_free_only_after_a_completion),
-		CASE(a_receive_ring_can_overrun),
-		CASE(a_completion_ring_can_overrun),
-		CASE(unknown_commands_are_reported),
-		CASE(an_object_cannot_be_destroyed_twice),
-		CASE(an_object_in_use_cannot_be_destroyed),
-		CASE(a_leak_is_named_when_the_device_closes),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

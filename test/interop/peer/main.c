@@ -4,7 +4,6 @@
  * twice, first with the client as the requester and then with the server.
  */
 
-#include <arpa/inet.h>
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 
 #include "control.h"
 #include "slots.h"
+#include "support/system.h"
 
 #define USAGE "-d DEVICE [-e EAL] -a ADDRESS [-c SERVER] [-m MTU] [-s SIZE] [-n COUNT] SCENARIO..."
 #define TCP_PORT 18515
@@ -25,17 +25,6 @@ struct options {
 	const char *address, *server;
 	uint32_t mtu, size, count;
 };
-
-static struct in6_addr
-parse_address(const char *text)
-{
-	struct in6_addr address = {.s6_addr = {[10] = 0xff, 0xff}};
-
-	if (inet_pton(AF_INET, text, &address.s6_addr32[3]) != 1 &&
-	    inet_pton(AF_INET6, text, &address) != 1)
-		errx(2, "%s is not an IP address", text);
-	return address;
-}
 
 static struct options
 parse_options(int argc, char **argv)
@@ -88,14 +77,14 @@ set_up(const struct options *options, struct session *session)
 	if (session->memory == NULL)
 		err(1, "malloc");
 	slots_clear(session);
-	local->gid = parse_address(options->address);
+	local->gid = parse_gid(options->address);
 	local->memory = (uintptr_t)session->memory;
 	local->psn = options->server != NULL ? CLIENT_PSN : SERVER_PSN;
 	session->lkey =
 		endpoint_open(options->device, session->memory, region_length(session), local);
 
 	if (options->server != NULL)
-		server = parse_address(options->server);
+		server = parse_gid(options->server);
 	control_open(options->server != NULL ? &server : NULL, TCP_PORT);
 	control_exchange(local, &session->remote);
 	endpoint_connect(local, &session->remote, options->mtu);

@@ -1,36 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The endpoint on Rove's public API, whose opcodes, flags and statuses have verbs' values. */
 
-#include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include <rove.h>
-
 #include "endpoint.h"
+#include "support/objects.h"
 
 #define MAX_COUNTERS 256
 #define ACCESS                                                                          \
 	(ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ | \
 	 ROVE_ACCESS_REMOTE_ATOMIC)
-#define ATTR(type, ...) (&(struct type){.size = sizeof(struct type), __VA_ARGS__})
 
 static struct rove_device *device;
-static struct rove_pd *pd;
-static struct rove_mr *mr;
-static struct rove_cq *cq;
+static struct resources own;
 static struct rove_mw *mw;
 static struct rove_srq *srq;
 static struct rove_ah *ah;
 static struct rove_qp *qps[QP_COUNT];
-
-static int
-check(int ret)
-{
-	if (ret < 0)
-		errx(1, "%s", rove_last_error());
-	return ret;
-}
 
 static bool
 shares(enum qp_name name)
@@ -42,7 +29,6 @@ uint32_t
 endpoint_open(struct device_name which, void *memory, size_t length, struct address *local)
 {
 	struct rove_qp_init_attr init = {
-		.size = sizeof(init),
 		.max_send_wr = MAX_MESSAGES,
 		.max_recv_wr = MAX_MESSAGES,
 		.max_send_sge = MAX_SGE,
@@ -50,26 +36,21 @@ endpoint_open(struct device_name which, void *memory, size_t length, struct addr
 		.max_inline_data = MAX_INLINE,
 	};
 
-	check(rove_device_open(
+	MUST(rove_device_open(
 		ATTR(rove_device_attr, .spec = which.name, .eal_args = which.eal_args), &device));
-	check(rove_pd_create(device, &pd));
-	check(rove_mr_register(pd,
-			       ATTR(rove_mr_attr, .addr = memory, .length = length,
-				    .access = ACCESS | ROVE_ACCESS_MW_BIND),
-			       &mr));
-	check(rove_mw_create(pd, ROVE_MW_TYPE_2, &mw));
-	check(rove_cq_create(device, ATTR(rove_cq_attr, .cqe = 2 * MAX_MESSAGES), &cq));
-	check(rove_srq_create(pd, ATTR(rove_srq_attr, .max_wr = MAX_MESSAGES, .max_sge = MAX_SGE),
-			      &srq));
-	init.send_cq = init.recv_cq = cq;
+	own = resources_create(device, 2 * MAX_MESSAGES, memory, length,
+			       ACCESS | ROVE_ACCESS_MW_BIND);
+	MUST(rove_mw_create(own.pd, ROVE_MW_TYPE_2, &mw));
+	MUST(rove_srq_create(
+		own.pd, ATTR(rove_srq_attr, .max_wr = MAX_MESSAGES, .max_sge = MAX_SGE), &srq));
 	for (enum qp_name name = 0; name < QP_COUNT; name++) {
 		init.type = name == DATAGRAM ? ROVE_QPT_UD : ROVE_QPT_RC;
 		init.srq = shares(name) ? srq : NULL;
-		check(rove_qp_create(pd, &init, &qps[name]));
+		qps[name] = qp_create(own.pd, own.cq, init);
 		local->qpns[name] = rove_qp_num(qps[name]);
 	}
-	local->rkey = rove_mr_rkey(mr);
-	return rove_mr_lkey(mr);
+	local->rkey = rove_mr_rkey(own.mr);
+	return rove_mr_lkey(own.mr);
 }
 
 static struct rove_av
@@ -81,17 +62,7 @@ path_to(const struct address *local, const struct in6_addr *gid)
 void
 endpoint_connect(const struct address *local, const struct address *remote, uint32_t mtu)
 {
-	static const uint32_t rc_masks[] = {
-		[ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
-		[ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN |
-				 ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MIN_RNR_TIMER,
-		[ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
-				 ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC,
-	};
-	static const uint32_t ud_masks[] = {
-		[ROVE_QPS_INIT] = ROVE_QP_QKEY, [ROVE_QPS_RTS] = ROVE_QP_SQ_PSN};
 	struct rove_qp_attr attr = {
-		.size = sizeof(attr),
 		.access_flags = ACCESS,
 		.qkey = QKEY,
 		.av = path_to(local, &remote->gid),
@@ -107,11 +78,9 @@ endpoint_connect(const struct address *local, const struct address *remote, uint
 	};
 
 	for (enum qp_name name = 0; name < QP_COUNT; name++) {
-		const uint32_t *masks = name == DATAGRAM ? ud_masks : rc_masks;
-
 		attr.dest_qp_num = remote->qpns[name];
-		for (attr.state = ROVE_QPS_RESET; attr.state <= ROVE_QPS_RTS; attr.state++)
-			check(rove_qp_modify(qps[name], &attr, ROVE_QP_STATE | masks[attr.state]));
+		MUST(qp_move(qps[name], attr, ROVE_QPS_RESET, 0));
+		MUST(qp_start(qps[name], name == DATAGRAM ? ROVE_QPT_UD : ROVE_QPT_RC, attr, 0));
 	}
 }
 
@@ -130,16 +99,14 @@ void
 endpoint_close(void)
 {
 	print_counters();
-	check(rove_mw_destroy(mw));
+	MUST(rove_mw_destroy(mw));
 	for (enum qp_name name = 0; name < QP_COUNT; name++)
-		check(rove_qp_destroy(qps[name]));
+		MUST(rove_qp_destroy(qps[name]));
 	if (ah != NULL)
-		check(rove_ah_destroy(ah));
-	check(rove_srq_destroy(srq));
-	check(rove_cq_destroy(cq));
-	check(rove_mr_deregister(mr));
-	check(rove_pd_destroy(pd));
-	check(rove_device_close(device));
+		MUST(rove_ah_destroy(ah));
+	MUST(rove_srq_destroy(srq));
+	resources_destroy(&own);
+	MUST(rove_device_close(device));
 }
 
 void
@@ -148,14 +115,14 @@ endpoint_set_ud_destination(const struct address *local, const struct in6_addr *
 	struct rove_av av = path_to(local, to);
 
 	if (ah != NULL)
-		check(rove_ah_destroy(ah));
-	check(rove_ah_create(pd, &av, &ah));
+		MUST(rove_ah_destroy(ah));
+	MUST(rove_ah_create(own.pd, &av, &ah));
 }
 
 void
 endpoint_set_member(const struct in6_addr *group, bool member)
 {
-	check((member ? rove_qp_attach : rove_qp_detach)(qps[DATAGRAM], group));
+	MUST((member ? rove_qp_attach : rove_qp_detach)(qps[DATAGRAM], group));
 }
 
 uint32_t
@@ -187,7 +154,7 @@ convert_operands(struct rove_send_wr *to, const struct ibv_send_wr *from)
 		to->rkey = from->bind_mw.rkey;
 		to->remote_addr = from->bind_mw.bind_info.addr;
 		to->bind.length = from->bind_mw.bind_info.length;
-		to->bind.lkey = rove_mr_lkey(mr);
+		to->bind.lkey = rove_mr_lkey(own.mr);
 		to->bind.access = from->bind_mw.bind_info.mw_access_flags;
 		break;
 	default:
@@ -213,7 +180,7 @@ endpoint_post_send(enum qp_name name, struct ibv_send_wr *wr)
 	};
 
 	convert_operands(&ours, wr);
-	check(rove_post_send(qps[name], &ours, 1));
+	MUST(rove_post_send(qps[name], &ours, 1));
 }
 
 void
@@ -226,8 +193,8 @@ endpoint_post_recv(enum qp_name name, struct ibv_recv_wr *wr)
 		.num_sge = wr->num_sge,
 	};
 
-	check(shares(name) ? rove_post_srq_recv(srq, &ours, 1) :
-			     rove_post_recv(qps[name], &ours, 1));
+	MUST(shares(name) ? rove_post_srq_recv(srq, &ours, 1) :
+			    rove_post_recv(qps[name], &ours, 1));
 }
 
 bool
@@ -240,8 +207,10 @@ bool
 endpoint_poll(struct ibv_wc *wc)
 {
 	struct rove_wc ours;
+	int count = rove_cq_poll(own.cq, &ours, 1);
 
-	if (check(rove_cq_poll(cq, &ours, 1)) == 0)
+	MUST(count);
+	if (count == 0)
 		return false;
 	for (enum qp_name name = 0; name < QP_COUNT && ours.status != ROVE_WC_SUCCESS; name++)
 		if (rove_qp_error(qps[name]) != NULL)

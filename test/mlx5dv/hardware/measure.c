@@ -9,7 +9,7 @@
 
 #include <rte_ethdev.h>
 
-#include "frame.h"
+#include "support/frame.h"
 
 #define DESCRIPTORS 1024
 #define MBUFS 16383

@@ -3,10 +3,10 @@
 hardware_programs = [
     executable('questions', files('../no_fork_support.c', 'questions.c', 'root_rules.c'),
         c_args: mlx5dv_features, export_dynamic: true, include_directories: '..',
-        link_with: mlx5dv_fixture, dependencies: [cmocka, mlx5dv_test_deps, hca_verbs]),
-    executable('measure', files('../frame.c', '../no_fork_support.c', 'measure.c'),
-        export_dynamic: true, include_directories: '..',
-        dependencies: [dpdk, mlx5.partial_dependency(compile_args: true)]),
+        link_with: mlx5dv_fixture, dependencies: [runner, frames, mlx5dv_test_deps, hca_verbs]),
+    executable('measure', files('../no_fork_support.c', 'measure.c'),
+        export_dynamic: true,
+        dependencies: [dpdk, frames, mlx5.partial_dependency(compile_args: true)]),
 ]
 
 # The sanitized tests of the driver cover the same paths.

@@ -75,16 +75,14 @@ fate(bool arrived)
 	return arrived ? "arrived" : "was lost";
 }
 
-static void
-cable(void **state __rte_unused)
+TEST(cable)
 {
 	OPEN();
 	pass(FRAME());
 	answer("cable", OBSERVED, "a frame crossed it");
 }
 
-static void
-roce_port(void **state __rte_unused)
+TEST(roce_port)
 {
 	bool arrived;
 
@@ -110,8 +108,7 @@ tunnel_header(uint32_t vni)
 	return FRAME(.inner = &(struct frame){0}, .vni = vni);
 }
 
-static void
-software_steering(void **state __rte_unused)
+TEST(software_steering)
 {
 	const char *question = hardware_has_roce_on() ? "steering-roce-on" : "steering-roce-off";
 	struct rte_flow_error error = {0};
@@ -156,8 +153,7 @@ tunnelled(const struct frame *inner)
 	return &outer;
 }
 
-static void
-encap_fields(void **state __rte_unused)
+TEST(encap_fields)
 {
 	struct frame *header = tunnel_header(1);
 	struct rte_ipv4_hdr *ip = (void *)(header->bytes + header->l3);
@@ -188,8 +184,7 @@ encap_fields(void **state __rte_unused)
 }
 
 /* A frame that meets a cached entry gets the header of a rule that is gone. */
-static void
-steering_cache(void **state __rte_unused)
+TEST(steering_cache)
 {
 	struct rte_flow *flow = open_tunnel("steering-cache", tunnel_header(1));
 	unsigned int stale = 0;
@@ -210,8 +205,7 @@ steering_cache(void **state __rte_unused)
 	       "%u of %u frames that followed a change of rule missed it", stale, RULE_CHANGES);
 }
 
-static void
-egress_scope(void **state __rte_unused)
+TEST(egress_scope)
 {
 	const struct frame *frame;
 	struct rte_mbuf *m;
@@ -231,8 +225,7 @@ egress_scope(void **state __rte_unused)
 }
 
 /* The interface's MTU admits the frame, and the port's own, which sizes its buffers, does not. */
-static void
-too_long(void **state __rte_unused)
+TEST(too_long)
 {
 	bool next;
 
@@ -248,8 +241,7 @@ too_long(void **state __rte_unused)
 	       fate(next));
 }
 
-static void
-added_addresses(void **state __rte_unused)
+TEST(added_addresses)
 {
 	struct rte_ether_addr added = stranger;
 	bool by_address, promiscuous;
@@ -265,8 +257,7 @@ added_addresses(void **state __rte_unused)
 	       fate(promiscuous));
 }
 
-static void
-missed_frames(void **state __rte_unused)
+TEST(missed_frames)
 {
 	enum {
 		RING = 64,
@@ -285,28 +276,4 @@ missed_frames(void **state __rte_unused)
 	answer("switchdev-counters", assumed(missed >= FRAMES - RING),
 	       "a ring of %u was sent %u frames, and %" PRIu64 " were counted as missed", RING,
 	       FRAMES, missed);
-}
-
-int
-main(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(cable),
-		TEST(roce_port),
-		TEST(software_steering),
-		TEST(encap_fields),
-		TEST(steering_cache),
-		TEST(egress_scope),
-		TEST(too_long),
-		TEST(added_addresses),
-		TEST(missed_frames),
-		cmocka_unit_test_teardown(queue_state, close_verbs),
-		cmocka_unit_test_teardown(equal_root_rules, close_verbs),
-		cmocka_unit_test_teardown(multicast_order, close_verbs),
-		cmocka_unit_test_teardown(decap_without_tunnel, close_verbs),
-		cmocka_unit_test_teardown(multicast_loopback, close_verbs),
-		cmocka_unit_test_teardown(cqe_compression, close_verbs),
-	};
-
-	return RUN(tests);
 }

@@ -29,13 +29,4 @@ void linger(void);
 /* Takes and frees all that port's frames, and returns how many were this one. */
 unsigned int copies_at(uint16_t port, const struct frame *frame);
 
-/* root_rules.c */
-int close_verbs(void **state);
-void equal_root_rules(void **state);
-void multicast_order(void **state);
-void decap_without_tunnel(void **state);
-void multicast_loopback(void **state);
-void queue_state(void **state);
-void cqe_compression(void **state);
-
 #endif

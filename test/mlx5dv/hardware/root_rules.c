@@ -131,7 +131,7 @@ heard_by(struct listener *listener)
 	return ibv_poll_cq(listener->cq, BUFFERS, completions);
 }
 
-int
+static int
 close_verbs(void **state)
 {
 	for (; listener_count > 0; listener_count--) {
@@ -160,6 +160,8 @@ close_verbs(void **state)
 	return fixture_teardown(state);
 }
 
+#define VERBS_TEST(name) TEST_WITH(name, NULL, close_verbs)
+
 /* The receiving port stays only to give its address. */
 static void
 open_sender(void)
@@ -175,8 +177,7 @@ send_and_linger(const struct frame *frame)
 	linger();
 }
 
-void
-equal_root_rules(void **state __rte_unused)
+VERBS_TEST(equal_root_rules)
 {
 	struct listener *first, *second;
 	int copies[2];
@@ -196,8 +197,7 @@ equal_root_rules(void **state __rte_unused)
 	       "the rules of two contexts got %d and %d copies", copies[0], copies[1]);
 }
 
-void
-multicast_order(void **state __rte_unused)
+VERBS_TEST(multicast_order)
 {
 	struct listener *by_address, *catch_all;
 	int copies[2];
@@ -215,8 +215,7 @@ multicast_order(void **state __rte_unused)
 	       copies[1]);
 }
 
-void
-decap_without_tunnel(void **state __rte_unused)
+VERBS_TEST(decap_without_tunnel)
 {
 	struct listener *listener;
 	int copies;
@@ -238,8 +237,7 @@ decap_without_tunnel(void **state __rte_unused)
 	       copies == 0 ? "was dropped" : "arrived");
 }
 
-void
-multicast_loopback(void **state __rte_unused)
+VERBS_TEST(multicast_loopback)
 {
 	const struct frame *frame = FRAME(.to = &group);
 	struct listener *neighbour;
@@ -260,8 +258,7 @@ multicast_loopback(void **state __rte_unused)
 	       to_itself);
 }
 
-void
-queue_state(void **state __rte_unused)
+VERBS_TEST(queue_state)
 {
 	struct listener *listener = listen_on(RECEIVER, false);
 	struct ibv_wq_init_attr init = {
@@ -284,8 +281,7 @@ queue_state(void **state __rte_unused)
 }
 
 /* libmlx5 cannot poll a compressed CQ, so this looks into the ring. */
-void
-cqe_compression(void **state __rte_unused)
+VERBS_TEST(cqe_compression)
 {
 	struct rte_mbuf *mbufs[BUFFERS];
 	struct mlx5dv_obj object;

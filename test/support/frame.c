@@ -9,7 +9,7 @@
 #include <rte_thash.h>
 #include <rte_udp.h>
 
-#include "frame.h"
+#include "support/frame.h"
 
 #define DEFAULT_LEN 90
 #define FRAMES_KEPT 1024
@@ -42,25 +42,25 @@ frame_sum_ipv4(struct frame *frame)
 }
 
 static void
-put_ip(struct frame *frame, const struct shape *shape)
+put_ip(struct frame *frame, const struct frame_attr *attr)
 {
-	uint16_t len = shape->len - frame->l3;
+	uint16_t len = attr->len - frame->l3;
 
-	if (shape->ipv6) {
-		PUT(frame, 0x60, 0, 0, 0, BE16(len - 40), shape->protocol, 64);
-		PUT(frame, 0x20, 1, 0xd, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1);
-		PUT(frame, 0x20, 1, 0xd, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, shape->host);
+	if (attr->ipv6) {
+		PUT(frame, 0x60, 0, 0, 0, BE16(len - 40), attr->protocol, attr->ttl);
+		PUT(frame, 0x20, 1, 0xd, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, attr->src_host);
+		PUT(frame, 0x20, 1, 0xd, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, attr->host);
 	} else {
-		PUT(frame, 0x45, 0, BE16(len), 0, 0, 0, 0, 64, shape->protocol, 0, 0);
-		PUT(frame, 198, 18, 0, 1, 198, 18, 0, shape->host);
+		PUT(frame, 0x45, 0, BE16(len), 0, 0, 0, 0, attr->ttl, attr->protocol, 0, 0);
+		PUT(frame, 198, 18, 0, attr->src_host, 198, 18, 0, attr->host);
 		frame_sum_ipv4(frame);
 	}
 	frame->l4 = frame->len;
-	PUT(frame, BE16(shape->src_port), BE16(shape->dst_port));
-	if (shape->protocol == IPPROTO_TCP)
+	PUT(frame, BE16(attr->src_port), BE16(attr->dst_port));
+	if (attr->protocol == IPPROTO_TCP)
 		PUT(frame, 0, 0, 0, 1, 0, 0, 0, 0, 0x50, 0x02, 1, 0, 0, 0, 0, 0);
 	else
-		PUT(frame, BE16(shape->len - frame->l4), 0, 0);
+		PUT(frame, BE16(attr->len - frame->l4), 0, 0);
 }
 
 static void
@@ -77,49 +77,51 @@ sum_l4(struct frame *frame, uint8_t protocol)
 }
 
 static void
-fill_defaults(struct shape *shape)
+fill_defaults(struct frame_attr *attr)
 {
-	if (shape->inner != NULL) {
-		shape->len = (shape->ipv6 ? 70 : 50) + (shape->vlan ? 4 : 0) + shape->inner->len;
-		shape->dst_port = VXLAN_PORT;
+	if (attr->inner != NULL) {
+		attr->len = (attr->ipv6 ? 70 : 50) + (attr->vlan ? 4 : 0) + attr->inner->len;
+		attr->dst_port = VXLAN_PORT;
 	}
-	shape->len = shape->len ?: DEFAULT_LEN;
-	shape->to = shape->to ?: &frame_default_to;
-	shape->protocol = shape->protocol ?: IPPROTO_UDP;
-	shape->host = shape->host ?: 2;
-	shape->src_port = shape->src_port ?: 1000;
-	shape->dst_port = shape->dst_port ?: 2000;
+	attr->len = attr->len ?: DEFAULT_LEN;
+	attr->to = attr->to ?: &frame_default_to;
+	attr->protocol = attr->protocol ?: IPPROTO_UDP;
+	attr->ttl = attr->ttl ?: 64;
+	attr->src_host = attr->src_host ?: 1;
+	attr->host = attr->host ?: 2;
+	attr->src_port = attr->src_port ?: 1000;
+	attr->dst_port = attr->dst_port ?: 2000;
 }
 
 struct frame *
-frame_make(struct shape shape)
+frame_make(struct frame_attr attr)
 {
 	static struct frame frames[FRAMES_KEPT];
 	static unsigned int made;
 	struct frame *frame = &frames[made++ % FRAMES_KEPT];
-	uint16_t ethertype = shape.ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4;
+	uint16_t ethertype = attr.ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4;
 
-	fill_defaults(&shape);
+	fill_defaults(&attr);
 	frame->len = 0;
-	put(frame, shape.to, sizeof(*shape.to));
+	put(frame, attr.to, sizeof(*attr.to));
 	PUT(frame, 2, 0, 0, 0, 0, 0xaa);
-	if (shape.vlan != 0)
-		PUT(frame, BE16(RTE_ETHER_TYPE_VLAN), BE16(shape.vlan));
-	PUT(frame, BE16(shape.ethertype ?: ethertype));
+	if (attr.vlan != 0)
+		PUT(frame, BE16(RTE_ETHER_TYPE_VLAN), BE16(attr.vlan));
+	PUT(frame, BE16(attr.ethertype ?: ethertype));
 	frame->l3 = frame->len;
-	if (shape.ethertype == 0)
-		put_ip(frame, &shape);
-	if (shape.inner != NULL) {
-		PUT(frame, 8, 0, 0, 0, (uint8_t)(shape.vni >> 16), BE16(shape.vni), 0);
-		put(frame, shape.inner->bytes, shape.inner->len);
+	if (attr.ethertype == 0)
+		put_ip(frame, &attr);
+	if (attr.inner != NULL) {
+		PUT(frame, 8, 0, 0, 0, (uint8_t)(attr.vni >> 16), BE16(attr.vni), 0);
+		put(frame, attr.inner->bytes, attr.inner->len);
 		return frame;
 	}
-	for (uint32_t state = shape.seed; frame->len < shape.len;) {
+	for (uint32_t state = attr.seed; frame->len < attr.len;) {
 		state = state * 1664525 + 1013904223;
 		frame->bytes[frame->len++] = state >> 24;
 	}
-	if (shape.ethertype == 0)
-		sum_l4(frame, shape.protocol);
+	if (attr.ethertype == 0)
+		sum_l4(frame, attr.protocol);
 	return frame;
 }
 

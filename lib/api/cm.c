@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The public calls that create, connect and end connections, and the checks of their arguments. */
 
-#include "worker/cm.h"
 #include "api/sized.h"
+#include "device/device.h"
 #include "diag/error.h"
+#include "worker/cm/manager.h"
 #include "worker/control_call.h"
 
 #define NS_PER_MS UINT64_C(1000000)
@@ -35,17 +36,15 @@ rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 {
 	RV_REQUIRE(device, "the device");
 	RV_REQUIRE_RESULT(result);
-	RV_CONTROL_CALL(device, rove_cm_create, device, theirs, result);
+	RV_CONTROL_CALL(&device->worker, rove_cm_create, device, theirs, result);
 	struct rove_cm_id_attr attr = {0};
 	struct rv_manager *manager;
 	struct rv_cm_id *base;
-	int ret = read_id_attr(theirs, &attr);
+	int ret = read_id_attr(theirs, &attr) ?: rv_host_check_open(&device->worker.host);
 
 	if (ret < 0)
 		return ret;
-	if (device->inspected)
-		return rv_refuse_inspected(device);
-	manager = rv_manager_get(device);
+	manager = rv_manager_get(&device->worker);
 	if (manager == NULL)
 		return -ENOMEM;
 	base = rv_cm_create(&manager->cm);
@@ -57,7 +56,7 @@ rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 	base->events.context = attr.context;
 	*result = container_of(base, struct rove_cm_id, base);
 	rv_manager_prepare(*result);
-	device->users++;
+	device->worker.device->users++;
 	return 0;
 }
 
@@ -76,30 +75,26 @@ int
 rove_cm_destroy(struct rove_cm_id *id)
 {
 	RV_REQUIRE(id, "the connection ID");
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_destroy, id);
-	rv_manager_of(id)->device->users--;
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_destroy, id);
+	rv_manager_of(id)->worker->device->users--;
 	return run(id, rv_cm_release);
 }
 
-struct new_context {
-	struct rove_cm_id *id;
-	void *context;
-};
+static int set_context(struct rove_cm_id *id, void *context);
+RV_STUB_2(set_context, struct rove_cm_id *, void *)
 
 static int
-set_context(void *argument)
+set_context(struct rove_cm_id *id, void *context)
 {
-	const struct new_context *change = argument;
-
-	change->id->base.events.context = change->context;
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, set_context, id, context);
+	id->base.events.context = context;
 	return 0;
 }
 
 void
 rove_cm_set_context(struct rove_cm_id *id, void *context)
 {
-	rove_worker_call(rv_manager_of(id)->device, set_context,
-			 &(struct new_context){id, context});
+	set_context(id, context);
 }
 
 static int
@@ -196,9 +191,9 @@ apply_param(struct rove_cm_id *id, const struct rove_cm_param *param)
 static int
 choose_path(struct rove_cm_id *id, const struct rove_cm_param *param)
 {
-	const struct rove_device *device = rv_manager_of(id)->device;
+	const struct rv_host *host = &rv_manager_of(id)->worker->host;
 	struct rv_cm_message *ours = &id->base.ours;
-	uint32_t most = rv_device_path_mtu(device, rv_is_ipv6(&ours->destination));
+	uint32_t most = rv_host_path_mtu(host, rv_is_ipv6(&ours->destination));
 	uint32_t mtu = param->path_mtu ?: rv_route_path_mtu(&id->route);
 	bool changed = ours->traffic_class != param->traffic_class || ours->sl != param->sl ||
 		       ours->flow_label != param->flow_label;
@@ -206,7 +201,7 @@ choose_path(struct rove_cm_id *id, const struct rove_cm_param *param)
 
 	if (!rte_is_power_of_2(mtu) || mtu < RV_MIN_MTU || mtu > most)
 		return rv_fail(EINVAL, "path_mtu is %u; on %s it is a power of two from 256 to %u",
-			       mtu, device->name, most);
+			       mtu, host->name, most);
 	ours->mtu = rte_bsf32(mtu / RV_CM_MTU_UNIT);
 	ours->traffic_class = param->traffic_class;
 	ours->sl = param->sl;
@@ -219,7 +214,7 @@ choose_path(struct rove_cm_id *id, const struct rove_cm_param *param)
 int
 rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_connect, id, theirs);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_connect, id, theirs);
 	struct rv_cm_message *ours = &id->base.ours;
 	struct rove_cm_param param = {0};
 	int ret;
@@ -259,7 +254,7 @@ explain_state(const struct rove_cm_id *id, const char *verb)
 int
 rove_cm_accept(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_accept, id, theirs);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_accept, id, theirs);
 	struct rv_cm_message *ours = &id->base.ours;
 	struct rove_cm_param param = {0};
 	int ret;
@@ -306,21 +301,21 @@ reject(struct rove_cm_id *id, enum rv_cm_reason reason, const void *data, uint32
 int
 rove_cm_reject(struct rove_cm_id *id, const void *data, uint32_t len)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_reject, id, data, len);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_reject, id, data, len);
 	return reject(id, RV_REJ_CONSUMER, data, len);
 }
 
 int
 rove_cm_reject_ece(struct rove_cm_id *id, const void *data, uint32_t len)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_reject_ece, id, data, len);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_reject_ece, id, data, len);
 	return reject(id, RV_REJ_VENDOR_OPTION, data, len);
 }
 
 int
 rove_cm_establish(struct rove_cm_id *id)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_establish, id);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_establish, id);
 	if (id->base.connected)
 		return rv_fail(EISCONN, "the connection has been established already");
 	if (id->base.state != RV_CM_REP_RECEIVED && id->base.state != RV_CM_REP_SENT)
@@ -331,8 +326,28 @@ rove_cm_establish(struct rove_cm_id *id)
 int
 rove_cm_disconnect(struct rove_cm_id *id)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_disconnect, id);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_disconnect, id);
 	if (id->base.state <= RV_CM_LISTENING)
 		return rv_fail(ENOTCONN, "the ID has no connection to end");
 	return run(id, rv_cm_disconnect);
+}
+
+int
+rove_cm_poll(struct rove_device *device, struct rove_cm_event *event)
+{
+	RV_CONTROL_CALL(&device->worker, rove_cm_poll, device, event);
+	if (device->worker.manager == NULL || !rv_cm_next_event(&device->worker.manager->cm, event))
+		return 0;
+	if (event->type == ROVE_CM_EVENT_CONNECT_REQUEST)
+		device->worker.device->users++;
+	return 1;
+}
+
+int
+rove_cm_fd(struct rove_device *device)
+{
+	RV_CONTROL_CALL(&device->worker, rove_cm_fd, device);
+	struct rv_manager *manager = rv_manager_get(&device->worker);
+
+	return manager != NULL ? rv_events_fd(&manager->cm.events) : -ENOMEM;
 }

@@ -3,8 +3,11 @@
 
 #include "api/sized.h"
 #include "diag/error.h"
-#include "worker/cm.h"
+#include "worker/cm/manager.h"
 #include "worker/control_call.h"
+
+static int explain(const struct rove_cm_id *id);
+RV_STUB_1(explain, const struct rove_cm_id *)
 
 static void
 write_address(struct sockaddr_storage *to, const struct in6_addr *address, uint16_t port,
@@ -23,10 +26,10 @@ write_address(struct sockaddr_storage *to, const struct in6_addr *address, uint1
 int
 rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *result)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_query, id, result);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_query, id, result);
 	const struct rv_cm_message *ours = &id->base.ours, *theirs = &id->base.theirs;
-	const struct rove_device *device = rv_manager_of(id)->device;
-	int ifindex = device->interface.ifindex;
+	const struct rv_host *host = &rv_manager_of(id)->worker->host;
+	int ifindex = host->interface.ifindex;
 	struct rove_cm_info info = {
 		.private_data_len = theirs->private_len,
 		.reject_reason = theirs->reason,
@@ -53,12 +56,33 @@ rove_cm_query(const struct rove_cm_id *id, struct rove_cm_info *result)
 		info.av.hop_limit = id->route.hop.hop_limit;
 		if (ours->mtu != 0)
 			info.path_mtu = RV_CM_MTU_UNIT << ours->mtu;
-		else if (id->route.device != NULL)
+		else if (id->route.host != NULL)
 			info.path_mtu = rv_route_path_mtu(&id->route);
 		else
-			info.path_mtu = rv_device_path_mtu(device, id->path.ipv6);
+			info.path_mtu = rv_host_path_mtu(host, id->path.ipv6);
 	}
 	return rv_sized_write(result, &info, sizeof(info), "rove_cm_info");
+}
+
+int
+rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32_t *mask)
+{
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_qp_attr, id, theirs, mask);
+	struct rove_qp_attr attr;
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");
+
+	if (ret < 0)
+		return ret;
+	if (attr.state < ROVE_QPS_INIT || attr.state > ROVE_QPS_RTS)
+		return rv_fail(EINVAL,
+			       "the connection manager has attributes for INIT, RTR and RTS");
+	if (attr.state != ROVE_QPS_INIT && !id->base.datagram && id->base.ours.receiver == 0)
+		return rv_fail(EINVAL, "RTR and RTS must wait for the peer's request or response");
+	ret = rv_manager_qp_attr(id, &attr);
+	if (ret < 0)
+		return ret;
+	*mask = ret;
+	return rv_sized_write(theirs, &attr, sizeof(attr), "rove_qp_attr");
 }
 
 static void
@@ -100,9 +124,9 @@ explain_silence(const struct rove_cm_id *id)
 
 /* Fails if the ID has failed, since a control call brings its error text back only on failure. */
 static int
-explain(void *argument)
+explain(const struct rove_cm_id *id)
 {
-	const struct rove_cm_id *id = argument;
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, explain, id);
 	int status = id->base.status;
 
 	if (status == 0)
@@ -135,9 +159,7 @@ explain(void *argument)
 const char *
 rove_cm_error(const struct rove_cm_id *id)
 {
-	struct rove_device *device = rv_manager_of(id)->device;
-
-	return rove_worker_call(device, explain, (void *)id) < 0 ? rove_last_error() : NULL;
+	return explain(id) < 0 ? rove_last_error() : NULL;
 }
 
 const char *

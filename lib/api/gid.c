@@ -1,34 +1,82 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Adds and deletes the addresses of a port that Rove owns. */
+/* The public calls for a device's addresses. */
 
 #include <errno.h>
 
+#include "device/device.h"
 #include "diag/error.h"
 #include "net/membership.h"
 #include "worker/control_call.h"
 
-static int
-check_owned(const struct rove_device *device)
+static int update_worker(struct rv_worker *worker, const struct in6_addr *announced);
+RV_STUB_2(update_worker, struct rv_worker *, const struct in6_addr *)
+
+int
+rove_device_gid(const struct rove_device *device, uint32_t index, struct in6_addr *gid)
 {
-	if (device->inspected)
-		return rv_refuse_inspected(device);
-	if (device->interface.resolution == RV_RESOLVE_KERNEL)
+	RV_CONTROL_CALL(&device->worker, rove_device_gid, device, index, gid);
+	return rv_host_gid(&device->worker.host, index, gid);
+}
+
+uint32_t
+rove_device_select_gid(const struct rove_device *device, const struct in6_addr *peer)
+{
+	RV_CONTROL_CALL(&device->worker, rove_device_select_gid, device, peer);
+	return rv_route_source(&device->worker.host.interface, peer);
+}
+
+static int
+check_owned(const struct rv_host *host)
+{
+	int ret = rv_host_check_open(host);
+
+	if (ret == 0 && host->interface.resolution == RV_RESOLVE_KERNEL)
 		return rv_fail(EPERM, "the addresses of %s are the kernel's: use 'ip address'",
-			       device->name);
-	if (device->interface.resolution != RV_RESOLVE_OWN)
-		return rv_fail(EPERM, "the addresses of %s are fixed", device->name);
-	if (rv_device_has_siblings(device))
-		return rv_fail(EPERM, "the addresses of a device with several workers are fixed");
+			       host->name);
+	if (ret == 0 && host->interface.resolution != RV_RESOLVE_OWN)
+		return rv_fail(EPERM, "the addresses of %s are fixed", host->name);
+	return ret;
+}
+
+static int
+update_worker(struct rv_worker *worker, const struct in6_addr *announced)
+{
+	RV_CONTROL_CALL(worker, update_worker, worker, announced);
+	rv_monitor_read_gids(&worker->host);
+	if (announced != NULL)
+		rv_neighbours_announce(&worker->host, &worker->host.interface, announced);
 	return 0;
+}
+
+/* The last worker announces a new address, since all can receive for it by then. */
+static void
+update_workers(const struct rv_device *device, const struct in6_addr *added)
+{
+	for (uint32_t i = device->worker_count; i-- > 0;)
+		update_worker(device->workers[i], i == 0 ? added : NULL);
+}
+
+static int
+add_address(struct rv_interface *table, const char *name, struct rv_prefix prefix)
+{
+	uint32_t index = 0;
+
+	if (rv_interface_owns(table, &prefix.address))
+		return rv_fail(EEXIST, "%s has %s already", name, rv_address_text(&prefix.address));
+	while (index < table->address_count && rv_interface_has(table, index))
+		index++;
+	if (index == RV_MAX_ADDRESSES)
+		return rv_fail(ENOSPC, "%s has its limit of %u GIDs", name, RV_MAX_ADDRESSES);
+	rv_interface_set(table, index, prefix);
+	return index;
 }
 
 int
 rove_device_add_gid(struct rove_device *device, const struct in6_addr *gid, uint32_t prefix_len)
 {
-	RV_CONTROL_CALL(device, rove_device_add_gid, device, gid, prefix_len);
-	struct rv_interface *interface = &device->interface;
-	uint32_t mapped = rv_is_ipv6(gid) ? 0 : RV_MAPPED_PREFIX_LEN, index = 0;
-	int ret = check_owned(device);
+	const struct rv_host *host = &device->worker.host;
+	uint32_t mapped = rv_is_ipv6(gid) ? 0 : RV_MAPPED_PREFIX_LEN;
+	int ret = check_owned(host);
 
 	if (ret < 0)
 		return ret;
@@ -38,26 +86,26 @@ rove_device_add_gid(struct rove_device *device, const struct in6_addr *gid, uint
 	if (prefix_len > 8 * sizeof(*gid) - mapped)
 		return rv_fail(EINVAL, "a prefix of %u bits is longer than %s", prefix_len,
 			       rv_address_text(gid));
-	if (rv_interface_owns(interface, gid))
-		return rv_fail(EEXIST, "%s has %s already", device->name, rv_address_text(gid));
-	while (index < interface->address_count && rv_interface_has(interface, index))
-		index++;
-	if (index == RV_MAX_ADDRESSES)
-		return rv_fail(ENOSPC, "%s has its limit of %u GIDs", device->name,
-			       RV_MAX_ADDRESSES);
-
-	rv_monitor_set_address(device, index, (struct rv_prefix){*gid, prefix_len + mapped});
-	rv_neighbours_announce(device, interface, gid);
-	return index;
+	pthread_mutex_lock(&host->gids->lock);
+	ret = add_address(&host->gids->interface, host->name,
+			  (struct rv_prefix){*gid, prefix_len + mapped});
+	pthread_mutex_unlock(&host->gids->lock);
+	if (ret >= 0)
+		update_workers(device->worker.device, gid);
+	return ret;
 }
 
 int
 rove_device_delete_gid(struct rove_device *device, uint32_t index)
 {
-	RV_CONTROL_CALL(device, rove_device_delete_gid, device, index);
-	int ret = check_owned(device) ?: rove_device_gid(device, index, &(struct in6_addr){0});
+	const struct rv_host *host = &device->worker.host;
+	int ret = check_owned(host) ?: rove_device_gid(device, index, &(struct in6_addr){0});
 
-	if (ret == 0)
-		rv_monitor_set_address(device, index, (struct rv_prefix){0});
-	return ret;
+	if (ret < 0)
+		return ret;
+	pthread_mutex_lock(&host->gids->lock);
+	rv_interface_set(&host->gids->interface, index, (struct rv_prefix){0});
+	pthread_mutex_unlock(&host->gids->lock);
+	update_workers(device->worker.device, NULL);
+	return 0;
 }

@@ -5,8 +5,8 @@
 
 #include <rte_graph_worker.h>
 
-#include "device/device.h"
 #include "diag/error.h"
+#include "worker/worker.h"
 
 static struct rove_device *
 worker_of(const struct rte_node *node)
@@ -81,9 +81,9 @@ rove_node_bind(struct rte_node *node, struct rove_device *worker)
 		return rv_fail(
 			EINVAL,
 			"the node must be rove_input, rove_output or a clone of one, in a graph");
-	if (worker != NULL && worker->guest == NULL)
+	if (worker != NULL && worker->worker.guest == NULL)
 		return rv_fail(EINVAL, "%s has a port of its own: a graph runs only a guest",
-			       worker->name);
+			       worker->worker.host.name);
 	memcpy(node->ctx, &worker, sizeof(worker));
 	return 0;
 }

@@ -3,8 +3,8 @@
 
 #include "link/ethdev/guest.h"
 
-#include "device/device.h"
 #include "diag/error.h"
+#include "worker/worker.h"
 
 #define UNROLLED 16
 /* The retry interval while the mbuf pool is empty, since nothing signals a refill. */
@@ -14,7 +14,7 @@ static __rte_cold __rte_noinline int
 refuse(const struct rove_device *device)
 {
 	return rv_fail(EINVAL, "%s has a port of its own: open the spec 'guest' to feed a device",
-		       device->name);
+		       device->worker.host.name);
 }
 
 /* The first `kept` frames are known to be the program's. */
@@ -28,7 +28,7 @@ take_ours(struct rove_device *device, struct rte_mbuf **burst, unsigned int coun
 		unsigned int left;
 
 		step = RTE_MIN(count - done, (unsigned int)RV_BURST);
-		left = rv_guest_classify(device->guest, burst + done, step, burst + kept);
+		left = rv_guest_classify(device->worker.guest, burst + done, step, burst + kept);
 		kept += left;
 		waiting += step - left;
 		if (waiting > RV_BURST) {
@@ -59,10 +59,10 @@ input(struct rove_device *device, struct rte_mbuf **burst, unsigned int count, b
 int
 rove_guest_input(struct rove_device *device, struct rte_mbuf **burst, unsigned int count)
 {
-	if (unlikely(device->guest == NULL))
+	if (unlikely(device->worker.guest == NULL))
 		return refuse(device);
-	rv_reserve_after_rx_burst(&device->guest->reserve);
-	if (device->worker.vlan != 0)
+	rv_reserve_after_rx_burst(&device->worker.guest->reserve);
+	if (device->worker.host.interface.vlan != 0)
 		return input(device, burst, count, true);
 	return input(device, burst, count, false);
 }
@@ -70,7 +70,7 @@ rove_guest_input(struct rove_device *device, struct rte_mbuf **burst, unsigned i
 int
 rove_guest_output(struct rove_device *device, struct rte_mbuf ***frames)
 {
-	struct rv_guest *guest = device->guest;
+	struct rv_guest *guest = device->worker.guest;
 
 	if (unlikely(guest == NULL))
 		return refuse(device);
@@ -82,7 +82,7 @@ rove_guest_output(struct rove_device *device, struct rte_mbuf ***frames)
 int
 rove_guest_sent(struct rove_device *device, unsigned int count)
 {
-	struct rv_guest *guest = device->guest;
+	struct rv_guest *guest = device->worker.guest;
 
 	if (unlikely(guest == NULL))
 		return refuse(device);
@@ -100,14 +100,14 @@ rove_guest_deadline(struct rove_device *device, uint64_t *tsc)
 {
 	const struct rv_worker *worker = &device->worker;
 
-	if (device->guest == NULL)
+	if (device->worker.guest == NULL)
 		return refuse(device);
-	if (!rv_ring_is_empty(device->guest->inbox->ring))
+	if (!rv_ring_is_empty(device->worker.guest->inbox->ring))
 		*tsc = worker->ctx.now;
 	else if (!rv_worker_is_busy(worker))
 		*tsc = worker->wheel.due;
 	else
-		*tsc = worker->ctx.now + (rv_guest_is_starved(device->guest) ?
+		*tsc = worker->ctx.now + (rv_guest_is_starved(device->worker.guest) ?
 						  rv_ticks(&worker->ctx, EMPTY_POOL_RETRY_NS) :
 						  0);
 	return 0;

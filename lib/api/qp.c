@@ -1,23 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Creates, describes and destroys QPs. */
-
-#include "api/qp.h"
+/* The public calls that create, change, describe and destroy QPs. */
 
 #include <errno.h>
 #include <inttypes.h>
 
 #include "api/sized.h"
+#include "device/device.h"
 #include "diag/error.h"
 #include "link/ethdev/guest.h"
 #include "queue/mbufs.h"
-#include "transport/rc/slow_path.h"
 #include "worker/control_call.h"
+#include "worker/qp.h"
 
 #define KNOWN_FLAGS \
 	(ROVE_QP_SIGNAL_ALL | ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS | ROVE_QP_NO_OWN_MULTICAST)
 
-_Static_assert(sizeof(struct rove_qp) + sizeof(struct rv_throttle) <= 1024,
-	       "an idle QP costs at most 1 KiB beyond its queues");
+static int add_to_worker(struct rove_qp *qp);
+static int remove_from_worker(struct rove_qp *qp, struct rove_qp **unused);
+static int explain(const struct rove_qp *qp);
+RV_STUB_1(add_to_worker, struct rove_qp *)
+RV_STUB_2(remove_from_worker, struct rove_qp *, struct rove_qp **)
+RV_STUB_1(explain, const struct rove_qp *)
 
 static int
 check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
@@ -25,16 +28,16 @@ check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
 	if (attr->send_cq == NULL || attr->recv_cq == NULL)
 		return rv_fail(EINVAL,
 			       "a QP needs both a send_cq and a recv_cq, which may be the same");
-	if (rv_device_first(attr->send_cq->device) != pd->device ||
-	    attr->recv_cq->device != attr->send_cq->device)
+	if (attr->send_cq->worker->device != rv_device_of(pd) ||
+	    attr->recv_cq->worker != attr->send_cq->worker)
 		return rv_fail(
 			EINVAL,
 			"a QP's completion queues must belong to its own device, and to one worker");
-	if (attr->srq != NULL && attr->srq->device != attr->send_cq->device)
+	if (attr->srq != NULL && attr->srq->worker != attr->send_cq->worker)
 		return rv_fail(
 			EINVAL,
 			"a QP's shared receive queue must belong to its own device and worker");
-	if (attr->type > ROVE_QPT_UD)
+	if (attr->type >= RTE_DIM(rv_transports))
 		return rv_fail(EINVAL, "unknown QP type %u", attr->type);
 	if (attr->flags & ~KNOWN_FLAGS)
 		return rv_fail(EINVAL, "unknown QP flags %#x", attr->flags & ~KNOWN_FLAGS);
@@ -46,7 +49,7 @@ static int
 build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp **result)
 {
 	const size_t start = RTE_CACHE_LINE_ROUNDUP(sizeof(struct rove_qp));
-	struct rove_device *device = attr->send_cq->device;
+	struct rv_worker *worker = attr->send_cq->worker;
 	struct rv_wq sq, rq;
 	struct rove_qp *qp;
 	int ret =
@@ -63,18 +66,18 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 		return -ENOMEM;
 	sq.wqes = (uint8_t *)qp + start;
 	rq.wqes = sq.wqes + rv_wq_bytes(&sq);
-	qp->worker = &device->worker;
+	qp->worker = worker;
 	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
 	qp->base = (struct rv_qp){
 		.sq = sq,
 		.rq = rq,
-		.events = {&device->events, qp, .context = attr->context},
+		.events = {&worker->events, qp, .context = attr->context},
 		.srq = attr->srq,
 		.type = attr->type,
 		.flags = attr->flags,
 		.mbuf_pool = attr->mbuf_pool,
-		.reserve = device->guest != NULL ? &device->guest->reserve : NULL,
-		.ctx = &device->worker.ctx,
+		.reserve = worker->guest != NULL ? &worker->guest->reserve : NULL,
+		.ctx = &worker->ctx,
 		.pd = pd,
 		.recv_pd = attr->srq != NULL ? attr->srq->pd : pd,
 		.send_cq = attr->send_cq,
@@ -82,22 +85,6 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 	};
 	*result = qp;
 	return 0;
-}
-
-static void
-reset(struct rove_qp *qp)
-{
-	if (qp->base.type == ROVE_QPT_RC) {
-		rv_rc_reset(&qp->rc);
-		qp->route = (struct rv_route){.path = &qp->rc.path, .qp = qp};
-	} else {
-		rv_qp_reset(&qp->base);
-		qp->ud.handles = &qp->worker->device->handles;
-		qp->ud.qkey = qp->ud.psn = 0;
-	}
-	qp->av = (struct rove_av){0};
-	qp->timeout_code = 0;
-	qp->heard = qp->timeouts = 0;
 }
 
 static void
@@ -112,18 +99,18 @@ count_uses(const struct rv_qp *base, int change)
 
 /* Adds a new QP to its worker, as a control call. The caller has done the slow work. */
 static int
-add_to_worker(void *argument)
+add_to_worker(struct rove_qp *qp)
 {
-	struct rove_qp *qp = argument;
+	RV_CONTROL_CALL(qp->worker, add_to_worker, qp);
 	struct rv_worker *worker = qp->worker;
-	const struct rove_device *device = worker->device;
 
-	if (device->monitor.port.removed)
-		return rv_fail(ENODEV, "%s was removed, or has failed: close it", device->name);
+	if (worker->host.monitor.port.removed)
+		return rv_fail(ENODEV, "%s was removed, or has failed: close it",
+			       worker->host.name);
 	if (worker->qps.used == RV_MAX_QP)
 		return rv_fail(ENOSPC, "the device has its limit of %u QPs", RV_MAX_QP);
 	qp->base.num = worker->link->slot << RV_SLOT_SHIFT | rv_table_add(&worker->qps, qp);
-	reset(qp);
+	rv_qp_disconnect(qp);
 	count_uses(&qp->base, 1);
 	return 0;
 }
@@ -143,7 +130,7 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 		ret = build(pd, &attr, &qp);
 	if (ret != 0)
 		return ret;
-	ret = rove_worker_call(attr.send_cq->device, add_to_worker, qp);
+	ret = add_to_worker(qp);
 	if (ret < 0) {
 		rv_free(qp);
 		return ret;
@@ -152,28 +139,13 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 	return 0;
 }
 
-void
-rv_qp_disconnect(struct rove_qp *qp)
-{
-	if (qp->base.type == ROVE_QPT_RC && rv_rc_has_responses(&qp->rc)) {
-		rv_rc_send_last_responses(&qp->rc, RV_BURST);
-		rv_worker_flush(qp->worker);
-	}
-	if (qp->queue != NULL)
-		rv_worker_dequeue(qp);
-	rv_timer_stop(&qp->timer);
-	rv_route_clear(&qp->route);
-	reset(qp);
-}
-
-/*
- * Removes a QP from its worker, as a control call. `argument` points to the QP pointer, and gets
- * the QP that may now be freed, or NULL.
+/* Removes a QP from its worker, as a control call. `unused` gets a QP that may be freed, or NULL.
  */
 static int
-remove_from_worker(void *argument)
+remove_from_worker(struct rove_qp *qp, struct rove_qp **unused)
 {
-	struct rove_qp **place = argument, *qp = *place;
+	RV_CONTROL_CALL(qp->worker, remove_from_worker, qp, unused);
+	struct rv_worker *worker = qp->worker;
 
 	if (qp->groups > 0)
 		return rv_fail(EBUSY, "the QP is still attached to %u multicast groups",
@@ -182,9 +154,16 @@ remove_from_worker(void *argument)
 		*qp->cm_backref = NULL;
 	rv_qp_disconnect(qp);
 	rv_event_discard(&qp->base.events);
-	rv_table_remove(&qp->worker->qps, qp->base.num % RV_MAX_QP);
+	rv_table_remove(&worker->qps, qp->base.num % RV_MAX_QP);
 	count_uses(&qp->base, -1);
-	*place = rv_telemetry_retire_qp(qp);
+	/* Either telemetry sees the QP gone from the table, or we see its hazard pointer. */
+	atomic_thread_fence(memory_order_seq_cst);
+	*unused = qp;
+	if (worker->reading == qp) {
+		/* It reads one QP at a time, so it is done with the one retired earlier. */
+		*unused = worker->retired;
+		worker->retired = qp;
+	}
 	return 0;
 }
 
@@ -193,7 +172,7 @@ int
 rove_qp_destroy(struct rove_qp *qp)
 {
 	RV_REQUIRE(qp, "the QP");
-	int ret = rove_worker_call(qp->worker->device, remove_from_worker, &qp);
+	int ret = remove_from_worker(qp, &qp);
 
 	if (ret == 0)
 		rv_free(qp);
@@ -206,45 +185,24 @@ rove_qp_num(const struct rove_qp *qp)
 	return qp->base.num;
 }
 
-static struct rove_qp_attr
-describe_connection(const struct rove_qp *qp)
+int
+rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *theirs, uint32_t mask)
 {
-	const struct rv_rc *rc = &qp->rc;
-	struct rove_av av = qp->av;
+	RV_CONTROL_CALL(qp->worker, rove_qp_modify, qp, theirs, mask);
+	struct rove_qp_attr attr;
+	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");
 
-	if (qp->route.device != NULL)
-		av.hop_limit = qp->route.hop.hop_limit;
-	return (struct rove_qp_attr){
-		.access_flags = rc->qp.access,
-		.av = av,
-		.path_mtu = rc->mtu,
-		.dest_qp_num = rc->dest_qpn,
-		.rq_psn = rc->resp.expected & RV_PSN_MASK,
-		.sq_psn = rc->req.unsent & RV_PSN_MASK,
-		.timeout = qp->timeout_code,
-		.retry_cnt = rc->req.retry_cnt,
-		.rnr_retry = rc->req.rnr_retry,
-		.min_rnr_timer = rc->resp.min_rnr_timer,
-		.max_rd_atomic = rc->req.max_rd_atomic,
-		.max_dest_rd_atomic = rc->resp.max_dest_rd_atomic,
-	};
+	if (ret == 0 && (mask & ROVE_QP_AV))
+		ret = RV_CHECK_RESERVED(&attr.av, "rove_av");
+	return ret ?: rv_qp_modify(qp, attr, mask);
 }
 
 int
 rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
 {
-	RV_CONTROL_CALL(qp->worker->device, rove_qp_query, qp, attr);
-	struct rove_qp_attr ours;
+	RV_CONTROL_CALL(qp->worker, rove_qp_query, qp, attr);
+	struct rove_qp_attr ours = rv_qp_describe(qp);
 
-	if (qp->base.type == ROVE_QPT_RC) {
-		ours = describe_connection(qp);
-		rv_rc_describe_congestion(&qp->rc, &ours);
-	} else {
-		ours = (struct rove_qp_attr){.qkey = qp->ud.qkey,
-					     .sq_psn = qp->ud.psn & RV_PSN_MASK};
-	}
-	ours.state = qp->base.state;
-	ours.sq_draining = ours.state == ROVE_QPS_SQD && qp->base.sq.tail != qp->base.sq_end;
 	return rv_sized_write(attr, &ours, sizeof(ours), "rove_qp_attr");
 }
 
@@ -254,26 +212,26 @@ explain_retry_exceeded(const struct rove_qp *qp)
 {
 	uint64_t damaged = qp->worker->ctx.counters[RV_DROP_BAD_ICRC] - qp->icrc_errors_before;
 	struct rv_link *link = qp->worker->link;
-	const char *known = link->diagnose != NULL ? link->diagnose(link, qp->rc.dest_qpn) : NULL;
+	const char *known = link->diagnose != NULL ? link->diagnose(link, qp->base.dest_qpn) : NULL;
 	const char *peer = rv_address_text(&qp->av.dgid);
 
-	if (rv_route_explain(&qp->route) || rv_route_explain_mtu(&qp->route, qp->rc.mtu))
+	if (rv_route_explain(&qp->route) || rv_route_explain_mtu(&qp->route, qp->base.mtu))
 		return;
-	if (rv_rc_is_stalled(&qp->rc) && qp->rc.slow.stall.answered)
+	if (rv_qp_inspect(qp).peer_answers)
 		rv_explain(
 			"%s answers, but our requests or their responses do not get through: check that the path carries the MTU of %u, that it is not overloaded, and that the PSNs match",
-			peer, qp->rc.mtu);
+			peer, qp->base.mtu);
 	else if (known != NULL)
 		rv_explain("%s", known);
 	else if (damaged > 0)
 		rv_explain("%" PRIu64 " packets came with ICRC errors and %" PRIu64
 			   " whole: something on the path damages or rewrites them, as NAT does",
-			   damaged, qp->heard);
-	else if (qp->heard == 0 && qp->route.neighbour == NULL)
+			   damaged, qp->base.heard);
+	else if (qp->base.heard == 0 && qp->route.neighbour == NULL)
 		rv_explain(
 			"no packet at all came from QP %#x on this machine: check that the peer runs, with the same device and options",
-			qp->rc.dest_qpn);
-	else if (qp->heard == 0)
+			qp->base.dest_qpn);
+	else if (qp->base.heard == 0)
 		rv_explain(
 			"no packet at all came from %s: check that the peer runs, that UDP port 4791 gets through, and that the path carries the MTU",
 			peer);
@@ -281,18 +239,17 @@ explain_retry_exceeded(const struct rove_qp *qp)
 		rv_explain(
 			"%s sent %" PRIu64
 			" packets but does not acknowledge ours: it has stopped, or the path drops them",
-			peer, qp->heard);
+			peer, qp->base.heard);
 }
 
 /* Fails if the QP has failed, since a control call brings its error text back only on failure. */
 static int
-explain(void *argument)
+explain(const struct rove_qp *qp)
 {
-	const struct rove_qp *qp = argument;
-
+	RV_CONTROL_CALL(qp->worker, explain, qp);
 	if (qp->base.state != ROVE_QPS_ERR && qp->base.state != ROVE_QPS_SQE)
 		return 0;
-	if (qp->base.type == ROVE_QPT_RC && qp->rc.req.gave_up) {
+	if (rv_qp_inspect(qp).gave_up) {
 		explain_retry_exceeded(qp);
 		rv_explain("%s: %s", qp->base.failure, rove_last_error());
 	} else if (qp->base.refusal.reason == qp->base.failure) {
@@ -307,6 +264,5 @@ explain(void *argument)
 const char *
 rove_qp_error(const struct rove_qp *qp)
 {
-	return rove_worker_call(qp->worker->device, explain, (void *)qp) < 0 ? rove_last_error() :
-									       NULL;
+	return explain(qp) < 0 ? rove_last_error() : NULL;
 }

@@ -4,27 +4,29 @@
 #include <errno.h>
 
 #include "api/sized.h"
+#include "device/device.h"
 #include "diag/error.h"
 #include "mem/device_memory.h"
 #include "worker/control_call.h"
 
+static int discard_events(struct rove_cq *cq);
+RV_STUB_1(discard_events, struct rove_cq *)
+
 int
-rove_pd_create(struct rove_device *device, struct rove_pd **result)
+rove_pd_create(struct rove_device *handle, struct rove_pd **result)
 {
-	RV_REQUIRE(device, "the device");
+	RV_REQUIRE(handle, "the device");
 	RV_REQUIRE_RESULT(result);
+	struct rv_device *device = handle->worker.device;
+	int ret = rv_host_check_open(&handle->worker.host);
 	struct rove_pd *pd;
 
-	if (device->inspected)
-		return rv_refuse_inspected(device);
-	device = rv_device_first(device);
+	if (ret < 0)
+		return ret;
 	pd = rv_alloc(&device->heap, sizeof(*pd), "a protection domain");
 	if (pd == NULL)
 		return -ENOMEM;
-	*pd = (struct rove_pd){.mkeys = device->keys.table.objects,
-			       .device = device,
-			       .keys = &device->keys,
-			       .heap = &device->heap};
+	*pd = (struct rove_pd){device->keys.table.objects, &device->keys, .heap = &device->heap};
 	device->users++;
 	*result = pd;
 	return 0;
@@ -38,7 +40,7 @@ rove_pd_destroy(struct rove_pd *pd)
 		return rv_fail(EBUSY,
 			       "the protection domain still has %u regions, QPs or other objects",
 			       pd->users);
-	pd->device->users--;
+	rv_device_of(pd)->users--;
 	rv_free(pd);
 	return 0;
 }
@@ -68,7 +70,7 @@ rove_buffer_alloc(struct rove_device *device, size_t length, void **buffer)
 {
 	RV_REQUIRE(device, "the device");
 	RV_REQUIRE_RESULT(buffer);
-	*buffer = rv_alloc(&device->heap, length, "a buffer");
+	*buffer = rv_alloc(device->worker.host.heap, length, "a buffer");
 	return *buffer != NULL ? 0 : -ENOMEM;
 }
 
@@ -79,15 +81,16 @@ rove_buffer_free(void *buffer)
 }
 
 int
-rove_dm_alloc(struct rove_device *device, size_t length, struct rove_dm **dm)
+rove_dm_alloc(struct rove_device *handle, size_t length, struct rove_dm **dm)
 {
-	RV_REQUIRE(device, "the device");
+	RV_REQUIRE(handle, "the device");
 	RV_REQUIRE_RESULT(dm);
+	struct rv_device *device = handle->worker.device;
 	struct rv_dma *dma = device->keys.dma;
 	int ret;
 
-	if (dma == NULL || dma->max_dm_size == 0 || device->owner.group != NULL)
-		return rv_fail(EOPNOTSUPP, "%s has no device memory", device->name);
+	if (dma == NULL || dma->max_dm_size == 0 || handle->worker.owner.threaded)
+		return rv_fail(EOPNOTSUPP, "%s has no device memory", device->spec.name);
 	ret = rv_dm_create(dma, &device->heap, length, dm);
 	if (ret < 0)
 		return ret;
@@ -100,7 +103,7 @@ int
 rove_dm_free(struct rove_dm *dm)
 {
 	RV_REQUIRE(dm, "the device memory");
-	struct rove_device *device = dm->device;
+	struct rv_device *device = dm->device;
 	int ret = rv_dm_destroy(dm);
 
 	if (ret == 0)
@@ -113,33 +116,33 @@ rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, st
 {
 	RV_REQUIRE(device, "the device");
 	RV_REQUIRE_RESULT(cq);
+	struct rv_worker *worker = &device->worker;
 	struct rove_cq_attr attr;
-	int ret = RV_READ_ATTR(&attr, theirs, "rove_cq_attr");
+	int ret = rv_host_check_open(&worker->host) ?: RV_READ_ATTR(&attr, theirs, "rove_cq_attr");
 
-	if (device->inspected)
-		return rv_refuse_inspected(device);
 	if (ret == 0)
-		ret = rv_cq_create(&device->heap, attr.cqe, cq);
-	if (ret < 0)
+		ret = rv_cq_create(worker->host.heap, attr.cqe, cq);
+	if (ret != 0)
 		return ret;
-	(*cq)->device = device;
+	(*cq)->worker = worker;
 	(*cq)->notify = attr.notify;
-	(*cq)->events = (struct rv_event_source){&device->events, *cq, .context = attr.context};
-	device->users++;
+	(*cq)->events = (struct rv_event_source){&worker->events, *cq, .context = attr.context};
+	worker->device->users++;
 	return 0;
 }
 
 int
 rove_cq_resize(struct rove_cq *cq, uint32_t cqe)
 {
-	RV_CONTROL_CALL(cq->device, rove_cq_resize, cq, cqe);
+	RV_CONTROL_CALL(cq->worker, rove_cq_resize, cq, cqe);
 	return rv_cq_resize(cq, cqe);
 }
 
 static int
-discard_events(void *cq)
+discard_events(struct rove_cq *cq)
 {
-	rv_event_discard(&((struct rove_cq *)cq)->events);
+	RV_CONTROL_CALL(cq->worker, discard_events, cq);
+	rv_event_discard(&cq->events);
 	return 0;
 }
 
@@ -147,12 +150,12 @@ int
 rove_cq_destroy(struct rove_cq *cq)
 {
 	RV_REQUIRE(cq, "the completion queue");
-	struct rove_device *device = cq->device;
+	struct rv_device *device = cq->worker->device;
 
 	if (cq->users > 0)
 		return rv_fail(EBUSY, "the completion queue still serves %u work queues",
 			       cq->users);
-	rove_worker_call(device, discard_events, cq);
+	discard_events(cq);
 	rv_cq_destroy(cq);
 	device->users--;
 	return 0;

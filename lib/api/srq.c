@@ -23,14 +23,14 @@ rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct r
 	RV_REQUIRE(pd, "the protection domain");
 	RV_REQUIRE_RESULT(result);
 	struct rove_srq_attr attr;
-	struct rove_device *worker;
+	struct rv_worker *worker;
 	struct rove_srq *srq;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_srq_attr");
 
 	if (ret == 0)
 		ret = check_sizes(attr.max_wr, attr.limit);
 	if (ret == 0)
-		ret = rove_device_worker(pd->device, attr.worker, &worker);
+		ret = rv_device_worker(rv_device_of(pd), attr.worker, &worker);
 	if (ret != 0)
 		return ret;
 	srq = rv_alloc(pd->heap, sizeof(*srq), "a shared receive queue");
@@ -43,7 +43,7 @@ rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct r
 	}
 	srq->limit = attr.limit;
 	srq->pd = pd;
-	srq->device = worker;
+	srq->worker = worker;
 	srq->events = (struct rv_event_source){&worker->events, srq, .context = attr.context};
 	pd->users++;
 	*result = srq;
@@ -54,7 +54,7 @@ int
 rove_srq_destroy(struct rove_srq *srq)
 {
 	RV_REQUIRE(srq, "the shared receive queue");
-	RV_CONTROL_CALL(srq->device, rove_srq_destroy, srq);
+	RV_CONTROL_CALL(srq->worker, rove_srq_destroy, srq);
 	if (srq->users > 0)
 		return rv_fail(EBUSY, "the shared receive queue still serves %u QPs", srq->users);
 	rv_event_discard(&srq->events);
@@ -67,7 +67,7 @@ rove_srq_destroy(struct rove_srq *srq)
 int
 rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *theirs, uint32_t mask)
 {
-	RV_CONTROL_CALL(srq->device, rove_srq_modify, srq, theirs, mask);
+	RV_CONTROL_CALL(srq->worker, rove_srq_modify, srq, theirs, mask);
 	struct rove_srq_attr attr;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_srq_attr");
 
@@ -90,13 +90,13 @@ rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *theirs, uint32
 int
 rove_srq_query(const struct rove_srq *srq, struct rove_srq_attr *attr)
 {
-	RV_CONTROL_CALL(srq->device, rove_srq_query, srq, attr);
+	RV_CONTROL_CALL(srq->worker, rove_srq_query, srq, attr);
 	struct rove_srq_attr ours = {
 		.context = srq->events.context,
 		.max_wr = srq->rq.depth,
 		.max_sge = srq->rq.max_sge,
 		.limit = srq->limit,
-		.worker = srq->device->owner.index,
+		.worker = srq->worker->index,
 	};
 
 	return rv_sized_write(attr, &ours, sizeof(ours), "rove_srq_attr");

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The connection manager's protocol. It does no I/O, reads no clock and touches no QP. Each call
- * lists the IDs that it has changed, and worker/cm.c then carries out the side effects: it moves
- * their QPs, sends their pending messages, sets their timers, and frees the closed ones.
+ * lists the IDs that it has changed, and worker/cm/manager.c then carries out the side effects: it
+ * moves their QPs, sends their pending messages, sets their timers, and frees the closed ones.
  */
 #ifndef RV_CM_CM_H
 #define RV_CM_CM_H

@@ -70,7 +70,7 @@ struct rv_cm_message {
 	uint32_t qpn;		   /* the sender's, but in a DREQ the receiver's */
 	uint32_t psn;		   /* the first that the sender expects to receive */
 	uint32_t qkey, flow_label, vendor, options;
-	uint32_t signature, instance; /* of a Rove worker: see worker/cm_liveness.h */
+	uint32_t signature, instance; /* of a Rove worker: see worker/cm/liveness.h */
 	uint16_t type, source_port, reason;
 	uint8_t responder_resources, initiator_depth;
 	uint8_t transport, extended_transport, srq, flow_control;

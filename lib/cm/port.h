@@ -2,7 +2,7 @@
 /*
  * The port space, as a set of claims. A claim states one fact about a port, such as "bound to the
  * IPv4 wildcard" or "listens at this address". The IDs of a worker share its claims, and
- * worker/cm_port.c shows them to other workers and processes, so one rule decides conflicts within
+ * worker/cm/port.c shows them to other workers and processes, so one rule decides conflicts within
  * and among them.
  */
 #ifndef RV_CM_PORT_H

@@ -8,6 +8,7 @@
 
 #include <rte_string_fns.h>
 
+#include "device/device.h"
 #include "diag/error.h"
 #include "host/underlay.h"
 #include "link/mlx5dv/sysfs.h"
@@ -62,29 +63,40 @@ idle_close(struct rv_link *link)
 }
 
 static int
-create(const struct rv_spec *spec, const struct rv_interface *interface, int node,
-       struct rove_device **device)
+add_worker(struct rv_device *device, const struct rv_interface *interface,
+	   const struct rv_adapter_entry *port)
 {
-	struct rv_heap heap = {.node = node};
-	struct idle_link *idle = rv_alloc(&heap, sizeof(*idle), "a device");
+	struct idle_link *idle = rv_alloc(&device->heap, sizeof(*idle), "a device");
+	const struct rv_spec *spec = &device->spec;
+	struct rv_worker *worker;
 	int ret;
 
 	if (idle == NULL)
 		return -ENOMEM;
 	idle->now = read_clock();
-	ret = rv_device_create(&heap, &idle->now, NS_PER_SECOND, device);
+	ret = rv_device_add_worker(device, &idle->now, NS_PER_SECOND, &worker);
 	if (ret < 0) {
 		rv_free(idle);
 		return ret;
 	}
-	idle->ctx = &(*device)->worker.ctx;
+	idle->ctx = &worker->ctx;
 	idle->link = (struct rv_link){.tx_ops.reserve = idle_reserve,
 				      .receive = idle_receive,
 				      .flush = idle_flush,
 				      .close = idle_close};
-	(*device)->inspected = true;
-	rv_device_attach(*device, spec->name, interface, &idle->link);
-	return 0;
+	worker->host.inspected = true;
+	rv_worker_attach(worker, interface, &idle->link);
+	if (spec->interface.underlay)
+		ret = rv_underlay_start(&worker->host, &spec->tunnel);
+	if (ret == 0 && spec->kind != RV_SHM && spec->kind != RV_LOOP && spec->kind != RV_GUEST)
+		ret = rv_monitor_start(
+			&worker->host,
+			&(struct rv_monitor_attr){port->netdev,
+						  spec->kind == RV_MLX5DV ? spec->target : NULL,
+						  spec->interface.mtu});
+	if (spec->kind == RV_MLX5DV)
+		worker->host.monitor.make = port->make;
+	return ret;
 }
 
 static int
@@ -143,33 +155,22 @@ rove_device_inspect(const char *text, struct rove_device **result)
 	RV_REQUIRE_RESULT(result);
 	struct rv_adapter_entry port = {.node = RV_ANY_NODE};
 	struct rv_interface interface;
-	struct rove_device *device;
+	struct rv_device *device;
 	struct rv_spec spec;
 	int ret = rv_spec_parse(rv_spec_or_default(text), &spec);
 
 	if (ret == 0)
 		ret = describe(&spec, &interface, &port);
 	if (ret == 0)
-		ret = create(&spec, &interface, port.node, &device);
+		ret = rv_device_create(&spec, &(struct rv_heap){.node = port.node}, &device);
 	if (ret != 0)
 		return ret;
-	if (spec.interface.underlay)
-		ret = rv_underlay_start(device, &spec.tunnel);
+	ret = add_worker(device, &interface, &port);
 	if (ret == 0)
-		ret = rv_monitor_start(device, &spec, port.netdev);
-	if (spec.kind == RV_MLX5DV)
-		device->monitor.make = port.make;
-	if (ret == 0)
-		*result = device;
+		*result = rv_handle_of(device->workers[0]);
 	else
-		rove_device_close(device);
+		rv_device_close(device);
 	return ret;
-}
-
-int
-rv_refuse_inspected(const struct rove_device *device)
-{
-	return rv_fail(EPERM, "%s is only being inspected: use rove_device_open()", device->name);
 }
 
 struct listing {

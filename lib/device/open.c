@@ -5,8 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "api/sized.h"
-#include "device/device.h"
+#include "device/telemetry.h"
 #include "diag/error.h"
 #include "host/underlay.h"
 #include "link/ethdev/ethdev.h"
@@ -23,11 +22,10 @@ struct opening {
 	struct rv_interface interface;
 	struct rv_heap heap;
 	uint16_t port;
-	struct rove_guest_attr guest_attr;
+	const struct rove_guest_attr *guest_attr;
 	uint32_t workers;
 	/* While the workers are being opened: */
 	uint32_t index;
-	struct rove_device *first;
 	struct rv_soft_rss *rss;
 	struct rv_link *port_link; /* that they share */
 	struct rv_guest *guest;
@@ -55,7 +53,7 @@ describe(struct opening *opening)
 	case RV_GUEST:
 		*interface = spec->interface;
 		interface->resolution = RV_RESOLVE_OWN;
-		return rv_guest_describe(&opening->guest_attr, interface, &opening->heap.node);
+		return rv_guest_describe(opening->guest_attr, interface, &opening->heap.node);
 	case RV_KERNEL:
 		ret = rv_kernel_interface(spec->target, interface);
 		if (ret < 0)
@@ -96,17 +94,17 @@ find_port(struct opening *opening)
 }
 
 static int
-read_guest_attr(struct opening *opening, const struct rove_guest_attr *theirs)
+check_guest_attr(const struct opening *opening)
 {
 	bool guest = opening->spec.kind == RV_GUEST;
 
-	if (guest && theirs == NULL)
+	if (guest && opening->guest_attr == NULL)
 		return rv_fail(EINVAL,
 			       "%s needs a struct rove_guest_attr, and a program that feeds it",
 			       opening->spec.name);
-	if (!guest && theirs != NULL)
+	if (!guest && opening->guest_attr != NULL)
 		return rv_fail(EINVAL, "a struct rove_guest_attr is only for the spec 'guest'");
-	return guest ? RV_READ_ATTR(&opening->guest_attr, theirs, "rove_guest_attr") : 0;
+	return 0;
 }
 
 static int
@@ -162,7 +160,7 @@ open_worker_link(struct opening *opening, const struct rv_link_attr *attr, struc
 			return ret;
 	}
 	if (kind == RV_GUEST) {
-		ret = rv_guest_open(attr, &opening->guest_attr, &opening->interface, opening->rss,
+		ret = rv_guest_open(attr, opening->guest_attr, &opening->interface, opening->rss,
 				    opening->index, &opening->guest);
 		*link = ret == 0 ? &opening->guest->link : NULL;
 		return ret;
@@ -190,7 +188,7 @@ wrap_capture(const struct opening *opening, const struct rv_link_attr *attr, str
  * sent, and above a tunnel, whose header the adapter may add.
  */
 static int
-stack_link(struct opening *opening, struct rove_device *device, const struct rv_link_attr *attr,
+stack_link(struct opening *opening, struct rv_host *host, const struct rv_link_attr *attr,
 	   struct rv_link **link)
 {
 	struct rv_faults *faults = &opening->spec.faults;
@@ -206,7 +204,7 @@ stack_link(struct opening *opening, struct rove_device *device, const struct rv_
 	if (ret < 0)
 		return ret;
 	if (opening->interface.underlay)
-		ret = rv_underlay_wrap(device, attr, link);
+		ret = rv_underlay_wrap(host, attr, link);
 	if (ret == 0 && opening->spec.capture[0] != '\0')
 		ret = wrap_capture(opening, attr, link);
 	if (ret == 0 && faults->loss + faults->reorder + faults->dup + faults->corrupt > 0)
@@ -216,91 +214,95 @@ stack_link(struct opening *opening, struct rove_device *device, const struct rv_
 	return ret;
 }
 
-/* On failure the caller closes the first worker, and with it all that have joined its group. */
 static int
-add_worker(struct opening *opening)
+start_monitor(struct rv_host *host, const struct rv_spec *spec)
 {
-	const struct rv_spec *spec = &opening->spec;
-	struct rove_device *device;
-	struct rv_link *link;
-	int ret = rv_device_create(&opening->heap, NULL, rv_tsc_hz(), &device);
+	int ret;
 
-	if (ret < 0)
-		return ret;
-	device->modes_off = spec->modes_off;
-	if (opening->workers > 0 &&
-	    (ret = rv_worker_group_join(opening->first ?: device, device)) < 0) {
-		rove_device_close(device);
-		return ret;
-	}
-	opening->first = opening->first ?: device;
-	ret = stack_link(opening, device,
-			 &(struct rv_link_attr){&device->heap, device->worker.ctx.counters,
-						opening->workers, &device->interface},
-			 &link);
-	if (ret < 0)
-		return ret;
-	rv_device_attach(device, spec->name, &opening->interface, link);
-	device->guest = opening->guest;
-	device->keys.no_windows = opening->workers > 1;
-	if (spec->interface.underlay)
-		ret = rv_underlay_start(device, &spec->tunnel);
-	if (ret == 0)
-		ret = rv_monitor_start(device, spec, spec->kind == RV_KERNEL ? spec->target : "");
-	if (ret == 0)
-		ret = rv_pauses_start(&device->worker);
-	if (ret == 0)
-		rv_telemetry_add(device);
+	if (spec->kind == RV_SHM || spec->kind == RV_LOOP ||
+	    (spec->kind == RV_GUEST && host->link->status == NULL))
+		return 0;
+	ret = rv_monitor_start(
+		host, &(struct rv_monitor_attr){spec->kind == RV_KERNEL ? spec->target : "",
+						spec->kind == RV_MLX5DV ? spec->target : NULL,
+						spec->interface.mtu});
+	/* The neighbours may know our addresses from a run on another port. */
+	if (ret == 0 && spec->kind == RV_PORT)
+		rv_neighbours_renew(host);
 	return ret;
 }
 
 static int
-create(struct opening *opening, struct rove_device **result)
+add_worker(struct opening *opening, struct rv_device *device)
+{
+	const struct rv_spec *spec = &device->spec;
+	struct rv_worker *worker;
+	struct rv_link *link;
+	int ret = rv_device_add_worker(device, NULL, rv_tsc_hz(), &worker);
+
+	if (ret == 0 && opening->workers > 0)
+		ret = rv_owner_start(&worker->owner);
+	if (ret == 0)
+		ret = stack_link(opening, &worker->host,
+				 &(struct rv_link_attr){&device->heap, worker->ctx.counters,
+							opening->workers, &worker->host.interface},
+				 &link);
+	if (ret != 0)
+		return ret;
+	rv_worker_attach(worker, &opening->interface, link);
+	worker->guest = opening->guest;
+	worker->has_siblings = opening->workers > 1;
+	device->keys.dma = link->dma;
+	if (spec->interface.underlay)
+		ret = rv_underlay_start(&worker->host, &spec->tunnel);
+	return ret ?: start_monitor(&worker->host, spec) ?: rv_pauses_start(worker);
+}
+
+static int
+create(struct opening *opening, struct rv_device **device)
 {
 	int ret;
 
 	opening->heap.hugepages = !(opening->flags & ROVE_DEVICE_NO_EAL) && rte_eal_has_hugepages();
+	ret = rv_device_create(&opening->spec, &opening->heap, device);
+	if (ret < 0)
+		return ret;
 	do
-		ret = add_worker(opening);
+		ret = add_worker(opening, *device);
 	while (ret == 0 && ++opening->index < opening->workers);
 	if (opening->rss != NULL)
 		rv_soft_rss_release(opening->rss);
 	if (ret == 0)
-		*result = opening->first;
-	else if (opening->first != NULL)
-		rove_device_close(opening->first);
+		rv_telemetry_add(*device);
+	else
+		rv_device_close(*device);
 	return ret;
 }
 
 int
-rove_device_open(const struct rove_device_attr *theirs, struct rove_device **device)
+rv_device_open(const struct rove_device_attr *attr, struct rv_device **device)
 {
-	RV_REQUIRE_RESULT(device);
-	struct rove_device_attr attr = {0};
-	struct opening opening = {0};
-	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0;
-	int lock_fd;
+	struct opening opening = {
+		.guest_attr = attr->guest, .workers = attr->workers, .flags = attr->flags};
+	int lock_fd, ret;
 
-	if (ret < 0)
-		return ret;
-	if (attr.flags & ~KNOWN_FLAGS)
-		return rv_fail(EINVAL, "unknown device flags %#x", attr.flags & ~KNOWN_FLAGS);
-	opening.flags = attr.flags;
-	opening.workers = attr.workers;
-	ret = rv_spec_parse(rv_spec_or_default(attr.spec), &opening.spec);
+	if (attr->flags & ~KNOWN_FLAGS)
+		return rv_fail(EINVAL, "unknown device flags %#x", attr->flags & ~KNOWN_FLAGS);
+	ret = rv_spec_parse(rv_spec_or_default(attr->spec), &opening.spec);
 	if (ret == 0)
-		ret = check_workers(&opening) ?: read_guest_attr(&opening, attr.guest);
+		ret = check_workers(&opening) ?: check_guest_attr(&opening);
 	if (ret == 0)
 		ret = describe(&opening);
 	if (ret < 0)
 		return ret;
-	if (attr.flags & ROVE_DEVICE_NO_EAL)
+	if (attr->flags & ROVE_DEVICE_NO_EAL)
 		return opening.spec.kind == RV_SHM || opening.spec.kind == RV_KERNEL ?
 			       create(&opening, device) :
 			       rv_fail(ENOTSUP, "%s needs the EAL", opening.spec.name);
 
-	lock_fd = rv_eal_lock_hugepages();
-	ret = rv_eal_start(&opening.spec, &attr, opening.heap.node);
+	lock_fd = rv_eal_lock_hugepages(rv_free_hugepage_bytes(RV_ANY_NODE));
+	ret = rv_eal_start(opening.spec.kind == RV_PORT ? opening.spec.target : NULL, attr,
+			   rv_free_hugepage_bytes(opening.heap.node));
 	if (ret == 0 && opening.spec.kind == RV_PORT)
 		ret = find_port(&opening);
 	if (ret == 0)

@@ -13,8 +13,8 @@
 #include <rte_telemetry.h>
 #include <rte_version.h>
 
-#include "api/qp.h"
-#include "device/device.h"
+#include "device/telemetry.h"
+#include "worker/qp.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
@@ -26,7 +26,11 @@
 
 /* Held by readers, and while a device is opened or closed. A polling worker never takes it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static TAILQ_HEAD(, rove_device) devices = TAILQ_HEAD_INITIALIZER(devices);
+static TAILQ_HEAD(, rv_device) devices = TAILQ_HEAD_INITIALIZER(devices);
+
+#define COUNTER_NAME(id, name) name,
+
+const char *const rv_counter_names[RV_COUNTER_COUNT] = {RV_COUNTERS(COUNTER_NAME)};
 
 static void
 add_mac(struct rte_tel_data *reply, const char *key, const uint8_t *mac)
@@ -55,15 +59,15 @@ add_gids(struct rte_tel_data *reply, const struct rv_interface *interface)
 }
 
 static bool
-read_info(const struct rove_device *device, struct rove_device_info *info,
+read_info(const struct rv_worker *worker, struct rove_device_info *info,
 	  struct rv_interface *interface)
 {
 	for (int attempt = 0; attempt < MAX_READ_ATTEMPTS; attempt++) {
-		uint32_t version = rte_seqcount_read_begin(&device->monitor.changes);
+		uint32_t version = rte_seqcount_read_begin(&worker->host.monitor.changes);
 
-		rv_device_describe(device, info);
-		*interface = device->interface;
-		if (!rte_seqcount_read_retry(&device->monitor.changes, version))
+		*info = rv_device_describe(worker);
+		*interface = worker->host.interface;
+		if (!rte_seqcount_read_retry(&worker->host.monitor.changes, version))
 			return true;
 		usleep(SLEEP_US);
 	}
@@ -71,14 +75,14 @@ read_info(const struct rove_device *device, struct rove_device_info *info,
 }
 
 static int
-show_info(struct rove_device *device, unsigned long unused __rte_unused, struct rte_tel_data *reply)
+show_info(struct rv_worker *worker, unsigned long unused __rte_unused, struct rte_tel_data *reply)
 {
-	struct rove_device_info info = {.size = sizeof(info)};
+	struct rove_device_info info;
 	const uint8_t *guid = info.node_guid;
 	struct rv_interface interface;
 	char text[sizeof("0000:0000:0000:0000")];
 
-	if (!read_info(device, &info, &interface))
+	if (!read_info(worker, &info, &interface))
 		return -EAGAIN;
 	snprintf(text, sizeof(text), "%02x%02x:%02x%02x:%02x%02x:%02x%02x", guid[0], guid[1],
 		 guid[2], guid[3], guid[4], guid[5], guid[6], guid[7]);
@@ -96,7 +100,7 @@ show_info(struct rove_device *device, unsigned long unused __rte_unused, struct 
 	rte_tel_data_add_dict_uint(reply, "vlan", info.vlan);
 	rte_tel_data_add_dict_int(reply, "numa_node", info.numa_node);
 	rte_tel_data_add_dict_uint(reply, "hugepages", info.hugepages);
-	rte_tel_data_add_dict_uint(reply, "qp_count", READ(device->worker.qps.used));
+	rte_tel_data_add_dict_uint(reply, "qp_count", READ(worker->qps.used));
 	return add_gids(reply, &interface);
 }
 
@@ -110,38 +114,38 @@ await_port_counters(struct rv_monitor *monitor)
 }
 
 static int
-show_counters(struct rove_device *device, unsigned long unused __rte_unused,
+show_counters(struct rv_worker *worker, unsigned long unused __rte_unused,
 	      struct rte_tel_data *reply)
 {
-	await_port_counters(&device->monitor);
+	await_port_counters(&worker->host.monitor);
 	rte_tel_data_start_dict(reply);
 	for (unsigned int i = 0; i < RV_COUNTER_COUNT; i++)
 		rte_tel_data_add_dict_uint(reply, rv_counter_names[i],
-					   READ(device->worker.ctx.counters[i]));
+					   READ(worker->ctx.counters[i]));
 	return 0;
 }
 
 /* Returns the QP at an index, if it is initialized. It is not freed until `reading` changes. */
 static const struct rove_qp *
-hold_qp(struct rove_device *device, uint32_t index)
+hold_qp(struct rv_worker *worker, uint32_t index)
 {
-	void **place = &device->worker.qps.objects[index];
+	void **place = &worker->qps.objects[index];
 	struct rove_qp *qp = READ(*place);
 
 	if (qp == NULL)
 		return NULL;
-	device->telemetry.reading = qp;
+	worker->reading = qp;
 	if (__atomic_load_n(place, __ATOMIC_SEQ_CST) != qp || READ(qp->base.num) == 0)
 		return NULL;
 	return qp;
 }
 
 static int
-show_qps(struct rove_device *device, unsigned long after, struct rte_tel_data *reply)
+show_qps(struct rv_worker *worker, unsigned long after, struct rte_tel_data *reply)
 {
 	rte_tel_data_start_array(reply, RTE_TEL_INT_VAL);
 	for (uint32_t i = after != 0 ? after % RV_MAX_QP + 1 : 0; i < RV_MAX_QP; i++) {
-		const struct rove_qp *qp = hold_qp(device, i);
+		const struct rove_qp *qp = hold_qp(worker, i);
 
 		if (qp != NULL && rte_tel_data_add_array_int(reply, READ(qp->base.num)) != 0)
 			break;
@@ -152,24 +156,20 @@ show_qps(struct rove_device *device, unsigned long after, struct rte_tel_data *r
 static void
 add_connection(struct rte_tel_data *reply, const struct rove_qp *qp)
 {
-	const struct rv_rc *rc = &qp->rc;
-	struct in6_addr peer = qp->av.dgid;
-	uint32_t unacked = READ(rc->req.unacked), unsent = READ(rc->req.unsent);
-	struct rove_qp_attr attr;
+	const struct rove_qp_attr attr = rv_qp_describe(qp);
+	const struct rv_progress progress = rv_qp_inspect(qp);
 
-	rte_tel_data_add_dict_string(reply, "peer", rv_address_text(&peer));
-	rte_tel_data_add_dict_uint(reply, "peer_qpn", READ(rc->dest_qpn));
-	if (READ(rc->path.resolved))
-		add_mac(reply, "next_hop", rc->path.headers);
-	rte_tel_data_add_dict_uint(reply, "path_mtu", READ(rc->mtu));
-	rte_tel_data_add_dict_uint(reply, "sq_psn", unsent & RV_PSN_MASK);
-	rte_tel_data_add_dict_uint(reply, "unacked_psn", unacked & RV_PSN_MASK);
-	rte_tel_data_add_dict_uint(reply, "rq_psn", READ(rc->resp.expected) & RV_PSN_MASK);
-	rte_tel_data_add_dict_uint(reply, "rx_packets", READ(qp->heard));
+	rte_tel_data_add_dict_string(reply, "peer", rv_address_text(&attr.av.dgid));
+	rte_tel_data_add_dict_uint(reply, "peer_qpn", attr.dest_qp_num);
+	if (READ(qp->base.path.resolved))
+		add_mac(reply, "next_hop", qp->base.path.headers);
+	rte_tel_data_add_dict_uint(reply, "path_mtu", attr.path_mtu);
+	rte_tel_data_add_dict_uint(reply, "sq_psn", attr.sq_psn);
+	rte_tel_data_add_dict_uint(reply, "unacked_psn", progress.unacked_psn);
+	rte_tel_data_add_dict_uint(reply, "rq_psn", attr.rq_psn);
+	rte_tel_data_add_dict_uint(reply, "rx_packets", READ(qp->base.heard));
 	rte_tel_data_add_dict_uint(reply, "timeouts", READ(qp->timeouts));
-	rte_tel_data_add_dict_uint(reply, "retries_left", READ(rc->req.retries_left));
-
-	rv_rc_describe_congestion(rc, &attr);
+	rte_tel_data_add_dict_uint(reply, "retries_left", progress.retries_left);
 	rte_tel_data_add_dict_string(reply, "recovery",
 				     attr.modes & ROVE_QP_SELECTIVE_RECOVERY ? "selective" :
 									       "go-back-N");
@@ -183,9 +183,9 @@ add_connection(struct rte_tel_data *reply, const struct rove_qp *qp)
 }
 
 static int
-show_qp(struct rove_device *device, unsigned long qpn, struct rte_tel_data *reply)
+show_qp(struct rv_worker *worker, unsigned long qpn, struct rte_tel_data *reply)
 {
-	const struct rove_qp *qp = hold_qp(device, qpn % RV_MAX_QP);
+	const struct rove_qp *qp = hold_qp(worker, qpn % RV_MAX_QP);
 	const char *failure;
 	uint8_t state;
 
@@ -195,13 +195,13 @@ show_qp(struct rove_device *device, unsigned long qpn, struct rte_tel_data *repl
 	failure = READ(qp->base.failure);
 	rte_tel_data_start_dict(reply);
 	rte_tel_data_add_dict_uint(reply, "qpn", qpn);
-	rte_tel_data_add_dict_string(reply, "type", qp->base.type == ROVE_QPT_RC ? "RC" : "UD");
+	rte_tel_data_add_dict_string(reply, "type", rv_transport_of(qp)->name);
 	rte_tel_data_add_dict_string(reply, "state", rv_qp_state_names[state]);
 	rte_tel_data_add_dict_uint(reply, "sends_completed", READ(qp->base.sq.tail));
 	rte_tel_data_add_dict_uint(reply, "sends_posted", READ(qp->base.sq.head));
 	rte_tel_data_add_dict_uint(reply, "receives_completed", READ(qp->base.rq.tail));
 	rte_tel_data_add_dict_uint(reply, "receives_posted", READ(qp->base.rq.head));
-	if (qp->base.type == ROVE_QPT_RC && state >= ROVE_QPS_RTR)
+	if (rv_transport_of(qp)->connected && state >= ROVE_QPS_RTR)
 		add_connection(reply, qp);
 	if (state >= ROVE_QPS_SQE && failure != NULL)
 		rte_tel_data_add_dict_string(reply, "error", failure);
@@ -211,9 +211,9 @@ show_qp(struct rove_device *device, unsigned long qpn, struct rte_tel_data *repl
 /* The parameters are a device's ID, and perhaps a QP number. */
 static int
 with_device(const char *parameters, struct rte_tel_data *reply,
-	    int (*show)(struct rove_device *, unsigned long, struct rte_tel_data *))
+	    int (*show)(struct rv_worker *, unsigned long, struct rte_tel_data *))
 {
-	struct rove_device *device;
+	struct rv_device *device;
 	unsigned long id, qpn = 0;
 	int ret = -ENODEV;
 	char *end;
@@ -227,10 +227,12 @@ with_device(const char *parameters, struct rte_tel_data *reply,
 		return -EINVAL;
 
 	pthread_mutex_lock(&lock);
-	TAILQ_FOREACH(device, &devices, telemetry.link) {
-		if (device->telemetry.id == id) {
-			ret = show(device, qpn, reply);
-			device->telemetry.reading = NULL;
+	TAILQ_FOREACH(device, &devices, link) {
+		if (id - device->first_id < device->worker_count) {
+			struct rv_worker *worker = device->workers[id - device->first_id];
+
+			ret = show(worker, qpn, reply);
+			worker->reading = NULL;
 		}
 	}
 	pthread_mutex_unlock(&lock);
@@ -253,12 +255,13 @@ static int
 on_list(const char *command __rte_unused, const char *parameters __rte_unused,
 	struct rte_tel_data *reply)
 {
-	struct rove_device *device;
+	struct rv_device *device;
 
 	rte_tel_data_start_array(reply, RTE_TEL_INT_VAL);
 	pthread_mutex_lock(&lock);
-	TAILQ_FOREACH(device, &devices, telemetry.link)
-		rte_tel_data_add_array_int(reply, device->telemetry.id);
+	TAILQ_FOREACH(device, &devices, link)
+		for (uint32_t i = 0; i < device->worker_count; i++)
+			rte_tel_data_add_array_int(reply, device->first_id + i);
 	pthread_mutex_unlock(&lock);
 	return 0;
 }
@@ -279,43 +282,29 @@ register_commands(void)
 }
 
 void
-rv_telemetry_add(struct rove_device *device)
+rv_telemetry_add(struct rv_device *device)
 {
 	static uint32_t next_id;
 
 	pthread_mutex_lock(&lock);
 	if (next_id == 0)
 		register_commands();
-	device->telemetry.id = next_id++;
-	device->telemetry.listed = true;
-	TAILQ_INSERT_TAIL(&devices, device, telemetry.link);
+	device->first_id = next_id;
+	device->listed = true;
+	next_id += device->worker_count;
+	TAILQ_INSERT_TAIL(&devices, device, link);
 	pthread_mutex_unlock(&lock);
 }
 
 void
-rv_telemetry_remove(struct rove_device *device)
+rv_telemetry_remove(struct rv_device *device)
 {
-	if (device->telemetry.listed) {
-		/* A reader may be waiting for a poll, and none will come. */
-		device->monitor.count_wanted = false;
-		pthread_mutex_lock(&lock);
-		TAILQ_REMOVE(&devices, device, telemetry.link);
-		pthread_mutex_unlock(&lock);
-	}
-	rv_free(device->telemetry.retired);
-}
-
-struct rove_qp *
-rv_telemetry_retire_qp(struct rove_qp *qp)
-{
-	struct rv_telemetry *telemetry = &qp->worker->device->telemetry;
-	struct rove_qp *before = telemetry->retired;
-
-	/* Either the reader sees the QP gone from the table, or we see its hazard pointer. */
-	atomic_thread_fence(memory_order_seq_cst);
-	if (telemetry->reading != qp)
-		return qp;
-	/* The reader holds one QP at a time, so it is done with the QP retired earlier. */
-	telemetry->retired = qp;
-	return before;
+	if (!device->listed)
+		return;
+	/* A reader may be waiting for a poll, and none will come. */
+	for (uint32_t i = 0; i < device->worker_count; i++)
+		device->workers[i]->host.monitor.count_wanted = false;
+	pthread_mutex_lock(&lock);
+	TAILQ_REMOVE(&devices, device, link);
+	pthread_mutex_unlock(&lock);
 }

@@ -12,10 +12,10 @@
 #define BACKLOG_PERIOD_NS 1000000
 
 static void
-notify(struct rove_device *device, struct rv_event_source *source, enum rove_event_type type,
+notify(struct rv_host *host, struct rv_event_source *source, enum rove_event_type type,
        enum rv_counter counter)
 {
-	device->worker.ctx.counters[counter]++;
+	host->ctx->counters[counter]++;
 	rv_event_raise(source, type);
 }
 
@@ -24,49 +24,33 @@ notify(struct rove_device *device, struct rv_event_source *source, enum rove_eve
  * event to raise is still unread from before, the opposite event, raised since, is discarded.
  */
 static void
-notify_state(struct rove_device *device, bool up)
+notify_state(struct rv_host *host, bool up)
 {
-	struct rv_monitor *monitor = &device->monitor;
+	struct rv_monitor *monitor = &host->monitor;
 
 	if ((up ? &monitor->up : &monitor->down)->pending != 0)
 		rv_event_discard(up ? &monitor->down : &monitor->up);
 	if (up)
-		notify(device, &monitor->up, ROVE_EVENT_PORT_ACTIVE, RV_PORT_UPS);
+		notify(host, &monitor->up, ROVE_EVENT_PORT_ACTIVE, RV_PORT_UPS);
 	else
-		notify(device, &monitor->down, ROVE_EVENT_PORT_ERR, RV_PORT_DOWNS);
-}
-
-static void
-fail_qps(struct rv_worker *worker)
-{
-	struct rove_qp_attr failed = {.size = sizeof(failed), .state = ROVE_QPS_ERR};
-
-	for (uint32_t i = 0; i < worker->qps.size; i++) {
-		struct rove_qp *qp = worker->qps.objects[i];
-
-		if (qp == NULL || qp->base.state == ROVE_QPS_RESET ||
-		    qp->base.state == ROVE_QPS_ERR)
-			continue;
-		rove_qp_modify(qp, &failed, ROVE_QP_STATE);
-		qp->base.failure = "the device was removed, or has failed: close it";
-	}
+		notify(host, &monitor->down, ROVE_EVENT_PORT_ERR, RV_PORT_DOWNS);
 }
 
 static uint32_t
-count_lanes(const struct rove_device *device, uint32_t speed_mbps)
+count_lanes(const struct rv_host *host, uint32_t speed_mbps)
 {
 	uint32_t lanes = 0;
 
-	if (device->monitor.adapter)
-		lanes = rv_sysfs_lanes(strchr(device->name, ':') + 1, speed_mbps);
+	if (host->monitor.ibdev != NULL)
+		lanes = rv_sysfs_lanes(host->monitor.ibdev, speed_mbps);
 	return lanes ?: rv_lanes(speed_mbps);
 }
 
 /* The speed is kept while the port is down, to tell whether it comes back with another. */
 static void
-take_status(struct rove_device *device, struct rv_port_status now)
+take_status(struct rv_host *host, struct rv_port_status now)
 {
-	struct rv_monitor *monitor = &device->monitor;
+	struct rv_monitor *monitor = &host->monitor;
 	struct rv_port_status before = monitor->port;
 	uint32_t lanes = monitor->lanes;
 	bool went_down;
@@ -77,68 +61,105 @@ take_status(struct rove_device *device, struct rv_port_status now)
 	if (!now.up)
 		now.speed_mbps = before.speed_mbps;
 	else if (!before.up || now.speed_mbps != before.speed_mbps)
-		lanes = count_lanes(device, now.speed_mbps);
+		lanes = count_lanes(host, now.speed_mbps);
 	rte_seqcount_write_begin(&monitor->changes);
 	monitor->port = now;
 	monitor->lanes = lanes;
 	rte_seqcount_write_end(&monitor->changes);
-	device->worker.ctx.speed_mbps = now.speed_mbps;
+	host->ctx->speed_mbps = now.speed_mbps;
 
 	went_down = before.up && (!now.up || now.downs != before.downs);
 	if (went_down)
-		notify_state(device, false);
+		notify_state(host, false);
 	if (now.up && (went_down || !before.up)) {
-		notify_state(device, true);
-		rv_neighbours_renew(device);
+		notify_state(host, true);
+		rv_neighbours_renew(host);
 	}
 	if (now.speed_mbps != before.speed_mbps)
-		notify(device, &monitor->speed, ROVE_EVENT_DEVICE_SPEED_CHANGE, RV_SPEED_CHANGES);
+		notify(host, &monitor->speed, ROVE_EVENT_DEVICE_SPEED_CHANGE, RV_SPEED_CHANGES);
 	if (now.removed) {
 		rv_event_raise(&monitor->removal, ROVE_EVENT_DEVICE_FATAL);
-		fail_qps(&device->worker);
+		monitor->removed(host);
 	}
 }
 
-/* Returns false if the kernel could not be asked. */
-static bool
-follow_interface(struct rove_device *device, const struct rv_kernel_events *news)
+void
+rv_monitor_read_gids(struct rv_host *host)
 {
-	struct rv_monitor *monitor = &device->monitor;
-	struct rv_interface *interface = rv_port_interface(device);
-	struct rv_interface now = {.ifindex = interface->ifindex};
-	struct rv_link *link = device->worker.link;
-	bool listed = news->addresses && rv_kernel_addresses(&now), changed, gids_changed;
+	const struct rv_interface *table = &host->gids->interface;
+	struct rv_interface *interface = &host->interface;
+	bool changed;
+
+	pthread_mutex_lock(&host->gids->lock);
+	changed = memcmp(interface->addresses, table->addresses, sizeof(table->addresses)) != 0;
+	rte_seqcount_write_begin(&host->monitor.changes);
+	memcpy(interface->addresses, table->addresses, sizeof(table->addresses));
+	interface->address_count = table->address_count;
+	rte_seqcount_write_end(&host->monitor.changes);
+	pthread_mutex_unlock(&host->gids->lock);
+	if (!changed)
+		return;
+	notify(host, &host->monitor.gids, ROVE_EVENT_GID_CHANGE, RV_GID_CHANGES);
+	rv_routes_invalidate(host);
+}
+
+/*
+ * Returns false if the kernel could not be asked. It is asked under the lock, so that no worker
+ * puts an older answer into the GID table after another has put a newer one.
+ */
+static bool
+follow_addresses(struct rv_host *host)
+{
+	struct rv_underlay *underlay = host->underlay;
+	struct rv_interface now = {.ifindex = rv_port_interface(host)->ifindex};
+	bool listed, outer_changed;
+
+	pthread_mutex_lock(&host->gids->lock);
+	listed = rv_kernel_addresses(&now);
+	outer_changed =
+		listed && underlay != NULL && rv_interface_follow(&underlay->interface, &now);
+	if (underlay != NULL ? outer_changed && underlay->shares_addresses : listed)
+		rv_interface_follow(&host->gids->interface, &now);
+	pthread_mutex_unlock(&host->gids->lock);
+	if (outer_changed)
+		rv_routes_invalidate(host);
+	rv_monitor_read_gids(host);
+	return listed;
+}
+
+static void
+follow_interface(struct rv_host *host, const struct rv_kernel_events *news)
+{
+	struct rv_monitor *monitor = &host->monitor;
+	struct rv_interface *interface = rv_port_interface(host);
 	bool moved = news->has_mac && !rte_is_same_ether_addr(&news->mac, &interface->mac);
 
-	if (moved && link->set_mac != NULL)
-		link->set_mac(link, &news->mac);
+	if (moved && host->link->set_mac != NULL)
+		host->link->set_mac(host->link, &news->mac);
 	rte_seqcount_write_begin(&monitor->changes);
-	gids_changed = changed = listed && rv_interface_follow(interface, &now);
 	if (news->mtu != 0)
 		interface->mtu = RTE_MIN(news->mtu, monitor->mtu_limit ?: UINT32_MAX);
 	if (moved)
 		interface->mac = news->mac;
-	if (device->underlay != NULL && (changed || news->mtu != 0))
-		gids_changed = rv_underlay_follow(device);
+	if (host->underlay != NULL)
+		rv_underlay_follow_mtu(host);
 	rte_seqcount_write_end(&monitor->changes);
-	if (gids_changed)
-		notify(device, &monitor->gids, ROVE_EVENT_GID_CHANGE, RV_GID_CHANGES);
-	if (changed || news->routes)
-		rv_routes_invalidate(device);
-	return listed || !news->addresses;
+	if (news->routes)
+		rv_routes_invalidate(host);
+	monitor->addresses_stale = news->addresses && !follow_addresses(host);
 }
 
 static void
-take_neighbour(void *device, const struct in6_addr *address, const struct rte_ether_addr *mac)
+take_neighbour(void *host, const struct in6_addr *address, const struct rte_ether_addr *mac)
 {
-	rv_neighbour_update(device, rv_port_interface(device), address, mac);
+	rv_neighbour_update(host, rv_port_interface(host), address, mac);
 }
 
 static struct rv_port_status
-read_status(struct rove_device *device)
+read_status(struct rv_host *host)
 {
-	struct rv_monitor *monitor = &device->monitor;
-	struct rv_link *link = device->worker.link;
+	struct rv_monitor *monitor = &host->monitor;
+	struct rv_link *link = host->link;
 	struct rv_port_status status;
 
 	if (link->status != NULL)
@@ -151,44 +172,35 @@ read_status(struct rove_device *device)
 }
 
 static void
-follow_port(struct rove_device *device, const struct rv_kernel_events *news)
+follow_port(struct rv_host *host, const struct rv_kernel_events *news)
 {
-	struct rv_monitor *monitor = &device->monitor;
-	bool from_kernel = device->worker.link->status == NULL;
+	struct rv_monitor *monitor = &host->monitor;
+	bool from_kernel = host->link->status == NULL;
 	struct rv_port_status status;
 
 	if (news->name[0] != '\0')
 		strcpy(monitor->netdev, news->name);
 	/* Querying the kernel is slow, so an open device does so only after a link message. */
-	if (monitor->port_unknown || (from_kernel && !news->links && !device->inspected))
+	if (monitor->port_unknown || (from_kernel && !news->links && !host->inspected))
 		return;
-	status = read_status(device);
+	status = read_status(host);
 	status.removed |= news->removed;
 	if (from_kernel)
 		status.downs = monitor->port.downs + news->went_down;
-	take_status(device, status);
-}
-
-static void
-set_timer(struct rove_device *device, uint64_t delay_ns)
-{
-	struct rv_worker *worker = &device->worker;
-
-	rv_timer_set(&worker->wheel, &device->monitor.timer,
-		     worker->ctx.now + rv_ticks(&worker->ctx, delay_ns));
+	take_status(host, status);
 }
 
 static void
 check_for_changes(struct rv_timer *timer)
 {
-	struct rove_device *device = container_of(timer, struct rove_device, monitor.timer);
-	struct rv_monitor *monitor = &device->monitor;
-	struct rv_link *link = device->worker.link;
+	struct rv_host *host = container_of(timer, struct rv_host, monitor.timer);
+	struct rv_monitor *monitor = &host->monitor;
+	struct rv_link *link = host->link;
 	struct rv_kernel_events news = {
 		.ifindex = monitor->ifindex,
 		.addresses = monitor->addresses_stale,
 		.take_neighbour = take_neighbour,
-		.context = device,
+		.context = host,
 	};
 
 	if (monitor->news != NULL)
@@ -197,44 +209,40 @@ check_for_changes(struct rv_timer *timer)
 	monitor->news_lost |= news.lost;
 	if (monitor->news_lost && !news.more) {
 		rv_kernel_recover_news(&news);
-		rv_neighbours_renew(device);
+		rv_neighbours_renew(host);
 		monitor->news_lost = false;
 	}
-	if (rv_port_interface(device)->resolution == RV_RESOLVE_KERNEL)
-		monitor->addresses_stale = !follow_interface(device, &news);
-	follow_port(device, &news);
+	if (rv_port_interface(host)->resolution == RV_RESOLVE_KERNEL)
+		follow_interface(host, &news);
+	follow_port(host, &news);
 	if (monitor->count_wanted) {
 		if (link->count != NULL && !monitor->port.removed)
 			link->count(link);
 		monitor->count_wanted = false;
 	}
-	set_timer(device, news.more ? BACKLOG_PERIOD_NS : PERIOD_NS);
+	rv_host_fire_in(host, &monitor->timer, news.more ? BACKLOG_PERIOD_NS : PERIOD_NS);
 }
 
 void
-rv_monitor_init(struct rove_device *device)
+rv_monitor_init(struct rv_monitor *monitor, struct rv_events *events, void *object)
 {
-	struct rv_monitor *monitor = &device->monitor;
-
 	monitor->port.up = true;
 	monitor->timer = (struct rv_timer){.expires = RV_NEVER, .fire = check_for_changes};
 	monitor->up = monitor->down = monitor->gids = monitor->speed = monitor->removal =
-		(struct rv_event_source){.events = &device->events, .object = device};
+		(struct rv_event_source){.events = events, .object = object};
 }
 
 int
-rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const char *netdev)
+rv_monitor_start(struct rv_host *host, const struct rv_monitor_attr *attr)
 {
-	struct rv_monitor *monitor = &device->monitor;
-	const struct rv_interface *interface = rv_port_interface(device);
-	struct rv_link *link = device->worker.link;
+	struct rv_monitor *monitor = &host->monitor;
+	const struct rv_interface *interface = rv_port_interface(host);
+	struct rv_link *link = host->link;
+	const char *netdev = attr->netdev;
 
-	if (spec->kind == RV_SHM || spec->kind == RV_LOOP ||
-	    (spec->kind == RV_GUEST && link->status == NULL))
-		return 0;
-	monitor->adapter = spec->kind == RV_MLX5DV;
+	monitor->ibdev = attr->ibdev;
 	/* A DPDK port keeps the MTU that it was started with. */
-	monitor->mtu_limit = link->status != NULL ? interface->mtu : spec->interface.mtu;
+	monitor->mtu_limit = link->status != NULL ? interface->mtu : attr->mtu_limit;
 	monitor->ifindex = netdev[0] != '\0' ? (int)if_nametoindex(netdev) : interface->ifindex;
 	rte_strscpy(monitor->netdev, netdev, sizeof(monitor->netdev));
 	if (link->make != NULL)
@@ -251,40 +259,27 @@ rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const c
 	}
 	monitor->port_unknown = link->status == NULL && netdev[0] == '\0';
 	if (!monitor->port_unknown)
-		monitor->port = read_status(device);
-	monitor->lanes = count_lanes(device, monitor->port.speed_mbps);
-	device->worker.ctx.speed_mbps = monitor->port.speed_mbps;
+		monitor->port = read_status(host);
+	monitor->lanes = count_lanes(host, monitor->port.speed_mbps);
+	host->ctx->speed_mbps = monitor->port.speed_mbps;
 	monitor->running = true;
-	set_timer(device, PERIOD_NS);
-	/* The neighbours may know our addresses from a run on another port. */
-	if (spec->kind == RV_PORT && !device->inspected)
-		rv_neighbours_renew(device);
+	rv_host_fire_in(host, &monitor->timer, PERIOD_NS);
 	return 0;
 }
 
 void
-rv_monitor_stop(struct rove_device *device)
+rv_monitor_stop(struct rv_host *host)
 {
-	rv_kernel_unsubscribe(device->monitor.news);
+	rv_kernel_unsubscribe(host->monitor.news);
 }
 
 void
-rv_monitor_read_hop_limits(struct rove_device *device)
+rv_monitor_read_hop_limits(struct rv_host *host)
 {
-	struct rv_interface *interface = rv_port_interface(device), now = *interface;
+	struct rv_interface *interface = rv_port_interface(host), now = *interface;
 
 	rv_fib_read_hop_limits(&now);
-	rte_seqcount_write_begin(&device->monitor.changes);
+	rte_seqcount_write_begin(&host->monitor.changes);
 	memcpy(interface->hop_limits, now.hop_limits, sizeof(now.hop_limits));
-	rte_seqcount_write_end(&device->monitor.changes);
-}
-
-void
-rv_monitor_set_address(struct rove_device *device, uint32_t index, struct rv_prefix prefix)
-{
-	rte_seqcount_write_begin(&device->monitor.changes);
-	rv_interface_set(&device->interface, index, prefix);
-	rte_seqcount_write_end(&device->monitor.changes);
-	notify(device, &device->monitor.gids, ROVE_EVENT_GID_CHANGE, RV_GID_CHANGES);
-	rv_routes_invalidate(device);
+	rte_seqcount_write_end(&host->monitor.changes);
 }

@@ -4,19 +4,33 @@
 #define RV_HOST_MONITOR_H
 
 #include <net/if.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include <rte_seqcount.h>
 
-#include "device/spec.h"
-#include "net/netdev.h"
+#include "link/link.h"
 #include "os/timer_wheel.h"
 #include "queue/event.h"
 
 #define RV_MONITOR_PERIOD_MS 100
 
+struct rv_host;
+
+/* The GID table that a device's workers share, so that an address has the same index on all. */
+struct rv_gids {
+	pthread_mutex_t lock;
+	struct rv_interface interface; /* only its addresses count */
+};
+
+struct rv_monitor_attr {
+	const char *netdev; /* the kernel interface that gives the port's state, or "" */
+	const char *ibdev;  /* the adapter, or NULL */
+	uint32_t mtu_limit; /* from the spec, or 0 */
+};
+
 struct rv_monitor {
-	/* Lets another thread read the four members below, and the device's interface. */
+	/* Lets another thread read the four members below, and the host's interface. */
 	rte_seqcount_t changes;
 	struct rv_port_status port;
 	uint32_t lanes;
@@ -29,23 +43,24 @@ struct rv_monitor {
 	bool addresses_stale, news_lost;
 	char netdev[IF_NAMESIZE]; /* gives the port's state if the link cannot; or empty */
 	int ifindex;		  /* whose netlink messages are read */
-	bool adapter;
-	uint32_t mtu_limit;	 /* or 0 */
-	struct mnl_socket *news; /* the netlink subscription, or NULL */
+	const char *ibdev;	  /* or NULL */
+	uint32_t mtu_limit;	  /* or 0 */
+	struct mnl_socket *news;  /* the netlink subscription, or NULL */
 	struct rv_timer timer;
+	void (*removed)(struct rv_host *host); /* the port is gone for good */
 	/* One for each type, so that events keep the order in which they happened. */
 	struct rv_event_source up, down, gids, speed, removal;
 };
 
-/* Until rv_monitor_start(), the port counts as up. */
-void rv_monitor_init(struct rove_device *device);
-/* For an attached device. `netdev` names the kernel interface that is its port, or is empty. */
-int rv_monitor_start(struct rove_device *device, const struct rv_spec *spec, const char *netdev);
-void rv_monitor_stop(struct rove_device *device);
+/* Until rv_monitor_start(), the port counts as up. Its events are about `object`. */
+void rv_monitor_init(struct rv_monitor *monitor, struct rv_events *events, void *object);
+/* For an attached host that has a port. */
+int rv_monitor_start(struct rv_host *host, const struct rv_monitor_attr *attr);
+void rv_monitor_stop(struct rv_host *host);
 
 /* Reads the kernel's default hop limits again. */
-void rv_monitor_read_hop_limits(struct rove_device *device);
-/* Changes an address that is not the kernel's. An all-zero `prefix` deletes the address. */
-void rv_monitor_set_address(struct rove_device *device, uint32_t index, struct rv_prefix prefix);
+void rv_monitor_read_hop_limits(struct rv_host *host);
+/* Brings the host's addresses up to date with the device's GID table. */
+void rv_monitor_read_gids(struct rv_host *host);
 
 #endif

@@ -6,6 +6,7 @@
 #include <rte_jhash.h>
 
 #include "host/underlay.h"
+#include "mem/table.h"
 #include "net/kernel.h"
 
 #define MS UINT64_C(1000000)
@@ -26,26 +27,18 @@
 #define RENEWAL_INTERVAL_NS 20000
 
 static void
-set_timer(struct rove_device *device, struct rv_timer *timer, uint64_t delay_ns)
-{
-	struct rv_ctx *ctx = &device->worker.ctx;
-
-	rv_timer_set(&device->worker.wheel, timer, ctx->now + rv_ticks(ctx, delay_ns));
-}
-
-static void
 stop_waiting(struct rv_neighbour *neighbour)
 {
 	if (neighbour->waiting)
-		TAILQ_REMOVE(&neighbour->device->neighbours.waiting, neighbour, waiting_link);
+		TAILQ_REMOVE(&neighbour->host->neighbours.waiting, neighbour, waiting_link);
 	neighbour->waiting = false;
 }
 
 static void
 learn(struct rv_neighbour *neighbour, const struct rte_ether_addr *mac)
 {
-	struct rove_device *device = neighbour->device;
-	struct rv_neighbours *all = &device->neighbours;
+	struct rv_host *host = neighbour->host;
+	struct rv_neighbours *all = &host->neighbours;
 	bool changed = !neighbour->resolved || !rte_is_same_ether_addr(&neighbour->mac, mac);
 	struct rv_route *route;
 
@@ -53,26 +46,26 @@ learn(struct rv_neighbour *neighbour, const struct rte_ether_addr *mac)
 	if (!neighbour->resolved) {
 		all->tokens = RTE_MIN(all->tokens + neighbour->solicitations, MAX_TOKENS);
 	} else if (changed) {
-		device->worker.ctx.counters[RV_NEIGHBOUR_MOVES]++;
+		host->ctx->counters[RV_NEIGHBOUR_MOVES]++;
 	}
 	neighbour->mac = *mac;
 	neighbour->resolved = true;
 	neighbour->solicitations = 0;
-	neighbour->answered = device->worker.ctx.now;
-	set_timer(device, &neighbour->timer, FRESH_NS);
+	neighbour->answered = host->ctx->now;
+	rv_host_fire_in(host, &neighbour->timer, FRESH_NS);
 	if (changed)
 		LIST_FOREACH(route, &neighbour->routes, link)
 			rv_route_update(route);
 }
 
 static void
-send_message(struct rove_device *device, const struct rv_interface *interface,
+send_message(struct rv_host *host, const struct rv_interface *interface,
 	     struct rv_discovery *message)
 {
 	uint8_t frame[RV_DISCOVERY_MAX_FRAME];
 
 	message->sender_mac = interface->mac;
-	rv_host_send(device, interface, frame, rv_discovery_build(frame, interface->vlan, message));
+	rv_host_send(host, interface, frame, rv_discovery_build(frame, interface->vlan, message));
 }
 
 static bool
@@ -91,16 +84,17 @@ look_up(struct rv_neighbour *neighbour)
 static void
 solicit(struct rv_neighbour *neighbour)
 {
-	struct rove_device *device = neighbour->device;
+	struct rv_host *host = neighbour->host;
 	uint64_t interval_ns = FIRST_INTERVAL_NS << RTE_MIN(neighbour->solicitations, 16u);
 
-	set_timer(device, &neighbour->timer,
-		  neighbour->resolved ? LAST_INTERVAL_NS : RTE_MIN(interval_ns, LAST_INTERVAL_NS));
+	rv_host_fire_in(host, &neighbour->timer,
+			neighbour->resolved ? LAST_INTERVAL_NS :
+					      RTE_MIN(interval_ns, LAST_INTERVAL_NS));
 	neighbour->solicitations++;
 	neighbour->urgent = false;
-	device->worker.ctx.counters[RV_NEIGHBOUR_SOLICITATIONS]++;
+	host->ctx->counters[RV_NEIGHBOUR_SOLICITATIONS]++;
 	if (neighbour->interface->resolution == RV_RESOLVE_OWN)
-		send_message(device, neighbour->interface,
+		send_message(host, neighbour->interface,
 			     &(struct rv_discovery){.request = true,
 						    .sender = neighbour->flow.src,
 						    .target = neighbour->address});
@@ -109,9 +103,9 @@ solicit(struct rv_neighbour *neighbour)
 }
 
 static void
-solicit_waiting(struct rove_device *device)
+solicit_waiting(struct rv_host *host)
 {
-	struct rv_neighbours *all = &device->neighbours;
+	struct rv_neighbours *all = &host->neighbours;
 
 	/* Answers from the kernel return tokens at once, so the tokens alone are no bound. */
 	for (unsigned int i = 0; i < RV_BURST && all->tokens > 0 && !TAILQ_EMPTY(&all->waiting);
@@ -124,23 +118,23 @@ solicit_waiting(struct rove_device *device)
 	}
 	if (all->refill.expires == RV_NEVER &&
 	    (all->tokens < MAX_TOKENS || !TAILQ_EMPTY(&all->waiting)))
-		set_timer(device, &all->refill, TOKEN_NS);
+		rv_host_fire_in(host, &all->refill, TOKEN_NS);
 }
 
 static void
 refill(struct rv_timer *timer)
 {
-	struct rove_device *device = container_of(timer, struct rove_device, neighbours.refill);
+	struct rv_host *host = container_of(timer, struct rv_host, neighbours.refill);
 
-	device->neighbours.tokens = RTE_MIN(device->neighbours.tokens + 1, MAX_TOKENS);
-	solicit_waiting(device);
+	host->neighbours.tokens = RTE_MIN(host->neighbours.tokens + 1, MAX_TOKENS);
+	solicit_waiting(host);
 }
 
 /* Queues for a token. The latest urgent neighbour goes first, so a live peer overtakes a flood. */
 static void
 queue_solicitation(struct rv_neighbour *neighbour)
 {
-	struct rv_neighbours *all = &neighbour->device->neighbours;
+	struct rv_neighbours *all = &neighbour->host->neighbours;
 
 	stop_waiting(neighbour);
 	neighbour->waiting = true;
@@ -148,7 +142,7 @@ queue_solicitation(struct rv_neighbour *neighbour)
 		TAILQ_INSERT_HEAD(&all->waiting, neighbour, waiting_link);
 	else
 		TAILQ_INSERT_TAIL(&all->waiting, neighbour, waiting_link);
-	solicit_waiting(neighbour->device);
+	solicit_waiting(neighbour->host);
 }
 
 static uint64_t
@@ -158,10 +152,10 @@ packets_received(const struct rv_neighbour *neighbour)
 	uint64_t packets = 0;
 
 	/* All that the device receives has come from its tunnel's far end. */
-	if (neighbour->interface != &neighbour->device->interface)
-		return neighbour->device->worker.ctx.counters[RV_RX_PACKETS];
+	if (neighbour->interface != &neighbour->host->interface)
+		return neighbour->host->ctx->counters[RV_RX_PACKETS];
 	LIST_FOREACH(route, &neighbour->routes, link)
-		packets += route->qp != NULL ? route->qp->heard : 0;
+		packets += route->heard != NULL ? *route->heard : 0;
 	return packets;
 }
 
@@ -171,7 +165,7 @@ expire(struct rv_neighbour *neighbour)
 	struct rv_route *route;
 
 	neighbour->resolved = false;
-	neighbour->device->worker.ctx.counters[RV_NEIGHBOUR_EXPIRIES]++;
+	neighbour->host->ctx->counters[RV_NEIGHBOUR_EXPIRIES]++;
 	LIST_FOREACH(route, &neighbour->routes, link)
 		rv_route_update(route);
 }
@@ -219,21 +213,20 @@ rv_neighbours_init(struct rv_neighbours *neighbours)
 }
 
 static struct rv_neighbour_list *
-bucket_of(struct rove_device *device, const struct in6_addr *address)
+bucket_of(struct rv_host *host, const struct in6_addr *address)
 {
 	uint32_t hash = rte_jhash_32b(address->s6_addr32, RTE_DIM(address->s6_addr32),
-				      device->neighbours.salt);
+				      host->neighbours.salt);
 
-	return &device->neighbours.buckets[hash % RV_NEIGHBOUR_BUCKETS];
+	return &host->neighbours.buckets[hash % RV_NEIGHBOUR_BUCKETS];
 }
 
 static struct rv_neighbour *
-find(struct rove_device *device, const struct rv_interface *interface,
-     const struct in6_addr *address)
+find(struct rv_host *host, const struct rv_interface *interface, const struct in6_addr *address)
 {
 	struct rv_neighbour *neighbour;
 
-	LIST_FOREACH(neighbour, bucket_of(device, address), link)
+	LIST_FOREACH(neighbour, bucket_of(host, address), link)
 		if (neighbour->interface == interface &&
 		    IN6_ARE_ADDR_EQUAL(&neighbour->address, address))
 			return neighbour;
@@ -241,11 +234,11 @@ find(struct rove_device *device, const struct rv_interface *interface,
 }
 
 static struct rv_neighbour *
-create(struct rove_device *device, const struct rv_interface *interface, const struct rv_flow *flow,
+create(struct rv_host *host, const struct rv_interface *interface, const struct rv_flow *flow,
        const struct in6_addr *address)
 {
-	struct rv_neighbour *neighbour = rv_alloc(&device->heap, sizeof(*neighbour), "a neighbour");
-	struct rv_neighbour_list *bucket = bucket_of(device, address);
+	struct rv_neighbour *neighbour = rv_alloc(host->heap, sizeof(*neighbour), "a neighbour");
+	struct rv_neighbour_list *bucket = bucket_of(host, address);
 
 	if (neighbour == NULL)
 		return NULL;
@@ -255,10 +248,10 @@ create(struct rove_device *device, const struct rv_interface *interface, const s
 		.flow = *flow,
 		.urgent = true,
 		.timer = {.expires = RV_NEVER, .fire = on_timer},
-		.device = device,
+		.host = host,
 	};
 	LIST_INSERT_HEAD(bucket, neighbour, link);
-	device->neighbours.count++;
+	host->neighbours.count++;
 	/* What the kernel knows already costs no token. */
 	if (!look_up(neighbour))
 		queue_solicitation(neighbour);
@@ -266,13 +259,13 @@ create(struct rove_device *device, const struct rv_interface *interface, const s
 }
 
 struct rv_neighbour *
-rv_neighbour_get(struct rove_device *device, const struct rv_interface *interface,
+rv_neighbour_get(struct rv_host *host, const struct rv_interface *interface,
 		 const struct rv_flow *flow, const struct in6_addr *address)
 {
-	struct rv_neighbour *neighbour = find(device, interface, address);
+	struct rv_neighbour *neighbour = find(host, interface, address);
 
 	if (neighbour == NULL)
-		return create(device, interface, flow, address);
+		return create(host, interface, flow, address);
 	neighbour->flow = *flow;
 	return neighbour;
 }
@@ -280,17 +273,13 @@ rv_neighbour_get(struct rove_device *device, const struct rv_interface *interfac
 static void
 solicit_soon(struct rv_neighbour *neighbour, uint64_t delay_ns)
 {
-	struct rv_worker *worker = &neighbour->device->worker;
-	uint64_t soon = worker->ctx.now + rv_ticks(&worker->ctx, FIRST_INTERVAL_NS / 4 + delay_ns);
-
-	if (soon < neighbour->timer.expires)
-		rv_timer_set(&worker->wheel, &neighbour->timer, soon);
+	rv_host_fire_within(neighbour->host, &neighbour->timer, FIRST_INTERVAL_NS / 4 + delay_ns);
 }
 
 void
 rv_neighbour_recheck(struct rv_neighbour *neighbour)
 {
-	const struct rv_ctx *ctx = &neighbour->device->worker.ctx;
+	const struct rv_ctx *ctx = neighbour->host->ctx;
 
 	if (neighbour->resolved &&
 	    (neighbour->solicitations > 0 ||
@@ -306,15 +295,15 @@ rv_neighbour_free(struct rv_neighbour *neighbour)
 	stop_waiting(neighbour);
 	rv_timer_stop(&neighbour->timer);
 	LIST_REMOVE(neighbour, link);
-	neighbour->device->neighbours.count--;
+	neighbour->host->neighbours.count--;
 	rv_free(neighbour);
 }
 
 void
-rv_neighbour_update(struct rove_device *device, const struct rv_interface *interface,
+rv_neighbour_update(struct rv_host *host, const struct rv_interface *interface,
 		    const struct in6_addr *address, const struct rte_ether_addr *mac)
 {
-	struct rv_neighbour *neighbour = find(device, interface, address);
+	struct rv_neighbour *neighbour = find(host, interface, address);
 
 	if (neighbour != NULL && mac != NULL)
 		learn(neighbour, mac);
@@ -323,12 +312,12 @@ rv_neighbour_update(struct rove_device *device, const struct rv_interface *inter
 }
 
 void
-rv_neighbour_input(struct rove_device *device, const struct rv_interface *interface,
+rv_neighbour_input(struct rv_host *host, const struct rv_interface *interface,
 		   const struct rv_discovery *message)
 {
-	rv_neighbour_update(device, interface, &message->sender, &message->sender_mac);
+	rv_neighbour_update(host, interface, &message->sender, &message->sender_mac);
 	if (message->request && rv_interface_owns(interface, &message->target))
-		send_message(device, interface,
+		send_message(host, interface,
 			     &(struct rv_discovery){.sender = message->target,
 						    .target = message->sender,
 						    .target_mac = message->sender_mac});
@@ -336,41 +325,41 @@ rv_neighbour_input(struct rove_device *device, const struct rv_interface *interf
 
 /* A gratuitous ARP request, or an advertisement to all nodes. */
 void
-rv_neighbours_announce(struct rove_device *device, const struct rv_interface *interface,
+rv_neighbours_announce(struct rv_host *host, const struct rv_interface *interface,
 		       const struct in6_addr *address)
 {
 	bool ipv6 = rv_is_ipv6(address);
 
-	send_message(device, interface,
+	send_message(host, interface,
 		     &(struct rv_discovery){.request = !ipv6,
 					    .sender = *address,
 					    .target = ipv6 ? in6addr_any : *address});
 }
 
 static void
-announce_all(struct rove_device *device, const struct rv_interface *interface)
+announce_all(struct rv_host *host, const struct rv_interface *interface)
 {
 	if (interface->resolution != RV_RESOLVE_OWN)
 		return;
 	for (unsigned int i = 0; i < interface->address_count; i++)
 		if (rv_interface_has(interface, i))
-			rv_neighbours_announce(device, interface, &interface->addresses[i].address);
+			rv_neighbours_announce(host, interface, &interface->addresses[i].address);
 }
 
 void
-rv_neighbours_renew(struct rove_device *device)
+rv_neighbours_renew(struct rv_host *host)
 {
 	struct rv_neighbour *neighbour;
 	uint64_t delay_ns = 0;
 
 	for (unsigned int i = 0; i < RV_NEIGHBOUR_BUCKETS; i++) {
-		LIST_FOREACH(neighbour, &device->neighbours.buckets[i], link) {
+		LIST_FOREACH(neighbour, &host->neighbours.buckets[i], link) {
 			neighbour->solicitations = 0;
 			solicit_soon(neighbour, delay_ns);
 			delay_ns += RENEWAL_INTERVAL_NS;
 		}
 	}
-	if (device->underlay != NULL)
-		announce_all(device, &device->underlay->interface);
-	announce_all(device, &device->interface);
+	if (host->underlay != NULL)
+		announce_all(host, &host->underlay->interface);
+	announce_all(host, &host->interface);
 }

@@ -4,13 +4,14 @@
 #define RV_HOST_NEIGHBOUR_H
 
 #include "net/discovery.h"
-#include "worker/worker.h"
+#include "net/interface.h"
+#include "os/timer_wheel.h"
 
 #define RV_NEIGHBOUR_BUCKETS 4096
 
 struct rv_neighbour {
 	struct in6_addr address;
-	const struct rv_interface *interface; /* the device's, or its tunnel's underlay */
+	const struct rv_interface *interface; /* the host's, or its tunnel's underlay */
 	struct rv_flow flow; /* of the last route that chose it; requests come from its source */
 	struct rte_ether_addr mac;
 	bool resolved;
@@ -20,7 +21,7 @@ struct rv_neighbour {
 	uint64_t answered;	/* when the last answer came */
 	uint64_t heard;		/* its connections' packet count at the first solicitation */
 	struct rv_timer timer;
-	struct rove_device *device;
+	struct rv_host *host;
 	LIST_HEAD(, rv_route) routes;
 	LIST_ENTRY(rv_neighbour) link;
 	TAILQ_ENTRY(rv_neighbour) waiting_link;
@@ -38,23 +39,22 @@ struct rv_neighbours {
 void rv_neighbours_init(struct rv_neighbours *neighbours);
 
 /* Finds a neighbour, or starts to look for it. NULL if there is too little memory. */
-struct rv_neighbour *rv_neighbour_get(struct rove_device *device,
-				      const struct rv_interface *interface,
+struct rv_neighbour *rv_neighbour_get(struct rv_host *host, const struct rv_interface *interface,
 				      const struct rv_flow *flow, const struct in6_addr *address);
 /* Solicits the neighbour again soon, since a connection is spending its retries. */
 __rte_cold void rv_neighbour_recheck(struct rv_neighbour *neighbour);
 void rv_neighbour_free(struct rv_neighbour *neighbour);
 
 /* Updates the entry for `address`, if any. With a NULL `mac`, the neighbour is solicited again. */
-void rv_neighbour_update(struct rove_device *device, const struct rv_interface *interface,
+void rv_neighbour_update(struct rv_host *host, const struct rv_interface *interface,
 			 const struct in6_addr *address, const struct rte_ether_addr *mac);
 /* Learns from an ARP or ND message, and answers it if it solicits one of our addresses. */
-void rv_neighbour_input(struct rove_device *device, const struct rv_interface *interface,
+void rv_neighbour_input(struct rv_host *host, const struct rv_interface *interface,
 			const struct rv_discovery *message);
 /* Tells the link that an address is at our MAC address. */
-void rv_neighbours_announce(struct rove_device *device, const struct rv_interface *interface,
+void rv_neighbours_announce(struct rv_host *host, const struct rv_interface *interface,
 			    const struct in6_addr *address);
 /* Solicits all neighbours and announces our addresses, as after the link was down. */
-void rv_neighbours_renew(struct rove_device *device);
+void rv_neighbours_renew(struct rv_host *host);
 
 #endif

@@ -3,21 +3,17 @@
 
 #include <errno.h>
 
-#include "api/sized.h"
-#include "device/device.h"
 #include "diag/error.h"
+#include "host/loopback.h"
 #include "host/underlay.h"
 #include "net/fib.h"
 #include "net/membership.h"
-#include "worker/cm.h"
 
 #define MAX_SL 15
 /* RoCEv2's UDP source ports start here. A connection keeps one, so that ECMP keeps it in order. */
 #define SOURCE_PORT_BASE 0xc000
 
 #define MS UINT64_C(1000000)
-/* A datagram waits this long for a new next hop to be resolved. */
-#define DATAGRAM_WAIT_NS (3000 * MS)
 /* After a change, routes are looked up in batches, which bounds the length of a poll. */
 #define STALE_BATCH 16
 #define STALE_INTERVAL_NS (1 * MS)
@@ -29,10 +25,9 @@
 #define UNCHECKED_INTERVAL_NS (100 * MS)
 
 static int
-check_av(const struct rove_device *device, const struct rove_av *av, struct in6_addr *source)
+check_av(const struct rv_host *host, const struct rove_av *av, struct in6_addr *source)
 {
-	int ret =
-		RV_CHECK_RESERVED(av, "rove_av") ?: rove_device_gid(device, av->sgid_index, source);
+	int ret = rv_host_gid(host, av->sgid_index, source);
 
 	if (ret < 0)
 		return ret;
@@ -66,7 +61,7 @@ rv_route_source(const struct rv_interface *interface, const struct in6_addr *pee
 static const struct rv_interface *
 interface_of(const struct rv_route *route)
 {
-	return route->outer ? &route->device->underlay->interface : &route->device->interface;
+	return route->outer ? &route->host->underlay->interface : &route->host->interface;
 }
 
 static bool
@@ -87,7 +82,7 @@ find_next_hop(const struct rv_route *route, struct rv_next_hop *hop)
 		return 0;
 	if (!rv_interface_owns(interface, &flow->src))
 		return rv_fail(EADDRNOTAVAIL, "%s is no longer an address of %s",
-			       rv_address_text(&flow->src), route->device->name);
+			       rv_address_text(&flow->src), route->host->name);
 	switch (interface->resolution) {
 	case RV_RESOLVE_KERNEL:
 		return rv_fib_route(interface, flow, hop);
@@ -97,7 +92,7 @@ find_next_hop(const struct rv_route *route, struct rv_next_hop *hop)
 		return rv_fail(
 			ENETUNREACH,
 			"%s does not reach %s, but only Rove on this machine: use a network interface as the device",
-			route->device->name, rv_address_text(&flow->dst));
+			route->host->name, rv_address_text(&flow->dst));
 	}
 }
 
@@ -115,8 +110,8 @@ look_up(const struct rv_route *route, struct rv_next_hop *hop, struct rv_neighbo
 				 hop->hop_limit ?:
 						  rv_interface_hop_limit(interface, &route->flow.dst);
 	if (!needs_neighbour(route))
-		return rv_loopback_prepare(&route->device->worker);
-	*neighbour = rv_neighbour_get(route->device, interface, &route->flow, &hop->address);
+		return rv_loopback_prepare(route->host);
+	*neighbour = rv_neighbour_get(route->host, interface, &route->flow, &hop->address);
 	return *neighbour != NULL ? 0 : -ENOMEM;
 }
 
@@ -137,7 +132,7 @@ change_neighbour(struct rv_route *route, struct rv_neighbour *neighbour)
 static bool
 is_tunnel_down(const struct rv_route *route)
 {
-	const struct rv_underlay *underlay = route->device->underlay;
+	const struct rv_underlay *underlay = route->host->underlay;
 
 	return underlay != NULL && !route->outer && !underlay->path.resolved;
 }
@@ -157,32 +152,15 @@ rv_route_update(struct rv_route *route)
 		route->path->resolved = false;
 	else
 		rv_path_set_mac(route->path, &mac);
-
-	if (route->outer) {
-		rv_underlay_update(route->device);
-	} else if (route->qp != NULL && route->path->resolved) {
-		route->qp->rc.req.holds &= ~RV_HOLD_PATH;
-		rv_worker_schedule(route->qp);
-	} else if (route->qp != NULL) {
-		route->qp->rc.req.holds |= RV_HOLD_PATH;
-	} else if (route->ah == NULL && route->path->resolved) {
-		rv_journal_follow(container_of(route, struct rove_cm_id, route));
-	}
+	route->changed(route);
 }
 
 static void
 build_path(struct rv_route *route, const struct rv_next_hop *hop, struct rv_neighbour *neighbour)
 {
 	const struct rv_interface *interface = interface_of(route);
-	const struct rv_worker *worker = &route->device->worker;
 	const struct rv_flow *flow = &route->flow;
 
-	if (route->ah != NULL) {
-		route->ah->mtu = rv_device_path_mtu(route->device, rv_is_ipv6(&flow->dst));
-		if (neighbour != route->neighbour)
-			route->ah->give_up =
-				worker->ctx.now + rv_ticks(&worker->ctx, DATAGRAM_WAIT_NS);
-	}
 	route->hop = *hop;
 	route->unreachable = false;
 	change_neighbour(route, neighbour);
@@ -198,50 +176,39 @@ build_path(struct rv_route *route, const struct rv_next_hop *hop, struct rv_neig
 					  .hop_limit = hop->hop_limit,
 				  });
 	route->path->own_slot =
-		rv_interface_owns(interface, &flow->dst) ? worker->link->slot : RV_SLOTS;
+		rv_interface_owns(interface, &flow->dst) ? route->host->link->slot : RV_SLOTS;
 	rv_route_update(route);
 }
 
-/* Makes the timer fire within the delay, unless it is due sooner. */
 static void
-check_within(struct rove_device *device, uint64_t delay_ns)
+schedule_check(struct rv_host *host)
 {
-	struct rv_worker *worker = &device->worker;
-	uint64_t due = worker->ctx.now + rv_ticks(&worker->ctx, delay_ns);
-
-	if (due < device->routes.timer.expires)
-		rv_timer_set(&worker->wheel, &device->routes.timer, due);
-}
-
-static void
-schedule_check(struct rove_device *device)
-{
-	const struct rv_routes *routes = &device->routes;
+	struct rv_routes *routes = &host->routes;
 
 	if (routes->stale > 0)
-		check_within(device, STALE_INTERVAL_NS);
-	else if (routes->count > 0 && rv_port_interface(device)->resolution == RV_RESOLVE_KERNEL)
-		check_within(device,
-			     routes->unchecked > 0 ? UNCHECKED_INTERVAL_NS : PASS_INTERVAL_NS);
+		rv_host_fire_within(host, &routes->timer, STALE_INTERVAL_NS);
+	else if (routes->count > 0 && rv_port_interface(host)->resolution == RV_RESOLVE_KERNEL)
+		rv_host_fire_within(host, &routes->timer,
+				    routes->unchecked > 0 ? UNCHECKED_INTERVAL_NS :
+							    PASS_INTERVAL_NS);
 }
 
 static void
-add_route(struct rv_route *route, struct rove_device *device)
+add_route(struct rv_route *route, struct rv_host *host)
 {
-	if (route->device != NULL)
+	if (route->host != NULL)
 		return;
-	route->device = device;
-	TAILQ_INSERT_TAIL(&device->routes.all, route, device_link);
-	device->routes.count++;
-	schedule_check(device);
+	route->host = host;
+	TAILQ_INSERT_TAIL(&host->routes.all, route, host_link);
+	host->routes.count++;
+	schedule_check(host);
 }
 
 int
-rv_route_set(struct rv_route *route, struct rove_device *device, const struct rove_av *av,
-	     uint32_t flow)
+rv_route_set(struct rv_route *route, struct rv_host *host, const struct rove_av *av, uint32_t flow)
 {
 	struct rv_route wanted = {
-		.device = device,
+		.host = host,
 		.hop_limit = av->hop_limit,
 		.flow = {.dst = av->dgid,
 			 .src_port = SOURCE_PORT_BASE | flow,
@@ -250,7 +217,7 @@ rv_route_set(struct rv_route *route, struct rove_device *device, const struct ro
 	};
 	struct rv_neighbour *neighbour;
 	struct rv_next_hop hop;
-	int ret = check_av(device, av, &wanted.flow.src) ?: look_up(&wanted, &hop, &neighbour);
+	int ret = check_av(host, av, &wanted.flow.src) ?: look_up(&wanted, &hop, &neighbour);
 
 	if (ret != 0)
 		return ret;
@@ -258,19 +225,19 @@ rv_route_set(struct rv_route *route, struct rove_device *device, const struct ro
 	route->hop_limit = av->hop_limit;
 	route->flow_label = av->flow_label;
 	route->priority = av->sl % 8;
-	add_route(route, device);
+	add_route(route, host);
 	build_path(route, &hop, neighbour);
 	return 0;
 }
 
 int
-rv_route_start(struct rv_route *route, struct rove_device *device)
+rv_route_start(struct rv_route *route, struct rv_host *host)
 {
 	struct rv_neighbour *neighbour;
 	struct rv_next_hop hop;
 	int ret;
 
-	add_route(route, device);
+	add_route(route, host);
 	ret = look_up(route, &hop, &neighbour);
 	if (ret == 0)
 		build_path(route, &hop, neighbour);
@@ -282,12 +249,12 @@ rv_route_clear(struct rv_route *route)
 {
 	struct rv_routes *routes;
 
-	if (route->device == NULL)
+	if (route->host == NULL)
 		return;
-	routes = &route->device->routes;
+	routes = &route->host->routes;
 	change_neighbour(route, NULL);
-	TAILQ_REMOVE(&routes->all, route, device_link);
-	route->device = NULL;
+	TAILQ_REMOVE(&routes->all, route, host_link);
+	route->host = NULL;
 	if (--routes->count == 0) {
 		routes->stale = routes->unchecked = 0;
 		rv_timer_stop(&routes->timer);
@@ -299,16 +266,16 @@ rv_route_clear(struct rv_route *route)
  * as for an unresolved neighbour.
  */
 static void
-check_first(struct rove_device *device)
+check_first(struct rv_host *host)
 {
-	struct rv_route *route = TAILQ_FIRST(&device->routes.all);
+	struct rv_route *route = TAILQ_FIRST(&host->routes.all);
 	int ret;
 
-	TAILQ_REMOVE(&device->routes.all, route, device_link);
-	TAILQ_INSERT_TAIL(&device->routes.all, route, device_link);
+	TAILQ_REMOVE(&host->routes.all, route, host_link);
+	TAILQ_INSERT_TAIL(&host->routes.all, route, host_link);
 	if (route->outer)
-		rv_underlay_choose_source(device);
-	ret = rv_route_start(route, device);
+		rv_underlay_choose_source(host);
+	ret = rv_route_start(route, host);
 	/* A lack of descriptors or memory says nothing of the route. A later pass tries again. */
 	if (ret == 0 || ret == -EMFILE || ret == -ENFILE || ret == -ENOMEM || ret == -ENOBUFS)
 		return;
@@ -319,22 +286,22 @@ check_first(struct rove_device *device)
 static void
 check_routes(struct rv_timer *timer)
 {
-	struct rove_device *device = container_of(timer, struct rove_device, routes.timer);
-	struct rv_routes *routes = &device->routes;
+	struct rv_host *host = container_of(timer, struct rv_host, routes.timer);
+	struct rv_routes *routes = &host->routes;
 
 	if (routes->stale > 0) {
 		routes->stale = RTE_MIN(routes->stale, routes->count);
 		for (int i = 0; i < STALE_BATCH && routes->stale > 0; i++, routes->stale--)
-			check_first(device);
+			check_first(host);
 	} else {
 		if (routes->unchecked == 0) {
-			rv_monitor_read_hop_limits(device);
+			rv_monitor_read_hop_limits(host);
 			routes->unchecked = routes->count;
 		}
 		routes->unchecked = RTE_MIN(routes->unchecked, routes->count) - 1;
-		check_first(device);
+		check_first(host);
 	}
-	schedule_check(device);
+	schedule_check(host);
 }
 
 void
@@ -345,45 +312,45 @@ rv_routes_init(struct rv_routes *routes)
 }
 
 void
-rv_routes_invalidate(struct rove_device *device)
+rv_routes_invalidate(struct rv_host *host)
 {
-	device->routes.stale = device->routes.count;
-	schedule_check(device);
+	host->routes.stale = host->routes.count;
+	schedule_check(host);
 }
 
 static void
 recheck(struct rv_route *route)
 {
-	struct rv_routes *routes = &route->device->routes;
+	struct rv_routes *routes = &route->host->routes;
 
 	if (route->neighbour == NULL)
 		return;
 	rv_neighbour_recheck(route->neighbour);
 	if (interface_of(route)->resolution != RV_RESOLVE_KERNEL)
 		return;
-	TAILQ_REMOVE(&routes->all, route, device_link);
-	TAILQ_INSERT_HEAD(&routes->all, route, device_link);
+	TAILQ_REMOVE(&routes->all, route, host_link);
+	TAILQ_INSERT_HEAD(&routes->all, route, host_link);
 	routes->stale = RTE_MIN(routes->stale + 1, routes->count);
-	check_within(route->device, UNCHECKED_INTERVAL_NS);
+	rv_host_fire_within(route->host, &routes->timer, UNCHECKED_INTERVAL_NS);
 }
 
 void
 rv_route_recheck(struct rv_route *route)
 {
-	if (route->device == NULL)
+	if (route->host == NULL)
 		return;
 	recheck(route);
-	if (route->device->underlay != NULL)
-		recheck(&route->device->underlay->route);
+	if (route->host->underlay != NULL)
+		recheck(&route->host->underlay->route);
 }
 
 uint32_t
 rv_route_path_mtu(const struct rv_route *route)
 {
-	const struct rove_device *device = route->device;
-	const struct rv_route *limiting = device->underlay ? &device->underlay->route : route;
-	uint32_t overhead = rv_roce_overhead(route->path->ipv6) + device->interface.tunnel_overhead;
-	uint32_t mtu = rv_device_path_mtu(device, route->path->ipv6);
+	const struct rv_host *host = route->host;
+	const struct rv_route *limiting = host->underlay ? &host->underlay->route : route;
+	uint32_t overhead = rv_roce_overhead(route->path->ipv6) + host->interface.tunnel_overhead;
+	uint32_t mtu = rv_host_path_mtu(host, route->path->ipv6);
 
 	while (limiting->hop.mtu != 0 && mtu > RV_MIN_MTU && mtu + overhead > limiting->hop.mtu)
 		mtu /= 2;
@@ -395,15 +362,15 @@ rv_route_explain(const struct rv_route *route)
 {
 	struct rv_next_hop hop;
 
-	if (route->device == NULL || route->path->resolved)
+	if (route->host == NULL || route->path->resolved)
 		return false;
 	if (is_tunnel_down(route))
-		route = &route->device->underlay->route;
+		route = &route->host->underlay->route;
 	if (route->unreachable && find_next_hop(route, &hop) < 0)
 		return true;
-	if (!route->device->monitor.port.up)
+	if (!route->host->monitor.port.up)
 		rv_explain("the port's link is down: check the cable and the switch");
-	else if (route->device->underlay != NULL && !route->outer)
+	else if (route->host->underlay != NULL && !route->outer)
 		rv_explain(
 			"the neighbour %s is unresolved in the tunnel: check the address, and that the far end has the same VNI and UDP port 4789, and us as its remote",
 			rv_address_text(&route->hop.address));
@@ -418,11 +385,11 @@ rv_route_explain(const struct rv_route *route)
 bool
 rv_route_explain_mtu(const struct rv_route *route, uint32_t mtu)
 {
-	if (route->device == NULL || mtu <= rv_route_path_mtu(route))
+	if (route->host == NULL || mtu <= rv_route_path_mtu(route))
 		return false;
-	if (mtu > rv_device_path_mtu(route->device, route->path->ipv6))
+	if (mtu > rv_host_path_mtu(route->host, route->path->ipv6))
 		rv_explain("path MTU %u does not fit the Ethernet MTU %u that %s now has", mtu,
-			   rv_port_interface(route->device)->mtu, route->device->name);
+			   rv_port_interface(route->host)->mtu, route->host->name);
 	else
 		rv_explain("path MTU %u does not fit the route to %s: use %u", mtu,
 			   rv_address_text(&route->flow.dst), rv_route_path_mtu(route));

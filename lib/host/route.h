@@ -17,9 +17,9 @@
 struct rv_route {
 	/* Set by the route's owner. */
 	struct rv_path *path;
-	struct rove_qp *qp; /* that waits for the path, or NULL */
-	struct rv_ah *ah;   /* that has the path, or NULL */
-	bool outer;	    /* it leads to the far end of the device's tunnel */
+	void (*changed)(struct rv_route *route); /* the path was rebuilt, resolved or lost */
+	const uint64_t *heard;			 /* counts the packets from the far end, or NULL */
+	bool outer;				 /* it leads to the far end of the host's tunnel */
 
 	bool unreachable;  /* the last lookup failed, so nothing is sent */
 	uint8_t hop_limit; /* the program's, or 0 for the route's */
@@ -27,13 +27,13 @@ struct rv_route {
 	uint32_t flow_label;
 	struct rv_flow flow;
 	struct rv_next_hop hop;		/* with the hop limit that is in use */
-	struct rove_device *device;	/* NULL until the route is set */
+	struct rv_host *host;		/* NULL until the route is set */
 	struct rv_neighbour *neighbour; /* NULL if the path needs none */
 	LIST_ENTRY(rv_route) link;
-	TAILQ_ENTRY(rv_route) device_link;
+	TAILQ_ENTRY(rv_route) host_link;
 };
 
-/* A device's routes, in the order in which they are next looked up. */
+/* A host's routes, in the order in which they are next looked up. */
 struct rv_routes {
 	TAILQ_HEAD(, rv_route) all;
 	uint32_t count;
@@ -44,15 +44,15 @@ struct rv_routes {
 
 void rv_routes_init(struct rv_routes *routes);
 /* Has all routes looked up again, a few in each poll. */
-void rv_routes_invalidate(struct rove_device *device);
+void rv_routes_invalidate(struct rv_host *host);
 /* The index of the source address for a peer: the kernel's choice, where it makes one. */
 unsigned int rv_route_source(const struct rv_interface *interface, const struct in6_addr *peer);
 
 /* `flow` tells flows apart for ECMP. On failure the route stays as it was. */
-int rv_route_set(struct rv_route *route, struct rove_device *device, const struct rove_av *av,
+int rv_route_set(struct rv_route *route, struct rv_host *host, const struct rove_av *av,
 		 uint32_t flow);
 /* As rv_route_set(), for a route whose `flow` is already filled in. */
-int rv_route_start(struct rv_route *route, struct rove_device *device);
+int rv_route_start(struct rv_route *route, struct rv_host *host);
 void rv_route_clear(struct rv_route *route);
 /* Brings the path up to date with its neighbour. While that is unresolved, nothing is sent. */
 void rv_route_update(struct rv_route *route);

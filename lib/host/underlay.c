@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Connects a tunnel to the device's routes and neighbours, which serve underlay and overlay. */
+/* Connects a tunnel to the host's routes and neighbours, which serve underlay and overlay. */
 
 #include "host/underlay.h"
 
@@ -10,47 +10,45 @@
 static enum rv_counter
 take_outside(void *context, const struct rv_frame *frame)
 {
-	struct rove_device *device = context;
-	enum rv_counter verdict = rv_host_input(device, &device->underlay->interface, frame);
+	struct rv_host *host = context;
+	enum rv_counter verdict = rv_host_input(host, &host->underlay->interface, frame);
 
 	return verdict == RV_DROP_NOT_ROCE ? RV_DROP_NOT_TUNNEL : verdict;
 }
 
 static int
-create(struct rove_device *device)
+create(struct rv_host *host)
 {
-	if (device->underlay == NULL)
-		device->underlay = rv_alloc(&device->heap, sizeof(*device->underlay), "a tunnel");
-	return device->underlay != NULL ? 0 : -ENOMEM;
+	if (host->underlay == NULL)
+		host->underlay = rv_alloc(host->heap, sizeof(*host->underlay), "a tunnel");
+	return host->underlay != NULL ? 0 : -ENOMEM;
 }
 
 int
-rv_underlay_wrap(struct rove_device *device, const struct rv_link_attr *attr, struct rv_link **link)
+rv_underlay_wrap(struct rv_host *host, const struct rv_link_attr *attr, struct rv_link **link)
 {
-	int ret = create(device) ?: rv_tunnel_wrap(attr, take_outside, device, link);
+	int ret = create(host) ?: rv_tunnel_wrap(attr, take_outside, host, link);
 
 	if (ret == 0)
-		device->underlay->tunnel = *link;
+		host->underlay->tunnel = *link;
 	return ret;
 }
 
-bool
-rv_underlay_follow(struct rove_device *device)
+void
+rv_underlay_follow_mtu(struct rv_host *host)
 {
-	const struct rv_interface *outside = &device->underlay->interface;
-	struct rv_interface *inside = &device->interface;
+	uint32_t outside = host->underlay->interface.mtu;
 
-	inside->mtu = outside->mtu - RTE_MIN(outside->mtu, (uint32_t)inside->tunnel_overhead);
-	return device->underlay->shares_addresses && rv_interface_follow(inside, outside);
+	host->interface.mtu = outside - RTE_MIN(outside, (uint32_t)host->interface.tunnel_overhead);
 }
 
 static void
-move_inside(struct rove_device *device, const struct rv_tunnel_spec *spec)
+move_inside(struct rv_host *host, const struct rv_tunnel_spec *spec)
 {
-	struct rv_interface *inside = &device->interface;
+	struct rv_interface *inside = &host->interface;
 
-	device->underlay->interface = *inside;
-	device->underlay->shares_addresses = spec->address_count == 0;
+	host->underlay->interface = *inside;
+	host->underlay->shares_addresses = spec->address_count == 0;
 	if (inside->resolution == RV_RESOLVE_KERNEL)
 		inside->resolution = RV_RESOLVE_OWN;
 	inside->underlay = false;
@@ -58,20 +56,21 @@ move_inside(struct rove_device *device, const struct rv_tunnel_spec *spec)
 	if (!rv_is_ipv6(&spec->remote))
 		inside->tunnel_overhead -=
 			sizeof(struct rte_ipv6_hdr) - sizeof(struct rte_ipv4_hdr);
-	inside->vlan = device->worker.vlan = 0;
+	inside->vlan = 0;
 	inside->ifindex = 0;
 	if (spec->address_count > 0) {
 		inside->address_count = spec->address_count;
 		memcpy(inside->addresses, spec->addresses, sizeof(spec->addresses));
 	}
-	rv_underlay_follow(device);
+	host->gids->interface = *inside;
+	rv_underlay_follow_mtu(host);
 }
 
 void
-rv_underlay_choose_source(struct rove_device *device)
+rv_underlay_choose_source(struct rv_host *host)
 {
-	const struct rv_interface *outside = &device->underlay->interface;
-	struct rv_flow *flow = &device->underlay->route.flow;
+	const struct rv_interface *outside = &host->underlay->interface;
+	struct rv_flow *flow = &host->underlay->route.flow;
 	const struct in6_addr *source;
 
 	if (rv_interface_owns(outside, &flow->src))
@@ -101,37 +100,12 @@ check_ends(const struct rv_interface *outside, const struct rv_flow *flow)
 	return 0;
 }
 
-int
-rv_underlay_start(struct rove_device *device, const struct rv_tunnel_spec *spec)
+/* Updates the tunnel layer's outer header after the route to the far end has changed. */
+static void
+follow_route(struct rv_route *outer)
 {
-	struct rv_underlay *underlay;
-	int ret = create(device);
-
-	if (ret < 0)
-		return ret;
-	move_inside(device, spec);
-	underlay = device->underlay;
-	if (underlay->tunnel == NULL)
-		return 0;
-	/* All that is sent goes to the far end, so nothing comes back as from a shared link. */
-	device->worker.link->shared &= underlay->interface.resolution == RV_RESOLVE_NOTHING;
-	underlay->vni = spec->vni;
-	underlay->route = (struct rv_route){
-		.path = &underlay->path,
-		.outer = true,
-		.flow = {.dst = spec->remote,
-			 .src_port = rv_vxlan_source_port(spec->vni),
-			 .dst_port = RTE_VXLAN_DEFAULT_PORT},
-	};
-	rv_underlay_choose_source(device);
-	return check_ends(&underlay->interface, &underlay->route.flow) ?:
-		       rv_route_start(&underlay->route, device);
-}
-
-void
-rv_underlay_update(struct rove_device *device)
-{
-	struct rv_underlay *underlay = device->underlay;
+	struct rv_host *host = outer->host;
+	struct rv_underlay *underlay = host->underlay;
 	struct rv_route *route;
 
 	rv_tunnel_set_path(underlay->tunnel,
@@ -144,7 +118,7 @@ rv_underlay_update(struct rove_device *device)
 	if (underlay->was_resolved == underlay->path.resolved)
 		return;
 	underlay->was_resolved = underlay->path.resolved;
-	TAILQ_FOREACH(route, &device->routes.all, device_link) {
+	TAILQ_FOREACH(route, &host->routes.all, host_link) {
 		if (route->outer || route->neighbour == NULL)
 			continue;
 		rv_route_update(route);
@@ -154,10 +128,38 @@ rv_underlay_update(struct rove_device *device)
 	}
 }
 
-void
-rv_underlay_close(struct rove_device *device)
+int
+rv_underlay_start(struct rv_host *host, const struct rv_tunnel_spec *spec)
 {
-	if (device->underlay != NULL)
-		rv_route_clear(&device->underlay->route);
-	rv_free(device->underlay);
+	struct rv_underlay *underlay;
+	int ret = create(host);
+
+	if (ret < 0)
+		return ret;
+	move_inside(host, spec);
+	underlay = host->underlay;
+	if (underlay->tunnel == NULL)
+		return 0;
+	/* All that is sent goes to the far end, so nothing comes back as from a shared link. */
+	host->link->shared &= underlay->interface.resolution == RV_RESOLVE_NOTHING;
+	underlay->vni = spec->vni;
+	underlay->route = (struct rv_route){
+		.path = &underlay->path,
+		.changed = follow_route,
+		.outer = true,
+		.flow = {.dst = spec->remote,
+			 .src_port = rv_vxlan_source_port(spec->vni),
+			 .dst_port = RTE_VXLAN_DEFAULT_PORT},
+	};
+	rv_underlay_choose_source(host);
+	return check_ends(&underlay->interface, &underlay->route.flow) ?:
+		       rv_route_start(&underlay->route, host);
+}
+
+void
+rv_underlay_close(struct rv_host *host)
+{
+	if (host->underlay != NULL)
+		rv_route_clear(&host->underlay->route);
+	rv_free(host->underlay);
 }

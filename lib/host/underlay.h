@@ -3,7 +3,8 @@
 #ifndef RV_HOST_UNDERLAY_H
 #define RV_HOST_UNDERLAY_H
 
-#include "device/device.h"
+#include "host/host.h"
+#include "link/layer/tunnel.h"
 
 struct rv_underlay {
 	struct rv_interface interface;
@@ -15,25 +16,22 @@ struct rv_underlay {
 	struct rv_path path;
 };
 
-/* The interface of the device's port, which is not the device's own if it has a tunnel. */
+/* The interface of the port, which is not the host's own if it has a tunnel. */
 static inline struct rv_interface *
-rv_port_interface(struct rove_device *device)
+rv_port_interface(struct rv_host *host)
 {
-	return device->underlay != NULL ? &device->underlay->interface : &device->interface;
+	return host->underlay != NULL ? &host->underlay->interface : &host->interface;
 }
 
-/* Puts the tunnel's layer over `*link`, before the device is attached. */
-int rv_underlay_wrap(struct rove_device *device, const struct rv_link_attr *attr,
-		     struct rv_link **link);
-/* Moves an attached device inside its tunnel, and routes to the far end if it has the layer. */
-int rv_underlay_start(struct rove_device *device, const struct rv_tunnel_spec *spec);
-void rv_underlay_close(struct rove_device *device);
+/* Puts the tunnel's layer over `*link`, before the worker is attached. */
+int rv_underlay_wrap(struct rv_host *host, const struct rv_link_attr *attr, struct rv_link **link);
+/* Moves an attached host inside its tunnel, and routes to the far end if it has the layer. */
+int rv_underlay_start(struct rv_host *host, const struct rv_tunnel_spec *spec);
+void rv_underlay_close(struct rv_host *host);
 
-/* Passes the underlay's MTU and addresses on to the overlay. Returns true if the GIDs changed. */
-bool rv_underlay_follow(struct rove_device *device);
+/* Passes the underlay's MTU on to the overlay. */
+void rv_underlay_follow_mtu(struct rv_host *host);
 /* Chooses the outer source address. The far end knows us by it, so it is kept while it exists. */
-void rv_underlay_choose_source(struct rove_device *device);
-/* Updates the tunnel layer's outer header after the route to the far end has changed. */
-void rv_underlay_update(struct rove_device *device);
+void rv_underlay_choose_source(struct rv_host *host);
 
 #endif

@@ -18,14 +18,8 @@
 #include "net/interface.h"
 #include "net/netdev.h"
 #include "queue/link_ops.h"
+#include "wire/frame.h"
 #include "wire/headers.h"
-
-#define RV_BURST 32
-
-struct rv_frame {
-	const uint8_t *data;
-	uint32_t len;
-};
 
 /*
  * A port's hardware clock. receive() then returns one frame at a time, and sets its arrival time.

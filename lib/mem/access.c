@@ -58,19 +58,31 @@ check_access(const struct rv_mkey *mkey, const struct rove_pd *pd, const struct 
 	return NULL;
 }
 
-/* For an access to `len` bytes of the range, from `offset` on. */
-static const struct rv_mkey *
-find_mkey(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
-	  uint32_t offset, uint64_t len)
+/* Ends an access, and returns its result. `mkey` may be NULL. */
+static bool
+put_mkey(struct rv_mkey *mkey, bool result)
 {
-	const struct rv_mkey *mkey = rv_mkey_at(pd, range.key);
-	const char *cause = check_access(mkey, pd, owner, range);
+	if (mkey != NULL && mkey->window_type != 0)
+		pthread_spin_unlock(&container_of(mkey, struct rove_mw, mkey)->lock);
+	return result;
+}
 
+/* Begins an access to `len` bytes of the range, from `offset` on. Returns NULL if it is refused. */
+static struct rv_mkey *
+get_mkey(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
+	 uint32_t offset, uint64_t len)
+{
+	struct rv_mkey *mkey = rv_mkey_at(pd, range.key);
+	const char *cause;
+
+	if (mkey != NULL && mkey->window_type != 0)
+		pthread_spin_lock(&container_of(mkey, struct rove_mw, mkey)->lock);
+	cause = check_access(mkey, pd, owner, range);
 	if (cause == NULL &&
 	    !rv_mapping_is_intact(region_of(mkey)->mapping,
 				  (uintptr_t)rv_mkey_memory(mkey, range.addr + offset), len))
 		cause = "the memory was unmapped or freed after it was registered";
-	return cause == NULL || refuse(range, offset, cause) ? mkey : NULL;
+	return cause == NULL || put_mkey(mkey, refuse(range, offset, cause)) ? mkey : NULL;
 }
 
 /* Call after each write, to update device memory. No window can be bound to device memory. */
@@ -129,7 +141,9 @@ try_update_word(uint64_t *word, struct rv_atomic *atomic)
 bool
 rv_granted(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range)
 {
-	return find_mkey(pd, owner, range, 0, range.length) != NULL;
+	struct rv_mkey *mkey = get_mkey(pd, owner, range, 0, range.length);
+
+	return put_mkey(mkey, mkey != NULL);
 }
 
 /* The implicit region starts at address 0, where nothing is ever mapped. */
@@ -148,39 +162,39 @@ bool
 rv_read(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	uint32_t offset, uint8_t *to, uint32_t len)
 {
-	const uint8_t *from = find_memory(find_mkey(pd, owner, range, offset, len), range, offset);
+	struct rv_mkey *mkey = get_mkey(pd, owner, range, offset, len);
+	const uint8_t *from = find_memory(mkey, range, offset);
+	bool done =
+		from != NULL && (rv_try_memcpy(to, from, len) || refuse(range, offset, FAULTED));
 
-	return from != NULL && (rv_try_memcpy(to, from, len) || refuse(range, offset, FAULTED));
+	return put_mkey(mkey, done);
 }
 
 bool
 rv_write(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	 uint32_t offset, const uint8_t *from, uint32_t len)
 {
-	const struct rv_mkey *mkey = find_mkey(pd, owner, range, offset, len);
+	struct rv_mkey *mkey = get_mkey(pd, owner, range, offset, len);
 	uint8_t *to = find_memory(mkey, range, offset);
+	bool done =
+		to != NULL && (rv_try_copy(to, from, len, true) || refuse(range, offset, FAULTED));
 
-	if (to == NULL)
-		return false;
-	if (!rv_try_copy(to, from, len, true))
-		return refuse(range, offset, FAULTED);
-	return write_through(mkey, range, offset, len);
+	return put_mkey(mkey, done && write_through(mkey, range, offset, len));
 }
 
 bool
 rv_atomic(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	  struct rv_atomic *atomic)
 {
-	const struct rv_mkey *mkey = find_mkey(pd, owner, range, 0, sizeof(uint64_t));
+	struct rv_mkey *mkey = get_mkey(pd, owner, range, 0, sizeof(uint64_t));
 	void *word = find_memory(mkey, range, 0);
+	bool done = word != NULL;
 
-	if (word == NULL)
-		return false;
-	if ((uintptr_t)word % sizeof(uint64_t) != 0)
-		return refuse(range, 0, "the region's own address for the word is not aligned");
-	if (!try_update_word(word, atomic))
-		return refuse(range, 0, FAULTED);
-	return write_through(mkey, range, 0, sizeof(uint64_t));
+	if (done && (uintptr_t)word % sizeof(uint64_t) != 0)
+		done = refuse(range, 0, "the region's own address for the word is not aligned");
+	else if (done && !try_update_word(word, atomic))
+		done = refuse(range, 0, FAULTED);
+	return put_mkey(mkey, done && write_through(mkey, range, 0, sizeof(uint64_t)));
 }
 
 void
@@ -212,7 +226,7 @@ rv_list_extbuf(const struct rove_pd *pd, const struct rove_sge *sge, uint32_t of
 	while (offset >= sge->length)
 		offset -= sge++->length;
 	mkey = rv_mkey_at(pd, sge->lkey);
-	if (len > sge->length - offset ||
+	if (len > sge->length - offset || mkey == NULL || mkey->window_type != 0 ||
 	    check_access(mkey, pd, NULL,
 			 (struct rv_range){sge->addr, sge->length, sge->lkey,
 					   RV_ACCESS_LOCAL_READ}) != NULL)

@@ -57,7 +57,7 @@ rv_direct_mkey(const struct rove_pd *pd, uint32_t key, uint32_t access)
 {
 	const struct rv_mkey *mkey = rv_mkey_at(pd, key);
 
-	if (unlikely(mkey == NULL || mkey->key != key || mkey->pd != pd ||
+	if (unlikely(mkey == NULL || rv_mkey_key(mkey) != key || mkey->pd != pd ||
 		     !(mkey->direct & access)))
 		return NULL;
 	return mkey;

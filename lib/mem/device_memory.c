@@ -93,7 +93,7 @@ rove_dm_register(struct rove_pd *pd, struct rove_dm *dm, size_t offset, size_t l
 
 	if (ret < 0)
 		return ret;
-	if (pd->device != dm->device)
+	if (pd->keys->dma != dm->dma)
 		return rv_fail(EINVAL, "the device memory belongs to another device");
 	if (access & ~REGION_ACCESS)
 		return rv_fail(EINVAL, "device memory does not take the access flags %#x",

@@ -9,7 +9,7 @@
 #include "mem/region.h"
 
 struct rove_dm {
-	struct rove_device *device;
+	struct rv_device *device;
 	struct rv_dma *dma;
 	uint8_t *on_adapter;
 	size_t length;

@@ -16,34 +16,33 @@
 	 ROVE_ACCESS_ZERO_BASED | ROVE_ACCESS_ON_DEMAND | ROVE_ACCESS_FLUSH_GLOBAL)
 
 int
-rv_keys_retire(struct rv_keys *keys, int (*hide)(void *argument), void *argument)
+rv_mkey_publish(struct rv_mkey *mkey, uint32_t *count, uint32_t limit, const char *kind)
 {
-	int ret = rv_keys_change(keys, hide, argument);
+	uint32_t salt = rv_unpredictable() & ~(RV_KEY_INDEX_MASK << RV_KEY_INDEX_SHIFT);
+	struct rv_keys *keys = mkey->pd->keys;
+	bool full;
 
-	if (ret == 0 && keys->await_readers != NULL)
-		keys->await_readers(keys);
-	return ret;
-}
-
-static void
-show(struct rv_mkey *mkey, bool visible)
-{
-	rv_table_set(&mkey->pd->keys->table, rv_key_index(mkey->key), visible ? mkey : NULL);
-}
-
-void
-rv_mkey_publish(struct rv_mkey *mkey)
-{
-	mkey->key = rv_table_add(&mkey->pd->keys->table, NULL) << RV_KEY_INDEX_SHIFT |
-		    (rv_unpredictable() & ~(RV_KEY_INDEX_MASK << RV_KEY_INDEX_SHIFT));
-	mkey->pd->users++;
-	show(mkey, true);
+	pthread_mutex_lock(&keys->lock);
+	full = *count == limit;
+	if (!full) {
+		++*count;
+		mkey->pd->users++;
+		mkey->key = rv_table_add(&keys->table, NULL) << RV_KEY_INDEX_SHIFT | salt;
+		rv_mkey_show(mkey, true);
+	}
+	pthread_mutex_unlock(&keys->lock);
+	return full ? rv_fail(ENOSPC, "the device has its limit of %u %s", limit, kind) : 0;
 }
 
 void
-rv_mkey_withdraw(struct rv_mkey *mkey)
+rv_mkey_withdraw(struct rv_mkey *mkey, uint32_t *count)
 {
-	rv_table_remove(&mkey->pd->keys->table, rv_key_index(mkey->key));
+	struct rv_keys *keys = mkey->pd->keys;
+
+	pthread_mutex_lock(&keys->lock);
+	--*count;
+	rv_table_remove(&keys->table, rv_key_index(mkey->key));
+	pthread_mutex_unlock(&keys->lock);
 	mkey->pd->users--;
 }
 
@@ -103,19 +102,6 @@ describe(struct rv_mkey *mkey, struct rove_pd *pd, const struct rove_mr_attr *at
 	return check_attr(attr, mkey->iova);
 }
 
-static int
-publish(void *argument)
-{
-	struct rove_mr *mr = argument;
-	struct rv_keys *keys = mr->mkey.pd->keys;
-
-	if (keys->regions == RV_MAX_MR)
-		return rv_fail(ENOSPC, "the device has its limit of %u regions", RV_MAX_MR);
-	rv_mkey_publish(&mr->mkey);
-	keys->regions++;
-	return 0;
-}
-
 static void
 free_region(struct rove_mr *mr)
 {
@@ -136,7 +122,9 @@ rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rov
 	if (mr == NULL)
 		return -ENOMEM;
 	mr->mkey = mkey;
-	ret = rv_mapping_create(&mkey, &mr->mapping) ?: rv_keys_change(pd->keys, publish, mr);
+	ret = rv_mapping_create(&mkey, &mr->mapping);
+	if (ret == 0)
+		ret = rv_mkey_publish(&mr->mkey, &pd->keys->regions, RV_MAX_MR, "regions");
 	if (ret < 0) {
 		free_region(mr);
 		return ret;
@@ -159,17 +147,21 @@ pin(struct rove_mr *mr)
 		mr->dma_base = mkey->base;
 }
 
-static void
-unpin(struct rove_mr *mr)
+static int
+unpin(void *argument)
 {
+	struct rove_mr *mr = argument;
 	struct rv_dma *dma = mr->mkey.pd->keys->dma;
 
+	if (mr->dma_base == 0)
+		return 0;
 	if (mr->dm != NULL)
 		mr->dm->regions--;
-	else if (mr->dma_base != 0)
+	else
 		dma->unpin(dma, (const void *)mr->dma_base, mr->mkey.length);
 	mr->dm = NULL;
 	mr->dma_base = 0;
+	return 0;
 }
 
 int
@@ -182,24 +174,20 @@ rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct r
 	return ret;
 }
 
+/* On success, neither a worker nor the port uses the region any more. */
 static int
-check_unbound(const struct rove_mr *mr)
+retire(struct rove_mr *mr)
 {
-	if (mr->windows > 0)
-		return rv_fail(EBUSY, "the region still has %u windows bound to it", mr->windows);
-	return 0;
-}
+	struct rv_keys *keys = mr->mkey.pd->keys;
+	uint32_t windows;
 
-static int
-hide(void *argument)
-{
-	struct rove_mr *mr = argument;
-	int ret = check_unbound(mr);
-
-	if (ret < 0)
-		return ret;
-	unpin(mr);
-	show(&mr->mkey, false);
+	pthread_mutex_lock(&keys->lock);
+	windows = mr->windows;
+	rv_mkey_show(&mr->mkey, windows > 0);
+	pthread_mutex_unlock(&keys->lock);
+	if (windows > 0)
+		return rv_fail(EBUSY, "the region still has %u windows bound to it", windows);
+	keys->on_each_worker(keys, unpin, mr);
 	return 0;
 }
 
@@ -210,10 +198,10 @@ rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_m
 	struct rv_mkey mkey;
 	int ret;
 
-	if (pd->device != mr->mkey.pd->device)
+	if (pd->keys != mr->mkey.pd->keys)
 		return rv_fail(EINVAL, "a region cannot move to another device");
 	ret = describe(&mkey, pd, attr) ?: rv_mapping_create(&mkey, &mapping);
-	ret = ret ?: rv_keys_retire(pd->keys, hide, mr);
+	ret = ret ?: retire(mr);
 	rv_mapping_destroy(ret < 0 ? mapping : mr->mapping);
 	if (ret < 0)
 		return ret;
@@ -224,20 +212,7 @@ rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_m
 	mr->mapping = mapping;
 	rv_mapping_track(mapping, &mr->mkey);
 	pin(mr);
-	show(&mr->mkey, true);
-	return 0;
-}
-
-static int
-withdraw(void *argument)
-{
-	struct rove_mr *mr = argument;
-	int ret = hide(mr);
-
-	if (ret < 0)
-		return ret;
-	mr->mkey.pd->keys->regions--;
-	rv_mkey_withdraw(&mr->mkey);
+	rv_mkey_show(&mr->mkey, true);
 	return 0;
 }
 
@@ -245,11 +220,13 @@ int
 rove_mr_deregister(struct rove_mr *mr)
 {
 	RV_REQUIRE(mr, "the region");
-	int ret = rv_keys_retire(mr->mkey.pd->keys, withdraw, mr);
+	int ret = retire(mr);
 
-	if (ret == 0)
-		free_region(mr);
-	return ret;
+	if (ret < 0)
+		return ret;
+	rv_mkey_withdraw(&mr->mkey, &mr->mkey.pd->keys->regions);
+	free_region(mr);
+	return 0;
 }
 
 uint32_t

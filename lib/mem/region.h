@@ -3,6 +3,7 @@
 #ifndef RV_MEM_REGION_H
 #define RV_MEM_REGION_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 
@@ -26,19 +27,22 @@
 #define RV_ACCESS_REMOTE \
 	(ROVE_ACCESS_REMOTE_READ | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_ATOMIC)
 
+/* The keys that a device's workers share. Looking one up takes no lock. */
 struct rv_keys {
+	pthread_mutex_t lock; /* for changes to the table, and for binding windows */
 	struct rv_table table;
 	uint32_t regions, windows;
 	struct rv_dma *dma; /* NULL if the port has none */
-	bool no_windows;    /* a bind would change a key that other workers are reading */
-	/* These two are NULL unless several threads use the keys. */
-	int (*change)(struct rv_keys *keys, int (*change)(void *argument), void *argument);
-	void (*await_readers)(struct rv_keys *keys);
+	/*
+	 * Runs a function on each worker, between two of its poll iterations. Afterwards no worker
+	 * uses a key that was hidden before, so this is also the grace period.
+	 */
+	void (*on_each_worker)(struct rv_keys *keys, int (*function)(void *argument),
+			       void *argument);
 };
 
 struct rove_pd {
 	void *const *mkeys; /* the table of `keys`, cached to save a load */
-	struct rove_device *device;
 	struct rv_keys *keys;
 	const struct rv_heap *heap;
 	atomic_uint users;
@@ -69,6 +73,9 @@ LIST_HEAD(rv_windows, rove_mw);
 
 struct rove_mw {
 	struct rv_mkey mkey;
+	/* Held during each access, so that none is under way when a bind or an invalidation
+	 * completes. */
+	pthread_spinlock_t lock;
 	struct rove_mr *mr; /* NULL while it is not bound */
 	struct rv_windows *owner;
 	LIST_ENTRY(rove_mw) link;
@@ -87,6 +94,13 @@ rv_mkey_at(const struct rove_pd *pd, uint32_t key)
 	return __atomic_load_n(&pd->mkeys[rv_key_index(key)], __ATOMIC_ACQUIRE);
 }
 
+/* Another worker may change the low byte of a window's key at any time. */
+static inline uint32_t
+rv_mkey_key(const struct rv_mkey *mkey)
+{
+	return __atomic_load_n(&mkey->key, __ATOMIC_RELAXED);
+}
+
 /* Any thread may call this. The effect lasts until the region is registered again. */
 static inline void
 rv_mkey_leave_fast_path(struct rv_mkey *mkey)
@@ -94,19 +108,16 @@ rv_mkey_leave_fast_path(struct rv_mkey *mkey)
 	__atomic_store_n(&mkey->direct, 0, __ATOMIC_RELAXED);
 }
 
-/* Runs a change to the key table on the one thread that may make changes. */
-static inline int
-rv_keys_change(struct rv_keys *keys, int (*change)(void *argument), void *argument)
+/* Adds a memory key to the device's table, unless `count` of its kind have reached `limit`. */
+int rv_mkey_publish(struct rv_mkey *mkey, uint32_t *count, uint32_t limit, const char *kind);
+/* Frees the key's index. The caller has hidden the key, and waited for the workers. */
+void rv_mkey_withdraw(struct rv_mkey *mkey, uint32_t *count);
+
+static inline void
+rv_mkey_show(struct rv_mkey *mkey, bool visible)
 {
-	return keys->change != NULL ? keys->change(keys, change, argument) : change(argument);
+	rv_table_set(&mkey->pd->keys->table, rv_key_index(mkey->key), visible ? mkey : NULL);
 }
-
-/* As rv_keys_change(), for a change that hides a key. On success no worker still uses the key. */
-int rv_keys_retire(struct rv_keys *keys, int (*hide)(void *argument), void *argument);
-
-/* Adds a memory key to the device's table, and removes it. */
-void rv_mkey_publish(struct rv_mkey *mkey);
-void rv_mkey_withdraw(struct rv_mkey *mkey);
 
 /* rv_region_register() also maps the region for the port's DMA, if it can. */
 int rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
@@ -126,6 +137,6 @@ const char *rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner,
 const char *rv_window_invalidate(const struct rove_pd *pd, const struct rv_windows *owner,
 				 uint32_t key);
 
-void rv_windows_release(struct rv_windows *owner);
+void rv_windows_release(const struct rove_pd *pd, struct rv_windows *owner);
 
 #endif

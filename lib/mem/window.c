@@ -10,19 +10,6 @@
 
 #define WRITING (ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_ATOMIC)
 
-static int
-publish(void *argument)
-{
-	struct rove_mw *mw = argument;
-	struct rv_keys *keys = mw->mkey.pd->keys;
-
-	if (keys->windows == RV_MAX_MW)
-		return rv_fail(ENOSPC, "the device has its limit of %u windows", RV_MAX_MW);
-	rv_mkey_publish(&mw->mkey);
-	keys->windows++;
-	return 0;
-}
-
 int
 rove_mw_create(struct rove_pd *pd, enum rove_mw_type type, struct rove_mw **result)
 {
@@ -33,13 +20,12 @@ rove_mw_create(struct rove_pd *pd, enum rove_mw_type type, struct rove_mw **resu
 
 	if (type != ROVE_MW_TYPE_1 && type != ROVE_MW_TYPE_2)
 		return rv_fail(EINVAL, "a window's type is 1 or 2, not %d", type);
-	if (pd->keys->no_windows)
-		return rv_fail(EOPNOTSUPP, "a device with several workers has no memory windows");
 	mw = rv_alloc(pd->heap, sizeof(*mw), "a window");
 	if (mw == NULL)
 		return -ENOMEM;
 	mw->mkey = (struct rv_mkey){.pd = pd, .window_type = type};
-	ret = rv_keys_change(pd->keys, publish, mw);
+	pthread_spin_init(&mw->lock, PTHREAD_PROCESS_PRIVATE);
+	ret = rv_mkey_publish(&mw->mkey, &pd->keys->windows, RV_MAX_MW, "windows");
 	if (ret == 0)
 		*result = mw;
 	else
@@ -47,9 +33,11 @@ rove_mw_create(struct rove_pd *pd, enum rove_mw_type type, struct rove_mw **resu
 	return ret;
 }
 
+/* This and the other static functions here need the lock of the keys. */
 static void
 unbind(struct rove_mw *mw)
 {
+	pthread_spin_lock(&mw->lock);
 	if (mw->mr != NULL)
 		mw->mr->windows--;
 	if (mw->owner != NULL)
@@ -57,17 +45,12 @@ unbind(struct rove_mw *mw)
 	mw->mr = NULL;
 	mw->owner = NULL;
 	mw->mkey.access = 0;
+	pthread_spin_unlock(&mw->lock);
 }
 
 static int
-destroy(void *argument)
+do_nothing(void *argument __rte_unused)
 {
-	struct rove_mw *mw = argument;
-
-	unbind(mw);
-	mw->mkey.pd->keys->windows--;
-	rv_mkey_withdraw(&mw->mkey);
-	rv_free(mw);
 	return 0;
 }
 
@@ -75,13 +58,22 @@ int
 rove_mw_destroy(struct rove_mw *mw)
 {
 	RV_REQUIRE(mw, "the window");
-	return rv_keys_change(mw->mkey.pd->keys, destroy, mw);
+	struct rv_keys *keys = mw->mkey.pd->keys;
+
+	pthread_mutex_lock(&keys->lock);
+	unbind(mw);
+	rv_mkey_show(&mw->mkey, false);
+	pthread_mutex_unlock(&keys->lock);
+	keys->on_each_worker(keys, do_nothing, NULL);
+	rv_mkey_withdraw(&mw->mkey, &keys->windows);
+	rv_free(mw);
+	return 0;
 }
 
 uint32_t
 rove_mw_rkey(const struct rove_mw *mw)
 {
-	return mw->mkey.key;
+	return rv_mkey_key(&mw->mkey);
 }
 
 /* Finds a window by its key, ignoring the low byte. */
@@ -111,8 +103,8 @@ check_region(const struct rove_pd *pd, const struct rv_mkey *region, const struc
 	return NULL;
 }
 
-const char *
-rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner, const struct rv_bind *bind)
+static const char *
+try_bind(const struct rove_pd *pd, struct rv_windows *owner, const struct rv_bind *bind)
 {
 	struct rv_mkey *region = rv_mkey_at(pd, bind->lkey);
 	struct rove_mw *mw = find_window(pd, bind->rkey);
@@ -130,38 +122,59 @@ rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner, const struct 
 		return refusal;
 
 	unbind(mw);
-	mw->mkey.key = bind->rkey;
-	if (bind->length == 0)
-		return NULL;
-	mw->mr = container_of(region, struct rove_mr, mkey);
-	mw->mr->windows++;
-	mw->mkey.iova = bind->access & ROVE_ACCESS_ZERO_BASED ? 0 : bind->addr;
-	mw->mkey.length = bind->length;
-	mw->mkey.base = region->base + (bind->addr - region->iova);
-	mw->mkey.access = bind->access;
+	pthread_spin_lock(&mw->lock);
+	__atomic_store_n(&mw->mkey.key, bind->rkey, __ATOMIC_RELAXED);
+	if (bind->length > 0) {
+		mw->mr = container_of(region, struct rove_mr, mkey);
+		mw->mr->windows++;
+		mw->mkey.iova = bind->access & ROVE_ACCESS_ZERO_BASED ? 0 : bind->addr;
+		mw->mkey.length = bind->length;
+		mw->mkey.base = region->base + (bind->addr - region->iova);
+		mw->mkey.access = bind->access;
+	}
 	if (!type_1) {
 		mw->owner = owner;
 		LIST_INSERT_HEAD(owner, mw, link);
 	}
+	pthread_spin_unlock(&mw->lock);
 	return NULL;
+}
+
+const char *
+rv_window_bind(const struct rove_pd *pd, struct rv_windows *owner, const struct rv_bind *bind)
+{
+	const char *refusal;
+
+	pthread_mutex_lock(&pd->keys->lock);
+	refusal = try_bind(pd, owner, bind);
+	pthread_mutex_unlock(&pd->keys->lock);
+	return refusal;
 }
 
 const char *
 rv_window_invalidate(const struct rove_pd *pd, const struct rv_windows *owner, uint32_t key)
 {
-	struct rove_mw *mw = find_window(pd, key);
+	const char *refusal = NULL;
+	struct rove_mw *mw;
 
+	pthread_mutex_lock(&pd->keys->lock);
+	mw = find_window(pd, key);
 	if (mw == NULL || mw->mkey.key != key || mw->mkey.window_type != ROVE_MW_TYPE_2)
-		return "the key to invalidate is not that of a type 2 window in the QP's protection domain";
-	if (owner != NULL && mw->owner != NULL && mw->owner != owner)
-		return "the peer tried to invalidate a window that is bound through another QP";
-	unbind(mw);
-	return NULL;
+		refusal =
+			"the key to invalidate is not that of a type 2 window in the QP's protection domain";
+	else if (owner != NULL && mw->owner != NULL && mw->owner != owner)
+		refusal = "the peer tried to invalidate a window that is bound through another QP";
+	else
+		unbind(mw);
+	pthread_mutex_unlock(&pd->keys->lock);
+	return refusal;
 }
 
 void
-rv_windows_release(struct rv_windows *owner)
+rv_windows_release(const struct rove_pd *pd, struct rv_windows *owner)
 {
+	pthread_mutex_lock(&pd->keys->lock);
 	while (!LIST_EMPTY(owner))
 		unbind(LIST_FIRST(owner));
+	pthread_mutex_unlock(&pd->keys->lock);
 }

@@ -26,6 +26,20 @@ rv_map_ipv4(const void *ipv4)
 	return address;
 }
 
+void
+rv_read_addresses(const uint8_t *ip, bool ipv6, struct in6_addr *source,
+		  struct in6_addr *destination)
+{
+	if (ipv6) {
+		memcpy(source, ip + offsetof(struct rte_ipv6_hdr, src_addr), sizeof(*source));
+		memcpy(destination, ip + offsetof(struct rte_ipv6_hdr, dst_addr),
+		       sizeof(*destination));
+	} else {
+		*source = rv_map_ipv4(ip + offsetof(struct rte_ipv4_hdr, src_addr));
+		*destination = rv_map_ipv4(ip + offsetof(struct rte_ipv4_hdr, dst_addr));
+	}
+}
+
 bool
 rv_address_parse(const char *text, struct in6_addr *address)
 {

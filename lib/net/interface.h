@@ -77,6 +77,9 @@ rv_interface_has(const struct rv_interface *interface, unsigned int index)
 }
 
 struct in6_addr rv_map_ipv4(const void *ipv4);
+/* Those of an IP header. */
+void rv_read_addresses(const uint8_t *ip, bool ipv6, struct in6_addr *source,
+		       struct in6_addr *destination);
 bool rv_address_parse(const char *text, struct in6_addr *address);
 const char *rv_address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN]);
 /* The text lasts to the end of the enclosing block. */

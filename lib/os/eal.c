@@ -122,14 +122,14 @@ add_memory(bool available)
 }
 
 static void
-add_devices(const struct rv_spec *spec)
+add_devices(const char *port)
 {
 	struct rte_pci_addr address;
 
 	if (USER_GAVE("-a", "--allow", "-b", "--block", "--no-pci"))
 		return;
-	if (spec->kind == RV_PORT && rte_pci_addr_parse(spec->target, &address) == 0)
-		add("--allow=%s", spec->target);
+	if (port != NULL && rte_pci_addr_parse(port, &address) == 0)
+		add("--allow=%s", port);
 	else
 		add("--no-pci");
 }
@@ -180,7 +180,7 @@ run_eal(void)
 }
 
 static int
-start(const struct rv_spec *spec, const struct rove_device_attr *attr, bool hugepages)
+start(const char *port, const struct rove_device_attr *attr, bool hugepages)
 {
 	bool own_lcores;
 	cpu_set_t allowed;
@@ -200,7 +200,7 @@ start(const struct rv_spec *spec, const struct rove_device_attr *attr, bool huge
 	if (own_lcores)
 		add_lcores(&allowed, RTE_MAX(attr->lcores, 1u));
 	add_memory(hugepages);
-	add_devices(spec);
+	add_devices(port);
 	if (!USER_GAVE("--log-level"))
 		add("--log-level=*:error");
 	add_runtime_directory();
@@ -217,12 +217,11 @@ start(const struct rv_spec *spec, const struct rove_device_attr *attr, bool huge
  * bounded.
  */
 int
-rv_eal_lock_hugepages(void)
+rv_eal_lock_hugepages(size_t free_bytes)
 {
-	size_t bytes = rv_free_hugepage_bytes(RV_ANY_NODE);
 	int fd;
 
-	if (bytes == 0 || bytes >= PLENTY_OF_HUGEPAGE_BYTES)
+	if (free_bytes == 0 || free_bytes >= PLENTY_OF_HUGEPAGE_BYTES)
 		return -1;
 	fd = open("/sys/kernel/mm/hugepages", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	for (int attempt = 0;
@@ -232,7 +231,7 @@ rv_eal_lock_hugepages(void)
 }
 
 int
-rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node)
+rv_eal_start(const char *port, const struct rove_device_attr *attr, size_t free_bytes)
 {
 	/* The EAL may probe net_rove, which opens a device. */
 	static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -243,7 +242,7 @@ rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, in
 	if (failed)
 		ret = rv_fail(EIO, "DPDK did not start before, and starts only once in a process");
 	else if (rte_lcore_count() == 0)
-		ret = start(spec, attr, rv_free_hugepage_bytes(node) >= MIN_HUGEPAGE_BYTES);
+		ret = start(port, attr, free_bytes >= MIN_HUGEPAGE_BYTES);
 	failed = ret < 0;
 	pthread_mutex_unlock(&lock);
 	return ret;

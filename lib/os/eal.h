@@ -5,15 +5,16 @@
 
 #include <rove.h>
 
-#include "device/spec.h"
-
 /*
  * While hugepages are scarce, waits for other processes that are opening a device. Returns a
  * descriptor to close once the device is open, or -1.
  */
-int rv_eal_lock_hugepages(void);
+int rv_eal_lock_hugepages(size_t free_bytes);
 
-/* Does nothing if the EAL runs already. `node` is the port's NUMA node, if known. */
-int rv_eal_start(const struct rv_spec *spec, const struct rove_device_attr *attr, int node);
+/*
+ * Does nothing if the EAL runs already. `port` names the DPDK port that will be opened, or is NULL.
+ * `free_bytes` are those in hugepages on its NUMA node.
+ */
+int rv_eal_start(const char *port, const struct rove_device_attr *attr, size_t free_bytes);
 
 #endif

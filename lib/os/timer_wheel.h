@@ -9,8 +9,7 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-#include "queue/context.h"
-
+#define RV_NEVER UINT64_MAX
 #define RV_WHEEL_SLOTS 4096
 
 struct rv_timer {

@@ -1,44 +1,34 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The poll context: the time, transmit ops, counters and pools that a worker gives a transport. */
+/* The poll context: the time, transmit ops and counters that a worker gives a transport. */
 #ifndef RV_QUEUE_CONTEXT_H
 #define RV_QUEUE_CONTEXT_H
 
-#include "mem/pool.h"
+#include "mem/table.h"
+#include "os/timer_wheel.h"
 #include "queue/link_ops.h"
 #include "wire/build.h"
 
-#define RV_NEVER UINT64_MAX
-
-/* The pools of slow-path state, which QPs use only during loss or congestion. */
-enum rv_pool_kind {
-	RV_POOL_PACKETS,
-	RV_POOL_COPIES,
-	RV_POOL_REORDER_BUFFERS,
-	RV_POOL_RECOVERIES,
-	RV_POOL_DIGESTS,
-	RV_POOL_THROTTLES,
-	RV_POOL_COUNT,
-};
+#define RV_MAX_TRANSPORTS 8
 
 struct rv_ctx {
 	uint64_t now;	       /* in ticks */
 	const uint64_t *stamp; /* for completions: `now`, or the port's own clock */
 	struct rv_tx_ops *tx_ops;
 	struct rv_tx_ops *loopback; /* to the worker's own QPs */
+	bool must_flush;	    /* frames have been reserved, and wait for the link's flush() */
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
 	struct rv_mbuf_link *mbuf_link;	     /* or NULL */
 	struct rv_rx_retain_ops *retain_ops; /* or NULL */
 	uint32_t speed_mbps;		     /* the port's; 0 if it is unknown */
-	bool starved; /* as a timer expires: the program has no mbuf for a frame */
 	/* The QP whose message may take the last mbufs of its pool, or NULL. */
 	const struct rv_qp *favoured;
 	uint64_t favoured_until;
-	bool peer_paused; /* as a timer expires: the peer is on this host, and is not polling */
-	uint32_t looped;  /* of the packets sent, those that went to the worker's own QPs */
-	struct rv_pool pools[RV_POOL_COUNT];
-	STAILQ_HEAD(, rv_rc)
-	keepalive_answers; /* QPs whose ACK of a keepalive waits for the link */
+	uint32_t looped;	 /* of the packets sent, those that went to the worker's own QPs */
+	struct rv_table handles; /* the worker's address handles */
+	void *transport_state[RV_MAX_TRANSPORTS]; /* what all the QPs of one type share, or NULL */
+	/* If set, it runs before any QP transmits, to send what must not wait behind their data. */
+	void (*send_urgent)(struct rv_ctx *ctx);
 	/* For a payload that is not contiguous, or needs the slow path of memory access. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];
 };

@@ -28,7 +28,7 @@ struct rove_cq {
 	int fd;			       /* an eventfd, or -1 until it is asked for */
 	void (*notify)(void *context); /* in place of `fd` */
 	atomic_uint users;
-	struct rove_device *device;
+	struct rv_worker *worker;
 	const struct rv_heap *heap;
 	struct rv_event_source events;
 };

@@ -27,13 +27,23 @@ rv_qp_reset(struct rv_qp *qp)
 	qp->deadline = RV_NEVER;
 	qp->sq_end = qp->sq.head = qp->sq.tail = 0;
 	qp->rq.head = qp->rq.tail = 0;
-	rv_windows_release(&qp->windows);
+	qp->heard = qp->dest_qpn = qp->mtu = qp->mtu_shift = qp->modes = 0;
+	qp->path = (struct rv_path){0};
+	rv_windows_release(qp->pd, &qp->windows);
 }
 
 void
 rv_qp_fail_send(struct rv_qp *qp, enum rove_wc_status status)
 {
 	rv_qp_complete_send(qp, status);
+}
+
+void
+rv_qp_flush_sends(struct rv_qp *qp)
+{
+	while (!rv_wq_empty(&qp->sq))
+		rv_qp_fail_send(qp, ROVE_WC_WR_FLUSH_ERR);
+	qp->sq_end = qp->sq.tail;
 }
 
 void
@@ -57,12 +67,10 @@ rv_qp_fail(struct rv_qp *qp, const char *reason)
 		if (qp->srq != NULL)
 			rv_event_raise(&qp->events, ROVE_EVENT_QP_LAST_WQE_REACHED);
 	}
-	while (!rv_wq_empty(&qp->sq))
-		rv_qp_fail_send(qp, ROVE_WC_WR_FLUSH_ERR);
+	rv_qp_flush_sends(qp);
 	while (!rv_wq_empty(&qp->rq))
 		rv_qp_fail_recv(qp, ROVE_WC_WR_FLUSH_ERR);
 	rv_message_free(rv_qp_take_message(qp));
-	qp->sq_end = qp->sq.tail;
 }
 
 const char *

@@ -31,9 +31,17 @@ struct rv_qp {
 	struct rove_pd *pd, *recv_pd;
 	struct rove_cq *send_cq, *recv_cq;
 	struct rv_wq sq, rq;
+
+	/* The connection, in a connected transport. */
+	uint32_t dest_qpn;
+	uint16_t mtu;
+	uint8_t mtu_shift;
+	uint8_t modes;	/* enum rove_qp_modes */
+	uint64_t heard; /* packets from the peer */
+	struct rv_path path;
 };
 
-/* Forgets all requests and windows, and enters RESET. */
+/* Forgets the connection and all requests and windows, and enters RESET. */
 void rv_qp_reset(struct rv_qp *qp);
 /* Enters the error state, and flushes both queues. Only the first `reason` is kept. */
 __rte_cold void rv_qp_fail(struct rv_qp *qp, const char *reason);
@@ -41,6 +49,8 @@ __rte_cold void rv_qp_fail(struct rv_qp *qp, const char *reason);
 __rte_cold void rv_qp_fail_overrun(struct rv_qp *qp);
 /* For a QP that is about to fail for the access that was just refused. Returns `reason`. */
 __rte_cold const char *rv_qp_note_refusal(struct rv_qp *qp, const char *reason);
+/* Completes all sends with the flush error. */
+__rte_cold void rv_qp_flush_sends(struct rv_qp *qp);
 /* Completes the oldest send or receive with an error. */
 __rte_cold void rv_qp_fail_send(struct rv_qp *qp, enum rove_wc_status status);
 __rte_cold void rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status);
@@ -52,6 +62,27 @@ __rte_cold void rv_qp_check_drained(struct rv_qp *qp);
 /* After a fault in a request's payload. Only registered memory has a slow path to refuse it. */
 __rte_cold void rv_wqe_note_fault(const struct rove_pd *pd, const struct rv_send_wqe *wqe,
 				  uint32_t offset);
+
+/* Checks a packet against a connected QP's state and addresses. Returns its counter. */
+static __rte_always_inline enum rv_counter
+rv_qp_admit(struct rv_qp *qp, const struct rv_packet *packet)
+{
+	if (unlikely(qp->state != ROVE_QPS_RTS) && qp->state != ROVE_QPS_RTR &&
+	    qp->state != ROVE_QPS_SQD)
+		return RV_DROP_QP_STATE;
+	if (unlikely(!rv_path_matches(&qp->path, packet)))
+		return RV_DROP_WRONG_ADDRESS;
+	if (unlikely(qp->heard++ == 0) && qp->state == ROVE_QPS_RTR)
+		rv_event_raise(&qp->events, ROVE_EVENT_COMM_EST);
+	return RV_RX_PACKETS;
+}
+
+/* The flags that the QP adds to each send request. */
+static inline uint16_t
+rv_qp_send_flags(const struct rv_qp *qp)
+{
+	return qp->flags & ROVE_QP_SIGNAL_ALL ? ROVE_SEND_SIGNALED : 0;
+}
 
 static inline struct rv_send_wqe *
 rv_qp_oldest_send(const struct rv_qp *qp)

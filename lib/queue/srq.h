@@ -11,7 +11,7 @@ struct rove_srq {
 	uint32_t limit;
 	uint32_t users;
 	struct rove_pd *pd;
-	struct rove_device *device; /* the worker */
+	struct rv_worker *worker;
 	struct rv_event_source events;
 };
 

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Control calls: runs a public function on its worker's thread, with the caller's arguments. */
+/* Control calls: runs a function on its worker's thread, with the caller's arguments. */
 #ifndef RV_WORKER_CONTROL_CALL_H
 #define RV_WORKER_CONTROL_CALL_H
 
-#include "device/device.h"
+#include "worker/worker.h"
 
 /*
  * Goes before a control function touches the worker. Unless this thread owns the worker, it has the
  * owner run the function, and returns the result from the enclosing function.
  */
-#define RV_CONTROL_CALL(device, function, ...)                                                   \
-	do {                                                                                     \
-		if (rv_needs_control_call(&(device)->owner))                                     \
-			return rove_worker_call((struct rove_device *)(device), function##_stub, \
-						&(struct function##_arguments){__VA_ARGS__});    \
+#define RV_CONTROL_CALL(worker, function, ...)                                               \
+	do {                                                                                 \
+		if (rv_needs_control_call(&(worker)->owner))                                 \
+			return rv_worker_call((struct rv_worker *)(worker), function##_stub, \
+					      &(struct function##_arguments){__VA_ARGS__});  \
 	} while (0)
 
 /* Defines the struct that carries a function's arguments, and the stub that unpacks them. */
@@ -34,8 +34,6 @@
 RV_STUB_1(rove_poll, struct rove_device *)
 RV_STUB_2(rove_device_query, const struct rove_device *, struct rove_device_info *)
 RV_STUB_3(rove_device_gid, const struct rove_device *, uint32_t, struct in6_addr *)
-RV_STUB_3(rove_device_add_gid, struct rove_device *, const struct in6_addr *, uint32_t)
-RV_STUB_2(rove_device_delete_gid, struct rove_device *, uint32_t)
 RV_STUB_2(rove_device_select_gid, const struct rove_device *, const struct in6_addr *)
 RV_STUB_3(rove_device_counters, const struct rove_device *, struct rove_counter *, unsigned int)
 RV_STUB_1(rove_device_fd, struct rove_device *)
@@ -47,6 +45,7 @@ RV_STUB_2(rove_cq_resize, struct rove_cq *, uint32_t)
 
 RV_STUB_3(rove_qp_modify, struct rove_qp *, const struct rove_qp_attr *, uint32_t)
 RV_STUB_2(rove_qp_query, const struct rove_qp *, struct rove_qp_attr *)
+RV_STUB_1(rove_qp_peer_is_paused, const struct rove_qp *)
 RV_STUB_2(rove_qp_attach, struct rove_qp *, const struct in6_addr *)
 RV_STUB_2(rove_qp_detach, struct rove_qp *, const struct in6_addr *)
 RV_STUB_3(rove_srq_modify, struct rove_srq *, const struct rove_srq_attr *, uint32_t)

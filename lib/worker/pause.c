@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Pings the local peers of QPs that time out, and answers their pings. */
 
-#include "device/device.h"
 #include "diag/error.h"
 #include "os/close_on_fork.h"
+#include "worker/control_call.h"
+#include "worker/qp.h"
 
 #define ANSWER_PERIOD_NS 100000000
 /* Many QPs that time out together share one ping. */
@@ -17,8 +18,7 @@ answer_pings(struct rv_timer *timer)
 	struct rv_worker *worker = container_of(timer, struct rv_worker, pauses.timer);
 
 	rv_ping_answer(worker->pauses.listener);
-	rv_timer_set(&worker->wheel, timer,
-		     worker->ctx.now + rv_ticks(&worker->ctx, ANSWER_PERIOD_NS));
+	rv_host_fire_in(&worker->host, timer, ANSWER_PERIOD_NS);
 }
 
 /* The kernel interface that the worker shares with other processes, or 0. */
@@ -74,12 +74,12 @@ static const struct rv_pause_slot *
 ping_peer(const struct rove_qp *qp)
 {
 	struct rv_worker *worker = qp->worker;
-	uint32_t number = qp->rc.dest_qpn >> RV_SLOT_SHIFT;
+	uint32_t number = qp->base.dest_qpn >> RV_SLOT_SHIFT;
 	struct rv_pause_slot *slot = &worker->pauses.slots[number];
 	uint64_t now = worker->ctx.now;
 
-	if (!worker->pauses.started || qp->base.type != ROVE_QPT_RC || number == 0 ||
-	    qp->rc.path.own_slot == RV_SLOTS || number == worker->link->slot)
+	if (!worker->pauses.started || number == 0 || qp->base.path.own_slot == RV_SLOTS ||
+	    number == worker->link->slot)
 		return NULL;
 	if (now - slot->asked >= rv_ticks(&worker->ctx, PING_INTERVAL_NS)) {
 		enum rv_ping outcome = ping(worker, number);
@@ -101,33 +101,27 @@ ping_peer(const struct rove_qp *qp)
 bool
 rv_pause_excuses_timeout(struct rove_qp *qp)
 {
-	const struct rv_requester *req = &qp->rc.req;
+	const struct rv_progress progress = rv_qp_inspect(qp);
 	const struct rv_ctx *ctx = &qp->worker->ctx;
 	const struct rv_pause_slot *slot;
 
-	if (qp->base.type != ROVE_QPT_RC || req->timeout == 0 ||
-	    ctx->now - req->since < req->timeout || rv_wq_empty(&qp->base.sq))
+	if (progress.timeout == 0 || ctx->now - progress.since < progress.timeout)
 		return false;
 	slot = ping_peer(qp);
 	return slot != NULL &&
-	       slot->polled + req->timeout + 2 * rv_ticks(ctx, PING_INTERVAL_NS) < req->since;
-}
-
-static int
-check_peer(void *argument)
-{
-	const struct rove_qp *qp = argument;
-	struct rv_ctx *ctx = &qp->worker->ctx;
-	const struct rv_pause_slot *slot;
-
-	ctx->now = rv_worker_clock(qp->worker);
-	slot = ping_peer(qp);
-	return slot != NULL && ctx->now - slot->sent > rv_ticks(ctx, PAUSE_NS);
+	       slot->polled + progress.timeout + 2 * rv_ticks(ctx, PING_INTERVAL_NS) <
+		       progress.since;
 }
 
 int
 rove_qp_peer_is_paused(const struct rove_qp *qp)
 {
 	RV_REQUIRE(qp, "the QP");
-	return rove_worker_call(qp->worker->device, check_peer, (void *)qp);
+	RV_CONTROL_CALL(qp->worker, rove_qp_peer_is_paused, qp);
+	struct rv_ctx *ctx = &qp->worker->ctx;
+	const struct rv_pause_slot *slot;
+
+	rv_worker_read_clock(qp->worker);
+	slot = ping_peer(qp);
+	return slot != NULL && ctx->now - slot->sent > rv_ticks(ctx, PAUSE_NS);
 }

@@ -9,26 +9,7 @@
 static bool
 is_bulk(const struct rove_qp *qp)
 {
-	const struct rv_rc *rc = &qp->rc;
-	const struct rv_wq *sq = &qp->base.sq;
-	const struct rv_responder *resp = &rc->resp;
-	uint32_t longest = 0, messages = 0;
-
-	if (qp->base.type == ROVE_QPT_UD)
-		return qp->base.sq_end - sq->tail > BULK_THRESHOLD;
-	if (rv_rc_has_requests(rc))
-		messages = qp->base.sq_end - rc->req.cursor;
-	if (messages > BULK_THRESHOLD || resp->head - resp->owed > BULK_THRESHOLD)
-		return true;
-	for (uint32_t i = 0; i < messages; i++) {
-		const struct rv_send_wqe *wqe = rv_wq_at(sq, rc->req.cursor + i);
-
-		if (rv_wr_kinds[wqe->opcode].class == RV_WR_DATA)
-			longest = RTE_MAX(longest, wqe->length);
-	}
-	for (uint32_t i = resp->owed; i != resp->head; i++)
-		longest = RTE_MAX(longest, resp->replies[i & resp->reply_mask].length);
-	return longest > BULK_THRESHOLD * rc->mtu;
+	return RV_TRANSPORT_CALL(qp, is_bulk, BULK_THRESHOLD);
 }
 
 /* Visits a queue's QPs once each, until a burst is built. */

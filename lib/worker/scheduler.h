@@ -12,14 +12,10 @@ rv_qp_transmit(struct rove_qp *qp)
 {
 	uint32_t oldest = qp->base.sq.tail;
 
-	if (likely(qp->base.type == ROVE_QPT_RC)) {
-		if (rv_rc_has_responses(&qp->rc))
-			rv_rc_send_responses(&qp->rc, RV_BURST);
-		if (rv_rc_has_requests(&qp->rc))
-			rv_rc_send_requests(&qp->rc, RV_BURST);
-	} else if (rv_ud_has_requests(&qp->ud)) {
-		rv_ud_send(&qp->ud, RV_BURST);
-	}
+	if (RV_RELIABLE_CALL(qp, has_responses))
+		RV_RELIABLE_CALL(qp, send_responses, RV_BURST);
+	if (RV_TRANSPORT_CALL(qp, has_requests))
+		RV_TRANSPORT_CALL(qp, send_requests, RV_BURST);
 	return qp->base.sq.tail != oldest;
 }
 

@@ -1,29 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A worker: the QPs, timers and link that one lcore runs. */
+/* A worker: the QPs, timers, link and IP host that one lcore runs. */
 #ifndef RV_WORKER_WORKER_H
 #define RV_WORKER_WORKER_H
 
 #include <rte_cycles.h>
 
-#include "host/route.h"
-#include "os/timer_wheel.h"
-#include "transport/rc/rc.h"
-#include "transport/ud/ud.h"
-#include "worker/loopback.h"
+#include "host/loopback.h"
+#include "transport/table.h"
+#include "worker/control.h"
 #include "worker/pause.h"
 
 #define RV_MAX_QP (1u << RV_SLOT_SHIFT)
 
 struct rove_qp {
-	union {
-		struct rv_qp base;
-		struct rv_rc rc;
-		struct rv_ud ud;
-	};
+	RV_ANY_QP;
 	struct rv_worker *worker;
 	struct rv_qp_queue *queue; /* that it waits in, or NULL */
 	TAILQ_ENTRY(rove_qp) queue_link;
-	uint64_t heard; /* packets from the peer */
 	/* The timer may fire before the QP's deadline, which moves with every ACK. */
 	struct rv_timer timer;
 
@@ -41,41 +34,76 @@ TAILQ_HEAD(rv_qp_queue, rove_qp);
 
 struct rv_worker {
 	struct rv_link *link;
-	struct rv_loopback *loopback;  /* NULL until a path needs it */
 	const uint64_t *virtual_clock; /* NULL for the TSC */
 	struct rv_table qps;
 	struct rv_qp_queue ready;     /* QPs with something to send */
 	struct rv_qp_queue bulk;      /* QPs with much to send, while others compete */
 	struct rv_qp_queue next_poll; /* QPs whose ACK waits one poll: ROVE_QP_REPLY_FIRST */
-	bool must_flush;
-	bool bulk_starved; /* short messages filled the link in the last poll */
-	uint16_t vlan;
-	struct rove_device *device;
-	const struct rv_heap *heap;
+	bool bulk_starved;	      /* short messages filled the link in the last poll */
+	struct rv_guest *guest;	      /* its lowest link in guest mode, else NULL */
+	struct rv_owner owner;
 	struct rv_ctx ctx;
 	struct rv_wheel wheel;
+	struct rv_host host;
+
+	/* Not for the data path. */
+	struct rv_device *device;
+	uint32_t index;
+	bool has_siblings;
+	uint32_t modes_off;	    /* the enum rove_qp_modes that the device's options turn off */
+	struct rv_manager *manager; /* of connections; NULL until it is needed */
+	struct rv_events events;
 	struct rv_pauses pauses;
+	/* For sleeping; -1 until rove_device_fd() is called. */
+	int epoll_fd, timer_fd;
+	bool link_wakes;
+	/* A hazard pointer: the QP that telemetry is reading, whose memory must stay. */
+	struct rove_qp *_Atomic reading;
+	struct rove_qp *retired; /* destroyed while it was being read */
 };
 
-static inline uint64_t
-rv_worker_clock(const struct rv_worker *worker)
+/* A program's handle stands for one worker. Opening a device gives that of worker 0. */
+struct rove_device {
+	struct rv_worker worker;
+};
+
+static inline struct rove_device *
+rv_handle_of(struct rv_worker *worker)
 {
-	return unlikely(worker->virtual_clock != NULL) ? *worker->virtual_clock : rte_rdtsc();
+	return container_of(worker, struct rove_device, worker);
+}
+
+/* The caller has zeroed the worker. rv_worker_fini() also undoes an init that failed. */
+int rv_worker_init(struct rv_worker *worker, const uint64_t *virtual_clock, uint64_t hz);
+/* From now on the worker owns the link. */
+void rv_worker_attach(struct rv_worker *worker, const struct rv_interface *interface,
+		      struct rv_link *link);
+/* Returns the result of closing the link. */
+int rv_worker_fini(struct rv_worker *worker);
+
+/* The callback of a QP's timer. */
+void rv_worker_expire(struct rv_timer *timer);
+
+static inline void
+rv_worker_read_clock(struct rv_worker *worker)
+{
+	worker->ctx.now =
+		unlikely(worker->virtual_clock != NULL) ? *worker->virtual_clock : rte_rdtsc();
 }
 
 static inline void
 rv_worker_flush(struct rv_worker *worker)
 {
-	worker->must_flush = worker->link->flush(worker->link);
+	worker->ctx.must_flush = worker->link->flush(worker->link);
 }
 
 /* Whether the next poll has work even if nothing arrives. */
 static inline bool
 rv_worker_is_busy(const struct rv_worker *worker)
 {
-	return worker->must_flush || !TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->bulk) ||
-	       !TAILQ_EMPTY(&worker->next_poll) ||
-	       (worker->loopback != NULL && worker->loopback->count > 0);
+	return worker->ctx.must_flush || !TAILQ_EMPTY(&worker->ready) ||
+	       !TAILQ_EMPTY(&worker->bulk) || !TAILQ_EMPTY(&worker->next_poll) ||
+	       (worker->host.loopback != NULL && worker->host.loopback->count > 0);
 }
 
 static inline void
@@ -92,12 +120,16 @@ rv_worker_dequeue(struct rove_qp *qp)
 	qp->queue = NULL;
 }
 
-static inline bool
+static inline const struct rv_transport *
+rv_transport_of(const struct rove_qp *qp)
+{
+	return rv_transports[qp->base.type];
+}
+
+static __rte_always_inline bool
 rv_qp_has_work(const struct rove_qp *qp)
 {
-	if (unlikely(qp->base.type == ROVE_QPT_UD))
-		return rv_ud_has_requests(&qp->ud);
-	return rv_rc_has_responses(&qp->rc) || rv_rc_has_requests(&qp->rc);
+	return RV_RELIABLE_CALL(qp, has_responses) || RV_TRANSPORT_CALL(qp, has_requests);
 }
 
 /* Must follow every call into a transport: queues the QP if it has work, and sets its timer. */
@@ -117,11 +149,5 @@ rv_worker_find(const struct rv_worker *worker, uint32_t qpn)
 
 	return qp != NULL && qp->base.num == qpn ? qp : NULL;
 }
-
-/* The callback of a QP's timer. */
-void rv_worker_expire(struct rv_timer *timer);
-
-/* Sends a frame that is not RoCE, if the link has room. */
-void rv_worker_send(struct rv_worker *worker, const uint8_t *frame, uint32_t len);
 
 #endif

@@ -171,20 +171,44 @@ start(void)
 struct visitor {
 	struct rove_qp *qp;
 	struct rove_send_wr wr;
+	int count;
 };
 
 static int
-post_writes(void *argument)
+post_requests(void *argument)
 {
 	struct visitor *visitor = argument;
 	int ret = 1;
 
-	for (int i = 0; i < WRITES && ret == 1; i++)
+	for (int i = 0; i < visitor->count && ret == 1; i++)
 		ret = rove_post_send(visitor->qp, &visitor->wr, 1);
 	return ret;
 }
 
-/* A region ends while it is being written to. Its memory is the program's again at once. */
+/* Binds a type 1 window on one of B's workers, and returns its key. A `length` of 0 unbinds it. */
+static uint32_t
+bind_on(unsigned int worker, struct rove_mw *mw, struct rove_mr *mr, void *addr, uint64_t length)
+{
+	struct visitor binder = {
+		.wr = {.opcode = ROVE_WR_BIND_MW,
+		       .rkey = rove_mw_rkey(mw) ^ 1,
+		       .remote_addr = (uintptr_t)addr,
+		       .bind = {length, rove_mr_lkey(mr), ROVE_ACCESS_REMOTE_WRITE}},
+		.count = 1};
+	struct rove_cq *cq = cq_create(B->workers[worker], 1);
+
+	binder.qp = create_loose_qp(B, worker, (struct rove_qp_init_attr){.send_cq = cq});
+	assert_ok(connect_qp(binder.qp, av_to(A, 0), 2));
+	assert_ok(rove_worker_call(B->workers[worker], post_requests, &binder));
+	assert_int_equal(rove_mw_rkey(mw), binder.wr.rkey);
+	assert_ok(rove_qp_destroy(binder.qp) ?: rove_cq_destroy(cq));
+	return binder.wr.rkey;
+}
+
+/*
+ * A region ends while it is being written to, or in every other round a window on it, which another
+ * worker closes. The memory is the program's again at once.
+ */
 static void
 visit(unsigned int round)
 {
@@ -195,21 +219,38 @@ visit(unsigned int round)
 	struct visitor visitor = {.wr = {.sg_list = SGE(A, MEMORY_SIZE / 2, REGION_SIZE),
 					 .num_sge = 1,
 					 .opcode = ROVE_WR_RDMA_WRITE,
-					 .remote_addr = (uintptr_t)region}};
-	struct rove_mr *mr = mr_register(B->pd, region, REGION_SIZE, ALL_ACCESS);
+					 .remote_addr = (uintptr_t)region},
+				  .count = WRITES};
+	struct rove_mr *mr =
+		mr_register(B->pd, region, REGION_SIZE, ALL_ACCESS | ROVE_ACCESS_MW_BIND);
 	struct rove_cq *cq = cq_create(A->workers[from], WRITES);
+	struct rove_mw *mw = NULL;
 
-	visitor.wr.rkey = rove_mr_rkey(mr);
+	if (round % 2)
+		assert_ok(rove_mw_create(B->pd, ROVE_MW_TYPE_1, &mw));
+	visitor.wr.rkey =
+		mw != NULL ? bind_on(from, mw, mr, region, REGION_SIZE) : rove_mr_rkey(mr);
 	visitor.qp = create_loose_qp(A, from, (struct rove_qp_init_attr){.send_cq = cq});
 	connect_qps(A, visitor.qp, B, target, 0);
-	assert_ok(rove_worker_call(A->workers[from], post_writes, &visitor));
+	assert_ok(rove_worker_call(A->workers[from], post_requests, &visitor));
 	WAIT_UNTIL(__atomic_load_n(last, __ATOMIC_RELAXED) != 0);
 
-	assert_ok(rove_mr_deregister(mr));
+	if (mw != NULL)
+		bind_on(from, mw, mr, NULL, 0);
+	else
+		assert_ok(rove_mr_deregister(mr));
 	memset(region, SCRIBBLE, REGION_SIZE);
+	if (mw != NULL)
+		assert_ok(rove_mw_destroy(mw) ?: rove_mr_deregister(mr));
 	assert_ok(rove_qp_destroy(visitor.qp) ?: rove_cq_destroy(cq) ?: rove_qp_destroy(target));
 	assert_memory_equal(region, memset(scribbled, SCRIBBLE, REGION_SIZE), REGION_SIZE);
 	free(region);
+}
+
+static void
+skip_workers(struct rv_keys *keys __rte_unused, int (*function)(void *) __rte_unused,
+	     void *argument __rte_unused)
+{
 }
 
 static void
@@ -217,7 +258,7 @@ stress(bool planted)
 {
 	start();
 	if (planted)
-		B->device->keys.await_readers = NULL;
+		B->pd->keys->on_each_worker = skip_workers;
 	for (unsigned int round = 0; round < (planted ? 10 * ROUNDS : ROUNDS); round++)
 		visit(round);
 	for (struct pair *pair = pairs; pair < pairs + PAIRS; pair++)

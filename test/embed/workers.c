@@ -145,6 +145,31 @@ PAIR_TEST(a_multicast_datagram_reaches_each_worker_of_each_device_once)
 	assert_ok(rove_ah_destroy(ah));
 }
 
+PAIR_TEST(an_added_address_is_the_same_gid_on_every_worker)
+{
+	struct in6_addr added, gid;
+	struct rove_av av = {0};
+
+	OPEN_BOTH(.workers = WORKERS);
+	inet_pton(AF_INET6, "::ffff:198.18.0.9", &added);
+	assert_int_equal(rove_device_add_gid(B->workers[1], &added, 24), 2);
+	assert_refused(rove_device_add_gid(B->workers[2], &added, 24), EEXIST, "already");
+	av.dgid = added;
+	for (int i = 0; i < WORKERS; i++) {
+		struct rove_qp *ours = CREATE_QP(A, 0, 0), *theirs = CREATE_QP(B, i, 0);
+		struct rove_av back = av_to(A, 0);
+
+		back.sgid_index = 2;
+		assert_ok(connect_qp(ours, av, rove_qp_num(theirs)));
+		assert_ok(connect_qp(theirs, back, rove_qp_num(ours)));
+		POST_SEND(ours, .opcode = ROVE_WR_RDMA_WRITE);
+		await_ok(A, 0);
+	}
+	assert_ok(rove_device_delete_gid(B->device, 2));
+	for (int i = 0; i < WORKERS; i++)
+		assert_refused(rove_device_gid(B->workers[i], 2, &gid), EINVAL, "no GID 2");
+}
+
 /* A thread that runs a worker. It sleeps for as long as Rove lets it. */
 struct runner {
 	struct rove_device *worker;
@@ -320,8 +345,6 @@ PAIR_TEST(misuse_is_named)
 	OPEN(A, .workers = 2);
 	assert_refused(rove_device_worker(A->device, 2, &worker), EINVAL, "no worker 2");
 	assert_refused(rove_device_close(A->workers[1]), EINVAL, "closed with its device");
-	assert_refused(rove_mw_create(A->pd, ROVE_MW_TYPE_1, &(struct rove_mw *){NULL}), EOPNOTSUPP,
-		       "several workers");
 	init.send_cq = A->cqs[0];
 	init.recv_cq = A->cqs[1];
 	assert_refused(rove_qp_create(A->pd, &init, &(struct rove_qp *){NULL}), EINVAL,

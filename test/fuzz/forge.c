@@ -57,7 +57,7 @@ forge(struct frame *frame)
 	const struct rove_qp *qp = TAKE_FROM(program.pairs)->qp;
 	bool reliable = qp->base.type == ROVE_QPT_RC, to_group = !reliable && take_rarely(2);
 	uint8_t extension[sizeof(struct rv_atomic_eth)] = {0};
-	uint32_t length = *TAKE_FROM(lengths), mtu = reliable ? qp->rc.mtu : RV_MAX_MTU;
+	uint32_t length = *TAKE_FROM(lengths), mtu = reliable ? qp->base.mtu : RV_MAX_MTU;
 	struct rv_head head = {.qpn = to_group ? ROVE_MULTICAST_QPN : rove_qp_num(qp)};
 	uint16_t flags;
 

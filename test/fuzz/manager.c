@@ -4,8 +4,8 @@
  * that nearly fit, or returns the device's own, so that whole handshakes take place.
  */
 
+#include "worker/cm/manager.h"
 #include "stage.h"
-#include "worker/cm.h"
 
 #define SLOTS 6
 #define PORTS 2
@@ -266,7 +266,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* What has arrived, then the repeats of a disconnect, then the time-wait. */
 	for (int i = 0; i < 3 + MAX_STEPS / RV_BURST; i++, stage.now += 100 * SECOND)
 		stage_settle();
-	manager = stage.device->manager;
+	manager = stage.device->worker.manager;
 	RULE(manager == NULL || manager->cm.id_count == 0, "an ID has outlasted its time-wait");
 	MUST(rove_cq_destroy(cq));
 	MUST(rove_pd_destroy(pd));

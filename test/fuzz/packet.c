@@ -18,7 +18,7 @@ static uint8_t *
 ip_of(struct frame *frame)
 {
 	return frame->data + RTE_ETHER_HDR_LEN +
-	       (stage.device->interface.vlan != 0 ? RTE_VLAN_HLEN : 0);
+	       (stage.device->worker.host.interface.vlan != 0 ? RTE_VLAN_HLEN : 0);
 }
 
 static void
@@ -36,7 +36,8 @@ make_query(struct frame *frame, bool ipv6)
 	struct in6_addr group = stage_address(GROUP, ipv6);
 	size_t address_len = ipv6 ? 16 : 4;
 
-	frame->len = rv_membership_build(frame->data, &stage.device->interface, &group, true);
+	frame->len = rv_membership_build(frame->data, &stage.device->worker.host.interface, &group,
+					 true);
 	ip_of(frame)[ipv6 ? 48 : 24] = ipv6 ? MLD_LISTENER_QUERY : IGMP_MEMBERSHIP_QUERY;
 	if (take_rarely(2))
 		memset(frame->data + frame->len - address_len, 0, address_len);

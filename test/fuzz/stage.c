@@ -81,8 +81,9 @@ stage_close(void)
 {
 	struct rove_device *device = stage.device;
 
-	RULE(device->neighbours.count == 0 && LIST_EMPTY(&device->groups) &&
-		     device->keys.table.used + device->handles.used + worker_of(device)->qps.used ==
+	RULE(device->worker.host.neighbours.count == 0 && LIST_EMPTY(&device->worker.host.groups) &&
+		     device->worker.device->keys.table.used + device->worker.ctx.handles.used +
+				     worker_of(device)->qps.used ==
 			     0,
 	     "a neighbour, group, key, handle or QP is left");
 	RULE(rove_event_poll(stage.device, &(struct rove_event){0}, 1) == 0,
@@ -142,11 +143,12 @@ stage_roce(struct frame *frame, enum place to, bool ipv6, struct rv_head head,
 	struct rv_staging staging;
 	struct rv_path path;
 
-	rv_path_init(&path, &(struct rv_path_attr){.src_mac = peer_mac,
-						   .src = stage_address(PEER, ipv6),
-						   .dst = address,
-						   .traffic_class = take_rarely(8) * RV_ECN_MASK,
-						   .vlan = stage.device->interface.vlan});
+	rv_path_init(&path,
+		     &(struct rv_path_attr){.src_mac = peer_mac,
+					    .src = stage_address(PEER, ipv6),
+					    .dst = address,
+					    .traffic_class = take_rarely(8) * RV_ECN_MASK,
+					    .vlan = stage.device->worker.host.interface.vlan});
 	rv_path_set_mac(&path, &mac);
 	head.extension_len = rv_opcodes[head.opcode].extension_len;
 	head.payload_len = RTE_MIN(head.payload_len, (uint32_t)RV_MAX_MTU);
@@ -162,7 +164,7 @@ stage_roce(struct frame *frame, enum place to, bool ipv6, struct rv_head head,
 void
 stage_discovery(struct frame *frame, bool ipv6, bool request)
 {
-	frame->len = rv_discovery_build(frame->data, stage.device->interface.vlan,
+	frame->len = rv_discovery_build(frame->data, stage.device->worker.host.interface.vlan,
 					&(struct rv_discovery){request, stage_address(PEER, ipv6),
 							       peer_mac, stage_address(HERE, ipv6),
 							       our_mac});

@@ -8,7 +8,7 @@
 
 #include "network.h"
 #include "rng.h"
-#include "worker/cm.h"
+#include "worker/cm/manager.h"
 
 #define MS UINT64_C(1000000)
 #define SECOND (1000 * MS)
@@ -213,7 +213,7 @@ next_moment(void)
 	uint64_t next = RV_NEVER;
 
 	for (const struct host *host = network.hosts; host < network.hosts + 2; host++) {
-		const struct rv_cm *cm = &host->link.device->manager->cm;
+		const struct rv_cm *cm = &host->link.device->worker.manager->cm;
 		const struct rv_cm_id *id;
 
 		if (rv_worker_is_busy(worker_of(host->link.device)))
@@ -314,9 +314,9 @@ clean_up(struct rove_cm_id *listener)
 	}
 	run_until_quiet();
 	for (const struct side *side = sides; side < sides + 2; side++) {
-		const struct rv_cm *cm = &side->device->manager->cm;
+		const struct rv_cm *cm = &side->device->worker.manager->cm;
 
-		CHECK(cm->id_count == 0 && side->device->users == 2);
+		CHECK(cm->id_count == 0 && side->device->worker.device->users == 2);
 		CHECK(rv_cm_find_port(cm, ROVE_CM_PS_IB << 16 | PORT) == NULL);
 	}
 }

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "device/telemetry.h"
 #include "end.h"
 #include "rng.h"
 
@@ -31,7 +32,7 @@ sometimes_up_to(double most)
 static bool
 is_low_on_retries(const struct rv_rc *rc)
 {
-	return (rc->modes & ROVE_QP_FIXED_TIMER) && rc->req.retries_left < 4;
+	return (rc->qp.modes & ROVE_QP_FIXED_TIMER) && rc->req.retries_left < 4;
 }
 
 static void

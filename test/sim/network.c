@@ -35,8 +35,9 @@ forward(const struct host *from, const struct link_frame *frame)
 		network->intercept != NULL ? network->intercept(frame) : NULL;
 
 	for (struct host *to = network->hosts; to < network->hosts + network->host_count; to++) {
-		if (to == from || !(rte_is_multicast_ether_addr(mac) ||
-				    rte_is_same_ether_addr(mac, &to->link.device->interface.mac)))
+		if (to == from ||
+		    !(rte_is_multicast_ether_addr(mac) ||
+		      rte_is_same_ether_addr(mac, &to->link.device->worker.host.interface.mac)))
 			continue;
 		for (unsigned int i = 0; delivery != NULL && i < delivery->copies; i++)
 			send_copy(to, frame, false, delivery->late_ns[i]);

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#include <rte_string_fns.h>
+
 static struct link_frame *
 create_frame(uint32_t len, uint64_t arrival)
 {
@@ -110,6 +112,10 @@ link_close(struct rv_link *base)
 void
 test_link_open(struct test_link *link, const char *name, const struct rv_interface *interface)
 {
+	struct rv_spec spec = {0};
+	struct rv_device *device;
+	struct rv_worker *worker;
+
 	link->link = (struct rv_link){
 		.tx_ops.reserve = link_reserve,
 		.receive = link_receive,
@@ -120,16 +126,18 @@ test_link_open(struct test_link *link, const char *name, const struct rv_interfa
 	TAILQ_INIT(&link->sent);
 	TAILQ_INIT(&link->arriving);
 	TAILQ_INIT(&link->rx_burst);
-	MUST(rv_device_create(&(struct rv_heap){.node = RV_ANY_NODE}, link->clock, 1000000000,
-			      &link->device));
-	rv_device_attach(link->device, name, interface, &link->link);
+	rte_strscpy(spec.name, name, sizeof(spec.name));
+	MUST(rv_device_create(&spec, &(struct rv_heap){.node = RV_ANY_NODE}, &device));
+	MUST(rv_device_add_worker(device, link->clock, 1000000000, &worker));
+	rv_worker_attach(worker, interface, &link->link);
+	link->device = rv_handle_of(worker);
 }
 
 void
 test_link_close(struct test_link *link)
 {
 	for (unsigned int i = 0; i < RV_POOL_COUNT; i++) {
-		unsigned int used = worker_of(link->device)->ctx.pools[i].used;
+		unsigned int used = pool_use(link->device, i);
 
 		RULE(used == 0, "pool %u has lost %u objects", i, used);
 	}

@@ -8,6 +8,7 @@
 
 #include "device/device.h"
 #include "support/objects.h"
+#include "transport/rc/slow_path.h"
 
 /* Its allocation ends with its last byte, so that a sanitizer sees any access beyond it. */
 struct link_frame {
@@ -52,6 +53,15 @@ static inline struct rv_worker *
 worker_of(struct rove_device *device)
 {
 	return &device->worker;
+}
+
+/* The objects that are taken from one of RC's pools. */
+static inline unsigned int
+pool_use(struct rove_device *device, enum rv_pool_kind kind)
+{
+	const struct rv_ctx *ctx = &worker_of(device)->ctx;
+
+	return rv_rc_shared(ctx) != NULL ? rv_rc_pool(ctx, kind)->used : 0;
 }
 
 #endif

@@ -112,8 +112,8 @@ set_destination(const char *address, struct in6_addr *gid)
 
 UD_TEST(a_send_waits_for_its_neighbour_but_not_for_ever)
 {
-	rig.device->interface.resolution = RV_RESOLVE_OWN;
-	rig.device->interface.addresses[0].len = RV_MAPPED_PREFIX_LEN + 8;
+	rig.device->worker.host.interface.resolution = RV_RESOLVE_OWN;
+	rig.device->worker.host.interface.addresses[0].len = RV_MAPPED_PREFIX_LEN + 8;
 	set_destination("127.0.0.2", &(struct in6_addr){0});
 	SEND_TO(1, PEER_QPN);
 	pass_time(2900000 * US);

@@ -366,7 +366,7 @@ CM_TEST(the_ends_agree_on_the_smaller_mtu)
 
 	forget_sent();
 	step_listen(0);
-	rig.device->interface.mtu = 1000;
+	rig.device->worker.host.interface.mtu = 1000;
 	give(req);
 	assert_memory_equal(BODY(expect_mad(REJ)) + 9, BODY(rej) + 9, 4);
 }

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 
 #include "rig.h"
+#include "transport/rc/pace.h"
+
+_Static_assert(sizeof(struct rove_qp) + sizeof(struct rv_throttle) <= 1024,
+	       "an idle QP costs at most 1 KiB beyond its queues");
 
 static struct rove_device_info
 limits(void)

@@ -5,7 +5,7 @@
 
 #include <arpa/inet.h>
 
-#include "worker/cm.h"
+#include "worker/cm/manager.h"
 
 #define GSI_QKEY 0x80010000
 
@@ -242,7 +242,7 @@ cm_setup(void **state)
 int
 cm_teardown(void **state)
 {
-	const struct rv_manager *manager = rig.device->manager;
+	const struct rv_manager *manager = rig.device->worker.manager;
 
 	destroy(&scene.id);
 	destroy(&scene.listener);

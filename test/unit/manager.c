@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The connection manager under floods, malformed messages and wrong calls. */
 
+#include "worker/cm/manager.h"
 #include "mad.h"
-#include "worker/cm.h"
 
 #define FLOOD 40000
 
@@ -22,7 +22,7 @@ CM_TEST(a_flood_of_requests_fills_only_the_backlog)
 	for (uint32_t i = 1; i <= FLOOD; i++)
 		give(request(i, 100 + i));
 	expect_silence();
-	assert_int_equal(rig.device->manager->cm.id_count, 2 + 8);
+	assert_int_equal(rig.device->worker.manager->cm.id_count, 2 + 8);
 	assert_int_equal(COUNTER(DROP_CM_BACKLOG), FLOOD - 8);
 	check_that_data_flows(qp_now().rq_psn);
 
@@ -40,7 +40,7 @@ CM_TEST(a_flood_that_the_program_rejects_leaves_a_bounded_time_wait)
 		assert_ok(rove_cm_destroy(expect_cm(CONNECT_REQUEST, 0).id));
 		expect_rej(28);
 	}
-	assert_int_equal(rig.device->manager->cm.id_count, 2 + RV_CM_MAX_ORPHANS);
+	assert_int_equal(rig.device->worker.manager->cm.id_count, 2 + RV_CM_MAX_ORPHANS);
 	check_that_data_flows(qp_now().rq_psn);
 }
 
@@ -60,7 +60,7 @@ CM_TEST(messages_for_no_connection_are_answered_without_state)
 	give(rejection(PEER_ID, 1, 28));
 	expect_silence();
 	assert_true(COUNTER(CM_REFUSED) == 1 && COUNTER(DROP_CM_UNEXPECTED) == 7);
-	assert_int_equal(rig.device->manager->cm.id_count, 0);
+	assert_int_equal(rig.device->worker.manager->cm.id_count, 0);
 }
 
 CM_TEST(malformed_management_packets_are_dropped_and_counted)

@@ -53,11 +53,13 @@ setup(void **state)
 	rig_setup(state);
 	assert_ok(rv_spec_parse("port:rig,ip=198.18.0.1/16,gw=198.18.0.254,mtu=1500", &spec));
 	spec.interface.resolution = RV_RESOLVE_OWN;
-	spec.interface.mac = rig.device->interface.mac;
-	rig.device->interface = spec.interface;
+	spec.interface.mac = rig.device->worker.host.interface.mac;
+	rv_worker_attach(worker_of(rig.device), &spec.interface, worker_of(rig.device)->link);
 	worker_of(rig.device)->link->status = port_status;
 	port = (struct rv_port_status){.up = true, .speed_mbps = 100000};
-	assert_ok(rv_monitor_start(rig.device, &spec, ""));
+	assert_ok(rv_monitor_start(&rig.device->worker.host,
+				   &(struct rv_monitor_attr){.netdev = ""}));
+	rv_neighbours_renew(&rig.device->worker.host);
 	assert_int_equal(rv_load32(take_sent()->data + ARP_TARGET), IP(US_HOST));
 	/* 1.07 s, for eight tries. */
 	rig.attr.timeout = 18;
@@ -239,7 +241,7 @@ PORT_TEST(peers_add_no_neighbours)
 		give_arp(ARP_REQUEST, host, 0xdd, US_HOST);
 		assert_int_equal(take_sent()->data[ARP_OPERATION], ARP_REPLY);
 	}
-	assert_int_equal(rig.device->neighbours.count, 0);
+	assert_int_equal(rig.device->worker.host.neighbours.count, 0);
 }
 
 PORT_TEST(a_flood_of_absent_addresses_is_paced_and_starves_nobody)
@@ -325,7 +327,7 @@ PORT_TEST(wrong_addresses_are_refused)
 	for (int i = 1; i < RV_MAX_ADDRESSES; i++)
 		assert_int_equal(add_address(US_HOST + i, 16), i);
 	assert_refused(add_address(GATEWAY - 1, 16), ENOSPC, "64 GIDs");
-	rig.device->interface.resolution = RV_RESOLVE_KERNEL;
+	rig.device->worker.host.interface.resolution = RV_RESOLVE_KERNEL;
 	assert_refused(rove_device_delete_gid(rig.device, 0), EPERM, "ip address");
 }
 

@@ -267,7 +267,8 @@ RIG_TEST(the_rate_follows_a_change_of_the_ports_speed)
 	reconnect(0);
 	worker_of(rig.device)->link->status = read_port;
 	port_mbps = 40000;
-	assert_ok(rv_monitor_start(rig.device, &(struct rv_spec){.kind = RV_PORT}, ""));
+	assert_ok(rv_monitor_start(&rig.device->worker.host,
+				   &(struct rv_monitor_attr){.netdev = ""}));
 	GIVE(RV_CNP);
 	assert_int_equal(query().rate_limit_mbps, 20000);
 	port_mbps = 25000;
@@ -284,7 +285,7 @@ RIG_TEST(the_limit_is_lifted_once_cnps_end)
 	pass_time(MS);
 	POST(1, ROVE_WR_SEND);
 	assert_int_equal(query().rate_limit_mbps, 0);
-	assert_int_equal(worker_of(rig.device)->ctx.pools[RV_POOL_THROTTLES].used, 0);
+	assert_int_equal(pool_use(rig.device, RV_POOL_THROTTLES), 0);
 }
 
 RIG_TEST(a_flood_of_cnps_only_slows_its_own_qp)

@@ -9,7 +9,7 @@
 	.payload = (const uint8_t *)(uint16_t[]){__VA_ARGS__}, \
 	.len = sizeof((uint16_t[]){__VA_ARGS__})
 #define RUN(offset, length) RTE_BE16(offset), RTE_BE16(length)
-#define POOL(kind) (worker_of(rig.device)->ctx.pools[RV_POOL_##kind].used)
+#define POOL(kind) (pool_use(rig.device, RV_POOL_##kind))
 #define SECOND (1000000 * US)
 
 static int

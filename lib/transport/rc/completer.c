@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The requester's receive side: completes acknowledged WQEs, and handles NAKs and timeouts. */
 
-#include "transport/rc/slow_path.h"
+#include "transport/rc/pace.h"
+#include "transport/rc/recovery.h"
+#include "transport/rc/timer.h"
 
 void
 rv_rc_fail_send(struct rv_rc *rc, enum rove_wc_status status, const char *reason)
@@ -99,10 +101,7 @@ retry(struct rv_rc *rc)
 {
 	if (rc->req.retries_left == 0) {
 		rc->req.gave_up = true;
-		rv_rc_fail_send(rc, ROVE_WC_RETRY_EXC_ERR,
-				rc->qp.ctx->starved ?
-					"retry exceeded, with no free mbuf in the guest's pool" :
-					"retry exceeded");
+		rv_rc_fail_send(rc, ROVE_WC_RETRY_EXC_ERR, "retry exceeded");
 		return;
 	}
 	rc->req.retries_left--;
@@ -217,8 +216,8 @@ take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	const struct rv_send_wqe *wqe = rv_qp_oldest_send(&rc->qp);
 	struct rv_requester *req = &rc->req;
-	uint32_t done = req->unacked - req->oldest_psn, offset = done << rc->mtu_shift;
-	uint32_t len = RTE_MIN(wqe->length - offset, (uint32_t)rc->mtu);
+	uint32_t done = req->unacked - req->oldest_psn, offset = done << rc->qp.mtu_shift;
+	uint32_t len = RTE_MIN(wqe->length - offset, (uint32_t)rc->qp.mtu);
 	bool last = offset + len == wqe->length;
 	bool closes = last || (done + 1) % RV_RC_READ_SEGMENT == 0;
 	const uint8_t *data = packet->payload;
@@ -302,11 +301,11 @@ rv_rc_response(struct rv_rc *rc, const struct rv_packet *packet)
 }
 
 bool
-rv_rc_time_out(struct rv_rc *rc)
+rv_rc_time_out(struct rv_rc *rc, bool peer_paused)
 {
 	struct rv_requester *req = &rc->req;
 	const struct rv_ctx *ctx = rc->qp.ctx;
-	bool loops = rv_ctx_tx_ops(ctx, &rc->path, rc->dest_qpn) == ctx->loopback;
+	bool loops = rv_ctx_tx_ops(ctx, &rc->qp.path, rc->qp.dest_qpn) == ctx->loopback;
 	uint32_t link_packets = loops ? ctx->looped : ctx->counters[RV_TX_PACKETS] - ctx->looped;
 	/*
 	 * A QP with nothing in flight has only been waiting for the transmit scheduler, provided
@@ -320,12 +319,12 @@ rv_rc_time_out(struct rv_rc *rc)
 	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end || queued) {
 		req->holds &= ~RV_HOLD_RNR;
 		rv_rc_restart_timer(rc);
-	} else if (ctx->peer_paused ||
+	} else if (peer_paused ||
 		   (req->next != req->unacked && (int32_t)(req->asked - req->unacked) <= 0)) {
 		resend(rc); /* no ACK was due, so this uses up no retry */
 	} else {
 		rc->qp.ctx->counters[RV_TIMEOUTS]++;
-		if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
+		if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
 		    rv_cc_window_time_out(&rc->slow.window, rc->qp.ctx))
 			rc->qp.ctx->counters[RV_WINDOW_CUTS]++;
 		retry(rc);

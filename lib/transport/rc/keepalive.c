@@ -7,7 +7,9 @@
 
 #include <rte_jhash.h>
 
+#include "transport/rc/pace.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/timer.h"
 
 /* A path that carries only short packets must fail its QP too. The pacer's pauses do not count. */
 #define LONGEST_STALL_NS UINT64_C(10000000000)
@@ -27,7 +29,7 @@ random_time(const struct rv_rc *rc, uint64_t span)
 {
 	uint64_t now = rc->qp.ctx->now;
 
-	return now + (span >> 8) * (rte_jhash_2words(now, rc->qp.num, rc->dest_qpn) % 256);
+	return now + (span >> 8) * (rte_jhash_2words(now, rc->qp.num, rc->qp.dest_qpn) % 256);
 }
 
 static void
@@ -48,9 +50,9 @@ may_send_keepalive(const struct rv_rc *rc)
 {
 	const struct rv_requester *req = &rc->req;
 
-	if (rc->modes & ROVE_QP_FIXED_TIMER)
+	if (rc->qp.modes & ROVE_QP_FIXED_TIMER)
 		return false;
-	return (rc->modes & ROVE_QP_SELECTIVE_RECOVERY) ||
+	return (rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY) ||
 	       rv_psn_distance(req->unacked, RV_PSN_MASK) >= req->unsent - req->unacked;
 }
 
@@ -96,7 +98,7 @@ rv_rc_note_timeout(struct rv_rc *rc)
 
 /* Keepalives continue while the pacer holds a stalled QP, so that a dead peer is still detected. */
 bool
-rv_rc_time_out_in_pause(struct rv_rc *rc)
+rv_rc_time_out_in_pause(struct rv_rc *rc, bool peer_paused)
 {
 	struct rv_requester *req = &rc->req;
 
@@ -108,7 +110,7 @@ rv_rc_time_out_in_pause(struct rv_rc *rc)
 		rv_rc_wake_at(rc, rc->qp.ctx->now);
 	}
 	if (rv_rc_is_stalled(rc) && may_send_keepalive(rc) && req->retries_left > 0 &&
-	    !rc->qp.ctx->peer_paused) {
+	    !peer_paused) {
 		req->retries_left--;
 		rc->slow.stall.answered = false;
 		rv_rc_check_keepalive(rc);
@@ -118,16 +120,16 @@ rv_rc_time_out_in_pause(struct rv_rc *rc)
 
 /* Go-back-N discards all that the peer has buffered, so it is the last resort. */
 bool
-rv_rc_time_out_in_recovery(struct rv_rc *rc)
+rv_rc_time_out_in_recovery(struct rv_rc *rc, bool peer_paused)
 {
 	struct rv_ctx *ctx = rc->qp.ctx;
 
-	if (rc->slow.recovery == NULL || (rc->modes & ROVE_QP_FIXED_TIMER) ||
-	    rc->req.retries_left == 0 || ctx->peer_paused ||
+	if (rc->slow.recovery == NULL || (rc->qp.modes & ROVE_QP_FIXED_TIMER) ||
+	    rc->req.retries_left == 0 || peer_paused ||
 	    (rv_rc_is_stalled(rc) && rc->slow.stall.timeouts % TIMEOUTS_BEFORE_GOING_BACK == 0))
 		return false;
 	ctx->counters[RV_TIMEOUTS]++;
-	if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
+	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
 	    rv_cc_window_time_out(&rc->slow.window, ctx))
 		ctx->counters[RV_WINDOW_CUTS]++;
 	rv_rc_apply_window(rc);
@@ -175,7 +177,7 @@ rv_rc_send_keepalive(struct rv_rc *rc)
 	struct rv_head head = {
 		.opcode = RV_WRITE_ONLY,
 		.flags = RV_BTH_SOLICITED,
-		.qpn = rc->dest_qpn,
+		.qpn = rc->qp.dest_qpn,
 		.psn = ((rc->req.unacked - 1) & RV_PSN_MASK) | RV_BTH_ACK_REQ,
 		.extension_len = sizeof(struct rv_reth),
 	};
@@ -184,10 +186,10 @@ rv_rc_send_keepalive(struct rv_rc *rc)
 
 	if (!rv_rc_is_stalled(rc))
 		return true;
-	frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head);
+	frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
 	if (frame == NULL)
 		return false;
-	rv_build(frame, &rc->path, &head, &staging, NULL);
+	rv_build(frame, &rc->qp.path, &head, &staging, NULL);
 	rc->qp.ctx->counters[RV_PROBES]++;
 	return true;
 }

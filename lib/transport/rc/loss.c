@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Loss detection: decides which missing packets are lost, and which may only be reordered. */
 
+#include "transport/rc/pace.h"
 #include "transport/rc/recovery.h"
+#include "transport/rc/slow_path.h"
+#include "transport/rc/timer.h"
 
 #define MIN_REORDER_TIMEOUT_NS 8000
 

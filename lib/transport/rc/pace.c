@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Applies congestion control to a QP: its window, its rate, and CNPs. */
 
+#include "transport/rc/pace.h"
 #include "cc/pacer.h"
 #include "transport/rc/recovery.h"
+#include "transport/rc/responder.h"
+#include "transport/rc/slow_path.h"
+#include "transport/rc/timer.h"
 
 /* A paced window is sent a little faster than it is acknowledged, or it would never fill. */
 #define PACING_GAIN 1.25f
@@ -14,7 +18,7 @@ static struct rv_throttle *
 throttle_of(struct rv_rc *rc)
 {
 	if (rc->slow.throttle == NULL) {
-		rc->slow.throttle = rv_pool_take(&rc->qp.ctx->pools[RV_POOL_THROTTLES]);
+		rc->slow.throttle = rv_pool_take(rv_rc_pool(rc->qp.ctx, RV_POOL_THROTTLES));
 		*rc->slow.throttle = (struct rv_throttle){0};
 		rc->req.slow_reasons |= RV_SLOW_PACE;
 	}
@@ -26,7 +30,7 @@ rv_rc_drop_throttle(struct rv_rc *rc)
 {
 	if (rc->slow.throttle == NULL)
 		return;
-	rv_pool_give(&rc->qp.ctx->pools[RV_POOL_THROTTLES], rc->slow.throttle);
+	rv_pool_give(rv_rc_pool(rc->qp.ctx, RV_POOL_THROTTLES), rc->slow.throttle);
 	rc->slow.throttle = NULL;
 	rc->slow.rate = 0;
 	rc->req.slow_reasons &= ~RV_SLOW_PACE;
@@ -68,7 +72,7 @@ update(struct rv_rc *rc)
 
 	if (throttle == NULL)
 		return NULL;
-	rv_dcqcn_advance(&throttle->dcqcn, rc->qp.ctx, &rc->slow.rtt, rc->mtu);
+	rv_dcqcn_advance(&throttle->dcqcn, rc->qp.ctx, &rc->slow.rtt, rc->qp.mtu);
 	rc->slow.rate = throttle->dcqcn.rate;
 	if (throttle->dcqcn.rate > 0 || window_is_paced(rc))
 		return throttle;
@@ -126,7 +130,7 @@ rv_rc_charge_reply(struct rv_rc *rc, uint32_t payload_len)
 	if (throttle == NULL || throttle->dcqcn.rate == 0)
 		return;
 	charge(rc, &throttle->rate_due,
-	       (rc->path.head_offset + OVERHEAD + payload_len) / throttle->dcqcn.rate,
+	       (rc->qp.path.head_offset + OVERHEAD + payload_len) / throttle->dcqcn.rate,
 	       rc->req.timeout / 4);
 	throttle->requests_next = true;
 }
@@ -154,11 +158,11 @@ rv_rc_send_charged(struct rv_rc *rc)
 	uint32_t psn = rc->req.next, len = 0;
 
 	if (rv_wr_kinds[wqe->opcode].class == RV_WR_DATA)
-		len = wqe->length - ((psn - rc->req.cursor_psn) << rc->mtu_shift);
+		len = wqe->length - ((psn - rc->req.cursor_psn) << rc->qp.mtu_shift);
 	if (!rv_rc_send_any(rc, wqe))
 		return false;
 	if (rc->req.next != psn)
-		rv_rc_charge_request(rc, RTE_MIN(len, (uint32_t)rc->mtu), rc->req.next - psn);
+		rv_rc_charge_request(rc, RTE_MIN(len, (uint32_t)rc->qp.mtu), rc->req.next - psn);
 	return true;
 }
 
@@ -191,7 +195,7 @@ rv_rc_take_mark(struct rv_rc *rc, const struct rv_packet *packet)
 	ctx->counters[RV_RX_ECN_MARKED]++;
 	/* Slowing the peer down would not reduce ACKs or control packets. */
 	if (packet->opcode == RV_ACKNOWLEDGE || (packet->flags & RV_OP_CONTROL) ||
-	    (rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) || ctx->now < rc->slow.next_cnp_at)
+	    (rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL) || ctx->now < rc->slow.next_cnp_at)
 		return;
 	rc->slow.next_cnp_at = ctx->now + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
 	rc->resp.deferred |= RV_DEFER_CNP;
@@ -206,12 +210,33 @@ rv_rc_take_cnp(struct rv_rc *rc)
 	bool requesting = rtt->smooth > 0 && rc->resp.owed == rc->resp.head;
 
 	counters[RV_RX_CNPS]++;
-	if (rc->modes & ROVE_QP_NO_CONGESTION_CONTROL)
+	if (rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL)
 		return;
-	if (rv_dcqcn_cut(&throttle_of(rc)->dcqcn, rc->qp.ctx, rtt, rc->mtu,
-			 requesting ? PACING_GAIN * rc->slow.window.size * rc->mtu / rtt->smooth :
-				      0))
+	if (rv_dcqcn_cut(
+		    &throttle_of(rc)->dcqcn, rc->qp.ctx, rtt, rc->qp.mtu,
+		    requesting ? PACING_GAIN * rc->slow.window.size * rc->qp.mtu / rtt->smooth : 0))
 		counters[RV_RATE_CUTS]++;
 	rc->slow.rate = rc->slow.throttle->dcqcn.rate;
 	rv_rc_apply_window(rc);
+}
+
+bool
+rv_rc_is_bulk(const struct rv_rc *rc, uint32_t threshold)
+{
+	const struct rv_responder *resp = &rc->resp;
+	uint32_t longest = 0, messages = 0;
+
+	if (rv_rc_has_requests(rc))
+		messages = rc->qp.sq_end - rc->req.cursor;
+	if (messages > threshold || resp->head - resp->owed > threshold)
+		return true;
+	for (uint32_t i = 0; i < messages; i++) {
+		const struct rv_send_wqe *wqe = rv_wq_at(&rc->qp.sq, rc->req.cursor + i);
+
+		if (rv_wr_kinds[wqe->opcode].class == RV_WR_DATA)
+			longest = RTE_MAX(longest, wqe->length);
+	}
+	for (uint32_t i = resp->owed; i != resp->head; i++)
+		longest = RTE_MAX(longest, rv_rc_reply_at(resp, i)->length);
+	return longest > threshold * rc->qp.mtu;
 }

@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The Reliable Connection transport. It does no I/O and reads no clock: the worker gives it packets
- * and the time, and takes frames, completions and the next deadline.
- */
+/* The Reliable Connection transport: a QP's state, and the packet path that the worker calls. */
 #ifndef RV_TRANSPORT_RC_RC_H
 #define RV_TRANSPORT_RC_RC_H
 
 #include "cc/window.h"
-#include "queue/qp.h"
+#include "transport/transport.h"
 
 /* The default limit on a requester's unacknowledged packets. */
 #define RV_RC_WINDOW RV_CC_USUAL_WINDOW
@@ -21,8 +18,6 @@
  * responder never sends more than the requester has room for.
  */
 #define RV_RC_READ_SEGMENT 64
-#define RV_MAX_RD_ATOMIC 128
-#define RV_RNR_RETRY_FOREVER 7
 
 /* Why a requester may not send now. */
 enum rv_hold {
@@ -152,7 +147,7 @@ struct rv_slow_path {
 	uint64_t probe_time;
 	uint32_t reread_end; /* see rv_rc_is_rereading() */
 	uint16_t echo;	     /* serial number of the probe to answer, or 0 */
-	/* The ACK of the peer's keepalive, while it waits in the context's list. */
+	/* The ACK of the peer's keepalive, while it waits in struct rv_rc_shared. */
 	bool answer_waits;
 	STAILQ_ENTRY(rv_rc) answer_link;
 	uint32_t answer_psn;
@@ -162,31 +157,13 @@ struct rv_slow_path {
 
 struct rv_rc {
 	struct rv_qp qp;
-	uint32_t dest_qpn;
-	uint16_t mtu;
-	uint8_t mtu_shift;
-	uint8_t modes; /* enum rove_qp_modes */
 	uint64_t wake; /* for deferred work and the pacer; qp.deadline is no later */
 	struct rv_requester req;
 	struct rv_responder resp;
-	struct rv_path path;
 	struct rv_slow_path slow;
 };
 
-/* Maps the pools that a QP in these modes needs. They stay until the worker ends. */
-int rv_rc_map_pools(struct rv_ctx *ctx, uint32_t modes);
-void rv_rc_unmap_pools(struct rv_ctx *ctx);
-
-/* Forgets the connection and all requests. */
-void rv_rc_reset(struct rv_rc *rc);
-/* Allocates `depth` replies for rv_rc_modify(). The array is NULL for a depth of 0. */
-int rv_rc_alloc_replies(const struct rv_rc *rc, uint32_t depth, struct rv_reply **replies);
-/*
- * Applies the state, the modes, and the attributes in `mask` except the address vector. The caller
- * has validated them all. The QP takes ownership of `replies`.
- */
-void rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
-		  struct rv_reply *replies);
+extern const struct rv_transport rv_rc_transport;
 
 /* Handle a validated packet, in the states RTR, RTS and SQD. */
 void rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet);
@@ -195,38 +172,65 @@ void rv_rc_response(struct rv_rc *rc, const struct rv_packet *packet);
 /* Call before either function above if the packet has an ECN congestion mark. */
 __rte_cold void rv_rc_take_mark(struct rv_rc *rc, const struct rv_packet *packet);
 
-/* Call when the deadline has passed. Returns true if that was the user's timeout. */
-bool rv_rc_expire(struct rv_rc *rc);
+/* Takes the frames after `burst.frame` for as long as they match `packet`. Returns their number. */
+unsigned int rv_rc_take_predicted(struct rv_rc *rc, struct rv_burst burst,
+				  struct rv_packet *packet);
 
-/* Fills in the modes and the state of congestion control. Reads no pooled slow-path object. */
-void rv_rc_describe_congestion(const struct rv_rc *rc, struct rove_qp_attr *attr);
-
-/* Each builds up to `budget` packets, as far as the link has room. */
-void rv_rc_send_responses(struct rv_rc *rc, unsigned int budget);
-/* Sends what is owed before a connection ends. Executes no more requests, and ignores the pacer. */
-void rv_rc_send_last_responses(struct rv_rc *rc, unsigned int budget);
-/* Sends the keepalives' ACKs that found the link full. It runs before any QP fills the link again.
- */
-__rte_cold void rv_rc_send_keepalive_answers(struct rv_ctx *ctx);
 void rv_rc_send_fast(struct rv_rc *rc, unsigned int budget);
 /* Needs an up-to-date ctx->now. */
 void rv_rc_send_slow(struct rv_rc *rc, unsigned int budget);
 
+/* The rest is the packet path of transport/transport.h. */
+
+void rv_rc_send_responses(struct rv_rc *rc, unsigned int budget);
+bool rv_rc_is_bulk(const struct rv_rc *rc, uint32_t threshold);
+
+static __rte_always_inline int
+rv_rc_post(struct rv_rc *rc, const struct rove_send_wr *wr, unsigned int count)
+{
+	uint16_t flags = rv_qp_send_flags(&rc->qp);
+	unsigned int posted = 0;
+	int ret = 0;
+
+	while (posted < count && (ret = rv_wq_post_send(&rc->qp.sq, &wr[posted], flags)) == 0)
+		posted++;
+	return posted > 0 ? (int)posted : ret;
+}
+
+static __rte_always_inline enum rv_counter
+rv_rc_receive(struct rv_rc *rc, struct rv_packet *packet, struct rv_burst *burst)
+{
+	const struct rv_frame *frame = burst->frame;
+	enum rv_counter verdict = rv_qp_admit(&rc->qp, packet);
+
+	if (unlikely(verdict != RV_RX_PACKETS))
+		return verdict;
+	if (unlikely(rv_packet_is_marked(packet)))
+		rv_rc_take_mark(rc, packet);
+	if (packet->flags & RV_OP_RESPONSE) {
+		rv_rc_response(rc, packet);
+	} else {
+		rv_rc_request(rc, packet);
+		if (frame + 1 < burst->end && frame[1].len == frame->len &&
+		    !rv_packet_is_marked(packet))
+			burst->frame += rv_rc_take_predicted(rc, *burst, packet);
+	}
+	return RV_RX_PACKETS;
+}
+
+static inline bool
+rv_rc_needs_time(const struct rv_rc *rc)
+{
+	return rc->req.slow_reasons != 0;
+}
+
 static inline void
 rv_rc_send_requests(struct rv_rc *rc, unsigned int budget)
 {
-	if (likely(rc->req.slow_reasons == 0))
+	if (likely(!rv_rc_needs_time(rc)))
 		rv_rc_send_fast(rc, budget);
 	else
 		rv_rc_send_slow(rc, budget);
-}
-
-/* Call when the QP fails. */
-static inline void
-rv_rc_halt(struct rv_rc *rc)
-{
-	rc->req.holds |= RV_HOLD_FAILED;
-	rc->resp.deferred |= RV_DEFER_CLEANUP;
 }
 
 static inline bool
@@ -244,7 +248,19 @@ rv_rc_has_responses(const struct rv_rc *rc)
 	const struct rv_responder *resp = &rc->resp;
 
 	return (resp->syndrome != 0 || resp->deferred != 0 || resp->owed != resp->head) &&
-	       rc->path.resolved && (likely(!resp->paused) || resp->deferred != 0);
+	       rc->qp.path.resolved && (likely(!resp->paused) || resp->deferred != 0);
+}
+
+static inline bool
+rv_rc_owes_ack(const struct rv_rc *rc)
+{
+	return rc->resp.syndrome == RV_ACK;
+}
+
+static inline bool
+rv_rc_timer_is_off(const struct rv_rc *rc)
+{
+	return rc->req.timer_deadline == RV_NEVER;
 }
 
 /*

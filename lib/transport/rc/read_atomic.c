@@ -5,8 +5,8 @@
 
 #include <stdatomic.h>
 
+#include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
-#include "transport/rc/slow_path.h"
 
 /*
  * The memory that a request names, and the access right that it needs on both the QP and the key.
@@ -48,7 +48,7 @@ refuse_access(struct rv_rc *rc)
 static uint32_t
 packets_of(const struct rv_rc *rc, uint64_t length)
 {
-	return ((length - (length > 0)) >> rc->mtu_shift) + 1;
+	return ((length - (length > 0)) >> rc->qp.mtu_shift) + 1;
 }
 
 /* An empty READ names no memory, so its key is not looked up. */
@@ -212,7 +212,8 @@ rv_rc_replay_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet)
 		if (packet->opcode == RV_READ_REQUEST &&
 		    !set_retry_range(rc, packet, reply, skipped))
 			return;
-		if (packet->opcode == RV_READ_REQUEST && (rc->modes & ROVE_QP_SELECTIVE_RECOVERY)) {
+		if (packet->opcode == RV_READ_REQUEST &&
+		    (rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY)) {
 			reply->repeated = RTE_MAX(reply->repeated, reply->psn - reply->first_psn);
 			rv_rc_keep_digests(rc);
 		}

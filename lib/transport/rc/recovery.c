@@ -2,6 +2,9 @@
 /* The requester's selective recovery: handles SACKs and early responses, and retransmits. */
 
 #include "transport/rc/recovery.h"
+#include "transport/rc/pace.h"
+#include "transport/rc/slow_path.h"
+#include "transport/rc/timer.h"
 
 void
 rv_rc_drop_recovery(struct rv_rc *rc)
@@ -9,7 +12,7 @@ rv_rc_drop_recovery(struct rv_rc *rc)
 	if (rc->slow.recovery == NULL)
 		return;
 	rv_reorder_clear(&rc->slow.recovery->responses, rc->qp.ctx);
-	rv_pool_give(&rc->qp.ctx->pools[RV_POOL_RECOVERIES], rc->slow.recovery);
+	rv_pool_give(rv_rc_pool(rc->qp.ctx, RV_POOL_RECOVERIES), rc->slow.recovery);
 	rc->slow.recovery = NULL;
 	rv_rc_apply_window(rc);
 }
@@ -22,9 +25,10 @@ recover(struct rv_rc *rc, uint32_t executed)
 	uint32_t unacked = rc->req.unacked;
 
 	if (recovery == NULL) {
-		if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY) || rc->req.next != rc->req.unsent)
+		if (!(rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY) || rc->req.next != rc->req.unsent)
 			return NULL;
-		recovery = rc->slow.recovery = rv_pool_take(&rc->qp.ctx->pools[RV_POOL_RECOVERIES]);
+		recovery = rc->slow.recovery =
+			rv_pool_take(rv_rc_pool(rc->qp.ctx, RV_POOL_RECOVERIES));
 		if (recovery == NULL)
 			return NULL;
 		memset(recovery, 0, offsetof(struct rv_recovery, sacked.at));

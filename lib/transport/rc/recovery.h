@@ -7,7 +7,7 @@
 #define RV_TRANSPORT_RC_RECOVERY_H
 
 #include "transport/rc/reorder_buffer.h"
-#include "transport/rc/slow_path.h"
+#include "transport/rc/requester.h"
 
 #define RV_MAX_RETRANSMITS 128
 
@@ -33,6 +33,12 @@ struct rv_recovery {
 	struct rv_retransmit retransmits[RV_MAX_RETRANSMITS];
 	uint64_t lost[RV_RC_SPAN / 64]; /* bitmap of the PSNs to retransmit */
 };
+
+/* Takes an ACK or a response beyond a missing one. Returns false if the caller must go back. */
+bool rv_rc_take_early_response(struct rv_rc *rc, const struct rv_packet *packet, uint32_t psn);
+void rv_rc_take_sack(struct rv_rc *rc, const struct rv_packet *packet);
+bool rv_rc_retransmit(struct rv_rc *rc, unsigned int budget);
+void rv_rc_drop_recovery(struct rv_rc *rc);
 
 /* The first missing PSN from `psn` on, or else `end`. Neither is beyond `next`. */
 uint32_t rv_rc_next_missing(struct rv_rc *rc, uint32_t psn, uint32_t end);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The reorder buffer: a sorted packet list, indexed by run so that cost grows only with holes. */
 
-#include "transport/rc/reorder_buffer.h"
-
 #include <rte_prefetch.h>
+
+#include "transport/rc/reorder_buffer.h"
+#include "transport/rc/slow_path.h"
 
 /* A shorter payload costs little to copy. */
 #define SHORTEST_KEPT 1024
@@ -43,7 +44,7 @@ move_runs(struct rv_reorder_buffer *reorder, uint32_t to, uint32_t from)
 static bool
 copy_bytes(struct rv_reorder_entry *entry, struct rv_ctx *ctx)
 {
-	struct rv_packet_copy *copy = entry->copy = rv_pool_take(&ctx->pools[RV_POOL_COPIES]);
+	struct rv_packet_copy *copy = entry->copy = rv_pool_take(rv_rc_pool(ctx, RV_POOL_COPIES));
 	struct rv_packet *packet = &entry->packet;
 	size_t extension_len = packet->payload - packet->extension;
 	uint8_t *extension;
@@ -62,7 +63,7 @@ copy_bytes(struct rv_reorder_entry *entry, struct rv_ctx *ctx)
 static struct rv_reorder_entry *
 store(const struct rv_reorder_buffer *reorder, struct rv_ctx *ctx, const struct rv_packet *packet)
 {
-	struct rv_pool *pool = &ctx->pools[RV_POOL_PACKETS];
+	struct rv_pool *pool = rv_rc_pool(ctx, RV_POOL_PACKETS);
 	struct rv_reorder_entry *entry;
 
 	if (reorder->packets >= pool->capacity - pool->used || packet->payload_len > RV_MAX_MTU)
@@ -155,8 +156,8 @@ rv_reorder_drop_first(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx)
 	if (entry->mbuf != NULL)
 		ctx->retain_ops->release(ctx->retain_ops, entry->mbuf);
 	else
-		rv_pool_give(&ctx->pools[RV_POOL_COPIES], entry->copy);
-	rv_pool_give(&ctx->pools[RV_POOL_PACKETS], entry);
+		rv_pool_give(rv_rc_pool(ctx, RV_POOL_COPIES), entry->copy);
+	rv_pool_give(rv_rc_pool(ctx, RV_POOL_PACKETS), entry);
 }
 
 void

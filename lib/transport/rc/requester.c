@@ -2,7 +2,6 @@
 /* The requester's transmit side: segments WQEs into packets. A step returns false to stop. */
 
 #include "transport/rc/requester.h"
-
 #include "mem/payload.h"
 #include "queue/mbufs.h"
 
@@ -77,14 +76,14 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 	struct rv_head head = {
 		.opcode = data_opcodes[operation][offset == 0][last],
 		.flags = solicited ? RV_BTH_SOLICITED : 0,
-		.qpn = rc->dest_qpn,
+		.qpn = rc->qp.dest_qpn,
 		.psn = (rc->req.next & RV_PSN_MASK) | (ask ? RV_BTH_ACK_REQ : 0),
 		.extension_len = reth * sizeof(struct rv_reth) + immediate * RV_IMMDT_LEN,
 		.payload_len = len,
 	};
 	uint8_t *frame = extbuf == NULL ?
-				 rv_ctx_reserve(rc->qp.ctx, &rc->path, &head) :
-				 rv_ctx_attach_extbuf(rc->qp.ctx, &rc->path, &head, extbuf);
+				 rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head) :
+				 rv_ctx_attach_extbuf(rc->qp.ctx, &rc->qp.path, &head, extbuf);
 	struct rv_staging staging;
 	uint8_t *extension = staging.extension;
 
@@ -95,10 +94,11 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 	if (immediate)
 		rv_store32(extension, wqe->imm_data);
 	if (extbuf == NULL && (wqe->flags & (ROVE_SEND_INLINE | ROVE_SEND_MBUF))) {
-		rv_build(frame, &rc->path, &head, &staging, payload);
+		rv_build(frame, &rc->qp.path, &head, &staging, payload);
 	} else if (unlikely(extbuf == NULL ?
-				    !rv_payload_build(frame, &rc->path, &head, &staging, payload) :
-				    !rv_payload_build_around(frame, &rc->path, &head, &staging,
+				    !rv_payload_build(frame, &rc->qp.path, &head, &staging,
+						      payload) :
+				    !rv_payload_build_around(frame, &rc->qp.path, &head, &staging,
 							     payload, extbuf->trailer))) {
 		rv_wqe_note_fault(rc->qp.pd, wqe, offset);
 		return false;
@@ -134,7 +134,8 @@ send_extbuf(struct rv_rc *rc, uint32_t offset, uint32_t len)
 	struct rv_extbuf extbuf = {.len = len};
 	const uint8_t *payload = NULL;
 
-	if (!(wqe->flags & ROVE_SEND_INLINE) && rc->dest_qpn >> RV_SLOT_SHIFT != rc->path.own_slot)
+	if (!(wqe->flags & ROVE_SEND_INLINE) &&
+	    rc->qp.dest_qpn >> RV_SLOT_SHIFT != rc->qp.path.own_slot)
 		payload = rv_list_extbuf(rc->qp.pd, wqe->sge, offset, len, &extbuf.addr);
 	if (payload == NULL)
 		return send_copied(rc, wqe, offset, len);
@@ -155,7 +156,7 @@ send_mbuf(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, uint
 	const uint8_t *payload =
 		rv_wqe_read_mbuf(wqe, offset, len, rc->qp.ctx->bounce, &extbuf.mbuf);
 	bool attaches = len >= RV_MIN_EXTBUF && extbuf.mbuf != NULL && link != NULL &&
-			link->attach != NULL && rc->path.own_slot == RV_SLOTS;
+			link->attach != NULL && rc->qp.path.own_slot == RV_SLOTS;
 
 	extbuf.addr = (uintptr_t)payload;
 	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
@@ -204,12 +205,13 @@ static bool
 send_rd_atomic(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 {
 	struct rv_requester *req = &rc->req;
-	uint32_t done = req->next - req->cursor_psn, offset = done << rc->mtu_shift;
-	uint32_t len = RTE_MIN(wqe->length - offset,
-			       (RV_RC_READ_SEGMENT - done % RV_RC_READ_SEGMENT) << rc->mtu_shift);
+	uint32_t done = req->next - req->cursor_psn, offset = done << rc->qp.mtu_shift;
+	uint32_t len =
+		RTE_MIN(wqe->length - offset, (RV_RC_READ_SEGMENT - done % RV_RC_READ_SEGMENT)
+						      << rc->qp.mtu_shift);
 	struct rv_head head = {
 		.opcode = rd_atomic_opcode(wqe),
-		.qpn = rc->dest_qpn,
+		.qpn = rc->qp.dest_qpn,
 		.psn = (req->next & RV_PSN_MASK) | RV_BTH_ACK_REQ,
 		.extension_len = rv_opcodes[rd_atomic_opcode(wqe)].extension_len,
 		.payload_len = wqe->opcode == ROVE_WR_ATOMIC_WRITE ? RV_ATOMIC_LEN : 0,
@@ -224,11 +226,11 @@ send_rd_atomic(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 	if ((req->awaited >= req->max_rd_atomic && req->awaited > 0) ||
 	    unlikely(rv_rc_is_rereading(rc) && req->next == req->unsent))
 		return wait_for_progress(rc);
-	frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head);
+	frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
 	if (unlikely(frame == NULL))
 		return false;
 	put_operands(staging.extension, wqe, offset, len);
-	rv_build(frame, &rc->path, &head, &staging, (const uint8_t *)&wqe->atomic.swap);
+	rv_build(frame, &rc->qp.path, &head, &staging, (const uint8_t *)&wqe->atomic.swap);
 	step_cursor(rc, rv_rc_packets(rc, len), offset + len == wqe->length);
 	req->awaited++;
 	req->asked = req->next;
@@ -263,8 +265,8 @@ execute_local(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 __rte_noinline bool
 rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 {
-	uint32_t offset = (rc->req.next - rc->req.cursor_psn) << rc->mtu_shift;
-	uint32_t len = RTE_MIN(wqe->length - offset, (uint32_t)rc->mtu);
+	uint32_t offset = (rc->req.next - rc->req.cursor_psn) << rc->qp.mtu_shift;
+	uint32_t len = RTE_MIN(wqe->length - offset, (uint32_t)rc->qp.mtu);
 
 	if (unlikely(wqe->flags & ROVE_SEND_FENCE) && offset == 0 && rc->req.awaited > 0)
 		return wait_for_progress(rc);

@@ -8,11 +8,22 @@
 /* Fewer requests than this would not repay the set-up of a transmit batch. */
 #define RV_RC_MIN_BATCH 3
 
+/* A WQE of the send queue, and its first PSN. */
+struct rv_sq_position {
+	uint32_t index, psn;
+};
+
+static inline struct rv_sq_position
+rv_rc_oldest_position(const struct rv_rc *rc)
+{
+	return (struct rv_sq_position){rc->qp.sq.tail, rc->req.oldest_psn};
+}
+
 /* The PSNs that a message of `length` bytes takes. */
 static inline uint32_t
 rv_rc_packets(const struct rv_rc *rc, uint32_t length)
 {
-	return ((length - (length > 0)) >> rc->mtu_shift) + 1;
+	return ((length - (length > 0)) >> rc->qp.mtu_shift) + 1;
 }
 
 /* Whether the WQE at `index` must ask for an ACK at its end. */
@@ -39,6 +50,30 @@ rv_rc_is_rereading(const struct rv_rc *rc)
 bool rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe);
 /* Sends the cursor's short WQE and similar ones after it as a batch. Returns their number, or 0. */
 uint32_t rv_rc_send_batch(struct rv_rc *rc, uint32_t budget);
+
+/* Moves `position` to the WQE of an outstanding PSN. */
+const struct rv_send_wqe *rv_rc_seek(const struct rv_rc *rc, struct rv_sq_position *position,
+				     uint32_t psn);
+/* Retransmits one packet without moving the cursor. Returns false if the link has no room. */
+bool rv_rc_resend_one(struct rv_rc *rc, struct rv_sq_position position, uint32_t psn);
+
+/*
+ * Acknowledges all PSNs before `psn`, and handles the response for `psn`, if any. Returns false if
+ * an earlier response is missing, or the QP has failed.
+ */
+bool rv_rc_take_in_order(struct rv_rc *rc, uint32_t psn, const struct rv_packet *response);
+/* Starts go-back-N without using up a retry or restarting the QP's timeout. */
+void rv_rc_go_back_early(struct rv_rc *rc);
+/* The user's timeout or an RNR delay is over. Returns true for a timeout that counts. */
+bool rv_rc_time_out(struct rv_rc *rc, bool peer_paused);
+
+/* Call when the QP fails. */
+static inline void
+rv_rc_halt(struct rv_rc *rc)
+{
+	rc->req.holds |= RV_HOLD_FAILED;
+	rc->resp.deferred |= RV_DEFER_CLEANUP;
+}
 
 /* Completes the oldest send with an error, and fails the QP. */
 __rte_cold void rv_rc_fail_send(struct rv_rc *rc, enum rove_wc_status status, const char *reason);

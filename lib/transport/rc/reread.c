@@ -8,6 +8,7 @@
  * flagged one, the requester takes only responses that arrive later, as with go-back-N.
  */
 
+#include "transport/rc/reread.h"
 #include "transport/rc/slow_path.h"
 
 /* Digests cost a pass over each payload, so they end this long after the last loss. */
@@ -91,7 +92,7 @@ rv_rc_keep_digests(struct rv_rc *rc)
 	struct rv_digests *digests = rc->slow.digests;
 
 	if (digests == NULL) {
-		digests = rc->slow.digests = rv_pool_take(&ctx->pools[RV_POOL_DIGESTS]);
+		digests = rc->slow.digests = rv_pool_take(rv_rc_pool(ctx, RV_POOL_DIGESTS));
 		if (digests == NULL)
 			return;
 		digests->seed = ctx->now << 32 ^ ctx->now ^ rc->qp.num;
@@ -105,7 +106,7 @@ rv_rc_keep_digests(struct rv_rc *rc)
 void
 rv_rc_try_digests(struct rv_rc *rc)
 {
-	if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY) || rc->path.own_slot != RV_SLOTS)
+	if (!(rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY) || rc->qp.path.own_slot != RV_SLOTS)
 		return;
 	rv_rc_keep_digests(rc);
 	if (rc->slow.digests != NULL)
@@ -117,7 +118,7 @@ rv_rc_drop_digests(struct rv_rc *rc)
 {
 	if (rc->slow.digests == NULL)
 		return;
-	rv_pool_give(&rc->qp.ctx->pools[RV_POOL_DIGESTS], rc->slow.digests);
+	rv_pool_give(rv_rc_pool(rc->qp.ctx, RV_POOL_DIGESTS), rc->slow.digests);
 	rc->slow.digests = NULL;
 }
 

@@ -2,8 +2,8 @@
 /* The responder: checks each request packet, executes it, completes it, and queues an ACK. */
 
 #include "transport/rc/responder.h"
-
 #include "queue/mbufs.h"
+#include "transport/rc/requester.h"
 #include "transport/rc/slow_path.h"
 
 #define MESSAGE_OPERATIONS (RV_OP_SEND | RV_OP_WRITE)
@@ -60,12 +60,12 @@ take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 			 resp->owed != resp->head)
 			rv_rc_answer_keepalive(rc, packet->psn);
 		else if (resp->syndrome == 0)
-			resp->syndrome = rc->modes & ROVE_QP_SELECTIVE_RECOVERY ?
+			resp->syndrome = rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY ?
 						 RV_ACK :
 						 RV_SYNDROME_DUPLICATE;
 		return false;
 	}
-	if ((rc->modes & ROVE_QP_SELECTIVE_RECOVERY) && !resp->nak_sent &&
+	if ((rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY) && !resp->nak_sent &&
 	    rv_rc_buffer_request(rc, packet))
 		return false;
 	counters[RV_DROP_OUT_OF_ORDER]++;
@@ -115,9 +115,9 @@ check_opcode(struct rv_rc *rc, uint16_t flags)
 static __rte_always_inline bool
 check_length(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 {
-	uint32_t least = flags & RV_OP_LAST ? !(flags & RV_OP_FIRST) : rc->mtu;
+	uint32_t least = flags & RV_OP_LAST ? !(flags & RV_OP_FIRST) : rc->qp.mtu;
 
-	if (unlikely(packet->payload_len < least || packet->payload_len > rc->mtu))
+	if (unlikely(packet->payload_len < least || packet->payload_len > rc->qp.mtu))
 		return rv_rc_refuse(
 			rc, RV_NAK_INVALID_REQUEST,
 			"a packet's length does not fit the path MTU: set the same one at both ends");

@@ -15,6 +15,19 @@ __rte_cold void rv_rc_replay_rd_atomic(struct rv_rc *rc, const struct rv_packet 
 
 /* Acknowledges an old PSN at once, since the replies that are owed may wait long for the link. */
 __rte_cold void rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn);
+void rv_rc_drop_keepalive_answer(struct rv_rc *rc);
+/* send_last() of struct rv_transport. It executes no more requests, and ignores the pacer. */
+bool rv_rc_send_last(struct rv_qp *qp);
+
+/* Selective recovery, in responder_sack.c. */
+
+/* Returns false if the request is too far ahead, or there is no free reorder buffer. */
+bool rv_rc_buffer_request(struct rv_rc *rc, const struct rv_packet *packet);
+bool rv_rc_drain_reorder_buffer(struct rv_rc *rc);
+void rv_rc_drop_reorder_buffer(struct rv_rc *rc);
+bool rv_rc_send_sack(struct rv_rc *rc);
+void rv_rc_take_probe(struct rv_rc *rc, const struct rv_packet *packet);
+void rv_rc_take_read_retry(struct rv_rc *rc, const struct rv_packet *packet);
 
 static inline struct rv_reply *
 rv_rc_reply_at(const struct rv_responder *resp, uint32_t index)

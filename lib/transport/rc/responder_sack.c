@@ -2,6 +2,8 @@
 /* The responder's selective recovery: buffers early requests, SACKs them and runs them in order. */
 
 #include "transport/rc/reorder_buffer.h"
+#include "transport/rc/requester.h"
+#include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
 
@@ -28,7 +30,7 @@ rv_rc_drop_reorder_buffer(struct rv_rc *rc)
 	if (rc->slow.reorder == NULL)
 		return;
 	rv_reorder_clear(rc->slow.reorder, rc->qp.ctx);
-	rv_pool_give(&rc->qp.ctx->pools[RV_POOL_REORDER_BUFFERS], rc->slow.reorder);
+	rv_pool_give(rv_rc_pool(rc->qp.ctx, RV_POOL_REORDER_BUFFERS), rc->slow.reorder);
 	rc->slow.reorder = NULL;
 	rc->resp.reordering = false;
 }
@@ -67,7 +69,7 @@ rv_rc_buffer_request(struct rv_rc *rc, const struct rv_packet *packet)
 		return false;
 	if (reorder == NULL) {
 		reorder = rc->slow.reorder =
-			rv_pool_take(&rc->qp.ctx->pools[RV_POOL_REORDER_BUFFERS]);
+			rv_pool_take(rv_rc_pool(rc->qp.ctx, RV_POOL_REORDER_BUFFERS));
 		if (reorder == NULL)
 			return false;
 		rv_reorder_init(reorder);

@@ -2,6 +2,8 @@
 /* The responder's transmit side: pending replies, oldest first, and then an ACK or NAK. */
 
 #include "mem/payload.h"
+#include "transport/rc/pace.h"
+#include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
 
@@ -18,11 +20,11 @@ send_aeth(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint8_t syndrome, uint
 	bool atomic = opcode == RV_ATOMIC_ACKNOWLEDGE;
 	struct rv_head head = {
 		.opcode = opcode,
-		.qpn = rc->dest_qpn,
+		.qpn = rc->qp.dest_qpn,
 		.psn = psn & RV_PSN_MASK,
 		.extension_len = RV_AETH_LEN + atomic * RV_ATOMIC_ACK_ETH_LEN,
 	};
-	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head), *next;
+	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head), *next;
 	struct rv_staging staging;
 
 	if (unlikely(frame == NULL))
@@ -30,7 +32,7 @@ send_aeth(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint8_t syndrome, uint
 	next = rv_put_aeth(staging.extension, syndrome, msn);
 	if (atomic)
 		rv_put64(next, original);
-	rv_build(frame, &rc->path, &head, &staging, NULL);
+	rv_build(frame, &rc->qp.path, &head, &staging, NULL);
 	return true;
 }
 
@@ -85,13 +87,13 @@ needs_digest(const struct rv_rc *rc, const struct rv_reply *reply)
 static __rte_always_inline bool
 send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 {
-	uint32_t len = RTE_MIN(reply->length, (uint32_t)rc->mtu);
+	uint32_t len = RTE_MIN(reply->length, (uint32_t)rc->qp.mtu);
 	bool repeated = digest && reply->psn - reply->first_psn < reply->repeated;
 	const uint8_t *payload = find_payload(rc, reply, len, repeated);
 	bool last = len == reply->length;
 	struct rv_head head = {
 		.opcode = read_opcodes[!reply->begun][last],
-		.qpn = rc->dest_qpn,
+		.qpn = rc->qp.dest_qpn,
 		.psn = reply->psn & RV_PSN_MASK,
 		.extension_len = reply->begun && !last ? 0 : RV_AETH_LEN,
 		.payload_len = len,
@@ -103,19 +105,20 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 		return refuse_read(rc, reply);
 	if (repeated && len > 0 && rv_rc_may_have_changed(rc, reply->psn, payload, len))
 		head.flags = RV_BTH_SOLICITED;
-	frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head);
+	frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
 	if (unlikely(frame == NULL))
 		return false;
 	if (head.extension_len > 0)
 		rv_put_aeth(staging.extension, RV_ACK, reply->msn);
-	if (unlikely(!rv_payload_build(frame, &rc->path, &head, &staging, payload))) {
+	if (unlikely(!rv_payload_build(frame, &rc->qp.path, &head, &staging, payload))) {
 		rv_key_note_fault(rc->qp.pd, reply->rkey);
 		return false;
 	}
 	if (digest && !repeated && len > 0)
-		rv_rc_record_digest(
-			rc, reply->psn,
-			frame + rc->path.head_offset + RV_ICRC_HEAD_LEN + head.extension_len, len);
+		rv_rc_record_digest(rc, reply->psn,
+				    frame + rc->qp.path.head_offset + RV_ICRC_HEAD_LEN +
+					    head.extension_len,
+				    len);
 	reply->psn++;
 	reply->va += len;
 	reply->length -= len;
@@ -145,7 +148,7 @@ rewind_reply(const struct rv_rc *rc, const struct rv_reply *reply)
 	struct rv_reply earlier = *reply;
 
 	earlier.psn = reply->first_psn + index;
-	earlier.length = reply->total_length - (index << rc->mtu_shift);
+	earlier.length = reply->total_length - (index << rc->qp.mtu_shift);
 	earlier.va -= (uint64_t)earlier.length - reply->length;
 	earlier.begun = index > 0;
 	earlier.given = true;
@@ -165,7 +168,7 @@ send_reply_slow(struct rv_rc *rc, struct rv_reply *reply)
 		earlier = rewind_reply(rc, reply);
 		current = &earlier;
 	}
-	len = RTE_MIN(current->length, (uint32_t)rc->mtu);
+	len = RTE_MIN(current->length, (uint32_t)rc->qp.mtu);
 	if (!send_reply(rc, current, needs_digest(rc, current)))
 		return false;
 	reply->to_resend &= reply->to_resend - 1;
@@ -234,33 +237,35 @@ void
 rv_rc_drop_keepalive_answer(struct rv_rc *rc)
 {
 	if (rc->slow.answer_waits)
-		STAILQ_REMOVE(&rc->qp.ctx->keepalive_answers, rc, rv_rc, slow.answer_link);
+		STAILQ_REMOVE(&rv_rc_shared(rc->qp.ctx)->keepalive_answers, rc, rv_rc,
+			      slow.answer_link);
 	rc->slow.answer_waits = false;
+}
+
+/* An ACK that again finds no room goes to the back, since the next may take another path. */
+static void
+send_keepalive_answers(struct rv_ctx *ctx)
+{
+	struct rv_rc *rc;
+
+	ctx->send_urgent = NULL;
+	while (ctx->send_urgent == NULL &&
+	       (rc = STAILQ_FIRST(&rv_rc_shared(ctx)->keepalive_answers)) != NULL) {
+		rv_rc_drop_keepalive_answer(rc);
+		rv_rc_answer_keepalive(rc, rc->slow.answer_psn);
+	}
 }
 
 void
 rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn)
 {
 	rc->slow.answer_psn = psn;
-	if (rc->slow.answer_waits || !rc->path.resolved ||
+	if (rc->slow.answer_waits || !rc->qp.path.resolved ||
 	    send_aeth(rc, RV_ACKNOWLEDGE, psn, RV_ACK, rc->resp.msn, 0))
 		return;
-	STAILQ_INSERT_TAIL(&rc->qp.ctx->keepalive_answers, rc, slow.answer_link);
+	STAILQ_INSERT_TAIL(&rv_rc_shared(rc->qp.ctx)->keepalive_answers, rc, slow.answer_link);
 	rc->slow.answer_waits = true;
-}
-
-/* An ACK that again finds no room goes to the back, since the next may take another path. */
-void
-rv_rc_send_keepalive_answers(struct rv_ctx *ctx)
-{
-	struct rv_rc *rc;
-
-	while ((rc = STAILQ_FIRST(&ctx->keepalive_answers)) != NULL) {
-		rv_rc_drop_keepalive_answer(rc);
-		rv_rc_answer_keepalive(rc, rc->slow.answer_psn);
-		if (rc->slow.answer_waits)
-			return;
-	}
+	rc->qp.ctx->send_urgent = send_keepalive_answers;
 }
 
 void
@@ -279,12 +284,17 @@ rv_rc_send_responses(struct rv_rc *rc, unsigned int budget)
 		resp->syndrome = 0;
 }
 
-void
-rv_rc_send_last_responses(struct rv_rc *rc, unsigned int budget)
+bool
+rv_rc_send_last(struct rv_qp *qp)
 {
+	struct rv_rc *rc = container_of(qp, struct rv_rc, qp);
+
+	if (!rv_rc_has_responses(rc))
+		return false;
 	rv_rc_clean_up(rc);
 	rv_accessor_enter();
 	if (rv_rc_has_responses(rc))
-		rv_rc_send_responses(rc, budget);
+		rv_rc_send_responses(rc, RV_BURST);
 	rv_accessor_leave();
+	return true;
 }

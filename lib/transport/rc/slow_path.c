@@ -1,48 +1,60 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* RC slow path: deferred work, control packets, and the worker's pools of slow-path state. */
 
-#include <math.h>
-
+#include "transport/rc/slow_path.h"
+#include "transport/rc/pace.h"
 #include "transport/rc/recovery.h"
+#include "transport/rc/reread.h"
+#include "transport/rc/responder.h"
+#include "transport/rc/timer.h"
 
 /* Twice RV_RC_SPAN, because one reorder buffer may take only half of the pool. */
 #define POOL_PACKETS (2 * RV_RC_SPAN)
 #define POOL_RECOVERING_QPS 4096
 
+static const struct {
+	size_t size;
+	uint32_t capacity;
+} pool_sizes[RV_POOL_COUNT] = {
+	[RV_POOL_PACKETS] = {sizeof(struct rv_reorder_entry), POOL_PACKETS},
+	[RV_POOL_COPIES] = {sizeof(struct rv_packet_copy), POOL_PACKETS},
+	[RV_POOL_REORDER_BUFFERS] = {sizeof(struct rv_reorder_buffer), POOL_RECOVERING_QPS},
+	[RV_POOL_RECOVERIES] = {sizeof(struct rv_recovery), POOL_RECOVERING_QPS},
+	[RV_POOL_DIGESTS] = {sizeof(struct rv_digests), POOL_RECOVERING_QPS},
+	[RV_POOL_THROTTLES] = {sizeof(struct rv_throttle), 1u << RV_SLOT_SHIFT},
+};
+
 int
-rv_rc_map_pools(struct rv_ctx *ctx, uint32_t modes)
+rv_rc_map_pools(struct rv_qp *qp, uint32_t modes)
 {
-	struct rv_pool *pools = ctx->pools;
-	const char *what = "selective recovery";
+	struct rv_rc_shared *shared = rv_rc_shared(qp->ctx);
 	int ret = 0;
 
-	if (!(modes & ROVE_QP_NO_CONGESTION_CONTROL))
-		ret = rv_pool_map(&pools[RV_POOL_THROTTLES], sizeof(struct rv_throttle),
-				  1u << RV_SLOT_SHIFT, "congestion control");
-	if (ret < 0 || !(modes & ROVE_QP_SELECTIVE_RECOVERY))
-		return ret;
-	ret = rv_pool_map(&pools[RV_POOL_PACKETS], sizeof(struct rv_reorder_entry), POOL_PACKETS,
-			  what);
-	if (ret == 0)
-		ret = rv_pool_map(&pools[RV_POOL_COPIES], sizeof(struct rv_packet_copy),
-				  POOL_PACKETS, what);
-	if (ret == 0)
-		ret = rv_pool_map(&pools[RV_POOL_REORDER_BUFFERS], sizeof(struct rv_reorder_buffer),
-				  POOL_RECOVERING_QPS, what);
-	if (ret == 0)
-		ret = rv_pool_map(&pools[RV_POOL_RECOVERIES], sizeof(struct rv_recovery),
-				  POOL_RECOVERING_QPS, what);
-	if (ret == 0)
-		ret = rv_pool_map(&pools[RV_POOL_DIGESTS], sizeof(struct rv_digests),
-				  POOL_RECOVERING_QPS, what);
+	if (shared == NULL) {
+		shared = rv_alloc(qp->pd->heap, sizeof(*shared), "a worker's connections");
+		if (shared == NULL)
+			return -ENOMEM;
+		STAILQ_INIT(&shared->keepalive_answers);
+		qp->ctx->transport_state[ROVE_QPT_RC] = shared;
+	}
+	for (unsigned int i = 0; i < RV_POOL_COUNT && ret == 0; i++) {
+		bool paces = i == RV_POOL_THROTTLES;
+
+		if (paces ? !(modes & ROVE_QP_NO_CONGESTION_CONTROL) :
+			    modes & ROVE_QP_SELECTIVE_RECOVERY)
+			ret = rv_pool_map(&shared->pools[i], pool_sizes[i].size,
+					  pool_sizes[i].capacity,
+					  paces ? "congestion control" : "selective recovery");
+	}
 	return ret;
 }
 
 void
-rv_rc_unmap_pools(struct rv_ctx *ctx)
+rv_rc_free_shared(void *shared)
 {
 	for (unsigned int i = 0; i < RV_POOL_COUNT; i++)
-		rv_pool_unmap(&ctx->pools[i]);
+		rv_pool_unmap(&((struct rv_rc_shared *)shared)->pools[i]);
+	rv_free(shared);
 }
 
 void
@@ -63,12 +75,12 @@ rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word
 {
 	struct rv_head head = {
 		.opcode = opcode,
-		.qpn = rc->dest_qpn,
+		.qpn = rc->qp.dest_qpn,
 		.psn = psn & RV_PSN_MASK,
 		.extension_len = rv_opcodes[opcode].extension_len,
 		.payload_len = len,
 	};
-	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, &rc->path, &head);
+	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
 	struct rv_staging staging = {0};
 
 	if (frame == NULL)
@@ -76,7 +88,7 @@ rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word
 	if (opcode == RV_CNP)
 		head.qpn |= RV_BTH_BECN;
 	rv_put32(staging.extension, word);
-	rv_build(frame, &rc->path, &head, &staging, payload);
+	rv_build(frame, &rc->qp.path, &head, &staging, payload);
 	return true;
 }
 
@@ -85,7 +97,7 @@ rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	if (packet->opcode == RV_CNP)
 		rv_rc_take_cnp(rc);
-	else if (!(rc->modes & ROVE_QP_SELECTIVE_RECOVERY))
+	else if (!(rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY))
 		rc->qp.ctx->counters[RV_DROP_NOT_AGREED]++;
 	else if (packet->opcode == RV_SACK)
 		rv_rc_take_sack(rc, packet);
@@ -166,15 +178,4 @@ rv_rc_resend_one(struct rv_rc *rc, struct rv_sq_position position, uint32_t psn)
 	*req = saved;
 	*retransmits = before;
 	return dealt_with;
-}
-
-void
-rv_rc_describe_congestion(const struct rv_rc *rc, struct rove_qp_attr *attr)
-{
-	const struct rv_ctx *ctx = rc->qp.ctx;
-
-	attr->modes = rc->modes;
-	attr->rate_limit_mbps = lroundf(rc->slow.rate / rv_dcqcn_rate(ctx, 1));
-	attr->round_trip_ns = RTE_MIN(rc->slow.rtt.smooth * 1e9 / ctx->hz, (double)UINT32_MAX);
-	attr->window_bytes = rc->slow.window.size * rc->mtu;
 }

@@ -1,53 +1,80 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sets a connection up from its attributes, moves it between states, and clears it. */
+/* RC's control operations: sets a connection up from its attributes, describes it, and clears it.
+ */
 
+#include <math.h>
+
+#include "transport/rc/pace.h"
+#include "transport/rc/requester.h"
+#include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/timer.h"
 
 #define TIMEOUT_UNIT_NS UINT64_C(4096)
+#define ANY_TIME (ROVE_QP_ACCESS_FLAGS | ROVE_QP_MIN_RNR_TIMER)
+#define RETRIES (ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY)
+#define PEER (ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN)
+#define DEPTHS (ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC)
 
-void
-rv_rc_reset(struct rv_rc *rc)
+static void
+reset(struct rv_qp *qp)
 {
+	struct rv_rc *rc = container_of(qp, struct rv_rc, qp);
+
 	rv_rc_clean_up(rc);
 	rv_free(rc->resp.replies);
-	rv_qp_reset(&rc->qp);
-	rc->dest_qpn = rc->mtu = rc->mtu_shift = rc->modes = 0;
+	rv_qp_reset(qp);
 	rc->req = (struct rv_requester){.holds = RV_HOLD_PATH, .timer_deadline = RV_NEVER};
-	rc->resp = (struct rv_responder){.plain_send = rc->qp.mbuf_pool == NULL ? RV_SEND_ONLY :
-										  UINT8_MAX};
-	rc->path = (struct rv_path){0};
+	rc->resp = (struct rv_responder){.plain_send =
+						 qp->mbuf_pool == NULL ? RV_SEND_ONLY : UINT8_MAX};
 	rc->slow = (struct rv_slow_path){.window.size = RV_RC_WINDOW};
 	rv_rc_apply_window(rc);
 }
 
-int
-rv_rc_alloc_replies(const struct rv_rc *rc, uint32_t depth, struct rv_reply **replies)
+/* Makes room for `depth` replies, and keeps those that the responder has. */
+static int
+grow_replies(struct rv_rc *rc, uint32_t depth)
 {
-	*replies = NULL;
-	if (depth == 0)
+	struct rv_responder *resp = &rc->resp;
+	struct rv_reply *replies;
+
+	if (depth <= (resp->replies != NULL ? resp->reply_mask + 1u : 0))
 		return 0;
-	*replies = rv_alloc(rc->qp.pd->heap, rte_align32pow2(depth) * sizeof(**replies),
-			    "READ and atomic replies");
-	return *replies != NULL ? 0 : -ENOMEM;
+	replies = rv_alloc(rc->qp.pd->heap, depth * sizeof(*replies), "READ and atomic replies");
+	if (replies == NULL)
+		return -ENOMEM;
+	for (uint32_t age = 1; age <= resp->depth; age++)
+		replies[(resp->head - age) & (depth - 1)] = *rv_rc_reply_at(resp, resp->head - age);
+	rv_free(resp->replies);
+	resp->replies = replies;
+	resp->reply_mask = depth - 1;
+	return 0;
+}
+
+static int
+prepare(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
+{
+	int ret = mask & ROVE_QP_AV ? rv_rc_map_pools(qp, attr->modes) : 0;
+
+	if (ret == 0 && (mask & ROVE_QP_MAX_DEST_RD_ATOMIC))
+		ret = grow_replies(container_of(qp, struct rv_rc, qp),
+				   rte_align32pow2(attr->max_dest_rd_atomic));
+	return ret;
 }
 
 /*
  * Linux rounds a requester's depth up to a power of two, so a peer may use that much. The newest
- * replies move over, as many as fit.
+ * replies stay, as many as fit.
  */
 static void
-set_depth(struct rv_responder *resp, uint32_t max_dest_rd_atomic, struct rv_reply *replies)
+set_depth(struct rv_responder *resp, uint32_t max_dest_rd_atomic)
 {
-	uint32_t depth = rte_align32pow2(max_dest_rd_atomic), mask = depth - 1;
+	uint32_t depth = rte_align32pow2(max_dest_rd_atomic);
 
-	for (uint32_t age = 1; age <= depth && age <= resp->depth; age++)
-		replies[(resp->head - age) & mask] =
-			resp->replies[(resp->head - age) & resp->reply_mask];
+	for (uint32_t age = depth + 1; age <= resp->depth; age++)
+		*rv_rc_reply_at(resp, resp->head - age) = (struct rv_reply){0};
 	if (resp->head - resp->owed > depth)
 		resp->owed = resp->head - depth;
-	rv_free(resp->replies);
-	resp->replies = replies;
-	resp->reply_mask = mask;
 	resp->depth = depth;
 	resp->max_dest_rd_atomic = max_dest_rd_atomic;
 }
@@ -83,30 +110,25 @@ enter(struct rv_rc *rc, enum rove_qp_state state)
 		rv_rc_restart_timer(rc);
 }
 
-void
-rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
-	     struct rv_reply *replies)
+static void
+modify(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 {
+	struct rv_rc *rc = container_of(qp, struct rv_rc, qp);
 	struct rv_requester *req = &rc->req;
 
 	if (mask & ROVE_QP_PATH_MTU) {
-		rc->mtu = attr->path_mtu;
-		rc->mtu_shift = rte_bsf32(attr->path_mtu);
-		req->longest_short = rc->mtu;
-		if (rc->qp.ctx->tx_ops->attach_extbuf != NULL && rc->mtu >= RV_MIN_EXTBUF)
+		req->longest_short = rc->qp.mtu;
+		if (rc->qp.ctx->tx_ops->attach_extbuf != NULL && rc->qp.mtu >= RV_MIN_EXTBUF)
 			req->longest_short = RV_MIN_EXTBUF - 1;
 	}
-	if (mask & ROVE_QP_DEST_QPN)
-		rc->dest_qpn = attr->dest_qp_num;
 	if (mask & ROVE_QP_RQ_PSN)
 		rc->resp.expected = attr->rq_psn;
 	if (mask & ROVE_QP_MIN_RNR_TIMER)
 		rc->resp.min_rnr_timer = attr->min_rnr_timer;
 	if (mask & ROVE_QP_MAX_DEST_RD_ATOMIC)
-		set_depth(&rc->resp, attr->max_dest_rd_atomic, replies);
+		set_depth(&rc->resp, attr->max_dest_rd_atomic);
 	if (mask & ROVE_QP_MAX_QP_RD_ATOMIC)
 		req->max_rd_atomic = attr->max_rd_atomic;
-	rc->modes = attr->modes;
 	if (mask & ROVE_QP_SQ_PSN) {
 		req->oldest_psn = req->unacked = req->next = req->unsent = req->cursor_psn =
 			req->asked = rc->slow.quiet = rc->slow.probed = rc->slow.reread_end =
@@ -124,3 +146,72 @@ rv_rc_modify(struct rv_rc *rc, const struct rove_qp_attr *attr, uint32_t mask,
 		req->rnr_retries_left = req->rnr_retry = attr->rnr_retry;
 	enter(rc, attr->state);
 }
+
+static void
+follow_path(struct rv_qp *qp)
+{
+	struct rv_requester *req = &container_of(qp, struct rv_rc, qp)->req;
+
+	req->holds = (req->holds & ~RV_HOLD_PATH) | (qp->path.resolved ? 0 : RV_HOLD_PATH);
+}
+
+/* It reads no pooled object, which the worker could free while another thread is here. */
+static void
+query(const struct rv_qp *qp, struct rove_qp_attr *attr)
+{
+	const struct rv_rc *rc = container_of(qp, const struct rv_rc, qp);
+
+	attr->rq_psn = rc->resp.expected & RV_PSN_MASK;
+	attr->sq_psn = rc->req.unsent & RV_PSN_MASK;
+	attr->retry_cnt = rc->req.retry_cnt;
+	attr->rnr_retry = rc->req.rnr_retry;
+	attr->min_rnr_timer = rc->resp.min_rnr_timer;
+	attr->max_rd_atomic = rc->req.max_rd_atomic;
+	attr->max_dest_rd_atomic = rc->resp.max_dest_rd_atomic;
+	attr->rate_limit_mbps = lroundf(rc->slow.rate / rv_dcqcn_rate(qp->ctx, 1));
+	attr->round_trip_ns = RTE_MIN(rc->slow.rtt.smooth * 1e9 / qp->ctx->hz, (double)UINT32_MAX);
+	attr->window_bytes = rc->slow.window.size * qp->mtu;
+}
+
+static void
+inspect(const struct rv_qp *qp, struct rv_progress *progress)
+{
+	const struct rv_rc *rc = container_of(qp, const struct rv_rc, qp);
+
+	*progress = (struct rv_progress){
+		.unacked_psn = rc->req.unacked & RV_PSN_MASK,
+		.retries_left = rc->req.retries_left,
+		.gave_up = rc->req.gave_up,
+		.peer_answers = rv_rc_is_stalled(rc) && rc->slow.stall.answered,
+		.timeout = rv_wq_empty(&qp->sq) ? 0 : rc->req.timeout,
+		.since = rc->req.since,
+	};
+}
+
+const struct rv_transport rv_rc_transport = {
+	.name = "RC",
+	.connected = true,
+	.transitions =
+		{
+			RV_TRANSITION(RESET, INIT, ROVE_QP_ACCESS_FLAGS, ROVE_QP_MODES),
+			RV_TRANSITION(INIT, INIT, 0, ROVE_QP_ACCESS_FLAGS | ROVE_QP_MODES),
+			RV_TRANSITION(INIT, RTR, PEER | ROVE_QP_MIN_RNR_TIMER,
+				      ROVE_QP_ACCESS_FLAGS | ROVE_QP_MAX_DEST_RD_ATOMIC |
+					      ROVE_QP_MODES),
+			RV_TRANSITION(RTR, RTS, ROVE_QP_SQ_PSN | RETRIES,
+				      ANY_TIME | ROVE_QP_MAX_QP_RD_ATOMIC),
+			RV_TRANSITION(RTS, RTS, 0, ANY_TIME),
+			RV_TRANSITION(RTS, SQD, 0, ROVE_QP_EN_SQD_ASYNC_NOTIFY),
+			RV_TRANSITION(SQD, RTS, 0, ANY_TIME),
+			RV_TRANSITION(SQD, SQD, 0, ANY_TIME | RETRIES | DEPTHS | ROVE_QP_AV),
+		},
+	.reset = reset,
+	.modify = modify,
+	.query = query,
+	.expire = rv_rc_expire,
+	.prepare = prepare,
+	.follow_path = follow_path,
+	.send_last = rv_rc_send_last,
+	.inspect = inspect,
+	.close = rv_rc_free_shared,
+};

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The requester's timers: RTT sampling, the probe timeout (PTO) and the QP's ACK timeout. */
 
+#include "transport/rc/timer.h"
+#include "transport/rc/pace.h"
 #include "transport/rc/recovery.h"
+#include "transport/rc/reread.h"
+#include "transport/rc/slow_path.h"
 
 /* The packets between two samples on a short path without loss or congestion. */
 #define SAMPLE_INTERVAL 256
@@ -20,7 +24,7 @@ static const uint32_t min_pto_ns[2][2] = {{4000000, 100000}, {80000, 10000}};
 static bool
 is_selective(const struct rv_rc *rc)
 {
-	return rc->modes & ROVE_QP_SELECTIVE_RECOVERY;
+	return rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY;
 }
 
 static bool
@@ -40,7 +44,7 @@ rv_rc_probe_timeout(const struct rv_rc *rc)
 void
 rv_rc_set_wait(struct rv_rc *rc)
 {
-	uint64_t pto = rc->modes & ROVE_QP_FIXED_TIMER ? RV_NEVER : rv_rc_probe_timeout(rc);
+	uint64_t pto = rc->qp.modes & ROVE_QP_FIXED_TIMER ? RV_NEVER : rv_rc_probe_timeout(rc);
 
 	rc->req.wait = RTE_MIN(rc->req.timeout, pto);
 }
@@ -90,7 +94,7 @@ rv_rc_end_sample(struct rv_rc *rc)
 
 	rv_rc_cancel_sample(rc);
 	add_sample(rc, slow->sample_start);
-	if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL)) {
+	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL)) {
 		rv_cc_window_sample(&slow->window, ctx, &slow->rtt,
 				    rc->req.next - slow->sample_next,
 				    is_selective(rc) ? RV_RC_MOST_WINDOW : RV_RC_WINDOW);
@@ -130,7 +134,7 @@ rv_rc_note_loss(struct rv_rc *rc, uint32_t packets)
 	if (!is_lossy(rc) && !slow->sampling)
 		rv_rc_cancel_sample(rc);
 	become_lossy(rc);
-	if (!(rc->modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
+	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
 	    rv_cc_window_lose(&slow->window, rc->qp.ctx, &slow->rtt, packets,
 			      rc->req.unsent - rc->req.unacked, is_selective(rc)))
 		rc->qp.ctx->counters[RV_WINDOW_CUTS]++;
@@ -249,8 +253,9 @@ wake(struct rv_rc *rc)
 }
 
 bool
-rv_rc_expire(struct rv_rc *rc)
+rv_rc_expire(struct rv_qp *qp, bool peer_paused)
 {
+	struct rv_rc *rc = container_of(qp, struct rv_rc, qp);
 	struct rv_requester *req = &rc->req;
 	uint64_t now = rc->qp.ctx->now;
 	bool timed_out = false;
@@ -258,8 +263,9 @@ rv_rc_expire(struct rv_rc *rc)
 	if (req->timer_deadline <= now) {
 		if (!(req->holds & RV_HOLD_RNR) && now - req->since < req->timeout)
 			check_probe_timeout(rc);
-		else if (!rv_rc_time_out_in_pause(rc))
-			timed_out = rv_rc_time_out_in_recovery(rc) || rv_rc_time_out(rc);
+		else if (!rv_rc_time_out_in_pause(rc, peer_paused))
+			timed_out = rv_rc_time_out_in_recovery(rc, peer_paused) ||
+				    rv_rc_time_out(rc, peer_paused);
 	}
 	if (rc->wake <= now)
 		wake(rc);

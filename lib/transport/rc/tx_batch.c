@@ -64,14 +64,14 @@ dispatch(struct rv_rc *rc, const struct entry *batch, uint32_t count, bool write
 {
 	const struct rv_head head = {
 		.opcode = writes ? RV_WRITE_ONLY : RV_SEND_ONLY,
-		.qpn = rc->dest_qpn,
+		.qpn = rc->qp.dest_qpn,
 		.extension_len = writes * sizeof(struct rv_reth),
 		.payload_len = batch->wqe->length,
 	};
-	struct rv_tx_ops *tx_ops = rv_ctx_tx_ops(rc->qp.ctx, &rc->path, head.qpn);
+	struct rv_tx_ops *tx_ops = rv_ctx_tx_ops(rc->qp.ctx, &rc->qp.path, head.qpn);
 	struct rv_header_template *header = &progress->header;
 
-	rv_header_template_init(header, &rc->path, &head);
+	rv_header_template_init(header, &rc->qp.path, &head);
 	for (const struct entry *entry = batch; entry < batch + count; progress->entry = ++entry) {
 		uint8_t *frame = tx_ops->reserve(tx_ops, head.qpn, header->frame_len);
 

@@ -11,10 +11,10 @@
 #define OWN_QKEY 0x80000000u
 #define NEIGHBOUR_POLL_NS 50000
 
-int
-rv_ud_post_send(struct rv_ud *ud, const struct rove_send_wr *wr, const struct rv_ah *ah,
-		uint16_t flags)
+static int
+post_one(struct rv_ud *ud, const struct rove_send_wr *wr)
 {
+	const struct rove_ah *ah = wr->ud.ah;
 	struct rv_send_wqe *wqe = rv_wq_at(&ud->qp.sq, ud->qp.sq.head);
 	int ret;
 
@@ -23,13 +23,24 @@ rv_ud_post_send(struct rv_ud *ud, const struct rove_send_wr *wr, const struct rv
 	if (unlikely(ah == NULL || wr->ud.remote_qpn > RV_QPN_MASK))
 		return rv_fail(EINVAL,
 			       "a datagram needs an address handle and a QP number of 24 bits");
-	ret = rv_wq_post_send(&ud->qp.sq, wr, flags);
+	ret = rv_wq_post_send(&ud->qp.sq, wr, rv_qp_send_flags(&ud->qp));
 	if (unlikely(ret < 0))
 		return ret;
 	wqe->ud.ah = ah->pd == ud->qp.pd ? ah->key : ~ah->key;
 	wqe->ud.qpn = ah->multicast ? ROVE_MULTICAST_QPN : wr->ud.remote_qpn;
 	wqe->ud.qkey = wr->ud.remote_qkey;
 	return 0;
+}
+
+int
+rv_ud_post(struct rv_ud *ud, const struct rove_send_wr *wr, unsigned int count)
+{
+	unsigned int posted = 0;
+	int ret = 0;
+
+	while (posted < count && (ret = post_one(ud, &wr[posted])) == 0)
+		posted++;
+	return posted > 0 ? (int)posted : ret;
 }
 
 /* An error in one send stops the send queue only. Receiving goes on. */
@@ -40,9 +51,7 @@ refuse(struct rv_qp *qp, enum rove_wc_status status, const char *reason)
 	qp->failure = reason;
 	qp->ctx->counters[RV_QP_ERRORS]++;
 	rv_qp_fail_send(qp, status);
-	while (!rv_wq_empty(&qp->sq))
-		rv_qp_fail_send(qp, ROVE_WC_WR_FLUSH_ERR);
-	qp->sq_end = qp->sq.tail;
+	rv_qp_flush_sends(qp);
 	return false;
 }
 
@@ -56,7 +65,7 @@ complete(struct rv_qp *qp)
 }
 
 static __rte_cold bool
-await_neighbour(struct rv_qp *qp, const struct rv_ah *ah)
+await_neighbour(struct rv_qp *qp, const struct rove_ah *ah)
 {
 	if (qp->ctx->now < ah->give_up) {
 		qp->deadline = qp->ctx->now + rv_ticks(qp->ctx, NEIGHBOUR_POLL_NS);
@@ -68,8 +77,8 @@ await_neighbour(struct rv_qp *qp, const struct rv_ah *ah)
 
 /* After a fault the request is tried again, on the slow path. */
 static bool
-build(uint8_t *frame, const struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rv_ah *ah,
-      const struct rv_head *head, const uint8_t *payload)
+build(uint8_t *frame, const struct rv_ud *ud, const struct rv_send_wqe *wqe,
+      const struct rove_ah *ah, const struct rv_head *head, const uint8_t *payload)
 {
 	struct rv_staging staging;
 	uint8_t *next =
@@ -85,7 +94,7 @@ build(uint8_t *frame, const struct rv_ud *ud, const struct rv_send_wqe *wqe, con
 }
 
 static bool
-transmit(struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rv_ah *ah,
+transmit(struct rv_ud *ud, const struct rv_send_wqe *wqe, const struct rove_ah *ah,
 	 const uint8_t *payload)
 {
 	uint8_t opcode = wqe->opcode == ROVE_WR_SEND ? RV_UD_SEND_ONLY : RV_UD_SEND_ONLY_IMM,
@@ -120,7 +129,7 @@ send_datagram(struct rv_ud *ud)
 {
 	struct rv_qp *qp = &ud->qp;
 	const struct rv_send_wqe *wqe = rv_qp_oldest_send(qp);
-	const struct rv_ah *ah = ud->handles->objects[wqe->ud.ah % RV_MAX_AH];
+	const struct rove_ah *ah = qp->ctx->handles.objects[wqe->ud.ah % RV_MAX_AH];
 	const uint8_t *payload = (const uint8_t *)wqe->sge;
 
 	if (unlikely(ah == NULL || ah->key != wqe->ud.ah))
@@ -147,7 +156,7 @@ send_datagram(struct rv_ud *ud)
 }
 
 void
-rv_ud_send(struct rv_ud *ud, unsigned int budget)
+rv_ud_send_requests(struct rv_ud *ud, unsigned int budget)
 {
 	while (send_datagram(ud) && rv_ud_has_requests(ud) && --budget > 0)
 		;
@@ -172,13 +181,15 @@ place(const struct rv_qp *qp, const uint8_t *grh, const struct rv_packet *packet
 }
 
 enum rv_counter
-rv_ud_receive(struct rv_ud *ud, const struct rv_packet *packet)
+rv_ud_take_datagram(struct rv_ud *ud, const struct rv_packet *packet)
 {
 	uint32_t length = ROVE_GRH_SIZE + packet->payload_len;
 	struct rv_qp *qp = &ud->qp;
 	uint8_t grh[ROVE_GRH_SIZE];
 	struct rove_wc *wc;
 
+	if (unlikely(qp->state < ROVE_QPS_RTR || qp->state == ROVE_QPS_ERR))
+		return RV_DROP_QP_STATE;
 	if (unlikely(be32toh(rv_load32(packet->extension)) != ud->qkey))
 		return RV_DROP_WRONG_QKEY;
 	if (unlikely(!rv_qp_has_receive(qp)))
@@ -220,3 +231,61 @@ rv_ud_receive(struct rv_ud *ud, const struct rv_packet *packet)
 	}
 	return RV_RX_PACKETS;
 }
+
+static void
+reset(struct rv_qp *qp)
+{
+	struct rv_ud *ud = container_of(qp, struct rv_ud, qp);
+
+	rv_qp_reset(qp);
+	ud->qkey = ud->psn = 0;
+}
+
+/* A datagram is never half sent, so in SQD there is nothing to wait for. */
+static void
+modify(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
+{
+	struct rv_ud *ud = container_of(qp, struct rv_ud, qp);
+
+	if (mask & ROVE_QP_QKEY)
+		ud->qkey = attr->qkey;
+	if (mask & ROVE_QP_SQ_PSN)
+		ud->psn = attr->sq_psn;
+	qp->sq_end = attr->state == ROVE_QPS_RTS ? qp->sq.head : qp->sq.tail;
+}
+
+static void
+query(const struct rv_qp *qp, struct rove_qp_attr *attr)
+{
+	const struct rv_ud *ud = container_of(qp, const struct rv_ud, qp);
+
+	attr->qkey = ud->qkey;
+	attr->sq_psn = ud->psn & RV_PSN_MASK;
+}
+
+static bool
+expire(struct rv_qp *qp, bool peer_paused __rte_unused)
+{
+	qp->deadline = RV_NEVER;
+	return false;
+}
+
+const struct rv_transport rv_ud_transport = {
+	.name = "UD",
+	.transitions =
+		{
+			RV_TRANSITION(RESET, INIT, ROVE_QP_QKEY, 0),
+			RV_TRANSITION(INIT, INIT, 0, ROVE_QP_QKEY),
+			RV_TRANSITION(INIT, RTR, 0, ROVE_QP_QKEY),
+			RV_TRANSITION(RTR, RTS, ROVE_QP_SQ_PSN, ROVE_QP_QKEY),
+			RV_TRANSITION(RTS, RTS, 0, ROVE_QP_QKEY),
+			RV_TRANSITION(RTS, SQD, 0, ROVE_QP_EN_SQD_ASYNC_NOTIFY),
+			RV_TRANSITION(SQD, RTS, 0, ROVE_QP_QKEY),
+			RV_TRANSITION(SQD, SQD, 0, ROVE_QP_QKEY),
+			RV_TRANSITION(SQE, RTS, 0, ROVE_QP_QKEY),
+		},
+	.reset = reset,
+	.modify = modify,
+	.query = query,
+	.expire = expire,
+};

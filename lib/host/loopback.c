@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The loopback's transmit op, which packs one burst of frames into a buffer. */
 
-#include "worker/worker.h"
+#include "host/loopback.h"
 
 static uint8_t *
 reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
@@ -17,14 +17,13 @@ reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 }
 
 int
-rv_loopback_prepare(struct rv_worker *worker)
+rv_loopback_prepare(struct rv_host *host)
 {
-	if (worker->loopback == NULL)
-		worker->loopback =
-			rv_alloc(worker->heap, sizeof(*worker->loopback), "the loopback");
-	if (worker->loopback == NULL)
+	if (host->loopback == NULL)
+		host->loopback = rv_alloc(host->heap, sizeof(*host->loopback), "the loopback");
+	if (host->loopback == NULL)
 		return -ENOMEM;
-	worker->loopback->tx_ops.reserve = reserve;
-	worker->ctx.loopback = &worker->loopback->tx_ops;
+	host->loopback->tx_ops.reserve = reserve;
+	host->ctx->loopback = &host->loopback->tx_ops;
 	return 0;
 }

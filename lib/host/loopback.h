@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Carries the frames between a worker's own QPs, which no port would bring back. */
-#ifndef RV_WORKER_LOOPBACK_H
-#define RV_WORKER_LOOPBACK_H
+#ifndef RV_HOST_LOOPBACK_H
+#define RV_HOST_LOOPBACK_H
 
-#include "link/link.h"
+#include "host/host.h"
 
 #define RV_LOOPBACK_BYTES 65536
 
@@ -15,9 +15,7 @@ struct rv_loopback {
 	uint8_t bytes[RV_LOOPBACK_BYTES];
 };
 
-struct rv_worker;
-
-/* Allocates the worker's loopback, unless it has one. */
-int rv_loopback_prepare(struct rv_worker *worker);
+/* Allocates the host's loopback, unless it has one. */
+int rv_loopback_prepare(struct rv_host *host);
 
 #endif

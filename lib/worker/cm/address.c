@@ -3,7 +3,7 @@
 
 #include "diag/error.h"
 #include "net/membership.h"
-#include "worker/cm.h"
+#include "worker/cm/manager.h"
 #include "worker/control_call.h"
 
 /* Linux's default range of ephemeral ports. */
@@ -74,7 +74,7 @@ is_conflict(int result)
 static int
 explain_port(const struct rove_cm_id *id, uint16_t port, int result)
 {
-	const char *device = rv_manager_of(id)->device->name;
+	const char *device = rv_manager_of(id)->worker->host.name;
 	bool like_linux = rv_cm_follows_linux(&id->base);
 
 	if (!is_conflict(result))
@@ -130,7 +130,7 @@ bind_to(struct rove_cm_id *id, const struct in6_addr *address, uint16_t port)
 int
 rove_cm_set_flags(struct rove_cm_id *id, uint32_t flags)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_set_flags, id, flags);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_set_flags, id, flags);
 	int ret;
 
 	if (flags & ~ALL_FLAGS)
@@ -156,8 +156,8 @@ check_unused(const struct rove_cm_id *id, const char *call)
 int
 rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *given)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_bind, id, given);
-	const struct rove_device *device = rv_manager_of(id)->device;
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_bind, id, given);
+	const struct rv_worker *worker = rv_manager_of(id)->worker;
 	struct in6_addr address;
 	uint16_t port;
 	int ret = check_unused(id, "binding") ?: read_address(given, &address, &port);
@@ -166,9 +166,9 @@ rove_cm_bind(struct rove_cm_id *id, const struct sockaddr *given)
 		return ret;
 	if (is_bound(id))
 		return rv_fail(EINVAL, "the ID is bound already");
-	if (!rv_cm_is_wildcard(&address) && !rv_interface_owns(&device->interface, &address))
+	if (!rv_cm_is_wildcard(&address) && !rv_interface_owns(&worker->host.interface, &address))
 		return rv_fail(EADDRNOTAVAIL, "%s is not an address of %s",
-			       rv_address_text(&address), device->name);
+			       rv_address_text(&address), worker->host.name);
 	return bind_to(id, &address, port);
 }
 
@@ -199,7 +199,7 @@ start_listening(struct rove_cm_id *id)
 int
 rove_cm_listen(struct rove_cm_id *id, uint32_t backlog)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_listen, id, backlog);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_listen, id, backlog);
 	int ret = id->base.state != RV_CM_LISTENING ? start_listening(id) : 0;
 
 	if (ret == 0)
@@ -210,20 +210,20 @@ rove_cm_listen(struct rove_cm_id *id, uint32_t backlog)
 int
 rv_manager_av(const struct rove_cm_id *id, struct rove_av *av)
 {
-	const struct rove_device *device = rv_manager_of(id)->device;
+	const struct rv_worker *worker = rv_manager_of(id)->worker;
 	const struct rv_cm_message *ours = &id->base.ours;
 
 	*av = (struct rove_av){
 		.dgid = ours->destination,
-		.sgid_index = rv_interface_select(&device->interface, &ours->source),
+		.sgid_index = rv_interface_select(&worker->host.interface, &ours->source),
 		.flow_label = ours->flow_label,
 		.traffic_class = ours->traffic_class,
 		.sl = ours->sl,
-		.worker = device->owner.index,
+		.worker = worker->index,
 	};
-	if (!rv_interface_owns(&device->interface, &ours->source))
+	if (!rv_interface_owns(&worker->host.interface, &ours->source))
 		return rv_fail(EADDRNOTAVAIL, "%s is no longer an address of %s",
-			       rv_address_text(&ours->source), device->name);
+			       rv_address_text(&ours->source), worker->host.name);
 	return 0;
 }
 
@@ -233,25 +233,26 @@ rv_manager_route(struct rove_cm_id *id)
 	struct rove_av av;
 
 	return rv_manager_av(id, &av) ?:
-					rv_route_set(&id->route, rv_manager_of(id)->device, &av,
-						     id->base.ours.sender);
+		       rv_route_set(&id->route, &rv_manager_of(id)->worker->host, &av,
+				    id->base.ours.sender);
 }
 
 static int
 choose_source(const struct rove_cm_id *id, const struct in6_addr *peer, struct in6_addr *source)
 {
-	const struct rove_device *device = rv_manager_of(id)->device;
+	const struct rv_worker *worker = rv_manager_of(id)->worker;
 	int ret = 0;
 
 	if (rv_cm_is_wildcard(peer) || rv_is_multicast(peer))
 		return rv_fail(EINVAL, "%s is not the address of one host", rv_address_text(peer));
 	*source = id->base.ours.source;
 	if (rv_cm_is_wildcard(source))
-		ret = rove_device_gid(device, rove_device_select_gid(device, peer), source);
+		ret = rv_host_gid(&worker->host, rv_route_source(&worker->host.interface, peer),
+				  source);
 	if (ret == 0 && rv_is_ipv6(source) != rv_is_ipv6(peer))
 		return rv_fail(ENETUNREACH,
 			       "%s cannot be reached from %s: give %s an IPv%d address",
-			       rv_address_text(peer), rv_address_text(source), device->name,
+			       rv_address_text(peer), rv_address_text(source), worker->host.name,
 			       rv_is_ipv6(peer) ? 6 : 4);
 	return ret;
 }
@@ -272,7 +273,7 @@ forget_peer(struct rove_cm_id *id)
 int
 rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *given)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_resolve, id, given);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_resolve, id, given);
 	struct rv_cm_message *ours = &id->base.ours;
 	struct in6_addr peer, source;
 	uint16_t port;
@@ -302,7 +303,7 @@ rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *given)
 int
 rove_cm_resolve_mac(struct rove_cm_id *id, uint32_t timeout_ms)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_resolve_mac, id, timeout_ms);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_resolve_mac, id, timeout_ms);
 	struct rv_manager *manager = rv_manager_of(id);
 	const struct rv_ctx *ctx = manager->cm.ctx;
 

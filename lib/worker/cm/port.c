@@ -3,7 +3,7 @@
 
 #include <rte_jhash.h>
 
-#include "worker/cm.h"
+#include "worker/cm/manager.h"
 
 /* A retry follows only if another process took a conflicting claim at the same instant. */
 #define MAX_ATTEMPTS 16
@@ -128,7 +128,7 @@ rv_manager_take_port(struct rove_cm_id *id, const struct rv_cm_binding *binding)
 {
 	const struct rv_cm_binding before = id->binding;
 	struct rv_manager *manager = rv_manager_of(id);
-	int ret = rv_shared_claims_open(&manager->shared, &manager->device->worker.link->claims);
+	int ret = rv_shared_claims_open(&manager->shared, &manager->worker->link->claims);
 
 	for (int attempt = 0; ret == 0 && attempt < MAX_ATTEMPTS; attempt++) {
 		ret = find_conflict(id, binding) ?: rv_manager_set_binding(id, binding);
@@ -159,7 +159,7 @@ rv_manager_is_for_another(struct rv_manager *manager, uint32_t service,
 	struct rv_name names[RV_CM_LISTENER_NAMES];
 
 	/* If unsure, stay silent: that costs the peer a resend, but a wrong REJ its connection. */
-	if (rv_shared_claims_open(&manager->shared, &manager->device->worker.link->claims) < 0)
+	if (rv_shared_claims_open(&manager->shared, &manager->worker->link->claims) < 0)
 		return true;
 	if (rv_cm_find_port(&manager->cm, service) == NULL) {
 		names[0] = rv_cm_claim_name(&(struct rv_cm_binding){.service = service},

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Writes the journal of connections, and replays it. */
+/* Sends the messages in the connection journal of a process that has died. */
 
 #include <linux/if_packet.h>
 #include <sys/mman.h>
@@ -8,12 +8,10 @@
 #include <unistd.h>
 
 #include "api/sized.h"
+#include "device/spec.h"
 #include "diag/error.h"
-#include "os/close_on_fork.h"
-#include "worker/cm.h"
+#include "worker/cm/manager.h"
 
-/* Raise the last byte with any change to the layout. */
-#define MAGIC 0x524f5601
 #define LOOPBACK_IFINDEX 1
 /* Nobody waits for the answers, so each message is sent this many times. */
 #define ROUNDS 3
@@ -22,118 +20,6 @@
 #define PAUSE_US 1000
 /* The dead process's port may not be free at once. */
 #define OPEN_ATTEMPTS 4
-
-struct record {
-	_Atomic uint16_t type; /* stored last; 0 while the record is free or being written */
-	uint16_t reason;
-	uint8_t subject;
-	uint32_t next_free;
-	uint32_t sender, receiver, qpn;
-	uint64_t transaction;
-	struct rv_path path;
-};
-
-struct rv_journal {
-	uint32_t magic;
-	int ifindex; /* of the kernel interface that can send the frames, or 0 */
-	uint64_t guid;
-	uint32_t last_used, first_free;
-	struct record records[1 + RV_CM_MAX_IDS]; /* index 0 stands for none */
-};
-
-void
-rv_journal_forget(struct rove_cm_id *id)
-{
-	struct rv_journal *journal = rv_manager_of(id)->journal;
-
-	if (id->record == 0)
-		return;
-	journal->records[id->record].type = 0;
-	journal->records[id->record].next_free = journal->first_free;
-	journal->first_free = id->record;
-	id->record = 0;
-}
-
-/*
- * A Rove peer detects our death by liveness probes. It gets a record only if it is remote and a
- * packet socket can send the message, which is quicker.
- */
-static bool
-needs_record(const struct rv_journal *journal, const struct rove_cm_id *id)
-{
-	const struct rv_cm_id *base = &id->base;
-
-	if (base->datagram || base->state < RV_CM_REQ_SENT || !id->path.resolved ||
-	    (rv_liveness_is_mutual(id) && (journal->ifindex == 0 || id->path.own_slot != RV_SLOTS)))
-		return false;
-	return !rv_cm_is_over(base) || (base->state == RV_CM_DREQ_SENT && base->owes);
-}
-
-/* The messages are those of rv_cm_disconnect(). */
-void
-rv_journal_follow(struct rove_cm_id *id)
-{
-	struct rv_journal *journal = rv_manager_of(id)->journal;
-	const struct rv_cm_id *base = &id->base;
-	bool rejects = base->state == RV_CM_REQ_SENT || base->state == RV_CM_REQ_RECEIVED ||
-		       base->state == RV_CM_REP_RECEIVED;
-	struct record *record;
-
-	rv_journal_forget(id);
-	if (journal == NULL || !needs_record(journal, id))
-		return;
-	id->record = journal->first_free ?: ++journal->last_used;
-	record = &journal->records[id->record];
-	journal->first_free = record->next_free;
-	record->reason = base->state == RV_CM_REQ_SENT ? RV_REJ_TIMEOUT : RV_REJ_CONSUMER;
-	record->subject = base->state == RV_CM_REQ_RECEIVED ? RV_CM_ABOUT_REQ :
-			  base->state == RV_CM_REP_RECEIVED ? RV_CM_ABOUT_REP :
-							      RV_CM_ABOUT_OTHER;
-	record->sender = base->ours.sender;
-	record->receiver = base->ours.receiver;
-	record->qpn = base->peer_qpn;
-	record->transaction = rejects ? base->ours.transaction : UINT64_C(1) << 63 | record->sender;
-	record->path = id->path;
-	record->type = rejects ? RV_CM_REJ : RV_CM_DREQ;
-}
-
-void
-rv_journal_close(struct rv_journal *journal)
-{
-	if (journal != NULL)
-		munmap(journal, sizeof(*journal));
-}
-
-int
-rove_cm_journal_start(struct rove_device *device, int fd)
-{
-	RV_REQUIRE(device, "the device");
-	struct rv_manager *manager;
-	struct rv_journal *journal;
-
-	if (device->inspected)
-		return rv_refuse_inspected(device);
-	if (device->interface.resolution == RV_RESOLVE_NOTHING || device->guest != NULL ||
-	    device->owner.group != NULL)
-		return rv_fail(ENOTSUP,
-			       "shm, loop, guests and devices with workers keep no journal");
-	manager = rv_manager_get(device);
-	if (manager == NULL)
-		return -ENOMEM;
-	if (manager->journal != NULL)
-		return rv_fail(EBUSY, "the device has a journal already");
-	if (ftruncate(fd, 0) < 0 || ftruncate(fd, sizeof(*journal)) < 0 ||
-	    (journal = mmap(NULL, sizeof(*journal), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
-		    MAP_FAILED)
-		return rv_fail_errno("cannot map the journal");
-	rv_unmap_on_fork(journal, sizeof(*journal));
-	journal->ifindex =
-		device->interface.resolution == RV_RESOLVE_KERNEL ? device->interface.ifindex : 0;
-	journal->guid = manager->cm.guid;
-	journal->magic = MAGIC;
-	manager->journal = journal;
-	return 0;
-}
 
 /*
  * Frames leave through a packet socket if possible, since that does not keep the port from a
@@ -156,7 +42,7 @@ pass_time(const struct replay *replay, unsigned int microseconds)
 }
 
 static void
-send_record(const struct replay *replay, const struct record *record)
+send_record(const struct replay *replay, const struct rv_journal_record *record)
 {
 	struct rv_cm_message message = {
 		.type = record->type,
@@ -192,14 +78,16 @@ send_record(const struct replay *replay, const struct record *record)
 	if (replay->device == NULL) {
 		sendto(replay->socket, frame, len, 0, (struct sockaddr *)&to, sizeof(to));
 	} else {
-		rv_worker_send(&replay->device->worker, frame, len);
+		struct rv_host *host = &replay->device->worker.host;
+
+		rv_host_send(host, &host->interface, frame, len);
 		rove_poll(replay->device);
 	}
 }
 
 /* The program may have overwritten anything before it crashed. */
 static bool
-is_sendable(const struct record *record)
+is_sendable(const struct rv_journal_record *record)
 {
 	const struct rv_path *path = &record->path;
 
@@ -277,7 +165,7 @@ rove_cm_journal_replay(int fd, const struct rove_device_attr *theirs)
 	replay.journal = journal = mmap(NULL, sizeof(*journal), PROT_READ, MAP_SHARED, fd, 0);
 	if (journal == MAP_FAILED)
 		return rv_fail_errno("cannot map the journal");
-	count = journal->magic == MAGIC ?
+	count = journal->magic == RV_JOURNAL_MAGIC ?
 			send_round(journal, NULL) :
 			rv_fail(EINVAL, "the file is no journal of this version of Rove");
 	if (count > 0)

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Connects the connection manager's protocol to a worker's paths, timers, ports and QPs. */
-#ifndef RV_WORKER_CM_H
-#define RV_WORKER_CM_H
+#ifndef RV_WORKER_CM_MANAGER_H
+#define RV_WORKER_CM_MANAGER_H
 
 #include "cm/cm.h"
-#include "device/device.h"
-#include "worker/cm_journal.h"
-#include "worker/cm_liveness.h"
+#include "worker/cm/journal.h"
+#include "worker/cm/liveness.h"
+#include "worker/worker.h"
 
 struct rove_cm_id {
 	struct rv_cm_id base;
@@ -34,7 +34,7 @@ struct rove_cm_id {
 
 /* A worker's connection manager, created at first use. */
 struct rv_manager {
-	struct rove_device *device;
+	struct rv_worker *worker;
 	uint32_t psn;
 	uint16_t source_port;
 	struct rv_shared_claims shared;
@@ -56,9 +56,9 @@ rv_manager_of(const struct rove_cm_id *id)
 }
 
 /* NULL if there is too little memory. */
-struct rv_manager *rv_manager_get(struct rove_device *device);
+struct rv_manager *rv_manager_get(struct rv_worker *worker);
 /* The program must have destroyed all its IDs. */
-void rv_manager_close(struct rove_device *device);
+void rv_manager_close(struct rv_worker *worker);
 
 /*
  * These bracket every call into lib/cm: _begin() reads the clock, and _settle() carries out the
@@ -68,7 +68,7 @@ void rv_manager_begin(struct rv_manager *manager);
 void rv_manager_settle(struct rv_manager *manager);
 
 /* Takes a checked datagram for QP 1, and returns its counter. */
-__rte_cold enum rv_counter rv_manager_input(struct rove_device *device, const uint8_t *frame,
+__rte_cold enum rv_counter rv_manager_input(struct rv_worker *worker, const uint8_t *frame,
 					    const struct rv_packet *packet,
 					    const struct in6_addr *source,
 					    const struct in6_addr *destination);
@@ -95,6 +95,8 @@ bool rv_manager_is_for_another(struct rv_manager *manager, uint32_t service,
 /* Offers or accepts selective recovery in the ECE fields of our REQ or REP, if the ID can. */
 void rv_manager_offer_modes(struct rove_cm_id *id);
 
+/* Fills in the attributes for `attr->state`, and returns their mask or a negative errno. */
+int rv_manager_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *attr);
 /* Each of these needs an attached QP. */
 int rv_manager_start_qp(struct rove_cm_id *id);
 void rv_manager_stop_qp(struct rove_cm_id *id);

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Runs the connection manager on QP 1: passes it messages and timeouts, and sends its messages. */
 
-#include "worker/cm.h"
+#include "worker/cm/manager.h"
 
 #include "diag/error.h"
 #include "net/membership.h"
-#include "worker/control_call.h"
 
 #define ANSWER_SOURCE_PORT 0xc001
 /* A blocked message is retried after half the time that it has waited, but no sooner than this. */
@@ -13,15 +12,6 @@
 #define NEIGHBOUR_TIMEOUT_NS UINT64_C(3000000000)
 /* An ACK timeout of 8.6 seconds, which is the whole time-wait. */
 #define LONGEST_EXIT_TIMEOUT 21
-
-/* The modified EUI-64 of the MAC address, as in Linux. */
-static uint64_t
-guid_of(const struct rte_ether_addr *mac)
-{
-	const uint8_t *b = mac->addr_bytes;
-
-	return be64toh(rv_load64((uint8_t[]){b[0] ^ 2, b[1], b[2], 0xff, 0xfe, b[3], b[4], b[5]}));
-}
 
 static void
 end_time_waits(struct rv_timer *timer)
@@ -32,7 +22,7 @@ end_time_waits(struct rv_timer *timer)
 	/* A burst at a time, so that the poll iteration stays short. */
 	for (int i = 0; (id = TAILQ_FIRST(&manager->waiting)) != NULL; i++) {
 		if (i == RV_BURST || id->base.deadline > manager->cm.ctx->now) {
-			rv_timer_set(&manager->device->worker.wheel, timer, id->base.deadline);
+			rv_timer_set(&manager->worker->wheel, timer, id->base.deadline);
 			return;
 		}
 		rv_cm_expire(&id->base);
@@ -41,31 +31,33 @@ end_time_waits(struct rv_timer *timer)
 }
 
 struct rv_manager *
-rv_manager_get(struct rove_device *device)
+rv_manager_get(struct rv_worker *worker)
 {
-	struct rv_manager *manager = device->manager;
+	struct rv_manager *manager = worker->manager;
+	uint8_t guid[sizeof(manager->cm.guid)];
 
 	if (manager != NULL)
 		return manager;
-	if (rv_loopback_prepare(&device->worker) < 0)
+	if (rv_loopback_prepare(&worker->host) < 0)
 		return NULL;
-	manager = rv_alloc(&device->heap, sizeof(*manager), "the connection manager");
+	manager = rv_alloc(worker->host.heap, sizeof(*manager), "the connection manager");
 	if (manager == NULL)
 		return NULL;
-	manager->device = device;
-	manager->cm.ctx = &device->worker.ctx;
-	manager->cm.heap = &device->heap;
+	manager->worker = worker;
+	manager->cm.ctx = &worker->ctx;
+	manager->cm.heap = worker->host.heap;
 	manager->cm.id_size = sizeof(struct rove_cm_id);
-	manager->cm.guid = guid_of(&device->interface.mac);
-	manager->cm.slot = device->worker.link->slot;
+	rv_interface_node_guid(&worker->host.interface, guid);
+	manager->cm.guid = be64toh(rv_load64(guid));
+	manager->cm.slot = worker->link->slot;
 	rv_cm_init(&manager->cm);
 	TAILQ_INIT(&manager->waiting);
 	manager->wait_timer = (struct rv_timer){.expires = RV_NEVER, .fire = end_time_waits};
 	manager->source_port = rv_entropy_draw(&manager->cm.entropy);
 	/* Opened early, while descriptors are still available. The first bind reports a failure. */
-	rv_shared_claims_open(&manager->shared, &device->worker.link->claims);
+	rv_shared_claims_open(&manager->shared, &worker->link->claims);
 	rv_liveness_init(manager);
-	return device->manager = manager;
+	return worker->manager = manager;
 }
 
 /*
@@ -74,17 +66,17 @@ rv_manager_get(struct rove_device *device)
  * answer for one that has died.
  */
 static uint32_t
-steering_qpn(const struct rove_device *device, const struct rv_path *path, uint32_t peer_id,
+steering_qpn(const struct rv_worker *worker, const struct rv_path *path, uint32_t peer_id,
 	     bool repeat)
 {
-	const struct rv_link *link = device->worker.link;
+	const struct rv_link *link = worker->link;
 
 	if (path->own_slot == RV_SLOTS)
 		return RV_MAD_QPN;
 	if (link->shared)
 		return repeat ? RV_MAD_QPN : peer_id >> RV_CM_SLOT_SHIFT << RV_SLOT_SHIFT;
 	/* The other end of a loop has our address too. On a port, only this device has it. */
-	if (device->interface.resolution == RV_RESOLVE_NOTHING)
+	if (worker->host.interface.resolution == RV_RESOLVE_NOTHING)
 		return RV_MAD_QPN;
 	return link->slot << RV_SLOT_SHIFT;
 }
@@ -94,10 +86,10 @@ static bool
 transmit(struct rv_manager *manager, const struct rv_path *path,
 	 const struct rv_cm_message *message, bool repeat)
 {
-	struct rv_worker *worker = &manager->device->worker;
+	struct rv_worker *worker = manager->worker;
 	struct rv_head head = {
 		.opcode = RV_UD_SEND_ONLY,
-		.qpn = steering_qpn(manager->device, path, message->receiver, repeat),
+		.qpn = steering_qpn(manager->worker, path, message->receiver, repeat),
 		.psn = manager->psn & RV_PSN_MASK,
 		.extension_len = RV_DETH_LEN,
 		.payload_len = RV_MAD_LEN,
@@ -116,7 +108,7 @@ transmit(struct rv_manager *manager, const struct rv_path *path,
 	rv_cm_encode(mad, message);
 	rv_build(frame, path, &head, &staging, mad);
 	manager->psn++;
-	worker->must_flush = true;
+	worker->ctx.must_flush = true;
 	return true;
 }
 
@@ -174,8 +166,7 @@ toggle_time_wait(struct rv_manager *manager, struct rove_cm_id *id)
 								      LONGEST_EXIT_TIMEOUT));
 	TAILQ_INSERT_TAIL(&manager->waiting, id, wait_link);
 	if (manager->wait_timer.expires == RV_NEVER)
-		rv_timer_set(&manager->device->worker.wheel, &manager->wait_timer,
-			     id->base.deadline);
+		rv_timer_set(&manager->worker->wheel, &manager->wait_timer, id->base.deadline);
 }
 
 /*
@@ -201,7 +192,7 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 		/* Once the port is free, other processes reject the request: our REJ must be first.
 		 */
 		if (base->ours.type == RV_CM_REJ)
-			rv_worker_flush(&manager->device->worker);
+			rv_worker_flush(manager->worker);
 		rv_manager_leave_port(id);
 	}
 	rv_liveness_follow(id);
@@ -213,14 +204,14 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 	if (rv_cm_can_free(base))
 		free_id(id);
 	else
-		rv_timer_set(&manager->device->worker.wheel, &id->timer,
+		rv_timer_set(&manager->worker->wheel, &id->timer,
 			     id->waiting ? retry : RTE_MIN(retry, base->deadline));
 }
 
 void
 rv_manager_begin(struct rv_manager *manager)
 {
-	manager->cm.ctx->now = rv_worker_clock(&manager->device->worker);
+	rv_worker_read_clock(manager->worker);
 }
 
 void
@@ -248,7 +239,7 @@ expire(struct rv_timer *timer)
 	struct rv_manager *manager = rv_manager_of(id);
 	struct rv_ctx *ctx = manager->cm.ctx;
 
-	if (id->base.state == RV_CM_REP_SENT && id->qp != NULL && id->qp->heard > 0) {
+	if (id->base.state == RV_CM_REP_SENT && id->qp != NULL && id->qp->base.heard > 0) {
 		rv_cm_establish(&id->base); /* the RTU is lost, but the client's data has come */
 	} else if (lacks_neighbour(id)) {
 		ctx->counters[RV_CM_TIMEOUTS]++;
@@ -262,42 +253,49 @@ expire(struct rv_timer *timer)
 	rv_manager_settle(manager);
 }
 
+static void
+follow_route(struct rv_route *route)
+{
+	if (route->path->resolved)
+		rv_journal_follow(container_of(route, struct rove_cm_id, route));
+}
+
 void
 rv_manager_prepare(struct rove_cm_id *id)
 {
 	id->timer = (struct rv_timer){.expires = RV_NEVER, .fire = expire};
-	id->route.path = &id->path;
+	id->route = (struct rv_route){.path = &id->path, .changed = follow_route};
 	rv_liveness_announce(id);
 }
 
 static void
-reverse_path(struct rv_path *path, const struct rove_device *device, const uint8_t *frame,
+reverse_path(struct rv_path *path, const struct rv_worker *worker, const uint8_t *frame,
 	     const struct rv_cm_arrival *arrival)
 {
-	bool own = rv_interface_owns(&device->interface, &arrival->source);
+	bool own = rv_interface_owns(&worker->host.interface, &arrival->source);
 	struct rte_ether_addr mac;
 
 	rv_path_init(path, &(struct rv_path_attr){
-				   .src_mac = device->interface.mac,
+				   .src_mac = worker->host.interface.mac,
 				   .src = arrival->destination,
 				   .dst = arrival->source,
 				   .src_port = ANSWER_SOURCE_PORT,
-				   .vlan = device->interface.vlan,
-				   .hop_limit = rv_interface_hop_limit(&device->interface,
+				   .vlan = worker->host.interface.vlan,
+				   .hop_limit = rv_interface_hop_limit(&worker->host.interface,
 								       &arrival->source),
 			   });
 	memcpy(&mac, frame + RTE_ETHER_ADDR_LEN, sizeof(mac));
 	rv_path_set_mac(path, &mac);
-	path->own_slot = own ? device->worker.link->slot : RV_SLOTS;
+	path->own_slot = own ? worker->link->slot : RV_SLOTS;
 }
 
 static enum rv_counter
-check_arrival(const struct rove_device *device, const struct rv_packet *packet,
+check_arrival(const struct rv_worker *worker, const struct rv_packet *packet,
 	      struct rv_cm_arrival *arrival)
 {
 	const struct in6_addr *source = &arrival->source;
 
-	if (!rv_interface_owns(&device->interface, &arrival->destination) ||
+	if (!rv_interface_owns(&worker->host.interface, &arrival->destination) ||
 	    rv_is_multicast(source) || IN6_IS_ADDR_UNSPECIFIED(source) ||
 	    rv_is_ipv6(source) != packet->ipv6 || rv_is_ipv6(&arrival->destination) != packet->ipv6)
 		return RV_DROP_WRONG_ADDRESS;
@@ -312,7 +310,7 @@ check_arrival(const struct rove_device *device, const struct rv_packet *packet,
 }
 
 enum rv_counter
-rv_manager_input(struct rove_device *device, const uint8_t *frame, const struct rv_packet *packet,
+rv_manager_input(struct rv_worker *worker, const uint8_t *frame, const struct rv_packet *packet,
 		 const struct in6_addr *source, const struct in6_addr *destination)
 {
 	struct rv_cm_arrival arrival;
@@ -322,20 +320,20 @@ rv_manager_input(struct rove_device *device, const uint8_t *frame, const struct 
 
 	arrival.source = *source;
 	arrival.destination = *destination;
-	arrival.max_mtu = rv_device_path_mtu(device, packet->ipv6);
-	verdict = check_arrival(device, packet, &arrival);
+	arrival.max_mtu = rv_host_path_mtu(&worker->host, packet->ipv6);
+	verdict = check_arrival(worker, packet, &arrival);
 	if (verdict != RV_PARSED)
 		return verdict;
-	manager = rv_manager_get(device);
+	manager = rv_manager_get(worker);
 	if (manager == NULL)
 		return RV_DROP_CM_BACKLOG;
 	if (rv_liveness_is_probe(packet)) {
-		reverse_path(&back, device, frame, &arrival);
+		reverse_path(&back, worker, frame, &arrival);
 		return rv_liveness_input(manager, packet, source, &back);
 	}
 
 	verdict = rv_cm_input(&manager->cm, &arrival);
-	if ((arrival.slot != 0 && rv_is_claimed(&device->worker.link->claims, arrival.slot)) ||
+	if ((arrival.slot != 0 && rv_is_claimed(&worker->link->claims, arrival.slot)) ||
 	    (arrival.service != 0 &&
 	     rv_manager_is_for_another(manager, arrival.service, destination)))
 		return RV_CM_FOREIGN_PACKETS;
@@ -343,10 +341,10 @@ rv_manager_input(struct rove_device *device, const uint8_t *frame, const struct 
 		struct rove_cm_id *id = container_of(arrival.created, struct rove_cm_id, base);
 
 		rv_manager_prepare(id);
-		reverse_path(&id->path, device, frame, &arrival);
+		reverse_path(&id->path, worker, frame, &arrival);
 	}
 	if (arrival.answer.type != 0) {
-		reverse_path(&back, device, frame, &arrival);
+		reverse_path(&back, worker, frame, &arrival);
 		transmit(manager, &back, &arrival.answer, false);
 	}
 	rv_manager_settle(manager);
@@ -365,9 +363,9 @@ discard_id(struct rv_manager *manager, struct rv_cm_id *base)
 }
 
 void
-rv_manager_close(struct rove_device *device)
+rv_manager_close(struct rv_worker *worker)
 {
-	struct rv_manager *manager = device->manager;
+	struct rv_manager *manager = worker->manager;
 
 	if (manager == NULL)
 		return;
@@ -380,23 +378,4 @@ rv_manager_close(struct rove_device *device)
 	rv_journal_close(manager->journal);
 	rv_shared_claims_close(&manager->shared);
 	rv_free(manager);
-}
-
-int
-rove_cm_poll(struct rove_device *device, struct rove_cm_event *event)
-{
-	RV_CONTROL_CALL(device, rove_cm_poll, device, event);
-	if (device->manager == NULL || !rv_cm_next_event(&device->manager->cm, event))
-		return 0;
-	device->users += event->type == ROVE_CM_EVENT_CONNECT_REQUEST;
-	return 1;
-}
-
-int
-rove_cm_fd(struct rove_device *device)
-{
-	RV_CONTROL_CALL(device, rove_cm_fd, device);
-	struct rv_manager *manager = rv_manager_get(device);
-
-	return manager != NULL ? rv_events_fd(&manager->cm.events) : -ENOMEM;
 }

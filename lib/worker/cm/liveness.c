@@ -6,7 +6,7 @@
 #include <rte_ip.h>
 
 #include "net/unreachable.h"
-#include "worker/cm.h"
+#include "worker/cm/manager.h"
 
 /* In a REQ, REP or MRA. The low bit says that the kernel reports the sender's death by ICMP. */
 #define SIGNATURE 0x524f5600u
@@ -64,9 +64,10 @@ claim_of(uint32_t instance)
  * once Rove is gone.
  */
 static bool
-holds_kernel_port(const struct rove_device *device)
+holds_kernel_port(const struct rv_worker *worker)
 {
-	return device->interface.resolution == RV_RESOLVE_KERNEL && !device->monitor.adapter;
+	return worker->host.interface.resolution == RV_RESOLVE_KERNEL &&
+	       worker->host.monitor.ibdev == NULL;
 }
 
 void
@@ -77,7 +78,7 @@ rv_liveness_announce(struct rove_cm_id *id)
 
 	/* A simulated device has no process that could die, so it announces no instance. */
 	if (liveness->instance == 0 && manager->shared.open &&
-	    manager->device->worker.virtual_clock == NULL) {
+	    manager->worker->virtual_clock == NULL) {
 		uint32_t instance = rv_entropy_draw(&manager->cm.entropy) >> (32 - INSTANCE_BITS);
 
 		if (!rv_shared_claim_test(&manager->shared, claim_of(instance)) &&
@@ -86,7 +87,7 @@ rv_liveness_announce(struct rove_cm_id *id)
 	}
 	if (liveness->instance == 0)
 		return;
-	id->base.ours.signature = SIGNATURE | holds_kernel_port(manager->device) * KERNEL_REPORTS;
+	id->base.ours.signature = SIGNATURE | holds_kernel_port(manager->worker) * KERNEL_REPORTS;
 	id->base.ours.instance = liveness->instance;
 }
 
@@ -113,7 +114,7 @@ set_timer(struct rv_peer_queue *queue)
 {
 	const struct rv_peer *first = TAILQ_FIRST(&queue->peers);
 
-	rv_timer_set(&queue->manager->device->worker.wheel, &queue->timer,
+	rv_timer_set(&queue->manager->worker->wheel, &queue->timer,
 		     first != NULL ? first->due : RV_NEVER);
 }
 
@@ -181,9 +182,9 @@ listen_to_icmp(struct rv_manager *manager, bool ipv6)
 {
 	struct rv_liveness *liveness = &manager->liveness;
 
-	if (liveness->icmp[ipv6] < 0 && holds_kernel_port(manager->device))
+	if (liveness->icmp[ipv6] < 0 && holds_kernel_port(manager->worker))
 		liveness->icmp[ipv6] =
-			rv_unreachable_open(ipv6, manager->device->interface.ifindex);
+			rv_unreachable_open(ipv6, manager->worker->host.interface.ifindex);
 	read_icmp(liveness, ipv6);
 	return liveness->icmp[ipv6] >= 0;
 }
@@ -193,7 +194,7 @@ static uint32_t
 peer_number(const struct rove_cm_id *id)
 {
 	const struct rv_cm_id *base = &id->base;
-	const struct rv_link *link = rv_manager_of(id)->device->worker.link;
+	const struct rv_link *link = rv_manager_of(id)->worker->link;
 	uint32_t slot = base->theirs.sender >> RV_CM_SLOT_SHIFT;
 	bool local = id->path.own_slot != RV_SLOTS;
 
@@ -290,7 +291,7 @@ static void
 send_probe(struct rv_manager *manager, const struct rv_path *path, uint32_t slot,
 	   const struct probe *probe)
 {
-	struct rv_worker *worker = &manager->device->worker;
+	struct rv_worker *worker = manager->worker;
 	struct rv_head head = {
 		.opcode = RV_UD_SEND_ONLY,
 		.qpn = slot << RV_SLOT_SHIFT | RV_MAD_QPN,
@@ -307,7 +308,7 @@ send_probe(struct rv_manager *manager, const struct rv_path *path, uint32_t slot
 	rv_build(frame, path, &head, &staging, (const uint8_t *)probe);
 	if (path->ipv6)
 		fill_udp_checksum(frame, path);
-	worker->must_flush = true;
+	worker->ctx.must_flush = true;
 }
 
 static uint64_t
@@ -317,10 +318,9 @@ count_packets(const struct rv_manager *manager, const struct rv_peer *peer)
 	uint64_t packets = 0;
 
 	TAILQ_FOREACH(id, &peer->ids, peer_link) {
-		const struct rove_qp *qp =
-			rv_worker_find(&manager->device->worker, id->base.own_qpn);
+		const struct rove_qp *qp = rv_worker_find(manager->worker, id->base.own_qpn);
 
-		packets += qp != NULL ? qp->heard : 0;
+		packets += qp != NULL ? qp->base.heard : 0;
 	}
 	return packets;
 }
@@ -371,7 +371,7 @@ check_local(struct rv_manager *manager, struct rv_peer *peer)
 {
 	bool alive = peer->instance != 0 ?
 			     rv_shared_claim_test(&manager->shared, claim_of(peer->instance)) :
-			     rv_is_claimed(&manager->device->worker.link->claims, peer->slot);
+			     rv_is_claimed(&manager->worker->link->claims, peer->slot);
 
 	peer->misses = alive ? 0 : peer->misses + 1;
 	if (peer->misses >= MIN_MISSES)

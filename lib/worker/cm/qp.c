@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Derives QP attributes from a connection's parameters, and changes the state of attached QPs. */
 
-#include "api/sized.h"
+#include "worker/qp.h"
 #include "diag/error.h"
-#include "worker/cm.h"
+#include "worker/cm/manager.h"
 #include "worker/control_call.h"
 
 /* 0.64 ms. rdma_cm asks for 655 ms, which would stall a poll loop that was a moment late. */
@@ -34,21 +34,16 @@ static const uint32_t masks[][ROVE_QPS_RTS + 1] = {
 	[ROVE_QPT_UD][ROVE_QPS_RTS] = ROVE_QP_SQ_PSN,
 };
 
-static uint32_t
-mask_for(const struct rove_cm_id *id, enum rove_qp_state state)
-{
-	return ROVE_QP_STATE | masks[id->base.datagram ? ROVE_QPT_UD : ROVE_QPT_RC][state];
-}
-
 /* The starting PSN in a message is the one that its sender receives first. */
-static int
-describe(const struct rove_cm_id *id, enum rove_qp_state state, struct rove_qp_attr *attr)
+int
+rv_manager_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *attr)
 {
+	int mask =
+		ROVE_QP_STATE | masks[id->base.datagram ? ROVE_QPT_UD : ROVE_QPT_RC][attr->state];
 	const struct rv_cm_message *ours = &id->base.ours, *theirs = &id->base.theirs;
 
 	*attr = (struct rove_qp_attr){
-		.size = sizeof(*attr),
-		.state = state,
+		.state = attr->state,
 		.access_flags = ALL_REMOTE_ACCESS,
 		.path_mtu = RV_CM_MTU_UNIT << ours->mtu,
 		.dest_qp_num = id->base.peer_qpn,
@@ -62,28 +57,7 @@ describe(const struct rove_cm_id *id, enum rove_qp_state state, struct rove_qp_a
 		.max_rd_atomic = RTE_MIN(ours->initiator_depth, RV_MAX_RD_ATOMIC),
 		.max_dest_rd_atomic = RTE_MIN(ours->responder_resources, RV_MAX_RD_ATOMIC),
 	};
-	return mask_for(id, state) & ROVE_QP_AV ? rv_manager_av(id, &attr->av) : 0;
-}
-
-int
-rove_cm_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *theirs, uint32_t *mask)
-{
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_qp_attr, id, theirs, mask);
-	struct rove_qp_attr attr;
-	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");
-
-	if (ret < 0)
-		return ret;
-	if (attr.state < ROVE_QPS_INIT || attr.state > ROVE_QPS_RTS)
-		return rv_fail(EINVAL,
-			       "the connection manager has attributes for INIT, RTR and RTS");
-	if (attr.state != ROVE_QPS_INIT && !id->base.datagram && id->base.ours.receiver == 0)
-		return rv_fail(EINVAL, "RTR and RTS must wait for the peer's request or response");
-	ret = describe(id, attr.state, &attr);
-	if (ret < 0)
-		return ret;
-	*mask = mask_for(id, attr.state);
-	return rv_sized_write(theirs, &attr, sizeof(attr), "rove_qp_attr");
+	return (mask & ROVE_QP_AV ? rv_manager_av(id, &attr->av) : 0) ?: mask;
 }
 
 static bool
@@ -107,7 +81,7 @@ rv_manager_offer_modes(struct rove_cm_id *id)
 	struct rv_cm_message *ours = &id->base.ours;
 
 	if (id->qp == NULL || id->base.datagram || ours->vendor != 0 || ours->options != 0 ||
-	    (id->qp->worker->device->modes_off & ROVE_QP_SELECTIVE_RECOVERY))
+	    (id->qp->worker->modes_off & ROVE_QP_SELECTIVE_RECOVERY))
 		return;
 	ours->options = id->base.passive ? acceptance_of(&id->base.theirs) : ECE_OFFERS_SELECTIVE;
 	ours->vendor = ours->options != 0 ? ECE_VENDOR : 0;
@@ -127,15 +101,16 @@ agreed_modes(const struct rove_cm_id *id)
 static int
 move(const struct rove_cm_id *id, struct rove_qp *qp, enum rove_qp_state state)
 {
-	struct rove_qp_attr attr;
-	int ret = describe(id, state, &attr);
-	uint32_t mask = mask_for(id, state);
+	struct rove_qp_attr attr = {.state = state};
+	int mask = rv_manager_qp_attr(id, &attr);
 
+	if (mask < 0)
+		return mask;
 	if (mask & ROVE_QP_AV) {
 		mask |= ROVE_QP_MODES;
-		attr.modes = (qp->rc.modes & ~ROVE_QP_SELECTIVE_RECOVERY) | agreed_modes(id);
+		attr.modes = (qp->base.modes & ~ROVE_QP_SELECTIVE_RECOVERY) | agreed_modes(id);
 	}
-	return ret ?: rove_qp_modify(qp, &attr, mask);
+	return rv_qp_modify(qp, attr, mask);
 }
 
 int
@@ -156,22 +131,16 @@ rv_manager_stop_qp(struct rove_cm_id *id)
 	id->qp = NULL;
 	if (id->base.datagram || qp->base.state == ROVE_QPS_RESET)
 		return;
-	if (rv_rc_has_responses(&qp->rc)) {
-		rv_rc_send_last_responses(&qp->rc, RV_BURST);
-		qp->worker->must_flush = true;
-	}
+	rv_qp_send_last(qp);
 	/* A QP that was never connected can serve the next attempt, with its receives. */
-	if (qp->base.state != ROVE_QPS_INIT) {
-		rv_rc_halt(&qp->rc);
-		rv_qp_fail(&qp->base, "its connection has ended");
-	}
-	rv_worker_schedule(qp);
+	if (qp->base.state != ROVE_QPS_INIT)
+		rv_qp_abort(qp, "its connection has ended");
 }
 
 int
 rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp)
 {
-	RV_CONTROL_CALL(rv_manager_of(id)->device, rove_cm_attach, id, qp);
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_attach, id, qp);
 	int ret = 0;
 
 	if (id->base.passive && rv_cm_is_over(&id->base) && id->base.status != 0)
@@ -179,7 +148,7 @@ rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp)
 	if (id->qp != NULL ||
 	    (id->base.state != RV_CM_IDLE && id->base.state != RV_CM_REQ_RECEIVED))
 		return rv_fail(EINVAL, "an ID takes one QP, before it connects or accepts");
-	if (qp->worker->device != rv_manager_of(id)->device ||
+	if (qp->worker != rv_manager_of(id)->worker ||
 	    (qp->base.type == ROVE_QPT_UD) != id->base.datagram)
 		return rv_fail(EINVAL, "the QP must have the ID's device and QP type");
 	if (qp->cm_backref != NULL || qp->base.state > ROVE_QPS_INIT)

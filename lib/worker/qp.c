@@ -1,52 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Moves a QP between states: checks the transition and each attribute, then applies them all. */
 
-#include "api/qp.h"
-#include "api/sized.h"
+#include "worker/qp.h"
+
 #include "diag/error.h"
 #include "net/membership.h"
 #include "wire/entropy.h"
-#include "worker/control_call.h"
 
-#define STATES (ROVE_QPS_ERR + 1)
 #define QP_ACCESS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
 #define QP_MODES (ROVE_QP_SELECTIVE_RECOVERY | ROVE_QP_FIXED_TIMER | ROVE_QP_NO_CONGESTION_CONTROL)
 
-const char *const rv_qp_state_names[STATES] = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
-
-/* Every state may also go to RESET and to ERR, with no attributes. */
-struct transition {
-	bool allowed;
-	uint32_t needs, takes;
-};
-
-#define RULE(from, to, needs, takes) [ROVE_QPS_##from][ROVE_QPS_##to] = {true, needs, takes}
-#define RC_ANY_TIME (ROVE_QP_ACCESS_FLAGS | ROVE_QP_MIN_RNR_TIMER)
-#define RC_RETRIES (ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY)
-
-static const struct transition rc_transitions[STATES][STATES] = {
-	RULE(RESET, INIT, ROVE_QP_ACCESS_FLAGS, ROVE_QP_MODES),
-	RULE(INIT, INIT, 0, ROVE_QP_ACCESS_FLAGS | ROVE_QP_MODES),
-	RULE(INIT, RTR,
-	     ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN |
-		     ROVE_QP_MIN_RNR_TIMER,
-	     ROVE_QP_ACCESS_FLAGS | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES),
-	RULE(RTR, RTS, ROVE_QP_SQ_PSN | RC_RETRIES, RC_ANY_TIME | ROVE_QP_MAX_QP_RD_ATOMIC),
-	RULE(RTS, RTS, 0, RC_ANY_TIME),
-	RULE(RTS, SQD, 0, ROVE_QP_EN_SQD_ASYNC_NOTIFY),
-	RULE(SQD, RTS, 0, RC_ANY_TIME),
-	RULE(SQD, SQD, 0,
-	     RC_ANY_TIME | RC_RETRIES | ROVE_QP_AV | ROVE_QP_MAX_QP_RD_ATOMIC |
-		     ROVE_QP_MAX_DEST_RD_ATOMIC),
-};
-
-static const struct transition ud_transitions[STATES][STATES] = {
-	RULE(RESET, INIT, ROVE_QP_QKEY, 0), RULE(INIT, INIT, 0, ROVE_QP_QKEY),
-	RULE(INIT, RTR, 0, ROVE_QP_QKEY),   RULE(RTR, RTS, ROVE_QP_SQ_PSN, ROVE_QP_QKEY),
-	RULE(RTS, RTS, 0, ROVE_QP_QKEY),    RULE(RTS, SQD, 0, ROVE_QP_EN_SQD_ASYNC_NOTIFY),
-	RULE(SQD, RTS, 0, ROVE_QP_QKEY),    RULE(SQD, SQD, 0, ROVE_QP_QKEY),
-	RULE(SQE, RTS, 0, ROVE_QP_QKEY),
-};
+const char *const rv_qp_state_names[RV_QP_STATES] = {"RESET", "INIT", "RTR", "RTS",
+						     "SQD",   "SQE",  "ERR"};
 
 /* The name of the lowest bit. */
 static const char *
@@ -81,12 +46,12 @@ static int
 check_transition(const struct rv_qp *qp, uint32_t to, uint32_t mask)
 {
 	const char *from = rv_qp_state_names[qp->state];
-	struct transition rule;
+	struct rv_transition rule;
 	uint32_t extra;
 
-	if (to >= STATES)
+	if (to >= RV_QP_STATES)
 		return rv_fail(EINVAL, "unknown QP state %u", to);
-	rule = (qp->type == ROVE_QPT_UD ? ud_transitions : rc_transitions)[qp->state][to];
+	rule = rv_transports[qp->type]->transitions[qp->state][to];
 	extra = mask & ~(ROVE_QP_STATE | rule.needs | rule.takes);
 	if (to != ROVE_QPS_RESET && to != ROVE_QPS_ERR && !rule.allowed)
 		return rv_fail(EINVAL,
@@ -138,15 +103,15 @@ check_ranges(const struct rove_qp_attr *attr, uint32_t mask)
 static int
 check_peer(const struct rove_qp *qp, const struct in6_addr *peer, uint32_t qpn, uint32_t mtu)
 {
-	const struct rove_device *device = qp->worker->device;
-	uint32_t most = rv_device_path_mtu(device, rv_is_ipv6(peer));
-	uint32_t tunnel = device->interface.tunnel_overhead;
+	const struct rv_host *host = &qp->worker->host;
+	uint32_t most = rv_host_path_mtu(host, rv_is_ipv6(peer));
+	uint32_t tunnel = host->interface.tunnel_overhead;
 
 	if (rv_is_multicast(peer))
 		return rv_fail(EINVAL, "the peer's GID %s is not a unicast address",
 			       rv_address_text(peer));
-	if (device->interface.resolution == RV_RESOLVE_OWN &&
-	    rv_interface_owns(&device->interface, peer) && !rv_device_has_siblings(device) &&
+	if (host->interface.resolution == RV_RESOLVE_OWN &&
+	    rv_interface_owns(&host->interface, peer) && !qp->worker->has_siblings &&
 	    rv_worker_find(qp->worker, qpn) == NULL)
 		return rv_fail(ENETUNREACH,
 			       "the peer has our own address, %s: give each end its own ip=",
@@ -154,14 +119,14 @@ check_peer(const struct rove_qp *qp, const struct in6_addr *peer, uint32_t qpn, 
 	if (!rte_is_power_of_2(mtu) || mtu < RV_MIN_MTU || mtu > RV_MAX_MTU)
 		return rv_fail(EINVAL,
 			       "the path MTU is %u; it must be 256, 512, 1024, 2048 or 4096", mtu);
-	if (mtu == RV_MAX_MTU && device->interface.no_mtu_4096 != NULL)
-		return rv_fail(EINVAL, "path MTU 4096 does not fit %s, since %s", device->name,
-			       device->interface.no_mtu_4096);
+	if (mtu == RV_MAX_MTU && host->interface.no_mtu_4096 != NULL)
+		return rv_fail(EINVAL, "path MTU 4096 does not fit %s, since %s", host->name,
+			       host->interface.no_mtu_4096);
 	if (mtu > most)
 		return rv_fail(
 			EINVAL,
 			"path MTU %u does not fit the Ethernet MTU %u of %s: use %u, or raise that to %u",
-			mtu, device->interface.mtu + tunnel, device->name, most,
+			mtu, host->interface.mtu + tunnel, host->name, most,
 			mtu + RV_MAX_OVERHEAD + tunnel);
 	return 0;
 }
@@ -169,15 +134,15 @@ check_peer(const struct rove_qp *qp, const struct in6_addr *peer, uint32_t qpn, 
 static int
 set_path(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 {
-	uint32_t qpn = mask & ROVE_QP_DEST_QPN ? attr->dest_qp_num : qp->rc.dest_qpn;
+	uint32_t qpn = mask & ROVE_QP_DEST_QPN ? attr->dest_qp_num : qp->base.dest_qpn;
 	struct rove_av av = attr->av;
 	int ret = check_peer(qp, &attr->av.dgid, qpn,
-			     mask & ROVE_QP_PATH_MTU ? attr->path_mtu : qp->rc.mtu);
+			     mask & ROVE_QP_PATH_MTU ? attr->path_mtu : qp->base.mtu);
 
 	if (!(attr->modes & ROVE_QP_NO_CONGESTION_CONTROL))
 		av.traffic_class = (av.traffic_class & ~RV_ECN_MASK) | RV_ECN_CAPABLE;
 	if (ret == 0)
-		ret = rv_route_set(&qp->route, qp->worker->device, &av,
+		ret = rv_route_set(&qp->route, &qp->worker->host, &av,
 				   av.flow_label != 0 ? rv_entropy_of_label(av.flow_label) :
 							rv_entropy_of_qps(qp->base.num, qpn));
 	if (ret < 0)
@@ -187,67 +152,50 @@ set_path(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 	return 0;
 }
 
-/* The steps that can fail come first, and the path last of those, since it cannot be undone. */
-static int
-modify_rc(struct rove_qp *qp, struct rove_qp_attr *attr, uint32_t mask)
+/* Applies the attributes that struct rove_qp holds for all transports. */
+static void
+apply(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 {
-	struct rv_reply *replies;
-	int ret = rv_rc_alloc_replies(
-		&qp->rc, mask & ROVE_QP_MAX_DEST_RD_ATOMIC ? attr->max_dest_rd_atomic : 0,
-		&replies);
+	struct rv_qp *base = &qp->base;
 
-	attr->modes = rv_device_modes(qp->worker->device,
-				      mask & ROVE_QP_MODES ? attr->modes : qp->rc.modes);
-	if (ret == 0 && (mask & ROVE_QP_AV))
-		ret = rv_rc_map_pools(qp->base.ctx, attr->modes);
-	if (ret == 0 && (mask & ROVE_QP_AV))
-		ret = set_path(qp, attr, mask);
-	if (ret < 0) {
-		rv_free(replies);
-		return ret;
-	}
 	if (mask & ROVE_QP_ACCESS_FLAGS)
-		qp->base.access = attr->access_flags;
+		base->access = attr->access_flags;
+	if (mask & ROVE_QP_PATH_MTU) {
+		base->mtu = attr->path_mtu;
+		base->mtu_shift = rte_bsf32(attr->path_mtu);
+	}
+	if (mask & ROVE_QP_DEST_QPN)
+		base->dest_qpn = attr->dest_qp_num;
 	if (mask & ROVE_QP_TIMEOUT)
 		qp->timeout_code = attr->timeout;
-	rv_rc_modify(&qp->rc, attr, mask, replies);
-	return 0;
+	if (rv_transport_of(qp)->connected)
+		base->modes = attr->modes;
 }
 
-/* A datagram is never half sent, so in SQD there is nothing to wait for. */
-static void
-modify_ud(struct rv_ud *ud, const struct rove_qp_attr *attr, uint32_t mask)
-{
-	if (mask & ROVE_QP_QKEY)
-		ud->qkey = attr->qkey;
-	if (mask & ROVE_QP_SQ_PSN)
-		ud->psn = attr->sq_psn;
-	ud->qp.sq_end = attr->state == ROVE_QPS_RTS ? ud->qp.sq.head : ud->qp.sq.tail;
-}
-
+/* The steps that can fail come first, and the path last of those, since it cannot be undone. */
 int
-rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *theirs, uint32_t mask)
+rv_qp_modify(struct rove_qp *qp, struct rove_qp_attr attr, uint32_t mask)
 {
-	RV_CONTROL_CALL(qp->worker->device, rove_qp_modify, qp, theirs, mask);
+	const struct rv_transport *transport = rv_transport_of(qp);
+	const uint32_t off = qp->worker->modes_off;
 	struct rv_qp *base = &qp->base;
-	struct rove_qp_attr attr;
-	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_attr");
+	int ret;
 
-	if (ret < 0)
-		return ret;
-	if (!(mask & ROVE_QP_STATE))
-		attr.state = base->state;
-	qp->worker->ctx.now = rv_worker_clock(qp->worker);
-	ret = check_transition(base, attr.state, mask);
-	if (ret == 0)
-		ret = check_ranges(&attr, mask);
-	if (ret == 0 && base->type == ROVE_QPT_RC)
-		ret = modify_rc(qp, &attr, mask);
-	else if (ret == 0)
-		modify_ud(&qp->ud, &attr, mask);
+	attr.state = mask & ROVE_QP_STATE ? attr.state : base->state;
+	attr.modes = mask & ROVE_QP_MODES ? attr.modes : base->modes;
+	ret = check_transition(base, attr.state, mask) ?: check_ranges(&attr, mask);
+	/* The bit for selective recovery turns that on, and the other bits turn something off. */
+	attr.modes = (attr.modes | off) & ~(off & ROVE_QP_SELECTIVE_RECOVERY);
+	rv_worker_read_clock(qp->worker);
+	if (ret == 0 && transport->prepare != NULL)
+		ret = transport->prepare(base, &attr, mask);
+	if (ret == 0 && (mask & ROVE_QP_AV))
+		ret = set_path(qp, &attr, mask);
 	if (ret < 0)
 		return ret;
 
+	apply(qp, &attr, mask);
+	transport->modify(base, &attr, mask);
 	if (attr.state == ROVE_QPS_RESET)
 		rv_qp_disconnect(qp);
 	else if (attr.state == ROVE_QPS_ERR)
@@ -258,4 +206,75 @@ rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *theirs, uint32_t m
 	rv_qp_check_drained(base);
 	rv_worker_schedule(qp);
 	return 0;
+}
+
+void
+rv_qp_abort(struct rove_qp *qp, const char *reason)
+{
+	rv_transport_of(qp)->modify(&qp->base, &(struct rove_qp_attr){.state = ROVE_QPS_ERR},
+				    ROVE_QP_STATE);
+	rv_qp_fail(&qp->base, reason);
+	rv_worker_schedule(qp);
+}
+
+void
+rv_qp_send_last(struct rove_qp *qp)
+{
+	if (rv_transport_of(qp)->send_last != NULL && rv_transport_of(qp)->send_last(&qp->base))
+		rv_worker_flush(qp->worker);
+}
+
+static void
+follow_route(struct rv_route *route)
+{
+	struct rove_qp *qp = container_of(route, struct rove_qp, route);
+
+	if (rv_transport_of(qp)->follow_path != NULL)
+		rv_transport_of(qp)->follow_path(&qp->base);
+	rv_worker_schedule(qp);
+}
+
+void
+rv_qp_disconnect(struct rove_qp *qp)
+{
+	rv_qp_send_last(qp);
+	if (qp->queue != NULL)
+		rv_worker_dequeue(qp);
+	rv_timer_stop(&qp->timer);
+	rv_route_clear(&qp->route);
+	rv_transport_of(qp)->reset(&qp->base);
+	qp->route = (struct rv_route){&qp->base.path, follow_route, .heard = &qp->base.heard};
+	qp->av = (struct rove_av){0};
+	qp->timeouts = qp->timeout_code = 0;
+}
+
+struct rove_qp_attr
+rv_qp_describe(const struct rove_qp *qp)
+{
+	const struct rv_qp *base = &qp->base;
+	struct rove_qp_attr attr = {
+		.state = base->state,
+		.sq_draining = base->state == ROVE_QPS_SQD && base->sq.tail != base->sq_end,
+		.access_flags = base->access,
+		.av = qp->av,
+		.path_mtu = base->mtu,
+		.dest_qp_num = base->dest_qpn,
+		.timeout = qp->timeout_code,
+		.modes = base->modes,
+	};
+
+	if (qp->route.host != NULL)
+		attr.av.hop_limit = qp->route.hop.hop_limit;
+	rv_transport_of(qp)->query(base, &attr);
+	return attr;
+}
+
+struct rv_progress
+rv_qp_inspect(const struct rove_qp *qp)
+{
+	struct rv_progress progress = {0};
+
+	if (rv_transport_of(qp)->inspect != NULL)
+		rv_transport_of(qp)->inspect(&qp->base, &progress);
+	return progress;
 }

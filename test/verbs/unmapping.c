@@ -31,6 +31,23 @@
 #define PR_MDWE_REFUSE_EXEC_GAIN 1UL
 #endif
 
+static void *
+allocate(void *unused __attribute__((unused)))
+{
+	return malloc(1);
+}
+
+/* Without this spare heap, the progress thread might map one just where a test has unmapped. */
+static __attribute__((constructor)) void
+make_a_spare_heap(void)
+{
+	pthread_t thread;
+	void *block;
+
+	if (pthread_create(&thread, NULL, allocate, NULL) == 0 && pthread_join(thread, &block) == 0)
+		free(block);
+}
+
 /* Closing the context deregisters the regions. */
 static int
 close_pair(void **state __attribute__((unused)))
@@ -234,6 +251,9 @@ UNMAP_TEST(a_large_block_is_revoked_when_it_is_freed_or_reallocated)
 	uint32_t key = key_for(block, SIZE);
 
 	block[LARGE - 1] = SECRET;
+	/* With this page, or whatever is there already, the block cannot grow in place. */
+	(void)mmap((void *)((addr + LARGE + PAGE) & -PAGE), PAGE, PROT_NONE,
+		   ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 	block = realloc(block, 2 * LARGE);
 	assert_int_equal(block[LARGE - 1], SECRET);
 	expect_revoked(key, addr);

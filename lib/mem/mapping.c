@@ -200,42 +200,38 @@ unlock_tree(bool await_accesses)
 	busy = false;
 }
 
-static void
-revoke_all(struct search search)
+static bool
+search_all(struct search search)
 {
 	int saved = errno;
 
 	if (busy)
-		return;
+		return false;
 	lock_tree();
 	search_below(root, &search);
-	unlock_tree(search.found);
+	unlock_tree(search.found && search.action != FIND_REVOKED);
 	errno = saved;
+	return search.found;
 }
 
 void
 rv_mappings_revoke(uintptr_t addr, size_t len)
 {
 	if (len > 0 && len <= UINTPTR_MAX - addr)
-		revoke_all((struct search){.start = page_of(addr),
+		search_all((struct search){.start = page_of(addr),
 					   .end = page_of(addr + len - 1) + 1});
 }
 
 void
 rv_mappings_revoke_unmapped(uintptr_t addr)
 {
-	revoke_all((struct search){page_of(addr), UINTPTR_MAX, .action = REVOKE_UNMAPPED});
+	search_all((struct search){page_of(addr), UINTPTR_MAX, .action = REVOKE_UNMAPPED});
 }
 
 bool
 rv_mapping_overlaps_revoked(const struct rv_mapping *mapping)
 {
-	struct search search = {mapping->start, mapping->end, .action = FIND_REVOKED};
-
-	lock_tree();
-	search_below(root, &search);
-	unlock_tree(false);
-	return search.found;
+	return search_all((struct search){mapping->start, mapping->end, .action = FIND_REVOKED});
 }
 
 int

@@ -25,8 +25,8 @@ is_local(const struct in6_addr *gid)
 	return IN6_IS_ADDR_V4MAPPED(gid) && gid->s6_addr32[3] == htonl(INADDR_LOOPBACK);
 }
 
-static bool
-is_multicast(const struct in6_addr *gid)
+bool
+vb_is_multicast(const struct in6_addr *gid)
 {
 	return IN6_IS_ADDR_V4MAPPED(gid) ? IN_MULTICAST(ntohl(gid->s6_addr32[3])) :
 					   IN6_IS_ADDR_MULTICAST(gid);
@@ -189,7 +189,7 @@ vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to)
 	to->sgid_index = from->grh.sgid_index;
 	to->flow_label = from->grh.flow_label & FLOW_LABEL_MASK; /* UCX sets all 32 bits */
 	/* Linux replaces a unicast hop limit with the route's, and programs rely on that. */
-	if (is_multicast(&to->dgid))
+	if (vb_is_multicast(&to->dgid))
 		to->hop_limit = from->grh.hop_limit;
 	to->traffic_class = from->grh.traffic_class;
 	return 0;

@@ -38,5 +38,6 @@ vb_mtu_code(uint32_t bytes)
 {
 	return bytes >= 256 ? IBV_MTU_256 + __builtin_ctz(bytes / 256) : 0;
 }
+bool vb_is_multicast(const struct in6_addr *gid);
 
 #endif

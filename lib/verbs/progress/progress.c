@@ -13,7 +13,6 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -53,15 +52,6 @@ static struct {
 	unsigned int spins_to_skip, penalty;
 } thread = {.wake_fd = -1};
 
-static uint64_t
-now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
-}
-
 /* Backs off after a fruitless spin, which may have starved the sender of the next frame. */
 static bool
 spin_for_work(void)
@@ -72,7 +62,7 @@ spin_for_work(void)
 		thread.spins_to_skip--;
 		return false;
 	}
-	for (end = now_ns() + SPIN_NS; now_ns() < end && !vb_lock_is_wanted();) {
+	for (end = vb_clock_ns() + SPIN_NS; vb_clock_ns() < end && !vb_lock_is_wanted();) {
 		if (rove_poll(vb_process.device) > 0) {
 			thread.penalty /= 2;
 			return true;

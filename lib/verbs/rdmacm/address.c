@@ -47,13 +47,6 @@ vb_cm_is_wildcard(const struct in6_addr *gid)
 }
 
 bool
-vb_cm_is_group(const struct in6_addr *gid)
-{
-	return IN6_IS_ADDR_V4MAPPED(gid) ? IN_MULTICAST(ntohl(gid->s6_addr32[3])) :
-					   IN6_IS_ADDR_MULTICAST(gid);
-}
-
-bool
 vb_cm_is_loopback(const struct in6_addr *gid)
 {
 	return IN6_IS_ADDR_V4MAPPED(gid) ? gid->s6_addr[12] == IN_LOOPBACKNET :

@@ -158,7 +158,6 @@ bool vb_cm_is_ip(const struct sockaddr_in6 *address);
 struct in6_addr vb_cm_gid_of(const struct sockaddr_in6 *address);
 struct sockaddr_in6 vb_cm_address_of(const struct in6_addr *gid, in_port_t port);
 bool vb_cm_is_wildcard(const struct in6_addr *gid);
-bool vb_cm_is_group(const struct in6_addr *gid);
 bool vb_cm_is_loopback(const struct in6_addr *gid);
 /* rove0's address that best suits a peer. On shm it is a loopback address. */
 struct in6_addr vb_cm_own_gid(const struct in6_addr *peer);

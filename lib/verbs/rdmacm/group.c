@@ -17,7 +17,7 @@ report_group(struct vb_cm_id *id, const struct sockaddr_in6 *address, struct vb_
 	if (id->state != VB_CM_BOUND && id->state != VB_CM_HAS_ADDR)
 		return vb_refuse(EINVAL, "an ID joins once it has an address, and before a route");
 	if (id->qp_type != IBV_QPT_UD || vb_cm_is_wildcard(&source) || !vb_cm_is_ip(address) ||
-	    !vb_cm_is_group(&av.dgid))
+	    !vb_is_multicast(&av.dgid))
 		return vb_refuse(EINVAL, "joining needs a UD ID with an address, and an IP group");
 	if (IN6_IS_ADDR_V4MAPPED(&source) != IN6_IS_ADDR_V4MAPPED(&av.dgid))
 		source = av.dgid;

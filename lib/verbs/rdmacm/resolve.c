@@ -81,7 +81,7 @@ vb_cm_resolve(struct vb_cm_call *call)
 		return vb_refuse(EINVAL, "the ID's own address and its peer's differ in family");
 
 	id->destination = command->dst_addr;
-	if (vb_cm_is_group(&gid)) {
+	if (vb_is_multicast(&gid)) {
 		id->state = VB_CM_HAS_ADDR;
 		id->on_device = true;
 		return vb_cm_report(id, ROVE_CM_EVENT_ADDR_RESOLVED, 0) != NULL ? 0 : ENOMEM;

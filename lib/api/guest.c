@@ -28,7 +28,8 @@ take_ours(struct rove_device *device, struct rte_mbuf **burst, unsigned int coun
 		unsigned int left;
 
 		step = RTE_MIN(count - done, (unsigned int)RV_BURST);
-		left = rv_guest_classify(device->worker.guest, burst + done, step, burst + kept);
+		left = rv_soft_rss_take_ours(&device->worker.guest->base, burst + done, step,
+					     burst + kept);
 		kept += left;
 		waiting += step - left;
 		if (waiting > RV_BURST) {
@@ -75,8 +76,8 @@ rove_guest_output(struct rove_device *device, struct rte_mbuf ***frames)
 	if (unlikely(guest == NULL))
 		return refuse(device);
 	rv_reserve_before_rx_burst(&guest->reserve);
-	*frames = guest->tx;
-	return guest->flushed;
+	*frames = guest->base.tx;
+	return guest->base.flushed;
 }
 
 int
@@ -88,10 +89,11 @@ rove_guest_sent(struct rove_device *device, unsigned int count)
 		return refuse(device);
 	if (count == 0)
 		return 0;
-	if (unlikely(count > guest->flushed))
+	if (unlikely(count > guest->base.flushed))
 		return rv_fail(EINVAL, "%u frames cannot have been sent: %u were waiting", count,
-			       guest->flushed);
-	rv_guest_forget(guest, count);
+			       guest->base.flushed);
+	guest->base.flushed -= count;
+	rv_mbuf_link_sent(&guest->base, count);
 	return 0;
 }
 
@@ -102,7 +104,7 @@ rove_guest_deadline(struct rove_device *device, uint64_t *tsc)
 
 	if (device->worker.guest == NULL)
 		return refuse(device);
-	if (!rv_ring_is_empty(device->worker.guest->inbox->ring))
+	if (!rv_ring_is_empty(device->worker.guest->base.inbox->ring))
 		*tsc = worker->ctx.now;
 	else if (!rv_worker_is_busy(worker))
 		*tsc = worker->wheel.due;

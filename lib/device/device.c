@@ -11,13 +11,30 @@
 #include "diag/error.h"
 #include "host/multicast.h"
 
+static int
+do_nothing(void *worker __rte_unused)
+{
+	return 0;
+}
+
+static int
+reclaim_all(void *worker)
+{
+	struct rv_tx_ops *tx_ops = ((struct rv_worker *)worker)->ctx.tx_ops;
+
+	if (tx_ops->attaches == RV_ATTACHES_PINNED)
+		tx_ops->reclaim(tx_ops, UINT64_MAX);
+	return 0;
+}
+
 static void
-on_each_worker(struct rv_keys *keys, int (*function)(void *argument), void *argument)
+await_workers(struct rv_keys *keys, bool reclaim)
 {
 	const struct rv_device *device = container_of(keys, struct rv_device, keys);
 
 	for (uint32_t i = 0; i < device->worker_count; i++)
-		rv_worker_call(device->workers[i], function, argument);
+		rv_worker_call(device->workers[i], reclaim ? reclaim_all : do_nothing,
+			       device->workers[i]);
 }
 
 int
@@ -33,7 +50,7 @@ rv_device_create(const struct rv_spec *spec, const struct rv_heap *heap, struct 
 	}
 	device->spec = *spec;
 	device->heap = *heap;
-	device->keys.on_each_worker = on_each_worker;
+	device->keys.await_workers = await_workers;
 	pthread_mutex_init(&device->keys.lock, NULL);
 	pthread_mutex_init(&device->gids.lock, NULL);
 	*result = device;
@@ -131,8 +148,7 @@ rv_device_describe(const struct rv_worker *worker)
 		.max_ah = RV_MAX_AH,
 		.max_mcast_grp = RV_MAX_GROUPS,
 		.max_mcast_qp_attach = RV_MAX_GROUP_QPS,
-		.max_dm_size =
-			link->dma != NULL && !worker->owner.threaded ? link->dma->max_dm_size : 0,
+		.max_dm_size = link->dma != NULL ? link->dma->max_dm_size : 0,
 		.max_gid = RV_MAX_ADDRESSES,
 	};
 

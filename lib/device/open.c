@@ -26,8 +26,7 @@ struct opening {
 	uint32_t workers;
 	/* While the workers are being opened: */
 	uint32_t index;
-	struct rv_soft_rss *rss;
-	struct rv_link *port_link; /* that they share */
+	struct rv_link *first_link;
 	struct rv_guest *guest;
 	uint32_t flags;
 };
@@ -113,10 +112,8 @@ check_workers(const struct opening *opening)
 	if (opening->workers > ROVE_MAX_WORKERS)
 		return rv_fail(EINVAL, "%u workers are over the limit of %u", opening->workers,
 			       ROVE_MAX_WORKERS);
-	if (opening->workers > 1 &&
-	    (opening->spec.kind == RV_LOOP || opening->spec.interface.underlay ||
-	     (opening->flags & ROVE_DEVICE_ADAPTER_CLOCK)))
-		return rv_fail(EINVAL, "loop, vxlan= and the adapter's clock take only one worker");
+	if (opening->workers > 1 && opening->spec.kind == RV_LOOP)
+		return rv_fail(EINVAL, "loop takes only one worker: use shm for more");
 	return 0;
 }
 
@@ -125,6 +122,8 @@ open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_li
 {
 	int ret;
 
+	if (opening->spec.kind == RV_GUEST)
+		return rv_guest_open(attr, opening->guest_attr, &opening->interface, link);
 	if (opening->spec.kind == RV_SHM)
 		return rv_shm_open(attr, opening->spec.target, link);
 	if (opening->spec.kind == RV_KERNEL)
@@ -141,35 +140,6 @@ open_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_li
 	else
 		ret = rv_port_open(attr, opening->port, &opening->interface, link);
 	return rv_dpdk_log_release(ret);
-}
-
-/* On shm and on a kernel interface, each worker opens its own link, as a separate device would. */
-static int
-open_worker_link(struct opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
-{
-	enum rv_kind kind = opening->spec.kind;
-	int ret = 0;
-
-	if (kind != RV_GUEST && (opening->workers <= 1 || kind == RV_SHM || kind == RV_KERNEL))
-		return open_link(opening, attr, link);
-	if (opening->index == 0) {
-		ret = rv_soft_rss_create(attr->heap, opening->workers ?: 1, &opening->rss);
-		if (ret == 0 && kind != RV_GUEST)
-			ret = open_link(opening, attr, &opening->port_link);
-		if (ret < 0)
-			return ret;
-	}
-	if (kind == RV_GUEST) {
-		ret = rv_guest_open(attr, opening->guest_attr, &opening->interface, opening->rss,
-				    opening->index, &opening->guest);
-		*link = ret == 0 ? &opening->guest->link : NULL;
-		return ret;
-	}
-	ret = rv_queue_open(attr, opening->port_link, &opening->interface, opening->rss,
-			    opening->index, link);
-	if (ret < 0 && opening->index == 0)
-		opening->port_link->close(opening->port_link);
-	return ret;
 }
 
 static int
@@ -200,9 +170,11 @@ stack_link(struct opening *opening, struct rv_host *host, const struct rv_link_a
 		faults->seed = ~faults->seed;
 	}
 	faults->seed += opening->index > 0;
-	ret = open_worker_link(opening, attr, link);
+	ret = open_link(opening, attr, link);
 	if (ret < 0)
 		return ret;
+	opening->first_link = opening->first_link ?: *link;
+	opening->guest = opening->spec.kind == RV_GUEST ? rv_guest_of(*link) : NULL;
 	if (opening->interface.underlay)
 		ret = rv_underlay_wrap(host, attr, link);
 	if (ret == 0 && opening->spec.capture[0] != '\0')
@@ -245,7 +217,8 @@ add_worker(struct opening *opening, struct rv_device *device)
 	if (ret == 0)
 		ret = stack_link(opening, &worker->host,
 				 &(struct rv_link_attr){&device->heap, worker->ctx.counters,
-							opening->workers, &worker->host.interface},
+							opening->workers, &worker->host.interface,
+							opening->index, opening->first_link},
 				 &link);
 	if (ret != 0)
 		return ret;
@@ -270,8 +243,6 @@ create(struct opening *opening, struct rv_device **device)
 	do
 		ret = add_worker(opening, *device);
 	while (ret == 0 && ++opening->index < opening->workers);
-	if (opening->rss != NULL)
-		rv_soft_rss_release(opening->rss);
 	if (ret == 0)
 		rv_telemetry_add(*device);
 	else

@@ -29,8 +29,10 @@ rv_underlay_wrap(struct rv_host *host, const struct rv_link_attr *attr, struct r
 {
 	int ret = create(host) ?: rv_tunnel_wrap(attr, take_outside, host, link);
 
-	if (ret == 0)
+	if (ret == 0) {
 		host->underlay->tunnel = *link;
+		host->underlay->several_workers = attr->workers > 1;
+	}
 	return ret;
 }
 
@@ -140,8 +142,9 @@ rv_underlay_start(struct rv_host *host, const struct rv_tunnel_spec *spec)
 	underlay = host->underlay;
 	if (underlay->tunnel == NULL)
 		return 0;
-	/* All that is sent goes to the far end, so nothing comes back as from a shared link. */
-	host->link->shared &= underlay->interface.resolution == RV_RESOLVE_NOTHING;
+	/* All that a single worker sends goes to the far end, and not back as on a shared link. */
+	host->link->shared &=
+		underlay->several_workers || underlay->interface.resolution == RV_RESOLVE_NOTHING;
 	underlay->vni = spec->vni;
 	underlay->route = (struct rv_route){
 		.path = &underlay->path,

@@ -10,6 +10,7 @@ struct rv_underlay {
 	struct rv_interface interface;
 	struct rv_link *tunnel; /* the layer; NULL on a device that is only inspected */
 	uint32_t vni;
+	bool several_workers;
 	bool shares_addresses; /* the overlay uses the underlay's addresses */
 	bool was_resolved;
 	struct rv_route route;

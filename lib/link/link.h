@@ -55,8 +55,7 @@ struct rv_link {
 	/* Asks whether the process in another slot is polling. */
 	enum rv_ping (*ping)(struct rv_link *link, uint32_t slot);
 	struct rv_dma *dma;
-	struct rv_mbuf_link *mbuf_link;
-	struct rv_rx_retain_ops *retain_ops;
+	struct rv_rx_burst *rx_burst;
 	const struct rv_clock *clock;
 	const struct rv_tunnel_offload *tunnel_offload;
 
@@ -70,8 +69,11 @@ struct rv_link {
 struct rv_link_attr {
 	const struct rv_heap *heap;
 	uint64_t *counters;
-	uint16_t queues;		      /* for a DPDK port to start, if more than one */
+	uint16_t workers;
 	const struct rv_interface *interface; /* the device's; valid once the link is open */
+	/* The workers open their links in order, and close them in reverse. */
+	uint16_t index;
+	struct rv_link *first; /* worker 0's link, without layers; NULL for worker 0 itself */
 };
 
 int rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **link);

@@ -13,7 +13,7 @@ struct rove_dm {
 	struct rv_dma *dma;
 	uint8_t *on_adapter;
 	size_t length;
-	uint32_t regions;
+	atomic_uint regions;
 	_Alignas(64) uint8_t copy[];
 };
 

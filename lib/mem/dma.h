@@ -9,10 +9,11 @@
 /* Shorter host payloads are copied: an external buffer costs two more mbufs and a completion. */
 #define RV_MIN_EXTBUF 1024
 
+/* Any thread may call these. */
 struct rv_dma {
 	/* Maps host memory for DMA. If this fails, payloads in that memory are copied. */
 	bool (*pin)(struct rv_dma *dma, const void *addr, size_t len);
-	/* This and dm_free() first wait until the port has released all external buffers. */
+	/* Before this and dm_free(), every worker must reclaim its external buffers. */
 	void (*unpin)(struct rv_dma *dma, const void *addr, size_t len);
 
 	/* Device memory. Its addresses are for these calls and external buffers, not the CPU. */

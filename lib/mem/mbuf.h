@@ -27,6 +27,14 @@ rv_mbuf_pool_check(struct rte_mempool *pool)
 		       pool->name);
 }
 
+/* Whether it is one direct segment from `pool`, with no other reference. */
+static inline bool
+rv_mbuf_is_simple(const struct rte_mbuf *mbuf, const struct rte_mempool *pool)
+{
+	return rte_mbuf_refcnt_read(mbuf) == 1 && mbuf->nb_segs == 1 && RTE_MBUF_DIRECT(mbuf) &&
+	       mbuf->pool == pool;
+}
+
 static inline void
 rv_mbufs_let_go(struct rte_mbuf **mbufs __rte_unused, unsigned int count __rte_unused)
 {

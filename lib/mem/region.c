@@ -147,21 +147,17 @@ pin(struct rove_mr *mr)
 		mr->dma_base = mkey->base;
 }
 
-static int
-unpin(void *argument)
+static void
+unpin(struct rove_mr *mr)
 {
-	struct rove_mr *mr = argument;
 	struct rv_dma *dma = mr->mkey.pd->keys->dma;
 
-	if (mr->dma_base == 0)
-		return 0;
 	if (mr->dm != NULL)
 		mr->dm->regions--;
-	else
+	else if (mr->dma_base != 0)
 		dma->unpin(dma, (const void *)mr->dma_base, mr->mkey.length);
 	mr->dm = NULL;
 	mr->dma_base = 0;
-	return 0;
 }
 
 int
@@ -187,7 +183,8 @@ retire(struct rove_mr *mr)
 	pthread_mutex_unlock(&keys->lock);
 	if (windows > 0)
 		return rv_fail(EBUSY, "the region still has %u windows bound to it", windows);
-	keys->on_each_worker(keys, unpin, mr);
+	keys->await_workers(keys, mr->dma_base != 0);
+	unpin(mr);
 	return 0;
 }
 

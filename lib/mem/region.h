@@ -34,11 +34,10 @@ struct rv_keys {
 	uint32_t regions, windows;
 	struct rv_dma *dma; /* NULL if the port has none */
 	/*
-	 * Runs a function on each worker, between two of its poll iterations. Afterwards no worker
-	 * uses a key that was hidden before, so this is also the grace period.
+	 * Waits until each worker has been between two poll iterations. Afterwards none uses a key
+	 * that was hidden before. With `reclaim`, neither does the port.
 	 */
-	void (*on_each_worker)(struct rv_keys *keys, int (*function)(void *argument),
-			       void *argument);
+	void (*await_workers)(struct rv_keys *keys, bool reclaim);
 };
 
 struct rove_pd {

@@ -48,12 +48,6 @@ unbind(struct rove_mw *mw)
 	pthread_spin_unlock(&mw->lock);
 }
 
-static int
-do_nothing(void *argument __rte_unused)
-{
-	return 0;
-}
-
 int
 rove_mw_destroy(struct rove_mw *mw)
 {
@@ -64,7 +58,7 @@ rove_mw_destroy(struct rove_mw *mw)
 	unbind(mw);
 	rv_mkey_show(&mw->mkey, false);
 	pthread_mutex_unlock(&keys->lock);
-	keys->on_each_worker(keys, do_nothing, NULL);
+	keys->await_workers(keys, false);
 	rv_mkey_withdraw(&mw->mkey, &keys->windows);
 	rv_free(mw);
 	return 0;

@@ -52,6 +52,17 @@ rv_vxlan_put(uint8_t *frame, const struct rv_vxlan_header *header, uint32_t len)
 	return inner;
 }
 
+void
+rv_vxlan_reverse(uint8_t *frame, const struct rv_vxlan_header *header)
+{
+	size_t len = header->ipv6 ? sizeof(struct in6_addr) : sizeof(in_addr_t);
+	size_t source = header->len - sizeof(struct udp_vxlan) - 2 * len;
+
+	memcpy(frame, header->bytes + RTE_ETHER_ADDR_LEN, RTE_ETHER_ADDR_LEN);
+	memcpy(frame + source, header->bytes + source + len, len);
+	memcpy(frame + source + len, header->bytes + source, len);
+}
+
 static bool
 is_between_ends(const struct rv_tunnel *tunnel, const struct rv_packet *packet)
 {
@@ -70,21 +81,32 @@ is_between_ends(const struct rv_tunnel *tunnel, const struct rv_packet *packet)
 
 /* The outer checksums are not verified: the ICRC protects the inner packet. */
 const uint8_t *
-rv_vxlan_strip(const struct rv_tunnel *tunnel, const uint8_t *frame, uint32_t *len,
-	       struct rv_packet *packet)
+rv_vxlan_inner(const uint8_t *frame, uint32_t *len, struct rv_packet *packet)
 {
 	uint32_t room = frame + *len - packet->ip, header_len, ip_len;
 	struct udp_vxlan rest;
 
 	if (rv_parse_ip(packet, room, &header_len, &ip_len) != RV_PARSED || ip_len > room ||
-	    ip_len < header_len + sizeof(rest) || !is_between_ends(tunnel, packet))
+	    ip_len < header_len + sizeof(rest))
 		return NULL;
 	memcpy(&rest, packet->ip + header_len, sizeof(rest));
 	if (rest.udp.dst_port != RTE_BE16(RTE_VXLAN_DEFAULT_PORT) ||
-	    be16toh(rest.udp.dgram_len) != ip_len - header_len ||
-	    !(rest.vxlan.vx_flags & HAS_VNI) ||
-	    be32toh(rest.vxlan.vx_vni) >> VNI_SHIFT != tunnel->vni)
+	    be16toh(rest.udp.dgram_len) != ip_len - header_len || !(rest.vxlan.vx_flags & HAS_VNI))
 		return NULL;
 	*len = ip_len - header_len - sizeof(rest);
 	return packet->ip + header_len + sizeof(rest);
+}
+
+const uint8_t *
+rv_vxlan_strip(const struct rv_tunnel *tunnel, const uint8_t *frame, uint32_t *len,
+	       struct rv_packet *packet)
+{
+	uint32_t inner_len = *len;
+	const uint8_t *inner = rv_vxlan_inner(frame, &inner_len, packet);
+
+	if (inner == NULL || !is_between_ends(tunnel, packet) ||
+	    be32toh(rv_load32(inner - sizeof(rte_be32_t))) >> VNI_SHIFT != tunnel->vni)
+		return NULL;
+	*len = inner_len;
+	return inner;
 }

@@ -38,11 +38,15 @@ rv_vxlan_source_port(uint32_t vni)
 void rv_vxlan_prepare(struct rv_vxlan_header *header, uint32_t vni, const struct rv_path *path);
 /* Writes the header for an inner frame of `len` bytes, and returns where that goes. */
 uint8_t *rv_vxlan_put(uint8_t *frame, const struct rv_vxlan_header *header, uint32_t len);
+/* Readdresses a frame from rv_vxlan_put() to our own MAC address, with the far end's IP source. */
+void rv_vxlan_reverse(uint8_t *frame, const struct rv_vxlan_header *header);
 
 /*
- * Takes a frame after rv_parse_ethernet(). If it came through the tunnel, it returns the inner
- * frame and its length in `len`; otherwise NULL.
+ * Takes a frame after rv_parse_ethernet(). If it is VXLAN, it returns the inner frame and its
+ * length in `len`; otherwise NULL.
  */
+const uint8_t *rv_vxlan_inner(const uint8_t *frame, uint32_t *len, struct rv_packet *packet);
+/* The same, but only for a frame that came through this tunnel. */
 const uint8_t *rv_vxlan_strip(const struct rv_tunnel *tunnel, const uint8_t *frame, uint32_t *len,
 			      struct rv_packet *packet);
 

@@ -18,9 +18,8 @@ struct rv_ctx {
 	bool must_flush;	    /* frames have been reserved, and wait for the link's flush() */
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
-	struct rv_mbuf_link *mbuf_link;	     /* or NULL */
-	struct rv_rx_retain_ops *retain_ops; /* or NULL */
-	uint32_t speed_mbps;		     /* the port's; 0 if it is unknown */
+	struct rv_rx_burst *rx_burst; /* or NULL */
+	uint32_t speed_mbps;	      /* the port's; 0 if it is unknown */
 	/* The QP whose message may take the last mbufs of its pool, or NULL. */
 	const struct rv_qp *favoured;
 	uint64_t favoured_until;
@@ -72,9 +71,7 @@ rv_ctx_attach_extbuf(struct rv_ctx *ctx, const struct rv_path *path, const struc
 		     struct rv_extbuf *extbuf)
 {
 	uint32_t len = path->head_offset + RV_ICRC_HEAD_LEN + head->extension_len;
-	uint8_t *frame = extbuf->mbuf != NULL ?
-				 ctx->mbuf_link->attach(ctx->mbuf_link, len, extbuf) :
-				 ctx->tx_ops->attach_extbuf(ctx->tx_ops, len, extbuf);
+	uint8_t *frame = ctx->tx_ops->attach_extbuf(ctx->tx_ops, len, extbuf);
 
 	ctx->counters[frame != NULL ? RV_TX_PACKETS : RV_TX_BLOCKED]++;
 	return frame;

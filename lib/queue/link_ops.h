@@ -5,7 +5,10 @@
 
 #include <stdint.h>
 
+#include "wire/frame.h"
+
 struct rte_mbuf;
+struct rte_mempool;
 
 /*
  * The top seven bits of a QP number are its worker's slot, so a link that several workers share can
@@ -21,7 +24,7 @@ struct rv_extbuf {
 	uintptr_t addr; /* as the port knows it */
 	uint32_t len;
 	struct rte_mbuf *mbuf; /* the segment that holds it, or NULL in a region */
-	/* attach_extbuf() or attach() fills these in. */
+	/* attach_extbuf() fills these in. */
 	uint8_t *trailer; /* room for the pad and the ICRC */
 	uint64_t tx_seq;
 };
@@ -32,28 +35,36 @@ struct rv_tx_ops {
 	 * caller must fill it before it calls again.
 	 */
 	uint8_t *(*reserve)(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len);
-	/* Optional. As reserve(), for the `len` header bytes before an external buffer. */
+	/* The rest is for zero-copy transmit. Payloads that lie anywhere else are copied. */
+	enum {
+		RV_ATTACHES_NOTHING,
+		RV_ATTACHES_PINNED, /* memory that the link's `dma` has pinned or allocated */
+		RV_ATTACHES_MBUFS,  /* the program's mbufs; the frame takes a reference */
+	} attaches;
+	/* As reserve(), for the `len` header bytes before an external buffer. */
 	uint8_t *(*attach_extbuf)(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *extbuf);
-	/* Returns once the port has released the external buffers up to `tx_seq`. */
+	/* Returns once the port has released the pinned buffers up to `tx_seq`, or all of them. */
 	void (*reclaim)(struct rv_tx_ops *tx_ops, uint64_t tx_seq);
 };
 
-struct rte_mempool;
+/*
+ * The most received mbufs that reorder buffers may hold: two default windows. The smallest pool
+ * still has mbufs for transmitting when two ports hold this many.
+ */
+#define RV_MOST_KEPT 256
 
-/* What a link offers if its frames are in the program's own mbufs. */
-struct rv_mbuf_link {
-	/* Optional. As attach_extbuf(), but an mbuf reference replaces `tx_seq`. */
-	uint8_t *(*attach)(struct rv_mbuf_link *link, uint32_t len, struct rv_extbuf *extbuf);
-	/* Hands over the received mbuf, trimmed to `payload`, if that mbuf is from `pool`. */
-	struct rte_mbuf *(*adopt)(struct rv_mbuf_link *link, const struct rte_mempool *pool,
-				  const uint8_t *payload, uint32_t len);
-};
-
-/* What a link offers if a received frame can outlast its burst, which saves a copy. */
-struct rv_rx_retain_ops {
-	/* Keeps this burst's frame that holds `payload`. Returns NULL if it cannot be spared. */
-	struct rte_mbuf *(*keep)(struct rv_rx_retain_ops *retain_ops, const uint8_t *payload);
-	void (*release)(struct rv_rx_retain_ops *retain_ops, struct rte_mbuf *mbuf);
+/*
+ * The burst that a worker is reading, if its frames are in mbufs. For zero-copy receive, a
+ * transport takes an mbuf out of it (queue/mbufs.h), which leaves NULL in its place.
+ */
+struct rv_rx_burst {
+	uint16_t count;
+	uint16_t searched;   /* these first mbufs hold no packet that is still to come */
+	uint16_t kept_count; /* by reorder buffers, with those in `released` */
+	uint16_t released_count;
+	struct rte_mempool *own_pool; /* the link's, or NULL if the mbufs are the program's */
+	struct rte_mbuf *mbufs[RV_BURST];
+	struct rte_mbuf *released[RV_MOST_KEPT]; /* to be freed with the burst */
 };
 
 #endif

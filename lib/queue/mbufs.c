@@ -49,6 +49,57 @@ rv_wqe_read_mbuf(const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len, u
 	return rte_pktmbuf_read(rv_wqe_mbuf(wqe), offset, len, bounce);
 }
 
+/*
+ * Takes the mbuf that holds `payload` out of the burst, if it is from `pool` and nothing else
+ * refers to it. Frames are processed in order, so the search starts after the last mbuf that was
+ * found.
+ */
+static struct rte_mbuf *
+take_received(struct rv_rx_burst *burst, const struct rte_mempool *pool, const uint8_t *payload)
+{
+	for (unsigned int i = burst->searched; i < burst->count; i++) {
+		struct rte_mbuf *mbuf = burst->mbufs[i];
+
+		if ((uintptr_t)payload - rte_pktmbuf_mtod(mbuf, uintptr_t) >= mbuf->data_len)
+			continue;
+		burst->searched = i + 1;
+		if (!rv_mbuf_is_simple(mbuf, pool))
+			return NULL;
+		burst->mbufs[i] = NULL;
+		return mbuf;
+	}
+	return NULL;
+}
+
+/* An mbuf from any pool but the link's own may be one that the port or the program needs back. */
+struct rte_mbuf *
+rv_rx_burst_keep(struct rv_rx_burst *burst, const uint8_t *payload)
+{
+	struct rte_mbuf *mbuf = NULL;
+
+	if (burst->own_pool != NULL && burst->kept_count < RV_MOST_KEPT)
+		mbuf = take_received(burst, burst->own_pool, payload);
+	burst->kept_count += mbuf != NULL;
+	return mbuf;
+}
+
+/* Returns the packet's own mbuf, trimmed to its payload, or NULL. */
+static struct rte_mbuf *
+take_payload(struct rv_qp *qp, const struct rv_packet *packet)
+{
+	struct rv_rx_burst *burst = qp->ctx->rx_burst;
+	struct rte_mbuf *mbuf;
+
+	if (burst == NULL || burst->own_pool != NULL ||
+	    (mbuf = take_received(burst, qp->mbuf_pool, packet->payload)) == NULL)
+		return NULL;
+	rte_pktmbuf_reset(mbuf);
+	mbuf->data_off = packet->payload - (const uint8_t *)mbuf->buf_addr;
+	mbuf->pkt_len = mbuf->data_len = packet->payload_len;
+	qp->ctx->counters[RV_RX_ZERO_COPY_PACKETS]++;
+	return mbuf;
+}
+
 int
 rv_mbufs_check_pool(struct rte_mempool *pool)
 {
@@ -120,13 +171,11 @@ may_take_mbufs(struct rv_qp *qp, const struct rv_packet *packet)
 int
 rv_qp_add_payload(struct rv_qp *qp, const struct rv_packet *packet, bool last_reader)
 {
-	struct rv_mbuf_link *link = qp->ctx->mbuf_link;
 	struct rte_mbuf *part = NULL, *message = qp->arriving;
 
 	if (likely(may_take_mbufs(qp, packet))) {
-		if (link != NULL && last_reader)
-			part = link->adopt(link, qp->mbuf_pool, packet->payload,
-					   packet->payload_len);
+		if (last_reader)
+			part = take_payload(qp, packet);
 		part = part ?: copy_payload(qp->mbuf_pool, packet->payload, packet->payload_len);
 	}
 	if (unlikely(part == NULL)) {

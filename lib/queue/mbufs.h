@@ -20,6 +20,17 @@ int rv_wqe_take_mbuf(const struct rv_wq *sq, struct rv_send_wqe *wqe, struct rte
 const uint8_t *rv_wqe_read_mbuf(const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len,
 				uint8_t *bounce, struct rte_mbuf **segment);
 
+/* Takes the mbuf that holds `payload`, for a reorder buffer. Returns NULL if it cannot be spared.
+ */
+struct rte_mbuf *rv_rx_burst_keep(struct rv_rx_burst *burst, const uint8_t *payload);
+
+/* The current burst's frames must stay valid, so the mbuf is freed only at the next receive. */
+static inline void
+rv_rx_burst_release(struct rv_rx_burst *burst, struct rte_mbuf *mbuf)
+{
+	burst->released[burst->released_count++] = mbuf;
+}
+
 int rv_mbufs_check_pool(struct rte_mempool *pool);
 /*
  * Adds a packet's payload to the message that is arriving. With `last_reader`, it may keep the

@@ -53,8 +53,7 @@ rv_worker_attach(struct rv_worker *worker, const struct rv_interface *interface,
 	worker->host.interface = worker->host.gids->interface = *interface;
 	worker->link = worker->host.link = link;
 	worker->ctx.tx_ops = &link->tx_ops;
-	worker->ctx.mbuf_link = link->mbuf_link;
-	worker->ctx.retain_ops = link->retain_ops;
+	worker->ctx.rx_burst = link->rx_burst;
 	if (link->clock != NULL)
 		worker->ctx.stamp = &link->clock->now;
 }

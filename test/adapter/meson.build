@@ -6,7 +6,7 @@ adapter_extbuf = executable('extbuf', 'extbuf.c',
 test('adapter-extbuf', hca_run, args: adapter_extbuf,
     env: test_env + {'ASAN_OPTIONS': 'detect_leaks=1'}, kwargs: adapter_test)
 adapter_steering = executable('steering', 'steering.c', link_with: pair,
-    dependencies: [rove_dep, dpdk, runner, objects])
+    dependencies: [rove_dep, dpdk, runner, objects, hca_model])
 test('adapter-steering', hca_run, args: adapter_steering, env: test_env, kwargs: adapter_test)
 beside_kernel = meson.current_source_dir() / 'test_beside_kernel.py'
 test('adapter', pytest, args: [pytest_args, meson.current_source_dir(), '--ignore', beside_kernel],

@@ -32,10 +32,10 @@ extern struct settings {
 int bare_echo(void *end);
 int bare_stream(void *end);
 
-static inline struct rv_ethdev *
+static inline struct rv_mbuf_link *
 ethdev_of(const struct end *end)
 {
-	return container_of(end->link, struct rv_ethdev, link);
+	return rv_mbuf_link_of(end->link);
 }
 
 static inline void

@@ -248,8 +248,7 @@ visit(unsigned int round)
 }
 
 static void
-skip_workers(struct rv_keys *keys __rte_unused, int (*function)(void *) __rte_unused,
-	     void *argument __rte_unused)
+skip_workers(struct rv_keys *keys __rte_unused, bool reclaim __rte_unused)
 {
 }
 
@@ -258,7 +257,7 @@ stress(bool planted)
 {
 	start();
 	if (planted)
-		B->pd->keys->on_each_worker = skip_workers;
+		B->pd->keys->await_workers = skip_workers;
 	for (unsigned int round = 0; round < (planted ? 10 * ROUNDS : ROUNDS); round++)
 		visit(round);
 	for (struct pair *pair = pairs; pair < pairs + PAIRS; pair++)

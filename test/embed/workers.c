@@ -32,14 +32,55 @@ PAIR_TEST(the_workers_of_one_device_reach_each_other_without_the_port)
 		assert_int_equal(rove_guest_output(A->workers[i], &(struct rte_mbuf **){NULL}), 0);
 }
 
-PAIR_TEST(shm_takes_several_workers)
+static void
+expect_multicast(void)
+{
+	struct rove_qp *members[2 * WORKERS];
+	struct rove_av av = {.worker = 1};
+	struct rove_ah *ah;
+
+	inet_pton(AF_INET6, "::ffff:239.1.1.1", &av.dgid);
+	for (int i = 0; i < 2 * WORKERS; i++) {
+		struct host *host = &hosts[i / WORKERS];
+
+		start_ud(members[i] = CREATE_QP(host, i % WORKERS, .type = ROVE_QPT_UD));
+		assert_ok(rove_qp_attach(members[i], &av.dgid));
+		POST_RECV(members[i], SGE(host, 0, 100));
+		POST_RECV(members[i], SGE(host, 0, 100));
+	}
+	assert_ok(rove_ah_create(A->pd, &av, &ah));
+	POST_SEND(members[1], .opcode = ROVE_WR_SEND, .ud = {ah, 0, QKEY});
+	assert_int_equal(await(A, 1).opcode, ROVE_WC_SEND);
+	for (int i = 0; i < 2 * WORKERS; i++)
+		assert_int_equal(await(&hosts[i / WORKERS], i % WORKERS).opcode, ROVE_WC_RECV);
+	pump();
+	for (int i = 0; i < 2 * WORKERS; i++) {
+		assert_int_equal(
+			rove_cq_poll(hosts[i / WORKERS].cqs[i % WORKERS], &(struct rove_wc){0}, 1),
+			0);
+		assert_ok(rove_qp_detach(members[i], &av.dgid));
+	}
+	POST_SEND(members[0], .opcode = ROVE_WR_SEND, .ud = {ah, 0, QKEY});
+	assert_int_equal(await(A, 0).status, ROVE_WC_LOC_QP_OP_ERR);
+	assert_says(rove_qp_error(members[0]), "or worker");
+	assert_ok(rove_ah_destroy(ah));
+}
+
+PAIR_TEST(a_multicast_datagram_reaches_each_worker_of_each_device_once)
+{
+	OPEN_BOTH(.workers = WORKERS);
+	expect_multicast();
+}
+
+static void
+exchange_on_shm(const char *spec)
 {
 	char directory[] = "/tmp/rove-XXXXXX", command[64];
 
 	assert_non_null(mkdtemp(directory));
 	setenv("ROVE_SHM_DIR", directory, true);
-	assert_ok(open_own(A, "shm", WORKERS));
-	assert_ok(open_own(B, "shm", WORKERS));
+	assert_ok(open_own(A, spec, WORKERS));
+	assert_ok(open_own(B, spec, WORKERS));
 	exchange_among_all(A, B);
 	exchange_among_all(A, A);
 	close_host(A);
@@ -48,28 +89,72 @@ PAIR_TEST(shm_takes_several_workers)
 	assert_int_equal(system(command), 0); /* NOLINT(cert-env33-c) */
 }
 
-/* A frame that one port sends on queue N comes to the other's queue N, whoever it is for. */
-PAIR_TEST(a_port_gives_each_worker_a_pair_of_queues)
+PAIR_TEST(shm_takes_several_workers)
 {
-	struct rte_ring *rings[2][WORKERS];
-	struct rte_mbuf *left;
+	exchange_on_shm("shm");
+}
 
+PAIR_TEST(a_tunnel_on_shm_takes_several_workers)
+{
+	exchange_on_shm("shm,vxlan=7@127.0.0.1");
+}
+
+static struct rte_ring *rings[2][WORKERS];
+
+/* A frame that one port sends on queue N comes to the other's queue N, whoever it is for. */
+static void
+make_ring_ports(int count)
+{
 	for (int i = 0; i < 2 * WORKERS; i++)
 		rings[i % 2][i / 2] =
 			rte_ring_create((char[]){'r', '0' + i, 0}, 256, SOCKET_ID_ANY, 0);
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < count; i++)
 		assert_ok(rte_eth_from_rings((char[]){'a' + i, 0}, rings[i % 2], WORKERS,
 					     rings[!(i % 2)], WORKERS, 0));
+}
+
+/* A frame that is left in a ring or an inbox is in the other port's pool. */
+static void
+close_ring_ports(void)
+{
+	for (int i = 0; i < 4; i++)
+		pump();
+	close_host(A);
+	close_host(B);
+	for (int i = 0; i < 2 * WORKERS; i++)
+		rte_ring_free(rings[i % 2][i / 2]);
+}
+
+PAIR_TEST(a_port_gives_each_worker_a_pair_of_queues)
+{
+	make_ring_ports(3);
 	assert_refused(open_own(A, "port:net_ring_c,ip=198.18.0.1/24", WORKERS + 1), EINVAL,
 		       "the port has 3");
 	assert_ok(open_own(A, "port:net_ring_a,ip=198.18.0.1/24,ip=2001:db8::1/64", WORKERS));
 	assert_ok(open_own(B, "port:net_ring_b,ip=198.18.0.2/24,ip=2001:db8::2/64", WORKERS));
 	exchange_among_all(A, B);
 	exchange_among_all(B, B);
+	expect_multicast();
 	assert_true(counter(B, "relayed_packets") > 0);
-	for (int i = 0; i < 2 * WORKERS; i++)
-		while (rte_ring_dequeue(rings[i % 2][i / 2], (void **)&left) == 0)
-			rte_pktmbuf_free(left);
+	close_ring_ports();
+}
+
+PAIR_TEST(a_tunnel_on_a_port_delivers_by_the_inner_destination_qp)
+{
+	make_ring_ports(2);
+	assert_ok(open_own(
+		A,
+		"port:net_ring_a,ip=198.19.0.1/24,vlan=5,vxlan=7@198.19.0.2,inner=198.18.0.1/24,inner=2001:db8::1/64",
+		WORKERS));
+	assert_ok(open_own(
+		B,
+		"port:net_ring_b,ip=198.19.0.2/24,vlan=5,vxlan=7@198.19.0.1,inner=198.18.0.2/24,inner=2001:db8::2/64",
+		WORKERS));
+	exchange_among_all(A, B);
+	exchange_among_all(B, B);
+	expect_multicast();
+	assert_int_equal(counter(B, "drop_unknown_qp"), 0);
+	close_ring_ports();
 }
 
 static struct rove_cm_event
@@ -109,40 +194,6 @@ PAIR_TEST(the_workers_share_the_connection_managers_ports)
 	assert_ok(rove_cm_destroy(client));
 	await_event(B->workers[2], ROVE_CM_EVENT_DISCONNECTED);
 	assert_ok(rove_cm_destroy(server) ?: rove_cm_destroy(rival) ?: rove_cm_destroy(listener));
-}
-
-PAIR_TEST(a_multicast_datagram_reaches_each_worker_of_each_device_once)
-{
-	struct rove_qp *members[2 * WORKERS];
-	struct rove_av av = {.worker = 1};
-	struct rove_ah *ah;
-
-	OPEN_BOTH(.workers = WORKERS);
-	inet_pton(AF_INET6, "::ffff:239.1.1.1", &av.dgid);
-	for (int i = 0; i < 2 * WORKERS; i++) {
-		struct host *host = &hosts[i / WORKERS];
-
-		start_ud(members[i] = CREATE_QP(host, i % WORKERS, .type = ROVE_QPT_UD));
-		assert_ok(rove_qp_attach(members[i], &av.dgid));
-		POST_RECV(members[i], SGE(host, 0, 100));
-		POST_RECV(members[i], SGE(host, 0, 100));
-	}
-	assert_ok(rove_ah_create(A->pd, &av, &ah));
-	POST_SEND(members[1], .opcode = ROVE_WR_SEND, .ud = {ah, 0, QKEY});
-	assert_int_equal(await(A, 1).opcode, ROVE_WC_SEND);
-	for (int i = 0; i < 2 * WORKERS; i++)
-		assert_int_equal(await(&hosts[i / WORKERS], i % WORKERS).opcode, ROVE_WC_RECV);
-	pump();
-	for (int i = 0; i < 2 * WORKERS; i++) {
-		assert_int_equal(
-			rove_cq_poll(hosts[i / WORKERS].cqs[i % WORKERS], &(struct rove_wc){0}, 1),
-			0);
-		assert_ok(rove_qp_detach(members[i], &av.dgid));
-	}
-	POST_SEND(members[0], .opcode = ROVE_WR_SEND, .ud = {ah, 0, QKEY});
-	assert_int_equal(await(A, 0).status, ROVE_WC_LOC_QP_OP_ERR);
-	assert_says(rove_qp_error(members[0]), "or worker");
-	assert_ok(rove_ah_destroy(ah));
 }
 
 PAIR_TEST(an_added_address_is_the_same_gid_on_every_worker)

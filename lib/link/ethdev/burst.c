@@ -20,79 +20,42 @@ likely_data(struct rte_mbuf *mbuf)
 	return (uint8_t *)(mbuf + 1) + RTE_PKTMBUF_HEADROOM;
 }
 
-static inline bool
-is_simple(const struct rte_mbuf *mbuf, const struct rte_mempool *pool)
-{
-	return rte_mbuf_refcnt_read(mbuf) == 1 && mbuf->nb_segs == 1 && RTE_MBUF_DIRECT(mbuf) &&
-	       mbuf->pool == pool;
-}
-
-/* Frames are processed in order, so the search starts after the last mbuf that was kept. */
-struct rte_mbuf *
-rv_ethdev_keep(struct rv_rx_retain_ops *retain_ops, const uint8_t *payload)
-{
-	struct rv_ethdev *ethdev = container_of(retain_ops, struct rv_ethdev, retain_ops);
-
-	if (ethdev->kept_count == RV_ETHDEV_MOST_KEPT)
-		return NULL;
-	for (unsigned int i = rte_fls_u32(ethdev->rx_kept); i < ethdev->rx_count; i++) {
-		struct rte_mbuf *mbuf = ethdev->rx[i];
-
-		if ((uintptr_t)payload - rte_pktmbuf_mtod(mbuf, uintptr_t) >= mbuf->data_len)
-			continue;
-		/* Any other buffer may be one that the port needs back. */
-		if (!is_simple(mbuf, ethdev->pool))
-			return NULL;
-		ethdev->rx_kept |= RTE_BIT32(i);
-		ethdev->kept_count++;
-		return mbuf;
-	}
-	return NULL;
-}
-
-/* The current burst's frames must stay valid, so the mbuf is freed only at the next receive. */
-void
-rv_ethdev_release(struct rv_rx_retain_ops *retain_ops, struct rte_mbuf *mbuf)
-{
-	struct rv_ethdev *ethdev = container_of(retain_ops, struct rv_ethdev, retain_ops);
-
-	ethdev->released[ethdev->released_count++] = mbuf;
-}
-
-__rte_noinline void
-rv_ethdev_settle_kept(struct rv_ethdev *ethdev)
+/* Closes the gaps that kept mbufs have left in the burst, and frees those that were released. */
+static __rte_noinline void
+settle_kept(struct rv_rx_burst *rx)
 {
 	unsigned int count = 0;
 
-	for (unsigned int i = 0; i < ethdev->rx_count; i++)
-		if (!(ethdev->rx_kept & RTE_BIT32(i)))
-			ethdev->rx[count++] = ethdev->rx[i];
-	ethdev->rx_count = count;
-	rte_mempool_put_bulk(ethdev->pool, (void **)ethdev->released, ethdev->released_count);
-	ethdev->kept_count -= ethdev->released_count;
-	ethdev->rx_kept = ethdev->released_count = 0;
+	for (unsigned int i = 0; i < rx->count; i++)
+		if (rx->mbufs[i] != NULL)
+			rx->mbufs[count++] = rx->mbufs[i];
+	rx->count = count;
+	rte_mempool_put_bulk(rx->own_pool, (void **)rx->released, rx->released_count);
+	rx->kept_count -= rx->released_count;
+	rx->released_count = 0;
 }
 
 static __rte_noinline void
-free_received(struct rv_ethdev *ethdev)
+free_received(struct rv_rx_burst *rx)
 {
-	unsigned int count, simple = 0;
+	size_t count, simple = 0;
 
-	if (unlikely(ethdev->kept_count > 0))
-		rv_ethdev_settle_kept(ethdev);
-	count = ethdev->rx_count;
-	while (simple < count && is_simple(ethdev->rx[simple], ethdev->pool))
+	if (unlikely(rx->kept_count > 0))
+		settle_kept(rx);
+	count = rx->count;
+	rx->searched = 0;
+	while (simple < count && rv_mbuf_is_simple(rx->mbufs[simple], rx->own_pool))
 		simple++;
 	if (likely(simple == count))
-		rte_mempool_put_bulk(ethdev->pool, (void **)ethdev->rx, count);
+		rte_mempool_put_bulk(rx->own_pool, (void **)rx->mbufs, count);
 	else
-		rte_pktmbuf_free_bulk(ethdev->rx, count);
+		rte_pktmbuf_free_bulk(rx->mbufs, count);
 }
 
 static __rte_noinline unsigned int
-describe_received(struct rv_ethdev *ethdev, struct rv_frame *frames, unsigned int count)
+describe_received(struct rv_rx_burst *rx, struct rv_frame *frames, unsigned int count)
 {
-	for (struct rte_mbuf **mbuf = ethdev->rx; mbuf < ethdev->rx + count; mbuf++) {
+	for (struct rte_mbuf **mbuf = rx->mbufs; mbuf < rx->mbufs + count; mbuf++) {
 		rte_prefetch0(likely_data(*mbuf));
 		rte_prefetch0(likely_data(*mbuf) + RTE_CACHE_LINE_SIZE);
 		rte_prefetch0(likely_data(*mbuf) + (*mbuf)->data_len - 1);
@@ -105,17 +68,32 @@ describe_received(struct rv_ethdev *ethdev, struct rv_frame *frames, unsigned in
 	return count;
 }
 
+/* For one of several workers. Its queue and its inbox each get at least half of a burst. */
+static __rte_noinline unsigned int
+receive_shared(struct rv_mbuf_link *self)
+{
+	struct rte_mbuf **mbufs = self->rx.mbufs;
+	bool relayed = !rv_ring_is_empty(self->inbox->ring);
+	unsigned int count =
+		rte_eth_rx_burst(self->port, self->queue, mbufs, relayed ? RV_BURST / 2 : RV_BURST);
+
+	rv_sleeper_poll(&self->inbox->sleeper, &self->polls_left);
+	count = rv_soft_rss_relay(self, mbufs, count);
+	return count + rv_mbufs_get(self->inbox->ring, mbufs + count, RV_BURST - count);
+}
+
 unsigned int
 rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames)
 {
-	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
+	struct rv_mbuf_link *self = rv_mbuf_link_of(link);
 	unsigned int count;
 
-	if (ethdev->rx_count > 0)
-		free_received(ethdev);
-	count = rte_eth_rx_burst(ethdev->port, 0, ethdev->rx, RV_BURST);
-	ethdev->rx_count = count;
-	return count > 0 ? describe_received(ethdev, frames, count) : 0;
+	if (self->rx.count > 0)
+		free_received(&self->rx);
+	count = unlikely(link->shared) ? receive_shared(self) :
+					 rte_eth_rx_burst(self->port, 0, self->rx.mbufs, RV_BURST);
+	self->rx.count = count;
+	return count > 0 ? describe_received(&self->rx, frames, count) : 0;
 }
 
 /* Refills the used half of the ring of spare mbufs. */
@@ -124,28 +102,42 @@ refill_spares(struct rv_ethdev *ethdev)
 {
 	struct rte_mbuf **half = &ethdev->spare[ethdev->spare_head % RV_ETHDEV_SPARES];
 
-	if (rte_mempool_get_bulk(ethdev->pool, (void **)half, RV_ETHDEV_SPARES / 2) != 0)
+	if (rte_mempool_get_bulk(ethdev->base.pool, (void **)half, RV_ETHDEV_SPARES / 2) != 0)
 		return false;
 	ethdev->spare_head += RV_ETHDEV_SPARES / 2;
 	return true;
 }
 
+static __rte_always_inline bool
+transmit(struct rv_ethdev *ethdev, uint16_t queue)
+{
+	struct rv_mbuf_link *self = &ethdev->base;
+
+	rv_mbuf_link_sent(self, rte_eth_tx_burst(self->port, queue, self->tx, self->tx_count));
+	if (ethdev->spare_head - ethdev->spare_tail <= RV_ETHDEV_SPARES / 2)
+		refill_spares(ethdev);
+	return self->tx_count > 0;
+}
+
+static __rte_noinline bool
+flush_shared(struct rv_ethdev *ethdev)
+{
+	bool waiting;
+
+	rv_soft_rss_loop_back(&ethdev->base);
+	waiting = transmit(ethdev, ethdev->base.queue);
+	ethdev->base.flushed = ethdev->base.tx_count;
+	return waiting;
+}
+
 bool
 rv_ethdev_flush(struct rv_link *link)
 {
-	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
-	uint16_t sent;
+	struct rv_ethdev *ethdev = rv_ethdev_of(link);
 
-	if (ethdev->tx_count == 0)
+	if (ethdev->base.tx_count == 0)
 		return false;
-	sent = rte_eth_tx_burst(ethdev->port, 0, ethdev->tx, ethdev->tx_count);
-	ethdev->tx_count -= sent;
-	if (ethdev->spare_head - ethdev->spare_tail <= RV_ETHDEV_SPARES / 2)
-		refill_spares(ethdev);
-	if (likely(ethdev->tx_count == 0))
-		return false;
-	memmove(ethdev->tx, ethdev->tx + sent, ethdev->tx_count * sizeof(ethdev->tx[0]));
-	return true;
+	return unlikely(link->shared) ? flush_shared(ethdev) : transmit(ethdev, 0);
 }
 
 static __rte_always_inline uint8_t *
@@ -160,13 +152,13 @@ take_spare(struct rv_ethdev *ethdev, uint32_t len)
 	rte_prefetch0_write(likely_data(later) + RTE_CACHE_LINE_SIZE);
 	rte_prefetch0_write(likely_data(later) + 2 * RTE_CACHE_LINE_SIZE);
 	/* With ol_flags zero, no PMD reads the other fields that rte_pktmbuf_reset() clears. */
-	if (mbuf->pkt_len != len || mbuf->data_len != len ||
+	if (mbuf->pkt_len != len || mbuf->data_len != (uint16_t)len ||
 	    mbuf->data_off != RTE_PKTMBUF_HEADROOM || mbuf->ol_flags != 0) {
 		mbuf->data_off = RTE_PKTMBUF_HEADROOM;
 		mbuf->ol_flags = 0;
 		mbuf->pkt_len = mbuf->data_len = len;
 	}
-	ethdev->tx[ethdev->tx_count++] = mbuf;
+	ethdev->base.tx[ethdev->base.tx_count++] = mbuf;
 	return likely_data(mbuf);
 }
 
@@ -181,9 +173,9 @@ refill_and_take(struct rv_ethdev *ethdev, uint32_t len)
 uint8_t *
 rv_ethdev_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn __rte_unused, uint32_t len)
 {
-	struct rv_ethdev *ethdev = container_of(tx_ops, struct rv_ethdev, link.tx_ops);
+	struct rv_ethdev *ethdev = container_of(tx_ops, struct rv_ethdev, base.link.tx_ops);
 
-	if (unlikely(ethdev->tx_count == RV_ETHDEV_TX_QUEUE))
+	if (unlikely(ethdev->base.tx_count == RV_ETHDEV_TX_QUEUE))
 		return NULL;
 	if (unlikely(ethdev->spare_head - ethdev->spare_tail <= PREFETCH_AHEAD))
 		return refill_and_take(ethdev, len);

@@ -10,10 +10,11 @@
 
 #include "net/discovery.h"
 #include "net/membership.h"
+#include "net/vxlan.h"
 
 #define ALL_SLOTS 0
 
-static const struct rv_verdict theirs = {RV_THEIRS, 0};
+static const struct rv_verdict theirs = {RV_THEIRS, RV_ANY_SLOT};
 
 static struct in6_addr
 destination_of(const struct rv_packet *packet)
@@ -41,13 +42,10 @@ classify_udp(const struct rv_classifier *classifier, const struct rv_packet *pac
 		return theirs;
 	if (room >= sizeof(struct rte_udp_hdr) + sizeof(struct rv_bth))
 		verdict.slot = (be32toh(rv_load32(qpn)) & RV_QPN_MASK) >> RV_SLOT_SHIFT;
-	if (classifier->owns_port)
-		return verdict;
 	address = destination_of(packet);
-	if (rv_interface_owns(classifier->interface, &address))
-		return verdict;
-	verdict.owner = RV_BOTH;
-	return rv_is_multicast(&address) ? verdict : theirs;
+	if (!rv_interface_owns(classifier->interface, &address))
+		verdict.owner = rv_is_multicast(&address) ? RV_BOTH : RV_THEIRS;
+	return verdict;
 }
 
 /* One worker answers an ARP or ND request. All get the replies, as each has its own neighbours. */
@@ -98,21 +96,47 @@ classify_control(const struct rv_classifier *classifier, const uint8_t *frame, u
 	return (struct rv_verdict){RV_OURS, RV_ANY_SLOT};
 }
 
+/* Takes a frame after rv_parse_ethernet(). */
+static struct rv_verdict
+classify(const struct rv_classifier *classifier, const uint8_t *frame, uint32_t len,
+	 struct rv_packet *packet)
+{
+	uint32_t room = frame + len - packet->ip, header_len, ip_len;
+
+	if (likely(rv_parse_ip(packet, room, &header_len, &ip_len) == RV_PARSED))
+		return classify_udp(classifier, packet, packet->ip + header_len, room - header_len);
+	return classify_control(classifier, frame, len, packet);
+}
+
 struct rv_verdict
 rv_classify(const struct rv_classifier *classifier, const struct rte_mbuf *mbuf)
 {
 	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
-	uint32_t len = mbuf->data_len, room, header_len, ip_len;
 	struct rv_packet packet;
 
-	if (rv_parse_ethernet(frame, len, &packet) != RV_PARSED)
+	if (rv_parse_ethernet(frame, mbuf->data_len, &packet) != RV_PARSED)
 		return theirs;
 	if (unlikely(mbuf->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED))
 		packet.vlan = mbuf->vlan_tci & RV_VLAN_ID_MASK;
 	if (packet.vlan != classifier->interface->vlan)
 		return theirs;
-	room = frame + len - packet.ip;
-	if (likely(rv_parse_ip(&packet, room, &header_len, &ip_len) == RV_PARSED))
-		return classify_udp(classifier, &packet, packet.ip + header_len, room - header_len);
-	return classify_control(classifier, frame, len, &packet);
+	return classify(classifier, frame, mbuf->data_len, &packet);
+}
+
+uint32_t
+rv_classify_slot(const struct rv_classifier *classifier, const struct rte_mbuf *mbuf)
+{
+	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *), *inner;
+	uint32_t len = mbuf->data_len;
+	struct rv_packet packet;
+
+	if (rv_parse_ethernet(frame, len, &packet) != RV_PARSED)
+		return RV_ANY_SLOT;
+	if (classifier->interface->tunnel_overhead != 0 &&
+	    (inner = rv_vxlan_inner(frame, &len, &packet)) != NULL) {
+		frame = inner;
+		if (rv_parse_ethernet(frame, len, &packet) != RV_PARSED)
+			return RV_ANY_SLOT;
+	}
+	return classify(classifier, frame, len, &packet).slot;
 }

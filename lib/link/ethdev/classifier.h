@@ -11,7 +11,6 @@
 
 struct rv_classifier {
 	bool shared_address; /* the application answers ARP, ND and ping for our address */
-	bool owns_port;	     /* Rove has the port to itself, so all RoCE is ours */
 	const struct rv_interface *interface;
 };
 
@@ -81,5 +80,7 @@ rv_classifier_may_match(const struct rte_mbuf *mbuf, bool tagged)
 }
 
 struct rv_verdict rv_classify(const struct rv_classifier *classifier, const struct rte_mbuf *mbuf);
+/* The slot for a frame that is known to be ours. It looks into the device's tunnel. */
+uint32_t rv_classify_slot(const struct rv_classifier *classifier, const struct rte_mbuf *mbuf);
 
 #endif

@@ -32,7 +32,6 @@ struct end {
 	struct rv_ethdev ethdev;
 	struct pair *pair;
 	struct direction *in, *out;
-	unsigned int polls_left;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,7 +41,7 @@ static unsigned int serial;
 static bool
 loop_flush(struct rv_link *link)
 {
-	struct end *end = container_of(link, struct end, ethdev.link);
+	struct end *end = container_of(link, struct end, ethdev.base.link);
 	bool backlog = rv_ethdev_flush(link);
 
 	if (rv_sleeper_needs_waking(&end->out->sleeper))
@@ -53,24 +52,24 @@ loop_flush(struct rv_link *link)
 static unsigned int
 loop_receive(struct rv_link *link, struct rv_frame *frames)
 {
-	struct end *end = container_of(link, struct end, ethdev.link);
+	struct end *end = container_of(link, struct end, ethdev.base.link);
 
-	rv_sleeper_poll(&end->in->sleeper, &end->polls_left);
+	rv_sleeper_poll(&end->in->sleeper, &end->ethdev.base.polls_left);
 	return rv_ethdev_receive(link, frames);
 }
 
 static int
 loop_wake_fd(struct rv_link *link)
 {
-	return container_of(link, struct end, ethdev.link)->in->fd;
+	return container_of(link, struct end, ethdev.base.link)->in->fd;
 }
 
 static bool
 loop_arm(struct rv_link *link)
 {
-	struct end *end = container_of(link, struct end, ethdev.link);
+	struct end *end = container_of(link, struct end, ethdev.base.link);
 
-	return rv_sleeper_arm(&end->in->sleeper, &end->polls_left);
+	return rv_sleeper_arm(&end->in->sleeper, &end->ethdev.base.polls_left);
 }
 
 static void
@@ -115,7 +114,7 @@ create_pair(const struct rv_heap *heap)
 static int
 loop_close(struct rv_link *link)
 {
-	struct end *end = container_of(link, struct end, ethdev.link);
+	struct end *end = container_of(link, struct end, ethdev.base.link);
 
 	pthread_mutex_lock(&lock);
 	rv_ethdev_stop(&end->ethdev);
@@ -129,7 +128,7 @@ loop_close(struct rv_link *link)
 static int
 start_end(struct end *end, struct pair *pair, const struct rv_link_attr *attr)
 {
-	struct rv_link *link = &end->ethdev.link;
+	struct rv_link *link = &end->ethdev.base.link;
 	unsigned int side = pair->open_ends;
 	char name[RTE_RING_NAMESIZE];
 	int ret;
@@ -141,9 +140,9 @@ start_end(struct end *end, struct pair *pair, const struct rv_link_attr *attr)
 	ret = rte_eth_from_rings(name, &end->in->ring, 1, &end->out->ring, 1, rte_socket_id());
 	if (ret < 0)
 		return rv_fail(ENOSPC, "DPDK has no room for another ring port");
-	end->ethdev.port = ret;
-	end->ethdev.pool = pair->pool;
-	ret = rv_ethdev_start(&end->ethdev, attr, 0);
+	end->ethdev.base.port = ret;
+	end->ethdev.base.pool = pair->pool;
+	ret = rv_ethdev_start(&end->ethdev, attr, &(struct rv_interface){0});
 	if (ret < 0) {
 		rv_ethdev_stop(&end->ethdev);
 		return ret;
@@ -187,7 +186,7 @@ rv_loop_open(const struct rv_link_attr *attr, struct rv_link **link)
 	pthread_mutex_unlock(&lock);
 
 	if (ret == 0)
-		*link = &end->ethdev.link;
+		*link = &end->ethdev.base.link;
 	else
 		rv_free(end);
 	return ret;

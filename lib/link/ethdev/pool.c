@@ -24,7 +24,7 @@ rv_ethdev_create_pool(int node, uint16_t queues, struct rte_mempool **pool)
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	snprintf(name, sizeof(name), "rove%u", serial++);
-	*pool = rte_pktmbuf_pool_create(name, POOL_SIZE * (queues ?: 1), POOL_CACHE, 0,
+	*pool = rte_pktmbuf_pool_create(name, POOL_SIZE * queues, POOL_CACHE, 0,
 					RTE_PKTMBUF_HEADROOM + MBUF_ROOM, node);
 	if (*pool == NULL)
 		return rv_fail(

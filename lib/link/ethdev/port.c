@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The link over a port that Rove has to itself. */
+/* Finds and opens the port that `port:` names. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,22 +62,11 @@ rv_port_find(const char *name, uint16_t *port)
 	return 0;
 }
 
-static int
-port_close(struct rv_link *link)
-{
-	struct rv_ethdev *ethdev = container_of(link, struct rv_ethdev, link);
-
-	rv_ethdev_stop(ethdev);
-	rte_mempool_free(ethdev->pool);
-	rv_free(ethdev);
-	return 0;
-}
-
 /* The link partner of these PMDs is another process, which may be waiting for ours to start. */
 static bool
-is_linked_to_program(uint16_t port)
+is_linked_to_program(struct rv_link *link)
 {
-	struct rv_port_identity make = rv_port_read_make(port);
+	struct rv_port_identity make = link->make(link);
 
 	return strcmp(make.driver, "net_memif") == 0 || strcmp(make.driver, "net_vhost") == 0 ||
 	       strcmp(make.driver, "net_rove") == 0;
@@ -85,11 +74,11 @@ is_linked_to_program(uint16_t port)
 
 /* Starting a port resets its link. A link that stays down is reported as the device's state. */
 static void
-wait_for_link(uint16_t port)
+wait_for_link(struct rv_link *link)
 {
-	if (is_linked_to_program(port))
+	if (is_linked_to_program(link))
 		return;
-	for (int ms = 0; ms < LINK_WAIT_MS && !rv_port_read_status(port).up; ms += LINK_POLL_MS)
+	for (int ms = 0; ms < LINK_WAIT_MS && !rv_mbuf_link_status(link).up; ms += LINK_POLL_MS)
 		usleep(LINK_POLL_MS * 1000);
 }
 
@@ -102,23 +91,12 @@ rv_port_open(const struct rv_link_attr *attr, uint16_t port, struct rv_interface
 
 	if (ethdev == NULL)
 		return -ENOMEM;
-	ethdev->port = port;
-	interface->mtu = RTE_MIN(interface->mtu ?: RTE_ETHER_MTU, (uint32_t)RV_LARGEST_USEFUL_MTU);
-	ret = rv_ethdev_create_pool(attr->heap->node, attr->queues, &ethdev->pool);
-	if (ret == 0)
-		ret = rv_ethdev_start(ethdev, attr, interface->mtu);
-	if (ret < 0) {
-		port_close(&ethdev->link);
-		return ret;
-	}
-	/* For neighbour solicitations. A port without this call has no multicast filter. */
-	rte_eth_allmulticast_enable(port);
-	rte_eth_macaddr_get(port, &interface->mac);
-	/* A ring port has no MAC address. */
-	if (rte_is_zero_ether_addr(&interface->mac))
-		rte_eth_random_addr(interface->mac.addr_bytes);
-	wait_for_link(port);
-	ethdev->link.close = port_close;
-	*link = &ethdev->link;
-	return 0;
+	ethdev->base.port = port;
+	*link = &ethdev->base.link;
+	ret = rv_ethdev_start(ethdev, attr, interface);
+	if (ret < 0)
+		rv_ethdev_close(*link);
+	else if (attr->index == 0)
+		wait_for_link(*link);
+	return ret;
 }

@@ -3,13 +3,9 @@
 #ifndef RV_LINK_ETHDEV_SOFT_RSS_H
 #define RV_LINK_ETHDEV_SOFT_RSS_H
 
+#include "link/ethdev/mbuf_link.h"
 #include "link/ethdev/steering.h"
-#include "link/link.h"
 #include "link/sleeper.h"
-#include "mem/mbuf.h"
-
-/* Used in place of a worker's index. */
-#define RV_ALL_WORKERS UINT8_MAX
 
 struct rv_inbox {
 	struct rte_ring *ring;
@@ -17,36 +13,27 @@ struct rv_inbox {
 	struct rv_sleeper sleeper;
 } __rte_cache_aligned;
 
-/* The workers have consecutive slots. */
 struct rv_soft_rss {
 	uint32_t workers;
-	uint32_t first_slot;
-	uint32_t users;
-	struct rv_claims claims;
+	uint8_t worker_of[RV_ANY_SLOT + 1];
+	uint8_t slots[ROVE_MAX_WORKERS];
 	struct rv_steering steering; /* flow rules, so that frames need not cross lcores */
 	struct rv_inbox inboxes[];
 };
 
-/* The caller holds the first reference. */
-int rv_soft_rss_create(const struct rv_heap *heap, uint32_t workers, struct rv_soft_rss **rss);
-/* Dropping the last reference frees `rss` and the frames left in its rings. */
-void rv_soft_rss_release(struct rv_soft_rss *rss);
+/* Gives the link its inbox. Worker 0 creates what they share, and frees it when it leaves. */
+int rv_soft_rss_join(struct rv_mbuf_link *self, const struct rv_link_attr *attr);
+void rv_soft_rss_leave(struct rv_mbuf_link *self);
+/* Adds the flow rules, if `self` is the last of several workers to join. */
+void rv_soft_rss_steer(struct rv_mbuf_link *self, const struct rv_interface *interface);
 
-/* Up to a burst of frames, and the index of the worker for each. */
-struct rv_batch {
-	unsigned int count;
-	uint8_t to[RV_BURST];
-	struct rte_mbuf *mbufs[RV_BURST];
-};
-
-static inline void
-rv_batch_add(struct rv_batch *batch, struct rte_mbuf *mbuf, uint8_t to)
-{
-	batch->to[batch->count] = to;
-	batch->mbufs[batch->count++] = mbuf;
-}
-
-/* Empties the batch. Returns how many frames found an inbox full, and were dropped. */
-unsigned int rv_soft_rss_deliver(struct rv_soft_rss *rss, struct rv_batch *batch);
+/* For a guest. Moves our frames to their workers, and returns how many others it put in `left`. */
+unsigned int rv_soft_rss_take_ours(struct rv_mbuf_link *self, struct rte_mbuf **burst,
+				   unsigned int count, struct rte_mbuf **left);
+/* For a port. Passes on the frames for other workers, and returns how many remain in `burst`. */
+unsigned int rv_soft_rss_relay(struct rv_mbuf_link *self, struct rte_mbuf **burst,
+			       unsigned int count);
+/* A port does not loop frames back, so this delivers the unflushed ones for the device itself. */
+void rv_soft_rss_loop_back(struct rv_mbuf_link *self);
 
 #endif

@@ -93,7 +93,7 @@ add_address(struct rv_steering *steering, const struct in6_addr *address)
 /* The jumps come last, so that no packet finds the group unfinished. */
 void
 rv_steering_start(struct rv_steering *steering, uint16_t port, const struct rv_interface *interface,
-		  uint32_t first_slot, uint32_t workers)
+		  const uint8_t *slots, uint32_t workers)
 {
 	bool whole;
 
@@ -101,7 +101,7 @@ rv_steering_start(struct rv_steering *steering, uint16_t port, const struct rv_i
 	whole = add_rule(steering, (struct rte_flow_attr){.group = GROUP, .priority = 1},
 			 (struct rte_flow_item[]){ITEM(ETH), ITEM(END)}, TO_QUEUE(0));
 	for (uint32_t i = 0; whole && i < workers; i++)
-		whole = add_worker(steering, first_slot + i, i);
+		whole = add_worker(steering, slots[i], i);
 	for (unsigned int i = 0; whole && i < interface->address_count; i++)
 		whole = add_address(steering, &interface->addresses[i].address);
 	if (!whole)
@@ -114,7 +114,7 @@ rv_steering_start(struct rv_steering *steering, uint16_t port, const struct rv_i
 void
 rv_steering_start(struct rv_steering *steering __rte_unused, uint16_t port __rte_unused,
 		  const struct rv_interface *interface __rte_unused,
-		  uint32_t first_slot __rte_unused, uint32_t workers __rte_unused)
+		  const uint8_t *slots __rte_unused, uint32_t workers __rte_unused)
 {
 }
 

@@ -13,9 +13,10 @@ struct rv_steering {
 	struct rte_flow *rules[RV_MAX_ADDRESSES + 2 * ROVE_MAX_WORKERS + 1];
 };
 
-/* Worker N has slot `first_slot + N` and queue N. If the port refuses any rule, all are removed. */
+/* Worker N has `slots[N]` and queue N. If the port refuses any rule, all are removed. */
 void rv_steering_start(struct rv_steering *steering, uint16_t port,
-		       const struct rv_interface *interface, uint32_t first_slot, uint32_t workers);
+		       const struct rv_interface *interface, const uint8_t *slots,
+		       uint32_t workers);
 void rv_steering_stop(struct rv_steering *steering);
 
 #endif

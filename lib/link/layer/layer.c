@@ -78,7 +78,8 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.diagnose = below->diagnose ? pass_diagnose : NULL,
 		.ping = below->ping ? pass_ping : NULL,
 		.dma = below->dma,
-		.retain_ops = below->retain_ops,
+		/* With a layer, the program gets copies of its payloads. */
+		.rx_burst = below->rx_burst && below->rx_burst->own_pool ? below->rx_burst : NULL,
 		.clock = below->clock,
 		.counters = below->counters,
 		.slot = below->slot,

@@ -14,6 +14,10 @@ struct tunnel_link {
 	struct rv_layer layer;
 	const struct rv_tunnel_offload *offload; /* or NULL */
 	bool resolved, adapter_adds;
+	/* With several workers, each frame is checked once it is complete, by loop_back(). */
+	bool several_workers;
+	uint8_t *last;
+	uint32_t last_qpn, last_len;
 	struct rv_vxlan_header header;
 	struct rv_tunnel tunnel;
 	rv_outside_input *input;
@@ -27,12 +31,34 @@ tunnel_of(struct rv_link *link)
 	return container_of(link, struct tunnel_link, layer.link);
 }
 
+/*
+ * The far end would not return a frame for another of our workers. So its outer addresses are
+ * reversed, and the link below loops it back. A multicast datagram goes both ways.
+ */
+static void
+loop_back(struct tunnel_link *self)
+{
+	struct rv_tx_ops *below = &self->layer.below->tx_ops;
+	uint8_t *frame = self->last, *copy;
+
+	if (likely(frame == NULL))
+		return;
+	self->last = NULL;
+	if (rte_is_same_ether_addr((void *)(frame + self->header.len), &self->tunnel.mac))
+		rv_vxlan_reverse(frame, &self->header);
+	else if (self->last_qpn == RV_QPN_MASK &&
+		 (copy = below->reserve(below, self->last_qpn, self->last_len)) != NULL)
+		rv_vxlan_reverse(memcpy(copy, frame, self->last_len), &self->header);
+}
+
 void
 rv_tunnel_send_outside(struct rv_link *link, const uint8_t *frame, uint32_t len)
 {
 	struct rv_link *below = tunnel_of(link)->layer.below;
-	uint8_t *to = below->tx_ops.reserve(&below->tx_ops, 0, len);
+	uint8_t *to;
 
+	loop_back(tunnel_of(link));
+	to = below->tx_ops.reserve(&below->tx_ops, 0, len);
 	if (to == NULL)
 		return;
 	memcpy(to, frame, len);
@@ -135,14 +161,25 @@ tunnel_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len)
 {
 	struct tunnel_link *self = container_of(tx_ops, struct tunnel_link, layer.link.tx_ops);
 	struct rv_tx_ops *below = &self->layer.below->tx_ops;
+	uint8_t *frame;
 
 	/* Only the reply to a huge ping can be so long. */
 	if (unlikely(len + self->header.len > RV_MAX_FRAME))
 		return NULL;
-	if (likely(self->resolved))
-		return wrap(self, below->reserve(below, qpn, headroom(self) + len), len);
-	self->layer.link.counters[RV_DROP_UNRESOLVED]++;
-	return self->dropped;
+	if (unlikely(!self->resolved)) {
+		self->layer.link.counters[RV_DROP_UNRESOLVED]++;
+		return self->dropped;
+	}
+	loop_back(self);
+	frame = below->reserve(below, qpn, headroom(self) + len);
+	/* A frame without a header loops back by itself, as does all that is sent to ourselves. */
+	if (self->several_workers && !self->adapter_adds &&
+	    !IN6_ARE_ADDR_EQUAL(&self->tunnel.local, &self->tunnel.remote)) {
+		self->last = frame;
+		self->last_qpn = qpn;
+		self->last_len = self->header.len + len;
+	}
+	return wrap(self, frame, len);
 }
 
 static uint8_t *
@@ -160,9 +197,11 @@ tunnel_attach_extbuf(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *e
 static void
 tunnel_reclaim(struct rv_tx_ops *tx_ops, uint64_t tx_seq)
 {
-	struct rv_link *below = container_of(tx_ops, struct rv_layer, link.tx_ops)->below;
+	struct tunnel_link *self = container_of(tx_ops, struct tunnel_link, layer.link.tx_ops);
+	struct rv_tx_ops *below = &self->layer.below->tx_ops;
 
-	below->tx_ops.reclaim(&below->tx_ops, tx_seq);
+	loop_back(self); /* reclaim() also flushes */
+	below->reclaim(below, tx_seq);
 }
 
 static bool
@@ -170,6 +209,7 @@ tunnel_flush(struct rv_link *link)
 {
 	struct rv_link *below = tunnel_of(link)->layer.below;
 
+	loop_back(tunnel_of(link));
 	return below->flush(below);
 }
 
@@ -205,14 +245,14 @@ rv_tunnel_wrap(const struct rv_link_attr *attr, rv_outside_input *input, void *c
 
 	if (self == NULL)
 		return -ENOMEM;
+	self->several_workers = attr->workers > 1;
 	self->input = input;
 	self->context = context;
 	self->offload = below->tunnel_offload;
 	rv_layer_init(&self->layer, below);
 	*link = &self->layer.link;
-	(*link)->tx_ops = (struct rv_tx_ops){
-		tunnel_reserve, below->tx_ops.attach_extbuf ? tunnel_attach_extbuf : NULL,
-		tunnel_reclaim};
+	(*link)->tx_ops = (struct rv_tx_ops){tunnel_reserve, below->tx_ops.attaches,
+					     tunnel_attach_extbuf, tunnel_reclaim};
 	(*link)->receive = tunnel_receive;
 	(*link)->flush = tunnel_flush;
 	(*link)->diagnose = tunnel_diagnose;

@@ -46,7 +46,7 @@ share_with_kernel(struct rv_adapter *adapter, struct rv_interface *interface)
 static int
 take_traffic(struct rv_adapter *adapter, const struct rv_interface *interface)
 {
-	uint16_t port = adapter->ethdev.port;
+	uint16_t port = adapter->ethdev.base.port;
 	int ret = adapter->driver.take_udp_port(port, rv_interface_udp_port(interface));
 
 	if (ret == -EADDRINUSE)
@@ -57,31 +57,32 @@ take_traffic(struct rv_adapter *adapter, const struct rv_interface *interface)
 							adapter->driver.take_udp_port(port, 0);
 }
 
+/* What worker 0 does before it starts the port. */
+static int
+prepare_port(struct rv_adapter *adapter, struct rv_interface *interface)
+{
+	int ret = adapter->driver.get_info(adapter->ethdev.base.port, &adapter->info,
+					   sizeof(adapter->info));
+
+	if (ret == 0 && interface->address_count == 0)
+		ret = share_with_kernel(adapter, interface);
+	return ret ?: take_traffic(adapter, interface);
+}
+
 static int
 start(struct rv_adapter *adapter, const struct rv_link_attr *attr, bool own_clock,
       struct rv_interface *interface)
 {
 	struct rv_ethdev *ethdev = &adapter->ethdev;
-	int ret = adapter->driver.get_info(ethdev->port, &adapter->info, sizeof(adapter->info));
+	int ret;
 
-	if (ret == 0 && interface->address_count == 0)
-		ret = share_with_kernel(adapter, interface);
-	if (ret == 0)
-		ret = take_traffic(adapter, interface);
-	if (ret == 0)
-		ret = rv_ethdev_create_pool(attr->heap->node, attr->queues, &ethdev->pool);
-	if (ret < 0)
-		return ret;
 	own_clock &= adapter->info.clock_khz != 0;
 	ethdev->rx_offloads = own_clock ? RTE_ETH_RX_OFFLOAD_TIMESTAMP : 0;
 	ethdev->both_interrupts = true;
 	ethdev->tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
-	interface->mtu = RTE_MIN(interface->mtu ?: RTE_ETHER_MTU, (uint32_t)RV_LARGEST_USEFUL_MTU);
-	ret = rv_ethdev_start(ethdev, attr, interface->mtu);
+	ret = rv_ethdev_start(ethdev, attr, interface);
 	if (ret < 0)
 		return ret;
-	rte_eth_allmulticast_enable(ethdev->port);
-	rte_eth_macaddr_get(ethdev->port, &interface->mac);
 	rv_adapter_add_dma(adapter);
 	rv_adapter_add_steering(adapter);
 	return own_clock ? rv_adapter_add_clock(adapter) : 0;
@@ -90,14 +91,8 @@ start(struct rv_adapter *adapter, const struct rv_link_attr *attr, bool own_cloc
 static int
 adapter_close(struct rv_link *link)
 {
-	struct rv_adapter *adapter = rv_adapter_of(link);
-
-	if (adapter->dma.pin != NULL)
-		rv_adapter_drain(adapter);
-	rv_ethdev_stop(&adapter->ethdev);
-	rte_mempool_free(adapter->ethdev.pool);
-	rv_free(adapter);
-	return 0;
+	rv_adapter_drain(rv_adapter_of(link));
+	return rv_ethdev_close(link);
 }
 
 int
@@ -105,21 +100,24 @@ rv_mlx5dv_open(const struct rv_link_attr *attr, const char *ibdev, bool own_cloc
 	       struct rv_interface *interface, struct rv_link **link)
 {
 	struct rv_adapter *adapter = rv_alloc(attr->heap, sizeof(*adapter), "a port");
-	int ret;
+	int ret = 0;
 
 	if (adapter == NULL)
 		return -ENOMEM;
-	ret = rv_driver_probe(&adapter->driver, ibdev, &adapter->ethdev.port);
-	if (ret < 0) {
+	*link = &adapter->ethdev.base.link;
+	if (attr->first != NULL) {
+		adapter->driver = rv_adapter_of(attr->first)->driver;
+		adapter->info = rv_adapter_of(attr->first)->info;
+	} else if (rv_driver_probe(&adapter->driver, ibdev, &adapter->ethdev.base.port) == 0) {
+		ret = prepare_port(adapter, interface);
+	} else {
 		rv_free(adapter);
-		return ret;
+		return -ENODEV;
 	}
-	ret = start(adapter, attr, own_clock, interface);
-	if (ret < 0) {
-		adapter_close(&adapter->ethdev.link);
-		return ret;
-	}
-	adapter->ethdev.link.close = adapter_close;
-	*link = &adapter->ethdev.link;
-	return 0;
+	ret = ret ?: start(adapter, attr, own_clock, interface);
+	if (ret < 0)
+		rv_ethdev_close(*link);
+	else
+		(*link)->close = adapter_close;
+	return ret;
 }

@@ -17,6 +17,7 @@ struct rv_driver {
 	RV_DRIVER_CALLS(RV_DRIVER_MEMBER)
 };
 
+/* Each worker has its own. */
 struct rv_adapter {
 	struct rv_ethdev ethdev;
 	struct rv_driver driver;
@@ -25,22 +26,20 @@ struct rv_adapter {
 	struct rte_flow *encap_rule, *decap_rule; /* or NULL; freed with the port */
 
 	struct rv_dma dma;
-	/* External buffers are numbered from 1, and the port completes them in order. */
-	uint64_t last_extbuf, last_returned;
-	bool completion_wanted;
+	uint64_t last_requested; /* the last pinned buffer whose completion was asked for */
 
 	/* With the adapter's clock, the worker gets a burst one frame at a time. */
 	struct rv_clock clock;
 	struct rv_frame burst[RV_BURST];
 	unsigned int handed;
 	int stamp_offset;
-	uint64_t last_stamp, last_stamp_tsc;
+	uint64_t stamp_flag, last_stamp, last_stamp_tsc;
 };
 
 static inline struct rv_adapter *
 rv_adapter_of(struct rv_link *link)
 {
-	return container_of(link, struct rv_adapter, ethdev.link);
+	return container_of(link, struct rv_adapter, ethdev.base.link);
 }
 
 /* Loads the driver, and makes a port of the adapter. */

@@ -6,8 +6,15 @@
 #include "link/layer/tunnel.h"
 #include "link/mlx5dv/adapter.h"
 
-/* In the metadata of frames to be wrapped, and in the mark of those that were stripped. */
-#define TUNNEL_ID 1
+#define STRIPPED_MARK 1
+
+/* The metadata of frames to be wrapped. Each worker has its own rule, since it finds its own path.
+ */
+static uint32_t
+metadata_of(struct rv_link *link)
+{
+	return 1 + rv_mbuf_link_of(link)->queue;
+}
 
 static struct rte_flow_item
 match_ends(const struct rv_tunnel *tunnel, struct rte_flow_item_ipv4 *ipv4,
@@ -48,13 +55,16 @@ strip(struct rv_link *link, const struct rv_tunnel *tunnel)
 	};
 	const struct rte_flow_action actions[] = {
 		{.type = RTE_FLOW_ACTION_TYPE_VXLAN_DECAP},
-		{RTE_FLOW_ACTION_TYPE_MARK, &(struct rte_flow_action_mark){TUNNEL_ID}},
+		{RTE_FLOW_ACTION_TYPE_MARK, &(struct rte_flow_action_mark){STRIPPED_MARK}},
 		{RTE_FLOW_ACTION_TYPE_QUEUE, &(struct rte_flow_action_queue){0}},
 		{.type = RTE_FLOW_ACTION_TYPE_END},
 	};
-	uint16_t port = adapter->ethdev.port;
+	uint16_t port = adapter->ethdev.base.port;
 	struct rte_flow_error error;
 
+	/* Worker 0 has the only rule, and software RSS passes the frames on. */
+	if (adapter->ethdev.base.queue != 0)
+		return;
 	if (adapter->decap_rule != NULL)
 		rte_flow_destroy(port, adapter->decap_rule, &error);
 	adapter->decap_rule = rte_flow_create(port, &(struct rte_flow_attr){.ingress = 1}, pattern,
@@ -64,6 +74,7 @@ strip(struct rv_link *link, const struct rv_tunnel *tunnel)
 		rte_flow_isolate(port, adapter->decap_rule != NULL, &error);
 }
 
+/* A frame from another worker still has its request for a header, and no header. */
 static bool
 was_stripped(struct rv_link *link, unsigned int index)
 {
@@ -71,7 +82,8 @@ was_stripped(struct rv_link *link, unsigned int index)
 
 	if (link->clock != NULL)
 		index = adapter->handed - 1;
-	return adapter->ethdev.rx[index]->ol_flags & RTE_MBUF_F_RX_FDIR_ID;
+	return link->rx_burst->mbufs[index]->ol_flags &
+	       (RTE_MBUF_F_RX_FDIR_ID | RTE_MBUF_DYNFLAG_TX_METADATA);
 }
 
 /* The new rule is created before the old is destroyed, so no frame leaves without a header. */
@@ -82,14 +94,15 @@ set_header(struct rv_link *link, const struct rv_vxlan_header *header)
 	struct rte_flow_action_raw_encap encap = {.data = (uint8_t *)header->bytes,
 						  .size = header->len};
 	const struct rte_flow_item pattern[] = {
-		{.type = RTE_FLOW_ITEM_TYPE_META, .spec = &(struct rte_flow_item_meta){TUNNEL_ID}},
+		{.type = RTE_FLOW_ITEM_TYPE_META,
+		 .spec = &(struct rte_flow_item_meta){metadata_of(link)}},
 		{.type = RTE_FLOW_ITEM_TYPE_END},
 	};
 	const struct rte_flow_action actions[] = {
 		{RTE_FLOW_ACTION_TYPE_RAW_ENCAP, &encap},
 		{.type = RTE_FLOW_ACTION_TYPE_END},
 	};
-	uint16_t port = adapter->ethdev.port;
+	uint16_t port = adapter->ethdev.base.port;
 	struct rte_flow_error error;
 	struct rte_flow *rule;
 
@@ -108,17 +121,17 @@ set_header(struct rv_link *link, const struct rv_vxlan_header *header)
 static void
 mark(struct rv_link *link)
 {
-	struct rv_ethdev *ethdev = &rv_adapter_of(link)->ethdev;
-	struct rte_mbuf *mbuf = ethdev->tx[ethdev->tx_count - 1];
+	struct rv_mbuf_link *self = rv_mbuf_link_of(link);
+	struct rte_mbuf *mbuf = self->tx[self->tx_count - 1];
 
-	*RTE_FLOW_DYNF_METADATA(mbuf) = TUNNEL_ID;
+	*RTE_FLOW_DYNF_METADATA(mbuf) = metadata_of(link);
 	mbuf->ol_flags |= RTE_MBUF_DYNFLAG_TX_METADATA;
 }
 
 static void
 copy_xstat(struct rv_link *link, const char *name, enum rv_counter counter)
 {
-	uint16_t port = rv_adapter_of(link)->ethdev.port;
+	uint16_t port = rv_adapter_of(link)->ethdev.base.port;
 	uint64_t id;
 
 	if (rte_eth_xstats_get_id_by_name(port, name, &id) == 0)
@@ -140,6 +153,7 @@ rv_adapter_add_steering(struct rv_adapter *adapter)
 {
 	static const struct rv_tunnel_offload offload = {strip, was_stripped, set_header, mark};
 
-	adapter->ethdev.link.tunnel_offload = &offload;
-	adapter->ethdev.link.count = count;
+	adapter->ethdev.base.link.tunnel_offload = &offload;
+	if (adapter->ethdev.base.queue == 0)
+		adapter->ethdev.base.link.count = count;
 }

@@ -3,6 +3,7 @@
 
 #include <rte_prefetch.h>
 
+#include "queue/mbufs.h"
 #include "transport/rc/reorder_buffer.h"
 #include "transport/rc/slow_path.h"
 
@@ -71,8 +72,8 @@ store(const struct rv_reorder_buffer *reorder, struct rv_ctx *ctx, const struct 
 	entry = rv_pool_take(pool);
 	*entry = (struct rv_reorder_entry){.packet = *packet};
 	entry->packet.ip = NULL;
-	if (ctx->retain_ops != NULL && packet->payload_len >= SHORTEST_KEPT)
-		entry->mbuf = ctx->retain_ops->keep(ctx->retain_ops, packet->payload);
+	if (ctx->rx_burst != NULL && packet->payload_len >= SHORTEST_KEPT)
+		entry->mbuf = rv_rx_burst_keep(ctx->rx_burst, packet->payload);
 	if (entry->mbuf != NULL || copy_bytes(entry, ctx))
 		return entry;
 	rv_pool_give(pool, entry);
@@ -154,7 +155,7 @@ rv_reorder_drop_first(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx)
 	if (--reorder->contents[0].packets == 0)
 		move_runs(reorder, 0, 1);
 	if (entry->mbuf != NULL)
-		ctx->retain_ops->release(ctx->retain_ops, entry->mbuf);
+		rv_rx_burst_release(ctx->rx_burst, entry->mbuf);
 	else
 		rv_pool_give(rv_rc_pool(ctx, RV_POOL_COPIES), entry->copy);
 	rv_pool_give(rv_rc_pool(ctx, RV_POOL_PACKETS), entry);

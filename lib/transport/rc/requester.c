@@ -126,7 +126,7 @@ send_copied(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, ui
 			 NULL);
 }
 
-/* For a link that can attach external buffers. Packets to the worker's own QPs bypass the link. */
+/* For a link that can attach pinned memory. Packets to the device's own QPs bypass the port. */
 static __rte_noinline bool
 send_extbuf(struct rv_rc *rc, uint32_t offset, uint32_t len)
 {
@@ -134,8 +134,7 @@ send_extbuf(struct rv_rc *rc, uint32_t offset, uint32_t len)
 	struct rv_extbuf extbuf = {.len = len};
 	const uint8_t *payload = NULL;
 
-	if (!(wqe->flags & ROVE_SEND_INLINE) &&
-	    rc->qp.dest_qpn >> RV_SLOT_SHIFT != rc->qp.path.own_slot)
+	if (!(wqe->flags & ROVE_SEND_INLINE) && rc->qp.path.own_slot == RV_SLOTS)
 		payload = rv_list_extbuf(rc->qp.pd, wqe->sge, offset, len, &extbuf.addr);
 	if (payload == NULL)
 		return send_copied(rc, wqe, offset, len);
@@ -151,12 +150,12 @@ send_extbuf(struct rv_rc *rc, uint32_t offset, uint32_t len)
 static __rte_noinline bool
 send_mbuf(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len)
 {
-	const struct rv_mbuf_link *link = rc->qp.ctx->mbuf_link;
 	struct rv_extbuf extbuf = {.len = len};
 	const uint8_t *payload =
 		rv_wqe_read_mbuf(wqe, offset, len, rc->qp.ctx->bounce, &extbuf.mbuf);
-	bool attaches = len >= RV_MIN_EXTBUF && extbuf.mbuf != NULL && link != NULL &&
-			link->attach != NULL && rc->qp.path.own_slot == RV_SLOTS;
+	bool attaches = len >= RV_MIN_EXTBUF && extbuf.mbuf != NULL &&
+			rc->qp.ctx->tx_ops->attaches == RV_ATTACHES_MBUFS &&
+			rc->qp.path.own_slot == RV_SLOTS;
 
 	extbuf.addr = (uintptr_t)payload;
 	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
@@ -274,7 +273,7 @@ rv_rc_send_any(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 	case RV_WR_DATA:
 		if (wqe->flags & ROVE_SEND_MBUF)
 			return send_mbuf(rc, wqe, offset, len);
-		return rc->qp.ctx->tx_ops->attach_extbuf != NULL ?
+		return rc->qp.ctx->tx_ops->attaches == RV_ATTACHES_PINNED ?
 			       send_extbuf(rc, offset, len) :
 			       send_copied(rc, wqe, offset, len);
 	case RV_WR_RD_ATOMIC:

@@ -118,7 +118,8 @@ modify(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 
 	if (mask & ROVE_QP_PATH_MTU) {
 		req->longest_short = rc->qp.mtu;
-		if (rc->qp.ctx->tx_ops->attach_extbuf != NULL && rc->qp.mtu >= RV_MIN_EXTBUF)
+		if (rc->qp.ctx->tx_ops->attaches == RV_ATTACHES_PINNED &&
+		    rc->qp.mtu >= RV_MIN_EXTBUF)
 			req->longest_short = RV_MIN_EXTBUF - 1;
 	}
 	if (mask & ROVE_QP_RQ_PSN)

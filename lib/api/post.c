@@ -27,6 +27,16 @@ start_sending(struct rove_qp *qp)
 	rv_worker_schedule(qp);
 }
 
+/* Takes back the requests that were queued before a refused one, and returns that one's error. */
+static __rte_cold __rte_noinline int
+withdraw(struct rove_qp *qp, const struct rove_send_wr *wr, int posted)
+{
+	int ret = RV_TRANSPORT_CALL(qp, post, wr + posted, 1);
+
+	qp->base.sq.head -= posted;
+	return ret;
+}
+
 int
 rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count)
 {
@@ -35,6 +45,8 @@ rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int c
 	if (unlikely(qp->base.state < ROVE_QPS_RTS))
 		return rv_fail(EINVAL, "a send was posted before the QP was moved to RTS");
 	ret = RV_TRANSPORT_CALL(qp, post, wr, count);
+	if (unlikely(ret != (int)count) && ret > 0 && (wr->flags & ROVE_SEND_ALL_OR_NONE))
+		return withdraw(qp, wr, ret);
 	/* In SQD what is posted waits, and in SQE and ERR it is flushed at once. */
 	if (likely(qp->base.state == ROVE_QPS_RTS))
 		start_sending(qp);

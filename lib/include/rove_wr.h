@@ -41,6 +41,8 @@ enum rove_send_flags {
 	 * Rove frees it when the request ends, in whatever way. It must not change until then.
 	 */
 	ROVE_SEND_MBUF = 1 << 8,
+	/** On the first request of a burst: if any request is refused, none is posted. */
+	ROVE_SEND_ALL_OR_NONE = 1 << 9,
 };
 
 enum rove_flush_type {

@@ -180,8 +180,11 @@ rv_wq_fill_send(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct ro
 
 	if (unlikely(wr->opcode >= RV_WR_OPCODES || rv_wr_kinds[wr->opcode].class == RV_WR_UNKNOWN))
 		return rv_fail(EINVAL, "unknown send opcode %u", wr->opcode);
-	if (unlikely(unknown != 0))
-		return rv_fail(EINVAL, "unknown send flags %#x", unknown);
+	if (unlikely(unknown != 0)) {
+		if (unknown != ROVE_SEND_ALL_OR_NONE)
+			return rv_fail(EINVAL, "unknown send flags %#x", unknown);
+		wqe->flags &= ~unknown; /* it concerns only the call */
+	}
 	if (unlikely(wr->num_sge > 0 && !takes_list(wr->opcode)))
 		return rv_fail(EINVAL,
 			       "send opcode %u takes no scatter/gather list: set num_sge to 0",

@@ -10,8 +10,6 @@
 #define FLUSH_OPERATION 0
 #endif
 #define RC_OPERATIONS ((IBV_QP_EX_WITH_TSO - 1) | FLUSH_OPERATION | IBV_QP_EX_WITH_ATOMIC_WRITE)
-#define MAX_QPN 0xffffff
-#define MAX_MESSAGE (UINT64_C(1) << 31)
 
 struct vb_batch {
 	pthread_mutex_t building; /* from ibv_wr_start() to its end */
@@ -134,9 +132,8 @@ wr_flush(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr, size_t length, uint
 {
 	struct rove_send_wr *wr = add(ex, ROVE_WR_FLUSH, rkey, addr);
 
-	if (length > UINT32_MAX || type == 0 || type > (IBV_FLUSH_GLOBAL | IBV_FLUSH_PERSISTENT) ||
-	    level > IBV_FLUSH_MR)
-		fail_batch(qp_of(ex)->batch, EINVAL, "a flush has a wrong length, type or level");
+	if (length > UINT32_MAX)
+		fail_batch(qp_of(ex)->batch, EINVAL, "a flush is longer than 4 GiB");
 	wr->flush.length = length;
 	wr->flush.type = type;
 	wr->flush.level = level;
@@ -171,16 +168,13 @@ wr_set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *list)
 {
 	struct rove_send_wr *wr = current(ex);
 	struct vb_qp *qp = qp_of(ex);
-	uint64_t length = 0;
 
 	if (unlikely(count > qp->cap.max_send_sge)) {
 		fail_batch(qp->batch, EINVAL, "a request has more entries than max_send_sge");
 		return;
 	}
-	for (size_t i = 0; i < count; length += list[i++].length)
+	for (size_t i = 0; i < count; i++)
 		memcpy((struct rove_sge *)wr->sg_list + i, &list[i], sizeof(*list));
-	if (unlikely(length > MAX_MESSAGE))
-		fail_batch(qp->batch, EINVAL, "a message is over the limit of 2 GiB");
 	wr->num_sge = count;
 }
 
@@ -208,8 +202,6 @@ wr_set_inline_data_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_dat
 		if (pieces[i].length > 0)
 			memcpy(bytes + length, pieces[i].addr, pieces[i].length);
 	}
-	if (unlikely(wr->opcode > ROVE_WR_SEND_WITH_IMM && wr->opcode != ROVE_WR_SEND_WITH_INV))
-		fail_batch(qp->batch, EINVAL, "only a SEND or an RDMA WRITE can be inline");
 	*entry = (struct rove_sge){.addr = (uintptr_t)bytes, .length = length};
 	wr->num_sge = 1;
 	wr->flags |= ROVE_SEND_INLINE;
@@ -236,54 +228,16 @@ wr_abort(struct ibv_qp_ex *ex)
 	pthread_mutex_unlock(&qp_of(ex)->batch->building);
 }
 
-/* Returns why a finished request is invalid, or NULL, for faults that no single call can detect. */
-static const char *
-flaw_of(const struct vb_qp *qp, const struct rove_send_wr *wr)
-{
-	if (qp->ibv.qp_type == IBV_QPT_UD) {
-		if (wr->opcode != ROVE_WR_SEND && wr->opcode != ROVE_WR_SEND_WITH_IMM)
-			return "a UD QP can only send, with or without immediate data";
-		if (wr->ud.ah == NULL || wr->ud.remote_qpn > MAX_QPN)
-			return "a datagram needs an address handle and a QP number of 24 bits";
-	}
-	switch (wr->opcode) {
-	case ROVE_WR_LOCAL_INV:
-	case ROVE_WR_BIND_MW:
-	case ROVE_WR_FLUSH:
-	case ROVE_WR_ATOMIC_WRITE:
-		return wr->num_sge > 0 ? "this operation takes no scatter/gather list" : NULL;
-	default:
-		return NULL;
-	}
-}
-
-/*
- * rove_post_send() posts the requests before one that it refuses, so all but the first are checked
- * here to keep the batch atomic.
- */
-static int
-post(struct vb_qp *qp, const struct vb_batch *batch)
-{
-	const char *flaw;
-
-	if (batch->count > 1 && batch->count > rove_qp_send_room(qp->rove))
-		return vb_refuse(ENOMEM, "the send queue has too little room for the batch");
-	for (uint32_t i = 1; i < batch->count; i++)
-		if (unlikely((flaw = flaw_of(qp, &batch->requests[i])) != NULL))
-			return vb_refuse(EINVAL, flaw);
-	return vb_check(rove_post_send(qp->rove, batch->requests, batch->count));
-}
-
 static int
 wr_complete(struct ibv_qp_ex *ex)
 {
 	struct vb_qp *qp = qp_of(ex);
-	int ret = qp->batch->error ?: vb_enter(qp->object.generation);
+	struct vb_batch *batch = qp->batch;
+	int ret;
 
-	if (ret == 0) {
-		ret = post(qp, qp->batch);
-		vb_leave();
-	}
+	if (batch->count > 1)
+		batch->requests[0].flags |= ROVE_SEND_ALL_OR_NONE;
+	ret = batch->error ?: VB_CALL(qp, rove_post_send(qp->rove, batch->requests, batch->count));
 	wr_abort(ex);
 	return ret;
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Puts rove0 at the head of the list of devices, and opens and closes it. */
 
-#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,42 +24,43 @@ static struct {
 struct ibv_device *const vb_device = &device.ibv;
 struct vb_contexts vb_contexts;
 
-struct list {
-	struct ibv_device **real;
-	struct ibv_device *devices[];
-};
-
-/* It takes no lock, since net_mlx5dv calls it while rove0 opens. */
+/*
+ * The list is libibverbs' own with rove0 put first, so a program may free() it, as qperf does. It
+ * takes no lock, since net_mlx5dv calls it while rove0 opens.
+ */
 VB_EXPORT struct ibv_device **
 ibv_get_device_list(int *count)
 {
 	int others = 0;
 	struct ibv_device **real =
 		REAL(ibv_get_device_list) != NULL ? REAL(ibv_get_device_list)(&others) : NULL;
-	struct list *list = calloc(1, sizeof(*list) + (others + 2) * sizeof(*list->devices));
+	struct ibv_device **list = reallocarray(real, others + 2, sizeof(*list));
 
 	if (list == NULL) {
-		if (real != NULL)
-			REAL(ibv_free_device_list)(real);
+		free(real);
 		return vb_refuse_object(ENOMEM, "too little memory for a list of devices");
 	}
-	list->real = real;
-	list->devices[0] = vb_device;
-	if (real != NULL)
-		memcpy(list->devices + 1, real, others * sizeof(*real));
+	memmove(list + 1, list, others * sizeof(*list));
+	list[0] = vb_device;
+	list[others + 1] = NULL;
 	if (count != NULL)
 		*count = others + 1;
-	return list->devices;
+	return list;
 }
 
 VB_EXPORT void
-ibv_free_device_list(struct ibv_device **devices)
+ibv_free_device_list(struct ibv_device **list)
 {
-	struct list *list = RTE_PTR_SUB(devices, offsetof(struct list, devices));
+	struct ibv_device **others = list;
 
-	if (list->real != NULL)
-		REAL(ibv_free_device_list)(list->real);
-	free(list);
+	for (struct ibv_device **each = list; *each != NULL; each++)
+		if (*each != vb_device)
+			*others++ = *each;
+	*others = NULL;
+	if (others != list)
+		REAL(ibv_free_device_list)(list);
+	else
+		free(list);
 }
 
 VB_EXPORT __be64
@@ -70,7 +70,7 @@ ibv_get_device_guid(struct ibv_device *which)
 
 	if (which != vb_device)
 		return REAL(ibv_get_device_guid)(which);
-	return vb_port_read(&port) == 0 ? port.guid : 0;
+	return vb_port_read(1, &port) == 0 ? port.guid : 0;
 }
 
 /* rove0 has no kernel device index. */
@@ -87,6 +87,8 @@ describe(struct vb_context *context)
 
 	verbs->sz = sizeof(*verbs);
 	verbs->context.device = vb_device;
+	/* cmd_fd accepts no commands, but must be valid because programs duplicate it. */
+	verbs->context.cmd_fd = eventfd(0, EFD_CLOEXEC);
 	verbs->context.async_fd = context->events.fd;
 	verbs->context.num_comp_vectors = 1;
 	verbs->context.abi_compat = __VERBS_ABI_IS_EXTENDED;
@@ -99,51 +101,35 @@ describe(struct vb_context *context)
 	vb_post_ops(verbs);
 }
 
-static void
-free_context(struct vb_context *context)
+/* Needs the lock. */
+static struct ibv_context *
+open_context(void)
 {
-	close(context->verbs.context.cmd_fd);
-	vb_event_queue_close(&context->events);
-}
+	struct vb_context *context = vb_event_queue_create(sizeof(*context));
 
-static int
-list_context(struct vb_context *context)
-{
-	int ret = vb_lock();
-
-	if (ret != 0)
-		return ret;
-	ret = vb_process_inspect() ?: vb_progress_start();
-	if (ret == 0)
-		LIST_INSERT_HEAD(&vb_contexts, context, link);
-	vb_unlock();
-	return ret;
+	if (context == NULL)
+		return NULL;
+	describe(context);
+	if (context->verbs.context.cmd_fd < 0) {
+		vb_event_queue_close(&context->events);
+		return NULL;
+	}
+	LIST_INSERT_HEAD(&vb_contexts, context, link);
+	return &context->verbs.context;
 }
 
 VB_EXPORT struct ibv_context *
 ibv_open_device(struct ibv_device *which)
 {
-	struct vb_context *context;
-	int ret;
+	struct ibv_context *context;
 
 	if (which != vb_device)
 		return REAL(ibv_open_device)(which);
-	context = calloc(1, sizeof(*context));
-	if (context == NULL)
+	if (vb_lock_device() != 0)
 		return NULL;
-	ret = vb_event_queue_open(&context->events, context);
-	/* cmd_fd accepts no commands, but must be valid because programs duplicate it. */
-	context->verbs.context.cmd_fd = eventfd(0, EFD_CLOEXEC);
-	if (ret == 0 && context->verbs.context.cmd_fd < 0)
-		ret = errno;
-	describe(context);
-
-	ret = ret ?: list_context(context);
-	if (ret == 0)
-		return &context->verbs.context;
-	free_context(context);
-	errno = ret;
-	return NULL;
+	context = vb_progress_start() == 0 ? open_context() : NULL;
+	vb_unlock();
+	return context;
 }
 
 VB_EXPORT int
@@ -156,8 +142,9 @@ ibv_close_device(struct ibv_context *ibv)
 		return -1;
 	vb_objects_destroy(context);
 	LIST_REMOVE(context, link);
-	vb_unlock();
-	free_context(context);
+	vb_leave();
+	close(ibv->cmd_fd);
+	vb_event_queue_close(&context->events);
 	return 0;
 }
 
@@ -170,23 +157,4 @@ ibv_import_device(int fd)
 	if (fstat(fd, &status) != 0 || S_ISCHR(status.st_mode))
 		return REAL(ibv_import_device)(fd);
 	return vb_refuse_object(EOPNOTSUPP, "processes cannot share a context of rove0");
-}
-
-/* A child may make new objects in its parent's contexts, as librdmacm does, but not take events. */
-void
-vb_contexts_renew(void)
-{
-	struct vb_context *context;
-
-	LIST_FOREACH(context, &vb_contexts, link) {
-		struct vb_event_queue *events = &context->events;
-		int fd = events->fd;
-
-		if (vb_event_queue_open(events, context) == 0) {
-			fcntl(events->fd, F_SETFL, fcntl(fd, F_GETFL));
-			dup3(events->fd, fd, O_CLOEXEC);
-			close(events->fd);
-		}
-		events->fd = fd;
-	}
 }

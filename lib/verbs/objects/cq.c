@@ -7,39 +7,12 @@
 	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | \
 	 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
 
-/* A channel may outlive its context, as in the kernel. */
+/* A channel may outlive its context, as in the kernel, and so keeps the context's memory. */
 struct vb_channel {
-	uint32_t generation;
 	struct vb_event_queue queue;
+	uint32_t generation;
 	struct ibv_comp_channel ibv;
-	LIST_ENTRY(vb_channel) link;
 };
-
-/*
- * Changing the list takes this mutex and the library lock. Reading it takes only this mutex,
- * because net_mlx5dv destroys its own channels from within Rove, with the library lock held.
- */
-static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, vb_channel) channels;
-
-void
-vb_channels_renew(void)
-{
-	pthread_mutex_init(&listing, NULL);
-}
-
-static struct vb_channel *
-find_channel(const struct ibv_comp_channel *ibv)
-{
-	struct vb_channel *channel;
-
-	pthread_mutex_lock(&listing);
-	LIST_FOREACH(channel, &channels, link)
-		if (&channel->ibv == ibv)
-			break;
-	pthread_mutex_unlock(&listing);
-	return channel;
-}
 
 VB_EXPORT struct ibv_comp_channel *
 ibv_create_comp_channel(struct ibv_context *context)
@@ -47,42 +20,32 @@ ibv_create_comp_channel(struct ibv_context *context)
 	struct vb_channel *channel;
 
 	VB_FORWARD(context, ibv_create_comp_channel, context);
-	channel = calloc(1, sizeof(*channel));
-	if (channel == NULL || vb_event_queue_open(&channel->queue, channel) != 0) {
-		free(channel);
+	if (vb_lock() != 0)
 		return NULL;
+	channel = vb_event_queue_create(sizeof(*channel));
+	if (channel != NULL) {
+		channel->generation = vb_process.generation;
+		channel->ibv = (struct ibv_comp_channel){context, channel->queue.fd, 0};
+		vb_context_of(context)->events.users++;
 	}
-	channel->generation = vb_process.generation;
-	channel->ibv = (struct ibv_comp_channel){context, channel->queue.fd, 0};
-	if (vb_lock() != 0) {
-		vb_event_queue_close(&channel->queue);
-		return NULL;
-	}
-	pthread_mutex_lock(&listing);
-	LIST_INSERT_HEAD(&channels, channel, link);
-	pthread_mutex_unlock(&listing);
 	vb_unlock();
-	return &channel->ibv;
+	return channel != NULL ? &channel->ibv : NULL;
 }
 
 VB_EXPORT int
 ibv_destroy_comp_channel(struct ibv_comp_channel *ibv)
 {
-	struct vb_channel *channel = find_channel(ibv);
+	struct vb_channel *channel = VB(channel, ibv);
 	bool used;
 
-	if (channel == NULL)
-		return REAL(ibv_destroy_comp_channel)(ibv);
+	VB_FORWARD(ibv->context, ibv_destroy_comp_channel, ibv);
 	if (vb_lock() != 0)
 		return errno;
-	pthread_mutex_lock(&listing);
 	used = ibv->refcnt > 0 && channel->generation == vb_process.generation;
-	if (!used)
-		LIST_REMOVE(channel, link);
-	pthread_mutex_unlock(&listing);
 	vb_unlock();
 	if (used)
 		return vb_refuse(EBUSY, "the completion channel still has queues");
+	vb_event_queue_release(&vb_context_of(ibv->context)->events);
 	vb_event_queue_close(&channel->queue);
 	return 0;
 }
@@ -154,7 +117,7 @@ release(struct vb_object *object)
 
 	if (ret < 0)
 		return ret;
-	vb_event_queue_discard(&vb_context_of(cq->ibv.context)->events, cq);
+	free(cq->notification);
 	if (cq->ibv.channel != NULL) {
 		vb_event_queue_discard(&VB(channel, cq->ibv.channel)->queue, cq);
 		cq->ibv.channel->refcnt--;
@@ -163,17 +126,12 @@ release(struct vb_object *object)
 }
 
 static void
-finish(struct vb_object *object, bool await_acks)
+await_acks(struct vb_object *object)
 {
 	struct vb_cq *cq = (struct vb_cq *)object;
-	struct ibv_cq *ibv = &cq->ibv;
 
-	if (await_acks) {
-		vb_await_acks(&ibv->mutex, &ibv->cond, &ibv->comp_events_completed,
-			      cq->notifications);
-		vb_await_acks(&ibv->mutex, &ibv->cond, &ibv->async_events_completed, cq->events);
-	}
-	free(cq->notification);
+	VB_AWAIT_ACKS(&cq->ibv, comp_events_completed, cq->notifications);
+	VB_AWAIT_ACKS(&cq->ibv, async_events_completed, object->events);
 }
 
 /* An adapter's queue has at least one entry more than was asked for, and reports one fewer. */
@@ -205,7 +163,7 @@ check_attr(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
 static struct ibv_cq_ex *
 create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
-	static const struct vb_class class = {.release = release, .finish = finish};
+	static const struct vb_class class = {release, await_acks};
 	struct rove_cq_attr ours = {
 		.size = sizeof(ours), .cqe = entries_for(attr->cqe), .notify = notify};
 	struct vb_cq *cq;
@@ -227,7 +185,7 @@ create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 	ret = vb_check(rove_cq_create(vb_process.device, &ours, &cq->rove));
 	if (ret == 0 && attr->channel != NULL)
 		attr->channel->refcnt++;
-	return vb_object_end(&cq->object, context, ret) ? &cq->ex : NULL;
+	return vb_object_end(&cq->object, &cq->ex, ret);
 }
 
 VB_EXPORT struct ibv_cq *

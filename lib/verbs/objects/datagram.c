@@ -6,9 +6,9 @@
 
 #define REPLY_HOP_LIMIT 255
 
-/* A QP lists its groups only so that closing the context can leave them. */
-struct vb_membership {
-	LIST_ENTRY(vb_membership) link;
+/* A QP's membership of a group is an object, so that closing the context leaves the group. */
+struct membership {
+	struct vb_object object;
 	struct in6_addr group;
 };
 
@@ -33,7 +33,7 @@ ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	ah->ibv = (struct ibv_ah){.context = pd->context, .pd = pd};
 	ret = vb_av_from_ibv(attr, &av) ?:
 		      vb_check_and_report(rove_ah_create(VB(pd, pd)->rove, &av, &ah->rove));
-	return vb_object_end(&ah->object, pd->context, ret) ? &ah->ibv : NULL;
+	return vb_object_end(&ah->object, &ah->ibv, ret);
 }
 
 VB_EXPORT int
@@ -55,9 +55,9 @@ ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port, struct ibv_wc *wc
 		vb_refuse(EINVAL, "the completion is not that of a datagram on port 1");
 		return -1;
 	}
-	if (vb_lock() != 0)
+	if (vb_lock_device() != 0)
 		return -1;
-	ret = vb_process_inspect() ?: vb_check(rove_av_from_grh(vb_process.device, grh, &av));
+	ret = vb_check(rove_av_from_grh(vb_process.device, grh, &av));
 	vb_unlock();
 	if (ret != 0)
 		return -1;
@@ -76,77 +76,55 @@ ibv_create_ah_from_wc(struct ibv_pd *pd, struct ibv_wc *wc, struct ibv_grh *grh,
 	return ibv_create_ah(pd, &attr);
 }
 
-static struct vb_membership *
-find_membership(const struct vb_qp *qp, const struct in6_addr *group)
+static int
+leave(struct vb_object *object)
 {
-	struct vb_membership *membership;
+	return rove_qp_detach(VB(qp, object->ibv)->rove, &((struct membership *)object)->group);
+}
 
-	LIST_FOREACH(membership, &qp->groups, link)
-		if (IN6_ARE_ADDR_EQUAL(&membership->group, group))
+static const struct vb_class membership_class = {.release = leave};
+
+static struct vb_object *
+find_membership(struct ibv_qp *qp, const union ibv_gid *gid)
+{
+	struct vb_object *object;
+
+	if (vb_enter(VB(qp, qp)->object.generation) != 0)
+		return NULL;
+	LIST_FOREACH(object, &vb_context_of(qp->context)->objects, link)
+		if (object->class == &membership_class && object->ibv == qp &&
+		    memcmp(&((struct membership *)object)->group, gid, sizeof(*gid)) == 0)
 			break;
-	return membership;
-}
-
-static int
-join(struct vb_qp *qp, const struct in6_addr *group)
-{
-	struct vb_membership *membership;
-	int ret;
-
-	if (find_membership(qp, group) != NULL)
-		return 0;
-	membership = malloc(sizeof(*membership));
-	ret = membership != NULL ? rove_qp_attach(qp->rove, group) : -ENOMEM;
-	if (ret < 0) {
-		free(membership);
-		return ret;
-	}
-	membership->group = *group;
-	LIST_INSERT_HEAD(&qp->groups, membership, link);
-	return 0;
-}
-
-static int
-leave(struct vb_qp *qp, const struct in6_addr *group)
-{
-	struct vb_membership *membership = find_membership(qp, group);
-	int ret = rove_qp_detach(qp->rove, group);
-
-	if (membership != NULL) {
-		LIST_REMOVE(membership, link);
-		free(membership);
-	}
-	return ret;
-}
-
-void
-vb_qp_leave_groups(struct vb_object *object)
-{
-	struct vb_qp *qp = (struct vb_qp *)object;
-	struct vb_membership *membership, *next;
-
-	for (membership = LIST_FIRST(&qp->groups); membership != NULL; membership = next) {
-		next = LIST_NEXT(membership, link);
-		rove_qp_detach(qp->rove, &membership->group);
-		free(membership);
-	}
-	LIST_INIT(&qp->groups);
+	vb_unlock();
+	errno = EINVAL;
+	return object;
 }
 
 VB_EXPORT int
 ibv_attach_mcast(struct ibv_qp *ibv, const union ibv_gid *gid, uint16_t lid)
 {
-	struct vb_qp *qp = VB(qp, ibv);
+	struct membership *membership;
+	int ret;
 
 	VB_FORWARD(ibv->context, ibv_attach_mcast, ibv, gid, lid);
-	return VB_CALL(qp, join(qp, (const struct in6_addr *)gid));
+	if (find_membership(ibv, gid) != NULL)
+		return 0;
+	membership = vb_object_begin(sizeof(*membership), &membership_class, &VB(qp, ibv)->object);
+	if (membership == NULL)
+		return errno;
+	memcpy(&membership->group, gid, sizeof(*gid));
+	ret = vb_check(rove_qp_attach(VB(qp, ibv)->rove, &membership->group));
+	vb_object_end(&membership->object, ibv, ret);
+	return ret;
 }
 
 VB_EXPORT int
 ibv_detach_mcast(struct ibv_qp *ibv, const union ibv_gid *gid, uint16_t lid)
 {
-	struct vb_qp *qp = VB(qp, ibv);
+	struct vb_object *membership;
 
 	VB_FORWARD(ibv->context, ibv_detach_mcast, ibv, gid, lid);
-	return VB_CALL(qp, leave(qp, (const struct in6_addr *)gid));
+	membership = find_membership(ibv, gid);
+	return membership != NULL ? vb_object_destroy(membership) :
+				    vb_refuse(errno, "the QP is not attached to the group");
 }

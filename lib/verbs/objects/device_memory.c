@@ -42,7 +42,7 @@ alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
 		return NULL;
 	dm->ibv = (struct ibv_dm){context, .memcpy_to_dm = copy_to, .memcpy_from_dm = copy_from};
 	ret = vb_check(rove_dm_alloc(vb_process.device, attr->length, &dm->rove));
-	return vb_object_end(&dm->object, context, ret) ? &dm->ibv : NULL;
+	return vb_object_end(&dm->object, &dm->ibv, ret);
 }
 
 static int

@@ -4,71 +4,49 @@
 #include "objects/objects.h"
 #include "rdmacm/device.h"
 
-#define BURST 16
-
 struct event {
-	struct vb_event entry;
-	uint32_t *given; /* the object's count of events */
+	struct vb_event entry; /* about an object, or else about NULL */
 	struct ibv_async_event ibv;
 };
 
 static void
-post(struct ibv_context *context, const struct event *event)
+post(struct vb_context *context, const struct rove_event *from)
 {
-	struct event *copy = malloc(sizeof(*copy));
+	struct vb_object *object = from->context;
+	struct event *event = vb_event_queue_add(&context->events, sizeof(*event), object);
 
-	if (copy == NULL) {
-		vb_notice("an event is lost, for lack of memory");
+	if (event == NULL)
 		return;
-	}
-	*copy = *event;
-	vb_event_queue_post(&vb_context_of(context)->events, &copy->entry);
+	event->ibv.event_type = (enum ibv_event_type)from->type;
+	if (object != NULL)
+		event->ibv.element.qp = object->ibv; /* the union's CQ and SRQ too */
+	else
+		event->ibv.element.port_num = 1;
 }
 
 static void
 deliver(const struct rove_event *from)
 {
-	struct event event = {.entry.about = from->context,
-			      .ibv.event_type = (enum ibv_event_type)from->type};
-	struct vb_srq *srq = from->context;
-	struct vb_cq *cq = from->context;
-	struct vb_qp *qp = from->context;
 	struct vb_context *context;
 
 	if (from->type == ROVE_EVENT_DEVICE_FATAL)
 		vb_cm_remove_device();
-	if (from->context == NULL) {
-		event.ibv.element.port_num = 1;
+	if (from->type == ROVE_EVENT_QP_ACCESS_ERR)
+		vb_qp_explain(from->context);
+	if (from->context != NULL)
+		post(vb_owner_of(from->context), from);
+	else
 		LIST_FOREACH(context, &vb_contexts, link)
-			post(&context->verbs.context, &event);
-	} else if (from->type == ROVE_EVENT_CQ_ERR) {
-		event.given = &cq->events;
-		event.ibv.element.cq = &cq->ibv;
-		post(cq->ibv.context, &event);
-	} else if (from->type == ROVE_EVENT_SRQ_LIMIT_REACHED) {
-		event.given = &srq->events;
-		event.ibv.element.srq = &srq->ibv;
-		post(srq->ibv.context, &event);
-	} else {
-		if (from->type == ROVE_EVENT_QP_ACCESS_ERR && rove_qp_error(qp->rove) != NULL)
-			vb_notice("QP %#x: %s", qp->ibv.qp_num, rove_last_error());
-		event.given = &qp->events;
-		event.ibv.element.qp = &qp->ibv;
-		post(qp->ibv.context, &event);
-	}
+			post(context, from);
 }
 
 void
 vb_events_deliver(void)
 {
-	struct rove_event events[BURST];
-	int count;
+	struct rove_event event;
 
-	do {
-		count = rove_event_poll(vb_process.device, events, BURST);
-		for (int i = 0; i < count; i++)
-			deliver(&events[i]);
-	} while (count == BURST);
+	while (rove_event_poll(vb_process.device, &event, 1) == 1)
+		deliver(&event);
 }
 
 /* libibverbs' own ibv_ack_async_event() serves, since it touches only public members. */
@@ -76,24 +54,19 @@ VB_EXPORT int
 ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *result)
 {
 	struct event *event = NULL;
-	int ret;
 
 	VB_FORWARD(context, ibv_get_async_event, context, result);
-	if (vb_lock() != 0)
+	if (vb_lock_device() != 0)
 		return -1;
-	ret = vb_process_inspect() ?: vb_progress_start();
-	if (ret == 0) {
+	if (vb_progress_start() == 0) {
 		vb_events_deliver();
-		event = (struct event *)vb_event_queue_take(&vb_context_of(context)->events);
-		ret = errno;
+		event = vb_event_queue_take(&vb_context_of(context)->events);
 	}
-	if (event != NULL && event->given != NULL)
-		++*event->given;
+	if (event != NULL && event->entry.about != NULL)
+		((struct vb_object *)event->entry.about)->events++;
 	vb_unlock();
-	if (event == NULL) {
-		errno = ret;
+	if (event == NULL)
 		return -1;
-	}
 	*result = event->ibv;
 	free(event);
 	return 0;

@@ -45,7 +45,7 @@ ibv_alloc_pd(struct ibv_context *context)
 		return NULL;
 	pd->ibv.context = context;
 	ret = vb_check(rove_pd_create(vb_process.device, &pd->rove));
-	return vb_object_end(&pd->object, context, ret) ? &pd->ibv : NULL;
+	return vb_object_end(&pd->object, &pd->ibv, ret);
 }
 
 VB_EXPORT int
@@ -109,7 +109,7 @@ end_region(struct vb_mr *mr, int result)
 		mr->ibv.lkey = rove_mr_lkey(mr->rove);
 		mr->ibv.rkey = rove_mr_rkey(mr->rove);
 	}
-	return vb_object_end(&mr->object, mr->ibv.context, vb_check(result)) ? &mr->ibv : NULL;
+	return vb_object_end(&mr->object, &mr->ibv, vb_check(result));
 }
 
 VB_EXPORT struct ibv_mr *
@@ -234,7 +234,7 @@ alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	ret = vb_check(rove_mw_create(VB(pd, pd)->rove, (enum rove_mw_type)type, &mw->rove));
 	if (ret == 0)
 		mw->ibv = (struct ibv_mw){pd->context, pd, rove_mw_rkey(mw->rove), .type = type};
-	return vb_object_end(&mw->object, pd->context, ret) ? &mw->ibv : NULL;
+	return vb_object_end(&mw->object, &mw->ibv, ret);
 }
 
 static int

@@ -31,44 +31,51 @@ vb_object_begin(size_t size, const struct vb_class *class, const struct vb_objec
 	return object;
 }
 
-bool
-vb_object_end(struct vb_object *object, struct ibv_context *context, int error)
+void *
+vb_object_end(struct vb_object *object, void *ibv, int error)
 {
+	object->ibv = ibv;
 	if (error == 0)
-		LIST_INSERT_HEAD(&vb_context_of(context)->objects, object, link);
+		LIST_INSERT_HEAD(&vb_owner_of(object)->objects, object, link);
 	vb_leave();
-	if (error != 0) {
-		free(object);
-		errno = error;
-	}
-	return error == 0;
+	if (error == 0)
+		return ibv;
+	free(object);
+	errno = error;
+	return NULL;
 }
 
-/* A child frees only its copy of a parent's object, so that its clean-up at exit does no harm. */
+/*
+ * Leaves only the object's memory. A child forgets only its copy of a parent's object, so that its
+ * clean-up at exit does no harm.
+ */
 static int
-destroy(struct vb_object *object, bool await_acks)
+release(struct vb_object *object)
 {
-	bool own = object->generation == vb_process.generation;
-	int ret = vb_lock();
-
-	if (ret != 0)
-		return ret;
-	ret = own ? vb_check(object->class->release(object)) : 0;
-	if (ret == 0)
-		LIST_REMOVE(object, link);
-	vb_leave();
-	if (ret != 0)
-		return errno = ret;
-	if (object->class->finish != NULL)
-		object->class->finish(object, await_acks && own);
-	free(object);
+	if (object->generation == vb_process.generation) {
+		if (vb_check(object->class->release(object)) != 0)
+			return errno;
+		vb_event_queue_discard(&vb_owner_of(object)->events, object);
+	}
+	LIST_REMOVE(object, link);
 	return 0;
 }
 
 int
 vb_object_destroy(struct vb_object *object)
 {
-	return destroy(object, true);
+	int ret = vb_lock();
+
+	if (ret != 0)
+		return ret;
+	ret = release(object);
+	vb_leave();
+	if (ret != 0)
+		return errno = ret;
+	if (object->generation == vb_process.generation && object->class->await_acks != NULL)
+		object->class->await_acks(object);
+	free(object);
+	return 0;
 }
 
 /*
@@ -84,12 +91,10 @@ vb_objects_destroy(struct vb_context *context)
 		progress = false;
 		for (object = LIST_FIRST(&context->objects); object != NULL; object = next) {
 			next = LIST_NEXT(object, link);
-			if (object->generation == vb_process.generation &&
-			    object->class->abandon != NULL)
-				object->class->abandon(object);
-			vb_unlock();
-			progress |= destroy(object, false) == 0;
-			vb_relock();
+			if (release(object) == 0) {
+				free(object);
+				progress = true;
+			}
 		}
 	}
 }

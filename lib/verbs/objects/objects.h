@@ -20,22 +20,22 @@
 struct vb_object {
 	LIST_ENTRY(vb_object) link;
 	uint32_t generation;
+	uint32_t events; /* given to the program, which must acknowledge them */
 	const struct vb_class *class;
+	void *ibv; /* what the program sees, which starts with its context */
 };
 
 struct vb_class {
 	/* Destroys Rove's object, and returns as that call does. */
 	int (*release)(struct vb_object *object);
-	/* Optional. Frees the rest of the object, without the lock. */
-	void (*finish)(struct vb_object *object, bool await_acks);
-	/* Optional. Undoes whatever would keep a closing context from destroying the object. */
-	void (*abandon)(struct vb_object *object);
+	/* Optional. Waits, without the lock, until the program has acknowledged its events. */
+	void (*await_acks)(struct vb_object *object);
 };
 
 struct vb_context {
+	struct vb_event_queue events;
 	LIST_ENTRY(vb_context) link;
 	LIST_HEAD(, vb_object) objects;
-	struct vb_event_queue events;
 	struct verbs_context verbs;
 };
 
@@ -60,9 +60,9 @@ struct vb_ah {
 struct vb_cq {
 	struct vb_object object;
 	struct rove_cq *rove;
-	struct vb_event *notification;	/* while it is armed */
-	uint32_t notifications, events; /* given to the program, which must acknowledge them */
-	pthread_mutex_t polling;	/* from ibv_start_poll() to ibv_end_poll() */
+	struct vb_event *notification; /* while it is armed */
+	uint32_t notifications;	       /* given to the program, which must acknowledge them */
+	pthread_mutex_t polling;       /* from ibv_start_poll() to ibv_end_poll() */
 	struct rove_wc current;
 	union {
 		struct ibv_cq ibv;
@@ -73,7 +73,6 @@ struct vb_cq {
 struct vb_srq {
 	struct vb_object object;
 	struct rove_srq *rove;
-	uint32_t events;
 	struct ibv_srq ibv;
 };
 
@@ -83,8 +82,6 @@ struct vb_qp {
 	struct vb_batch *batch; /* if it was made for ibv_wr_*() */
 	struct ibv_qp_cap cap;
 	bool signal_all;
-	uint32_t events;
-	LIST_HEAD(, vb_membership) groups;
 	union {
 		struct ibv_qp ibv;
 		struct ibv_qp_ex ex;
@@ -97,6 +94,12 @@ static inline struct vb_context *
 vb_context_of(struct ibv_context *context)
 {
 	return container_of(context, struct vb_context, verbs.context);
+}
+
+static inline struct vb_context *
+vb_owner_of(const struct vb_object *object)
+{
+	return vb_context_of(*(struct ibv_context **)object->ibv);
 }
 
 /* A NULL handle is passed on, and Rove fails the request in its completion. */
@@ -148,25 +151,23 @@ vb_is_ours(const struct ibv_context *context)
 /*
  * object.c. vb_object_begin() takes the lock, opens the device and allocates the object, or sets
  * errno and returns NULL. `parent` is an object that the new one depends on, or NULL.
- * vb_object_end() unlocks, and frees the object if there is an error.
+ * vb_object_end() unlocks and returns `ibv`, or after an error frees the object and returns NULL.
  */
 void *vb_object_begin(size_t size, const struct vb_class *class, const struct vb_object *parent);
-bool vb_object_end(struct vb_object *object, struct ibv_context *context, int error);
+void *vb_object_end(struct vb_object *object, void *ibv, int error);
 int vb_object_destroy(struct vb_object *object);
-/* Call with the lock held. The lock is released and retaken for each object. */
+/* Needs the lock. It waits for no acknowledgement. */
 void vb_objects_destroy(struct vb_context *context);
 /* Sets errno, and gives NULL. */
 void *vb_refuse_object(int error, const char *cause);
-/* Waits until the program has acknowledged as many events as it was given. */
+/* Waits until the member `acked` of a verbs struct has reached the number of events `given`. */
+#define VB_AWAIT_ACKS(ibv, acked, given) \
+	vb_await_acks(&(ibv)->mutex, &(ibv)->cond, &(ibv)->acked, given)
 void vb_await_acks(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t *acked,
 		   uint32_t given);
 
 /* context.c */
 extern LIST_HEAD(vb_contexts, vb_context) vb_contexts;
-void vb_contexts_renew(void);
-
-/* cq.c; for the child of a fork */
-void vb_channels_renew(void);
 
 /* event.c; with the lock */
 void vb_events_deliver(void);
@@ -190,6 +191,8 @@ int vb_batch_create(struct vb_qp *qp, uint64_t operations);
 
 /* qp.c; with the lock */
 struct vb_qp *vb_qp_find(const struct vb_context *context, uint32_t number);
+/* Tells the user why a QP, which may be NULL, is in the error state. */
+void vb_qp_explain(const struct vb_qp *qp);
 
 /* qp_mask.c. It gives 0 or an errno. */
 int vb_qp_check_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to, int mask);
@@ -197,8 +200,5 @@ int vb_qp_check_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_
 /* post.c */
 void vb_describe_bind(struct rove_send_wr *wr, const struct ibv_mw *mw, uint32_t rkey,
 		      const struct ibv_mw_bind_info *info);
-
-/* datagram.c; with the lock */
-void vb_qp_leave_groups(struct vb_object *qp);
 
 #endif

@@ -25,19 +25,6 @@ vb_clock_ns(void)
 	return to_ns(rte_rdtsc());
 }
 
-/* Prints the QP's error, since a completion status alone does not say why the peer was silent. */
-static __rte_cold void
-explain(struct vb_cq *cq, const struct rove_wc *wc)
-{
-	struct vb_qp *qp;
-
-	if (wc->status == ROVE_WC_WR_FLUSH_ERR)
-		return;
-	qp = vb_qp_find(vb_context_of(cq->ibv.context), wc->qp_num);
-	if (qp != NULL && rove_qp_error(qp->rove) != NULL)
-		vb_notice("QP %#x: %s", wc->qp_num, rove_last_error());
-}
-
 static inline int
 take(struct vb_cq *cq, struct rove_wc *wc, unsigned int max, bool run)
 {
@@ -52,6 +39,11 @@ take(struct vb_cq *cq, struct rove_wc *wc, unsigned int max, bool run)
 		vb_linger_after_poll(wc, count, work);
 	if (unlikely(count < 0))
 		vb_check_and_report(count);
+	/* A status alone does not say why the peer was silent. */
+	for (int i = 0; i < count; i++)
+		if (unlikely(wc[i].status != ROVE_WC_SUCCESS &&
+			     wc[i].status != ROVE_WC_WR_FLUSH_ERR))
+			vb_qp_explain(vb_qp_find(vb_owner_of(&cq->object), wc[i].qp_num));
 	return count;
 }
 
@@ -65,10 +57,8 @@ sl_of(const struct rove_wc *wc)
 }
 
 static inline void
-translate(struct vb_cq *cq, const struct rove_wc *from, struct ibv_wc *to)
+translate(const struct rove_wc *from, struct ibv_wc *to)
 {
-	if (unlikely(from->status != ROVE_WC_SUCCESS))
-		explain(cq, from);
 	*to = (struct ibv_wc){
 		.wr_id = from->wr_id,
 		.status = from->status,
@@ -94,7 +84,7 @@ vb_poll_cq(struct ibv_cq *ibv, int max, struct ibv_wc *wc)
 	while (count == BURST && total < max) {
 		count = take(cq, taken, RTE_MIN(max - total, BURST), total == 0);
 		for (int i = 0; i < count; i++)
-			translate(cq, &taken[i], &wc[total++]);
+			translate(&taken[i], &wc[total++]);
 	}
 	vb_progress_count_poll(total == 0);
 	vb_unlock();
@@ -119,8 +109,6 @@ advance(struct vb_cq *cq, bool run)
 	if (count == 1) {
 		cq->ex.wr_id = cq->current.wr_id;
 		cq->ex.status = cq->current.status;
-		if (unlikely(cq->current.status != ROVE_WC_SUCCESS))
-			explain(cq, &cq->current);
 	}
 	vb_progress_count_poll(count == 0 && run);
 	vb_unlock();

@@ -72,57 +72,46 @@ describe_attr(struct vb_port *port)
 	describe_rate(info, &port->attr);
 }
 
-/* Caches the GUID and netdev, which must not change, though a DPDK port gains a MAC on opening. */
+/* The GUID and netdev must not change, though a DPDK port gains a MAC on opening. */
 static void
 describe_identity(struct vb_port *port)
 {
-	static char netdev[IF_NAMESIZE];
-	static unsigned int ifindex;
-	static __be64 guid;
+	const char *name = port->info.name, *colon = strchr(name, ':');
 
-	if (guid == 0) {
-		const char *name = port->info.name, *colon = strchr(name, ':');
+	name = is_local(&port->gids[0]) ? "lo" : colon != NULL ? colon + 1 : name;
+	port->ifindex = if_nametoindex(name);
+	if (port->ifindex != 0)
+		rte_strscpy(port->netdev, name, sizeof(port->netdev));
+	memcpy(&port->guid, port->info.node_guid, sizeof(port->guid));
+	if (port->guid == 0)
+		port->guid = htobe64(UINT64_C(2) << 56 | ntohl(port->gids[0].s6_addr32[3]));
+}
 
-		name = is_local(&port->gids[0]) ? "lo" : colon != NULL ? colon + 1 : name;
-		ifindex = if_nametoindex(name);
-		if (ifindex != 0)
-			rte_strscpy(netdev, name, sizeof(netdev));
-		memcpy(&guid, port->info.node_guid, sizeof(guid));
-		if (guid == 0)
-			guid = htobe64(UINT64_C(2) << 56 | ntohl(port->gids[0].s6_addr32[3]));
-	}
-	memcpy(port->netdev, netdev, sizeof(netdev));
-	port->ifindex = ifindex;
-	port->guid = guid;
+const struct vb_port *
+vb_port_describe(void)
+{
+	static struct vb_port port = {.info.size = sizeof(port.info)};
+
+	rove_device_query(vb_process.device, &port.info);
+	memset(port.gids, 0, sizeof(port.gids));
+	for (uint32_t i = 0; i < port.info.gid_count && i < VB_MAX_GIDS; i++)
+		rove_device_gid(vb_process.device, i, &port.gids[i]);
+	describe_attr(&port);
+	if (port.guid == 0)
+		describe_identity(&port);
+	return &port;
 }
 
 int
-vb_port_describe(struct vb_port *port)
+vb_port_read(uint32_t number, struct vb_port *port)
 {
-	int ret = vb_process_inspect();
+	int ret = number == 1 ? vb_lock_device() : vb_refuse(EINVAL, "rove0 has only port 1");
 
 	if (ret != 0)
 		return ret;
-	memset(port, 0, sizeof(*port));
-	port->info.size = sizeof(port->info);
-	rove_device_query(vb_process.device, &port->info);
-	for (uint32_t i = 0; i < port->info.gid_count && i < VB_MAX_GIDS; i++)
-		rove_device_gid(vb_process.device, i, &port->gids[i]);
-	describe_attr(port);
-	describe_identity(port);
-	return 0;
-}
-
-int
-vb_port_read(struct vb_port *port)
-{
-	int ret = vb_lock();
-
-	if (ret != 0)
-		return ret;
-	ret = vb_port_describe(port);
+	memcpy(port, vb_port_describe(), sizeof(*port));
 	vb_unlock();
-	return ret;
+	return 0;
 }
 
 int
@@ -154,9 +143,7 @@ vb_advise_gid(const struct vb_port *port, const char *trouble)
 static int
 refuse_av(const char *trouble)
 {
-	struct vb_port port;
-
-	return vb_port_describe(&port) ?: vb_advise_gid(&port, trouble);
+	return vb_advise_gid(vb_port_describe(), trouble);
 }
 
 int

@@ -24,9 +24,10 @@ struct vb_port {
 	unsigned int ifindex;
 };
 
-/* Each returns 0 or an errno. vb_port_read() takes the lock, and the others need it held. */
-int vb_port_read(struct vb_port *port);
-int vb_port_describe(struct vb_port *port);
+/* Takes the lock, and returns 0 or an errno. */
+int vb_port_read(uint32_t number, struct vb_port *port);
+/* These need the lock, and the description lasts while it is held. */
+const struct vb_port *vb_port_describe(void);
 int vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to);
 
 void vb_av_to_ibv(const struct rove_av *from, struct ibv_ah_attr *to);

@@ -33,21 +33,17 @@ release(struct vb_object *object)
 	if (ret < 0)
 		return ret;
 	discard_completions(&qp->ibv);
-	vb_event_queue_discard(&vb_context_of(qp->ibv.context)->events, qp);
+	free(qp->batch);
 	return 0;
 }
 
 static void
-finish(struct vb_object *object, bool await_acks)
+await_acks(struct vb_object *object)
 {
-	struct vb_qp *qp = (struct vb_qp *)object;
-
-	if (await_acks)
-		vb_await_acks(&qp->ibv.mutex, &qp->ibv.cond, &qp->ibv.events_completed, qp->events);
-	free(qp->batch);
+	VB_AWAIT_ACKS((struct ibv_qp *)object->ibv, events_completed, object->events);
 }
 
-static const struct vb_class class = {release, finish, vb_qp_leave_groups};
+static const struct vb_class class = {release, await_acks};
 
 struct vb_qp *
 vb_qp_find(const struct vb_context *context, uint32_t number)
@@ -59,6 +55,13 @@ vb_qp_find(const struct vb_context *context, uint32_t number)
 		    ((struct vb_qp *)object)->ibv.qp_num == number)
 			break;
 	return (struct vb_qp *)object;
+}
+
+void
+vb_qp_explain(const struct vb_qp *qp)
+{
+	if (qp != NULL && rove_qp_error(qp->rove) != NULL)
+		vb_notice("QP %#x: %s", qp->ibv.qp_num, rove_last_error());
 }
 
 static bool
@@ -160,7 +163,7 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 		qp->ibv.qp_num = rove_qp_num(qp->rove);
 		attr->cap = qp->cap;
 	}
-	return vb_object_end(&qp->object, context, ret) ? &qp->ibv : NULL;
+	return vb_object_end(&qp->object, &qp->ibv, ret);
 }
 
 VB_EXPORT struct ibv_qp *

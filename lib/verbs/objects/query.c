@@ -91,7 +91,7 @@ query_device_ex(struct ibv_context *context __rte_unused,
 		.phys_port_cnt_ex = 1,
 	};
 	struct vb_port port;
-	int ret = input != NULL && input->comp_mask != 0 ? EINVAL : vb_port_read(&port);
+	int ret = input != NULL && input->comp_mask != 0 ? EINVAL : vb_port_read(1, &port);
 
 	if (ret != 0)
 		return ret;
@@ -110,20 +110,11 @@ ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 }
 
 static int
-read_port(uint32_t number, struct vb_port *port)
-{
-	if (number == 1)
-		return vb_port_read(port);
-	vb_refuse(EINVAL, "rove0 has only port 1");
-	return EINVAL;
-}
-
-static int
 query_port(struct ibv_context *context __rte_unused, uint8_t number, struct ibv_port_attr *attr,
 	   size_t size)
 {
 	struct vb_port port;
-	int ret = read_port(number, &port);
+	int ret = vb_port_read(number, &port);
 
 	if (ret == 0)
 		copy_sized(attr, size, &port.attr, sizeof(port.attr));
@@ -146,7 +137,7 @@ ibv_query_port_speed(struct ibv_context *context, uint32_t number, uint64_t *spe
 	int ret;
 
 	VB_FORWARD(context, ibv_query_port_speed, context, number, speed);
-	ret = read_port(number, &port);
+	ret = vb_port_read(number, &port);
 	if (ret == 0)
 		*speed = port.info.speed_mbps / 100;
 	return ret;
@@ -176,7 +167,7 @@ read_gid(uint32_t number, uint32_t index, struct ibv_gid_entry *entry)
 {
 	struct vb_port port;
 
-	return read_port(number, &port) ?: describe_gid(&port, index, entry);
+	return vb_port_read(number, &port) ?: describe_gid(&port, index, entry);
 }
 
 VB_EXPORT int
@@ -231,7 +222,7 @@ _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
 	int ret;
 
 	VB_FORWARD(context, _ibv_query_gid_table, context, entries, max, flags, size);
-	ret = flags != 0 || size < sizeof(entry) ? EINVAL : vb_port_read(&port);
+	ret = flags != 0 || size < sizeof(entry) ? EINVAL : vb_port_read(1, &port);
 	if (ret != 0)
 		return -ret;
 	for (int i = 0; i < port.attr.gid_tbl_len; i++) {
@@ -269,11 +260,8 @@ ibv_get_pkey_index(struct ibv_context *context, uint8_t number, __be16 pkey)
 static int
 query_rt_values(struct ibv_context *context __rte_unused, struct ibv_values_ex *values)
 {
-	int ret;
+	int ret = values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK ? EINVAL : vb_lock();
 
-	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
-		return EINVAL;
-	ret = vb_lock();
 	if (ret != 0)
 		return ret;
 	ret = vb_process_open();

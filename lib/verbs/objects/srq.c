@@ -13,28 +13,19 @@ translate(struct vb_srq *srq, const struct ibv_srq_attr *attr)
 static int
 release(struct vb_object *object)
 {
-	struct vb_srq *srq = (struct vb_srq *)object;
-	int ret = rove_srq_destroy(srq->rove);
-
-	if (ret == 0)
-		vb_event_queue_discard(&vb_context_of(srq->ibv.context)->events, srq);
-	return ret;
+	return rove_srq_destroy(((struct vb_srq *)object)->rove);
 }
 
 static void
-finish(struct vb_object *object, bool await_acks)
+await_acks(struct vb_object *object)
 {
-	struct vb_srq *srq = (struct vb_srq *)object;
-	struct ibv_srq *ibv = &srq->ibv;
-
-	if (await_acks)
-		vb_await_acks(&ibv->mutex, &ibv->cond, &ibv->events_completed, srq->events);
+	VB_AWAIT_ACKS((struct ibv_srq *)object->ibv, events_completed, object->events);
 }
 
 VB_EXPORT struct ibv_srq *
 ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
 {
-	static const struct vb_class class = {.release = release, .finish = finish};
+	static const struct vb_class class = {release, await_acks};
 	struct rove_srq_attr attr;
 	struct vb_srq *srq;
 	int ret;
@@ -51,7 +42,7 @@ ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
 	attr = translate(srq, &init->attr);
 	attr.limit = 0; /* verbs ignores it here */
 	ret = vb_check(rove_srq_create(VB(pd, pd)->rove, &attr, &srq->rove));
-	return vb_object_end(&srq->object, pd->context, ret) ? &srq->ibv : NULL;
+	return vb_object_end(&srq->object, &srq->ibv, ret);
 }
 
 VB_EXPORT int

@@ -60,7 +60,7 @@ put(const char *name, int index, const char *format, ...)
 		unlink(path);
 		return;
 	}
-	snprintf(temporary, sizeof(temporary), "%s/draft-XXXXXX", root);
+	snprintf(temporary, sizeof(temporary), "%s/new-XXXXXX", root);
 	fd = mkostemp(temporary, O_CLOEXEC);
 	if (fd < 0)
 		return;
@@ -70,6 +70,18 @@ put(const char *name, int index, const char *format, ...)
 	close(fd);
 	if (rename(temporary, path) != 0 && (make_parents(path), rename(temporary, path) != 0))
 		unlink(temporary);
+}
+
+static void
+link_to(const char *target, const char *directory, const char *name)
+{
+	char path[VB_PATH_SIZE];
+
+	if (snprintf(path, sizeof(path), "%s/%s/%s", root, directory, name) >= (int)sizeof(path))
+		return;
+	make_parents(path);
+	if (target != NULL && symlink(target, path) != 0 && errno != EEXIST)
+		vb_refuse(errno, "cannot make a link in rove0's sysfs");
 }
 
 static const char *
@@ -109,7 +121,7 @@ write_port(const struct vb_port *port)
 static void
 write_device(const struct vb_port *port)
 {
-	char text[VB_PATH_SIZE], target[VB_PATH_SIZE];
+	char text[VB_PATH_SIZE];
 
 	put("node_guid", -1, "%s\n", hex_groups(&port->guid, sizeof(port->guid), text));
 	put("sys_image_guid", -1, "%s\n", text);
@@ -117,14 +129,9 @@ write_device(const struct vb_port *port)
 	put("node_desc", -1, "Rove on %s\n", port->info.name);
 	put("fw_ver", -1, "%s\n", rove_version());
 	put("device/numa_node", -1, "%d\n", port->info.numa_node);
-	if (port->ifindex == 0)
-		return;
-	snprintf(text, sizeof(text), "%s/class/%s/device/net/%s", root, VB_DEVICE_NAME,
-		 port->netdev);
-	snprintf(target, sizeof(target), "/sys/class/net/%s", port->netdev);
-	make_parents(text);
-	if (symlink(target, text) != 0 && errno != EEXIST)
-		vb_refuse(errno, "cannot name rove0's interface in its sysfs");
+	snprintf(text, sizeof(text), "/sys/class/net/%s", port->netdev);
+	if (port->ifindex != 0)
+		link_to(text, "class/" VB_DEVICE_NAME "/device/net", port->netdev);
 }
 
 static void
@@ -132,7 +139,7 @@ refresh(void)
 {
 	struct vb_port port;
 
-	if (vb_port_read(&port) != 0)
+	if (vb_port_read(1, &port) != 0)
 		return;
 	pthread_mutex_lock(&lock);
 	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): both were zeroed whole. */
@@ -142,18 +149,6 @@ refresh(void)
 		memcpy(&written, &port, sizeof(port));
 	}
 	pthread_mutex_unlock(&lock);
-}
-
-static void
-link_to(const char *target, const char *directory, const char *name)
-{
-	char path[VB_PATH_SIZE];
-
-	if (snprintf(path, sizeof(path), "%s/%s/%s", root, directory, name) >= (int)sizeof(path))
-		return;
-	make_parents(path);
-	if (target != NULL && symlink(target, path) != 0 && errno != EEXIST)
-		vb_refuse(errno, "cannot make a link in rove0's sysfs");
 }
 
 /* A listing of the directory shows the kernel's entries too. */

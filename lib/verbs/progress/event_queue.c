@@ -13,19 +13,35 @@
 
 #include "progress/lock.h"
 
-int
-vb_event_queue_open(struct vb_event_queue *queue, void *holder)
+#define FLAGS (EFD_CLOEXEC | EFD_SEMAPHORE)
+
+void *
+vb_event_queue_create(size_t size)
 {
+	struct vb_event_queue *queue = calloc(1, size);
+
+	if (queue == NULL || (queue->fd = eventfd(0, FLAGS)) < 0) {
+		vb_refuse(errno, "cannot create a queue of events, which needs a descriptor");
+		free(queue);
+		return NULL;
+	}
 	TAILQ_INIT(&queue->entries);
 	queue->users = 1;
-	queue->may_overcount = false;
-	queue->holder = holder;
-	queue->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
-	return queue->fd >= 0 ? 0 : errno;
+	return queue;
 }
 
-static void
-release(struct vb_event_queue *queue)
+void
+vb_event_queue_renew(struct vb_event_queue *queue)
+{
+	int fd = eventfd(0, FLAGS | (fcntl(queue->fd, F_GETFL) & O_NONBLOCK));
+
+	dup3(fd, queue->fd, O_CLOEXEC);
+	close(fd);
+	TAILQ_INIT(&queue->entries);
+}
+
+void
+vb_event_queue_release(struct vb_event_queue *queue)
 {
 	struct vb_event *entry, *next;
 
@@ -35,7 +51,7 @@ release(struct vb_event_queue *queue)
 		next = TAILQ_NEXT(entry, link);
 		free(entry);
 	}
-	free(queue->holder);
+	free(queue);
 }
 
 void
@@ -43,7 +59,7 @@ vb_event_queue_close(struct vb_event_queue *queue)
 {
 	queue->last_flags = fcntl(queue->fd, F_GETFL);
 	close(atomic_exchange(&queue->fd, -1));
-	release(queue);
+	vb_event_queue_release(queue);
 }
 
 int
@@ -63,6 +79,20 @@ vb_event_queue_post(struct vb_event_queue *queue, struct vb_event *entry)
 {
 	TAILQ_INSERT_TAIL(&queue->entries, entry, link);
 	eventfd_write(queue->fd, 1);
+}
+
+void *
+vb_event_queue_add(struct vb_event_queue *queue, size_t size, void *about)
+{
+	struct vb_event *entry = calloc(1, size);
+
+	if (entry == NULL) {
+		vb_notice("an event is lost, for lack of memory");
+		return NULL;
+	}
+	entry->about = about;
+	vb_event_queue_post(queue, entry);
+	return entry;
 }
 
 static bool
@@ -121,7 +151,7 @@ abandon_reading(void *argument)
 	vb_relock();
 	if (reader->count != 0 && !TAILQ_EMPTY(&reader->queue->entries))
 		eventfd_write(reader->queue->fd, 1);
-	release(reader->queue);
+	vb_event_queue_release(reader->queue);
 	vb_unlock();
 }
 
@@ -141,7 +171,7 @@ await_event(struct vb_event_queue *queue)
 	return ret == 0;
 }
 
-struct vb_event *
+void *
 vb_event_queue_take(struct vb_event_queue *queue)
 {
 	struct vb_event *entry = NULL;
@@ -151,7 +181,7 @@ vb_event_queue_take(struct vb_event_queue *queue)
 		entry = TAILQ_FIRST(&queue->entries);
 	if (entry != NULL)
 		remove_event(queue, entry);
-	release(queue);
+	vb_event_queue_release(queue);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
 	return entry;
 }

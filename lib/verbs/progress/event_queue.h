@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <sys/queue.h>
 
 /* The first member of every event. Events are allocated with malloc(). */
@@ -13,19 +14,22 @@ struct vb_event {
 	void *about;
 };
 
+/* The first member of a context or a channel, whose memory it owns. */
 struct vb_event_queue {
 	TAILQ_HEAD(, vb_event) entries;
 	atomic_int fd;	    /* an eventfd that counts the entries, or -1 once closed */
 	int last_flags;	    /* of the descriptor, as it was closed */
-	atomic_uint users;  /* its readers, and one more while it is open */
+	atomic_uint users;  /* its readers and holders, and one more while it is open */
 	bool may_overcount; /* a reader consumed the count of a withdrawn event */
-	void *holder;
 };
 
-/* The queue is part of `holder`, which is from malloc(). Returns 0 or an errno. */
-int vb_event_queue_open(struct vb_event_queue *queue, void *holder);
-/* Frees the holder, or leaves that to the last thread that is still waiting on the queue. */
+/* Allocates a zeroed struct that starts with a queue. Returns NULL and sets errno if it cannot. */
+void *vb_event_queue_create(size_t size);
+/* Frees the struct, or leaves that to the last thread that waits on the queue or holds it. */
 void vb_event_queue_close(struct vb_event_queue *queue);
+void vb_event_queue_release(struct vb_event_queue *queue);
+/* For the child of a fork: empties the queue, and stops sharing its descriptor with the parent. */
+void vb_event_queue_renew(struct vb_event_queue *queue);
 /*
  * Finishes a wait whose descriptor, which had these flags, was closed after the call began. In the
  * kernel a blocking wait would go on until a signal, and rping relies on that. Returns an errno.
@@ -34,6 +38,8 @@ int vb_event_queue_wait_closed(int flags);
 
 /* The rest need the lock. */
 void vb_event_queue_post(struct vb_event_queue *queue, struct vb_event *entry);
+/* Posts a zeroed event, for the caller to fill in. Returns NULL if memory is short. */
+void *vb_event_queue_add(struct vb_event_queue *queue, size_t size, void *about);
 void vb_event_queue_withdraw(struct vb_event_queue *queue, struct vb_event *entry);
 void vb_event_queue_discard(struct vb_event_queue *queue, const void *about);
 
@@ -41,6 +47,6 @@ void vb_event_queue_discard(struct vb_event_queue *queue, const void *about);
  * Takes the next event, or returns NULL and sets errno. It releases the lock to wait in read(), so
  * O_NONBLOCK, SA_RESTART and cancellation all work.
  */
-struct vb_event *vb_event_queue_take(struct vb_event_queue *queue);
+void *vb_event_queue_take(struct vb_event_queue *queue);
 
 #endif

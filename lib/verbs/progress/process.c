@@ -29,11 +29,14 @@ static _Thread_local bool locked_for_fork;
 static void
 begin_child(void)
 {
+	struct vb_context *context;
+
 	vb_progress_forget();
 	vb_process = (struct vb_process){.generation = vb_process.generation + 1};
 	parent_had_eal = rte_lcore_count() > 0;
-	vb_contexts_renew();
-	vb_channels_renew();
+	/* A child may make new objects in its parent's contexts, as librdmacm does. */
+	LIST_FOREACH(context, &vb_contexts, link)
+		vb_event_queue_renew(&context->events);
 	vb_cm_forget();
 	vb_guardian_release();
 	vb_lock_reset();
@@ -68,6 +71,16 @@ vb_process_inspect(void)
 		return 0;
 	pthread_once(&once, watch_forks);
 	return vb_check_and_report(rove_device_inspect(NULL, &vb_process.device));
+}
+
+int
+vb_lock_device(void)
+{
+	int ret = vb_lock();
+
+	if (ret == 0 && (ret = vb_process_inspect()) != 0)
+		vb_unlock();
+	return ret;
 }
 
 /*

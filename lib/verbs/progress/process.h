@@ -25,6 +25,8 @@ extern struct vb_process vb_process;
 /* These need the lock, and return 0 or an errno. */
 int vb_process_inspect(void);
 int vb_process_open(void);
+/* As vb_lock() and then vb_process_inspect(). After a failure the lock is not held. */
+int vb_lock_device(void);
 
 /* Takes the lock for an object of this generation. Returns 0, or sets errno and returns it. */
 static inline int

@@ -169,7 +169,8 @@ run(void *unused __rte_unused)
 		timeout = make_progress(in_call, polls);
 		vb_events_deliver();
 		vb_cm_deliver();
-		fds[CM_EVENTS] = (struct pollfd){vb_cm_fd(), POLLIN, 0};
+		fds[CM_EVENTS] = (struct pollfd){
+			vb_process.open ? rove_cm_fd(vb_process.device) : -1, POLLIN, 0};
 		fds[KERNEL_EVENTS] = (struct pollfd){vb_cm_kernel_fd(), POLLIN, 0};
 		fds[EVENTS] = (struct pollfd){rove_event_fd(vb_process.device), POLLIN, 0};
 		fds[DEVICE] = (struct pollfd){
@@ -201,7 +202,7 @@ vb_progress_start(void)
 	vb_notice("cannot start a thread: %s", strerror(ret));
 	close(thread.wake_fd);
 	thread.wake_fd = -1;
-	return ret;
+	return errno = ret;
 }
 
 void

@@ -157,14 +157,14 @@ vb_cm_query_route(struct vb_cm_call *call)
 		.dst_addr = address_to_show(&id->destination, &info.av.dgid, peer->sin6_port),
 		.ibdev_index = UINT32_MAX,
 	};
-	struct vb_port port;
+	const struct vb_port *port = vb_port_describe();
 
 	response.dst_addr.sin6_family =
 		response.dst_addr.sin6_family ?: response.src_addr.sin6_family;
-	if (id->on_device && vb_port_describe(&port) == 0) {
-		set_scope(&response.src_addr, port.ifindex);
-		set_scope(&response.dst_addr, port.ifindex);
-		response.node_guid = port.guid;
+	if (id->on_device) {
+		set_scope(&response.src_addr, port->ifindex);
+		set_scope(&response.dst_addr, port->ifindex);
+		response.node_guid = port->guid;
 		response.port_num = 1;
 		response.num_paths = id->state >= VB_CM_HAS_ROUTE;
 		response.ib_route[0].pkey = VB_DEFAULT_PKEY;

@@ -28,11 +28,9 @@ create_in_rove(struct vb_cm_id *id)
 	if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_UD)
 		return vb_refuse(EOPNOTSUPP, "rove0 has only RC and UD QPs");
 	ret = vb_process_open() ?: vb_check(rove_cm_create(vb_process.device, &attr, &id->rove));
-	if (ret != 0)
-		return ret;
-	vb_guardian_start();
-	vb_cm_watch();
-	return 0;
+	if (ret == 0)
+		vb_guardian_start();
+	return ret;
 }
 
 static bool
@@ -49,27 +47,25 @@ static bool
 is_ipv6_only_by_default(void)
 {
 	int fd = open("/proc/sys/net/ipv6/bindv6only", O_RDONLY | O_CLOEXEC);
-	char value = '0';
+	char value;
+	bool only = read(fd, &value, 1) == 1 && value == '1';
 
-	if (fd < 0)
-		return false;
-	if (read(fd, &value, 1) != 1)
-		value = '0';
 	close(fd);
-	return value == '1';
+	return only;
 }
 
 static int
 take_port(struct vb_cm_id *id, const struct sockaddr_in6 *named, const struct in6_addr *gid)
 {
 	struct sockaddr_in6 address = vb_cm_address_of(gid, named->sin6_port);
+	struct vb_cm_option *afonly = &id->options[RDMA_OPTION_ID_AFONLY];
 	int ret;
 
 	if (address.sin6_port != 0 && ntohs(address.sin6_port) < IPPORT_RESERVED &&
 	    !may_bind_reserved_ports())
 		return vb_refuse(EACCES, "a port below 1024 needs CAP_NET_BIND_SERVICE");
-	if (!id->has_afonly)
-		id->afonly = named->sin6_family == AF_INET || is_ipv6_only_by_default();
+	if (afonly->len == 0)
+		afonly->flag = named->sin6_family == AF_INET || is_ipv6_only_by_default();
 	ret = create_in_rove(id) ?: vb_cm_apply_options(id);
 	if (ret != 0)
 		return ret;
@@ -133,11 +129,10 @@ bind_elsewhere(struct vb_cm_call *call, const struct sockaddr_in6 *named,
 static bool
 is_on_link(const struct sockaddr_in6 *address)
 {
-	struct vb_port port;
+	unsigned int ifindex = vb_port_describe()->ifindex;
 
 	return address->sin6_family != AF_INET6 || !IN6_IS_ADDR_LINKLOCAL(&address->sin6_addr) ||
-	       (vb_port_describe(&port) == 0 &&
-		(port.ifindex == 0 || port.ifindex == address->sin6_scope_id));
+	       ifindex == 0 || ifindex == address->sin6_scope_id;
 }
 
 /*

@@ -54,9 +54,13 @@ struct vb_cm_path {
 	uint8_t traffic_class, sl, packet_life_time;
 };
 
-struct vb_cm_channel {
-	LIST_ENTRY(vb_cm_channel) link;
-	struct vb_event_queue queue;
+/* An option of the level RDMA_OPTION_ID, as rdma_set_option() takes it. */
+struct vb_cm_option {
+	union {
+		int flag;     /* REUSEADDR and AFONLY */
+		uint8_t byte; /* TOS and ACK_TIMEOUT */
+	};
+	uint32_t len; /* 0 until the program sets it */
 };
 
 struct vb_cm_group {
@@ -67,7 +71,7 @@ struct vb_cm_group {
 };
 
 struct vb_cm_id {
-	struct vb_cm_channel *channel;
+	struct vb_event_queue *channel;
 	struct rove_cm_id *rove; /* NULL until the ID has an address */
 	uint64_t uid;		 /* librdmacm's own ID; 0 until a request is accepted */
 	uint32_t handle;
@@ -87,10 +91,7 @@ struct vb_cm_id {
 	 */
 	bool in_kernel, foreign;
 	uint32_t kernel_handle;
-	/* Its options, with the types that rdma_set_option() takes. */
-	int reuseaddr, afonly;
-	uint8_t tos, ack_timeout;
-	bool has_afonly, has_tos, has_ack_timeout;
+	struct vb_cm_option options[RDMA_OPTION_ID_ACK_TIMEOUT + 1];
 	struct vb_cm_path path;
 	/* The addresses that the program gave, IPv4 or IPv6. Rove may have been given aliases. */
 	struct sockaddr_in6 source, destination;
@@ -126,7 +127,7 @@ struct vb_cm_call {
 		struct rdma_ucm_join_ip_mcast join;
 		struct rdma_ucm_migrate_id migrate;
 	};
-	struct vb_cm_channel *channel;
+	struct vb_event_queue *channel;
 	struct vb_cm_id *id; /* the ID that the command names */
 	uint32_t *handle;    /* the command's field that holds the ID's handle */
 };
@@ -135,7 +136,7 @@ struct vb_cm_call {
 int vb_cm_respond(const struct vb_cm_call *call, uint64_t to, const void *response, size_t len);
 
 /* id.c */
-struct vb_cm_id *vb_cm_id_create(struct vb_cm_channel *channel, uint16_t port_space,
+struct vb_cm_id *vb_cm_id_create(struct vb_event_queue *channel, uint16_t port_space,
 				 uint8_t qp_type);
 struct vb_cm_id *vb_cm_id_find(uint32_t handle);
 /* Iterates over the IDs. Start with a cursor of 0. */
@@ -203,8 +204,6 @@ struct vb_cm_event *vb_cm_report(struct vb_cm_id *id, uint32_t type, int status)
 struct vb_cm_event *vb_cm_report_request(struct vb_cm_id *listener);
 /* Reports TIMEWAIT_EXIT once it is due and both ends have disconnected. */
 void vb_cm_follow_time_wait(struct vb_cm_id *id);
-/* Makes the progress thread wake for the connection manager's events from now on. */
-void vb_cm_watch(void);
 int vb_cm_get_event(struct vb_cm_call *call);
 
 /* kernel.c */

@@ -229,6 +229,7 @@ static int
 describe_connected_qp(const struct vb_cm_id *id, struct ib_uverbs_qp_attr *response)
 {
 	struct rove_qp_attr attr = {.size = sizeof(attr), .state = response->qp_state};
+	const struct vb_cm_option *timeout = &id->options[RDMA_OPTION_ID_ACK_TIMEOUT];
 	uint32_t mask = 0;
 	int ret;
 
@@ -252,7 +253,7 @@ describe_connected_qp(const struct vb_cm_id *id, struct ib_uverbs_qp_attr *respo
 		.max_dest_rd_atomic = attr.max_dest_rd_atomic,
 		.min_rnr_timer = RNR_TIMER_655_MS,
 		.port_num = 1,
-		.timeout = id->has_ack_timeout ? id->ack_timeout : attr.timeout,
+		.timeout = timeout->len > 0 ? timeout->byte : attr.timeout,
 		.retry_cnt = attr.retry_cnt,
 		.rnr_retry = attr.rnr_retry,
 	};

@@ -2,7 +2,6 @@
 /* Opens and closes event channels, and finds the function for each command written to one. */
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,8 +12,9 @@
 #define MAX_FD (1 << 20)
 #define NO_ID SIZE_MAX
 
-static LIST_HEAD(, vb_cm_channel) channels;
-static atomic_uchar marks[MAX_FD / CHAR_BIT];
+/* By descriptor. Only the pages that are in use take memory. */
+static struct vb_event_queue *_Atomic channels[MAX_FD];
+static int fd_end;
 /* The child of a vfork() shares our memory, and closes what it has inherited. */
 static pid_t owner;
 
@@ -59,87 +59,51 @@ static const struct command {
 bool
 vb_cm_is_channel(int fd)
 {
-	return (unsigned int)fd < MAX_FD && (marks[fd / CHAR_BIT] >> fd % CHAR_BIT & 1) &&
-	       owner == getpid();
-}
-
-static void
-flip_mark(int fd)
-{
-	marks[fd / CHAR_BIT] ^= 1 << fd % CHAR_BIT;
-}
-
-static struct vb_cm_channel *
-find_channel(int fd)
-{
-	struct vb_cm_channel *channel;
-
-	LIST_FOREACH(channel, &channels, link)
-		if (channel->queue.fd == fd)
-			break;
-	return channel;
-}
-
-static int
-list_channel(struct vb_cm_channel *channel)
-{
-	int ret = vb_lock();
-
-	if (ret != 0)
-		return ret;
-	ret = vb_process_inspect();
-	if (ret == 0) {
-		LIST_INSERT_HEAD(&channels, channel, link);
-		owner = getpid();
-		flip_mark(channel->queue.fd);
-	}
-	vb_unlock();
-	return ret;
+	return (unsigned int)fd < MAX_FD && channels[fd] != NULL && owner == getpid();
 }
 
 int
 vb_cm_open(int flags)
 {
-	struct vb_cm_channel *channel = calloc(1, sizeof(*channel));
-	int ret, fd;
+	struct vb_event_queue *channel;
+	int fd;
 
-	ret = channel != NULL ? vb_event_queue_open(&channel->queue, channel) : ENOMEM;
-	if (ret != 0) {
-		free(channel);
-		vb_refuse(ret, "cannot create an event channel, which needs a descriptor");
+	if (vb_lock_device() != 0)
 		return -1;
+	channel = vb_event_queue_create(sizeof(*channel));
+	fd = channel != NULL ? channel->fd : -1;
+	if (fd >= MAX_FD) {
+		vb_event_queue_close(channel);
+		errno = EMFILE;
+		fd = -1;
+	} else if (fd >= 0) {
+		fcntl(fd, F_SETFL, flags & O_NONBLOCK);
+		owner = getpid();
+		channels[fd] = channel;
+		fd_end = RTE_MAX(fd_end, fd + 1);
 	}
-	fd = channel->queue.fd;
-	fcntl(fd, F_SETFL, flags & O_NONBLOCK);
-	ret = fd < MAX_FD ? list_channel(channel) : EMFILE;
-	if (ret == 0)
-		return fd;
-	vb_event_queue_close(&channel->queue);
-	errno = ret;
-	return -1;
+	vb_unlock();
+	return fd;
 }
 
 int
 vb_cm_close(int fd)
 {
-	struct vb_cm_channel *channel;
+	struct vb_event_queue *channel;
 	struct vb_cm_id *id;
 
 	if (vb_lock() != 0)
 		return -1;
-	channel = find_channel(fd);
-	if (channel == NULL) {
-		vb_unlock();
-		errno = EBADF;
-		return -1;
-	}
+	channel = atomic_exchange(&channels[fd], NULL);
 	for (uint32_t cursor = 0; (id = vb_cm_id_next(&cursor)) != NULL;)
 		if (id->channel == channel)
 			vb_cm_id_destroy(id);
-	LIST_REMOVE(channel, link);
-	flip_mark(fd);
 	vb_leave();
-	vb_event_queue_close(&channel->queue);
+	if (channel == NULL) {
+		errno = EBADF;
+		return -1;
+	}
+	vb_event_queue_close(channel);
 	return 0;
 }
 
@@ -147,16 +111,13 @@ vb_cm_close(int fd)
 void
 vb_cm_forget(void)
 {
-	int null = LIST_EMPTY(&channels) ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
-	struct vb_cm_channel *channel;
+	int null = fd_end > 0 ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
 
-	LIST_FOREACH(channel, &channels, link) {
-		flip_mark(channel->queue.fd);
-		dup3(null, channel->queue.fd, O_CLOEXEC);
-	}
+	for (int fd = 0; fd < fd_end; fd++)
+		if (atomic_exchange(&channels[fd], NULL) != NULL)
+			dup3(null, fd, O_CLOEXEC);
 	if (null >= 0)
 		close(null);
-	LIST_INIT(&channels);
 	vb_cm_ids_forget();
 	vb_cm_kernel_forget();
 }
@@ -197,7 +158,7 @@ vb_cm_write(int fd, const void *command, size_t len)
 	memcpy(&call, command, RTE_MIN(len, offsetof(struct vb_cm_call, channel)));
 	if (vb_lock() != 0)
 		return -1;
-	call.channel = find_channel(fd);
+	call.channel = channels[fd];
 	if (call.channel != NULL && len >= sizeof(call.header) + call.header.in)
 		ret = execute(&call);
 	/* Its message must have left, as with the kernel: the program may call _exit() next. */

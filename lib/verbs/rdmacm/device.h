@@ -18,8 +18,7 @@ int vb_cm_close(int fd);
 
 /* The rest need the lock. */
 void vb_cm_deliver(void);
-/* The descriptors that are readable when there is something to deliver, or -1. */
-int vb_cm_fd(void);
+/* The descriptor that is readable when the kernel has something to deliver, or -1. */
 int vb_cm_kernel_fd(void);
 /* rove0 has gone: reports that on each ID that was tied to it. */
 void vb_cm_remove_device(void);

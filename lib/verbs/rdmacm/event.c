@@ -12,24 +12,15 @@
 #define SIDR_UNSUPPORTED 1
 #define SIDR_REJECTED 2
 
-/* The device whose connection manager is in use. */
-static const struct rove_device *watched;
-
 struct vb_cm_event *
 vb_cm_report(struct vb_cm_id *id, uint32_t type, int status)
 {
-	struct vb_cm_event *event;
+	struct vb_cm_event *event =
+		id->uid != 0 ? vb_event_queue_add(id->channel, sizeof(*event), id) : NULL;
 
-	if (id->uid == 0)
-		return NULL;
-	event = calloc(1, sizeof(*event));
-	if (event == NULL) {
-		vb_notice("an event is lost, for lack of memory");
-		return NULL;
-	}
-	event->entry.about = id;
-	event->response = (struct rdma_ucm_event_resp){id->uid, id->handle, type, .status = status};
-	vb_event_queue_post(&id->channel->queue, &event->entry);
+	if (event != NULL)
+		event->response =
+			(struct rdma_ucm_event_resp){id->uid, id->handle, type, .status = status};
 	return event;
 }
 
@@ -201,20 +192,6 @@ deliver(const struct rove_cm_event *from)
 }
 
 void
-vb_cm_watch(void)
-{
-	if (watched != vb_process.device)
-		vb_progress_wake();
-	watched = vb_process.device;
-}
-
-int
-vb_cm_fd(void)
-{
-	return vb_process.open && watched == vb_process.device ? rove_cm_fd(vb_process.device) : -1;
-}
-
-void
 vb_cm_deliver(void)
 {
 	struct rove_cm_event event;
@@ -231,7 +208,7 @@ vb_cm_get_event(struct vb_cm_call *call)
 
 	vb_cm_deliver();
 	vb_progress_expect_sleep();
-	event = (struct vb_cm_event *)vb_event_queue_take(&call->channel->queue);
+	event = vb_event_queue_take(call->channel);
 	if (event == NULL)
 		return errno;
 	((struct vb_cm_id *)event->entry.about)->reported++;

@@ -11,7 +11,7 @@ report_group(struct vb_cm_id *id, const struct sockaddr_in6 *address, struct vb_
 {
 	struct in6_addr source = vb_cm_source_gid(id);
 	struct rove_av av = {vb_cm_gid_of(address), .hop_limit = VB_CM_HOP_LIMIT,
-			     .traffic_class = id->tos};
+			     .traffic_class = id->options[RDMA_OPTION_ID_TOS].byte};
 	struct vb_cm_event *event;
 
 	if (id->state != VB_CM_BOUND && id->state != VB_CM_HAS_ADDR)
@@ -60,10 +60,10 @@ leave(struct vb_cm_call *call, struct vb_cm_id *id, struct vb_cm_group *group)
 {
 	struct vb_event *entry;
 
-	TAILQ_FOREACH(entry, &id->channel->queue.entries, link)
+	TAILQ_FOREACH(entry, &id->channel->entries, link)
 		if (((struct vb_cm_event *)entry)->group == group)
 			entry->about = group;
-	vb_event_queue_discard(&id->channel->queue, group);
+	vb_event_queue_discard(id->channel, group);
 	if (id->foreign)
 		vb_cm_kernel_end(RDMA_USER_CM_CMD_LEAVE_MCAST, group->kernel_handle);
 	vb_cm_respond(call, call->destroy.response, &group->reported, sizeof(group->reported));

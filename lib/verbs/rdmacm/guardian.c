@@ -53,14 +53,11 @@ spawn_and_exit(void *argument)
 static int
 spawn_orphan(struct launch *launch)
 {
-	char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+	static char stack[STACK_SIZE] __rte_cache_aligned;
 	sigset_t all, before;
 	int subreaper = 0;
 	pid_t child;
 
-	if (stack == MAP_FAILED)
-		return errno;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	prctl(PR_GET_CHILD_SUBREAPER, &subreaper);
@@ -72,7 +69,6 @@ spawn_orphan(struct launch *launch)
 		waitpid(child, NULL, __WCLONE);
 	prctl(PR_SET_CHILD_SUBREAPER, subreaper);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	munmap(stack, STACK_SIZE);
 	return launch->error;
 }
 
@@ -122,13 +118,11 @@ void
 vb_guardian_start(void)
 {
 	const char *command = secure_getenv(VB_COMMAND_VARIABLE);
-	int ret, cancel_state;
+	int ret;
 
 	if (tried || command == NULL || getpid() == 1)
 		return;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	ret = start(command);
-	pthread_setcancelstate(cancel_state, NULL);
 	tried = ret != EMFILE;
 	if (tried && ret != 0 && ret != ENOTSUP)
 		vb_notice("cannot start %s to disconnect for this process if it is killed: %s",

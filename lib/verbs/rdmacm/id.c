@@ -7,42 +7,31 @@
 
 #include "rdmacm/cm.h"
 
-#define FIRST_TABLE_SIZE 64
+#define MAX_IDS (1 << 20)
 
-/* librdmacm keeps a table by handle too, so the lowest that is free is taken. */
+/*
+ * librdmacm keeps a table by handle too, so the lowest that is free is taken. Only the pages below
+ * `size` take memory.
+ */
 static struct {
-	struct vb_cm_id **ids;
+	struct vb_cm_id *ids[MAX_IDS];
 	uint32_t size, first_free;
 	uint32_t taken; /* requests that the program has been told of */
 } table;
 
-static bool
-grow(void)
-{
-	uint32_t size = table.size != 0 ? 2 * table.size : FIRST_TABLE_SIZE;
-	struct vb_cm_id **ids = reallocarray(table.ids, size, sizeof(*ids));
-
-	if (ids == NULL)
-		return false;
-	memset(ids + table.size, 0, (size - table.size) * sizeof(*ids));
-	table.ids = ids;
-	table.size = size;
-	return true;
-}
-
 struct vb_cm_id *
-vb_cm_id_create(struct vb_cm_channel *channel, uint16_t port_space, uint8_t qp_type)
+vb_cm_id_create(struct vb_event_queue *channel, uint16_t port_space, uint8_t qp_type)
 {
 	struct vb_cm_id *id;
 
 	while (vb_cm_id_find(table.first_free) != NULL)
 		table.first_free++;
-	if (table.first_free == table.size && !grow())
+	id = table.first_free < MAX_IDS ? malloc(sizeof(*id)) : NULL;
+	if (id == NULL)
 		return NULL;
-	id = malloc(sizeof(*id));
-	if (id != NULL)
-		*id = (struct vb_cm_id){channel, .handle = table.first_free,
-					.port_space = port_space, .qp_type = qp_type};
+	*id = (struct vb_cm_id){channel, .handle = table.first_free, .port_space = port_space,
+				.qp_type = qp_type};
+	table.size = RTE_MAX(table.size, id->handle + 1);
 	return table.ids[table.first_free] = id;
 }
 
@@ -64,8 +53,7 @@ vb_cm_id_next(uint32_t *cursor)
 void
 vb_cm_ids_forget(void)
 {
-	free(table.ids);
-	memset(&table, 0, sizeof(table));
+	table.size = table.first_free = table.taken = 0;
 }
 
 static void
@@ -73,7 +61,7 @@ free_id(struct vb_cm_id *id)
 {
 	struct vb_cm_group *group, *next;
 
-	vb_event_queue_discard(&id->channel->queue, id);
+	vb_event_queue_discard(id->channel, id);
 	if (id->rove != NULL)
 		rove_cm_destroy(id->rove);
 	if (id->in_kernel)
@@ -94,7 +82,7 @@ vb_cm_id_destroy(struct vb_cm_id *id)
 {
 	struct vb_event *entry;
 
-	TAILQ_FOREACH(entry, &id->channel->queue.entries, link) {
+	TAILQ_FOREACH(entry, &id->channel->entries, link) {
 		struct vb_cm_event *event = (struct vb_cm_event *)entry;
 
 		if (event->request == id)
@@ -179,7 +167,7 @@ int
 vb_cm_migrate(struct vb_cm_call *call)
 {
 	struct vb_cm_id *id = call->id;
-	struct vb_event_queue *from = &id->channel->queue;
+	struct vb_event_queue *from = id->channel;
 	struct vb_event *entry, *next;
 
 	id->channel = call->channel;
@@ -188,12 +176,12 @@ vb_cm_migrate(struct vb_cm_call *call)
 		struct vb_cm_id *request = ((struct vb_cm_event *)entry)->request;
 
 		next = TAILQ_NEXT(entry, link);
-		if (&about->channel->queue == from)
+		if (about->channel == from)
 			continue;
 		if (request != NULL)
 			request->channel = call->channel;
 		vb_event_queue_withdraw(from, entry);
-		vb_event_queue_post(&call->channel->queue, entry);
+		vb_event_queue_post(call->channel, entry);
 	}
 	return vb_cm_respond(call, call->migrate.response, &id->reported, sizeof(id->reported));
 }

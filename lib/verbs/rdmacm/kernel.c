@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include "preload/real.h"
 #include "rdmacm/cm.h"
 
@@ -55,15 +57,6 @@ vb_cm_kernel_end(uint32_t command, uint32_t handle)
 	});
 }
 
-static void
-repeat_option(const struct vb_cm_id *id, uint32_t name, const void *value, uint32_t len)
-{
-	send_call(&(struct vb_cm_call){
-		.header = {RDMA_USER_CM_CMD_SET_OPTION, sizeof(struct rdma_ucm_set_option), 0},
-		.option = {(uintptr_t)value, id->kernel_handle, RDMA_OPTION_ID, name, len},
-	});
-}
-
 static int
 open_channel(void)
 {
@@ -82,29 +75,25 @@ open_channel(void)
 static int
 create_in_kernel(struct vb_cm_id *id)
 {
-	int ret = open_channel() ?:
-				   send_call(&(struct vb_cm_call){
-					   .header = {RDMA_USER_CM_CMD_CREATE_ID,
-						      sizeof(struct rdma_ucm_create_id),
-						      sizeof(id->kernel_handle)},
-					   .create = {.uid = FIRST_UID + id->handle,
-						      .response = (uintptr_t)&id->kernel_handle,
-						      .ps = id->port_space,
-						      .qp_type = id->qp_type},
-			   });
+	struct vb_cm_call call = {
+		.header = {RDMA_USER_CM_CMD_CREATE_ID, sizeof(call.create),
+			   sizeof(id->kernel_handle)},
+		.create = {FIRST_UID + id->handle, (uintptr_t)&id->kernel_handle, id->port_space,
+			   .qp_type = id->qp_type},
+	};
+	int ret = open_channel() ?: send_call(&call);
 
-	if (ret != 0)
-		return ret;
-	if (id->has_tos)
-		repeat_option(id, RDMA_OPTION_ID_TOS, &id->tos, sizeof(id->tos));
-	if (id->has_ack_timeout)
-		repeat_option(id, RDMA_OPTION_ID_ACK_TIMEOUT, &id->ack_timeout,
-			      sizeof(id->ack_timeout));
-	if (id->reuseaddr)
-		repeat_option(id, RDMA_OPTION_ID_REUSEADDR, &id->reuseaddr, sizeof(id->reuseaddr));
-	if (id->has_afonly)
-		repeat_option(id, RDMA_OPTION_ID_AFONLY, &id->afonly, sizeof(id->afonly));
-	return 0;
+	call.header =
+		(struct rdma_ucm_cmd_hdr){RDMA_USER_CM_CMD_SET_OPTION, sizeof(call.option), 0};
+	for (uint32_t name = 0; ret == 0 && name < RTE_DIM(id->options); name++) {
+		const struct vb_cm_option *option = &id->options[name];
+
+		call.option = (struct rdma_ucm_set_option){(uintptr_t)option, id->kernel_handle,
+							   RDMA_OPTION_ID, name, option->len};
+		if (option->len > 0)
+			send_call(&call);
+	}
+	return ret;
 }
 
 int

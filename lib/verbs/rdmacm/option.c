@@ -12,53 +12,34 @@
 int
 vb_cm_apply_options(const struct vb_cm_id *id)
 {
-	uint32_t flags = ROVE_CM_LINUX | (id->reuseaddr ? ROVE_CM_REUSEADDR : 0) |
-			 (id->afonly ? ROVE_CM_AFONLY : ROVE_CM_DUAL_STACK);
+	uint32_t flags =
+		ROVE_CM_LINUX |
+		(id->options[RDMA_OPTION_ID_REUSEADDR].flag ? ROVE_CM_REUSEADDR : 0) |
+		(id->options[RDMA_OPTION_ID_AFONLY].flag ? ROVE_CM_AFONLY : ROVE_CM_DUAL_STACK);
 
 	return id->rove != NULL ? vb_check(rove_cm_set_flags(id->rove, flags)) : 0;
 }
 
 static int
-set_port_option(struct vb_cm_id *id, uint32_t name, int value)
-{
-	if (name == RDMA_OPTION_ID_REUSEADDR) {
-		if (id->state != VB_CM_IDLE && (value == 0 || id->state == VB_CM_LISTENING))
-			return vb_refuse(
-				EINVAL,
-				"REUSEADDR is set before listening, and cleared before binding");
-		id->reuseaddr = value != 0;
-	} else {
-		if (id->state != VB_CM_IDLE && id->state != VB_CM_BOUND)
-			return vb_refuse(EINVAL, "AFONLY is set before listening or resolving");
-		id->afonly = value != 0;
-		id->has_afonly = true;
-	}
-	return vb_cm_apply_options(id);
-}
-
-static int
 set_id_option(struct vb_cm_id *id, uint32_t name, const uint8_t *value, uint32_t len)
 {
-	int number;
+	bool of_port = name == RDMA_OPTION_ID_REUSEADDR || name == RDMA_OPTION_ID_AFONLY;
+	struct vb_cm_option option = {.len = len};
 
-	if (name == RDMA_OPTION_ID_REUSEADDR || name == RDMA_OPTION_ID_AFONLY) {
-		if (len != sizeof(number))
-			return vb_refuse(EINVAL, "REUSEADDR and AFONLY take an int");
-		memcpy(&number, value, sizeof(number));
-		return set_port_option(id, name, number);
-	}
-	if (len != sizeof(*value))
-		return vb_refuse(EINVAL, "TOS and ACK_TIMEOUT take one byte");
-	if (name == RDMA_OPTION_ID_TOS) {
-		id->tos = *value;
-		id->has_tos = true;
-		return 0;
-	}
-	if (id->qp_type != IBV_QPT_RC)
+	if (len != (of_port ? sizeof(option.flag) : sizeof(option.byte)))
+		return vb_refuse(EINVAL, of_port ? "REUSEADDR and AFONLY take an int" :
+						   "TOS and ACK_TIMEOUT take one byte");
+	memcpy(&option, value, len);
+	if (name == RDMA_OPTION_ID_REUSEADDR && id->state != VB_CM_IDLE &&
+	    (option.flag == 0 || id->state == VB_CM_LISTENING))
+		return vb_refuse(EINVAL,
+				 "REUSEADDR is set before listening, and cleared before binding");
+	if (name == RDMA_OPTION_ID_AFONLY && id->state != VB_CM_IDLE && id->state != VB_CM_BOUND)
+		return vb_refuse(EINVAL, "AFONLY is set before listening or resolving");
+	if (name == RDMA_OPTION_ID_ACK_TIMEOUT && id->qp_type != IBV_QPT_RC)
 		return vb_refuse(EINVAL, "an ACK timeout is only for RC");
-	id->ack_timeout = *value;
-	id->has_ack_timeout = true;
-	return 0;
+	id->options[name] = option;
+	return of_port ? vb_cm_apply_options(id) : 0;
 }
 
 /* The program's own path takes the place of rdma_resolve_route(). Its addresses are the ID's. */

@@ -127,10 +127,11 @@ int
 vb_cm_resolve_route(struct vb_cm_call *call)
 {
 	struct vb_cm_id *id = call->id;
+	uint8_t timeout = id->options[RDMA_OPTION_ID_ACK_TIMEOUT].byte;
 	struct vb_cm_path path = {
 		.flow_label = choose_flow_label(id),
-		.traffic_class = id->tos,
-		.packet_life_time = id->ack_timeout != 0 ? id->ack_timeout - 1 : PACKET_LIFE_TIME,
+		.traffic_class = id->options[RDMA_OPTION_ID_TOS].byte,
+		.packet_life_time = timeout != 0 ? timeout - 1 : PACKET_LIFE_TIME,
 	};
 
 	if (call->route.timeout_ms == 0)

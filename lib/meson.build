@@ -138,7 +138,6 @@ lib_sources = icrc_sources + xdp_sources + files(
     'transport/rc/keepalive.c',
     'transport/rc/loss.c',
     'transport/rc/pace.c',
-    'transport/rc/prediction.c',
     'transport/rc/read_atomic.c',
     'transport/rc/recovery.c',
     'transport/rc/reorder_buffer.c',

@@ -65,7 +65,7 @@ run(struct rove_cm_id *id, void (*step)(struct rv_cm_id *id))
 {
 	struct rv_manager *manager = rv_manager_of(id);
 
-	rv_manager_begin(manager);
+	rv_worker_read_clock(manager->worker);
 	step(&id->base);
 	rv_manager_settle(manager);
 	return 0;
@@ -234,7 +234,7 @@ rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 	ours->retry_count =
 		param.mask & ROVE_QP_RETRY_CNT ? param.retry_cnt : RV_CM_DEFAULT_RETRIES;
 	apply_param(id, &param);
-	rv_manager_begin(rv_manager_of(id));
+	rv_worker_read_clock(rv_manager_of(id)->worker);
 	id->base.listener_due = id->base.cm->ctx->now +
 				rv_ticks(id->base.cm->ctx, param.listener_wait_ms * NS_PER_MS);
 	return run(id, rv_cm_connect);
@@ -261,7 +261,7 @@ rove_cm_accept(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 
 	if (id->base.state != RV_CM_REQ_RECEIVED)
 		return explain_state(id, "accept");
-	rv_manager_begin(rv_manager_of(id));
+	rv_worker_read_clock(rv_manager_of(id)->worker);
 	ret = read_param(id, theirs, id->base.datagram ? RV_CM_SIDR_REP : RV_CM_REP, &param);
 	if (ret == 0 && !id->base.datagram)
 		ret = rv_manager_route(id);
@@ -292,7 +292,7 @@ reject(struct rove_cm_id *id, enum rv_cm_reason reason, const void *data, uint32
 	if (!received && !(sent && !base->datagram && rv_cm_follows_linux(base)))
 		return explain_state(id, "reject");
 	set_private_data(&base->ours, data, len);
-	rv_manager_begin(rv_manager_of(id));
+	rv_worker_read_clock(rv_manager_of(id)->worker);
 	rv_cm_reject(base, reason);
 	rv_manager_settle(rv_manager_of(id));
 	return 0;

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "transport/rc/requester.h"
 #include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
 
@@ -45,12 +46,6 @@ refuse_access(struct rv_rc *rc)
 			"the peer's READ, atomic or FLUSH names memory that its rkey does not grant, or that is not mapped"));
 }
 
-static uint32_t
-packets_of(const struct rv_rc *rc, uint64_t length)
-{
-	return ((length - (length > 0)) >> rc->qp.mtu_shift) + 1;
-}
-
 /* An empty READ names no memory, so its key is not looked up. */
 static bool
 may_read(const struct rv_rc *rc, struct rv_range range)
@@ -75,7 +70,7 @@ prepare_read(struct rv_rc *rc, struct rv_range range, struct rv_reply *reply)
 		return refuse_access(rc);
 	if (unlikely(rc->resp.head == 0))
 		rv_rc_try_digests(rc);
-	reply->packets = packets_of(rc, range.length);
+	reply->packets = rv_rc_packets(rc, range.length);
 	reply->total_length = range.length;
 	set_range(reply, range);
 	return true;
@@ -191,7 +186,7 @@ set_retry_range(struct rv_rc *rc, const struct rv_packet *packet, struct rv_repl
 {
 	struct rv_range range = target_of(packet);
 
-	if (packets_of(rc, range.length) > reply->packets - skipped)
+	if (rv_rc_packets(rc, range.length) > reply->packets - skipped)
 		return false;
 	set_range(reply, range);
 	return true;

@@ -5,6 +5,7 @@
 #include "queue/mbufs.h"
 #include "transport/rc/requester.h"
 #include "transport/rc/slow_path.h"
+#include "wire/prediction.h"
 
 #define MESSAGE_OPERATIONS (RV_OP_SEND | RV_OP_WRITE)
 /* Among a packet's flags: the QP receives into mbufs. */
@@ -303,8 +304,8 @@ respond_to_any(struct rv_rc *rc, const struct rv_packet *packet)
 		respond(rc, packet, packet->flags | (rc->qp.mbuf_pool != NULL ? INTO_MBUFS : 0));
 }
 
-void
-rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet)
+static __rte_always_inline void
+take_request(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	if (packet->opcode == rc->resp.plain_send)
 		respond(rc, packet, RV_OP_SEND | RV_OP_ONLY);
@@ -312,4 +313,29 @@ rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet)
 		respond(rc, packet, RV_OP_WRITE | RV_OP_ONLY);
 	else
 		respond_to_any(rc, packet);
+}
+
+void
+rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	take_request(rc, packet);
+}
+
+unsigned int
+rv_rc_take_predicted(struct rv_rc *rc, struct rv_burst burst, struct rv_packet *packet)
+{
+	const struct rv_prediction prediction = rv_predict_from(burst.frame->data, packet);
+	const struct rv_frame *next = burst.frame + 1;
+	unsigned int count;
+
+	for (; next < burst.end && next->len == burst.frame->len && rc->qp.state != ROVE_QPS_ERR &&
+	       rv_parse_predicted(&prediction, next->data, packet);
+	     next++) {
+		rv_prefetch_ahead(next, burst.end);
+		take_request(rc, packet);
+	}
+	count = next - burst.frame - 1;
+	rc->qp.heard += count;
+	rc->qp.ctx->counters[RV_RX_PACKETS] += count;
+	return count;
 }

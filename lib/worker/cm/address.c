@@ -285,7 +285,7 @@ rove_cm_resolve(struct rove_cm_id *id, const struct sockaddr *given)
 		return ret;
 	ours->source = source;
 	ours->destination = peer;
-	rv_manager_begin(rv_manager_of(id));
+	rv_worker_read_clock(rv_manager_of(id)->worker);
 	ret = rv_manager_route(id) ?: rebind(id, id->base.flags, &source);
 	if (ret < 0) {
 		forget_peer(id);
@@ -309,7 +309,7 @@ rove_cm_resolve_mac(struct rove_cm_id *id, uint32_t timeout_ms)
 
 	if (!id->resolved || id->base.state != RV_CM_IDLE || id->resolving_since != 0)
 		return rv_fail(EINVAL, "a MAC address is awaited between resolving and connecting");
-	rv_manager_begin(manager);
+	rv_worker_read_clock(manager->worker);
 	id->resolving_since = ctx->now ?: 1;
 	id->resolving_until = ctx->now + rv_ticks(ctx, NS_PER_MS) * timeout_ms;
 	rv_cm_touch(&id->base);

@@ -209,12 +209,6 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 }
 
 void
-rv_manager_begin(struct rv_manager *manager)
-{
-	rv_worker_read_clock(manager->worker);
-}
-
-void
 rv_manager_settle(struct rv_manager *manager)
 {
 	struct rv_cm_id *base;

@@ -60,11 +60,7 @@ struct rv_manager *rv_manager_get(struct rv_worker *worker);
 /* The program must have destroyed all its IDs. */
 void rv_manager_close(struct rv_worker *worker);
 
-/*
- * These bracket every call into lib/cm: _begin() reads the clock, and _settle() carries out the
- * side effects of the IDs that changed.
- */
-void rv_manager_begin(struct rv_manager *manager);
+/* Must follow every call into lib/cm: carries out the side effects of the IDs that changed. */
 void rv_manager_settle(struct rv_manager *manager);
 
 /* Takes a checked datagram for QP 1, and returns its counter. */

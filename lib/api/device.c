@@ -18,18 +18,20 @@ rove_device_open(const struct rove_device_attr *theirs, struct rove_device **res
 	RV_REQUIRE_RESULT(result);
 	struct rove_device_attr attr = {0};
 	struct rove_guest_attr guest;
-	struct rv_device *device;
 	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0;
 
 	if (ret == 0 && attr.guest != NULL) {
 		ret = RV_READ_ATTR(&guest, attr.guest, "rove_guest_attr");
 		attr.guest = &guest;
 	}
-	if (ret == 0)
-		ret = rv_device_open(&attr, &device);
-	if (ret == 0)
-		*result = rv_handle_of(device->workers[0]);
-	return ret;
+	return ret ?: rv_device_open(attr.spec, &attr, result);
+}
+
+int
+rove_device_inspect(const char *spec, struct rove_device **result)
+{
+	RV_REQUIRE_RESULT(result);
+	return rv_device_open(spec, NULL, result);
 }
 
 int

@@ -21,8 +21,9 @@ struct rv_device {
 	TAILQ_ENTRY(rv_device) link;
 };
 
-/* As rove_device_open(), with whole structs. */
-int rv_device_open(const struct rove_device_attr *attr, struct rv_device **device);
+/* As rove_device_open(), with whole structs; or without `attr`, as rove_device_inspect(). */
+int rv_device_open(const char *spec, const struct rove_device_attr *attr,
+		   struct rove_device **result);
 
 int rv_device_create(const struct rv_spec *spec, const struct rv_heap *heap,
 		     struct rv_device **device);

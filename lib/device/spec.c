@@ -10,13 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <rove.h>
+#include <rte_string_fns.h>
 
+#include "device/kind.h"
 #include "diag/error.h"
 
 #define MAX_VLAN 4094
-#define MAX_SHM_NAME 32
-#define SHM_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
 static bool
 parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number)
@@ -185,7 +184,6 @@ TAKE_SWITCH(cc, ROVE_QP_NO_CONGESTION_CONTROL)
 
 #define FRACTION "a fraction from 0 to 1, such as 0.01 or 1%"
 #define ANY_KIND (~0u)
-#define OWN_ADDRESS (1u << RV_PORT | 1u << RV_GUEST | 1u << RV_MLX5DV)
 
 static const struct option {
 	const char *key;
@@ -194,14 +192,14 @@ static const struct option {
 	unsigned int kinds;
 } options[] = {
 	{"ip", take_ip, "a unicast address and its prefix length, such as 192.0.2.1/24",
-	 OWN_ADDRESS},
-	{"gw", take_gateway, "a unicast address", OWN_ADDRESS},
-	{"vlan", take_vlan, "a number from 1 to 4094", ANY_KIND & ~(1u << RV_KERNEL)},
+	 RV_OWN | RV_GUEST},
+	{"gw", take_gateway, "a unicast address", RV_OWN | RV_GUEST},
+	{"vlan", take_vlan, "a number from 1 to 4094", ~RV_KERNEL},
 	{"mtu", take_mtu, "an Ethernet MTU from 340 to 65535", ANY_KIND},
 	{"vxlan", take_vxlan,
-	 "a VNI up to 16777215 and the far end's address, such as 42@192.0.2.2", ~(1u << RV_GUEST)},
+	 "a VNI up to 16777215 and the far end's address, such as 42@192.0.2.2", ~RV_GUEST},
 	{"inner", take_inner, "a unicast address and its prefix length, such as 192.0.2.1/24",
-	 ~(1u << RV_SHM | 1u << RV_LOOP)},
+	 ~RV_LOCAL},
 	{"selective", take_selective, "on or off", ANY_KIND},
 	{"probe", take_probe, "on or off", ANY_KIND},
 	{"cc", take_cc, "on or off", ANY_KIND},
@@ -221,12 +219,12 @@ parse_option(struct rv_spec *spec, char *text)
 	for (const struct option *option = options; option < options + RTE_DIM(options); option++) {
 		if (strcmp(key, option->key) != 0)
 			continue;
-		if (!(option->kinds & 1u << spec->kind))
+		if (!(option->kinds & spec->kind->addressing))
 			return rv_fail(
 				EINVAL, "%s does not take %s=: %s", spec->name, key,
-				spec->kind == RV_GUEST ?
+				spec->kind->addressing == RV_GUEST ?
 					"the program that it is a guest of does any tunnelling" :
-				spec->kind == RV_KERNEL ?
+				spec->kind->addressing == RV_KERNEL ?
 					"the kernel's settings apply, so use 'ip' to change them" :
 					"its addresses are automatic");
 		if (!option->take(spec, value))
@@ -238,51 +236,6 @@ parse_option(struct rv_spec *spec, char *text)
 		EINVAL,
 		"unknown device option '%s': there are ip, gw, vlan, mtu, vxlan, inner, selective, probe, cc, capture, loss, reorder, dup, corrupt and seed",
 		key);
-}
-
-static int
-parse_name(struct rv_spec *spec, const char *name)
-{
-	const char *colon = strchr(name, ':'), *target = colon != NULL ? colon + 1 : name;
-
-	if (strlen(name) >= sizeof(spec->name))
-		return rv_fail(EINVAL, "the device name '%.20s...' is too long", name);
-	strcpy(spec->name, name);
-
-	if (strcmp(name, "shm") == 0) {
-		spec->kind = RV_SHM;
-		target = "default";
-	} else if (strncmp(name, "shm:", 4) == 0) {
-		spec->kind = RV_SHM;
-		if (target[0] == '\0' || strlen(target) > MAX_SHM_NAME ||
-		    target[strspn(target, SHM_NAME_CHARACTERS)] != '\0')
-			return rv_fail(
-				EINVAL,
-				"the shm name '%s' must be 1 to %d letters, digits, '_' or '-'",
-				target, MAX_SHM_NAME);
-	} else if (strcmp(name, "loop") == 0) {
-		spec->kind = RV_LOOP;
-	} else if (strcmp(name, "guest") == 0 || strncmp(name, "guest:", 6) == 0) {
-		spec->kind = RV_GUEST;
-	} else if (strncmp(name, "port:", 5) == 0 && target[0] != '\0') {
-		spec->kind = RV_PORT;
-	} else if (strncmp(name, "mlx5dv:", 7) == 0 && target[0] != '\0') {
-		spec->kind = RV_MLX5DV;
-	} else if (strncmp(name, "xdp:", 4) == 0 && target[0] != '\0') {
-		spec->kind = RV_KERNEL;
-		spec->xdp = true;
-		spec->interface.no_mtu_4096 =
-			"an AF_XDP frame is at most a page: use 2048, or leave out xdp:";
-	} else if (colon == NULL && name[0] != '\0') {
-		spec->kind = RV_KERNEL;
-	} else {
-		return rv_fail(
-			EINVAL,
-			"unknown device '%s': use shm[:NAME], loop, xdp:IFNAME, mlx5dv:IBDEV, port:NAME or a network interface",
-			name);
-	}
-	strcpy(spec->target, target);
-	return 0;
 }
 
 const char *
@@ -301,7 +254,10 @@ rv_spec_parse(const char *text, struct rv_spec *spec)
 	if (copy == NULL)
 		return rv_fail(ENOMEM, "too little memory to read a device spec");
 	memset(spec, 0, sizeof(*spec));
-	ret = parse_name(spec, strsep(&rest, ","));
+	if (rte_strscpy(spec->name, strsep(&rest, ","), sizeof(spec->name)) < 0)
+		ret = rv_fail(EINVAL, "the device name '%.20s...' is too long", text);
+	else
+		ret = rv_kind_parse(spec);
 	while (ret == 0 && rest != NULL) {
 		char *option = strsep(&rest, ",");
 
@@ -314,9 +270,5 @@ rv_spec_parse(const char *text, struct rv_spec *spec)
 	if (ret == 0 && spec->tunnel.address_count > 0 && !spec->interface.underlay)
 		return rv_fail(EINVAL,
 			       "inner= is an address within a tunnel: add vxlan=VNI@REMOTE");
-	if (ret == 0 && (spec->kind == RV_PORT || spec->kind == RV_GUEST) &&
-	    spec->interface.address_count == 0)
-		return rv_fail(EINVAL, "%s needs an address: add one, as in %s,ip=192.0.2.1/24",
-			       spec->name, spec->name);
 	return ret;
 }

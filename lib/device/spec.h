@@ -7,23 +7,13 @@
 
 #include "link/layer/tunnel.h"
 
-enum rv_kind {
-	RV_SHM,
-	RV_LOOP,
-	RV_KERNEL,
-	RV_PORT,
-	RV_GUEST,
-	RV_MLX5DV,
-};
-
 #define RV_NAME_SIZE 80
 
 struct rv_spec {
-	enum rv_kind kind;
+	const struct rv_kind *kind;
 	char name[RV_NAME_SIZE];       /* all before the options */
 	char target[RV_NAME_SIZE];     /* the shm network, the interface or the port */
 	struct rv_interface interface; /* as far as the options give it */
-	bool xdp;		       /* for RV_KERNEL: through AF_XDP, and not AF_PACKET */
 	struct rv_tunnel_spec tunnel;
 	struct rv_faults faults;
 	uint32_t modes_off; /* the enum rove_qp_modes whose options are off */

@@ -52,6 +52,13 @@ def test_a_port_can_be_detached_and_attached_again():
     assert drivers(result) == {"0": OURS}
 
 
+def test_a_closed_port_can_be_attached_again_by_this_driver_alone():
+    result = run_testpmd("-a0000:c6:00.0", "-a0000:c6:00.1", commands=[
+        "port close all", "port attach 0000:c6:00.0", "port attach 0000:c6:00.1,driver=mlx5"])
+    assert drivers(result) == {"0": OURS}
+    assert "0000:c6:00.1 still belongs to this driver" in result.stdout
+
+
 def test_bad_arguments_are_named():
     result = run_testpmd("-ac6:00.0,ibdev=mlx5_1", "-ac6:00.1,rx_vector=0,dv_flow_en=0")
     assert "mlx5_1 is not at 0000:c6:00.0" in result.stdout

@@ -120,19 +120,32 @@ find_verbs_device(const char *address, struct mdv_devargs *args)
 	return -ENODEV;
 }
 
+/* The bus would let the next driver make a port, and still ask this one to remove the device. */
+static int
+refuse_other_driver(const struct rte_device *device)
+{
+	MDV_LOG(ERR, "%s still belongs to this driver: detach it first, or add driver=mlx5dv",
+		device->name);
+	return -EEXIST;
+}
+
 static int
 pci_probe(struct rte_pci_driver *driver, struct rte_pci_device *pci)
 {
 	struct rte_device *device = &pci->device;
+	bool probed = rte_dev_is_probed(device);
 	struct mdv_devargs args;
 	int ret;
 
-	if (rte_dev_is_probed(device))
-		return device->driver == &driver->driver ? -EEXIST : DECLINED;
+	if (probed && device->driver != &driver->driver)
+		return DECLINED;
+	/* A device stays probed when its port is closed, and can then get a new port. */
+	if (probed && rte_eth_find_next_of(0, device) < RTE_MAX_ETHPORTS)
+		return -EEXIST;
 	if (rte_eal_process_type() != RTE_PROC_PRIMARY)
 		return mdv_port_is_shared(device) ? mdv_port_attach(device) : DECLINED;
 	if (!is_for_us(device->devargs))
-		return DECLINED;
+		return probed ? refuse_other_driver(device) : DECLINED;
 	ret = mdv_devargs_parse(device->devargs->args, &args);
 	if (ret == 0)
 		ret = find_verbs_device(pci->name, &args);

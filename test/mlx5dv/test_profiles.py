@@ -68,6 +68,7 @@ def test_testpmd_forwards_with_1_2_3_and_16_queues(cable, profile):
 def test_a_bonded_ports_interface_is_the_bond(cable):
     cable.profile = "bond"
     testpmd = start(cable, 1)
+    testpmd.wait_for_link()
     subprocess.run([*cable.launcher(), "hca-model", "set", "mlx5_1", "cap_net_admin=0"], check=True)
     assert "cannot set the state of hcabond1" in testpmd.ask("set link-down port 1")
     testpmd.quit()

@@ -209,6 +209,19 @@ TEST(the_rss_table_is_no_longer_than_the_adapters)
 	}
 }
 
+TEST(the_start_of_the_rss_table_can_be_read_alone)
+{
+	struct rte_eth_rss_reta_entry64 reta[16] = {{.mask = UINT64_MAX}};
+
+	OPEN(.queues = 3, .rss_types = RTE_ETH_RSS_UDP);
+	assert_ok(rte_eth_dev_rss_reta_query(RECEIVER, reta, 5));
+	assert_memory_equal(reta[0].reta, ((uint16_t[]){0, 1, 2, 0, 1, 0}), 6 * sizeof(uint16_t));
+	assert_int_equal(rte_eth_dev_rss_reta_query(RECEIVER, reta, 1024), -EINVAL);
+	assert_logged("entries, not 1024");
+	assert_int_equal(rte_eth_dev_rss_reta_update(RECEIVER, reta, 64), -EINVAL);
+	assert_logged("entries, not 64");
+}
+
 TEST(memory_is_registered_with_relaxed_ordering)
 {
 	OPEN();

@@ -115,6 +115,16 @@ TEST(the_mtu_changes_on_a_running_port_as_far_as_its_buffers_go)
 	assert_not_taken(FRAME(.len = 2040));
 }
 
+TEST(the_smallest_mtu_that_the_port_reports_can_be_set)
+{
+	struct rte_eth_dev_info info;
+
+	OPEN();
+	assert_ok(rte_eth_dev_info_get(RECEIVER, &info));
+	assert_ok(rte_eth_dev_set_mtu(RECEIVER, info.min_mtu));
+	assert_ok(rte_eth_dev_set_mtu(RECEIVER, RTE_ETHER_MTU));
+}
+
 TEST(the_port_describes_itself)
 {
 	struct rte_pmd_mlx5dv_info info;

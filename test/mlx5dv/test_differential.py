@@ -17,7 +17,7 @@ from typing import NamedTuple
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.inet6 import IPv6
-from scapy.layers.l2 import ARP, Dot1Q, Ether
+from scapy.layers.l2 import ARP, Dot1AD, Dot1Q, Ether
 from scapy.layers.vxlan import VXLAN
 
 from harness.model import RUN
@@ -64,6 +64,7 @@ PACKETS = {
     "bad udp checksum": ether() / ipv4(11) / udp(chksum=1),
     "vlan 5": ether() / Dot1Q(vlan=5, prio=3) / ipv4(12) / udp(),
     "vlan 6": ether() / Dot1Q(vlan=6) / ipv4(13) / udp(),
+    "service vlan": ether() / Dot1AD(vlan=5) / ipv4(19) / udp(),
     "vxlan": ether() / ipv4(14) / UDP(sport=9, dport=4789, chksum=0) / VXLAN(flags=8, vni=42) /
     ether() / ipv4(15) / udp(),
     "longest": ether() / ipv4(16) / udp() / bytes(1472 - PAYLOAD_LEN),
@@ -128,6 +129,9 @@ STEPS = {
     "its count": ["flow query 1 0 count"],
     "a vlan rule": rules(rule("eth / vlan vid is 5", "queue index 2")),
     "an ethertype rule": rules(rule("eth type is 0x0806", "queue index 2")),
+    "a service vlan rule": rules(rule("eth type is 0x88a8", "mark id 4 / queue index 2")),
+    # The kernel ranks such a rule behind the promiscuous filter.
+    "a multicast rule": rules(rule(f"eth dst is {GROUP}", "mark id 5 / queue index 2")),
     "priorities": rules(rule("eth / ipv4", "queue index 1", "priority 1 ingress"),
                         rule("eth / ipv4 src is 198.18.0.3", "queue index 2")),
     "a destroyed rule": ["flow destroy 1 rule 1", "flow list 1"],

@@ -36,6 +36,30 @@ BOTH_GROUPS_TEST(ethernet_and_vlan_items_select_frames)
 		       FRAME(.vlan = 0x2123), FRAME(.vlan = 0x2124));
 }
 
+static struct frame *
+with_service_tag(uint16_t vlan)
+{
+	struct frame *frame = FRAME(.vlan = vlan);
+
+	memcpy(frame->bytes + 2 * RTE_ETHER_ADDR_LEN, &(rte_be16_t){RTE_BE16(0x88a8)}, 2);
+	return frame;
+}
+
+BOTH_GROUPS_TEST(the_ethertype_of_a_service_tag_selects_frames)
+{
+	const struct rte_flow_item eth = IS(ETH, eth, hdr.ether_type, RTE_BE16(0x88a8), 0xffff);
+	const struct rte_flow_item vlan =
+		IS(VLAN, vlan, hdr.vlan_tci, RTE_BE16(5), RTE_BE16(0xfff));
+	const struct rte_flow_item_eth tagged = {.hdr.ether_type = RTE_BE16(0x88a8), .has_vlan = 1};
+	const struct rte_flow_item_eth mask = {.hdr.ether_type = 0xffff, .has_vlan = 1};
+
+	assert_selects(group, PATTERN(eth), with_service_tag(5), FRAME(.vlan = 5));
+	assert_selects(group, PATTERN(eth, vlan, ANY(IPV4)), with_service_tag(5),
+		       with_service_tag(6));
+	assert_selects(group, PATTERN({RTE_FLOW_ITEM_TYPE_ETH, &tagged, NULL, &mask}),
+		       with_service_tag(5), FRAME(.vlan = 5));
+}
+
 BOTH_GROUPS_TEST(ip_and_udp_items_select_frames)
 {
 	const struct frame *v6 = FRAME(.ipv6 = true, .host = 9);
@@ -157,6 +181,20 @@ BOTH_GROUPS_TEST(rss_spreads_by_the_frame_that_is_delivered)
 	pass(FRAME(.ipv6 = true));
 }
 
+TEST(a_clash_with_an_rss_rule_or_a_multicast_filter_is_named)
+{
+	const struct rte_flow_item_eth broadcast = {
+		.hdr.dst_addr.addr_bytes = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
+	const struct rte_flow_action *rss = ACTIONS(DO(RSS, rss, .types = RTE_ETH_RSS_UDP));
+
+	OPEN();
+	add_rule(INGRESS(), PATTERN(ANY(IPV4), ANY(UDP)), rss);
+	assert_rule_fails(INGRESS(), PATTERN(ANY(IPV4)), rss, "hash types");
+	assert_rule_fails(INGRESS(),
+			  PATTERN({RTE_FLOW_ITEM_TYPE_ETH, &broadcast, NULL, &broadcast}),
+			  ACTIONS(JUST(DROP)), "multicast");
+}
+
 TEST(raw_decap_strips_a_tunnel)
 {
 	const struct frame *inner;
@@ -240,6 +278,9 @@ TEST(bad_patterns_are_refused_with_their_cause)
 			    "SCTP: unsupported item");
 	assert_rule_invalid(INGRESS(), PATTERN(ANY(ETH), ANY(UDP)), drop, "cannot follow");
 	assert_rule_invalid(INGRESS(), PATTERN(ANY(VLAN), ANY(VLAN)), drop, "cannot follow");
+	assert_rule_invalid(INGRESS(),
+			    PATTERN(IS(VLAN, vlan, hdr.eth_proto, RTE_BE16(0x8100), 0xffff)), drop,
+			    "second VLAN tag");
 	assert_rule_invalid(INGRESS(), PATTERN(IS(IPV4, ipv4, hdr.packet_id, 1, 1)), drop,
 			    "a field");
 	assert_rule_invalid(INGRESS(), PATTERN(IS(IPV6, ipv6, has_frag_ext, 1, 1)), drop,

@@ -19,6 +19,7 @@ dev_infos_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->speed_capa = port->speeds;
 	info->if_index = port->ifindex;
 	info->dev_capa = RTE_ETH_DEV_CAPA_FLOW_RULE_KEEP;
+	info->min_mtu = RTE_ETHER_MIN_MTU;
 	info->max_mtu = MDV_MAX_MTU;
 	info->max_rx_pktlen = MDV_MAX_MTU + MDV_FRAME_OVERHEAD;
 	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;

@@ -210,17 +210,36 @@ add_flags(struct parser *parser, const struct rte_flow_item *item, const void *m
 	}
 }
 
-/* The adapter matches the EtherType after the tag, so a match on 0x8100 becomes a VLAN flag. */
+static bool
+has_tag_ethertype(const struct mdv_match *match, unsigned int headers)
+{
+	return mdv_match_requires(match, headers + MDV_MATCH_ETHERTYPE, RTE_ETHER_TYPE_VLAN) ||
+	       mdv_match_requires(match, headers + MDV_MATCH_ETHERTYPE, RTE_ETHER_TYPE_QINQ);
+}
+
+static void
+clear_field(struct mdv_match *match, unsigned int field)
+{
+	mdv_field_set(match->mask, field, 0);
+	mdv_field_set(match->value, field, 0);
+}
+
+/* The adapter matches the EtherType after the tags, so a match on a tag's own becomes a flag. */
 static bool
 require_vlan(struct mdv_match *match, unsigned int headers)
 {
 	unsigned int ethertype = headers + MDV_MATCH_ETHERTYPE;
+	unsigned int customer_tag = headers + MDV_MATCH_HAS_VLAN;
+	unsigned int service_tag = headers + MDV_MATCH_HAS_SERVICE_VLAN;
+	bool service = mdv_match_requires(match, ethertype, RTE_ETHER_TYPE_QINQ) ||
+		       mdv_match_requires(match, service_tag, 1);
 
-	if (!mdv_match_allows(match, ethertype, RTE_ETHER_TYPE_VLAN, UINT16_MAX))
+	if (!mdv_match_allows(match, customer_tag, 1, 1) ||
+	    !(service || mdv_match_allows(match, ethertype, RTE_ETHER_TYPE_VLAN, UINT16_MAX)))
 		return false;
-	mdv_field_set(match->mask, ethertype, 0);
-	mdv_field_set(match->value, ethertype, 0);
-	return mdv_match_require(match, headers + MDV_MATCH_HAS_VLAN, 1);
+	clear_field(match, ethertype);
+	clear_field(match, customer_tag);
+	return mdv_match_require(match, service ? service_tag : customer_tag, 1);
 }
 
 static bool
@@ -300,11 +319,12 @@ add_header(struct parser *parser, const struct item_kind *kind, const struct rte
 		problem = add_fields(parser, kind, item, mask);
 	if (item->spec != NULL && problem == NULL)
 		problem = add_flags(parser, item, mask);
-	if (problem == NULL && kind->layer == LAYER_ETHERNET &&
-	    mdv_field_get(match->value, parser->headers + MDV_MATCH_ETHERTYPE) ==
-		    RTE_ETHER_TYPE_VLAN &&
-	    !require_vlan(match, parser->headers))
-		problem = contradiction;
+	if (problem == NULL && has_tag_ethertype(match, parser->headers)) {
+		if (kind->layer == LAYER_VLAN)
+			problem = "the driver cannot match on a second VLAN tag";
+		else if (!require_vlan(match, parser->headers))
+			problem = contradiction;
+	}
 	parser->layer = kind->layer;
 	if (item->type == parser->pattern->tunnel) {
 		parser->headers = MDV_MATCH_INNER;

@@ -133,13 +133,21 @@ selected(struct rte_eth_rss_reta_entry64 *reta, unsigned int index)
 	return group->mask & RTE_BIT64(bit) ? &group->reta[bit] : NULL;
 }
 
+static int
+refuse_reta_size(struct rte_eth_dev *dev, uint16_t size)
+{
+	MDV_LOG(ERR, "the RSS table has %u entries, not %u", mdv_port_of(dev)->adapter.reta_size,
+		size);
+	return -EINVAL;
+}
+
 int
 mdv_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *reta, uint16_t size)
 {
 	struct mdv_rss rss = mdv_port_of(dev)->rss;
 
 	if (size != mdv_port_of(dev)->adapter.reta_size)
-		return -EINVAL;
+		return refuse_reta_size(dev, size);
 	for (unsigned int i = 0; i < size; i++)
 		if (selected(reta, i) != NULL)
 			rss.reta[i] = *selected(reta, i);
@@ -149,8 +157,8 @@ mdv_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *reta, 
 int
 mdv_reta_query(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *reta, uint16_t size)
 {
-	if (size != mdv_port_of(dev)->adapter.reta_size)
-		return -EINVAL;
+	if (size > mdv_port_of(dev)->adapter.reta_size)
+		return refuse_reta_size(dev, size);
 	for (unsigned int i = 0; i < size; i++)
 		if (selected(reta, i) != NULL)
 			*selected(reta, i) = mdv_port_of(dev)->rss.reta[i];

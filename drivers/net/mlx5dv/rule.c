@@ -8,6 +8,10 @@
 /* A counter, a tunnel header to add or strip, a rewrite, a tag and a fate. */
 #define MAX_ACTIONS 5
 
+static const char pattern_exists[] =
+	"ingress group 0 already has this pattern at this priority (an rss rule takes one for each "
+	"of its hash types, and all multicast rules and filters have one priority)";
+
 struct action_list {
 	struct mlx5dv_dr_action *actions[MAX_ACTIONS];
 	size_t count;
@@ -189,7 +193,7 @@ install(struct mdv_port *port, struct mdv_rule *rule, const struct mdv_rule_spec
 	if (ret != 0)
 		return ret;
 	ret = add_entries(rule, spec, list);
-	*cause = ret == -EEXIST ? "ingress group 0 already has this pattern at this priority" :
+	*cause = ret == -EEXIST ? pattern_exists :
 		 ret == -ENOMEM ? "the adapter has no room for the rule" :
 				  "the adapter or libmlx5 refused the rule";
 	return ret != 0 ? ret : sync_table(rule->table);

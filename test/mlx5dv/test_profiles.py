@@ -26,15 +26,15 @@ def cable():
     cable.close()
 
 
-def start(cable, queues):
+def start(cable, queues, *options, devargs=""):
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
     command = [*cable.launcher(), "dpdk-testpmd", "--no-huge", "-m128", "--no-pci", "--no-shconf",
                "--no-telemetry", f"--lcores=(0,1)@({cpus})"]
-    command += [f"--vdev=net_mlx5dv{port},ibdev=mlx5_{port}" for port in (0, 1)]
+    command += [f"--vdev=net_mlx5dv{port},ibdev=mlx5_{port}{devargs}" for port in (0, 1)]
     command += ["--", "-i", "--no-mlockall", "--no-flush-rx", "--total-num-mbufs=16384",
                 f"--rxq={queues}", f"--txq={queues}", "--rxd=128", "--txd=128", "--rss-udp",
                 "--txonly-multi-flow", "--forward-mode=mac", f"--eth-peer=0,{MACS[1]}",
-                f"--eth-peer=1,{MACS[0]}"]
+                f"--eth-peer=1,{MACS[0]}", *options]
     cable.programs.append(Testpmd(command))
     return cable.programs[-1]
 
@@ -71,4 +71,14 @@ def test_a_bonded_ports_interface_is_the_bond(cable):
     testpmd.wait_for_link()
     subprocess.run([*cable.launcher(), "hca-model", "set", "mlx5_1", "cap_net_admin=0"], check=True)
     assert "cannot set the state of hcabond1" in testpmd.ask("set link-down port 1")
+    testpmd.quit()
+
+
+@pytest.mark.parametrize("multi_packet", [0, 1])
+def test_testpmd_forwards_from_a_pool_outside_the_heap(cable, multi_packet):
+    testpmd = start(cable, 2, "--mp-alloc=anon", devargs=f",rx_multi_packet={multi_packet}")
+    testpmd("start tx_first")
+    assert testpmd.xstats()["tx_unregistered_memory_errors"] == 0
+    wait_until(lambda: has_forwarded(testpmd, 0, 2))
+    testpmd("stop")
     testpmd.quit()

@@ -147,7 +147,10 @@ reuse_pool_scan(struct mdv_rxq *rxq)
 	return false;
 }
 
-/* Registers the pool now, so that the data path never has to. */
+/*
+ * Registers the pool now, so that the data path never has to. A multi-packet queue only copies into
+ * the mbufs, but the application may send them.
+ */
 static int
 register_pool(struct mdv_rxq *rxq)
 {
@@ -251,7 +254,9 @@ mdv_rxq_open(struct mdv_rxq *rxq)
 	if (ret == 0)
 		ret = prepare_mbuf_fields(rxq);
 	if (ret == 0)
-		ret = rxq->striding ? mdv_rx_striding_open(rxq) : register_pool(rxq);
+		ret = register_pool(rxq);
+	if (ret == 0 && rxq->striding)
+		ret = mdv_rx_striding_open(rxq);
 	if (ret == 0)
 		ret = mdv_cq_create(&rxq->cq, &port->adapter, cq_size(rxq), cq_flags(rxq));
 	if (ret == 0)

@@ -96,7 +96,7 @@ rove_device_counters(const struct rove_device *device, struct rove_counter *coun
 		     unsigned int max)
 {
 	RV_CONTROL_CALL(&device->worker, rove_device_counters, device, counters, max);
-	struct rv_link *link = device->worker.link;
+	struct rv_link *link = rv_link_lowest(device->worker.link);
 
 	if (link->count != NULL)
 		link->count(link);

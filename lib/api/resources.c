@@ -86,7 +86,7 @@ rove_dm_alloc(struct rove_device *handle, size_t length, struct rove_dm **dm)
 	RV_REQUIRE(handle, "the device");
 	RV_REQUIRE_RESULT(dm);
 	struct rv_device *device = handle->worker.device;
-	struct rv_dma *dma = device->keys.dma;
+	const struct rv_dma *dma = device->keys.dma;
 	int ret;
 
 	if (dma == NULL || dma->max_dm_size == 0)

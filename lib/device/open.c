@@ -95,7 +95,7 @@ start_host(const struct rv_opening *opening, const struct rv_spec *spec, struct 
 	int ret = spec->interface.underlay ? rv_underlay_start(host, &spec->tunnel) : 0;
 
 	if (ret < 0 || addressing == RV_LOCAL ||
-	    (addressing == RV_GUEST && host->link->status == NULL))
+	    (addressing == RV_GUEST && rv_link_lowest(host->link)->status == NULL))
 		return ret;
 	ret = rv_monitor_start(host,
 			       &(struct rv_monitor_attr){opening->port.netdev,

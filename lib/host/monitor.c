@@ -130,12 +130,13 @@ follow_addresses(struct rv_host *host)
 static void
 follow_interface(struct rv_host *host, const struct rv_kernel_events *news)
 {
+	struct rv_link *link = rv_link_lowest(host->link);
 	struct rv_monitor *monitor = &host->monitor;
 	struct rv_interface *interface = rv_port_interface(host);
 	bool moved = news->has_mac && !rte_is_same_ether_addr(&news->mac, &interface->mac);
 
-	if (moved && host->link->set_mac != NULL)
-		host->link->set_mac(host->link, &news->mac);
+	if (moved && link->set_mac != NULL)
+		link->set_mac(link, &news->mac);
 	rte_seqcount_write_begin(&monitor->changes);
 	if (news->mtu != 0)
 		interface->mtu = RTE_MIN(news->mtu, monitor->mtu_limit ?: UINT32_MAX);
@@ -159,7 +160,7 @@ static struct rv_port_status
 read_status(struct rv_host *host)
 {
 	struct rv_monitor *monitor = &host->monitor;
-	struct rv_link *link = host->link;
+	struct rv_link *link = rv_link_lowest(host->link);
 	struct rv_port_status status;
 
 	if (link->status != NULL)
@@ -175,7 +176,7 @@ static void
 follow_port(struct rv_host *host, const struct rv_kernel_events *news)
 {
 	struct rv_monitor *monitor = &host->monitor;
-	bool from_kernel = host->link->status == NULL;
+	bool from_kernel = rv_link_lowest(host->link)->status == NULL;
 	struct rv_port_status status;
 
 	if (news->name[0] != '\0')
@@ -195,7 +196,7 @@ check_for_changes(struct rv_timer *timer)
 {
 	struct rv_host *host = container_of(timer, struct rv_host, monitor.timer);
 	struct rv_monitor *monitor = &host->monitor;
-	struct rv_link *link = host->link;
+	struct rv_link *link = rv_link_lowest(host->link);
 	struct rv_kernel_events news = {
 		.ifindex = monitor->ifindex,
 		.addresses = monitor->addresses_stale,
@@ -237,7 +238,7 @@ rv_monitor_start(struct rv_host *host, const struct rv_monitor_attr *attr)
 {
 	struct rv_monitor *monitor = &host->monitor;
 	const struct rv_interface *interface = rv_port_interface(host);
-	struct rv_link *link = host->link;
+	struct rv_link *link = rv_link_lowest(host->link);
 	const char *netdev = attr->netdev;
 
 	monitor->ibdev = attr->ibdev;

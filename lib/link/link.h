@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A link moves frames for one worker. Frames are built and read in the link's own memory, such as
- * an mbuf or a ring that another process shares.
+ * A link moves Ethernet frames for one worker. Frames are built and read in the link's own memory,
+ * such as an mbuf or a ring that another process shares.
+ *
+ * A new kind of link is a folder with an open function, which is called once for each worker and
+ * fills in a struct rv_link. shm/shm.c is a whole example.
  */
 #ifndef RV_LINK_LINK_H
 #define RV_LINK_LINK_H
@@ -30,14 +33,31 @@ struct rv_clock {
 };
 
 struct rv_link {
+	/* Required. Of `tx_ops`, only reserve() is. */
+
 	struct rv_tx_ops tx_ops;
 	/* Returns up to RV_BURST frames, which stay valid until the next call. */
 	unsigned int (*receive)(struct rv_link *link, struct rv_frame *frames);
 	/* Sends what was reserved. Returns true if some must wait for another call. */
 	bool (*flush)(struct rv_link *link);
+	/* Frees the link. */
 	int (*close)(struct rv_link *link);
+	uint64_t *counters; /* those of struct rv_link_attr */
+	uint32_t slot;	    /* from rv_claim_slot() */
 
-	/* The rest are optional. */
+	/* Optional. */
+
+	bool shared; /* several workers have one address, and frames for all slots loop back */
+	struct rv_claims claims; /* how those workers share slots and CM ports */
+	/* What the link knows of why a QP cannot be reached, or NULL. */
+	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
+	const struct rv_dma *dma;     /* for zero-copy transmit from regions */
+	struct rv_rx_burst *rx_burst; /* for zero-copy receive */
+	const struct rv_clock *clock;
+	const struct rv_tunnel_offload *tunnel_offload;
+	struct rv_link *lowest; /* only in a layer */
+
+	/* Optional, and not in a layer: call these on rv_link_lowest(). */
 
 	/* A descriptor for edge-triggered polling, or -1 if the link cannot wake its worker. */
 	int (*wake_fd)(struct rv_link *link);
@@ -45,25 +65,21 @@ struct rv_link {
 	bool (*arm)(struct rv_link *link);
 	/* Brings the counters up to date with those that the port keeps. */
 	void (*count)(struct rv_link *link);
-	/* These describe a port that the link has to itself. */
+	/* These describe a DPDK port. Without them, the kernel is asked about the interface. */
 	struct rv_port_status (*status)(struct rv_link *link);
 	struct rv_port_identity (*make)(struct rv_link *link);
 	/* Takes frames for another MAC address from now on, since the kernel's has changed. */
 	void (*set_mac)(struct rv_link *link, const struct rte_ether_addr *mac);
-	/* What the link knows of why a QP cannot be reached, or NULL. */
-	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
 	/* Asks whether the process in another slot is polling. */
 	enum rv_ping (*ping)(struct rv_link *link, uint32_t slot);
-	struct rv_dma *dma;
-	struct rv_rx_burst *rx_burst;
-	const struct rv_clock *clock;
-	const struct rv_tunnel_offload *tunnel_offload;
-
-	uint64_t *counters;
-	uint32_t slot;
-	struct rv_claims claims;
-	bool shared; /* several workers have one address, and frames for all slots loop back */
 };
+
+/* The link below all layers. */
+static inline struct rv_link *
+rv_link_lowest(struct rv_link *link)
+{
+	return link->lowest ?: link;
+}
 
 /* What every link is opened with. */
 struct rv_link_attr {

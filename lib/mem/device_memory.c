@@ -13,11 +13,15 @@
 int
 rv_dm_push(const struct rove_dm *dm, const uint8_t *changed, size_t len)
 {
-	return dm->dma->dm_write(dm->dma, dm->on_adapter + (changed - dm->copy), changed, len);
+	int ret = dm->dma->dm_write(dm->dma->port, dm->on_adapter + (changed - dm->copy), changed,
+				    len);
+
+	return ret < 0 ? rv_fail(-ret, "cannot write to device memory: %s", strerror(-ret)) : 0;
 }
 
 int
-rv_dm_create(struct rv_dma *dma, const struct rv_heap *heap, size_t length, struct rove_dm **result)
+rv_dm_create(const struct rv_dma *dma, const struct rv_heap *heap, size_t length,
+	     struct rove_dm **result)
 {
 	struct rove_dm *dm;
 	void *on_adapter;
@@ -28,10 +32,13 @@ rv_dm_create(struct rv_dma *dma, const struct rv_heap *heap, size_t length, stru
 			       "a block of device memory must have 1 to %zu bytes, not %zu",
 			       dma->max_dm_size, length);
 	dm = rv_alloc(heap, sizeof(*dm) + length, "the host's copy of device memory");
-	ret = dm != NULL ? dma->dm_alloc(dma, length, &on_adapter) : -ENOMEM;
+	if (dm == NULL)
+		return -ENOMEM;
+	ret = dma->dm_alloc(dma->port, length, &on_adapter);
 	if (ret < 0) {
 		rv_free(dm);
-		return ret;
+		return rv_fail(-ret, "cannot allocate %zu of the adapter's %zu bytes of memory: %s",
+			       length, dma->max_dm_size, strerror(-ret));
 	}
 	*dm = (struct rove_dm){.dma = dma, .on_adapter = on_adapter, .length = length};
 	ret = rv_dm_push(dm, dm->copy, length);
@@ -47,7 +54,7 @@ rv_dm_destroy(struct rove_dm *dm)
 {
 	if (dm->regions > 0)
 		return rv_fail(EBUSY, "the device memory still has %u regions", dm->regions);
-	dm->dma->dm_free(dm->dma, dm->on_adapter);
+	dm->dma->dm_free(dm->dma->port, dm->on_adapter);
 	rv_free(dm);
 	return 0;
 }

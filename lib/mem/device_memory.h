@@ -10,14 +10,14 @@
 
 struct rove_dm {
 	struct rv_device *device;
-	struct rv_dma *dma;
+	const struct rv_dma *dma;
 	uint8_t *on_adapter;
 	size_t length;
 	atomic_uint regions;
 	_Alignas(64) uint8_t copy[];
 };
 
-int rv_dm_create(struct rv_dma *dma, const struct rv_heap *heap, size_t length,
+int rv_dm_create(const struct rv_dma *dma, const struct rv_heap *heap, size_t length,
 		 struct rove_dm **dm);
 int rv_dm_destroy(struct rove_dm *dm);
 /* Brings the adapter up to date with a part of the host's copy. */

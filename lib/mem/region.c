@@ -139,23 +139,23 @@ static void
 pin(struct rove_mr *mr)
 {
 	const struct rv_mkey *mkey = &mr->mkey;
-	struct rv_dma *dma = mkey->pd->keys->dma;
+	const struct rv_dma *dma = mkey->pd->keys->dma;
 
 	if (dma != NULL && mkey->length >= RV_MIN_EXTBUF &&
 	    !(mkey->access & ROVE_ACCESS_ON_DEMAND) && !rv_mapping_overlaps_revoked(mr->mapping) &&
-	    dma->pin(dma, (const void *)mkey->base, mkey->length))
+	    dma->pin(dma->port, (const void *)mkey->base, mkey->length) == 0)
 		mr->dma_base = mkey->base;
 }
 
 static void
 unpin(struct rove_mr *mr)
 {
-	struct rv_dma *dma = mr->mkey.pd->keys->dma;
+	const struct rv_dma *dma = mr->mkey.pd->keys->dma;
 
 	if (mr->dm != NULL)
 		mr->dm->regions--;
 	else if (mr->dma_base != 0)
-		dma->unpin(dma, (const void *)mr->dma_base, mr->mkey.length);
+		dma->unpin(dma->port, (const void *)mr->dma_base, mr->mkey.length);
 	mr->dm = NULL;
 	mr->dma_base = 0;
 }

@@ -32,7 +32,7 @@ struct rv_keys {
 	pthread_mutex_t lock; /* for changes to the table, and for binding windows */
 	struct rv_table table;
 	uint32_t regions, windows;
-	struct rv_dma *dma; /* NULL if the port has none */
+	const struct rv_dma *dma; /* NULL if the port has none */
 	/*
 	 * Waits until each worker has been between two poll iterations. Afterwards none uses a key
 	 * that was hidden before. With `reclaim`, neither does the port.

@@ -62,8 +62,10 @@ rv_pauses_stop(struct rv_worker *worker)
 static enum rv_ping
 ping(struct rv_worker *worker, uint32_t slot)
 {
-	if (worker->link->ping != NULL)
-		return worker->link->ping(worker->link, slot);
+	struct rv_link *link = rv_link_lowest(worker->link);
+
+	if (link->ping != NULL)
+		return link->ping(link, slot);
 	if (worker->pauses.listener < 0)
 		return RV_PING_ABSENT;
 	return rv_ping_send(&worker->pauses.slots[slot].socket, shared_interface(worker), slot);

@@ -27,7 +27,7 @@ rove_device_fd(struct rove_device *device)
 {
 	RV_CONTROL_CALL(&device->worker, rove_device_fd, device);
 	struct rv_worker *worker = &device->worker;
-	struct rv_link *link = worker->link;
+	struct rv_link *link = rv_link_lowest(worker->link);
 	int epoll_fd, timer_fd, ret;
 
 	if (worker->epoll_fd >= 0)
@@ -76,7 +76,7 @@ rove_device_arm(struct rove_device *device)
 	RV_CONTROL_CALL(&device->worker, rove_device_arm, device);
 	struct rv_worker *worker = &device->worker;
 	const uint64_t before = timer_outcomes(worker);
-	struct rv_link *link = worker->link;
+	struct rv_link *link = rv_link_lowest(worker->link);
 	struct epoll_event edges[3];
 	struct itimerspec when = {0};
 	int fd = rove_device_fd(device);

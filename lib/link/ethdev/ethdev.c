@@ -34,7 +34,7 @@ ethdev_arm(struct rv_link *link)
 
 	/* With several workers, another worker can wake this one, but the port cannot. */
 	if (link->shared)
-		rv_sleeper_arm(&ethdev->base.inbox->sleeper, &ethdev->base.polls_left);
+		rv_mbuf_link_arm(link);
 	/* Drivers clear the previous interrupt from the descriptor when it is disabled. */
 	if (ethdev->armed)
 		rte_eth_dev_rx_intr_disable(ethdev->base.port, 0);

@@ -100,20 +100,6 @@ guest_flush(struct rv_link *link)
 }
 
 static int
-guest_wake_fd(struct rv_link *link)
-{
-	return rv_mbuf_link_of(link)->inbox->fd;
-}
-
-static bool
-guest_arm(struct rv_link *link)
-{
-	struct rv_mbuf_link *self = rv_mbuf_link_of(link);
-
-	return !link->shared || rv_sleeper_arm(&self->inbox->sleeper, &self->polls_left);
-}
-
-static int
 guest_close(struct rv_link *link)
 {
 	struct rv_guest *guest = rv_guest_of(link);
@@ -198,8 +184,8 @@ rv_guest_open(const struct rv_link_attr *link_attr, const struct rove_guest_attr
 		.receive = guest_receive,
 		.flush = guest_flush,
 		.close = guest_close,
-		.wake_fd = guest_wake_fd,
-		.arm = guest_arm,
+		.wake_fd = rv_mbuf_link_wake_fd,
+		.arm = link_attr->workers > 1 ? rv_mbuf_link_arm : NULL,
 		.status = has_port ? rv_mbuf_link_status : NULL,
 		.make = has_port ? rv_mbuf_link_make : NULL,
 	};

@@ -3,27 +3,17 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include <rte_eth_ring.h>
 
 #include "diag/error.h"
 #include "link/ethdev/ethdev.h"
-#include "link/sleeper.h"
 
 /* The pool covers two full rings, and all that the two ends can hold. */
 #define RING_SIZE 256
 
-/* What one end reads, and how it is woken. */
-struct direction {
-	struct rte_ring *ring;
-	int fd;
-	struct rv_sleeper sleeper;
-} __rte_cache_aligned;
-
 struct pair {
-	struct direction to[2];
+	struct rv_inbox to[2];
 	struct rte_mempool *pool;
 	unsigned int open_ends;
 };
@@ -31,7 +21,7 @@ struct pair {
 struct end {
 	struct rv_ethdev ethdev;
 	struct pair *pair;
-	struct direction *in, *out;
+	struct rv_inbox *out;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -44,42 +34,24 @@ loop_flush(struct rv_link *link)
 	struct end *end = container_of(link, struct end, ethdev.base.link);
 	bool backlog = rv_ethdev_flush(link);
 
-	if (rv_sleeper_needs_waking(&end->out->sleeper))
-		eventfd_write(end->out->fd, 1);
+	rv_inbox_wake(end->out);
 	return backlog;
 }
 
 static unsigned int
 loop_receive(struct rv_link *link, struct rv_frame *frames)
 {
-	struct end *end = container_of(link, struct end, ethdev.base.link);
+	struct rv_mbuf_link *self = rv_mbuf_link_of(link);
 
-	rv_sleeper_poll(&end->in->sleeper, &end->ethdev.base.polls_left);
+	rv_sleeper_poll(&self->inbox->sleeper, &self->polls_left);
 	return rv_ethdev_receive(link, frames);
-}
-
-static int
-loop_wake_fd(struct rv_link *link)
-{
-	return container_of(link, struct end, ethdev.base.link)->in->fd;
-}
-
-static bool
-loop_arm(struct rv_link *link)
-{
-	struct end *end = container_of(link, struct end, ethdev.base.link);
-
-	return rv_sleeper_arm(&end->in->sleeper, &end->ethdev.base.polls_left);
 }
 
 static void
 free_pair(struct pair *pair)
 {
-	for (int i = 0; i < 2; i++) {
-		rte_ring_free(pair->to[i].ring);
-		if (pair->to[i].fd >= 0)
-			close(pair->to[i].fd);
-	}
+	rv_inbox_close(&pair->to[0]);
+	rv_inbox_close(&pair->to[1]);
 	rte_mempool_free(pair->pool);
 	if (half_open == pair)
 		half_open = NULL;
@@ -90,22 +62,12 @@ static struct pair *
 create_pair(const struct rv_heap *heap)
 {
 	struct pair *pair = rv_alloc(heap, sizeof(*pair), "a loop");
-	bool whole = true;
 
 	if (pair == NULL)
 		return NULL;
-	for (int i = 0; i < 2; i++) {
-		char name[RTE_RING_NAMESIZE];
-
-		snprintf(name, sizeof(name), "rove_ring%u", serial++);
-		pair->to[i].ring =
-			rte_ring_create(name, RING_SIZE, heap->node, RING_F_SP_ENQ | RING_F_SC_DEQ);
-		pair->to[i].fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-		whole &= pair->to[i].ring != NULL && pair->to[i].fd >= 0;
-	}
-	if (!whole)
-		rv_explain("too little memory or too few descriptors for a loop");
-	else if (rv_ethdev_create_small_pool(heap, &pair->pool) == 0)
+	if (rv_inbox_open(&pair->to[0], heap, RING_SIZE, true) == 0 &&
+	    rv_inbox_open(&pair->to[1], heap, RING_SIZE, true) == 0 &&
+	    rv_ethdev_create_small_pool(heap, &pair->pool) == 0)
 		return pair;
 	free_pair(pair);
 	return NULL;
@@ -134,10 +96,11 @@ start_end(struct end *end, struct pair *pair, const struct rv_link_attr *attr)
 	int ret;
 
 	end->pair = pair;
-	end->in = &pair->to[side];
+	end->ethdev.base.inbox = &pair->to[side];
 	end->out = &pair->to[!side];
 	snprintf(name, sizeof(name), "rove%u", serial++);
-	ret = rte_eth_from_rings(name, &end->in->ring, 1, &end->out->ring, 1, rte_socket_id());
+	ret = rte_eth_from_rings(name, &pair->to[side].ring, 1, &end->out->ring, 1,
+				 rte_socket_id());
 	if (ret < 0)
 		return rv_fail(ENOSPC, "DPDK has no room for another ring port");
 	end->ethdev.base.port = ret;
@@ -149,8 +112,8 @@ start_end(struct end *end, struct pair *pair, const struct rv_link_attr *attr)
 	}
 	link->receive = loop_receive;
 	link->flush = loop_flush;
-	link->wake_fd = loop_wake_fd;
-	link->arm = loop_arm;
+	link->wake_fd = rv_mbuf_link_wake_fd;
+	link->arm = rv_mbuf_link_arm;
 	link->close = loop_close;
 	link->slot = RV_FIRST_SLOT + side;
 	pair->open_ends++;

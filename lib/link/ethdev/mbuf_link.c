@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sets up a link that carries mbufs, and builds its zero-copy frames. */
+/* The operations that a DPDK port and a guest share: zero-copy frames, inboxes and port state. */
+
+#include <unistd.h>
 
 #include <rte_ethdev.h>
 #include <rte_string_fns.h>
@@ -64,6 +66,47 @@ rv_mbuf_link_attach(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *ex
 	self->tx[self->tx_count++] = parts[HEADERS];
 	self->link.counters[RV_TX_ZERO_COPY_PACKETS]++;
 	return rte_pktmbuf_mtod(parts[HEADERS], uint8_t *);
+}
+
+int
+rv_inbox_open(struct rv_inbox *inbox, const struct rv_heap *heap, uint32_t size, bool one_writer)
+{
+	inbox->ring = rv_alloc(heap, rte_ring_get_memsize(size), "a worker's ring");
+	if (inbox->ring == NULL)
+		return -ENOMEM;
+	/* Lcores may share CPUs, and in RTS mode a preempted producer blocks no other. */
+	rte_ring_init(inbox->ring, "rove", size,
+		      RING_F_SC_DEQ | (one_writer ? RING_F_SP_ENQ : RING_F_MP_RTS_ENQ));
+	inbox->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return inbox->fd < 0 ? rv_fail_errno("cannot create a worker's descriptor") : 0;
+}
+
+void
+rv_inbox_close(struct rv_inbox *inbox)
+{
+	struct rte_mbuf *mbuf;
+
+	if (inbox->ring == NULL)
+		return;
+	while (rv_mbufs_get(inbox->ring, &mbuf, 1) > 0)
+		rv_mbuf_free(mbuf);
+	rv_free(inbox->ring);
+	if (inbox->fd >= 0)
+		close(inbox->fd);
+}
+
+int
+rv_mbuf_link_wake_fd(struct rv_link *link)
+{
+	return rv_mbuf_link_of(link)->inbox->fd;
+}
+
+bool
+rv_mbuf_link_arm(struct rv_link *link)
+{
+	struct rv_mbuf_link *self = rv_mbuf_link_of(link);
+
+	return rv_sleeper_arm(&self->inbox->sleeper, &self->polls_left);
 }
 
 /* With link interrupts, this reads the state cached by the last interrupt, not the hardware. */

@@ -3,11 +3,33 @@
 #ifndef RV_LINK_ETHDEV_MBUF_LINK_H
 #define RV_LINK_ETHDEV_MBUF_LINK_H
 
+#include <sys/eventfd.h>
+
 #include "link/ethdev/classifier.h"
 #include "link/link.h"
+#include "link/sleeper.h"
 #include "mem/mbuf.h"
 
 #define RV_MAX_TX_QUEUE (4 * RV_BURST)
+
+/* A ring of frames that other lcores of this process send to a worker. */
+struct rv_inbox {
+	struct rte_ring *ring;
+	int fd; /* wakes its worker */
+	struct rv_sleeper sleeper;
+} __rte_cache_aligned;
+
+int rv_inbox_open(struct rv_inbox *inbox, const struct rv_heap *heap, uint32_t size,
+		  bool one_writer);
+/* Frees the frames that are left. It also takes a zeroed inbox, or one that failed to open. */
+void rv_inbox_close(struct rv_inbox *inbox);
+
+static inline void
+rv_inbox_wake(struct rv_inbox *inbox)
+{
+	if (rv_sleeper_needs_waking(&inbox->sleeper))
+		eventfd_write(inbox->fd, 1);
+}
 
 struct rv_mbuf_link {
 	struct rv_link link;
@@ -19,7 +41,8 @@ struct rv_mbuf_link {
 	/* Pinned buffers are numbered from 1, and the port releases them in order. */
 	uint64_t last_attached, last_released;
 
-	struct rv_soft_rss *rss; /* NULL for the only worker on a port */
+	/* These two are NULL for the only worker on a port, but `loop` has an inbox. */
+	struct rv_soft_rss *rss;
 	struct rv_inbox *inbox;
 	unsigned int polls_left;
 	int slot_claim;
@@ -42,6 +65,8 @@ int rv_mbuf_link_init(struct rv_mbuf_link *self, const struct rv_link_attr *attr
 void rv_mbuf_link_fini(struct rv_mbuf_link *self);
 
 uint8_t *rv_mbuf_link_attach(struct rv_tx_ops *tx_ops, uint32_t len, struct rv_extbuf *extbuf);
+int rv_mbuf_link_wake_fd(struct rv_link *link);
+bool rv_mbuf_link_arm(struct rv_link *link);
 struct rv_port_status rv_mbuf_link_status(struct rv_link *link);
 struct rv_port_identity rv_mbuf_link_make(struct rv_link *link);
 

@@ -4,12 +4,9 @@
 #include "link/ethdev/soft_rss.h"
 
 #include <errno.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include <rte_ether.h>
 
-#include "diag/error.h"
 #include "mem/reserve.h"
 
 /* The size also bounds the mbufs that a stalled worker keeps from their pool. */
@@ -42,23 +39,14 @@ create(const struct rv_heap *heap, uint32_t workers)
 int
 rv_soft_rss_join(struct rv_mbuf_link *self, const struct rv_link_attr *attr)
 {
-	struct rv_inbox *inbox;
-
 	self->rss = attr->first != NULL ? rv_mbuf_link_of(attr->first)->rss :
 					  create(attr->heap, attr->workers ?: 1);
 	if (self->rss == NULL)
 		return -ENOMEM;
 	self->rss->worker_of[self->link.slot] = self->queue;
 	self->rss->slots[self->queue] = self->link.slot;
-	self->inbox = inbox = &self->rss->inboxes[self->queue];
-	inbox->ring = rv_alloc(attr->heap, rte_ring_get_memsize(INBOX_SIZE), "a worker's ring");
-	if (inbox->ring == NULL)
-		return -ENOMEM;
-	/* Lcores may share CPUs, and in RTS mode a preempted producer blocks no other. */
-	rte_ring_init(inbox->ring, "rove", INBOX_SIZE,
-		      RING_F_SC_DEQ | (self->link.shared ? RING_F_MP_RTS_ENQ : RING_F_SP_ENQ));
-	inbox->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return inbox->fd < 0 ? rv_fail_errno("cannot create a worker's descriptor") : 0;
+	self->inbox = &self->rss->inboxes[self->queue];
+	return rv_inbox_open(self->inbox, attr->heap, INBOX_SIZE, !self->link.shared);
 }
 
 void
@@ -79,15 +67,8 @@ rv_soft_rss_leave(struct rv_mbuf_link *self)
 	if (rss == NULL || self->queue != 0)
 		return;
 	rv_steering_stop(&rss->steering);
-	for (uint32_t i = 0; i < rss->workers && rss->inboxes[i].ring != NULL; i++) {
-		struct rv_inbox *inbox = &rss->inboxes[i];
-		struct rte_mbuf *mbuf;
-
-		while (rv_mbufs_get(inbox->ring, &mbuf, 1) > 0)
-			rv_mbuf_free(mbuf);
-		rv_free(inbox->ring);
-		close(inbox->fd);
-	}
+	for (uint32_t i = 0; i < rss->workers; i++)
+		rv_inbox_close(&rss->inboxes[i]);
 	rv_free(rss);
 }
 
@@ -97,8 +78,7 @@ put(struct rv_mbuf_link *self, uint32_t worker, struct rte_mbuf **mbufs, unsigne
 	struct rv_inbox *inbox = &self->rss->inboxes[worker];
 	unsigned int taken = rv_mbufs_put(inbox->ring, mbufs, count);
 
-	if (rv_sleeper_needs_waking(&inbox->sleeper))
-		eventfd_write(inbox->fd, 1);
+	rv_inbox_wake(inbox);
 	if (unlikely(taken < count)) {
 		rv_mbufs_free(mbufs + taken, count - taken);
 		self->link.counters[RV_DROP_INBOX_FULL] += count - taken;

@@ -5,13 +5,6 @@
 
 #include "link/ethdev/mbuf_link.h"
 #include "link/ethdev/steering.h"
-#include "link/sleeper.h"
-
-struct rv_inbox {
-	struct rte_ring *ring;
-	int fd; /* wakes its worker */
-	struct rv_sleeper sleeper;
-} __rte_cache_aligned;
 
 struct rv_soft_rss {
 	uint32_t workers;

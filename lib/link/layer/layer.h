@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A link that lies over another, and passes on the calls that it does not replace. */
+/* A link that lies over another, and sees or changes its frames. */
 #ifndef RV_LINK_LAYER_LAYER_H
 #define RV_LINK_LAYER_LAYER_H
 

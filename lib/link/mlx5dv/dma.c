@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Zero-copy transmit: pins host memory, allocates device memory, and waits for the port. */
+/* Zero-copy transmit: waits for the port to release the payloads that it fetches by DMA. */
 
-#include <errno.h>
 #include <sched.h>
 
 #include <rte_cycles.h>
 
-#include "diag/error.h"
 #include "link/mlx5dv/adapter.h"
 
 /* A transmit completes within microseconds, unless the link is paused or the adapter has failed. */
@@ -92,63 +90,19 @@ rv_adapter_drain(struct rv_adapter *adapter)
 		;
 }
 
-static bool
-pin(struct rv_dma *dma, const void *addr, size_t len)
-{
-	struct rv_adapter *adapter = container_of(dma, struct rv_adapter, dma);
-
-	return adapter->driver.mem_register(adapter->ethdev.base.port, addr, len) == 0;
-}
-
-static void
-unpin(struct rv_dma *dma, const void *addr, size_t len)
-{
-	struct rv_adapter *adapter = container_of(dma, struct rv_adapter, dma);
-
-	adapter->driver.mem_unregister(adapter->ethdev.base.port, addr, len);
-}
-
-static int
-dm_alloc(struct rv_dma *dma, size_t len, void **addr)
-{
-	struct rv_adapter *adapter = container_of(dma, struct rv_adapter, dma);
-	int ret = adapter->driver.dm_alloc(adapter->ethdev.base.port, len, addr);
-
-	if (ret < 0)
-		return rv_fail(-ret, "cannot allocate %zu of the adapter's %zu bytes of memory: %s",
-			       len, dma->max_dm_size, strerror(-ret));
-	return 0;
-}
-
-static void
-dm_free(struct rv_dma *dma, void *addr)
-{
-	struct rv_adapter *adapter = container_of(dma, struct rv_adapter, dma);
-
-	adapter->driver.dm_free(adapter->ethdev.base.port, addr);
-}
-
-static int
-dm_write(struct rv_dma *dma, void *to, const void *from, size_t len)
-{
-	struct rv_adapter *adapter = container_of(dma, struct rv_adapter, dma);
-	int ret = adapter->driver.dm_write(adapter->ethdev.base.port, to, from, len);
-
-	return ret < 0 ? rv_fail(-ret, "cannot write to device memory: %s", strerror(-ret)) : 0;
-}
-
 void
 rv_adapter_add_dma(struct rv_adapter *adapter)
 {
 	struct rv_link *link = &adapter->ethdev.base.link;
 
 	adapter->dma = (struct rv_dma){
-		.pin = pin,
-		.unpin = unpin,
+		.port = adapter->ethdev.base.port,
+		.pin = adapter->driver.mem_register,
+		.unpin = adapter->driver.mem_unregister,
 		.max_dm_size = adapter->info.max_device_memory,
-		.dm_alloc = dm_alloc,
-		.dm_free = dm_free,
-		.dm_write = dm_write,
+		.dm_alloc = adapter->driver.dm_alloc,
+		.dm_free = adapter->driver.dm_free,
+		.dm_write = adapter->driver.dm_write,
 	};
 	link->dma = &adapter->dma;
 	link->tx_ops.attaches = RV_ATTACHES_PINNED;

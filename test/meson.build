@@ -13,6 +13,8 @@ test_env = {
     'ROVE_SANITIZED': sanitized ? '1' : '',
     'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
 }
+# The usual arguments of test().
+tap = {'protocol': 'tap', 'env': test_env, 'timeout': 300}
 pytest_args = ['--tap', '-q', '--tb=short', '-p', 'no:cacheprovider']
 
 subdir('support')

@@ -28,7 +28,7 @@ def test_one_end_can_refuse_selective_recovery(pair):
 
 
 @pytest.mark.parametrize("how", [[], ["-R"]], ids=["socket", "manager"])
-def test_perf_recalls_only_the_lost_responses(local, how):
+def test_perf_reads_again_only_the_lost_responses(local, how):
     counters = local.start(ROVE, "perf", "read-bw", *how, "-d", "loop,loss=1%", "-s", "64k",
                            "-n", 300, "--verify", "--json").finish().counters
     assert counters["recalls"] > 0 and counters["rx_sequence_naks"] == 0

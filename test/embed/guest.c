@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Guest mode: frame classification, back-pressure, deadlines and misuse. */
 
-#include <poll.h>
 #include <stdlib.h>
 
 #include <rte_cycles.h>
@@ -327,7 +326,7 @@ PAIR_TEST(an_idle_guest_does_not_wake_its_descriptor)
 {
 	OPEN(A, 0);
 	assert_int_equal(rove_device_arm(A->device), 0);
-	assert_int_equal(poll(&(struct pollfd){rove_device_fd(A->device), POLLIN, 0}, 1, 20), 0);
+	assert_false(is_readable(rove_device_fd(A->device), 20));
 }
 
 PAIR_TEST(devices_come_and_go_while_another_runs)

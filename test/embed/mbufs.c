@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Messages that are sent from mbuf chains, and received as them. */
 
-#include <arpa/inet.h>
-
 #include "pair.h"
 
 #define LONGEST MEMORY_SIZE
@@ -216,7 +214,7 @@ PAIR_TEST(a_message_whose_completion_is_lost_is_freed)
 	struct rove_cq *cq;
 
 	OPEN_BOTH(0);
-	assert_ok(rove_cq_create(B->device, ATTR(rove_cq_attr, .cqe = 1), &cq));
+	cq = cq_create(B->device, 1);
 	receiver = create_loose_qp(B, 0,
 				   (struct rove_qp_init_attr){.send_cq = cq, .mbuf_pool = B->pool});
 	connect_qps(A, sender = CREATE_QP(A, 0, 0), B, receiver, 0);
@@ -257,12 +255,11 @@ send_datagram(struct rove_av av, uint32_t qpn, unsigned int copies)
 
 PAIR_TEST(datagrams_arrive_as_mbufs_with_their_grh_in_the_headroom)
 {
-	struct rove_av group = {0};
+	struct rove_av group = {.dgid = parse_gid("239.1.1.1")};
 	struct rove_qp *members[2];
 
 	OPEN_BOTH(0);
 	start_ud(sender = CREATE_QP(A, 0, .type = ROVE_QPT_UD));
-	inet_pton(AF_INET6, "::ffff:239.1.1.1", &group.dgid);
 	for (uint32_t i = 0; i < 2; i++) {
 		start_ud(members[i] = CREATE_QP(B, 0, .type = ROVE_QPT_UD, .mbuf_pool = B->pool));
 		assert_ok(rove_qp_attach(members[i], &group.dgid));

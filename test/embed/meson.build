@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 pair = static_library('pair', 'pair.c', dependencies: [rove_dep, dpdk, runner, objects])
 
-foreach name : ['guest', 'keeping', 'mbufs', 'nodes', 'shortage', 'unmapping', 'workers']
+foreach name : ['guest', 'mbufs', 'nodes', 'reorder_mbufs', 'shortage', 'unmapping', 'workers']
     program = executable(name, name + '.c', link_with: pair,
         dependencies: [rove_dep, dpdk, net_ring, threads, runner, objects])
-    test(name, program, suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)
+    test(name, program, suite: 'embed', kwargs: tap)
 endforeach
 
 stress = executable('stress', 'stress.c', 'pair.c', dependencies: [rove_internal, runner, objects])
-test('stress', stress, suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)
+test('stress', stress, suite: 'embed', kwargs: tap)
 test('examples', pytest, args: [pytest_args, files('test_examples.py')], depends: examples,
-    suite: ['embed', 'root'], protocol: 'tap', env: test_env, timeout: 300)
+    suite: ['embed', 'root'], kwargs: tap)
 
 # The whole library once more, for ThreadSanitizer. It knows no fences, which serve only wake-ups.
 if not sanitized and cc.links('int main(void) { return 0; }', args: '-fsanitize=thread')
@@ -20,5 +20,5 @@ if not sanitized and cc.links('int main(void) { return 0; }', args: '-fsanitize=
         link_args: '-fsanitize=thread', include_directories: lib_includes, link_with: icrc_libs,
         dependencies: [lib_deps, runner], override_options: ['optimization=1', 'debug=false'])
     test('races', pytest, args: [pytest_args, files('test_races.py')], depends: tsan,
-        suite: 'embed', protocol: 'tap', env: test_env, timeout: 300)
+        suite: 'embed', kwargs: tap)
 endif

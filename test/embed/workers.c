@@ -2,7 +2,6 @@
 /* Devices with several workers, and calls from other threads, one step at a time. */
 
 #include <arpa/inet.h>
-#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -198,11 +197,10 @@ PAIR_TEST(the_workers_share_the_connection_managers_ports)
 
 PAIR_TEST(an_added_address_is_the_same_gid_on_every_worker)
 {
-	struct in6_addr added, gid;
+	struct in6_addr added = parse_gid("198.18.0.9"), gid;
 	struct rove_av av = {0};
 
 	OPEN_BOTH(.workers = WORKERS);
-	inet_pton(AF_INET6, "::ffff:198.18.0.9", &added);
 	assert_int_equal(rove_device_add_gid(B->workers[1], &added, 24), 2);
 	assert_refused(rove_device_add_gid(B->workers[2], &added, 24), EEXIST, "already");
 	av.dgid = added;
@@ -239,14 +237,16 @@ run(void *argument)
 		usleep(1000);
 	while (!runner->stopped)
 		if (rove_device_arm(runner->worker) == 0)
-			poll(&(struct pollfd){rove_device_fd(runner->worker), POLLIN, 0}, 1, -1);
+			is_readable(rove_device_fd(runner->worker), -1);
 	rove_worker_leave(runner->worker);
 	return NULL;
 }
 
+/* Starts it on host A's worker 1. */
 static void
 start(struct runner *runner)
 {
+	runner->worker = A->workers[1];
 	assert_int_equal(pthread_create(&runner->thread, NULL, run, runner), 0);
 	for (uint64_t until = timeout_tsc(); !runner->entered; usleep(1000))
 		assert_true(rte_rdtsc() < until);
@@ -275,7 +275,6 @@ PAIR_TEST(calls_wake_a_sleeping_worker_and_bring_back_its_errors)
 	struct rove_qp *qp;
 
 	OPEN(A, .workers = 2);
-	runner.worker = A->workers[1];
 	start(&runner);
 	qp = CREATE_QP(A, 1, 0);
 	assert_refused(rove_qp_modify(qp, &attr, ROVE_QP_STATE), EINVAL, "from RESET to RTS");
@@ -293,7 +292,6 @@ PAIR_TEST(a_packet_from_another_worker_wakes_one_that_sleeps)
 	struct rove_wc wc;
 
 	OPEN(A, .workers = 2);
-	runner.worker = A->workers[1];
 	start(&runner);
 	connect_qps(A, qp = CREATE_QP(A, 0, 0), A, CREATE_QP(A, 1, 0), 0);
 	usleep(20000);
@@ -320,7 +318,6 @@ PAIR_TEST(deregistration_waits_for_every_worker_to_poll)
 	pthread_t thread;
 
 	OPEN(A, .workers = 2);
-	runner.worker = A->workers[1];
 	start(&runner);
 	assert_ok(rove_mr_register(A->pd, ATTR(rove_mr_attr, pattern, .length = 1), &mr));
 	assert_int_equal(pthread_create(&thread, NULL, deregister, mr), 0);
@@ -348,7 +345,6 @@ PAIR_TEST(two_workers_may_wait_for_each_other)
 	struct runner runner = {0};
 
 	OPEN(A, .workers = 2);
-	runner.worker = A->workers[1];
 	start(&runner);
 	assert_ok(rove_worker_enter(A->device));
 	assert_ok(rove_worker_call(runner.worker, register_and_deregister, NULL));
@@ -400,7 +396,6 @@ PAIR_TEST(misuse_is_named)
 	init.recv_cq = A->cqs[1];
 	assert_refused(rove_qp_create(A->pd, &init, &(struct rove_qp *){NULL}), EINVAL,
 		       "one worker");
-	runner.worker = A->workers[1];
 	start(&runner);
 	assert_refused(rove_worker_enter(runner.worker), EBUSY, "runs worker 1");
 	assert_refused(rove_worker_leave(runner.worker), EPERM, "has not entered");

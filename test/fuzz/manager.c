@@ -59,12 +59,10 @@ create(struct slot *slot)
 static struct rove_cm_param *
 prepare(struct slot *slot)
 {
-	struct rove_qp_init_attr init = {sizeof(init), cq, cq, .max_send_wr = 1,
-					 .type = slot->id->base.datagram};
 	static struct rove_cm_param param;
 
 	if (slot->qp == NULL)
-		MUST(rove_qp_create(pd, &init, &slot->qp));
+		slot->qp = QP_CREATE(pd, cq, .max_send_wr = 1, .type = slot->id->base.datagram);
 	if (!take_rarely(4))
 		rove_cm_attach(slot->id, slot->qp);
 	param = (struct rove_cm_param){sizeof(param), private_data, take(1),

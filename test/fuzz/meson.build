@@ -16,7 +16,7 @@ foreach name, runs : harnesses
     fuzzers += executable(name, name + '.c', link_with: fuzz_stage, dependencies: test_link,
         link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=getrandom'])
     test('fuzz-' + name, find_program('seeded'), args: [fuzzers[-1], runs.to_string()],
-        suite: 'fuzz', protocol: 'tap', env: test_env, timeout: 300)
+        suite: 'fuzz', kwargs: tap)
 endforeach
 if fuzzing
     alias_target('fuzzers', fuzzers)

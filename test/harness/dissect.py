@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Reads a capture with tshark, as an outside judge of what is on the wire."""
+"""Reads and writes captures. tshark is the outside judge of what is on the wire."""
 
 import json
+import struct
 import subprocess
 
 from .process import TIMEOUT
@@ -13,6 +14,29 @@ OPTIONS += [f"--disable-heuristic={name}" for name in (
     "eth_over_ib", "fc_infiniband", "iser_infiniband", "lnet_ib", "mellanox_eoib", "nvme_rdma",
     "rpcrdma_infiniband", "sdp_infiniband", "smb_direct_infiniband", "smcr_infiniband")]
 WARNING = 0x600000
+
+
+def write_pcap(path, frames):
+    records = (struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame for frame in frames)
+    path.write_bytes(struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1) + b"".join(records))
+
+
+def read_pcap(path):
+    """The file may still be being written, or not yet be there."""
+    data, at, frames = path.read_bytes() if path.exists() else b"", 24, []
+    while at + 16 <= len(data):
+        (length,) = struct.unpack_from("<I", data, at + 8)
+        frames.append(data[at + 16:at + 16 + length])
+        at += 16 + length
+    return frames
+
+
+def decode(capture, *fields):
+    """A list for each frame, with all the values of each field. tshark checks the checksums."""
+    command = ["tshark", "-n", "-r", capture, "-Tfields", "-oip.check_checksum:TRUE",
+               "-otcp.check_checksum:TRUE", "-otcp.relative_sequence_numbers:FALSE"]
+    text = subprocess.check_output(command + [f"-e{field}" for field in fields], text=True)
+    return [line.split("\t") for line in text.splitlines()]
 
 
 def dissect(capture, *fields):

@@ -4,11 +4,13 @@
 import os
 import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from .host import BUILD, ROVE, Host
+from .model import Model
 from .network import Network
 
 
@@ -32,6 +34,19 @@ def network(root):
     network = Network()
     yield network
     network.delete()
+
+
+@pytest.fixture
+def hosts(network):
+    return network.host(1), network.host(2)
+
+
+@pytest.fixture
+def model(tmp_path):
+    if not (BUILD / "test/hca/libhca_model.so").exists():
+        pytest.skip("the drivers are not built")
+    with closing(Model(tmp_path)) as model:
+        yield model
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ RUN = Path(__file__).parents[1] / "hca/run"
 
 
 def rdma_core_version():
+    """libmlx5's version counts the releases of rdma-core in its third part."""
     return int(subprocess.check_output(["pkg-config", "--modversion", "libmlx5"]).split(b".")[2])
 
 

@@ -19,8 +19,8 @@ SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 TCP_LISTEN = "0A"
 
 
-def wait_until(condition, what):
-    deadline = time.monotonic() + TIMEOUT
+def wait_until(condition, what="a condition", timeout=TIMEOUT):
+    deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.005)
@@ -45,11 +45,11 @@ class Result:
 class Process:
     """Its output goes to files, so that it never blocks on a pipe."""
 
-    def __init__(self, command, **options):
+    def __init__(self, command, stdin=subprocess.DEVNULL, **options):
         self.command = [str(word) for word in command]
         self.files = {name: tempfile.TemporaryFile("a+b") for name in ("stdout", "stderr")}
-        self.popen = subprocess.Popen(self.command, stdin=subprocess.DEVNULL,
-                                      start_new_session=True, **self.files | options)
+        self.popen = subprocess.Popen(self.command, stdin=stdin, start_new_session=True,
+                                      **self.files | options)
         self.proc = Path(f"/proc/{self.popen.pid}")
 
     def __repr__(self):

@@ -20,3 +20,7 @@ def lose_one_percent(lab, condition=""):
     """In the switch, and counted for each direction."""
     lab.network.filter(*(f"{port} guest udp dport 4791 {condition} numgen random mod 100 == 0 "
                          "counter drop" for port in ("iifname", "oifname")))
+
+
+def await_guest(lab, state):
+    lab.guest.run("sh", "-c", f"until rdma res show cm_id | grep -q ' {state} '; do :; done")

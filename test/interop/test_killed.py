@@ -5,14 +5,11 @@ import os
 import signal
 
 import pytest
+from cases import await_guest
 from harness.network import address, port_device
 from harness.verbs import rove_run, wait_asleep
 
 PORT_NUMBER = 102
-
-
-def await_guest(lab, state):
-    lab.guest.run("sh", "-c", f"until rdma res show cm_id | grep -q ' {state} '; do :; done")
 
 
 @pytest.mark.parametrize("role, family, kind", [

@@ -5,7 +5,7 @@ import signal
 from functools import partial
 
 import pytest
-from cases import each_family, each_role
+from cases import await_guest, each_family, each_role
 from harness.dissect import well_formed
 from harness.host import BUILD, ROVE
 from harness.network import address, port_device
@@ -40,10 +40,6 @@ def cmpost(lab, *flags, device="eth0"):
 
 def rping(lab, *flags):
     return lab.host.start("env", "ROVE_DEVICE=eth0", RPING, *flags)
-
-
-def await_guest(lab, state):
-    lab.guest.run("sh", "-c", f"until rdma res show cm_id | grep -q ' {state} '; do :; done")
 
 
 def start_ends(lab, role, family, *flags, rove=None, number=None, theirs=()):

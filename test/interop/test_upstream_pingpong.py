@@ -54,13 +54,13 @@ def test_both_ends_may_sleep(lab, role):
 
 
 def test_the_result_lines_are_upstreams(lab):
-    def shape(text):
+    def layout(text):
         lines = [re.sub(r"0x\w+|GID .*|[\d.]+", "N", line) for line in text.splitlines()]
         return lines[:4]
 
     rove, upstream = start_ends(lab, "server", "ipv4", "-n", 20)
     ours = rove.finish().out
-    assert shape(ours) == shape(upstream.finish().out)
+    assert layout(ours) == layout(upstream.finish().out)
     assert "its own -c checks one byte a page" in ours
 
 

@@ -26,6 +26,7 @@ void __lsan_enable(void) __attribute__((weak));
 #define HARDWARE_RETRIES 500
 
 struct rte_mempool *pool;
+struct rte_ether_addr stranger = {{2, 0, 0, 0, 0, 0x77}};
 __attribute__((weak)) bool fixture_hugepages;
 
 static const char *const port_names[] = {"net_mlx5dv0", "net_mlx5dv1", "net_mlx5dv2"};
@@ -157,6 +158,13 @@ configure(uint16_t port, struct setup setup)
 	return ret != 0 || setup.stopped ? ret : rte_eth_dev_start(port);
 }
 
+int
+reconfigure(uint16_t port, struct setup setup)
+{
+	assert_ok(rte_eth_dev_stop(port));
+	return configure(port, setup);
+}
+
 void
 open_ports(struct setup setup)
 {
@@ -222,6 +230,13 @@ send_mbuf(struct rte_mbuf *m)
 }
 
 void
+send_on(uint16_t port, uint16_t queue, struct rte_mbuf *m)
+{
+	assert_int_equal(rte_eth_tx_burst(port, queue, &m, 1), 1);
+	settle();
+}
+
+void
 send_frame(const struct frame *frame)
 {
 	send_mbuf(to_mbuf(frame, 0));
@@ -275,10 +290,16 @@ expect_nothing(void)
 }
 
 const struct rte_mbuf *
+pass_as(const struct frame *sent, uint16_t queue, const struct frame *expected)
+{
+	send_frame(sent);
+	return expect_on(queue, expected);
+}
+
+const struct rte_mbuf *
 pass(const struct frame *frame)
 {
-	send_frame(frame);
-	return expect_on(0, frame);
+	return pass_as(frame, 0, frame);
 }
 
 void

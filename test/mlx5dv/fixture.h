@@ -38,11 +38,15 @@ struct setup {
 };
 
 extern struct rte_mempool *pool;
+/* An address that no port has. */
+extern struct rte_ether_addr stranger;
 
 int probe(uint16_t port, const char *devargs);
 /* Returns the first error. */
 int configure(uint16_t port, struct setup setup);
 void open_ports(struct setup setup);
+/* Stops a port, and returns as configure() does. */
+int reconfigure(uint16_t port, struct setup setup);
 void close_ports(void);
 #define OPEN(...) open_ports((struct setup){__VA_ARGS__})
 
@@ -70,6 +74,7 @@ void keep_waiting(void);
 struct rte_mbuf *to_mbuf(const struct frame *frame, uint16_t segment);
 void send_mbufs(struct rte_mbuf **mbufs, unsigned int count);
 void send_mbuf(struct rte_mbuf *m);
+void send_on(uint16_t port, uint16_t queue, struct rte_mbuf *m);
 void send_frame(const struct frame *frame);
 void assert_mbuf_holds(const struct rte_mbuf *m, const struct frame *frame);
 /* Asks the queue for "burst" mbufs, and has to get "count". */
@@ -79,7 +84,10 @@ const struct rte_mbuf *expect_on(uint16_t queue, const struct frame *frame);
 void expect_nothing(void);
 /* Sends a frame, and expects it unchanged on queue 0. */
 const struct rte_mbuf *pass(const struct frame *frame);
-/* The same for mbufs that the caller has made, in one burst. */
+/* Sends one frame, and expects another. */
+const struct rte_mbuf *pass_as(const struct frame *sent, uint16_t queue,
+			       const struct frame *expected);
+/* Like pass(), for mbufs that the caller has made, in one burst. */
 void pass_mbufs(struct rte_mbuf **mbufs, struct frame **expected, unsigned int count);
 /* The same for a frame that is sent in mbufs of "segment" bytes. */
 void pass_chain(const struct frame *frame, uint16_t segment);

@@ -24,14 +24,10 @@ foreach name : ['adapters', 'control', 'egress', 'headers', 'heap', 'ingress', '
     endif
 endforeach
 
-test('mlx5dv-testpmd', pytest, args: [pytest_args, files('test_testpmd.py')], suite: 'mlx5dv',
-    env: test_env, kwargs: mlx5dv_test)
-test('mlx5dv-tshark', pytest, args: [pytest_args, files('test_offloads.py')], suite: 'mlx5dv',
-    env: test_env, kwargs: mlx5dv_test)
-test('mlx5dv-profiles', pytest, args: [pytest_args, files('test_profiles.py')], suite: 'mlx5dv',
-    env: test_env, kwargs: mlx5dv_test)
-test('mlx5dv-pci', pytest, args: [pytest_args, files('test_pci.py')], suite: ['mlx5dv', 'root'],
-    env: test_env, kwargs: mlx5dv_test)
+foreach name, file : {'testpmd': 'testpmd', 'tshark': 'offloads', 'profiles': 'profiles', 'pci': 'pci'}
+    test('mlx5dv-' + name, pytest, args: [pytest_args, files('test_@0@.py'.format(file))],
+        suite: ['mlx5dv', name == 'pci' ? 'root' : []], env: test_env, kwargs: mlx5dv_test)
+endforeach
 test('mlx5dv-secondary', find_program('with-hugepages'),
     args: ['40', 'unshare', '--mount', pytest.full_path(), pytest_args, files('test_secondary.py')],
     is_parallel: false, suite: ['mlx5dv', 'root'], env: test_env, kwargs: mlx5dv_test)
@@ -54,6 +50,6 @@ bench_bursts = executable('bench_bursts', files('bench_bursts.c', 'no_fork_suppo
 # Counts do not vary, so a test can pin their bounds. Callgrind cannot run a sanitized program.
 if not sanitized
     test('mlx5dv-instructions', pytest, args: [pytest_args, files('test_instructions.py')],
-        suite: 'mlx5dv', env: test_env, protocol: 'tap', timeout: 300,
+        suite: 'mlx5dv', kwargs: tap,
         depends: hca_targets + [net_mlx5dv, bench_bursts])
 endif

@@ -92,8 +92,7 @@ in_both_groups(void (*test)(uint32_t group))
 const struct rte_mbuf *
 steered_to(uint16_t queue, const struct frame *frame)
 {
-	send_frame(frame);
-	return expect_on(queue, frame);
+	return pass_as(frame, queue, frame);
 }
 
 void

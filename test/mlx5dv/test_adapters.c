@@ -59,8 +59,7 @@ check_only_the_cable_is_heard(void)
 
 		hca_model_vport_send(RECEIVER, frame->bytes, frame->len);
 		expect_nothing();
-		send_frame(frame);
-		expect_on(udp_port == 7, frame);
+		steered_to(udp_port == 7, frame);
 	}
 }
 
@@ -89,10 +88,8 @@ TEST(in_switchdev_mode_group_0_still_decapsulates)
 	add_rule(INGRESS(.group = 1), PATTERN(ANY(IPV4)), ACTIONS(QUEUE(1)));
 	assert_rule_fails(INGRESS(), PATTERN(ANY(IPV4), ANY(UDP), VNI(5)),
 			  ACTIONS(JUST(VXLAN_DECAP), QUEUE(0)), "already has");
-	send_frame(tunnelled);
-	assert_int_equal(expect_on(1, inner)->hash.fdir.hi, 3);
-	send_frame(FRAME(.vni = 6, .inner = inner));
-	expect_on(1, inner);
+	assert_int_equal(pass_as(tunnelled, 1, inner)->hash.fdir.hi, 3);
+	pass_as(FRAME(.vni = 6, .inner = inner), 1, inner);
 	pass(FRAME(.vni = 7, .inner = inner));
 	hca_model_vport_send(RECEIVER, tunnelled->bytes, tunnelled->len);
 	expect_nothing();
@@ -111,8 +108,7 @@ TEST(a_switch_that_forbids_decapsulation_is_named)
 	model_set(RECEIVER, "eswitch_encap", 0);
 	add_rule(INGRESS(), PATTERN(ANY(IPV4), ANY(UDP), VNI(5)),
 		 ACTIONS(JUST(VXLAN_DECAP), QUEUE(0)));
-	send_frame(FRAME(.vni = 5, .inner = FRAME()));
-	expect_on(0, FRAME());
+	pass_as(FRAME(.vni = 5, .inner = FRAME()), 0, FRAME());
 }
 
 static void
@@ -150,8 +146,7 @@ TEST(filters_and_plain_rules_need_no_steering_domain)
 	assert_ok(rte_eth_allmulticast_enable(RECEIVER));
 	add_rule(INGRESS(), PATTERN(UDP_TO(7)), ACTIONS(QUEUE(1)));
 	pass(FRAME());
-	send_frame(FRAME(.dst_port = 7));
-	expect_on(1, FRAME(.dst_port = 7));
+	steered_to(1, FRAME(.dst_port = 7));
 	assert_int_equal(steering_domains, 0);
 }
 
@@ -178,8 +173,7 @@ TEST(an_old_kernel_keeps_headers_in_firmware_objects)
 	add_rule(EGRESS(), PATTERN(UDP_TO(7)),
 		 ACTIONS(DO(RAW_ENCAP, raw_encap, .data = (uint8_t *)(uintptr_t)header->bytes,
 			    .size = header->len)));
-	send_frame(FRAME(.dst_port = 7));
-	expect_on(0, FRAME(.vni = 5, .inner = FRAME(.dst_port = 7)));
+	pass_as(FRAME(.dst_port = 7), 0, FRAME(.vni = 5, .inner = FRAME(.dst_port = 7)));
 	assert_model(SENDER, "encap_from_fw", 1);
 	assert_int_equal(xstat(SENDER, "encap_firmware_headers"), 1);
 	assert_int_equal(xstat(SENDER, "encap_icm_headers"), 0);
@@ -204,8 +198,7 @@ TEST(the_rss_table_is_no_longer_than_the_adapters)
 		const struct frame *frame = FRAME(.src_port = i);
 		unsigned int entry = frame_hash(frame, key, true) % 128;
 
-		send_frame(frame);
-		expect_on(reta[entry / 64].reta[entry % 64], frame);
+		steered_to(reta[entry / 64].reta[entry % 64], frame);
 	}
 }
 
@@ -259,8 +252,7 @@ TEST(a_stopped_queue_gets_its_vlan_setting_when_it_starts)
 	assert_ok(rte_eth_dev_rx_queue_stop(RECEIVER, 0));
 	assert_ok(rte_eth_dev_set_vlan_offload(RECEIVER, RTE_ETH_VLAN_STRIP_OFFLOAD));
 	assert_ok(rte_eth_dev_rx_queue_start(RECEIVER, 0));
-	send_frame(FRAME(.vlan = 5, .len = 104));
-	assert_int_equal(expect_on(0, FRAME(.len = 100))->vlan_tci, 5);
+	assert_int_equal(pass_as(FRAME(.vlan = 5, .len = 104), 0, FRAME(.len = 100))->vlan_tci, 5);
 }
 
 TEST(the_most_queues_cost_a_few_commands_each_and_nothing_slow)

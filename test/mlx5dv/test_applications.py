@@ -2,7 +2,6 @@
 """Unmodified DPDK applications on net_mlx5dv. Those that forward do so between two Linux hosts,
 each on the cable of one modelled adapter."""
 
-import os
 import random
 import re
 import signal
@@ -12,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from cable import NO_FORK_SUPPORT
 from harness.host import BUILD
 from harness.model import Model
 from harness.network import DOMAINS, FAMILIES, address
 from harness.process import wait_until
-from testpmd import NO_FORK_SUPPORT
+from harness.testpmd import CPUS
 
-CPUS = ",".join(map(str, os.sched_getaffinity(0)))
 EAL = ["--no-huge", "-m512", "--no-shconf", "--no-telemetry", f"--lcores=0@({CPUS})"]
 PORTS = ["-ac6:00.0", "-ac6:00.1"]
 ADAPTER_MACS = ["02:00:00:00:c6:00", "02:00:00:00:c6:01"]

@@ -10,7 +10,6 @@
 
 #include "fixture.h"
 
-static struct rte_ether_addr stranger = {{2, 0, 0, 0, 0, 0x77}};
 static struct rte_ether_addr groups[] = {{{1, 0, 0x5e, 0, 0, 1}}, {{0x33, 0x33, 0, 0, 0, 2}}};
 static struct rte_ether_addr broadcast = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 
@@ -107,8 +106,7 @@ TEST(the_mtu_changes_on_a_running_port_as_far_as_its_buffers_go)
 	assert_model(RECEIVER, "mtu", 2026);
 	pass(FRAME(.len = 2040));
 	assert_true(rte_eth_dev_set_mtu(RECEIVER, 2027) < 0);
-	assert_ok(rte_eth_dev_stop(RECEIVER));
-	assert_ok(configure(RECEIVER, (struct setup){0}));
+	assert_ok(reconfigure(RECEIVER, (struct setup){0}));
 	assert_model(RECEIVER, "mtu", 2026);
 	for (int port = SENDER; port <= RECEIVER; port++)
 		assert_ok(rte_eth_dev_set_mtu(port, RTE_ETHER_MTU));
@@ -145,19 +143,14 @@ TEST(the_port_describes_itself)
 
 TEST(statistics_go_by_queue_and_outlast_the_queues_until_reset)
 {
-	struct rte_mbuf *m;
-
 	OPEN(.queues = 2);
 	pass(FRAME(.len = 100));
-	m = to_mbuf(FRAME(.len = 200), 0);
-	assert_int_equal(rte_eth_tx_burst(SENDER, 1, &m, 1), 1);
-	settle();
+	send_on(SENDER, 1, to_mbuf(FRAME(.len = 200), 0));
 	expect_on(0, FRAME(.len = 200));
 	assert_int_equal(stats_of(SENDER).q_obytes[0], 100);
 	assert_int_equal(xstat(SENDER, "tx_q1_bytes"), 200);
 	assert_int_equal(stats_of(RECEIVER).q_ipackets[0], 2);
-	assert_ok(rte_eth_dev_stop(SENDER));
-	assert_ok(configure(SENDER, (struct setup){0}));
+	assert_ok(reconfigure(SENDER, (struct setup){0}));
 	assert_int_equal(stats_of(SENDER).obytes, 300);
 	assert_ok(rte_eth_stats_reset(SENDER));
 	assert_ok(rte_eth_xstats_reset(RECEIVER));

@@ -20,8 +20,11 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import ARP, Dot1AD, Dot1Q, Ether
 from scapy.layers.vxlan import VXLAN
 
+from cable import NO_FORK_SUPPORT
+from harness.dissect import read_pcap, write_pcap
+from harness.host import BUILD
 from harness.model import RUN
-from testpmd import BUILD, NO_FORK_SUPPORT, Testpmd, read_pcap, wait_until, write_pcap
+from harness.testpmd import Testpmd, command_line, wait_until
 
 QUEUES = 3  # With a power of two, DPDK's driver shrinks the RSS table to that size.
 PAYLOAD_LEN, NAME_LEN = 26, 16
@@ -217,18 +220,15 @@ class Run:
         inputs = [directory / f"in{queue}" for queue in range(QUEUES)]
         for path in inputs:
             write_pcap(path, FRAMES if path == inputs[0] else [])
-        cpus = ",".join(map(str, os.sched_getaffinity(0)))
+        eal = [*DEVICES[driver], "--vdev=net_pcap0" + "".join(f",rx_pcap={at}" for at in inputs),
+               "--vdev=net_pcap1" + "".join(f",tx_pcap={path}" for path in self.outputs)]
         # With its own RoCE on, the adapter has software steering under every rdma-core.
         self.testpmd = Testpmd([
             RUN, "--profile", "roce-on", "--set", "instant_steering=1", "--capture", self.cable,
             "sh", "-ec", INSIDE_THE_RUN, "sh", self.model, NO_FORK_SUPPORT,
-            "dpdk-testpmd", "--no-huge", "-m256", "--no-shconf", "--no-telemetry",
-            f"--lcores=(0,1)@({cpus})", *DEVICES[driver],
-            "--vdev=net_pcap0" + "".join(f",rx_pcap={path}" for path in inputs),
-            "--vdev=net_pcap1" + "".join(f",tx_pcap={path}" for path in self.outputs),
-            "--", "-i", "--no-mlockall", "--no-flush-rx", "--total-num-mbufs=16384",
-            "--portlist=2,0,1,3", f"--rxq={QUEUES}", f"--txq={QUEUES}", "--no-lsc-interrupt",
-            "--disable-link-check", "--rxd=256", "--txd=256"])
+            *command_line(256, 16384, eal, [
+                "-i", "--portlist=2,0,1,3", f"--rxq={QUEUES}", f"--txq={QUEUES}",
+                "--no-lsc-interrupt", "--disable-link-check", "--rxd=256", "--txd=256"])])
         self.sent = self.on_cable = self.received = 0
 
     def control(self, *arguments):

@@ -140,28 +140,20 @@ TEST(egress_rules_jump_count_drop_and_outlast_a_stop)
 
 TEST(every_transmit_queue_is_covered)
 {
-	struct rte_mbuf *m;
-
 	open_for_tunnels();
 	TUNNEL(1, .vni = 1);
-	m = with_metadata(FRAME(), 1);
-	assert_int_equal(rte_eth_tx_burst(SENDER, 1, &m, 1), 1);
-	settle();
+	send_on(SENDER, 1, with_metadata(FRAME(), 1));
 	expect_on(0, FRAME(.vni = 1, .inner = FRAME()));
 }
 
 TEST(another_port_on_the_same_adapter_is_left_alone)
 {
-	struct rte_mbuf *m;
-
 	open_for_tunnels();
 	add_vxlan_encap(EGRESS(), PATTERN(ANY(ETH)), 9);
 	assert_ok(probe(NEIGHBOUR, "allow_roce=1"));
 	assert_ok(rte_flow_isolate(NEIGHBOUR, 1, NULL));
 	assert_ok(configure(NEIGHBOUR, (struct setup){0}));
-	m = to_mbuf(FRAME(), 0);
-	assert_int_equal(rte_eth_tx_burst(NEIGHBOUR, 0, &m, 1), 1);
-	settle();
+	send_on(NEIGHBOUR, 0, to_mbuf(FRAME(), 0));
 	expect_on(0, FRAME());
 	ASSERT_TUNNELLED(0, .vni = 9);
 }
@@ -456,8 +448,7 @@ TEST(the_longest_header_is_not_cut)
 	memset(header.data + header.size, 0x5a, 126 - header.size);
 	header.size = 126;
 	add_rule(EGRESS(), PATTERN(ANY(ETH)), ACTIONS({RTE_FLOW_ACTION_TYPE_RAW_ENCAP, &header}));
-	send_frame(payload);
-	expect_on(0, FRAME(.vni = 3, .inner = padded));
+	pass_as(payload, 0, FRAME(.vni = 3, .inner = padded));
 }
 
 TEST(without_software_steering_only_plain_receive_rules_work)
@@ -476,8 +467,7 @@ TEST(without_software_steering_only_plain_receive_rules_work)
 			    "rdma-core 46 or later (50 for encap ICM)");
 	assert_rule_invalid(INGRESS(), PATTERN(ANY(ETH)), ACTIONS(JUMP(1)), "software steering");
 	add_rule(INGRESS(), PATTERN(UDP_TO(2000)), ACTIONS(QUEUE(1)));
-	send_frame(FRAME());
-	expect_on(1, FRAME());
+	steered_to(1, FRAME());
 }
 
 TEST(software_steering_needs_its_capability)

@@ -99,8 +99,7 @@ assert_rewrites(const struct rte_flow_attr *attr, const struct rte_flow_item *it
 {
 	struct rte_flow *flow = add_rule(attr, items, actions);
 
-	send_frame(from);
-	expect_on(0, to);
+	pass_as(from, 0, to);
 	assert_ok(rte_flow_destroy(attr->ingress ? RECEIVER : SENDER, flow, NULL));
 }
 

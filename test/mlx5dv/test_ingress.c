@@ -7,8 +7,6 @@
 
 #define MARKED (RTE_MBUF_F_RX_FDIR | RTE_MBUF_F_RX_FDIR_ID)
 
-static struct rte_ether_addr stranger = {{2, 0, 0, 0, 0, 0x77}};
-
 static struct frame *
 with_byte(struct frame *frame, unsigned int offset, uint8_t value)
 {
@@ -174,8 +172,8 @@ BOTH_GROUPS_TEST(rss_spreads_by_the_frame_that_is_delivered)
 		const struct frame *inner = FRAME(.src_port = 1 + i, .ipv6 = true);
 
 		steered_to(queues[frame_hash(plain, key, true) % 2], plain);
-		send_frame(FRAME(.vni = 5, .inner = inner));
-		expect_on(queues[frame_hash(inner, key, true) % 2], inner);
+		pass_as(FRAME(.vni = 5, .inner = inner), queues[frame_hash(inner, key, true) % 2],
+			inner);
 	}
 	steered_to(queues[0], FRAME(.protocol = IPPROTO_TCP));
 	pass(FRAME(.ipv6 = true));
@@ -203,8 +201,7 @@ TEST(raw_decap_strips_a_tunnel)
 	inner = FRAME(.to = &stranger);
 	add_rule(INGRESS(), PATTERN(ANY(IPV6), ANY(UDP), ANY(VXLAN)),
 		 ACTIONS(DO(RAW_DECAP, raw_decap, .size = 70), QUEUE(0)));
-	send_frame(FRAME(.ipv6 = true, .inner = inner));
-	expect_on(0, inner);
+	pass_as(FRAME(.ipv6 = true, .inner = inner), 0, inner);
 }
 
 TEST(jumps_chain_and_a_miss_after_one_is_dropped)

@@ -167,8 +167,7 @@ TEST(a_pool_of_external_buffers_works_once_it_is_mapped)
 	assert_ok(rte_extmem_register(area.buf_ptr, area.buf_len, NULL, 0, PAGE));
 	external = rte_pktmbuf_pool_create_extbuf("external", 1023, 0, 0, PAGE, 0, &area, 1);
 	OPEN();
-	assert_ok(rte_eth_dev_stop(RECEIVER));
-	assert_int_equal(configure(RECEIVER, (struct setup){.rx_pool = external}), -EFAULT);
+	assert_int_equal(reconfigure(RECEIVER, (struct setup){.rx_pool = external}), -EFAULT);
 	assert_logged("rte_dev_dma_map");
 	assert_ok(rte_eth_dev_info_get(RECEIVER, &info));
 	assert_ok(rte_dev_dma_map(info.device, area.buf_ptr, area.buf_iova, area.buf_len));

@@ -2,15 +2,15 @@
 """testpmd's transmit offloads on the model, judged by tshark and by DPDK's own mlx5 driver."""
 
 import ipaddress
-import os
 import random
 import re
 import struct
-import subprocess
 
 import pytest
 
-from testpmd import Cable, Testpmd, read_pcap, wait_until, write_pcap
+from cable import Cable
+from harness.dissect import decode, read_pcap, write_pcap
+from harness.testpmd import command_line, wait_until
 
 MSS = 1000
 PAYLOAD = random.Random(0).randbytes(8500)
@@ -62,13 +62,9 @@ def transmit(directory, devargs, frames, commands, expected):
     """Has testpmd forward frames from a file. Returns the cable's capture, and the xstats."""
     cable, capture = Cable(), directory / f"{devargs}.pcap"
     write_pcap(directory / "in.pcap", frames)
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
-    testpmd = Testpmd([
-        *cable.launcher(), "--set", "devx=0", "--capture", capture, "dpdk-testpmd", "--no-huge",
-        "-m128", "--no-shconf", "--no-telemetry", f"--lcores=(0,1)@({cpus})",
-        f"-ac6:00.0,{devargs}", f"--vdev=net_pcap0,rx_pcap={directory}/in.pcap", "--", "-i",
-        "--no-mlockall", "--no-flush-rx", "--total-num-mbufs=4096", "--tx-offloads=0",
-        "--disable-device-start"])
+    eal = [f"-ac6:00.0,{devargs}", f"--vdev=net_pcap0,rx_pcap={directory}/in.pcap"]
+    testpmd = cable.launch("--set", "devx=0", "--capture", capture, *command_line(
+        128, 4096, eal, ["-i", "--tx-offloads=0", "--disable-device-start"]))
     try:
         testpmd("port config 0 tx_offload mbuf_fast_free off", *commands, "port start all", "start")
         wait_until(lambda: testpmd.xstats()["tx_phy_packets"] >= expected)
@@ -78,13 +74,6 @@ def transmit(directory, devargs, frames, commands, expected):
     finally:
         testpmd.kill()
     return capture, xstats
-
-
-def decode(capture, *fields):
-    command = ["tshark", "-n", "-r", capture, "-Tfields", "-oip.check_checksum:TRUE",
-               "-otcp.check_checksum:TRUE", "-otcp.relative_sequence_numbers:FALSE"]
-    text = subprocess.check_output(command + [f"-e{field}" for field in fields], text=True)
-    return [line.split("\t") for line in text.splitlines()]
 
 
 def assert_segmented(capture, sends):

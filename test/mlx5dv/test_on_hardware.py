@@ -2,12 +2,13 @@
 """on-hardware, briefly and on the model, which has to answer each question as it assumes."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from harness.model import Model
-from testpmd import HERE
 
+HERE = Path(__file__).parent
 COMMAND = [HERE / "on-hardware", "--brief"]
 LONGEST_RUN_S = 200
 

@@ -1,24 +1,21 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Which driver gets a PCI device, when DPDK's own mlx5 driver is loaded too."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from testpmd import HERE, TIMEOUT_S
+from harness.host import BUILD
+from harness.model import RUN
+from harness.testpmd import TIMEOUT_S, command_line
 
 OURS, DPDKS = "net_mlx5dv", "mlx5_pci"
-BUILD = Path(os.environ.get("ROVE_BUILD", HERE.parents[1] / "build"))
 
 
 def run_testpmd(*eal, commands=(), wrapper=()):
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
-    command = [*wrapper, HERE.parent / "hca/run", "dpdk-testpmd", "--no-huge",
-               "-m64", "--no-shconf", "--no-telemetry", f"--lcores=(0,1)@({cpus})", *eal, "--",
-               "-i", "--no-mlockall", "--total-num-mbufs=2048", "--disable-device-start"]
+    command = [*wrapper, RUN, *command_line(64, 2048, eal, ["-i", "--disable-device-start"])]
     script = "".join(f"{each}\n" for each in [*commands, "show port summary all", "quit"])
     return subprocess.run(command, input=script, text=True, errors="replace", timeout=TIMEOUT_S,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """testpmd forwards between the two adapters of each profile of the model."""
 
-import os
 import subprocess
 
 import pytest
 
-from testpmd import HERE, Cable, Testpmd, wait_until
+from harness.model import RUN
+from harness.testpmd import command_line, wait_until
 
 BURST = 32
 MACS = "02:00:00:00:c6:00", "02:00:00:00:c6:01"
@@ -14,29 +14,16 @@ MACS = "02:00:00:00:c6:00", "02:00:00:00:c6:01"
 
 def profiles():
     """The launcher lists them when it is given a wrong one."""
-    refusal = subprocess.run([HERE.parent / "hca/run", "--profile", "?", "true"], text=True,
-                             capture_output=True, check=False)
+    refusal = subprocess.run([RUN, "--profile", "?", "true"], text=True, capture_output=True)
     return refusal.stderr.split("there are:")[1].split()
 
 
-@pytest.fixture
-def cable():
-    cable = Cable()
-    yield cable
-    cable.close()
-
-
 def start(cable, queues, *options, devargs=""):
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
-    command = [*cable.launcher(), "dpdk-testpmd", "--no-huge", "-m128", "--no-pci", "--no-shconf",
-               "--no-telemetry", f"--lcores=(0,1)@({cpus})"]
-    command += [f"--vdev=net_mlx5dv{port},ibdev=mlx5_{port}{devargs}" for port in (0, 1)]
-    command += ["--", "-i", "--no-mlockall", "--no-flush-rx", "--total-num-mbufs=16384",
-                f"--rxq={queues}", f"--txq={queues}", "--rxd=128", "--txd=128", "--rss-udp",
-                "--txonly-multi-flow", "--forward-mode=mac", f"--eth-peer=0,{MACS[1]}",
-                f"--eth-peer=1,{MACS[0]}", *options]
-    cable.programs.append(Testpmd(command))
-    return cable.programs[-1]
+    devices = [f"--vdev=net_mlx5dv{port},ibdev=mlx5_{port}{devargs}" for port in (0, 1)]
+    return cable.launch(*command_line(128, 16384, ["--no-pci", *devices], [
+        "-i", f"--rxq={queues}", f"--txq={queues}", "--rxd=128", "--txd=128", "--rss-udp",
+        "--txonly-multi-flow", "--forward-mode=mac", f"--eth-peer=0,{MACS[1]}",
+        f"--eth-peer=1,{MACS[0]}", *options]))
 
 
 def has_forwarded(testpmd, port, queues):

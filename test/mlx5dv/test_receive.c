@@ -223,8 +223,7 @@ TEST(jumbo_frames_are_scattered)
 static void
 check_too_long(void)
 {
-	assert_ok(rte_eth_dev_stop(RECEIVER));
-	assert_ok(configure(RECEIVER, (struct setup){.descriptors = 64}));
+	assert_ok(reconfigure(RECEIVER, (struct setup){.descriptors = 64}));
 	for (unsigned int i = 1; i <= 100; i++) {
 		send_frame(FRAME(.len = 2049));
 		pass(FRAME(.len = 2048));

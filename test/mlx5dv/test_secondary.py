@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
-from testpmd import TIMEOUT_S, Cable, Testpmd, wait_until
+from cable import Cable
+from harness.testpmd import CPUS, TIMEOUT_S, wait_until
 
-CPUS = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
 # ASan occupies the EAL's usual address, and a random one may be taken in a secondary process.
 BASE_ADDRESS = 1 << 45
 DEVICES = {
@@ -32,11 +32,10 @@ def cable(tmp_path, monkeypatch):
 
 
 def start_primary(cable, directory, bus):
-    primary = Testpmd([*cable.launcher(), "dpdk-testpmd", f"--huge-dir={directory}/huge",
-                       f"--base-virtaddr={BASE_ADDRESS:#x}", "--no-telemetry",
-                       f"--lcores=(0,1)@({CPUS})", *DEVICES[bus], "--", "-i",
-                       "--no-mlockall", "--total-num-mbufs=2048", "--rxd=128", "--txd=64"])
-    cable.programs.append(primary)
+    primary = cable.launch("dpdk-testpmd", f"--huge-dir={directory}/huge",
+                           f"--base-virtaddr={BASE_ADDRESS:#x}", "--no-telemetry",
+                           f"--lcores=(0,1)@({CPUS})", *DEVICES[bus], "--", "-i",
+                           "--no-mlockall", "--total-num-mbufs=2048", "--rxd=128", "--txd=64")
     primary("set fwd rxonly", "set burst 8")
     return primary
 
@@ -97,10 +96,9 @@ def test_dumpcap_captures_and_changes_no_filter(cable, tmp_path):
 
 def test_a_secondary_cannot_forward_or_change_the_port(cable, tmp_path):
     primary = start_primary(cable, tmp_path, "pci")
-    secondary = Testpmd([*cable.launcher(), "dpdk-testpmd", "--proc-type=secondary",
-                         "--no-telemetry", f"--lcores=(2,3)@({CPUS})", "--", "-i", "--no-mlockall",
-                         "--total-num-mbufs=2048", "--no-flush-rx"])
-    cable.programs.append(secondary)
+    secondary = cable.launch("dpdk-testpmd", "--proc-type=secondary", "--no-telemetry",
+                             f"--lcores=(2,3)@({CPUS})", "--", "-i", "--no-mlockall",
+                             "--total-num-mbufs=2048", "--no-flush-rx")
     assert "not supported" in secondary.ask("mac_addr add 0 02:00:00:00:00:01")
     # The forwarding lcore's message may land in the middle of the prompt.
     os.write(secondary.terminal, b"start\n")

@@ -36,8 +36,7 @@ TEST(a_frame_that_outgrows_its_mbuf_is_counted)
 	model_set(RECEIVER, "mtu", 9000);
 	model_set(SENDER, "mtu", 9000);
 	OPEN(.devargs = STRIDING);
-	assert_ok(rte_eth_dev_stop(SENDER));
-	assert_ok(configure(
+	assert_ok(reconfigure(
 		SENDER, (struct setup){.mtu = 9000, .rx_offloads = RTE_ETH_RX_OFFLOAD_SCATTER}));
 	assert_not_taken(FRAME(.len = 3000));
 	assert_int_equal(xstat(RECEIVER, "rx_too_long_errors"), 1);

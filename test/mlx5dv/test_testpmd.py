@@ -8,24 +8,18 @@ import subprocess
 
 import pytest
 
-from testpmd import ON_MODEL, RECEIVER, SENDER, Cable, read_pcap, wait_until, write_pcap
+from cable import ON_MODEL, RECEIVER, SENDER
+from harness.dissect import decode, read_pcap, write_pcap
+from harness.model import rdma_core_version
+from harness.testpmd import wait_until
 
-# libmlx5's version counts the releases of rdma-core in its third part.
-LIBMLX5 = subprocess.check_output(["pkg-config", "--modversion", "libmlx5"], text=True)
-HAS_ENCAP_ICM = int(LIBMLX5.split(".")[2]) >= 50
+HAS_ENCAP_ICM = rdma_core_version() >= 50
 FRAMES_PER_QUEUE = 1000
 DESTINATION, SOURCE = bytes.fromhex("020000000001"), bytes.fromhex("020000000002")
 # Port 1 would refuse scatter, so the MTU is set once the adapter's port alone has that.
 JUMBO = ["port stop all", "port config 0 rx_offload scatter on", "port config mtu 0 9000",
          "port config 0 tx_offload multi_segs on", "port start all"]
 RETRY = "set burst tx delay 100 retry 1000000"
-
-
-@pytest.fixture
-def cable():
-    cable = Cable()
-    yield cable
-    cable.close()
 
 
 def checksum(data):
@@ -207,20 +201,14 @@ def tunnel(cable, directory, egress, ingress=()):
     return forward(sender, receiver, len(FRAMES))[0]
 
 
-def decode(directory, *fields):
-    command = ["tshark", "-n", "-r", directory / "out0.pcap", "-Tfields"]
-    command += ["-oip.check_checksum:TRUE"]
-    text = subprocess.check_output(command + [f"-e{field}" for field in fields], text=True)
-    return [line.split("\t") for line in text.splitlines()]
-
-
 def test_tshark_decodes_vxlan_encap(cable, tmp_path):
     sent = tunnel(cable, tmp_path,
                   [VXLAN, "flow create 0 egress pattern ipv4 / end actions vxlan_encap / end"])
     assert sent["encap_icm_headers"] + sent["encap_firmware_headers"] == 1
     assert sent["encap_icm_headers"] == HAS_ENCAP_ICM or not ON_MODEL
     assert [frame[50:] for frame in captured(tmp_path)[0]] == FRAMES
-    assert decode(tmp_path, "vxlan.vni", "ip.src", "ip.checksum.status", "udp.length") == [
+    fields = "vxlan.vni", "ip.src", "ip.checksum.status", "udp.length"
+    assert decode(tmp_path / "out0.pcap", *fields) == [
         ["42", "198.18.1.1,198.18.0.1", "1,1", f"{len(f) + 16},{len(f) - 34}"] for f in FRAMES]
 
 
@@ -228,7 +216,7 @@ def test_tshark_decodes_raw_encap(cable, tmp_path):
     tunnel(cable, tmp_path,
            [RAW, "flow create 0 egress pattern eth / end actions raw_encap index 0 / end"])
     assert [frame[70:] for frame in captured(tmp_path)[0]] == FRAMES
-    assert decode(tmp_path, "vxlan.vni", "ipv6.dst", "ipv6.plen", "ip.src") == [
+    assert decode(tmp_path / "out0.pcap", "vxlan.vni", "ipv6.dst", "ipv6.plen", "ip.src") == [
         ["43", "2001:db8::2", str(len(f) + 16), "198.18.0.1"] for f in FRAMES]
 
 

@@ -274,8 +274,7 @@ TEST(a_full_ring_pushes_back_and_loses_nothing)
 	struct frame *frames[RTE_DIM(mbufs)];
 
 	OPEN(.descriptors = 64);
-	assert_ok(rte_eth_dev_stop(RECEIVER));
-	assert_ok(configure(RECEIVER, (struct setup){0}));
+	assert_ok(reconfigure(RECEIVER, (struct setup){0}));
 	model_set(SENDER, "hold", 1);
 	for (unsigned int i = 0; i < RTE_DIM(mbufs); i++) {
 		frames[i] = FRAME(.seed = i);

@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Debian's testpmd with a net_rove port, and frames to send through it."""
 
-import os
 import random
 import re
 import subprocess
 
 from harness.host import BUILD
 from harness.process import wait_until
-from mlx5dv.testpmd import PROMPT, Testpmd
+from harness.testpmd import PROMPT, Testpmd, command_line
 
 DRIVER = BUILD / "drivers/net/rove/librte_net_rove.so"
 EXPERIMENTAL = 0x88B5
@@ -25,14 +24,11 @@ def preload():
 
 def command(arguments, *options, before=None, after=None, lcores=1, on_model=False):
     """The model's launcher preloads the driver itself."""
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
     devices = filter(None, [before, f"net_rove0,{arguments}", after])
     environment = [] if on_model else [f"LD_PRELOAD={preload()}", "ASAN_OPTIONS=detect_leaks=0"]
-    return ["env", *environment, "dpdk-testpmd",
-            "--no-huge", "-m192", "--no-pci", "--no-shconf", "--no-telemetry",
-            f"--lcores=(0-{lcores})@({cpus})", *(f"--vdev={each}" for each in devices), "--",
-            "--no-mlockall", "--no-flush-rx", "--disable-link-check", "--mbcache=0",
-            f"--total-num-mbufs={MBUFS}", f"--nb-cores={lcores}", *options]
+    return ["env", *environment, *command_line(
+        192, MBUFS, ["--no-pci", *(f"--vdev={each}" for each in devices)],
+        ["--disable-link-check", "--mbcache=0", f"--nb-cores={lcores}", *options], 1 + lcores)]
 
 
 def frame(to, source, size=64):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from forwarder import frames
-from mlx5dv.testpmd import read_pcap, write_pcap
+from harness.dissect import read_pcap, write_pcap
 
 JUMBO = ("port stop 0", "port config 0 rx_offload scatter on",
          "port config 0 tx_offload multi_segs on", "port start 0", "port config mtu 0 9000")

@@ -1,16 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Devices that make a DPDK port of their own, which testpmd must leave alone."""
 
-import pytest
-
-from harness.model import Model, adapter
-
-
-@pytest.fixture
-def model(tmp_path):
-    model = Model(tmp_path)
-    yield model
-    model.close()
+from harness.model import adapter
 
 
 def test_two_ports_of_one_program_meet_on_loop(local, testpmd):

@@ -2,12 +2,10 @@
 
 import tempfile
 import uuid
-from pathlib import Path
 
 import pytest
 from harness.host import BUILD, Host
-
-MODEL = Path(__file__).parents[1] / "hca/run"
+from harness.model import RUN
 
 
 @pytest.fixture
@@ -32,7 +30,7 @@ def model(network, runtime):
     made, namespace = [], network.namespace()
 
     def make(*options):
-        made.append(Host([*namespace.prefix, MODEL, "--share", uuid.uuid4().hex, *options],
+        made.append(Host([*namespace.prefix, RUN, "--share", uuid.uuid4().hex, *options],
                          ROVE_BUILD=str(BUILD), RUNTIME_DIRECTORY=runtime))
         return made[-1]
 

@@ -125,15 +125,12 @@ intercept(const struct link_frame *frame)
 static struct party *
 add_party(struct side *side, const struct behaviour *behaviour, struct rove_cm_id *id)
 {
-	struct rove_qp_init_attr init = {
-		sizeof(init),	  side->cq,
-		side->cq,	  .max_send_wr = 1,
-		.max_recv_wr = 1, .type = scenario->datagram ? ROVE_QPT_UD : ROVE_QPT_RC};
 	struct party *party = &parties[party_count++];
 
 	CHECK(party_count < MAX_PARTIES);
 	*party = (struct party){behaviour, side, .id = id};
-	MUST(rove_qp_create(side->pd, &init, &party->qp));
+	party->qp = QP_CREATE(side->pd, side->cq, .max_send_wr = 1, .max_recv_wr = 1,
+			      .type = scenario->datagram ? ROVE_QPT_UD : ROVE_QPT_RC);
 	rove_cm_set_context(id, party);
 	return party;
 }

@@ -4,14 +4,12 @@ sim_dep = declare_dependency(
     link_args: '-Wl,--wrap=getrandom', include_directories: '.', dependencies: test_link)
 
 mix = executable('mix', 'end.c', 'mix.c', 'program.c', 'script.c', dependencies: sim_dep)
-test('mix', mix, args: sanitized ? '1000' : '10000', suite: 'sim', protocol: 'tap', env: test_env,
-    timeout: 300)
+test('mix', mix, args: sanitized ? '1000' : '10000', suite: 'sim', kwargs: tap)
 
 test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_dep), suite: 'sim',
-    protocol: 'tap', env: test_env, timeout: 300)
+    kwargs: tap)
 
 congestion = executable('congestion', 'congestion.c', 'fabric.c', 'traffic.c', dependencies: sim_dep)
 test('congestion', congestion, args: sanitized ? ['test', 'ms=10'] : 'test', suite: 'sim',
-    protocol: 'tap', env: test_env, timeout: 300)
-test('survival', congestion, args: 'survive', suite: 'sim', protocol: 'tap', env: test_env,
-    timeout: 300)
+    kwargs: tap)
+test('survival', congestion, args: 'survive', suite: 'sim', kwargs: tap)

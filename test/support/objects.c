@@ -45,6 +45,24 @@ qp_create(struct rove_pd *pd, struct rove_cq *cq, struct rove_qp_init_attr attr)
 	return qp;
 }
 
+struct rove_device_info
+device_info(struct rove_device *device)
+{
+	struct rove_device_info info = {.size = sizeof(info)};
+
+	MUST(rove_device_query(device, &info));
+	return info;
+}
+
+struct rove_qp_attr
+qp_attr(struct rove_qp *qp)
+{
+	struct rove_qp_attr attr = {.size = sizeof(attr)};
+
+	MUST(rove_qp_query(qp, &attr));
+	return attr;
+}
+
 uint32_t
 qp_mask(uint32_t type, uint32_t state)
 {

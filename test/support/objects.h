@@ -16,6 +16,9 @@ struct rove_mr *mr_register(struct rove_pd *pd, void *addr, size_t length, uint3
 struct rove_qp *qp_create(struct rove_pd *pd, struct rove_cq *cq, struct rove_qp_init_attr attr);
 #define QP_CREATE(pd, cq, ...) qp_create(pd, cq, (struct rove_qp_init_attr){__VA_ARGS__})
 
+struct rove_device_info device_info(struct rove_device *device);
+struct rove_qp_attr qp_attr(struct rove_qp *qp);
+
 /* The attributes that take a QP to `state` from the state before it. */
 uint32_t qp_mask(uint32_t type, uint32_t state);
 int qp_move(struct rove_qp *qp, struct rove_qp_attr attr, uint32_t state, uint32_t mask);

@@ -58,7 +58,7 @@ CM_TEST(the_server_takes_the_clients_terms_and_swaps_its_depths_once)
 	rep = step_accept(NULL);
 	assert_true(GET(rep, 24, 1) == 3 && GET(rep, 25, 1) == 5);
 	assert_int_equal(GET(rep, 12, 3), rove_qp_num(rig.qp));
-	attr = qp_now();
+	attr = qp_attr(rig.qp);
 	assert_true(attr.max_dest_rd_atomic == 3 && attr.max_rd_atomic == 5);
 	assert_true(attr.state == ROVE_QPS_RTS && attr.dest_qp_num == PEER_QPN &&
 		    attr.path_mtu == 1024);
@@ -74,7 +74,7 @@ CM_TEST(the_server_initiates_no_more_than_the_client_can_answer)
 		step_accept(PARAM(.mask = DEPTHS, .max_rd_atomic = 9, .max_dest_rd_atomic = 2));
 
 	assert_true(GET(rep, 24, 1) == 2 && GET(rep, 25, 1) == 5);
-	assert_true(qp_now().max_dest_rd_atomic == 2 && qp_now().max_rd_atomic == 5);
+	assert_true(qp_attr(rig.qp).max_dest_rd_atomic == 2 && qp_attr(rig.qp).max_rd_atomic == 5);
 }
 
 CM_TEST(the_client_takes_the_servers_depths)
@@ -85,13 +85,14 @@ CM_TEST(the_client_takes_the_servers_depths)
 
 	assert_true(GET(req, 35, 1) == 4 && GET(req, 39, 1) == 9);
 	assert_int_equal(GET(req, 8, 8), 0x1060000 + PORT);
-	assert_int_equal(qp_now().state, ROVE_QPS_INIT);
+	assert_int_equal(qp_attr(rig.qp).state, ROVE_QPS_INIT);
 	give(reply(scene.own_id));
 	rtu = expect_mad(RTU);
 	assert_true(GET(rtu, 0, 4) == scene.own_id && GET(rtu, 4, 4) == PEER_ID);
 	expect_cm(ESTABLISHED, 0);
-	assert_true(qp_now().max_rd_atomic == 5 && qp_now().max_dest_rd_atomic == 3);
-	assert_true(qp_now().sq_psn == PEER_PSN && qp_now().rq_psn == GET(req, 44, 3));
+	assert_true(qp_attr(rig.qp).max_rd_atomic == 5 && qp_attr(rig.qp).max_dest_rd_atomic == 3);
+	assert_true(qp_attr(rig.qp).sq_psn == PEER_PSN &&
+		    qp_attr(rig.qp).rq_psn == GET(req, 44, 3));
 	wait_ms(20000);
 	expect_silence();
 }
@@ -187,7 +188,7 @@ CM_TEST(a_request_from_a_connected_qp_is_stale_and_ends_the_old_connection)
 	give(request(PEER_ID + 1, PEER_QPN));
 	expect_rej(10);
 	assert_int_equal(GET(expect_mad(DREQ), 8, 3), PEER_QPN);
-	assert_int_equal(qp_now().state, ROVE_QPS_ERR);
+	assert_int_equal(qp_attr(rig.qp).state, ROVE_QPS_ERR);
 	give(note(DREP, PEER_ID, scene.own_id));
 	expect_cm(DISCONNECTED, -ESTALE);
 	assert_says(rove_cm_error(scene.id), "restart");
@@ -362,7 +363,7 @@ CM_TEST(the_ends_agree_on_the_smaller_mtu)
 	give(rej);
 	assert_int_equal(GET(expect_mad(REQ), 50, 1) >> 4, 2);
 	give(reply(scene.own_id));
-	assert_int_equal(qp_now().path_mtu, 512);
+	assert_int_equal(qp_attr(rig.qp).path_mtu, 512);
 
 	forget_sent();
 	step_listen(0);
@@ -391,7 +392,7 @@ CM_TEST(only_the_whole_word_of_acceptance_agrees_to_selective_recovery)
 		PUT(rep, 12, 3, PEER_QPN + i);
 		give(rep);
 		expect_cm(ESTABLISHED, 0);
-		assert_int_equal(qp_now().modes & ROVE_QP_SELECTIVE_RECOVERY,
+		assert_int_equal(qp_attr(rig.qp).modes & ROVE_QP_SELECTIVE_RECOVERY,
 				 answers[i] == ECE_ACCEPTANCE ? ROVE_QP_SELECTIVE_RECOVERY : 0);
 		destroy(&scene.id);
 		give(note(DREP, PEER_ID, scene.own_id));
@@ -416,7 +417,7 @@ CM_TEST(a_server_accepts_selective_recovery_in_the_words_of_its_client)
 		assert_ok(rove_cm_accept(scene.id, NULL));
 		rep = expect_mad(REP);
 		assert_int_equal(mad_get(ECE_OPTIONS(rep), 4), words[i][1]);
-		assert_int_equal(qp_now().modes & ROVE_QP_SELECTIVE_RECOVERY,
+		assert_int_equal(qp_attr(rig.qp).modes & ROVE_QP_SELECTIVE_RECOVERY,
 				 words[i][1] != 0 ? ROVE_QP_SELECTIVE_RECOVERY : 0);
 		destroy(&scene.id);
 		give(note(DREP, PEER_ID + i, GET(rep, 0, 4)));
@@ -443,7 +444,8 @@ CM_TEST(a_program_may_move_its_own_qp)
 	expect_cm(ESTABLISHED, 0);
 	assert_refused(rove_cm_establish(scene.id), EISCONN, "already");
 	give(disconnection());
-	assert_true(qp_now().state == ROVE_QPS_RTS && qp_now().dest_qp_num == PEER_QPN);
+	assert_true(qp_attr(rig.qp).state == ROVE_QPS_RTS &&
+		    qp_attr(rig.qp).dest_qp_num == PEER_QPN);
 }
 
 CM_TEST(a_qp_destroyed_during_the_handshake_is_a_connect_error)

@@ -9,15 +9,6 @@
 _Static_assert(sizeof(struct rove_qp) + sizeof(struct rv_throttle) <= 1024,
 	       "an idle QP costs at most 1 KiB beyond its queues");
 
-static struct rove_device_info
-limits(void)
-{
-	struct rove_device_info info = {.size = sizeof(info)};
-
-	assert_ok(rove_device_query(rig.device, &info));
-	return info;
-}
-
 #define EXHAUST(type, count, create, destroy)                                       \
 	do {                                                                        \
 		struct type **all = calloc((count) + 1, sizeof(*all)), **one = all; \
@@ -34,9 +25,9 @@ limits(void)
 
 RIG_TEST(qps)
 {
-	assert_true(limits().max_qp >= 131072);
+	assert_true(device_info(rig.device).max_qp >= 131072);
 	rig.init.max_send_wr = rig.init.max_recv_wr = 1;
-	EXHAUST(rove_qp, limits().max_qp - 1, rove_qp_create(rig.pd, &rig.init, one),
+	EXHAUST(rove_qp, device_info(rig.device).max_qp - 1, rove_qp_create(rig.pd, &rig.init, one),
 		rove_qp_destroy);
 }
 
@@ -44,20 +35,20 @@ RIG_TEST(regions)
 {
 	struct rove_mr_attr attr = {sizeof(attr), .addr = rig.memory};
 
-	assert_true(limits().max_mr >= 1048576);
-	EXHAUST(rove_mr, limits().max_mr - 1, rove_mr_register(rig.pd, &attr, one),
+	assert_true(device_info(rig.device).max_mr >= 1048576);
+	EXHAUST(rove_mr, device_info(rig.device).max_mr - 1, rove_mr_register(rig.pd, &attr, one),
 		rove_mr_deregister);
 }
 
 RIG_TEST(windows)
 {
-	EXHAUST(rove_mw, limits().max_mw, rove_mw_create(rig.pd, ROVE_MW_TYPE_1, one),
-		rove_mw_destroy);
+	EXHAUST(rove_mw, device_info(rig.device).max_mw,
+		rove_mw_create(rig.pd, ROVE_MW_TYPE_1, one), rove_mw_destroy);
 }
 
 RIG_TEST(address_handles)
 {
-	EXHAUST(rove_ah, limits().max_ah, rove_ah_create(rig.pd, &rig.attr.av, one),
+	EXHAUST(rove_ah, device_info(rig.device).max_ah, rove_ah_create(rig.pd, &rig.attr.av, one),
 		rove_ah_destroy);
 }
 
@@ -71,7 +62,8 @@ RIG_TEST(multicast_groups_and_their_qps)
 {
 	struct in6_addr address = group(0);
 	struct rove_qp *qps[200] = {0};
-	uint32_t members = limits().max_mcast_qp_attach, groups = limits().max_mcast_grp;
+	uint32_t members = device_info(rig.device).max_mcast_qp_attach,
+		 groups = device_info(rig.device).max_mcast_grp;
 
 	rig.init.type = ROVE_QPT_UD;
 	for (uint32_t i = 0; i <= members; i++) {
@@ -95,7 +87,7 @@ RIG_TEST(multicast_groups_and_their_qps)
 
 RIG_TEST(queue_sizes)
 {
-	struct rove_device_info info = limits();
+	struct rove_device_info info = device_info(rig.device);
 	const struct {
 		uint32_t *member, most;
 	} sizes[] = {
@@ -120,7 +112,7 @@ RIG_TEST(queue_sizes)
 
 RIG_TEST(reads_under_way)
 {
-	uint32_t most = limits().max_qp_rd_atom;
+	uint32_t most = device_info(rig.device).max_qp_rd_atom;
 
 	assert_true(most >= 128);
 	rig.init.max_send_wr = rig.attr.max_rd_atomic = rig.attr.max_dest_rd_atomic = most;

@@ -212,15 +212,6 @@ wait_ms(unsigned int milliseconds)
 		pass_time(10 * MS);
 }
 
-struct rove_qp_attr
-qp_now(void)
-{
-	struct rove_qp_attr attr = {.size = sizeof(attr)};
-
-	assert_ok(rove_qp_query(rig.qp, &attr));
-	return attr;
-}
-
 struct rove_cm_info
 info_of(const struct rove_cm_id *id)
 {

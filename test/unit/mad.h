@@ -76,7 +76,6 @@ const struct sockaddr *at(const char *address, uint16_t port);
 void destroy(struct rove_cm_id **id);
 /* In steps, so that each retry is sent. */
 void wait_ms(unsigned int milliseconds);
-struct rove_qp_attr qp_now(void);
 struct rove_cm_info info_of(const struct rove_cm_id *id);
 
 #define PARAM(...) ATTR(rove_cm_param, __VA_ARGS__)

@@ -24,7 +24,7 @@ CM_TEST(a_flood_of_requests_fills_only_the_backlog)
 	expect_silence();
 	assert_int_equal(rig.device->worker.manager->cm.id_count, 2 + 8);
 	assert_int_equal(COUNTER(DROP_CM_BACKLOG), FLOOD - 8);
-	check_that_data_flows(qp_now().rq_psn);
+	check_that_data_flows(qp_attr(rig.qp).rq_psn);
 
 	forget_sent();
 	destroy(&scene.listener);
@@ -41,7 +41,7 @@ CM_TEST(a_flood_that_the_program_rejects_leaves_a_bounded_time_wait)
 		expect_rej(28);
 	}
 	assert_int_equal(rig.device->worker.manager->cm.id_count, 2 + RV_CM_MAX_ORPHANS);
-	check_that_data_flows(qp_now().rq_psn);
+	check_that_data_flows(qp_attr(rig.qp).rq_psn);
 }
 
 CM_TEST(messages_for_no_connection_are_answered_without_state)
@@ -136,7 +136,7 @@ CM_TEST(only_its_peer_can_end_a_connection)
 	give(reply(scene.own_id));
 	assert_int_equal(COUNTER(DROP_CM_UNEXPECTED), 5);
 	expect_no_cm();
-	check_that_data_flows(qp_now().rq_psn);
+	check_that_data_flows(qp_attr(rig.qp).rq_psn);
 }
 
 CM_TEST(a_message_waits_for_room_on_the_link)

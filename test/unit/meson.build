@@ -4,9 +4,9 @@ rig = static_library('rig', 'frame.c', 'mad.c', 'rig.c',
 captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
 
 foreach name : ['datagram', 'fairness', 'handshake', 'histogram', 'limits', 'log', 'manager',
-        'misuse', 'neighbour', 'options', 'pacing', 'paging', 'reader', 'requester', 'responder',
-        'selective', 'server', 'shared', 'tx_batch', 'verbs', 'wheel', 'window', 'wire',
-        'without_eal']
+        'misuse', 'neighbour', 'options', 'pacing', 'paging', 'requester', 'requester_read',
+        'responder', 'responder_read', 'selective', 'srq', 'tx_batch', 'verbs', 'wheel', 'window',
+        'wire', 'without_eal']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,
         dependencies: [test_link, runner, app_dep, dependency('libpcap')])
     test(name, program, suite: 'unit', protocol: 'tap', env: test_env, timeout: 120)
@@ -15,4 +15,4 @@ endforeach
 icrc_vectors = executable('icrc_vectors', 'icrc_vectors.c', icrc_sources,
     include_directories: lib_includes, link_with: icrc_libs)
 test('icrc', pytest, args: [pytest_args, files('test_icrc.py')], depends: [icrc_vectors, rove],
-    suite: 'unit', protocol: 'tap', env: test_env, timeout: 300)
+    suite: 'unit', kwargs: tap)

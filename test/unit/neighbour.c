@@ -331,15 +331,6 @@ PORT_TEST(wrong_addresses_are_refused)
 	assert_refused(rove_device_delete_gid(rig.device, 0), EPERM, "ip address");
 }
 
-static struct rove_device_info
-query(void)
-{
-	struct rove_device_info info = {.size = sizeof(info)};
-
-	assert_ok(rove_device_query(rig.device, &info));
-	return info;
-}
-
 static void
 set_link(bool up)
 {
@@ -357,7 +348,8 @@ PORT_TEST(a_connection_survives_a_flap_within_its_retries)
 	assert_true(is_readable(fd, 0));
 	assert_ptr_equal(expect_event(ROVE_EVENT_PORT_ERR).device, rig.device);
 	assert_false(is_readable(fd, 0));
-	assert_true(query().port_state == ROVE_PORT_DOWN && query().speed_mbps == 0);
+	assert_true(device_info(rig.device).port_state == ROVE_PORT_DOWN &&
+		    device_info(rig.device).speed_mbps == 0);
 
 	POST(0, ROVE_WR_SEND);
 	run_for(6 * SECOND);
@@ -408,11 +400,13 @@ PORT_TEST(the_last_of_many_unread_events_gives_the_state)
 
 PORT_TEST(a_change_of_speed_is_an_event_also_across_a_flap)
 {
-	assert_true(query().speed_mbps == 100000 && query().lanes == 4);
+	assert_true(device_info(rig.device).speed_mbps == 100000 &&
+		    device_info(rig.device).lanes == 4);
 	port.speed_mbps = 25000;
 	pass_time(MONITOR_PERIOD);
 	expect_event(ROVE_EVENT_DEVICE_SPEED_CHANGE);
-	assert_true(query().speed_mbps == 25000 && query().lanes == 1);
+	assert_true(device_info(rig.device).speed_mbps == 25000 &&
+		    device_info(rig.device).lanes == 1);
 
 	port.speed_mbps = 0;
 	set_link(false);
@@ -441,7 +435,7 @@ PORT_TEST(removal_flushes_the_qps_and_refuses_new_ones)
 	assert_refused(rove_qp_create(rig.pd, &rig.init, &qp), ENODEV, "removed");
 	pass_time(MONITOR_PERIOD);
 	expect_no_event();
-	assert_int_equal(query().port_state, ROVE_PORT_REMOVED);
+	assert_int_equal(device_info(rig.device).port_state, ROVE_PORT_REMOVED);
 }
 
 TEST(an_inspected_device_needs_no_eal_and_makes_no_objects)

@@ -20,15 +20,6 @@ reconnect(uint32_t modes)
 	next_psn = 0;
 }
 
-static struct rove_qp_attr
-query(void)
-{
-	struct rove_qp_attr attr = {.size = sizeof(attr)};
-
-	assert_ok(rove_qp_query(rig.qp, &attr));
-	return attr;
-}
-
 static void
 exchange(unsigned int count, uint64_t round_trip)
 {
@@ -74,7 +65,7 @@ RIG_TEST(the_probe_follows_the_round_trip)
 	for (uint64_t round_trip = 200 * US; round_trip < 10 * MS; round_trip *= 5) {
 		reconnect(ROVE_QP_SELECTIVE_RECOVERY);
 		exchange(20, round_trip);
-		assert_int_equal(query().round_trip_ns, round_trip);
+		assert_int_equal(qp_attr(rig.qp).round_trip_ns, round_trip);
 		POST(1, ROVE_WR_SEND);
 		forget_sent();
 		assert_in_range(time_until_sent(), round_trip, 3 * round_trip);
@@ -183,12 +174,12 @@ RIG_TEST(packets_are_ecn_capable_unless_congestion_control_is_off)
 		reconnect(off ? ROVE_QP_NO_CONGESTION_CONTROL : 0);
 		POST(1, ROVE_WR_SEND);
 		assert_int_equal(take_sent()->data[FRAME_IP + 1], off ? 0x68 : 0x6a);
-		assert_int_equal(query().av.traffic_class, 0x68);
+		assert_int_equal(qp_attr(rig.qp).av.traffic_class, 0x68);
 	}
 	give_marked((struct packet){.opcode = RV_WRITE_ONLY});
 	GIVE(RV_CNP);
 	expect_silence();
-	assert_int_equal(query().rate_limit_mbps, 0);
+	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 0);
 }
 
 RIG_TEST(ecn_marks_cause_one_cnp_in_50_us)
@@ -241,17 +232,17 @@ RIG_TEST(a_cnp_limits_the_sender_to_half_the_ports_speed)
 	reconnect(0);
 	pass_time(MS);
 	GIVE(RV_CNP);
-	assert_int_equal(query().rate_limit_mbps, 5000);
+	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 5000);
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, MEMORY_SIZE)));
 	measure_mbps(10 * US);
 	assert_in_range(measure_mbps(40 * US), 4500, 5500);
 	/* Fast recovery halves what is left. */
 	measure_mbps(20 * US);
-	assert_int_equal(query().rate_limit_mbps, 7500);
+	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 7500);
 	worker_of(rig.device)->ctx.speed_mbps = 1000;
 	pass_time(60 * US);
 	GIVE(RV_CNP);
-	assert_int_equal(query().rate_limit_mbps, 500);
+	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 500);
 }
 
 static uint32_t port_mbps;
@@ -270,12 +261,12 @@ RIG_TEST(the_rate_follows_a_change_of_the_ports_speed)
 	assert_ok(rv_monitor_start(&rig.device->worker.host,
 				   &(struct rv_monitor_attr){.netdev = ""}));
 	GIVE(RV_CNP);
-	assert_int_equal(query().rate_limit_mbps, 20000);
+	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 20000);
 	port_mbps = 25000;
 	pass_time(2 * MS * RV_MONITOR_PERIOD_MS);
 	expect_event(ROVE_EVENT_DEVICE_SPEED_CHANGE);
 	GIVE(RV_CNP);
-	assert_int_equal(query().rate_limit_mbps, 12500);
+	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 12500);
 }
 
 RIG_TEST(the_limit_is_lifted_once_cnps_end)
@@ -284,7 +275,7 @@ RIG_TEST(the_limit_is_lifted_once_cnps_end)
 	GIVE(RV_CNP);
 	pass_time(MS);
 	POST(1, ROVE_WR_SEND);
-	assert_int_equal(query().rate_limit_mbps, 0);
+	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 0);
 	assert_int_equal(pool_use(rig.device, RV_POOL_THROTTLES), 0);
 }
 
@@ -299,7 +290,7 @@ RIG_TEST(a_flood_of_cnps_only_slows_its_own_qp)
 		GIVE(RV_CNP);
 	}
 	assert_int_equal(COUNTER(RATE_CUTS), 10000 / 40);
-	assert_int_equal(query().rate_limit_mbps, 10);
+	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 10);
 
 	GIVE(RV_READ_REQUEST, TO(0, 20 * MTU));
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 20 * MTU)));
@@ -322,7 +313,7 @@ window_after_loss(uint64_t round_trip)
 	exchange(4, round_trip);
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 2 * MTU)));
 	GIVE_ANSWER(RV_NAK_SEQUENCE, next_psn);
-	return query().window_bytes / MTU;
+	return qp_attr(rig.qp).window_bytes / MTU;
 }
 
 RIG_TEST(the_window_backs_off_only_if_loss_comes_with_delay)
@@ -338,7 +329,7 @@ window_after_timeout(uint32_t modes)
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 8 * MTU)));
 	forget_sent();
 	pass_time(LONG_TIMEOUT_NS + MS);
-	return query().window_bytes;
+	return qp_attr(rig.qp).window_bytes;
 }
 
 RIG_TEST(a_timeout_leaves_less_than_a_packet_of_window)
@@ -360,7 +351,7 @@ RIG_TEST(a_small_window_grows_while_it_only_resends)
 		GIVE_ANSWER(RV_ACK, next_psn++);
 		time_until_sent();
 	}
-	assert_true(query().window_bytes > MTU);
+	assert_true(qp_attr(rig.qp).window_bytes > MTU);
 }
 
 /* The SACK shows a hole at 0, and optionally one at 60, each followed by 59 packets. */
@@ -373,7 +364,7 @@ window_after_sack(uint16_t last_lost)
 	     .payload = (const uint8_t *)arrived,
 	     .len = last_lost == 0 ? sizeof(arrived) / 2 : sizeof(arrived));
 	forget_sent();
-	return query().window_bytes / MTU;
+	return qp_attr(rig.qp).window_bytes / MTU;
 }
 
 static void

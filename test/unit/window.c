@@ -33,12 +33,9 @@ close_window(void **state)
 static bool
 may_write(struct rove_qp *qp, uint32_t key, uint64_t va)
 {
-	struct rove_qp_attr attr = {.size = sizeof(attr)};
-
 	if (qp == NULL)
 		rig_connect(qp = rig_create_qp(), PEER_QPN);
-	assert_ok(rove_qp_query(qp, &attr));
-	GIVE(RV_WRITE_ONLY, .qpn = rove_qp_num(qp), .psn = attr.rq_psn - FIRST_PSN, .va = va,
+	GIVE(RV_WRITE_ONLY, .qpn = rove_qp_num(qp), .psn = qp_attr(qp).rq_psn - FIRST_PSN, .va = va,
 	     .rkey = key, .dma_len = 8, .len = 8);
 	forget_sent();
 	return rove_qp_error(qp) == NULL;

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/verbs.h"
+
 #define ACCESS                                                                       \
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 	 IBV_ACCESS_REMOTE_ATOMIC)
@@ -74,13 +76,6 @@ end_describe(const struct end *end)
 void
 end_connect(struct end *end, struct end_info peer)
 {
-	static const int masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-		[IBV_QPS_RTS] = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-				IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC,
-	};
 	struct ibv_qp_attr attr = {
 		.port_num = 1,
 		.qp_access_flags = ACCESS,
@@ -99,10 +94,7 @@ end_connect(struct end *end, struct end_info peer)
 
 	end->peer = peer;
 	assert_int_equal(ibv_query_gid(end->context, 1, 0, &attr.ah_attr.grh.dgid), 0);
-	for (int state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
-		attr.qp_state = state;
-		assert_int_equal(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | masks[state]), 0);
-	}
+	assert_int_equal(verbs_start_qp(end->qp, attr), 0);
 }
 
 void

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 from harness.host import BUILD
-from harness.model import Model, adapter
+from harness.model import adapter
 from harness.network import address, port_device
 from harness.pingpong import free_port
 from harness.verbs import notices, rove_run, succeed, wait_asleep
@@ -83,15 +83,6 @@ def test_a_dpdk_port(network):
     server = wait_asleep(on_eth0(network.host(1), *RPING, "-s"))
     for end in host.start(*rove_run("-d", spec, "--eal", eal, *RPING, "-c")), server:
         assert succeed(end).out.count("ping data") == 5
-
-
-@pytest.fixture
-def model(tmp_path):
-    if not (BUILD / "test/hca/libhca_model.so").exists():
-        pytest.skip("the drivers are not built")
-    model = Model(tmp_path)
-    yield model
-    model.close()
 
 
 def test_an_adapter_stays_with_libibverbs(model):

@@ -29,11 +29,6 @@ def on_rove(*command):
     return rove_run("-d", "eth0", "--counters", *command)
 
 
-@pytest.fixture
-def hosts(network):
-    return network.host(1), network.host(2)
-
-
 def pair(hosts, command, client=()):
     server = hosts[0].start(*on_rove(*command)).wait_listening()
     return hosts[1].run(*on_rove(*command, SERVER, *client)), server.finish()

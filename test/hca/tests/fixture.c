@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "fixture.h"
+#include "support/verbs.h"
 
 #define MAX_KEPT 32768
 #define UDP_LEN 8
@@ -133,19 +134,11 @@ end_post_buffer(struct end *end, struct ibv_qp *qp, unsigned int index)
 	assert_int_equal(ibv_post_recv(qp, &request, &bad), 0);
 }
 
-static void
-open_context(struct end *end)
+static struct ibv_context *
+open_with_devx(struct ibv_device *device)
 {
-	struct mlx5dv_context_attr devx = {.flags = MLX5DV_CONTEXT_FLAGS_DEVX};
-	struct ibv_device **list = ibv_get_device_list(NULL);
-	const char *name = end->index ? "mlx5_1" : "mlx5_0";
-
-	end->context = NULL;
-	for (struct ibv_device **device = list; device && *device; device++)
-		if (strcmp(ibv_get_device_name(*device), name) == 0)
-			end->context = mlx5dv_open_device(*device, &devx);
-	ibv_free_device_list(list);
-	assert_non_null(end->context);
+	return mlx5dv_open_device(
+		device, &(struct mlx5dv_context_attr){.flags = MLX5DV_CONTEXT_FLAGS_DEVX});
 }
 
 static void
@@ -154,7 +147,8 @@ end_open(struct end *end)
 	struct ibv_flow_attr everything = {.size = sizeof(everything), .priority = 15};
 	struct mlx5dv_obj object = {.qp.out = &end->rings};
 
-	open_context(end);
+	end->context = verbs_open(end->index ? "mlx5_1" : "mlx5_0", open_with_devx);
+	assert_non_null(end->context);
 	everything.port = uplink_of(end->context);
 	end->pd = ibv_alloc_pd(end->context);
 	end->mr = ibv_reg_mr(end->pd, end, sizeof(*end), IBV_ACCESS_LOCAL_WRITE);

@@ -51,8 +51,7 @@ rule_create(struct mlx5dv_dr_matcher *matcher, const struct term *terms,
 void
 rule_add(struct mlx5dv_dr_table *table, const struct term *terms, struct mlx5dv_dr_action **actions)
 {
-	KEEP(rule_create(matcher_create(table, !terms->width, terms), terms, actions),
-	     mlx5dv_dr_rule_destroy);
+	KEEP_RULE(matcher_create(table, !terms->width, terms), terms, actions);
 }
 
 struct mlx5dv_dr_action *

@@ -57,6 +57,7 @@ struct mlx5dv_dr_matcher *matcher_create(struct mlx5dv_dr_table *table, uint16_t
 /* The fixture does not keep this one. */
 struct mlx5dv_dr_rule *rule_create(struct mlx5dv_dr_matcher *matcher, const struct term *terms,
 				   struct mlx5dv_dr_action **actions);
+#define KEEP_RULE(...) KEEP(rule_create(__VA_ARGS__), mlx5dv_dr_rule_destroy)
 /* A rule with a matcher of its own. One for ANYTHING goes behind the others. */
 void rule_add(struct mlx5dv_dr_table *table, const struct term *terms,
 	      struct mlx5dv_dr_action **actions);

@@ -23,19 +23,19 @@ def leftovers(model):
 
 
 def test_the_status_is_the_commands_and_nothing_stays(model):
-    assert model.run("sh", "-c", "exit 7").returncode == 7
-    assert model.run("no-such-program").returncode == 127
+    assert model.run("sh", "-c", "exit 7").status == 7
+    assert model.run("no-such-program").status == 127
     assert not leftovers(model)
 
 
 def test_a_leak_at_exit_fails_the_run_even_behind_a_shell(model):
     result = model.run("sh", "-c", '"$@"; true', "sh", sys.executable, "-c", LEAK, "0")
-    assert result.returncode == VIOLATION
-    assert "leaked at exit: 1 PD" in result.stderr
+    assert result.status == VIOLATION
+    assert "leaked at exit: 1 PD" in result.err
 
 
 def test_a_program_that_fails_keeps_its_own_status(model):
-    assert model.run(sys.executable, "-c", LEAK, "3").returncode == 3
+    assert model.run(sys.executable, "-c", LEAK, "3").status == 3
 
 
 @pytest.mark.parametrize("profile, settings", [
@@ -44,13 +44,13 @@ def test_a_program_that_fails_keeps_its_own_status(model):
 ])
 def test_profiles(model, profile, settings):
     script = "for name in roce switchdev encap_icm_log_size; do hca-model get mlx5_1 $name; done"
-    assert model.run("--profile", profile, "sh", "-c", script).stdout.split() == settings.split()
+    assert model.run("--profile", profile, "sh", "-c", script).out.split() == settings.split()
 
 
 def test_a_setting_is_for_one_adapter_or_both(model):
     script = "hca-model get mlx5_0 mtu; hca-model get mlx5_1 mtu"
     result = model.run("--set", "mtu=2000", "--set", "mlx5_1.mtu=9000", "sh", "-c", script)
-    assert result.stdout.split() == ["2000", "9000"]
+    assert result.out.split() == ["2000", "9000"]
 
 
 @pytest.mark.parametrize("arguments, words", [
@@ -65,28 +65,27 @@ def test_a_setting_is_for_one_adapter_or_both(model):
 ])
 def test_a_wrong_call_is_explained(model, arguments, words):
     result = model.run(*arguments)
-    assert (result.returncode, leftovers(model)) == (2, [])
-    assert words in result.stderr
+    assert (result.status, leftovers(model)) == (2, [])
+    assert words in result.err
 
 
 def test_only_runs_with_the_same_name_share_adapters(model):
     model.start("cat")
     model.shared("hca-model", "set", "mlx5_0", "link=0")
-    assert "PORT_DOWN" in model.shared("ibv_devinfo", "-d", "mlx5_1").stdout
-    assert "PORT_ACTIVE" in model.run("ibv_devinfo", "-d", "mlx5_1").stdout
+    assert "PORT_DOWN" in model.shared("ibv_devinfo", "-d", "mlx5_1").out
+    assert "PORT_ACTIVE" in model.run("ibv_devinfo", "-d", "mlx5_1").out
 
 
 def test_a_signal_reaches_the_command(model):
     process = model.start("cat")
-    process.terminate()
-    assert process.wait(timeout=60) == 128 + signal.SIGTERM
+    process.signal(signal.SIGTERM)
+    process.finish(128 + signal.SIGTERM)
     assert not leftovers(model)
 
 
 def test_the_next_run_clears_up_after_a_killed_one(model):
-    process = model.start("sh", "-c", "echo running; exec cat")
-    model.wait_until(process.log.read_text)
-    process.kill()
-    process.wait()
+    process = model.start("sh", "-c", "echo running; exec cat").wait_for_output("running")
+    process.signal(signal.SIGKILL)
+    model.finish(process, status=-signal.SIGKILL)
     model.run("true")
     assert not leftovers(model)

@@ -110,7 +110,7 @@ TEST(a_wq_that_delays_drops_needs_a_privilege)
 	assert_refused(create_wq(IBV_WQ_FLAGS_DELAY_DROP), EPERM);
 }
 
-/* libmlx5 holds the shape to the limits that the kernel reported when the context was opened. */
+/* libmlx5 holds the strides to the limits that the kernel reported when the context was opened. */
 TEST(a_striding_wq_needs_the_capability)
 {
 	struct ibv_wq_init_attr attr = {.wq_type = IBV_WQT_RQ,
@@ -175,7 +175,7 @@ TEST(the_switchs_encap_mode_takes_decapsulation_from_the_root_table)
 		action_keep(mlx5dv_dr_action_create_dest_ibv_qp(far.qp)));
 	assert_refused(rule_create(matcher, TERMS(VNI(5)), actions), EINVAL);
 	fixture_set("eswitch_encap", 0);
-	KEEP(rule_create(matcher, TERMS(VNI(5)), actions), mlx5dv_dr_rule_destroy);
+	KEEP_RULE(matcher, TERMS(VNI(5)), actions);
 }
 
 TEST(in_switchdev_mode_the_uplink_is_the_last_port)

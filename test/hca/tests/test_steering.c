@@ -18,6 +18,14 @@ allow_software_steering(void)
 	fixture_reopen_with("roce", !HAVE_SOFTWARE_ENCAP);
 }
 
+/* Tables that every packet of one direction enters: the sender's for TX, or the receiver's. */
+static struct tables
+steer_in_software(enum mlx5dv_dr_domain_type type)
+{
+	allow_software_steering();
+	return tables_entered(type == TX ? &near : &far, type);
+}
+
 /* From here on libmlx5 may post only a few writes before a settle, or it would wait for ever. */
 static void
 hold_steering_writes(void)
@@ -86,10 +94,10 @@ assert_matches(struct mlx5dv_dr_table *table, const struct term *terms, struct f
 
 	for (; terms[count].width; count++)
 		others[count] = terms[count];
-	KEEP(rule_create(matcher, terms, ACTIONS(tag, qp)), mlx5dv_dr_rule_destroy);
+	KEEP_RULE(matcher, terms, ACTIONS(tag, qp));
 	for (int i = 0; i < 40; i++) {
 		others[count - 1].value = terms[count - 1].value ^ (0x80 + i);
-		KEEP(rule_create(matcher, others, ACTIONS(qp)), mlx5dv_dr_rule_destroy);
+		KEEP_RULE(matcher, others, ACTIONS(qp));
 	}
 	hca_model_settle();
 	assert_int_equal(tag_of(hit), 7);
@@ -174,10 +182,8 @@ TEST(software_rules_match_each_field)
 TEST(a_field_that_is_not_modelled_is_reported)
 {
 	const struct term *second_vlan = TERMS({0x244, 12, 1});
-	struct tables rx;
+	struct tables rx = steer_in_software(RX);
 
-	allow_software_steering();
-	rx = tables_entered(&far, RX);
 	assert_null(rule_create(matcher_create(rx.root, 0, second_vlan), second_vlan,
 				ACTIONS(to_far_qp())));
 	assert_violation("not modelled");
@@ -189,8 +195,7 @@ TEST(a_field_that_is_not_modelled_is_reported)
 
 TEST(a_receive_miss_is_dropped_and_a_transmit_miss_is_sent)
 {
-	allow_software_steering();
-	tables_entered(&near, TX);
+	steer_in_software(TX);
 	tables_entered(&far, RX);
 	end_send(&near, DATAGRAM(), 0);
 	assert_count(near, "tx_packets", 1);
@@ -205,8 +210,7 @@ check_a_header_for_each_rule(uint32_t rules, bool from_icm)
 	struct mlx5dv_dr_matcher *matcher = matcher_create(tx.software, 0, TERMS(REG_A(0)));
 
 	for (uint32_t i = 1; i <= rules; i++)
-		KEEP(rule_create(matcher, TERMS(REG_A(i)), ACTIONS(encap(&tx, 0, i, i % 2))),
-		     mlx5dv_dr_rule_destroy);
+		KEEP_RULE(matcher, TERMS(REG_A(i)), ACTIONS(encap(&tx, 0, i, i % 2)));
 	tables_sync(&tx);
 	for (uint32_t i = 1; i <= rules; i++) {
 		send_with_reg_a(DATAGRAM(), i);
@@ -262,14 +266,12 @@ TEST(a_packet_overtakes_a_rule_that_was_not_synced)
 {
 	struct mlx5dv_dr_matcher *matcher;
 	struct mlx5dv_dr_action *action;
-	struct tables tx;
+	struct tables tx = steer_in_software(TX);
 
-	allow_software_steering();
-	tx = tables_entered(&near, TX);
 	matcher = matcher_create(tx.software, 0, TERMS(REG_A(0)));
 	action = encap(&tx, 0, 1, false);
 	hold_steering_writes();
-	KEEP(rule_create(matcher, TERMS(REG_A(1)), ACTIONS(action)), mlx5dv_dr_rule_destroy);
+	KEEP_RULE(matcher, TERMS(REG_A(1)), ACTIONS(action));
 	send_with_reg_a(DATAGRAM(), 1);
 	assert_receives(far, DATAGRAM());
 	send_with_reg_a(DATAGRAM(), 1);
@@ -294,7 +296,7 @@ replace_under_traffic(bool create_first)
 			 0);
 	if (!create_first)
 		mlx5dv_dr_rule_destroy(old);
-	KEEP(rule_create(matcher, TERMS(REG_A(0)), ACTIONS(after)), mlx5dv_dr_rule_destroy);
+	KEEP_RULE(matcher, TERMS(REG_A(0)), ACTIONS(after));
 	if (create_first)
 		mlx5dv_dr_rule_destroy(old);
 	assert_receives(far, frame_in_vxlan(DATAGRAM(), 1, false));
@@ -325,8 +327,7 @@ TEST(a_header_that_is_freed_before_the_sync_shows)
 	struct tables tx;
 
 	fixture_set("encap_icm_log_size", 0);
-	allow_software_steering();
-	tx = tables_entered(&near, TX);
+	tx = steer_in_software(TX);
 	matcher = matcher_create(tx.software, 0, TERMS(REG_A(0)));
 	action = mlx5dv_dr_action_create_packet_reformat(
 		tx.domain, 0, MLX5DV_FLOW_ACTION_PACKET_REFORMAT_TYPE_L2_TO_L2_TUNNEL, header.len,
@@ -352,9 +353,7 @@ TEST(a_qp_that_is_destroyed_before_the_sync_shows)
 	matcher = matcher_create(rx.software, 0, ANYTHING);
 	mark = fixture_mark();
 	qp = KEEP(end_create_qp(&far, far.send_cq, far.receive_cq), ibv_destroy_qp);
-	KEEP(rule_create(matcher, ANYTHING,
-			 ACTIONS(action_keep(mlx5dv_dr_action_create_dest_ibv_qp(qp)))),
-	     mlx5dv_dr_rule_destroy);
+	KEEP_RULE(matcher, ANYTHING, ACTIONS(action_keep(mlx5dv_dr_action_create_dest_ibv_qp(qp))));
 	hold_steering_writes();
 	fixture_release(mark);
 	end_send(&near, DATAGRAM(), 0);
@@ -364,10 +363,8 @@ TEST(a_qp_that_is_destroyed_before_the_sync_shows)
 #if HAVE_SOFTWARE_ENCAP /* rdma-core 44 refuses such a rule itself. */
 TEST(a_table_that_jumps_to_itself_is_reported)
 {
-	struct tables tx;
+	struct tables tx = steer_in_software(TX);
 
-	allow_software_steering();
-	tx = tables_entered(&near, TX);
 	rule_add(tx.software, ANYTHING, ACTIONS(tx.jump));
 	tables_sync(&tx);
 	end_send(&near, DATAGRAM(), 0);
@@ -378,10 +375,8 @@ TEST(a_table_that_jumps_to_itself_is_reported)
 TEST(an_action_that_is_not_modelled_is_reported)
 {
 	__be64 set_ethertype = htobe64(0x1003ULL << 48 | 16ULL << 32 | 1);
-	struct tables tx;
+	struct tables tx = steer_in_software(TX);
 
-	allow_software_steering();
-	tx = tables_entered(&near, TX);
 	rule_add(tx.software, ANYTHING,
 		 ACTIONS(action_keep(mlx5dv_dr_action_create_modify_header(
 			 tx.domain, 0, sizeof(set_ethertype), &set_ethertype))));

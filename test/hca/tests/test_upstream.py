@@ -9,8 +9,10 @@ import subprocess
 
 import pytest
 
+from harness.dissect import read_pcap, write_pcap
+from harness.process import wait_until
+
 MACS = ["02:00:00:00:c6:00", "02:00:00:00:c6:01"]
-PCAP_HEADER = struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1)
 TCP, UDP = 6, 17
 # The key and the hashes of Microsoft's RSS verification suite.
 RSS_KEY = "6d5a56da255b0ec24167253d43a38fb0d0ca2bcbae7b30b477cb2da38030f20c6a42b73bbeac01fa"
@@ -36,21 +38,6 @@ def frame(payload=bytes(32), source="198.18.0.1", destination="198.18.0.2", port
     return l2 + tag + l3 + addresses + l4
 
 
-def read_pcap(path):
-    data = path.read_bytes() if path.exists() else b""
-    frames, at = [], len(PCAP_HEADER)
-    while at + 16 <= len(data):
-        length = struct.unpack_from("<I", data, at + 8)[0]
-        frames.append(data[at + 16:at + 16 + length])
-        at += 16 + length
-    return frames
-
-
-def write_pcap(path, frames):
-    path.write_bytes(PCAP_HEADER + b"".join(
-        struct.pack("<IIII", 0, 0, len(each), len(each)) + each for each in frames))
-
-
 def forward(model, frames, commands=(), mode="io", queues=1, **settings):
     """Has testpmd carry frames from a file to mlx5_0, and from mlx5_1 to a file for each queue."""
     def received():
@@ -69,7 +56,7 @@ def forward(model, frames, commands=(), mode="io", queues=1, **settings):
              "--vdev=net_pcap1" + "".join(f",tx_pcap={path}" for path in outputs)],
         options=["--portlist=2,0,1,3", f"--rxq={queues}", f"--txq={queues}",
                  f"--nb-cores={lcores}"], **settings)
-    model.wait_until(lambda: len(received()) >= len(frames))
+    testpmd.wait_for(lambda: len(received()) >= len(frames), "all frames")
     values = model.values(0), model.values(1)
     assert values[0]["tx_packets"] == values[1]["rx_packets"] == len(frames)
     return received(), *values, model.finish(testpmd, "show rxq info 1 0\nquit\n")
@@ -83,16 +70,16 @@ def random_frames(count, longest):
 
 def test_ibv_devinfo_describes_both_adapters(model):
     result = model.run("ibv_devinfo", "-v")
-    assert result.returncode == 0
-    assert sorted(re.findall(r"hca_id:\s+(\S+)", result.stdout)) == ["mlx5_0", "mlx5_1"]
+    assert result.status == 0
+    assert sorted(re.findall(r"hca_id:\s+(\S+)", result.out)) == ["mlx5_0", "mlx5_1"]
     for line in ["fw_ver: 22.39.1002", "vendor_part_id: 4125", "state: PORT_ACTIVE",
                  "link_layer: Ethernet", "hca_core_clock: 156250kHZ", "gid_tbl_len: 0"]:
-        assert " ".join(result.stdout.split()).count(line) == 2
+        assert " ".join(result.out.split()).count(line) == 2
 
 
 def test_ibv_devinfo_finds_gids_with_roce_on(model):
     result = model.run("--profile", "roce-on", "ibv_devinfo", "-v", "-d", "mlx5_1")
-    assert "fe80::ff:fe00:c601, RoCE v2" in result.stdout
+    assert "fe80::ff:fe00:c601, RoCE v2" in result.out
 
 
 @pytest.mark.parametrize("size, inline", [(64, 128), (1500, 0)])
@@ -103,13 +90,13 @@ def test_raw_ethernet_bw_runs_between_two_processes(model, size, inline):
 
     def send_until_the_server_has_enough():
         client = model.shared(*command(0, "--client"))
-        assert client.returncode == 0, client.stderr
-        return server.poll() is not None
+        assert client.status == 0, client.err
+        return server.popen.poll() is not None
 
     model.start("--set", "leak_check=0", "--set", "rx_wait_ms=200", "cat")  # perftest leaks a CQ.
     server = model.start(*command(1, "--server"))
-    model.wait_until(lambda: model.values(1)["root_rules"])
-    model.wait_until(send_until_the_server_has_enough)
+    server.wait_for(lambda: model.values(1)["root_rules"], "its rule")
+    wait_until(send_until_the_server_has_enough)
     assert re.search(r"^ *\d+ +5000 ", model.finish(server), re.MULTILINE)
     assert model.values(1)["rx_packets"] >= 5000
     assert bool(model.values(0)["tx_inline_packets"]) == bool(inline)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "endpoint.h"
+#include "support/verbs.h"
 
 #define PORT 1
 #define NETDEV "eth0"
@@ -44,21 +45,6 @@ need(void *object, const char *what)
 #define CHECK(call) check(call, #call)
 #define NEED(call) need(call, #call)
 
-static struct ibv_context *
-open_device(const char *name)
-{
-	struct ibv_device **list = NEED(ibv_get_device_list(NULL)), **device = list;
-	struct ibv_context *opened;
-
-	while (*device != NULL && strcmp(ibv_get_device_name(*device), name) != 0)
-		device++;
-	if (*device == NULL)
-		errx(1, "there is no device %s", name);
-	opened = NEED(ibv_open_device(*device));
-	ibv_free_device_list(list);
-	return opened;
-}
-
 static int
 find_gid(const struct in6_addr *address)
 {
@@ -92,7 +78,7 @@ create_qp(enum qp_name name)
 uint32_t
 endpoint_open(struct device_name which, void *memory, size_t length, struct address *local)
 {
-	context = open_device(which.name);
+	context = NEED(verbs_open(which.name, ibv_open_device));
 	pd = NEED(ibv_alloc_pd(context));
 	mr = NEED(ibv_reg_mr(pd, memory, length, ACCESS | IBV_ACCESS_MW_BIND));
 	mw = NEED(ibv_alloc_mw(pd, IBV_MW_TYPE_2));
@@ -120,17 +106,6 @@ path_to(const struct address *local, const struct in6_addr *gid)
 void
 endpoint_connect(const struct address *local, const struct address *remote, uint32_t mtu)
 {
-	static const int rc_masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
-	};
-	static const int ud_masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY,
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN,
-	};
 	struct ibv_qp_attr attr = {
 		.port_num = PORT,
 		.qp_access_flags = ACCESS,
@@ -148,11 +123,10 @@ endpoint_connect(const struct address *local, const struct address *remote, uint
 	};
 
 	for (enum qp_name name = 0; name < QP_COUNT; name++) {
-		const int *masks = name == DATAGRAM ? ud_masks : rc_masks;
-
 		attr.dest_qp_num = remote->qpns[name];
-		for (attr.qp_state = IBV_QPS_RESET; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
-			CHECK(ibv_modify_qp(qps[name], &attr, IBV_QP_STATE | masks[attr.qp_state]));
+		CHECK(ibv_modify_qp(qps[name], &(struct ibv_qp_attr){.qp_state = IBV_QPS_RESET},
+				    IBV_QP_STATE));
+		CHECK(verbs_start_qp(qps[name], attr));
 	}
 }
 

@@ -16,8 +16,6 @@
 #define RULE_CHANGES 200
 #define OUTER_ID 0x1234
 
-static const struct rte_ether_addr stranger = {{2, 0, 0, 0, 0, 0x77}};
-
 void
 answer(const char *question, enum finding finding, const char *format, ...)
 {
@@ -231,8 +229,7 @@ TEST(too_long)
 
 	OPEN(.mtu = 3000, .rx_offloads = RTE_ETH_RX_OFFLOAD_SCATTER,
 	     .tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
-	assert_ok(rte_eth_dev_stop(RECEIVER));
-	assert_ok(configure(RECEIVER, (struct setup){0}));
+	assert_ok(reconfigure(RECEIVER, (struct setup){0}));
 	send_frame(FRAME(.len = 2900));
 	next = arrives(FRAME());
 	answer("too-long", assumed(next && xstat(RECEIVER, "rx_queue_resets") == 0),

@@ -6,6 +6,7 @@
 #include <infiniband/mlx5dv.h>
 
 #include "questions.h"
+#include "support/verbs.h"
 
 #define BUFFERS 64
 #define BUFFER_BYTES 2048
@@ -36,21 +37,6 @@ struct match {
 	uint8_t bytes[MATCH_BYTES];
 };
 
-static struct ibv_context *
-open_adapter(uint16_t port)
-{
-	const char *name = getenv(port == SENDER ? "MLX5DV_SENDER" : "MLX5DV_RECEIVER");
-	struct ibv_device **list = ibv_get_device_list(NULL);
-	struct ibv_context *context = NULL;
-
-	for (struct ibv_device **at = list; name != NULL && at != NULL && *at != NULL; at++)
-		if (strcmp((*at)->name, name) == 0)
-			context = ibv_open_device(*at);
-	if (list != NULL)
-		ibv_free_device_list(list);
-	return context;
-}
-
 static void
 start_receiving(struct listener *listener)
 {
@@ -80,7 +66,9 @@ listen_on(uint16_t port, bool compress)
 	struct ibv_qp_init_attr qp = {.qp_type = IBV_QPT_RAW_PACKET,
 				      .cap = {.max_recv_wr = BUFFERS, .max_recv_sge = 1}};
 
-	listener->context = open_adapter(port);
+	listener->context =
+		verbs_open(getenv(port == SENDER ? "MLX5DV_SENDER" : "MLX5DV_RECEIVER") ?: "",
+			   ibv_open_device);
 	assert_non_null(listener->context);
 	listener->pd = ibv_alloc_pd(listener->context);
 	assert_non_null(listener->pd);

@@ -42,6 +42,7 @@ rove = executable('rove', files(
         'pingpong/options.c',
         'pingpong/pingpong.c',
         'pingpong/results.c',
+        'run/middleware.c',
         'run/run.c',
         'stat/describe.c',
         'stat/print.c',

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@
 #include "cli/option.h"
 #include "cli/report.h"
 #include "commands.h"
+#include "run/middleware.h"
 
 static const char usage[] =
 	"Usage: rove run [OPTIONS] PROGRAM [ARGUMENT...]\n"
@@ -197,6 +199,41 @@ export_options(const struct options *options)
 	return STATUS_OK;
 }
 
+/*
+ * Makes the file by which the library knows that rove0 is unused, and returns its path or NULL. An
+ * outer rove run reports for this one.
+ */
+static const char *
+mark_unused(void)
+{
+	static char value[PATH_MAX];
+	int start = sprintf(value, "%d:", getpid()), fd;
+
+	if (getenv(VB_UNUSED_VARIABLE) != NULL)
+		return NULL;
+	snprintf(value + start, sizeof(value) - start, "%s/rove-run-XXXXXX",
+		 getenv("TMPDIR") ?: P_tmpdir);
+	fd = mkostemp(value + start, O_CLOEXEC);
+	if (fd < 0)
+		return NULL;
+	close(fd);
+	setenv(VB_UNUSED_VARIABLE, value, 1);
+	return value + start;
+}
+
+static int
+execute(char **command)
+{
+	const char *mark = mark_unused();
+	int status;
+
+	execvp(command[0], command);
+	status = fail("cannot run %s: %s", command[0], strerror(errno));
+	if (mark != NULL)
+		unlink(mark);
+	return status;
+}
+
 int
 run_main(int argc, char **argv)
 {
@@ -209,13 +246,7 @@ run_main(int argc, char **argv)
 	status = options_parse(&syntax, argc, argv, &options, &command);
 	if (status == STATUS_OK && command[0] == NULL)
 		return wrong_call("name a program, as in 'rove run ibv_devinfo'");
-	status = status				  ?:
-			 export_options(&options) ?:
-			 check_device()		  ?:
-			 export_command_path()	  ?:
-						    preload();
-	if (status != STATUS_OK)
-		return status;
-	execvp(command[0], command);
-	return fail("cannot run %s: %s", command[0], strerror(errno));
+	status = status ?: export_options(&options) ?: middleware_choose_device() ?: check_device();
+	status = status ?: export_command_path() ?: middleware_export() ?: preload();
+	return status ?: execute(command);
 }

@@ -2,13 +2,13 @@
 # The rove command needs this header even where the library is not built.
 run_includes = include_directories('include')
 
-# Only the header: a program that uses libibverbs has loaded it, and the others need not.
-ibverbs_header = dependency('libibverbs', version: '>= 1.14.44', required: get_option('verbs'))
-build_verbs = ibverbs_header.found()
+libibverbs = dependency('libibverbs', version: '>= 1.14.44', required: get_option('verbs'))
+build_verbs = libibverbs.found()
 if not build_verbs
     subdir_done()
 endif
-ibverbs_header = ibverbs_header.partial_dependency(compile_args: true, includes: true)
+# Only the header: a program that uses libibverbs has loaded it, and the others need not.
+ibverbs_header = libibverbs.partial_dependency(compile_args: true, includes: true)
 
 verbs_dir = get_option('libdir') / 'rove'
 # libc declares paths as never NULL, but the kernel answers EFAULT to one that is.
@@ -17,7 +17,10 @@ if cc.has_header_symbol('infiniband/verbs.h', 'ibv_wr_flush', dependencies: ibve
     verbs_args += '-DHAVE_IBV_WR_FLUSH'
 endif
 
-librove_verbs = shared_module('rove-verbs', files(
+verbs_dlopen = static_library('verbs-dlopen', 'preload/dlopen.c', gnu_symbol_visibility: 'hidden',
+    override_options: ['optimization=2', 'b_sanitize=none', 'b_lto=false', 'b_coverage=false'])
+
+verbs_preload = shared_library('rove-verbs', files(
         'notice.c',
         'objects/batch.c',
         'objects/context.c',
@@ -25,6 +28,7 @@ librove_verbs = shared_module('rove-verbs', files(
         'objects/datagram.c',
         'objects/device_memory.c',
         'objects/event.c',
+        'objects/lid.c',
         'objects/memory.c',
         'objects/object.c',
         'objects/poll.c',
@@ -37,6 +41,7 @@ librove_verbs = shared_module('rove-verbs', files(
         'objects/unsupported.c',
         'preload/libc.c',
         'preload/sysfs.c',
+        'preload/unused.c',
         'progress/event_queue.c',
         'progress/linger.c',
         'progress/lock.c',
@@ -55,7 +60,11 @@ librove_verbs = shared_module('rove-verbs', files(
         'rdmacm/option.c',
         'rdmacm/resolve.c',
     ), c_args: verbs_args, dependencies: [rove_dep, dpdk, ibverbs_header, threads],
+    link_whole: verbs_dlopen, override_options: ['b_lundef=false'],
     gnu_symbol_visibility: 'hidden', link_depends: 'version.map',
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
-    install: true, install_dir: verbs_dir, install_rpath: '$ORIGIN/..')
+    install: true, install_dir: verbs_dir, install_rpath: '$ORIGIN:$ORIGIN/..',
+    build_rpath: '$ORIGIN')
+librove_verbs = shared_library('rove-ibverbs', 'preload/ibverbs.c', link_with: verbs_preload,
+    dependencies: libibverbs, install: true, install_dir: verbs_dir, install_rpath: '$ORIGIN')
 subdir('bin')

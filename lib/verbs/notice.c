@@ -16,6 +16,7 @@
 #include "include/rove_run.h"
 
 #define MAX_NOTICES 10
+#define MAX_UNSUPPORTED 64
 
 static bool
 is_verbose(void)
@@ -23,33 +24,57 @@ is_verbose(void)
 	return secure_getenv(VB_VERBOSE_VARIABLE) != NULL;
 }
 
+/* The caller may hold a lock, so it must not be cancelled here. */
+static void
+print(const char *line)
+{
+	int saved = errno, cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	dprintf(STDERR_FILENO, "rove run: %s\n", line);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved;
+}
+
 void
 vb_notice(const char *format, ...)
 {
 	static atomic_ulong shown;
 	unsigned long number = is_verbose() ? 0 : ++shown;
-	int saved = errno, cancel_state;
 	char line[1024];
 	va_list list;
 
 	va_start(list, format);
 	vsnprintf(line, sizeof(line), format, list);
 	va_end(list);
-	/* The caller may hold a queue's mutex, so it must not be cancelled here. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (number <= MAX_NOTICES)
-		dprintf(STDERR_FILENO, "rove run: %s\n", line);
+		print(line);
 	if (number == MAX_NOTICES)
-		dprintf(STDERR_FILENO, "rove run: further messages are shown only with -v\n");
-	pthread_setcancelstate(cancel_state, NULL);
-	errno = saved;
+		print("further messages are shown only with -v");
+}
+
+static bool
+is_new(const char *cause)
+{
+	static atomic_uint hashes[MAX_UNSUPPORTED];
+	unsigned int hash = 1;
+
+	for (; *cause != '\0'; cause++)
+		hash = 31 * hash + 2 * *cause; /* stays odd, and so is never 0 */
+	for (int i = 0; i < MAX_UNSUPPORTED; i++) {
+		unsigned int seen = 0;
+
+		if (atomic_compare_exchange_strong(&hashes[i], &seen, hash) || seen == hash)
+			return seen == 0;
+	}
+	return false;
 }
 
 void
-vb_notice_verbose(const char *cause)
+vb_explain(int error, const char *cause)
 {
-	if (is_verbose())
-		vb_notice("%s", cause);
+	if (is_verbose() || ((error == EOPNOTSUPP || error == ENOSYS) && is_new(cause)))
+		print(cause);
 }
 
 int

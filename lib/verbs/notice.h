@@ -7,17 +7,17 @@
 
 /* Reports a problem that the user must fix. Without -v only the first few are shown. */
 __attribute__((cold, format(printf, 1, 2))) void vb_notice(const char *format, ...);
-/* The same, but only with -v. */
-__attribute__((cold)) void vb_notice_verbose(const char *cause);
-
 /*
- * These set errno, and return it. Programs find a device's limits by making calls that fail, so
- * the cause is shown only with -v.
+ * Says why a call has failed. Programs find a device's limits by making calls that fail, so without
+ * -v it says only that something is not supported, and that only once.
  */
+__attribute__((cold)) void vb_explain(int error, const char *cause);
+
+/* These explain the error, set errno, and return it. */
 static inline int
 vb_refuse(int error, const char *cause)
 {
-	vb_notice_verbose(cause);
+	vb_explain(error, cause);
 	errno = error;
 	return error;
 }

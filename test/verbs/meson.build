@@ -10,11 +10,12 @@ rdmacm_programs = not rdmacm.found() ? [] : [
     executable('rdmacm-binder', 'rdmacm_binder.c', dependencies: rdmacm,
         override_options: ['b_sanitize=none']),
 ]
+unsupported = executable('unsupported', 'unsupported.c', dependencies: ibverbs)
 unsteady_clock = shared_module('unsteady-clock', 'unsteady_clock.c')
 
 verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600,
     'depends': [rove, librove_verbs, forking_listener, unsteady_clock, rdmacm_programs,
-        build_drivers ? hca_targets + [net_mlx5dv] : []]}
+        unsupported, build_drivers ? hca_targets + [net_mlx5dv] : []]}
 
 verbs_suites = {'command': [], 'congestion': 'root', 'devices': 'root', 'exports': [], 'programs': [],
     'rdmacm': 'root', 'router': 'root'}
@@ -31,12 +32,21 @@ endforeach
 verbs_spec = 'shm:test-verbs'
 verbs_deps = [ibverbs, rdmacm, threads, runner]
 verbs_end = static_library('end', 'end.c', dependencies: verbs_deps)
-foreach name : rdmacm.found() ? ['endings', 'events', 'linux', 'pitfalls', 'program', 'unmapping'] : []
+foreach name : rdmacm.found() ? ['endings', 'events', 'handles', 'linux', 'pitfalls', 'program', 'unmapping'] : []
     program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,
         c_args: '-DSPEC="@0@"'.format(verbs_spec))
     test('verbs-' + name, rove, args: ['run', '-d', verbs_spec, program], suite: 'verbs',
         kwargs: verbs_test)
 endforeach
+
+# ASan's own dlopen() would be the caller of every other.
+loading = executable('loading', 'loading.c',
+    dependencies: [ibverbs.partial_dependency(includes: true), runner],
+    c_args: '-DIBVERBS_DIRECTORY="@0@"'.format(ibverbs.get_variable('libdir')))
+if not sanitized
+    test('verbs-loading', rove, args: ['run', '-d', verbs_spec, loading], suite: 'verbs',
+        kwargs: verbs_test)
+endif
 
 # The hooks run in threads that ThreadSanitizer has finished with. It cannot judge the library's
 # races from outside, and its older runtimes need the address space not to be randomized.

@@ -4,11 +4,12 @@
 import shutil
 
 import pytest
-from harness.host import ROVE
+from harness.host import BUILD, ROVE
 from harness.pingpong import complaint
 from harness.verbs import notices, rove_run, wait_asleep
 
 PORT = "/sys/class/infiniband/rove0/ports/1"
+UNUSED = "the program ended without opening rove0: does it need an option for RDMA?"
 
 
 @pytest.mark.parametrize("arguments,status,words", [
@@ -36,14 +37,33 @@ def test_rove_stat_says_how_to_reach_a_program(local):
 
 def test_the_program_keeps_its_flags_output_and_status(local):
     result = local.run(*rove_run("sh", "-c", 'echo "$@"; exit 7', "sh", "-d", "--help"), status=7)
-    assert (result.out, result.err) == ("-d --help\n", "")
+    assert (result.out, result.err) == ("-d --help\n", f"rove run: {UNUSED}\n")
 
 
-def test_verbose_says_why_a_call_fails(local):
-    command = ["ibv_uc_pingpong", "-p", 0]
-    assert not notices(local.run(*rove_run(*command), status=1))
-    assert notices(local.run(*rove_run("-v", *command), status=1)) == [
-        "rove0 has only RC and UD QPs"]
+@pytest.mark.parametrize("script,said", [
+    ("exec true", [UNUSED]), ("/bin/true; /bin/true", [UNUSED]), ("ibv_devinfo; exit", []),
+    ("ibv_devinfo; exec true", [])])
+def test_a_program_that_never_opens_rove0_is_told_of_once(local, tmp_path, script, said):
+    local.env["TMPDIR"] = str(directory := tmp_path / "tmp")
+    directory.mkdir()
+    assert notices(local.run(*rove_run("sh", "-c", script))) == said
+    assert not list(directory.iterdir())
+
+
+def test_an_unsupported_call_says_so_once_and_verbose_explains_every_failure(local):
+    program = BUILD / "test/verbs/unsupported"
+    said = notices(local.run(*rove_run(program)))
+    assert len(said) == 3 and "QPs" in said[2]
+    assert said[:2] == [f"rove0 does not support ibv_{call}()"
+                        for call in ("alloc_null_mr", "import_pd")]
+    assert notices(local.run(*rove_run("-v", program))) == 2 * [
+        *said, "rove0 has only completion vector 0"]
+
+
+def test_the_users_settings_for_middleware_are_kept(local):
+    local.env.update(OMPI_MCA_pml="ob1", UCX_TLS="tcp")
+    script = "echo $OMPI_MCA_pml $OMPI_MCA_pml_ucx_tls $UCX_TLS $UCX_NET_DEVICES"
+    assert local.run(*rove_run("sh", "-c", script)).out == "ob1 any tcp\n"
 
 
 def test_a_space_in_the_path_does_no_harm(local, public_rove, tmp_path):

@@ -29,14 +29,27 @@ def test_each_gid_of_an_interface_works(network, index):
         assert "20 iters in" in end.finish().out
 
 
-@pytest.mark.parametrize("ours, theirs, trouble", [
-    ([], [], "the program uses no GID index"),
-    (["-g", 3], ["-g", 3], "the program uses no GID index, or one without an address"),
-    (["-g", 3], ["-g", 1], "GID index 3 has no address")], ids=["none", "both-empty", "empty"])
-def test_a_wrong_gid_is_refused_with_the_right_ones(network, ours, theirs, trouble):
-    server = on_eth0(network.host(1), *PINGPONG, *ours).wait_listening()
-    on_eth0(network.host(2), *PINGPONG, *theirs, FIRST)
-    assert re.search(f"^{trouble}.*{GIDS}", notices(server.finish(1))[0])
+def test_a_lid_finds_a_peer_on_the_subnet(network):
+    server = on_eth0(network.host(1), *PINGPONG).wait_listening()
+    for end in on_eth0(network.host(2), *PINGPONG, FIRST), server:
+        assert "20 iters in" in end.finish().out
+
+
+def test_a_lid_from_another_subnet_is_refused_with_advice(network):
+    one, other = network.host(1), network.host(2)
+    one.ip("route add 198.19.0.0/24 dev eth0")
+    other.ip("address delete 198.18.0.2/24 dev eth0")
+    other.ip("address add 198.19.0.2/24 dev eth0")
+    other.ip("route add 198.18.0.0/24 dev eth0")
+    server = on_eth0(one, *PINGPONG).wait_listening()
+    on_eth0(other, *PINGPONG, FIRST)
+    assert re.search(f"^the program gives no GID.*-cm1.*{GIDS}", notices(server.finish(1))[0])
+
+
+def test_an_empty_gid_is_refused_with_the_right_ones(network):
+    server = on_eth0(network.host(1), *PINGPONG, "-g", 3).wait_listening()
+    on_eth0(network.host(2), *PINGPONG, "-g", 1, FIRST)
+    assert re.search(f"^GID index 3 has no address.*{GIDS}", notices(server.finish(1))[0])
 
 
 def test_processes_share_an_interface_and_its_cm_ports(network):

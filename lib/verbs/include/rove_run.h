@@ -15,6 +15,8 @@
 #define VB_COMMAND_VARIABLE "ROVE_RUN_COMMAND"
 #define VB_COUNTERS_VARIABLE "ROVE_RUN_COUNTERS"
 #define VB_EAL_VARIABLE "ROVE_RUN_EAL"
+/* PID:PATH, of the program and of a file that exists until rove0 is used. */
+#define VB_UNUSED_VARIABLE "ROVE_RUN_UNUSED"
 #define VB_VERBOSE_VARIABLE "ROVE_RUN_VERBOSE"
 
 #endif

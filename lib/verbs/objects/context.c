@@ -7,6 +7,7 @@
 
 #include "objects/objects.h"
 #include "objects/port.h"
+#include "preload/unused.h"
 
 static struct {
 	struct ibv_device ibv;
@@ -70,6 +71,7 @@ ibv_get_device_guid(struct ibv_device *which)
 
 	if (which != vb_device)
 		return REAL(ibv_get_device_guid)(which);
+	vb_note_use();
 	return vb_port_read(1, &port) == 0 ? port.guid : 0;
 }
 
@@ -99,6 +101,7 @@ describe(struct vb_context *context)
 	vb_cq_ops(verbs);
 	vb_qp_ops(verbs);
 	vb_post_ops(verbs);
+	vb_unsupported_ops(verbs);
 }
 
 /* Needs the lock. */
@@ -125,6 +128,7 @@ ibv_open_device(struct ibv_device *which)
 
 	if (which != vb_device)
 		return REAL(ibv_open_device)(which);
+	vb_note_use();
 	if (vb_lock_device() != 0)
 		return NULL;
 	context = vb_progress_start() == 0 ? open_context() : NULL;

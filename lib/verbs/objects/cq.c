@@ -163,7 +163,7 @@ check_attr(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
 static struct ibv_cq_ex *
 create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
-	static const struct vb_class class = {release, await_acks};
+	static const struct vb_class class = {release, await_acks, offsetof(struct ibv_cq, handle)};
 	struct rove_cq_attr ours = {
 		.size = sizeof(ours), .cqe = entries_for(attr->cqe), .notify = notify};
 	struct vb_cq *cq;

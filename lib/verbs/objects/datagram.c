@@ -15,13 +15,18 @@ struct membership {
 static int
 release(struct vb_object *object)
 {
-	return rove_ah_destroy(((struct vb_ah *)object)->rove);
+	struct vb_ah *ah = (struct vb_ah *)object;
+	int ret = rove_ah_destroy(ah->rove);
+
+	ah->rove = NULL;
+	return ret;
 }
 
 VB_EXPORT struct ibv_ah *
 ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
-	static const struct vb_class class = {.release = release};
+	static const struct vb_class class = {release,
+					      .handle_offset = offsetof(struct ibv_ah, handle)};
 	struct rove_av av;
 	struct vb_ah *ah;
 	int ret;
@@ -89,7 +94,7 @@ find_membership(struct ibv_qp *qp, const union ibv_gid *gid)
 {
 	struct vb_object *object;
 
-	if (vb_enter(VB(qp, qp)->object.generation) != 0)
+	if (vb_object_enter(&VB(qp, qp)->object) != 0)
 		return NULL;
 	LIST_FOREACH(object, &vb_context_of(qp->context)->objects, link)
 		if (object->class == &membership_class && object->ibv == qp &&

@@ -35,7 +35,8 @@ release_pd(struct vb_object *object)
 VB_EXPORT struct ibv_pd *
 ibv_alloc_pd(struct ibv_context *context)
 {
-	static const struct vb_class class = {.release = release_pd};
+	static const struct vb_class class = {release_pd,
+					      .handle_offset = offsetof(struct ibv_pd, handle)};
 	struct vb_pd *pd;
 	int ret;
 
@@ -91,7 +92,8 @@ release_mr(struct vb_object *object)
 static struct vb_mr *
 begin_region(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, unsigned int access)
 {
-	static const struct vb_class class = {.release = release_mr};
+	static const struct vb_class class = {release_mr,
+					      .handle_offset = offsetof(struct ibv_mr, handle)};
 	struct vb_mr *mr = vb_object_begin(sizeof(*mr), &class, &VB(pd, pd)->object);
 
 	if (mr != NULL) {
@@ -143,8 +145,8 @@ reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset, size_t length, 
 {
 	struct vb_mr *mr;
 
-	if (!(access & IBV_ACCESS_ZERO_BASED) || dm->context != pd->context ||
-	    VB(dm, dm)->object.generation != vb_process.generation)
+	if (!(access & IBV_ACCESS_ZERO_BASED) ||
+	    !vb_object_is_usable(&VB(dm, dm)->object, pd->context))
 		return vb_refuse_object(EINVAL,
 					"device memory is zero-based, and its context's own");
 	mr = begin_region(pd, NULL, length, 0, access);
@@ -169,7 +171,7 @@ ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, size_
 		pd = ibv->pd;
 	if ((flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) || (moves && (addr == NULL || length == 0)) ||
 	    (access != 0 && !(flags & IBV_REREG_MR_CHANGE_ACCESS)) || pd == NULL ||
-	    pd->context != ibv->context) {
+	    !vb_object_is_usable(&VB(pd, pd)->object, ibv->context)) {
 		vb_refuse(EINVAL, "the arguments of ibv_rereg_mr() do not fit its flags");
 		return IBV_REREG_MR_ERR_INPUT;
 	}
@@ -225,7 +227,8 @@ release_mw(struct vb_object *object)
 static struct ibv_mw *
 alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
-	static const struct vb_class class = {.release = release_mw};
+	static const struct vb_class class = {release_mw,
+					      .handle_offset = offsetof(struct ibv_mw, handle)};
 	struct vb_mw *mw = vb_object_begin(sizeof(*mw), &class, &VB(pd, pd)->object);
 	int ret;
 

@@ -22,7 +22,9 @@ struct vb_object {
 	uint32_t generation;
 	uint32_t events; /* given to the program, which must acknowledge them */
 	const struct vb_class *class;
-	void *ibv; /* what the program sees, which starts with its context */
+	void *ibv;		/* what the program sees, which starts with its context */
+	struct vb_object *self; /* NULL once it is destroyed */
+	uint32_t handle;
 };
 
 struct vb_class {
@@ -30,6 +32,8 @@ struct vb_class {
 	int (*release)(struct vb_object *object);
 	/* Optional. Waits, without the lock, until the program has acknowledged its events. */
 	void (*await_acks)(struct vb_object *object);
+	/* Optional. Where the verbs struct has its `handle`, by which the kernel would know it. */
+	size_t handle_offset;
 };
 
 struct vb_context {
@@ -138,14 +142,14 @@ vb_is_ours(const struct ibv_context *context)
 	} while (0)
 
 /* Makes one call into Rove about an object, and gives 0 or an errno. */
-#define VB_CALL(owner, call)                                       \
-	({                                                         \
-		int error_ = vb_enter((owner)->object.generation); \
-		if (error_ == 0) {                                 \
-			error_ = vb_check(call);                   \
-			vb_leave();                                \
-		}                                                  \
-		error_;                                            \
+#define VB_CALL(owner, call)                                    \
+	({                                                      \
+		int error_ = vb_object_enter(&(owner)->object); \
+		if (error_ == 0) {                              \
+			error_ = vb_check(call);                \
+			vb_leave();                             \
+		}                                               \
+		error_;                                         \
 	})
 
 /*
@@ -155,6 +159,10 @@ vb_is_ours(const struct ibv_context *context)
  */
 void *vb_object_begin(size_t size, const struct vb_class *class, const struct vb_object *parent);
 void *vb_object_end(struct vb_object *object, void *ibv, int error);
+/* Whether the object exists, is this process's and this context's, and has its own handle. */
+bool vb_object_is_usable(const struct vb_object *object, struct ibv_context *context);
+/* As vb_enter(), and it refuses an object that was destroyed or whose handle was changed. */
+int vb_object_enter(const struct vb_object *object);
 int vb_object_destroy(struct vb_object *object);
 /* Needs the lock. It waits for no acknowledgement. */
 void vb_objects_destroy(struct vb_context *context);
@@ -179,6 +187,7 @@ void vb_device_memory_ops(struct verbs_context *verbs);
 void vb_cq_ops(struct verbs_context *verbs);
 void vb_qp_ops(struct verbs_context *verbs);
 void vb_post_ops(struct verbs_context *verbs);
+void vb_unsupported_ops(struct verbs_context *verbs);
 
 /* poll.c */
 int vb_poll_cq(struct ibv_cq *cq, int max, struct ibv_wc *wc);

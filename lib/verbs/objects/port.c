@@ -13,8 +13,6 @@
 
 /* Room for addresses that come later, as other RoCE devices have. */
 #define LEAST_GID_TABLE 16
-/* Programs that are given no GID send to their peer's LID. On shm that can only be this host. */
-#define LOCAL_LID 1
 #define FLOW_LABEL_MASK 0xfffff
 #define PHYS_DISABLED 3
 #define PHYS_LINK_UP 5
@@ -65,7 +63,7 @@ describe_attr(struct vb_port *port)
 	port->attr.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
 	port->attr.max_msg_sz = info->max_msg_size;
 	port->attr.pkey_tbl_len = 1;
-	port->attr.lid = local ? LOCAL_LID : 0;
+	port->attr.lid = vb_lid_of(port);
 	port->attr.max_vl_num = 1;
 	port->attr.link_layer = IBV_LINK_LAYER_ETHERNET;
 	port->attr.flags = local ? 0 : IBV_QPF_GRH_REQUIRED;
@@ -133,7 +131,7 @@ vb_advise_gid(const struct vb_port *port, const char *trouble)
 	}
 	if (len > 0)
 		vb_notice(
-			"%s: choose a GID index at both ends, often with -g or -x; rove0 has index %s",
+			"%s: at both ends, connect with rdma_cm (-R, or qperf's -cm1) or choose a GID index (-g or -x); rove0 has index %s",
 			trouble, list);
 	else
 		vb_notice("%s: %s has no IP address", trouble, port->info.name);
@@ -156,10 +154,10 @@ vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to)
 		return vb_refuse(EINVAL, "rove0 has only port 1");
 	*to = (struct rove_av){.sl = from->sl};
 	if (!from->is_global) {
-		if (from->dlid == LOCAL_LID &&
-		    rove_device_gid(vb_process.device, 0, &to->dgid) == 0 && is_local(&to->dgid))
+		if (vb_lid_resolve(vb_port_describe(), from->dlid, to))
 			return 0;
-		return refuse_av("the program uses no GID index, or one without an address");
+		return refuse_av(
+			"the program gives no GID, and a LID finds only Rove on this IPv4 subnet");
 	}
 	if (rove_device_gid(vb_process.device, from->grh.sgid_index, &source) < 0) {
 		snprintf(trouble, sizeof(trouble), "GID index %u has no address",

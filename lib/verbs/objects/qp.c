@@ -34,6 +34,7 @@ release(struct vb_object *object)
 		return ret;
 	discard_completions(&qp->ibv);
 	free(qp->batch);
+	qp->batch = NULL;
 	return 0;
 }
 
@@ -43,7 +44,7 @@ await_acks(struct vb_object *object)
 	VB_AWAIT_ACKS((struct ibv_qp *)object->ibv, events_completed, object->events);
 }
 
-static const struct vb_class class = {release, await_acks};
+static const struct vb_class class = {release, await_acks, offsetof(struct ibv_qp, handle)};
 
 struct vb_qp *
 vb_qp_find(const struct vb_context *context, uint32_t number)
@@ -64,12 +65,6 @@ vb_qp_explain(const struct vb_qp *qp)
 		vb_notice("QP %#x: %s", qp->ibv.qp_num, rove_last_error());
 }
 
-static bool
-is_usable(struct ibv_context *context, struct ibv_context *owner, const struct vb_object *object)
-{
-	return owner == context && object->generation == vb_process.generation;
-}
-
 static int
 check_init_attr(struct ibv_context *context, const struct ibv_qp_init_attr_ex *attr, uint32_t flags)
 {
@@ -79,10 +74,9 @@ check_init_attr(struct ibv_context *context, const struct ibv_qp_init_attr_ex *a
 		return vb_refuse(EOPNOTSUPP, "rove0 has no XRC, RSS or offloads");
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || attr->pd == NULL ||
 	    attr->pd->context != context || attr->send_cq == NULL || attr->recv_cq == NULL ||
-	    !is_usable(context, attr->send_cq->context, &VB(cq, attr->send_cq)->object) ||
-	    !is_usable(context, attr->recv_cq->context, &VB(cq, attr->recv_cq)->object) ||
-	    (attr->srq != NULL &&
-	     !is_usable(context, attr->srq->context, &VB(srq, attr->srq)->object)))
+	    !vb_object_is_usable(&VB(cq, attr->send_cq)->object, context) ||
+	    !vb_object_is_usable(&VB(cq, attr->recv_cq)->object, context) ||
+	    (attr->srq != NULL && !vb_object_is_usable(&VB(srq, attr->srq)->object, context)))
 		return vb_refuse(EINVAL, "a QP needs a domain and queues of its own context");
 	return 0;
 }
@@ -262,7 +256,7 @@ ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	int ret;
 
 	VB_FORWARD(ibv->context, ibv_modify_qp, ibv, attr, mask);
-	ret = vb_enter(qp->object.generation);
+	ret = vb_object_enter(&qp->object);
 	if (ret != 0)
 		return ret;
 	ret = modify(qp, attr, mask);
@@ -314,6 +308,23 @@ VB_EXPORT int
 ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
 {
 	VB_FORWARD(qp->context, ibv_query_qp_data_in_order, qp, opcode, flags);
+	return 0;
+}
+
+/* librdmacm asks for each connection. rove0 has no options, and so accepts none of the peer's. */
+VB_EXPORT int
+ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	VB_FORWARD(qp->context, ibv_query_ece, qp, ece);
+	*ece = (struct ibv_ece){0};
+	return 0;
+}
+
+VB_EXPORT int
+ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	VB_FORWARD(qp->context, ibv_set_ece, qp, ece);
+	ece->options = 0;
 	return 0;
 }
 

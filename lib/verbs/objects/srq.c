@@ -25,7 +25,8 @@ await_acks(struct vb_object *object)
 VB_EXPORT struct ibv_srq *
 ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
 {
-	static const struct vb_class class = {release, await_acks};
+	static const struct vb_class class = {release, await_acks,
+					      offsetof(struct ibv_srq, handle)};
 	struct rove_srq_attr attr;
 	struct vb_srq *srq;
 	int ret;

@@ -23,7 +23,7 @@
 static inline void *
 vb_real(const char *name)
 {
-	void *library = dlopen("libibverbs.so.1", RTLD_LAZY);
+	void *library = NEXT(dlopen)("libibverbs.so.1", RTLD_LAZY);
 
 	return library != NULL ? dlsym(library, name) : NULL;
 }

@@ -74,6 +74,14 @@ vb_process_inspect(void)
 }
 
 int
+vb_refuse_generation(uint32_t generation)
+{
+	if (generation == VB_DESTROYED)
+		return vb_refuse(EINVAL, VB_NO_OBJECT);
+	return vb_refuse(EACCES, "a child process cannot use its parent's objects");
+}
+
+int
 vb_lock_device(void)
 {
 	int ret = vb_lock();

@@ -11,6 +11,10 @@
 #include "notice.h"
 #include "progress/lock.h"
 
+/* The generation of an object that has been destroyed. */
+#define VB_DESTROYED UINT32_MAX
+#define VB_NO_OBJECT "the object has been destroyed, or its handle overwritten"
+
 struct vb_process {
 	/* NULL at first, then only inspected, and opened when the first object is created. */
 	struct rove_device *device;
@@ -28,12 +32,14 @@ int vb_process_open(void);
 /* As vb_lock() and then vb_process_inspect(). After a failure the lock is not held. */
 int vb_lock_device(void);
 
+__attribute__((cold)) int vb_refuse_generation(uint32_t generation);
+
 /* Takes the lock for an object of this generation. Returns 0, or sets errno and returns it. */
 static inline int
 vb_enter(uint32_t generation)
 {
 	if (unlikely(generation != vb_process.generation))
-		return vb_refuse(EACCES, "a child process cannot use its parent's objects");
+		return vb_refuse_generation(generation);
 	return vb_lock();
 }
 

@@ -112,7 +112,7 @@ report_rejection(struct vb_cm_id *id, int status, uint32_t reason)
 	if (reason != REJECTED_BY_PROGRAM && !id->passive)
 		vb_notice("%s", rove_cm_error(id->rove));
 	else
-		vb_notice_verbose(rove_cm_error(id->rove));
+		vb_explain(ECONNREFUSED, rove_cm_error(id->rove));
 	if (id->qp_type == IBV_QPT_RC)
 		return vb_cm_report(id, ROVE_CM_EVENT_REJECTED, reason);
 	return vb_cm_report(id, ROVE_CM_EVENT_UNREACHABLE,

@@ -35,7 +35,7 @@ def tunnelled_guest(lab):
 
 
 def exchange(lab, model, options, theirs, *ours):
-    """Returns Rove's counters. Soft-RoCE checks the ICRC of each lent payload."""
+    """Returns Rove's counters. Soft-RoCE checks the ICRC of each zero-copy payload."""
     flags = ["-c", "-s", 5001, "-m", 2048, "-n", 20]
     rove = model.serve(DEFAULT_PORT, "pingpong", "--json", *flags, *ours,
                        "-d", f"{adapter(0, ADAPTER_NUMBER)},mtu=9000{options}")

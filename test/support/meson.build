@@ -10,7 +10,7 @@ objects = declare_dependency(dependencies: support,
     link_with: static_library('objects', 'objects.c', dependencies: support))
 test_link = declare_dependency(dependencies: [objects, rove_internal],
     link_with: static_library('test_link', 'link.c', dependencies: [support, rove_internal]))
-# It takes only inline functions from DPDK.
-frame_deps = [support, dpdk.partial_dependency(compile_args: true, includes: true)]
-frames = declare_dependency(dependencies: frame_deps,
-    link_with: static_library('frames', 'frame.c', dependencies: frame_deps))
+# It takes only inline functions from DPDK. Its users need DPDK's headers too.
+dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
+frames = declare_dependency(dependencies: support,
+    link_with: static_library('frames', 'frame.c', dependencies: [support, dpdk_headers]))

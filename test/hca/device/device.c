@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Runs the adapters of a process, in turns: doorbells, sends, receives, and one write to ICM. */
+/* Runs the adapters of a process. Each poll takes doorbells, sends, receives, and one write to ICM.
+ */
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -20,8 +21,8 @@
 #define RECEIVES_PER_PORT 256
 #define HOLD_STEERING_TOO 2
 /* Other threads may keep adding work. */
-#define SETTLE_TURNS 65536
-#define CATCH_UP_TURNS 256
+#define SETTLE_POLLS 65536
+#define CATCH_UP_POLLS 256
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static atomic_uint lock_waiters;
@@ -50,7 +51,7 @@ device_in_use(void)
 }
 
 static bool
-port_turn(struct port *port, bool settling)
+port_poll(struct port *port, bool settling)
 {
 	uint64_t held = port_read(port, SET_HOLD);
 	bool worked = false, in_step;
@@ -60,32 +61,32 @@ port_turn(struct port *port, bool settling)
 	if (held && !settling) {
 		/* libmlx5 spins until its steering writes complete, and so could never settle. */
 		doorbells_poll(port, DOORBELLS_OF_STEERING);
-		return loopback_turn(port, true);
+		return loopback_poll(port, true);
 	}
 	doorbells_poll(port, held ? DOORBELLS_AT_REST : DOORBELLS_ALL);
 	if (port_read(port, SET_INSTANT_STEERING)) {
 		/* Writes that preceded a send's doorbell may have come after their own poll. */
 		doorbells_poll(port, DOORBELLS_OF_STEERING);
-		while (loopback_turn(port, false))
+		while (loopback_poll(port, false))
 			worked = true;
 	}
 	/* While the rules are changing, a backlog is spread over all their states. */
 	in_step = loopback_is_busy(port);
-	worked |= transmit_turn(port, in_step ? 1 : SENDS_PER_QUEUE);
-	worked |= receive_turn(port, in_step ? 1 : RECEIVES_PER_PORT);
-	worked |= loopback_turn(port, false);
+	worked |= transmit_poll(port, in_step ? 1 : SENDS_PER_QUEUE);
+	worked |= receive_poll(port, in_step ? 1 : RECEIVES_PER_PORT);
+	worked |= loopback_poll(port, false);
 	return worked;
 }
 
 static bool
-turn(bool settling)
+poll_ports(bool settling)
 {
 	bool worked = false;
 
 	contexts_refresh();
 	for (int i = 0; i < PORT_COUNT; i++)
 		if (contexts[i])
-			worked |= port_turn(port_get(i), settling);
+			worked |= port_poll(port_get(i), settling);
 	if (worked)
 		world_wake();
 	return worked;
@@ -94,14 +95,14 @@ turn(bool settling)
 void
 device_settle(void)
 {
-	for (int i = 0; i < SETTLE_TURNS && turn(true); i++)
+	for (int i = 0; i < SETTLE_POLLS && poll_ports(true); i++)
 		;
 }
 
 void
 device_catch_up(void)
 {
-	for (int i = 0; i < CATCH_UP_TURNS && turn(false); i++)
+	for (int i = 0; i < CATCH_UP_POLLS && poll_ports(false); i++)
 		;
 }
 
@@ -132,7 +133,7 @@ run(void *unused)
 	device_lock();
 	while (device_in_use()) {
 		unsigned int activity = world_get()->activity;
-		bool worked = turn(false);
+		bool worked = poll_ports(false);
 
 		nap = worked ? SHORTEST_NAP_NS : MIN(nap + nap / 8, LONGEST_NAP_NS);
 		device_unlock();

@@ -124,9 +124,9 @@ loopback_is_busy(const struct port *port)
 	return false;
 }
 
-/* A queue's turn ends with each write to ICM, so that packets meet every state in between. */
+/* A queue's poll ends with each write to ICM, so that packets meet every state in between. */
 bool
-loopback_turn(struct port *port, bool only_if_awaited)
+loopback_poll(struct port *port, bool only_if_awaited)
 {
 	bool worked = false;
 	struct qp *qp;

@@ -253,14 +253,14 @@ uint8_t rq_take_message(struct rq *rq, const uint8_t *bytes, size_t len);
 /* Completes with an error what a failed queue still holds. */
 bool rq_flush(struct rq *rq);
 
-/* transmit.c, receive.c and loopback.c. Budgets are in frames. A turn says if it did anything. */
-bool transmit_turn(struct port *port, unsigned int budget);
+/* transmit.c, receive.c and loopback.c. Budgets are in frames. Each says if it did anything. */
+bool transmit_poll(struct port *port, unsigned int budget);
 void receive_start(struct port *port);
 void receive_stop(struct port *port);
 /* Gives a multicast frame that the port has sent to the process's other contexts on that port. */
 void receive_looped(struct port *port, const struct packet *sent);
-bool receive_turn(struct port *port, unsigned int budget);
+bool receive_poll(struct port *port, unsigned int budget);
 bool loopback_is_busy(const struct port *port);
-bool loopback_turn(struct port *port, bool only_if_awaited);
+bool loopback_poll(struct port *port, bool only_if_awaited);
 
 #endif

@@ -127,7 +127,7 @@ flush_failed_queues(const struct port *port)
 }
 
 bool
-receive_turn(struct port *port, unsigned int budget)
+receive_poll(struct port *port, unsigned int budget)
 {
 	struct receiver *receiver = &receivers[port->index];
 	uint64_t dropped = port_read(port, COUNT_RX_OUT_OF_BUFFER);

@@ -38,7 +38,7 @@ static struct {
 	size_t len;
 	uint8_t bytes[1 << LOG_MAX_TSO];
 } gathered;
-static unsigned int frames_this_turn;
+static unsigned int frames_this_poll;
 
 static uint8_t
 append(const struct sq *sq, const uint8_t *bytes, size_t len)
@@ -134,7 +134,7 @@ emit(const struct sq *sq, const struct wqe *wqe, size_t inlined)
 	packet.send_queue = sq->work.owner->handle;
 	packet.reg_a = field_get(wqe->bytes, ETH_METADATA);
 	steer_sent(port, &packet);
-	frames_this_turn++;
+	frames_this_poll++;
 	return 0;
 }
 
@@ -232,15 +232,15 @@ execute(struct sq *sq, const struct wqe *wqe)
 }
 
 bool
-transmit_turn(struct port *port, unsigned int budget)
+transmit_poll(struct port *port, unsigned int budget)
 {
 	struct sq *sq, *first = NULL;
 
 	TAILQ_FOREACH(sq, &send_queues, link) {
 		if (sq->work.owner->port != port || sq->work.owner->kind != KIND_QP)
 			continue;
-		frames_this_turn = 0;
-		while (sq->rung != sq->work.next && frames_this_turn < budget &&
+		frames_this_poll = 0;
+		while (sq->rung != sq->work.next && frames_this_poll < budget &&
 		       cable_has_room(port, CABLE_ROOM) && sq_step(sq, execute))
 			first = first ?: sq;
 	}

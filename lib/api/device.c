@@ -67,6 +67,19 @@ rove_device_worker(struct rove_device *device, uint32_t index, struct rove_devic
 	return ret;
 }
 
+int
+rove_device_add_worker(struct rove_device *device, struct rove_device **result)
+{
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(result);
+	struct rv_worker *worker;
+	int ret = rv_device_grow(device->worker.device, &worker);
+
+	if (ret == 0)
+		*result = rv_handle_of(worker);
+	return ret;
+}
+
 const char *
 rove_port_state_str(unsigned int state)
 {

@@ -5,13 +5,13 @@
 #include "worker/worker.h"
 
 static __rte_always_inline void
-start_sending(struct rove_qp *qp)
+start_sending(struct rove_qp *qp, bool now)
 {
 	struct rv_worker *worker = qp->worker;
 
 	qp->base.sq_end = qp->base.sq.head;
 	/* A QP in the bulk queue sends only when scheduled, or it would starve the others. */
-	if (likely(RV_TRANSPORT_CALL(qp, has_requests) && qp->queue != &worker->bulk)) {
+	if (now && likely(RV_TRANSPORT_CALL(qp, has_requests) && qp->queue != &worker->bulk)) {
 		rv_accessor_enter();
 		if (unlikely(RV_RELIABLE_CALL(qp, needs_time)))
 			rv_worker_read_clock(worker);
@@ -37,8 +37,8 @@ withdraw(struct rove_qp *qp, const struct rove_send_wr *wr, int posted)
 	return ret;
 }
 
-int
-rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count)
+static __rte_always_inline int
+post_sends(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count, bool now)
 {
 	int ret;
 
@@ -49,10 +49,22 @@ rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int c
 		return withdraw(qp, wr, ret);
 	/* In SQD what is posted waits, and in SQE and ERR it is flushed at once. */
 	if (likely(qp->base.state == ROVE_QPS_RTS))
-		start_sending(qp);
+		start_sending(qp, now);
 	else if (qp->base.state != ROVE_QPS_SQD)
 		rv_qp_flush_sends(&qp->base);
 	return ret;
+}
+
+int
+rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count)
+{
+	return post_sends(qp, wr, count, true);
+}
+
+int
+rove_queue_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count)
+{
+	return post_sends(qp, wr, count, false);
 }
 
 uint32_t

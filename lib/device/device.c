@@ -76,6 +76,16 @@ rv_device_add_worker(struct rv_device *device, const uint64_t *virtual_clock, ui
 }
 
 int
+rv_device_remove_worker(struct rv_device *device)
+{
+	struct rv_worker *worker = device->workers[--device->worker_count];
+	int ret = rv_worker_fini(worker);
+
+	rv_free(worker);
+	return ret;
+}
+
+int
 rv_device_worker(const struct rv_device *device, uint32_t index, struct rv_worker **worker)
 {
 	if (index >= device->worker_count)
@@ -92,10 +102,8 @@ rv_device_close(struct rv_device *device)
 	int ret = 0;
 
 	rv_telemetry_remove(device);
-	for (uint32_t i = device->worker_count; i-- > 0;) {
-		ret = rv_worker_fini(device->workers[i]) ?: ret;
-		rv_free(device->workers[i]);
-	}
+	while (device->worker_count > 0)
+		ret = rv_device_remove_worker(device) ?: ret;
 	rv_table_fini(&device->keys.table);
 	rv_free(device);
 	return ret;

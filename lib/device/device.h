@@ -33,6 +33,10 @@ int rv_device_create(const struct rv_spec *spec, const struct rv_heap *heap,
  */
 int rv_device_add_worker(struct rv_device *device, const uint64_t *virtual_clock, uint64_t hz,
 			 struct rv_worker **worker);
+/* Closes the worker that was added last, and returns the result of closing its link. */
+int rv_device_remove_worker(struct rv_device *device);
+/* As rove_device_add_worker(). */
+int rv_device_grow(struct rv_device *device, struct rv_worker **worker);
 int rv_device_close(struct rv_device *device);
 
 int rv_device_worker(const struct rv_device *device, uint32_t index, struct rv_worker **worker);

@@ -200,3 +200,43 @@ rv_device_open(const char *spec, const struct rove_device_attr *attr, struct rov
 		close(lock_fd);
 	return ret;
 }
+
+static uint32_t
+count_slots(const struct rv_link *link)
+{
+	uint32_t count = 1;
+
+	for (uint32_t slot = RV_FIRST_SLOT; slot < RV_FIRST_SLOT + RV_USABLE_SLOTS; slot++)
+		count += slot != link->slot && rv_is_claimed(&link->claims, slot);
+	return count;
+}
+
+int
+rv_device_grow(struct rv_device *device, struct rv_worker **result)
+{
+	const struct rv_worker *first = device->workers[0];
+	struct rv_link_attr attr = {.heap = &device->heap, .index = device->worker_count};
+	struct rv_opening opening = {device->spec, &(struct rove_device_attr){0},
+				     .port.node = RV_ANY_NODE};
+	int ret;
+
+	if (device->spec.kind->needs_eal || device->spec.interface.underlay ||
+	    first->owner.threaded || first->host.inspected)
+		return rv_fail(ENOTSUP, "%s cannot gain a worker", device->spec.name);
+	if (attr.index == ROVE_MAX_WORKERS || count_slots(first->link) >= RV_USABLE_SLOTS / 2)
+		return rv_fail(EUSERS, "%s has too many workers for another", device->spec.name);
+	ret = device->spec.kind->describe(&opening);
+	if (ret != 0)
+		return ret;
+	/* All workers must give an address the same GID index. */
+	opening.interface = first->host.interface;
+	opening.spec.faults.seed += attr.index;
+	rv_telemetry_remove(device);
+	ret = add_worker(&opening, device, &attr);
+	if (ret == 0)
+		*result = device->workers[attr.index];
+	else if (device->worker_count > attr.index)
+		rv_device_remove_worker(device);
+	rv_telemetry_add(device);
+	return ret;
+}

@@ -195,6 +195,14 @@ unsigned int rove_device_counters(const struct rove_device *device, struct rove_
 unsigned int rove_poll(struct rove_device *device);
 
 /**
+ * Does only the transmitting of a poll iteration. That sends the requests of rove_queue_send(), and
+ * the acknowledgements that ROVE_QP_REPLY_FIRST has held back.
+ *
+ * Threads: worker.
+ */
+void rove_flush(struct rove_device *device);
+
+/**
  * A descriptor to sleep on between polls. After rove_device_arm() it becomes readable when the
  * device needs rove_poll(). It belongs to the device: poll it, but neither read nor close it.
  *

@@ -18,6 +18,17 @@
 int rove_device_worker(struct rove_device *device, uint32_t index, struct rove_device **worker);
 
 /**
+ * Gives one more worker to a device that was opened without `workers`, on "shm" or a kernel
+ * interface. Rove hands no calls between such workers, and so the program must keep the threads
+ * apart: one at a time on each worker, and none on the others during a control call.
+ *
+ * Threads: control.
+ * @return 0; -ENOTSUP for any other device, or a tunnel; -EUSERS if that would leave other
+ * processes fewer than half of the 126 workers that can share an address.
+ */
+int rove_device_add_worker(struct rove_device *device, struct rove_device **worker);
+
+/**
  * Makes the calling thread the one that runs a worker. It must then go on calling rove_poll(), or
  * sleep only after rove_device_arm(), since other threads' control calls wait for its polls.
  * A thread may run several workers.

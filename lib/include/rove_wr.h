@@ -132,6 +132,14 @@ struct rove_recv_wr {
  */
 int rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count);
 
+/**
+ * As rove_post_send(), but the next rove_poll() or rove_flush() transmits, so that the requests of
+ * several calls leave in one burst.
+ *
+ * Threads: worker.
+ */
+int rove_queue_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count);
+
 /** How many more requests the send queue takes now. Threads: worker. */
 uint32_t rove_qp_send_room(const struct rove_qp *qp);
 

@@ -141,3 +141,18 @@ rove_poll(struct rove_device *device)
 		rv_worker_flush(worker);
 	return count;
 }
+
+void
+rove_flush(struct rove_device *device)
+{
+	struct rv_worker *worker = &device->worker;
+
+	requeue_delayed_acks(worker);
+	if (TAILQ_EMPTY(&worker->ready) && TAILQ_EMPTY(&worker->bulk))
+		return;
+	rv_worker_read_clock(worker);
+	rv_accessor_enter();
+	transmit(worker);
+	rv_accessor_leave();
+	rv_worker_flush(worker);
+}

@@ -10,15 +10,16 @@ rdmacm_programs = not rdmacm.found() ? [] : [
     executable('rdmacm-binder', 'rdmacm_binder.c', dependencies: rdmacm,
         override_options: ['b_sanitize=none']),
 ]
+threaded = executable('threads', 'threads.c', dependencies: [ibverbs, threads])
 unsupported = executable('unsupported', 'unsupported.c', dependencies: ibverbs)
 unsteady_clock = shared_module('unsteady-clock', 'unsteady_clock.c')
 
 verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600,
     'depends': [rove, librove_verbs, forking_listener, unsteady_clock, rdmacm_programs,
-        unsupported, build_drivers ? hca_targets + [net_mlx5dv] : []]}
+        threaded, unsupported, build_drivers ? hca_targets + [net_mlx5dv] : []]}
 
 verbs_suites = {'command': [], 'congestion': 'root', 'devices': 'root', 'exports': [], 'programs': [],
-    'rdmacm': 'root', 'router': 'root'}
+    'rdmacm': 'root', 'router': 'root', 'threads': 'root'}
 # ASan makes their many processes slow to start.
 if not sanitized
     verbs_suites += {'middleware': 'root', 'pyverbs': 'root'}

@@ -2,6 +2,7 @@
 /* The ibv_wr_*() calls. They build a batch, which is posted whole or not at all. */
 
 #include "objects/objects.h"
+#include "progress/coalesce.h"
 
 #define UD_OPERATIONS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
 #ifdef HAVE_IBV_WR_FLUSH
@@ -158,7 +159,7 @@ wr_set_ud_addr(struct ibv_qp_ex *ex, struct ibv_ah *ah, uint32_t qpn, uint32_t q
 {
 	struct rove_send_wr *wr = current(ex);
 
-	wr->ud.ah = vb_ah_of(ah);
+	wr->ud.ah = (struct rove_ah *)ah; /* until post() has the lock */
 	wr->ud.remote_qpn = qpn;
 	wr->ud.remote_qkey = qkey;
 }
@@ -229,15 +230,28 @@ wr_abort(struct ibv_qp_ex *ex)
 }
 
 static int
+post(struct vb_qp *qp, struct vb_batch *batch)
+{
+	struct rove_send_wr *wr = batch->requests;
+
+	for (uint32_t i = 0; qp->ibv.qp_type == IBV_QPT_UD && i < batch->count; i++)
+		if (wr[i].opcode == ROVE_WR_SEND || wr[i].opcode == ROVE_WR_SEND_WITH_IMM)
+			wr[i].ud.ah = vb_ah_of((struct ibv_ah *)wr[i].ud.ah, qp->worker);
+	if (batch->count > 1)
+		wr->flags |= ROVE_SEND_ALL_OR_NONE;
+	return vb_coalesce_post(qp->worker, qp->rove, wr, batch->count);
+}
+
+static int
 wr_complete(struct ibv_qp_ex *ex)
 {
 	struct vb_qp *qp = qp_of(ex);
-	struct vb_batch *batch = qp->batch;
-	int ret;
+	int ret = qp->batch->error ?: vb_enter_worker(qp->worker, qp->object.generation);
 
-	if (batch->count > 1)
-		batch->requests[0].flags |= ROVE_SEND_ALL_OR_NONE;
-	ret = batch->error ?: VB_CALL(qp, rove_post_send(qp->rove, batch->requests, batch->count));
+	if (ret == 0) {
+		ret = vb_check(post(qp, qp->batch));
+		vb_leave_worker(qp->worker);
+	}
 	wr_abort(ex);
 	return ret;
 }

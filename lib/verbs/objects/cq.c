@@ -7,13 +7,6 @@
 	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | \
 	 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
 
-/* A channel may outlive its context, as in the kernel, and so keeps the context's memory. */
-struct vb_channel {
-	struct vb_event_queue queue;
-	uint32_t generation;
-	struct ibv_comp_channel ibv;
-};
-
 VB_EXPORT struct ibv_comp_channel *
 ibv_create_comp_channel(struct ibv_context *context)
 {
@@ -25,6 +18,7 @@ ibv_create_comp_channel(struct ibv_context *context)
 	channel = vb_event_queue_create(sizeof(*channel));
 	if (channel != NULL) {
 		channel->generation = vb_process.generation;
+		channel->worker = vb_workers;
 		channel->ibv = (struct ibv_comp_channel){context, channel->queue.fd, 0};
 		vb_context_of(context)->events.users++;
 	}
@@ -55,13 +49,15 @@ VB_EXPORT int
 ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void **cq_context)
 {
 	struct vb_channel *channel = VB(channel, ibv);
+	struct vb_worker *worker;
 	struct vb_event *entry;
 
 	VB_FORWARD(ibv->context, ibv_get_cq_event, ibv, result, cq_context);
-	if (vb_enter(channel->generation) != 0)
+	worker = channel->worker;
+	if (vb_enter_worker(worker, channel->generation) != 0)
 		return -1;
-	vb_progress_expect_sleep();
-	entry = vb_event_queue_take(&channel->queue);
+	vb_progress_expect_sleep(worker);
+	entry = vb_event_queue_take(&channel->queue, worker);
 	if (entry != NULL) {
 		struct vb_cq *cq = entry->about;
 
@@ -69,54 +65,103 @@ ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void **cq
 		*result = &cq->ibv;
 		*cq_context = cq->ibv.cq_context;
 	}
-	vb_unlock();
+	vb_lock_release(&worker->lock);
 	if (entry == NULL)
 		return -1;
 	free(entry);
 	return 0;
 }
 
+/* Of the parts of a CQ, only the first to have a completion notifies. */
 static void
 notify(void *context)
 {
 	struct vb_cq *cq = context;
+	struct vb_event *event = atomic_exchange(&cq->notification, NULL);
 
-	vb_event_queue_post(&VB(channel, cq->ibv.channel)->queue, cq->notification);
-	cq->notification = NULL;
+	if (event != NULL)
+		vb_event_queue_post(&VB(channel, cq->ibv.channel)->queue, event);
+}
+
+static int
+arm_part(struct vb_cq *cq, struct vb_worker *worker)
+{
+	struct rove_cq *part = cq->rove[worker->index];
+
+	vb_progress_expect_sleep(worker);
+	return vb_check(cq->solicited_only ? rove_cq_arm_solicited(part) : rove_cq_arm(part));
+}
+
+static int
+prepare_notification(struct vb_cq *cq)
+{
+	struct vb_event *event = malloc(sizeof(*event));
+
+	if (event == NULL)
+		return ENOMEM;
+	event->about = cq;
+	free(atomic_exchange(&cq->notification, event));
+	return 0;
 }
 
 static int
 req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
 	struct vb_cq *cq = VB(cq, ibv);
-	int ret;
+	int ret = 0;
 
-	if (ibv->channel == NULL)
-		return 0;
-	ret = vb_enter(cq->object.generation);
-	if (ret != 0)
-		return ret;
-	cq->notification = cq->notification ?: malloc(sizeof(*cq->notification));
-	if (cq->notification != NULL) {
-		cq->notification->about = cq;
-		ret = vb_check(solicited_only ? rove_cq_arm_solicited(cq->rove) :
-						rove_cq_arm(cq->rove));
-		vb_progress_expect_sleep();
-	} else {
-		ret = ENOMEM;
+	/* The set is read afresh, since a new QP may change it between two locks. */
+	for (uint32_t done = 0, rest;
+	     ibv->channel != NULL && ret == 0 && (rest = cq->workers & ~done) != 0;) {
+		struct vb_worker *worker = &vb_workers[__builtin_ctz(rest)];
+
+		ret = vb_enter_worker(worker, cq->object.generation);
+		if (ret != 0)
+			break;
+		cq->solicited_only = solicited_only;
+		ret = done == 0 ? prepare_notification(cq) : 0;
+		ret = ret ?: arm_part(cq, worker);
+		vb_lock_release(&worker->lock);
+		done |= rest & -rest;
 	}
-	vb_unlock();
 	return ret;
 }
 
 static int
+create_part(struct vb_cq *cq, const struct vb_worker *worker)
+{
+	struct rove_cq_attr attr = {sizeof(attr), cq->ibv.cqe + 1, .context = cq, .notify = notify};
+
+	return vb_check(rove_cq_create(worker->rove, &attr, &cq->rove[worker->index]));
+}
+
+int
+vb_cq_place(struct vb_cq *cq, struct vb_worker *worker)
+{
+	int ret = cq->rove[worker->index] == NULL ? create_part(cq, worker) : 0;
+
+	if (ret != 0)
+		return ret;
+	if (!(cq->workers & 1u << worker->index) && cq->notification != NULL)
+		ret = arm_part(cq, worker);
+	cq->workers = (cq->placed ? cq->workers : 0) | 1u << worker->index;
+	cq->placed = true;
+	if (cq->ibv.channel != NULL)
+		VB(channel, cq->ibv.channel)->worker = worker;
+	return ret;
+}
+
+/* The parts go only once none has a QP, so that a refusal changes nothing. */
+static int
 release(struct vb_object *object)
 {
 	struct vb_cq *cq = (struct vb_cq *)object;
-	int ret = rove_cq_destroy(cq->rove);
 
-	if (ret < 0)
-		return ret;
+	if (cq->users > 0)
+		return vb_refuse(EBUSY, "the CQ still has QPs");
+	VB_FOREACH_WORKER(worker)
+		if (cq->rove[worker->index] != NULL)
+			rove_cq_destroy(cq->rove[worker->index]);
 	free(cq->notification);
 	if (cq->ibv.channel != NULL) {
 		vb_event_queue_discard(&VB(channel, cq->ibv.channel)->queue, cq);
@@ -164,25 +209,24 @@ static struct ibv_cq_ex *
 create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
 	static const struct vb_class class = {release, await_acks, offsetof(struct ibv_cq, handle)};
-	struct rove_cq_attr ours = {
-		.size = sizeof(ours), .cqe = entries_for(attr->cqe), .notify = notify};
 	struct vb_cq *cq;
 	int ret;
 
 	if (check_attr(context, attr) != 0)
 		return NULL;
-	ours.context = cq = vb_object_begin(sizeof(*cq), &class, NULL);
+	cq = vb_object_begin(sizeof(*cq), &class, NULL);
 	if (cq == NULL)
 		return NULL;
 	cq->ibv.context = context;
 	cq->ibv.channel = attr->channel;
 	cq->ibv.cq_context = attr->cq_context;
-	cq->ibv.cqe = ours.cqe - 1;
+	cq->ibv.cqe = entries_for(attr->cqe) - 1;
+	cq->workers = 1;
 	pthread_mutex_init(&cq->ibv.mutex, NULL);
 	pthread_cond_init(&cq->ibv.cond, NULL);
 	pthread_mutex_init(&cq->polling, NULL);
 	vb_poll_ops(&cq->ex);
-	ret = vb_check(rove_cq_create(vb_process.device, &ours, &cq->rove));
+	ret = create_part(cq, vb_workers);
 	if (ret == 0 && attr->channel != NULL)
 		attr->channel->refcnt++;
 	return vb_object_end(&cq->object, &cq->ex, ret);
@@ -198,17 +242,27 @@ ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
 	return ibv_cq_ex_to_cq(create_cq_ex(context, &attr));
 }
 
+static int
+resize(struct vb_cq *cq, uint32_t entries)
+{
+	int ret = 0;
+
+	/* Worker 0's part comes last. It may be unused, and so would take any size. */
+	for (uint32_t i = vb_worker_count; ret == 0 && i-- > 0;)
+		if (cq->rove[i] != NULL)
+			ret = rove_cq_resize(cq->rove[i], entries);
+	if (ret == 0)
+		cq->ibv.cqe = entries - 1;
+	return ret;
+}
+
 VB_EXPORT int
 ibv_resize_cq(struct ibv_cq *ibv, int cqe)
 {
 	struct vb_cq *cq = VB(cq, ibv);
-	int ret;
 
 	VB_FORWARD(ibv->context, ibv_resize_cq, ibv, cqe);
-	ret = VB_CALL(cq, rove_cq_resize(cq->rove, entries_for(cqe)));
-	if (ret == 0)
-		ibv->cqe = entries_for(cqe) - 1;
-	return ret;
+	return VB_CALL(cq, resize(cq, entries_for(cqe)));
 }
 
 VB_EXPORT int

@@ -16,10 +16,24 @@ static int
 release(struct vb_object *object)
 {
 	struct vb_ah *ah = (struct vb_ah *)object;
-	int ret = rove_ah_destroy(ah->rove);
 
-	ah->rove = NULL;
-	return ret;
+	VB_FOREACH_WORKER(worker)
+		if (ah->rove[worker->index] != NULL)
+			rove_ah_destroy(ah->rove[worker->index]);
+	memset(ah->rove, 0, sizeof(ah->rove));
+	return 0;
+}
+
+struct rove_ah *
+vb_ah_add(struct vb_ah *ah, const struct vb_worker *worker)
+{
+	struct rove_av av = ah->av;
+
+	av.worker = worker->index;
+	if (ah->object.generation == vb_process.generation)
+		vb_check_and_report(
+			rove_ah_create(VB(pd, ah->ibv.pd)->rove, &av, &ah->rove[av.worker]));
+	return ah->rove[av.worker];
 }
 
 VB_EXPORT struct ibv_ah *
@@ -27,7 +41,6 @@ ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	static const struct vb_class class = {release,
 					      .handle_offset = offsetof(struct ibv_ah, handle)};
-	struct rove_av av;
 	struct vb_ah *ah;
 	int ret;
 
@@ -36,8 +49,8 @@ ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	if (ah == NULL)
 		return NULL;
 	ah->ibv = (struct ibv_ah){.context = pd->context, .pd = pd};
-	ret = vb_av_from_ibv(attr, &av) ?:
-		      vb_check_and_report(rove_ah_create(VB(pd, pd)->rove, &av, &ah->rove));
+	ret = vb_av_from_ibv(attr, &ah->av) ?:
+		      vb_check_and_report(rove_ah_create(VB(pd, pd)->rove, &ah->av, ah->rove));
 	return vb_object_end(&ah->object, &ah->ibv, ret);
 }
 

@@ -45,8 +45,11 @@ vb_events_deliver(void)
 {
 	struct rove_event event;
 
-	while (rove_event_poll(vb_process.device, &event, 1) == 1)
-		deliver(&event);
+	/* Every worker reports the port's events. */
+	VB_FOREACH_WORKER(worker)
+		while (rove_event_poll(worker->rove, &event, 1) == 1)
+			if (event.context != NULL || worker->index == 0)
+				deliver(&event);
 }
 
 /* libibverbs' own ibv_ack_async_event() serves, since it touches only public members. */
@@ -60,7 +63,7 @@ ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *result)
 		return -1;
 	if (vb_progress_start() == 0) {
 		vb_events_deliver();
-		event = vb_event_queue_take(&vb_context_of(context)->events);
+		event = vb_event_queue_take(&vb_context_of(context)->events, NULL);
 	}
 	if (event != NULL && event->entry.about != NULL)
 		((struct vb_object *)event->entry.about)->events++;

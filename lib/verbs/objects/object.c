@@ -87,8 +87,10 @@ static int
 release(struct vb_object *object)
 {
 	if (object->generation == vb_process.generation) {
-		if (vb_check(object->class->release(object)) != 0)
-			return errno;
+		int ret = object->class->release(object);
+
+		if (ret != 0)
+			return vb_check(ret) ?: ret;
 		vb_event_queue_discard(&vb_owner_of(object)->events, object);
 	}
 	LIST_REMOVE(object, link);

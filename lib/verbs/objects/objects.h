@@ -28,7 +28,7 @@ struct vb_object {
 };
 
 struct vb_class {
-	/* Destroys Rove's object, and returns as that call does. */
+	/* Destroys Rove's object. It returns as that call does, or as vb_refuse() does. */
 	int (*release)(struct vb_object *object);
 	/* Optional. Waits, without the lock, until the program has acknowledged its events. */
 	void (*await_acks)(struct vb_object *object);
@@ -57,16 +57,32 @@ struct vb_dm {
 
 struct vb_ah {
 	struct vb_object object;
-	struct rove_ah *rove;
+	struct rove_av av;
+	struct rove_ah
+		*rove[VB_MAX_WORKERS]; /* each is made at its first use, but for worker 0's */
 	struct ibv_ah ibv;
 };
 
+/* A channel may outlive its context, as in the kernel, and so keeps the context's memory. */
+struct vb_channel {
+	struct vb_event_queue queue;
+	uint32_t generation;
+	struct vb_worker *_Atomic worker; /* of the newest QP that it serves */
+	struct ibv_comp_channel ibv;
+};
+
+/* A CQ has one of Rove's on each worker that its QPs are on, which is usually one. */
 struct vb_cq {
 	struct vb_object object;
-	struct rove_cq *rove;
-	struct vb_event *notification; /* while it is armed */
-	uint32_t notifications;	       /* given to the program, which must acknowledge them */
-	pthread_mutex_t polling;       /* from ibv_start_poll() to ibv_end_poll() */
+	atomic_uint workers; /* the set of those; worker 0 stands in until there is a QP */
+	bool placed;	     /* there has been a QP */
+	bool solicited_only;
+	uint32_t users;	  /* the queues that complete into it */
+	atomic_uint turn; /* the worker that is polled first, of several */
+	struct rove_cq *rove[VB_MAX_WORKERS];
+	struct vb_event *_Atomic notification; /* while it is armed */
+	atomic_uint notifications; /* given to the program, which must acknowledge them */
+	pthread_mutex_t polling;   /* from ibv_start_poll() to ibv_end_poll() */
 	struct rove_wc current;
 	union {
 		struct ibv_cq ibv;
@@ -77,12 +93,14 @@ struct vb_cq {
 struct vb_srq {
 	struct vb_object object;
 	struct rove_srq *rove;
+	struct vb_worker *worker;
 	struct ibv_srq ibv;
 };
 
 struct vb_qp {
 	struct vb_object object;
 	struct rove_qp *rove;
+	struct vb_worker *worker;
 	struct vb_batch *batch; /* if it was made for ibv_wr_*() */
 	struct ibv_qp_cap cap;
 	bool signal_all;
@@ -106,11 +124,14 @@ vb_owner_of(const struct vb_object *object)
 	return vb_context_of(*(struct ibv_context **)object->ibv);
 }
 
-/* A NULL handle is passed on, and Rove fails the request in its completion. */
+/* datagram.c; with the worker's lock */
+struct rove_ah *vb_ah_add(struct vb_ah *ah, const struct vb_worker *worker);
+
+/* Gives NULL for a handle that is NULL or destroyed, and Rove then refuses the request. */
 static inline struct rove_ah *
-vb_ah_of(struct ibv_ah *ah)
+vb_ah_of(struct ibv_ah *ah, const struct vb_worker *worker)
 {
-	return ah != NULL ? VB(ah, ah)->rove : NULL;
+	return ah != NULL ? VB(ah, ah)->rove[worker->index] ?: vb_ah_add(VB(ah, ah), worker) : NULL;
 }
 
 /* Adapters ignore the other bits of a request's flags, so programs may leave anything there. */
@@ -176,6 +197,9 @@ void vb_await_acks(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t 
 
 /* context.c */
 extern LIST_HEAD(vb_contexts, vb_context) vb_contexts;
+
+/* cq.c; with the lock. Gives a CQ its part on a worker, and returns 0 or an errno. */
+int vb_cq_place(struct vb_cq *cq, struct vb_worker *worker);
 
 /* event.c; with the lock */
 void vb_events_deliver(void);

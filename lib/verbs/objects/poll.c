@@ -6,6 +6,7 @@
 #include <rte_cycles.h>
 
 #include "objects/objects.h"
+#include "progress/coalesce.h"
 #include "progress/linger.h"
 
 #define BURST 32
@@ -25,18 +26,25 @@ vb_clock_ns(void)
 	return to_ns(rte_rdtsc());
 }
 
-static inline int
-take(struct vb_cq *cq, struct rove_wc *wc, unsigned int max, bool run)
+/* Takes completions from one worker's part of a CQ. If there are none and `run`, it polls first. */
+static __rte_always_inline int
+take_from(struct vb_cq *cq, struct vb_worker *worker, struct rove_wc *wc, int max, bool run)
 {
-	int count = rove_cq_poll(cq->rove, wc, max);
 	unsigned int work = 0;
+	struct rove_cq *part;
+	int count;
 
+	if (vb_enter_worker(worker, cq->object.generation) != 0)
+		return -errno;
+	part = cq->rove[worker->index];
+	vb_coalesce_before_poll(worker);
+	count = rove_cq_poll(part, wc, max);
 	if (count == 0 && run) {
-		work = rove_poll(vb_process.device);
-		count = rove_cq_poll(cq->rove, wc, max);
+		work = vb_poll(worker);
+		count = rove_cq_poll(part, wc, max);
+		if (work > 0)
+			vb_coalesce_acks(worker, count > 0 && wc[count - 1].opcode >= ROVE_WC_RECV);
 	}
-	if (run)
-		vb_linger_after_poll(wc, count, work);
 	if (unlikely(count < 0))
 		vb_check_and_report(count);
 	/* A status alone does not say why the peer was silent. */
@@ -44,6 +52,40 @@ take(struct vb_cq *cq, struct rove_wc *wc, unsigned int max, bool run)
 		if (unlikely(wc[i].status != ROVE_WC_SUCCESS &&
 			     wc[i].status != ROVE_WC_WR_FLUSH_ERR))
 			vb_qp_explain(vb_qp_find(vb_owner_of(&cq->object), wc[i].qp_num));
+	if (run)
+		vb_linger_after_poll(worker, wc, count, work);
+	vb_progress_count_poll(worker, count == 0 && run);
+	vb_lock_release(&worker->lock);
+	return count;
+}
+
+/* The parts take turns to be first, so that a busy one cannot hide the others. */
+static __rte_noinline int
+take_from_several(struct vb_cq *cq, uint32_t set, struct rove_wc *wc, int max, bool run)
+{
+	int total = 0, count = 0;
+
+	while (set != 0 && total < max && count >= 0) {
+		uint32_t index = vb_next_in_set(set, cq->turn + 1);
+
+		cq->turn = index;
+		set &= ~(1u << index);
+		count = take_from(cq, &vb_workers[index], wc + total, max - total, run);
+		total += RTE_MAX(count, 0);
+	}
+	return total ?: count;
+}
+
+static __rte_always_inline int
+take(struct vb_cq *cq, struct rove_wc *wc, int max, bool run)
+{
+	uint32_t set = atomic_load_explicit(&cq->workers, memory_order_acquire);
+	int count = likely((set & (set - 1)) == 0) ?
+			    take_from(cq, &vb_workers[__builtin_ctz(set)], wc, max, run) :
+			    take_from_several(cq, set, wc, max, run);
+
+	if (count == 0 && run && unlikely(vb_caller.workers & ~set))
+		vb_progress_help(set);
 	return count;
 }
 
@@ -79,15 +121,11 @@ vb_poll_cq(struct ibv_cq *ibv, int max, struct ibv_wc *wc)
 	struct rove_wc taken[BURST];
 	int total = 0, count = BURST;
 
-	if (vb_enter(cq->object.generation) != 0)
-		return -errno;
 	while (count == BURST && total < max) {
 		count = take(cq, taken, RTE_MIN(max - total, BURST), total == 0);
 		for (int i = 0; i < count; i++)
 			translate(&taken[i], &wc[total++]);
 	}
-	vb_progress_count_poll(total == 0);
-	vb_unlock();
 	return total == 0 && count < 0 ? count : total;
 }
 
@@ -101,17 +139,12 @@ cq_of(struct ibv_cq_ex *ex)
 static int
 advance(struct vb_cq *cq, bool run)
 {
-	int count;
+	int count = take(cq, &cq->current, 1, run);
 
-	if (vb_enter(cq->object.generation) != 0)
-		return errno;
-	count = take(cq, &cq->current, 1, run);
 	if (count == 1) {
 		cq->ex.wr_id = cq->current.wr_id;
 		cq->ex.status = cq->current.status;
 	}
-	vb_progress_count_poll(count == 0 && run);
-	vb_unlock();
 	return count == 1 ? 0 : count == 0 ? ENOENT : -count;
 }
 

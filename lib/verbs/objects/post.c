@@ -2,6 +2,7 @@
 /* Converts lists of verbs work requests into Rove's bursts. */
 
 #include "objects/objects.h"
+#include "progress/coalesce.h"
 
 #define BURST 32
 #define KEY_BYTE 0xff
@@ -37,7 +38,7 @@ translate_send(const struct vb_qp *qp, const struct ibv_send_wr *from, struct ro
 		.remote_addr = from->wr.rdma.remote_addr,
 	};
 	if (qp->ibv.qp_type == IBV_QPT_UD) {
-		to->ud.ah = vb_ah_of(from->wr.ud.ah);
+		to->ud.ah = vb_ah_of(from->wr.ud.ah, qp->worker);
 		to->ud.remote_qpn = from->wr.ud.remote_qpn;
 		to->ud.remote_qkey = from->wr.ud.remote_qkey;
 	} else if (likely(from->opcode <= IBV_WR_RDMA_READ)) {
@@ -64,7 +65,7 @@ post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 	struct rove_send_wr burst[BURST];
 	int posted = 0, count;
 
-	if (vb_enter(qp->object.generation) != 0) {
+	if (vb_enter_worker(qp->worker, qp->object.generation) != 0) {
 		*bad = wr;
 		return errno;
 	}
@@ -74,7 +75,7 @@ post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 		for (struct ibv_send_wr *next = wr; next != NULL && count < BURST;
 		     next = next->next)
 			translate_send(qp, next, &burst[count++]);
-		posted = rove_post_send(qp->rove, burst, count);
+		posted = vb_coalesce_post(qp->worker, qp->rove, burst, count);
 		for (int i = 0; i < RTE_MIN(posted, count); i++)
 			wr = wr->next;
 	}
@@ -82,7 +83,7 @@ post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 		*bad = wr;
 		vb_check(posted);
 	}
-	vb_leave();
+	vb_leave_worker(qp->worker);
 	return likely(posted >= 0) ? 0 : (errno = -posted);
 }
 
@@ -105,9 +106,11 @@ static __rte_always_inline int
 post_receives(struct vb_object *object, bool shared, struct ibv_recv_wr *wr,
 	      struct ibv_recv_wr **bad)
 {
+	struct vb_worker *worker =
+		shared ? ((struct vb_srq *)object)->worker : ((struct vb_qp *)object)->worker;
 	int ret = 0;
 
-	if (vb_enter(object->generation) != 0) {
+	if (vb_enter_worker(worker, object->generation) != 0) {
 		*bad = wr;
 		return errno;
 	}
@@ -122,7 +125,7 @@ post_receives(struct vb_object *object, bool shared, struct ibv_recv_wr *wr,
 			break;
 		}
 	}
-	vb_unlock();
+	vb_lock_release(&worker->lock);
 	return likely(ret >= 0) ? 0 : vb_check(ret);
 }
 

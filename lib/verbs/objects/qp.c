@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creates, changes, describes and destroys QPs. */
 
+#include <unistd.h>
+
 #include "objects/objects.h"
 #include "objects/port.h"
 
@@ -20,8 +22,18 @@
 static void
 discard_completions(const struct ibv_qp *qp)
 {
-	rove_cq_discard(VB(cq, qp->send_cq)->rove, qp->qp_num);
-	rove_cq_discard(VB(cq, qp->recv_cq)->rove, qp->qp_num);
+	uint32_t index = VB(qp, qp)->worker->index;
+
+	rove_cq_discard(VB(cq, qp->send_cq)->rove[index], qp->qp_num);
+	rove_cq_discard(VB(cq, qp->recv_cq)->rove[index], qp->qp_num);
+}
+
+static void
+count_queues(const struct vb_qp *qp, int change)
+{
+	qp->worker->queues += change;
+	VB(cq, qp->ibv.send_cq)->users += change;
+	VB(cq, qp->ibv.recv_cq)->users += change;
 }
 
 static int
@@ -33,6 +45,7 @@ release(struct vb_object *object)
 	if (ret < 0)
 		return ret;
 	discard_completions(&qp->ibv);
+	count_queues(qp, -1);
 	free(qp->batch);
 	qp->batch = NULL;
 	return 0;
@@ -81,20 +94,47 @@ check_init_attr(struct ibv_context *context, const struct ibv_qp_init_attr_ex *a
 	return 0;
 }
 
+/*
+ * QPs that share a queue share a worker, and so do those that one thread creates. But a main thread
+ * often creates the QPs of all the others, so each of its CQs that is only polled starts afresh.
+ */
+static struct vb_worker *
+choose_worker(const struct ibv_qp *qp)
+{
+	const struct vb_cq *cq = VB(cq, VB(cq, qp->recv_cq)->placed ? qp->recv_cq : qp->send_cq);
+
+	if (qp->srq != NULL)
+		return VB(srq, qp->srq)->worker;
+	if (cq->placed)
+		return &vb_workers[__builtin_ctz(cq->workers)];
+	if (qp->recv_cq->channel == NULL && gettid() == getpid())
+		return vb_worker_choose();
+	return vb_worker_of_thread();
+}
+
+static int
+place(struct vb_qp *qp)
+{
+	qp->worker = choose_worker(&qp->ibv);
+	vb_worker_note_user(qp->worker);
+	return vb_cq_place(VB(cq, qp->ibv.send_cq), qp->worker) ?:
+		       vb_cq_place(VB(cq, qp->ibv.recv_cq), qp->worker);
+}
+
 static int
 create_in_rove(struct vb_qp *qp, uint32_t flags)
 {
 	const struct ibv_qp *ibv = &qp->ibv;
 	struct rove_qp_init_attr attr = {
 		.size = sizeof(attr),
-		.send_cq = VB(cq, ibv->send_cq)->rove,
-		.recv_cq = VB(cq, ibv->recv_cq)->rove,
+		.send_cq = VB(cq, ibv->send_cq)->rove[qp->worker->index],
+		.recv_cq = VB(cq, ibv->recv_cq)->rove[qp->worker->index],
 		.max_send_wr = qp->cap.max_send_wr,
 		.max_recv_wr = qp->cap.max_recv_wr,
 		.max_send_sge = qp->cap.max_send_sge,
 		.max_recv_sge = qp->cap.max_recv_sge,
 		.max_inline_data = qp->cap.max_inline_data,
-		.flags = qp->signal_all ? ROVE_QP_SIGNAL_ALL : 0,
+		.flags = ROVE_QP_REPLY_FIRST | (qp->signal_all ? ROVE_QP_SIGNAL_ALL : 0),
 		.type = ibv->qp_type == IBV_QPT_UD ? ROVE_QPT_UD : ROVE_QPT_RC,
 		.srq = ibv->srq != NULL ? VB(srq, ibv->srq)->rove : NULL,
 		.context = qp,
@@ -147,7 +187,7 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 	qp->signal_all = attr->sq_sig_all;
 	qp->cap = round_cap(&attr->cap, attr->srq != NULL);
 
-	ret = create_in_rove(qp, flags);
+	ret = place(qp) ?: create_in_rove(qp, flags);
 	if (ret == 0 && (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) {
 		ret = vb_batch_create(qp, attr->send_ops_flags);
 		if (ret != 0)
@@ -155,6 +195,7 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 	}
 	if (ret == 0) {
 		qp->ibv.qp_num = rove_qp_num(qp->rove);
+		count_queues(qp, 1);
 		attr->cap = qp->cap;
 	}
 	return vb_object_end(&qp->object, &qp->ibv, ret);

@@ -13,7 +13,11 @@ translate(struct vb_srq *srq, const struct ibv_srq_attr *attr)
 static int
 release(struct vb_object *object)
 {
-	return rove_srq_destroy(((struct vb_srq *)object)->rove);
+	struct vb_srq *srq = (struct vb_srq *)object;
+	int ret = rove_srq_destroy(srq->rove);
+
+	srq->worker->queues -= ret == 0;
+	return ret;
 }
 
 static void
@@ -42,7 +46,10 @@ ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
 	init->attr.max_sge = vb_round_size(init->attr.max_sge ?: 1);
 	attr = translate(srq, &init->attr);
 	attr.limit = 0; /* verbs ignores it here */
+	srq->worker = vb_worker_of_thread();
+	attr.worker = srq->worker->index;
 	ret = vb_check(rove_srq_create(VB(pd, pd)->rove, &attr, &srq->rove));
+	srq->worker->queues += ret == 0;
 	return vb_object_end(&srq->object, &srq->ibv, ret);
 }
 

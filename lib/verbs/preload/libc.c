@@ -19,7 +19,7 @@
 
 #include "preload/real.h"
 #include "preload/sysfs.h"
-#include "progress/lock.h"
+#include "progress/worker.h"
 #include "rdmacm/device.h"
 
 /* The macros take whole lists of parameters and of arguments. */
@@ -123,7 +123,7 @@ close(int fd)
 VB_EXPORT int
 pthread_cancel(pthread_t thread)
 {
-	vb_lock_expect_cancellation();
+	vb_expect_cancellation();
 	return NEXT(pthread_cancel)(thread);
 }
 

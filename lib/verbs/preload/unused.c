@@ -15,6 +15,7 @@
 
 #include "include/rove_run.h"
 #include "preload/real.h"
+#include "progress/process.h"
 
 #define MESSAGE \
 	"rove run: the program ended without opening rove0: does it need an option for RDMA?\n"
@@ -58,6 +59,7 @@ report(void)
 VB_EXPORT void
 _exit(int status)
 {
+	vb_process_flush();
 	report();
 	(real_exit ?: NEXT(_exit))(status);
 	__builtin_unreachable();

@@ -11,7 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "progress/lock.h"
+#include "progress/worker.h"
 
 #define FLAGS (EFD_CLOEXEC | EFD_SEMAPHORE)
 
@@ -77,8 +77,10 @@ vb_event_queue_wait_closed(int flags)
 void
 vb_event_queue_post(struct vb_event_queue *queue, struct vb_event *entry)
 {
+	pthread_mutex_lock(&queue->mutex);
 	TAILQ_INSERT_TAIL(&queue->entries, entry, link);
 	eventfd_write(queue->fd, 1);
+	pthread_mutex_unlock(&queue->mutex);
 }
 
 void *
@@ -156,31 +158,40 @@ abandon_reading(void *argument)
 }
 
 static bool
-await_event(struct vb_event_queue *queue)
+await_event(struct vb_event_queue *queue, struct vb_worker *worker)
 {
 	struct reader reader = {queue, 0};
 	int ret;
 
-	vb_unlock();
+	if (worker != NULL)
+		vb_lock_release(&worker->lock);
+	else
+		vb_unlock();
 	pthread_cleanup_push(abandon_reading, &reader);
 	ret = eventfd_read(queue->fd, &reader.count);
 	if (ret != 0 && errno == EBADF && queue->fd < 0)
 		errno = vb_event_queue_wait_closed(queue->last_flags);
 	pthread_cleanup_pop(false);
-	vb_relock();
+	if (worker != NULL)
+		vb_lock_acquire(&worker->lock);
+	else
+		vb_relock();
 	return ret == 0;
 }
 
 void *
-vb_event_queue_take(struct vb_event_queue *queue)
+vb_event_queue_take(struct vb_event_queue *queue, struct vb_worker *worker)
 {
 	struct vb_event *entry = NULL;
 
 	queue->users++;
-	while (entry == NULL && await_event(queue))
+	while (entry == NULL && await_event(queue, worker)) {
+		pthread_mutex_lock(&queue->mutex);
 		entry = TAILQ_FIRST(&queue->entries);
-	if (entry != NULL)
-		remove_event(queue, entry);
+		if (entry != NULL)
+			remove_event(queue, entry);
+		pthread_mutex_unlock(&queue->mutex);
+	}
 	vb_event_queue_release(queue);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
 	return entry;

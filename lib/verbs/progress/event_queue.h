@@ -3,10 +3,13 @@
 #ifndef RV_VERBS_PROGRESS_EVENT_QUEUE_H
 #define RV_VERBS_PROGRESS_EVENT_QUEUE_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/queue.h>
+
+struct vb_worker;
 
 /* The first member of every event. Events are allocated with malloc(). */
 struct vb_event {
@@ -17,10 +20,11 @@ struct vb_event {
 /* The first member of a context or a channel, whose memory it owns. */
 struct vb_event_queue {
 	TAILQ_HEAD(, vb_event) entries;
-	atomic_int fd;	    /* an eventfd that counts the entries, or -1 once closed */
-	int last_flags;	    /* of the descriptor, as it was closed */
-	atomic_uint users;  /* its readers and holders, and one more while it is open */
-	bool may_overcount; /* a reader consumed the count of a withdrawn event */
+	pthread_mutex_t mutex; /* for `entries`, among threads that hold only a worker's lock */
+	atomic_int fd;	       /* an eventfd that counts the entries, or -1 once closed */
+	int last_flags;	       /* of the descriptor, as it was closed */
+	atomic_uint users;     /* its readers and holders, and one more while it is open */
+	bool may_overcount;    /* a reader consumed the count of a withdrawn event */
 };
 
 /* Allocates a zeroed struct that starts with a queue. Returns NULL and sets errno if it cannot. */
@@ -36,8 +40,11 @@ void vb_event_queue_renew(struct vb_event_queue *queue);
  */
 int vb_event_queue_wait_closed(int flags);
 
-/* The rest need the lock. */
+/* Needs the lock of any worker. */
 void vb_event_queue_post(struct vb_event_queue *queue, struct vb_event *entry);
+
+/* The rest need the lock. */
+
 /* Posts a zeroed event, for the caller to fill in. Returns NULL if memory is short. */
 void *vb_event_queue_add(struct vb_event_queue *queue, size_t size, void *about);
 void vb_event_queue_withdraw(struct vb_event_queue *queue, struct vb_event *entry);
@@ -45,8 +52,9 @@ void vb_event_queue_discard(struct vb_event_queue *queue, const void *about);
 
 /*
  * Takes the next event, or returns NULL and sets errno. It releases the lock to wait in read(), so
- * O_NONBLOCK, SA_RESTART and cancellation all work.
+ * O_NONBLOCK, SA_RESTART and cancellation all work. If `worker` is not NULL, the caller holds only
+ * that worker's lock.
  */
-void *vb_event_queue_take(struct vb_event_queue *queue);
+void *vb_event_queue_take(struct vb_event_queue *queue, struct vb_worker *worker);
 
 #endif

@@ -12,50 +12,50 @@
 #define CREDIT 16
 #define MAX_HINTS_SKIPPED 1023u
 
-struct vb_linger vb_linger;
-
 void
-vb_linger_hint(void)
+vb_linger_hint(struct vb_worker *worker)
 {
-	if (!vb_progress.wrote)
+	if (!worker->wrote)
 		return;
-	vb_progress.wrote = false;
-	if (vb_linger.hints_to_skip > 0)
-		vb_linger.hints_to_skip--;
+	worker->wrote = false;
+	if (worker->linger.hints_to_skip > 0)
+		worker->linger.hints_to_skip--;
 	else
-		vb_linger.credit = CREDIT;
+		worker->linger.credit = CREDIT;
 }
 
 /* Returns false if nothing has come by `end`. */
 static bool
-await_frame(uint64_t end)
+await_frame(struct vb_worker *worker, uint64_t end)
 {
-	while (vb_process.device != NULL && vb_clock_ns() < end) {
-		if (rove_poll(vb_process.device) > 0)
+	while (worker->rove != NULL && vb_clock_ns() < end) {
+		if (rove_poll(worker->rove) > 0) {
+			rove_flush(worker->rove);
 			return true;
-		vb_progress_count_poll(true);
-		if (unlikely(vb_lock_is_wanted())) {
-			vb_unlock();
-			vb_relock();
+		}
+		vb_progress_count_poll(worker, true);
+		if (unlikely(vb_lock_is_wanted(&worker->lock))) {
+			vb_lock_release(&worker->lock);
+			vb_lock_acquire(&worker->lock);
 		}
 	}
 	return false;
 }
 
 void
-vb_linger_wait(void)
+vb_linger_wait(struct vb_worker *worker)
 {
 	uint64_t start = vb_clock_ns();
 
-	if (await_frame(start + TIMEOUT_NS)) {
-		vb_linger.penalty /= 2;
-		if (vb_linger.credit > 0 && vb_clock_ns() - start > CHEAP_NS)
-			vb_linger.credit--;
+	if (await_frame(worker, start + TIMEOUT_NS)) {
+		worker->linger.penalty /= 2;
+		if (worker->linger.credit > 0 && vb_clock_ns() - start > CHEAP_NS)
+			worker->linger.credit--;
 	} else {
-		vb_linger.credit = 0;
-		vb_linger.hints_to_skip = vb_linger.penalty;
-		vb_linger.penalty = RTE_MIN(2 * vb_linger.penalty + 1, MAX_HINTS_SKIPPED);
+		worker->linger.credit = 0;
+		worker->linger.hints_to_skip = worker->linger.penalty;
+		worker->linger.penalty = RTE_MIN(2 * worker->linger.penalty + 1, MAX_HINTS_SKIPPED);
 	}
-	if (vb_linger.credit == 0)
-		vb_progress_expect_sleep();
+	if (worker->linger.credit == 0)
+		vb_progress_expect_sleep(worker);
 }

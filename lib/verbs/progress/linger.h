@@ -9,25 +9,19 @@
 
 #include "progress/progress.h"
 
-struct vb_linger {
-	unsigned int credit; /* polls wait for a reply while this is nonzero */
-	unsigned int hints_to_skip, penalty;
-};
-
-extern struct vb_linger vb_linger;
-
-/* All these need the lock. vb_linger_hint() notes that the progress thread had to take a frame. */
-void vb_linger_hint(void);
+/* All these need the worker's lock. This notes that the progress thread had to take a frame. */
+void vb_linger_hint(struct vb_worker *worker);
 /* May release the lock while it waits. */
-void vb_linger_wait(void);
+void vb_linger_wait(struct vb_worker *worker);
 
 /* Called after a poll. If the poll did more `work` than one ACK, the reply has already come. */
 static inline void
-vb_linger_after_poll(const struct rove_wc *wc, int count, unsigned int work)
+vb_linger_after_poll(struct vb_worker *worker, const struct rove_wc *wc, int count,
+		     unsigned int work)
 {
-	vb_progress.wrote = count == 1 && wc->opcode == ROVE_WC_RDMA_WRITE;
-	if (unlikely(vb_linger.credit > 0) && vb_progress.wrote && work <= 1)
-		vb_linger_wait();
+	worker->wrote = count == 1 && wc->opcode == ROVE_WC_RDMA_WRITE;
+	if (unlikely(worker->linger.credit > 0) && worker->wrote && work <= 1)
+		vb_linger_wait(worker);
 }
 
 #endif

@@ -32,6 +32,7 @@ begin_child(void)
 	struct vb_context *context;
 
 	vb_progress_forget();
+	vb_workers_forget();
 	vb_process = (struct vb_process){.generation = vb_process.generation + 1};
 	parent_had_eal = rte_lcore_count() > 0;
 	/* A child may make new objects in its parent's contexts, as librdmacm does. */
@@ -39,7 +40,10 @@ begin_child(void)
 		vb_event_queue_renew(&context->events);
 	vb_cm_forget();
 	vb_guardian_release();
-	vb_lock_reset();
+	/* The child has none of the threads that held or wanted the locks. */
+	for (int i = 0; i < VB_MAX_WORKERS; i++)
+		vb_workers[i].lock = (struct vb_lock){0};
+	vb_end_call();
 }
 
 /* A signal handler may fork in the middle of a call. */
@@ -66,11 +70,14 @@ int
 vb_process_inspect(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int ret;
 
 	if (vb_process.device != NULL)
 		return 0;
 	pthread_once(&once, watch_forks);
-	return vb_check_and_report(rove_device_inspect(NULL, &vb_process.device));
+	ret = vb_check_and_report(rove_device_inspect(NULL, &vb_process.device));
+	vb_workers->rove = vb_process.device;
+	return ret;
 }
 
 int
@@ -132,31 +139,60 @@ vb_process_open(void)
 	vb_events_deliver();
 	rove_device_close(vb_process.device);
 	rove_device_query(device, &info);
-	vb_process.device = device;
+	vb_workers->rove = vb_process.device = device;
 	vb_process.open = true;
 	vb_process.clock_hz = info.clock_hz;
 	owner = getpid();
-	vb_progress_wake();
+	vb_progress_wake(vb_workers);
 	return 0;
+}
+
+/* Gives the sums of all the workers' counters, followed by this library's own. */
+static unsigned int
+sum_counters(struct rove_counter sums[MAX_COUNTERS])
+{
+	struct rove_counter own[] = {
+		{"workers", vb_worker_count}, {"lock_waits", 0}, {"lock_user_changes", 0}};
+	struct rove_counter each[MAX_COUNTERS - RTE_DIM(own)];
+	unsigned int count = 0;
+
+	VB_FOREACH_WORKER(worker) {
+		count = rove_device_counters(worker->rove, each, RTE_DIM(each));
+		count = RTE_MIN(count, RTE_DIM(each));
+		for (unsigned int i = 0; i < count; i++)
+			sums[i] =
+				(struct rove_counter){each[i].name, sums[i].value + each[i].value};
+		own[1].value += worker->lock.waits;
+		own[2].value += worker->user_changes;
+	}
+	memcpy(sums + count, own, sizeof(own));
+	return count + RTE_DIM(own);
 }
 
 static void
 print_counters(void)
 {
-	struct rove_counter counters[MAX_COUNTERS];
-	unsigned int count = rove_device_counters(vb_process.device, counters, MAX_COUNTERS);
+	struct rove_counter counters[MAX_COUNTERS] = {0};
+	unsigned int count = sum_counters(counters);
 	char *line;
 	size_t len;
 	FILE *text = open_memstream(&line, &len);
 
 	if (text == NULL)
 		return;
-	for (unsigned int i = 0; i < RTE_MIN(count, (unsigned int)MAX_COUNTERS); i++)
+	for (unsigned int i = 0; i < count; i++)
 		if (counters[i].value != 0)
 			fprintf(text, " %s=%" PRIu64, counters[i].name, counters[i].value);
 	fclose(text);
 	dprintf(STDERR_FILENO, "rove run: counters of process %d:%s\n", owner, line);
 	free(line);
+}
+
+void
+vb_process_flush(void)
+{
+	if (vb_process.open && owner == getpid() && vb_lock_briefly())
+		vb_unlock();
 }
 
 /*
@@ -169,12 +205,13 @@ finish(void)
 	if (!vb_process.open || owner != getpid() || !vb_lock_briefly())
 		return;
 	vb_cm_disconnect_all();
-	for (int i = 0; i < LAST_POLLS && rove_poll(vb_process.device) > 0; i++)
-		;
+	VB_FOREACH_WORKER(worker)
+		vb_progress_drain(worker, LAST_POLLS);
 	if (secure_getenv(VB_COUNTERS_VARIABLE) != NULL)
 		print_counters();
 	if (rove_device_close(vb_process.device) != -EBUSY) {
 		vb_process = (struct vb_process){.generation = vb_process.generation};
+		vb_workers_forget();
 		vb_guardian_release();
 	}
 	vb_unlock();

@@ -8,8 +8,7 @@
 
 #include <rove.h>
 
-#include "notice.h"
-#include "progress/lock.h"
+#include "progress/worker.h"
 
 /* The generation of an object that has been destroyed. */
 #define VB_DESTROYED UINT32_MAX
@@ -33,6 +32,22 @@ int vb_process_open(void);
 int vb_lock_device(void);
 
 __attribute__((cold)) int vb_refuse_generation(uint32_t generation);
+
+/* Sends what waits for the program's next call, as the process ends without its destructors. */
+void vb_process_flush(void);
+
+/* Takes one worker's lock, to post or poll. It returns as vb_enter() does. */
+static inline int
+vb_enter_worker(struct vb_worker *worker, uint32_t generation)
+{
+	if (unlikely(generation != vb_process.generation))
+		return vb_refuse_generation(generation);
+	if (unlikely(vb_caller.inside))
+		return vb_refuse_reentry();
+	vb_lock_acquire(&worker->lock);
+	vb_worker_note_user(worker);
+	return 0;
+}
 
 /* Takes the lock for an object of this generation. Returns 0, or sets errno and returns it. */
 static inline int

@@ -163,7 +163,7 @@ vb_cm_write(int fd, const void *command, size_t len)
 		ret = execute(&call);
 	/* Its message must have left, as with the kernel: the program may call _exit() next. */
 	if (vb_process.open)
-		vb_progress_hand_over();
+		vb_progress_hand_over(vb_workers);
 	vb_unlock();
 	if (ret == 0)
 		return len;

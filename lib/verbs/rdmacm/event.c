@@ -173,6 +173,10 @@ deliver(const struct rove_cm_event *from)
 			vb_cm_report(id, from->type, 0);
 		break;
 	case ROVE_CM_EVENT_DISCONNECTED:
+		/* What the peer sent before its DREQ may still wait for the QP's own worker. */
+		VB_FOREACH_WORKER(worker)
+			if (worker->index > 0)
+				vb_progress_hand_over(worker);
 		event = report_end(id, from->status, info.reject_reason);
 		break;
 	case ROVE_CM_EVENT_TIMEWAIT_EXIT:
@@ -207,8 +211,8 @@ vb_cm_get_event(struct vb_cm_call *call)
 	struct vb_cm_event *event;
 
 	vb_cm_deliver();
-	vb_progress_expect_sleep();
-	event = vb_event_queue_take(call->channel);
+	vb_progress_expect_sleep(vb_workers);
+	event = vb_event_queue_take(call->channel, NULL);
 	if (event == NULL)
 		return errno;
 	((struct vb_cm_id *)event->entry.about)->reported++;

@@ -68,7 +68,7 @@ open_channel(void)
 	channel = NEXT(open)(VB_CM_NODE, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	if (channel < 0)
 		return errno == EMFILE || errno == ENFILE ? errno : ENODEV;
-	vb_progress_wake();
+	vb_progress_wake(vb_workers);
 	return 0;
 }
 

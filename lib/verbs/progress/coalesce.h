@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Lets frames wait for the program's next call, while it polls steadily: an ACK, so that the reply
+ * leaves first, and requests that follow another without a poll, so that they leave in one burst.
+ * Once frames have waited too long, the next ones leave at once, for longer each time.
+ */
+#ifndef RV_VERBS_PROGRESS_COALESCE_H
+#define RV_VERBS_PROGRESS_COALESCE_H
+
+#include <rte_cycles.h>
+
+#include "progress/progress.h"
+
+#define VB_MAX_QUEUED 32
+
+/* All these need the worker's lock. This one judges the wait of frames that are about to leave. */
+void vb_coalesce_end(struct vb_worker *worker);
+
+static inline bool
+vb_coalesce_begin(struct vb_worker *worker)
+{
+	struct vb_coalescing *self = &worker->coalescing;
+
+	if (vb_state_of(worker) != VB_STANDBY)
+		return false;
+	if (unlikely(self->chances_to_skip > 0)) {
+		self->chances_to_skip--;
+		return false;
+	}
+	self->since = self->since ?: rte_rdtsc();
+	return true;
+}
+
+static inline void
+vb_coalesce_flush(struct vb_worker *worker)
+{
+	if (worker->coalescing.since != 0) {
+		vb_coalesce_end(worker);
+		rove_flush(worker->rove);
+	}
+}
+
+/* As rove_post_send(). */
+static inline int
+vb_coalesce_post(struct vb_worker *worker, struct rove_qp *qp, const struct rove_send_wr *wr,
+		 unsigned int count)
+{
+	struct vb_coalescing *self = &worker->coalescing;
+	int ret;
+
+	self->replies |= self->received;
+	self->received = false;
+	if (!self->posted || !vb_coalesce_begin(worker)) {
+		self->posted = true;
+		return rove_post_send(qp, wr, count);
+	}
+	ret = rove_queue_send(qp, wr, count);
+	self->queued += count;
+	if (self->queued >= VB_MAX_QUEUED)
+		vb_coalesce_flush(worker);
+	return ret;
+}
+
+/* For the start of a poll of a CQ. ACKs go on waiting, unless the device is polled. */
+static inline void
+vb_coalesce_before_poll(struct vb_worker *worker)
+{
+	worker->coalescing.posted = false;
+	if (worker->coalescing.queued > 0)
+		vb_coalesce_flush(worker);
+}
+
+/* After a poll of the device that did work. `received` says that the program gets a message. */
+static inline void
+vb_coalesce_acks(struct vb_worker *worker, bool received)
+{
+	struct vb_coalescing *self = &worker->coalescing;
+
+	if (received) {
+		self->replies &= !self->received;
+		self->received = true;
+	}
+	if (!received || !self->replies || !vb_coalesce_begin(worker))
+		rove_flush(worker->rove);
+}
+
+/* As rove_poll(), which also sends what has waited. */
+static inline unsigned int
+vb_poll(struct vb_worker *worker)
+{
+	vb_coalesce_flush(worker);
+	return rove_poll(worker->rove);
+}
+
+#endif

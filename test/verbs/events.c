@@ -138,15 +138,6 @@ PAIR_TEST(what_rove0_lacks_is_not_supported)
 	assert_unsupported(ibv_import_pd(context, 0));
 	assert_unsupported(ibv_import_mr(near.pd, 0));
 	assert_unsupported(ibv_import_dm(context, 0));
+	assert_int_equal(ibv_query_ece(near.qp, &(struct ibv_ece){0}), EOPNOTSUPP);
 	assert_int_equal(ibv_modify_cq(near.cq, &(struct ibv_modify_cq_attr){0}), EOPNOTSUPP);
-}
-
-PAIR_TEST(a_qp_accepts_none_of_a_peers_ece_options)
-{
-	struct ibv_ece ece = {.vendor_id = 0x15b3, .options = 1};
-
-	assert_int_equal(ibv_set_ece(near.qp, &ece), 0);
-	assert_int_equal(ece.options, 0);
-	assert_int_equal(ibv_query_ece(near.qp, &ece), 0);
-	assert_int_equal(ece.vendor_id, 0);
 }

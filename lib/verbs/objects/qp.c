@@ -352,23 +352,6 @@ ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_
 	return 0;
 }
 
-/* librdmacm asks for each connection. rove0 has no options, and so accepts none of the peer's. */
-VB_EXPORT int
-ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
-{
-	VB_FORWARD(qp->context, ibv_query_ece, qp, ece);
-	*ece = (struct ibv_ece){0};
-	return 0;
-}
-
-VB_EXPORT int
-ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
-{
-	VB_FORWARD(qp->context, ibv_set_ece, qp, ece);
-	ece->options = 0;
-	return 0;
-}
-
 void
 vb_qp_ops(struct verbs_context *verbs)
 {

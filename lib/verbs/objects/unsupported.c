@@ -40,6 +40,21 @@ UNSUPPORTED(_ibv_query_comp_cntr_caps, OF_CONTEXT, EOPNOTSUPP)
 UNSUPPORTED(ibv_create_comp_cntr, OF_CONTEXT, 0)
 UNSUPPORTED(ibv_qp_attach_comp_cntr, OF_OBJECT, EOPNOTSUPP)
 
+/* librdmacm tries these two for every connection, and does without them. So they say nothing. */
+VB_EXPORT int
+ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	VB_FORWARD(qp->context, ibv_query_ece, qp, ece);
+	return errno = EOPNOTSUPP;
+}
+
+VB_EXPORT int
+ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	VB_FORWARD(qp->context, ibv_set_ece, qp, ece);
+	return errno = EOPNOTSUPP;
+}
+
 /* UCX and NCCL ask whether a device has this call by giving it no descriptor. */
 VB_EXPORT struct ibv_mr *
 ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int fd,

@@ -24,6 +24,7 @@ struct option_row {
 	size_t offset; /* of the member that it sets */
 	uint64_t least, most;
 	const char *reason; /* for refusing it */
+	const char *only;   /* the one value that is not refused */
 };
 
 /* An option as it was given. */

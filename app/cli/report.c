@@ -19,7 +19,7 @@ static bool showing_progress;
 
 static pthread_mutex_t error_lock = PTHREAD_MUTEX_INITIALIZER;
 static enum status error_status;
-static char error_text[640];
+static char error_text[1024];
 
 void
 report_begin(int argc, char **argv)

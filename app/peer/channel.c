@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Makes the TCP connection between two ends, and talks over it. */
+/* Talks over the channel between two ends. */
 
 #include "peer/channel.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -19,15 +17,13 @@
 #include "cli/report.h"
 #include "peer/waiter.h"
 
-#define SOCKET_TYPE (SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK)
-#define RETRY_SECONDS 0.02
+#define DRAIN_SECONDS 1
 #define MAX_LINE 4096
 /* A line that reports no error, as channel_agree() sends it. */
 #define SUCCESS_LINE "{}\n"
 
-/* Returns 0, ETIMEDOUT or EINTR. With an `fd` of -1 it only runs the device until the deadline. */
-static int
-await(const struct channel *channel, int fd, short events, double deadline)
+int
+channel_await(const struct channel *channel, int fd, short events, double deadline)
 {
 	struct pollfd fds[] = {{fd, events, 0}, {rove_device_fd(channel->device), POLLIN, 0}};
 
@@ -35,6 +31,8 @@ await(const struct channel *channel, int fd, short events, double deadline)
 		double left = fmin(deadline - seconds_now(), WAITER_LONGEST_SLEEP);
 		bool busy = rove_device_arm(channel->device) > 0;
 
+		if (busy && fd < 0 && channel->stream != NULL)
+			return 0;
 		if (poll(fds, RTE_DIM(fds), busy || left < 0 ? 0 : ceil(left * 1000)) > 0 &&
 		    fds[0].revents != 0)
 			return 0;
@@ -44,192 +42,12 @@ await(const struct channel *channel, int fd, short events, double deadline)
 	return EINTR;
 }
 
-static void
-adopt(struct channel *channel, int fd)
-{
-	channel->fd = fd;
-	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-}
-
-static struct in6_addr
-as_gid(const struct addrinfo *address)
-{
-	const struct sockaddr_in6 *v6 = (const void *)address->ai_addr;
-	const struct sockaddr_in *v4 = (const void *)address->ai_addr;
-
-	if (address->ai_family == AF_INET6)
-		return v6->sin6_addr;
-	return (struct in6_addr){.s6_addr32 = {0, 0, htonl(0xffff), v4->sin_addr.s_addr}};
-}
-
-/* On IPv6 and IPv4 at once, where the system has both. Returns the socket, or -errno. */
-static int
-try_listen(uint16_t port)
-{
-	struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
-	struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons(port)};
-	int fd = socket(AF_INET6, SOCKET_TYPE, 0), error;
-	bool ipv6 = fd >= 0;
-
-	if (ipv6)
-		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-	else if ((fd = socket(AF_INET, SOCKET_TYPE, 0)) < 0)
-		return -errno;
-	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-	if (bind(fd, ipv6 ? (void *)&v6 : (void *)&v4, ipv6 ? sizeof(v6) : sizeof(v4)) == 0 &&
-	    listen(fd, SOMAXCONN) == 0)
-		return fd;
-	error = errno;
-	close(fd);
-	return -error;
-}
-
-/* A port scan or a health check connects and leaves, and should not end the server. */
-static int
-accept_client(const struct channel *channel, int listener, int *result)
-{
-	int fd, error = await(channel, listener, POLLIN, INFINITY);
-
-	if (error != 0)
-		return error;
-	fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	if (fd < 0)
-		return errno == EAGAIN || errno == ECONNABORTED ? 0 : errno;
-	if (await(channel, fd, POLLIN, seconds_now() + TIMEOUT_SECONDS) == 0 &&
-	    recv(fd, &(char){0}, 1, MSG_PEEK) > 0)
-		*result = fd;
-	else
-		close(fd);
-	return 0;
-}
-
-int
-channel_accept(struct channel *channel, uint16_t port)
-{
-	double deadline = seconds_now() + TIMEOUT_SECONDS;
-	int listener, fd = -1, error = 0;
-
-	/* Another server may hold the port, which it releases once its client connects. */
-	while ((listener = try_listen(port)) == -EADDRINUSE && seconds_now() < deadline &&
-	       !interrupted)
-		await(channel, -1, 0, seconds_now() + RETRY_SECONDS);
-	if (listener < 0)
-		return fail("cannot listen on TCP port %u: %s; choose another with -p", port,
-			    strerror(-listener));
-
-	report_progress("waiting for a client on TCP port %u", port);
-	while (fd < 0 && error == 0)
-		error = accept_client(channel, listener, &fd);
-	report_progress("%s", "");
-	close(listener);
-	if (error == EINTR)
-		return fail("interrupted before a client came");
-	if (error != 0)
-		return fail("cannot accept a client: %s", strerror(error));
-	adopt(channel, fd);
-	return STATUS_OK;
-}
-
-struct attempt {
-	const struct greeting *greeting;
-	double deadline;
-	bool connected;
-};
-
-/* Returns 0 or an errno. */
-static int
-try_connect(struct channel *channel, const struct addrinfo *address, struct attempt *attempt)
-{
-	const struct greeting *greeting = attempt->greeting;
-	int fd = socket(address->ai_family, SOCKET_TYPE, 0), error;
-	struct in6_addr server = as_gid(address);
-
-	if (fd < 0)
-		return errno;
-	greeting->compose(greeting->context, &server, greeting->data);
-	if (connect(fd, address->ai_addr, address->ai_addrlen) < 0 && errno != EINPROGRESS)
-		error = errno;
-	else
-		error = await(channel, fd, POLLOUT, attempt->deadline);
-	if (error == 0 && send(fd, greeting->data, greeting->len, MSG_NOSIGNAL) < 0)
-		error = errno;
-	attempt->connected = error == 0;
-	if (error == 0)
-		error = await(channel, fd, POLLIN, seconds_now() + TIMEOUT_SECONDS);
-	if (error == 0 && recv(fd, &(char){0}, 1, MSG_PEEK) < 0)
-		error = errno;
-
-	if (error == 0)
-		adopt(channel, fd);
-	else
-		close(fd);
-	return error;
-}
-
-static bool
-is_transient(int error)
-{
-	return error == ECONNREFUSED || error == ECONNRESET || error == EPIPE;
-}
-
-/* Tries each address. If all fail, returns a transient error in preference to any other. */
-static int
-try_each(struct channel *channel, const struct addrinfo *address, struct attempt *attempt)
-{
-	int result = EADDRNOTAVAIL;
-
-	for (; address != NULL; address = address->ai_next) {
-		int error = try_connect(channel, address, attempt);
-
-		if (attempt->connected || error == EINTR)
-			return error;
-		if (!is_transient(result))
-			result = error;
-	}
-	return result;
-}
-
-int
-channel_connect(struct channel *channel, const char *host, uint16_t port,
-		const struct greeting *greeting)
-{
-	struct attempt attempt = {.greeting = greeting};
-	struct addrinfo *addresses;
-	char service[8];
-	int error;
-
-	snprintf(service, sizeof(service), "%u", port);
-	error = getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
-			    &addresses);
-	if (error != 0)
-		return wrong_call(
-			"cannot find the host '%s' (%s): check its name, or give its IP address",
-			host, gai_strerror(error));
-	attempt.deadline = seconds_now() + TIMEOUT_SECONDS + channel->extra_seconds;
-	while (is_transient(error = try_each(channel, addresses, &attempt)) &&
-	       seconds_now() + RETRY_SECONDS < attempt.deadline)
-		await(channel, -1, 0, seconds_now() + RETRY_SECONDS);
-	freeaddrinfo(addresses);
-
-	if (error == 0)
-		return STATUS_OK;
-	if (error == EINTR)
-		return fail("interrupted before the server answered");
-	if (attempt.connected)
-		return fail(
-			"%s took the connection on TCP port %u but gave no answer (%s): check what listens there",
-			host, port, strerror(error));
-	return fail(
-		"cannot connect to %s on TCP port %u (%s): start the server first, and check the host and -p",
-		host, port, strerror(error));
-}
-
 int
 channel_pair(struct channel *one, struct channel *other)
 {
 	int fds[2];
 
-	if (socketpair(AF_UNIX, SOCKET_TYPE, 0, fds) < 0)
+	if (socketpair(AF_UNIX, CHANNEL_SOCKET_TYPE, 0, fds) < 0)
 		return fail("cannot create a socket pair: %s", strerror(errno));
 	one->fd = fds[0];
 	other->fd = fds[1];
@@ -239,16 +57,41 @@ channel_pair(struct channel *one, struct channel *other)
 void
 channel_close(struct channel *channel)
 {
+	double deadline = seconds_now() + DRAIN_SECONDS;
+
+	/* Unlike a socket's, a QP's last message is lost if the QP is destroyed too soon. */
+	while (channel->stream != NULL && !rc_stream_is_drained(channel->stream) &&
+	       seconds_now() < deadline)
+		rove_poll(channel->device);
+	if (channel->stream != NULL)
+		rc_stream_close(channel->stream);
+	channel->stream = NULL;
 	if (channel->fd >= 0)
 		close(channel->fd);
 	channel->fd = -1;
 }
 
-/* Messages are short and few, so the socket always has room. */
+static ssize_t
+transmit(struct channel *channel, const void *data, size_t len)
+{
+	if (channel->stream != NULL)
+		return rc_stream_send(channel->stream, data, len);
+	return send(channel->fd, data, len, MSG_NOSIGNAL);
+}
+
+static ssize_t
+receive(struct channel *channel, void *data, size_t len, int flags)
+{
+	if (channel->stream != NULL)
+		return rc_stream_recv(channel->stream, data, len, flags);
+	return recv(channel->fd, data, len, flags);
+}
+
+/* Messages are short and few, so the channel always has room. */
 int
 channel_write(struct channel *channel, const void *data, size_t len)
 {
-	if (send(channel->fd, data, len, MSG_NOSIGNAL) != (ssize_t)len)
+	if (transmit(channel, data, len) != (ssize_t)len)
 		return fail("the peer has gone: see its output");
 	return STATUS_OK;
 }
@@ -263,7 +106,7 @@ static int
 read_until(struct channel *channel, char *data, size_t len, double deadline)
 {
 	while (len > 0) {
-		ssize_t count = recv(channel->fd, data, len, 0);
+		ssize_t count = receive(channel, data, len, 0);
 		int error;
 
 		if (count > 0) {
@@ -273,14 +116,15 @@ read_until(struct channel *channel, char *data, size_t len, double deadline)
 		}
 		if (count == 0 || errno != EAGAIN)
 			return fail("the peer has gone: see its output");
-		error = await(channel, channel->fd, POLLIN, fmin(deadline, seconds_now() + 1));
+		error = channel_await(channel, channel->fd, POLLIN,
+				      fmin(deadline, seconds_now() + 1));
 		if (error == EINTR)
 			return fail("interrupted");
 		if (error != 0 && channel_peer_is_paused(channel))
 			deadline = timeout_end(channel);
 		if (error != 0 && seconds_now() >= deadline)
 			return fail(
-				"the peer is connected over TCP but does not answer: check that it runs the same test");
+				"the peer is connected but does not answer: check that it runs the same test");
 	}
 	return STATUS_OK;
 }
@@ -300,7 +144,7 @@ write_line(struct channel *channel, json_t *object)
 
 	if (len > 0 && len < sizeof(line)) {
 		line[len++] = '\n';
-		send(channel->fd, line, len, MSG_NOSIGNAL);
+		transmit(channel, line, len);
 	}
 	json_decref(object);
 }
@@ -374,7 +218,7 @@ int
 channel_check(struct channel *channel)
 {
 	char next[sizeof(SUCCESS_LINE) - 1];
-	ssize_t count = recv(channel->fd, next, sizeof(next), MSG_PEEK);
+	ssize_t count = receive(channel, next, sizeof(next), MSG_PEEK);
 
 	/* A peer that has succeeded waits for us. Leave its line for channel_agree(). */
 	if (count > 0 ? memcmp(next, SUCCESS_LINE, count) == 0 : count < 0 && errno == EAGAIN)

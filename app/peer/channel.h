@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The TCP connection over which two ends find each other. While it waits it keeps the device
- * running, so that a peer's retransmissions and neighbour requests are answered.
+ * The connection over which two ends find each other: TCP, or an RC connection of their devices.
+ * While it waits it keeps the device running, so that a peer's retransmissions and neighbour
+ * requests are answered.
  *
  * Each function returns an exit status, and has recorded the error.
  */
@@ -15,18 +16,29 @@
 #include <rove.h>
 
 #include "cli/report.h"
+#include "peer/rc_stream.h"
 
 /* How long an end waits for a peer that should be there. */
 #define TIMEOUT_SECONDS 5
 /* How long an end waits for a silent peer. This outlasts a QP's retries. */
 #define SILENCE_SECONDS 10
 
+#define CHANNEL_SOCKET_TYPE (SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK)
+
 struct channel {
-	int fd; /* -1 while it is closed */
+	int fd;			  /* -1 without a socket */
+	struct rc_stream *stream; /* in place of the socket, or NULL */
+	bool managed;		  /* meet through the connection manager, if the peer does */
 	struct rove_device *device;
 	unsigned int extra_seconds; /* added to timeouts if the peer has long work to do */
 	const struct rove_qp *qp;   /* a QP connected to the peer, or NULL */
 };
+
+static inline bool
+channel_is_open(const struct channel *channel)
+{
+	return channel->fd >= 0 || channel->stream != NULL;
+}
 
 /* A peer on this host that is stopped, as in a debugger, is waited for without limit. */
 static inline bool
@@ -54,6 +66,12 @@ int channel_connect(struct channel *channel, const char *host, uint16_t port,
 /* Joins two ends in one process. */
 int channel_pair(struct channel *one, struct channel *other);
 void channel_close(struct channel *channel);
+
+/*
+ * Runs the device until `fd` is ready, and returns 0, ETIMEDOUT or EINTR. With an `fd` of -1 it
+ * waits for the deadline, or for the device to do work that may concern the channel's stream.
+ */
+int channel_await(const struct channel *channel, int fd, short events, double deadline);
 
 int channel_write(struct channel *channel, const void *data, size_t len);
 int channel_read(struct channel *channel, void *data, size_t len);

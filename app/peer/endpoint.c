@@ -14,7 +14,6 @@
 #include "cli/report.h"
 
 #define PSN_MASK 0xffffff
-#define RETRIES 7
 #define PREFETCH_PIECE ((size_t)1 << 30) /* an entry's length has 32 bits */
 #define RNR_TIMER 12			 /* 0.64 ms */
 
@@ -107,6 +106,7 @@ endpoint_create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr, 
 		.max_recv_sge = 1,
 		.max_inline_data = attr->inline_size,
 		.flags = ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS,
+		.srq = endpoint->srq,
 	};
 	struct rove_qp_attr state = {sizeof(state), ROVE_QPS_INIT, .access_flags = attr->access};
 	int ret = rove_qp_create(endpoint->pd, &init, qp);
@@ -174,15 +174,18 @@ endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
 		.state = ROVE_QPS_RTR,
 		.av = {.dgid = endpoint->remote.gid,
 		       .sgid_index = endpoint->gid_index,
+		       .flow_label = attr->flow_label,
+		       .hop_limit = attr->hop_limit,
+		       .traffic_class = attr->traffic_class,
 		       .sl = attr->sl},
 		.path_mtu = attr->mtu,
 		.dest_qp_num = peer_qpn,
 		.rq_psn = endpoint->remote.psn,
 		.sq_psn = endpoint->local.psn,
-		.retry_cnt = RETRIES,
-		.rnr_retry = RETRIES,
+		.retry_cnt = ENDPOINT_RETRIES - attr->fewer_retries,
+		.rnr_retry = ENDPOINT_RETRIES,
 		.min_rnr_timer = RNR_TIMER,
-		.max_rd_atomic = attr->rd_atomic,
+		.max_rd_atomic = attr->initiator_depth ?: attr->rd_atomic,
 		.max_dest_rd_atomic = attr->rd_atomic,
 		.modes = attr->modes,
 	};

@@ -15,6 +15,7 @@
  */
 #define ENDPOINT_TIMEOUT 18
 #define ENDPOINT_FIXED_TIMEOUT 14
+#define ENDPOINT_RETRIES 7
 #define ENDPOINT_MAX_TIMEOUT 20 /* 4.3 s, which is below SILENCE_SECONDS */
 
 /* What the other end must know of a QP. */
@@ -29,6 +30,7 @@ struct endpoint {
 	struct rove_device_info info;
 	struct rove_pd *pd;
 	struct rove_cq *cq;
+	struct rove_srq *srq; /* the caller's, for the QPs to come; or NULL */
 	struct rove_qp *qp;
 	struct rove_mr *mr;
 	uint8_t *buffer;
@@ -52,8 +54,11 @@ struct endpoint_attr {
 	uint32_t mtu;
 	uint32_t modes; /* enum rove_qp_modes */
 	uint8_t rd_atomic;
-	uint8_t timeout; /* 0 for ENDPOINT_TIMEOUT */
-	uint8_t sl;
+	uint8_t initiator_depth; /* 0 for `rd_atomic` */
+	uint8_t timeout;	 /* 0 for ENDPOINT_TIMEOUT */
+	uint8_t fewer_retries;	 /* than ENDPOINT_RETRIES */
+	uint8_t sl, traffic_class, hop_limit;
+	uint32_t flow_label;
 	enum paging paging;
 	bool prefetch;
 };

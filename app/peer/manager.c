@@ -3,7 +3,6 @@
 
 #include "peer/manager.h"
 
-#include <netdb.h>
 #include <string.h>
 
 #include "cli/report.h"
@@ -22,24 +21,51 @@ has_family(const struct rove_device *device, int family)
 }
 
 int
-manager_find_host(const char *host, uint16_t port, const struct rove_device *device,
-		  struct sockaddr_storage *address)
+manager_look_up(const char *host, uint16_t port, struct addrinfo **all)
 {
-	struct addrinfo *all, *chosen;
 	char service[sizeof("65535")];
 	int error;
 
 	snprintf(service, sizeof(service), "%u", port);
-	error = getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all);
+	error = getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, all);
 	if (error != 0)
 		return wrong_call(
 			"cannot find the host '%s' (%s): check its name, or give its IP address",
 			host, gai_strerror(error));
-	for (chosen = all; chosen->ai_next != NULL && !has_family(device, chosen->ai_family);)
-		chosen = chosen->ai_next;
-	memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
+	return STATUS_OK;
+}
+
+void
+manager_choose_address(const struct addrinfo *all, const struct rove_device *device,
+		       struct sockaddr_storage *address)
+{
+	while (all->ai_next != NULL && !has_family(device, all->ai_family))
+		all = all->ai_next;
+	memcpy(address, all->ai_addr, all->ai_addrlen);
+}
+
+int
+manager_find_host(const char *host, uint16_t port, const struct rove_device *device,
+		  struct sockaddr_storage *address)
+{
+	struct addrinfo *all;
+
+	if (manager_look_up(host, port, &all) != STATUS_OK)
+		return STATUS_WRONG_CALL;
+	manager_choose_address(all, device, address);
 	freeaddrinfo(all);
 	return STATUS_OK;
+}
+
+struct in6_addr
+manager_gid_of(const struct sockaddr *address)
+{
+	const struct sockaddr_in6 *v6 = (const void *)address;
+	const struct sockaddr_in *v4 = (const void *)address;
+
+	if (address->sa_family == AF_INET6)
+		return v6->sin6_addr;
+	return (struct in6_addr){.s6_addr32 = {0, 0, htonl(0xffff), v4->sin_addr.s_addr}};
 }
 
 int

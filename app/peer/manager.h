@@ -3,6 +3,8 @@
 #ifndef RV_APP_PEER_MANAGER_H
 #define RV_APP_PEER_MANAGER_H
 
+#include <netdb.h>
+
 #include <rove.h>
 
 struct addresses {
@@ -13,6 +15,12 @@ struct addresses {
 /* Resolves `host`. If `device` is not NULL, prefers an address family that the device has. */
 int manager_find_host(const char *host, uint16_t port, const struct rove_device *device,
 		      struct sockaddr_storage *address);
+/* The same two steps separately. freeaddrinfo() frees `*all`. */
+int manager_look_up(const char *host, uint16_t port, struct addrinfo **all);
+void manager_choose_address(const struct addrinfo *all, const struct rove_device *device,
+			    struct sockaddr_storage *address);
+
+struct in6_addr manager_gid_of(const struct sockaddr *address);
 
 /* After either of these, `*id` must be destroyed if it has been set. */
 int manager_listen(struct rove_device *device, const struct sockaddr_storage *local, uint16_t port,

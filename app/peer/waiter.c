@@ -46,7 +46,7 @@ waiter_idle(struct waiter *waiter)
 		waiter->idle_since = now;
 	if (interrupted)
 		return fail("interrupted");
-	if (now >= waiter->next_check && waiter->channel->fd >= 0) {
+	if (now >= waiter->next_check && channel_is_open(waiter->channel)) {
 		waiter->next_check = now + CHECK_SECONDS;
 		if (channel_check(waiter->channel) != STATUS_OK)
 			return STATUS_FAILED;

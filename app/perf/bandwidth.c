@@ -17,33 +17,61 @@ struct run {
 	struct rove_sge sges[MAX_POST_LIST];
 	bool varies; /* each message needs its own request */
 	uint64_t limit, next_stream;
+	uint64_t unsignalled; /* the latest requests of `next_stream`, which has its turn till none
+			       */
 	uint64_t posted, completed, total;	  /* over all streams */
 	uint64_t started, latest, interval_start; /* TSC */
 	uint64_t interval_completed;
 	double peak;
 };
 
-/* Only a list's last request is signalled. Its wr_id holds the stream index and list length. */
+/* A signalled request's wr_id holds the stream index, and the number of requests that it ends. */
+static inline void
+signal_request(struct run *run, uint64_t index, struct rove_send_wr *wr)
+{
+	wr->wr_id = index << 32 | run->unsignalled;
+	wr->flags |= ROVE_SEND_SIGNALED;
+	run->unsignalled = 0;
+}
+
+/* With -Q, signals every Nth request, and the stream's last if `ends`. */
+static void
+signal_moderated(struct run *run, uint64_t index, uint64_t count, bool ends)
+{
+	for (uint64_t i = 0; i < count; i++) {
+		run->wrs[i].flags &= ~ROVE_SEND_SIGNALED;
+		if (++run->unsignalled == run->side->options->cq_mod || (ends && i + 1 == count))
+			signal_request(run, index, &run->wrs[i]);
+	}
+}
+
 static inline int
 post_list(struct run *run, uint64_t index)
 {
 	const struct options *options = run->side->options;
 	struct stream *stream = &run->side->streams[index];
 	uint64_t count = RTE_MIN(options->post_list, run->limit - stream->posted);
-	struct rove_send_wr *last;
 	int ret;
 
+	/* A list stops at a signalled request, so that room for the next list is sure to come. */
+	if (options->cq_mod > options->post_list)
+		count = RTE_MIN(count, options->cq_mod - run->unsignalled);
 	if (count == 0 || stream->posted + count - stream->completed > options->tx_depth)
 		return STATUS_OK;
 	for (uint64_t i = 0; run->varies && i < count; i++)
 		message_compose(run->side, index, stream->posted + i, &run->wrs[i], &run->sges[i]);
-	last = &run->wrs[count - 1];
-	last->wr_id = index << 32 | count;
-	last->flags |= ROVE_SEND_SIGNALED;
-	ret = rove_post_send(stream->qp, run->wrs, count);
-	last->flags &= ~ROVE_SEND_SIGNALED;
 	stream->posted += count;
 	run->posted += count;
+	run->side->fruitless_polls = 0;
+	if (options->cq_mod > 0) {
+		signal_moderated(run, index, count,
+				 options->cq_mod <= count || stream->posted == run->limit);
+	} else {
+		run->unsignalled = count;
+		signal_request(run, index, &run->wrs[count - 1]);
+	}
+	ret = rove_post_send(stream->qp, run->wrs, count);
+	run->wrs[count - 1].flags &= ~ROVE_SEND_SIGNALED;
 	return likely(ret > 0) ? STATUS_OK : check(ret);
 }
 
@@ -76,7 +104,7 @@ static inline int
 poll_once(struct run *run)
 {
 	struct side *side = run->side;
-	int status = waiter_poll(&side->waiter);
+	int status = message_poll(side);
 	struct rove_wc wcs[MAX_POST_LIST];
 	/* The CQ has room for every request, so it cannot overrun. */
 	int count = rove_cq_poll(side->endpoint.cq, wcs, RTE_DIM(wcs));
@@ -96,7 +124,7 @@ poll_once(struct run *run)
 			status = message_replenish(side, stream_of_receive(wc));
 	}
 	if (count > 0)
-		side->waiter.idle_polls = 0;
+		side->waiter.idle_polls = side->fruitless_polls = 0;
 	return unlikely(interrupted) ? fail("interrupted") : status;
 }
 
@@ -115,10 +143,11 @@ drive(struct run *run)
 					       UINT64_MAX;
 	int status = STATUS_OK;
 
-	while (status == STATUS_OK && run->posted < run->total && run->latest < ends) {
-		if (!is_pipeline_full(run)) {
+	while (status == STATUS_OK && run->posted < run->total &&
+	       (run->latest < ends || run->unsignalled > 0)) {
+		if (run->unsignalled > 0 || !is_pipeline_full(run)) {
 			status = post_list(run, run->next_stream);
-			if (++run->next_stream == options->qps)
+			if (run->unsignalled == 0 && ++run->next_stream == options->qps)
 				run->next_stream = 0;
 		}
 		status = status ?: poll_once(run);
@@ -159,10 +188,10 @@ perf_bandwidth(struct side *side, json_t *row)
 	for (uint64_t i = 0; !run.varies && i < options->post_list; i++)
 		message_compose(side, 0, i, &run.wrs[i], &run.sges[i]);
 	run.started = run.latest = run.interval_start = rte_rdtsc();
-	if (side->client || options->bidirectional)
+	if (side->leads || options->bidirectional)
 		status = drive(&run);
 	describe(&run, row);
-	while (status == STATUS_OK && !side->client && !options->bidirectional &&
+	while (status == STATUS_OK && !side->leads && !options->bidirectional &&
 	       !side->peer_finished)
 		status = poll_once(&run);
 	status = status ?: message_finish(side);

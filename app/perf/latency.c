@@ -57,7 +57,7 @@ take_write(struct run *run)
 	if (data[side->size - 1] != marker_of(side, number))
 		return STATUS_OK;
 	run->stream->received++;
-	side->waiter.idle_polls = 0;
+	side->waiter.idle_polls = side->fruitless_polls = 0;
 	return side->options->verify ? message_check(side, 0, number, data, side->size - 1) :
 				       STATUS_OK;
 }
@@ -67,14 +67,14 @@ static inline int
 poll_once(struct run *run)
 {
 	struct side *side = run->side;
-	int status = waiter_poll(&side->waiter);
+	int status = message_poll(side);
 	struct rove_wc wc;
 
 	if (unlikely(status != STATUS_OK))
 		return status;
 	if (rove_cq_poll(side->endpoint.cq, &wc, 1) != 1)
 		return side->options->operation == OPERATION_WRITE ? take_write(run) : STATUS_OK;
-	side->waiter.idle_polls = 0;
+	side->waiter.idle_polls = side->fruitless_polls = 0;
 	if (unlikely(wc.status != ROVE_WC_SUCCESS))
 		return message_explain(side, &wc);
 	if (wc.opcode >= ROVE_WC_RECV || wc.wr_id == FINISH_ID)
@@ -90,6 +90,14 @@ static inline bool
 should_continue(const struct run *run, uint64_t now)
 {
 	return run->stream->posted < run->limit && now < run->ends && !interrupted;
+}
+
+static inline void
+add_sample(struct side *side, uint64_t cycles)
+{
+	if (unlikely(side->samples != NULL))
+		side->samples[side->histogram.count] = cycles;
+	histogram_add(&side->histogram, cycles);
 }
 
 /* A sample runs from one post to the next, so the clock is read while a message travels. */
@@ -108,7 +116,7 @@ run_closed_loop(struct run *run)
 			status = post(run);
 		now = rte_rdtsc();
 		if (answered > run->warm_up)
-			histogram_add(&run->side->histogram, now - last);
+			add_sample(run->side, now - last);
 		if (status == STATUS_OK)
 			status = message_replenish(run->side, 0);
 		while (status == STATUS_OK && stream->received < stream->posted)
@@ -135,8 +143,8 @@ run_open_loop(struct run *run)
 		now = rte_rdtsc();
 		for (; timed < stream->received; timed++)
 			if (timed >= run->warm_up)
-				histogram_add(&run->side->histogram,
-					      now - run->started - (uint64_t)(timed * interval));
+				add_sample(run->side,
+					   now - run->started - (uint64_t)(timed * interval));
 	}
 	return status;
 }
@@ -195,7 +203,7 @@ perf_latency(struct side *side, json_t *row)
 	run.started = rte_rdtsc();
 	run.ends = options->seconds > 0 ? run.started + options->seconds * rte_get_tsc_hz() :
 					  UINT64_MAX;
-	if (side->client) {
+	if (side->leads) {
 		status = options->rate > 0 ? run_open_loop(&run) : run_closed_loop(&run);
 		describe(&run, rte_rdtsc(), row);
 		if (status == STATUS_OK && interrupted)

@@ -87,10 +87,15 @@ perf_connect_managed(struct side *side, uint64_t total, const struct endpoint_at
 		.size = sizeof(param),
 		.timeout_ms = (SILENCE_SECONDS - 1) * 1000,
 		.path_mtu = attr->mtu,
-		.mask = ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_TIMEOUT,
-		.max_rd_atomic = attr->rd_atomic,
-		.max_dest_rd_atomic = attr->rd_atomic,
+		.mask = ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_TIMEOUT |
+			ROVE_QP_RETRY_CNT,
+		.max_rd_atomic = attr->initiator_depth ?: attr->rd_atomic,
+		.max_dest_rd_atomic = attr->initiator_depth ?: attr->rd_atomic,
 		.timeout = attr->timeout ?: ENDPOINT_TIMEOUT,
+		.retry_cnt = ENDPOINT_RETRIES - attr->fewer_retries,
+		.traffic_class = attr->traffic_class,
+		.sl = attr->sl,
+		.flow_label = attr->flow_label,
 	};
 	struct rove_cm_id *listener = NULL;
 	int status = STATUS_OK;

@@ -49,7 +49,8 @@ message_begin_run(struct side *side)
 			else if (options->operation != OPERATION_SEND)
 				memset(slot_memory(&side->in, stream, slot), 0, side->size);
 		}
-		status = message_replenish(side, stream);
+		if (stream == 0 || !options->srq)
+			status = message_replenish(side, stream);
 	}
 	return status;
 }
@@ -62,8 +63,9 @@ opcode_of(const struct options *options)
 		return ROVE_WR_SEND;
 	case OPERATION_WRITE:
 		/* A stream of WRITEs can be checked only if the peer gets a completion for each. */
-		return options->verify && !options->latency ? ROVE_WR_RDMA_WRITE_WITH_IMM :
-							      ROVE_WR_RDMA_WRITE;
+		return options->immediate || (options->verify && !options->latency) ?
+			       ROVE_WR_RDMA_WRITE_WITH_IMM :
+			       ROVE_WR_RDMA_WRITE;
 	case OPERATION_READ:
 		return ROVE_WR_RDMA_READ;
 	default:
@@ -138,6 +140,8 @@ message_take(struct side *side, const struct rove_wc *wc)
 	if (wc->byte_len != side->size)
 		return fail("message %" PRIu64 " has %u bytes, and should have %u", number + 1,
 			    wc->byte_len, side->size);
+	if (!side->options->verify)
+		return STATUS_OK;
 	return message_check(side, index, number,
 			     slot_memory(&side->in, index,
 					 wc->opcode == ROVE_WC_RECV ? (uint32_t)wc->wr_id : number),
@@ -163,7 +167,8 @@ message_replenish(struct side *side, uint64_t index)
 			wrs[i] = (struct rove_recv_wr){index << 32 | slot, &sges[i], .num_sge = 1};
 			slot = slot + 1 < side->in.count ? slot + 1 : 0;
 		}
-		ret = rove_post_recv(stream->qp, wrs, count);
+		ret = side->options->srq ? rove_post_srq_recv(side->endpoint.srq, wrs, count) :
+					   rove_post_recv(stream->qp, wrs, count);
 		if (unlikely(ret < 0))
 			return check(ret);
 		stream->receive_slot = slot;

@@ -39,6 +39,7 @@ int message_replenish(struct side *side, uint64_t stream);
 /* Tells the peer, behind all our messages, that there are no more. */
 int message_finish(struct side *side);
 
+/* All the receives of a shared queue count as the first stream's. */
 static inline uint64_t
 stream_of_receive(const struct rove_wc *wc)
 {
@@ -58,6 +59,23 @@ message_complete(struct side *side, const struct rove_wc *wc)
 		return message_take(side, wc);
 	side->finished |= wc->wr_id == FINISH_ID;
 	return STATUS_OK;
+}
+
+/*
+ * Runs the device once. With -e it may sleep, once no QP has anything to post and the CQ is empty:
+ * only the device can change either.
+ */
+static inline int
+message_poll(struct side *side)
+{
+	struct waiter *waiter = &side->waiter;
+
+	if (unlikely(side->options->events)) {
+		if (!waiter->sleeps)
+			waiter->idle_polls = 0;
+		waiter->sleeps = side->fruitless_polls++ > side->options->qps;
+	}
+	return waiter_poll(waiter);
 }
 
 /* Records why a completion is an error. */

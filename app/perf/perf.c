@@ -8,6 +8,9 @@
 #include "peer/both.h"
 #include "perf/message.h"
 
+/* --run_infinitely keeps only its latest results for the JSON object. */
+#define MAX_ROWS 1000
+
 /* Takes from the peer the results that this end did not measure. With -b, adds the two rates. */
 static int
 merge(struct side *side, json_t *row)
@@ -32,14 +35,18 @@ run_size(struct side *side, json_t *rows)
 	json_t *row = json_pack("{sI}", "size", (json_int_t)side->size);
 	int status = channel_agree(&side->channel, message_begin_run(side));
 
-	side->waiter.idle_polls = 0;
+	side->waiter.idle_polls = side->fruitless_polls = 0;
 	if (status == STATUS_OK)
 		status = channel_agree(
 			&side->channel,
 			(side->options->latency ? perf_latency : perf_bandwidth)(side, row));
 	status = status ?: merge(side, row);
 	if (side->reports && json_object_get(row, "iters") != NULL) {
+		if (side->samples != NULL)
+			perf_print_samples(side, row);
 		perf_print_row(side->options, row);
+		if (json_array_size(rows) == MAX_ROWS)
+			json_array_remove(rows, 0);
 		json_array_append(rows, row);
 	}
 	json_decref(row);
@@ -71,7 +78,7 @@ run_side(void *argument)
 	if (status == STATUS_OK && side->reports)
 		perf_print_heading(side);
 	for (; status == STATUS_OK && size <= options->size;
-	     size = RTE_MAX(2 * size, UINT64_C(1))) {
+	     size = options->endless ? size : RTE_MAX(2 * size, UINT64_C(1))) {
 		side->size = size;
 		status = run_size(side, rows);
 	}
@@ -89,6 +96,7 @@ static int
 open_side(struct side *side, const struct options *options)
 {
 	side->options = options;
+	side->leads = side->client != options->reversed;
 	return endpoint_open(&side->endpoint, options->device, options->eal) ?: perf_prepare(side);
 }
 

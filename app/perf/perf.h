@@ -5,6 +5,7 @@
 
 #include <rte_common.h>
 
+#include "cli/option.h"
 #include "cli/report.h"
 #include "measure/histogram.h"
 #include "peer/endpoint.h"
@@ -12,6 +13,8 @@
 
 #define ANY_GID UINT64_MAX
 #define MAX_POST_LIST 64
+/* An option that was not given. */
+#define UNSET UINT64_MAX
 /*
  * The limit on outstanding requests over all QPs, unless -t is higher. Further requests would drop
  * out of the cache while they wait.
@@ -31,11 +34,19 @@ struct options {
 	bool latency;
 	const char *host; /* NULL for the server */
 	const char *device, *eal, *plot;
+	const char *output; /* the key of the only result to print, or NULL */
 	uint64_t port, gid_index, mtu, timeout;
 	uint64_t first_size, size; /* they differ in a sweep, which doubles the size */
 	uint64_t iters, seconds, rate;
 	uint64_t qps, idle_qps, tx_depth, rx_depth, post_list, inline_size;
-	bool sweep, bidirectional, compare_swap, managed, verify, csv;
+	uint64_t cq_mod; /* 0 signals the last request of each list */
+	uint64_t outs;	 /* 0 for the device's most */
+	uint64_t sl, traffic_class, hop_limit, flow_label, retries;
+	bool sweep, bidirectional, compare_swap, verify, csv;
+	bool managed, meets_managed; /* -R and -z */
+	bool events, srq, on_demand, immediate, reversed, endless;
+	bool gbits, cycles, no_peak, all_samples, unsorted;
+	char unlike_perftest[256]; /* the defaults in use that differ from perftest's */
 };
 
 /* One QP, and its messages in the current run. */
@@ -61,6 +72,7 @@ struct side {
 	struct channel channel;
 	struct waiter waiter;
 	bool client, reports;
+	bool leads; /* posts the measured requests: the client, unless --reversed */
 	uint32_t mtu, modes;
 
 	struct stream *streams; /* the idle ones last */
@@ -73,7 +85,9 @@ struct side {
 	/* The current run. */
 	uint32_t size;
 	bool finished, peer_finished;
+	uint64_t fruitless_polls; /* since the last post or completion */
 	struct histogram histogram;
+	uint64_t *samples; /* with -H or -U: each latency, in the histogram's units */
 };
 
 /* With --rate the two directions differ, and the wait before a post belongs to neither. */
@@ -84,6 +98,16 @@ perf_halves_round_trip(const struct options *options)
 }
 
 int perf_parse(int argc, char **argv, struct options *options);
+
+/* The rest of perftest's options, which change nothing here or are refused. */
+#define MAX_PERFTEST_ROWS 160
+extern const struct option_row perftest_rows[MAX_PERFTEST_ROWS];
+/* Fills in `unlike_perftest`. `given` has the options before their defaults were set. */
+void perftest_compare(const struct options *given, struct options *options);
+
+/* The settings that both ends must share, keyed by flag. */
+json_t *perf_terms(const struct options *options);
+int perf_compare_terms(const struct options *options, json_t *theirs);
 
 /* Creates the QPs and their buffers. */
 int perf_prepare(struct side *side);
@@ -98,6 +122,8 @@ int perf_bandwidth(struct side *side, json_t *row);
 
 void perf_print_heading(const struct side *side);
 void perf_print_row(const struct options *options, json_t *row);
+/* Prints each latency of the last run, and adds them to `row`. */
+void perf_print_samples(struct side *side, json_t *row);
 /* The distribution of a single latency run, or else the rows by their size. */
 int perf_plot(const struct side *side, json_t *rows);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creates a side's QPs and buffers, and connects them to the peer's. */
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,8 +13,8 @@
 	(ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ | \
 	 ROVE_ACCESS_REMOTE_ATOMIC)
 #define LATENCY_SEND_DEPTH 64
-/* The QP numbers that are swapped at a time: few enough for a socket's buffer. */
-#define BATCH 2048
+/* The QP numbers that are swapped at a time: few enough for one write to the channel. */
+#define BATCH (RC_STREAM_MESSAGE / sizeof(uint32_t))
 /* Worst-case rates at which a peer fills buffers and sets up QPs. They extend the timeouts. */
 #define SLOW_BYTES_PER_SECOND (64 << 20)
 #define SLOW_QPS_PER_SECOND 10000
@@ -69,6 +70,14 @@ create_streams(struct side *side)
 	return status;
 }
 
+static int
+create_srq(struct side *side)
+{
+	struct rove_srq_attr attr = {sizeof(attr), .max_wr = side->options->rx_depth, .max_sge = 1};
+
+	return check(rove_srq_create(side->endpoint.pd, &attr, &side->endpoint.srq));
+}
+
 int
 perf_prepare(struct side *side)
 {
@@ -81,15 +90,25 @@ perf_prepare(struct side *side)
 		.buffer_size = lay_out(side),
 		.completions = RTE_MIN(completions, (uint64_t)endpoint->info.max_cqe),
 		.access = RIGHTS,
+		.paging = options->on_demand ? PAGING_EXPLICIT : PAGING_NONE,
 	};
 	int status =
 		endpoint_use_gid(endpoint, options->gid_index != ANY_GID ? options->gid_index : 0);
 
+	if (options->outs > endpoint->info.max_qp_rd_atom)
+		return wrong_call("-o (--outs) is %" PRIu64 "; this device takes at most %u",
+				  options->outs, endpoint->info.max_qp_rd_atom);
+	if (side->leads && (options->all_samples || options->unsorted) &&
+	    (side->samples = calloc(options->iters, sizeof(*side->samples))) == NULL)
+		return fail("too little memory to keep every latency: lower -n");
 	side->channel.device = endpoint->device;
+	side->channel.managed = options->managed || options->meets_managed;
 	side->channel.extra_seconds = attr.buffer_size / SLOW_BYTES_PER_SECOND +
 				      stream_count(options) / SLOW_QPS_PER_SECOND;
 	side->waiter = (struct waiter){endpoint->device, .channel = &side->channel};
 	status = status ?: endpoint_create_memory(endpoint, &attr);
+	if (status == STATUS_OK && options->srq)
+		status = create_srq(side);
 	if (status != STATUS_OK)
 		return status;
 	side->out.addr += (uintptr_t)endpoint->buffer;
@@ -107,7 +126,10 @@ perf_release(struct side *side)
 		if (side->streams[i].qp != NULL)
 			rove_qp_destroy(side->streams[i].qp);
 	}
+	if (side->endpoint.srq != NULL)
+		rove_srq_destroy(side->endpoint.srq);
 	free(side->streams);
+	free(side->samples);
 }
 
 /* The client's greeting ends with its GID, so that the server can choose its own. */
@@ -143,7 +165,7 @@ exchange_hellos(struct side *side)
 	} else if (side->client) {
 		compose_hello(side, &side->endpoint.local.gid, &ours);
 		status = channel_write(&side->channel, &ours, sizeof(ours));
-	} else if (side->channel.fd < 0) {
+	} else if (!channel_is_open(&side->channel)) {
 		status = channel_accept(&side->channel, options->port);
 	}
 	status = status ?: channel_read(&side->channel, &theirs, sizeof(theirs));
@@ -159,39 +181,6 @@ exchange_hellos(struct side *side)
 	return channel_write(&side->channel, &ours, sizeof(ours));
 }
 
-/*
- * The settings that both ends must share, keyed by flag. The depths come last, since their defaults
- * follow from the rest.
- */
-static json_t *
-settings_of(const struct options *options)
-{
-	return json_pack("{ss sb sI sI sI sI sI sI sI sb sb sb sb sI sI}", "test", options->test,
-			 "-a", options->first_size != options->size, "-s",
-			 (json_int_t)options->size, "-n", (json_int_t)options->iters, "-D",
-			 (json_int_t)options->seconds, "-m", (json_int_t)options->mtu, "-q",
-			 (json_int_t)options->qps, "--idle-qps", (json_int_t)options->idle_qps,
-			 "--rate", (json_int_t)options->rate, "-b", options->bidirectional, "-A",
-			 options->compare_swap, "--verify", options->verify, "-R", options->managed,
-			 "-t", (json_int_t)options->tx_depth, "-r", (json_int_t)options->rx_depth);
-}
-
-static int
-compare_settings(const struct options *options, json_t *theirs)
-{
-	json_t *ours = settings_of(options), *value;
-	int status = STATUS_OK;
-	const char *flag;
-
-	json_object_foreach(ours, flag, value)
-		if (status == STATUS_OK && !json_equal(value, json_object_get(theirs, flag)))
-			status = fail(
-				"the two ends differ in %s: give both the same test and options",
-				flag);
-	json_decref(ours);
-	return status;
-}
-
 static int
 exchange_settings(struct side *side)
 {
@@ -205,14 +194,14 @@ exchange_settings(struct side *side)
 	int status;
 
 	status = channel_swap(&side->channel,
-			      json_pack("{so sI sI si si sb}", "terms", settings_of(side->options),
+			      json_pack("{so sI sI si si sb}", "terms", perf_terms(side->options),
 					"addr", (json_int_t)side->in.addr, "key",
 					(json_int_t)side->in.key, "psn", endpoint->local.psn, "mtu",
 					most, "selective", selective),
 			      &theirs);
 	if (status != STATUS_OK)
 		return status;
-	status = compare_settings(side->options, json_object_get(theirs, "terms"));
+	status = perf_compare_terms(side->options, json_object_get(theirs, "terms"));
 	json_unpack(theirs, "{sI sI sI sI}", "addr", &addr, "key", &key, "psn", &psn, "mtu", &mtu);
 	if (selective && json_is_true(json_object_get(theirs, "selective")))
 		side->modes = ROVE_QP_SELECTIVE_RECOVERY;
@@ -243,7 +232,7 @@ connect_streams(struct side *side, struct endpoint_attr attr)
 			return STATUS_FAILED;
 		for (uint64_t i = 0; i < count && status == STATUS_OK; i++) {
 			if (first + i == side->options->qps)
-				attr.rd_atomic = 0;
+				attr.rd_atomic = attr.initiator_depth = 0;
 			status = endpoint_connect_qp(&side->endpoint, &attr, streams[i].qp,
 						     ntohl(numbers[i]));
 		}
@@ -254,8 +243,18 @@ connect_streams(struct side *side, struct endpoint_attr attr)
 int
 perf_connect(struct side *side)
 {
+	const struct options *options = side->options;
 	int status = exchange_hellos(side) ?: exchange_settings(side);
-	struct endpoint_attr attr = {.mtu = side->mtu, .timeout = side->options->timeout};
+	struct endpoint_attr attr = {
+		.mtu = side->mtu,
+		.initiator_depth = options->outs,
+		.timeout = options->timeout,
+		.fewer_retries = ENDPOINT_RETRIES - options->retries,
+		.sl = options->sl,
+		.traffic_class = options->traffic_class,
+		.hop_limit = options->hop_limit,
+		.flow_label = options->flow_label,
+	};
 
 	if (status != STATUS_OK)
 		return status;

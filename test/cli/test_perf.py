@@ -2,12 +2,16 @@
 """rove perf: every test with every byte checked, its options, its output, and wrong calls."""
 
 import csv
+import re
+import shutil
 import signal
 import time
 from xml.etree import ElementTree
 
 import pytest
+from harness.dissect import well_formed
 from harness.host import ROVE
+from harness.network import address, port_device
 from harness.pingpong import complaint, free_port
 
 OPERATIONS = ["send", "write", "read", "atomic"]
@@ -108,10 +112,98 @@ def test_ctrl_c_ends_both_sides(two):
     server.finish(1)
 
 
-@pytest.mark.parametrize("flags", [["-q", 2], ["--verify"]])
-def test_unequal_options_are_named_at_both_ends(two, flags):
-    for end in two("send-bw", "-s", "1M", client=flags):
-        assert f"differ in {flags[0]}:" in complaint(end)
+@pytest.mark.parametrize("meeting", [[], ["-R"]])
+def test_every_difference_is_named_with_both_values(two, meeting):
+    server, client = two("send-bw", *meeting, server=["-s", 64], client=["-q", 2, "-b", "-s", 128])
+    assert "-s (64 here, 128 there), -q (1 here, 2 there), -b (off here, on there):" in complaint(
+        server)
+    assert "-s (128 here, 64 there), -q (2 here, 1 there), -b (on here, off there):" in complaint(
+        client)
+
+
+@pytest.mark.parametrize("end", ["server", "client"])
+def test_the_cm_at_one_end_only_is_a_difference(two, end):
+    for process in two("send-bw", **{end: ["-R"]}):
+        assert "differ in -R (o" in complaint(process)
+
+
+@pytest.mark.parametrize("flags", [
+    "send_bw -q 20 -Q 100 -n 1001", "ib_write_bw -Q 5 -l 7 -t 9 -n 1001 -b -e -q 3 -i 1 -F",
+    "read_bw -o 1 -Q 1 -e --odp -z", "send-lat -e --use-srq -R --reversed", "write_lat -e"])
+def test_perftests_options_verify(two, flags):
+    ends = two(*flags.split(), "-s", 99, "--verify", "--json")
+    server, client = [end.finish().json for end in ends]
+    assert server["msg_per_s"] == client["msg_per_s"] and client["test"].count("-") == 1
+    assert client["iters"] == client["qps"] * (1001 if "-n" in flags else 1000)
+
+
+def test_a_shared_queue_serves_many_qps(loop):
+    report = loop("write-bw", "--write_with_imm", "--use-srq", "-q", 9, "-r", 16, "-s", 8, "-n", 99,
+                  "--json").finish().json
+    assert report["iters"] == 9 * 99
+
+
+@pytest.mark.parametrize("meeting", [["-L", 9], ["-R"]])
+def test_the_options_of_the_path_reach_the_wire(two, tmp_path, meeting):
+    capture = tmp_path / "client.pcap"
+    _, client = two("read-bw", "-n", 8, "-s", 8, "-o", 1, "--tclass", 104, *meeting,
+                    client=["-d", f"shm,capture={capture}"])
+    client.finish()
+    fields = "infiniband.bth.opcode", "ip.dsfield.dscp", "ipv6.tclass.dscp", "ip.ttl", "ipv6.hlim"
+    reads = [[int(frame[field]) for field in fields if field in frame]
+             for frame in well_formed(capture, *fields) if frame[fields[0]] in ("12", "16")]
+    assert [read[0] for read in reads[:4]] == [12, 16, 12, 16]
+    hop_limit = 9 if "-L" in meeting else 64
+    assert {tuple(read[1:]) for read in reads if read[0] == 12} == {(26, hop_limit)}
+
+
+def test_gbits_and_the_defaults_that_are_not_perftests_are_printed(loop):
+    result = loop("write-bw", "-n", 99, "--report_gbits", "-N", "--json").finish()
+    *_, heading, row = result.err.splitlines()
+    assert "BW average[Gb/sec]" in heading and "-l 32 (perftest: 1)" in result.err
+    assert [float(word) for word in row.split()[2:4]] == [
+        0, pytest.approx(result.json["gbit_per_s"], abs=0.01)]
+    alike = loop("write-bw", "-n", 99, "-l", 1, "-Q", 1, "-u", 14).finish().out
+    assert "Unlike perftest" not in alike
+
+
+@pytest.mark.parametrize("flag", ["-H", "-U"])
+def test_every_latency_is_printed(loop, flag):
+    result = loop("send-lat", flag, "--json").finish()
+    printed = [float(usec) for usec in re.findall(r"^\d+, (\S+)$", result.err, re.M)]
+    assert len(printed) == 900 and (printed == sorted(printed)) == (flag == "-H")
+    assert max(printed) * 1000 == pytest.approx(result.json["max_ns"], rel=1e-4)
+    assert len(result.json["samples_ns"]) == 900
+
+
+def test_an_endless_run_gives_a_figure_each_period(loop):
+    process = loop("write-bw", "--run_infinitely", "-D", 1, "-Q", 100, "--output", "bandwidth")
+    process.wait_for(lambda: process.read("stdout").count("\n") == 2, "two figures")
+    process.signal(signal.SIGINT)
+    assert all(float(line) > 0 for line in process.finish(1).out.splitlines())
+
+
+def test_no_option_of_the_installed_perftest_is_unknown(local):
+    if not shutil.which("ib_send_bw"):
+        pytest.skip("needs perftest")
+    text = "".join(local.run(f"ib_{test}", "--help", status=None).out
+                   for test in ("send_bw", "write_lat", "read_bw", "atomic_bw"))
+    flags = {flag for pair in re.findall(r"^\s+(-\w, )?(--[-\w]+)", text, re.M)
+             for flag in pair if flag}
+    assert len(flags) > 70
+    for flag in flags:
+        assert "no option" not in local.run(ROVE, "perf", flag.strip(", "), status=None).err
+
+
+def test_the_ends_meet_through_the_cm_on_ports_with_no_other_network(network):
+    ends = []
+    for number, host in (1, []), (2, [address("ipv4", 1)]):
+        namespace = network.namespace()
+        network.plug_port(namespace, "wire")
+        spec, eal = port_device("wire", number)
+        ends.append(namespace.start(ROVE, "perf", "write-bw", "-R", "-q", 2, "-n", 20, "--verify",
+                                    "--json", "-d", spec, f"--eal={eal}", *host))
+    assert [end.finish().json["iters"] for end in ends] == [40, 40]
 
 
 def test_a_plot_that_cannot_be_written_is_refused_before_the_run(loop):
@@ -126,12 +218,16 @@ def test_a_pingpong_peer_is_named(local):
 
 
 @pytest.mark.parametrize("flags, words", [
-    ("", "give a test"), ("ib_send_lat", "ib_send_lat is unknown"),
+    ("", "give a test"), ("ib_sendlat", "ib_sendlat is unknown"),
     ("send-lat -q 2", "bandwidth tests"),
     ("send-bw --rate 5", "latency tests"), ("atomic-lat -s 16", "8 bytes"),
     ("write-lat -s 0", "at least 1"), ("send-bw -a -s 4", "leave out -s"),
     ("read-bw -I 8", "-I is for"), ("send-lat -l 2", "-l are for"), ("send-lat -t 2", "add --rate"),
     ("send-bw -D 1 -n 5", "give one"), ("send-bw --plot x.svg", "add -a"),
+    ("send-lat -Q 2", "-Q is for"), ("send-bw -o 2", "-o is for"), ("read-bw -o 255", "at most"),
+    ("send-bw -H", "latency tests"), ("send-lat -U -D 1", "need a count"),
+    ("send-bw -i 2", "one port"), ("send-bw --use_cuda=0", "--use_cuda is not supported: "),
+    ("send-bw --run_infinitely -a", "leave out -a"), ("send-bw --output latency", "--output is"),
     ("send-lat localhost", "leave out the host"), ("send-bw -m 300", "256, 512")])
 def test_a_wrong_call_names_its_fault(loop, flags, words):
     assert words in complaint(loop(*flags.split()), 2)

@@ -123,7 +123,7 @@ inspect_device(struct subject *subject, struct rove_device **device)
 	rove_device_query(*device, &subject->info);
 	name = subject->info.name;
 	subject->adapter = after(name, "mlx5dv:");
-	subject->interface = after(name, "xdp:");
+	subject->interface = after(name, "udp:") ?: after(name, "xdp:");
 	if (strchr(name, ':') == NULL && strcmp(name, "shm") != 0 && strcmp(name, "loop") != 0)
 		subject->interface = name;
 	port = after(name, "port:");

@@ -26,15 +26,15 @@ check_capabilities(const struct subject *subject)
 {
 	const char *name = subject->info.name;
 	bool any = !subject->chosen, adapter = subject->adapter != NULL;
-	bool raw = subject->interface != NULL || adapter || strstr(name, "port:net_af_") == name;
-	bool tap = strstr(name, "port:net_tap") == name || strstr(name, "port:net_tun") == name;
 	bool xdp = strstr(name, "xdp:") == name;
+	bool raw = xdp || adapter || strstr(name, "port:net_af_") == name;
+	bool tap = strstr(name, "port:net_tap") == name || strstr(name, "port:net_tun") == name;
 	const struct {
 		unsigned int number;
 		const char *name, *word, *purpose;
 		bool useful, needed;
 	} all[] = {
-		{CAP_NET_RAW, "CAP_NET_RAW", "net_raw", "kernel interfaces and adapters", any, raw},
+		{CAP_NET_RAW, "CAP_NET_RAW", "net_raw", "adapters and AF_XDP", any, raw},
 		{CAP_NET_ADMIN, "CAP_NET_ADMIN", "net_admin",
 		 "TAP ports, AF_XDP and an adapter's MTU", any || adapter, tap || xdp},
 		{CAP_SYS_RAWIO, "CAP_SYS_RAWIO", "sys_rawio", "an adapter's VXLAN offload",

@@ -135,7 +135,8 @@ check_shm_directory(void)
 	if (given != NULL && given[0] != '\0')
 		snprintf(path, sizeof(path), "%s", given);
 	else
-		snprintf(path, sizeof(path), "/dev/shm/rove-%u", geteuid());
+		snprintf(path, sizeof(path), "%s/rove-%u",
+			 access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp", geteuid());
 	if (lstat(path, &status) == 0)
 		usable = S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
 			 (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
@@ -160,7 +161,9 @@ check_port(const struct subject *subject)
 		finding("port", WARNING, "%s exists only if the EAL's arguments make it", name);
 		remedy("rove pingpong -d %s --eal=--vdev=%s", subject->spec,
 		       name + strlen("port:"));
-	} else if (subject->interface == NULL && strncmp(name, "shm", strlen("shm")) == 0) {
+	} else if (subject->interface != NULL ?
+			   subject->chosen && strncmp(name, "xdp:", strlen("xdp:")) != 0 :
+			   strncmp(name, "shm", strlen("shm")) == 0) {
 		check_shm_directory();
 	}
 	if (subject->chosen && subject->adapter != NULL)

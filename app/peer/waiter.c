@@ -55,7 +55,7 @@ waiter_idle(struct waiter *waiter)
 		waiter->idle_since = now;
 	if (now - waiter->idle_since > timeout)
 		return fail(
-			"no packet came for %u seconds: the peer has stopped or has a smaller -n, or UDP port 4791 does not get through",
+			"no packet came for %u seconds: the peer has stopped or has a smaller -n, or a firewall or NAT stops UDP port 4791",
 			timeout);
 	if (waiter->sleeps)
 		return waiter_sleep(waiter, WAITER_LONGEST_SLEEP);

@@ -29,7 +29,7 @@ static const struct option_row rows[] = {
 	{'p', "port", "PORT", "TCP port on which the ends meet (default 18515)",
 	 NUMBER(port, 1, UINT16_MAX)},
 	{'d', "ib-dev", "SPEC",
-	 "shm[:NAME], loop, [xdp:]IFNAME, mlx5dv:IBDEV or port:NAME,\n"
+	 "shm[:NAME], loop, [udp:|xdp:]IFNAME, mlx5dv:IBDEV or port:NAME,\n"
 	 "with any options (default $ROVE_DEVICE, or else shm)",
 	 TEXT(device)},
 	{'i', "ib-port", "1", "a device has one port", PARSED(parse_ib_port, uint64_t, ib_port),

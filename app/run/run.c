@@ -33,7 +33,7 @@ struct options {
 
 static const struct option_row rows[] = {
 	{'d', "device", "SPEC",
-	 "shm[:NAME], [xdp:]IFNAME, mlx5dv:IBDEV or port:NAME,\n"
+	 "shm[:NAME], [udp:|xdp:]IFNAME, mlx5dv:IBDEV or port:NAME,\n"
 	 "with any options (default $ROVE_DEVICE, or else shm)",
 	 TEXT(device)},
 	{'v', "verbose", NULL, "say why each call fails", FLAG(verbose)},

@@ -111,13 +111,19 @@ explain_rejection(uint32_t reason)
 static void
 explain_silence(const struct rove_cm_id *id)
 {
+	struct rv_link *link = rv_manager_of(id)->worker->link;
+	bool remote = id->path.own_slot == RV_SLOTS && link->diagnose != NULL;
+	const char *known = remote ? link->diagnose(link, RV_MAD_QPN) : NULL;
+
 	if (rv_route_explain(&id->route))
 		rv_explain("cannot be reached: %s", rove_last_error());
+	else if (known != NULL && !id->base.extended)
+		rv_explain("does not answer: %s", known);
 	else if (id->base.extended)
 		rv_explain("has our message, but its program does not answer");
 	else if (id->base.ours.receiver == 0)
 		rv_explain(
-			"does not answer: check that it has RoCEv2 or polls Rove, and that UDP port 4791 gets through");
+			"does not answer: check that it has RoCEv2 or polls Rove, that no firewall drops UDP port 4791, and that there is no NAT between the hosts");
 	else
 		rv_explain("has stopped answering: it has ended, or the path to it is down");
 }

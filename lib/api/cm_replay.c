@@ -1,18 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Sends the messages in the connection journal of a process that has died. */
 
-#include <linux/if_packet.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/sized.h"
 #include "device/spec.h"
 #include "diag/error.h"
+#include "link/udp/tx.h"
 #include "worker/cm/manager.h"
 
-#define LOOPBACK_IFINDEX 1
 /* Nobody waits for the answers, so each message is sent this many times. */
 #define ROUNDS 3
 #define ROUND_GAP_US 250000
@@ -22,12 +20,13 @@
 #define OPEN_ATTEMPTS 4
 
 /*
- * Frames leave through a packet socket if possible, since that does not keep the port from a
+ * Frames leave through a UDP socket if possible, since that does not keep the port from a
  * restarted program. Otherwise they leave through a device.
  */
 struct replay {
 	const struct rv_journal *journal;
-	int socket;
+	struct rv_udp_tx *socket;
+	uint64_t counters[RV_COUNTER_COUNT]; /* the socket's */
 	struct rove_device *device;
 };
 
@@ -59,11 +58,6 @@ send_record(const struct replay *replay, const struct rv_journal_record *record)
 		.extension_len = RV_DETH_LEN,
 		.payload_len = RV_MAD_LEN,
 	};
-	struct sockaddr_ll to = {
-		.sll_family = AF_PACKET,
-		.sll_ifindex = record->path.own_slot != RV_SLOTS ? LOOPBACK_IFINDEX :
-								   replay->journal->ifindex,
-	};
 	uint32_t len = rv_frame_len(&record->path, &head);
 	uint8_t frame[RV_MAX_FRAME], mad[RV_MAD_LEN];
 	struct rv_staging staging;
@@ -76,7 +70,11 @@ send_record(const struct replay *replay, const struct rv_journal_record *record)
 	rv_cm_encode(mad, &message);
 	rv_build(frame, &record->path, &head, &staging, mad);
 	if (replay->device == NULL) {
-		sendto(replay->socket, frame, len, 0, (struct sockaddr *)&to, sizeof(to));
+		uint8_t *to = rv_udp_tx_reserve(replay->socket, head.qpn, len);
+
+		if (to != NULL)
+			memcpy(to, frame, len);
+		rv_udp_tx_flush(replay->socket);
 	} else {
 		struct rv_host *host = &replay->device->worker.host;
 
@@ -127,15 +125,25 @@ remove_capture(char *spec)
 }
 
 static int
+open_socket(struct replay *replay)
+{
+	const struct rv_udp_tx_attr attr = {.ifindex = replay->journal->ifindex,
+					    .gso = RV_GSO_OFF,
+					    .counters = replay->counters};
+
+	replay->socket = rv_alloc(&(struct rv_heap){.node = RV_ANY_NODE}, sizeof(*replay->socket),
+				  "a socket's buffer");
+	return replay->socket != NULL ? rv_udp_tx_open(replay->socket, &attr) : -ENOMEM;
+}
+
+static int
 open_sender(struct replay *replay, struct rove_device_attr *attr)
 {
 	char *spec;
 	int ret = -1;
 
-	if (replay->journal->ifindex != 0) {
-		replay->socket = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-		return replay->socket >= 0 ? 0 : rv_fail_errno("cannot create a packet socket");
-	}
+	if (replay->journal->ifindex != 0)
+		return open_socket(replay);
 	spec = strdup(rv_spec_or_default(attr->spec));
 	if (spec == NULL)
 		return rv_fail(ENOMEM, "too little memory for the device's spec");
@@ -153,7 +161,7 @@ int
 rove_cm_journal_replay(int fd, const struct rove_device_attr *theirs)
 {
 	struct rove_device_attr attr = {.size = sizeof(attr)};
-	struct replay replay = {.socket = -1};
+	struct replay replay = {0};
 	struct rv_journal *journal;
 	struct stat status;
 	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0, count;
@@ -176,8 +184,9 @@ rove_cm_journal_replay(int fd, const struct rove_device_attr *theirs)
 	}
 	if (replay.device != NULL)
 		rove_device_close(replay.device);
-	if (replay.socket >= 0)
-		close(replay.socket);
+	if (replay.socket != NULL)
+		rv_udp_tx_close(replay.socket);
+	rv_free(replay.socket);
 	rv_journal_close(journal);
 	return ret ?: count;
 }

@@ -15,7 +15,7 @@ start_sending(struct rove_qp *qp, bool now)
 		rv_accessor_enter();
 		if (unlikely(RV_RELIABLE_CALL(qp, needs_time)))
 			rv_worker_read_clock(worker);
-		RV_TRANSPORT_CALL(qp, send_requests, RV_BURST);
+		RV_TRANSPORT_CALL(qp, send_requests, qp->worker->burst);
 		rv_accessor_leave();
 		rv_worker_flush(worker);
 	}

@@ -233,7 +233,7 @@ explain_retry_exceeded(const struct rove_qp *qp)
 			qp->base.dest_qpn);
 	else if (qp->base.heard == 0)
 		rv_explain(
-			"no packet at all came from %s: check that the peer runs, that UDP port 4791 gets through, and that the path carries the MTU",
+			"no packet at all came from %s: check that the peer runs, that no firewall drops UDP port 4791, that there is no NAT between the hosts, and that the path carries the MTU",
 			peer);
 	else
 		rv_explain(

@@ -82,9 +82,18 @@ describe_kernel(struct rv_opening *opening)
 }
 
 static int
-open_packet(struct rv_opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
+describe_udp(struct rv_opening *opening)
 {
-	return rv_packet_open(attr, &opening->interface, link);
+	int ret = describe_kernel(opening);
+
+	opening->interface.udp_sockets = true;
+	return ret;
+}
+
+static int
+open_udp(struct rv_opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
+{
+	return rv_udp_open(attr, &opening->interface, opening->spec.gso, link);
 }
 
 static int
@@ -94,6 +103,9 @@ describe_xdp(struct rv_opening *opening)
 
 	opening->interface.no_mtu_4096 =
 		"an AF_XDP frame is at most a page: use 2048, or leave out xdp:";
+	if (ret == 0 && opening->interface.no_ethernet)
+		return rv_fail(ENODEV, "%s is not an Ethernet interface: leave out xdp:",
+			       opening->spec.target);
 	return ret;
 }
 
@@ -179,7 +191,7 @@ open_adapter(struct rv_opening *opening, const struct rv_link_attr *attr, struct
 
 /* A name without a colon that is no kind is that of an interface, which has the first kind. */
 static const struct rv_kind kinds[] = {
-	{"", NULL, RV_KERNEL, false, describe_kernel, NULL, open_packet},
+	{"udp", NULL, RV_KERNEL, false, describe_udp, NULL, open_udp},
 	{"xdp", NULL, RV_KERNEL, false, describe_xdp, NULL, open_xdp},
 	{"shm", "default", RV_LOCAL, false, describe_shm, NULL, open_shm},
 	{"loop", "", RV_LOCAL, true, describe_local, NULL, open_loop},
@@ -197,7 +209,7 @@ rv_kind_parse(struct rv_spec *spec)
 	for (const struct rv_kind *kind = kinds; kind < kinds + RTE_DIM(kinds); kind++) {
 		const char *target = colon != NULL ? colon + 1 : kind->target;
 
-		if (strncmp(name, kind->name, len) == 0 && kind->name[len] == '\0' && len > 0 &&
+		if (strncmp(name, kind->name, len) == 0 && kind->name[len] == '\0' &&
 		    target != NULL && (colon == NULL || (kind->target ?: target)[0] != '\0')) {
 			spec->kind = kind;
 			strcpy(spec->target, target);
@@ -207,7 +219,7 @@ rv_kind_parse(struct rv_spec *spec)
 	if (colon != NULL || len == 0)
 		return rv_fail(
 			EINVAL,
-			"unknown device '%s': use shm[:NAME], loop, xdp:IFNAME, mlx5dv:IBDEV, port:NAME or a network interface",
+			"unknown device '%s': use shm[:NAME], loop, udp:IFNAME, xdp:IFNAME, mlx5dv:IBDEV, port:NAME or a network interface",
 			name);
 	spec->kind = kinds;
 	strcpy(spec->target, name);

@@ -123,7 +123,7 @@ add_worker(struct rv_opening *opening, struct rv_device *device, struct rv_link_
 	worker->host.inspected = opening->attr == NULL;
 	rv_worker_attach(worker, &opening->interface, link);
 	device->keys.dma = link->dma;
-	return start_host(opening, &device->spec, &worker->host) ?: rv_pauses_start(worker);
+	return start_host(opening, &device->spec, &worker->host);
 }
 
 static int

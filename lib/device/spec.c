@@ -182,6 +182,15 @@ TAKE_SWITCH(selective, ROVE_QP_SELECTIVE_RECOVERY)
 TAKE_SWITCH(probe, ROVE_QP_FIXED_TIMER)
 TAKE_SWITCH(cc, ROVE_QP_NO_CONGESTION_CONTROL)
 
+static bool
+take_gso(struct rv_spec *spec, const char *value)
+{
+	spec->gso = strcmp(value, "on") == 0  ? RV_GSO_ON :
+		    strcmp(value, "off") == 0 ? RV_GSO_OFF :
+						RV_GSO_AUTO;
+	return spec->gso != RV_GSO_AUTO || strcmp(value, "auto") == 0;
+}
+
 #define FRACTION "a fraction from 0 to 1, such as 0.01 or 1%"
 #define ANY_KIND (~0u)
 
@@ -203,6 +212,7 @@ static const struct option {
 	{"selective", take_selective, "on or off", ANY_KIND},
 	{"probe", take_probe, "on or off", ANY_KIND},
 	{"cc", take_cc, "on or off", ANY_KIND},
+	{"gso", take_gso, "on, off or auto", ANY_KIND},
 	{"capture", take_capture, "a file name", ANY_KIND},
 	{"loss", take_loss, FRACTION, ANY_KIND},
 	{"reorder", take_reorder, FRACTION, ANY_KIND},
@@ -234,7 +244,7 @@ parse_option(struct rv_spec *spec, char *text)
 	}
 	return rv_fail(
 		EINVAL,
-		"unknown device option '%s': there are ip, gw, vlan, mtu, vxlan, inner, selective, probe, cc, capture, loss, reorder, dup, corrupt and seed",
+		"unknown device option '%s': there are ip, gw, vlan, mtu, vxlan, inner, selective, probe, cc, gso, capture, loss, reorder, dup, corrupt and seed",
 		key);
 }
 
@@ -270,5 +280,8 @@ rv_spec_parse(const char *text, struct rv_spec *spec)
 	if (ret == 0 && spec->tunnel.address_count > 0 && !spec->interface.underlay)
 		return rv_fail(EINVAL,
 			       "inner= is an address within a tunnel: add vxlan=VNI@REMOTE");
+	if (ret == 0 && spec->gso != RV_GSO_AUTO && strcmp(spec->kind->name, "udp") != 0)
+		return rv_fail(EINVAL, "%s does not take gso=: it sends through no UDP socket",
+			       spec->name);
 	return ret;
 }

@@ -14,6 +14,7 @@ struct rv_spec {
 	char name[RV_NAME_SIZE];       /* all before the options */
 	char target[RV_NAME_SIZE];     /* the shm network, the interface or the port */
 	struct rv_interface interface; /* as far as the options give it */
+	enum rv_gso gso;
 	struct rv_tunnel_spec tunnel;
 	struct rv_faults faults;
 	uint32_t modes_off; /* the enum rove_qp_modes whose options are off */

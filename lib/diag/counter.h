@@ -6,6 +6,8 @@
 #define RV_COUNTERS(X)                                          \
 	X(RX_PACKETS, "rx_packets")                             \
 	X(TX_PACKETS, "tx_packets")                             \
+	X(RX_BUNDLES, "rx_bundles")                             \
+	X(TX_BUNDLES, "tx_bundles")                             \
 	X(TX_ZERO_COPY_PACKETS, "tx_zero_copy_packets")         \
 	X(TX_ADAPTER_ENCAP_PACKETS, "tx_adapter_encap_packets") \
 	X(RX_ADAPTER_DECAP_PACKETS, "rx_adapter_decap_packets") \

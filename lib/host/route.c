@@ -10,8 +10,6 @@
 #include "net/membership.h"
 
 #define MAX_SL 15
-/* RoCEv2's UDP source ports start here. A connection keeps one, so that ECMP keeps it in order. */
-#define SOURCE_PORT_BASE 0xc000
 
 #define MS UINT64_C(1000000)
 /* After a change, routes are looked up in batches, which bounds the length of a poll. */
@@ -165,7 +163,9 @@ build_path(struct rv_route *route, const struct rv_next_hop *hop, struct rv_neig
 	route->unreachable = false;
 	change_neighbour(route, neighbour);
 	rv_path_init(route->path, &(struct rv_path_attr){
-					  .src_mac = interface->mac,
+					  .src_mac = interface->udp_sockets && hop->multipath ?
+							     rv_any_interface_mac :
+							     interface->mac,
 					  .src = flow->src,
 					  .dst = flow->dst,
 					  .flow_label = route->flow_label,
@@ -211,7 +211,7 @@ rv_route_set(struct rv_route *route, struct rv_host *host, const struct rove_av 
 		.host = host,
 		.hop_limit = av->hop_limit,
 		.flow = {.dst = av->dgid,
-			 .src_port = SOURCE_PORT_BASE | flow,
+			 .src_port = rv_interface_source_port(&host->interface, flow),
 			 .dst_port = RV_ROCE_UDP_PORT,
 			 .traffic_class = av->traffic_class},
 	};

@@ -53,7 +53,7 @@ move_inside(struct rv_host *host, const struct rv_tunnel_spec *spec)
 	host->underlay->shares_addresses = spec->address_count == 0;
 	if (inside->resolution == RV_RESOLVE_KERNEL)
 		inside->resolution = RV_RESOLVE_OWN;
-	inside->underlay = false;
+	inside->underlay = inside->udp_sockets = false;
 	inside->tunnel_overhead = RV_MAX_TUNNEL_OVERHEAD;
 	if (!rv_is_ipv6(&spec->remote))
 		inside->tunnel_overhead -=

@@ -16,8 +16,6 @@
 #include "os/close_on_fork.h"
 #include "queue/link_ops.h"
 
-/* One file for each network namespace, which all its processes can open, whoever runs them. */
-#define NAMESPACE_FILE "/proc/thread-self/ns/net"
 #define SALT_SHIFT 31
 
 static struct flock
@@ -26,7 +24,7 @@ lock_of(uint64_t number, short type)
 	return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = number, .l_len = 1};
 }
 
-/* Abstract socket names belong to the network namespace, as interface indexes do. */
+/* Abstract socket names belong to the network namespace. */
 static int
 open_socket(const struct rv_claims *claims, uint32_t number, bool holds)
 {
@@ -120,7 +118,7 @@ rv_shared_claims_open(struct rv_shared_claims *shared, const struct rv_claims *c
 		return 0;
 	shared->file = claims->kind == RV_CLAIMS_LOCKS ? claims->where : -1;
 	if (claims->kind == RV_CLAIMS_SOCKETS) {
-		shared->file = rv_close_on_fork(open(NAMESPACE_FILE, O_RDONLY | O_CLOEXEC));
+		shared->file = rv_close_on_fork(open(RV_NAMESPACE_FILE, O_RDONLY | O_CLOEXEC));
 		if (shared->file < 0)
 			return -errno;
 		shared->owns_file = true;

@@ -10,11 +10,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* One file for each network namespace, which all its processes can open, whoever runs them. */
+#define RV_NAMESPACE_FILE "/proc/thread-self/ns/net"
+
 struct rv_claims {
 	enum {
 		RV_CLAIMS_NONE,	  /* the link has one worker */
 		RV_CLAIMS_LOCKS,  /* on the bytes of the file `where` */
-		RV_CLAIMS_SOCKETS /* abstract names, for the interface index `where` */
+		RV_CLAIMS_SOCKETS /* abstract socket names, which include the number `where` */
 	} kind;
 	int where;
 };

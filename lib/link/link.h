@@ -36,7 +36,7 @@ struct rv_link {
 	/* Required. Of `tx_ops`, only reserve() is. */
 
 	struct rv_tx_ops tx_ops;
-	/* Returns up to RV_BURST frames, which stay valid until the next call. */
+	/* Returns up to a burst of frames, which stay valid until the next call. */
 	unsigned int (*receive)(struct rv_link *link, struct rv_frame *frames);
 	/* Sends what was reserved. Returns true if some must wait for another call. */
 	bool (*flush)(struct rv_link *link);
@@ -47,7 +47,9 @@ struct rv_link {
 
 	/* Optional. */
 
-	bool shared; /* several workers have one address, and frames for all slots loop back */
+	bool shared;	  /* several workers have one address, and frames for all slots loop back */
+	bool long_bursts; /* its bursts have up to RV_LONG_BURST frames, and not RV_BURST */
+	bool icrcs_checked; /* the latest receive() has found the ICRC of each frame to be right */
 	struct rv_claims claims; /* how those workers share slots and CM ports */
 	/* What the link knows of why a QP cannot be reached, or NULL. */
 	const char *(*diagnose)(struct rv_link *link, uint32_t qpn);
@@ -70,6 +72,8 @@ struct rv_link {
 	struct rv_port_identity (*make)(struct rv_link *link);
 	/* Takes frames for another MAC address from now on, since the kernel's has changed. */
 	void (*set_mac)(struct rv_link *link, const struct rte_ether_addr *mac);
+	/* Gives a host that has said by ICMP that nothing holds its RoCE port, if one has. */
+	bool (*next_refusal)(struct rv_link *link, struct in6_addr *host);
 	/* Asks whether the process in another slot is polling. */
 	enum rv_ping (*ping)(struct rv_link *link, uint32_t slot);
 };
@@ -92,12 +96,19 @@ struct rv_link_attr {
 	struct rv_link *first; /* worker 0's link, without layers; NULL for worker 0 itself */
 };
 
+/* To which hosts a link of UDP sockets sends bundles, with generic segmentation offload. */
+enum rv_gso {
+	RV_GSO_AUTO, /* those that use such a link too */
+	RV_GSO_ON,
+	RV_GSO_OFF,
+};
+
 int rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **link);
 int rv_loop_open(const struct rv_link_attr *attr, struct rv_link **link);
 /* Whether the next rv_loop_open() gives the second end of a pair. */
 bool rv_loop_is_half_open(void);
-int rv_packet_open(const struct rv_link_attr *attr, const struct rv_interface *interface,
-		   struct rv_link **link);
+int rv_udp_open(const struct rv_link_attr *attr, const struct rv_interface *interface,
+		enum rv_gso gso, struct rv_link **link);
 int rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interface,
 		struct rv_link **link);
 /* Without an address in `interface`, it fills that in from the adapter's kernel interface. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What Rove must hold to share an interface with the kernel, and with its own other processes. */
+/* Holds Rove's UDP port on a kernel interface, alone or with the user's other processes. */
 #ifndef RV_LINK_PORT_SHARING_H
 #define RV_LINK_PORT_SHARING_H
 
@@ -7,19 +7,20 @@
 
 struct rv_port_sharing {
 	uint16_t udp_port;
-	/*
-	 * Sockets that hold that port for IPv4 and IPv6, so that the kernel sends no ICMP errors.
-	 */
-	int sinks[2];
-	int slot_socket; /* its name is the claim to the slot */
-	int sole_socket; /* the same for the whole interface, or -1 */
-	uint32_t slot;
+	int socket; /* bound to that port for both IP versions, so the kernel sends no ICMP errors
+		     */
+	int lock;   /* tells other Rove processes who has the port */
 };
 
-int rv_port_sharing_begin(struct rv_port_sharing *sharing, const struct rv_interface *interface);
-/* For a link that takes the frames of every slot. */
-int rv_port_sharing_exclude_others(struct rv_port_sharing *sharing, int ifindex);
-/* It also undoes a begin that failed. */
+/* Gives a number that no other live network namespace has. */
+int rv_network_namespace(uint64_t *number);
+
+/* Shares the port with the processes that have the same `registry` file open, and no others. */
+int rv_port_sharing_join(struct rv_port_sharing *sharing, const struct rv_interface *interface,
+			 int registry);
+/* For a link that takes the frames before the kernel's stack does. The socket receives nothing. */
+int rv_port_sharing_exclude(struct rv_port_sharing *sharing, const struct rv_interface *interface);
+/* It also undoes either of those two calls if that failed. */
 void rv_port_sharing_end(struct rv_port_sharing *sharing);
 
 #endif

@@ -146,8 +146,11 @@ choose(const struct rv_flow *flow, int ifindex, struct answer *answer)
 	if (ret < 0 || (!answer->has_gateway && answer->table != RT_TABLE_UNSPEC))
 		return ret;
 	ret = ask(flow, ANY_INTERFACE, 0, &unbound);
-	if (ret == 0 && unbound.ifindex == ifindex && unbound.table == answer->table)
+	if (ret == 0 && unbound.ifindex == ifindex && unbound.table == answer->table) {
+		unbound.hop.multipath =
+			!IN6_ARE_ADDR_EQUAL(&unbound.hop.address, &answer->hop.address);
 		*answer = unbound;
+	}
 	return answer->table == RT_TABLE_UNSPEC && refusing_type(ret) != NULL ? ret : 0;
 }
 
@@ -160,7 +163,7 @@ rv_fib_route(const struct rv_interface *interface, const struct rv_flow *flow,
 
 	if (ret < 0)
 		return explain(ret, &flow->dst);
-	if (answer.encapsulates)
+	if (answer.encapsulates && !interface->udp_sockets)
 		return rv_fail(
 			ENETUNREACH,
 			"the kernel's route to %s has an 'encap', which Rove cannot add: see 'ip route'",

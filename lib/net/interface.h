@@ -8,6 +8,8 @@
 
 #include <rte_ether.h>
 
+#include "wire/entropy.h"
+
 #define RV_MAX_ADDRESSES 64
 #define RV_DEFAULT_HOP_LIMIT 64
 
@@ -32,8 +34,10 @@ struct rv_interface {
 	uint32_t mtu;
 	const char *no_mtu_4096; /* why no Ethernet MTU would allow that path MTU, or NULL */
 	int ifindex;
-	uint8_t hop_limits[2];	 /* the kernel's defaults, by rv_is_ipv6(); 0 if they are unknown */
-	bool underlay;		 /* it carries VXLAN, and no bare RoCE */
+	uint8_t hop_limits[2]; /* the kernel's defaults, by rv_is_ipv6(); 0 if they are unknown */
+	bool no_ethernet;      /* such as a tun device; its MAC address is invented */
+	bool udp_sockets; /* packets pass through the kernel's stack, which writes their headers */
+	bool underlay;	  /* it carries VXLAN, and no bare RoCE */
 	uint8_t tunnel_overhead; /* nonzero inside a tunnel, where every peer is on-link */
 	unsigned int address_count;
 	struct rv_prefix addresses[RV_MAX_ADDRESSES]; /* all zeros for a deleted address */
@@ -52,6 +56,7 @@ struct rv_next_hop {
 	struct in6_addr address;
 	uint32_t mtu;
 	uint8_t hop_limit;
+	bool multipath; /* the flow's hash leads to another hop than the route's first */
 };
 
 static inline bool
@@ -66,6 +71,20 @@ rv_interface_hop_limit(const struct rv_interface *interface, const struct in6_ad
 {
 	return interface->hop_limits[rv_is_ipv6(peer)] ?: RV_DEFAULT_HOP_LIMIT;
 }
+
+/* The UDP source port for a flow's 14 bits of entropy. */
+static inline uint16_t
+rv_interface_source_port(const struct rv_interface *interface, uint32_t entropy)
+{
+	return (interface->udp_sockets ? RV_SOCKET_PORT_BASE : RV_ROCE_PORT_BASE) | entropy;
+}
+
+/*
+ * The kernel does not spread the flows of a socket that is tied to an interface over a multipath
+ * route. With `udp_sockets`, a frame that has this source MAC address asks for a socket that is
+ * not.
+ */
+static const struct rte_ether_addr rv_any_interface_mac = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 
 /* The one UDP port that Rove takes on an interface that it shares with the kernel. */
 uint16_t rv_interface_udp_port(const struct rv_interface *interface);

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <rte_jhash.h>
+
 #include "diag/error.h"
 #include "net/fib.h"
 #include "net/netlink.h"
@@ -35,7 +37,7 @@ is_ethernet(const struct ifinfomsg *link)
 
 struct link_answer {
 	struct rv_interface *interface;
-	bool ethernet, up;
+	bool up;
 };
 
 static int
@@ -48,8 +50,9 @@ take_link(const struct nlmsghdr *message, void *context)
 	answer->interface->ifindex = link->ifi_index;
 	answer->interface->mtu = mnl_attr_get_u32(attributes.by_type[IFLA_MTU]);
 	answer->up = link->ifi_flags & IFF_UP;
-	answer->ethernet = is_ethernet(link) && rv_netlink_mac(attributes.by_type[IFLA_ADDRESS],
-							       &answer->interface->mac);
+	answer->interface->no_ethernet =
+		!is_ethernet(link) ||
+		!rv_netlink_mac(attributes.by_type[IFLA_ADDRESS], &answer->interface->mac);
 	return MNL_CB_STOP;
 }
 
@@ -96,6 +99,17 @@ rv_kernel_addresses(struct rv_interface *interface)
 	return rv_netlink_ask(&request, take_address, interface);
 }
 
+/* The node GUID comes from the MAC address, so that should differ from host to host. */
+static void
+invent_mac(struct rv_interface *interface)
+{
+	uint32_t hash = rte_jhash(interface->addresses,
+				  interface->address_count * sizeof(interface->addresses[0]), 0);
+
+	interface->mac = (struct rte_ether_addr){{RTE_ETHER_LOCAL_ADMIN_ADDR}};
+	memcpy(interface->mac.addr_bytes + RTE_ETHER_ADDR_LEN - sizeof(hash), &hash, sizeof(hash));
+}
+
 int
 rv_kernel_interface(const char *name, struct rv_interface *interface)
 {
@@ -113,10 +127,10 @@ rv_kernel_interface(const char *name, struct rv_interface *interface)
 			name);
 	if (!rv_netlink_ask(&request, take_link, &answer))
 		return rv_fail_errno("cannot ask the kernel about %s", name);
-	if (!answer.ethernet)
-		return rv_fail(ENODEV, "%s is not an Ethernet interface, which RoCE needs", name);
 	if (!rv_kernel_addresses(interface))
 		return rv_fail_errno("cannot list the addresses of %s", name);
+	if (interface->no_ethernet)
+		invent_mac(interface);
 	rv_fib_read_hop_limits(interface);
 	if (!answer.up)
 		return rv_fail(ENETDOWN, "%s is down: run 'ip link set %s up'", name, name);
@@ -135,7 +149,9 @@ take_name(const struct nlmsghdr *message, void *context)
 	struct rv_attributes attributes = rv_netlink_attributes(message, sizeof(*link));
 	const struct name_taker *taker = context;
 
-	if (is_ethernet(link) && attributes.by_type[IFLA_IFNAME] != NULL)
+	/* Each tunnel module makes an idle interface, which is of no use. */
+	if ((is_ethernet(link) || (link->ifi_flags & IFF_UP)) &&
+	    attributes.by_type[IFLA_IFNAME] != NULL)
 		taker->take(taker->context, mnl_attr_get_str(attributes.by_type[IFLA_IFNAME]));
 	return MNL_CB_OK;
 }
@@ -241,13 +257,18 @@ rv_kernel_neighbour(const struct rv_interface *interface, const struct rv_flow *
 	struct rv_request request;
 	struct ndmsg *neighbour = rv_netlink_begin(&request, RTM_GETNEIGH, 0, sizeof(*neighbour));
 
+	/* Only the kernel needs the next hop's link-layer address, if there is any. */
+	if (interface->no_ethernet) {
+		*mac = interface->mac;
+		return true;
+	}
 	neighbour->ndm_family = family_of(address);
 	neighbour->ndm_ifindex = interface->ifindex;
 	rv_netlink_put_address(&request, NDA_DST, address);
 	if (!rv_netlink_ask(&request, take_neighbour, &answer))
 		return false;
-	/* The kernel does not see our packets, so it would never learn that the entry is in use. */
-	if (answer.stale)
+	/* Unless the kernel sees our packets, it would never learn that the entry is in use. */
+	if (answer.stale && !interface->udp_sockets)
 		rv_kernel_solicit(interface, flow, address);
 	*mac = answer.mac;
 	return true;

@@ -15,6 +15,7 @@
 
 /* ICMP_FILTER of <linux/icmp.h>, which cannot be included beside libc's headers. */
 #define RAW_ICMP_FILTER 1
+#define MOST_SKIPPED 256
 
 /* Each ends with the headers of the packet that was refused. Rove's have no options. */
 struct error4 {
@@ -57,8 +58,9 @@ rv_unreachable_open(bool ipv6, int ifindex)
 	return -1;
 }
 
-int
-rv_unreachable_read(int fd, bool ipv6, struct in6_addr *host)
+/* Returns 1 for a refusal of the RoCE port, 0 for another error, and -1 if there is none. */
+static int
+read_error(int fd, bool ipv6, struct in6_addr *host)
 {
 	union {
 		struct error4 v4;
@@ -80,4 +82,14 @@ rv_unreachable_read(int fd, bool ipv6, struct in6_addr *host)
 	return len >= (ssize_t)sizeof(error.v4) && error.v4.icmp.type == ICMP_DEST_UNREACH &&
 	       error.v4.icmp.code == ICMP_PORT_UNREACH && error.v4.ip.protocol == IPPROTO_UDP &&
 	       error.v4.udp.dest == htons(RV_ROCE_UDP_PORT);
+}
+
+bool
+rv_unreachable_read(int fd, bool ipv6, struct in6_addr *host)
+{
+	int ret = 0;
+
+	for (int i = 0; fd >= 0 && ret == 0 && i < MOST_SKIPPED; i++)
+		ret = read_error(fd, ipv6, host);
+	return ret > 0;
 }

@@ -8,9 +8,7 @@
 
 /* Returns a raw socket for one family's errors on an interface, or -1. It needs CAP_NET_RAW. */
 int rv_unreachable_open(bool ipv6, int ifindex);
-/*
- * Reads one error. Returns 1 if `host` refused the RoCE port, 0 for any other, -1 if none is left.
- */
-int rv_unreachable_read(int fd, bool ipv6, struct in6_addr *host);
+/* Gives the next host that has refused the port, if there is one. `fd` may be -1. */
+bool rv_unreachable_read(int fd, bool ipv6, struct in6_addr *host);
 
 #endif

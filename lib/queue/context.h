@@ -16,6 +16,7 @@ struct rv_ctx {
 	struct rv_tx_ops *tx_ops;
 	struct rv_tx_ops *loopback; /* to the worker's own QPs */
 	bool must_flush;	    /* frames have been reserved, and wait for the link's flush() */
+	bool icrcs_checked;	    /* by the link, for the frames that are being delivered */
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
 	struct rv_rx_burst *rx_burst; /* or NULL */

@@ -11,6 +11,10 @@
 #define RV_FLOW_LABEL_BITS 20
 #define RV_ENTROPY_BITS 14
 
+/* The other two bits of the port. Rove's UDP sockets differ in them, to be known by their peers. */
+#define RV_ROCE_PORT_BASE 0xc000
+#define RV_SOCKET_PORT_BASE 0x8000
+
 static inline uint32_t
 rv_entropy_of_label(uint32_t flow_label)
 {

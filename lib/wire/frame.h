@@ -8,6 +8,8 @@
 #include <rte_prefetch.h>
 
 #define RV_BURST 32
+/* For a link that takes a trip through the kernel for each burst. */
+#define RV_LONG_BURST 128
 #define RV_PREFETCH_AHEAD 6
 
 struct rv_frame {

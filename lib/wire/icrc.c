@@ -3,8 +3,6 @@
 
 #include "wire/icrc.h"
 
-#define POLYNOMIAL 0xedb88320u /* bit-reflected, as all values here are */
-
 const struct rv_icrc *const rv_icrc_variants[] = {
 #if defined(__x86_64__)
 	&rv_icrc_avx512,   &rv_icrc_vpclmul,
@@ -43,7 +41,7 @@ static uint32_t
 times_x_to_the(uint32_t value, unsigned int power)
 {
 	while (power--)
-		value = value >> 1 ^ (value & 1 ? POLYNOMIAL : 0);
+		value = value >> 1 ^ (value & 1 ? RV_CRC_POLYNOMIAL : 0);
 	return value;
 }
 

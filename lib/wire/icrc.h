@@ -14,6 +14,8 @@
 
 #include "wire/bytes.h"
 
+#define RV_CRC_POLYNOMIAL 0xedb88320u /* bit-reflected, as all values here are */
+
 /* From the UDP length to the end of the BTH. What comes before changes only in its length. */
 #define RV_ICRC_HEAD_LEN 16
 /* The UDP checksum and the BTH's congestion byte, in the two words of the head. */

@@ -35,6 +35,22 @@ struct rv_packet {
 	bool solicited;
 };
 
+/* These two are for a frame with no VLAN tag. */
+
+static inline bool
+rv_frame_is_ipv6(const void *frame)
+{
+	return rv_load16(RTE_PTR_ADD(frame, offsetof(struct rte_ether_hdr, ether_type))) ==
+	       RTE_BE16(RTE_ETHER_TYPE_IPV6);
+}
+
+static inline uint32_t
+rv_udp_payload_offset(bool ipv6)
+{
+	return RTE_ETHER_HDR_LEN + sizeof(struct rte_udp_hdr) +
+	       (ipv6 ? sizeof(struct rte_ipv6_hdr) : sizeof(struct rte_ipv4_hdr));
+}
+
 /* The parsers return the counter for the frame: this one, or the reason to drop it. */
 #define RV_PARSED RV_RX_PACKETS
 
@@ -125,9 +141,13 @@ rv_parse_transport(const struct rv_bth *bth, uint32_t len, struct rv_packet *pac
 	return RV_PARSED;
 }
 
-/* After RV_DROP_NOT_ROCE, `ip`, `vlan` and `ether_type` are valid. */
+/*
+ * After RV_DROP_NOT_ROCE, `ip`, `vlan` and `ether_type` are valid. `icrc_checked` says that the
+ * link has already found the ICRC to be right.
+ */
 static __rte_always_inline enum rv_counter
-rv_parse(const uint8_t *frame, uint32_t frame_len, struct rv_packet *packet)
+rv_parse_from_link(const uint8_t *frame, uint32_t frame_len, bool icrc_checked,
+		   struct rv_packet *packet)
 {
 	uint32_t room, header_len, len;
 	const struct rte_udp_hdr *udp;
@@ -151,9 +171,16 @@ rv_parse(const uint8_t *frame, uint32_t frame_len, struct rv_packet *packet)
 		return RV_DROP_BAD_LENGTH;
 
 	len -= RV_ICRC_LEN;
-	if (unlikely(~rv_icrc.packet(packet->ip, len, packet->ipv6) != rv_load32(packet->ip + len)))
+	if (!icrc_checked &&
+	    unlikely(~rv_icrc.packet(packet->ip, len, packet->ipv6) != rv_load32(packet->ip + len)))
 		return RV_DROP_BAD_ICRC;
 	return rv_parse_transport((const void *)(udp + 1), len - header_len - sizeof(*udp), packet);
+}
+
+static __rte_always_inline enum rv_counter
+rv_parse(const uint8_t *frame, uint32_t frame_len, struct rv_packet *packet)
+{
+	return rv_parse_from_link(frame, frame_len, false, packet);
 }
 
 /* Whether a switch has marked the packet for congestion. */

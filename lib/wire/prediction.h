@@ -23,6 +23,7 @@ rv_difference(const uint8_t *one, const uint8_t *other)
 struct rv_prediction {
 	const uint8_t *frame;
 	size_t ip, psn, payload, icrc;
+	bool icrc_checked; /* as for rv_parse_from_link() */
 };
 
 static inline struct rv_prediction
@@ -54,8 +55,9 @@ rv_parse_predicted(const struct rv_prediction *prediction, const uint8_t *frame,
 	uint32_t psn;
 
 	if ((difference[0] | difference[1]) != 0 ||
-	    ~rv_icrc.packet(frame + prediction->ip, prediction->icrc - prediction->ip,
-			    packet->ipv6) != rv_load32(frame + prediction->icrc))
+	    (!prediction->icrc_checked &&
+	     ~rv_icrc.packet(frame + prediction->ip, prediction->icrc - prediction->ip,
+			     packet->ipv6) != rv_load32(frame + prediction->icrc)))
 		return false;
 	psn = be32toh(rv_load32(frame + prediction->psn));
 	packet->ip = frame + prediction->ip;

@@ -38,7 +38,8 @@ take_frames(struct rv_worker *worker, const struct rv_frame *frames, unsigned in
 	     burst.frame++) {
 		const struct rv_frame *frame = burst.frame;
 		struct rv_packet packet;
-		enum rv_counter verdict = rv_parse(frame->data, frame->len, &packet);
+		enum rv_counter verdict = rv_parse_from_link(frame->data, frame->len,
+							     worker->ctx.icrcs_checked, &packet);
 
 		rv_prefetch_ahead(frame, burst.end);
 		if (likely(verdict == RV_PARSED))
@@ -55,6 +56,7 @@ take_loopback(struct rv_worker *worker, struct rv_loopback *loopback)
 {
 	unsigned int count = 0;
 
+	worker->ctx.icrcs_checked = false;
 	for (unsigned int more; (more = loopback->count - count) > 0; count += more)
 		take_frames(worker, loopback->frames + count, more);
 	loopback->count = loopback->used = 0;
@@ -116,7 +118,7 @@ unsigned int
 rove_poll(struct rove_device *device)
 {
 	struct rv_worker *worker = &device->worker;
-	struct rv_frame frames[RV_BURST];
+	struct rv_frame frames[RV_LONG_BURST];
 	unsigned int count;
 
 	if (unlikely(worker->owner.threaded)) {
@@ -128,8 +130,10 @@ rove_poll(struct rove_device *device)
 	rv_accessor_enter();
 
 	count = worker->link->receive(worker->link, frames);
-	if (count > 0)
+	if (count > 0) {
+		worker->ctx.icrcs_checked = worker->link->icrcs_checked;
 		take_frames(worker, frames, count);
+	}
 	if (worker->host.loopback != NULL && unlikely(worker->host.loopback->count > 0))
 		count += take_loopback(worker, worker->host.loopback);
 	if (unlikely(worker->ctx.now >= worker->wheel.due))

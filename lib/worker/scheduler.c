@@ -35,7 +35,7 @@ run_queue(struct rv_worker *worker, struct rv_qp_queue *queue)
 		 * If this QP filled the link, stop, so that the next QP is first once there is
 		 * room.
 		 */
-		if (counters[RV_TX_PACKETS] - before >= RV_BURST ||
+		if (counters[RV_TX_PACKETS] - before >= worker->burst ||
 		    (counters[RV_TX_PACKETS] != sent && counters[RV_TX_BLOCKED] != blocked))
 			break;
 	}

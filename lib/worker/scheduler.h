@@ -13,9 +13,9 @@ rv_qp_transmit(struct rove_qp *qp)
 	uint32_t oldest = qp->base.sq.tail;
 
 	if (RV_RELIABLE_CALL(qp, has_responses))
-		RV_RELIABLE_CALL(qp, send_responses, RV_BURST);
+		RV_RELIABLE_CALL(qp, send_responses, qp->worker->burst);
 	if (RV_TRANSPORT_CALL(qp, has_requests))
-		RV_TRANSPORT_CALL(qp, send_requests, RV_BURST);
+		RV_TRANSPORT_CALL(qp, send_requests, qp->worker->burst);
 	return qp->base.sq.tail != oldest;
 }
 

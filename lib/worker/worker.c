@@ -52,6 +52,7 @@ rv_worker_attach(struct rv_worker *worker, const struct rv_interface *interface,
 {
 	worker->host.interface = worker->host.gids->interface = *interface;
 	worker->link = worker->host.link = link;
+	worker->burst = link->long_bursts ? RV_LONG_BURST : RV_BURST;
 	worker->ctx.tx_ops = &link->tx_ops;
 	worker->ctx.rx_burst = link->rx_burst;
 	if (link->clock != NULL)
@@ -66,7 +67,6 @@ rv_worker_fini(struct rv_worker *worker)
 	rv_manager_close(worker);
 	rv_monitor_stop(&worker->host);
 	rv_underlay_close(&worker->host);
-	rv_pauses_stop(worker);
 	rv_owner_stop(&worker->owner);
 	if (worker->epoll_fd >= 0)
 		close(worker->epoll_fd);

@@ -39,6 +39,7 @@ struct rv_worker {
 	struct rv_qp_queue ready;     /* QPs with something to send */
 	struct rv_qp_queue bulk;      /* QPs with much to send, while others compete */
 	struct rv_qp_queue next_poll; /* QPs whose ACK waits one poll: ROVE_QP_REPLY_FIRST */
+	unsigned int burst;	      /* the link's, in packets */
 	bool bulk_starved;	      /* short messages filled the link in the last poll */
 	struct rv_guest *guest;	      /* its lowest link in guest mode, else NULL */
 	struct rv_owner owner;

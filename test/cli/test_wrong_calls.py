@@ -73,12 +73,6 @@ def test_a_wrong_call_is_explained(local, arguments):
     assert "iters in" not in process.read("stdout")
 
 
-def test_an_interface_needs_permission(local, public_rove):
-    user = AS_NOBODY if os.geteuid() == 0 else []
-    line = complaint(local.start(*user, public_rove, "pingpong", "-d", "lo"))
-    assert re.search(r"no permission.*root or with CAP_NET_RAW", line)
-
-
 def test_a_shm_directory_that_others_can_enter_is_refused(local):
     Path(local.env["ROVE_SHM_DIR"]).chmod(0o711)
     assert "only you can use: set ROVE_SHM_DIR" in complaint(local.pingpong())

@@ -9,6 +9,10 @@ endforeach
 
 stress = executable('stress', 'stress.c', 'pair.c', dependencies: [rove_internal, runner, objects])
 test('stress', stress, suite: 'embed', kwargs: tap)
+interface_workers = executable('interface_workers', 'interface_workers.c', link_with: pair,
+    dependencies: [rove_dep, dpdk, net_ring, threads, runner, objects])
+test('interface_workers', pytest, args: [pytest_args, files('test_interface_workers.py')],
+    depends: interface_workers, suite: ['embed', 'root'], kwargs: tap)
 test('examples', pytest, args: [pytest_args, files('test_examples.py')], depends: examples,
     suite: ['embed', 'root'], kwargs: tap)
 

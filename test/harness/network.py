@@ -69,15 +69,19 @@ class Namespace(Host):
         return (any(each["scope"] == "link" for each in addresses) and
                 not any(each.get("tentative") for each in addresses))
 
-    def socket(self, *arguments):
-        """A socket stays in the namespace of the thread that made it. delete() closes it."""
-        def make():
+    def call(self, function, *arguments):
+        """Calls it in a thread that is in the namespace."""
+        def enter_and_call():
             with open(f"/run/netns/{self.name}") as handle:
                 assert ctypes.CDLL(None).setns(handle.fileno(), CLONE_NEWNET) == 0
-            return socket.socket(*arguments)
+            return function(*arguments)
 
         with ThreadPoolExecutor(1) as thread:
-            self.sockets.append(thread.submit(make).result())
+            return thread.submit(enter_and_call).result()
+
+    def socket(self, *arguments):
+        """A socket stays in the namespace of the thread that made it. delete() closes it."""
+        self.sockets.append(self.call(socket.socket, *arguments))
         self.sockets[-1].settimeout(TIMEOUT)
         return self.sockets[-1]
 

@@ -23,7 +23,7 @@ def run_peers(lab, role, family, size, mtu, count, options="", scenarios=SCENARI
         return host.start(program, "-d", device, "-a", address(family, host.number), *to,
                           "-s", size, "-m", mtu, "-n", count, *scenarios)
 
-    ends = [start(lab.host, ROVE_PEER, "eth0" + options),
+    ends = [start(lab.host, ROVE_PEER, "udp:eth0" + options),
             start(lab.guest, VERBS_PEER, "rxe0")]
     return finish_peers(*ends, scenarios)
 
@@ -38,14 +38,22 @@ def test_empty_messages_arrive(lab, role):
     run_peers(lab, role, "ipv4", 0, 1024, count=6)
 
 
+@each_family
 @each_role
-def test_both_ends_recover_from_loss(lab, role, tmp_path):
+def test_both_ends_recover_from_loss(lab, role, family, tmp_path):
     capture = tmp_path / "rove.pcapng"
     lose_one_percent(lab)
-    counters = run_peers(lab, role, "ipv4", 65537, 1024, count=12, options=f",capture={capture}")
+    counters = run_peers(lab, role, family, 65537, 1024, count=12, options=f",capture={capture}")
     assert all(lab.network.matches())
     assert counters["tx_sequence_naks"] and counters["rx_sequence_naks"] and counters["retransmits"]
     well_formed(capture)
+
+
+@each_family
+def test_soft_roce_accepts_each_segment_of_a_bundle(lab, family):
+    counters = run_peers(lab, "client", family, 65537, 1024, count=2, options=",gso=on")
+    # Each message that Rove sends or is asked for has 65 packets, and few may need a second try.
+    assert counters["tx_bundles"] >= 10 and counters["rx_sequence_naks"] < 5
 
 
 @each_family

@@ -50,12 +50,14 @@ class Path:
         ether_type = ether_type or (IPV6 if self.ipv6 else IPV4)
         return self.macs + tag + struct.pack("!H", ether_type) + payload
 
-    def ip(self, protocol, payload, version=None, fragment=DONT_FRAGMENT, hops=64):
+    def ip(self, protocol, payload, version=None, fragment=DONT_FRAGMENT, hops=64,
+           identification=7, traffic_class=0):
         if self.ipv6:
-            header = struct.pack("!IHBB", (version or 6) << 28, len(payload), protocol, hops)
+            header = struct.pack("!IHBB", (version or 6) << 28 | traffic_class << 20,
+                                 len(payload), protocol, hops)
         else:
-            header = struct.pack("!BBHHHBB", (version or 4) << 4 | 5, 0, 20 + len(payload), 7,
-                                 fragment, hops, protocol)
+            header = struct.pack("!BBHHHBB", (version or 4) << 4 | 5, traffic_class,
+                                 20 + len(payload), identification, fragment, hops, protocol)
             header += checksum(header + self.addresses)
         return header + self.addresses + payload
 

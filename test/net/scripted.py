@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ends import make_end
 from frames import ACKNOWLEDGE, IPV4, IPV6, SEND_ONLY, Path
-from harness.network import address
+from harness.network import ROCE_PORT, address
 from harness.pingpong import DEFAULT_PORT, Address, as_gid, greet
 
 QPN, PSN = 0x11, 0x123456
@@ -21,6 +21,9 @@ class ScriptedClient:
 
     def __init__(self, network, kind, family):
         end, host = make_end(network, kind, 1), network.host(2)
+        self.host = host
+        # As a real peer does, it keeps its kernel from refusing the port.
+        host.socket(socket.AF_INET6, socket.SOCK_DGRAM).bind(("::", ROCE_PORT))
         self.path = Path(host.mac("eth0"), end.host.mac(end.interface), address(family, 2),
                          end.address(family))
         self.server = end.pingpong("--json", "-c", "-n", 1, "-u", 14,

@@ -14,7 +14,8 @@
 #include "support/system.h"
 
 #define MOST_FLOWS 64
-#define PEER_QPN 0x123456
+/* It is in no slot, so any device at the address takes it in. */
+#define PEER_QPN 0xfe0000
 #define IDLE_US 2000
 #define TIME_LIMIT_S 120
 

@@ -25,22 +25,27 @@ def bad_roce(client, kind, family):
     def bad(**changes):
         return client.message(**{"body": bytes([1]) * len(MESSAGE)} | changes)
 
-    # net_af_packet has the kernel reassemble fragments.
-    fragments = [bad(fragment=MORE_FRAGMENTS)] if (kind, family) == ("kernel", "ipv4") else []
-    return {
-        "drop_truncated": [bad()[:-1], bad()[:-40], bad(keep=8), bad(body=b"", pad=3),
+    frames = {
+        "drop_truncated": [bad(keep=8), bad(body=b"", pad=3),
                            bad(opcode=WRITE_ONLY, body=bytes(12)),
                            bad(opcode=ACKNOWLEDGE, body=b"")],
-        "drop_bad_ip": [bad(version=5)] + fragments,
-        "drop_bad_length": [bad(udp_error=4), bad(udp_error=-4), bad(body=bytes(63)),
-                            bad(opcode=ACKNOWLEDGE, body=bytes(8))],
+        "drop_bad_length": [bad(body=bytes(63)), bad(opcode=ACKNOWLEDGE, body=bytes(8))],
         "drop_bad_icrc": [bad(icrc_error=1), bad(icrc_error=1 << 31)],
         "drop_bad_opcode": [bad(opcode=0x1f), bad(opcode=0xff), bad(opcode=UD_SEND_ONLY)],
         "drop_bad_bth": [bad(bth_version=1), bad(pkey=0x8001)],
         "drop_unknown_qp": [bad(qpn=client.theirs.qpn ^ 1)],
-        "drop_wrong_address": [bad(path={"source": address(family, 3)}),
-                               bad(path={"destination": address(family, 3)})],
+        "drop_wrong_address": [bad(path={"source": address(family, 3)})],
     }
+    # A kernel drops these before they reach a socket.
+    for name, group in {
+            "drop_truncated": [bad()[:-1], bad()[:-40]], "drop_bad_ip": [bad(version=5)],
+            "drop_bad_length": [bad(udp_error=4)],
+            "drop_wrong_address": [bad(path={"destination": address(family, 3)})]}.items():
+        frames.setdefault(name if kind == "port" else None, []).extend(group)
+    # It cuts a datagram to its UDP length, and net_af_packet has it reassemble fragments too.
+    frames["drop_bad_length" if kind == "port" else "drop_bad_icrc"].append(bad(udp_error=-4))
+    frames.setdefault(None, []).extend([bad(fragment=MORE_FRAGMENTS)] * (family == "ipv4"))
+    return frames
 
 
 @each_family
@@ -49,7 +54,7 @@ def test_bad_roce_is_counted_by_its_reason(network, kind, family):
     client = ScriptedClient(network, kind, family)
     frames = bad_roce(client, kind, family)
     client.send(*(frame for group in frames.values() for frame in group))
-    assert drops(client.finish()) == {name: len(group) for name, group in frames.items()}
+    assert drops(client.finish()) == {name: len(group) for name, group in frames.items() if name}
 
 
 @pytest.mark.parametrize("kind, expected", [("port", {"drop_wrong_vlan": 1}), ("kernel", {})])
@@ -65,7 +70,7 @@ def test_a_frame_cut_anywhere_is_harmless(network, kind, family):
     client = ScriptedClient(network, kind, family)
     frame = client.message(body=bytes([1]) * len(MESSAGE))
     client.send(*(frame[:length] for length in range(14, len(frame))))
-    assert drops(client.finish()).keys() == {"drop_truncated"}
+    assert drops(client.finish()).keys() == ({"drop_truncated"} if kind == "port" else set())
 
 
 def test_bad_arp_is_counted(network):

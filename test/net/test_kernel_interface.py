@@ -8,7 +8,6 @@ import socket
 import pytest
 from ends import add_router, each_family, exchange, make_end, start_pair
 from harness.dissect import well_formed
-from harness.host import AS_NOBODY
 from harness.network import DOMAINS, ROCE_PORT
 from harness.pingpong import FOR_EVER, complaint, verified
 from harness.process import wait_until
@@ -108,20 +107,11 @@ def test_the_loopback_interface_works(network):
     verified(server)
 
 
-def test_cap_net_raw_is_enough(ends, public_rove):
-    server = ends[0].pingpong("--json", "-c").wait_listening()
-    verified(ends[1].host.start(*AS_NOBODY, "--inh-caps=+net_raw", "--ambient-caps=+net_raw",
-                                public_rove, "pingpong", "--json", "-d", "eth0",
-                                ends[0].address("ipv4")))
-    verified(server)
-
-
 @pytest.mark.parametrize("change, spec, pattern", [
     ("link set eth0 down", "eth0", "eth0 is down: run 'ip link set eth0 up'"),
     ("address flush eth0", "eth0", "eth0 has no IP address: add one"),
     ("link set eth0 mtu 1500", "eth0,mtu=9000", "mtu=9000 is over the 1500 of eth0"),
-    ("tuntap add tun0 mode tun", "tun0", "tun0 is not an Ethernet interface"),
-], ids=["down", "no-address", "mtu", "tun"])
+], ids=["down", "no-address", "mtu"])
 def test_an_unfit_interface_is_explained(network, change, spec, pattern):
     host = network.host(1)
     host.ip(change)
@@ -142,7 +132,7 @@ def test_another_owner_of_the_roce_port_is_explained(network):
 
 @pytest.mark.parametrize("spec, gid, refused", [
     ("eth0", 1, True), ("xdp:eth0", 1, True), ("eth0", 9, False),
-    ("eth0,vxlan=42@198.18.0.2", 1, False)], ids=["packet", "xdp", "namesake", "tunnel"])
+    ("eth0,vxlan=42@198.18.0.2", 1, False)], ids=["udp", "xdp", "namesake", "tunnel"])
 def test_an_adapter_with_its_own_roce_on_is_refused(network, tmp_path, spec, gid, refused):
     """A namesake is an eth0 in another network namespace, which the GID table lists too."""
     port = tmp_path / "class/infiniband/bnxt_re0/ports/1"
@@ -157,37 +147,3 @@ def test_an_adapter_with_its_own_roce_on_is_refused(network, tmp_path, spec, gid
             host.pingpong("-d", spec))
     else:
         host.pingpong("-d", spec).wait_listening()
-
-
-def run_filter(code, frame, ancillary):
-    """The part of classic BPF that Rove's filter uses. Returns whether the frame passes."""
-    value = at = 0
-    while True:
-        operation, if_true, if_false, constant = code[at]
-        at += 1
-        if operation == 0x06:
-            return constant != 0
-        if operation in (0x20, 0x28, 0x30):
-            size = 4 >> (operation >> 3 & 3)
-            value = ancillary.get(constant - 0xfffff000,
-                                  int.from_bytes(frame[constant:constant + size], "big"))
-        elif operation == 0x54:
-            value &= constant
-        else:
-            holds = {0x15: value == constant, 0x45: value & constant}[operation]
-            at += if_true if holds else if_false
-
-
-def test_the_filter_asks_whether_a_vlan_tag_is_present(network):
-    """Linux 5 leaves a removed tag's value behind. Later kernels do not, so we run the filter."""
-    host = network.host(1)
-    host.pingpong("-d", "eth0").wait_listening()
-    instructions = re.findall(r"(0x\w+) (\d+) (\d+) (\d+),", host.run("ss", "-0b").out)
-    code = [[int(word, 0) for word in instruction] for instruction in instructions]
-    frame = (bytes.fromhex(host.mac("eth0").replace(":", "")) + bytes(6) + b"\x08\x00" +
-             bytes(9) + b"\x11" + bytes(12) + ROCE_PORT.to_bytes(2, "big") + bytes(16))
-    ifindex, tag, present = 8, 44, 48
-    ours = {ifindex: host.ip("link show eth0")[0]["ifindex"]}
-    assert run_filter(code, frame, ours | {tag: 5, present: 0})
-    assert run_filter(code, frame, ours | {tag: 3 << 13, present: 1})
-    assert not run_filter(code, frame, ours | {tag: 5, present: 1})

@@ -10,19 +10,14 @@ from scapy.layers.l2 import Ether
 from scapy.utils import wrpcap
 from scripted import MAX_FRAMES, QPN, ScriptedClient
 
-CNP, ECN_CAPABLE = 0x81, 2
-
-
-def marked(frame, ipv6):
-    """The ICRC does not cover the mark, and Rove does not read the IPv4 checksum."""
-    return frame[:15] + bytes([frame[15] | (0x30 if ipv6 else 0x03)]) + frame[16:]
+CNP, ECN_CAPABLE, ECN_MARKED = 0x81, 2, 3
 
 
 @each_family
 def test_a_marked_packet_draws_a_standard_notification(network, family, tmp_path):
     client = ScriptedClient(network, "kernel", family)
     ipv6 = client.path.ipv6
-    client.send(marked(client.message(), ipv6))
+    client.send(client.message(traffic_class=ECN_MARKED))
     frames = (client.wire.recv(9000) for _ in range(MAX_FRAMES))
     frame = next(frame for frame in frames if client.path.opcode_of(frame) == CNP)
     assert client.finish()["tx_cnps"] == 1

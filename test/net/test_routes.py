@@ -29,7 +29,7 @@ def test_the_hop_limit_is_the_routes_unless_one_is_given(wire, route, given, exp
 
 @each_family
 @pytest.mark.parametrize("rule", ["from SOURCE", "tos 0x10", f"ipproto udp dport {ROCE_PORT}",
-                                  "sport 49152-65534", "uidrange 0-0", "oif eth0"])
+                                  "sport 32768-49151", "uidrange 0-0", "oif eth0"])
 def test_policy_rules_apply(wire, family, rule):
     wire.route(USUAL)
     wire.route(OTHER, "table 7")

@@ -23,7 +23,7 @@ def xdp_mode(host):
 @each_family
 @pytest.mark.parametrize("mtu, mode", [(2200, DRIVER_MODE), (9000, GENERIC_MODE)])
 def test_it_works_in_the_driver_or_else_above_it(network, family, mtu, mode):
-    """More frames than there are chunks, against AF_PACKET."""
+    """More frames than there are chunks, against UDP sockets."""
     network.mtu = mtu
     ends = xdp_end(network, 1), End(network.host(2), 2, 0, "kernel")
     server = ends[0].pingpong("-p", 1).wait_listening()

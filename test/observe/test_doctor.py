@@ -31,13 +31,15 @@ def test_an_ordinary_user_gets_every_check_and_no_failure(hosts, public_rove):
     assert memlock["text"].startswith("64 KiB") and f"$ {memlock['remedy']}\n" in result.err
 
 
-def test_the_remedy_for_a_capability_lets_a_user_open_an_interface(hosts, public_rove):
-    doctor = [public_rove, "doctor", "--json", "-d", "eth0"]
-    [finding] = findings(hosts[0].run(*AS_NOBODY, *doctor, status=1), "capabilities", "problem")
+def test_the_remedy_for_a_capability_lets_a_user_open_af_xdp(hosts, public_rove):
+    assert findings(hosts[0].run(*AS_NOBODY, public_rove, "doctor", "--json", "-d", "udp:eth0"),
+                    "capabilities", "ok")
+    doctor = [public_rove, "doctor", "--json", "-d", "xdp:eth0"]
+    finding, *_ = findings(hosts[0].run(*AS_NOBODY, *doctor, status=1), "capabilities", "problem")
     remedy = without_sudo(finding).replace("$(id -u)", "65534").replace("$(id -g)", "65534")
     shell = ["sh", "-c", "exec " + remedy.replace('"$SHELL"', '"$@"'), "sh"]
     assert findings(hosts[0].run(*shell, *doctor), "capabilities", "ok")
-    hosts[0].start(*shell, public_rove, "pingpong", "-d", "eth0").wait_listening()
+    hosts[0].start(*shell, public_rove, "pingpong", "-d", "xdp:eth0").wait_listening()
 
 
 def test_the_remedies_for_a_port_mend_it(hosts):

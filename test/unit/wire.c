@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "rig.h"
+#include "wire/icrc_patch.h"
 #include "wire/prediction.h"
 
 static void
@@ -38,6 +39,74 @@ parses(const uint8_t *frame, uint32_t len)
 TEST(every_captured_frame_parses_with_a_matching_icrc)
 {
 	each_captured_frame(parses);
+}
+
+/* Soft-RoCE numbers its packets, and a UDP socket would not show us those numbers. */
+static void
+reveals_its_identification(const uint8_t *frame, uint32_t len)
+{
+	uint8_t copy[RV_MAX_FRAME];
+	struct rte_ipv4_hdr *ip = (void *)(copy + RTE_ETHER_HDR_LEN);
+	struct rte_udp_hdr *udp = (void *)(ip + 1);
+	uint32_t ip_len, udp_payload, difference;
+	uint16_t id, solved;
+
+	if (rv_frame_is_ipv6(frame))
+		return;
+	memcpy(copy, frame, len);
+	id = be16toh(ip->packet_id);
+	ip_len = be16toh(ip->total_length) - RV_ICRC_LEN;
+	udp_payload = be16toh(udp->dgram_len) - sizeof(*udp);
+	ip->packet_id = 0;
+	udp->src_port ^= RTE_BE16(0x4321);
+	difference = ~rv_icrc.packet((uint8_t *)ip, ip_len, false) ^
+		     rv_load32((uint8_t *)ip + ip_len) ^ rv_icrc_patch_port(0x4321, udp_payload);
+	assert_int_equal(difference, rv_icrc_patch_id(id, udp_payload));
+	assert_true(rv_icrc_solve_id(difference, udp_payload, &solved));
+	assert_int_equal(solved, id);
+}
+
+TEST(the_icrc_of_a_captured_frame_gives_its_identification)
+{
+	each_captured_frame(reveals_its_identification);
+}
+
+TEST(the_table_of_patches_agrees_with_single_patches)
+{
+	struct rv_id_patches patches = {0};
+
+	for (uint32_t len = 16; len <= RV_MAX_MTU + 48; len += 4) {
+		rv_id_patches_prepare(&patches, len);
+		for (uint16_t id = 0; id < RV_ID_PATCHES; id++)
+			assert_int_equal(patches.of[id], rv_icrc_patch_id(id, len));
+	}
+}
+
+/* A bit's effect depends only on its distance from the identification, so one length covers all. */
+TEST(no_flipped_bit_passes_for_an_identification)
+{
+	static uint8_t frame[RV_MAX_FRAME];
+	uint8_t *ip = frame + RTE_ETHER_HDR_LEN;
+	uint32_t udp_payload = RV_MAX_MTU + 48, len = 20 + 8 + udp_payload - RV_ICRC_LEN;
+	uint32_t intact = rv_icrc.packet(ip, len, false), covered = 0;
+	uint16_t id;
+
+	for (uint32_t bit = 0; bit < 8 * len; bit++) {
+		uint32_t difference;
+
+		ip[bit / 8] ^= 1u << bit % 8;
+		difference = rv_icrc.packet(ip, len, false) ^ intact;
+		ip[bit / 8] = 0;
+		covered += difference != 0;
+		if (difference != 0)
+			assert_int_equal(rv_icrc_solve_id(difference, udp_payload, &id),
+					 bit / 16 == offsetof(struct rte_ipv4_hdr, packet_id) / 2);
+	}
+	assert_int_equal(covered, 8 * (len - 7));
+	/* Those of the ICRC itself are at another distance for each length. */
+	for (; udp_payload >= 16; udp_payload -= 4)
+		for (int bit = 0; bit < 32; bit++)
+			assert_false(rv_icrc_solve_id(1u << bit, udp_payload, &id));
 }
 
 /* The copy is exactly as long as the cut, so that a sanitizer sees a read beyond it. */

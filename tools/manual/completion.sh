@@ -6,7 +6,7 @@ _rove_devices() {
 	local path
 	echo shm loop
 	for path in /sys/class/net/*; do
-		[[ ! -e $path ]] || echo "${path##*/}" "xdp:${path##*/}"
+		[[ ! -e $path ]] || echo "${path##*/}" {udp,xdp}:"${path##*/}"
 	done
 	for path in /sys/class/infiniband/*; do
 		[[ ! -e $path ]] || echo "mlx5dv:${path##*/}"

@@ -91,9 +91,8 @@ static int
 explain(int code)
 {
 	if (code == EPERM)
-		return rv_fail(
-			EPERM,
-			"no permission to use AF_XDP: run as root, or leave out xdp: and run with CAP_NET_RAW");
+		return rv_fail(EPERM,
+			       "no permission to use AF_XDP: run as root, or leave out xdp:");
 	if (code == EBUSY || code == EEXIST)
 		return rv_fail(
 			EBUSY,

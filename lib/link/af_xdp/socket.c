@@ -19,12 +19,15 @@
 #include "diag/error.h"
 #include "link/af_xdp/program.h"
 #include "link/port_sharing.h"
+#include "net/unreachable.h"
 #include "os/close_on_fork.h"
 
 /* The kernel limits a UMEM chunk to a page, and reserves part of each chunk as headroom. */
 #define CHUNK 4096
 #define RX_CHUNKS 1024
 #define TX_CHUNKS 256
+/* A kernel that copies frames sends this many in one call, and then says EAGAIN. */
+#define KERNEL_BATCH 32
 #define AREA_BYTES ((size_t)(RX_CHUNKS + TX_CHUNKS) * CHUNK)
 /* Each queue pins its own UMEM area, and is checked in every poll iteration. */
 #define MOST_QUEUES 16
@@ -48,6 +51,7 @@ struct xdp_link {
 	uint32_t rx_held, rx_first;
 	uint32_t reserved, spare_count;
 	int send_error, epoll_fd;
+	int icmp[2]; /* by rv_is_ipv6() */
 	struct rv_xdp_program program;
 	struct rv_port_sharing sharing;
 	uint32_t spare[TX_CHUNKS]; /* free chunks of queue 0, which does all sending */
@@ -87,7 +91,7 @@ xdp_receive(struct rv_link *link, struct rv_frame *frames)
 	for (unsigned int i = 0; i < xdp->queue_count && xdp->rx_held == 0; i++) {
 		if (++queue == xdp->queues + xdp->queue_count)
 			queue = xdp->queues;
-		xdp->rx_held = xsk_ring_cons__peek(&queue->rx, RV_BURST, &xdp->rx_first);
+		xdp->rx_held = xsk_ring_cons__peek(&queue->rx, RV_LONG_BURST, &xdp->rx_first);
 		if (xdp->rx_held == 0 && unlikely(xsk_ring_prod__needs_wakeup(&queue->fill)))
 			recv(queue->fd, NULL, 0, MSG_DONTWAIT);
 	}
@@ -146,10 +150,13 @@ xdp_flush(struct rv_link *link)
 	else if (!has_unsent(queue))
 		return false;
 	xdp->reserved = 0;
-	if (xsk_ring_prod__needs_wakeup(&queue->tx)) {
+	for (int i = 0; i < TX_CHUNKS / KERNEL_BATCH && xsk_ring_prod__needs_wakeup(&queue->tx);
+	     i++) {
 		xdp->send_error = send(queue->fd, NULL, 0, MSG_DONTWAIT) < 0 ? errno : 0;
 		/* EBUSY means a dropped frame. Other errors leave the frame in the ring. */
 		link->counters[RV_DROP_TX_ERROR] += xdp->send_error == EBUSY;
+		if (xdp->send_error != EAGAIN || !has_unsent(queue))
+			break;
 	}
 	collect_sent(xdp);
 	return has_unsent(queue);
@@ -196,6 +203,15 @@ xdp_diagnose(struct rv_link *link, uint32_t qpn __rte_unused)
 	return "the kernel refused frames: check that the interface is up with its MTU unchanged";
 }
 
+static bool
+xdp_next_refusal(struct rv_link *link, struct in6_addr *host)
+{
+	const int *icmp = xdp_of(link)->icmp;
+
+	return rv_unreachable_read(icmp[false], false, host) ||
+	       rv_unreachable_read(icmp[true], true, host);
+}
+
 static void
 xdp_set_mac(struct rv_link *link, const struct rte_ether_addr *mac)
 {
@@ -209,6 +225,8 @@ xdp_close(struct rv_link *link)
 
 	if (xdp->epoll_fd >= 0)
 		close(xdp->epoll_fd);
+	rv_close_on_fork_close(xdp->icmp[false]);
+	rv_close_on_fork_close(xdp->icmp[true]);
 	rv_xdp_detach(&xdp->program);
 	for (struct queue *queue = xdp->queues; queue < xdp->queues + xdp->queue_count; queue++) {
 		if (queue->socket != NULL)
@@ -314,10 +332,8 @@ count_queues(const char *name)
 static int
 start(struct xdp_link *xdp, const char *name, const struct rv_interface *interface)
 {
-	int ret = rv_port_sharing_begin(&xdp->sharing, interface);
+	int ret = rv_port_sharing_exclude(&xdp->sharing, interface);
 
-	if (ret == 0)
-		ret = rv_port_sharing_exclude_others(&xdp->sharing, interface->ifindex);
 	if (ret == 0)
 		ret = rv_xdp_attach(&xdp->program, interface, xdp->queue_count);
 	for (uint32_t i = 0; ret == 0 && i < xdp->queue_count; i++)
@@ -350,6 +366,8 @@ rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interfac
 	xdp->queue_count = queues;
 	xdp->current = xdp->queues;
 	xdp->epoll_fd = xdp->program.sockets = xdp->program.attachment = -1;
+	xdp->icmp[false] = rv_close_on_fork(rv_unreachable_open(false, interface->ifindex));
+	xdp->icmp[true] = rv_close_on_fork(rv_unreachable_open(true, interface->ifindex));
 	ret = start(xdp, name, interface);
 	if (ret < 0) {
 		xdp_close(&xdp->link);
@@ -363,10 +381,11 @@ rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interfac
 		.wake_fd = xdp_wake_fd,
 		.count = xdp_count,
 		.diagnose = xdp_diagnose,
+		.next_refusal = xdp_next_refusal,
+		.long_bursts = true,
 		.set_mac = xdp_set_mac,
 		.counters = attr->counters,
-		.slot = xdp->sharing.slot,
 	};
 	*link = &xdp->link;
-	return 0;
+	return rv_claim_slot(&xdp->link.claims, &xdp->link.slot);
 }

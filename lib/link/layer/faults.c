@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "link/layer/layer.h"
+#include "wire/parse.h"
 
 /* A reordered frame leaves after the next one, or alone after this many flushes. */
 #define HOLD_FLUSHES 64
@@ -21,6 +22,7 @@ struct stored {
 struct faults {
 	struct rv_layer layer;
 	struct rv_faults rates;
+	const struct rv_interface *interface;
 	struct drand48_data random;
 	bool undecided;	     /* no fault has been drawn for `newest` yet */
 	uint64_t until_loss; /* with loss alone, the frames that pass before the next is lost */
@@ -46,6 +48,17 @@ happens(struct faults *faults, double rate, enum rv_counter counter)
 	return true;
 }
 
+/*
+ * The Ethernet header is not corrupted, since a misdelivered frame is only more loss. Nor are the
+ * IP and UDP headers where the kernel writes its own from them.
+ */
+static uint32_t
+intact_len(const struct faults *faults, const uint8_t *frame)
+{
+	return faults->interface->udp_sockets ? rv_udp_payload_offset(rv_frame_is_ipv6(frame)) :
+						RTE_ETHER_HDR_LEN;
+}
+
 static void
 decide(struct faults *faults)
 {
@@ -54,11 +67,11 @@ decide(struct faults *faults)
 	faults->undecided = false;
 	if (happens(faults, faults->rates.loss, RV_FAULT_LOST))
 		return;
-	/* The Ethernet header is left intact, since a misdelivered frame is only more loss. */
 	if (happens(faults, faults->rates.corrupt, RV_FAULT_CORRUPTED)) {
-		uint32_t bit = draw(faults) * (frame->len - RTE_ETHER_HDR_LEN) * 8;
+		uint32_t intact = intact_len(faults, frame->data);
+		uint32_t bit = draw(faults) * (frame->len - intact) * 8;
 
-		frame->data[RTE_ETHER_HDR_LEN + bit / 8] ^= 1u << bit % 8;
+		frame->data[intact + bit / 8] ^= 1u << bit % 8;
 	}
 	frame->copies = 1 + happens(faults, faults->rates.dup, RV_FAULT_DUPLICATED);
 	faults->hold = 0;
@@ -178,6 +191,7 @@ rv_faults_wrap(const struct rv_link_attr *attr, const struct rv_faults *rates,
 	faults->layer.link.flush = faults_flush;
 	faults->layer.link.close = faults_close;
 	faults->rates = *rates;
+	faults->interface = attr->interface;
 	/* Adjacent seeds give similar first values in drand48, so the seed is hashed. */
 	srand48_r(rates->seed * UINT64_C(0x9e3779b97f4a7c15) >> 32, &faults->random);
 	if (faults->layer.link.tx_ops.reserve == only_lose)

@@ -12,7 +12,10 @@ under(struct rv_link *link)
 static unsigned int
 pass_receive(struct rv_link *link, struct rv_frame *frames)
 {
-	return under(link)->receive(under(link), frames);
+	unsigned int count = under(link)->receive(under(link), frames);
+
+	link->icrcs_checked = under(link)->icrcs_checked;
+	return count;
 }
 
 static const char *
@@ -37,5 +40,6 @@ rv_layer_init(struct rv_layer *layer, struct rv_link *below)
 		.slot = below->slot,
 		.claims = below->claims,
 		.shared = below->shared,
+		.long_bursts = below->long_bursts,
 	};
 }

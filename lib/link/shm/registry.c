@@ -57,7 +57,9 @@ find_path(struct rv_shm_registry *registry, const char *name)
 	char usual[32];
 	struct stat status;
 
-	snprintf(usual, sizeof(usual), "/dev/shm/rove-%u", geteuid());
+	/* A minimal system or container may have no /dev/shm. */
+	snprintf(usual, sizeof(usual), "%s/rove-%u",
+		 access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp", geteuid());
 	if (directory == NULL || directory[0] == '\0')
 		directory = usual;
 	if (snprintf(registry->path, sizeof(registry->path), "%s/%s.v%d", directory, name,

@@ -79,6 +79,16 @@ rv_shm_zero_length(struct rv_shm_writer *writer, uint32_t position)
 	writer->zeroed = position + RV_SHM_LINE;
 }
 
+/* Whether the writer may go on to the position `next`. */
+static inline bool
+rv_shm_has_room(struct rv_shm_writer *writer, uint32_t next)
+{
+	if (likely(next - writer->released < RV_SHM_RING_SIZE))
+		return true;
+	writer->released = atomic_load_explicit(&writer->ring->released, memory_order_acquire);
+	return next - writer->released < RV_SHM_RING_SIZE;
+}
+
 /* A record to fill and publish, or NULL if the ring is full. */
 static inline struct rv_shm_record *
 rv_shm_reserve(struct rv_shm_writer *writer, uint32_t len)
@@ -86,12 +96,8 @@ rv_shm_reserve(struct rv_shm_writer *writer, uint32_t len)
 	struct rv_shm_record *record = rv_shm_record_at(writer->ring, writer->head);
 	uint32_t next = rv_shm_after(writer->head, len);
 
-	if (unlikely(next - writer->released >= RV_SHM_RING_SIZE)) {
-		writer->released =
-			atomic_load_explicit(&writer->ring->released, memory_order_acquire);
-		if (next - writer->released >= RV_SHM_RING_SIZE)
-			return NULL;
-	}
+	if (unlikely(!rv_shm_has_room(writer, next)))
+		return NULL;
 	if ((int32_t)(next - writer->zeroed) >= 0)
 		rv_shm_zero_length(writer, next);
 	/* Prefetching for write invalidates the reader's stale copies early, for short frames. */

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The link among the processes of one user: a ring for each pair that talks, made on first use. */
 
-#include <errno.h>
-#include <time.h>
+#include "link/shm/shm.h"
 
-#include "link/shm/registry.h"
+#include <errno.h>
+
+#include "os/coarse_clock.h"
 
 /* A slot's last owner may leave frames unread while its next one already writes. */
 #define MAX_INBOUND (2 * RV_SLOTS)
@@ -50,16 +51,6 @@ struct shm {
 	uint8_t scratch[RV_MAX_FRAME];
 };
 
-/* This clock ticks every few milliseconds, and a failed system call is retried once a tick. */
-static uint64_t
-coarse_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
-}
-
 static inline void
 publish(struct shm *shm)
 {
@@ -73,19 +64,19 @@ publish(struct shm *shm)
 		rv_shm_registry_wake(&shm->registry, shm->building_slot);
 }
 
-/* Sends a ring to the slot's new owner, if any. Returns false if that must be retried later. */
+/* Sends a ring to the slot's new owner, if any. Returns false if a later tick must retry that. */
 static __rte_cold bool
 reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
 {
 	struct outbound *out = &shm->outbound[slot];
 
-	if (out->offer_failed == coarse_ms())
+	if (out->offer_failed == rv_coarse_ms())
 		return false;
 	rv_shm_ring_unmap(out->writer.ring);
 	out->writer = (struct rv_shm_writer){0};
 	if (rv_shm_registry_is_owned(&shm->registry, slot) &&
 	    rv_shm_registry_offer(&shm->registry, slot, &out->writer.ring) == -EAGAIN) {
-		out->offer_failed = coarse_ms();
+		out->offer_failed = rv_coarse_ms();
 		return false;
 	}
 	out->full_since = 0;
@@ -143,21 +134,38 @@ reserve_scratch(struct shm *shm, uint32_t slot, uint32_t len)
 	return shm->scratch;
 }
 
-/* There is no room for a slot's frame. Returns NULL to make the sender wait. */
-static __rte_noinline uint8_t *
-wait_or_drop(struct shm *shm, uint32_t slot)
+/* Call it when the ring is full. */
+static bool
+is_stalled(struct outbound *out)
 {
-	struct outbound *out = &shm->outbound[slot];
-	uint64_t now = coarse_ms();
+	uint64_t now = rv_coarse_ms();
 
 	if (out->full_since == 0 || out->full_at != out->writer.released) {
 		out->full_since = now;
 		out->full_at = out->writer.released;
 	}
-	if (now - out->full_since < STALL_MS)
+	return now - out->full_since >= STALL_MS;
+}
+
+/* There is no room for a slot's frame. Returns NULL to make the sender wait. */
+static __rte_noinline uint8_t *
+wait_or_drop(struct shm *shm, uint32_t slot)
+{
+	if (!is_stalled(&shm->outbound[slot]))
 		return NULL;
 	shm->link.counters[RV_DROP_TX_ERROR]++;
 	return shm->scratch;
+}
+
+bool
+rv_shm_is_full(struct rv_link *link, uint32_t qpn, uint32_t len)
+{
+	struct outbound *out =
+		&container_of(link, struct shm, link)->outbound[qpn >> RV_SLOT_SHIFT];
+
+	return out->writer.ring != NULL &&
+	       !rv_shm_has_room(&out->writer, rv_shm_after(out->writer.head, len)) &&
+	       !is_stalled(out);
 }
 
 static uint8_t *
@@ -212,7 +220,7 @@ accept_rings(struct shm *shm)
 		if (ret == 0)
 			shm->inbound[shm->inbound_count++] = in;
 	}
-	shm->accept_failed = ret != -ENOENT ? coarse_ms() : 0;
+	shm->accept_failed = ret != -ENOENT ? rv_coarse_ms() : 0;
 }
 
 /*
@@ -226,7 +234,7 @@ handle_doorbell(struct shm *shm)
 	struct rv_shm_slot *own = &shm->registry.slots[shm->link.slot];
 	uint32_t doorbell = own->doorbell;
 
-	if (shm->accept_failed == coarse_ms())
+	if (shm->accept_failed == rv_coarse_ms())
 		return;
 	accept_rings(shm);
 	if (shm->accept_failed == 0)
@@ -337,6 +345,12 @@ shm_diagnose(struct rv_link *link, uint32_t qpn)
 	if (rv_shm_registry_is_owned(&shm->registry, qpn >> RV_SLOT_SHIFT))
 		return NULL;
 	return "no process on this shm network has the peer's QP: it has ended, or it has another user, machine or shm name";
+}
+
+const struct rv_shm_registry *
+rv_shm_registry(struct rv_link *link)
+{
+	return &container_of(link, struct shm, link)->registry;
 }
 
 static int

@@ -324,10 +324,11 @@ rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet)
 unsigned int
 rv_rc_take_predicted(struct rv_rc *rc, struct rv_burst burst, struct rv_packet *packet)
 {
-	const struct rv_prediction prediction = rv_predict_from(burst.frame->data, packet);
+	struct rv_prediction prediction = rv_predict_from(burst.frame->data, packet);
 	const struct rv_frame *next = burst.frame + 1;
 	unsigned int count;
 
+	prediction.icrc_checked = rc->qp.ctx->icrcs_checked;
 	for (; next < burst.end && next->len == burst.frame->len && rc->qp.state != ROVE_QPS_ERR &&
 	       rv_parse_predicted(&prediction, next->data, packet);
 	     next++) {

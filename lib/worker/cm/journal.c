@@ -23,7 +23,7 @@ rv_journal_forget(struct rove_cm_id *id)
 
 /*
  * A Rove peer detects our death by liveness probes. It gets a record only if it is remote and a
- * packet socket can send the message, which is quicker.
+ * UDP socket can send the message, which is quicker.
  */
 static bool
 needs_record(const struct rv_journal *journal, const struct rove_cm_id *id)

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Probes the Rove workers that have connections with this one, and detects their death. */
 
-#include <unistd.h>
-
 #include <rte_ip.h>
 
-#include "net/unreachable.h"
 #include "worker/cm/manager.h"
 
 /* In a REQ, REP or MRA. The low bit says that the kernel reports the sender's death by ICMP. */
@@ -67,7 +64,7 @@ static bool
 holds_kernel_port(const struct rv_worker *worker)
 {
 	return worker->host.interface.resolution == RV_RESOLVE_KERNEL &&
-	       worker->host.monitor.ibdev == NULL;
+	       rv_link_lowest(worker->link)->next_refusal != NULL;
 }
 
 void
@@ -162,31 +159,17 @@ note_refusal(struct rv_peer_queue *queue, const struct in6_addr *host)
 
 /* Kernels rate-limit ICMP errors, so an error about any packet counts, not only about a probe. */
 static void
-read_icmp(struct rv_liveness *liveness, bool ipv6)
+read_icmp(struct rv_manager *manager)
 {
+	struct rv_link *link = rv_link_lowest(manager->worker->link);
 	struct in6_addr host;
-	int ret = 0;
 
-	for (int i = 0; liveness->icmp[ipv6] >= 0 && ret >= 0 && i < MAX_ICMP_ERRORS; i++) {
-		ret = rv_unreachable_read(liveness->icmp[ipv6], ipv6, &host);
-		if (ret > 0) {
-			note_refusal(&liveness->answering, &host);
-			note_refusal(&liveness->silent, &host);
-		}
+	if (!holds_kernel_port(manager->worker))
+		return;
+	for (int i = 0; i < MAX_ICMP_ERRORS && link->next_refusal(link, &host); i++) {
+		note_refusal(&manager->liveness.answering, &host);
+		note_refusal(&manager->liveness.silent, &host);
 	}
-}
-
-/* Errors from before a new peer started are read now, so that they do not count against it. */
-static bool
-listen_to_icmp(struct rv_manager *manager, bool ipv6)
-{
-	struct rv_liveness *liveness = &manager->liveness;
-
-	if (liveness->icmp[ipv6] < 0 && holds_kernel_port(manager->worker))
-		liveness->icmp[ipv6] =
-			rv_unreachable_open(ipv6, manager->worker->host.interface.ifindex);
-	read_icmp(liveness, ipv6);
-	return liveness->icmp[ipv6] >= 0;
 }
 
 /* The number that identifies the ID's peer at its address, or 0 if the peer is not watched. */
@@ -221,7 +204,11 @@ create_peer(struct rv_manager *manager, const struct rove_cm_id *id, uint32_t nu
 	peer->slot = theirs->sender >> RV_CM_SLOT_SHIFT;
 	peer->local = id->path.own_slot != RV_SLOTS;
 	peer->kernel_reports = !peer->local && (theirs->signature & KERNEL_REPORTS) &&
-			       listen_to_icmp(manager, id->path.ipv6);
+			       holds_kernel_port(manager->worker);
+	/* Errors from before the peer started are read now, so that they do not count against it.
+	 */
+	if (peer->kernel_reports)
+		read_icmp(manager);
 	peer->longest_silence_ns = MIN_SILENCE_NS;
 	rv_index_add(&manager->cm.index, &peer->name,
 		     &(struct rv_name){RV_NAME_PEER_WORKER, number, id->base.ours.destination});
@@ -401,8 +388,7 @@ check_peers(struct rv_timer *timer)
 	uint64_t soon = manager->cm.ctx->now + queue->delay / 4;
 	struct rv_peer *peer;
 
-	read_icmp(&manager->liveness, false);
-	read_icmp(&manager->liveness, true);
+	read_icmp(manager);
 	for (int i = 0; i < RV_BURST && (peer = TAILQ_FIRST(&queue->peers)) && peer->due <= soon;
 	     i++) {
 		if (peer->end_status != 0)
@@ -422,7 +408,7 @@ check_peers(struct rv_timer *timer)
 static void
 note_alive(struct rv_manager *manager, struct rv_peer *peer)
 {
-	read_icmp(&manager->liveness, rv_is_ipv6(&peer->name.name.peer));
+	read_icmp(manager);
 	/* Just after the first error, this may still be a packet that the peer sent before it died.
 	 */
 	if (peer->refused_at != 0 &&
@@ -511,15 +497,6 @@ init_queue(struct rv_peer_queue *queue, struct rv_manager *manager, uint64_t del
 void
 rv_liveness_init(struct rv_manager *manager)
 {
-	manager->liveness.icmp[0] = manager->liveness.icmp[1] = -1;
 	init_queue(&manager->liveness.answering, manager, IDLE_NS);
 	init_queue(&manager->liveness.silent, manager, RETRY_NS);
-}
-
-void
-rv_liveness_fini(struct rv_manager *manager)
-{
-	for (size_t i = 0; i < RTE_DIM(manager->liveness.icmp); i++)
-		if (manager->liveness.icmp[i] >= 0)
-			close(manager->liveness.icmp[i]);
 }

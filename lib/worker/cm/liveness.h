@@ -30,13 +30,11 @@ struct rv_peer_queue {
 struct rv_liveness {
 	uint32_t instance; /* 0 until it is announced */
 	bool incomplete;   /* a peer has no record, for lack of memory */
-	int icmp[2];	   /* by rv_is_ipv6(); -1 until a peer needs it */
 	struct rv_peer_queue answering, silent;
 };
 
 void rv_liveness_init(struct rv_manager *manager);
 /* All IDs must have been freed. */
-void rv_liveness_fini(struct rv_manager *manager);
 
 /* Puts our instance number into a new ID's messages. */
 void rv_liveness_announce(struct rove_cm_id *id);

@@ -6,7 +6,7 @@
 #include "diag/error.h"
 #include "net/membership.h"
 
-#define ANSWER_SOURCE_PORT 0xc001
+#define ANSWER_ENTROPY 1
 /* A blocked message is retried after half the time that it has waited, but no sooner than this. */
 #define BLOCKED_NS 20000
 #define NEIGHBOUR_TIMEOUT_NS UINT64_C(3000000000)
@@ -267,13 +267,14 @@ reverse_path(struct rv_path *path, const struct rv_worker *worker, const uint8_t
 	     const struct rv_cm_arrival *arrival)
 {
 	bool own = rv_interface_owns(&worker->host.interface, &arrival->source);
+	uint16_t port = rv_interface_source_port(&worker->host.interface, ANSWER_ENTROPY);
 	struct rte_ether_addr mac;
 
 	rv_path_init(path, &(struct rv_path_attr){
 				   .src_mac = worker->host.interface.mac,
 				   .src = arrival->destination,
 				   .dst = arrival->source,
-				   .src_port = ANSWER_SOURCE_PORT,
+				   .src_port = port,
 				   .vlan = worker->host.interface.vlan,
 				   .hop_limit = rv_interface_hop_limit(&worker->host.interface,
 								       &arrival->source),
@@ -368,7 +369,6 @@ rv_manager_close(struct rv_worker *worker)
 		discard_id(manager, TAILQ_FIRST(&manager->cm.ids));
 	rv_timer_stop(&manager->wait_timer);
 	rv_events_fini(&manager->cm.events);
-	rv_liveness_fini(manager);
 	rv_journal_close(manager->journal);
 	rv_shared_claims_close(&manager->shared);
 	rv_free(manager);

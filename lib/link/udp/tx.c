@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Gathers frames into bundles. */
+
+#include <errno.h>
+#include <netinet/udp.h>
+
+#include "diag/error.h"
+#include "link/shm/shm.h"
+#include "link/udp/send.h"
+#include "mem/table.h"
+#include "net/udp_socket.h"
+#include "os/coarse_clock.h"
+
+/* Linux's limit before 6.9. */
+#define MOST_SEGMENTS 64
+_Static_assert(MOST_SEGMENTS <= RV_ID_PATCHES, "each segment needs a patch");
+
+/* The bits that are the same throughout a flow: all but the lengths and the checksums. */
+/* clang-format off */
+static const union {
+	uint8_t bytes[RV_UDP_HEADROOM];
+	struct rv_udp_headers headers;
+} flow_masks[2] = {
+	{{[0 ... 15] = 0xff, [18 ... 23] = 0xff, [26 ... 37] = 0xff}},
+	{{[0 ... 17] = 0xff, [20 ... 57] = 0xff}},
+};
+/* clang-format on */
+
+static inline bool
+is_same_flow(const struct rv_udp_headers *one, const struct rv_udp_headers *other, bool ipv6)
+{
+	uint64_t difference = 0;
+
+	for (size_t i = 0; i < RTE_DIM(one->words); i++)
+		difference |= (one->words[i] ^ other->words[i]) & flow_masks[ipv6].headers.words[i];
+	return difference == 0;
+}
+
+/* The receiving kernel gives a whole bundle to one process, so a bundle is for one slot. */
+static inline bool
+can_join(const struct rv_udp_tx *tx, const struct rv_udp_headers *headers, bool ipv6, uint32_t len)
+{
+	const struct rv_udp_bundle *bundle = &tx->bundle;
+
+	return bundle->room > 0 && len <= bundle->segment_len &&
+	       (tx->frame_qpn ^ bundle->qpn) >> RV_SLOT_SHIFT == 0 &&
+	       is_same_flow(headers, &bundle->headers, ipv6);
+}
+
+/* Returns false if the socket is full. */
+static bool
+send_and_start_next(struct rv_udp_tx *tx)
+{
+	uint8_t *bytes = rv_udp_tx_bytes(tx);
+
+	if (tx->bundle.len > 0) {
+		tx->bundle.room = 0;
+		if (!rv_udp_send(tx))
+			return false;
+		memmove(bytes, bytes + tx->bundle.len, tx->next.len);
+	}
+	tx->bundle = tx->next;
+	tx->next.len = tx->next.room = 0;
+	return true;
+}
+
+static void
+copy_to_local(struct rv_udp_tx *tx)
+{
+	struct rv_tx_ops *local = &tx->attr.local->tx_ops;
+	uint8_t *to = local->reserve(local, tx->frame_qpn, tx->frame_len);
+
+	if (likely(to != NULL))
+		memcpy(to, tx->frame, tx->frame_len);
+	else
+		tx->attr.counters[RV_DROP_TX_ERROR]++;
+}
+
+/* Returns false if the frame has gone to a process on this host instead. */
+static __rte_noinline bool
+prepare_next(struct rv_udp_tx *tx, const struct rv_udp_headers *headers, uint32_t len)
+{
+	const struct rv_udp_tx_attr *attr = &tx->attr;
+	struct in6_addr to = rv_udp_destination(headers);
+
+	if (attr->local != NULL && rv_interface_owns(attr->interface, &to)) {
+		copy_to_local(tx);
+		return false;
+	}
+	tx->next = (struct rv_udp_bundle){*headers, tx->frame_qpn, len, len, 0, 0};
+	if (attr->gso == RV_GSO_ON || (attr->gso == RV_GSO_AUTO &&
+				       rv_udp_peer_takes_bundles(attr->peers, &to, rv_coarse_ms())))
+		tx->next.room = RTE_MIN((uint32_t)MOST_SEGMENTS, RV_UDP_MAX_BUNDLE / len) - 1;
+	return true;
+}
+
+/* Leaves the frame's UDP payload at the end of the bundle: as part of it, or as `next`. */
+static inline void
+take_frame(struct rv_udp_tx *tx)
+{
+	struct rv_udp_bundle *bundle = &tx->bundle;
+	uint8_t *end = rv_udp_tx_bytes(tx) + bundle->len;
+	struct rv_udp_headers headers;
+	uint32_t header_len, len;
+	bool ipv6, kept = true;
+
+	memcpy(&headers, tx->frame, sizeof(headers));
+	ipv6 = rv_frame_is_ipv6(&headers);
+	header_len = rv_udp_payload_offset(ipv6);
+	len = tx->frame_len - header_len;
+	if (likely(can_join(tx, &headers, ipv6, len))) {
+		bundle->len += len;
+		bundle->room = len == bundle->segment_len ? bundle->room - 1 : 0;
+	} else {
+		kept = prepare_next(tx, &headers, len);
+	}
+	if (unlikely(header_len != tx->header_len) && kept) {
+		memmove(end, tx->frame + header_len, len);
+		tx->header_len = header_len;
+	}
+	memcpy(end - sizeof(tx->saved), &tx->saved, sizeof(tx->saved));
+	tx->frame = NULL;
+}
+
+uint8_t *
+rv_udp_tx_reserve(struct rv_udp_tx *tx, uint32_t qpn, uint32_t len)
+{
+	uint8_t *end;
+
+	if (tx->frame != NULL)
+		take_frame(tx);
+	if (unlikely(tx->next.len > 0) && !send_and_start_next(tx))
+		return NULL;
+	/* Where the frame goes is known only once it is built, which is too late to refuse it. */
+	if (tx->attr.local != NULL && unlikely(rv_shm_is_full(tx->attr.local, qpn, len)))
+		return NULL;
+	end = rv_udp_tx_bytes(tx) + tx->bundle.len;
+	memcpy(&tx->saved, end - sizeof(tx->saved), sizeof(tx->saved));
+	tx->frame_len = len;
+	tx->frame_qpn = qpn;
+	return tx->frame = end - tx->header_len;
+}
+
+bool
+rv_udp_tx_flush(struct rv_udp_tx *tx)
+{
+	if (tx->frame != NULL)
+		take_frame(tx);
+	while (tx->bundle.len > 0 || tx->next.len > 0)
+		if (!send_and_start_next(tx))
+			return true;
+	return false;
+}
+
+void
+rv_udp_tx_read_errors(struct rv_udp_tx *tx)
+{
+	rv_source_ports_read_errors(&tx->tied, &tx->errors);
+	rv_source_ports_read_errors(&tx->untied, &tx->errors);
+}
+
+/* One socket is opened now, so that a process that later runs out of descriptors can still send. */
+int
+rv_udp_tx_open(struct rv_udp_tx *tx, const struct rv_udp_tx_attr *attr)
+{
+	const struct rv_source_port *first;
+
+	tx->attr = *attr;
+	tx->header_len = rv_udp_payload_offset(false);
+	tx->tied.ifindex = attr->ifindex;
+	first = rv_source_port_get(&tx->tied, rv_unpredictable());
+	if (first == NULL)
+		return rv_fail_errno("cannot create a UDP socket");
+	if (!rv_socket_set(first->fd, SOL_UDP, UDP_SEGMENT, 0))
+		tx->attr.gso = RV_GSO_OFF;
+	return 0;
+}
+
+void
+rv_udp_tx_close(struct rv_udp_tx *tx)
+{
+	rv_source_ports_close(&tx->tied);
+	rv_source_ports_close(&tx->untied);
+}

@@ -16,6 +16,9 @@ ROVE = BUILD / "app/rove"
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 SHM = f"shm:bench{os.getpid()}"
 TIMEOUT = 120
+# An ordinary user, who may read the build wherever that is.
+AS_USER = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+           "--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search")
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,9 @@ def await_listener(hosts, port):
 
 
 @contextlib.contextmanager
-def veth():
-    """Two namespaces and a cable, or LOCAL without root."""
+def veth(mtu=1500, user=(), single_frames=False):
+    """Two namespaces and a cable, or LOCAL without root. With `single_frames`, the cable is as
+    between adapters that have receive offload and no segmentation offload."""
     if os.geteuid() != 0:
         yield LOCAL
         return
@@ -84,12 +88,16 @@ def veth():
         output(f"ip -n {names[0]} link add eth0 type veth peer eth0 netns {names[1]}".split())
         for number, name in enumerate(names, 1):
             output(f"ip -n {name} address add 198.18.0.{number}/24 dev eth0".split())
-            output(f"ip -n {name} link set eth0 up".split())
+            output(f"ip -n {name} link set eth0 up mtu {mtu}".split())
+            if single_frames:
+                output(f"ip netns exec {name} ethtool -K eth0 tx-udp-segmentation off tso off "
+                       "gro on".split())
             output(f"ip -n {name} link set lo up".split())
         for name in names:
             await_output("ip", "netns", "exec", name, "sed", "-n", "/up/p",
                          "/sys/class/net/eth0/operstate")
-        yield Hosts(*(("ip", "netns", "exec", name) for name in names), "198.18.0.1", "eth0")
+        yield Hosts(*(("ip", "netns", "exec", name, *user) for name in names),
+                    "198.18.0.1", "eth0")
 
 
 def perf(device, *arguments, hosts=LOCAL):
@@ -106,16 +114,16 @@ def distance():
     return float(output([str(BUILD / "test/bench/distance"), *map(str, CPUS)]))
 
 
-def perftest(test, size, iterations):
-    """Under rove run, on shm."""
+def perftest(test, size, iterations, device=SHM, hosts=LOCAL):
+    """Under rove run."""
     port = free_port()
-    command = [ROVE, "run", "-d", SHM, test, "-F", "-s", size, "-n", iterations, "-p", port]
+    command = [ROVE, "run", "-d", device, test, "-F", "-s", size, "-n", iterations, "-p", port]
     latency = test.endswith("_lat")
     if not latency:
         command += ["--report_gbits", "--noPeak"]
-    with serving(on(CPUS[1:], *command)):
-        await_listener(LOCAL, port)
-        text = output(on(CPUS[:1], *command, LOCAL.address))
+    with serving(on(CPUS[1:], *hosts.server, *command)):
+        await_listener(hosts, port)
+        text = output(on(CPUS[:1], *hosts.client, *command, hosts.address))
     row = list(map(float, re.search(rf"^ *{size}\s+{iterations}\s.*", text, re.M)[0].split()))
     return {"p50_ns": row[4] * 1000} if latency else {"gbit_per_s": row[3]}
 
@@ -154,15 +162,54 @@ def tcp_connect(connections):
 
 
 def ucx(transport, test, size, iterations, hosts=LOCAL):
+    """The transport "rove" is UCX's RC under rove run."""
     env = dict(os.environ, UCX_TLS=transport, UCX_NET_DEVICES=hosts.interface)
+    command = ["ucx_perftest"]
+    if transport == "rove":
+        env.update(UCX_TLS="rc_verbs,ud_verbs", UCX_NET_DEVICES="rove0:1")
+        command = [ROVE, "run", "-d", hosts.interface, *command]
     port = free_port()
-    with serving(on(CPUS[1:], *hosts.server, "ucx_perftest", "-p", port), env):
+    with serving(on(CPUS[1:], *hosts.server, *command, "-p", port), env):
         await_listener(hosts, port)
-        text = output(on(CPUS[:1], *hosts.client, "ucx_perftest", hosts.address, "-p", port,
+        text = output(on(CPUS[:1], *hosts.client, *command, hosts.address, "-p", port,
                          "-t", test, "-s", size, "-n", iterations, "-w", iterations // 10,
                          "-f", "-v"), env)
     _, median, *_, rate = map(float, text.split()[-1].split(","))
     return {"p50_ns": median * 1000, "msg_per_s": rate, "gbit_per_s": rate * size * 8 / 1e9}
+
+
+def iperf3(hosts, seconds):
+    port = free_port()
+    with serving(on(CPUS[1:], *hosts.server, "iperf3", "-s", "-1", "-p", port)):
+        await_listener(hosts, port)
+        report = json.loads(output(on(CPUS[:1], *hosts.client, "iperf3", "-c", hosts.address, "-p",
+                                      port, "-t", seconds, "-l", "64K", "--json")))
+    return {"gbit_per_s": report["end"]["sum_received"]["bits_per_second"] / 1e9}
+
+
+def measured_by_receiver(receiver, sender, wait=lambda: None):
+    with subprocess.Popen(receiver, stdout=subprocess.PIPE) as server:
+        try:
+            wait()
+            output(sender)
+            return json.loads(server.communicate(timeout=TIMEOUT)[0])
+        finally:
+            server.kill()
+
+
+def udp_limit(hosts, payload, seconds):
+    program, port = BUILD / "test/bench/udp_limit", free_port()
+    rest = hosts.address, port, payload, seconds
+    return measured_by_receiver(on(CPUS[1:], *hosts.server, program, "receive", *rest),
+                                on(CPUS[:1], *hosts.client, program, "send", *rest),
+                                lambda: await_listener(hosts, port))
+
+
+def incast(hosts, senders, seconds):
+    """The senders share one CPU."""
+    command = BUILD / "test/bench/incast", hosts.interface, senders, seconds
+    return measured_by_receiver(on(CPUS[1:], *hosts.server, *command),
+                                on(CPUS[:1], *hosts.client, *command, hosts.address))
 
 
 def sockperf(size):

@@ -13,7 +13,7 @@ from ends import add_router, each_family, exchange, make_end, start_pair
 from frames import icrc
 from harness.dissect import well_formed
 from harness.host import AS_NOBODY, BUILD, ROVE
-from harness.network import DOMAINS, ROCE_PORT, address, prefix
+from harness.network import DOMAINS, ROCE_PORT, prefix
 from harness.pingpong import complaint
 from scapy.contrib.roce import BTH
 from scapy.layers.l2 import Ether

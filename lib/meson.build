@@ -169,6 +169,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'worker/cm/qp.c',
     'worker/control.c',
     'worker/datagram.c',
+    'worker/path_probe.c',
     'worker/pause.c',
     'worker/poll.c',
     'worker/qp.c',

@@ -112,16 +112,19 @@ check(int result)
 	return fail("%s", rove_last_error());
 }
 
-/* JSON holds only UTF-8, which an argument need not be. */
-static json_t *
-error_as_json(void)
+json_t *
+report_string(const char *text)
 {
-	json_t *string = json_string(error_text);
+	json_t *string = json_string(text);
+	char *copy;
 
-	for (char *c = error_text; string == NULL && *c != '\0'; c++)
+	if (string != NULL)
+		return string;
+	copy = strdupa(text);
+	for (char *c = copy; *c != '\0'; c++)
 		if (!isascii(*c))
 			*c = '?';
-	return string ?: json_string(error_text);
+	return json_string(copy);
 }
 
 int
@@ -130,7 +133,7 @@ report_end(int status)
 	if (error_status != STATUS_OK) {
 		status = error_status;
 		report_note("%s", error_text);
-		json_object_set_new(object, "error", error_as_json());
+		json_object_set_new(object, "error", report_string(error_text));
 	}
 	if (as_json && json_object_size(object) > 0) {
 		json_dumpf(object, stdout, JSON_REAL_PRECISION(7));

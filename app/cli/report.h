@@ -23,6 +23,8 @@ int report_end(int status);
 /* Where text results go: standard output, or standard error under --json. */
 FILE *report_text(void);
 json_t *report_object(void);
+/* A JSON string for a user's text. Where that is not UTF-8, all but ASCII becomes '?'. */
+json_t *report_string(const char *text);
 
 /* A line on standard error. */
 __attribute__((format(printf, 1, 2))) void report_note(const char *format, ...);

@@ -8,9 +8,10 @@
 #include <rove.h>
 
 #include "cli/report.h"
+#include "peer/endpoint.h"
 
 #define MIB (UINT64_C(1) << 20)
-#define TEXT_SIZE 512
+#define TEXT_SIZE 768
 
 enum verdict {
 	FINE,
@@ -26,6 +27,7 @@ struct subject {
 	const char *adapter;   /* the verbs device of mlx5dv:IBDEV, or NULL */
 	char pci_address[32];  /* or empty */
 	bool chosen;
+	bool tunnel; /* the spec has vxlan= */
 };
 
 /* `check` is a key for scripts. */
@@ -45,6 +47,11 @@ void check_memory(const struct subject *subject);
 void check_host(const struct subject *subject);
 void check_rdma_core(const struct subject *subject);
 void check_port(const struct subject *subject);
+/* Really opens the device, and returns whether that worked. The endpoint must then be closed. */
+bool check_opening(const struct subject *subject, const char *eal_args, struct endpoint *endpoint);
+/* Returns an exit status, which is a failure only if the test could not be made. */
+int check_path(const struct subject *subject, struct endpoint *endpoint,
+	       const struct in6_addr *peer);
 
 /* Grows the hugepage pool of one NUMA node, or of every node with -1, and mounts hugetlbfs. */
 int reserve_hugepages(uint64_t bytes, int node);

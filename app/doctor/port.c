@@ -70,7 +70,7 @@ check_roce(const struct subject *subject)
 
 	if (ADAPTER_NAME(subject->adapter, "ports/1/gids/0")[0] == '\0')
 		finding("roce", FINE, "%s has its own RoCE off", subject->adapter);
-	else if (strstr(subject->spec, ",vxlan=") != NULL)
+	else if (subject->tunnel)
 		finding("roce", FINE, "%s has its own RoCE on, which leaves VXLAN alone",
 			subject->adapter);
 	else
@@ -157,10 +157,6 @@ check_port(const struct subject *subject)
 		check_roce(subject);
 	if (subject->pci_address[0] != '\0') {
 		check_binding(subject->pci_address);
-	} else if (strncmp(name, "port:", strlen("port:")) == 0) {
-		finding("port", WARNING, "%s exists only if the EAL's arguments make it", name);
-		remedy("rove pingpong -d %s --eal=--vdev=%s", subject->spec,
-		       name + strlen("port:"));
 	} else if (subject->interface != NULL ?
 			   subject->chosen && strncmp(name, "xdp:", strlen("xdp:")) != 0 :
 			   strncmp(name, "shm", strlen("shm")) == 0) {
@@ -170,4 +166,47 @@ check_port(const struct subject *subject)
 		check_adapter_link(subject);
 	else if (subject->chosen && subject->interface != NULL)
 		check_link(subject, subject->interface);
+}
+
+/* Soft-RoCE keeps the port for as long as its module is loaded, even without a link. */
+static void
+report_port_holder(void)
+{
+	const char *link = find_name((char[TEXT_SIZE]){0}, "class/infiniband", "*", "parent");
+	const char *module = find_name((char[TEXT_SIZE]){0}, "module", "rdma_rxe", ".");
+
+	if (module[0] == '\0') {
+		finding("open", PROBLEM, "another program holds UDP port 4791");
+		remedy("sudo ss -uapn sport = :4791");
+		return;
+	}
+	finding("open", PROBLEM, "Soft-RoCE holds UDP port 4791, for all interfaces");
+	remedy("%ssudo rmmod rdma_rxe",
+	       link[0] == '\0' ?
+		       "" :
+		       "for link in /sys/class/infiniband/*/parent; do sudo rdma link delete $(basename ${link%/*}); done; ");
+}
+
+bool
+check_opening(const struct subject *subject, const char *eal_args, struct endpoint *endpoint)
+{
+	struct rove_device_attr attr = {sizeof(attr), subject->spec, .eal_args = eal_args};
+	const char *port = strstr(subject->info.name, "port:net_");
+	int ret = rove_device_open(&attr, &endpoint->device);
+
+	if (ret == 0) {
+		endpoint->info.size = sizeof(endpoint->info);
+		rove_device_query(endpoint->device, &endpoint->info);
+		finding("open", FINE, "%s opens", subject->info.name);
+	} else if (ret == -EADDRINUSE && strstr(rove_last_error(), "Soft-RoCE") != NULL) {
+		report_port_holder();
+	} else {
+		finding("open", PROBLEM, "%s", rove_last_error());
+		if (port != NULL && eal_args == NULL)
+			remedy("rove doctor -d %s --eal=--vdev=%s", subject->spec,
+			       port + strlen("port:"));
+		else
+			remedy("rove stat  # shows the devices, and the processes that use them");
+	}
+	return ret == 0;
 }

@@ -119,13 +119,14 @@ perf_print_heading(const struct side *side)
 	const struct options *options = side->options;
 	const char *latency = perf_halves_round_trip(options) ? "half round trip" : "round trip";
 
-	json_object_update_new(
-		report_object(),
-		json_pack("{ss ss ss si sI sb sb ss*}", "test", options->test, "device",
-			  side->endpoint.info.name, "role", side->client ? "client" : "server",
-			  "mtu", side->mtu, "qps", (json_int_t)options->qps, "checked",
-			  options->verify, "hugepages", side->endpoint.info.hugepages, "latency",
-			  options->latency ? latency : NULL));
+	json_object_update_new(report_object(),
+			       json_pack("{ss so ss si sI sb sb ss*}", "test", options->test,
+					 "device", report_string(side->endpoint.info.name), "role",
+					 side->client ? "client" : "server", "mtu", side->mtu,
+					 "qps", (json_int_t)options->qps, "checked",
+					 options->verify, "hugepages",
+					 side->endpoint.info.hugepages, "latency",
+					 options->latency ? latency : NULL));
 	json_object_set_new(report_object(), "unlike_perftest",
 			    json_string(options->unlike_perftest));
 	if (options->output != NULL)

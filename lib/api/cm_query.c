@@ -123,7 +123,8 @@ explain_silence(const struct rove_cm_id *id)
 		rv_explain("has our message, but its program does not answer");
 	else if (id->base.ours.receiver == 0)
 		rv_explain(
-			"does not answer: check that it has RoCEv2 or polls Rove, that no firewall drops UDP port 4791, and that there is no NAT between the hosts");
+			"does not answer: check that it has RoCEv2 or polls Rove, that no firewall drops UDP port 4791, and that there is no NAT between the hosts; 'rove doctor %s' tells which",
+			rv_address_text(&id->base.ours.destination));
 	else
 		rv_explain("has stopped answering: it has ended, or the path to it is down");
 }

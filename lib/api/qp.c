@@ -214,10 +214,17 @@ explain_retry_exceeded(const struct rove_qp *qp)
 	struct rv_link *link = qp->worker->link;
 	const char *known = link->diagnose != NULL ? link->diagnose(link, qp->base.dest_qpn) : NULL;
 	const char *peer = rv_address_text(&qp->av.dgid);
+	struct rv_progress progress = rv_qp_inspect(qp);
+	/* Every path carries the shortest path MTU, and only a network has an MTU of its own. */
+	bool stuck_on_long = progress.stuck_len > RV_MIN_MTU && qp->route.neighbour != NULL;
 
 	if (rv_route_explain(&qp->route) || rv_route_explain_mtu(&qp->route, qp->base.mtu))
 		return;
-	if (rv_qp_inspect(qp).peer_answers)
+	if (progress.peer_answers && stuck_on_long && known == NULL)
+		rv_explain(
+			"%s answers short packets, but those with %u bytes of payload do not get through: the path's MTU is probably too small, or else it is overloaded; 'rove doctor %s' measures it",
+			peer, progress.stuck_len, peer);
+	else if (progress.peer_answers && known == NULL)
 		rv_explain(
 			"%s answers, but our requests or their responses do not get through: check that the path carries the MTU of %u, that it is not overloaded, and that the PSNs match",
 			peer, qp->base.mtu);
@@ -233,8 +240,13 @@ explain_retry_exceeded(const struct rove_qp *qp)
 			qp->base.dest_qpn);
 	else if (qp->base.heard == 0)
 		rv_explain(
-			"no packet at all came from %s: check that the peer runs, that no firewall drops UDP port 4791, that there is no NAT between the hosts, and that the path carries the MTU",
-			peer);
+			"no packet at all came from %s: check that the peer runs, that no firewall drops UDP port 4791, that there is no NAT between the hosts, and that the path carries the MTU; 'rove doctor %s' tells which",
+			peer, peer);
+	else if (stuck_on_long)
+		rv_explain(
+			"%s sent %" PRIu64
+			" packets but does not acknowledge ours with %u bytes of payload: it has stopped, or the path's MTU is too small for them; 'rove doctor %s' tells which",
+			peer, qp->base.heard, progress.stuck_len, peer);
 	else
 		rv_explain(
 			"%s sent %" PRIu64

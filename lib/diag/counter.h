@@ -38,6 +38,7 @@
 	X(QP_ERRORS, "qp_errors")                               \
 	X(NEIGHBOUR_PACKETS, "neighbour_packets")               \
 	X(ECHO_PACKETS, "echo_packets")                         \
+	X(PATH_PROBE_PACKETS, "path_probe_packets")             \
 	X(MEMBERSHIP_PACKETS, "membership_packets")             \
 	X(NEIGHBOUR_SOLICITATIONS, "neighbour_questions")       \
 	X(NEIGHBOUR_MOVES, "neighbour_moves")                   \

@@ -65,6 +65,31 @@ rv_host_send(struct rv_host *host, const struct rv_interface *interface, const u
 	host->ctx->must_flush = true;
 }
 
+bool
+rv_host_may_answer(const struct rv_host *host, const struct in6_addr *source,
+		   const struct in6_addr *destination, bool ipv6)
+{
+	return rv_interface_owns(&host->interface, destination) && !rv_is_multicast(source) &&
+	       !IN6_IS_ADDR_UNSPECIFIED(source) && rv_is_ipv6(source) == ipv6 &&
+	       rv_is_ipv6(destination) == ipv6;
+}
+
+void
+rv_host_reverse_path(const struct rv_host *host, const uint8_t *frame, struct rv_path_attr attr,
+		     struct rv_path *path)
+{
+	struct rte_ether_addr mac;
+
+	attr.src_mac = host->interface.mac;
+	attr.vlan = host->interface.vlan;
+	attr.hop_limit = rv_interface_hop_limit(&host->interface, &attr.dst);
+	rv_path_init(path, &attr);
+	memcpy(&mac, frame + RTE_ETHER_ADDR_LEN, sizeof(mac));
+	rv_path_set_mac(path, &mac);
+	path->own_slot =
+		rv_interface_owns(&host->interface, &attr.dst) ? host->link->slot : RV_SLOTS;
+}
+
 static enum rv_counter
 answer_ping(struct rv_host *host, const struct rv_interface *interface,
 	    const struct rv_frame *frame, const struct rv_packet *packet)

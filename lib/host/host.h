@@ -66,4 +66,14 @@ rv_roce_overhead(bool ipv6)
 	       (ipv6 ? 0 : sizeof(struct rte_ipv6_hdr) - sizeof(struct rte_ipv4_hdr));
 }
 
+/* Whether a packet with these addresses is for us, and comes from a host that can be answered. */
+bool rv_host_may_answer(const struct rv_host *host, const struct in6_addr *source,
+			const struct in6_addr *destination, bool ipv6);
+/*
+ * Makes the path for a reply to `frame`, which goes to its source MAC address and so needs no
+ * route. `attr` has the reply's addresses, source port and traffic class.
+ */
+void rv_host_reverse_path(const struct rv_host *host, const uint8_t *frame,
+			  struct rv_path_attr attr, struct rv_path *path);
+
 #endif

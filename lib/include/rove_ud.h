@@ -55,4 +55,36 @@ int rove_qp_attach(struct rove_qp *qp, const struct in6_addr *group);
 /** @return 0; -EINVAL if the QP is not attached to the group. Threads: control. */
 int rove_qp_detach(struct rove_qp *qp, const struct in6_addr *group);
 
+/**
+ * The Q_Key of path probes. A polling worker answers a probe that is sent as a datagram to QP 1,
+ * or to the source QP of an earlier reply. `rove doctor` tests a path with them.
+ */
+#define ROVE_PROBE_QKEY 0x524f5650u
+
+enum rove_probe_type {
+	ROVE_PROBE_REQUEST = 1,
+	/**
+	 * From an ordinary UDP socket, with no padding and a wrong ICRC. The reply goes to its
+	 * source port, and so passes NAT.
+	 */
+	ROVE_PROBE_PLAIN_REQUEST = 2,
+	ROVE_PROBE_REPLY = 3,
+};
+
+/** The start of a path probe's payload, in network byte order. Padding may follow. */
+struct rove_probe {
+	uint32_t type;	 /**< enum rove_probe_type */
+	uint32_t serial; /**< Comes back in the reply. */
+	uint32_t
+		long_reply; /**< If not 0, the reply is as long. It is not for a request to QP 1. */
+	/** In a request, the one that the reply is to have. In a reply, as the request arrived. */
+	uint8_t traffic_class;
+	/* The rest is for replies: first how the request arrived, and then who answers. */
+	uint8_t hop_limit;
+	uint16_t source_port;
+	struct in6_addr source, destination;
+	uint32_t version; /**< As ROVE_VERSION. */
+	uint32_t max_path_mtu;
+};
+
 #endif

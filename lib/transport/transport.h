@@ -45,8 +45,9 @@ struct rv_transition {
 struct rv_progress {
 	uint32_t unacked_psn;
 	uint8_t retries_left;
-	bool gave_up;	   /* the retries ran out */
-	bool peer_answers; /* since the last timeout, but without progress */
+	uint16_t stuck_len; /* the longest payload of the request whose retries ran out */
+	bool gave_up;	    /* the retries ran out */
+	bool peer_answers;  /* since the last timeout, but without progress */
 	/* The ACK timeout in ticks, or 0 if it is not running, and when it began to run. */
 	uint64_t timeout, since;
 };

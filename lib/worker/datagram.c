@@ -5,6 +5,7 @@
 
 #include "host/multicast.h"
 #include "worker/cm/manager.h"
+#include "worker/path_probe.h"
 
 static enum rv_counter
 deliver_to(struct rove_qp *qp, const struct rv_packet *packet)
@@ -46,6 +47,8 @@ rv_datagram_deliver(struct rv_worker *worker, const uint8_t *frame, const struct
 	rv_read_addresses(packet->ip, packet->ipv6, &source, &destination);
 	if (packet->qpn == ROVE_MULTICAST_QPN)
 		return deliver_to_group(worker, packet, &source, &destination);
+	if (unlikely(rv_is_path_probe(packet)))
+		return rv_path_probe_input(worker, frame, packet);
 	if (unlikely(packet->qpn == RV_MAD_QPN || rv_liveness_is_probe(packet)))
 		return rv_manager_input(worker, frame, packet, &source, &destination);
 	if (unlikely(qp == NULL))

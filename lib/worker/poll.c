@@ -4,6 +4,7 @@
 #include "link/ethdev/guest.h"
 #include "worker/control_call.h"
 #include "worker/datagram.h"
+#include "worker/path_probe.h"
 #include "worker/scheduler.h"
 
 /* Returns the counter for a packet that the wire checks have passed. It may advance `burst`. */
@@ -46,6 +47,8 @@ take_frames(struct rv_worker *worker, const struct rv_frame *frames, unsigned in
 			verdict = deliver(worker, &burst, &packet);
 		else if (verdict == RV_DROP_NOT_ROCE)
 			verdict = rv_host_input(&worker->host, &worker->host.interface, frame);
+		else if (verdict == RV_DROP_BAD_ICRC)
+			verdict = rv_path_probe_input_unchecked(worker, frame);
 		worker->ctx.counters[verdict]++;
 	}
 }

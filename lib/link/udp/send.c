@@ -202,6 +202,8 @@ find_socket(struct rv_udp_tx *tx)
 	uint16_t port = be16toh(udp_of(&tx->bundle.headers)->src_port);
 	const struct rv_source_port *source = NULL;
 
+	if (unlikely(port == tx->attr.own_port.port))
+		return &tx->attr.own_port;
 	if (unlikely(rte_is_same_ether_addr(&ethernet->src_addr, &rv_any_interface_mac)))
 		source = rv_source_port_get(&tx->untied, port);
 	return source ?: rv_source_port_get(&tx->tied, port);

@@ -42,6 +42,8 @@ struct rv_udp_tx_attr {
 	/* Optional. Frames to the interface's own addresses go to this link. */
 	struct rv_link *local;
 	const struct rv_interface *interface;
+	/* Optional. The receiving socket, for frames that must come from its port. */
+	struct rv_source_port own_port;
 };
 
 struct rv_udp_tx {

@@ -299,6 +299,8 @@ start(struct udp_link *udp, const struct rv_link_attr *attr, const struct rv_int
 						       .ifindex = interface->ifindex,
 						       .tunnel = interface->underlay,
 						       .gso = gso,
+						       .own_port = {.fd = udp->port.socket,
+								    .port = udp->port.udp_port},
 						       .counters = attr->counters,
 						       .peers = &udp->peers,
 						       .local = udp->local,

@@ -100,7 +100,11 @@ static void
 retry(struct rv_rc *rc)
 {
 	if (rc->req.retries_left == 0) {
+		const struct rv_send_wqe *oldest = rv_wq_at(&rc->qp.sq, rc->qp.sq.tail);
+
 		rc->req.gave_up = true;
+		rc->req.stuck_len =
+			rv_wq_empty(&rc->qp.sq) ? 0 : RTE_MIN(oldest->length, rc->qp.mtu);
 		rv_rc_fail_send(rc, ROVE_WC_RETRY_EXC_ERR, "retry exceeded");
 		return;
 	}

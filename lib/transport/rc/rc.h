@@ -69,6 +69,7 @@ struct rv_requester {
 	uint8_t rnr_retries_left, rnr_retry;
 	bool gave_up;		/* the retries ran out */
 	uint16_t longest_short; /* a message up to this is one packet, and is copied */
+	uint16_t stuck_len;	/* the longest payload of the request that `gave_up` */
 	uint32_t link_packets;	/* packets that the worker had sent at the last expiry */
 	uint64_t timeout;	/* in ticks; 0 for never */
 	uint64_t wait;		/* the probe timeout; at most `timeout` */

@@ -182,6 +182,7 @@ inspect(const struct rv_qp *qp, struct rv_progress *progress)
 	*progress = (struct rv_progress){
 		.unacked_psn = rc->req.unacked & RV_PSN_MASK,
 		.retries_left = rc->req.retries_left,
+		.stuck_len = rc->req.stuck_len,
 		.gave_up = rc->req.gave_up,
 		.peer_answers = rv_rc_is_stalled(rc) && rc->slow.stall.answered,
 		.timeout = rv_wq_empty(&qp->sq) ? 0 : rc->req.timeout,

@@ -4,7 +4,6 @@
 #include "worker/cm/manager.h"
 
 #include "diag/error.h"
-#include "net/membership.h"
 
 #define ANSWER_ENTROPY 1
 /* A blocked message is retried after half the time that it has waited, but no sooner than this. */
@@ -266,33 +265,21 @@ static void
 reverse_path(struct rv_path *path, const struct rv_worker *worker, const uint8_t *frame,
 	     const struct rv_cm_arrival *arrival)
 {
-	bool own = rv_interface_owns(&worker->host.interface, &arrival->source);
 	uint16_t port = rv_interface_source_port(&worker->host.interface, ANSWER_ENTROPY);
-	struct rte_ether_addr mac;
 
-	rv_path_init(path, &(struct rv_path_attr){
-				   .src_mac = worker->host.interface.mac,
-				   .src = arrival->destination,
-				   .dst = arrival->source,
-				   .src_port = port,
-				   .vlan = worker->host.interface.vlan,
-				   .hop_limit = rv_interface_hop_limit(&worker->host.interface,
-								       &arrival->source),
-			   });
-	memcpy(&mac, frame + RTE_ETHER_ADDR_LEN, sizeof(mac));
-	rv_path_set_mac(path, &mac);
-	path->own_slot = own ? worker->link->slot : RV_SLOTS;
+	rv_host_reverse_path(&worker->host, frame,
+			     (struct rv_path_attr){.src = arrival->destination,
+						   .dst = arrival->source,
+						   .src_port = port},
+			     path);
 }
 
 static enum rv_counter
 check_arrival(const struct rv_worker *worker, const struct rv_packet *packet,
 	      struct rv_cm_arrival *arrival)
 {
-	const struct in6_addr *source = &arrival->source;
-
-	if (!rv_interface_owns(&worker->host.interface, &arrival->destination) ||
-	    rv_is_multicast(source) || IN6_IS_ADDR_UNSPECIFIED(source) ||
-	    rv_is_ipv6(source) != packet->ipv6 || rv_is_ipv6(&arrival->destination) != packet->ipv6)
+	if (!rv_host_may_answer(&worker->host, &arrival->source, &arrival->destination,
+				packet->ipv6))
 		return RV_DROP_WRONG_ADDRESS;
 	if (rv_liveness_is_probe(packet))
 		return RV_PARSED;

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from cases import each_family, each_role
 from harness.host import BUILD, ROVE
-from harness.network import address
+from harness.network import FAMILIES, address
 from harness.verbs import (LIBRARY, PERFTESTS, counters, has_perftest_row, notices, rove_run,
                            succeed, wait_asleep)
 
@@ -133,3 +133,11 @@ def test_a_wildcard_hears_on_the_kernels_device_and_on_rove0(lab, beside_rxe):
     # The listener's program rejects each request that it hears.
     assert "REJECTED 28" in remote.out and "REJECTED 28" in local.out
     assert "EADDRNOTAVAIL" in lab.guest.run(guests_binder, "0.0.0.0", 7471).out
+
+
+def test_the_doctor_tests_the_path_to_soft_roce_and_finds_it_on_the_port(lab, beside_rxe):
+    for family in FAMILIES:
+        text = lab.host.run(ROVE, "doctor", address(family, lab.guest.number)).out
+        assert "a RoCE stack answers" in text and "a path MTU of 4096 passes" in text
+    text = lab.guest.run(*beside_rxe[:-1], "doctor", "-d", "eth0", "--eal=-m 32", status=1).out
+    assert "Soft-RoCE holds UDP port 4791" in text and "rdma link delete" in text

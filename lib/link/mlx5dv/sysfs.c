@@ -162,6 +162,17 @@ serves_roce(const char *port, const struct rv_interface *interface, const char *
 	return false;
 }
 
+/* Soft-RoCE takes packets only through the UDP port, so binding that shows whether it is in the
+ * way. */
+static bool
+is_soft_roce(const char *port)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/../../parent", port);
+	return access(path, F_OK) == 0;
+}
+
 int
 rv_sysfs_refuse_own_roce(const struct rv_interface *interface)
 {
@@ -175,7 +186,7 @@ rv_sysfs_refuse_own_roce(const struct rv_interface *interface)
 	for (size_t i = 0; i < found.gl_pathc && ret == 0; i++) {
 		char *port = found.gl_pathv[i];
 
-		if (!serves_roce(port, interface, name))
+		if (is_soft_roce(port) || !serves_roce(port, interface, name))
 			continue;
 		*strrchr(port, '/') = '\0';
 		ret = rv_fail(

@@ -3,8 +3,8 @@
 
 #include <rte_flow.h>
 
-#include "link/layer/tunnel.h"
 #include "link/mlx5dv/adapter.h"
+#include "link/tunnel_offload.h"
 
 #define STRIPPED_MARK 1
 

@@ -142,6 +142,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'queue/qp.c',
     'queue/wq.c',
     'transport/rc/completer.c',
+    'transport/rc/discovery.c',
     'transport/rc/keepalive.c',
     'transport/rc/loss.c',
     'transport/rc/pace.c',

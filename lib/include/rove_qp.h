@@ -119,7 +119,8 @@ enum rove_qp_attr_mask {
 enum rove_qp_modes {
 	/**
 	 * Resend only what is missing. This goes beyond RoCEv2: set it only if the peer is a Rove
-	 * QP that has it too. The connection manager agrees on it by itself.
+	 * QP that has it too. The connection manager agrees on it by itself, and so do two Rove QPs
+	 * that are never given ROVE_QP_MODES, when a packet is lost.
 	 */
 	ROVE_QP_SELECTIVE_RECOVERY = 1 << 0,
 	/** Send no probes: without an ACK, retransmit only once `timeout` has passed. */

@@ -186,6 +186,8 @@ rv_qp_modify(struct rove_qp *qp, struct rove_qp_attr attr, uint32_t mask)
 	ret = check_transition(base, attr.state, mask) ?: check_ranges(&attr, mask);
 	/* The bit for selective recovery turns that on, and the other bits turn something off. */
 	attr.modes = (attr.modes | off) & ~(off & ROVE_QP_SELECTIVE_RECOVERY);
+	if (off & ROVE_QP_SELECTIVE_RECOVERY)
+		mask |= ROVE_QP_MODES;
 	rv_worker_read_clock(qp->worker);
 	if (ret == 0 && transport->prepare != NULL)
 		ret = transport->prepare(base, &attr, mask);

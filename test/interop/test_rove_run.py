@@ -51,6 +51,20 @@ def test_ibv_rc_pingpong(lab, role, family):
         assert f"{ITERATIONS} iters in" in result.out and "invalid data" not in result.out
 
 
+@pytest.mark.parametrize("command", [["ibv_rc_pingpong", "-g", 1, "-c", "-s", 65536],
+                                     ["ib_read_bw", "-F", "-x1", "-s", 65536, "-t", 4]],
+                         ids=lambda command: command[0])
+def test_offers_of_selective_recovery_do_no_harm(lab, command):
+    lab.network.filter(f"udp dport 4791 @th,160,64 0x{b'RoveSACK'.hex()} counter",
+                       "udp dport 4791 @th,64,8 >= 0xc0 counter",
+                       "udp dport 4791 udp length > 100 numgen inc mod 100 == 99 drop")
+    command = [*command, "-m", 1024, "-n", ITERATIONS]
+    for result in exchange(lab, "client", command, command):
+        assert "invalid data" not in result.out
+    offers, own_opcodes = lab.network.matches()
+    assert 0 < offers <= 8 and own_opcodes == 0
+
+
 def ping(lab, role, family, in_guest=()):
     command = ["rping", "-V", "-v", "-C", ITERATIONS]
     listener = (address(family, lab.host.number, lab.subnet) if role == "server" else

@@ -59,6 +59,15 @@ create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu)
 	script_create(&end->script, mtu);
 }
 
+/* In place of modes: the QP is given none, and finds out what its peer can do. */
+#define DISCOVERS UINT32_MAX
+
+static uint32_t
+any_modes(void)
+{
+	return rng_chance(0.3) ? DISCOVERS : rng_next() & ALL_MODES;
+}
+
 static void
 connect_end(struct end *end, uint32_t mtu, bool ipv6, uint32_t modes)
 {
@@ -78,7 +87,7 @@ connect_end(struct end *end, uint32_t mtu, bool ipv6, uint32_t modes)
 		.modes = modes,
 	};
 
-	MUST(qp_start(end->qp, ROVE_QPT_RC, attr, ROVE_QP_MODES));
+	MUST(qp_start(end->qp, ROVE_QPT_RC, attr, modes == DISCOVERS ? 0 : ROVE_QP_MODES));
 }
 
 static void
@@ -111,12 +120,12 @@ ends_connect(struct network *network, struct end *one, struct end *other)
 	unsigned int second = (first + rng_between(!rng_chance(0.1), network->host_count - 1)) %
 			      network->host_count;
 	bool ipv6 = rng_chance(0.5);
-	uint32_t modes = rng_chance(0.4) ? ROVE_QP_SELECTIVE_RECOVERY : rng_next() & ALL_MODES;
+	uint32_t modes = rng_chance(0.4) ? ROVE_QP_SELECTIVE_RECOVERY : any_modes();
 
 	create_end(one, other, &network->hosts[first], mtu);
 	create_end(other, one, &network->hosts[second], mtu);
 	connect_end(one, mtu, ipv6, modes);
-	connect_end(other, mtu, ipv6, rng_chance(0.7) ? modes : rng_next() & ALL_MODES);
+	connect_end(other, mtu, ipv6, rng_chance(0.7) ? modes : any_modes());
 	prepare_script(one, mtu);
 	prepare_script(other, mtu);
 }

@@ -166,30 +166,10 @@ rv_rc_check_keepalive(struct rv_rc *rc)
 	rv_rc_wake_at(rc, stall->keepalive_at);
 }
 
-/*
- * A keepalive is an empty WRITE with an old PSN. Any responder acknowledges a duplicate, and none
- * executes it. The solicited bit means nothing on a WRITE, and tells Rove that its ACK may pass
- * READ responses.
+/* The solicited bit means nothing on a WRITE, and tells Rove that its ACK may pass READ responses.
  */
 bool
 rv_rc_send_keepalive(struct rv_rc *rc)
 {
-	struct rv_head head = {
-		.opcode = RV_WRITE_ONLY,
-		.flags = RV_BTH_SOLICITED,
-		.qpn = rc->qp.dest_qpn,
-		.psn = ((rc->req.unacked - 1) & RV_PSN_MASK) | RV_BTH_ACK_REQ,
-		.extension_len = sizeof(struct rv_reth),
-	};
-	struct rv_staging staging = {0};
-	uint8_t *frame;
-
-	if (!rv_rc_is_stalled(rc))
-		return true;
-	frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
-	if (frame == NULL)
-		return false;
-	rv_build(frame, &rc->qp.path, &head, &staging, NULL);
-	rc->qp.ctx->counters[RV_PROBES]++;
-	return true;
+	return !rv_rc_is_stalled(rc) || rv_rc_send_duplicate(rc, RV_BTH_SOLICITED, 0, 0);
 }

@@ -41,7 +41,8 @@ enum rv_deferred_work {
 	RV_DEFER_RETRANSMIT = 1 << 2,
 	RV_DEFER_PROBE = 1 << 3,
 	RV_DEFER_KEEPALIVE = 1 << 4,
-	RV_DEFER_CLEANUP = 1 << 5,
+	RV_DEFER_OFFER = 1 << 5,
+	RV_DEFER_CLEANUP = 1 << 6,
 };
 
 /* Pseudo-syndromes: send a SACK, or the ACK of a duplicate SEND or WRITE. */
@@ -152,6 +153,9 @@ struct rv_slow_path {
 	bool answer_waits;
 	STAILQ_ENTRY(rv_rc) answer_link;
 	uint32_t answer_psn;
+	/* The peer may be Rove, and is not yet known to use selective recovery: see discovery.c. */
+	bool discovering;
+	uint8_t offers;
 	struct rv_stall stall;
 	uint64_t lossy_until, next_cnp_at;
 };

@@ -72,7 +72,8 @@ rv_rc_take_early_response(struct rv_rc *rc, const struct rv_packet *packet, uint
 			rv_rc_go_back_early(rc);
 		return true;
 	}
-	recovery = recover(rc, psn + 1);
+	/* Only a selective peer marks a response that it has read again: see reread.c. */
+	recovery = rc->slow.discovering ? NULL : recover(rc, psn + 1);
 	if (recovery == NULL)
 		return false;
 	if (packet->opcode == RV_ACKNOWLEDGE)

@@ -3,6 +3,7 @@
 
 #include "transport/rc/responder.h"
 #include "queue/mbufs.h"
+#include "transport/rc/discovery.h"
 #include "transport/rc/requester.h"
 #include "transport/rc/slow_path.h"
 #include "wire/prediction.h"
@@ -60,7 +61,7 @@ take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 		else if (packet->opcode == RV_WRITE_ONLY && packet->solicited &&
 			 resp->owed != resp->head)
 			rv_rc_answer_keepalive(rc, packet->psn);
-		else if (resp->syndrome == 0)
+		else if (!rv_rc_take_offer(rc, packet) && resp->syndrome == 0)
 			resp->syndrome = rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY ?
 						 RV_ACK :
 						 RV_SYNDROME_DUPLICATE;

@@ -29,6 +29,15 @@ bool rv_rc_send_sack(struct rv_rc *rc);
 void rv_rc_take_probe(struct rv_rc *rc, const struct rv_packet *packet);
 void rv_rc_take_read_retry(struct rv_rc *rc, const struct rv_packet *packet);
 
+/* A pending NAK takes precedence. */
+static inline void
+rv_rc_queue_sack(struct rv_responder *resp)
+{
+	if (resp->syndrome == 0 || resp->syndrome == RV_ACK ||
+	    resp->syndrome == RV_SYNDROME_DUPLICATE)
+		resp->syndrome = RV_SYNDROME_SACK;
+}
+
 static inline struct rv_reply *
 rv_rc_reply_at(const struct rv_responder *resp, uint32_t index)
 {

@@ -10,14 +10,6 @@
 /* If a hole stays open this long, the reorder buffer is freed. */
 #define STALE_NS 1000000000
 
-/* A pending NAK takes precedence. */
-static void
-queue_sack(struct rv_responder *resp)
-{
-	if (resp->syndrome == 0 || resp->syndrome == RV_ACK)
-		resp->syndrome = RV_SYNDROME_SACK;
-}
-
 static void
 renew(struct rv_rc *rc)
 {
@@ -51,7 +43,7 @@ execute_buffered(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 		rv_reorder_drop_first(reorder, rc->qp.ctx);
 	}
 	if (resp->expected != before)
-		queue_sack(resp);
+		rv_rc_queue_sack(resp);
 	return reorder->credit == 0;
 }
 
@@ -77,7 +69,7 @@ rv_rc_buffer_request(struct rv_rc *rc, const struct rv_packet *packet)
 		resp->reordering = true;
 	}
 	resp->deferred |= RV_DEFER_REORDER;
-	queue_sack(resp);
+	rv_rc_queue_sack(resp);
 	/* If the hole was filled earlier in this burst, this packet may need no copy. */
 	execute_buffered(rc, reorder);
 	if (resp->nak_sent || rc->qp.state == ROVE_QPS_ERR || rv_psn_before(psn, resp->expected))
@@ -114,7 +106,7 @@ void
 rv_rc_take_probe(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	rc->slow.echo = be32toh(rv_load32(packet->extension)) >> 16;
-	queue_sack(&rc->resp);
+	rv_rc_queue_sack(&rc->resp);
 }
 
 bool

@@ -2,6 +2,7 @@
 /* RC slow path: deferred work, control packets, and the worker's pools of slow-path state. */
 
 #include "transport/rc/slow_path.h"
+#include "transport/rc/discovery.h"
 #include "transport/rc/pace.h"
 #include "transport/rc/recovery.h"
 #include "transport/rc/reread.h"
@@ -92,12 +93,33 @@ rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word
 	return true;
 }
 
+bool
+rv_rc_send_duplicate(struct rv_rc *rc, uint8_t flags, uint64_t va, uint32_t rkey)
+{
+	struct rv_head head = {
+		.opcode = RV_WRITE_ONLY,
+		.flags = flags,
+		.qpn = rc->qp.dest_qpn,
+		.psn = ((rc->req.unacked - 1) & RV_PSN_MASK) | RV_BTH_ACK_REQ,
+		.extension_len = sizeof(struct rv_reth),
+	};
+	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
+	struct rv_staging staging;
+
+	if (frame == NULL)
+		return false;
+	rv_put_reth(staging.extension, va, rkey, 0);
+	rv_build(frame, &rc->qp.path, &head, &staging, NULL);
+	rc->qp.ctx->counters[RV_PROBES]++;
+	return true;
+}
+
 void
 rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	if (packet->opcode == RV_CNP)
 		rv_rc_take_cnp(rc);
-	else if (!(rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY))
+	else if (!rv_rc_confirm_selective(rc))
 		rc->qp.ctx->counters[RV_DROP_NOT_AGREED]++;
 	else if (packet->opcode == RV_SACK)
 		rv_rc_take_sack(rc, packet);
@@ -130,6 +152,8 @@ run_one(struct rv_rc *rc, enum rv_deferred_work work, unsigned int budget)
 		return rv_rc_send_probe(rc);
 	case RV_DEFER_KEEPALIVE:
 		return rv_rc_send_keepalive(rc);
+	case RV_DEFER_OFFER:
+		return rv_rc_send_offer(rc);
 	default:
 		return true;
 	}

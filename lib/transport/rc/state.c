@@ -27,7 +27,7 @@ reset(struct rv_qp *qp)
 	rc->req = (struct rv_requester){.holds = RV_HOLD_PATH, .timer_deadline = RV_NEVER};
 	rc->resp = (struct rv_responder){.plain_send =
 						 qp->mbuf_pool == NULL ? RV_SEND_ONLY : UINT8_MAX};
-	rc->slow = (struct rv_slow_path){.window.size = RV_RC_WINDOW};
+	rc->slow = (struct rv_slow_path){.window.size = RV_RC_WINDOW, .discovering = true};
 	rv_rc_apply_window(rc);
 }
 
@@ -116,6 +116,8 @@ modify(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 	struct rv_rc *rc = container_of(qp, struct rv_rc, qp);
 	struct rv_requester *req = &rc->req;
 
+	if (mask & ROVE_QP_MODES)
+		rc->slow.discovering = false;
 	if (mask & ROVE_QP_PATH_MTU) {
 		req->longest_short = rc->qp.mtu;
 		if (rc->qp.ctx->tx_ops->attaches == RV_ATTACHES_PINNED &&

@@ -2,6 +2,7 @@
 /* The requester's timers: RTT sampling, the probe timeout (PTO) and the QP's ACK timeout. */
 
 #include "transport/rc/timer.h"
+#include "transport/rc/discovery.h"
 #include "transport/rc/pace.h"
 #include "transport/rc/recovery.h"
 #include "transport/rc/reread.h"
@@ -100,8 +101,11 @@ rv_rc_end_sample(struct rv_rc *rc)
 				    is_selective(rc) ? RV_RC_MOST_WINDOW : RV_RC_WINDOW);
 		rv_rc_apply_window(rc);
 	}
-	if (slow->window.size == RV_RC_WINDOW && slow->throttle == NULL && !is_lossy(rc) &&
-	    slow->rtt.least < rv_ticks(ctx, SHORT_PATH_NS)) {
+	if (slow->rtt.least >= rv_ticks(ctx, SHORT_PATH_NS)) {
+		/* Only a selective QP's window grows. */
+		if (rc->req.next - slow->sample_next >= RV_RC_WINDOW / 2)
+			rv_rc_plan_offer(rc);
+	} else if (slow->window.size == RV_RC_WINDOW && slow->throttle == NULL && !is_lossy(rc)) {
 		rc->req.slow_reasons &= ~RV_SLOW_SAMPLE;
 		watch(rc, rc->req.unacked + SAMPLE_INTERVAL);
 	}
@@ -134,6 +138,7 @@ rv_rc_note_loss(struct rv_rc *rc, uint32_t packets)
 	if (!is_lossy(rc) && !slow->sampling)
 		rv_rc_cancel_sample(rc);
 	become_lossy(rc);
+	rv_rc_plan_offer(rc);
 	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
 	    rv_cc_window_lose(&slow->window, rc->qp.ctx, &slow->rtt, packets,
 			      rc->req.unsent - rc->req.unacked, is_selective(rc)))

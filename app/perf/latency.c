@@ -36,7 +36,7 @@ post(struct run *run)
 
 	if (run->varies || number == 0) {
 		message_compose(side, 0, number, &run->wr, &run->sge);
-		if (side->options->operation >= OPERATION_READ)
+		if (side->options->operation >= OPERATION_READ || side->options->cq_mod == 1)
 			run->wr.flags |= ROVE_SEND_SIGNALED;
 	}
 	if (side->options->operation == OPERATION_WRITE)
@@ -79,6 +79,8 @@ poll_once(struct run *run)
 		return message_explain(side, &wc);
 	if (wc.opcode >= ROVE_WC_RECV || wc.wr_id == FINISH_ID)
 		return message_complete(side, &wc);
+	if (side->options->operation < OPERATION_READ)
+		return STATUS_OK;
 	run->stream->received++;
 	if (!side->options->verify)
 		return STATUS_OK;

@@ -12,7 +12,8 @@ SAME_PLACEMENT = 1.7
 LEAST_PAIRS = 3
 
 UNITS = {"p50_ns": ("ns", 1), "p99_ns": ("ns", 1), "p999_ns": ("ns", 1), "each_ns": ("ns", 1),
-         "msg_per_s": ("M/s", 1e6), "gbit_per_s": ("Gb/s", 1), "conn_per_s": ("k/s", 1e3)}
+         "msg_per_s": ("M/s", 1e6), "gbit_per_s": ("Gb/s", 1), "conn_per_s": ("k/s", 1e3),
+         "request_per_s": ("k/s", 1e3)}
 
 
 @dataclass

@@ -128,6 +128,28 @@ def perftest(test, size, iterations, device=SHM, hosts=LOCAL):
     return {"p50_ns": row[4] * 1000} if latency else {"gbit_per_s": row[3]}
 
 
+def valkey(source, rdma, hosts):
+    """50 clients, with the programs that test/verbs/from_source/valkey has built."""
+    prefix = [ROVE, "run", "-d", hosts.interface] if rdma else []
+    listen = ["--port", 0, "--rdma-bind", hosts.address, "--rdma-port", 6379] if rdma else []
+    peer = [*(["--rdma"] if rdma else []), "-h", hosts.address]
+    with serving(on(CPUS[1:], *hosts.server, *prefix, source / "src/valkey-server", *listen,
+                    "--save", "", "--protected-mode", "no")) as server:
+        await_output(*on(CPUS, *hosts.client, "sh", "-c", '"$@" 2>/dev/null || true', "sh", *prefix,
+                         source / "src/valkey-cli", *peer, "ping"))
+        text = output(on(CPUS[:1], *hosts.client, *prefix, source / "src/valkey-benchmark", *peer,
+                         "-c", 50, "-n", 100000, "-t", "get", "--csv"))
+        server.terminate()
+    return {"request_per_s": float(text.splitlines()[-1].split('"')[3])}
+
+
+def threads(mode, rounds):
+    """Two threads under rove run, each of which sends between two QPs of its own."""
+    start = time.monotonic()
+    output(on(CPUS, ROVE, "run", "-d", SHM, BUILD / "test/verbs/threads", mode, rounds))
+    return {"msg_per_s": 2 * rounds / (time.monotonic() - start)}
+
+
 def idle_share(seconds):
     """The share of a core that a server with a QP takes while it waits for its client."""
     def used():

@@ -22,7 +22,7 @@ verbs_suites = {'command': [], 'congestion': 'root', 'devices': 'root', 'exports
     'rdmacm': 'root', 'router': 'root', 'threads': 'root'}
 # ASan makes their many processes slow to start.
 if not sanitized
-    verbs_suites += {'middleware': 'root', 'pyverbs': 'root'}
+    verbs_suites += {'applications': 'root', 'middleware': 'root', 'pyverbs': 'root'}
 endif
 foreach name, needs : verbs_suites
     test('verbs-' + name, pytest, args: [pytest_args, files('test_@0@.py'.format(name))],
@@ -33,7 +33,8 @@ endforeach
 verbs_spec = 'shm:test-verbs'
 verbs_deps = [ibverbs, rdmacm, threads, runner]
 verbs_end = static_library('end', 'end.c', dependencies: verbs_deps)
-foreach name : rdmacm.found() ? ['endings', 'events', 'handles', 'linux', 'pitfalls', 'program', 'unmapping'] : []
+foreach name : rdmacm.found() ? ['coalescing', 'endings', 'events', 'handles', 'linux', 'pitfalls',
+        'program', 'unmapping'] : []
     program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,
         c_args: '-DSPEC="@0@"'.format(verbs_spec))
     test('verbs-' + name, rove, args: ['run', '-d', verbs_spec, program], suite: 'verbs',

@@ -9,14 +9,12 @@ from pathlib import Path
 import pytest
 from harness.host import AS_NOBODY
 from harness.network import address
-from harness.verbs import counters, rove_run
+from harness.verbs import COUNTERS, counters, rove_run
 
 SERVER, CLIENT = address("ipv4", 1), address("ipv4", 2)
 ITERATIONS = 100
 SIZE = 65536
 PATH_MTU = 4096
-# UCP sets its RC connections up over UD.
-UCX_ON_ROVE = ["env", "UCX_NET_DEVICES=rove0:1", "UCX_TLS=rc_verbs,ud_verbs"]
 # Without a terminal, Debian 13's takes itself for a rank of an MPI job.
 UCX_PERFTEST = ["sh", "-c", 'exec ucx_perftest "$@" </dev/ptmx', "sh"]
 MPI_PACKETS_TO_EACH_RANK = (1 << 20) // PATH_MTU
@@ -54,7 +52,7 @@ def test_ucx_transport(hosts, test, layout, size):
 
 @pytest.mark.parametrize("test", ["tag_lat", "ucp_put_bw"])
 def test_ucx_protocols(hosts, test):
-    client, server = pair(hosts, UCX_ON_ROVE + UCX_PERFTEST,
+    client, server = pair(hosts, UCX_PERFTEST,
                           ["-t", test, "-s", SIZE, "-n", ITERATIONS, "-w", 0])
     assert re.search(rf"^Final: +{ITERATIONS} ", client.out, re.M)
     assert carried(client, server, ITERATIONS * SIZE)
@@ -75,25 +73,51 @@ def public_path():
         yield Path(name)
 
 
-def test_open_mpi_with_two_ranks_on_each_host_and_no_root(network, hosts, public_rove, public_path):
+def as_user(directory):
+    return [*AS_NOBODY, "env", "-C", directory, f"HOME={directory}", f"TMPDIR={directory}"]
+
+
+def mpirun(host, rove, directory, *arguments):
+    """Four ranks with Debian's configuration, no root, no flag for Rove, and no warning."""
+    result = host.run(*as_user(directory), *rove_run("--counters", "mpirun", rove=rove),
+                      "--oversubscribe", "--bind-to", "none", "-n", 4, *arguments)
+    assert COUNTERS.sub("", result.err) == "" and len(counters(result)) == 4
+    return result
+
+
+def test_open_mpi_with_two_ranks_on_each_host(network, hosts, public_rove, public_path):
     program, agent, fifo = (public_path / name for name in ("exchange", "agent", "fifo"))
     hosts[0].run("mpicc", "-o", program, Path(__file__).with_name("mpi_exchange.c"))
     agent.write_text(AGENT.format(fifo=fifo))
     os.mkfifo(fifo)
     for path in program, agent, fifo:
         path.chmod(0o777)
-    user = [*AS_NOBODY, "env", "-C", public_path, f"HOME={public_path}", f"TMPDIR={public_path}"]
-    hosts[1].start("unshare", "--uts", "sh", "-c", DAEMON, "sh", *user, "sh", fifo)
+    hosts[1].start("unshare", "--uts", "sh", "-c", DAEMON, "sh", *as_user(public_path), "sh", fifo)
+    hosts[0].env.update(OMPI_MCA_plm_rsh_agent=str(agent), PRTE_MCA_plm_ssh_agent=str(agent))
     network.filter("udp dport 4791 counter")
-    result = hosts[0].run(
-        *user, f"OMPI_MCA_plm_rsh_agent={agent}", f"PRTE_MCA_plm_ssh_agent={agent}", "mpirun",
-        "--bind-to", "none", "--host", f"localhost:2,{CLIENT}:2", "-n", 4, "--mca", "pml", "ucx",
-        "--mca", "btl", "self", "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any",
-        *rove_run("-d", "eth0", "--counters", *UCX_ON_ROVE, program, rove=public_rove))
+    result = mpirun(hosts[0], public_rove, public_path, "--host", f"localhost:2,{CLIENT}:2",
+                    program)
     assert result.out == "4 ranks, 0 wrong\n"
-    ranks = counters(result)
-    assert len(ranks) == 4
-    for rank in ranks:
+    for rank in counters(result):
         assert min(rank["tx_packets"], rank["rx_packets"]) >= 3 * MPI_PACKETS_TO_EACH_RANK
     # The switch counts a bundle of up to 15 such packets as one.
     assert network.matches()[0] >= 4 * 2 * MPI_PACKETS_TO_EACH_RANK // 15
+
+
+def test_the_hpc_challenge_benchmark_on_one_host(network, public_rove, public_path):
+    example = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
+    (public_path / "hpccinf.txt").write_text(re.sub(r"(?m)^\d+ +Ns", "200 Ns", example))
+    host = network.host(1)
+    host.env["ROVE_SHM_DIR"] = str(public_path / "shm")
+    result = mpirun(host, public_rove, public_path, "hpcc")
+    assert "\nSuccess=1\n" in (public_path / "hpccoutf.txt").read_text()
+    assert min(rank["rx_packets"] for rank in counters(result)) > 1000
+
+
+def test_gloo(hosts, tmp_path):
+    program, store = tmp_path / "allreduce", tmp_path / "store"
+    hosts[0].run("g++", "-o", program, Path(__file__).with_name("gloo_allreduce.cc"), "-lgloo")
+    store.mkdir()
+    ranks = [host.start(*on_rove(program, rank, store)) for rank, host in enumerate(hosts)]
+    first, second = (rank.finish() for rank in ranks)
+    assert first.out == second.out == "0 wrong\n" and carried(first, second, 1 << 19)

@@ -84,7 +84,7 @@ vb_coalesce_acks(struct vb_worker *worker, bool received)
 		rove_flush(worker->rove);
 }
 
-/* As rove_poll(), which also sends what has waited. */
+/* As rove_poll(). If that did work, an ACK may be held back until rove_flush(). */
 static inline unsigned int
 vb_poll(struct vb_worker *worker)
 {

@@ -125,6 +125,8 @@ make_progress(struct vb_worker *worker, struct watch *watch, bool in_call, unsig
 	if (!present)
 		run_device(worker, watch, polls == 0);
 	armed = rove_device_arm(worker->rove);
+	if (armed != 0)
+		rove_flush(worker->rove);
 	if (armed == 1 && !present)
 		return VB_AWAKE;
 	return calls || armed != 0 ? VB_TIMED_WAIT : VB_ASLEEP;
@@ -284,9 +286,11 @@ vb_progress_wake(struct vb_worker *worker)
 bool
 vb_progress_drain(struct vb_worker *worker, int polls)
 {
-	while (worker->rove != NULL && polls-- > 0)
+	while (worker->rove != NULL && polls-- > 0) {
 		if (vb_poll(worker) == 0)
 			return true;
+		rove_flush(worker->rove);
+	}
 	return false;
 }
 

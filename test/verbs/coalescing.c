@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * While a program polls steadily, frames wait for its next call. A test repeats until it has seen
+ * that, since on a busy machine the program may not poll steadily for a while.
+ */
+
+#include <time.h>
+#include <unistd.h>
+
+#include "end.h"
+
+static void
+repeat_until(bool (*happens)(void))
+{
+	for (time_t end = time(NULL) + TIMEOUT_S; !happens();)
+		assert_true(time(NULL) < end);
+}
+
+/* The sender's completions show what came first. */
+static bool
+reply_overtakes_ack(void)
+{
+	struct ibv_wc first;
+
+	assert_int_equal(end_receive(&near, 0) | end_receive(&far, 0), 0);
+	assert_int_equal(end_post(&near, IBV_WR_SEND, 1, IBV_SEND_SIGNALED), 0);
+	end_await(&far, IBV_WC_SUCCESS);
+	assert_int_equal(end_post(&far, IBV_WR_SEND, 1, IBV_SEND_SIGNALED), 0);
+	first = end_await(&near, IBV_WC_SUCCESS);
+	end_await(&near, IBV_WC_SUCCESS);
+	end_await(&far, IBV_WC_SUCCESS);
+	return first.opcode == IBV_WC_RECV;
+}
+
+PAIR_TEST(a_reply_leaves_before_the_ack)
+{
+	repeat_until(reply_overtakes_ack);
+}
+
+/* A request reads its memory as it leaves, so a later change shows that it has waited. */
+static bool
+second_post_waits(void)
+{
+	near.bytes[0] = 0;
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, 0), 0);
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, IBV_SEND_SIGNALED), 0);
+	near.bytes[0] = 1;
+	end_await(&near, IBV_WC_SUCCESS);
+	return far.bytes[0] == 1;
+}
+
+PAIR_TEST(posts_that_come_together_leave_together)
+{
+	repeat_until(second_post_waits);
+}
+
+static bool
+second_byte_has_come(void)
+{
+	return __atomic_load_n(&far.bytes[1], __ATOMIC_ACQUIRE) == 1;
+}
+
+PAIR_TEST(a_post_that_waits_leaves_though_no_call_follows)
+{
+	repeat_until(second_post_waits);
+	near.bytes[1] = 1;
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, 0), 0);
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 2, 0), 0);
+	repeat_until(second_byte_has_come);
+}
+
+/* An empty message ends it. */
+static void
+echo_and_exit(struct end *own)
+{
+	assert_int_equal(end_receive(own, 0) | end_receive(own, 0), 0);
+	for (;;) {
+		struct ibv_wc wc = end_await(own, IBV_WC_SUCCESS);
+
+		if (wc.opcode != IBV_WC_RECV)
+			continue;
+		if (wc.byte_len == 0)
+			_exit(0);
+		assert_int_equal(end_receive(own, 0), 0);
+		assert_int_equal(end_post(own, IBV_WR_SEND, 1, IBV_SEND_SIGNALED), 0);
+	}
+}
+
+/* Two processes that spin may share one CPU, and then this never sees the ACK wait. */
+TEST(a_program_that_ends_at_once_has_acknowledged_its_last_message)
+{
+	time_t end = time(NULL) + 2;
+	bool waited = false;
+	pid_t child;
+
+	end_open(&near);
+	child = child_connect(&near, SPEC, echo_and_exit);
+	while (!waited && time(NULL) < end) {
+		assert_int_equal(end_receive(&near, 0), 0);
+		assert_int_equal(end_post(&near, IBV_WR_SEND, 1, IBV_SEND_SIGNALED), 0);
+		waited = end_await(&near, IBV_WC_SUCCESS).opcode == IBV_WC_RECV;
+		end_await(&near, IBV_WC_SUCCESS);
+	}
+	assert_int_equal(end_post(&near, IBV_WR_SEND, 0, IBV_SEND_SIGNALED), 0);
+	end_await(&near, IBV_WC_SUCCESS);
+	child_finish(child);
+	end_close(&near);
+}

@@ -55,6 +55,13 @@ lib_sources = icrc_sources + xdp_sources + files(
     'cc/dcqcn.c',
     'cc/rtt.c',
     'cc/window.c',
+    'channel/connection.c',
+    'channel/group.c',
+    'channel/poll.c',
+    'channel/receive.c',
+    'channel/send.c',
+    'channel/session.c',
+    'channel/store.c',
     'cm/active.c',
     'cm/id.c',
     'cm/index.c',
@@ -164,6 +171,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'wire/path.c',
     'worker/cm/address.c',
     'worker/cm/journal.c',
+    'worker/cm/keepalive.c',
     'worker/cm/liveness.c',
     'worker/cm/manager.c',
     'worker/cm/port.c',
@@ -225,5 +233,10 @@ foreach flag : run_command(find_program('pkg-config'), '--libs', 'libdpdk', 'num
     private_libs += flag.startswith('-l') ? '-l:lib@0@.so'.format(flag.substring(2)) : flag
 endforeach
 import('pkgconfig').generate(name: 'rove', description: 'RoCEv2 in a DPDK poll loop',
-    libraries: ['-L${libdir}', '-lrove'], libraries_private: [private_libs, '-lm', '-pthread'],
-    subdirs: 'rove')
+    libraries: ['${library_path}', '-lrove'], libraries_private: [private_libs, '-lm', '-pthread'],
+    subdirs: 'rove', extra_cflags: '-I${header_dir}',
+    variables: {'library_path': '-L${libdir}', 'header_dir': '${includedir}/rove'},
+    # For meson-uninstalled/ in the build directory. Its programs find the library there.
+    unescaped_uninstalled_variables: {
+        'library_path': '-L@0@ -Wl,-rpath,@0@'.format(meson.current_build_dir()),
+        'header_dir': meson.current_source_dir() / 'include'})

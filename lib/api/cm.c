@@ -30,6 +30,18 @@ read_id_attr(const struct rove_cm_id_attr *theirs, struct rove_cm_id_attr *attr)
 	return 0;
 }
 
+/* Counts an ID that the program now holds. `queue` may be NULL. */
+static void
+hold(struct rove_cm_id *id, struct rove_cm_queue *queue)
+{
+	rv_manager_of(id)->worker->device->users++;
+	if (queue != NULL) {
+		id->queue = queue;
+		id->base.events.events = &queue->events;
+		queue->id_count++;
+	}
+}
+
 int
 rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 	       struct rove_cm_id **result)
@@ -44,6 +56,8 @@ rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 
 	if (ret < 0)
 		return ret;
+	if (attr.queue != NULL && attr.queue->worker != &device->worker)
+		return rv_fail(EINVAL, "the event queue must have the ID's device");
 	manager = rv_manager_get(&device->worker);
 	if (manager == NULL)
 		return -ENOMEM;
@@ -56,7 +70,7 @@ rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 	base->events.context = attr.context;
 	*result = container_of(base, struct rove_cm_id, base);
 	rv_manager_prepare(*result);
-	device->worker.device->users++;
+	hold(*result, attr.queue);
 	return 0;
 }
 
@@ -77,6 +91,8 @@ rove_cm_destroy(struct rove_cm_id *id)
 	RV_REQUIRE(id, "the connection ID");
 	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_destroy, id);
 	rv_manager_of(id)->worker->device->users--;
+	if (id->queue != NULL)
+		id->queue->id_count--;
 	return run(id, rv_cm_release);
 }
 
@@ -333,14 +349,33 @@ rove_cm_disconnect(struct rove_cm_id *id)
 }
 
 int
+rove_cm_set_keepalive(struct rove_cm_id *id, uint32_t interval_ms)
+{
+	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_set_keepalive, id, interval_ms);
+	if (id->base.datagram)
+		return rv_fail(EINVAL, "a UD ID has no connection to keep alive");
+	id->keepalive = (struct rv_keepalive){
+		.interval = rv_ticks(id->base.cm->ctx, interval_ms * NS_PER_MS)};
+	return run(id, rv_cm_touch);
+}
+
+static int
+take_event(struct rv_events *events, struct rove_cm_queue *queue, struct rove_cm_event *event)
+{
+	if (!rv_cm_next_event(events, event))
+		return 0;
+	if (event->type == ROVE_CM_EVENT_CONNECT_REQUEST)
+		hold(event->id, queue);
+	return 1;
+}
+
+int
 rove_cm_poll(struct rove_device *device, struct rove_cm_event *event)
 {
 	RV_CONTROL_CALL(&device->worker, rove_cm_poll, device, event);
-	if (device->worker.manager == NULL || !rv_cm_next_event(&device->worker.manager->cm, event))
-		return 0;
-	if (event->type == ROVE_CM_EVENT_CONNECT_REQUEST)
-		device->worker.device->users++;
-	return 1;
+	struct rv_manager *manager = device->worker.manager;
+
+	return manager != NULL ? take_event(&manager->cm.events, NULL, event) : 0;
 }
 
 int
@@ -350,4 +385,43 @@ rove_cm_fd(struct rove_device *device)
 	struct rv_manager *manager = rv_manager_get(&device->worker);
 
 	return manager != NULL ? rv_events_fd(&manager->cm.events) : -ENOMEM;
+}
+
+int
+rove_cm_queue_create(struct rove_device *device, struct rove_cm_queue **result)
+{
+	RV_REQUIRE(device, "the device");
+	RV_REQUIRE_RESULT(result);
+	struct rove_cm_queue *queue;
+	int ret = rv_host_check_open(&device->worker.host);
+
+	if (ret < 0)
+		return ret;
+	queue = rv_alloc(device->worker.host.heap, sizeof(*queue), "an event queue");
+	if (queue == NULL)
+		return -ENOMEM;
+	rv_events_init(&queue->events);
+	queue->worker = &device->worker;
+	device->worker.device->users++;
+	*result = queue;
+	return 0;
+}
+
+int
+rove_cm_queue_destroy(struct rove_cm_queue *queue)
+{
+	RV_REQUIRE(queue, "the event queue");
+	RV_CONTROL_CALL(queue->worker, rove_cm_queue_destroy, queue);
+	if (queue->id_count > 0)
+		return rv_fail(EBUSY, "%u connection IDs still use the event queue",
+			       queue->id_count);
+	queue->worker->device->users--;
+	rv_free(queue);
+	return 0;
+}
+
+int
+rove_cm_queue_poll(struct rove_cm_queue *queue, struct rove_cm_event *event)
+{
+	return !TAILQ_EMPTY(&queue->events.sources) && take_event(&queue->events, queue, event);
 }

@@ -129,6 +129,16 @@ explain_silence(const struct rove_cm_id *id)
 		rv_explain("has stopped answering: it has ended, or the path to it is down");
 }
 
+static void
+explain_qp_error(const struct rove_cm_id *id)
+{
+	const struct rove_qp *qp = rv_worker_find(rv_manager_of(id)->worker, id->base.own_qpn);
+	const char *cause = qp != NULL ? rove_qp_error(qp) : NULL;
+
+	rv_explain("is disconnected, since the QP has failed: %s",
+		   cause ?: "the cause was lost when the QP was reset or destroyed");
+}
+
 /* Fails if the ID has failed, since a control call brings its error text back only on failure. */
 static int
 explain(const struct rove_cm_id *id)
@@ -145,6 +155,8 @@ explain(const struct rove_cm_id *id)
 			rv_address_text(&id->base.theirs.source));
 	if (status == -ETIMEDOUT || status == -EHOSTUNREACH)
 		explain_silence(id);
+	else if (status == -ECONNABORTED)
+		explain_qp_error(id);
 	else if (status == -EPIPE)
 		rv_explain("has ended without disconnecting: it was killed, or has crashed");
 	else if (status == -ESTALE)

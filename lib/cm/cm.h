@@ -125,7 +125,7 @@ void rv_cm_report(struct rv_cm_id *id, enum rove_cm_event_type event);
 void rv_cm_touch(struct rv_cm_id *id);
 /* Takes the next changed ID, or NULL. */
 struct rv_cm_id *rv_cm_next_changed(struct rv_cm *cm);
-bool rv_cm_next_event(struct rv_cm *cm, struct rove_cm_event *event);
+bool rv_cm_next_event(struct rv_events *events, struct rove_cm_event *event);
 
 /* The program's calls. lib/api has checked the state, and put the parameters into `ours`. */
 void rv_cm_connect(struct rv_cm_id *id);
@@ -134,7 +134,7 @@ void rv_cm_reject(struct rv_cm_id *id, enum rv_cm_reason reason);
 void rv_cm_establish(struct rv_cm_id *id);
 void rv_cm_disconnect(struct rv_cm_id *id);
 void rv_cm_release(struct rv_cm_id *id);
-/* Ends a handshake or a connection whose peer has died, or has been silent for too long. */
+/* Ends a handshake or a connection whose peer has died or is silent, or whose QP has failed. */
 void rv_cm_lose_peer(struct rv_cm_id *id, int status);
 /* Gives up a handshake, tells the peer, and reports it. */
 void rv_cm_abort(struct rv_cm_id *id, enum rove_cm_event_type event, int status);

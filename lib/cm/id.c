@@ -133,9 +133,9 @@ rv_cm_report(struct rv_cm_id *id, enum rove_cm_event_type event)
 
 /* An ID's events are numbered in the order in which they can happen. */
 bool
-rv_cm_next_event(struct rv_cm *cm, struct rove_cm_event *event)
+rv_cm_next_event(struct rv_events *events, struct rove_cm_event *event)
 {
-	struct rv_event_source *source = TAILQ_FIRST(&cm->events.sources);
+	struct rv_event_source *source = TAILQ_FIRST(&events->sources);
 	struct rv_cm_id *id;
 	uint32_t type;
 

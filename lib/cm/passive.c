@@ -130,6 +130,7 @@ admit(struct rv_cm_id *id, struct rv_cm_id *listener, const struct rv_cm_arrival
 	id->claims[RV_CLAIM_LISTENER] = listener->claims[RV_CLAIM_LISTENER];
 	id->claims[RV_CLAIM_LISTENER]->users++;
 	id->listener = listener;
+	id->events.events = listener->events.events;
 	TAILQ_INSERT_TAIL(&listener->requests, id, request_link);
 	listener->request_count++;
 	rv_cm_report(id, ROVE_CM_EVENT_CONNECT_REQUEST);

@@ -60,7 +60,7 @@ rv_cm_disconnect(struct rv_cm_id *id)
 	}
 }
 
-/* A peer that has only timed out may still be alive, so it is sent one DREQ or REJ. */
+/* After a timeout or a QP error the peer may still be alive, so it is sent one DREQ or REJ. */
 void
 rv_cm_lose_peer(struct rv_cm_id *id, int status)
 {
@@ -68,7 +68,7 @@ rv_cm_lose_peer(struct rv_cm_id *id, int status)
 
 	if (id->state == RV_CM_DREQ_SENT) {
 		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, status == -ETIMEDOUT ? status : 0);
-	} else if (status != -ETIMEDOUT) {
+	} else if (status != -ETIMEDOUT && status != -ECONNABORTED) {
 		if (status == -ECONNRESET)
 			id->theirs.reason = RV_REJ_INVALID_ID;
 		id->theirs.private_len = established ? id->theirs.private_len : 0;

@@ -57,6 +57,7 @@ struct rte_node;
 #include <rove_qp.h>
 #include <rove_wr.h>
 
+#include <rove_channel.h>
 #include <rove_cm.h>
 #include <rove_event.h>
 #include <rove_graph.h>

@@ -15,6 +15,8 @@
 
 /** A listener, or one end of one connection. To connect again, create another. */
 struct rove_cm_id;
+/** Keeps the events of some IDs apart from the device's, as a library needs for its own IDs. */
+struct rove_cm_queue;
 
 /** The values are those of rdma_cm. Each space has its own ports, apart from the kernel's. */
 enum rove_cm_port_space {
@@ -29,6 +31,8 @@ struct rove_cm_id_attr {
 	uint32_t qp_type;
 	uint32_t port_space; /**< By default TCP for RC, and UDP for UD. */
 	void *context;	     /**< Comes back in events. A request starts with its listener's. */
+	/** If set, takes the events of the ID, and those of a listener's requests. */
+	struct rove_cm_queue *queue;
 };
 
 /** `attr` may be NULL. @return 0; -ENOSPC beyond 262,144 IDs on the device. Threads: control. */
@@ -201,6 +205,20 @@ int rove_cm_establish(struct rove_cm_id *id);
  */
 int rove_cm_disconnect(struct rove_cm_id *id);
 
+/**
+ * Watches an RC connection, whatever stack its peer runs, from now or from when it is established.
+ * After `interval_ms` without a packet, Rove sends keepalives, which any responder acknowledges
+ * and no program sees. 0 turns that off. The QP must be attached, or belong to the ID's worker.
+ *
+ * Each failure of a watched connection is then one DISCONNECTED event, which rove_cm_error()
+ * explains. Its status is -ETIMEDOUT once the peer has been silent for two to four intervals, and
+ * -ECONNABORTED if the QP has failed. So the program may ignore completions with errors.
+ *
+ * Threads: control.
+ * @return 0; -EINVAL for a UD ID.
+ */
+int rove_cm_set_keepalive(struct rove_cm_id *id, uint32_t interval_ms);
+
 /** The values are those of rdma_cm. */
 enum rove_cm_event_type {
 	ROVE_CM_EVENT_ADDR_RESOLVED = 0, /**< These two come only after rove_cm_resolve_mac(). */
@@ -237,6 +255,15 @@ int rove_cm_poll(struct rove_device *device, struct rove_cm_event *event);
  * Threads: control.
  */
 int rove_cm_fd(struct rove_device *device);
+
+/** Creates a queue for the IDs of one worker to name in their attributes. Threads: any. */
+int rove_cm_queue_create(struct rove_device *device, struct rove_cm_queue **queue);
+
+/** @return 0; -EBUSY while the program has an ID that uses it. Threads: control. */
+int rove_cm_queue_destroy(struct rove_cm_queue *queue);
+
+/** As rove_cm_poll(), for the IDs of a queue. Threads: worker. */
+int rove_cm_queue_poll(struct rove_cm_queue *queue, struct rove_cm_event *event);
 
 struct rove_cm_info {
 	size_t size;

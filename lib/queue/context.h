@@ -10,6 +10,8 @@
 
 #define RV_MAX_TRANSPORTS 8
 
+struct rv_qp;
+
 struct rv_ctx {
 	uint64_t now;	       /* in ticks */
 	const uint64_t *stamp; /* for completions: `now`, or the port's own clock */
@@ -29,6 +31,8 @@ struct rv_ctx {
 	void *transport_state[RV_MAX_TRANSPORTS]; /* what all the QPs of one type share, or NULL */
 	/* If set, it runs before any QP transmits, to send what must not wait behind their data. */
 	void (*send_urgent)(struct rv_ctx *ctx);
+	/* If set, it is called when a QP enters the error state. It must not change the QP. */
+	void (*on_qp_error)(struct rv_qp *qp);
 	/* For a payload that is not contiguous, or needs the slow path of memory access. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];
 };

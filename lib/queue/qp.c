@@ -64,6 +64,8 @@ rv_qp_fail(struct rv_qp *qp, const char *reason)
 		qp->draining = false;
 		qp->deadline = RV_NEVER;
 		qp->ctx->counters[RV_QP_ERRORS]++;
+		if (qp->ctx->on_qp_error != NULL)
+			qp->ctx->on_qp_error(qp);
 		if (qp->srq != NULL)
 			rv_event_raise(&qp->events, ROVE_EVENT_QP_LAST_WQE_REACHED);
 	}

@@ -80,6 +80,8 @@ struct rv_transport {
 	/* Builds the responses that are owed when a connection ends. Returns true if there were
 	 * any. */
 	bool (*send_last)(struct rv_qp *qp);
+	/* Builds a packet that the peer acknowledges but does not execute, if the link has room. */
+	void (*send_keepalive)(struct rv_qp *qp);
 	void (*inspect)(const struct rv_qp *qp, struct rv_progress *progress);
 	/* Frees its member of ctx->transport_state, as the worker closes. */
 	void (*close)(void *state);

@@ -170,6 +170,10 @@ def bare(*arguments):
     return json.loads(output(on(CPUS, BUILD / "test/bench/bare", *arguments)))
 
 
+def echo(requests, under_way):
+    return json.loads(output(on(CPUS, BUILD / "test/bench/channel", requests, under_way)))
+
+
 def cmpost(connections):
     return json.loads(output(on(CPUS, ROVE, "cmpost", "-d", "loop", "-c", connections, "-C", 1,
                                 "--json")))

@@ -7,6 +7,12 @@ foreach name : ['guest', 'mbufs', 'nodes', 'reorder_mbufs', 'shortage', 'unmappi
     test(name, program, suite: 'embed', kwargs: tap)
 endforeach
 
+foreach name : ['channels', 'channel_wire']
+    program = executable(name, name + '.c', 'ends.c', link_with: pair,
+        dependencies: [rove_dep, dpdk, runner, objects])
+    test(name, program, suite: 'embed', kwargs: tap)
+endforeach
+
 stress = executable('stress', 'stress.c', 'pair.c', dependencies: [rove_internal, runner, objects])
 test('stress', stress, suite: 'embed', kwargs: tap)
 interface_workers = executable('interface_workers', 'interface_workers.c', link_with: pair,

@@ -9,15 +9,53 @@ from pathlib import Path
 
 import pytest
 
-from harness.host import BUILD
+from harness.host import BUILD, SANITIZED
 from harness.network import address
 
 EXAMPLES = BUILD / "examples"
+SOURCES = Path(__file__).parents[2] / "examples"
+EAL = ["--no-huge", "-m128", "--no-shconf", "--no-pci", "--no-telemetry"]
 CHOSEN, OTHER = 5353, 5354
 
 
-def test_the_first_example_is_under_100_lines():
-    assert len((Path(__file__).parents[2] / "examples/write.c").read_text().splitlines()) < 100
+@pytest.mark.parametrize("name", ["echo.c", "write.c"])
+def test_the_first_examples_are_under_100_lines(name):
+    assert len((SOURCES / name).read_text().splitlines()) < 100
+
+
+def test_a_program_builds_against_the_build_directory(local, tmp_path):
+    local.env["PKG_CONFIG_PATH"] = str(BUILD / "meson-uninstalled")
+    flags = local.run("pkg-config", "--cflags", "--libs", "rove").out.split()
+    flags += ["-fsanitize=address,undefined"] * SANITIZED
+    local.run("cc", "-o", tmp_path / "write", SOURCES / "write.c", *flags)
+    local.start(tmp_path / "write").wait_for_output("listening")
+
+
+def test_echo_goes_on_after_a_restart_of_either_end(network):
+    cpus = sorted(os.sched_getaffinity(0))
+    places = {1: network.namespace(), 2: network.namespace()}
+    for place in places.values():
+        network.plug_port(place, "left")
+
+    def start(number, *service):
+        return places[number].start(
+            EXAMPLES / "echo", f"--lcores=0@{cpus[number % len(cpus)]}", *EAL,
+            "--vdev=net_af_packet0,iface=left", "--", f"guest,ip=198.18.0.{number}/24", *service)
+
+    def await_progress(client):
+        before = client.read("stderr").count("replies")
+        client.wait_for(lambda: client.read("stderr").count("replies") > before, "more replies")
+
+    client, service = start(2, "198.18.0.1"), start(1)
+    await_progress(client)
+    service.signal(signal.SIGKILL)
+    client.wait_for_output("has stopped answering")
+    service = start(1)
+    client.wait_for_output("it has restarted")
+    await_progress(client)
+    client.signal(signal.SIGKILL)
+    service.wait_for_output("has stopped answering")
+    await_progress(start(2, "198.18.0.1"))
 
 
 def test_write_puts_its_text_in_the_servers_memory(local):
@@ -58,10 +96,9 @@ def test_the_forwarder_forwards_all_and_mirrors_the_chosen(network, program):
     keeper.env["ROVE_DEVICE"] = "eth0"
     collector = keeper.start(EXAMPLES / "collector").wait_for_output("listening")
     forwarder = appliance.start(
-        EXAMPLES / program, f"--lcores=0@{min(os.sched_getaffinity(0))}", "--no-huge", "-m128",
-        "--no-shconf", "--no-pci", "--no-telemetry", "--vdev=net_af_packet0,iface=left",
-        "--vdev=net_af_packet1,iface=right", "--", "guest,ip=198.18.0.9/24", address("ipv4", 2),
-        CHOSEN)
+        EXAMPLES / program, f"--lcores=0@{min(os.sched_getaffinity(0))}", *EAL,
+        "--vdev=net_af_packet0,iface=left", "--vdev=net_af_packet1,iface=right", "--",
+        "guest,ip=198.18.0.9/24", address("ipv4", 2), CHOSEN)
     collector.wait_for_output("connected")
     near.run("ping", "-c1", "-w30", "198.18.0.9")
 

@@ -50,7 +50,7 @@ static void
 create(struct slot *slot)
 {
 	struct rove_cm_id_attr attr = {sizeof(attr), take_rarely(4) ? ROVE_QPT_UD : ROVE_QPT_RC,
-				       ROVE_CM_PS_IB, slot};
+				       ROVE_CM_PS_IB, .context = slot};
 
 	empty(slot);
 	MUST(rove_cm_create(stage.device, &attr, &slot->id));

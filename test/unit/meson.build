@@ -3,8 +3,8 @@ rig = static_library('rig', 'frame.c', 'mad.c', 'rig.c',
     dependencies: [test_link, runner, dependency('zlib')])
 captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
 
-foreach name : ['datagram', 'discovery', 'fairness', 'handshake', 'histogram', 'limits', 'log',
-        'manager', 'misuse', 'neighbour', 'options', 'pacing', 'paging', 'requester',
+foreach name : ['datagram', 'discovery', 'fairness', 'handshake', 'histogram', 'keepalive',
+        'limits', 'log', 'manager', 'misuse', 'neighbour', 'options', 'pacing', 'paging', 'requester',
         'requester_read', 'responder', 'responder_read', 'selective', 'srq', 'tx_batch', 'verbs',
         'wheel', 'window', 'wire', 'without_eal']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,

@@ -46,14 +46,18 @@ plan_keepalive(struct rv_rc *rc)
  * outstanding.
  */
 static bool
-may_send_keepalive(const struct rv_rc *rc)
+is_keepalive_safe(const struct rv_rc *rc)
 {
 	const struct rv_requester *req = &rc->req;
 
-	if (rc->qp.modes & ROVE_QP_FIXED_TIMER)
-		return false;
 	return (rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY) ||
 	       rv_psn_distance(req->unacked, RV_PSN_MASK) >= req->unsent - req->unacked;
+}
+
+static bool
+may_send_keepalive(const struct rv_rc *rc)
+{
+	return !(rc->qp.modes & ROVE_QP_FIXED_TIMER) && is_keepalive_safe(rc);
 }
 
 bool
@@ -168,8 +172,23 @@ rv_rc_check_keepalive(struct rv_rc *rc)
 
 /* The solicited bit means nothing on a WRITE, and tells Rove that its ACK may pass READ responses.
  */
+static bool
+build_keepalive(struct rv_rc *rc)
+{
+	return rv_rc_send_duplicate(rc, RV_BTH_SOLICITED, 0, 0);
+}
+
 bool
 rv_rc_send_keepalive(struct rv_rc *rc)
 {
-	return !rv_rc_is_stalled(rc) || rv_rc_send_duplicate(rc, RV_BTH_SOLICITED, 0, 0);
+	return !rv_rc_is_stalled(rc) || build_keepalive(rc);
+}
+
+void
+rv_rc_probe_peer(struct rv_qp *qp)
+{
+	struct rv_rc *rc = container_of(qp, struct rv_rc, qp);
+
+	if (qp->path.resolved && is_keepalive_safe(rc))
+		build_keepalive(rc);
 }

@@ -215,6 +215,7 @@ const struct rv_transport rv_rc_transport = {
 	.expire = rv_rc_expire,
 	.prepare = prepare,
 	.follow_path = follow_path,
+	.send_keepalive = rv_rc_probe_peer,
 	.send_last = rv_rc_send_last,
 	.inspect = inspect,
 	.close = rv_rc_free_shared,

@@ -37,5 +37,7 @@ void rv_rc_note_timeout(struct rv_rc *rc);
 void rv_rc_note_peer_alive(struct rv_rc *rc);
 void rv_rc_check_keepalive(struct rv_rc *rc);
 bool rv_rc_send_keepalive(struct rv_rc *rc);
+/* Sends a keepalive although the QP has not timed out. */
+void rv_rc_probe_peer(struct rv_qp *qp);
 
 #endif

@@ -56,6 +56,7 @@ rv_manager_get(struct rv_worker *worker)
 	/* Opened early, while descriptors are still available. The first bind reports a failure. */
 	rv_shared_claims_open(&manager->shared, &worker->link->claims);
 	rv_liveness_init(manager);
+	worker->ctx.on_qp_error = rv_keepalive_note_qp_error;
 	return worker->manager = manager;
 }
 
@@ -196,6 +197,7 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 	}
 	rv_liveness_follow(id);
 	rv_journal_follow(id);
+	retry = RTE_MIN(retry, rv_keepalive_due(id));
 	if (id->resolving_since != 0)
 		retry = RTE_MIN(retry, rv_manager_follow_resolution(id));
 	if (id->exit_due != 0 && base->held && !base->exited)
@@ -241,6 +243,8 @@ expire(struct rv_timer *timer)
 		rv_cm_expire(&id->base);
 	} else if (id->exit_due != 0 && id->exit_due <= ctx->now) {
 		rv_cm_report_exit(&id->base);
+	} else if (rv_keepalive_due(id) <= ctx->now) {
+		rv_keepalive_expire(id);
 	}
 	rv_cm_touch(&id->base);
 	rv_manager_settle(manager);

@@ -8,6 +8,19 @@
 #include "worker/cm/liveness.h"
 #include "worker/worker.h"
 
+struct rv_keepalive {
+	uint64_t interval; /* in ticks; 0 for none */
+	uint64_t due;
+	uint64_t heard;	 /* the QP's count of packets at the last check */
+	uint32_t probes; /* sent since that count changed */
+};
+
+struct rove_cm_queue {
+	struct rv_events events;
+	struct rv_worker *worker;
+	uint32_t id_count; /* that the program holds */
+};
+
 struct rove_cm_id {
 	struct rv_cm_id base;
 	struct rove_qp *qp; /* attached, until the connection ends */
@@ -27,7 +40,9 @@ struct rove_cm_id {
 	struct in6_addr bound_address; /* as the program gave it, before a route chose one */
 	struct rv_peer *peer;	       /* watched for liveness, or NULL */
 	TAILQ_ENTRY(rove_cm_id) peer_link;
-	uint32_t record; /* in the journal, or 0 */
+	struct rv_keepalive keepalive;
+	struct rove_cm_queue *queue; /* or NULL for the device's */
+	uint32_t record;	     /* in the journal, or 0 */
 	bool resolved;
 	bool waiting; /* in the queue for time-wait */
 };
@@ -90,6 +105,11 @@ bool rv_manager_is_for_another(struct rv_manager *manager, uint32_t service,
 
 /* Offers or accepts selective recovery in the ECE fields of our REQ or REP, if the ID can. */
 void rv_manager_offer_modes(struct rove_cm_id *id);
+
+/* When rv_keepalive_expire() must next be called, or RV_NEVER. */
+uint64_t rv_keepalive_due(const struct rove_cm_id *id);
+void rv_keepalive_expire(struct rove_cm_id *id);
+void rv_keepalive_note_qp_error(struct rv_qp *qp);
 
 /* Fills in the attributes for `attr->state`, and returns their mask or a negative errno. */
 int rv_manager_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *attr);

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The wire format of channels, which doc/channel.md defines. Each direction of a session is a
+ * stream of records, cut into SENDs anywhere. A record is a length, and a message of that length.
+ */
+#ifndef RV_CHANNEL_WIRE_H
+#define RV_CHANNEL_WIRE_H
+
+#include <rte_byteorder.h>
+
+#include "channel/ring.h"
+
+#define RV_CHANNEL_MAGIC RTE_BE32(0x52436831) /* "RCh1" */
+#define RV_RECORD_HEADER 4u
+/* In place of a length: the sender has closed the channel. */
+#define RV_RECORD_END UINT32_MAX
+/* The client has seen this session begin, so the listener must not begin it again. */
+#define RV_HELLO_RESUME 1u
+
+/* The private data of the request and of the reply. */
+struct rv_hello {
+	rte_be32_t magic;
+	rte_be32_t flags;
+	rte_be64_t session;  /* the client draws it */
+	rte_be64_t received; /* bytes of the stream */
+	rte_be32_t credit;   /* bytes that may follow those */
+	rte_be32_t max_message;
+	rte_be32_t attempt; /* rises with each request of the client */
+	rte_be32_t reserved;
+};
+
+enum rv_channel_refusal {
+	RV_REFUSE_MALFORMED = 1,
+	RV_REFUSE_UNKNOWN_SESSION,
+	RV_REFUSE_STALE,
+	RV_REFUSE_NO_ROOM,
+};
+
+/* The private data of a rejection. */
+struct rv_rejection {
+	rte_be32_t magic;
+	rte_be32_t reason; /* enum rv_channel_refusal */
+};
+
+static __rte_always_inline uint32_t
+rv_record_length(const struct rv_byte_ring *ring, uint32_t index)
+{
+	uint8_t header[RV_RECORD_HEADER];
+
+	if (likely(rv_byte_ring_run(ring, index) >= sizeof(header)))
+		memcpy(header, rv_byte_ring_at(ring, index), sizeof(header));
+	else
+		for (uint32_t i = 0; i < sizeof(header); i++)
+			header[i] = *rv_byte_ring_at(ring, index + i);
+	return (uint32_t)header[0] << 24 | header[1] << 16 | header[2] << 8 | header[3];
+}
+
+static __rte_always_inline void
+rv_record_begin(struct rv_byte_ring *ring, uint32_t length)
+{
+	rte_be32_t header = rte_cpu_to_be_32(length);
+
+	if (likely(rv_byte_ring_run(ring, ring->head) >= sizeof(header)))
+		memcpy(rv_byte_ring_at(ring, ring->head), &header, sizeof(header));
+	else
+		for (uint32_t i = 0; i < sizeof(header); i++)
+			*rv_byte_ring_at(ring, ring->head + i) = ((const uint8_t *)&header)[i];
+	ring->head += sizeof(header);
+}
+
+#endif

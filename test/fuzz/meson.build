@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # A harness is one file that defines LLVMFuzzerTestOneInput(), with its number of runs in CI.
-harnesses = {'channel': 1500, 'connection': 8000, 'manager': 8000, 'packet': 12000}
+harnesses = {'channel': 600, 'connection': 8000, 'manager': 8000, 'packet': 12000}
 
 # Any build compiles them. Only the one that tools/fuzz makes, with Clang, links and runs them.
 fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')

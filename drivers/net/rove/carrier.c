@@ -5,6 +5,7 @@
 #include <rte_cycles.h>
 #include <rte_string_fns.h>
 
+#include "interrupt.h"
 #include "log.h"
 #include "port.h"
 
@@ -56,14 +57,14 @@ int
 nr_qp_create(struct nr_port *port, enum rove_qp_type type)
 {
 	uint32_t sends = rte_align32pow2(RTE_MAX(port->tx.size, (uint32_t)NR_MAX_FRAGMENTS));
-	struct rove_cq_attr cq = {.size = sizeof(cq), .cqe = sends + port->rx.size};
+	struct rove_cq_attr cq = {.size = sizeof(cq), .cqe = sends + port->rx_descriptors};
 	int ret = rove_cq_create(port->device, &cq, &port->cq);
 	struct rove_qp_init_attr qp = {
 		.size = sizeof(qp),
 		.send_cq = port->cq,
 		.recv_cq = port->cq,
 		.max_send_wr = sends,
-		.max_recv_wr = port->rx.size,
+		.max_recv_wr = port->rx_descriptors,
 		.max_send_sge = 1,
 		.max_recv_sge = 1,
 		.flags = type == ROVE_QPT_UD ? ROVE_QP_NO_OWN_MULTICAST : 0,
@@ -135,8 +136,7 @@ nr_poll(struct nr_port *port)
 	if (port->mode->poll_events != NULL)
 		port->mode->poll_events(port);
 	nr_poll_cq(port);
-	if (port->tx_posted != port->tx.head && port->ready)
-		port->mode->post(port);
+	nr_transmit(port);
 	if (unlikely(atomic_load_explicit(&port->ticks, memory_order_relaxed) != port->now))
 		tick(port);
 	if (unlikely(port->broken))
@@ -147,8 +147,10 @@ nr_poll(struct nr_port *port)
 static void
 poll_until_idle(struct nr_port *port)
 {
+	nr_post_receives(port);
 	for (unsigned int i = 0; i < MAX_IDLE_POLLS && nr_poll(port) > 0; i++)
 		nr_post_receives(port);
+	nr_interrupt_rearm(port);
 }
 
 static int
@@ -240,14 +242,6 @@ nr_carrier_start(struct nr_port *port)
 	return ret;
 }
 
-static void
-drop_unread(struct nr_port *port)
-{
-	port->counters[NR_RX_UNREAD] += nr_ring_count(&port->rx);
-	for (; port->rx.tail != port->rx.head; port->rx.tail++)
-		rte_pktmbuf_free(*nr_ring_at(&port->rx, port->rx.tail));
-}
-
 static uint32_t
 ticks_since(uint64_t cycles)
 {
@@ -263,7 +257,8 @@ may_reconnect(const struct nr_port *port)
 }
 
 /*
- * Sends what is left in the transmit ring. Receiving continues, since the peer may be stopping too.
+ * Sends what is left in the transmit queues. Receiving continues, since the peer may be stopping
+ * too.
  */
 static void
 drain(struct nr_port *port)
@@ -271,11 +266,11 @@ drain(struct nr_port *port)
 	uint64_t start = rte_get_timer_cycles();
 	uint32_t first_tick = port->ticks, progress_at = first_tick, ready_at = first_tick;
 
-	while (nr_ring_count(&port->tx) > 0 && (port->ready || may_reconnect(port))) {
+	while (nr_tx_backlog(port) > 0 && (port->ready || may_reconnect(port))) {
 		uint32_t tail = port->tx.tail, now = first_tick + ticks_since(start);
 
 		port->ticks = now;
-		drop_unread(port);
+		nr_rx_drop_unread(port);
 		nr_post_receives(port);
 		if (nr_poll(port) == 0)
 			rte_delay_us_sleep(IDLE_SLEEP_US);
@@ -287,9 +282,9 @@ drain(struct nr_port *port)
 		    now - ready_at > NR_TICKS(RECONNECT_MS))
 			break;
 	}
-	if (nr_ring_count(&port->tx) > 0)
+	if (nr_tx_backlog(port) > 0)
 		NR_LOG(NOTICE, port->dev->data->name, "stopping with %u frames undelivered: %s",
-		       nr_ring_count(&port->tx),
+		       nr_tx_backlog(port),
 		       port->ready ? "the peer has stopped reading" : "the link is down");
 }
 
@@ -303,8 +298,11 @@ nr_carrier_stop(struct nr_port *port)
 	nr_carrier_set(port, false);
 
 	rte_spinlock_lock(&port->lock);
-	nr_tx_abandon(port, port->tx.head);
-	drop_unread(port);
+	while (nr_tx_backlog(port) > 0) {
+		nr_tx_gather(port);
+		nr_tx_abandon(port, port->tx.head);
+	}
+	nr_rx_drop_unread(port);
 	if (!port->args.datagram)
 		port->connected.session = 0;
 	rte_spinlock_unlock(&port->lock);

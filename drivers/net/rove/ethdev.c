@@ -3,6 +3,8 @@
 
 #include <rte_malloc.h>
 
+#include "checksum.h"
+#include "interrupt.h"
 #include "log.h"
 #include "port.h"
 
@@ -12,7 +14,7 @@ static int
 dev_info(struct rte_eth_dev *dev __rte_unused, struct rte_eth_dev_info *info)
 {
 	static const struct rte_eth_desc_lim limits = {
-		.nb_max = 8192,
+		.nb_max = NR_MAX_DESCRIPTORS,
 		.nb_min = NR_BURST,
 		.nb_align = 1,
 		.nb_seg_max = UINT16_MAX,
@@ -23,9 +25,14 @@ dev_info(struct rte_eth_dev *dev __rte_unused, struct rte_eth_dev_info *info)
 	info->min_mtu = RTE_ETHER_MIN_MTU;
 	info->max_mtu = NR_MAX_FRAME - NR_FRAMING;
 	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;
-	info->max_rx_queues = info->max_tx_queues = info->max_mac_addrs = 1;
-	info->rx_offload_capa = RTE_ETH_RX_OFFLOAD_SCATTER;
-	info->tx_offload_capa = RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
+	info->max_rx_queues = info->max_tx_queues = NR_MAX_QUEUES;
+	info->max_mac_addrs = 1;
+	info->rx_offload_capa = RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_CHECKSUM |
+				RTE_ETH_RX_OFFLOAD_RSS_HASH;
+	info->tx_offload_capa = RTE_ETH_TX_OFFLOAD_MULTI_SEGS | NR_TX_CHECKSUMS;
+	info->flow_type_rss_offloads = NR_RSS_TYPES;
+	info->hash_key_size = NR_RSS_KEY_LEN;
+	info->reta_size = NR_RSS_TABLE_SIZE;
 	info->rx_desc_lim = info->tx_desc_lim = limits;
 	info->default_rxportconf.ring_size = DEFAULT_DESCRIPTORS;
 	info->default_txportconf.ring_size = DEFAULT_DESCRIPTORS;
@@ -33,74 +40,43 @@ dev_info(struct rte_eth_dev *dev __rte_unused, struct rte_eth_dev_info *info)
 }
 
 static int
-dev_configure(struct rte_eth_dev *dev)
+rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+	       unsigned int socket __rte_unused, const struct rte_eth_rxconf *conf __rte_unused,
+	       struct rte_mempool *pool)
 {
-	if (!dev->data->dev_conf.intr_conf.rxq)
-		return 0;
-	NR_LOG(INFO, dev->data->name, "there are no receive interrupts");
-	return -ENOTSUP;
+	struct nr_rx_queue *queue = &nr_port_of(dev)->rx_queues[index];
+
+	queue->port = nr_port_of(dev);
+	queue->pool = pool;
+	queue->descriptors = rte_align32pow2(descriptors);
+	dev->data->rx_queues[index] = queue;
+	return 0;
 }
 
 static int
-create_ring(struct nr_ring *ring, uint16_t descriptors, unsigned int socket)
+tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+	       unsigned int socket __rte_unused, const struct rte_eth_txconf *conf __rte_unused)
 {
-	uint32_t size = rte_align32pow2(descriptors);
+	struct nr_tx_queue *queue = &nr_port_of(dev)->tx_queues[index];
 
-	ring->frames = rte_calloc_socket("net_rove", size, sizeof(*ring->frames), 0, socket);
-	ring->size = size;
-	return ring->frames != NULL ? 0 : -ENOMEM;
+	queue->port = nr_port_of(dev);
+	queue->descriptors = rte_align32pow2(descriptors);
+	dev->data->tx_queues[index] = queue;
+	return 0;
 }
 
 static void
-destroy_ring(struct nr_ring *ring)
+rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info)
 {
-	rte_free(ring->frames);
-	ring->frames = NULL;
-}
-
-static int
-rx_queue_setup(struct rte_eth_dev *dev, uint16_t queue, uint16_t descriptors, unsigned int socket,
-	       const struct rte_eth_rxconf *conf __rte_unused, struct rte_mempool *pool)
-{
-	struct nr_port *port = nr_port_of(dev);
-
-	port->pool = pool;
-	dev->data->rx_queues[queue] = port;
-	return create_ring(&port->rx, descriptors, socket);
-}
-
-static int
-tx_queue_setup(struct rte_eth_dev *dev, uint16_t queue, uint16_t descriptors, unsigned int socket,
-	       const struct rte_eth_txconf *conf __rte_unused)
-{
-	dev->data->tx_queues[queue] = nr_port_of(dev);
-	return create_ring(&nr_port_of(dev)->tx, descriptors, socket);
-}
-
-static void
-rx_queue_release(struct rte_eth_dev *dev, uint16_t queue __rte_unused)
-{
-	destroy_ring(&nr_port_of(dev)->rx);
-}
-
-static void
-tx_queue_release(struct rte_eth_dev *dev, uint16_t queue __rte_unused)
-{
-	destroy_ring(&nr_port_of(dev)->tx);
-}
-
-static void
-rx_queue_info(struct rte_eth_dev *dev, uint16_t queue __rte_unused, struct rte_eth_rxq_info *info)
-{
-	info->mp = nr_port_of(dev)->pool;
-	info->nb_desc = nr_port_of(dev)->rx.size;
+	info->mp = nr_port_of(dev)->rx_queues[index].pool;
+	info->nb_desc = nr_port_of(dev)->rx_queues[index].descriptors;
 	info->scattered_rx = nr_port_of(dev)->scatter;
 }
 
 static void
-tx_queue_info(struct rte_eth_dev *dev, uint16_t queue __rte_unused, struct rte_eth_txq_info *info)
+tx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info)
 {
-	info->nb_desc = nr_port_of(dev)->tx.size;
+	info->nb_desc = nr_port_of(dev)->tx_queues[index].descriptors;
 }
 
 /* If there is no receive queue yet, dev_start() checks the mbuf size later. */
@@ -109,9 +85,11 @@ set_mtu(struct rte_eth_dev *dev, uint16_t mtu)
 {
 	struct nr_port *port = nr_port_of(dev);
 	bool scatter = dev->data->dev_conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_SCATTER;
+	const struct nr_rx_queue *first =
+		dev->data->nb_rx_queues > 0 ? dev->data->rx_queues[0] : NULL;
 
-	if (port->rx.frames != NULL && !scatter &&
-	    RTE_PKTMBUF_HEADROOM + mtu + NR_FRAMING > rte_pktmbuf_data_room_size(port->pool)) {
+	if (first != NULL && !scatter &&
+	    RTE_PKTMBUF_HEADROOM + mtu + NR_FRAMING > rte_pktmbuf_data_room_size(first->pool)) {
 		NR_LOG(ERR, dev->data->name,
 		       "an MTU of %u needs larger mbufs, or the offload SCATTER", mtu);
 		return -EINVAL;
@@ -126,7 +104,20 @@ set_mtu(struct rte_eth_dev *dev, uint16_t mtu)
 static void
 set_queue_states(struct rte_eth_dev *dev, uint8_t state)
 {
-	dev->data->rx_queue_state[0] = dev->data->tx_queue_state[0] = state;
+	memset(dev->data->rx_queue_state, state, dev->data->nb_rx_queues);
+	memset(dev->data->tx_queue_state, state, dev->data->nb_tx_queues);
+}
+
+static bool
+has_all_queues(const struct rte_eth_dev_data *data)
+{
+	for (uint16_t i = 0; i < data->nb_rx_queues; i++)
+		if (data->rx_queues[i] == NULL)
+			return false;
+	for (uint16_t i = 0; i < data->nb_tx_queues; i++)
+		if (data->tx_queues[i] == NULL)
+			return false;
+	return data->nb_rx_queues > 0 && data->nb_tx_queues > 0;
 }
 
 static int
@@ -135,13 +126,19 @@ dev_start(struct rte_eth_dev *dev)
 	struct nr_port *port = nr_port_of(dev);
 	int ret;
 
-	if (port->rx.frames == NULL || port->tx.frames == NULL) {
-		NR_LOG(ERR, dev->data->name, "set up one receive queue and one transmit queue");
+	if (!has_all_queues(dev->data)) {
+		NR_LOG(ERR, dev->data->name,
+		       "set up each queue, and at least one in each direction");
 		return -EINVAL;
 	}
-	ret = set_mtu(dev, dev->data->mtu) ?: nr_carrier_start(port);
-	if (ret == 0)
+	ret = set_mtu(dev, dev->data->mtu) ?: nr_queues_start(port);
+	ret = ret ?: nr_interrupts_start(port) ?: nr_carrier_start(port);
+	if (ret == 0) {
 		set_queue_states(dev, RTE_ETH_QUEUE_STATE_STARTED);
+	} else {
+		nr_interrupts_stop(port);
+		nr_queues_stop(port);
+	}
 	return ret;
 }
 
@@ -149,6 +146,8 @@ static int
 dev_stop(struct rte_eth_dev *dev)
 {
 	nr_carrier_stop(nr_port_of(dev));
+	nr_interrupts_stop(nr_port_of(dev));
+	nr_queues_stop(nr_port_of(dev));
 	set_queue_states(dev, RTE_ETH_QUEUE_STATE_STOPPED);
 	return 0;
 }
@@ -162,8 +161,6 @@ nr_dev_close(struct rte_eth_dev *dev)
 
 	if (dev->data->dev_started)
 		dev_stop(dev);
-	destroy_ring(&port->rx);
-	destroy_ring(&port->tx);
 	rte_free(port->device_counters);
 	rte_free(port->device_counters_at_reset);
 	if (port->pd != NULL)
@@ -246,7 +243,7 @@ set_multicast(struct rte_eth_dev *dev, struct rte_ether_addr *macs, uint32_t cou
 }
 
 const struct eth_dev_ops nr_dev_ops = {
-	.dev_configure = dev_configure,
+	.dev_configure = nr_rss_configure,
 	.dev_start = dev_start,
 	.dev_stop = dev_stop,
 	.dev_close = nr_dev_close,
@@ -258,8 +255,12 @@ const struct eth_dev_ops nr_dev_ops = {
 	.mtu_set = set_mtu,
 	.rx_queue_setup = rx_queue_setup,
 	.tx_queue_setup = tx_queue_setup,
-	.rx_queue_release = rx_queue_release,
-	.tx_queue_release = tx_queue_release,
+	.rx_queue_intr_enable = nr_interrupt_enable,
+	.rx_queue_intr_disable = nr_interrupt_disable,
+	.rss_hash_update = nr_rss_hash_update,
+	.rss_hash_conf_get = nr_rss_hash_conf_get,
+	.reta_update = nr_rss_reta_update,
+	.reta_query = nr_rss_reta_query,
 	.rxq_info_get = rx_queue_info,
 	.txq_info_get = tx_queue_info,
 	.promiscuous_enable = promiscuous_enable,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A port: two rings of frames, and the QP that joins them to the peers. */
+/* A port: its queues, and the QP that joins them to the peers. */
 #ifndef NR_PORT_H
 #define NR_PORT_H
 
@@ -11,8 +11,12 @@
 #include <rove.h>
 
 #include "devargs.h"
+#include "queue.h"
+#include "rss.h"
 
 #define NR_BURST 32
+/* Of one queue, and of all those of one direction that can be in use at once. */
+#define NR_MAX_DESCRIPTORS 8192
 #define NR_MAX_FRAME 16384
 #define NR_FRAMING (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
 #define NR_MAX_FRAGMENTS (NR_MAX_FRAME / 256)
@@ -20,12 +24,8 @@
 #define NR_TICK_US 10000
 #define NR_TICKS(ms) ((ms) / (NR_TICK_US / 1000u))
 
-/* The counters from NR_FIRST_XSTAT on are xstats. */
+/* The port's xstats. The queues count those of full rings and of bad transmit lengths. */
 enum nr_counter {
-	NR_RX_PACKETS,
-	NR_RX_BYTES,
-	NR_TX_PACKETS,
-	NR_TX_BYTES,
 	NR_RX_BAD_LENGTH,
 	NR_RX_INCOMPLETE,
 	NR_RX_FILTERED,
@@ -39,12 +39,12 @@ enum nr_counter {
 	NR_FAILURES,
 	NR_UNLEARNED,
 	NR_COUNTERS,
-	NR_FIRST_XSTAT = NR_RX_BAD_LENGTH,
 };
 
-/* The indices run freely. */
+/* The frames of all transmit queues, in the order of their sending. The indices run freely. */
 struct nr_ring {
 	struct rte_mbuf **frames;
+	uint8_t *queues; /* that each has come from */
 	uint32_t size;
 	uint32_t tail, head;
 };
@@ -91,7 +91,7 @@ struct nr_filter {
 };
 
 struct nr_port {
-	/* One device serves both queues, which may be on two lcores, and the alarm. */
+	/* Held by the one thread that uses the device: an lcore, the alarm, or a control call. */
 	rte_spinlock_t lock;
 	const struct nr_mode *mode;
 	struct rove_device *device;
@@ -108,11 +108,12 @@ struct nr_port {
 	uint32_t open_at;
 
 	/* A frame stays in the transmit ring until its request has completed. */
-	struct nr_ring rx, tx;
+	struct nr_ring tx;
 	uint32_t tx_posted;
 	uint32_t receives; /* posted receives */
+	uint16_t tx_turn;  /* the queue that was last gathered from */
 	struct rte_mempool *pool;
-	uint32_t max_frame;
+	uint32_t rx_descriptors; /* of all queues */
 	uint16_t port_id;
 	bool scatter;
 	union {
@@ -131,11 +132,19 @@ struct nr_port {
 		bool removed;
 	} reported;
 
+	/* The bursts read these without the lock. The counts are 0 while the port is stopped. */
+	_Alignas(RTE_CACHE_LINE_SIZE) atomic_uint max_frame;
+	uint16_t rx_queue_count, tx_queue_count, interrupt_count;
+	struct nr_rx_queue rx_queues[NR_MAX_QUEUES];
+	struct nr_tx_queue tx_queues[NR_MAX_QUEUES];
+
+	struct nr_rss rss;
 	struct nr_filter filter;
 	struct rove_device_info info;
 	struct rte_eth_dev *dev;
 	struct nr_devargs args;
 	char last_error[256]; /* the reason for the last failure */
+	uint64_t counters_at_reset[NR_COUNTERS];
 	struct rove_counter *device_counters;
 	uint64_t *device_counters_at_reset;
 	unsigned int device_counter_count;
@@ -165,9 +174,9 @@ nr_is_due(const struct nr_port *port, uint32_t tick)
 	return (int32_t)(port->now - tick) >= 0;
 }
 
-/* burst.c */
-uint16_t nr_rx_burst(void *queue, struct rte_mbuf **frames, uint16_t max);
-uint16_t nr_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count);
+/* qp.c */
+/* Posts the frames that wait in the queues, as far as the QP takes them. */
+void nr_transmit(struct nr_port *port);
 void nr_poll_cq(struct nr_port *port);
 void nr_post_receives(struct nr_port *port);
 /* Consumes each request's mbuf, even on failure. A wr_id is the ring index after the frame. */

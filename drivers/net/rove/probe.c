@@ -65,7 +65,8 @@ vdev_probe(struct rte_vdev_device *vdev)
 	dev->dev_ops = &nr_dev_ops;
 	dev->rx_pkt_burst = nr_rx_burst;
 	dev->tx_pkt_burst = nr_tx_burst;
-	dev->data->dev_flags |= RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV;
+	dev->data->dev_flags |=
+		RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV | RTE_ETH_DEV_AUTOFILL_QUEUE_XSTATS;
 	rte_eth_dev_probing_finish(dev);
 	return 0;
 }

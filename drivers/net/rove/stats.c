@@ -7,8 +7,6 @@
 
 #include "port.h"
 
-#define OWN_XSTATS (NR_COUNTERS - NR_FIRST_XSTAT)
-
 static const char *const own_names[NR_COUNTERS] = {
 	[NR_RX_BAD_LENGTH] = "rx_bad_length_errors",
 	[NR_RX_INCOMPLETE] = "rx_incomplete_errors",
@@ -60,20 +58,45 @@ device_counter_named(const struct nr_port *port, const char *name)
 	return 0;
 }
 
+static uint64_t
+own_total(const struct nr_port *port, enum nr_counter counter)
+{
+	uint64_t value = port->counters[counter];
+
+	for (uint16_t i = 0; i < NR_MAX_QUEUES; i++) {
+		value += counter == NR_TX_BAD_LENGTH ? port->tx_queues[i].bad_length : 0;
+		value += counter == NR_TX_RING_FULL ? port->tx_queues[i].ring_full : 0;
+	}
+	return value;
+}
+
+static uint64_t
+own_counter(const struct nr_port *port, enum nr_counter counter)
+{
+	return own_total(port, counter) - port->counters_at_reset[counter];
+}
+
 int
 nr_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 {
 	struct nr_port *port = nr_port_of(dev);
-	const uint64_t *own = port->counters;
 
+	RTE_BUILD_BUG_ON(NR_MAX_QUEUES > RTE_ETHDEV_QUEUE_STAT_CNTRS);
 	lock_and_read(port);
-	stats->ipackets = own[NR_RX_PACKETS];
-	stats->ibytes = own[NR_RX_BYTES];
-	stats->opackets = own[NR_TX_PACKETS];
-	stats->obytes = own[NR_TX_BYTES];
-	stats->ierrors = own[NR_RX_BAD_LENGTH] + own[NR_RX_INCOMPLETE];
-	stats->oerrors = own[NR_TX_BAD_LENGTH] + own[NR_TX_ABANDONED];
-	stats->imissed = own[NR_RX_UNREAD];
+	for (uint16_t i = 0; i < NR_MAX_QUEUES; i++) {
+		const struct nr_rx_queue *rx = &port->rx_queues[i];
+		const struct nr_tx_queue *tx = &port->tx_queues[i];
+
+		stats->ipackets += stats->q_ipackets[i] =
+			rx->traffic.packets - rx->at_reset.packets;
+		stats->ibytes += stats->q_ibytes[i] = rx->traffic.bytes - rx->at_reset.bytes;
+		stats->opackets += stats->q_opackets[i] =
+			tx->traffic.packets - tx->at_reset.packets;
+		stats->obytes += stats->q_obytes[i] = tx->traffic.bytes - tx->at_reset.bytes;
+	}
+	stats->ierrors = own_counter(port, NR_RX_BAD_LENGTH) + own_counter(port, NR_RX_INCOMPLETE);
+	stats->oerrors = own_counter(port, NR_TX_BAD_LENGTH) + own_counter(port, NR_TX_ABANDONED);
+	stats->imissed = own_counter(port, NR_RX_UNREAD);
 	if (port->args.datagram)
 		stats->imissed += device_counter_named(port, "drop_no_receive");
 	stats->rx_nombuf = device_counter_named(port, "no_mbufs");
@@ -81,13 +104,19 @@ nr_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 	return 0;
 }
 
+/* Lcores go on adding to the counters, so those are remembered and not cleared. */
 int
 nr_stats_reset(struct rte_eth_dev *dev)
 {
 	struct nr_port *port = nr_port_of(dev);
 
 	lock_and_read(port);
-	memset(port->counters, 0, sizeof(port->counters));
+	for (unsigned int i = 0; i < NR_COUNTERS; i++)
+		port->counters_at_reset[i] = own_total(port, i);
+	for (uint16_t i = 0; i < NR_MAX_QUEUES; i++) {
+		port->rx_queues[i].at_reset = port->rx_queues[i].traffic;
+		port->tx_queues[i].at_reset = port->tx_queues[i].traffic;
+	}
 	for (unsigned int i = 0; i < port->device_counter_count; i++)
 		port->device_counters_at_reset[i] = port->device_counters[i].value;
 	rte_spinlock_unlock(&port->lock);
@@ -98,15 +127,15 @@ int
 nr_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int max)
 {
 	struct nr_port *port = nr_port_of(dev);
-	unsigned int count = OWN_XSTATS + port->device_counter_count;
+	unsigned int count = NR_COUNTERS + port->device_counter_count;
 
 	if (max < count)
 		return count;
 	lock_and_read(port);
 	for (unsigned int i = 0; i < count; i++) {
 		xstats[i].id = i;
-		xstats[i].value = i < OWN_XSTATS ? port->counters[NR_FIRST_XSTAT + i] :
-						   device_counter(port, i - OWN_XSTATS);
+		xstats[i].value = i < NR_COUNTERS ? own_counter(port, i) :
+						    device_counter(port, i - NR_COUNTERS);
 	}
 	rte_spinlock_unlock(&port->lock);
 	return count;
@@ -116,12 +145,12 @@ int
 nr_xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names, unsigned int max)
 {
 	struct nr_port *port = nr_port_of(dev);
-	unsigned int count = OWN_XSTATS + port->device_counter_count;
+	unsigned int count = NR_COUNTERS + port->device_counter_count;
 
 	for (unsigned int i = 0; names != NULL && max >= count && i < count; i++)
 		snprintf(names[i].name, sizeof(names[i].name), "%s%s",
-			 i < OWN_XSTATS ? "" : "rdma_",
-			 i < OWN_XSTATS ? own_names[NR_FIRST_XSTAT + i] :
-					  port->device_counters[i - OWN_XSTATS].name);
+			 i < NR_COUNTERS ? "" : "rdma_",
+			 i < NR_COUNTERS ? own_names[i] :
+					   port->device_counters[i - NR_COUNTERS].name);
 	return count;
 }

@@ -1,17 +1,33 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Moves frames between the application, the rings and the QP. */
+/* Moves frames between the queues and the QP. */
 
 #include "port.h"
+
+static struct nr_tx_queue *
+oldest_queue(struct nr_port *port)
+{
+	return &port->tx_queues[port->tx.queues[port->tx.tail & (port->tx.size - 1)]];
+}
+
+static void
+release_oldest(struct nr_port *port)
+{
+	atomic_uint *released = &oldest_queue(port)->released;
+
+	rte_pktmbuf_free(*nr_ring_at(&port->tx, port->tx.tail++));
+	atomic_store_explicit(released, atomic_load_explicit(released, memory_order_relaxed) + 1,
+			      memory_order_release);
+}
 
 void
 nr_tx_complete(struct nr_port *port, uint32_t end)
 {
-	for (; port->tx.tail != end; port->tx.tail++) {
-		struct rte_mbuf *frame = *nr_ring_at(&port->tx, port->tx.tail);
+	while (port->tx.tail != end) {
+		struct nr_tx_queue *queue = oldest_queue(port);
 
-		port->counters[NR_TX_PACKETS]++;
-		port->counters[NR_TX_BYTES] += frame->pkt_len;
-		rte_pktmbuf_free(frame);
+		queue->traffic.packets++;
+		queue->traffic.bytes += (*nr_ring_at(&port->tx, port->tx.tail))->pkt_len;
+		release_oldest(port);
 	}
 }
 
@@ -19,9 +35,17 @@ void
 nr_tx_abandon(struct nr_port *port, uint32_t end)
 {
 	port->counters[NR_TX_ABANDONED] += end - port->tx.tail;
-	for (; port->tx.tail != end; port->tx.tail++)
-		rte_pktmbuf_free(*nr_ring_at(&port->tx, port->tx.tail));
+	while (port->tx.tail != end)
+		release_oldest(port);
 	port->tx_posted = end;
+}
+
+void
+nr_transmit(struct nr_port *port)
+{
+	nr_tx_gather(port);
+	if (port->tx_posted != port->tx.head && port->ready)
+		port->mode->post(port);
 }
 
 void
@@ -39,7 +63,7 @@ nr_post_sends(struct nr_port *port, struct rove_send_wr *wr, unsigned int count)
 	}
 }
 
-/* Each posted receive has a place in the ring, so a slow application holds the sender back. */
+/* Each posted receive has a descriptor, so a slow application holds the sender back. */
 void
 nr_post_receives(struct nr_port *port)
 {
@@ -47,8 +71,10 @@ nr_post_receives(struct nr_port *port)
 	static const struct rove_recv_wr wr[NR_BURST] = {
 		[0 ... NR_BURST - 1] = {.sg_list = &longest, .num_sge = 1},
 	};
-	uint32_t room = port->rx.size - nr_ring_count(&port->rx) - port->receives;
+	uint32_t room = port->rx_descriptors - port->receives;
 
+	if (room > 0)
+		room -= nr_rx_unread(port);
 	while (room > 0 && port->qp != NULL) {
 		int posted = rove_post_recv(port->qp, wr, RTE_MIN(room, (uint32_t)NR_BURST));
 
@@ -74,7 +100,10 @@ filter_accepts(const struct nr_filter *filter, const struct rte_ether_addr *to)
 	return filter->all_multicast || rte_is_broadcast_ether_addr(to);
 }
 
-/* A message arrives as one mbuf segment per packet, so it is linearized if it fits one mbuf. */
+/*
+ * Returns the counter of a frame that must be dropped, or else NR_COUNTERS. A message arrives as
+ * one mbuf segment per packet, so it is linearized if it fits one mbuf.
+ */
 static enum nr_counter
 check_frame(const struct nr_port *port, struct rte_mbuf *frame)
 {
@@ -84,7 +113,7 @@ check_frame(const struct nr_port *port, struct rte_mbuf *frame)
 		return NR_RX_BAD_LENGTH;
 	if (!filter_accepts(&port->filter, rte_pktmbuf_mtod(frame, struct rte_ether_addr *)))
 		return NR_RX_FILTERED;
-	return NR_RX_PACKETS;
+	return NR_COUNTERS;
 }
 
 static void
@@ -99,13 +128,12 @@ receive(struct nr_port *port, const struct rove_wc *wc)
 	if (frame == NULL)
 		return;
 	verdict = check_frame(port, frame);
-	if (unlikely(verdict != NR_RX_PACKETS)) {
+	if (unlikely(verdict != NR_COUNTERS)) {
 		port->counters[verdict]++;
 		rte_pktmbuf_free(frame);
 		return;
 	}
-	frame->port = port->port_id;
-	*nr_ring_at(&port->rx, port->rx.head++) = frame;
+	nr_rx_deliver(port, frame);
 }
 
 void
@@ -128,68 +156,4 @@ nr_poll_cq(struct nr_port *port)
 			}
 		}
 	}
-}
-
-static void
-poll_from_burst(struct nr_port *port)
-{
-	atomic_store_explicit(&port->polled, true, memory_order_relaxed);
-	nr_poll(port);
-}
-
-uint16_t
-nr_rx_burst(void *queue, struct rte_mbuf **frames, uint16_t max)
-{
-	struct nr_port *port = queue;
-	uint16_t count;
-
-	if (!rte_spinlock_trylock(&port->lock))
-		return 0;
-	poll_from_burst(port);
-	port->rx_polled = true;
-	count = RTE_MIN(nr_ring_count(&port->rx), max);
-	for (uint16_t i = 0; i < count; i++) {
-		frames[i] = *nr_ring_at(&port->rx, port->rx.tail++);
-		port->counters[NR_RX_BYTES] += frames[i]->pkt_len;
-	}
-	port->counters[NR_RX_PACKETS] += count;
-	nr_post_receives(port);
-	rte_spinlock_unlock(&port->lock);
-	return count;
-}
-
-static bool
-is_sendable(const struct nr_port *port, const struct rte_mbuf *frame)
-{
-	uint32_t len = frame->data_len;
-
-	for (const struct rte_mbuf *segment = frame->next; segment != NULL; segment = segment->next)
-		len += segment->data_len;
-	return len == frame->pkt_len && len >= RTE_ETHER_HDR_LEN && len <= port->max_frame;
-}
-
-uint16_t
-nr_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count)
-{
-	struct nr_port *port = queue;
-	uint16_t taken;
-
-	rte_spinlock_lock(&port->lock);
-	/* An application that only sends needs its acknowledgements too. */
-	if (!port->rx_polled || port->tx.size - nr_ring_count(&port->tx) < count)
-		poll_from_burst(port);
-	port->rx_polled = false;
-	for (taken = 0; taken < count && nr_ring_count(&port->tx) < port->tx.size; taken++) {
-		if (likely(is_sendable(port, frames[taken]))) {
-			*nr_ring_at(&port->tx, port->tx.head++) = frames[taken];
-		} else {
-			port->counters[NR_TX_BAD_LENGTH]++;
-			rte_pktmbuf_free(frames[taken]);
-		}
-	}
-	port->counters[NR_TX_RING_FULL] += taken < count;
-	if (port->ready)
-		port->mode->post(port);
-	rte_spinlock_unlock(&port->lock);
-	return taken;
 }

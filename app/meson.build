@@ -21,6 +21,10 @@ app_parts = static_library('rove_app', files(
 app_dep = declare_dependency(link_with: app_parts, include_directories: app_includes,
     dependencies: [dpdk, jansson, cc.find_library('m')])
 
+counter_meanings = custom_target('counter-meanings', output: 'counter_meanings.inc',
+    input: ['../tools/manual/counters.py', '../doc/counters.md'],
+    command: [find_program('python3'), '-B', '@INPUT@', '@OUTPUT@'])
+
 rove = executable('rove', files(
         'cmpost/cmpost.c',
         'cmpost/options.c',
@@ -53,11 +57,14 @@ rove = executable('rove', files(
         'pingpong/results.c',
         'run/middleware.c',
         'run/run.c',
+        'stat/activity.c',
         'stat/describe.c',
+        'stat/live.c',
         'stat/print.c',
         'stat/process.c',
         'stat/stat.c',
         'stat/watch.c',
-    ), dependencies: [app_dep, rove_dep, dependency('numa')], include_directories: run_includes,
+    ), counter_meanings,
+    dependencies: [app_dep, rove_dep, dependency('numa')], include_directories: run_includes,
     install: true,
     install_rpath: get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir'))

@@ -177,6 +177,11 @@ check_device(const struct subject *subject, const struct options *options)
 	int status = STATUS_OK;
 
 	check_port(subject);
+	if (subject->interface == NULL && after(subject->info.name, "guest") != NULL)
+		return options->host == NULL ?
+			       STATUS_OK :
+			       wrong_call(
+				       "only its program can open a guest: give the port as the device");
 	if (tally[PROBLEM] > 0 || !check_opening(subject, options->eal, &endpoint))
 		return STATUS_OK;
 	interrupt_catch();

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "doctor/path.h"
@@ -128,7 +129,8 @@ check_path_mtu(struct path *path)
 	const struct endpoint *endpoint = path->endpoint;
 	uint32_t ours = endpoint->info.max_path_mtu;
 	uint32_t mtu = manager_path_mtu(endpoint->device, &endpoint->remote.gid);
-	uint32_t theirs = path->peer_qpn != 0 ? ntohl(path->reply.max_path_mtu) : mtu;
+	uint32_t theirs =
+		path->peer_qpn != 0 ? rte_align32prevpow2(ntohl(path->reply.max_path_mtu)) : mtu;
 
 	if (RTE_MIN(mtu, theirs) < ours) {
 		finding("mtu", WARNING,

@@ -38,10 +38,7 @@ static const struct option_row rows[] = {
 	 TEXT(device)},
 	{'v', "verbose", NULL, "say why each call fails", FLAG(verbose)},
 	{0, "counters", NULL, "print each process's counters when it exits", FLAG(counters)},
-	{0, "eal", "'ARGS'",
-	 "start the EAL, with these arguments too;\n"
-	 "'rove stat -p' needs it, and --eal= is enough",
-	 TEXT(eal)},
+	{0, "eal", "'ARGS'", "start the EAL, with these arguments too", TEXT(eal)},
 	{0},
 };
 

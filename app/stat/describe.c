@@ -23,7 +23,7 @@ describe_gids(const struct rove_device *device, uint32_t count)
 	return gids;
 }
 
-#define PUT_TEXT(object, member) json_object_set_new(object, #member, json_string(info->member))
+#define PUT_TEXT(object, member) json_object_set_new(object, #member, report_string(info->member))
 #define PUT_NUMBER(object, member) json_object_set_new(object, #member, json_integer(info->member))
 
 static json_t *

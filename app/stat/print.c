@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Prints a device, with its counters and QPs if it has them. */
+/* Prints a device, with its limits or else what a process does with it. */
 
 #include <string.h>
 
@@ -27,78 +27,25 @@ print_text(FILE *out, const char *label, const char *text)
 		fprintf(out, LABEL "%s\n", label, text);
 }
 
-static bool
-is_any(const char *name __attribute__((unused)))
-{
-	return true;
-}
-
-static bool
-is_drop(const char *name)
-{
-	return strncmp(name, "drop_", strlen("drop_")) == 0;
-}
-
-static bool
-is_no_drop(const char *name)
-{
-	return !is_drop(name);
-}
-
-/* The chosen numbers that are not zero, as many to a line as fit. */
+/* Those that are not zero, as many to a line as fit. */
 static void
-print_numbers(FILE *out, const char *label, json_t *numbers, bool (*chosen)(const char *name))
+print_limits(FILE *out, json_t *limits)
 {
-	int indent = fprintf(out, LABEL, label), column = indent;
+	int indent = fprintf(out, LABEL, "limits"), column = indent;
 	const char *name;
 	json_t *value;
 
-	json_object_foreach(numbers, name, value) {
+	json_object_foreach(limits, name, value) {
 		char text[96];
 		int len = snprintf(text, sizeof(text), "%s %lld", name, json_integer_value(value));
 
-		if (json_integer_value(value) == 0 || !chosen(name))
+		if (json_integer_value(value) == 0)
 			continue;
 		if (column > indent && column + len + 2 > LINE_WIDTH)
 			column = fprintf(out, ",\n%*s", indent, "") - 2;
 		column += fprintf(out, "%s%s", column > indent ? ", " : "", text);
 	}
-	fputs(column > indent ? "\n" : "none\n", out);
-}
-
-static void
-print_congestion(FILE *out, const json_t *qp)
-{
-	fprintf(out, LABEL "%s recovery, %s timer, round trip %.1f us\n", "",
-		text_at(qp, "recovery"), text_at(qp, "timer"),
-		number_at(qp, "round_trip_ns") / 1e3);
-	fprintf(out, LABEL "congestion control %s, window %.4g KiB, ", "",
-		text_at(qp, "congestion_control"), number_at(qp, "window_bytes") / 1024.0);
-	if (number_at(qp, "rate_limit_mbps") > 0)
-		fprintf(out, "limited to %g Gb/s\n", number_at(qp, "rate_limit_mbps") / 1e3);
-	else
-		fputs("no rate limit\n", out);
-}
-
-static void
-print_qp(FILE *out, const json_t *qp)
-{
-	fprintf(out, "  QP %#08llx %s %s", number_at(qp, "qpn"), text_at(qp, "type"),
-		text_at(qp, "state"));
-	if (json_object_get(qp, "peer") != NULL)
-		fprintf(out, " to %#08llx at %s, next hop %s", number_at(qp, "peer_qpn"),
-			text_at(qp, "peer"),
-			json_string_value(json_object_get(qp, "next_hop")) ?: "unresolved");
-	fprintf(out, "\n" LABEL "sends %lld of %lld, receives %lld of %lld", "",
-		number_at(qp, "sends_completed"), number_at(qp, "sends_posted"),
-		number_at(qp, "receives_completed"), number_at(qp, "receives_posted"));
-	if (json_object_get(qp, "peer") != NULL)
-		fprintf(out, ", rx_packets %lld, timeouts %lld", number_at(qp, "rx_packets"),
-			number_at(qp, "timeouts"));
 	fputc('\n', out);
-	if (json_object_get(qp, "recovery") != NULL)
-		print_congestion(out, qp);
-	print_text(out, "", text_at(qp, "error"));
 }
 
 static void
@@ -125,21 +72,17 @@ print_port(FILE *out, const json_t *device)
 void
 print_device(const json_t *device)
 {
-	json_t *counters = json_object_get(device, "counters"), *item;
 	FILE *out = report_text();
+	json_t *item;
 	size_t i;
 
 	fprintf(out, "%s\n", text_at(device, "name"));
 	print_port(out, device);
-	json_array_foreach(json_object_get(device, "gids"), i,
-			   item) if (json_string_length(item) > 0)
-		fprintf(out, "  GID %-8zu%s\n", i, json_string_value(item));
-	if (counters == NULL) {
-		print_numbers(out, "limits", json_object_get(device, "limits"), is_any);
-		return;
-	}
-	print_numbers(out, "counters", counters, is_no_drop);
-	print_numbers(out, "drops", counters, is_drop);
-	fprintf(out, LABEL "%lld\n", "QPs", number_at(device, "qp_count"));
-	json_array_foreach(json_object_get(device, "qps"), i, item) print_qp(out, item);
+	json_array_foreach(json_object_get(device, "gids"), i, item)
+		if (json_string_length(item) > 0)
+			fprintf(out, "  GID %-8zu%s\n", i, json_string_value(item));
+	if (json_object_get(device, "counters") != NULL)
+		print_activity(out, device);
+	else
+		print_limits(out, json_object_get(device, "limits"));
 }

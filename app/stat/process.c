@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Finds the user's DPDK processes, and reads their Rove devices through telemetry. */
 
+#include <ctype.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -11,22 +12,27 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <rove_run.h>
-
 #include "stat/stat.h"
 
 #define REPLY_SIZE 65536
 #define TIMEOUT_SECONDS 3
-#define QPS_IN_A_PAGE 512
-#define MAX_QP_PAGES 1024
+#define PAGE 512
+#define MAX_PAGES 1024
 
+/* A device's name is the user's text, and need not be the UTF-8 that JSON requires. */
 static json_t *
 receive(int fd)
 {
 	static char reply[REPLY_SIZE];
 	ssize_t len = recv(fd, reply, sizeof(reply), 0);
+	json_t *parsed = len > 0 ? json_loadb(reply, len, 0, NULL) : NULL;
 
-	return len > 0 ? json_loadb(reply, len, 0, NULL) : NULL;
+	if (parsed != NULL || len <= 0)
+		return parsed;
+	for (ssize_t i = 0; i < len; i++)
+		if (!isascii(reply[i]))
+			reply[i] = '?';
+	return json_loadb(reply, len, 0, NULL);
 }
 
 /*
@@ -54,29 +60,75 @@ ask(struct process *process, const char *format, ...)
 	return answer;
 }
 
-/* A QP that is destroyed meanwhile is left out. */
+/* `kind` is "qp" or "cm_id". An object that is destroyed meanwhile is left out. */
 static json_t *
-read_qps(struct process *process, long long id)
+read_objects(struct process *process, long long id, const char *kind, size_t most)
 {
-	json_t *qps = json_array();
-	size_t count = QPS_IN_A_PAGE;
+	json_t *objects = json_array();
+	size_t count = PAGE;
 	long long last = 0;
 
-	for (int page = 0; page < MAX_QP_PAGES && count == QPS_IN_A_PAGE; page++) {
-		json_t *numbers = ask(process, "/rove/qps,%lld,%lld", id, last);
+	for (int page = 0; page < MAX_PAGES && count == PAGE && json_array_size(objects) < most;
+	     page++) {
+		json_t *numbers = ask(process, "/rove/%ss,%lld,%lld", kind, id, last);
 
 		count = json_array_size(numbers);
-		for (size_t i = 0; i < count; i++) {
+		for (size_t i = 0; i < count && json_array_size(objects) < most; i++) {
 			last = json_integer_value(json_array_get(numbers, i));
-			json_array_append_new(qps, ask(process, "/rove/qp,%lld,%lld", id, last));
+			json_array_append_new(objects,
+					      ask(process, "/rove/%s,%lld,%lld", kind, id, last));
 		}
 		json_decref(numbers);
 	}
-	return qps;
+	return objects;
+}
+
+/* Counts an object under `key` of its peer, if it has one. `peers` is keyed by address. */
+static void
+count_for_peer(json_t *peers, const json_t *object, const char *key)
+{
+	const char *address = text_at(object, "peer");
+	json_t *peer;
+
+	if (address[0] == '\0')
+		return;
+	if (json_object_get(peers, address) == NULL)
+		json_object_set_new(
+			peers, address,
+			json_pack("{sssisi}", "address", address, "connections", 0, "qps", 0));
+	peer = json_object_get(peers, address);
+	json_object_set_new(peer, key, json_integer(number_at(peer, key) + 1));
+}
+
+/* The peers are left out unless all the objects could be read. */
+static void
+add_objects(struct process *process, json_t *device, size_t most)
+{
+	json_t *qps = read_objects(process, number_at(device, "id"), "qp", most);
+	json_t *ids = read_objects(process, number_at(device, "id"), "cm_id", most);
+	json_t *listeners = json_array(), *connections = json_array(), *list = json_array();
+	json_t *peers = json_object(), *each;
+	const char *address;
+	size_t i;
+
+	json_array_foreach(qps, i, each)
+		count_for_peer(peers, each, "qps");
+	json_array_foreach(ids, i, each) {
+		json_array_append(json_object_get(each, "peer") != NULL ? connections : listeners,
+				  each);
+		count_for_peer(peers, each, "connections");
+	}
+	if (json_array_size(qps) < most && json_array_size(ids) < most)
+		json_object_foreach(peers, address, each)
+			json_array_append(list, each);
+	json_object_update_new(device, json_pack("{sosososo}", "qps", qps, "listeners", listeners,
+						 "connections", connections, "peers", list));
+	json_decref(peers);
+	json_decref(ids);
 }
 
 json_t *
-process_devices(struct process *process, bool with_qps)
+process_devices(struct process *process, size_t most)
 {
 	json_t *ids = ask(process, "/rove/list"), *devices = ids != NULL ? json_array() : NULL;
 
@@ -91,8 +143,8 @@ process_devices(struct process *process, bool with_qps)
 			continue;
 		}
 		json_object_set_new(device, "id", json_integer(id));
-		if (with_qps)
-			json_object_set_new(device, "qps", read_qps(process, id));
+		if (most > 0)
+			add_objects(process, device, most);
 		json_array_append_new(devices, device);
 	}
 	json_decref(ids);
@@ -175,31 +227,4 @@ process_find(int pid, bool (*visit)(struct process *process, void *context), voi
 	snprintf(prefix, sizeof(prefix), "rove-%d", pid);
 	return (pid != 0 && try_prefix(prefix, pid, visit, context)) ||
 	       try_prefix("*", pid, visit, context);
-}
-
-static bool
-sets(const char *variable, const char *prefix)
-{
-	return strncmp(variable, prefix, strlen(prefix)) == 0;
-}
-
-bool
-process_is_run_without_eal(int pid)
-{
-	bool preloaded = false, eal = false;
-	char path[32], *variable = NULL;
-	size_t size = 0;
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-	file = fopen(path, "re");
-	if (file == NULL)
-		return false;
-	while (getdelim(&variable, &size, '\0', file) > 0) {
-		preloaded |= sets(variable, "LD_PRELOAD=") && strstr(variable, VB_LIBRARY) != NULL;
-		eal |= sets(variable, VB_EAL_VARIABLE "=");
-	}
-	free(variable);
-	fclose(file);
-	return preloaded && !eal;
 }

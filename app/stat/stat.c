@@ -18,20 +18,22 @@ static const char usage[] =
 	"Usage:\n"
 	"  rove stat [OPTIONS]            show this machine's devices, and your Rove processes\n"
 	"  rove stat [OPTIONS] -d SPEC    show one device\n"
-	"  rove stat [OPTIONS] -p PID     show a process's devices, counters and QPs\n"
+	"  rove stat [OPTIONS] -p PID     show a process's counters, listeners, peers and QPs\n"
 	"  rove stat [OPTIONS] ADDRESS    show the device and the GID for an IP address\n";
 
 struct options {
 	const char *device, *address;
 	struct in6_addr peer;
 	uint64_t pid, interval_ms;
-	bool watch;
+	bool watch, live;
 };
 
 static const struct option_row rows[] = {
 	{'d', "ib-dev", "SPEC", "the device to show", TEXT(device)},
 	{'p', "pid", "PID", "the process to show", NUMBER(pid, 1, INT_MAX)},
 	{'w', "watch", NULL, "then follow events, and with -p rates, until Ctrl-C", FLAG(watch)},
+	{'l', "live", NULL, "show your processes, or that of -p, on one screen with rates",
+	 FLAG(live)},
 	{'i', "interval", "MS", "between the rates (default 1000)",
 	 NUMBER(interval_ms, 10, HOUR_MS)},
 	{0, "json", NULL, "write one JSON object to standard output, at the end", IGNORED},
@@ -64,6 +66,9 @@ parse(int argc, char **argv, struct options *options)
 			*operands);
 	if ((options->device != NULL || options->address != NULL) && options->pid != 0)
 		return wrong_call("-p is given with a device or an address: give one");
+	if (options->live && (options->device != NULL || options->address != NULL ||
+			      options->watch || report_text() != stdout))
+		return wrong_call("--live shows processes, as text: it goes only with -p and -i");
 	return STATUS_OK;
 }
 
@@ -82,19 +87,19 @@ show_process(const struct process *process, json_t *devices, json_t *processes)
 	json_t *device;
 	size_t i;
 
-	json_array_foreach(devices, i, device)
-	{
+	json_array_foreach(devices, i, device) {
 		fprintf(report_text(), "process %d: ", process->pid);
 		print_device(device);
 	}
-	json_array_append_new(processes, json_pack("{sisssO}", "pid", process->pid, "file_prefix",
-						   process->prefix, "devices", devices));
+	json_array_append_new(processes,
+			      json_pack("{sisosO}", "pid", process->pid, "file_prefix",
+					report_string(process->prefix), "devices", devices));
 }
 
 static bool
 show_any_process(struct process *process, void *processes)
 {
-	json_t *devices = process_devices(process, false);
+	json_t *devices = process_devices(process, 0);
 
 	if (json_array_size(devices) > 0)
 		show_process(process, devices, processes);
@@ -110,18 +115,6 @@ keep_process(struct process *process, void *kept)
 }
 
 static int
-explain_no_telemetry(int pid)
-{
-	if (process_is_run_without_eal(pid))
-		return fail(
-			"process %d gives no DPDK telemetry, which needs the EAL: start it with 'rove run --eal='",
-			pid);
-	return fail(
-		"process %d gives no DPDK telemetry: run this as its user, with its RUNTIME_DIRECTORY or XDG_RUNTIME_DIR, and it without --no-telemetry",
-		pid);
-}
-
-static int
 stat_process(const struct options *options)
 {
 	int pid = options->pid, status = STATUS_OK;
@@ -131,8 +124,14 @@ stat_process(const struct options *options)
 	if (kill(pid, 0) < 0 && errno == ESRCH)
 		return fail("there is no process %d: 'rove stat' lists those that use Rove", pid);
 	if (!process_find(pid, keep_process, &process))
-		return explain_no_telemetry(pid);
-	devices = process_devices(&process, true);
+		return fail(
+			"process %d gives no DPDK telemetry: it has not used a Rove device yet, or has --no-telemetry; or else run this as its user, with its RUNTIME_DIRECTORY or XDG_RUNTIME_DIR",
+			pid);
+	if (options->live) {
+		close(process.fd);
+		return show_live(pid, options->interval_ms);
+	}
+	devices = process_devices(&process, SIZE_MAX);
 	if (json_array_size(devices) > 0)
 		show_process(&process, devices, add_list("processes"));
 	else
@@ -248,6 +247,8 @@ stat_main(int argc, char **argv)
 		return status;
 	if (options.pid != 0)
 		return stat_process(&options);
+	if (options.live)
+		return show_live(0, options.interval_ms);
 	if (options.device != NULL || options.address != NULL)
 		return stat_device(&options);
 	return stat_all(&options);

@@ -23,11 +23,12 @@ struct process {
  */
 bool process_find(int pid, bool (*visit)(struct process *process, void *context), void *context);
 /*
- * Returns a process's devices, counters and optionally QPs, or NULL if it has ended or lacks Rove.
+ * Returns a process's devices, or NULL if it has ended or lacks Rove. Each has its counters, and
+ * unless `most` is 0, up to that many of its QPs and of its connection IDs.
  */
-json_t *process_devices(struct process *process, bool with_qps);
-/* Whether the process was started by rove run without --eal. */
-bool process_is_run_without_eal(int pid);
+json_t *process_devices(struct process *process, size_t most);
+/* The rate of each number of `now` that differs in `before`. */
+json_t *rates_between(const json_t *before, json_t *now, double elapsed);
 
 json_t *describe_device(const struct rove_device *device);
 
@@ -48,9 +49,13 @@ number_at(const json_t *object, const char *key)
 /* Such as "100 Gb/s (4 x 25)". */
 const char *format_rate(const json_t *device, char text[RATE_TEXT_SIZE]);
 void print_device(const json_t *device);
+/* The part of that for a process's device. Where an object has "per_s", it shows those rates. */
+void print_activity(FILE *out, const json_t *device);
 
 /* Each goes on until it is interrupted, and returns an exit status. */
 int watch_devices(struct rove_device *const *devices, size_t count);
 int watch_process(struct process *process, json_t *devices, unsigned int interval_ms);
+/* A `pid` of 0 stands for all the user's processes. */
+int show_live(int pid, unsigned int interval_ms);
 
 #endif

@@ -56,9 +56,9 @@ report_event(const json_t *device, enum rove_event_type type)
 		fprintf(out, " to %s", format_rate(device, rate));
 	} else if (type == ROVE_EVENT_GID_CHANGE) {
 		json_object_set(record, "gids", json_object_get(device, "gids"));
-		json_array_foreach(json_object_get(device, "gids"), i,
-				   gid) if (json_string_length(gid) > 0)
-			fprintf(out, ", %zu is %s", i, json_string_value(gid));
+		json_array_foreach(json_object_get(device, "gids"), i, gid)
+			if (json_string_length(gid) > 0)
+				fprintf(out, ", %zu is %s", i, json_string_value(gid));
 	}
 	fputc('\n', out);
 }
@@ -144,21 +144,34 @@ report_changes(const json_t *before, const json_t *now)
 		report_event(now, ROVE_EVENT_DEVICE_FATAL);
 }
 
+json_t *
+rates_between(const json_t *before, json_t *now, double elapsed)
+{
+	json_t *rates = json_object(), *value;
+	const char *name;
+
+	json_object_foreach(now, name, value)
+		if (json_integer_value(value) != number_at(before, name))
+			json_object_set_new(
+				rates, name,
+				json_real((json_integer_value(value) - number_at(before, name)) /
+					  elapsed));
+	return rates;
+}
+
 static void
 report_rates(const json_t *before, const json_t *now, double elapsed)
 {
-	json_t *record = begin_record("rates", now), *rates = json_object(), *value;
+	json_t *record = begin_record("rates", now), *value;
+	json_t *rates = rates_between(json_object_get(before, "counters"),
+				      json_object_get(now, "counters"), elapsed);
+	const char *name, *separator = "";
 	FILE *out = report_text();
-	const char *name;
 
-	json_object_foreach(json_object_get(now, "counters"), name, value) {
-		double rate = increase(before, now, name) / elapsed;
-
-		if (rate == 0)
-			continue;
-		fprintf(out, "%s%s %.*f/s", json_object_size(rates) > 0 ? ", " : "", name,
-			rate < 10, rate);
-		json_object_set_new(rates, name, json_real(rate));
+	json_object_foreach(rates, name, value) {
+		fprintf(out, "%s%s %.*f/s", separator, name, json_real_value(value) < 10,
+			json_real_value(value));
+		separator = ", ";
 	}
 	fputs(json_object_size(rates) > 0 ? "\n" : "idle\n", out);
 	json_object_set_new(record, "per_s", rates);
@@ -170,10 +183,8 @@ compare(const json_t *before, const json_t *now, double elapsed)
 	json_t *old, *new;
 	size_t i, j;
 
-	json_array_foreach(now, i, new)
-	{
-		json_array_foreach(before, j, old)
-		{
+	json_array_foreach(now, i, new) {
+		json_array_foreach(before, j, old) {
 			if (number_at(old, "id") != number_at(new, "id"))
 				continue;
 			report_changes(old, new);
@@ -193,7 +204,7 @@ watch_process(struct process *process, json_t *devices, unsigned int interval_ms
 	/* The socket wakes this only when the process ends. */
 	while (should_continue() &&
 	       poll(&(struct pollfd){process->fd, POLLIN, 0}, 1, interval_ms) == 0 &&
-	       (now = process_devices(process, false)) != NULL) {
+	       (now = process_devices(process, 0)) != NULL) {
 		double elapsed = seconds(CLOCK_MONOTONIC) - then;
 
 		compare(before, now, elapsed);

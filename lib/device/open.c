@@ -14,7 +14,7 @@
 #include "os/eal.h"
 #include "os/tsc.h"
 
-#define KNOWN_FLAGS (ROVE_DEVICE_ADAPTER_CLOCK | ROVE_DEVICE_NO_EAL)
+#define KNOWN_FLAGS (ROVE_DEVICE_ADAPTER_CLOCK | ROVE_DEVICE_NO_EAL | ROVE_DEVICE_OWN_TELEMETRY)
 
 static unsigned int
 receive_nothing(struct rv_link *link __rte_unused, struct rv_frame *frames __rte_unused)
@@ -145,7 +145,7 @@ create(struct rv_opening *opening, bool hugepages, struct rove_device **result)
 		return ret;
 	}
 	if (opening->attr != NULL)
-		rv_telemetry_add(device);
+		rv_telemetry_add(device, opening->attr->flags & ROVE_DEVICE_OWN_TELEMETRY);
 	*result = rv_handle_of(device->workers[0]);
 	return 0;
 }
@@ -157,6 +157,9 @@ check_attr(const struct rv_spec *spec, const struct rove_device_attr *attr)
 
 	if (attr->flags & ~KNOWN_FLAGS)
 		return rv_fail(EINVAL, "unknown device flags %#x", attr->flags & ~KNOWN_FLAGS);
+	if ((attr->flags & ROVE_DEVICE_OWN_TELEMETRY) && !(attr->flags & ROVE_DEVICE_NO_EAL))
+		return rv_fail(EINVAL,
+			       "the EAL serves telemetry: leave out ROVE_DEVICE_OWN_TELEMETRY");
 	if (attr->workers > ROVE_MAX_WORKERS)
 		return rv_fail(EINVAL, "%u workers are over the limit of %u", attr->workers,
 			       ROVE_MAX_WORKERS);
@@ -237,6 +240,6 @@ rv_device_grow(struct rv_device *device, struct rv_worker **result)
 		*result = device->workers[attr.index];
 	else if (device->worker_count > attr.index)
 		rv_device_remove_worker(device);
-	rv_telemetry_add(device);
+	rv_telemetry_add(device, false);
 	return ret;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The /rove commands of DPDK's telemetry. They run on its threads and read while the worker writes,
- * so no value is torn, but two values may come from different poll iterations.
+ * The /rove commands of telemetry. They run on its threads and read while the worker writes, so no
+ * number is torn, but two values may come from different poll iterations.
  */
 
 #include <errno.h>
@@ -11,14 +11,10 @@
 #include <unistd.h>
 
 #include <rte_telemetry.h>
-#include <rte_version.h>
 
 #include "device/telemetry.h"
+#include "worker/cm/manager.h"
 #include "worker/qp.h"
-
-#if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
-#define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
-#endif
 
 #define READ(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define MAX_READ_ATTEMPTS 100
@@ -33,29 +29,29 @@ static TAILQ_HEAD(, rv_device) devices = TAILQ_HEAD_INITIALIZER(devices);
 const char *const rv_counter_names[RV_COUNTER_COUNT] = {RV_COUNTERS(COUNTER_NAME)};
 
 static void
-add_mac(struct rte_tel_data *reply, const char *key, const uint8_t *mac)
+add_mac(struct rv_telemetry_reply *reply, const char *key, const uint8_t *mac)
 {
 	char text[RTE_ETHER_ADDR_FMT_SIZE];
 
 	snprintf(text, sizeof(text), "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
 		 mac[3], mac[4], mac[5]);
-	rte_tel_data_add_dict_string(reply, key, text);
+	rv_reply_string(reply, key, text);
 }
 
 static int
-add_gids(struct rte_tel_data *reply, const struct rv_interface *interface)
+add_gids(struct rv_telemetry_reply *reply, const struct rv_interface *interface)
 {
-	struct rte_tel_data *gids = rte_tel_data_alloc();
+	char texts[RV_MAX_ADDRESSES][INET6_ADDRSTRLEN];
+	const char *gids[RV_MAX_ADDRESSES];
 
-	if (gids == NULL)
-		return -ENOMEM;
-	rte_tel_data_start_array(gids, RTE_TEL_STRING_VAL);
-	for (unsigned int i = 0; i < interface->address_count; i++)
-		rte_tel_data_add_array_string(
-			gids, rv_interface_has(interface, i) ?
-				      rv_address_text(&interface->addresses[i].address) :
-				      "");
-	return rte_tel_data_add_dict_container(reply, "gids", gids, 0);
+	for (unsigned int i = 0; i < interface->address_count; i++) {
+		snprintf(texts[i], sizeof(texts[i]), "%s",
+			 rv_interface_has(interface, i) ?
+				 rv_address_text(&interface->addresses[i].address) :
+				 "");
+		gids[i] = texts[i];
+	}
+	return rv_reply_strings(reply, "gids", gids, interface->address_count);
 }
 
 static bool
@@ -75,7 +71,8 @@ read_info(const struct rv_worker *worker, struct rove_device_info *info,
 }
 
 static int
-show_info(struct rv_worker *worker, unsigned long unused __rte_unused, struct rte_tel_data *reply)
+show_info(struct rv_worker *worker, unsigned long unused __rte_unused,
+	  struct rv_telemetry_reply *reply)
 {
 	struct rove_device_info info;
 	const uint8_t *guid = info.node_guid;
@@ -86,21 +83,21 @@ show_info(struct rv_worker *worker, unsigned long unused __rte_unused, struct rt
 		return -EAGAIN;
 	snprintf(text, sizeof(text), "%02x%02x:%02x%02x:%02x%02x:%02x%02x", guid[0], guid[1],
 		 guid[2], guid[3], guid[4], guid[5], guid[6], guid[7]);
-	rte_tel_data_start_dict(reply);
-	rte_tel_data_add_dict_string(reply, "name", info.name);
-	rte_tel_data_add_dict_string(reply, "driver", info.driver);
-	rte_tel_data_add_dict_string(reply, "firmware", info.firmware);
-	rte_tel_data_add_dict_string(reply, "node_guid", text);
+	rv_reply_string(reply, "name", info.name);
+	rv_reply_string(reply, "driver", info.driver);
+	rv_reply_string(reply, "firmware", info.firmware);
+	rv_reply_string(reply, "node_guid", text);
 	add_mac(reply, "mac", info.mac);
-	rte_tel_data_add_dict_string(reply, "port_state", rove_port_state_str(info.port_state));
-	rte_tel_data_add_dict_uint(reply, "speed_mbps", info.speed_mbps);
-	rte_tel_data_add_dict_uint(reply, "lanes", info.lanes);
-	rte_tel_data_add_dict_uint(reply, "mtu", info.mtu);
-	rte_tel_data_add_dict_uint(reply, "max_path_mtu", info.max_path_mtu);
-	rte_tel_data_add_dict_uint(reply, "vlan", info.vlan);
-	rte_tel_data_add_dict_int(reply, "numa_node", info.numa_node);
-	rte_tel_data_add_dict_uint(reply, "hugepages", info.hugepages);
-	rte_tel_data_add_dict_uint(reply, "qp_count", READ(worker->qps.used));
+	rv_reply_string(reply, "port_state", rove_port_state_str(info.port_state));
+	rv_reply_uint(reply, "speed_mbps", info.speed_mbps);
+	rv_reply_uint(reply, "lanes", info.lanes);
+	rv_reply_uint(reply, "mtu", info.mtu);
+	rv_reply_uint(reply, "max_path_mtu", info.max_path_mtu);
+	rv_reply_uint(reply, "vlan", info.vlan);
+	rv_reply_int(reply, "numa_node", info.numa_node);
+	rv_reply_uint(reply, "hugepages", info.hugepages);
+	rv_reply_uint(reply, "qp_count", READ(worker->qps.used));
+	rv_reply_uint(reply, "cm_id_count", READ(worker->cm_summaries.used));
 	return add_gids(reply, &interface);
 }
 
@@ -115,13 +112,11 @@ await_port_counters(struct rv_monitor *monitor)
 
 static int
 show_counters(struct rv_worker *worker, unsigned long unused __rte_unused,
-	      struct rte_tel_data *reply)
+	      struct rv_telemetry_reply *reply)
 {
 	await_port_counters(&worker->host.monitor);
-	rte_tel_data_start_dict(reply);
 	for (unsigned int i = 0; i < RV_COUNTER_COUNT; i++)
-		rte_tel_data_add_dict_uint(reply, rv_counter_names[i],
-					   READ(worker->ctx.counters[i]));
+		rv_reply_uint(reply, rv_counter_names[i], READ(worker->ctx.counters[i]));
 	return 0;
 }
 
@@ -141,49 +136,47 @@ hold_qp(struct rv_worker *worker, uint32_t index)
 }
 
 static int
-show_qps(struct rv_worker *worker, unsigned long after, struct rte_tel_data *reply)
+show_qps(struct rv_worker *worker, unsigned long after, struct rv_telemetry_reply *reply)
 {
-	rte_tel_data_start_array(reply, RTE_TEL_INT_VAL);
+	rv_reply_begin_array(reply);
 	for (uint32_t i = after != 0 ? after % RV_MAX_QP + 1 : 0; i < RV_MAX_QP; i++) {
 		const struct rove_qp *qp = hold_qp(worker, i);
 
-		if (qp != NULL && rte_tel_data_add_array_int(reply, READ(qp->base.num)) != 0)
+		if (qp != NULL && !rv_reply_element(reply, READ(qp->base.num)))
 			break;
 	}
 	return 0;
 }
 
 static void
-add_connection(struct rte_tel_data *reply, const struct rove_qp *qp)
+add_connection(struct rv_telemetry_reply *reply, const struct rove_qp *qp)
 {
 	const struct rove_qp_attr attr = rv_qp_describe(qp);
 	const struct rv_progress progress = rv_qp_inspect(qp);
 
-	rte_tel_data_add_dict_string(reply, "peer", rv_address_text(&attr.av.dgid));
-	rte_tel_data_add_dict_uint(reply, "peer_qpn", attr.dest_qp_num);
+	rv_reply_string(reply, "peer", rv_address_text(&attr.av.dgid));
+	rv_reply_uint(reply, "peer_qpn", attr.dest_qp_num);
 	if (READ(qp->base.path.resolved))
 		add_mac(reply, "next_hop", qp->base.path.headers);
-	rte_tel_data_add_dict_uint(reply, "path_mtu", attr.path_mtu);
-	rte_tel_data_add_dict_uint(reply, "sq_psn", attr.sq_psn);
-	rte_tel_data_add_dict_uint(reply, "unacked_psn", progress.unacked_psn);
-	rte_tel_data_add_dict_uint(reply, "rq_psn", attr.rq_psn);
-	rte_tel_data_add_dict_uint(reply, "rx_packets", READ(qp->base.heard));
-	rte_tel_data_add_dict_uint(reply, "timeouts", READ(qp->timeouts));
-	rte_tel_data_add_dict_uint(reply, "retries_left", progress.retries_left);
-	rte_tel_data_add_dict_string(reply, "recovery",
-				     attr.modes & ROVE_QP_SELECTIVE_RECOVERY ? "selective" :
-									       "go-back-N");
-	rte_tel_data_add_dict_string(reply, "timer",
-				     attr.modes & ROVE_QP_FIXED_TIMER ? "fixed" : "adaptive");
-	rte_tel_data_add_dict_string(reply, "congestion_control",
-				     attr.modes & ROVE_QP_NO_CONGESTION_CONTROL ? "off" : "on");
-	rte_tel_data_add_dict_uint(reply, "round_trip_ns", attr.round_trip_ns);
-	rte_tel_data_add_dict_uint(reply, "window_bytes", attr.window_bytes);
-	rte_tel_data_add_dict_uint(reply, "rate_limit_mbps", attr.rate_limit_mbps);
+	rv_reply_uint(reply, "path_mtu", attr.path_mtu);
+	rv_reply_uint(reply, "sq_psn", attr.sq_psn);
+	rv_reply_uint(reply, "unacked_psn", progress.unacked_psn);
+	rv_reply_uint(reply, "rq_psn", attr.rq_psn);
+	rv_reply_uint(reply, "rx_packets", READ(qp->base.heard));
+	rv_reply_uint(reply, "timeouts", READ(qp->timeouts));
+	rv_reply_uint(reply, "retries_left", progress.retries_left);
+	rv_reply_string(reply, "recovery",
+			attr.modes & ROVE_QP_SELECTIVE_RECOVERY ? "selective" : "go-back-N");
+	rv_reply_string(reply, "timer", attr.modes & ROVE_QP_FIXED_TIMER ? "fixed" : "adaptive");
+	rv_reply_string(reply, "congestion_control",
+			attr.modes & ROVE_QP_NO_CONGESTION_CONTROL ? "off" : "on");
+	rv_reply_uint(reply, "round_trip_ns", attr.round_trip_ns);
+	rv_reply_uint(reply, "window_bytes", attr.window_bytes);
+	rv_reply_uint(reply, "rate_limit_mbps", attr.rate_limit_mbps);
 }
 
 static int
-show_qp(struct rv_worker *worker, unsigned long qpn, struct rte_tel_data *reply)
+show_qp(struct rv_worker *worker, unsigned long qpn, struct rv_telemetry_reply *reply)
 {
 	const struct rove_qp *qp = hold_qp(worker, qpn % RV_MAX_QP);
 	const char *failure;
@@ -193,96 +186,167 @@ show_qp(struct rv_worker *worker, unsigned long qpn, struct rte_tel_data *reply)
 		return -ENOENT;
 	state = READ(qp->base.state);
 	failure = READ(qp->base.failure);
-	rte_tel_data_start_dict(reply);
-	rte_tel_data_add_dict_uint(reply, "qpn", qpn);
-	rte_tel_data_add_dict_string(reply, "type", rv_transport_of(qp)->name);
-	rte_tel_data_add_dict_string(reply, "state", rv_qp_state_names[state]);
-	rte_tel_data_add_dict_uint(reply, "sends_completed", READ(qp->base.sq.tail));
-	rte_tel_data_add_dict_uint(reply, "sends_posted", READ(qp->base.sq.head));
-	rte_tel_data_add_dict_uint(reply, "receives_completed", READ(qp->base.rq.tail));
-	rte_tel_data_add_dict_uint(reply, "receives_posted", READ(qp->base.rq.head));
+	rv_reply_uint(reply, "qpn", qpn);
+	rv_reply_string(reply, "type", rv_transport_of(qp)->name);
+	rv_reply_string(reply, "state", rv_qp_state_names[state]);
+	rv_reply_uint(reply, "sends_completed", READ(qp->base.sq.tail));
+	rv_reply_uint(reply, "sends_posted", READ(qp->base.sq.head));
+	rv_reply_uint(reply, "receives_completed", READ(qp->base.rq.tail));
+	rv_reply_uint(reply, "receives_posted", READ(qp->base.rq.head));
 	if (rv_transport_of(qp)->connected && state >= ROVE_QPS_RTR)
 		add_connection(reply, qp);
 	if (state >= ROVE_QPS_SQE && failure != NULL)
-		rte_tel_data_add_dict_string(reply, "error", failure);
+		rv_reply_string(reply, "error", failure);
 	return 0;
 }
 
-/* The parameters are a device's ID, and perhaps a QP number. */
+/* The numbers are one more than the indexes, so that 0 can ask for the first page. */
 static int
-with_device(const char *parameters, struct rte_tel_data *reply,
-	    int (*show)(struct rv_worker *, unsigned long, struct rte_tel_data *))
+show_cm_ids(struct rv_worker *worker, unsigned long after, struct rv_telemetry_reply *reply)
+{
+	const struct rv_cm_summary *summary;
+
+	rv_reply_begin_array(reply);
+	for (uint32_t i = after; (summary = rv_summary_at(&worker->cm_summaries, i)) != NULL; i++)
+		if (READ(summary->state) != RV_CM_IDLE && !rv_reply_element(reply, i + 1))
+			break;
+	return 0;
+}
+
+static int
+show_cm_id(struct rv_worker *worker, unsigned long number, struct rv_telemetry_reply *reply)
+{
+	static const char *const states[RV_CM_CLOSED + 1] = {
+		[RV_CM_LISTENING] = "listening",	   [RV_CM_REQ_SENT] = "request sent",
+		[RV_CM_REQ_RECEIVED] = "request received", [RV_CM_REP_SENT] = "reply sent",
+		[RV_CM_REP_RECEIVED] = "reply received",   [RV_CM_ESTABLISHED] = "established",
+		[RV_CM_DREQ_SENT] = "disconnecting",
+	};
+	const struct rv_cm_summary *summary = rv_summary_at(&worker->cm_summaries, number - 1);
+	const struct rv_cm_summary id = summary != NULL ? *summary : (struct rv_cm_summary){0};
+
+	if (states[id.state] == NULL)
+		return -ENOENT;
+	rv_reply_string(reply, "state", states[id.state]);
+	rv_reply_string(reply, "address", rv_address_text(&id.address));
+	rv_reply_uint(reply, "port", id.port);
+	rv_reply_string(reply, "port_space",
+			id.port_space == ROVE_CM_PS_TCP ? "TCP" :
+			id.port_space == ROVE_CM_PS_UDP ? "UDP" :
+							  "IB");
+	if (id.state == RV_CM_LISTENING) {
+		rv_reply_uint(reply, "backlog", id.backlog);
+		return 0;
+	}
+	rv_reply_string(reply, "role", id.passive ? "server" : "client");
+	rv_reply_string(reply, "peer", rv_address_text(&id.peer));
+	rv_reply_uint(reply, "peer_port", id.peer_port);
+	rv_reply_uint(reply, "qpn", id.qpn);
+	rv_reply_uint(reply, "peer_qpn", id.peer_qpn);
+	return 0;
+}
+
+static const struct command {
+	const char *name;
+	/* NULL for the list of devices. `number` is the second parameter, or 0. */
+	int (*show)(struct rv_worker *worker, unsigned long number,
+		    struct rv_telemetry_reply *reply);
+	const char *help;
+} commands[] = {
+	{"/rove/list", NULL, "The IDs of the open Rove devices"},
+	{"/rove/info", show_info, "A device's port and addresses. Parameters: ID"},
+	{"/rove/counters", show_counters, "A device's counters. Parameters: ID"},
+	{"/rove/qps", show_qps,
+	 "Up to 512 QP numbers. Parameters: ID[,the last number of the page before]"},
+	{"/rove/qp", show_qp, "A QP's state and counters. Parameters: ID,QP number"},
+	{"/rove/cm_ids", show_cm_ids,
+	 "Up to 512 numbers of connection IDs. Parameters: ID[,the last number of the page before]"},
+	{"/rove/cm_id", show_cm_id, "A listener or a connection. Parameters: ID,number"},
+};
+
+static int
+show_list(struct rv_telemetry_reply *reply)
 {
 	struct rv_device *device;
-	unsigned long id, qpn = 0;
-	int ret = -ENODEV;
+
+	rv_reply_begin_array(reply);
+	TAILQ_FOREACH(device, &devices, link)
+		for (uint32_t i = 0; i < device->worker_count; i++)
+			if (!rv_reply_element(reply, device->first_id + i))
+				return 0;
+	return 0;
+}
+
+/* The parameters are a device's ID, and perhaps another number. */
+static int
+show_device(const struct command *command, const char *parameters, struct rv_telemetry_reply *reply)
+{
+	unsigned long id, number = 0;
+	struct rv_device *device;
 	char *end;
 
 	if (parameters == NULL)
 		return -EINVAL;
 	id = strtoul(parameters, &end, 10);
 	if (end != parameters && *end == ',')
-		qpn = strtoul(end + 1, &end, 0);
+		number = strtoul(end + 1, &end, 0);
 	if (end == parameters || *end != '\0')
 		return -EINVAL;
 
-	pthread_mutex_lock(&lock);
 	TAILQ_FOREACH(device, &devices, link) {
 		if (id - device->first_id < device->worker_count) {
 			struct rv_worker *worker = device->workers[id - device->first_id];
+			int ret = command->show(worker, number, reply);
 
-			ret = show(worker, qpn, reply);
 			worker->reading = NULL;
+			return ret;
 		}
 	}
-	pthread_mutex_unlock(&lock);
-	return ret;
+	return -ENODEV;
 }
 
-#define DEVICE_COMMAND(name)                                                           \
-	static int on_##name(const char *command __rte_unused, const char *parameters, \
-			     struct rte_tel_data *reply)                               \
-	{                                                                              \
-		return with_device(parameters, reply, show_##name);                    \
-	}
+int
+rv_telemetry_run(const char *name, const char *parameters, struct rv_telemetry_reply *reply)
+{
+	for (const struct command *command = commands; command < commands + RTE_DIM(commands);
+	     command++) {
+		int ret;
 
-DEVICE_COMMAND(info)
-DEVICE_COMMAND(counters)
-DEVICE_COMMAND(qps)
-DEVICE_COMMAND(qp)
+		if (strcmp(name, command->name) != 0)
+			continue;
+		pthread_mutex_lock(&lock);
+		ret = command->show != NULL ? show_device(command, parameters, reply) :
+					      show_list(reply);
+		pthread_mutex_unlock(&lock);
+		return ret;
+	}
+	return -ENOENT;
+}
 
 static int
-on_list(const char *command __rte_unused, const char *parameters __rte_unused,
-	struct rte_tel_data *reply)
+run_for_dpdk(const char *name, const char *parameters, struct rte_tel_data *data)
 {
-	struct rv_device *device;
+	return rv_telemetry_run(name, parameters, &(struct rv_telemetry_reply){.data = data});
+}
 
-	rte_tel_data_start_array(reply, RTE_TEL_INT_VAL);
-	pthread_mutex_lock(&lock);
-	TAILQ_FOREACH(device, &devices, link)
-		for (uint32_t i = 0; i < device->worker_count; i++)
-			rte_tel_data_add_array_int(reply, device->first_id + i);
-	pthread_mutex_unlock(&lock);
-	return 0;
+/* The devices are the parent's, and a reader there may have held the lock. */
+static void
+forget_in_child(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	TAILQ_INIT(&devices);
 }
 
 static void
 register_commands(void)
 {
-	rte_telemetry_register_cmd("/rove/list", on_list, "The IDs of the open Rove devices");
-	rte_telemetry_register_cmd("/rove/info", on_info,
-				   "A device's port and addresses. Parameters: ID");
-	rte_telemetry_register_cmd("/rove/counters", on_counters,
-				   "A device's counters. Parameters: ID");
-	rte_telemetry_register_cmd(
-		"/rove/qps", on_qps,
-		"Up to 512 QP numbers. Parameters: ID[,the last number of the page before]");
-	rte_telemetry_register_cmd("/rove/qp", on_qp,
-				   "A QP's state and counters. Parameters: ID,QP number");
+	for (size_t i = 0; i < RTE_DIM(commands); i++)
+		rte_telemetry_register_cmd(commands[i].name, run_for_dpdk, commands[i].help);
+	pthread_atfork(NULL, NULL, forget_in_child);
 }
 
 void
-rv_telemetry_add(struct rv_device *device)
+rv_telemetry_add(struct rv_device *device, bool serve)
 {
 	static uint32_t next_id;
 
@@ -293,6 +357,8 @@ rv_telemetry_add(struct rv_device *device)
 	device->listed = true;
 	next_id += device->worker_count;
 	TAILQ_INSERT_TAIL(&devices, device, link);
+	if (serve)
+		rv_telemetry_serve();
 	pthread_mutex_unlock(&lock);
 }
 

@@ -19,6 +19,12 @@ enum rove_device_flags {
 	 * kernel interfaces can do without it; any other device is refused with -ENOTSUP.
 	 */
 	ROVE_DEVICE_NO_EAL = 1 << 1,
+	/**
+	 * With ROVE_DEVICE_NO_EAL: start a thread that serves telemetry in the EAL's place, so that
+	 * `rove stat` sees the process. It sleeps unless it is asked, and lasts until the process
+	 * ends.
+	 */
+	ROVE_DEVICE_OWN_TELEMETRY = 1 << 2,
 };
 
 struct rove_device_attr {

@@ -127,10 +127,18 @@ use_fallback(void)
 const char *
 rv_runtime_prepare(void)
 {
-	static bool ready;
+	static pid_t owner; /* the child of a fork needs its own */
 
-	ready = ready || create_under(top_directory()) || use_fallback();
-	return ready ? strrchr(directory, '/') + 1 : NULL;
+	if (owner != getpid() && !create_under(top_directory()) && !use_fallback())
+		return NULL;
+	owner = getpid();
+	return strrchr(directory, '/') + 1;
+}
+
+void
+rv_runtime_socket(char *path, size_t size)
+{
+	snprintf(path, size, "%s/" SOCKET, directory);
 }
 
 int

@@ -6,6 +6,7 @@
 #include <rte_cycles.h>
 
 #include "host/loopback.h"
+#include "mem/pool.h"
 #include "transport/table.h"
 #include "worker/control.h"
 #include "worker/pause.h"
@@ -51,8 +52,9 @@ struct rv_worker {
 	struct rv_device *device;
 	uint32_t index;
 	bool has_siblings;
-	uint32_t modes_off;	    /* the enum rove_qp_modes that the device's options turn off */
-	struct rv_manager *manager; /* of connections; NULL until it is needed */
+	uint32_t modes_off;	     /* the enum rove_qp_modes that the device's options turn off */
+	struct rv_manager *manager;  /* of connections; NULL until it is needed */
+	struct rv_pool cm_summaries; /* of struct rv_cm_summary, for telemetry */
 	struct rv_events events;
 	struct rv_pauses pauses;
 	/* For sleeping; -1 until rove_device_fd() is called. */

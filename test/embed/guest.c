@@ -142,6 +142,15 @@ PAIR_TEST(a_tag_that_carries_only_a_priority_is_no_other_vlan)
 	assert_true(offer(frame_of(TO_A "8100 6000" IPV4("11", US) PORTS("0035"))));
 }
 
+PAIR_TEST(a_peer_that_looks_for_us_on_another_vlan_is_counted)
+{
+	OPEN(A, 0);
+	assert_true(offer(frame_of(TO_ALL "8100 0007" ARP("0001", PEER, OTHER))));
+	assert_int_equal(counter(A, "drop_wrong_vlan"), 0);
+	assert_true(offer(frame_of(TO_ALL "8100 0007" ARP("0001", PEER, US))));
+	assert_int_equal(counter(A, "drop_wrong_vlan"), 1);
+}
+
 PAIR_TEST(a_guest_answers_arp_and_ping_for_its_own_address)
 {
 	OPEN(A, 0);

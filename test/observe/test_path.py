@@ -139,7 +139,7 @@ def test_a_port_finds_its_peer_and_names_a_wrong_vlan(network):
     for host in near, far:
         network.plug_port(host, "wire")
     spec, eal = port_device("wire", 2)
-    far.pingpong("-d", f"{spec},vlan=5", f"--eal={eal}").wait_listening()
+    server = far.pingpong("-d", f"{spec},vlan=5", f"--eal={eal}").wait_listening()
 
     def doctor(vlan, status):
         spec, eal = port_device("wire", 1)
@@ -148,6 +148,7 @@ def test_a_port_finds_its_peer_and_names_a_wrong_vlan(network):
 
     assert texts(doctor(5, 0), "ok")["peer"].startswith("Rove")
     assert "on another VLAN (ours is 6)" in texts(doctor(6, 1), "problem")["next-hop"]
+    assert "The frame is from another VLAN" in far.run(ROVE, "stat", "-p", server.popen.pid).out
 
 
 def test_a_device_that_would_not_open_is_a_problem(hosts, tmp_path):

@@ -2,16 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness.host import AS_NOBODY, ROVE
+from harness.host import AS_NOBODY, BUILD, ROVE
 from harness.network import address, port_device, prefix
 from harness.pingpong import FOR_EVER, complaint
 from harness.process import TIMEOUT, wait_until
+from harness.verbs import rove_run
 
 
 def stat(host, *arguments):
@@ -69,6 +71,7 @@ def test_an_address_gives_its_device_and_gid(hosts):
     ("eth0", 2, "name a device with -d"),
     ("-d shm -p 1", 2, "give one"),
     ("-i 0", 2, "10"),
+    ("--live -d shm", 2, "only with -p"),
     ("-p 2147483647", 1, "there is no process"),
     (f"-p {os.getpid()}", 1, "gives no DPDK telemetry"),
 ], ids=lambda value: str(value).replace(str(os.getpid()), "PID"))
@@ -97,6 +100,66 @@ def test_a_process_shows_its_qps_drops_and_rates(local, lossy_loop):
     watcher.wait_for_output("/s, ")
     lossy_loop.signal(signal.SIGKILL)
     assert any(each["per_s"].get("tx_packets") for each in watcher.finish().json["rates"])
+
+
+def test_the_live_view_gives_rates_and_ends_with_its_process(local, lossy_loop):
+    views = [local.start(ROVE, "stat", "--live", "-i", 50, *which)
+             for which in ([], ["-p", lossy_loop.popen.pid])]
+    rates = r"rx_packets +\d+ +[1-9]\d*/s  RoCE packets that.*completing [1-9]\d* sends"
+    for view in views:
+        view.wait_for(lambda: re.search(rates, view.read("stdout"), re.S), "rates")
+    lossy_loop.signal(signal.SIGKILL)
+    assert "has ended" in views[1].finish().err
+    views[0].wait_for_output("No process of yours").signal(signal.SIGINT)
+    views[0].finish()
+
+
+def test_each_counter_has_a_meaning(local):
+    counters = local.pingpong("-d", "loop", "-e", "-n", 1, "--json").finish().counters
+    table = (BUILD / "app/counter_meanings.inc").read_text()
+    meanings = dict(re.findall(r'{"(\w+)", "(.*)"}', table))
+    assert set(counters) <= set(meanings), "doc/counters.md lacks a row"
+    assert meanings["drop_bad_icrc"].startswith("The frame was damaged")
+
+
+def test_a_program_under_rove_run_shows_its_listener_connection_and_peer(hosts, runtime):
+    one, other = (address("ipv4", number) for number in (1, 2))
+    rping = rove_run("-d", "eth0", "rping", "-a", one, "-p", 7471)
+    server = hosts[0].start(*rping, "-s")
+
+    def device(process):
+        report = hosts[0].run(ROVE, "stat", "--json", "-p", process.popen.pid, status=None).json
+        return report["processes"][0]["devices"][0] if "processes" in report else {}
+
+    [listener] = wait_until(lambda: device(server).get("listeners"), "the listener")
+    assert (listener["address"], listener["port"], listener["port_space"]) == (one, 7471, "TCP")
+    client = hosts[1].start(*rping, "-c")
+    wait_until(lambda: [each["state"] for each in device(server)["connections"]] == ["established"])
+    ours, theirs = device(server), device(client)
+    [accepted], [made] = ours["connections"], theirs["connections"]
+    assert (accepted["role"], accepted["peer"], accepted["peer_port"], accepted["peer_qpn"]) == (
+        "server", other, made["port"], theirs["qps"][0]["qpn"])
+    assert ours["peers"] == [{"address": other, "connections": 1, "qps": 1}]
+    text = hosts[0].run(ROVE, "stat", "-p", server.popen.pid).out
+    assert f"{one} port 7471 from {other} port {made['port']}: established" in text
+
+    client.signal(signal.SIGKILL)
+    client.finish(None)
+    server.finish(None)
+    assert not Path(runtime, f"dpdk/rove-{server.popen.pid}").exists()
+
+
+@pytest.mark.parametrize("eal", [[], ["--eal="]])
+def test_an_odd_interface_name_stays_text(hosts, eal):
+    name = b'1"\\\xff'.decode(errors="surrogateescape")
+    hosts[0].run("ip", "link", "set", "eth0", "down", "name", name, "up")
+    hosts[0].run("ip", "address", "replace", prefix("ipv4", 1), "dev", name)
+    wait_until(lambda: stat(hosts[0], "-d", name)["devices"][0]["port_state"] == "active")
+    hosts[0].start(*rove_run(*eal, "-d", name, "rping", "-s", "-a", address("ipv4", 1)))
+    [process] = wait_until(lambda: stat(hosts[0])["processes"], "the server")
+    assert stat(hosts[0], "-d", name)["devices"][0]["name"] == '1"\\?'
+    # DPDK's telemetry leaves the last byte out.
+    assert process["devices"][0]["name"].rstrip("?") == '1"\\'
 
 
 def test_dpdks_own_client_sees_them_too(local, lossy_loop):

@@ -26,13 +26,12 @@ def test_the_help_names_each_kind_of_device(local):
     assert all(kind in text for kind in ("shm", "xdp:", "mlx5dv:", "port:"))
 
 
-def test_rove_stat_says_how_to_reach_a_program(local):
-    def stat(*options):
-        server = wait_asleep(local.start(*rove_run(*options, "rping", "-s", "-p", 0)))
-        return local.start(ROVE, "stat", "-p", server.popen.pid)
-
-    assert "'rove run --eal='" in complaint(stat())
-    assert "shm" in stat("--eal=").finish().out
+@pytest.mark.parametrize("options", [[], ["--eal="]])
+def test_rove_stat_sees_a_program(local, options):
+    server = wait_asleep(local.start(*rove_run(*options, "rping", "-s", "-p", 7471)))
+    [process] = local.run(ROVE, "stat", "--json", "-p", server.popen.pid).json["processes"]
+    [device] = process["devices"]
+    assert (device["name"], device["listeners"][0]["port"]) == ("shm", 7471)
 
 
 def test_the_program_keeps_its_flags_output_and_status(local):

@@ -112,15 +112,17 @@ struct rv_verdict
 rv_classify(const struct rv_classifier *classifier, const struct rte_mbuf *mbuf)
 {
 	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
+	struct rv_verdict verdict;
 	struct rv_packet packet;
 
 	if (rv_parse_ethernet(frame, mbuf->data_len, &packet) != RV_PARSED)
 		return theirs;
 	if (unlikely(mbuf->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED))
 		packet.vlan = mbuf->vlan_tci & RV_VLAN_ID_MASK;
-	if (packet.vlan != classifier->interface->vlan)
-		return theirs;
-	return classify(classifier, frame, mbuf->data_len, &packet);
+	verdict = classify(classifier, frame, mbuf->data_len, &packet);
+	if (unlikely(packet.vlan != classifier->interface->vlan))
+		verdict.owner = verdict.owner == RV_OURS ? RV_OTHER_VLAN : RV_THEIRS;
+	return verdict;
 }
 
 uint32_t

@@ -19,6 +19,7 @@ struct rv_verdict {
 		RV_THEIRS,
 		RV_OURS,
 		RV_BOTH,
+		RV_OTHER_VLAN, /* theirs, though on our VLAN it would be ours */
 	} owner;
 	/*
 	 * The destination QP's slot. The first and last slots mean all workers, and RV_ANY_SLOT
@@ -43,6 +44,21 @@ rv_classifier_has_type(const uint8_t **frame, size_t ip, rte_be16_t type)
 	return rv_load16(*frame + ip - RTE_ETHER_TYPE_LEN) == type;
 }
 
+/*
+ * For a tag that the device does not expect, at offset `tag`. One for VLAN 0 carries only a
+ * priority. On another VLAN, ARP and ICMPv6 pass, which is how a peer there looks for us.
+ */
+static __rte_always_inline bool
+rv_classifier_may_match_behind_tag(const uint8_t *frame, size_t tag)
+{
+	const size_t ip = tag + RTE_VLAN_HLEN;
+
+	return !(rv_load16(frame + tag) & RTE_BE16(RV_VLAN_ID_MASK)) ||
+	       rv_classifier_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_ARP)) ||
+	       (rv_classifier_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_IPV6)) &&
+		frame[ip + offsetof(struct rte_ipv6_hdr, proto)] == IPPROTO_ICMPV6);
+}
+
 /* `ip` is the offset of the IP header. */
 static __rte_always_inline bool
 rv_classifier_may_match_at(const uint8_t *frame, size_t ip)
@@ -58,9 +74,8 @@ rv_classifier_may_match_at(const uint8_t *frame, size_t ip)
 		return unlikely(rv_load16(frame + sizeof(struct rte_ipv6_hdr) + port) == roce) ||
 		       unlikely(!(frame[ip + offsetof(struct rte_ipv6_hdr, proto)] &
 				  RV_NOT_ICMP6_BITS));
-	/* A tag for VLAN 0 carries only a priority. */
 	if (rv_classifier_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_VLAN)))
-		return !(rv_load16(frame + ip) & RTE_BE16(RV_VLAN_ID_MASK));
+		return rv_classifier_may_match_behind_tag(frame, ip);
 	return rv_classifier_has_type(&frame, ip, RTE_BE16(RTE_ETHER_TYPE_ARP));
 }
 

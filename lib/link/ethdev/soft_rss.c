@@ -179,6 +179,8 @@ sort(struct rv_mbuf_link *self, struct rte_mbuf **burst, ptrdiff_t count, struct
 		}
 		if (unlikely(verdict.owner == RV_BOTH))
 			add_copy(self, &batch, mbuf, verdict.slot);
+		else if (unlikely(verdict.owner == RV_OTHER_VLAN))
+			self->link.counters[RV_DROP_WRONG_VLAN]++;
 		left_end[i] = mbuf;
 	}
 	if (batch.count > 0)

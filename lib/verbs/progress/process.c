@@ -98,6 +98,17 @@ vb_lock_device(void)
 	return ret;
 }
 
+static int
+open_with_hidden_threads(const struct rove_device_attr *attr, struct rove_device **device)
+{
+	int ret;
+
+	vb_hide_new_threads = true;
+	ret = rove_device_open(attr, device);
+	vb_hide_new_threads = false;
+	return ret;
+}
+
 /*
  * The EAL takes a third of a second, sets signal handlers and variables, and does not survive a
  * fork. So it starts only for a DPDK port, or if the user has arguments for it.
@@ -108,9 +119,9 @@ open_device(struct rove_device **device)
 	struct rove_device_attr attr = {sizeof(attr), .eal_args = secure_getenv(VB_EAL_VARIABLE)};
 	int ret = -ENOTSUP;
 
-	attr.flags = ROVE_DEVICE_NO_EAL;
+	attr.flags = ROVE_DEVICE_NO_EAL | ROVE_DEVICE_OWN_TELEMETRY;
 	if (attr.eal_args == NULL || parent_had_eal)
-		ret = rove_device_open(&attr, device);
+		ret = open_with_hidden_threads(&attr, device);
 	if (ret != -ENOTSUP)
 		return vb_check_and_report(ret);
 	if (parent_had_eal) {
@@ -118,10 +129,7 @@ open_device(struct rove_device **device)
 		return EBUSY;
 	}
 	attr.flags = 0;
-	vb_hide_new_threads = true;
-	ret = rove_device_open(&attr, device);
-	vb_hide_new_threads = false;
-	return vb_check_and_report(ret);
+	return vb_check_and_report(open_with_hidden_threads(&attr, device));
 }
 
 int

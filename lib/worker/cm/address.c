@@ -204,6 +204,7 @@ rove_cm_listen(struct rove_cm_id *id, uint32_t backlog)
 
 	if (ret == 0)
 		id->base.backlog = backlog ?: DEFAULT_BACKLOG;
+	rv_summary_follow(id);
 	return ret;
 }
 

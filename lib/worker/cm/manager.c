@@ -134,6 +134,7 @@ free_id(struct rove_cm_id *id)
 {
 	rv_liveness_forget(id);
 	rv_journal_forget(id);
+	rv_summary_forget(id);
 	rv_timer_stop(&id->timer);
 	rv_route_clear(&id->route);
 	rv_cm_free(&id->base);
@@ -198,6 +199,7 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 	rv_liveness_follow(id);
 	rv_journal_follow(id);
 	retry = RTE_MIN(retry, rv_keepalive_due(id));
+	rv_summary_follow(id);
 	if (id->resolving_since != 0)
 		retry = RTE_MIN(retry, rv_manager_follow_resolution(id));
 	if (id->exit_due != 0 && base->held && !base->exited)
@@ -361,6 +363,7 @@ rv_manager_close(struct rv_worker *worker)
 	rv_timer_stop(&manager->wait_timer);
 	rv_events_fini(&manager->cm.events);
 	rv_journal_close(manager->journal);
+	rv_pool_unmap(&worker->cm_summaries);
 	rv_shared_claims_close(&manager->shared);
 	rv_free(manager);
 }

@@ -6,6 +6,7 @@
 #include "cm/cm.h"
 #include "worker/cm/journal.h"
 #include "worker/cm/liveness.h"
+#include "worker/cm/summary.h"
 #include "worker/worker.h"
 
 struct rv_keepalive {
@@ -41,8 +42,9 @@ struct rove_cm_id {
 	struct rv_peer *peer;	       /* watched for liveness, or NULL */
 	TAILQ_ENTRY(rove_cm_id) peer_link;
 	struct rv_keepalive keepalive;
-	struct rove_cm_queue *queue; /* or NULL for the device's */
-	uint32_t record;	     /* in the journal, or 0 */
+	struct rove_cm_queue *queue;   /* or NULL for the device's */
+	struct rv_cm_summary *summary; /* or NULL */
+	uint32_t record;	       /* in the journal, or 0 */
 	bool resolved;
 	bool waiting; /* in the queue for time-wait */
 };

@@ -18,6 +18,8 @@ start_sending(struct rove_qp *qp, bool now)
 		RV_TRANSPORT_CALL(qp, send_requests, qp->worker->burst);
 		rv_accessor_leave();
 		rv_worker_flush(worker);
+	} else if (!now && unlikely(RV_RELIABLE_CALL(qp, needs_time))) {
+		rv_worker_read_clock(worker); /* for rove_flush() */
 	}
 	/* The last poll may be long ago. Read the clock only now, after the frames have left. */
 	if (RV_RELIABLE_CALL(qp, timer_is_off)) {

@@ -153,12 +153,17 @@ void
 rove_flush(struct rove_device *device)
 {
 	struct rv_worker *worker = &device->worker;
+	struct rove_qp *qp;
 
-	requeue_delayed_acks(worker);
-	if (TAILQ_EMPTY(&worker->ready) && TAILQ_EMPTY(&worker->bulk))
+	if (TAILQ_EMPTY(&worker->next_poll) && TAILQ_EMPTY(&worker->ready) &&
+	    TAILQ_EMPTY(&worker->bulk))
 		return;
-	rv_worker_read_clock(worker);
 	rv_accessor_enter();
+	/* A reply that was queued goes before the ACK. */
+	TAILQ_FOREACH(qp, &worker->next_poll, queue_link)
+		if (RV_TRANSPORT_CALL(qp, has_requests))
+			RV_TRANSPORT_CALL(qp, send_requests, RV_BURST);
+	requeue_delayed_acks(worker);
 	transmit(worker);
 	rv_accessor_leave();
 	rv_worker_flush(worker);

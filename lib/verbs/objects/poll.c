@@ -42,9 +42,11 @@ take_from(struct vb_cq *cq, struct vb_worker *worker, struct rove_wc *wc, int ma
 	if (count == 0 && run) {
 		work = vb_poll(worker);
 		count = rove_cq_poll(part, wc, max);
-		if (work > 0)
-			vb_coalesce_acks(worker, count > 0 && wc[count - 1].opcode >= ROVE_WC_RECV);
 	}
+	if (count > 0 && (wc[0].opcode | wc[count - 1].opcode) & ROVE_WC_RECV)
+		vb_coalesce_note_message(worker);
+	if (work > 0)
+		vb_coalesce_acks(worker);
 	if (unlikely(count < 0))
 		vb_check_and_report(count);
 	/* A status alone does not say why the peer was silent. */

@@ -8,15 +8,13 @@
 #define MAX_CHANCES_SKIPPED 65536u
 
 void
-vb_coalesce_end(struct vb_worker *worker)
+vb_coalesce_judge(struct vb_coalescing *self)
 {
-	struct vb_coalescing *self = &worker->coalescing;
-
 	if (likely(rte_rdtsc() - self->since <= vb_process.clock_hz / US_PER_S * LONGEST_WAIT_US)) {
 		self->penalty -= self->penalty > 0;
 	} else {
 		self->penalty = RTE_MIN(2 * self->penalty + FIRST_PENALTY, MAX_CHANCES_SKIPPED);
 		self->chances_to_skip = self->penalty;
+		self->waits = 0;
 	}
-	self->since = self->queued = 0;
 }

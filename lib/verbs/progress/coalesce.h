@@ -12,9 +12,13 @@
 #include "progress/progress.h"
 
 #define VB_MAX_QUEUED 32
+/* Reading the clock twice for each wait would cost more than the wait gains. */
+#define VB_WAITS_PER_SAMPLE 7
 
-/* All these need the worker's lock. This one judges the wait of frames that are about to leave. */
-void vb_coalesce_end(struct vb_worker *worker);
+/* Judges the wait of frames that are about to leave. */
+void vb_coalesce_judge(struct vb_coalescing *self);
+
+/* The rest need the worker's lock. */
 
 static inline bool
 vb_coalesce_begin(struct vb_worker *worker)
@@ -27,36 +31,43 @@ vb_coalesce_begin(struct vb_worker *worker)
 		self->chances_to_skip--;
 		return false;
 	}
-	self->since = self->since ?: rte_rdtsc();
+	if (!self->waiting)
+		self->since = self->waits++ % VB_WAITS_PER_SAMPLE == 0 ? rte_rdtsc() : 0;
+	self->waiting = true;
 	return true;
 }
 
 static inline void
 vb_coalesce_flush(struct vb_worker *worker)
 {
-	if (worker->coalescing.since != 0) {
-		vb_coalesce_end(worker);
-		rove_flush(worker->rove);
-	}
+	struct vb_coalescing *self = &worker->coalescing;
+
+	if (!self->waiting)
+		return;
+	if (unlikely(self->since != 0))
+		vb_coalesce_judge(self);
+	self->waiting = false;
+	self->queued = 0;
+	rove_flush(worker->rove);
 }
 
-/* As rove_post_send(). */
+/* As rove_post_send(). A request that leaves at once takes along the frames that wait. */
 static inline int
 vb_coalesce_post(struct vb_worker *worker, struct rove_qp *qp, const struct rove_send_wr *wr,
 		 unsigned int count)
 {
 	struct vb_coalescing *self = &worker->coalescing;
+	bool waits = self->posted && vb_coalesce_begin(worker);
 	int ret;
 
 	self->replies |= self->received;
 	self->received = false;
-	if (!self->posted || !vb_coalesce_begin(worker)) {
-		self->posted = true;
+	self->posted = true;
+	if (!waits && !self->waiting)
 		return rove_post_send(qp, wr, count);
-	}
 	ret = rove_queue_send(qp, wr, count);
 	self->queued += count;
-	if (self->queued >= VB_MAX_QUEUED)
+	if (!waits || self->queued >= VB_MAX_QUEUED)
 		vb_coalesce_flush(worker);
 	return ret;
 }
@@ -70,17 +81,19 @@ vb_coalesce_before_poll(struct vb_worker *worker)
 		vb_coalesce_flush(worker);
 }
 
-/* After a poll of the device that did work. `received` says that the program gets a message. */
+/* The program has taken a message. */
 static inline void
-vb_coalesce_acks(struct vb_worker *worker, bool received)
+vb_coalesce_note_message(struct vb_worker *worker)
 {
-	struct vb_coalescing *self = &worker->coalescing;
+	worker->coalescing.replies &= !worker->coalescing.received;
+	worker->coalescing.received = true;
+}
 
-	if (received) {
-		self->replies &= !self->received;
-		self->received = true;
-	}
-	if (!received || !self->replies || !vb_coalesce_begin(worker))
+/* After a poll of the device that did work. */
+static inline void
+vb_coalesce_acks(struct vb_worker *worker)
+{
+	if (!worker->coalescing.replies || !vb_coalesce_begin(worker))
 		rove_flush(worker->rove);
 }
 

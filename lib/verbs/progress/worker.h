@@ -45,7 +45,9 @@ struct vb_worker {
 	} linger;
 
 	struct vb_coalescing {
-		uint64_t since;	     /* the TSC when frames began to wait, or 0 */
+		bool waiting;	/* frames wait for the next call */
+		uint64_t since; /* the TSC when they began to, or 0 if this wait is not timed */
+		unsigned int waits;
 		unsigned int queued; /* requests that wait */
 		bool posted;	     /* since the last poll */
 		bool received;	     /* a message has come, and no post has followed */

@@ -104,6 +104,7 @@ class Process:
         for number in (signal.SIGTERM, signal.SIGKILL):
             if self.running():
                 os.killpg(self.popen.pid, number)
+                self.signal(signal.SIGCONT)  # in case it is stopped
                 with suppress(subprocess.TimeoutExpired):
                     self.popen.wait(2)
         print(self)  # shown only if the test fails

@@ -10,8 +10,7 @@ from ends import each_family, make_end
 from frames import SEND_ONLY, Path
 from harness.host import AS_NOBODY, ROVE
 from harness.network import ROCE_PORT, address
-from harness.pingpong import (FOR_EVER, Address, as_gid, complaint, greet, verified,
-                              wait_for_exchanges)
+from harness.pingpong import FOR_EVER, Address, as_gid, complaint, greet, verified
 from scripted import MESSAGE, PSN, QPN
 
 UDP_SEGMENT = 103
@@ -37,9 +36,22 @@ def ends(network):
     return make_end(network, "kernel", 1), make_end(network, "kernel", 2)
 
 
-def idle(end, port):
-    """A member that never polls, since it waits for a client."""
-    return end.pingpong("-p", port).wait_listening()
+def idle(end, port, options=""):
+    """A member that does not poll."""
+    process = end.pingpong("-p", port, options=options).wait_listening()
+    process.signal(signal.SIGSTOP)
+    return process
+
+
+def wait_for_traffic(host, servers):
+    """For more packets than retries alone would bring."""
+    def received(server):
+        [process] = host.run(ROVE, "stat", "--json", "-p", server.popen.pid).json["processes"]
+        return process["devices"][0]["counters"]["rx_packets"]
+
+    for server in servers:
+        before = received(server)
+        server.wait_for(lambda: received(server) > before + 200, "more packets")
 
 
 def talk(server, client, port, family, *flags):
@@ -57,22 +69,24 @@ def test_the_kernel_steers_each_process_its_own_packets(ends, family):
         assert counters["relayed_packets"] < 100 and counters["timeouts"] == 0
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_the_end_of_a_process_disturbs_no_other(ends, ending):
     """Each end moves the last socket to the front, among sockets that nobody reads."""
     members = [idle(ends[0], port) for port in range(1, 7)]
-    talkers = sum((talk(*ends, port, "ipv4", "-n", FOR_EVER) for port in (7, 8, 9)), [])
-    wait_for_exchanges(talkers)
+    servers = [talk(*ends, port, "ipv4", "-n", FOR_EVER)[0] for port in (7, 8, 9)]
+    wait_for_traffic(ends[0].host, servers)
     for victims in members[:1], members[1:3]:
         for victim in victims:
             victim.signal(ending)
+            victim.signal(signal.SIGCONT)
         for victim in victims:
             victim.finish(None)
-        wait_for_exchanges(talkers)
+        wait_for_traffic(ends[0].host, servers)
     # The newcomer's socket takes the index that the last one had.
-    members[3].signal(ending)
+    members[3].signal(signal.SIGKILL)
+    members[3].finish(None)
     idle(ends[0], 10)
-    wait_for_exchanges(talkers)
+    wait_for_traffic(ends[0].host, servers)
 
 
 def test_a_connection_request_passes_processes_that_do_not_poll(ends):
@@ -139,7 +153,7 @@ def test_another_shm_directory_is_explained(ends, tmp_path):
 def test_tunnels_of_several_vnis_share_an_interface(ends):
     """One carries IPv4 and one IPv6, and the first never polls."""
     processes = []
-    ends[0].pingpong("-p", 3, options=f",vxlan=3@{ends[1].address('ipv4')}").wait_listening()
+    idle(ends[0], 3, f",vxlan=3@{ends[1].address('ipv4')}")
     for vni in 1, 2:
         flags = ["--json", "-c", "-e", "-n", 100, "-p", vni, "-g", vni]
         server, client = (f",vxlan={vni}@{far.address('ipv4')}" for far in ends[::-1])

@@ -10,6 +10,7 @@
 #include "mem/table.h"
 #include "net/udp_socket.h"
 #include "os/coarse_clock.h"
+#include "wire/prediction.h"
 
 /* Linux's limit before 6.9. */
 #define MOST_SEGMENTS 64
@@ -17,34 +18,32 @@ _Static_assert(MOST_SEGMENTS <= RV_ID_PATCHES, "each segment needs a patch");
 
 /* The bits that are the same throughout a flow: all but the lengths and the checksums. */
 /* clang-format off */
-static const union {
-	uint8_t bytes[RV_UDP_HEADROOM];
-	struct rv_udp_headers headers;
-} flow_masks[2] = {
-	{{[0 ... 15] = 0xff, [18 ... 23] = 0xff, [26 ... 37] = 0xff}},
-	{{[0 ... 17] = 0xff, [20 ... 57] = 0xff}},
+static const uint8_t flow_masks[2][RV_UDP_HEADROOM] = {
+	{[0 ... 15] = 0xff, [18 ... 23] = 0xff, [26 ... 37] = 0xff},
+	{[0 ... 17] = 0xff, [20 ... 57] = 0xff},
 };
 /* clang-format on */
 
 static inline bool
-is_same_flow(const struct rv_udp_headers *one, const struct rv_udp_headers *other, bool ipv6)
+is_same_flow(const uint8_t *frame, const struct rv_udp_headers *headers, bool ipv6)
 {
-	uint64_t difference = 0;
+	const rv_vector *one = (const void *)frame, *other = (const void *)headers;
+	const rv_vector *mask = (const void *)flow_masks[ipv6];
+	rv_vector difference = ((one[0] ^ other[0]) & mask[0]) | ((one[1] ^ other[1]) & mask[1]) |
+			       ((one[2] ^ other[2]) & mask[2]) | ((one[3] ^ other[3]) & mask[3]);
 
-	for (size_t i = 0; i < RTE_DIM(one->words); i++)
-		difference |= (one->words[i] ^ other->words[i]) & flow_masks[ipv6].headers.words[i];
-	return difference == 0;
+	return (difference[0] | difference[1]) == 0;
 }
 
 /* The receiving kernel gives a whole bundle to one process, so a bundle is for one slot. */
 static inline bool
-can_join(const struct rv_udp_tx *tx, const struct rv_udp_headers *headers, bool ipv6, uint32_t len)
+can_join(const struct rv_udp_tx *tx, bool ipv6, uint32_t len)
 {
 	const struct rv_udp_bundle *bundle = &tx->bundle;
 
 	return bundle->room > 0 && len <= bundle->segment_len &&
 	       (tx->frame_qpn ^ bundle->qpn) >> RV_SLOT_SHIFT == 0 &&
-	       is_same_flow(headers, &bundle->headers, ipv6);
+	       is_same_flow(tx->frame, &bundle->headers, ipv6);
 }
 
 /* Returns false if the socket is full. */
@@ -78,16 +77,19 @@ copy_to_local(struct rv_udp_tx *tx)
 
 /* Returns false if the frame has gone to a process on this host instead. */
 static __rte_noinline bool
-prepare_next(struct rv_udp_tx *tx, const struct rv_udp_headers *headers, uint32_t len)
+prepare_next(struct rv_udp_tx *tx, uint32_t len)
 {
 	const struct rv_udp_tx_attr *attr = &tx->attr;
-	struct in6_addr to = rv_udp_destination(headers);
+	struct rv_udp_headers headers;
+	struct in6_addr to;
 
+	memcpy(&headers, tx->frame, sizeof(headers));
+	to = rv_udp_destination(&headers);
 	if (attr->local != NULL && rv_interface_owns(attr->interface, &to)) {
 		copy_to_local(tx);
 		return false;
 	}
-	tx->next = (struct rv_udp_bundle){*headers, tx->frame_qpn, len, len, 0, 0};
+	tx->next = (struct rv_udp_bundle){headers, tx->frame_qpn, len, len, 0, 0};
 	if (attr->gso == RV_GSO_ON || (attr->gso == RV_GSO_AUTO &&
 				       rv_udp_peer_takes_bundles(attr->peers, &to, rv_coarse_ms())))
 		tx->next.room = RTE_MIN((uint32_t)MOST_SEGMENTS, RV_UDP_MAX_BUNDLE / len) - 1;
@@ -100,19 +102,14 @@ take_frame(struct rv_udp_tx *tx)
 {
 	struct rv_udp_bundle *bundle = &tx->bundle;
 	uint8_t *end = rv_udp_tx_bytes(tx) + bundle->len;
-	struct rv_udp_headers headers;
-	uint32_t header_len, len;
-	bool ipv6, kept = true;
+	bool ipv6 = rv_frame_is_ipv6(tx->frame), kept = true;
+	uint32_t header_len = rv_udp_payload_offset(ipv6), len = tx->frame_len - header_len;
 
-	memcpy(&headers, tx->frame, sizeof(headers));
-	ipv6 = rv_frame_is_ipv6(&headers);
-	header_len = rv_udp_payload_offset(ipv6);
-	len = tx->frame_len - header_len;
-	if (likely(can_join(tx, &headers, ipv6, len))) {
+	if (likely(can_join(tx, ipv6, len))) {
 		bundle->len += len;
 		bundle->room = len == bundle->segment_len ? bundle->room - 1 : 0;
 	} else {
-		kept = prepare_next(tx, &headers, len);
+		kept = prepare_next(tx, len);
 	}
 	if (unlikely(header_len != tx->header_len) && kept) {
 		memmove(end, tx->frame + header_len, len);

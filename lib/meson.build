@@ -52,6 +52,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'api/sized.c',
     'api/srq.c',
     'api/ud.c',
+    'api/xrc.c',
     'cc/dcqcn.c',
     'cc/rtt.c',
     'cc/window.c',
@@ -167,6 +168,11 @@ lib_sources = icrc_sources + xdp_sources + files(
     'transport/rc/state.c',
     'transport/rc/timer.c',
     'transport/rc/tx_batch.c',
+    'transport/rc/xrc.c',
+    'transport/rc/xrc_relay.c',
+    'transport/uc/requester.c',
+    'transport/uc/responder.c',
+    'transport/uc/state.c',
     'transport/ud/ud.c',
     'wire/icrc_patch.c',
     'wire/opcode.c',
@@ -188,6 +194,8 @@ lib_sources = icrc_sources + xdp_sources + files(
     'worker/scheduler.c',
     'worker/sleep.c',
     'worker/worker.c',
+    'worker/xrc_proxy.c',
+    'worker/xrcd.c',
 )
 
 # The tests and the simulator link the very objects that the shared library is made of.

@@ -17,16 +17,18 @@ read_id_attr(const struct rove_cm_id_attr *theirs, struct rove_cm_id_attr *attr)
 {
 	int ret =
 		theirs != NULL ? rv_sized_read(attr, sizeof(*attr), theirs, "rove_cm_id_attr") : 0;
-	uint32_t usual = attr->qp_type == ROVE_QPT_UD ? ROVE_CM_PS_UDP : ROVE_CM_PS_TCP;
+	uint32_t usual = attr->qp_type == ROVE_QPT_UD ? ROVE_CM_PS_UDP :
+			 attr->qp_type == ROVE_QPT_RC ? ROVE_CM_PS_TCP :
+							ROVE_CM_PS_IB;
 
 	if (ret < 0)
 		return ret;
-	if (attr->qp_type > ROVE_QPT_UD)
+	if (attr->qp_type >= RTE_DIM(rv_transports))
 		return rv_fail(EINVAL, "unknown QP type %u", attr->qp_type);
 	attr->port_space = attr->port_space ?: usual;
 	if (attr->port_space != usual && attr->port_space != ROVE_CM_PS_IB)
-		return rv_fail(EINVAL, "port space %#x does not suit this QP type: use %#x or %#x",
-			       attr->port_space, usual, ROVE_CM_PS_IB);
+		return rv_fail(EINVAL, "port space %#x does not suit this QP type: use %#x",
+			       attr->port_space, usual);
 	return 0;
 }
 
@@ -65,6 +67,7 @@ rove_cm_create(struct rove_device *device, const struct rove_cm_id_attr *theirs,
 	if (base == NULL)
 		return manager->cm.id_count == RV_CM_MAX_IDS ? -ENOSPC : -ENOMEM;
 	base->held = true;
+	base->qp_type = attr.qp_type;
 	base->datagram = attr.qp_type == ROVE_QPT_UD;
 	base->port_space = attr.port_space;
 	base->events.context = attr.context;
@@ -171,7 +174,7 @@ read_param(const struct rove_cm_id *id, const struct rove_cm_param *theirs, enum
 		return ret;
 	if (id->qp != NULL) {
 		param->qp_num = id->qp->base.num;
-		param->srq = id->qp->base.srq != NULL;
+		param->srq = id->qp->base.srq != NULL || id->base.qp_type == ROVE_QPT_XRC_RECV;
 	}
 	if (type != RV_CM_SIDR_REQ && !rv_cm_takes_qpn(&id->base, param->qp_num))
 		return rv_fail(EINVAL, "the ID has no QP: attach one, or give its qp_num");
@@ -238,6 +241,8 @@ rove_cm_connect(struct rove_cm_id *id, const struct rove_cm_param *theirs)
 	if (id->base.state != RV_CM_IDLE)
 		return rv_fail(EINVAL,
 			       "an ID connects only once, and never listens too: create another");
+	if (id->base.qp_type == ROVE_QPT_XRC_RECV)
+		return rv_fail(EINVAL, "an XRC target only accepts: connect from the XRC_SEND end");
 	if (!id->resolved)
 		return rv_fail(EDESTADDRREQ, "the ID has no peer: call rove_cm_resolve() first");
 	ret = read_param(id, theirs, id->base.datagram ? RV_CM_SIDR_REQ : RV_CM_REQ, &param);
@@ -354,6 +359,8 @@ rove_cm_set_keepalive(struct rove_cm_id *id, uint32_t interval_ms)
 	RV_CONTROL_CALL(rv_manager_of(id)->worker, rove_cm_set_keepalive, id, interval_ms);
 	if (id->base.datagram)
 		return rv_fail(EINVAL, "a UD ID has no connection to keep alive");
+	if (rv_transports[id->base.qp_type]->send_keepalive == NULL)
+		return rv_fail(EINVAL, "only an RC or XRC_SEND QP can send keepalives");
 	id->keepalive = (struct rv_keepalive){
 		.interval = rv_ticks(id->base.cm->ctx, interval_ms * NS_PER_MS)};
 	return run(id, rv_cm_touch);

@@ -33,7 +33,7 @@ start_sending(struct rove_qp *qp, bool now)
 static __rte_cold __rte_noinline int
 withdraw(struct rove_qp *qp, const struct rove_send_wr *wr, int posted)
 {
-	int ret = RV_TRANSPORT_CALL(qp, post, wr + posted, 1);
+	int ret = RV_SERVICE_CALL(qp, post, wr + posted, 1);
 
 	qp->base.sq.head -= posted;
 	return ret;
@@ -46,7 +46,7 @@ post_sends(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count
 
 	if (unlikely(qp->base.state < ROVE_QPS_RTS))
 		return rv_fail(EINVAL, "a send was posted before the QP was moved to RTS");
-	ret = RV_TRANSPORT_CALL(qp, post, wr, count);
+	ret = RV_SERVICE_CALL(qp, post, wr, count);
 	if (unlikely(ret != (int)count) && ret > 0 && (wr->flags & ROVE_SEND_ALL_OR_NONE))
 		return withdraw(qp, wr, ret);
 	/* In SQD what is posted waits, and in SQE and ERR it is flushed at once. */

@@ -11,6 +11,7 @@
 #include "queue/mbufs.h"
 #include "worker/control_call.h"
 #include "worker/qp.h"
+#include "worker/xrcd.h"
 
 #define KNOWN_FLAGS \
 	(ROVE_QP_SIGNAL_ALL | ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS | ROVE_QP_NO_OWN_MULTICAST)
@@ -22,8 +23,30 @@ RV_STUB_1(add_to_worker, struct rove_qp *)
 RV_STUB_2(remove_from_worker, struct rove_qp *, struct rove_qp **)
 RV_STUB_1(explain, const struct rove_qp *)
 
+/* Clears the attributes that an XRC QP ignores. A target's protection domain is its XRC domain's.
+ */
 static int
-check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
+adapt_to_xrc(struct rove_pd **pd, struct rove_qp_init_attr *attr)
+{
+	if ((attr->type == ROVE_QPT_XRC_RECV) != (attr->xrcd != NULL))
+		return rv_fail(EINVAL,
+			       "a QP of type XRC_RECV needs an xrcd, and no other takes one");
+	if (attr->type == ROVE_QPT_XRC_RECV) {
+		*pd = &attr->xrcd->domain.pd;
+		*attr = (struct rove_qp_init_attr){.flags = attr->flags,
+						   .type = attr->type,
+						   .context = attr->context,
+						   .xrcd = attr->xrcd};
+	} else if (attr->type == ROVE_QPT_XRC_SEND) {
+		attr->recv_cq = attr->send_cq;
+		attr->max_recv_wr = attr->max_recv_sge = 0;
+		attr->srq = NULL;
+	}
+	return 0;
+}
+
+static int
+check_queues(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
 {
 	if (attr->send_cq == NULL || attr->recv_cq == NULL)
 		return rv_fail(EINVAL,
@@ -37,11 +60,22 @@ check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
 		return rv_fail(
 			EINVAL,
 			"a QP's shared receive queue must belong to its own device and worker");
+	if (attr->srq != NULL && attr->srq->domain != NULL)
+		return rv_fail(EINVAL,
+			       "an XRC SRQ belongs to no QP: requests name it by its number");
+	return 0;
+}
+
+static int
+check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
+{
+	RV_REQUIRE(pd, "the protection domain");
 	if (attr->type >= RTE_DIM(rv_transports))
 		return rv_fail(EINVAL, "unknown QP type %u", attr->type);
 	if (attr->flags & ~KNOWN_FLAGS)
 		return rv_fail(EINVAL, "unknown QP flags %#x", attr->flags & ~KNOWN_FLAGS);
-	return rv_mbufs_check_pool(attr->mbuf_pool);
+	return (attr->xrcd == NULL ? check_queues(pd, attr) : 0) ?:
+		       rv_mbufs_check_pool(attr->mbuf_pool);
 }
 
 /* A QP and its two queues are one allocation. */
@@ -49,7 +83,7 @@ static int
 build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp **result)
 {
 	const size_t start = RTE_CACHE_LINE_ROUNDUP(sizeof(struct rove_qp));
-	struct rv_worker *worker = attr->send_cq->worker;
+	struct rv_worker *worker = attr->xrcd != NULL ? attr->xrcd->worker : attr->send_cq->worker;
 	struct rv_wq sq, rq;
 	struct rove_qp *qp;
 	int ret =
@@ -57,11 +91,16 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 
 	if (ret == 0 && attr->srq != NULL)
 		ret = rv_wq_plan_recv(&rq, 1, attr->srq->rq.max_sge);
+	else if (ret == 0 && attr->xrcd != NULL)
+		ret = rv_wq_plan_recv(&rq, 0, RV_MAX_SGE);
 	else if (ret == 0)
 		ret = rv_wq_plan_recv(&rq, attr->max_recv_wr, attr->max_recv_sge);
 	if (ret != 0)
 		return ret;
-	qp = rv_alloc(pd->heap, start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq), "a QP with queues");
+	qp = rv_alloc(pd->heap,
+		      start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq) +
+			      (attr->xrcd != NULL ? sizeof(*qp->xrc.target) : 0),
+		      "a QP with queues");
 	if (qp == NULL)
 		return -ENOMEM;
 	sq.wqes = (uint8_t *)qp + start;
@@ -74,6 +113,8 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 		.events = {&worker->events, qp, .context = attr->context},
 		.srq = attr->srq,
 		.type = attr->type,
+		.service = rv_transports[attr->type]->service,
+		.reliable = rv_transports[attr->type]->reliable,
 		.flags = attr->flags,
 		.mbuf_pool = attr->mbuf_pool,
 		.reserve = worker->guest != NULL ? &worker->guest->reserve : NULL,
@@ -83,6 +124,10 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 		.send_cq = attr->send_cq,
 		.recv_cq = attr->recv_cq,
 	};
+	if (attr->xrcd != NULL) {
+		qp->xrc.target = (void *)(rq.wqes + rv_wq_bytes(&rq));
+		qp->xrc.target->domain = &attr->xrcd->domain;
+	}
 	*result = qp;
 	return 0;
 }
@@ -90,6 +135,8 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 static void
 count_uses(const struct rv_qp *base, int change)
 {
+	if (base->type == ROVE_QPT_XRC_RECV)
+		return;
 	base->pd->users += change;
 	base->send_cq->users += change;
 	base->recv_cq->users += change;
@@ -103,6 +150,7 @@ add_to_worker(struct rove_qp *qp)
 {
 	RV_CONTROL_CALL(qp->worker, add_to_worker, qp);
 	struct rv_worker *worker = qp->worker;
+	int ret;
 
 	if (worker->host.monitor.port.removed)
 		return rv_fail(ENODEV, "%s was removed, or has failed: close it",
@@ -110,6 +158,12 @@ add_to_worker(struct rove_qp *qp)
 	if (worker->qps.used == RV_MAX_QP)
 		return rv_fail(ENOSPC, "the device has its limit of %u QPs", RV_MAX_QP);
 	qp->base.num = worker->link->slot << RV_SLOT_SHIFT | rv_table_add(&worker->qps, qp);
+	qp->base.public_num = qp->base.num;
+	ret = qp->base.type == ROVE_QPT_XRC_RECV ? rv_xrcd_add_qp(qp) : 0;
+	if (ret < 0) {
+		rv_table_remove(&worker->qps, qp->base.num % RV_MAX_QP);
+		return ret;
+	}
 	rv_qp_disconnect(qp);
 	count_uses(&qp->base, 1);
 	return 0;
@@ -118,14 +172,13 @@ add_to_worker(struct rove_qp *qp)
 int
 rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struct rove_qp **result)
 {
-	RV_REQUIRE(pd, "the protection domain");
 	RV_REQUIRE_RESULT(result);
 	struct rove_qp_init_attr attr;
 	struct rove_qp *qp = NULL;
 	int ret = RV_READ_ATTR(&attr, theirs, "rove_qp_init_attr");
 
 	if (ret == 0)
-		ret = check_init_attr(pd, &attr);
+		ret = adapt_to_xrc(&pd, &attr) ?: check_init_attr(pd, &attr);
 	if (ret == 0)
 		ret = build(pd, &attr, &qp);
 	if (ret != 0)
@@ -152,6 +205,10 @@ remove_from_worker(struct rove_qp *qp, struct rove_qp **unused)
 			       qp->groups);
 	if (qp->cm_backref != NULL)
 		*qp->cm_backref = NULL;
+	qp->cm_backref = NULL;
+	*unused = NULL;
+	if (qp->base.type == ROVE_QPT_XRC_RECV && !rv_xrcd_remove_qp(qp))
+		return 0;
 	rv_qp_disconnect(qp);
 	rv_event_discard(&qp->base.events);
 	rv_table_remove(&worker->qps, qp->base.num % RV_MAX_QP);
@@ -182,7 +239,7 @@ rove_qp_destroy(struct rove_qp *qp)
 uint32_t
 rove_qp_num(const struct rove_qp *qp)
 {
-	return qp->base.num;
+	return qp->base.public_num;
 }
 
 int
@@ -194,6 +251,8 @@ rove_qp_modify(struct rove_qp *qp, const struct rove_qp_attr *theirs, uint32_t m
 
 	if (ret == 0 && (mask & ROVE_QP_AV))
 		ret = RV_CHECK_RESERVED(&attr.av, "rove_av");
+	if (ret == 0 && (qp = rv_xrcd_resolve(qp)) == NULL)
+		return -EOPNOTSUPP;
 	return ret ?: rv_qp_modify(qp, attr, mask);
 }
 
@@ -201,8 +260,12 @@ int
 rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
 {
 	RV_CONTROL_CALL(qp->worker, rove_qp_query, qp, attr);
-	struct rove_qp_attr ours = rv_qp_describe(qp);
+	struct rove_qp_attr ours;
 
+	qp = rv_xrcd_resolve(qp);
+	if (qp == NULL)
+		return -EOPNOTSUPP;
+	ours = rv_qp_describe(qp);
 	return rv_sized_write(attr, &ours, sizeof(ours), "rove_qp_attr");
 }
 
@@ -210,7 +273,8 @@ rove_qp_query(const struct rove_qp *qp, struct rove_qp_attr *attr)
 static void
 explain_retry_exceeded(const struct rove_qp *qp)
 {
-	uint64_t damaged = qp->worker->ctx.counters[RV_DROP_BAD_ICRC] - qp->icrc_errors_before;
+	uint64_t damaged =
+		(uint32_t)qp->worker->ctx.counters[RV_DROP_BAD_ICRC] - qp->icrc_errors_before;
 	struct rv_link *link = qp->worker->link;
 	const char *known = link->diagnose != NULL ? link->diagnose(link, qp->base.dest_qpn) : NULL;
 	const char *peer = rv_address_text(&qp->av.dgid);

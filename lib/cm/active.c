@@ -11,6 +11,7 @@ rv_cm_connect(struct rv_cm_id *id)
 	ours->transaction = (uint64_t)ours->psn << 32 | ours->sender;
 	ours->service = (uint32_t)id->port_space << 16 | id->peer_port;
 	ours->ip_version = IN6_IS_ADDR_V4MAPPED(&ours->destination) ? 4 : 6;
+	rv_cm_set_transport(ours, id->qp_type);
 	rv_cm_send_reliably(id, id->datagram ? RV_CM_SIDR_REQ : RV_CM_REQ, RV_CM_REQ_SENT);
 }
 
@@ -37,6 +38,8 @@ rv_cm_take_rep(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 		return RV_DROP_CM_UNEXPECTED;
 	if (id->state != RV_CM_REQ_SENT)
 		return take_duplicate(id, arrival);
+	if (id->qp_type == ROVE_QPT_XRC_SEND)
+		rv_cm_swap_xrc_qpn(&arrival->message);
 	if (reply->sender == 0 || !rv_cm_takes_qpn(id, reply->qpn))
 		return RV_DROP_BAD_MAD;
 

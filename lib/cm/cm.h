@@ -43,7 +43,8 @@ TAILQ_HEAD(rv_cm_ids, rv_cm_id);
 
 struct rv_cm_id {
 	struct rv_cm *cm;
-	uint8_t state; /* enum rv_cm_state */
+	uint8_t state;	 /* enum rv_cm_state */
+	uint8_t qp_type; /* enum rove_qp_type */
 	bool datagram;
 	bool passive;
 	bool held;	/* by the program */

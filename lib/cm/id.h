@@ -41,4 +41,15 @@ enum rv_counter rv_cm_take_rej(struct rv_cm_id *id, const struct rv_cm_message *
 enum rv_counter rv_cm_take_dreq(struct rv_cm_id *id, struct rv_cm_arrival *arrival);
 enum rv_counter rv_cm_take_drep(struct rv_cm_id *id);
 
+static inline void
+rv_cm_set_transport(struct rv_cm_message *message, enum rove_qp_type type)
+{
+	bool xrc = type == ROVE_QPT_XRC_SEND || type == ROVE_QPT_XRC_RECV;
+
+	message->transport = xrc		 ? RV_CM_TRANSPORT_EXTENDED :
+			     type == ROVE_QPT_UC ? RV_CM_TRANSPORT_UC :
+						   RV_CM_TRANSPORT_RC;
+	message->extended_transport = xrc;
+}
+
 #endif

@@ -228,7 +228,16 @@ put_addresses(uint8_t *to, const struct rv_cm_message *message, bool as_gids)
 }
 
 void
-rv_cm_encode(uint8_t *mad, const struct rv_cm_message *message)
+rv_cm_swap_xrc_qpn(struct rv_cm_message *reply)
+{
+	uint32_t qpn = reply->qpn;
+
+	reply->qpn = reply->instance;
+	reply->instance = qpn;
+}
+
+static void
+encode(uint8_t *mad, const struct rv_cm_message *message)
 {
 	uint32_t room = rv_cm_private_room(message->type);
 	uint8_t *private_data = mad + RV_MAD_LEN - room;
@@ -244,4 +253,17 @@ rv_cm_encode(uint8_t *mad, const struct rv_cm_message *message)
 	if (message->type == RV_CM_REQ || message->type == RV_CM_SIDR_REQ)
 		put_addresses(private_data - 2 * sizeof(struct in6_addr), message, false);
 	memcpy(private_data, message->private_data, RTE_MIN((uint32_t)message->private_len, room));
+}
+
+void
+rv_cm_encode(uint8_t *mad, const struct rv_cm_message *message)
+{
+	struct rv_cm_message reply;
+
+	if (message->type == RV_CM_REP && message->extended_transport != 0) {
+		reply = *message;
+		rv_cm_swap_xrc_qpn(&reply);
+		message = &reply;
+	}
+	encode(mad, message);
 }

@@ -46,6 +46,13 @@ enum rv_cm_reason {
 	RV_REJ_VENDOR_OPTION = 35,
 };
 
+/* A REQ's `transport`. XRC has an `extended_transport` of 1 as well. */
+enum rv_cm_transport {
+	RV_CM_TRANSPORT_RC = 0,
+	RV_CM_TRANSPORT_UC = 1,
+	RV_CM_TRANSPORT_EXTENDED = 3,
+};
+
 /* What a SIDR_REP has in place of a reason. */
 enum rv_sidr_status {
 	RV_SIDR_VALID,
@@ -84,6 +91,12 @@ struct rv_cm_message {
 
 /* The bytes of private data that a message of this type has for the program. */
 uint32_t rv_cm_private_room(enum rv_cm_type type);
+
+/*
+ * An XRC target's REP has its QP number in the field of the EE context, which is otherwise Rove's
+ * `instance`. The REP does not say so itself, so its receiver must call this.
+ */
+void rv_cm_swap_xrc_qpn(struct rv_cm_message *reply);
 
 /* Returns false if the MAD is not one of these messages. */
 bool rv_cm_decode(const uint8_t *mad, struct rv_cm_message *message);

@@ -3,8 +3,6 @@
 
 #include "cm/id.h"
 
-#define TRANSPORT_RC 0
-
 static enum rv_counter
 take_duplicate(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 {
@@ -52,13 +50,16 @@ static enum rv_cm_reason
 check_request(const struct rv_cm_id *listener, const struct rv_cm_arrival *arrival)
 {
 	const struct rv_cm_message *request = &arrival->message;
+	struct rv_cm_message wanted;
 
 	if (request->ip_header_version != 0 ||
 	    request->ip_version != (IN6_IS_ADDR_V4MAPPED(&arrival->source) ? 4 : 6))
 		return RV_REJ_UNSUPPORTED;
 	if (request->type == RV_CM_SIDR_REQ)
 		return 0;
-	if (request->transport != TRANSPORT_RC || request->extended_transport != 0)
+	rv_cm_set_transport(&wanted, listener->qp_type);
+	if (request->transport != wanted.transport ||
+	    request->extended_transport != wanted.extended_transport)
 		return RV_REJ_INVALID_TRANSPORT;
 	if (!rv_cm_takes_qpn(listener, request->qpn))
 		return RV_REJ_UNSUPPORTED;
@@ -96,6 +97,7 @@ mirror(struct rv_cm_message *ours, const struct rv_cm_arrival *arrival)
 	ours->source = arrival->destination;
 	ours->destination = arrival->source;
 	ours->source_port = (uint16_t)request->service;
+	ours->extended_transport = request->extended_transport;
 	ours->flow_label = request->flow_label;
 	ours->traffic_class = request->traffic_class;
 	ours->hop_limit = request->hop_limit;
@@ -114,6 +116,7 @@ admit(struct rv_cm_id *id, struct rv_cm_id *listener, const struct rv_cm_arrival
 
 	id->passive = true;
 	id->flags = listener->flags;
+	id->qp_type = listener->qp_type;
 	id->datagram = listener->datagram;
 	id->port_space = listener->port_space;
 	id->peer_port = request->source_port;

@@ -160,9 +160,11 @@ add_connection(struct rv_telemetry_reply *reply, const struct rove_qp *qp)
 		add_mac(reply, "next_hop", qp->base.path.headers);
 	rv_reply_uint(reply, "path_mtu", attr.path_mtu);
 	rv_reply_uint(reply, "sq_psn", attr.sq_psn);
-	rv_reply_uint(reply, "unacked_psn", progress.unacked_psn);
 	rv_reply_uint(reply, "rq_psn", attr.rq_psn);
 	rv_reply_uint(reply, "rx_packets", READ(qp->base.heard));
+	if (!qp->base.reliable)
+		return;
+	rv_reply_uint(reply, "unacked_psn", progress.unacked_psn);
 	rv_reply_uint(reply, "timeouts", READ(qp->timeouts));
 	rv_reply_uint(reply, "retries_left", progress.retries_left);
 	rv_reply_string(reply, "recovery",

@@ -75,6 +75,7 @@
 	X(DROP_NOT_AGREED, "drop_not_agreed")                   \
 	X(DROP_STALE_RESPONSE, "drop_stale_response")           \
 	X(DROP_WRONG_QKEY, "drop_wrong_qkey")                   \
+	X(DROP_REFUSED, "drop_refused")                         \
 	X(DROP_NO_RECEIVE, "drop_no_receive")                   \
 	X(DROP_UNKNOWN_GROUP, "drop_unknown_group")             \
 	X(DROP_UNRESOLVED, "drop_unresolved")                   \

@@ -65,6 +65,7 @@ struct rte_node;
 #include <rove_srq.h>
 #include <rove_ud.h>
 #include <rove_worker.h>
+#include <rove_xrc.h>
 
 /** The version of these headers. A program may run with a later library. */
 #define ROVE_VERSION_MAJOR 0

@@ -27,9 +27,12 @@ enum rove_cm_port_space {
 
 struct rove_cm_id_attr {
 	size_t size;
-	/** With ROVE_QPT_UD, connecting only looks up the QP number and Q_Key behind a port. */
+	/**
+	 * With ROVE_QPT_UD, connecting only looks up the QP number and Q_Key behind a port. In XRC,
+	 * the client is ROVE_QPT_XRC_SEND and the listener ROVE_QPT_XRC_RECV.
+	 */
 	uint32_t qp_type;
-	uint32_t port_space; /**< By default TCP for RC, and UDP for UD. */
+	uint32_t port_space; /**< By default TCP for RC, UDP for UD, and else IB. */
 	void *context;	     /**< Comes back in events. A request starts with its listener's. */
 	/** If set, takes the events of the ID, and those of a listener's requests. */
 	struct rove_cm_queue *queue;
@@ -215,7 +218,7 @@ int rove_cm_disconnect(struct rove_cm_id *id);
  * -ECONNABORTED if the QP has failed. So the program may ignore completions with errors.
  *
  * Threads: control.
- * @return 0; -EINVAL for a UD ID.
+ * @return 0; -EINVAL unless the ID is of type RC or XRC_SEND.
  */
 int rove_cm_set_keepalive(struct rove_cm_id *id, uint32_t interval_ms);
 

@@ -7,10 +7,15 @@
 
 struct rove_qp;
 struct rove_srq;
+struct rove_xrcd;
 
 enum rove_qp_type {
 	ROVE_QPT_RC, /**< Reliable Connection */
 	ROVE_QPT_UD, /**< Unreliable Datagram */
+	/** Unreliable Connection: SENDs and WRITEs, of which any that meets loss is dropped. */
+	ROVE_QPT_UC,
+	ROVE_QPT_XRC_SEND, /**< The requester of an XRC connection. It has no receive queue. */
+	ROVE_QPT_XRC_RECV, /**< Its target, which has no queues at all. See rove_xrc.h. */
 };
 
 enum rove_qp_flags {
@@ -50,6 +55,8 @@ struct rove_qp_init_attr {
 	 * datagram's ROVE_GRH_SIZE bytes lie in the headroom, just before the data.
 	 */
 	struct rte_mempool *mbuf_pool;
+	/** For ROVE_QPT_XRC_RECV, which ignores the protection domain, the CQs and the sizes. */
+	struct rove_xrcd *xrcd;
 };
 
 /**
@@ -78,8 +85,9 @@ enum rove_qp_state {
 	ROVE_QPS_RTR = 2,  /**< Ready to receive. */
 	ROVE_QPS_RTS = 3,  /**< Ready to send. */
 	ROVE_QPS_SQD = 4,  /**< Sends that have begun finish, and the others wait. */
-	ROVE_QPS_SQE = 5,  /**< A datagram has failed: sends are flushed, and receiving goes on. */
-	ROVE_QPS_ERR = 6,  /**< Every request completes with ROVE_WC_WR_FLUSH_ERR. */
+	ROVE_QPS_SQE =
+		5, /**< A UD or UC send has failed: sends are flushed, and receiving goes on. */
+	ROVE_QPS_ERR = 6, /**< Every request completes with ROVE_WC_WR_FLUSH_ERR. */
 };
 
 /** An address vector: where packets go. */
@@ -173,6 +181,10 @@ struct rove_qp_attr {
  *
  * UD also goes from SQE to RTS, and takes QKEY wherever RC takes ACCESS_FLAGS. Any state may go
  * to RESET or ERR. RC takes MODES on the way to INIT and to RTR.
+ *
+ * UC has RC's ACCESS_FLAGS, AV, PATH_MTU, DEST_QPN and PSNs and no others, and goes from SQE to
+ * RTS. XRC takes all that RC does, but XRC_SEND needs no MIN_RNR_TIMER, and XRC_RECV no RETRY_CNT
+ * or RNR_RETRY.
  *
  * It does not block: the peer's MAC address is resolved by later polls, and sends wait for it.
  *

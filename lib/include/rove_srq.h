@@ -6,6 +6,7 @@
 #define ROVE_SRQ_H
 
 struct rove_srq;
+struct rove_xrcd;
 
 struct rove_srq_attr {
 	size_t size;
@@ -16,6 +17,9 @@ struct rove_srq_attr {
 	uint32_t limit;
 	uint16_t worker; /**< On creation: the index of the worker whose QPs use it. */
 	uint16_t reserved;
+	/** On creation, both or neither: XRC requests reach the queue, and complete to `cq`. */
+	struct rove_xrcd *xrcd;
+	struct rove_cq *cq;
 };
 
 /** The values are those of verbs. */
@@ -32,6 +36,9 @@ int rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *attr, struct
 
 /** @return 0; -EBUSY while a QP uses it. Threads: control. */
 int rove_srq_destroy(struct rove_srq *srq);
+
+/** What a peer puts in `remote_srqn`, or 0 for a queue without an XRC domain. Threads: any. */
+uint32_t rove_srq_num(const struct rove_srq *srq);
 
 /** Resizes the queue, which keeps its requests, or sets its limit. Threads: control. */
 int rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *attr, uint32_t mask);

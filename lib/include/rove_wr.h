@@ -108,8 +108,10 @@ struct rove_send_wr {
 		struct rove_wr_flush flush;
 		struct rove_wr_bind bind;
 		struct rove_wr_ud ud;
-		uint64_t reserved[3];
+		uint64_t reserved[2];
 	};
+	uint32_t remote_srqn; /**< On an XRC QP: the peer's rove_srq_num(). */
+	uint32_t reserved2;
 };
 
 struct rove_recv_wr {

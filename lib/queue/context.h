@@ -28,6 +28,7 @@ struct rv_ctx {
 	uint64_t favoured_until;
 	uint32_t looped;	 /* of the packets sent, those that went to the worker's own QPs */
 	struct rv_table handles; /* the worker's address handles */
+	struct rv_table srqs;	 /* those of its XRC domains; set up with the first domain */
 	void *transport_state[RV_MAX_TRANSPORTS]; /* what all the QPs of one type share, or NULL */
 	/* If set, it runs before any QP transmits, to send what must not wait behind their data. */
 	void (*send_urgent)(struct rv_ctx *ctx);

@@ -46,6 +46,17 @@ rv_qp_flush_sends(struct rv_qp *qp)
 	qp->sq_end = qp->sq.tail;
 }
 
+bool
+rv_qp_refuse_send(struct rv_qp *qp, enum rove_wc_status status, const char *reason)
+{
+	qp->state = ROVE_QPS_SQE;
+	qp->failure = reason;
+	qp->ctx->counters[RV_QP_ERRORS]++;
+	rv_qp_fail_send(qp, status);
+	rv_qp_flush_sends(qp);
+	return false;
+}
+
 void
 rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status)
 {
@@ -81,6 +92,32 @@ rv_qp_note_refusal(struct rv_qp *qp, const char *reason)
 	qp->refusal = *rv_last_refusal();
 	qp->refusal.reason = reason;
 	return reason;
+}
+
+const char *
+rv_qp_note_bad_send(struct rv_qp *qp)
+{
+	return rv_qp_note_refusal(
+		qp,
+		"a send request names memory that its lkey does not grant, or that is not mapped");
+}
+
+const char *
+rv_qp_note_bad_recv(struct rv_qp *qp)
+{
+	return rv_qp_note_refusal(
+		qp,
+		"a receive request names memory that its lkey does not grant for writing, or that is not mapped");
+}
+
+const char *
+rv_qp_execute_local(struct rv_qp *qp, const struct rv_send_wqe *wqe)
+{
+	if (wqe->opcode == ROVE_WR_LOCAL_INV)
+		return rv_window_invalidate(qp->pd, NULL, be32toh(wqe->imm_data));
+	return rv_window_bind(qp->pd, &qp->windows,
+			      &(struct rv_bind){wqe->rkey, wqe->bind.lkey, wqe->bind.access,
+						wqe->remote_addr, wqe->bind.length});
 }
 
 void

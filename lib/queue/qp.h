@@ -23,7 +23,9 @@ struct rv_qp {
 	uint8_t state; /* enum rove_qp_state */
 	uint8_t type;  /* enum rove_qp_type */
 	uint16_t access;
-	uint16_t flags;	 /* enum rove_qp_flags */
+	uint8_t flags;	 /* enum rove_qp_flags */
+	uint8_t service; /* enum rv_service */
+	bool reliable;	 /* it is a struct rv_rc */
 	bool draining;	 /* it owes ROVE_EVENT_SQ_DRAINED */
 	uint32_t sq_end; /* requests before this may be sent: all in RTS, those begun in SQD */
 	uint64_t deadline;
@@ -39,6 +41,8 @@ struct rv_qp {
 	uint8_t modes;	/* enum rove_qp_modes */
 	uint64_t heard; /* packets from the peer */
 	struct rv_path path;
+	/* The number in its receive completions, and rove_qp_num()'s: see enum rv_xrc_role. */
+	uint32_t public_num;
 };
 
 /* Forgets the connection and all requests and windows, and enters RESET. */
@@ -54,6 +58,14 @@ __rte_cold void rv_qp_flush_sends(struct rv_qp *qp);
 /* Completes the oldest send or receive with an error. */
 __rte_cold void rv_qp_fail_send(struct rv_qp *qp, enum rove_wc_status status);
 __rte_cold void rv_qp_fail_recv(struct rv_qp *qp, enum rove_wc_status status);
+/* On an unreliable QP: fails the oldest send and enters SQE, where receiving goes on. Gives false.
+ */
+__rte_cold bool rv_qp_refuse_send(struct rv_qp *qp, enum rove_wc_status status, const char *reason);
+/* Each notes the access that was just refused to a request's list, and returns the reason. */
+__rte_cold const char *rv_qp_note_bad_send(struct rv_qp *qp);
+__rte_cold const char *rv_qp_note_bad_recv(struct rv_qp *qp);
+/* Runs a bind or a local invalidation. Returns NULL, or why it is refused. */
+const char *rv_qp_execute_local(struct rv_qp *qp, const struct rv_send_wqe *wqe);
 /* Waits until the port has released a request's payload, or frees its mbufs. */
 __rte_cold void rv_qp_reclaim(const struct rv_qp *qp, const struct rv_send_wqe *wqe);
 /* Raises the event if the QP has drained. */
@@ -67,8 +79,8 @@ __rte_cold void rv_wqe_note_fault(const struct rove_pd *pd, const struct rv_send
 static __rte_always_inline enum rv_counter
 rv_qp_admit(struct rv_qp *qp, const struct rv_packet *packet)
 {
-	if (unlikely(qp->state != ROVE_QPS_RTS) && qp->state != ROVE_QPS_RTR &&
-	    qp->state != ROVE_QPS_SQD)
+	if (unlikely(qp->state != ROVE_QPS_RTS) &&
+	    (qp->state < ROVE_QPS_RTR || qp->state == ROVE_QPS_ERR))
 		return RV_DROP_QP_STATE;
 	if (unlikely(!rv_path_matches(&qp->path, packet)))
 		return RV_DROP_WRONG_ADDRESS;
@@ -116,6 +128,16 @@ rv_qp_complete_send(struct rv_qp *qp, enum rove_wc_status status)
 	return true;
 }
 
+/* On an unreliable QP: completes the oldest send. Returns false if that has failed the QP. */
+static inline bool
+rv_qp_finish_send(struct rv_qp *qp)
+{
+	if (likely(rv_qp_complete_send(qp, ROVE_WC_SUCCESS)))
+		return true;
+	rv_qp_fail_overrun(qp);
+	return false;
+}
+
 /* Whether there is a receive for a new message. It is then the oldest in the QP's own queue. */
 static inline bool
 rv_qp_has_receive(struct rv_qp *qp)
@@ -140,7 +162,7 @@ rv_qp_complete_recv(struct rv_qp *qp, enum rove_wc_opcode opcode, uint32_t byte_
 		*wc = (struct rove_wc){
 			.wr_id = wqe->wr_id,
 			.timestamp = *qp->ctx->stamp,
-			.qp_num = qp->num,
+			.qp_num = qp->public_num,
 			.byte_len = byte_len,
 			.opcode = opcode,
 		};

@@ -13,6 +13,10 @@ struct rove_srq {
 	struct rove_pd *pd;
 	struct rv_worker *worker;
 	struct rv_event_source events;
+	/* For XRC; otherwise 0. */
+	struct rv_xrc_domain *domain;
+	struct rove_cq *cq;
+	uint32_t num;
 };
 
 /* Returns false if there is none. `to` must be empty. */

@@ -17,6 +17,8 @@
 	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
 /* Set on a request once part of its payload is an external buffer, or if it holds mbufs. */
 #define RV_SEND_EXTBUF (1 << 15)
+/* Set on the requests of an XRC QP. */
+#define RV_SEND_XRC (1 << 14)
 
 /* With one scatter/gather entry, it is one cache line. */
 struct rv_send_wqe {
@@ -41,7 +43,10 @@ struct rv_send_wqe {
 		struct {
 			uint32_t ah, qpn, qkey;
 		} ud;
-		uint64_t tx_seq; /* of its last external buffer */
+		struct {
+			uint64_t tx_seq; /* of its last external buffer */
+			uint32_t srqn;
+		};
 	};
 	struct rove_sge sge[]; /* or the inline data */
 };
@@ -75,6 +80,22 @@ struct rv_wr_kind {
 
 #define RV_WR_OPCODES (ROVE_WR_ATOMIC_WRITE + 1)
 extern const struct rv_wr_kind rv_wr_kinds[RV_WR_OPCODES];
+
+/* An XRC request's SRQ number. An atomic fills the union, but it has no immediate data. */
+static inline uint32_t
+rv_wqe_srqn(const struct rv_send_wqe *wqe)
+{
+	return rv_wr_kinds[wqe->opcode].class == RV_WR_DATA ? wqe->srqn : wqe->imm_data;
+}
+
+static inline void
+rv_wqe_set_srqn(struct rv_send_wqe *wqe, uint32_t srqn)
+{
+	if (rv_wr_kinds[wqe->opcode].class == RV_WR_DATA)
+		wqe->srqn = srqn;
+	else if (rv_wr_kinds[wqe->opcode].class == RV_WR_RD_ATOMIC)
+		wqe->imm_data = srqn;
+}
 
 /* These set all but `wqes`, which the caller points at rv_wq_bytes() of its own. */
 int rv_wq_plan_send(struct rv_wq *sq, uint32_t depth, uint32_t max_sge, uint32_t max_inline);

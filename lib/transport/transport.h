@@ -15,7 +15,7 @@
  *   rv_xx_receive(xx, packet, burst)  Takes a connection's packet, and returns its counter. It may
  *                                     take the next frames too, and then advances `burst`.
  *
- * A reliable transport has these as well.
+ * RC has these as well. XRC has its own post and receive, and uses RC's other functions.
  *
  *   rv_xx_has_responses(xx), rv_xx_send_responses(xx, budget)   As for requests.
  *   rv_xx_owes_ack(xx)                Whether an ACK is due, which a reply could precede.
@@ -31,6 +31,9 @@
 #define RV_QP_STATES (ROVE_QPS_ERR + 1)
 #define RV_MAX_RD_ATOMIC 128
 #define RV_RNR_RETRY_FOREVER 7
+
+/* The attributes that connect a QP. */
+#define RV_QP_PEER (ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN)
 
 /* The attributes of a state change. Every state may also go to RESET and to ERR, with none. */
 struct rv_transition {
@@ -55,6 +58,8 @@ struct rv_progress {
 struct rv_transport {
 	const char *name;
 	bool connected; /* a QP has one peer, and uses the connection members of struct rv_qp */
+	bool reliable;
+	uint8_t service; /* enum rv_service, if it is connected */
 	struct rv_transition transitions[RV_QP_STATES][RV_QP_STATES];
 
 	/* Sets up a new QP, or forgets a QP's connection and requests. */

@@ -28,7 +28,7 @@ rv_frame_len(const struct rv_path *path, const struct rv_head *head)
 /* The wire bytes from the UDP length on. The caller fills in `extension`. */
 struct rv_staging {
 	uint64_t head[RV_ICRC_HEAD_LEN / sizeof(uint64_t)];
-	uint8_t extension[sizeof(struct rv_atomic_eth)];
+	uint8_t extension[RV_XRCETH_LEN + sizeof(struct rv_atomic_eth)];
 };
 
 /* Each of these writes one header, and returns where the next goes. */

@@ -60,6 +60,9 @@ struct rv_atomic_eth {
 #define RV_FETH_LEVEL_SHIFT 4
 #define RV_FETH_LEVEL 0x3
 
+/* XRC extended transport header: a reserved byte and an SRQ number. It leads every request. */
+#define RV_XRCETH_LEN 4
+
 #define RV_IMMDT_LEN 4
 #define RV_IETH_LEN 4
 #define RV_DETH_LEN 8

@@ -5,6 +5,13 @@
 
 #include <stdint.h>
 
+/* The top three bits of an opcode. UC's and XRC's opcodes are RC's, with these bits added. */
+enum rv_service {
+	RV_SERVICE_RC = 0x00,
+	RV_SERVICE_UC = 0x20,
+	RV_SERVICE_XRC = 0xa0,
+};
+
 enum rv_opcode {
 	RV_SEND_FIRST = 0x00,
 	RV_SEND_MIDDLE,
@@ -38,6 +45,10 @@ enum rv_opcode {
 	RV_SACK = 0xc0,
 	RV_PROBE,
 	RV_READ_RETRY,
+	/* Vendor opcodes among the workers of one host: see transport/rc/xrc_relay.h. */
+	RV_RELAY_BEGIN = 0xd0,
+	RV_RELAY_READY,
+	RV_RELAY_END,
 };
 
 enum rv_opcode_flags {
@@ -57,6 +68,10 @@ enum rv_opcode_flags {
 	RV_OP_INVALIDATE = 1 << 9,
 	RV_OP_NO_PAYLOAD = 1 << 10,
 	RV_OP_CONTROL = 1 << 11, /* it consumes no PSN */
+	/* The service, if it is not RC. */
+	RV_OP_UC = 1 << 12,
+	RV_OP_XRC = 1 << 13,
+	RV_OP_RELAY = 1 << 14,
 };
 
 struct rv_opcode_info {

@@ -26,6 +26,7 @@ struct rv_packet {
 	uint32_t payload_len; /* without the pad */
 	uint32_t qpn;
 	uint32_t psn;
+	uint32_t srqn;	/* of an XRC request, once the transport has taken its XRCETH off */
 	uint16_t flags; /* enum rv_opcode_flags */
 	uint16_t vlan;	/* 0 if untagged */
 	rte_be16_t ether_type;

@@ -6,6 +6,7 @@
 #include "worker/datagram.h"
 #include "worker/path_probe.h"
 #include "worker/scheduler.h"
+#include "worker/xrcd.h"
 
 /* Returns the counter for a packet that the wire checks have passed. It may advance `burst`. */
 static __rte_always_inline enum rv_counter
@@ -16,11 +17,18 @@ deliver(struct rv_worker *worker, struct rv_burst *burst, struct rv_packet *pack
 
 	if (unlikely(packet->vlan != worker->host.interface.vlan))
 		return RV_DROP_WRONG_VLAN;
-	if (unlikely(packet->flags & RV_OP_DATAGRAM))
-		return rv_datagram_deliver(worker, burst->frame->data, packet);
+	if (unlikely(packet->flags & (RV_OP_DATAGRAM | RV_OP_UC | RV_OP_XRC | RV_OP_RELAY))) {
+		if (packet->flags & RV_OP_DATAGRAM)
+			return rv_datagram_deliver(worker, burst->frame->data, packet);
+		if (packet->flags & RV_OP_RELAY)
+			return rv_proxy_input(worker, packet);
+		/* The other transports check the service themselves. */
+		if (qp != NULL && qp->base.type == ROVE_QPT_RC)
+			return RV_DROP_BAD_OPCODE;
+	}
 	if (unlikely(qp == NULL))
 		return RV_DROP_UNKNOWN_QP;
-	verdict = RV_TRANSPORT_CALL(qp, receive, packet, burst);
+	verdict = RV_SERVICE_CALL(qp, receive, packet, burst);
 	if (unlikely(verdict != RV_RX_PACKETS))
 		return verdict;
 	if (unlikely(!qp->base.path.resolved))

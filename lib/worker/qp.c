@@ -128,6 +128,12 @@ check_peer(const struct rove_qp *qp, const struct in6_addr *peer, uint32_t qpn, 
 			"path MTU %u does not fit the Ethernet MTU %u of %s: use %u, or raise that to %u",
 			mtu, host->interface.mtu + tunnel, host->name, most,
 			mtu + RV_MAX_OVERHEAD + tunnel);
+	if (qp->base.service == RV_SERVICE_XRC &&
+	    mtu + rv_roce_overhead(rv_is_ipv6(peer)) + RV_XRCETH_LEN >
+		    RTE_MIN(host->interface.mtu,
+			    RV_MAX_FRAME - RTE_ETHER_HDR_LEN - RTE_VLAN_HLEN - tunnel))
+		return rv_fail(EINVAL, "path MTU %u leaves no room for XRC's header on %s: use %u",
+			       mtu, host->name, mtu / 2);
 	return 0;
 }
 
@@ -139,7 +145,7 @@ set_path(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 	int ret = check_peer(qp, &attr->av.dgid, qpn,
 			     mask & ROVE_QP_PATH_MTU ? attr->path_mtu : qp->base.mtu);
 
-	if (!(attr->modes & ROVE_QP_NO_CONGESTION_CONTROL))
+	if (qp->base.reliable && !(attr->modes & ROVE_QP_NO_CONGESTION_CONTROL))
 		av.traffic_class = (av.traffic_class & ~RV_ECN_MASK) | RV_ECN_CAPABLE;
 	if (ret == 0)
 		ret = rv_route_set(&qp->route, &qp->worker->host, &av,
@@ -168,7 +174,7 @@ apply(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 		base->dest_qpn = attr->dest_qp_num;
 	if (mask & ROVE_QP_TIMEOUT)
 		qp->timeout_code = attr->timeout;
-	if (rv_transport_of(qp)->connected)
+	if (base->reliable)
 		base->modes = attr->modes;
 }
 

@@ -16,6 +16,13 @@ void rv_qp_send_last(struct rove_qp *qp);
 /* Moves the QP to the error state. */
 void rv_qp_abort(struct rove_qp *qp, const char *reason);
 
+static inline bool
+rv_qp_can_recover_selectively(const struct rove_qp *qp)
+{
+	return qp->base.reliable &&
+	       !(qp->base.type == ROVE_QPT_XRC_RECV && rv_xrc_may_relay(&qp->xrc));
+}
+
 /* These two only read, so telemetry calls them too. */
 struct rove_qp_attr rv_qp_describe(const struct rove_qp *qp);
 struct rv_progress rv_qp_inspect(const struct rove_qp *qp);

@@ -81,6 +81,7 @@ rv_worker_fini(struct rv_worker *worker)
 			rv_transports[type]->close(worker->ctx.transport_state[type]);
 	rv_table_fini(&worker->qps);
 	rv_table_fini(&worker->ctx.handles);
+	rv_table_fini(&worker->ctx.srqs);
 	rv_events_fini(&worker->events);
 	rv_free(worker->host.loopback);
 	rv_free(worker->retired);

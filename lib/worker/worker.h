@@ -27,8 +27,8 @@ struct rove_qp {
 	struct rove_qp **cm_backref; /* the `qp` member of its connection ID, or NULL */
 	uint8_t timeout_code;
 	uint32_t groups; /* multicast groups it is attached to */
-	uint64_t timeouts;
-	uint64_t icrc_errors_before; /* the worker's count when the QP was connected */
+	uint32_t timeouts;
+	uint32_t icrc_errors_before; /* the worker's count when the QP was connected */
 };
 
 TAILQ_HEAD(rv_qp_queue, rove_qp);
@@ -55,6 +55,7 @@ struct rv_worker {
 	uint32_t modes_off;	     /* the enum rove_qp_modes that the device's options turn off */
 	struct rv_manager *manager;  /* of connections; NULL until it is needed */
 	struct rv_pool cm_summaries; /* of struct rv_cm_summary, for telemetry */
+	LIST_HEAD(, rove_xrcd) xrcds;
 	struct rv_events events;
 	struct rv_pauses pauses;
 	/* For sleeping; -1 until rove_device_fd() is called. */

@@ -49,8 +49,9 @@ take_address(enum place usual)
 static void
 create(struct slot *slot)
 {
-	struct rove_cm_id_attr attr = {sizeof(attr), take_rarely(4) ? ROVE_QPT_UD : ROVE_QPT_RC,
-				       ROVE_CM_PS_IB, .context = slot};
+	struct rove_cm_id_attr attr = {
+		sizeof(attr), take_rarely(4) ? take_below(RTE_DIM(rv_transports)) : ROVE_QPT_RC,
+		ROVE_CM_PS_IB, .context = slot};
 
 	empty(slot);
 	MUST(rove_cm_create(stage.device, &attr, &slot->id));
@@ -60,9 +61,12 @@ static struct rove_cm_param *
 prepare(struct slot *slot)
 {
 	static struct rove_cm_param param;
+	/* An XRC target is not attached: the program gives a QP's number. */
+	uint32_t type =
+		slot->id->base.qp_type != ROVE_QPT_XRC_RECV ? slot->id->base.qp_type : ROVE_QPT_RC;
 
 	if (slot->qp == NULL)
-		slot->qp = QP_CREATE(pd, cq, .max_send_wr = 1, .type = slot->id->base.datagram);
+		slot->qp = QP_CREATE(pd, cq, .max_send_wr = 1, .type = type);
 	if (!take_rarely(4))
 		rove_cm_attach(slot->id, slot->qp);
 	param = (struct rove_cm_param){sizeof(param), private_data, take(1),

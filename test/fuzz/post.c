@@ -71,7 +71,9 @@ program_post_send(void)
 	wr.flags = take_around(style % 8 | (style % 32 >= 24 ? ROVE_SEND_INLINE : 0));
 	wr.flags &= ~ROVE_SEND_MBUF; /* the list would be taken for an mbuf */
 	wr.wr_id = ledger_next_id();
-	(pair->init.type == ROVE_QPT_RC ? take_rc_operands : take_ud_operands)(&wr);
+	(pair->init.type != ROVE_QPT_UD ? take_rc_operands : take_ud_operands)(&wr);
+	if (pair->init.type == ROVE_QPT_XRC_SEND)
+		wr.remote_srqn = program_take_srqn();
 	if (wr.flags & ROVE_SEND_INLINE)
 		point_at_data(list, wr.num_sge);
 	while (copies-- > 0 && (wr.wr_id = ledger_next_id()) != 0 &&
@@ -91,12 +93,12 @@ program_post_recv(void)
 	struct pair *pair = TAKE_FROM(program.pairs);
 	struct rove_sge list[MAX_SGE];
 	struct rove_recv_wr wr = {.sg_list = list, .num_sge = take_list(list)};
-	bool shared = (pair->init.srq != NULL) != take_rarely(16);
+	struct rove_srq *srq = pair->init.xrcd != NULL ? program.xrc_srq : program.srq;
+	bool shared = (pair->init.srq != NULL || pair->init.xrcd != NULL) != take_rarely(16);
 	unsigned int copies = 1 + take_below(4);
 
 	while (copies-- > 0 && (wr.wr_id = ledger_next_id()) != 0 &&
-	       (shared ? rove_post_srq_recv(program.srq, &wr, 1) :
-			 rove_post_recv(pair->qp, &wr, 1)) == 1)
+	       (shared ? rove_post_srq_recv(srq, &wr, 1) : rove_post_recv(pair->qp, &wr, 1)) == 1)
 		ledger_add(shared ? &program.shared : &pair->receives, list, wr.num_sge, true,
 			   true);
 }

@@ -3,6 +3,10 @@
 
 #include "program.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #define FIRST_PSN 0xfffff0
 #define RC_ANY_TIME (ROVE_QP_ACCESS_FLAGS | ROVE_QP_MIN_RNR_TIMER)
 #define RC_RETRIES (ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY)
@@ -14,7 +18,7 @@ static uint32_t
 mask_for(uint32_t type, uint32_t state)
 {
 	return qp_mask(type, state) |
-	       (type == ROVE_QPT_RC && state == ROVE_QPS_RTR ? ROVE_QP_MODES : 0);
+	       (rv_transports[type]->reliable && state == ROVE_QPS_RTR ? ROVE_QP_MODES : 0);
 }
 
 static struct rove_av
@@ -67,9 +71,10 @@ create_qp(struct pair *pair, enum rove_qp_type type)
 		.type = type,
 		.srq = style & 0x80 ? program.srq : NULL,
 		.context = &pair->qp,
+		.xrcd = type == ROVE_QPT_XRC_RECV ? program.xrcd : NULL,
 	};
 	MUST(rove_qp_create(domains[0], &pair->init, &pair->qp));
-	pair->sends = (struct account){rove_qp_num(pair->qp), .reliable = type == ROVE_QPT_RC};
+	pair->sends = (struct account){rove_qp_num(pair->qp), .reliable = pair->qp->base.reliable};
 	pair->receives = pair->sends;
 	pair->receives.receives = true;
 }
@@ -161,9 +166,35 @@ connect_up_to(struct pair *pair, uint32_t last)
 		move(pair, attr, state, mask_for(pair->init.type, state));
 }
 
+/* Only a link that other processes share has a domain that relays. */
+static void
+open_domain(bool shared)
+{
+	int file = shared ? memfd_create("domain", MFD_CLOEXEC) : -1;
+
+	worker_of(stage.device)->has_siblings = shared;
+	MUST(rove_xrcd_open(stage.device, ATTR(rove_xrcd_attr, file, O_CREAT), &program.xrcd));
+	MUST(rove_srq_create(domains[0],
+			     ATTR(rove_srq_attr, &program.xrc_srq, .max_wr = 8, .max_sge = MAX_SGE,
+				  .xrcd = program.xrcd, .cq = program.cqs[1]),
+			     &program.xrc_srq));
+	if (shared)
+		close(file);
+}
+
+uint32_t
+program_take_srqn(void)
+{
+	return take_around(rove_srq_num(program.xrc_srq)) + (take_rarely(4) << RV_SLOT_SHIFT);
+}
+
 void
 program_open(void)
 {
+	static const enum rove_qp_type connections[][2] = {{ROVE_QPT_RC, ROVE_QPT_RC},
+							   {ROVE_QPT_RC, ROVE_QPT_RC},
+							   {ROVE_QPT_UC, ROVE_QPT_UC},
+							   {ROVE_QPT_XRC_SEND, ROVE_QPT_XRC_RECV}};
 	unsigned int style = take(1);
 	struct frame frame;
 
@@ -181,8 +212,9 @@ program_open(void)
 	for (size_t i = 0; i < RTE_DIM(program.ahs); i++)
 		MUST(rove_ah_create(domains[0], (struct rove_av[]){av_to(PEER + i)},
 				    &program.ahs[i]));
+	open_domain(style & 8);
 	for (size_t i = 0; i < PAIRS; i++)
-		create_qp(&program.pairs[i], i < 2 ? ROVE_QPT_RC : ROVE_QPT_UD);
+		create_qp(&program.pairs[i], i < 2 ? connections[style >> 4 & 3][i] : ROVE_QPT_UD);
 	for (size_t i = 0; i < PAIRS; i++)
 		connect_up_to(&program.pairs[i], ROVE_QPS_RTS);
 	MUST(rove_qp_attach(program.pairs[PAIRS - 1].qp,
@@ -203,6 +235,8 @@ program_close(void)
 	for (size_t i = 0; i < RTE_DIM(program.ahs); i++)
 		MUST(rove_ah_destroy(program.ahs[i]));
 	MUST(rove_srq_destroy(program.srq));
+	MUST(rove_srq_destroy(program.xrc_srq));
+	MUST(rove_xrcd_close(program.xrcd));
 	for (size_t i = 0; i < RTE_DIM(program.cqs); i++)
 		MUST(rove_cq_destroy(program.cqs[i]));
 	memory_close();
@@ -246,7 +280,7 @@ program_replace_qp(void)
 	struct pair *pair = TAKE_FROM(program.pairs);
 
 	destroy_qp(pair, take_rarely(2));
-	create_qp(pair, take_below(2));
+	create_qp(pair, take_below(RTE_DIM(rv_transports)));
 	connect_up_to(pair, ROVE_QPS_RTS);
 }
 

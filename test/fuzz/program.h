@@ -16,10 +16,12 @@ struct pair {
 };
 
 struct program {
-	/* At first two connections to each other, by way of the peer, and two UD QPs. */
+	/* At first the two ends of a connection, by way of the peer, and two UD QPs. */
 	struct pair pairs[PAIRS];
 	struct rove_cq *cqs[2];
 	struct rove_srq *srq;
+	struct rove_xrcd *xrcd;
+	struct rove_srq *xrc_srq;
 	struct account shared;
 	struct rove_ah *ahs[2];
 	bool ipv6;
@@ -30,6 +32,9 @@ extern struct program program;
 /* These two also open and close the stage, the memory and the ledger. */
 void program_open(void);
 void program_close(void);
+
+/* Mostly the XRC SRQ's number. Else it is near that, or in another process, which is relayed. */
+uint32_t program_take_srqn(void);
 
 /* The calls. Each takes its arguments from the input. */
 void program_post_send(void);

@@ -3,7 +3,8 @@ sim_dep = declare_dependency(
     link_with: static_library('sim', 'host.c', 'network.c', 'rng.c', dependencies: test_link),
     link_args: '-Wl,--wrap=getrandom', include_directories: '.', dependencies: test_link)
 
-mix = executable('mix', 'end.c', 'mix.c', 'program.c', 'script.c', dependencies: sim_dep)
+mix = executable('mix', 'end.c', 'mix.c', 'program.c', 'script.c', 'unreliable.c',
+    dependencies: sim_dep)
 test('mix', mix, args: sanitized ? '1000' : '10000', suite: 'sim', kwargs: tap)
 
 test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_dep), suite: 'sim',

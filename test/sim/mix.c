@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Random operations over several QPs on a bad network, against the reference model: every message
- * must arrive once, in order and intact.
+ * of RC and XRC must arrive once, in order and intact, and UC must deliver just what the model
+ * does.
  *
  * Usage: mix [SEEDS [FIRST_SEED]]
  */
@@ -13,6 +14,7 @@
 #include "device/telemetry.h"
 #include "end.h"
 #include "rng.h"
+#include "unreliable.h"
 
 #define MAX_CONNECTIONS 6
 #define MAX_STEPS 1000000
@@ -20,7 +22,8 @@
 
 static struct network network;
 static struct end ends[2 * MAX_CONNECTIONS];
-static uint64_t totals[RV_COUNTER_COUNT], operations;
+static struct uc_flow flow;
+static uint64_t totals[RV_COUNTER_COUNT], operations, xrc_operations, relayed, uc_receives;
 
 static double
 sometimes_up_to(double most)
@@ -33,6 +36,25 @@ static bool
 is_low_on_retries(const struct rv_rc *rc)
 {
 	return (rc->qp.modes & ROVE_QP_FIXED_TIMER) && rc->req.retries_left < 4;
+}
+
+/* In some seeds each host has two more processes, which share its XRC domains. */
+static void
+connect_ends(unsigned int count)
+{
+	unsigned int hosts = network.host_count;
+
+	if (rng_chance(0.15))
+		for (unsigned int i = 0; i < hosts; i++)
+			network_add_sibling(&network,
+					    network_add_sibling(&network, &network.hosts[i]));
+	for (unsigned int i = 0; i < count; i += 2) {
+		unsigned int first = rng_next() % hosts;
+		unsigned int second = (first + rng_between(!rng_chance(0.1), hosts - 1)) % hosts;
+
+		ends_connect((struct host *[]){&network.hosts[first], &network.hosts[second]},
+			     &ends[i], &ends[i + 1]);
+	}
 }
 
 static void
@@ -51,24 +73,28 @@ run_seed(uint64_t seed)
 	impairments.delay_ns = rng_between(0, 20000);
 	network_create(&network, rng_between(2, 3), &impairments);
 	count = 2 * rng_between(1, MAX_CONNECTIONS);
-	for (unsigned int i = 0; i < count; i += 2)
-		ends_connect(&network, &ends[i], &ends[i + 1]);
+	connect_ends(count);
+	uc_flow_create(&flow, &network.hosts[0], &network.hosts[1]);
 
 	/* The run continues a little, so that late duplicates have their chance to do harm. */
-	for (unsigned int after = 0; after < 20; after += done == count) {
+	for (unsigned int after = 0; after < 20; after += done == count + 1) {
 		if (++steps == MAX_STEPS)
-			test_fail("only %u of %u ends have finished", done, count);
+			test_fail("only %u of %u ends have finished", done, count + 1);
 		network.lossless = false;
-		done = 0;
+		done = uc_flow_run(&flow);
 		for (struct end *end = ends; end < ends + count; end++) {
 			done += end_run(end);
 			network.lossless |= is_low_on_retries(&end->qp->rc);
 		}
 		network_step(&network, LONGEST_STEP_NS);
 	}
+	uc_flow_run(&flow);
+	uc_receives += uc_flow_destroy(&flow);
 	for (struct end *end = ends; end < ends + count; end++) {
 		script_check_all(&end->script);
 		operations += end->script.count;
+		xrc_operations += end->responder != end->qp ? end->script.count : 0;
+		relayed += end->responder != end->qp && end->responder->xrc.target->relay != NULL;
 	}
 	for (unsigned int i = 0; i < count; i += 2)
 		ends_destroy(&ends[i], &ends[i + 1]);
@@ -99,9 +125,15 @@ main(int argc, char **argv)
 			all_recoveries_seen = false;
 		}
 	}
+	printf("# %" PRIu64 " XRC operations, %" PRIu64 " targets that relayed, %" PRIu64
+	       " UC receives\n",
+	       xrc_operations, relayed, uc_receives);
+	if (seeds >= 100 && (xrc_operations < seeds || relayed < seeds / 20 || uc_receives < seeds))
+		all_recoveries_seen = false;
 	printf("1..2\nok 1 - %" PRIu64 " seeds, with %" PRIu64 " operations in %" PRIu64
 	       " packets, agree with the model\n",
 	       seeds, operations, totals[RV_TX_PACKETS]);
-	printf("%s 2 - every kind of recovery took place\n", all_recoveries_seen ? "ok" : "not ok");
+	printf("%s 2 - every transport and kind of recovery took part\n",
+	       all_recoveries_seen ? "ok" : "not ok");
 	return !all_recoveries_seen;
 }

@@ -26,18 +26,33 @@ send_copy(struct host *to, const struct link_frame *original, bool late, uint64_
 		mark_congestion(frame);
 }
 
+/* Processes at one address get RoCE by slot, and do not hear one another's other frames. */
+static bool
+is_addressee(const struct host *to, const struct host *from, const struct link_frame *frame)
+{
+	const struct rte_ether_addr *mac = (const void *)frame->data;
+	struct rv_packet packet;
+
+	if (to == from ||
+	    !(rte_is_multicast_ether_addr(mac) ||
+	      rte_is_same_ether_addr(mac, &worker_of(to->link.device)->host.interface.mac)))
+		return false;
+	if (!to->link.link.shared)
+		return true;
+	if (rv_parse(frame->data, frame->len, &packet) == RV_PARSED)
+		return packet.qpn >> RV_SLOT_SHIFT == to->link.link.slot;
+	return !IN6_ARE_ADDR_EQUAL(&to->gids[0], &from->gids[0]);
+}
+
 static void
 forward(const struct host *from, const struct link_frame *frame)
 {
-	const struct rte_ether_addr *mac = (const void *)frame->data;
 	struct network *network = from->network;
 	const struct delivery *delivery =
 		network->intercept != NULL ? network->intercept(frame) : NULL;
 
 	for (struct host *to = network->hosts; to < network->hosts + network->host_count; to++) {
-		if (to == from ||
-		    !(rte_is_multicast_ether_addr(mac) ||
-		      rte_is_same_ether_addr(mac, &to->link.device->worker.host.interface.mac)))
+		if (!is_addressee(to, from, frame))
 			continue;
 		for (unsigned int i = 0; delivery != NULL && i < delivery->copies; i++)
 			send_copy(to, frame, false, delivery->late_ns[i]);
@@ -67,20 +82,38 @@ forward_sent(struct test_link *link)
 	link_frames_free(&link->sent);
 }
 
+static struct host *
+add_host(struct network *network, uint16_t number)
+{
+	struct host *host = &network->hosts[network->host_count++];
+
+	host->link = (struct test_link){
+		.clock = &network->now, .admit = admit, .on_flush = forward_sent};
+	host->network = network;
+	host_open(&host->link, number, host->gids);
+	return host;
+}
+
 void
 network_create(struct network *network, unsigned int host_count,
 	       const struct impairments *impairments)
 {
-	*network = (struct network){
-		.now = rng_next() >> 20, .impairments = *impairments, .host_count = host_count};
-	for (unsigned int i = 0; i < host_count; i++) {
-		struct host *host = &network->hosts[i];
+	*network = (struct network){.now = rng_next() >> 20, .impairments = *impairments};
+	for (unsigned int i = 0; i < host_count; i++)
+		add_host(network, i + 1);
+}
 
-		host->link = (struct test_link){
-			.clock = &network->now, .admit = admit, .on_flush = forward_sent};
-		host->network = network;
-		host_open(&host->link, i + 1, host->gids);
-	}
+struct host *
+network_add_sibling(struct network *network, struct host *host)
+{
+	struct host *sibling = add_host(network, be16toh(host->gids[0].s6_addr16[7]));
+
+	host->sibling = sibling;
+	sibling->link.link.slot = host->link.link.slot + 1;
+	host->link.link.shared = sibling->link.link.shared = true;
+	worker_of(host->link.device)->has_siblings = true;
+	worker_of(sibling->link.device)->has_siblings = true;
+	return sibling;
 }
 
 void

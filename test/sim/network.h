@@ -5,7 +5,7 @@
 
 #include "host.h"
 
-#define MAX_HOSTS 8
+#define MAX_HOSTS 9
 
 /* The fractions are of all frames. */
 struct impairments {
@@ -24,6 +24,7 @@ struct host {
 	struct test_link link;
 	struct network *network;
 	struct in6_addr gids[2]; /* IPv4, then IPv6 */
+	struct host *sibling;	 /* the next process at these addresses, or NULL */
 };
 
 struct network {
@@ -38,6 +39,8 @@ struct network {
 
 void network_create(struct network *network, unsigned int host_count,
 		    const struct impairments *impairments);
+/* Adds a host that is another process of `host`: it has the same addresses, and the next slot. */
+struct host *network_add_sibling(struct network *network, struct host *host);
 void network_destroy(struct network *network);
 
 /* Advances time to the next event, by `longest_ns` at most, and polls each host once. */

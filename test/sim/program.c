@@ -31,43 +31,48 @@ post_sends(struct end *end)
 	}
 }
 
-/* Moves a position in the peer's script on to the next operation that takes a receive. */
+/* Moves a position in the peer's script on to the next operation that takes a receive at a place.
+ */
 static const struct operation *
-next_receiver(const struct end *end, unsigned int *position)
+next_receiver(const struct end *end, const struct place *place, unsigned int *position)
 {
 	const struct script *script = &end->peer->script;
 
-	while (*position < script->count && !script->operations[*position].takes_receive)
-		++*position;
-	return *position < script->count ? &script->operations[*position] : NULL;
+	for (; *position < script->count; ++*position) {
+		const struct operation *operation = &script->operations[*position];
+
+		if (operation->takes_receive && &end->places[operation->place] == place)
+			return operation;
+	}
+	return NULL;
 }
 
 static void
-post_receives(struct end *end)
+post_receives(struct end *end, struct place *place)
 {
 	const struct operation *operation;
 
-	while ((operation = next_receiver(end, &end->receives_posted)) != NULL &&
+	while ((operation = next_receiver(end, place, &place->posted)) != NULL &&
 	       rng_chance(end->post_chance)) {
-		int ret = end->srq != NULL ? rove_post_srq_recv(end->srq, &operation->recv, 1) :
-					     rove_post_recv(end->qp, &operation->recv, 1);
+		int ret = place->srq != NULL ? rove_post_srq_recv(place->srq, &operation->recv, 1) :
+					       rove_post_recv(end->qp, &operation->recv, 1);
 
 		if (ret == -ENOMEM)
 			return;
 		MUST(ret);
-		end->receives_posted++;
+		place->posted++;
 	}
 }
 
 static bool
-take(const struct end *end, struct rove_cq *cq, struct rove_wc *wc)
+take(const struct rove_qp *qp, struct rove_cq *cq, struct rove_wc *wc)
 {
 	int count = rove_cq_poll(cq, wc, 1);
 
 	MUST(count);
-	if (rove_qp_error(end->qp) != NULL)
+	if (rove_qp_error(qp) != NULL)
 		test_fail("a QP failed: %s", rove_last_error());
-	if (count > 0 && (wc->status != ROVE_WC_SUCCESS || wc->qp_num != rove_qp_num(end->qp)))
+	if (count > 0 && (wc->status != ROVE_WC_SUCCESS || wc->qp_num != rove_qp_num(qp)))
 		test_fail("a completion has status %u and QP %#x", wc->status, wc->qp_num);
 	return count > 0;
 }
@@ -77,8 +82,8 @@ take_sends(struct end *end)
 {
 	struct rove_wc wc;
 
-	end->bound = end->bound || take(end, end->send_cq, &wc);
-	while (take(end, end->send_cq, &wc)) {
+	end->bound = end->bound || take(end->qp, end->send_cq, &wc);
+	while (take(end->qp, end->send_cq, &wc)) {
 		const struct operation *operation;
 
 		do {
@@ -104,12 +109,12 @@ take_sends(struct end *end)
 }
 
 static void
-take_receives(struct end *end)
+take_receives(struct end *end, struct place *place)
 {
 	struct rove_wc wc;
 
-	while (take(end, end->recv_cq, &wc)) {
-		const struct operation *operation = next_receiver(end, &end->received);
+	while (take(end->responder, place->cq, &wc)) {
+		const struct operation *operation = next_receiver(end, place, &place->received);
 		const struct rove_wc *model = operation != NULL ? &operation->recv_wc : NULL;
 
 		if (model == NULL || wc.wr_id != operation->recv.wr_id ||
@@ -118,7 +123,7 @@ take_receives(struct end *end)
 			test_fail("receive %" PRIu64 " is not what the model expects", wc.wr_id);
 		script_check_pieces(&end->peer->script.remote, operation->remote,
 				    operation->recv.num_sge);
-		end->received++;
+		place->received++;
 	}
 }
 
@@ -138,13 +143,18 @@ toggle_drain(struct end *end)
 bool
 end_run(struct end *end)
 {
+	bool received_all = true;
+
 	if (rng_chance(end->post_chance * end->post_chance))
 		script_tick(&end->peer->script);
 	take_sends(end);
-	take_receives(end);
-	post_receives(end);
+	for (struct place *place = end->places; place < end->places + end->place_count; place++) {
+		take_receives(end, place);
+		post_receives(end, place);
+		received_all &= next_receiver(end, place, &place->received) == NULL;
+	}
 	if (end->peer->bound)
 		post_sends(end);
 	toggle_drain(end);
-	return end->completed == end->script.count && next_receiver(end, &end->received) == NULL;
+	return end->completed == end->script.count && received_all;
 }

@@ -34,7 +34,6 @@ script_create(struct script *script, uint32_t mtu)
 	memset(script->remote.model + TARGET_SIZE(script), 0, sizeof(uint64_t));
 	script->remote.used = TARGET_SIZE(script) + sizeof(uint64_t);
 	script->clock_read = 0;
-	script->window_valid = true;
 }
 
 void
@@ -302,7 +301,7 @@ script_write(struct script *script, uint32_t mtu)
 		write_read,  write_read,       write_atomic,	 write_atomic,
 		write_other, write_clock_read, write_clock_read,
 	};
-	unsigned int wanted = rng_between(1, MAX_OPERATIONS);
+	unsigned int wanted = rng_between(1, MAX_OPERATIONS), place = 0;
 
 	for (script->count = 0; script->count < wanted; script->count++) {
 		struct operation *operation = &script->operations[script->count];
@@ -313,8 +312,13 @@ script_write(struct script *script, uint32_t mtu)
 			break;
 		if (length > most)
 			length %= RTE_MIN(most, 4 * mtu);
+		if (rng_chance(0.5))
+			place = rng_next() % script->place_count;
+		script->remote.key = script->remote_keys[place];
 		*operation = (struct operation){
+			.place = place,
 			.send = {.sg_list = operation->local,
+				 .remote_srqn = script->srq_numbers[place],
 				 .wr_id = script->count,
 				 .flags = rng_chance(0.6) ? ROVE_SEND_SIGNALED : 0},
 		};

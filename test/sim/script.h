@@ -13,6 +13,7 @@
 #define MAX_OPERATIONS 40
 #define MAX_PIECES 4
 #define MAX_INLINE 96
+#define MAX_PLACES 3
 /* One-sided operations all target the start of the remote arena, so that their order matters. */
 #define TARGET_SIZE(script) ((script)->remote.size / 2)
 
@@ -28,6 +29,7 @@ struct operation {
 	struct rove_send_wr send;
 	struct rove_recv_wr recv;
 	bool takes_receive, reads_clock;
+	unsigned int place;
 	struct rove_sge local[MAX_PIECES], remote[MAX_PIECES];
 	uint32_t length;
 	struct rove_wc send_wc, recv_wc; /* the members that the model can know */
@@ -35,6 +37,10 @@ struct operation {
 
 struct script {
 	struct arena local, remote;
+	/* XRC reaches the remote arena through several SRQs, each with its own key. RC has one
+	 * place. */
+	unsigned int place_count;
+	uint32_t srq_numbers[MAX_PLACES], remote_keys[MAX_PLACES];
 	/* A type 2 window over the targets, which the peer binds first, and one of our own. */
 	uint32_t window_key, own_window_key, own_region_key;
 	bool window_valid, own_window_bound;

@@ -75,9 +75,13 @@ qp_mask(uint32_t type, uint32_t state)
 	};
 	static const uint32_t ud[ROVE_QPS_ERR + 1] = {
 		[ROVE_QPS_INIT] = ROVE_QP_QKEY, [ROVE_QPS_RTS] = ROVE_QP_SQ_PSN};
+	const uint32_t uc = ROVE_QP_ACCESS_FLAGS | ROVE_QP_AV | ROVE_QP_PATH_MTU |
+			    ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN | ROVE_QP_SQ_PSN;
 
 	if (state == ROVE_QPS_SQD)
 		return ROVE_QP_EN_SQD_ASYNC_NOTIFY;
+	if (type == ROVE_QPT_UC)
+		return rc[state] & uc;
 	return (type == ROVE_QPT_UD ? ud : rc)[state];
 }
 

@@ -27,16 +27,18 @@ field(struct cursor *cursor, unsigned int bytes, uint64_t value)
 }
 
 #define FIELD(bytes, member) ((member) = field(cursor, bytes, member))
-#define ONE_OF(...) \
-	(memchr((uint8_t[]){__VA_ARGS__}, packet->opcode, sizeof((uint8_t[]){__VA_ARGS__})))
+#define ONE_OF(...) (memchr((uint8_t[]){__VA_ARGS__}, operation, sizeof((uint8_t[]){__VA_ARGS__})))
 
 /* Returns the pad count. */
 static unsigned int
 walk(struct cursor *cursor, struct packet *packet)
 {
-	unsigned int flags, key;
+	unsigned int flags, key, service, operation;
 
 	FIELD(1, packet->opcode);
+	/* UC and XRC have the headers of RC. */
+	service = packet->opcode & 0xe0;
+	operation = service == 0x20 || service == 0xa0 ? packet->opcode - service : packet->opcode;
 	flags = field(cursor, 1, packet->solicited << 7 | (-packet->len & 3) << 4);
 	packet->solicited = flags >> 7;
 	/* The partition key, and BECN in a CNP. */
@@ -46,6 +48,8 @@ walk(struct cursor *cursor, struct packet *packet)
 	packet->ack_req = field(cursor, 1, packet->ack_req << 7);
 	FIELD(3, packet->psn);
 
+	if (service == 0xa0 && !ONE_OF(0x0d, 0x0e, 0x0f, 0x10, 0x11, 0x12))
+		FIELD(4, packet->srqn);
 	if (ONE_OF(0x64, 0x65)) {
 		FIELD(4, packet->qkey);
 		FIELD(4, packet->source_qpn);

@@ -27,6 +27,7 @@ struct packet {
 	uint8_t syndrome;
 	uint32_t msn;
 	uint32_t qkey, source_qpn;
+	uint32_t srqn;
 	uint32_t flush;
 	uint32_t control; /* the word of a SACK, a probe or a READ retry */
 	const uint8_t *payload;

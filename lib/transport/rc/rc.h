@@ -42,7 +42,8 @@ enum rv_deferred_work {
 	RV_DEFER_PROBE = 1 << 3,
 	RV_DEFER_KEEPALIVE = 1 << 4,
 	RV_DEFER_OFFER = 1 << 5,
-	RV_DEFER_CLEANUP = 1 << 6,
+	RV_DEFER_RELAY = 1 << 6,
+	RV_DEFER_CLEANUP = 1 << 7,
 };
 
 /* Pseudo-syndromes: send a SACK, or the ACK of a duplicate SEND or WRITE. */
@@ -93,7 +94,8 @@ struct rv_reply {
 	uint32_t psn;
 	uint32_t rkey;
 	uint32_t length;
-	uint64_t va; /* or an atomic's original value */
+	uint32_t srqn; /* in XRC, of the SRQ whose protection domain has the rkey */
+	uint64_t va;   /* or an atomic's original value */
 };
 
 struct rv_responder {

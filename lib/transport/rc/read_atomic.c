@@ -165,6 +165,7 @@ rv_rc_execute_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet)
 		.opcode = packet->opcode,
 		.owed = true,
 		.psn = resp->expected,
+		.srqn = packet->flags & RV_OP_XRC ? packet->srqn : 0,
 	};
 
 	if (!check_room(rc) || !execute(rc, packet, &reply))

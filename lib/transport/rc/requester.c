@@ -3,19 +3,7 @@
 
 #include "transport/rc/requester.h"
 #include "mem/payload.h"
-#include "queue/mbufs.h"
-
-/* By work request, then by whether the packet is its first and whether it is its last. */
-static const uint8_t data_opcodes[][2][2] = {
-	[ROVE_WR_RDMA_WRITE] = {{RV_WRITE_MIDDLE, RV_WRITE_LAST}, {RV_WRITE_FIRST, RV_WRITE_ONLY}},
-	[ROVE_WR_RDMA_WRITE_WITH_IMM] = {{RV_WRITE_MIDDLE, RV_WRITE_LAST_IMM},
-					 {RV_WRITE_FIRST, RV_WRITE_ONLY_IMM}},
-	[ROVE_WR_SEND] = {{RV_SEND_MIDDLE, RV_SEND_LAST}, {RV_SEND_FIRST, RV_SEND_ONLY}},
-	[ROVE_WR_SEND_WITH_IMM] = {{RV_SEND_MIDDLE, RV_SEND_LAST_IMM},
-				   {RV_SEND_FIRST, RV_SEND_ONLY_IMM}},
-	[ROVE_WR_SEND_WITH_INV] = {{RV_SEND_MIDDLE, RV_SEND_LAST_INV},
-				   {RV_SEND_FIRST, RV_SEND_ONLY_INV}},
-};
+#include "queue/segment.h"
 
 static bool
 wait_for_progress(struct rv_rc *rc)
@@ -65,34 +53,20 @@ wants_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool last)
  * `extbuf` the payload is not copied.
  */
 static __rte_always_inline bool
-send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, uint32_t offset,
-	  uint32_t len, bool last, const uint8_t *payload, struct rv_extbuf *extbuf)
+send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, struct rv_segment segment,
+	  const uint8_t *payload, struct rv_extbuf *extbuf)
 {
-	bool reth = offset == 0 && operation <= ROVE_WR_RDMA_WRITE_WITH_IMM;
-	bool immediate = last && operation != ROVE_WR_RDMA_WRITE && operation != ROVE_WR_SEND;
-	bool solicited =
-		last && operation != ROVE_WR_RDMA_WRITE && (wqe->flags & ROVE_SEND_SOLICITED);
-	bool ask = wants_ack(rc, wqe, last);
-	struct rv_head head = {
-		.opcode = data_opcodes[operation][offset == 0][last],
-		.flags = solicited ? RV_BTH_SOLICITED : 0,
-		.qpn = rc->qp.dest_qpn,
-		.psn = (rc->req.next & RV_PSN_MASK) | (ask ? RV_BTH_ACK_REQ : 0),
-		.extension_len = reth * sizeof(struct rv_reth) + immediate * RV_IMMDT_LEN,
-		.payload_len = len,
-	};
+	bool ask = wants_ack(rc, wqe, segment.last);
+	struct rv_head head = rv_segment_head(
+		&rc->qp, wqe, segment, (rc->req.next & RV_PSN_MASK) | (ask ? RV_BTH_ACK_REQ : 0));
 	uint8_t *frame = extbuf == NULL ?
 				 rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head) :
 				 rv_ctx_attach_extbuf(rc->qp.ctx, &rc->qp.path, &head, extbuf);
 	struct rv_staging staging;
-	uint8_t *extension = staging.extension;
 
 	if (unlikely(frame == NULL))
 		return false;
-	if (reth)
-		extension = rv_put_reth(extension, wqe->remote_addr, wqe->rkey, wqe->length);
-	if (immediate)
-		rv_store32(extension, wqe->imm_data);
+	rv_segment_put_extensions(staging.extension, wqe, segment);
 	if (extbuf == NULL && (wqe->flags & (ROVE_SEND_INLINE | ROVE_SEND_MBUF))) {
 		rv_build(frame, &rc->qp.path, &head, &staging, payload);
 	} else if (unlikely(extbuf == NULL ?
@@ -100,13 +74,20 @@ send_data(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation, u
 						      payload) :
 				    !rv_payload_build_around(frame, &rc->qp.path, &head, &staging,
 							     payload, extbuf->trailer))) {
-		rv_wqe_note_fault(rc->qp.pd, wqe, offset);
+		rv_wqe_note_fault(rc->qp.pd, wqe, segment.offset);
 		return false;
 	}
-	step_cursor(rc, 1, last);
+	step_cursor(rc, 1, segment.last);
 	if (ask)
 		rc->req.asked = rc->req.next;
 	return true;
+}
+
+static __rte_always_inline struct rv_segment
+segment_of(const struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, uint32_t len)
+{
+	return (struct rv_segment){wqe->opcode, rc->qp.service, offset + len == wqe->length, offset,
+				   len};
 }
 
 static __rte_always_inline bool
@@ -117,13 +98,8 @@ send_copied(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, ui
 	if (!(wqe->flags & ROVE_SEND_INLINE))
 		payload = rv_gather(rc->qp.pd, wqe->sge, offset, len, rc->qp.ctx->bounce);
 	if (unlikely(payload == NULL))
-		return refuse(
-			rc, ROVE_WC_LOC_PROT_ERR,
-			rv_qp_note_refusal(
-				&rc->qp,
-				"a send request names memory that its lkey does not grant, or that is not mapped"));
-	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
-			 NULL);
+		return refuse(rc, ROVE_WC_LOC_PROT_ERR, rv_qp_note_bad_send(&rc->qp));
+	return send_data(rc, wqe, segment_of(rc, wqe, offset, len), payload, NULL);
 }
 
 /* For a link that can attach pinned memory. Packets to the device's own QPs bypass the port. */
@@ -138,8 +114,7 @@ send_extbuf(struct rv_rc *rc, uint32_t offset, uint32_t len)
 		payload = rv_list_extbuf(rc->qp.pd, wqe->sge, offset, len, &extbuf.addr);
 	if (payload == NULL)
 		return send_copied(rc, wqe, offset, len);
-	if (!send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
-		       &extbuf))
+	if (!send_data(rc, wqe, segment_of(rc, wqe, offset, len), payload, &extbuf))
 		return false;
 	wqe->flags |= RV_SEND_EXTBUF;
 	wqe->tx_seq = extbuf.tx_seq;
@@ -158,7 +133,7 @@ send_mbuf(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t offset, uint
 			rc->qp.path.own_slot == RV_SLOTS;
 
 	extbuf.addr = (uintptr_t)payload;
-	return send_data(rc, wqe, wqe->opcode, offset, len, offset + len == wqe->length, payload,
+	return send_data(rc, wqe, segment_of(rc, wqe, offset, len), payload,
 			 attaches ? &extbuf : NULL);
 }
 
@@ -181,6 +156,8 @@ put_operands(uint8_t *to, const struct rv_send_wqe *wqe, uint32_t offset, uint32
 {
 	bool swaps = wqe->opcode == ROVE_WR_ATOMIC_CMP_AND_SWP;
 
+	if (wqe->flags & RV_SEND_XRC)
+		to = rv_put32(to, rv_wqe_srqn(wqe));
 	switch (wqe->opcode) {
 	case ROVE_WR_RDMA_READ:
 		rv_put_reth(to, wqe->remote_addr + offset, wqe->rkey, len);
@@ -208,18 +185,19 @@ send_rd_atomic(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 	uint32_t len =
 		RTE_MIN(wqe->length - offset, (RV_RC_READ_SEGMENT - done % RV_RC_READ_SEGMENT)
 						      << rc->qp.mtu_shift);
+	uint8_t opcode = rd_atomic_opcode(wqe);
 	struct rv_head head = {
-		.opcode = rd_atomic_opcode(wqe),
+		.opcode = rc->qp.service | opcode,
 		.qpn = rc->qp.dest_qpn,
 		.psn = (req->next & RV_PSN_MASK) | RV_BTH_ACK_REQ,
-		.extension_len = rv_opcodes[rd_atomic_opcode(wqe)].extension_len,
+		.extension_len = rv_opcodes[rc->qp.service | opcode].extension_len,
 		.payload_len = wqe->opcode == ROVE_WR_ATOMIC_WRITE ? RV_ATOMIC_LEN : 0,
 	};
 	struct rv_staging staging;
 	uint8_t *frame;
 
 	if (unlikely(wqe->length != RV_ATOMIC_LEN &&
-		     (head.opcode == RV_COMPARE_SWAP || head.opcode == RV_FETCH_ADD)))
+		     (opcode == RV_COMPARE_SWAP || opcode == RV_FETCH_ADD)))
 		return refuse(rc, ROVE_WC_LOC_LEN_ERR, "an atomic needs a list of exactly 8 bytes");
 	/* An adapter keeps the depth as a logarithm, so there 0 is the same as 1. */
 	if ((req->awaited >= req->max_rd_atomic && req->awaited > 0) ||
@@ -245,13 +223,7 @@ execute_local(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 
 	if (rc->req.cursor != qp->sq.tail)
 		return wait_for_progress(rc);
-	if (wqe->opcode == ROVE_WR_LOCAL_INV)
-		refusal = rv_window_invalidate(qp->pd, NULL, be32toh(wqe->imm_data));
-	else
-		refusal = rv_window_bind(qp->pd, &qp->windows,
-					 &(struct rv_bind){wqe->rkey, wqe->bind.lkey,
-							   wqe->bind.access, wqe->remote_addr,
-							   wqe->bind.length});
+	refusal = rv_qp_execute_local(qp, wqe);
 	if (refusal != NULL)
 		return refuse(rc, ROVE_WC_MW_BIND_ERR, refusal);
 	rc->req.cursor++;
@@ -292,7 +264,9 @@ send_short(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation)
 		payload = rv_list_direct(rc->qp.pd, wqe->sge, 0, wqe->length, RV_ACCESS_LOCAL_READ);
 	if (unlikely(payload == NULL))
 		return rv_rc_send_any(rc, wqe);
-	return send_data(rc, wqe, operation, 0, wqe->length, true, payload, NULL);
+	return send_data(rc, wqe,
+			 (struct rv_segment){operation, RV_SERVICE_RC, true, 0, wqe->length},
+			 payload, NULL);
 }
 
 /* Returns the number of packets that it has sent. */
@@ -303,7 +277,7 @@ send_some(struct rv_rc *rc, uint32_t budget)
 	uint32_t count;
 
 	if (unlikely(wqe->length > rc->req.longest_short ||
-		     (wqe->flags & (ROVE_SEND_FENCE | ROVE_SEND_MBUF))))
+		     (wqe->flags & (ROVE_SEND_FENCE | ROVE_SEND_MBUF | RV_SEND_XRC))))
 		return rv_rc_send_any(rc, wqe);
 	if (rc->qp.sq_end - rc->req.cursor >= RV_RC_MIN_BATCH &&
 	    (count = rv_rc_send_batch(rc, budget)) > 0)

@@ -26,6 +26,15 @@ rv_rc_packets(const struct rv_rc *rc, uint32_t length)
 	return ((length - (length > 0)) >> rc->qp.mtu_shift) + 1;
 }
 
+/* The PSNs that a request packet takes. */
+static inline uint32_t
+rv_rc_psns(const struct rv_rc *rc, const struct rv_packet *packet)
+{
+	const struct rv_reth *reth = (const void *)packet->extension;
+
+	return packet->opcode == RV_READ_REQUEST ? rv_rc_packets(rc, be32toh(reth->length)) : 1;
+}
+
 /* Whether the WQE at `index` must ask for an ACK at its end. */
 static inline bool
 rv_rc_awaits_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t index)

@@ -3,12 +3,12 @@
 
 #include "transport/rc/responder.h"
 #include "queue/mbufs.h"
+#include "queue/placement.h"
 #include "transport/rc/discovery.h"
 #include "transport/rc/requester.h"
 #include "transport/rc/slow_path.h"
 #include "wire/prediction.h"
 
-#define MESSAGE_OPERATIONS (RV_OP_SEND | RV_OP_WRITE)
 /* Among a packet's flags: the QP receives into mbufs. */
 #define INTO_MBUFS (1 << 15)
 
@@ -56,7 +56,7 @@ take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 
 	if (rv_psn_distance(resp->expected, packet->psn) >= RV_PSN_HALF) {
 		counters[RV_DROP_DUPLICATE]++;
-		if (!(packet->flags & MESSAGE_OPERATIONS))
+		if (!(packet->flags & RV_OP_MESSAGE))
 			rv_rc_replay_rd_atomic(rc, packet);
 		else if (packet->opcode == RV_WRITE_ONLY && packet->solicited &&
 			 resp->owed != resp->head)
@@ -107,19 +107,16 @@ check_psn(struct rv_rc *rc, const struct rv_packet *packet)
 static __rte_always_inline bool
 check_opcode(struct rv_rc *rc, uint16_t flags)
 {
-	if (unlikely(rc->resp.operation != (flags & RV_OP_FIRST ? 0 : flags & MESSAGE_OPERATIONS)))
+	if (unlikely(rc->resp.operation != (flags & RV_OP_FIRST ? 0 : flags & RV_OP_MESSAGE)))
 		return rv_rc_refuse(rc, RV_NAK_INVALID_REQUEST,
 				    "the peer sent opcodes out of order");
 	return true;
 }
 
-/* Every packet but the last carries exactly the path MTU, and only an ONLY may be empty. */
 static __rte_always_inline bool
 check_length(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 {
-	uint32_t least = flags & RV_OP_LAST ? !(flags & RV_OP_FIRST) : rc->qp.mtu;
-
-	if (unlikely(packet->payload_len < least || packet->payload_len > rc->qp.mtu))
+	if (unlikely(!rv_fits_mtu(&rc->qp, packet, flags)))
 		return rv_rc_refuse(
 			rc, RV_NAK_INVALID_REQUEST,
 			"a packet's length does not fit the path MTU: set the same one at both ends");
@@ -168,11 +165,8 @@ execute_send(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags, u
 		return add_to_mbufs(rc, packet);
 	if (unlikely(!rv_scatter(rc->qp.recv_pd, wqe->sge, offset, packet->payload,
 				 packet->payload_len)))
-		return refuse_receive(
-			rc, ROVE_WC_LOC_PROT_ERR, RV_NAK_REMOTE_OPERATION,
-			rv_qp_note_refusal(
-				&rc->qp,
-				"a receive request names memory that its lkey does not grant for writing, or that is not mapped"));
+		return refuse_receive(rc, ROVE_WC_LOC_PROT_ERR, RV_NAK_REMOTE_OPERATION,
+				      rv_qp_note_bad_recv(&rc->qp));
 	return true;
 }
 
@@ -197,21 +191,14 @@ execute_write(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 	struct rv_responder *resp = &rc->resp;
 	struct rv_range range = {resp->va, resp->left, resp->rkey, ROVE_ACCESS_REMOTE_WRITE};
 	uint32_t len = packet->payload_len;
-	uint8_t *to;
 
-	if (flags & RV_OP_FIRST) {
-		const struct rv_reth *reth = (const void *)packet->extension;
-
-		range.addr = be64toh(reth->va);
-		range.key = be32toh(reth->rkey);
-		range.length = be32toh(reth->length);
-	}
+	if (flags & RV_OP_FIRST)
+		range = rv_write_target(packet);
 	if (unlikely(!(rc->qp.access & ROVE_ACCESS_REMOTE_WRITE)))
 		return rv_rc_refuse(
 			rc, RV_NAK_INVALID_REQUEST,
 			"the peer sent an RDMA WRITE, which the QP's access flags do not allow");
-	if (unlikely(flags & RV_OP_LAST ? len != range.length :
-					  len >= range.length || range.length > RV_MAX_MESSAGE))
+	if (unlikely(!rv_write_adds_up(range.length, len, flags)))
 		return rv_rc_refuse(rc, RV_NAK_INVALID_REQUEST,
 				    "the packets of an RDMA WRITE do not add up to its length");
 	/* An empty WRITE names no memory, so its key is not looked up. */
@@ -223,10 +210,7 @@ execute_write(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 		resp->rkey = range.key;
 	}
 
-	to = rv_direct(rc->qp.pd, range);
-	if (likely(to != NULL) &&
-	    likely(flags & RV_OP_LAST ? rv_try_copy(to, packet->payload, len, true) :
-					rv_try_memcpy(to, packet->payload, len)))
+	if (likely(rv_write_direct(&rc->qp, range, packet->payload, len, flags)))
 		return true;
 	return write_indirect(rc, packet, range);
 }
@@ -272,7 +256,7 @@ respond(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 
 	if (!check_psn(rc, packet) || !check_opcode(rc, flags))
 		return;
-	if (!(flags & MESSAGE_OPERATIONS)) {
+	if (!(flags & RV_OP_MESSAGE)) {
 		rv_rc_execute_rd_atomic(rc, packet);
 		return;
 	}
@@ -288,7 +272,7 @@ respond(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 		resp->operation = 0;
 		resp->msn++;
 	} else {
-		resp->operation = flags & MESSAGE_OPERATIONS;
+		resp->operation = flags & RV_OP_MESSAGE;
 		resp->received = offset + packet->payload_len;
 	}
 	resp->expected++;

@@ -6,6 +6,7 @@
 #include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/xrc.h"
 
 /* If a hole stays open this long, the reorder buffer is freed. */
 #define STALE_NS 1000000000
@@ -27,6 +28,15 @@ rv_rc_drop_reorder_buffer(struct rv_rc *rc)
 	rc->resp.reordering = false;
 }
 
+static void
+execute(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	if (packet->flags & RV_OP_XRC)
+		rv_xrc_execute(rv_xrc_of(rc), packet);
+	else
+		rv_rc_request(rc, packet);
+}
+
 /* Returns true if this poll iteration's budget ran out first. */
 static bool
 execute_buffered(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
@@ -39,7 +49,7 @@ execute_buffered(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 	       !resp->nak_sent && rc->qp.state != ROVE_QPS_ERR && reorder->credit > 0) {
 		reorder->credit--;
 		if (first->psn == resp->expected)
-			rv_rc_request(rc, &first->packet);
+			execute(rc, &first->packet);
 		rv_reorder_drop_first(reorder, rc->qp.ctx);
 	}
 	if (resp->expected != before)
@@ -51,12 +61,10 @@ bool
 rv_rc_buffer_request(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_responder *resp = &rc->resp;
-	uint32_t psn = resp->expected + rv_psn_distance(resp->expected, packet->psn), psns = 1;
+	uint32_t psn = resp->expected + rv_psn_distance(resp->expected, packet->psn);
+	uint32_t psns = rv_rc_psns(rc, packet);
 	struct rv_reorder_buffer *reorder = rc->slow.reorder;
 
-	if (packet->opcode == RV_READ_REQUEST)
-		psns = rv_rc_packets(rc,
-				     be32toh(((const struct rv_reth *)packet->extension)->length));
 	if (psn + psns - resp->expected > RV_RC_SPAN)
 		return false;
 	if (reorder == NULL) {
@@ -75,7 +83,7 @@ rv_rc_buffer_request(struct rv_rc *rc, const struct rv_packet *packet)
 	if (resp->nak_sent || rc->qp.state == ROVE_QPS_ERR || rv_psn_before(psn, resp->expected))
 		return true;
 	if (psn == resp->expected)
-		rv_rc_request(rc, packet);
+		execute(rc, packet);
 	else
 		rv_reorder_add(reorder, rc->qp.ctx, packet, psn, psns);
 	return true;

@@ -6,6 +6,7 @@
 #include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/xrc.h"
 
 /* By whether the packet is the reply's first, and whether it is its last. */
 static const uint8_t read_opcodes[2][2] = {
@@ -19,7 +20,7 @@ send_aeth(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint8_t syndrome, uint
 {
 	bool atomic = opcode == RV_ATOMIC_ACKNOWLEDGE;
 	struct rv_head head = {
-		.opcode = opcode,
+		.opcode = rc->qp.service | opcode,
 		.qpn = rc->qp.dest_qpn,
 		.psn = psn & RV_PSN_MASK,
 		.extension_len = RV_AETH_LEN + atomic * RV_ATOMIC_ACK_ETH_LEN,
@@ -60,6 +61,12 @@ refuse_read(struct rv_rc *rc, struct rv_reply *reply)
 	return true;
 }
 
+static inline const struct rove_pd *
+pd_of(const struct rv_rc *rc, const struct rv_reply *reply)
+{
+	return likely(reply->srqn == 0) ? rc->qp.pd : rv_xrc_pd(rc, reply->srqn);
+}
+
 /*
  * The program may change the memory at any time. So the payload is copied with its CRC, and a
  * digest is taken from a copy: the frame, or the bounce buffer if it decides the frame's header.
@@ -69,11 +76,13 @@ find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len, bool 
 {
 	struct rv_range range = {reply->va, reply->length, reply->rkey, ROVE_ACCESS_REMOTE_READ};
 	uint8_t *bounce = rc->qp.ctx->bounce;
-	const uint8_t *memory = len == 0 ? bounce : copy ? NULL : rv_direct(rc->qp.pd, range);
+	const uint8_t *memory = len == 0 ? bounce :
+				copy	 ? NULL :
+					   rv_direct(pd_of(rc, reply), range);
 
 	if (likely(memory != NULL))
 		return memory;
-	return rv_read(rc->qp.pd, &rc->qp.windows, range, 0, bounce, len) ? bounce : NULL;
+	return rv_read(pd_of(rc, reply), &rc->qp.windows, range, 0, bounce, len) ? bounce : NULL;
 }
 
 /* Whether a response gets a digest, or is checked against one: see reread.c. */
@@ -92,7 +101,7 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 	const uint8_t *payload = find_payload(rc, reply, len, repeated);
 	bool last = len == reply->length;
 	struct rv_head head = {
-		.opcode = read_opcodes[!reply->begun][last],
+		.opcode = rc->qp.service | read_opcodes[!reply->begun][last],
 		.qpn = rc->qp.dest_qpn,
 		.psn = reply->psn & RV_PSN_MASK,
 		.extension_len = reply->begun && !last ? 0 : RV_AETH_LEN,
@@ -111,7 +120,7 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 	if (head.extension_len > 0)
 		rv_put_aeth(staging.extension, RV_ACK, reply->msn);
 	if (unlikely(!rv_payload_build(frame, &rc->qp.path, &head, &staging, payload))) {
-		rv_key_note_fault(rc->qp.pd, reply->rkey);
+		rv_key_note_fault(pd_of(rc, reply), reply->rkey);
 		return false;
 	}
 	if (digest && !repeated && len > 0)

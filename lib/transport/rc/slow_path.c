@@ -8,6 +8,7 @@
 #include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/timer.h"
+#include "transport/rc/xrc_relay.h"
 
 /* Twice RV_RC_SPAN, because one reorder buffer may take only half of the pool. */
 #define POOL_PACKETS (2 * RV_RC_SPAN)
@@ -66,6 +67,8 @@ rv_rc_clean_up(struct rv_rc *rc)
 	rv_rc_drop_digests(rc);
 	rv_rc_drop_throttle(rc);
 	rv_rc_drop_keepalive_answer(rc);
+	if (rc->qp.type == ROVE_QPT_XRC_RECV)
+		rv_relay_stop(rv_xrc_of(rc));
 	rc->resp.deferred = 0;
 	rc->wake = RV_NEVER;
 }
@@ -97,18 +100,19 @@ bool
 rv_rc_send_duplicate(struct rv_rc *rc, uint8_t flags, uint64_t va, uint32_t rkey)
 {
 	struct rv_head head = {
-		.opcode = RV_WRITE_ONLY,
+		.opcode = rc->qp.service | RV_WRITE_ONLY,
 		.flags = flags,
 		.qpn = rc->qp.dest_qpn,
 		.psn = ((rc->req.unacked - 1) & RV_PSN_MASK) | RV_BTH_ACK_REQ,
-		.extension_len = sizeof(struct rv_reth),
+		.extension_len = rv_opcodes[rc->qp.service | RV_WRITE_ONLY].extension_len,
 	};
 	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
-	struct rv_staging staging;
+	struct rv_staging staging = {0};
 
 	if (frame == NULL)
 		return false;
-	rv_put_reth(staging.extension, va, rkey, 0);
+	/* In XRC it names no SRQ, which a duplicate does not need. */
+	rv_put_reth(staging.extension + head.extension_len - sizeof(struct rv_reth), va, rkey, 0);
 	rv_build(frame, &rc->qp.path, &head, &staging, NULL);
 	rc->qp.ctx->counters[RV_PROBES]++;
 	return true;
@@ -154,6 +158,8 @@ run_one(struct rv_rc *rc, enum rv_deferred_work work, unsigned int budget)
 		return rv_rc_send_keepalive(rc);
 	case RV_DEFER_OFFER:
 		return rv_rc_send_offer(rc);
+	case RV_DEFER_RELAY:
+		return rv_relay_run(rv_xrc_of(rc), budget);
 	default:
 		return true;
 	}

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* RC's control operations: sets a connection up from its attributes, describes it, and clears it.
- */
+/* The control operations of RC and XRC: they set a connection up, describe it, and clear it. */
 
 #include <math.h>
 
@@ -9,11 +8,11 @@
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
 #include "transport/rc/timer.h"
+#include "transport/rc/xrc.h"
 
 #define TIMEOUT_UNIT_NS UINT64_C(4096)
 #define ANY_TIME (ROVE_QP_ACCESS_FLAGS | ROVE_QP_MIN_RNR_TIMER)
 #define RETRIES (ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY)
-#define PEER (ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN)
 #define DEPTHS (ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC)
 
 static void
@@ -192,31 +191,81 @@ inspect(const struct rv_qp *qp, struct rv_progress *progress)
 	};
 }
 
+static void
+reset_target(struct rv_qp *qp)
+{
+	reset(qp);
+	rv_xrc_leave_srq(container_of(qp, struct rv_xrc, rc.qp));
+}
+
+/* A target that relays holds packets in a reorder buffer, whatever its modes. */
+static int
+prepare_target(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
+{
+	struct rove_qp_attr needs = *attr;
+
+	if (rv_xrc_may_relay(container_of(qp, struct rv_xrc, rc.qp)))
+		needs.modes |= ROVE_QP_SELECTIVE_RECOVERY;
+	return prepare(qp, &needs, mask);
+}
+
+/* A SACK would report the packets that another worker has yet to execute as lost. */
+static void
+modify_target(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
+{
+	struct rv_xrc *xrc = container_of(qp, struct rv_xrc, rc.qp);
+
+	modify(qp, attr, mask);
+	if (rv_xrc_may_relay(xrc)) {
+		qp->modes &= ~ROVE_QP_SELECTIVE_RECOVERY;
+		xrc->rc.slow.discovering = false;
+	}
+}
+
+/* The three types differ in which attributes they need, at RTR and at RTS, and not only take. */
+#define RELIABLE(rtr_needs, rts_needs)                                                        \
+	.connected = true, .reliable = true,                                                  \
+	.transitions =                                                                        \
+		{                                                                             \
+			RV_TRANSITION(RESET, INIT, ROVE_QP_ACCESS_FLAGS, ROVE_QP_MODES),      \
+			RV_TRANSITION(INIT, INIT, 0, ROVE_QP_ACCESS_FLAGS | ROVE_QP_MODES),   \
+			RV_TRANSITION(INIT, RTR, RV_QP_PEER | (rtr_needs),                    \
+				      ANY_TIME | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES), \
+			RV_TRANSITION(RTR, RTS, ROVE_QP_SQ_PSN | (rts_needs),                 \
+				      ANY_TIME | RETRIES | ROVE_QP_MAX_QP_RD_ATOMIC),         \
+			RV_TRANSITION(RTS, RTS, 0, ANY_TIME),                                 \
+			RV_TRANSITION(RTS, SQD, 0, ROVE_QP_EN_SQD_ASYNC_NOTIFY),              \
+			RV_TRANSITION(SQD, RTS, 0, ANY_TIME),                                 \
+			RV_TRANSITION(SQD, SQD, 0, ANY_TIME | RETRIES | DEPTHS | ROVE_QP_AV), \
+	},                                                                                    \
+	.query = query, .expire = rv_rc_expire, .follow_path = follow_path,                   \
+	.send_last = rv_rc_send_last, .inspect = inspect
+
 const struct rv_transport rv_rc_transport = {
 	.name = "RC",
-	.connected = true,
-	.transitions =
-		{
-			RV_TRANSITION(RESET, INIT, ROVE_QP_ACCESS_FLAGS, ROVE_QP_MODES),
-			RV_TRANSITION(INIT, INIT, 0, ROVE_QP_ACCESS_FLAGS | ROVE_QP_MODES),
-			RV_TRANSITION(INIT, RTR, PEER | ROVE_QP_MIN_RNR_TIMER,
-				      ROVE_QP_ACCESS_FLAGS | ROVE_QP_MAX_DEST_RD_ATOMIC |
-					      ROVE_QP_MODES),
-			RV_TRANSITION(RTR, RTS, ROVE_QP_SQ_PSN | RETRIES,
-				      ANY_TIME | ROVE_QP_MAX_QP_RD_ATOMIC),
-			RV_TRANSITION(RTS, RTS, 0, ANY_TIME),
-			RV_TRANSITION(RTS, SQD, 0, ROVE_QP_EN_SQD_ASYNC_NOTIFY),
-			RV_TRANSITION(SQD, RTS, 0, ANY_TIME),
-			RV_TRANSITION(SQD, SQD, 0, ANY_TIME | RETRIES | DEPTHS | ROVE_QP_AV),
-		},
+	RELIABLE(ROVE_QP_MIN_RNR_TIMER, RETRIES),
 	.reset = reset,
-	.modify = modify,
-	.query = query,
-	.expire = rv_rc_expire,
 	.prepare = prepare,
-	.follow_path = follow_path,
+	.modify = modify,
 	.send_keepalive = rv_rc_probe_peer,
-	.send_last = rv_rc_send_last,
-	.inspect = inspect,
 	.close = rv_rc_free_shared,
+};
+
+const struct rv_transport rv_xrc_send_transport = {
+	.name = "XRC_SEND",
+	.service = RV_SERVICE_XRC,
+	RELIABLE(0, RETRIES),
+	.reset = reset,
+	.prepare = prepare,
+	.modify = modify,
+	.send_keepalive = rv_rc_probe_peer,
+};
+
+const struct rv_transport rv_xrc_recv_transport = {
+	.name = "XRC_RECV",
+	.service = RV_SERVICE_XRC,
+	RELIABLE(ROVE_QP_MIN_RNR_TIMER, ROVE_QP_TIMEOUT),
+	.reset = reset_target,
+	.prepare = prepare_target,
+	.modify = modify_target,
 };

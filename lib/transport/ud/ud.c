@@ -5,7 +5,7 @@
 
 #include "diag/error.h"
 #include "mem/payload.h"
-#include "queue/mbufs.h"
+#include "queue/segment.h"
 
 /* A request's Q_Key with this bit stands for the QP's own. */
 #define OWN_QKEY 0x80000000u
@@ -43,27 +43,6 @@ rv_ud_post(struct rv_ud *ud, const struct rove_send_wr *wr, unsigned int count)
 	return posted > 0 ? (int)posted : ret;
 }
 
-/* An error in one send stops the send queue only. Receiving goes on. */
-static __rte_cold bool
-refuse(struct rv_qp *qp, enum rove_wc_status status, const char *reason)
-{
-	qp->state = ROVE_QPS_SQE;
-	qp->failure = reason;
-	qp->ctx->counters[RV_QP_ERRORS]++;
-	rv_qp_fail_send(qp, status);
-	rv_qp_flush_sends(qp);
-	return false;
-}
-
-static bool
-complete(struct rv_qp *qp)
-{
-	if (likely(rv_qp_complete_send(qp, ROVE_WC_SUCCESS)))
-		return true;
-	rv_qp_fail_overrun(qp);
-	return false;
-}
-
 static __rte_cold bool
 await_neighbour(struct rv_qp *qp, const struct rove_ah *ah)
 {
@@ -72,7 +51,7 @@ await_neighbour(struct rv_qp *qp, const struct rove_ah *ah)
 		return false;
 	}
 	qp->ctx->counters[RV_DROP_UNRESOLVED]++;
-	return complete(qp);
+	return rv_qp_finish_send(qp);
 }
 
 /* After a fault the request is tried again, on the slow path. */
@@ -130,29 +109,21 @@ send_datagram(struct rv_ud *ud)
 	struct rv_qp *qp = &ud->qp;
 	const struct rv_send_wqe *wqe = rv_qp_oldest_send(qp);
 	const struct rove_ah *ah = qp->ctx->handles.objects[wqe->ud.ah % RV_MAX_AH];
-	const uint8_t *payload = (const uint8_t *)wqe->sge;
+	const uint8_t *payload;
 
 	if (unlikely(ah == NULL || ah->key != wqe->ud.ah))
-		return refuse(
+		return rv_qp_refuse_send(
 			qp, ROVE_WC_LOC_QP_OP_ERR,
 			"a datagram's address handle was destroyed, or is of another protection domain or worker");
 	if (unlikely(wqe->length > ah->mtu))
-		return refuse(qp, ROVE_WC_LOC_LEN_ERR,
-			      "a datagram is longer than the device's path MTU");
-	if (wqe->flags & ROVE_SEND_MBUF)
-		payload = rv_wqe_read_mbuf(wqe, 0, wqe->length, qp->ctx->bounce,
-					   &(struct rte_mbuf *){NULL});
-	else if (!(wqe->flags & ROVE_SEND_INLINE))
-		payload = rv_gather(qp->pd, wqe->sge, 0, wqe->length, qp->ctx->bounce);
+		return rv_qp_refuse_send(qp, ROVE_WC_LOC_LEN_ERR,
+					 "a datagram is longer than the device's path MTU");
+	payload = rv_segment_payload(qp, wqe, 0, wqe->length);
 	if (unlikely(payload == NULL))
-		return refuse(
-			qp, ROVE_WC_LOC_PROT_ERR,
-			rv_qp_note_refusal(
-				qp,
-				"a send request names memory that its lkey does not grant, or that is not mapped"));
+		return rv_qp_refuse_send(qp, ROVE_WC_LOC_PROT_ERR, rv_qp_note_bad_send(qp));
 	if (unlikely(!ah->path.resolved))
 		return await_neighbour(qp, ah);
-	return transmit(ud, wqe, ah, payload) && complete(qp);
+	return transmit(ud, wqe, ah, payload) && rv_qp_finish_send(qp);
 }
 
 void
@@ -205,11 +176,7 @@ rv_ud_take_datagram(struct rv_ud *ud, const struct rv_packet *packet)
 			return RV_DROP_NO_RECEIVE;
 	} else if (unlikely(!place(qp, grh, packet))) {
 		rv_qp_fail_recv(qp, ROVE_WC_LOC_PROT_ERR);
-		rv_qp_fail(
-			qp,
-			rv_qp_note_refusal(
-				qp,
-				"a receive request names memory that its lkey does not grant for writing, or that is not mapped"));
+		rv_qp_fail(qp, rv_qp_note_bad_recv(qp));
 		return RV_RX_PACKETS;
 	}
 	wc = rv_qp_complete_recv(qp, ROVE_WC_RECV, length, packet->solicited);

@@ -23,23 +23,28 @@
 #define ECE_OFFERS_SELECTIVE_V0 1
 #define ECE_ACCEPTS_SELECTIVE_V0 2
 
-static const uint32_t masks[][ROVE_QPS_RTS + 1] = {
-	[ROVE_QPT_RC][ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS,
-	[ROVE_QPT_RC][ROVE_QPS_RTR] = ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
-				      ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
-				      ROVE_QP_MAX_DEST_RD_ATOMIC,
-	[ROVE_QPT_RC][ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT |
-				      ROVE_QP_RNR_RETRY | ROVE_QP_MAX_QP_RD_ATOMIC,
-	[ROVE_QPT_UD][ROVE_QPS_INIT] = ROVE_QP_QKEY,
-	[ROVE_QPT_UD][ROVE_QPS_RTS] = ROVE_QP_SQ_PSN,
+/* The attributes that a connection sets on the way to each state, if its type of QP has them. */
+static const uint32_t masks[ROVE_QPS_RTS + 1] = {
+	[ROVE_QPS_INIT] = ROVE_QP_ACCESS_FLAGS | ROVE_QP_QKEY,
+	[ROVE_QPS_RTR] = RV_QP_PEER | ROVE_QP_MIN_RNR_TIMER | ROVE_QP_MAX_DEST_RD_ATOMIC,
+	[ROVE_QPS_RTS] = ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY |
+			 ROVE_QP_MAX_QP_RD_ATOMIC,
 };
+
+static uint32_t
+mask_of(const struct rove_cm_id *id, enum rove_qp_state state)
+{
+	const struct rv_transition *rule =
+		&rv_transports[id->base.qp_type]->transitions[state - 1][state];
+
+	return ROVE_QP_STATE | (masks[state] & (rule->needs | rule->takes));
+}
 
 /* The starting PSN in a message is the one that its sender receives first. */
 int
 rv_manager_qp_attr(const struct rove_cm_id *id, struct rove_qp_attr *attr)
 {
-	int mask =
-		ROVE_QP_STATE | masks[id->base.datagram ? ROVE_QPT_UD : ROVE_QPT_RC][attr->state];
+	int mask = mask_of(id, attr->state);
 	const struct rv_cm_message *ours = &id->base.ours, *theirs = &id->base.theirs;
 
 	*attr = (struct rove_qp_attr){
@@ -80,8 +85,8 @@ rv_manager_offer_modes(struct rove_cm_id *id)
 {
 	struct rv_cm_message *ours = &id->base.ours;
 
-	if (id->qp == NULL || id->base.datagram || ours->vendor != 0 || ours->options != 0 ||
-	    (id->qp->worker->modes_off & ROVE_QP_SELECTIVE_RECOVERY))
+	if (id->qp == NULL || !rv_qp_can_recover_selectively(id->qp) || ours->vendor != 0 ||
+	    ours->options != 0 || (id->qp->worker->modes_off & ROVE_QP_SELECTIVE_RECOVERY))
 		return;
 	ours->options = id->base.passive ? acceptance_of(&id->base.theirs) : ECE_OFFERS_SELECTIVE;
 	ours->vendor = ours->options != 0 ? ECE_VENDOR : 0;
@@ -106,7 +111,7 @@ move(const struct rove_cm_id *id, struct rove_qp *qp, enum rove_qp_state state)
 
 	if (mask < 0)
 		return mask;
-	if (mask & ROVE_QP_AV) {
+	if ((mask & ROVE_QP_AV) && qp->base.reliable) {
 		mask |= ROVE_QP_MODES;
 		attr.modes = (qp->base.modes & ~ROVE_QP_SELECTIVE_RECOVERY) | agreed_modes(id);
 	}
@@ -148,9 +153,10 @@ rove_cm_attach(struct rove_cm_id *id, struct rove_qp *qp)
 	if (id->qp != NULL ||
 	    (id->base.state != RV_CM_IDLE && id->base.state != RV_CM_REQ_RECEIVED))
 		return rv_fail(EINVAL, "an ID takes one QP, before it connects or accepts");
-	if (qp->worker != rv_manager_of(id)->worker ||
-	    (qp->base.type == ROVE_QPT_UD) != id->base.datagram)
+	if (qp->worker != rv_manager_of(id)->worker || qp->base.type != id->base.qp_type)
 		return rv_fail(EINVAL, "the QP must have the ID's device and QP type");
+	if (qp->base.public_num != qp->base.num)
+		return rv_fail(EINVAL, "a handle from rove_qp_open() cannot be attached");
 	if (qp->cm_backref != NULL || qp->base.state > ROVE_QPS_INIT)
 		return rv_fail(EBUSY, "the QP is in use: attach one that is in RESET or INIT");
 	if (qp->base.state == ROVE_QPS_RESET)

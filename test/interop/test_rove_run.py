@@ -44,9 +44,10 @@ def exchange(lab, role, server, client, family="ipv4", over_cm=False):
 
 @each_family
 @each_role
-def test_ibv_rc_pingpong(lab, role, family):
+@pytest.mark.parametrize("program", ["ibv_rc_pingpong", "ibv_uc_pingpong"])
+def test_pingpong(lab, role, family, program):
     # Its own exchange of addresses goes over IPv4 either way.
-    command = ["ibv_rc_pingpong", "-g", GID[family], "-c", "-s", 10000, "-n", ITERATIONS]
+    command = [program, "-g", GID[family], "-c", "-s", 10000, "-n", ITERATIONS]
     for result in exchange(lab, role, command, command):
         assert f"{ITERATIONS} iters in" in result.out and "invalid data" not in result.out
 

@@ -122,15 +122,13 @@ PAIR_TEST(a_rejection_arrives_though_its_sender_ends_at_once)
 
 PAIR_TEST(what_rove0_lacks_is_not_supported)
 {
-	struct ibv_qp_init_attr uc = {
-		.send_cq = near.cq, .recv_cq = near.cq, .qp_type = IBV_QPT_UC};
+	struct ibv_qp_init_attr raw = {
+		.send_cq = near.cq, .recv_cq = near.cq, .qp_type = IBV_QPT_RAW_PACKET};
 	struct ibv_context *context = near.context;
 
-	assert_unsupported(ibv_create_qp(near.pd, &uc));
-	assert_unsupported(ibv_open_xrcd(context, &(struct ibv_xrcd_init_attr){0}));
+	assert_unsupported(ibv_create_qp(near.pd, &raw));
 	assert_unsupported(ibv_create_wq(context, &(struct ibv_wq_init_attr){0}));
 	assert_unsupported(ibv_create_flow(near.qp, &(struct ibv_flow_attr){0}));
-	assert_unsupported(ibv_alloc_td(context, &(struct ibv_td_init_attr){0}));
 	assert_unsupported(ibv_create_counters(context, &(struct ibv_counters_init_attr){0}));
 	assert_unsupported(ibv_alloc_null_mr(near.pd));
 	assert_unsupported(ibv_reg_dmabuf_mr(near.pd, 0, 1, 0, -1, 0));

@@ -45,7 +45,7 @@ def test_ibv_asyncwatch_sleeps_on_a_descriptor(user):
     "ibv_rc_pingpong", "ibv_rc_pingpong -e", "ibv_rc_pingpong -o", "ibv_rc_pingpong -O",
     "ibv_rc_pingpong -o -P", "ibv_rc_pingpong -t", "ibv_rc_pingpong -N",
     "ibv_rc_pingpong -s 1000000 -m 4096", "ibv_srq_pingpong", "ibv_srq_pingpong -e",
-    "ibv_ud_pingpong", "ibv_ud_pingpong -e"])
+    "ibv_ud_pingpong", "ibv_ud_pingpong -e", "ibv_uc_pingpong"])
 def test_pingpong(user, command):
     for result in pair(user, *command.split(), "-c", "-n", ITERATIONS, "-p", free_port()):
         assert f"{ITERATIONS} iters in" in result.out and "invalid data" not in result.out
@@ -109,3 +109,16 @@ def test_perftest_passes_when_it_fails_to_calibrate_its_clock(local, program):
     client = local.run(*command, "localhost")
     server.finish()
     assert "r^2" in client.err and has_perftest_row(client, 64, ITERATIONS)
+
+
+@pytest.mark.parametrize("flags", [[], ["-e"], ["-o"]], ids=str)
+def test_ibv_xsrq_pingpong(user, flags):
+    for result in pair(user, "ibv_xsrq_pingpong", "-n", ITERATIONS, "-p", free_port(), *flags):
+        assert "success" in result.out
+
+
+def test_xrc_connects_through_rdma_cm(user):
+    flags = ["-c", "x", "-p", free_port()]
+    server = wait_asleep(user.verbs("--counters", "rdma_xserver", *flags))
+    client = user.verbs("--counters", "rdma_xclient", *flags, "-s", "127.0.0.1")
+    assert all("end 0" in result.out for result in finish(server, client))

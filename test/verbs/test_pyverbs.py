@@ -14,10 +14,8 @@ SKIPS = {
     "another vendor's": r"non (MLX5|EFA) device|not an MLX5 device|PCI device must be passed|"
                         r"Converting timestamp to nanoseconds",
     "a GPU": r"cuda-python|dmabuf is not supported|/dev/dri/",
-    "other QP types": r"XRCD is not|QP type 8|(Raw Packet|UC) QP .* not supported|"
-                      r"by root on Ethernet",
+    "raw packet QPs": r"QP type 8|Raw Packet QP .* not supported|by root on Ethernet",
     "device memory": r"Device memory is not supported",
-    "parent domains": r"Parent Domain is not supported",
     "tag matching": r"Extended CQ is not supported",
     "shared contexts": r"Importing a device is not supported",
     "hugepages": r"no huge pages",

@@ -5,6 +5,9 @@
 #include "progress/coalesce.h"
 
 #define UD_OPERATIONS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
+#define UC_OPERATIONS                                                                     \
+	(UD_OPERATIONS | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | \
+	 IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW)
 #ifdef HAVE_IBV_WR_FLUSH
 #define FLUSH_OPERATION IBV_QP_EX_WITH_FLUSH
 #else
@@ -165,6 +168,12 @@ wr_set_ud_addr(struct ibv_qp_ex *ex, struct ibv_ah *ah, uint32_t qpn, uint32_t q
 }
 
 static void
+wr_set_xrc_srqn(struct ibv_qp_ex *ex, uint32_t srqn)
+{
+	current(ex)->remote_srqn = srqn;
+}
+
+static void
 wr_set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *list)
 {
 	struct rove_send_wr *wr = current(ex);
@@ -277,6 +286,7 @@ set_ops(struct ibv_qp_ex *ex)
 	ex->wr_bind_mw = wr_bind_mw;
 	ex->wr_local_inv = wr_local_inv;
 	ex->wr_set_ud_addr = wr_set_ud_addr;
+	ex->wr_set_xrc_srqn = wr_set_xrc_srqn;
 	ex->wr_set_sge = wr_set_sge;
 	ex->wr_set_sge_list = wr_set_sge_list;
 	ex->wr_set_inline_data = wr_set_inline_data;
@@ -292,7 +302,9 @@ vb_batch_create(struct vb_qp *qp, uint64_t operations)
 			sizeof(struct rove_sge) + RTE_ALIGN_CEIL(qp->cap.max_inline_data, 8));
 	struct vb_batch *batch;
 
-	if (operations & ~(uint64_t)(qp->ibv.qp_type == IBV_QPT_UD ? UD_OPERATIONS : RC_OPERATIONS))
+	if (operations & ~(uint64_t)(qp->ibv.qp_type == IBV_QPT_UD ? UD_OPERATIONS :
+				     qp->ibv.qp_type == IBV_QPT_UC ? UC_OPERATIONS :
+								     RC_OPERATIONS))
 		return vb_refuse(EOPNOTSUPP, "this type of QP lacks one of send_ops_flags");
 	/* Only the pages that the longest batch reaches are ever touched. */
 	batch = malloc(sizeof(*batch) + slots * (sizeof(*batch->requests) + stride));

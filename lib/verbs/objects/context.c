@@ -100,6 +100,8 @@ describe(struct vb_context *context)
 	vb_device_memory_ops(verbs);
 	vb_cq_ops(verbs);
 	vb_qp_ops(verbs);
+	vb_srq_ops(verbs);
+	vb_domain_ops(verbs);
 	vb_post_ops(verbs);
 	vb_unsupported_ops(verbs);
 }

@@ -191,8 +191,8 @@ check_attr(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
 {
 	uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
 
-	if ((attr->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) || (attr->wc_flags & ~WC_FLAGS) ||
-	    (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
+	if ((attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) ||
+	    (attr->wc_flags & ~WC_FLAGS) || (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
 		return vb_refuse(
 			EOPNOTSUPP,
 			"a CQ has only the standard members and timestamps, and can overrun");

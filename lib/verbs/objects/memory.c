@@ -29,7 +29,10 @@ struct vb_mw {
 static int
 release_pd(struct vb_object *object)
 {
-	return rove_pd_destroy(((struct vb_pd *)object)->rove);
+	struct vb_pd *pd = (struct vb_pd *)object;
+
+	return pd->children > 0 ? vb_refuse(EBUSY, "the protection domain has parent domains") :
+				  rove_pd_destroy(pd->rove);
 }
 
 VB_EXPORT struct ibv_pd *

@@ -46,7 +46,16 @@ struct vb_context {
 struct vb_pd {
 	struct vb_object object;
 	struct rove_pd *rove;
+	uint32_t children; /* parent domains that are made of it */
 	struct ibv_pd ibv;
+};
+
+/* It is on worker 0, and so are its SRQs and targets. */
+struct vb_xrcd {
+	struct vb_object object;
+	struct rove_xrcd *rove;
+	uint32_t users; /* SRQs and QPs. Rove counts those of all the process's handles together */
+	struct ibv_xrcd ibv;
 };
 
 struct vb_dm {
@@ -94,6 +103,8 @@ struct vb_srq {
 	struct vb_object object;
 	struct rove_srq *rove;
 	struct vb_worker *worker;
+	struct vb_xrcd *xrcd; /* or NULL */
+	struct vb_cq *cq;     /* with `xrcd` */
 	struct ibv_srq ibv;
 };
 
@@ -101,6 +112,7 @@ struct vb_qp {
 	struct vb_object object;
 	struct rove_qp *rove;
 	struct vb_worker *worker;
+	struct vb_xrcd *xrcd;	/* or NULL */
 	struct vb_batch *batch; /* if it was made for ibv_wr_*() */
 	struct ibv_qp_cap cap;
 	bool signal_all;
@@ -153,6 +165,26 @@ static inline bool
 vb_is_ours(const struct ibv_context *context)
 {
 	return context->device == vb_device;
+}
+
+/* Rove's type of QP, or -1 if it has none such. */
+static inline int
+vb_qp_type(enum ibv_qp_type type)
+{
+	switch (type) {
+	case IBV_QPT_RC:
+		return ROVE_QPT_RC;
+	case IBV_QPT_UC:
+		return ROVE_QPT_UC;
+	case IBV_QPT_UD:
+		return ROVE_QPT_UD;
+	case IBV_QPT_XRC_SEND:
+		return ROVE_QPT_XRC_SEND;
+	case IBV_QPT_XRC_RECV:
+		return ROVE_QPT_XRC_RECV;
+	default:
+		return -1;
+	}
 }
 
 /* Begins an exported call, and leaves another device's object to libibverbs. */
@@ -210,6 +242,8 @@ void vb_memory_ops(struct verbs_context *verbs);
 void vb_device_memory_ops(struct verbs_context *verbs);
 void vb_cq_ops(struct verbs_context *verbs);
 void vb_qp_ops(struct verbs_context *verbs);
+void vb_srq_ops(struct verbs_context *verbs);
+void vb_domain_ops(struct verbs_context *verbs);
 void vb_post_ops(struct verbs_context *verbs);
 void vb_unsupported_ops(struct verbs_context *verbs);
 
@@ -227,7 +261,9 @@ struct vb_qp *vb_qp_find(const struct vb_context *context, uint32_t number);
 /* Tells the user why a QP, which may be NULL, is in the error state. */
 void vb_qp_explain(const struct vb_qp *qp);
 
-/* qp_mask.c. It gives 0 or an errno. */
+/* qp_mask.c. The bits of a mask that Linux ignores for a type of QP. */
+int vb_qp_ignored_mask(enum ibv_qp_type type);
+/* It gives 0 or an errno. */
 int vb_qp_check_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to, int mask);
 
 /* post.c */

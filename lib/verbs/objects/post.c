@@ -36,6 +36,7 @@ translate_send(const struct vb_qp *qp, const struct ibv_send_wr *from, struct ro
 		.imm_data = from->imm_data,
 		.rkey = from->wr.rdma.rkey,
 		.remote_addr = from->wr.rdma.remote_addr,
+		.remote_srqn = from->qp_type.xrc.remote_srqn,
 	};
 	if (qp->ibv.qp_type == IBV_QPT_UD) {
 		to->ud.ah = vb_ah_of(from->wr.ud.ah, qp->worker);

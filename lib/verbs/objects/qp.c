@@ -6,8 +6,10 @@
 #include "objects/objects.h"
 #include "objects/port.h"
 
-#define INIT_MASK \
-	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+#define INIT_MASK                                                                                \
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS | \
+	 IBV_QP_INIT_ATTR_XRCD)
+#define OPEN_MASK (IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE)
 /* These are checked here, and Rove never sees them. */
 #define OWN_MASK                                                                      \
 	(IBV_QP_CUR_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_PATH_MIG_STATE | \
@@ -24,6 +26,8 @@ discard_completions(const struct ibv_qp *qp)
 {
 	uint32_t index = VB(qp, qp)->worker->index;
 
+	if (qp->qp_type == IBV_QPT_XRC_RECV)
+		return;
 	rove_cq_discard(VB(cq, qp->send_cq)->rove[index], qp->qp_num);
 	rove_cq_discard(VB(cq, qp->recv_cq)->rove[index], qp->qp_num);
 }
@@ -32,6 +36,10 @@ static void
 count_queues(const struct vb_qp *qp, int change)
 {
 	qp->worker->queues += change;
+	if (qp->ibv.qp_type == IBV_QPT_XRC_RECV) {
+		qp->xrcd->users += change;
+		return;
+	}
 	VB(cq, qp->ibv.send_cq)->users += change;
 	VB(cq, qp->ibv.recv_cq)->users += change;
 }
@@ -79,16 +87,29 @@ vb_qp_explain(const struct vb_qp *qp)
 }
 
 static int
+check_xrcd(struct ibv_context *context, struct ibv_xrcd *xrcd)
+{
+	if (xrcd == NULL || !vb_object_is_usable(&VB(xrcd, xrcd)->object, context))
+		return vb_refuse(EINVAL, "an XRC target needs an XRC domain of its own context");
+	return 0;
+}
+
+static int
 check_init_attr(struct ibv_context *context, const struct ibv_qp_init_attr_ex *attr, uint32_t flags)
 {
-	if (attr->qp_type != IBV_QPT_RC && attr->qp_type != IBV_QPT_UD)
-		return vb_refuse(EOPNOTSUPP, "rove0 has only RC and UD QPs");
+	if (vb_qp_type(attr->qp_type) < 0)
+		return vb_refuse(EOPNOTSUPP, "rove0 has only RC, UC, UD and XRC QPs");
 	if ((attr->comp_mask & ~INIT_MASK) || (flags & ~IBV_QP_CREATE_BLOCK_SELF_MCAST_LB))
-		return vb_refuse(EOPNOTSUPP, "rove0 has no XRC, RSS or offloads");
+		return vb_refuse(EOPNOTSUPP, "rove0 has no RSS or offloads");
+	if (attr->qp_type == IBV_QPT_XRC_RECV)
+		return check_xrcd(context,
+				  attr->comp_mask & IBV_QP_INIT_ATTR_XRCD ? attr->xrcd : NULL);
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || attr->pd == NULL ||
-	    attr->pd->context != context || attr->send_cq == NULL || attr->recv_cq == NULL ||
+	    attr->pd->context != context || attr->send_cq == NULL ||
+	    (attr->recv_cq == NULL && attr->qp_type != IBV_QPT_XRC_SEND) ||
 	    !vb_object_is_usable(&VB(cq, attr->send_cq)->object, context) ||
-	    !vb_object_is_usable(&VB(cq, attr->recv_cq)->object, context) ||
+	    (attr->recv_cq != NULL &&
+	     !vb_object_is_usable(&VB(cq, attr->recv_cq)->object, context)) ||
 	    (attr->srq != NULL && !vb_object_is_usable(&VB(srq, attr->srq)->object, context)))
 		return vb_refuse(EINVAL, "a QP needs a domain and queues of its own context");
 	return 0;
@@ -135,7 +156,7 @@ create_in_rove(struct vb_qp *qp, uint32_t flags)
 		.max_recv_sge = qp->cap.max_recv_sge,
 		.max_inline_data = qp->cap.max_inline_data,
 		.flags = ROVE_QP_REPLY_FIRST | (qp->signal_all ? ROVE_QP_SIGNAL_ALL : 0),
-		.type = ibv->qp_type == IBV_QPT_UD ? ROVE_QPT_UD : ROVE_QPT_RC,
+		.type = vb_qp_type(ibv->qp_type),
 		.srq = ibv->srq != NULL ? VB(srq, ibv->srq)->rove : NULL,
 		.context = qp,
 	};
@@ -147,18 +168,64 @@ create_in_rove(struct vb_qp *qp, uint32_t flags)
 
 /* Rounds capabilities up as an adapter does. The gather list's space also holds inline data. */
 static struct ibv_qp_cap
-round_cap(const struct ibv_qp_cap *asked, bool has_srq)
+round_cap(const struct ibv_qp_cap *asked, bool has_no_rq)
 {
 	uint32_t send_sge = asked->max_send_sge ?: 1;
 	uint32_t list_bytes = RTE_ALIGN_CEIL(send_sge * sizeof(struct ibv_sge), WQE_BLOCK);
 
 	return (struct ibv_qp_cap){
 		.max_send_wr = vb_round_size(asked->max_send_wr),
-		.max_recv_wr = has_srq ? 0 : vb_round_size(asked->max_recv_wr),
+		.max_recv_wr = has_no_rq ? 0 : vb_round_size(asked->max_recv_wr),
 		.max_send_sge = send_sge,
-		.max_recv_sge = has_srq ? 0 : vb_round_size(asked->max_recv_sge ?: 1),
+		.max_recv_sge = has_no_rq ? 0 : vb_round_size(asked->max_recv_sge ?: 1),
 		.max_inline_data = RTE_MAX(asked->max_inline_data, list_bytes),
 	};
+}
+
+/* Creates an XRC target, or with a `number`, opens one. It only keeps `pd`, for librdmacm. */
+static struct ibv_qp *
+get_target(struct ibv_xrcd *ibv, struct ibv_pd *pd, void *qp_context, const uint32_t *number)
+{
+	struct vb_xrcd *xrcd = VB(xrcd, ibv);
+	struct vb_qp *qp = vb_object_begin(sizeof(*qp), &class, &xrcd->object);
+	struct rove_qp_init_attr attr = {sizeof(attr), .type = ROVE_QPT_XRC_RECV, .context = qp,
+					 .xrcd = xrcd->rove};
+	int ret;
+
+	if (qp == NULL)
+		return NULL;
+	ret = vb_check(number != NULL ? rove_qp_open(xrcd->rove, *number, &qp->rove) :
+					rove_qp_create(NULL, &attr, &qp->rove));
+	if (ret == 0) {
+		qp->ibv = (struct ibv_qp){
+			.context = ibv->context,
+			.qp_context = qp_context,
+			.pd = pd,
+			.qp_num = rove_qp_num(qp->rove),
+			.qp_type = IBV_QPT_XRC_RECV,
+			.mutex = PTHREAD_MUTEX_INITIALIZER,
+			.cond = PTHREAD_COND_INITIALIZER,
+		};
+		qp->xrcd = xrcd;
+		qp->worker = vb_workers;
+		count_queues(qp, 1);
+	}
+	return vb_object_end(&qp->object, &qp->ibv, ret);
+}
+
+static struct ibv_qp *
+open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+	if ((attr->comp_mask & ~IBV_QP_OPEN_ATTR_CONTEXT) != OPEN_MASK ||
+	    attr->qp_type != IBV_QPT_XRC_RECV)
+		return vb_refuse_object(
+			EINVAL,
+			"ibv_open_qp() needs a QP number, an XRC domain and the type XRC_RECV");
+	if (check_xrcd(context, attr->xrcd) != 0)
+		return NULL;
+	return get_target(attr->xrcd, NULL,
+			  attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT ? attr->qp_context : NULL,
+			  &attr->qp_num);
 }
 
 static struct ibv_qp *
@@ -170,6 +237,8 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 
 	if (check_init_attr(context, attr, flags) != 0)
 		return NULL;
+	if (attr->qp_type == IBV_QPT_XRC_RECV)
+		return get_target(attr->xrcd, attr->pd, attr->qp_context, NULL);
 	qp = vb_object_begin(sizeof(*qp), &class, &VB(pd, attr->pd)->object);
 	if (qp == NULL)
 		return NULL;
@@ -178,14 +247,14 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 		.qp_context = attr->qp_context,
 		.pd = attr->pd,
 		.send_cq = attr->send_cq,
-		.recv_cq = attr->recv_cq,
-		.srq = attr->srq,
+		.recv_cq = attr->qp_type == IBV_QPT_XRC_SEND ? attr->send_cq : attr->recv_cq,
+		.srq = attr->qp_type == IBV_QPT_XRC_SEND ? NULL : attr->srq,
 		.qp_type = attr->qp_type,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.cond = PTHREAD_COND_INITIALIZER,
 	};
 	qp->signal_all = attr->sq_sig_all;
-	qp->cap = round_cap(&attr->cap, attr->srq != NULL);
+	qp->cap = round_cap(&attr->cap, attr->srq != NULL || attr->qp_type == IBV_QPT_XRC_SEND);
 
 	ret = place(qp) ?: create_in_rove(qp, flags);
 	if (ret == 0 && (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) {
@@ -234,9 +303,10 @@ static int
 check_own_attr(const struct vb_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	struct rove_qp_attr now = {.size = sizeof(now)};
-	int ret;
+	int ret = vb_check(rove_qp_query(qp->rove, &now));
 
-	rove_qp_query(qp->rove, &now);
+	if (ret != 0)
+		return ret;
 	ret = vb_qp_check_mask(qp->ibv.qp_type, now.state,
 			       mask & IBV_QP_STATE ? attr->qp_state : now.state, mask);
 	if (ret != 0)
@@ -304,7 +374,7 @@ ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	ret = vb_object_enter(&qp->object);
 	if (ret != 0)
 		return ret;
-	ret = modify(qp, attr, mask);
+	ret = modify(qp, attr, mask & ~vb_qp_ignored_mask(ibv->qp_type));
 	vb_leave();
 	return ret != 0 ? errno = ret : 0;
 }
@@ -360,4 +430,5 @@ void
 vb_qp_ops(struct verbs_context *verbs)
 {
 	verbs->create_qp_ex = create_qp_ex;
+	verbs->open_qp = open_qp;
 }

@@ -12,6 +12,7 @@
 	(IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY | IBV_QP_PKEY_INDEX | IBV_QP_PORT | \
 	 IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE | IBV_QP_CAP)
 #define RC_TO_RTS (IBV_QP_CUR_STATE | IBV_QP_PATH_MIG_STATE)
+#define DEPTHS (IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC)
 #define PORT_AND_PKEY (IBV_QP_PORT | IBV_QP_PKEY_INDEX)
 
 struct rule {
@@ -20,7 +21,7 @@ struct rule {
 
 #define FROM_TO(from, to) [IBV_QPS_##from][IBV_QPS_##to]
 
-static const struct rule rc_rules[STATES][STATES] = {
+static const struct rule connected_rules[STATES][STATES] = {
 	FROM_TO(RESET, INIT) = {PORT_AND_PKEY, 0},
 	FROM_TO(INIT, INIT) = {0, PORT_AND_PKEY},
 	FROM_TO(INIT, RTR) = {IBV_QP_MAX_DEST_RD_ATOMIC, IBV_QP_PKEY_INDEX},
@@ -29,6 +30,7 @@ static const struct rule rc_rules[STATES][STATES] = {
 	FROM_TO(RTS, SQD) = {0, IBV_QP_EN_SQD_ASYNC_NOTIFY},
 	FROM_TO(SQD, RTS) = {0, RC_TO_RTS},
 	FROM_TO(SQD, SQD) = {0, PORT_AND_PKEY | IBV_QP_PATH_MIG_STATE},
+	FROM_TO(SQE, RTS) = {0, IBV_QP_CUR_STATE},
 };
 
 static const struct rule ud_rules[STATES][STATES] = {
@@ -76,6 +78,16 @@ refuse_bit(const char *complaint, int mask)
 }
 
 int
+vb_qp_ignored_mask(enum ibv_qp_type type)
+{
+	if (type == IBV_QPT_XRC_SEND)
+		return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+	if (type == IBV_QPT_XRC_RECV)
+		return IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY;
+	return 0;
+}
+
+int
 vb_qp_check_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to, int mask)
 {
 	struct rule rule;
@@ -87,7 +99,8 @@ vb_qp_check_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_stat
 		return vb_refuse(EINVAL, "qp_state is not a state");
 	if (from == IBV_QPS_RESET && to == IBV_QPS_ERR)
 		return vb_refuse(EINVAL, "a QP cannot go from RESET to ERR");
-	rule = (type == IBV_QPT_UD ? ud_rules : rc_rules)[from][to];
+	rule = (type == IBV_QPT_UD ? ud_rules : connected_rules)[from][to];
+	rule.required &= ~(type == IBV_QPT_UC ? DEPTHS : vb_qp_ignored_mask(type));
 	extra = mask & RESTRICTED & ~(rule.required | rule.optional);
 	if (rule.required & ~mask)
 		return refuse_bit("needs", rule.required & ~mask);

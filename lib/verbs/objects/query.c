@@ -43,7 +43,7 @@ describe_limits(const struct vb_port *port)
 		.max_qp_wr = info->max_qp_wr,
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
 				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
-				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW |
+				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW |
 				    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
 		.max_sge = info->max_sge,
 		.max_sge_rd = info->max_sge,
@@ -80,12 +80,14 @@ query_device_ex(struct ibv_context *context __rte_unused,
 {
 	const uint32_t datagrams =
 		IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
+	const uint32_t reliable =
+		datagrams | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
 	struct ibv_device_attr_ex attr = {
 		.odp_caps.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
 		.odp_caps.per_transport_caps.ud_odp_caps = datagrams,
-		.odp_caps.per_transport_caps.rc_odp_caps = datagrams | IBV_ODP_SUPPORT_WRITE |
-							   IBV_ODP_SUPPORT_READ |
-							   IBV_ODP_SUPPORT_ATOMIC,
+		.odp_caps.per_transport_caps.uc_odp_caps = datagrams | IBV_ODP_SUPPORT_WRITE,
+		.odp_caps.per_transport_caps.rc_odp_caps = reliable,
+		.xrc_odp_caps = reliable & ~IBV_ODP_SUPPORT_RECV,
 		.completion_timestamp_mask = UINT64_MAX,
 		.hca_core_clock = NS_CLOCK_KHZ,
 		.phys_port_cnt_ex = 1,

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "objects/objects.h"
 #include "rdmacm/cm.h"
 #include "rdmacm/guardian.h"
 
@@ -17,7 +18,7 @@ create_in_rove(struct vb_cm_id *id)
 {
 	struct rove_cm_id_attr attr = {
 		.size = sizeof(attr),
-		.qp_type = id->qp_type == IBV_QPT_UD ? ROVE_QPT_UD : ROVE_QPT_RC,
+		.qp_type = vb_qp_type(id->qp_type),
 		.port_space = id->port_space == RDMA_PS_IPOIB ? RDMA_PS_UDP : id->port_space,
 		.context = id,
 	};
@@ -25,8 +26,8 @@ create_in_rove(struct vb_cm_id *id)
 
 	if (id->rove != NULL)
 		return 0;
-	if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_UD)
-		return vb_refuse(EOPNOTSUPP, "rove0 has only RC and UD QPs");
+	if (vb_qp_type(id->qp_type) < 0)
+		return vb_refuse(EOPNOTSUPP, "rove0 has only RC, UC, UD and XRC QPs");
 	ret = vb_process_open() ?: vb_check(rove_cm_create(vb_process.device, &attr, &id->rove));
 	if (ret == 0)
 		vb_guardian_start();

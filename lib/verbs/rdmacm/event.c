@@ -113,7 +113,7 @@ report_rejection(struct vb_cm_id *id, int status, uint32_t reason)
 		vb_notice("%s", rove_cm_error(id->rove));
 	else
 		vb_explain(ECONNREFUSED, rove_cm_error(id->rove));
-	if (id->qp_type == IBV_QPT_RC)
+	if (id->qp_type != IBV_QPT_UD)
 		return vb_cm_report(id, ROVE_CM_EVENT_REJECTED, reason);
 	return vb_cm_report(id, ROVE_CM_EVENT_UNREACHABLE,
 			    reason == REJECTED_BY_PROGRAM ? SIDR_REJECTED : SIDR_UNSUPPORTED);

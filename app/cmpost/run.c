@@ -92,8 +92,8 @@ begin_connection(struct end *end)
 	int status;
 
 	add_step_time(end, STEP_HANDSHAKE);
-	status =
-		manager_resolve(end->endpoint.device, &end->addresses, connection, &connection->id);
+	status = manager_resolve(end->endpoint.device, &end->addresses, connection, ROVE_QPT_RC,
+				 &connection->id);
 	add_step_time(end, STEP_ADDRESS);
 	return status				  ?:
 		       create_qp(end, connection) ?:
@@ -352,7 +352,7 @@ cmpost_prepare(struct end *end)
 						 options->bind ?:
 								 "127.0.0.1",
 					 options->port, endpoint->device, &end->addresses.peer);
-	status = manager_listen(endpoint->device, &end->addresses.local, options->port,
+	status = manager_listen(endpoint->device, &end->addresses.local, options->port, ROVE_QPT_RC,
 				&end->listener);
 	if (status == STATUS_OK && !loop)
 		fprintf(report_text(), "Listening on port %" PRIu64 " of %s\n", options->port,

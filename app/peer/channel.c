@@ -214,6 +214,19 @@ channel_agree(struct channel *channel, int status)
 	return status;
 }
 
+void
+channel_signal(struct channel *channel)
+{
+	write_line(channel, json_object());
+}
+
+int
+channel_take_signal(struct channel *channel, bool *signalled)
+{
+	*signalled = receive(channel, &(char){0}, 1, MSG_PEEK) > 0;
+	return *signalled ? read_line(channel, NULL) : STATUS_OK;
+}
+
 int
 channel_check(struct channel *channel)
 {

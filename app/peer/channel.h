@@ -83,6 +83,10 @@ int channel_read(struct channel *channel, void *data, size_t len);
 int channel_swap(struct channel *channel, json_t *ours, json_t **theirs);
 /* Sends the status of our last step. After a success, also waits for the peer's status. */
 int channel_agree(struct channel *channel, int status);
+/* Tells the peer of something without waiting. It must take each signal before any later line. */
+void channel_signal(struct channel *channel);
+/* Sets `signalled` if a signal has come. It does not wait. */
+int channel_take_signal(struct channel *channel, bool *signalled);
 /* Fails, without waiting, if the peer has reported an error or has gone. */
 int channel_check(struct channel *channel);
 

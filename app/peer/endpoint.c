@@ -15,7 +15,8 @@
 
 #define PSN_MASK 0xffffff
 #define PREFETCH_PIECE ((size_t)1 << 30) /* an entry's length has 32 bits */
-#define RNR_TIMER 12			 /* 0.64 ms */
+#define PEER_MASK (ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN | ROVE_QP_RQ_PSN)
+#define RNR_TIMER 12 /* 0.64 ms */
 
 bool
 endpoint_is_loop(const char *spec)
@@ -103,15 +104,19 @@ endpoint_create_qp(struct endpoint *endpoint, const struct endpoint_attr *attr, 
 		.max_send_wr = attr->send_depth,
 		.max_recv_wr = attr->recv_depth,
 		.max_send_sge = 1,
-		.max_recv_sge = 1,
+		.max_recv_sge = attr->type == ROVE_QPT_UD ? 2 : 1, /* one for the GRH */
 		.max_inline_data = attr->inline_size,
 		.flags = ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS,
 		.srq = endpoint->srq,
+		.type = attr->type,
+		.xrcd = attr->xrcd,
 	};
-	struct rove_qp_attr state = {sizeof(state), ROVE_QPS_INIT, .access_flags = attr->access};
+	struct rove_qp_attr state = {sizeof(state), ROVE_QPS_INIT, .access_flags = attr->access,
+				     .qkey = ENDPOINT_QKEY};
+	uint32_t mask = attr->type == ROVE_QPT_UD ? ROVE_QP_QKEY : ROVE_QP_ACCESS_FLAGS;
 	int ret = rove_qp_create(endpoint->pd, &init, qp);
 
-	return check(ret ?: rove_qp_modify(*qp, &state, ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS));
+	return check(ret ?: rove_qp_modify(*qp, &state, ROVE_QP_STATE | mask));
 }
 
 int
@@ -189,18 +194,19 @@ endpoint_connect_qp(struct endpoint *endpoint, const struct endpoint_attr *attr,
 		.max_dest_rd_atomic = attr->rd_atomic,
 		.modes = attr->modes,
 	};
-	int ret = rove_qp_modify(qp, &to,
-				 ROVE_QP_STATE | ROVE_QP_AV | ROVE_QP_PATH_MTU | ROVE_QP_DEST_QPN |
-					 ROVE_QP_RQ_PSN | ROVE_QP_MIN_RNR_TIMER |
-					 ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES);
+	uint32_t rtr = attr->type == ROVE_QPT_UD ? 0 : PEER_MASK, rts = ROVE_QP_SQ_PSN;
+	int ret;
 
+	if (endpoint_is_reliable(attr->type)) {
+		rtr |= ROVE_QP_MIN_RNR_TIMER | ROVE_QP_MAX_DEST_RD_ATOMIC | ROVE_QP_MODES;
+		rts |= ROVE_QP_TIMEOUT | ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY |
+		       ROVE_QP_MAX_QP_RD_ATOMIC;
+	}
+	ret = rove_qp_modify(qp, &to, ROVE_QP_STATE | rtr);
 	to.state = ROVE_QPS_RTS;
 	to.timeout = attr->timeout ?: usual_timeout(qp);
 	if (ret == 0)
-		ret = rove_qp_modify(qp, &to,
-				     ROVE_QP_STATE | ROVE_QP_SQ_PSN | ROVE_QP_TIMEOUT |
-					     ROVE_QP_RETRY_CNT | ROVE_QP_RNR_RETRY |
-					     ROVE_QP_MAX_QP_RD_ATOMIC);
+		ret = rove_qp_modify(qp, &to, ROVE_QP_STATE | rts);
 	return check(ret);
 }
 

@@ -18,6 +18,8 @@
 #define ENDPOINT_RETRIES 7
 #define ENDPOINT_MAX_TIMEOUT 20 /* 4.3 s, which is below SILENCE_SECONDS */
 
+#define ENDPOINT_QKEY 0x11111111
+
 /* What the other end must know of a QP. */
 struct address {
 	uint32_t lid, qpn, psn;
@@ -61,7 +63,15 @@ struct endpoint_attr {
 	uint32_t flow_label;
 	enum paging paging;
 	bool prefetch;
+	enum rove_qp_type type;
+	struct rove_xrcd *xrcd; /* for ROVE_QPT_XRC_RECV */
 };
+
+static inline bool
+endpoint_is_reliable(enum rove_qp_type type)
+{
+	return type != ROVE_QPT_UC && type != ROVE_QPT_UD;
+}
 
 /* Whether `spec`, or the default if it is NULL, puts both ends in this process. */
 bool endpoint_is_loop(const char *spec);

@@ -70,20 +70,21 @@ manager_gid_of(const struct sockaddr *address)
 
 int
 manager_listen(struct rove_device *device, const struct sockaddr_storage *local, uint16_t port,
-	       struct rove_cm_id **id)
+	       enum rove_qp_type type, struct rove_cm_id **id)
 {
 	struct sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
 	const void *address = local->ss_family != AF_UNSPEC ? (const void *)local : &any;
-	int ret = rove_cm_create(device, NULL, id);
+	struct rove_cm_id_attr attr = {sizeof(attr), .qp_type = type};
+	int ret = rove_cm_create(device, &attr, id);
 
 	return check(ret ?: rove_cm_bind(*id, address) ?: rove_cm_listen(*id, 0));
 }
 
 int
 manager_resolve(struct rove_device *device, const struct addresses *addresses, void *context,
-		struct rove_cm_id **id)
+		enum rove_qp_type type, struct rove_cm_id **id)
 {
-	struct rove_cm_id_attr attr = {sizeof(attr), .context = context};
+	struct rove_cm_id_attr attr = {sizeof(attr), .qp_type = type, .context = context};
 	int ret = rove_cm_create(device, &attr, id);
 
 	if (ret == 0 && addresses->local.ss_family != AF_UNSPEC)

@@ -24,9 +24,9 @@ struct in6_addr manager_gid_of(const struct sockaddr *address);
 
 /* After either of these, `*id` must be destroyed if it has been set. */
 int manager_listen(struct rove_device *device, const struct sockaddr_storage *local, uint16_t port,
-		   struct rove_cm_id **id);
+		   enum rove_qp_type type, struct rove_cm_id **id);
 int manager_resolve(struct rove_device *device, const struct addresses *addresses, void *context,
-		    struct rove_cm_id **id);
+		    enum rove_qp_type type, struct rove_cm_id **id);
 
 /* The largest path MTU that the device and its route to a peer carry, or 0 if it has no route. */
 uint32_t manager_path_mtu(struct rove_device *device, const struct in6_addr *peer);

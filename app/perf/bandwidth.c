@@ -179,7 +179,8 @@ perf_bandwidth(struct side *side, json_t *row)
 	const struct options *options = side->options;
 	struct run run = {
 		.side = side,
-		.varies = options->verify || options->compare_swap,
+		.varies = options->verify || options->compare_swap ||
+			  (options->qps > 1 && (side->ah != NULL || side->xrcd != NULL)),
 		.limit = options->seconds > 0 ? UINT64_MAX : options->iters,
 		.total = options->seconds > 0 ? UINT64_MAX : options->iters * options->qps,
 	};

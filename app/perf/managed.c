@@ -22,11 +22,10 @@ socket_address(const struct in6_addr *gid, uint16_t port)
 }
 
 static int
-request(struct side *side, uint32_t index, struct rove_cm_param param)
+request(struct side *side, uint16_t port, uint32_t index, struct rove_cm_param param)
 {
 	const struct endpoint *endpoint = &side->endpoint;
-	struct addresses addresses = {
-		.peer = socket_address(&endpoint->remote.gid, side->options->port)};
+	struct addresses addresses = {.peer = socket_address(&endpoint->remote.gid, port)};
 	struct stream *stream = &side->streams[index];
 	uint32_t name = htonl(index);
 
@@ -36,7 +35,7 @@ request(struct side *side, uint32_t index, struct rove_cm_param param)
 	param.private_data_len = sizeof(name);
 	if (index >= side->options->qps)
 		param.max_rd_atomic = param.max_dest_rd_atomic = 0;
-	return manager_resolve(endpoint->device, &addresses, NULL, &stream->id) ?:
+	return manager_resolve(endpoint->device, &addresses, NULL, side->options->type, &stream->id) ?:
 		       check(rove_cm_attach(stream->id, stream->qp) ?:
 				     rove_cm_connect(stream->id, &param));
 }
@@ -46,28 +45,35 @@ static int
 accept_request(struct side *side, struct rove_cm_id *id, uint64_t total)
 {
 	struct rove_cm_info info = {.size = sizeof(info)};
+	struct rove_cm_id **place;
+	struct stream *stream;
 	uint32_t index;
 
 	rove_cm_query(id, &info);
 	memcpy(&index, info.private_data, sizeof(index));
 	index = ntohl(index);
-	if (index >= total || side->streams[index].id != NULL)
+	if (index >= total)
 		return check(rove_cm_destroy(id));
-	side->streams[index].id = id;
-	return check(rove_cm_attach(id, side->streams[index].qp) ?: rove_cm_accept(id, NULL));
+	stream = &side->streams[index];
+	place = stream->target != NULL ? &stream->target_id : &stream->id;
+	if (*place != NULL)
+		return check(rove_cm_destroy(id));
+	*place = id;
+	return check(rove_cm_attach(id, stream->target ?: stream->qp) ?: rove_cm_accept(id, NULL));
 }
 
 static int
-run_handshakes(struct side *side, uint64_t total, const struct rove_cm_param *param)
+run_handshakes(struct side *side, bool active, uint16_t port, uint64_t total,
+	       const struct rove_cm_param *param)
 {
-	uint64_t requested = side->client ? 0 : total, established = 0;
+	uint64_t requested = active ? 0 : total, established = 0;
 	int status = STATUS_OK;
 
 	while (status == STATUS_OK && established < total) {
 		struct rove_cm_event event;
 
 		if (requested < RTE_MIN(total, established + WINDOW))
-			status = request(side, requested++, *param);
+			status = request(side, port, requested++, *param);
 		else if (rove_cm_poll(side->endpoint.device, &event) == 0)
 			status = waiter_poll(&side->waiter);
 		else if (event.type == ROVE_CM_EVENT_CONNECT_REQUEST)
@@ -77,6 +83,26 @@ run_handshakes(struct side *side, uint64_t total, const struct rove_cm_param *pa
 		else
 			status = fail("%s", rove_cm_error(event.id) ?: "the peer has disconnected");
 	}
+	return status;
+}
+
+static int
+connect_all(struct side *side, bool active, uint16_t port, uint64_t total,
+	    const struct rove_cm_param *param)
+{
+	enum rove_qp_type type = side->xrcd != NULL ? ROVE_QPT_XRC_RECV : side->options->type;
+	struct rove_cm_id *listener = NULL;
+	int status = STATUS_OK;
+
+	if (!active)
+		status = manager_listen(side->endpoint.device, &(struct sockaddr_storage){0}, port,
+					type, &listener);
+	status = channel_agree(&side->channel, status);
+	if (status == STATUS_OK)
+		status = channel_agree(&side->channel,
+				       run_handshakes(side, active, port, total, param));
+	if (listener != NULL)
+		rove_cm_destroy(listener);
 	return status;
 }
 
@@ -97,16 +123,12 @@ perf_connect_managed(struct side *side, uint64_t total, const struct endpoint_at
 		.sl = attr->sl,
 		.flow_label = attr->flow_label,
 	};
-	struct rove_cm_id *listener = NULL;
-	int status = STATUS_OK;
+	uint16_t port = side->options->port;
+	int status = connect_all(side, side->client, port, total, &param);
 
-	if (!side->client)
-		status = manager_listen(side->endpoint.device, &(struct sockaddr_storage){0},
-					side->options->port, &listener);
-	status = channel_agree(&side->channel, status);
-	if (status == STATUS_OK)
-		status = channel_agree(&side->channel, run_handshakes(side, total, &param));
-	if (listener != NULL)
-		rove_cm_destroy(listener);
+	/* An XRC connection runs one way. The ends may share an address, so the way back has its
+	 * own port. */
+	if (status == STATUS_OK && side->xrcd != NULL)
+		status = connect_all(side, !side->client, port % UINT16_MAX + 1, total, &param);
 	return status;
 }

@@ -74,6 +74,15 @@ opcode_of(const struct options *options)
 	}
 }
 
+static void
+address(const struct side *side, uint64_t stream, struct rove_send_wr *wr)
+{
+	if (side->ah != NULL)
+		wr->ud = (struct rove_wr_ud){side->ah, side->streams[stream].remote, ENDPOINT_QKEY};
+	else if (side->xrcd != NULL)
+		wr->remote_srqn = side->streams[stream].remote;
+}
+
 /* Both atomics increment their stream's word, so each returns its own message number. */
 void
 message_compose(struct side *side, uint64_t stream, uint64_t number, struct rove_send_wr *wr,
@@ -94,6 +103,7 @@ message_compose(struct side *side, uint64_t stream, uint64_t number, struct rove
 					    options->operation == OPERATION_ATOMIC ? 0 : number),
 		.atomic = {options->compare_swap ? number : 1, number + 1},
 	};
+	address(side, stream, wr);
 	/* The destination of a READ or atomic gets wrong data first, so a missing result shows. */
 	if (options->verify)
 		fill(side, seed_of(side, stream, number) ^ (uint64_t)!sends << 63,
@@ -130,6 +140,7 @@ message_take(struct side *side, const struct rove_wc *wc)
 {
 	uint64_t index = stream_of_receive(wc), number;
 	struct stream *stream = &side->streams[index];
+	uint32_t length = wc->byte_len - (wc->flags & ROVE_WC_GRH ? ROVE_GRH_SIZE : 0);
 
 	stream->receives--;
 	if (wc->opcode == ROVE_WC_RECV && (wc->flags & ROVE_WC_WITH_IMM)) {
@@ -137,9 +148,9 @@ message_take(struct side *side, const struct rove_wc *wc)
 		return STATUS_OK;
 	}
 	number = stream->received++;
-	if (wc->byte_len != side->size)
+	if (length != side->size)
 		return fail("message %" PRIu64 " has %u bytes, and should have %u", number + 1,
-			    wc->byte_len, side->size);
+			    length, side->size);
 	if (!side->options->verify)
 		return STATUS_OK;
 	return message_check(side, index, number,
@@ -153,7 +164,9 @@ message_replenish(struct side *side, uint64_t index)
 {
 	struct stream *stream = &side->streams[index];
 	struct rove_recv_wr wrs[MAX_POST_LIST];
-	struct rove_sge sges[MAX_POST_LIST];
+	struct rove_sge sges[MAX_POST_LIST][2];
+	struct rove_srq *srq = stream->srq ?: side->endpoint.srq;
+	bool has_grh = side->ah != NULL;
 
 	while (stream->receives < side->options->rx_depth) {
 		uint32_t count = RTE_MIN(side->options->rx_depth - stream->receives,
@@ -162,13 +175,17 @@ message_replenish(struct side *side, uint64_t index)
 		int ret;
 
 		for (uint32_t i = 0; i < count; i++) {
-			sges[i] = (struct rove_sge){slot_address(&side->in, index, slot),
-						    side->options->size, side->in.key};
-			wrs[i] = (struct rove_recv_wr){index << 32 | slot, &sges[i], .num_sge = 1};
+			if (has_grh)
+				sges[i][0] =
+					(struct rove_sge){side->grh, ROVE_GRH_SIZE, side->in.key};
+			sges[i][has_grh] = (struct rove_sge){slot_address(&side->in, index, slot),
+							     side->options->size, side->in.key};
+			wrs[i] = (struct rove_recv_wr){index << 32 | slot, sges[i],
+						       .num_sge = 1 + has_grh};
 			slot = slot + 1 < side->in.count ? slot + 1 : 0;
 		}
-		ret = side->options->srq ? rove_post_srq_recv(side->endpoint.srq, wrs, count) :
-					   rove_post_recv(stream->qp, wrs, count);
+		ret = srq != NULL ? rove_post_srq_recv(srq, wrs, count) :
+				    rove_post_recv(stream->qp, wrs, count);
 		if (unlikely(ret < 0))
 			return check(ret);
 		stream->receive_slot = slot;
@@ -184,6 +201,12 @@ message_finish(struct side *side)
 				  .flags = ROVE_SEND_SIGNALED};
 	int ret, status = STATUS_OK;
 
+	if (!endpoint_is_reliable(side->options->type)) {
+		channel_signal(&side->channel);
+		side->finished = true;
+		return STATUS_OK;
+	}
+	address(side, 0, &wr);
 	while ((ret = rove_post_send(side->streams[0].qp, &wr, 1)) == -ENOMEM &&
 	       status == STATUS_OK)
 		status = waiter_poll(&side->waiter);
@@ -194,7 +217,8 @@ int
 message_explain(const struct side *side, const struct rove_wc *wc)
 {
 	for (uint64_t i = 0; i < side->options->qps; i++)
-		if (rove_qp_error(side->streams[i].qp) != NULL)
+		if (rove_qp_error(side->streams[i].qp) != NULL ||
+		    (side->xrcd != NULL && rove_qp_error(side->streams[i].target) != NULL))
 			return fail("%s", rove_last_error());
 	return fail("%s", rove_wc_status_str(wc->status));
 }

@@ -50,7 +50,8 @@ stream_of_receive(const struct rove_wc *wc)
 static inline int
 message_complete(struct side *side, const struct rove_wc *wc)
 {
-	if (likely(wc->opcode == ROVE_WC_RECV && wc->flags == 0 && !side->options->verify)) {
+	if (likely(wc->opcode == ROVE_WC_RECV && (wc->flags & ~ROVE_WC_GRH) == 0 &&
+		   !side->options->verify)) {
 		side->streams[stream_of_receive(wc)].received++;
 		side->streams[stream_of_receive(wc)].receives--;
 		return STATUS_OK;
@@ -75,6 +76,12 @@ message_poll(struct side *side)
 			waiter->idle_polls = 0;
 		waiter->sleeps = side->fruitless_polls++ > side->options->qps;
 	}
+	/* UC and UD could lose the end of a run, so there it comes over the channel. */
+	if (unlikely(waiter->idle_polls > (waiter->sleeps ? 0 : WAITER_SPINS)) &&
+	    !side->peer_finished && !endpoint_is_reliable(side->options->type))
+		return channel_take_signal(&side->channel, &side->peer_finished) ?:
+			       side->peer_finished				 ? STATUS_OK :
+						     waiter_poll(waiter);
 	return waiter_poll(waiter);
 }
 

@@ -12,6 +12,7 @@
 #define MAX_SIZE (UINT64_C(1) << 31)
 #define SWEEP_FIRST 2
 #define SWEEP_LAST (1 << 23)
+#define MAX_DATAGRAM 4096
 #define MAX_DEPTH 32768
 #define MAX_QPS 131072
 #define MAX_CQ_MOD 1024
@@ -55,12 +56,36 @@ parse_output(const struct option_use *use)
 			  use->text);
 }
 
+static const char *const type_names[] = {[ROVE_QPT_RC] = "RC",
+					 [ROVE_QPT_UC] = "UC",
+					 [ROVE_QPT_UD] = "UD",
+					 [ROVE_QPT_XRC_SEND] = "XRC"};
+
+const char *
+perf_type_name(enum rove_qp_type type)
+{
+	return type_names[type];
+}
+
+static int
+parse_connection(const struct option_use *use)
+{
+	enum rove_qp_type *type = use->member;
+
+	for (*type = 0; *type < RTE_DIM(type_names); ++*type)
+		if (strcmp(use->text, type_names[*type]) == 0)
+			return STATUS_OK;
+	return wrong_call("%s is '%s'; it must be RC, UC, UD or XRC", use->name, use->text);
+}
+
 static const struct option_row rows[] = {
 	{'d', "ib-dev", "SPEC", "the device (default $ROVE_DEVICE, or else shm)", TEXT(device)},
 	{'p', "port", "PORT", "the port on which the ends meet (default 18515)",
 	 NUMBER(port, 1, UINT16_MAX)},
 	{'x', "gid-index", "N", "our GID (default: the one that suits the peer)",
 	 NUMBER(gid_index, 0, UINT8_MAX)},
+	{'c', "connection", "TYPE", "RC (default), UC, UD or XRC",
+	 PARSED(parse_connection, enum rove_qp_type, type)},
 	{'s', "size", "SIZE", "message size (default 2 for latency, 64k for bandwidth)",
 	 SIZE(size, 0, MAX_SIZE)},
 	{'a', "all", NULL, "every power of two from 2 to 8M", FLAG(sweep)},
@@ -229,6 +254,15 @@ find_conflict(const struct options *options)
 	if (options->operation == OPERATION_ATOMIC &&
 	    (options->sweep || (options->size != UNSET && options->size != 8)))
 		return "an atomic is always of 8 bytes: leave out -s and -a";
+	if (options->type == ROVE_QPT_UD &&
+	    (options->operation != OPERATION_SEND || options->managed))
+		return "-c UD is for the send tests, without -R";
+	if (options->type == ROVE_QPT_XRC_SEND && options->srq)
+		return "with -c XRC every QP has an SRQ already: leave out --use-srq";
+	if (options->type == ROVE_QPT_UC && options->operation >= OPERATION_READ)
+		return "-c UC is for the send and write tests";
+	if (!endpoint_is_reliable(options->type) && options->verify && !options->latency)
+		return "UC and UD drop what the receiver cannot take, so --verify needs a latency test";
 	if (options->operation != OPERATION_ATOMIC && options->compare_swap)
 		return "-A is for the atomic tests";
 	if (options->inline_size > 0 && options->operation != OPERATION_SEND &&
@@ -271,6 +305,8 @@ set_defaults(struct options *options)
 	set_default(&options->size, options->operation == OPERATION_ATOMIC ? 8 :
 				    options->latency			   ? 2 :
 									     65536);
+	if (options->type == ROVE_QPT_UD)
+		options->size = RTE_MIN(options->size, (uint64_t)MAX_DATAGRAM);
 	options->first_size = options->sweep ? SWEEP_FIRST : options->size;
 	set_default(&options->iters,
 		    options->operation == OPERATION_WRITE && !options->latency ? 5000 : 1000);

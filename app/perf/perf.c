@@ -11,11 +11,12 @@
 /* --run_infinitely keeps only its latest results for the JSON object. */
 #define MAX_ROWS 1000
 
+static const char *const rates[] = {"msg_per_s", "gbit_per_s", "peak_gbit_per_s"};
+
 /* Takes from the peer the results that this end did not measure. With -b, adds the two rates. */
 static int
 merge(struct side *side, json_t *row)
 {
-	static const char *const rates[] = {"msg_per_s", "gbit_per_s", "peak_gbit_per_s"};
 	json_t *theirs;
 
 	if (channel_swap(&side->channel, json_incref(row), &theirs) != STATUS_OK)
@@ -26,6 +27,32 @@ merge(struct side *side, json_t *row)
 			json_real(json_number_value(json_object_get(row, rates[i])) +
 				  json_number_value(json_object_get(theirs, rates[i]))));
 	json_object_update_missing_new(row, theirs);
+	return STATUS_OK;
+}
+
+/* UC and UD complete a SEND that the peer then drops. The rates count only those that arrived. */
+static int
+discount_losses(struct side *side, json_t *row)
+{
+	json_int_t ours[2] = {0}, theirs[2] = {0}; /* sent, and received */
+	json_t *line;
+	double share;
+
+	for (uint64_t i = 0; i < side->options->qps; i++) {
+		ours[0] += side->streams[i].completed;
+		ours[1] += side->streams[i].received;
+	}
+	if (channel_swap(&side->channel, json_pack("{s[II]}", "counts", ours[0], ours[1]), &line) !=
+	    STATUS_OK)
+		return STATUS_FAILED;
+	json_unpack(line, "{s[II]}", "counts", &theirs[0], &theirs[1]);
+	json_decref(line);
+	json_object_set_new(row, "lost", json_integer(ours[0] + theirs[0] - ours[1] - theirs[1]));
+	share = (double)(ours[1] + theirs[1]) / RTE_MAX(ours[0] + theirs[0], 1);
+	for (size_t i = 0; i < RTE_DIM(rates); i++)
+		json_object_set_new(
+			row, rates[i],
+			json_real(json_number_value(json_object_get(row, rates[i])) * share));
 	return STATUS_OK;
 }
 
@@ -41,6 +68,9 @@ run_size(struct side *side, json_t *rows)
 			&side->channel,
 			(side->options->latency ? perf_latency : perf_bandwidth)(side, row));
 	status = status ?: merge(side, row);
+	if (status == STATUS_OK && !endpoint_is_reliable(side->options->type) &&
+	    !side->options->latency && side->options->operation == OPERATION_SEND)
+		status = discount_losses(side, row);
 	if (side->reports && json_object_get(row, "iters") != NULL) {
 		if (side->samples != NULL)
 			perf_print_samples(side, row);
@@ -71,13 +101,13 @@ run_side(void *argument)
 	const struct options *options = side->options;
 	int status = perf_connect(side);
 	json_t *rows = json_array();
-	uint64_t size = options->first_size;
+	uint64_t size = RTE_MIN(options->first_size, side->last_size);
 
 	if (status == STATUS_OK)
 		side->channel.qp = side->streams[0].qp;
 	if (status == STATUS_OK && side->reports)
 		perf_print_heading(side);
-	for (; status == STATUS_OK && size <= options->size;
+	for (; status == STATUS_OK && size <= side->last_size;
 	     size = options->endless ? size : RTE_MAX(2 * size, UINT64_C(1))) {
 		side->size = size;
 		status = run_size(side, rows);

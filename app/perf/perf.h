@@ -32,7 +32,8 @@ struct options {
 	const char *test;
 	enum operation operation;
 	bool latency;
-	const char *host; /* NULL for the server */
+	enum rove_qp_type type; /* of the QPs that send */
+	const char *host;	/* NULL for the server */
 	const char *device, *eal, *plot;
 	const char *output; /* the key of the only result to print, or NULL */
 	uint64_t port, gid_index, mtu, timeout;
@@ -53,6 +54,11 @@ struct options {
 struct stream {
 	struct rove_qp *qp;
 	struct rove_cm_id *id; /* with -R */
+	/* XRC receives through a second connection, into an SRQ. */
+	struct rove_qp *target;
+	struct rove_cm_id *target_id;
+	struct rove_srq *srq;
+	uint32_t remote; /* what a request names: the peer's SRQ in XRC, and its QP in UD */
 	uint64_t posted, completed, received;
 	uint32_t receives;     /* posted and not completed */
 	uint32_t receive_slot; /* the slot of the next receive to post */
@@ -74,6 +80,10 @@ struct side {
 	bool client, reports;
 	bool leads; /* posts the measured requests: the client, unless --reversed */
 	uint32_t mtu, modes;
+	uint64_t last_size;	/* a datagram is at most the MTU */
+	struct rove_xrcd *xrcd; /* in XRC */
+	struct rove_ah *ah;	/* in UD */
+	uint64_t grh;		/* in UD: where every receive's GRH goes */
 
 	struct stream *streams; /* the idle ones last */
 	/*
@@ -97,6 +107,7 @@ perf_halves_round_trip(const struct options *options)
 	return options->operation < OPERATION_READ && options->rate == 0;
 }
 
+const char *perf_type_name(enum rove_qp_type type);
 int perf_parse(int argc, char **argv, struct options *options);
 
 /* The rest of perftest's options, which change nothing here or are refused. */

@@ -53,7 +53,6 @@ const struct option_row perftest_rows[MAX_PERFTEST_ROWS] = {
 	/* Other spellings, from perftest's parser and from its older help. */
 	{0, "com_rdma_cm", NULL, NULL, FLAG(meets_managed)},
 	{0, "report-histogrm", NULL, NULL, FLAG(all_samples)},
-	{'c', "connection", "TYPE", NULL, ONLY("RC", "rove perf tests no other transport")},
 	{'i', "ib-port", "N", NULL, ONLY("1", "a device has one port, so choose it with -d")},
 	{'X', "vector", "N", NULL, ONLY("0", "a device has one completion vector")},
 	{'f', "margin", "N", NULL, ONLY("0", "all of -D is measured")},

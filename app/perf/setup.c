@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creates a side's QPs and buffers, and connects them to the peer's. */
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,17 +49,33 @@ lay_out(struct side *side)
 }
 
 static int
+create_target(struct side *side, struct endpoint_attr attr, struct stream *stream)
+{
+	struct rove_srq_attr srq = {sizeof(srq), .max_wr = attr.recv_depth, .max_sge = 1,
+				    .xrcd = side->xrcd, .cq = side->endpoint.cq};
+
+	attr.type = ROVE_QPT_XRC_RECV;
+	attr.xrcd = side->xrcd;
+	return check(rove_srq_create(side->endpoint.pd, &srq, &stream->srq)) ?:
+		       endpoint_create_qp(&side->endpoint, &attr, &stream->target);
+}
+
+static int
 create_streams(struct side *side)
 {
 	const struct options *options = side->options;
 	struct endpoint_attr attr = {
+		.type = options->type,
 		.send_depth = options->tx_depth + (options->latency ? LATENCY_SEND_DEPTH : 1),
 		.recv_depth = options->rx_depth,
 		.inline_size = options->inline_size,
 		.access = RIGHTS,
 	};
+	struct rove_xrcd_attr domain = {sizeof(domain), .fd = -1, .oflags = O_CREAT};
 	int status = STATUS_OK;
 
+	if (options->type == ROVE_QPT_XRC_SEND)
+		status = check(rove_xrcd_open(side->endpoint.device, &domain, &side->xrcd));
 	side->streams = calloc(stream_count(options), sizeof(*side->streams));
 	if (side->streams == NULL)
 		return fail("too little memory for the QPs: free some, or lower -q");
@@ -66,6 +83,8 @@ create_streams(struct side *side)
 		if (i == options->qps)
 			attr.send_depth = attr.recv_depth = 1;
 		status = endpoint_create_qp(&side->endpoint, &attr, &side->streams[i].qp);
+		if (status == STATUS_OK && side->xrcd != NULL)
+			status = create_target(side, attr, &side->streams[i]);
 	}
 	return status;
 }
@@ -73,7 +92,8 @@ create_streams(struct side *side)
 static int
 create_srq(struct side *side)
 {
-	struct rove_srq_attr attr = {sizeof(attr), .max_wr = side->options->rx_depth, .max_sge = 1};
+	struct rove_srq_attr attr = {sizeof(attr), .max_wr = side->options->rx_depth,
+				     .max_sge = side->options->type == ROVE_QPT_UD ? 2 : 1};
 
 	return check(rove_srq_create(side->endpoint.pd, &attr, &side->endpoint.srq));
 }
@@ -87,7 +107,7 @@ perf_prepare(struct side *side)
 	uint64_t completions =
 		options->qps * options->rx_depth + options->tx_depth + 2 * MAX_OUTSTANDING;
 	struct endpoint_attr attr = {
-		.buffer_size = lay_out(side),
+		.buffer_size = lay_out(side) + ROVE_GRH_SIZE,
 		.completions = RTE_MIN(completions, (uint64_t)endpoint->info.max_cqe),
 		.access = RIGHTS,
 		.paging = options->on_demand ? PAGING_EXPLICIT : PAGING_NONE,
@@ -113,23 +133,39 @@ perf_prepare(struct side *side)
 		return status;
 	side->out.addr += (uintptr_t)endpoint->buffer;
 	side->in.addr += (uintptr_t)endpoint->buffer;
+	side->grh = (uintptr_t)endpoint->buffer + attr.buffer_size - ROVE_GRH_SIZE;
 	side->out.key = side->in.key = rove_mr_rkey(endpoint->mr);
 	return create_streams(side);
+}
+
+static void
+release_stream(const struct stream *stream)
+{
+	if (stream->id != NULL)
+		rove_cm_destroy(stream->id);
+	if (stream->target_id != NULL)
+		rove_cm_destroy(stream->target_id);
+	if (stream->qp != NULL)
+		rove_qp_destroy(stream->qp);
+	if (stream->target != NULL)
+		rove_qp_destroy(stream->target);
+	if (stream->srq != NULL)
+		rove_srq_destroy(stream->srq);
 }
 
 void
 perf_release(struct side *side)
 {
-	for (uint64_t i = 0; side->streams != NULL && i < stream_count(side->options); i++) {
-		if (side->streams[i].id != NULL)
-			rove_cm_destroy(side->streams[i].id);
-		if (side->streams[i].qp != NULL)
-			rove_qp_destroy(side->streams[i].qp);
-	}
+	for (uint64_t i = 0; side->streams != NULL && i < stream_count(side->options); i++)
+		release_stream(&side->streams[i]);
 	if (side->endpoint.srq != NULL)
 		rove_srq_destroy(side->endpoint.srq);
 	free(side->streams);
 	free(side->samples);
+	if (side->xrcd != NULL)
+		rove_xrcd_close(side->xrcd);
+	if (side->ah != NULL)
+		rove_ah_destroy(side->ah);
 }
 
 /* The client's greeting ends with its GID, so that the server can choose its own. */
@@ -209,35 +245,78 @@ exchange_settings(struct side *side)
 	side->remote = (struct slots){addr, key, side->in.count, side->in.stride};
 	endpoint->remote.psn = psn;
 	side->mtu = side->options->mtu ?: RTE_MIN((uint32_t)mtu, most);
+	side->last_size = side->options->size;
+	if (side->options->type == ROVE_QPT_UD)
+		side->last_size = RTE_MIN(side->last_size, (uint64_t)side->mtu);
 	return status;
 }
 
+/* What the peer must know of a stream. Without XRC, only the first is sent. */
+enum number {
+	NUMBER_QP,
+	NUMBER_TARGET,
+	NUMBER_SRQ,
+	XRC_NUMBERS,
+};
+
+static int
+connect_stream(struct side *side, const struct endpoint_attr *attr, struct stream *stream,
+	       const uint32_t *theirs)
+{
+	struct endpoint *endpoint = &side->endpoint;
+
+	stream->remote = ntohl(theirs[stream->srq != NULL ? NUMBER_SRQ : NUMBER_QP]);
+	if (side->options->managed)
+		return STATUS_OK;
+	if (stream->srq == NULL)
+		return endpoint_connect_qp(endpoint, attr, stream->qp, stream->remote);
+	return endpoint_connect_qp(endpoint, attr, stream->qp, ntohl(theirs[NUMBER_TARGET])) ?:
+		       endpoint_connect_qp(endpoint, attr, stream->target,
+					   ntohl(theirs[NUMBER_QP]));
+}
+
+/* With -R this only swaps the numbers. */
 static int
 connect_streams(struct side *side, struct endpoint_attr attr)
 {
-	uint64_t total = stream_count(side->options);
+	uint64_t total = stream_count(side->options), each = side->xrcd != NULL ? XRC_NUMBERS : 1;
 	int status = STATUS_OK;
 
-	for (uint64_t first = 0; first < total; first += BATCH) {
-		uint64_t count = RTE_MIN(total - first, (uint64_t)BATCH);
+	for (uint64_t first = 0; first < total; first += BATCH / each) {
+		uint64_t count = RTE_MIN(total - first, BATCH / each);
 		struct stream *streams = side->streams + first;
+		size_t len = count * each * sizeof(uint32_t);
 		uint32_t numbers[BATCH];
 
-		for (uint64_t i = 0; i < count; i++)
-			numbers[i] = htonl(rove_qp_num(streams[i].qp));
+		for (uint64_t i = 0; i < count; i++) {
+			numbers[i * each + NUMBER_QP] = htonl(rove_qp_num(streams[i].qp));
+			if (side->xrcd == NULL)
+				continue;
+			numbers[i * each + NUMBER_TARGET] = htonl(rove_qp_num(streams[i].target));
+			numbers[i * each + NUMBER_SRQ] = htonl(rove_srq_num(streams[i].srq));
+		}
 		/* The exchange continues after an error, so the peer is in step to learn of it. */
-		if (channel_write(&side->channel, numbers, count * sizeof(numbers[0])) !=
-			    STATUS_OK ||
-		    channel_read(&side->channel, numbers, count * sizeof(numbers[0])) != STATUS_OK)
+		if (channel_write(&side->channel, numbers, len) != STATUS_OK ||
+		    channel_read(&side->channel, numbers, len) != STATUS_OK)
 			return STATUS_FAILED;
 		for (uint64_t i = 0; i < count && status == STATUS_OK; i++) {
 			if (first + i == side->options->qps)
 				attr.rd_atomic = attr.initiator_depth = 0;
-			status = endpoint_connect_qp(&side->endpoint, &attr, streams[i].qp,
-						     ntohl(numbers[i]));
+			status = connect_stream(side, &attr, &streams[i], &numbers[i * each]);
 		}
 	}
 	return status;
+}
+
+static int
+create_ah(struct side *side)
+{
+	const struct endpoint *endpoint = &side->endpoint;
+	struct rove_av av = {.dgid = endpoint->remote.gid, .sgid_index = endpoint->gid_index};
+
+	return side->options->type == ROVE_QPT_UD ?
+		       check(rove_ah_create(endpoint->pd, &av, &side->ah)) :
+		       STATUS_OK;
 }
 
 int
@@ -246,6 +325,7 @@ perf_connect(struct side *side)
 	const struct options *options = side->options;
 	int status = exchange_hellos(side) ?: exchange_settings(side);
 	struct endpoint_attr attr = {
+		.type = options->type,
 		.mtu = side->mtu,
 		.initiator_depth = options->outs,
 		.timeout = options->timeout,
@@ -262,6 +342,7 @@ perf_connect(struct side *side)
 	if (side->options->operation >= OPERATION_READ)
 		attr.rd_atomic = side->endpoint.info.max_qp_rd_atom;
 	if (side->options->managed)
-		return perf_connect_managed(side, stream_count(side->options), &attr);
-	return channel_agree(&side->channel, connect_streams(side, attr));
+		return (side->xrcd != NULL ? connect_streams(side, attr) : STATUS_OK) ?:
+			       perf_connect_managed(side, stream_count(side->options), &attr);
+	return channel_agree(&side->channel, connect_streams(side, attr) ?: create_ah(side));
 }

@@ -98,6 +98,7 @@ print_settings(const struct side *side, const char *latency, FILE *to)
 	fprintf(to, RULE " Test            : %s%s%s\n", options->test,
 		options->bidirectional ? ", both ways together" : "",
 		options->verify ? ", with every byte checked" : "");
+	fprintf(to, " Connection type : %s\n", perf_type_name(options->type));
 	fprintf(to, " Device          : %s\n Mtu             : %u[B]\n", side->endpoint.info.name,
 		side->mtu);
 	fprintf(to, " Number of qps   : %" PRIu64 "\n TX depth        : %" PRIu64 "\n",
@@ -120,8 +121,9 @@ perf_print_heading(const struct side *side)
 	const char *latency = perf_halves_round_trip(options) ? "half round trip" : "round trip";
 
 	json_object_update_new(report_object(),
-			       json_pack("{ss so ss si sI sb sb ss*}", "test", options->test,
-					 "device", report_string(side->endpoint.info.name), "role",
+			       json_pack("{ss ss so ss si sI sb sb ss*}", "test", options->test,
+					 "connection", perf_type_name(options->type), "device",
+					 report_string(side->endpoint.info.name), "role",
 					 side->client ? "client" : "server", "mtu", side->mtu,
 					 "qps", (json_int_t)options->qps, "checked",
 					 options->verify, "hugepages",

@@ -11,16 +11,17 @@
 json_t *
 perf_terms(const struct options *options)
 {
-	return json_pack("{ss sb sI sI sI sI sI sI sI sb sb sb sb sb sb sb sI sI}", "test",
-			 options->test, "-a", options->first_size != options->size, "-s",
-			 (json_int_t)options->size, "-n", (json_int_t)options->iters, "-D",
-			 (json_int_t)options->seconds, "-m", (json_int_t)options->mtu, "-q",
-			 (json_int_t)options->qps, "--idle-qps", (json_int_t)options->idle_qps,
-			 "--rate", (json_int_t)options->rate, "-b", options->bidirectional, "-A",
-			 options->compare_swap, "--verify", options->verify, "-R", options->managed,
-			 "--reversed", options->reversed, "--run_infinitely", options->endless,
-			 "--write_with_imm", options->immediate, "-t",
-			 (json_int_t)options->tx_depth, "-r", (json_int_t)options->rx_depth);
+	return json_pack("{ss ss sb sI sI sI sI sI sI sI sb sb sb sb sb sb sb sI sI}", "test",
+			 options->test, "-c", perf_type_name(options->type), "-a",
+			 options->first_size != options->size, "-s", (json_int_t)options->size,
+			 "-n", (json_int_t)options->iters, "-D", (json_int_t)options->seconds, "-m",
+			 (json_int_t)options->mtu, "-q", (json_int_t)options->qps, "--idle-qps",
+			 (json_int_t)options->idle_qps, "--rate", (json_int_t)options->rate, "-b",
+			 options->bidirectional, "-A", options->compare_swap, "--verify",
+			 options->verify, "-R", options->managed, "--reversed", options->reversed,
+			 "--run_infinitely", options->endless, "--write_with_imm",
+			 options->immediate, "-t", (json_int_t)options->tx_depth, "-r",
+			 (json_int_t)options->rx_depth);
 }
 
 /* Only -s can be given as 0. For the other numbers, 0 means that the option is not in use. */
@@ -47,6 +48,9 @@ perf_compare_terms(const struct options *options, json_t *theirs)
 	char list[1024] = "", here[VALUE_SIZE], there[VALUE_SIZE];
 	const char *flag;
 
+	/* A peer that names no type has only RC. */
+	if (json_object_get(theirs, "-c") == NULL)
+		json_object_set_new(theirs, "-c", json_string("RC"));
 	json_object_foreach(ours, flag, value) {
 		/* A peer that does not know a flag has it off. */
 		const json_t *other = json_object_get(theirs, flag) ?: json_false();

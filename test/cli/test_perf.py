@@ -231,3 +231,37 @@ def test_a_pingpong_peer_is_named(local):
     ("send-lat localhost", "leave out the host"), ("send-bw -m 300", "256, 512")])
 def test_a_wrong_call_names_its_fault(loop, flags, words):
     assert words in complaint(loop(*flags.split()), 2)
+
+
+@pytest.mark.parametrize("flags", [
+    "send-lat -c UC --verify -s 5000", "write-lat -c UC --verify -R", "write-bw -c UC",
+    "send-lat -c UD --verify -s 61 -e", "send-lat -c XRC --verify -s 5000",
+    "write-bw -c XRC --verify -q 2 -b", "read-bw -c XRC --verify -R", "atomic-bw -c XRC --verify"])
+def test_each_transport_runs(two, flags):
+    for end in two(*flags.split(), "-n", 50, "--json"):
+        result = end.finish().json
+        assert result["connection"] == flags.split()[2] and result["iters"] >= 50
+
+
+@pytest.mark.parametrize("transport", ["UC", "UD"])
+def test_messages_that_are_lost_do_not_count(loop, transport):
+    result = loop("send-bw", "-c", transport, "-s", 64, "-n", 400, "--json",
+                  device="loop,loss=0.5").finish().json
+    assert 100 < result["lost"] < 300
+    assert result["msg_per_s"] * result["seconds"] == pytest.approx(400 - result["lost"])
+
+
+@pytest.mark.parametrize("flags, opcodes", [
+    ("send-lat -c UC -s 2500", {0x20, 0x21, 0x22}),
+    ("write-lat -c UC -s 2500", {0x26, 0x27, 0x28}),
+    ("send-lat -c XRC -s 2500", {0xa0, 0xa1, 0xa2, 0xa5, 0xb1}),
+    ("write-bw -c XRC -s 2500 --verify", {0xa6, 0xa7, 0xa9, 0xa5, 0xb1}),
+    ("read-lat -c XRC -s 2500", {0xac, 0xad, 0xae, 0xaf, 0xa5, 0xb1}),
+    ("atomic-lat -c XRC", {0xb4, 0xb2, 0xa5, 0xb1})])
+def test_tshark_decodes_uc_and_xrc(two, tmp_path, flags, opcodes):
+    capture = tmp_path / "client.pcapng"
+    for end in two(*flags.split(), "-n", 3, "-m", 1024, client=["-d", f"shm,capture={capture}"]):
+        end.finish()
+    seen = {int(frame["infiniband.bth.opcode"])
+            for frame in well_formed(capture, "infiniband.bth.opcode")}
+    assert {opcode for opcode in seen if opcode < 0xc0} == opcodes

@@ -79,17 +79,19 @@ check_records(struct rove_channel *channel)
 {
 	uint32_t limit = channel->max_message ?: channel->group->attr.max_message;
 	struct rv_receiver *rx = &channel->rx;
+	const struct rv_byte_ring ring = rx->ring;
+	const uint64_t received = rx->received;
 
-	while (rx->next_record + RV_RECORD_HEADER <= rx->received) {
-		uint32_t length = rv_record_length(
-			&rx->ring, rx->ring.head - (uint32_t)(rx->received - rx->next_record));
+	for (uint64_t at = rx->next_record; at + RV_RECORD_HEADER <= received;
+	     rx->next_record = at) {
+		uint32_t length = rv_record_length(&ring, ring.head - (uint32_t)(received - at));
 
 		if (unlikely(length > limit)) {
 			end_stream(channel, length, limit);
 			return false;
 		}
-		rx->last_record = rx->next_record;
-		rx->next_record += RV_RECORD_HEADER + length;
+		rx->last_record = at;
+		at += RV_RECORD_HEADER + length;
 	}
 	return true;
 }

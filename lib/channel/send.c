@@ -122,24 +122,36 @@ rv_sender_flush(struct rove_channel *channel)
 	transmit(channel, true);
 }
 
-/* Frees the oldest record if the peer has all of it. */
-static inline bool
-confirm_record(struct rove_channel *channel)
+/* Frees the records that the peer has whole. Each step waits for the last, so it uses registers. */
+static inline void
+confirm_records(struct rove_channel *channel)
 {
 	struct rv_sender *tx = &channel->tx;
-	uint32_t header = rv_record_length(&tx->ring, tx->ring.tail);
-	uint32_t length = likely(header != RV_RECORD_END) ? header : 0;
+	const struct rv_byte_ring ring = tx->ring;
+	uint32_t left = tx->acked - tx->confirmed, freed = 0, count = 0;
 
-	if (tx->acked - tx->confirmed < RV_RECORD_HEADER + length)
-		return false;
-	tx->confirmed += RV_RECORD_HEADER + length;
-	tx->confirmed_messages += header != RV_RECORD_END;
-	if (unlikely(rv_is_long(&tx->ring, length))) {
-		rv_store_release(&channel->group->store, &tx->long_message);
-		length = 0;
+	while (left >= RV_RECORD_HEADER) {
+		uint32_t length = rv_record_length(&ring, ring.tail + freed);
+
+		if (unlikely(length == RV_RECORD_END)) {
+			left -= RV_RECORD_HEADER;
+			freed += RV_RECORD_HEADER;
+			break;
+		}
+		if (length > left - RV_RECORD_HEADER)
+			break;
+		left -= RV_RECORD_HEADER + length;
+		count++;
+		if (unlikely(rv_is_long(&ring, length))) {
+			rv_store_release(&channel->group->store, &tx->long_message);
+			freed += RV_RECORD_HEADER;
+		} else {
+			freed += RV_RECORD_HEADER + length;
+		}
 	}
-	rv_byte_ring_drop(&tx->ring, RV_RECORD_HEADER + length);
-	return true;
+	tx->confirmed = tx->acked - left;
+	tx->confirmed_messages += count;
+	rv_byte_ring_drop(&tx->ring, freed);
 }
 
 static void
@@ -163,8 +175,7 @@ rv_sender_acknowledge(struct rove_channel *channel, uint64_t offset)
 		if (message->pinned != NULL && message->done >= message->pinned_end)
 			rv_long_unpin(message);
 	}
-	while (tx->confirmed < offset && confirm_record(channel))
-		;
+	confirm_records(channel);
 	if (tx->confirmed != before || tx->confirmed == tx->queued)
 		unblock(channel);
 }
@@ -329,9 +340,10 @@ rove_channel_send(struct rove_channel *channel, const struct iovec *messages, un
 static inline int
 check_chain(const struct rte_mbuf *chain)
 {
-	uint64_t length = 0, count = 0;
+	uint64_t length = chain->data_len, count = 1;
 
-	for (const struct rte_mbuf *segment = chain; segment != NULL; segment = segment->next) {
+	for (const struct rte_mbuf *segment = chain->next; segment != NULL;
+	     segment = segment->next) {
 		length += segment->data_len;
 		count++;
 	}

@@ -75,9 +75,9 @@ rv_store_chain(struct rv_store *store, uint32_t length)
 		segment->data_len = RTE_MIN(left, store->unit);
 		left -= segment->data_len;
 		first->nb_segs = i + 1;
+		first->pkt_len = length;
 		link = &segment->next;
 	}
-	first->pkt_len = length;
 	return first;
 }
 

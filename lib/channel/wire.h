@@ -6,6 +6,8 @@
 #ifndef RV_CHANNEL_WIRE_H
 #define RV_CHANNEL_WIRE_H
 
+#include <limits.h>
+
 #include <rte_byteorder.h>
 
 #include "channel/ring.h"
@@ -45,14 +47,16 @@ struct rv_rejection {
 static __rte_always_inline uint32_t
 rv_record_length(const struct rv_byte_ring *ring, uint32_t index)
 {
-	uint8_t header[RV_RECORD_HEADER];
+	rte_be32_t header;
+	uint32_t length = 0;
 
-	if (likely(rv_byte_ring_run(ring, index) >= sizeof(header)))
-		memcpy(header, rv_byte_ring_at(ring, index), sizeof(header));
-	else
-		for (uint32_t i = 0; i < sizeof(header); i++)
-			header[i] = *rv_byte_ring_at(ring, index + i);
-	return (uint32_t)header[0] << 24 | header[1] << 16 | header[2] << 8 | header[3];
+	if (likely(rv_byte_ring_run(ring, index) >= sizeof(header))) {
+		memcpy(&header, rv_byte_ring_at(ring, index), sizeof(header));
+		return rte_be_to_cpu_32(header);
+	}
+	for (uint32_t i = 0; i < sizeof(header); i++)
+		length = length << CHAR_BIT | *rv_byte_ring_at(ring, index + i);
+	return length;
 }
 
 static __rte_always_inline void

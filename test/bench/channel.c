@@ -21,7 +21,6 @@
 #define SIZE 64
 #define BURST 64
 #define TIMEOUT_SECONDS 60
-#define CHECK(call) ((call) < 0 ? errx(1, "%s", rove_last_error()) : (void)0)
 
 static struct end {
 	struct rove_device *device;
@@ -35,8 +34,8 @@ static atomic_bool done;
 static void
 open_end(struct end *end)
 {
-	CHECK(rove_device_open(ATTR(rove_device_attr, "loop", .lcores = 2), &end->device));
-	CHECK(rove_channel_group_create(end->device, NULL, &end->group));
+	MUST(rove_device_open(ATTR(rove_device_attr, "loop", .lcores = 2), &end->device));
+	MUST(rove_channel_group_create(end->device, NULL, &end->group));
 	for (int i = 0; i < BURST; i++)
 		end->messages[i] = (struct iovec){end->bytes[i], SIZE};
 }
@@ -102,7 +101,7 @@ measure_latency(uint64_t requests)
 	for (uint64_t i = 0; i < requests; i++) {
 		uint64_t now;
 
-		CHECK(rove_channel_send(client.channel, client.messages, 1));
+		MUST(rove_channel_send(client.channel, client.messages, 1));
 		now = rte_rdtsc();
 		if (i > requests / 10)
 			histogram_add(&histogram, now - last);
@@ -140,9 +139,9 @@ main(int argc, char **argv)
 	alarm(TIMEOUT_SECONDS);
 	open_end(&client);
 	open_end(&service);
-	CHECK(rove_channel_listen(service.group, (struct sockaddr *)&address, NULL));
-	CHECK(rove_channel_connect(client.group, (struct sockaddr *)&address, NULL,
-				   &client.channel));
+	MUST(rove_channel_listen(service.group, (struct sockaddr *)&address, NULL));
+	MUST(rove_channel_connect(client.group, (struct sockaddr *)&address, NULL,
+				  &client.channel));
 	rte_eal_remote_launch(serve, NULL, 1);
 	while (rove_channel_check_send(client.channel, SIZE) < 0)
 		poll_end(&client);

@@ -174,6 +174,10 @@ def echo(requests, under_way):
     return json.loads(output(on(CPUS, BUILD / "test/bench/channel", requests, under_way)))
 
 
+def send_echo(requests):
+    return json.loads(output(on(CPUS, BUILD / "test/bench/send_echo", requests)))
+
+
 def cmpost(connections):
     return json.loads(output(on(CPUS, ROVE, "cmpost", "-d", "loop", "-c", connections, "-C", 1,
                                 "--json")))

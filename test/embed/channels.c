@@ -244,6 +244,36 @@ ENDS_TEST(clients_that_do_not_read_hold_up_no_other_and_lose_nothing)
 	STEP_UNTIL(all_echoed());
 }
 
+static void
+overwrite_if_free(struct rte_mempool *pool)
+{
+	static struct rte_mbuf *mbufs[POOL_SIZE];
+	unsigned int count = 0;
+
+	for (; (mbufs[count] = rte_pktmbuf_alloc(pool)) != NULL; count++)
+		memset(mbufs[count]->buf_addr, 0xee, mbufs[count]->buf_len);
+	rte_pktmbuf_free_bulk(mbufs, count);
+}
+
+ENDS_TEST(lost_packets_of_a_spilled_message_are_resent_with_the_right_bytes)
+{
+	struct end *first, *second;
+
+	START_BOTH("", .keepalive_ms = 10000);
+	first = add_client(LONGEST, 1);
+	second = add_client(LONGEST, 0);
+	STEP_UNTIL(UP(second) && counter(A, "rx_packets") > 500);
+	cut = true;
+	second->to_send = 1;
+	run_client(second);
+	assert_int_equal(second->sent, 0);
+	STEP_UNTIL(second->sent == 1);
+	overwrite_if_free(B->pool);
+	cut = false;
+	STEP_UNTIL(all_echoed());
+	assert_int_equal(info_of(first).connections, 1);
+}
+
 ENDS_TEST(short_messages_flow_while_no_long_one_can_be_spilled)
 {
 	struct end *waiting;

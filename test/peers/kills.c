@@ -23,7 +23,6 @@
 #define POOL_SIZE 4095
 #define LONGEST_WAIT_NS 60e9
 #define LONGEST_DELAY_NS 5000000
-#define CHECK(call) ((call) < 0 ? errx(1, "%s", rove_last_error()) : (void)0)
 #define RUN_UNTIL(condition)                                                      \
 	for (double until = now_ns() + LONGEST_WAIT_NS; !(condition); run(serve)) \
 		if (now_ns() > until)                                             \
@@ -75,10 +74,10 @@ serve(const struct rove_channel_event *event)
 		if (length != LENGTH || header->client >= CLIENTS)
 			errx(1, "a request is damaged");
 		echoes[header->client] += header->pid == (uint32_t)pids[header->client];
-		CHECK(rove_channel_send_mbufs(channel, &message, 1));
+		MUST(rove_channel_send_mbufs(channel, &message, 1));
 	}
 	if (event->type == ROVE_CHANNEL_CLOSED) {
-		CHECK(rove_channel_close(channel));
+		MUST(rove_channel_close(channel));
 		closed++;
 	}
 }
@@ -110,7 +109,7 @@ ask(const struct rove_channel_event *event)
 			errx(1, "echo %u is wrong", next_echo.serial);
 	for (; rove_channel_check_send(event->channel, LENGTH) == 0; next_request.serial++) {
 		message = compose(next_request);
-		CHECK(rove_channel_send(event->channel, &message, 1));
+		MUST(rove_channel_send(event->channel, &message, 1));
 	}
 }
 
@@ -121,9 +120,9 @@ be_client(uint32_t number)
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	next_request = next_echo = (struct header){number, getpid(), 0};
-	CHECK(rove_device_open(ATTR(rove_device_attr, .flags = ROVE_DEVICE_NO_EAL), &device));
-	CHECK(rove_channel_group_create(device, NULL, &group));
-	CHECK(rove_channel_connect(group, (struct sockaddr *)&address, NULL, &channel));
+	MUST(rove_device_open(ATTR(rove_device_attr, .flags = ROVE_DEVICE_NO_EAL), &device));
+	MUST(rove_channel_group_create(device, NULL, &group));
+	MUST(rove_channel_connect(group, (struct sockaddr *)&address, NULL, &channel));
 	while (getppid() != 1)
 		run(ask);
 	exit(1);
@@ -157,14 +156,14 @@ be_service(unsigned int kills)
 	struct rte_mempool *pool;
 	uint64_t before;
 
-	CHECK(rove_device_open(NULL, &device));
+	MUST(rove_device_open(NULL, &device));
 	pool = rte_pktmbuf_pool_create("all", POOL_SIZE, 32, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
 				       SOCKET_ID_ANY);
 	if (pool == NULL)
 		errx(1, "cannot create the pool");
-	CHECK(rove_channel_group_create(device, ATTR(rove_channel_group_attr, .pool = pool),
-					&group));
-	CHECK(rove_channel_listen(group, (struct sockaddr *)&address, NULL));
+	MUST(rove_channel_group_create(device, ATTR(rove_channel_group_attr, .pool = pool),
+				       &group));
+	MUST(rove_channel_listen(group, (struct sockaddr *)&address, NULL));
 	for (unsigned int i = 0; i < CLIENTS; i++)
 		start_client(i);
 	for (unsigned int i = 0; i < kills; i++) {
@@ -184,7 +183,7 @@ be_service(unsigned int kills)
 	RUN_UNTIL(closed == opened);
 	printf("%u kills, %u channels, %" PRIu64 " echoes for client 0, %u mbufs in use\n", kills,
 	       opened, echoes[0], rte_mempool_in_use_count(pool));
-	CHECK(rove_channel_group_destroy(group) ?: rove_device_close(device));
+	MUST(rove_channel_group_destroy(group) ?: rove_device_close(device));
 }
 
 int

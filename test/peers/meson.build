@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 peers_programs = [
-    executable('kills', 'kills.c', dependencies: [rove_dep, dpdk, support]),
+    executable('kills', 'kills.c', dependencies: [rove_dep, dpdk, objects]),
     executable('native', 'native.c', dependencies: [rove_dep, objects]),
     executable('same-host', 'same_host.c', dependencies: [rove_dep, runner, objects]),
     executable('victim', 'victim.c', dependencies: rdmacm),

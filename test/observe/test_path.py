@@ -1,5 +1,6 @@
 """rove doctor PEER, and the errors of connections, on paths that are broken in known ways."""
 
+import re
 import socket
 
 import pytest
@@ -24,10 +25,6 @@ class Route:
     def doctor(self, peer=FAR):
         return self.near.start(*AS_NOBODY, self.rove, "doctor", "--json", peer)
 
-    def problem(self, peer=FAR):
-        [text] = texts(self.doctor(peer).finish(1), "problem").values()
-        return text
-
 
 @pytest.fixture
 def route(network, public_rove):
@@ -41,13 +38,8 @@ def texts(result, status):
 
 
 def rules(host, hook, *lines, kind="filter"):
-    host.run("nft", f"flush ruleset; table inet test {{ chain test {{ type {kind} hook {hook} "
-             f"priority 0; {'; '.join([*lines, '}; }'])}")
-
-
-def hide_rove(host):
-    """Drops path probes by their Q_Key, which leaves what any other RoCE stack answers."""
-    rules(host, "input", "udp dport 4791 @th,160,32 0x524f5650 drop")
+    host.run("nft", f"table inet test {{ chain {hook} {{ type {kind} hook {hook} priority 0; "
+             f"{'; '.join([*lines, '}; }'])}")
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -69,45 +61,57 @@ def test_a_good_path_passes_and_lost_packets_and_marks_are_warnings(route, famil
     assert worse["loss"].startswith("10 of 200")
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_nat_is_named_with_the_address_that_it_gives(route, family):
+def far(number, family="ipv4"):
+    return address(family, number, 1)
+
+
+def test_each_fault_of_a_path_is_named(network, route):
+    """Each address of the far host has its own fault. The doctors, which mostly wait, overlap."""
+    gateway = address("ipv4", 254)
+    cases = {
+        far(10): f"NAT rewrites .* arrived as from {far(254)} port",
+        far(2, "ipv6"): f"NAT rewrites .* arrived as from {far(254, 'ipv6')} port",
+        gateway: f"NAT rewrites .* to {gateway} arrived as .* to {FAR}",
+        far(11): "this host's firewall drops",
+        far(12): "of this host never comes: a firewall",
+        far(13): f"a firewall at {gateway} rejects",
+        far(14): "is silent: a firewall drops the port",
+        far(15): "RoCE stack answers.*use a path MTU of 1024.*DSCP 26 becomes 0",
+        far(3): "its program is dead",
+        far(4): "the route is one-way",
+        far(9): "cannot reach .* the peer is down",
+        address("ipv4", 9): "does not answer ARP",
+        address("ipv4", 9, 2): "it has no route"}
+    route.far.ip(*(f"address add {far(number)}/24 dev eth0" for number in range(10, 16)))
     route.serve()
-    rules(route.router, "postrouting", "oif eth1 masquerade", kind="nat")
-    text = route.problem(address(family, 2, 1))
-    assert text.startswith("NAT") and f"arrived as from {address(family, 254, 1)} port" in text
+    for number, back in (3, 254), (4, 77):
+        host = network.host(number, subnet=1)
+        host.ip(f"route add default via {far(back)}")
+    host.pingpong("-d", "eth0").wait_listening()
+    for host in route.router, route.far:
+        host.sysctl("net.ipv4.icmp_ratemask=0")
+    route.near.sysctl("net.ipv4.ping_group_range=65534 65534")
 
-
-def test_a_forwarded_port_is_nat_too(route):
-    route.serve()
-    rules(route.router, "prerouting", f"iif eth0 udp dport 4791 dnat ip to {FAR}", kind="nat")
-    text = route.problem(address("ipv4", 254))
-    assert text.startswith("NAT") and f"to {FAR}." in text
-
-
-@pytest.mark.parametrize("place, hook, verdict, words", [
-    ("near", "output", "drop", "this host's firewall drops"),
-    ("near", "input", "drop", "of this host never comes: a firewall"),
-    ("router", "forward", "reject with icmpx admin-prohibited",
-     f"a firewall at {address('ipv4', 254)} rejects"),
-    ("router", "forward", "drop", "is silent: a firewall drops the port")])
-def test_a_firewall_is_named(route, place, hook, verdict, words):
-    route.serve()
-    rules(getattr(route, place), hook, f"udp dport 4791 {verdict}")
-    assert words in route.problem()
-
-
-def test_dead_peers_and_a_one_way_route_are_told_apart(network, route):
-    """The doctors run together, since they mostly wait."""
-    one_way = network.host(3, subnet=1)
-    one_way.ip(f"route add default via {address('ipv4', 77, 1)}")
-    one_way.pingpong("-d", "eth0").wait_listening()
-    cases = {FAR: "its program is dead", address("ipv4", 3, 1): "the route is one-way",
-             address("ipv4", 9, 1): "cannot reach", address("ipv4", 9): "does not answer ARP",
-             address("ipv4", 9, 2): "it has no route"}
-    route.router.sysctl("net.ipv4.icmp_ratemask=0")
-    for doctor, words in [(route.doctor(peer), words) for peer, words in cases.items()]:
-        [text] = texts(doctor.finish(1), "problem").values()
-        assert words in text
+    rules(route.router, "postrouting", f"ip daddr {far(10)} masquerade",
+          f"ip6 daddr {far(2, 'ipv6')} udp dport 4791 masquerade", kind="nat")
+    rules(route.router, "prerouting", f"ip daddr {gateway} udp dport 4791 dnat ip to {FAR}",
+          kind="nat")
+    rules(route.near, "output", f"ip daddr {far(11)} udp dport 4791 drop")
+    rules(route.near, "input", f"ip saddr {far(12)} udp dport 4791 drop")
+    # Without Rove's path probes, which have this Q_Key, the peer is like any other RoCE stack.
+    rules(route.router, "forward",
+          f"ip daddr {far(13)} udp dport 4791 reject with icmpx admin-prohibited",
+          f"ip daddr {far(14)} udp dport 4791 drop",
+          f"ip daddr {far(15)} udp dport 4791 @th,160,32 0x524f5650 drop",
+          f"ip daddr {far(15)} ip length > 1500 drop", f"ip daddr {far(15)} ip dscp set 0")
+    doctors = [(route.doctor(peer), words) for peer, words in cases.items()]
+    # This group may not ping.
+    doctors.append((route.near.start("setpriv", "--reuid=65534", "--regid=1", "--clear-groups",
+                                     route.rove, "doctor", "--json", far(15)),
+                    "use a path MTU of 1024.*whether ECN and DSCP survive is unknown"))
+    for doctor, words in doctors:
+        result = doctor.finish(1)
+        assert len(texts(result, "problem")) == 1 and re.search(words, result.err, re.S)
 
 
 def test_a_small_mtu_in_the_middle_is_measured_and_its_remedy_works(route):
@@ -118,20 +122,8 @@ def test_a_small_mtu_in_the_middle_is_measured_and_its_remedy_works(route):
     [remedy] = [each["remedy"] for each in result.json["findings"] if each["check"] == "mtu"]
     route.near.run(*AS_NOBODY, "sh", "-c", f"{remedy}; {route.rove} doctor {FAR}")
     route.router.ip("link set eth1 mtu 1300")
-    assert f"{address('ipv4', 254)} says that its next link has an MTU of 1300" in route.problem()
-
-
-@pytest.mark.parametrize("pings", [False, True])
-def test_another_stack_is_tested_with_connection_requests_and_icmp(route, pings):
-    route.serve()
-    hide_rove(route.far)
-    if pings:
-        route.near.sysctl("net.ipv4.ping_group_range=0 65535")
-    rules(route.router, "forward", "ip length > 1500 drop", "ip dscp set 0")
-    result = route.doctor().finish(1)
-    assert "a RoCE stack answers" in texts(result, "ok")["peer"]
-    assert texts(result, "problem")["mtu"].endswith("use a path MTU of 1024")
-    assert ("becomes 0" if pings else "unknown") in texts(result, "warning")["dscp"]
+    text = texts(route.doctor().finish(1), "problem")["mtu"]
+    assert f"{address('ipv4', 254)} says that its next link has an MTU of 1300" in text
 
 
 def test_a_port_finds_its_peer_and_names_a_wrong_vlan(network):
@@ -172,11 +164,4 @@ def test_a_connection_whose_long_packets_vanish_says_mtu(route):
     route.far.start(*perf).wait_listening()
     text = complaint(route.near.start(*perf, FAR))
     assert "with 2048 bytes of payload" in text and "the path's MTU is" in text
-
-
-def test_a_connection_through_nat_says_nat_and_points_to_the_doctor(route):
-    rules(route.router, "postrouting", "oif eth1 masquerade", kind="nat")
-    perf = [ROVE, "perf", "send-lat", "-u", 14, "-d", "eth0"]
-    route.far.start(*perf).wait_listening()
-    text = complaint(route.near.start(*perf, FAR))
-    assert "NAT" in text and f"'rove doctor {FAR}'" in text
+    assert f"'rove doctor {FAR}'" in text

@@ -30,7 +30,20 @@ describe_arrival(const struct rv_worker *worker, const struct rv_packet *packet,
 	rv_read_addresses(packet->ip, packet->ipv6, &probe->source, &probe->destination);
 }
 
-/* NAT lets only a reply from the request's port to its source port through. */
+/*
+ * Changes a built frame's destination port. NAT lets a reply through only from the request's port
+ * to its source port.
+ */
+static void
+redirect(uint8_t *frame, const struct rv_path *path, const struct rv_head *head, rte_be16_t port)
+{
+	uint32_t covered = rv_frame_len(path, head) - path->ip_offset - RV_ICRC_LEN;
+	uint8_t *ip = frame + path->ip_offset;
+
+	rv_store16(frame + path->head_offset - sizeof(port), port);
+	rv_store32(ip + covered, ~rv_icrc.packet(ip, covered, path->ipv6));
+}
+
 static enum rv_counter
 answer(struct rv_worker *worker, const uint8_t *frame, const struct rv_packet *packet, bool plain)
 {
@@ -56,9 +69,6 @@ answer(struct rv_worker *worker, const uint8_t *frame, const struct rv_packet *p
 	if (!rv_host_may_answer(&worker->host, &probe->source, &probe->destination, packet->ipv6))
 		return RV_DROP_WRONG_ADDRESS;
 	rv_host_reverse_path(&worker->host, frame, back, &path);
-	if (plain)
-		rv_store16(path.headers + path.head_offset - sizeof(rte_be16_t),
-			   probe->source_port);
 
 	head.qpn = rv_ud_source_qpn(packet);
 	head.payload_len = RTE_MIN(packet->payload_len, be32toh(probe->max_path_mtu));
@@ -70,6 +80,8 @@ answer(struct rv_worker *worker, const uint8_t *frame, const struct rv_packet *p
 		rv_put32(rv_put32(staging.extension, ROVE_PROBE_QKEY),
 			 worker->link->slot << RV_SLOT_SHIFT | RV_MAD_QPN);
 		rv_build(to, &path, &head, &staging, reply.bytes);
+		if (plain)
+			redirect(to, &path, &head, probe->source_port);
 		worker->ctx.must_flush = true;
 	}
 	return RV_PATH_PROBE_PACKETS;

@@ -20,7 +20,8 @@ int rove_device_worker(struct rove_device *device, uint32_t index, struct rove_d
 /**
  * Gives one more worker to a device that was opened without `workers`, on "shm" or a kernel
  * interface. Rove hands no calls between such workers, and so the program must keep the threads
- * apart: one at a time on each worker, and none on the others during a control call.
+ * apart: one at a time may use a worker and its objects, and none may use any during this call or
+ * a control call on a region, a window or a GID.
  *
  * Threads: control.
  * @return 0; -ENOTSUP for any other device, or a tunnel; -EUSERS if that would leave other

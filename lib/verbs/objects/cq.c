@@ -3,6 +3,8 @@
 
 #include "objects/objects.h"
 
+/* A program drains a CQ when it has armed it, and often again before it reads or writes. */
+#define DRAINS 4
 #define WC_FLAGS                                                       \
 	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | \
 	 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
@@ -119,6 +121,7 @@ req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 		if (ret != 0)
 			break;
 		cq->solicited_only = solicited_only;
+		cq->drains = DRAINS;
 		ret = done == 0 ? prepare_notification(cq) : 0;
 		ret = ret ?: arm_part(cq, worker);
 		vb_lock_release(&worker->lock);

@@ -86,8 +86,9 @@ struct vb_cq {
 	atomic_uint workers; /* the set of those; worker 0 stands in until there is a QP */
 	bool placed;	     /* there has been a QP */
 	bool solicited_only;
-	uint32_t users;	  /* the queues that complete into it */
-	atomic_uint turn; /* the worker that is polled first, of several */
+	atomic_uint drains; /* empty polls that will not poll the worker, since it was armed */
+	uint32_t users;	    /* the queues that complete into it */
+	atomic_uint turn;   /* the worker that is polled first, of several */
 	struct rove_cq *rove[VB_MAX_WORKERS];
 	struct vb_event *_Atomic notification; /* while it is armed */
 	atomic_uint notifications; /* given to the program, which must acknowledge them */

@@ -26,6 +26,21 @@ vb_clock_ns(void)
 	return to_ns(rte_rdtsc());
 }
 
+/*
+ * A program that has just armed a CQ drains it, and then waits for an event. The progress thread
+ * watches the worker for it, so polling the worker too would only cost a system call.
+ */
+static inline bool
+is_being_drained(struct vb_cq *cq, const struct vb_worker *worker)
+{
+	unsigned int left = atomic_load_explicit(&cq->drains, memory_order_relaxed);
+
+	if (likely(left == 0))
+		return false;
+	atomic_store_explicit(&cq->drains, left - 1, memory_order_relaxed);
+	return vb_state_of(worker) != VB_STANDBY;
+}
+
 /* Takes completions from one worker's part of a CQ. If there are none and `run`, it polls first. */
 static __rte_always_inline int
 take_from(struct vb_cq *cq, struct vb_worker *worker, struct rove_wc *wc, int max, bool run)
@@ -39,6 +54,7 @@ take_from(struct vb_cq *cq, struct vb_worker *worker, struct rove_wc *wc, int ma
 	part = cq->rove[worker->index];
 	vb_coalesce_before_poll(worker);
 	count = rove_cq_poll(part, wc, max);
+	run = run && !(count == 0 && is_being_drained(cq, worker));
 	if (count == 0 && run) {
 		work = vb_poll(worker);
 		count = rove_cq_poll(part, wc, max);

@@ -224,7 +224,7 @@ rv_device_grow(struct rv_device *device, struct rv_worker **result)
 	int ret;
 
 	if (device->spec.kind->needs_eal || device->spec.interface.underlay ||
-	    first->owner.threaded || first->host.inspected)
+	    !first->link->shared || first->owner.threaded || first->host.inspected)
 		return rv_fail(ENOTSUP, "%s cannot gain a worker", device->spec.name);
 	if (attr.index == ROVE_MAX_WORKERS || count_slots(first->link) >= RV_USABLE_SLOTS / 2)
 		return rv_fail(EUSERS, "%s has too many workers for another", device->spec.name);

@@ -18,8 +18,8 @@
 int rove_device_worker(struct rove_device *device, uint32_t index, struct rove_device **worker);
 
 /**
- * Gives one more worker to a device that was opened without `workers`, on "shm" or a kernel
- * interface. Rove hands no calls between such workers, and so the program must keep the threads
+ * Gives one more worker to a device that was opened without `workers`, on "shm" or over UDP
+ * sockets. Rove hands no calls between such workers, and so the program must keep the threads
  * apart: one at a time may use a worker and its objects, and none may use any during this call or
  * a control call on a region, a window or a GID.
  *

@@ -12,8 +12,8 @@ from harness.verbs import counters, notices, rove_run, wait_asleep
 SERVER = address("ipv4", 1)
 # Debian's qperf is built without XRC.
 QPERF_TESTS = [
-    *(f"{kind}_{test}" for kind in ("rc", "ud") for test in ("lat", "bw", "bi_bw")),
-    *(f"{kind}_rdma_write_{test}" for kind in ("rc",) for test in ("lat", "bw", "poll_lat")),
+    *(f"{kind}_{test}" for kind in ("rc", "uc", "ud") for test in ("lat", "bw", "bi_bw")),
+    *(f"{kind}_rdma_write_{test}" for kind in ("rc", "uc") for test in ("lat", "bw", "poll_lat")),
     "rc_rdma_read_lat", "rc_rdma_read_bw", "rc_compare_swap_mr", "rc_fetch_add_mr",
     "ver_rc_compare_swap", "ver_rc_fetch_add"]
 

@@ -13,6 +13,7 @@
 
 struct vb_worker vb_workers[VB_MAX_WORKERS];
 atomic_uint vb_worker_count = 1;
+static bool refused; /* the device has refused another worker, and is not asked again */
 
 int
 vb_refuse_reentry(void)
@@ -95,8 +96,11 @@ add(void)
 	struct vb_worker *worker = &vb_workers[vb_worker_count];
 	struct rove_device *rove;
 
-	if (vb_worker_count >= (uint32_t)RTE_MIN(VB_MAX_WORKERS, WORKERS_PER_CPU * get_nprocs()) ||
-	    rove_device_add_worker(vb_workers->rove, &rove) != 0)
+	if (refused ||
+	    vb_worker_count >= (uint32_t)RTE_MIN(VB_MAX_WORKERS, WORKERS_PER_CPU * get_nprocs()))
+		return NULL;
+	refused = rove_device_add_worker(vb_workers->rove, &rove) != 0;
+	if (refused)
 		return NULL;
 	vb_lock_acquire(&worker->lock);
 	worker->rove = rove;
@@ -133,4 +137,5 @@ vb_workers_forget(void)
 			vb_lock_drop(&worker->lock);
 	}
 	vb_worker_count = 1;
+	refused = false;
 }

@@ -114,7 +114,8 @@ ENDS_TEST(whole_messages_of_a_lost_session_can_still_be_read)
 	client = add_client(5000, 4);
 	client->deaf = true;
 	/* The window takes three echoes, and a part of the fourth. */
-	STEP_UNTIL(service.count == 1 && FIRST->received == 4 && info_of(FIRST).unconfirmed == 1);
+	STEP_UNTIL(service.count == 1 && FIRST->received == 4 && info_of(FIRST).unconfirmed == 1 &&
+		   rove_channel_group_timeout(service.group) == -1);
 	kill_side(&service);
 	START_SERVICE("", QUICK);
 	STEP_UNTIL(RESETS(client) > 0 && info_of(client).up);
@@ -258,11 +259,14 @@ overwrite_if_free(struct rte_mempool *pool)
 ENDS_TEST(lost_packets_of_a_spilled_message_are_resent_with_the_right_bytes)
 {
 	struct end *first, *second;
+	struct rte_mbuf **frames;
 
 	START_BOTH("", .keepalive_ms = 10000);
 	first = add_client(LONGEST, 1);
 	second = add_client(LONGEST, 0);
 	STEP_UNTIL(UP(second) && counter(A, "rx_packets") > 500);
+	/* The frames that wait at B are the first to be lost. */
+	STEP_UNTIL(rove_guest_output(B->device, &frames) > 0);
 	cut = true;
 	second->to_send = 1;
 	run_client(second);
@@ -272,6 +276,7 @@ ENDS_TEST(lost_packets_of_a_spilled_message_are_resent_with_the_right_bytes)
 	cut = false;
 	STEP_UNTIL(all_echoed());
 	assert_int_equal(info_of(first).connections, 1);
+	assert_true(counter(B, "retransmits") > 0);
 }
 
 ENDS_TEST(short_messages_flow_while_no_long_one_can_be_spilled)

@@ -35,13 +35,27 @@ set_default(const char *variable, const char *value)
 }
 
 static bool
+uses_udp_sockets(const char *spec)
+{
+	static const char *const others[] = {"", "shm", "loop", "guest"};
+	size_t len = strcspn(spec, ":,");
+
+	if (spec[len] == ':')
+		return strncmp(spec, "udp:", strlen("udp:")) == 0;
+	for (size_t i = 0; i < RTE_DIM(others); i++)
+		if (strlen(others[i]) == len && strncmp(spec, others[i], len) == 0)
+			return false;
+	return true;
+}
+
+static bool
 is_active_interface(const char *spec)
 {
 	struct rove_device_info info = {.size = sizeof(info)};
 	struct rove_device *device;
 
-	if (strcmp(spec, "shm") == 0 || strcmp(spec, "lo") == 0 || strcmp(spec, "loop") == 0 ||
-	    strchr(spec, ':') != NULL || rove_device_inspect(spec, &device) != 0)
+	if (!uses_udp_sockets(spec) || strcmp(spec, "lo") == 0 ||
+	    rove_device_inspect(spec, &device) != 0)
 		return false;
 	rove_device_query(device, &info);
 	rove_device_close(device);
@@ -109,5 +123,10 @@ middleware_export(void)
 	for (size_t i = 0; i < RTE_DIM(mpi_defaults); i++)
 		if (set_default(mpi_defaults[i][0], mpi_defaults[i][1]) != STATUS_OK)
 			return STATUS_FAILED;
+	/* Below its threshold UCX sends pieces of 8 KiB, and each takes a trip through the kernel.
+	 */
+	if (uses_udp_sockets(getenv("ROVE_DEVICE") ?: "") &&
+	    set_default("UCX_RNDV_THRESH", "16k") != STATUS_OK)
+		return STATUS_FAILED;
 	return export_ucx() ?: export_agent();
 }

@@ -235,9 +235,9 @@ def udp_limit(hosts, payload, seconds):
                                 lambda: await_listener(hosts, port))
 
 
-def incast(hosts, senders, seconds):
+def incast(hosts, senders, seconds, prefix=()):
     """The senders share one CPU."""
-    command = BUILD / "test/bench/incast", hosts.interface, senders, seconds
+    command = *prefix, BUILD / "test/bench/incast", hosts.interface, senders, seconds
     return measured_by_receiver(on(CPUS[1:], *hosts.server, *command),
                                 on(CPUS[:1], *hosts.client, *command, hosts.address))
 

@@ -75,3 +75,9 @@ def test_sysfs_the_device_node_and_rdma_link_know_rove0(user):
               "test -c /dev/infiniband/uverbs_rove0")
     assert user.verbs("sh", "-ec", script).finish().out == (
         "4: ACTIVE\nRoCE v2\nlink rove0/1 state ACTIVE physical_state LINK_UP netdev lo\n")
+
+
+@pytest.mark.parametrize("spec, threshold", [("shm", ""), ("lo,loss=0", "16k"), ("udp:lo", "16k")])
+def test_ucx_reads_long_messages_through_udp_sockets(local, spec, threshold):
+    script = "echo $UCX_RNDV_THRESH"
+    assert local.run(*rove_run("-d", spec, "sh", "-c", script)).out.strip() == threshold

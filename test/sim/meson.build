@@ -7,6 +7,9 @@ mix = executable('mix', 'end.c', 'mix.c', 'program.c', 'script.c', 'unreliable.c
     dependencies: sim_dep)
 test('mix', mix, args: sanitized ? '1000' : '10000', suite: 'sim', kwargs: tap)
 
+test('relay', executable('relay', 'relay.c', dependencies: sim_dep), suite: 'sim', protocol: 'tap',
+    env: test_env)
+
 test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_dep), suite: 'sim',
     kwargs: tap)
 

@@ -74,6 +74,45 @@ rv_direct(const struct rove_pd *pd, struct rv_range range)
 	return rv_mkey_memory(mkey, range.addr);
 }
 
+/* The addresses at which a key lets the fast path access a range of one length. */
+struct rv_span {
+	uint64_t first, count;
+	uintptr_t offset; /* from such an address to the memory */
+};
+
+/* It is empty if the key does not allow that. `length` is not 0. */
+static inline struct rv_span
+rv_span_of(const struct rove_pd *pd, uint32_t key, uint32_t access, uint32_t length)
+{
+	const struct rv_mkey *mkey = rv_direct_mkey(pd, key, access);
+
+	if (mkey == NULL || length > mkey->length)
+		return (struct rv_span){0};
+	return (struct rv_span){mkey->iova, mkey->length - length + 1, mkey->base - mkey->iova};
+}
+
+static inline bool
+rv_span_has(struct rv_span span, uint64_t addr)
+{
+	return addr - span.first < span.count;
+}
+
+static inline uint8_t *
+rv_span_memory(struct rv_span span, uint64_t addr)
+{
+	return (uint8_t *)(span.offset + addr);
+}
+
+/* Both in one word, to compare entries by. */
+static inline uint64_t
+rv_sge_length_and_key(const struct rove_sge *sge)
+{
+	uint64_t word;
+
+	memcpy(&word, RTE_PTR_ADD(sge, offsetof(struct rove_sge, length)), sizeof(word));
+	return word;
+}
+
 /* Slow-path access to any kind of memory. `owner` is the QP's list of type 2 windows. */
 bool rv_granted(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range);
 bool rv_read(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,

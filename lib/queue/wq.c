@@ -219,3 +219,33 @@ rv_wq_fill_send(const struct rv_wq *sq, struct rv_send_wqe *wqe, const struct ro
 		return fill_list(sq, wqe, wr);
 	}
 }
+
+unsigned int
+rv_wq_post_plain(struct rv_wq *sq, const struct rove_send_wr *wr, unsigned int count,
+		 uint16_t flags)
+{
+	/* A request's `num_sge` lies where a WQE's length does. These bits may have any value. */
+	const uint64_t free = RV_SHAPE_OPCODE(ROVE_WR_SEND_WITH_IMM) |
+			      RV_SHAPE_FLAGS(RV_SEND_FLAGS & ~ROVE_SEND_INLINE);
+	const struct rv_wq wq = *sq;
+	const uint32_t end =
+		wq.head + (wq.max_sge > 0 ? RTE_MIN(count, wq.depth - (wq.head - wq.tail)) : 0);
+	uint32_t head;
+
+	for (head = wq.head; head != end; head++, wr++) {
+		struct rv_send_wqe *restrict wqe = rv_wq_at(&wq, head);
+		uint64_t shape =
+			wr->num_sge | RV_SHAPE_OPCODE(wr->opcode) | RV_SHAPE_FLAGS(wr->flags);
+
+		if ((shape & ~free) != 1 || wr->sg_list->length > RV_MAX_MESSAGE)
+			break;
+		wqe->shape = (shape | RV_SHAPE_FLAGS(flags)) - 1 + wr->sg_list->length;
+		wqe->wr_id = wr->wr_id;
+		wqe->remote_addr = wr->remote_addr;
+		wqe->imm_data = wr->imm_data;
+		wqe->rkey = wr->rkey;
+		wqe->sge[0] = *wr->sg_list;
+	}
+	sq->head = head;
+	return head - wq.head;
+}

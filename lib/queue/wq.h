@@ -13,6 +13,8 @@
 
 #define RV_MAX_WR (1u << 16)
 #define RV_MAX_INLINE 1024
+/* In a shorter list, wide loads would stall on the caller's stores. */
+#define RV_MIN_POST_BURST 4
 #define RV_SEND_FLAGS \
 	(ROVE_SEND_FENCE | ROVE_SEND_SIGNALED | ROVE_SEND_SOLICITED | ROVE_SEND_INLINE)
 /* Set on a request once part of its payload is an external buffer, or if it holds mbufs. */
@@ -26,9 +28,14 @@ struct rv_send_wqe {
 	uint64_t remote_addr;
 	uint32_t imm_data; /* or the key to invalidate, in the wire's byte order too */
 	uint32_t rkey;
-	uint32_t length;
-	uint16_t opcode;
-	uint16_t flags;
+	union {
+		struct {
+			uint32_t length;
+			uint16_t opcode;
+			uint16_t flags;
+		};
+		uint64_t shape; /* the three in one word, to test and compare at once */
+	};
 	union {
 		struct {
 			uint64_t compare_add, swap;
@@ -50,6 +57,10 @@ struct rv_send_wqe {
 	};
 	struct rove_sge sge[]; /* or the inline data */
 };
+
+/* The parts of `shape`, on the little-endian CPUs that Rove runs on. */
+#define RV_SHAPE_OPCODE(opcode) ((uint64_t)(uint16_t)(opcode) << 32)
+#define RV_SHAPE_FLAGS(flags) ((uint64_t)(flags) << 48)
 
 struct rv_recv_wqe {
 	uint64_t wr_id;
@@ -178,6 +189,24 @@ rv_wq_post_send(struct rv_wq *sq, const struct rove_send_wr *wr, uint16_t flags)
 	}
 	sq->head++;
 	return 0;
+}
+
+/* Queues the first requests, as far as they are SENDs and WRITEs of one entry. Returns how many. */
+unsigned int rv_wq_post_plain(struct rv_wq *sq, const struct rove_send_wr *wr, unsigned int count,
+			      uint16_t flags);
+
+/* Returns how many it has queued, or the error of the first. */
+static __rte_always_inline int
+rv_wq_post_sends(struct rv_wq *sq, const struct rove_send_wr *wr, unsigned int count,
+		 uint16_t flags)
+{
+	unsigned int posted =
+		count >= RV_MIN_POST_BURST ? rv_wq_post_plain(sq, wr, count, flags) : 0;
+	int ret = 0;
+
+	while (posted < count && (ret = rv_wq_post_send(sq, &wr[posted], flags)) == 0)
+		posted++;
+	return posted > 0 ? (int)posted : ret;
 }
 
 static __rte_always_inline int

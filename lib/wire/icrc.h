@@ -38,6 +38,12 @@ struct rv_icrc {
 		     const uint8_t *payload, size_t len);
 	/* Continues `crc` over bytes that stay where they are. */
 	uint32_t (*extend)(uint32_t crc, const uint8_t *from, size_t len);
+	/*
+	 * Checks `count` packets against one whose ICRC is right, and which icrcs[0] points to the
+	 * ICRC of. They differ from it only in their ICRCs and the `len` bytes before, and 12 more
+	 * can be read. Returns how many are right, up to the first that is not.
+	 */
+	size_t (*match)(const uint8_t *const *icrcs, size_t count, size_t len);
 };
 
 /* The variants in this build, best first, up to a NULL. */

@@ -8,8 +8,6 @@
 
 #define VECTOR 64
 #define BLOCK (4 * VECTOR)
-/* Up to this length, one step advances the state past all the bytes. */
-#define SHORT (RV_CRC_MAX_ADVANCE - 4)
 /* The register starts as ones, which cancels the first four bytes of the prefix. */
 #define CANCELLED 4
 
@@ -162,4 +160,5 @@ usable(void)
 	       __builtin_cpu_supports("vpclmulqdq");
 }
 
-const struct rv_icrc rv_icrc_avx512 = {"avx512", usable, icrc_any_packet, icrc_seal, icrc_extend};
+const struct rv_icrc rv_icrc_avx512 = {"avx512",  usable,      icrc_any_packet,
+				       icrc_seal, icrc_extend, icrc_match};

@@ -16,6 +16,9 @@
 
 #define STEP static inline __attribute__((always_inline))
 
+/* Up to this length, one step advances the state past all the bytes. */
+#define SHORT (RV_CRC_MAX_ADVANCE - 4)
+
 /* For Barrett reduction: x^95 / P and P, reflected. */
 #define BARRETT_QUOTIENT ((long long)0xb4e5b025f7011641)
 #define BARRETT_POLYNOMIAL 0x1db710641
@@ -81,7 +84,7 @@ take_rest(struct stream *in)
 STEP __m128i
 advance(__m128i state, size_t len)
 {
-	__m128i factors = load(rv_crc_advance[len]);
+	__m128i factors = _mm_load_si128((const __m128i *)rv_crc_advance[len]);
 
 	return _mm_clmulepi64_si128(state, factors, 0x00) ^
 	       _mm_clmulepi64_si128(state, factors, 0x11);
@@ -149,9 +152,9 @@ take_words(struct stream *in)
 	return words;
 }
 
-static void
-icrc_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const uint8_t *payload,
-	  size_t len)
+STEP void
+seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const uint8_t *payload,
+     size_t len)
 {
 	struct stream in = {.to = to, .from = head, .len = head_len, .copy = true};
 	__m128i state = take_words(&in) | _mm_set_epi64x(RV_ICRC_HEAD_ONES_1, RV_ICRC_HEAD_ONES_0);
@@ -170,6 +173,28 @@ icrc_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const
 	rv_icrc_put_trailer(in.to, len, crc);
 }
 
+__attribute__((noinline)) static void
+seal_any(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const uint8_t *payload,
+	 size_t len)
+{
+	seal(crc, to, head, head_len, payload, len);
+}
+
+/* Short SENDs and WRITEs of whole vectors get code of their own, with no test for the rest. */
+static void
+icrc_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const uint8_t *payload,
+	  size_t len)
+{
+	const size_t whole = len & SHORT / 16 * 16;
+
+	if (whole == len && head_len == 16)
+		seal(crc, to, head, 16, payload, whole);
+	else if (whole == len && head_len == 32)
+		seal(crc, to, head, 32, payload, whole);
+	else
+		seal_any(crc, to, head, head_len, payload, len);
+}
+
 static uint32_t
 icrc_extend(uint32_t crc, const uint8_t *from, size_t len)
 {
@@ -181,5 +206,15 @@ icrc_extend(uint32_t crc, const uint8_t *from, size_t len)
 		crc = rv_crc_byte(crc, *from++);
 	return crc;
 }
+
+STEP uint32_t
+remainder_of(const uint8_t *from, size_t len)
+{
+	struct stream in = {.from = from, .len = len};
+
+	return reduce(absorb_all(take16(&in), &in));
+}
+
+#include "wire/icrc_match.h"
 
 #endif

@@ -3,10 +3,39 @@
 
 #include "wire/icrc_clmul.h"
 
+/* Counted from the end of the stream, each vector's factor is a constant. */
+STEP __m128i
+absorb_short(__m128i state, struct stream *in)
+{
+	const size_t len = in->len;
+
+	state = advance(state, len + 4);
+	if (__builtin_expect(len % 16 != 0, 0)) {
+		struct stream odd = {in->to, in->from, len % 16, in->copy};
+
+		state ^= advance(take_rest(&odd), len / 16 * 16 + 4);
+	}
+	skip(in, len);
+#pragma GCC unroll 16
+	for (size_t after = 0; after + 16 <= SHORT; after += 16) {
+		__m128i bytes;
+
+		if (after + 16 > len)
+			break;
+		bytes = load(in->from - after - 16);
+		if (in->copy)
+			_mm_storeu_si128((__m128i *)(in->to - after - 16), bytes);
+		state ^= advance(bytes, after + 4);
+	}
+	return state;
+}
+
 /* Each vector is advanced straight to the block's end, so no product waits for another. */
 STEP __m128i
 absorb_all(__m128i state, struct stream *in)
 {
+	if (__builtin_expect(in->len <= SHORT, 1))
+		return absorb_short(state, in);
 	while (in->len >= 64) {
 		__m128i block = advance(take16(in), 48);
 
@@ -25,4 +54,5 @@ usable(void)
 	return __builtin_cpu_supports("pclmul");
 }
 
-const struct rv_icrc rv_icrc_pclmul = {"pclmulqdq", usable, icrc_packet, icrc_seal, icrc_extend};
+const struct rv_icrc rv_icrc_pclmul = {"pclmulqdq", usable,	 icrc_packet,
+				       icrc_seal,   icrc_extend, icrc_match};

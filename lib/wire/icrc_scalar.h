@@ -16,6 +16,14 @@ icrc_extend(uint32_t crc, const uint8_t *from, size_t len)
 	return crc;
 }
 
+static inline uint32_t
+remainder_of(const uint8_t *from, size_t len)
+{
+	return icrc_extend(0, from, len);
+}
+
+#include "wire/icrc_match.h"
+
 static uint32_t
 icrc_packet(const uint8_t *ip, size_t len, bool ipv6)
 {

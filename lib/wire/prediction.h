@@ -6,17 +6,41 @@
 #ifndef RV_WIRE_PREDICTION_H
 #define RV_WIRE_PREDICTION_H
 
+#include <rte_vect.h>
+
 #include "wire/parse.h"
 
 typedef uint64_t rv_vector __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* The bits in which 32 bytes differ, folded in two. */
-static inline rv_vector
-rv_difference(const uint8_t *one, const uint8_t *other)
-{
-	const rv_vector *a = (const rv_vector *)one, *b = (const rv_vector *)other;
+/* From the Ethernet type to the PSN there are 38 to 62 bytes: two pieces of 32 that overlap. */
+struct rv_headers {
+	rv_vector at[4];
+};
 
-	return (a[0] ^ b[0]) | (a[1] ^ b[1]);
+static __rte_always_inline struct rv_headers
+rv_headers_of(const uint8_t *frame, size_t psn_offset)
+{
+	const rv_vector *first = (const rv_vector *)(frame + 2 * RTE_ETHER_ADDR_LEN);
+	const rv_vector *second = (const rv_vector *)(frame + psn_offset - 32);
+
+	return (struct rv_headers){{first[0], first[1], second[0], second[1]}};
+}
+
+static __rte_always_inline bool
+rv_vector_is_zero(rv_vector vector)
+{
+#ifdef __SSE4_1__
+	return _mm_testz_si128((__m128i)vector, (__m128i)vector);
+#else
+	return (vector[0] | vector[1]) == 0;
+#endif
+}
+
+static __rte_always_inline bool
+rv_headers_equal(struct rv_headers a, struct rv_headers b)
+{
+	return rv_vector_is_zero((a.at[0] ^ b.at[0]) | (a.at[1] ^ b.at[1]) | (a.at[2] ^ b.at[2]) |
+				 (a.at[3] ^ b.at[3]));
 }
 
 /* Where the parts of a parsed frame are, from its start. */
@@ -40,6 +64,24 @@ rv_predict_from(const uint8_t *frame, const struct rv_packet *packet)
 	};
 }
 
+/* Adapters and Soft-RoCE change the IPv4 identification, and so the checksum, in every packet. */
+static __rte_always_inline bool
+rv_headers_match(const struct rv_prediction *prediction, const uint8_t *frame, bool ipv6)
+{
+	/* The bits to ignore, in a frame whose IP header is at offset 32. */
+	static const uint8_t varying[2][80] = {{[32 + 4] = 0xff, 0xff, [32 + 10] = 0xff, 0xff}};
+	struct rv_headers a = rv_headers_of(frame, prediction->psn);
+	struct rv_headers b = rv_headers_of(prediction->frame, prediction->psn);
+	const rv_vector *first =
+		(const rv_vector *)(varying[ipv6] + 32 + 2 * RTE_ETHER_ADDR_LEN - prediction->ip);
+	const rv_vector *second =
+		(const rv_vector *)(varying[ipv6] + prediction->psn - prediction->ip);
+
+	return rv_vector_is_zero(((a.at[0] ^ b.at[0]) & ~first[0]) |
+				 ((a.at[1] ^ b.at[1]) & ~first[1]) |
+				 ((a.at[2] ^ b.at[2]) & ~second[0]) | (a.at[3] ^ b.at[3]));
+}
+
 /*
  * Updates `packet`, from which the prediction was made, to describe a new frame of the same length.
  * Returns false, and changes nothing, if the frame needs rv_parse().
@@ -48,13 +90,9 @@ static __rte_always_inline bool
 rv_parse_predicted(const struct rv_prediction *prediction, const uint8_t *frame,
 		   struct rv_packet *packet)
 {
-	/* From the Ethernet type to the PSN there are 38 to 62 bytes: two pieces that overlap. */
-	size_t first = 2 * RTE_ETHER_ADDR_LEN, second = prediction->psn - 32;
-	rv_vector difference = rv_difference(frame + first, prediction->frame + first) |
-			       rv_difference(frame + second, prediction->frame + second);
 	uint32_t psn;
 
-	if ((difference[0] | difference[1]) != 0 ||
+	if (!rv_headers_match(prediction, frame, packet->ipv6) ||
 	    (!prediction->icrc_checked &&
 	     ~rv_icrc.packet(frame + prediction->ip, prediction->icrc - prediction->ip,
 			     packet->ipv6) != rv_load32(frame + prediction->icrc)))

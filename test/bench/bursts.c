@@ -3,7 +3,7 @@
  * Moves 64-byte messages over loop in one thread, a burst at a time, so that no poll is idle and
  * Callgrind counts only work. It prints the ICRC variant.
  *
- * Usage: bursts send|write MESSAGES
+ * Usage: bursts send|write|lone MESSAGES
  */
 
 #include <stdlib.h>
@@ -22,9 +22,11 @@ static struct rove_send_wr sends[BURST];
 static struct rove_recv_wr receives[BURST];
 static struct rove_wc completions[BURST];
 
-/* Callgrind finds these by name. Each returns the completions that it has taken. */
+/* Callgrind finds these by name. They return the completions that they have taken. */
 int send_burst(void);
 int receive_burst(void);
+void send_lone(void);
+int receive_lone(void);
 
 __rte_noinline int
 send_burst(void)
@@ -42,6 +44,37 @@ receive_burst(void)
 	rove_poll(ends[1].device);
 	rove_poll(ends[1].device);
 	return rove_cq_poll(ends[1].cq, completions, BURST);
+}
+
+/* From a SEND's post to its frame. */
+__rte_noinline void
+send_lone(void)
+{
+	rove_post_send(ends[0].qp, sends, 1);
+}
+
+/* From its frame to its completion. */
+__rte_noinline int
+receive_lone(void)
+{
+	rove_poll(ends[1].device);
+	return rove_cq_poll(ends[1].cq, completions, 1);
+}
+
+static int
+move_lone_sends(long messages)
+{
+	for (long i = 0; i < messages; i++) {
+		sends[0].flags = i % BURST == 0 ? ROVE_SEND_SIGNALED : 0;
+		rove_post_recv(ends[1].qp, receives, 1);
+		send_lone();
+		if (receive_lone() != 1)
+			return fail("SEND %ld did not arrive", i);
+		rove_poll(ends[1].device);
+		rove_poll(ends[0].device);
+		rove_cq_poll(ends[0].cq, completions, 1);
+	}
+	return STATUS_OK;
 }
 
 static int
@@ -71,7 +104,7 @@ main(int argc, char **argv)
 
 	report_begin(argc, argv);
 	if (bursts <= 0 || connect_ends() != STATUS_OK)
-		return report_end(wrong_call("usage: bursts send|write MESSAGES"));
+		return report_end(wrong_call("usage: bursts send|write|lone MESSAGES"));
 	for (int i = 0; i < 2; i++)
 		sges[i] = (struct rove_sge){(uintptr_t)ends[i].buffer, SIZE,
 					    rove_mr_lkey(ends[i].mr)};
@@ -80,17 +113,19 @@ main(int argc, char **argv)
 		sends[i] = (struct rove_send_wr){
 			.sg_list = &sges[0],
 			.num_sge = 1,
-			.opcode = strcmp(argv[1], "send") == 0 ? ROVE_WR_SEND : ROVE_WR_RDMA_WRITE,
+			.opcode = strcmp(argv[1], "write") == 0 ? ROVE_WR_RDMA_WRITE : ROVE_WR_SEND,
 			.flags = i == BURST - 1 ? ROVE_SEND_SIGNALED : 0,
 			.rkey = sges[1].lkey,
 			.remote_addr = sges[1].addr,
 		};
 	}
+	puts(ends[0].info.icrc);
+	if (strcmp(argv[1], "lone") == 0)
+		return report_end(move_lone_sends(bursts * BURST));
 	for (long i = 0; i < bursts; i++) {
 		completed += send_burst() == 1 && completions[0].status == ROVE_WC_SUCCESS;
 		receive_burst();
 	}
-	puts(ends[0].info.icrc);
 	return report_end(completed == bursts - 1 ? STATUS_OK :
 						    fail("only %ld bursts completed", completed));
 }

@@ -21,9 +21,10 @@ def collect(function, program, *arguments):
         return int(re.search(r"^totals: (\d+)", file.read(), re.M)[1]), out.strip()
 
 
-def count(*arguments):
+def count(operation):
     """The instructions of the sender and of the receiver, and the ICRC variant."""
-    (sender, variant), (receiver, _) = (collect(f"{side}_burst", "bursts", *arguments, MESSAGES)
+    manner = "lone" if operation == "lone" else "burst"
+    (sender, variant), (receiver, _) = (collect(f"{side}_{manner}", "bursts", operation, MESSAGES)
                                         for side in ("send", "receive"))
     return sender / MESSAGES, receiver / MESSAGES, variant
 
@@ -47,3 +48,6 @@ def report():
         sender, receiver, variant = count(operation)
         print(f"  {operation.upper():<6} sender {sender:.0f}, receiver {receiver:.0f}, "
               f"in bursts of 32, with the {variant} ICRC", flush=True)
+    sender, receiver, _ = count("lone")
+    print(f"  A lone SEND: {sender:.0f} from its post to its frame, {receiver:.0f} from its frame "
+          "to its completion")

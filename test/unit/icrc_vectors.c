@@ -62,6 +62,27 @@ of_seal(const struct rv_icrc *icrc, size_t len, size_t alignment, size_t head_le
 	return ~rv_load32(end);
 }
 
+/* The packets' ICRCs come from seal(), and zlib checks that. */
+static void
+check_match(const struct rv_icrc *icrc, size_t len)
+{
+	static uint8_t packets[3][RV_ICRC_HEAD_LEN + 256 + 4];
+	const uint8_t *icrcs[3];
+
+	for (size_t i = 0; i < 3; i++) {
+		icrc->seal(SEED, packets[i], input, RV_ICRC_HEAD_LEN, input + i, len);
+		icrcs[i] = packets[i] + RV_ICRC_HEAD_LEN + len;
+	}
+	if (icrc->match(icrcs, 2, len) != 2)
+		die("a right ICRC is refused", len, 0);
+	for (size_t bit = 0; bit < 8 * (len + 4); bit++) {
+		packets[2][RV_ICRC_HEAD_LEN + bit / 8] ^= 1 << bit % 8;
+		if (icrc->match(icrcs, 2, len) != 1)
+			die("a flipped bit is missed", len, 0);
+		packets[2][RV_ICRC_HEAD_LEN + bit / 8] ^= 1 << bit % 8;
+	}
+}
+
 static void
 print(const char *name, uint32_t (*of)(const struct rv_icrc *, size_t, size_t, size_t),
       const struct rv_icrc *icrc, size_t len, size_t argument)
@@ -91,6 +112,8 @@ main(int argc, char **argv)
 	if (*variant == NULL || fread(input, sizeof(input), 1, stdin) != 1)
 		die("no such variant, or too little input", 0, 0);
 
+	for (size_t len = 4; len <= 256; len += 4)
+		check_match(*variant, len);
 	for (size_t len = 0; len <= MAX_LEN; len++) {
 		/* Short payloads meet every length of head, and long ones take them in turn. */
 		for (size_t head = 0; head < 8; head++)

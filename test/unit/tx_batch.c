@@ -104,3 +104,36 @@ RIG_TEST(a_batch_resumes_where_the_link_was_full)
 	settle();
 	assert_int_equal(COUNTER(RETRANSMITS), 6);
 }
+
+RIG_TEST(a_list_is_posted_as_its_requests_would_be_singly)
+{
+	struct rove_sge sges[] = {SGE(0, 8), SGE(8, 8), {.length = RV_MAX_MESSAGE + 1}};
+	struct rove_send_wr list[DEPTH + 1];
+
+	for (unsigned int odd = 0; odd < 4 * DEPTH; odd++) {
+		rig_connect(rig.qp, PEER_QPN);
+		for (unsigned int n = 0; n <= DEPTH; n++)
+			list[n] = (struct rove_send_wr){n,
+							{sges},
+							1,
+							ROVE_WR_RDMA_WRITE_WITH_IMM,
+							.imm_data = n,
+							.rkey = ~n,
+							.remote_addr = 3 * n};
+		list[odd / 4].num_sge += odd % 4 == 1;
+		list[odd / 4].sg_list += odd % 4 == 2 ? 2 : 0;
+		list[odd / 4].flags = odd % 4 == 3 ? 1 << 14 : 0;
+		if (odd / 4 == 0 && odd % 4 >= 2)
+			continue;
+		assert_int_equal(rove_post_send(rig.qp, list, DEPTH + 1),
+				 odd % 4 < 2 ? DEPTH : odd / 4);
+		settle();
+		for (unsigned int n = 0; sent() > 0; n++) {
+			struct packet packet = expect(RV_WRITE_ONLY_IMM, n);
+
+			assert_true(packet.va == 3 * n && packet.rkey == ~n &&
+				    be32toh(packet.imm) == n);
+			assert_int_equal(packet.len, 8 * list[n].num_sge);
+		}
+	}
+}

@@ -137,18 +137,20 @@ predicts_as_it_parses(const uint8_t *frame, uint32_t len)
 	prediction = rv_predict_from(frame, &first);
 	for (size_t at = 2 * RTE_ETHER_ADDR_LEN; at <= prediction.payload && at < prediction.icrc;
 	     at++) {
+		size_t in_ip = first.ipv6 ? 0 : at - prediction.ip;
+		bool id = in_ip == 4 || in_ip == 5, checksum = in_ip == 10 || in_ip == 11;
+		bool may_differ = id || checksum || at >= prediction.psn;
 		struct rv_packet parsed = {0}, predicted;
 
 		memcpy(&predicted, &first, sizeof(first));
 		memcpy(copy, frame, len);
 		copy[at] ^= 0x80;
-		assert_false(rv_parse_predicted(&prediction, copy, &predicted));
+		assert_int_equal(rv_parse_predicted(&prediction, copy, &predicted), checksum);
 		rv_store32(copy + prediction.icrc,
 			   ~rv_icrc.packet(copy + prediction.ip, prediction.icrc - prediction.ip,
 					   first.ipv6));
-		assert_int_equal(rv_parse_predicted(&prediction, copy, &predicted),
-				 at >= prediction.psn);
-		if (at < prediction.psn)
+		assert_int_equal(rv_parse_predicted(&prediction, copy, &predicted), may_differ);
+		if (!may_differ)
 			continue;
 		assert_int_equal(rv_parse(copy, len, &parsed), RV_PARSED);
 		assert_memory_equal(&predicted, &parsed, sizeof(parsed));

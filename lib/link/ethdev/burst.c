@@ -152,8 +152,8 @@ take_spare(struct rv_ethdev *ethdev, uint32_t len)
 	rte_prefetch0_write(likely_data(later) + RTE_CACHE_LINE_SIZE);
 	rte_prefetch0_write(likely_data(later) + 2 * RTE_CACHE_LINE_SIZE);
 	/* With ol_flags zero, no PMD reads the other fields that rte_pktmbuf_reset() clears. */
-	if (mbuf->pkt_len != len || mbuf->data_len != (uint16_t)len ||
-	    mbuf->data_off != RTE_PKTMBUF_HEADROOM || mbuf->ol_flags != 0) {
+	if (unlikely(mbuf->pkt_len != len || mbuf->data_len != (uint16_t)len ||
+		     mbuf->data_off != RTE_PKTMBUF_HEADROOM || mbuf->ol_flags != 0)) {
 		mbuf->data_off = RTE_PKTMBUF_HEADROOM;
 		mbuf->ol_flags = 0;
 		mbuf->pkt_len = mbuf->data_len = len;

@@ -52,6 +52,26 @@ note_progress(struct rv_rc *rc, uint32_t unacked)
 		rv_qp_check_drained(&rc->qp);
 }
 
+/* Retires up to `most` one-packet SENDs and WRITEs that need no completion. Returns how many. */
+static inline uint32_t
+retire_unsignaled(struct rv_qp *qp, uint32_t most)
+{
+	/* The opcodes up to this one are those of SENDs and WRITEs. The MTU is a power of two. */
+	const uint64_t others = RV_SHAPE_OPCODE(~ROVE_WR_SEND_WITH_IMM) | -(uint32_t)qp->mtu |
+				RV_SHAPE_FLAGS(ROVE_SEND_SIGNALED | RV_SEND_EXTBUF);
+	const uint32_t before = qp->sq.tail, end = before + most;
+	uint32_t tail = before;
+
+	for (; tail != end; tail++) {
+		const struct rv_send_wqe *wqe = rv_wq_at(&qp->sq, tail);
+
+		if (wqe->shape & others)
+			break;
+	}
+	qp->sq.tail = tail;
+	return tail - before;
+}
+
 /*
  * Takes the packets before `end` as acknowledged. Returns false if it stops short: at a request
  * that needs a response of its own, or because the QP has failed.
@@ -75,6 +95,8 @@ acknowledge(struct rv_rc *rc, uint32_t end)
 		unacked = req->oldest_psn += packets;
 		if (unlikely(!rv_rc_complete(rc)))
 			return false;
+		if (unacked != end)
+			unacked = req->oldest_psn += retire_unsignaled(&rc->qp, end - unacked);
 	}
 	if (unacked != req->unacked)
 		note_progress(rc, unacked);

@@ -196,12 +196,8 @@ static __rte_always_inline int
 rv_rc_post(struct rv_rc *rc, const struct rove_send_wr *wr, unsigned int count)
 {
 	uint16_t flags = rv_qp_send_flags(&rc->qp);
-	unsigned int posted = 0;
-	int ret = 0;
 
-	while (posted < count && (ret = rv_wq_post_send(&rc->qp.sq, &wr[posted], flags)) == 0)
-		posted++;
-	return posted > 0 ? (int)posted : ret;
+	return rv_wq_post_sends(&rc->qp.sq, wr, count, flags);
 }
 
 static __rte_always_inline enum rv_counter

@@ -45,7 +45,8 @@ wants_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, bool last)
 
 	if ((req->next & req->ack_mask) == 0)
 		return true;
-	return last && (rv_rc_awaits_ack(rc, wqe, req->cursor) || req->next != req->unsent);
+	return last && (rv_rc_acks_unsignaled(rc, req->cursor) ||
+			(wqe->flags & ROVE_SEND_SIGNALED) || req->next != req->unsent);
 }
 
 /*

@@ -35,14 +35,13 @@ rv_rc_psns(const struct rv_rc *rc, const struct rv_packet *packet)
 	return packet->opcode == RV_READ_REQUEST ? rv_rc_packets(rc, be32toh(reth->length)) : 1;
 }
 
-/* Whether the WQE at `index` must ask for an ACK at its end. */
+/* Whether the WQE at `index` must ask for an ACK at its end, even if it is not signaled. */
 static inline bool
-rv_rc_awaits_ack(const struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t index)
+rv_rc_acks_unsignaled(const struct rv_rc *rc, uint32_t index)
 {
 	const struct rv_wq *sq = &rc->qp.sq;
 
-	return !(rc->qp.flags & ROVE_QP_LAZY_ACKS) || (wqe->flags & ROVE_SEND_SIGNALED) ||
-	       index - sq->tail >= sq->depth / 2;
+	return !(rc->qp.flags & ROVE_QP_LAZY_ACKS) || index - sq->tail >= sq->depth / 2;
 }
 
 /*

@@ -7,7 +7,6 @@
 #include "transport/rc/discovery.h"
 #include "transport/rc/requester.h"
 #include "transport/rc/slow_path.h"
-#include "wire/prediction.h"
 
 /* Among a packet's flags: the QP receives into mbufs. */
 #define INTO_MBUFS (1 << 15)
@@ -38,14 +37,6 @@ rv_rc_refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason)
 	rv_event_raise(&rc->qp.events, syndrome == RV_NAK_REMOTE_ACCESS ? ROVE_EVENT_QP_ACCESS_ERR :
 									  ROVE_EVENT_QP_REQ_ERR);
 	return stop(rc, syndrome, reason);
-}
-
-/* All the packets of a burst share one ACK or NAK, and a NAK takes precedence. */
-static inline void
-acknowledge(struct rv_responder *resp)
-{
-	if (resp->syndrome == 0)
-		resp->syndrome = RV_ACK;
 }
 
 static __rte_noinline bool
@@ -277,7 +268,7 @@ respond(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 	}
 	resp->expected++;
 	if (packet->ack_req)
-		acknowledge(resp);
+		rv_rc_queue_ack(resp);
 }
 
 static __rte_noinline void
@@ -314,6 +305,10 @@ rv_rc_take_predicted(struct rv_rc *rc, struct rv_burst burst, struct rv_packet *
 	unsigned int count;
 
 	prediction.icrc_checked = rc->qp.ctx->icrcs_checked;
+	while (next < burst.end &&
+	       (count = rv_rc_take_batch(rc, burst.frame, (struct rv_burst){next, burst.end},
+					 packet, &prediction)) > 0)
+		next += count;
 	for (; next < burst.end && next->len == burst.frame->len && rc->qp.state != ROVE_QPS_ERR &&
 	       rv_parse_predicted(&prediction, next->data, packet);
 	     next++) {

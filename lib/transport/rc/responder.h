@@ -4,9 +4,16 @@
 #define RV_TRANSPORT_RC_RESPONDER_H
 
 #include "transport/rc/rc.h"
+#include "wire/prediction.h"
 
 /* NAKs the expected packet and fails the QP, with an error completion or an event. */
 __rte_cold bool rv_rc_refuse(struct rv_rc *rc, enum rv_syndrome syndrome, const char *reason);
+
+/* Executes the first frames of `burst` if they are like `known`, which is `packet`. Returns how
+ * many. */
+unsigned int rv_rc_take_batch(struct rv_rc *rc, const struct rv_frame *known, struct rv_burst burst,
+			      const struct rv_packet *packet,
+			      const struct rv_prediction *prediction);
 
 /* Executes a READ, an atomic or a FLUSH at the expected PSN, and queues its reply. */
 void rv_rc_execute_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet);
@@ -28,6 +35,14 @@ void rv_rc_drop_reorder_buffer(struct rv_rc *rc);
 bool rv_rc_send_sack(struct rv_rc *rc);
 void rv_rc_take_probe(struct rv_rc *rc, const struct rv_packet *packet);
 void rv_rc_take_read_retry(struct rv_rc *rc, const struct rv_packet *packet);
+
+/* All the packets of a burst share one ACK or NAK, and a NAK takes precedence. */
+static inline void
+rv_rc_queue_ack(struct rv_responder *resp)
+{
+	if (resp->syndrome == 0)
+		resp->syndrome = RV_ACK;
+}
 
 /* A pending NAK takes precedence. */
 static inline void

@@ -94,7 +94,7 @@ export_agent(void)
 	char *agent;
 	int status;
 
-	if (strchr(command, ' ') != NULL)
+	if (command == NULL || strchr(command, ' ') != NULL)
 		return STATUS_OK;
 	if (asprintf(&agent, "%s run%s%s%s%s", command, device != NULL ? " --device=" : "",
 		     device ?: "", getenv(VB_VERBOSE_VARIABLE) != NULL ? " -v" : "",

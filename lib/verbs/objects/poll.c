@@ -47,10 +47,10 @@ take_from(struct vb_cq *cq, struct vb_worker *worker, struct rove_wc *wc, int ma
 {
 	unsigned int work = 0;
 	struct rove_cq *part;
-	int count;
+	int count, ret = vb_enter_worker(worker, cq->object.generation);
 
-	if (vb_enter_worker(worker, cq->object.generation) != 0)
-		return -errno;
+	if (ret != 0)
+		return RTE_MIN(-ret, -1); /* shows the analyzer that it is no count */
 	part = cq->rove[worker->index];
 	vb_coalesce_before_poll(worker);
 	count = rove_cq_poll(part, wc, max);

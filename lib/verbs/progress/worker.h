@@ -59,8 +59,10 @@ struct vb_worker {
 extern struct vb_worker vb_workers[VB_MAX_WORKERS];
 extern atomic_uint vb_worker_count;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name. */
 #define VB_FOREACH_WORKER(worker) \
 	for (struct vb_worker *worker = vb_workers; worker < vb_workers + vb_worker_count; worker++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* For the start of a call. It returns 0, or sets errno and returns that. */
 __attribute__((warn_unused_result)) int vb_lock(void);

@@ -25,8 +25,11 @@ struct rv_relay {
 	uint32_t outstanding; /* PSNs that were forwarded, from the responder's `expected` on */
 	uint64_t due;	      /* of their next response */
 	struct replay replay;
-	uint32_t proxies[RV_SLOTS]; /* QP numbers by slot, or 0 */
-	struct rv_reorder_buffer waiting;
+	uint32_t proxies[RV_SLOTS];	  /* QP numbers by slot, or 0 */
+	struct rv_reorder_buffer waiting; /* requests, for their turn */
+	/* Responses and repeated requests that wait for the link, numbered by `unsent_end`. */
+	struct rv_reorder_buffer unsent;
+	uint32_t unsent_end;
 };
 
 /* The slot of another worker, or 0 if only this one could have the request's SRQ. */
@@ -96,15 +99,36 @@ forward_request(struct rv_xrc *xrc, const struct rv_packet *packet, uint32_t pro
 }
 
 /* The requester sees one message sequence number for all the workers. */
-static void
-forward_response(struct rv_rc *rc, const struct rv_packet *packet, uint8_t syndrome)
+static bool
+forward_response(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_head head = head_of(packet, rc->qp.dest_qpn);
 	struct rv_staging staging;
 
 	memcpy(staging.extension, packet->extension, head.extension_len);
-	rv_put_aeth(staging.extension, syndrome, rc->resp.msn);
-	transmit(rc->qp.ctx, &rc->qp.path, &head, &staging, packet->payload);
+	if (head.extension_len > 0)
+		rv_put_aeth(staging.extension, packet->extension[0], rc->resp.msn);
+	return transmit(rc->qp.ctx, &rc->qp.path, &head, &staging, packet->payload);
+}
+
+static bool
+try_forward(struct rv_xrc *xrc, const struct rv_packet *packet)
+{
+	if (packet->flags & RV_OP_RESPONSE)
+		return forward_response(&xrc->rc, packet);
+	return forward_request(xrc, packet, xrc->target->relay->proxies[slot_of(xrc, packet)]);
+}
+
+/* Dropping a packet for a full link would cost the requester a retry, so it waits. */
+static void
+forward(struct rv_xrc *xrc, const struct rv_packet *packet)
+{
+	struct rv_relay *relay = xrc->target->relay;
+
+	if (relay->unsent.first == NULL && try_forward(xrc, packet))
+		return;
+	rv_reorder_add(&relay->unsent, xrc->rc.qp.ctx, packet, relay->unsent_end++, 1);
+	xrc->rc.resp.deferred |= RV_DEFER_RELAY;
 }
 
 static struct rv_relay *
@@ -121,6 +145,7 @@ create(struct rv_xrc *xrc)
 		.connection = rv_unpredictable(),
 	};
 	rv_reorder_init(&relay->waiting);
+	rv_reorder_init(&relay->unsent);
 	return relay;
 }
 
@@ -153,7 +178,7 @@ may_answer(struct rv_xrc *xrc, uint32_t slot)
 	uint64_t now = xrc->rc.qp.ctx->now;
 
 	if ((slot != relay->slot && relay->outstanding > 0 && now < relay->due) ||
-	    (slot != 0 && resp->owed != resp->head) ||
+	    (slot != 0 ? resp->owed != resp->head : relay->unsent.first != NULL) ||
 	    (slot != relay->replay.slot && now < relay->replay.due))
 		return false;
 	if (slot != relay->replay.slot)
@@ -183,7 +208,7 @@ take_duplicate(struct rv_xrc *xrc, const struct rv_packet *packet, uint32_t slot
 		end = rv_psn_later(replay->end, end);
 	}
 	*replay = (struct replay){slot, first, end, silence_end(xrc)};
-	forward_request(xrc, packet, proxy);
+	forward(xrc, packet);
 	return true;
 }
 
@@ -207,12 +232,14 @@ rv_relay_request(struct rv_xrc *xrc, const struct rv_packet *packet)
 		return take_duplicate(xrc, packet, slot);
 	if (slot == 0 && relay->slot == 0 && relay->waiting.first == NULL && may_answer(xrc, 0))
 		return false;
-	if (ahead >= relay->outstanding)
+	if (ahead >= relay->outstanding) {
 		hold(xrc, packet, ahead);
-	else if (may_answer(xrc, relay->slot) && forward_request(xrc, packet, relay->turn.proxy))
+	} else if (slot == relay->slot && may_answer(xrc, slot)) {
+		forward(xrc, packet);
 		relay->due = silence_end(xrc);
-	else
+	} else {
 		xrc->rc.qp.ctx->counters[RV_DROP_DUPLICATE]++;
+	}
 	return true;
 }
 
@@ -268,7 +295,7 @@ rv_relay_response(struct rv_xrc *xrc, const struct rv_packet *packet)
 	}
 	if (rv_psn_distance(packet->psn, replay->end) == 1)
 		replay->due = 0;
-	forward_response(rc, packet, syndrome);
+	forward(xrc, packet);
 	return RV_RX_PACKETS;
 }
 
@@ -376,7 +403,13 @@ bool
 rv_relay_run(struct rv_xrc *xrc, unsigned int budget)
 {
 	struct rv_reorder_buffer *waiting = &xrc->target->relay->waiting;
+	struct rv_reorder_buffer *unsent = &xrc->target->relay->unsent;
 
+	while (unsent->first != NULL) {
+		if (budget-- == 0 || !try_forward(xrc, &unsent->first->packet))
+			return false;
+		rv_reorder_drop_first(unsent, xrc->rc.qp.ctx);
+	}
 	while (waiting->first != NULL && xrc->rc.qp.state != ROVE_QPS_ERR) {
 		enum step outcome = budget-- > 0 ? step(xrc, waiting->first) : STEP_BLOCKED;
 
@@ -393,6 +426,7 @@ rv_relay_stop(struct rv_xrc *xrc)
 	if (xrc->target->relay == NULL)
 		return;
 	rv_reorder_clear(&xrc->target->relay->waiting, xrc->rc.qp.ctx);
+	rv_reorder_clear(&xrc->target->relay->unsent, xrc->rc.qp.ctx);
 	for (uint32_t slot = RV_FIRST_SLOT; slot < RV_SLOTS; slot++)
 		if (xrc->target->relay->proxies[slot] != 0 || slot == xrc->target->relay->slot)
 			send_to_slot(xrc, RV_RELAY_END, slot);

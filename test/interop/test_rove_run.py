@@ -108,7 +108,7 @@ class TestWithADefaultRoute:
     @pytest.mark.parametrize("role, family", [("client", "ipv4"), ("server", "ipv6")])
     def test_across_a_router(self, lab, beyond_router, role, family):
         lab.host, lab.subnet = beyond_router, 1
-        test_ibv_rc_pingpong(lab, role, family)
+        test_pingpong(lab, role, family, "ibv_rc_pingpong")
         ping(lab, role, family)
         test_perftest(lab, role, "ib_write_bw", f"-x{GID[family]}")
 

@@ -9,14 +9,15 @@
 #include <math.h>
 
 #define ASSUMED_MBPS 100000
-#define LEAST_MBPS 10
+#define MIN_RATE_MBPS 10
 #define GAIN (1.0f / 32)
 /* A period must be long enough for an ECN mark, or the lack of a CNP would mean nothing. */
-#define SHORTEST_PERIOD_NS 55000
-#define LONGEST_PERIOD_NS 300000
+#define MIN_PERIOD_NS 55000
+#define MAX_PERIOD_NS 300000
 /* A little under RV_DCQCN_NOTIFY_NS, for jitter. Adapters send CNPs far more often. */
 #define CUT_INTERVAL_NS 40000
-/* The last stage of each phase. Faster growth would make many senders oscillate together. */
+/* The periods after a rate decrease at which fast recovery and additive increase end. Faster growth
+ * would make many senders oscillate together. */
 #define RECOVERY_STAGES 5
 #define ADDITIVE_STAGES 40
 /* The step is the geometric mean of this and the target: 4 Mb/s at 100 Mb/s, 141 at 100 Gb/s. */
@@ -34,8 +35,8 @@ period(const struct rv_dcqcn *dcqcn, const struct rv_ctx *ctx, const struct rv_r
 {
 	float ticks = mtu / dcqcn->rate;
 
-	ticks = RTE_MIN(ticks, (float)rv_ticks(ctx, LONGEST_PERIOD_NS));
-	return RTE_MAX(ticks, rtt->least + rv_ticks(ctx, SHORTEST_PERIOD_NS));
+	ticks = RTE_MIN(ticks, (float)rv_ticks(ctx, MAX_PERIOD_NS));
+	return RTE_MAX(ticks, rtt->least + rv_ticks(ctx, MIN_PERIOD_NS));
 }
 
 static void
@@ -83,9 +84,9 @@ rv_dcqcn_cut(struct rv_dcqcn *dcqcn, const struct rv_ctx *ctx, const struct rv_r
 			 RTE_MAX(rv_ticks(ctx, CUT_INTERVAL_NS), (uint64_t)rtt->least))
 		return false;
 	dcqcn->target = most > 0 ? RTE_MIN(dcqcn->rate, most) : dcqcn->rate;
-	dcqcn->target = RTE_MAX(dcqcn->target, rv_dcqcn_rate(ctx, LEAST_MBPS));
+	dcqcn->target = RTE_MAX(dcqcn->target, rv_dcqcn_rate(ctx, MIN_RATE_MBPS));
 	dcqcn->rate =
-		RTE_MAX(dcqcn->target * (1 - dcqcn->alpha / 2), rv_dcqcn_rate(ctx, LEAST_MBPS));
+		RTE_MAX(dcqcn->target * (1 - dcqcn->alpha / 2), rv_dcqcn_rate(ctx, MIN_RATE_MBPS));
 	dcqcn->alpha += GAIN * (1 - dcqcn->alpha);
 	dcqcn->stage = 0;
 	dcqcn->period_start = ctx->now;

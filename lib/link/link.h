@@ -4,7 +4,7 @@
  * such as an mbuf or a ring that another process shares.
  *
  * A new kind of link is a folder with an open function, which is called once for each worker and
- * fills in a struct rv_link. shm/shm.c is a whole example.
+ * fills in a struct rv_link. af_xdp/socket.c is a whole example.
  */
 #ifndef RV_LINK_LINK_H
 #define RV_LINK_LINK_H

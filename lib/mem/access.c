@@ -139,7 +139,7 @@ try_update_word(uint64_t *word, struct rv_atomic *atomic)
 }
 
 bool
-rv_granted(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range)
+rv_access_allowed(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range)
 {
 	struct rv_mkey *mkey = get_mkey(pd, owner, range, 0, range.length);
 

@@ -114,7 +114,8 @@ rv_sge_length_and_key(const struct rove_sge *sge)
 }
 
 /* Slow-path access to any kind of memory. `owner` is the QP's list of type 2 windows. */
-bool rv_granted(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range);
+bool rv_access_allowed(const struct rove_pd *pd, const struct rv_windows *owner,
+		       struct rv_range range);
 bool rv_read(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,
 	     uint32_t offset, uint8_t *to, uint32_t len);
 bool rv_write(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_range range,

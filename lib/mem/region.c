@@ -249,9 +249,9 @@ rove_prefetch(struct rove_pd *pd, const struct rove_sge *list, unsigned int coun
 	for (const struct rove_sge *sge = list; ret == 0 && sge < list + count; sge++) {
 		const struct rv_mkey *mkey = rv_mkey_at(pd, sge->lkey);
 
-		if (!rv_granted(pd, NULL,
-				(struct rv_range){sge->addr, sge->length, sge->lkey,
-						  writable ? access : RV_ACCESS_LOCAL_READ}))
+		if (!rv_access_allowed(pd, NULL,
+				       (struct rv_range){sge->addr, sge->length, sge->lkey,
+							 writable ? access : RV_ACCESS_LOCAL_READ}))
 			return rv_fail(EINVAL,
 				       "a prefetch names memory that its lkey does not grant");
 		ret = fault_in((void *)(mkey->base + (sge->addr - mkey->iova)), sge->length,

@@ -225,8 +225,8 @@ rv_wq_post_plain(struct rv_wq *sq, const struct rove_send_wr *wr, unsigned int c
 		 uint16_t flags)
 {
 	/* A request's `num_sge` lies where a WQE's length does. These bits may have any value. */
-	const uint64_t free = RV_SHAPE_OPCODE(ROVE_WR_SEND_WITH_IMM) |
-			      RV_SHAPE_FLAGS(RV_SEND_FLAGS & ~ROVE_SEND_INLINE);
+	const uint64_t free = RV_CTRL_OPCODE(ROVE_WR_SEND_WITH_IMM) |
+			      RV_CTRL_FLAGS(RV_SEND_FLAGS & ~ROVE_SEND_INLINE);
 	const struct rv_wq wq = *sq;
 	const uint32_t end =
 		wq.head + (wq.max_sge > 0 ? RTE_MIN(count, wq.depth - (wq.head - wq.tail)) : 0);
@@ -234,12 +234,11 @@ rv_wq_post_plain(struct rv_wq *sq, const struct rove_send_wr *wr, unsigned int c
 
 	for (head = wq.head; head != end; head++, wr++) {
 		struct rv_send_wqe *restrict wqe = rv_wq_at(&wq, head);
-		uint64_t shape =
-			wr->num_sge | RV_SHAPE_OPCODE(wr->opcode) | RV_SHAPE_FLAGS(wr->flags);
+		uint64_t ctrl = wr->num_sge | RV_CTRL_OPCODE(wr->opcode) | RV_CTRL_FLAGS(wr->flags);
 
-		if ((shape & ~free) != 1 || wr->sg_list->length > RV_MAX_MESSAGE)
+		if ((ctrl & ~free) != 1 || wr->sg_list->length > RV_MAX_MESSAGE)
 			break;
-		wqe->shape = (shape | RV_SHAPE_FLAGS(flags)) - 1 + wr->sg_list->length;
+		wqe->ctrl = (ctrl | RV_CTRL_FLAGS(flags)) - 1 + wr->sg_list->length;
 		wqe->wr_id = wr->wr_id;
 		wqe->remote_addr = wr->remote_addr;
 		wqe->imm_data = wr->imm_data;

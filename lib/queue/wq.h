@@ -34,7 +34,7 @@ struct rv_send_wqe {
 			uint16_t opcode;
 			uint16_t flags;
 		};
-		uint64_t shape; /* the three in one word, to test and compare at once */
+		uint64_t ctrl; /* the three in one word, to test and compare at once */
 	};
 	union {
 		struct {
@@ -58,9 +58,9 @@ struct rv_send_wqe {
 	struct rove_sge sge[]; /* or the inline data */
 };
 
-/* The parts of `shape`, on the little-endian CPUs that Rove runs on. */
-#define RV_SHAPE_OPCODE(opcode) ((uint64_t)(uint16_t)(opcode) << 32)
-#define RV_SHAPE_FLAGS(flags) ((uint64_t)(flags) << 48)
+/* The parts of `ctrl`, on the little-endian CPUs that Rove runs on. */
+#define RV_CTRL_OPCODE(opcode) ((uint64_t)(uint16_t)(opcode) << 32)
+#define RV_CTRL_FLAGS(flags) ((uint64_t)(flags) << 48)
 
 struct rv_recv_wqe {
 	uint64_t wr_id;

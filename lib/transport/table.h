@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The table of transports. No other file outside a transport's folder names RC. */
+/* The table of transports. */
 #ifndef RV_TRANSPORT_TABLE_H
 #define RV_TRANSPORT_TABLE_H
 

@@ -9,12 +9,12 @@ TESTS = [f"{operation}-{kind}" for operation in ("send", "write", "read", "atomi
          for kind in ("lat", "bw")]
 
 
-def lent(report):
+def fetched(report):
     return report["counters"]["tx_zero_copy_packets"]
 
 
 def test_a_short_payload_is_copied(model):
-    assert list(map(lent, model().exchange("-s", 1023))) == [0, 0]
+    assert list(map(fetched, model().exchange("-s", 1023))) == [0, 0]
 
 
 @pytest.mark.parametrize("family", ["ipv4", "ipv6"])
@@ -23,7 +23,7 @@ def test_a_long_payload_is_lent_with_its_pad(model, family, tmp_path):
                for index, role in enumerate(["server", "client"])}
     adapters = model("--capture", tmp_path / "cable")
     for report in adapters.exchange("-m", 4096, "-s", 2 * 4096 + 1025, **devices):
-        assert lent(report) >= 3 * report["iters"]
+        assert fetched(report) >= 3 * report["iters"]
     adapters.close()
     assert "3" in {frame["infiniband.bth.padcnt"]
                    for frame in well_formed(tmp_path / "cable", "infiniband.bth.padcnt")}
@@ -31,7 +31,7 @@ def test_a_long_payload_is_lent_with_its_pad(model, family, tmp_path):
 
 def test_lent_payloads_are_sent_again_after_loss(model):
     server, _ = model().exchange("-s", "8k", client=adapter(1) + ",loss=0.1,seed=1")
-    assert lent(server) >= 8 * server["iters"] and server["counters"]["tx_reports"] > 0
+    assert fetched(server) >= 8 * server["iters"] and server["counters"]["tx_reports"] > 0
 
 
 def test_the_adapters_interrupt_wakes_an_end(model):
@@ -53,7 +53,7 @@ def test_completions_carry_the_adapters_clock(model, local):
 @pytest.mark.parametrize("size, packets", [(61, 1), (4097, 5)])
 def test_every_payload_in_device_memory_is_fetched_from_there(model, size, packets):
     for report in model().exchange("-j", "-s", size):
-        assert lent(report) >= packets * report["iters"]
+        assert fetched(report) >= packets * report["iters"]
 
 
 def test_device_memory_is_refused_in_upstreams_words(model, local):
@@ -85,4 +85,4 @@ def test_each_perf_test_verifies(model, test):
     size = [] if test.startswith("atomic") else ["-s", 5001]
     _, client = model().pair("perf", test, "--verify", "-n", 100, *size)
     assert (client["iters"], client["checked"]) == (100, True)
-    assert (lent(client) > 0) == test.startswith(("send", "write"))
+    assert (fetched(client) > 0) == test.startswith(("send", "write"))

@@ -73,12 +73,12 @@ static __rte_noinline unsigned int
 receive_shared(struct rv_mbuf_link *self)
 {
 	struct rte_mbuf **mbufs = self->rx.mbufs;
-	bool relayed = !rv_ring_is_empty(self->inbox->ring);
-	unsigned int count =
-		rte_eth_rx_burst(self->port, self->queue, mbufs, relayed ? RV_BURST / 2 : RV_BURST);
+	bool has_inbox_frames = !rv_ring_is_empty(self->inbox->ring);
+	unsigned int count = rte_eth_rx_burst(self->port, self->queue, mbufs,
+					      has_inbox_frames ? RV_BURST / 2 : RV_BURST);
 
 	rv_sleeper_poll(&self->inbox->sleeper, &self->polls_left);
-	count = rv_soft_rss_relay(self, mbufs, count);
+	count = rv_soft_rss_distribute(self, mbufs, count);
 	return count + rv_mbufs_get(self->inbox->ring, mbufs + count, RV_BURST - count);
 }
 

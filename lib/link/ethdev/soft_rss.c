@@ -198,7 +198,7 @@ rv_soft_rss_take_ours(struct rv_mbuf_link *self, struct rte_mbuf **burst, unsign
 }
 
 unsigned int
-rv_soft_rss_relay(struct rv_mbuf_link *self, struct rte_mbuf **burst, unsigned int count)
+rv_soft_rss_distribute(struct rv_mbuf_link *self, struct rte_mbuf **burst, unsigned int count)
 {
 	unsigned int kept = 0;
 	struct batch batch;

@@ -24,8 +24,8 @@ void rv_soft_rss_steer(struct rv_mbuf_link *self, const struct rv_interface *int
 unsigned int rv_soft_rss_take_ours(struct rv_mbuf_link *self, struct rte_mbuf **burst,
 				   unsigned int count, struct rte_mbuf **left);
 /* For a port. Passes on the frames for other workers, and returns how many remain in `burst`. */
-unsigned int rv_soft_rss_relay(struct rv_mbuf_link *self, struct rte_mbuf **burst,
-			       unsigned int count);
+unsigned int rv_soft_rss_distribute(struct rv_mbuf_link *self, struct rte_mbuf **burst,
+				    unsigned int count);
 /* A port does not loop frames back, so this delivers the unflushed ones for the device itself. */
 void rv_soft_rss_loop_back(struct rv_mbuf_link *self);
 

@@ -16,7 +16,7 @@
 #define STALL_MS 200
 
 struct outbound {
-	struct rv_shm_writer writer; /* with no ring if nobody was there */
+	struct rv_shm_writer writer; /* its ring is NULL if the slot had no owner */
 	uint32_t epoch;		     /* the slot's epoch when `writer` was set up */
 	/* When the ring became full, or 0; and the reader's position at that time. */
 	uint64_t full_since;
@@ -64,7 +64,7 @@ publish(struct shm *shm)
 		rv_shm_registry_wake(&shm->registry, shm->building_slot);
 }
 
-/* Sends a ring to the slot's new owner, if any. Returns false if a later tick must retry that. */
+/* Sends a ring to the slot's new owner, if any. Returns false if that must be retried in 1 ms. */
 static __rte_cold bool
 reconnect(struct shm *shm, uint32_t slot, uint32_t epoch)
 {
@@ -258,7 +258,7 @@ drop_inbound(struct shm *shm, struct inbound *in)
 static __rte_noinline unsigned int
 read_rings(struct shm *shm, struct rv_frame *frames, unsigned int max)
 {
-	struct inbound *spent = NULL;
+	struct inbound *drained = NULL;
 	unsigned int count = 0;
 
 	if (++shm->first_inbound >= shm->inbound_count)
@@ -270,13 +270,13 @@ read_rings(struct shm *shm, struct rv_frame *frames, unsigned int max)
 		rv_shm_release(&in->reader);
 		taken = rv_shm_read(&in->reader, frames + count, max - count);
 		if (unlikely(in->abandoned) && taken == 0 && count < max)
-			spent = in;
+			drained = in;
 		count += taken;
 		if (++at == shm->inbound_count)
 			at = 0;
 	}
-	if (unlikely(spent != NULL))
-		drop_inbound(shm, spent);
+	if (unlikely(drained != NULL))
+		drop_inbound(shm, drained);
 	return count;
 }
 
@@ -285,7 +285,7 @@ shm_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct shm *shm = container_of(link, struct shm, link);
 	struct rv_shm_slot *own = &shm->registry.slots[link->slot];
-	/* Looking for a second frame costs a cache miss, which a lone one should not wait for. */
+	/* After an empty poll, read one frame only: looking for a second adds a cache miss. */
 	unsigned int max = shm->busy ? RV_BURST : 1, count;
 
 	rv_sleeper_poll(&own->sleeper, &shm->polls_left);

@@ -57,15 +57,15 @@ static inline uint32_t
 retire_unsignaled(struct rv_qp *qp, uint32_t most)
 {
 	/* The opcodes up to this one are those of SENDs and WRITEs. The MTU is a power of two. */
-	const uint64_t others = RV_SHAPE_OPCODE(~ROVE_WR_SEND_WITH_IMM) | -(uint32_t)qp->mtu |
-				RV_SHAPE_FLAGS(ROVE_SEND_SIGNALED | RV_SEND_EXTBUF);
+	const uint64_t others = RV_CTRL_OPCODE(~ROVE_WR_SEND_WITH_IMM) | -(uint32_t)qp->mtu |
+				RV_CTRL_FLAGS(ROVE_SEND_SIGNALED | RV_SEND_EXTBUF);
 	const uint32_t before = qp->sq.tail, end = before + most;
 	uint32_t tail = before;
 
 	for (; tail != end; tail++) {
 		const struct rv_send_wqe *wqe = rv_wq_at(&qp->sq, tail);
 
-		if (wqe->shape & others)
+		if (wqe->ctrl & others)
 			break;
 	}
 	qp->sq.tail = tail;
@@ -151,7 +151,7 @@ retry_once(struct rv_rc *rc)
 }
 
 static void
-wait_for_receiver(struct rv_rc *rc, uint8_t timer_code)
+take_rnr_nak(struct rv_rc *rc, uint8_t timer_code)
 {
 	struct rv_requester *req = &rc->req;
 	struct rv_ctx *ctx = rc->qp.ctx;
@@ -213,7 +213,7 @@ take_nak(struct rv_rc *rc, uint32_t psn, uint8_t syndrome)
 		if (!in_order)
 			retry_once(rc);
 		else if (!(rc->req.holds & RV_HOLD_RNR))
-			wait_for_receiver(rc, syndrome & RV_SYNDROME_VALUE);
+			take_rnr_nak(rc, syndrome & RV_SYNDROME_VALUE);
 	} else if (syndrome == RV_NAK_SEQUENCE) {
 		counters[RV_RX_SEQUENCE_NAKS]++;
 		rv_rc_note_peer_alive(rc);

@@ -188,7 +188,7 @@ rv_rc_send_slow(struct rv_rc *rc, unsigned int budget)
 }
 
 void
-rv_rc_take_mark(struct rv_rc *rc, const struct rv_packet *packet)
+rv_rc_take_ecn_mark(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_ctx *ctx = rc->qp.ctx;
 

@@ -177,7 +177,7 @@ void rv_rc_request(struct rv_rc *rc, const struct rv_packet *packet);
 void rv_rc_response(struct rv_rc *rc, const struct rv_packet *packet);
 
 /* Call before either function above if the packet has an ECN congestion mark. */
-__rte_cold void rv_rc_take_mark(struct rv_rc *rc, const struct rv_packet *packet);
+__rte_cold void rv_rc_take_ecn_mark(struct rv_rc *rc, const struct rv_packet *packet);
 
 /* Takes the frames after `burst.frame` for as long as they match `packet`. Returns their number. */
 unsigned int rv_rc_take_predicted(struct rv_rc *rc, struct rv_burst burst,
@@ -209,7 +209,7 @@ rv_rc_receive(struct rv_rc *rc, struct rv_packet *packet, struct rv_burst *burst
 	if (unlikely(verdict != RV_RX_PACKETS))
 		return verdict;
 	if (unlikely(rv_packet_is_marked(packet)))
-		rv_rc_take_mark(rc, packet);
+		rv_rc_take_ecn_mark(rc, packet);
 	if (packet->flags & RV_OP_RESPONSE) {
 		rv_rc_response(rc, packet);
 	} else {

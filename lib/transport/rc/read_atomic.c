@@ -50,7 +50,7 @@ refuse_access(struct rv_rc *rc)
 static bool
 may_read(const struct rv_rc *rc, struct rv_range range)
 {
-	return range.length == 0 || rv_granted(rc->qp.pd, &rc->qp.windows, range);
+	return range.length == 0 || rv_access_allowed(rc->qp.pd, &rc->qp.windows, range);
 }
 
 static void
@@ -117,7 +117,7 @@ execute_flush(struct rv_rc *rc, const struct rv_packet *packet, struct rv_range 
 	if (placement != ROVE_FLUSH_GLOBAL)
 		return rv_rc_refuse(rc, RV_NAK_REMOTE_ACCESS,
 				    "the peer's FLUSH asks for persistence, which no rkey grants");
-	if (!rv_granted(rc->qp.pd, &rc->qp.windows, range))
+	if (!rv_access_allowed(rc->qp.pd, &rc->qp.windows, range))
 		return refuse_access(rc);
 	atomic_thread_fence(memory_order_seq_cst);
 	return true;

@@ -115,7 +115,7 @@ check_length(struct rv_rc *rc, const struct rv_packet *packet, uint16_t flags)
 }
 
 static inline bool
-send_rnr_nak(struct rv_responder *resp)
+queue_rnr_nak(struct rv_responder *resp)
 {
 	resp->nak_sent = true;
 	resp->syndrome = RV_RNR_NAK | resp->min_rnr_timer;
@@ -126,7 +126,7 @@ static __rte_always_inline bool
 check_receive(struct rv_rc *rc, uint16_t flags)
 {
 	return !(flags & (RV_OP_SEND | RV_OP_IMM)) || likely(rv_qp_has_receive(&rc->qp)) ||
-	       send_rnr_nak(&rc->resp);
+	       queue_rnr_nak(&rc->resp);
 }
 
 /* An empty pool holds the peer back as a missing receive does, even within a message. */
@@ -138,7 +138,7 @@ add_to_mbufs(struct rv_rc *rc, const struct rv_packet *packet)
 	if (unlikely(ret == -EMSGSIZE))
 		return refuse_receive(rc, ROVE_WC_LOC_LEN_ERR, RV_NAK_INVALID_REQUEST,
 				      "a message needs more than the 65,535 mbufs of a chain");
-	return likely(ret == 0) || send_rnr_nak(&rc->resp);
+	return likely(ret == 0) || queue_rnr_nak(&rc->resp);
 }
 
 static __rte_always_inline bool

@@ -11,7 +11,7 @@
 
 struct batch {
 	/* What its WQEs have in common. Payloads are within `span`, or inline. */
-	uint64_t shape, length_and_key;
+	uint64_t ctrl, length_and_key;
 	struct rv_span span;
 	uint32_t ack_mask; /* as the requester's, or 0 if every packet asks for an ACK */
 	uint32_t end;	   /* the PSN at which it ends at the latest */
@@ -24,9 +24,9 @@ struct batch {
 };
 
 static inline uint64_t
-shape_of(const struct rv_send_wqe *wqe)
+ctrl_of(const struct rv_send_wqe *wqe)
 {
-	return wqe->shape | RV_SHAPE_FLAGS(ROVE_SEND_SIGNALED);
+	return wqe->ctrl | RV_CTRL_FLAGS(ROVE_SEND_SIGNALED);
 }
 
 /* Sends WQEs that lie end to end, for as long as they are like the first and the link has room. */
@@ -43,7 +43,7 @@ send_similar(const struct rv_rc *rc, struct batch *batch, bool writes, bool inli
 	struct rv_header_template *header = &batch->header;
 
 	rv_header_template_init(header, &rc->qp.path, &head);
-	for (uint32_t psn = batch->psn; psn != batch->end && shape_of(wqe) == batch->shape;
+	for (uint32_t psn = batch->psn; psn != batch->end && ctrl_of(wqe) == batch->ctrl;
 	     batch->psn = ++psn, wqe = RTE_PTR_ADD(wqe, rc->qp.sq.stride)) {
 		const struct rove_sge *sge = wqe->sge;
 		uint32_t word = psn;
@@ -127,8 +127,8 @@ rv_rc_send_batch(struct rv_rc *rc, uint32_t budget)
 	struct batch batch;
 	uint32_t count;
 
-	batch.shape = shape_of(first);
-	if (shape_of(rv_wq_at(&rc->qp.sq, req->cursor + RV_RC_MIN_BATCH - 1)) != batch.shape ||
+	batch.ctrl = ctrl_of(first);
+	if (ctrl_of(rv_wq_at(&rc->qp.sq, req->cursor + RV_RC_MIN_BATCH - 1)) != batch.ctrl ||
 	    req->next != req->unsent || first->length == 0 ||
 	    (first->opcode != ROVE_WR_SEND && first->opcode != ROVE_WR_RDMA_WRITE) ||
 	    (first->flags & ~(ROVE_SEND_SIGNALED | ROVE_SEND_INLINE)))

@@ -111,7 +111,7 @@ rv_xrc_receive(struct rv_xrc *xrc, struct rv_packet *packet, struct rv_burst *bu
 	if (unlikely(verdict != RV_RX_PACKETS))
 		return verdict;
 	if (unlikely(rv_packet_is_marked(packet)))
-		rv_rc_take_mark(rc, packet);
+		rv_rc_take_ecn_mark(rc, packet);
 	if (response)
 		rv_rc_response(rc, packet);
 	else if (unlikely(control))

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Starts the guardian process, invisibly to the program. The guardian is not a child of the
- * program, has its own session, shares no memory but the journal, and holds none of the program's
- * descriptors. It learns of the program's death, or exec, when a pipe closes.
+ * Starts the guardian, a process that disconnects the program's peers if it is killed. It is not a
+ * child of the program, has its own session, shares no memory but the journal, and holds none of
+ * the program's descriptors. It learns of the program's death, or exec, when a pipe closes.
  */
 
 #include "rdmacm/guardian.h"

@@ -31,11 +31,15 @@ sometimes_up_to(double most)
 	return rng_chance(0.6) ? most * rng_fraction() : 0;
 }
 
-/* A fixed timer makes only eight tries, and among so many QPs one would lose them all by chance. */
+/*
+ * A QP with a fixed timer, or with no path for keepalives, makes only eight tries. Among so many
+ * QPs one would lose them all by chance.
+ */
 static bool
 is_low_on_retries(const struct rv_rc *rc)
 {
-	return (rc->qp.modes & ROVE_QP_FIXED_TIMER) && rc->req.retries_left < 4;
+	return ((rc->qp.modes & ROVE_QP_FIXED_TIMER) || !rc->qp.path.resolved) &&
+	       rc->req.retries_left < 4;
 }
 
 /* In some seeds each host has two more processes, which share its XRC domains. */

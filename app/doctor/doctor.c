@@ -211,7 +211,8 @@ run_checks(struct subject *subject, const struct options *options)
 		return status;
 	fprintf(report_text(), "Problems: %u. Warnings: %u.\n", tally[PROBLEM], tally[WARNING]);
 	if (tally[PROBLEM] > 0)
-		return fail("%s cannot work until the problems are mended", subject->info.name);
+		return fail("RDMA over %s cannot work until the problems are mended",
+			    subject->info.name);
 	return STATUS_OK;
 }
 

@@ -4,8 +4,10 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <libgen.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -20,6 +22,8 @@
 #include "cli/report.h"
 #include "commands.h"
 #include "run/middleware.h"
+
+#define MARK_PREFIX "rove-run-"
 
 static const char usage[] =
 	"Usage: rove run [OPTIONS] PROGRAM [ARGUMENT...]\n"
@@ -196,6 +200,25 @@ export_options(const struct options *options)
 	return STATUS_OK;
 }
 
+/* A program that was killed before it opened rove0 has left its file behind. */
+static void
+remove_stale_marks(const char *directory)
+{
+	char pattern[PATH_MAX];
+	glob_t marks;
+
+	snprintf(pattern, sizeof(pattern), "%s/" MARK_PREFIX "[1-9]*-??????", directory);
+	if (glob(pattern, GLOB_NOSORT, NULL, &marks) != 0)
+		return;
+	for (char **path = marks.gl_pathv; *path != NULL; path++) {
+		pid_t owner = strtol(strrchr(*path, '/') + strlen("/" MARK_PREFIX), NULL, 10);
+
+		if (kill(owner, 0) != 0 && errno == ESRCH)
+			unlink(*path);
+	}
+	globfree(&marks);
+}
+
 /*
  * Makes the file by which the library knows that rove0 is unused, and returns its path or NULL. An
  * outer rove run reports for this one.
@@ -203,13 +226,15 @@ export_options(const struct options *options)
 static const char *
 mark_unused(void)
 {
+	const char *directory = getenv("TMPDIR") ?: P_tmpdir;
 	static char value[PATH_MAX];
 	int start = sprintf(value, "%d:", getpid()), fd;
 
 	if (getenv(VB_UNUSED_VARIABLE) != NULL)
 		return NULL;
-	snprintf(value + start, sizeof(value) - start, "%s/rove-run-XXXXXX",
-		 getenv("TMPDIR") ?: P_tmpdir);
+	remove_stale_marks(directory);
+	snprintf(value + start, sizeof(value) - start, "%s/" MARK_PREFIX "%d-XXXXXX", directory,
+		 getpid());
 	fd = mkostemp(value + start, O_CLOEXEC);
 	if (fd < 0)
 		return NULL;

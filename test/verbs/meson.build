@@ -46,8 +46,9 @@ loading = executable('loading', 'loading.c',
     dependencies: [ibverbs.partial_dependency(includes: true), runner],
     c_args: '-DIBVERBS_DIRECTORY="@0@"'.format(ibverbs.get_variable('libdir')))
 if not sanitized
-    test('verbs-loading', rove, args: ['run', '-d', verbs_spec, loading], suite: 'verbs',
-        kwargs: verbs_test)
+    # Meson would put the library's folder on the path, as no user does.
+    test('verbs-loading', find_program('env'), suite: 'verbs', kwargs: verbs_test,
+        args: ['-u', 'LD_LIBRARY_PATH', rove, 'run', '-d', verbs_spec, loading])
 endif
 
 # The hooks run in threads that ThreadSanitizer has finished with. It cannot judge the library's

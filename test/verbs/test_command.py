@@ -45,6 +45,7 @@ def test_the_program_keeps_its_flags_output_and_status(local):
 def test_a_program_that_never_opens_rove0_is_told_of_once(local, tmp_path, script, said):
     local.env["TMPDIR"] = str(directory := tmp_path / "tmp")
     directory.mkdir()
+    local.start(*rove_run("sh", "-c", "kill -9 $$")).finish(-9)
     assert notices(local.run(*rove_run("sh", "-c", script))) == said
     assert not list(directory.iterdir())
 

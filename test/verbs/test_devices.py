@@ -29,9 +29,11 @@ def test_each_gid_of_an_interface_works(network, index):
         assert "20 iters in" in end.finish().out
 
 
-def test_a_lid_finds_a_peer_on_the_subnet(network):
-    server = on_eth0(network.host(1), *PINGPONG).wait_listening()
-    for end in on_eth0(network.host(2), *PINGPONG, FIRST), server:
+def test_a_lid_finds_a_peer_on_the_subnet_whatever_its_mtu(network):
+    one, other = network.host(1), network.host(2)
+    one.ip("link set eth0 mtu 1500")
+    server = on_eth0(one, *PINGPONG, "-m", 4096).wait_listening()
+    for end in on_eth0(other, *PINGPONG, "-m", 4096, FIRST), server:
         assert "20 iters in" in end.finish().out
 
 

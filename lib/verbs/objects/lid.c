@@ -79,3 +79,15 @@ vb_lid_resolve(const struct vb_port *port, uint16_t lid, struct rove_av *av)
 	av->dgid.s6_addr32[3] = htonl((own & ~LOW_HALF) | (lid ^ hash_of_high_half(own)));
 	return !is_outside_subnet(htonl(own), av->dgid.s6_addr32[3]);
 }
+
+/*
+ * A program that has only LIDs assumes InfiniBand's MTU, so both ends must lower it to the same
+ * value. Another host's MTU is unknown, and any Ethernet carries 1024 bytes.
+ */
+uint32_t
+vb_lid_mtu(const struct vb_port *port, uint16_t lid)
+{
+	bool local = lid == LOCAL_LID || lid == vb_lid_of(port);
+
+	return local || port->info.max_path_mtu < 1024 ? port->info.max_path_mtu : 1024;
+}

@@ -37,6 +37,7 @@ int vb_advise_gid(const struct vb_port *port, const char *trouble);
 /* lid.c. vb_lid_resolve() sets the two GIDs, and returns false if it cannot tell the peer's. */
 uint16_t vb_lid_of(const struct vb_port *port);
 bool vb_lid_resolve(const struct vb_port *port, uint16_t lid, struct rove_av *av);
+uint32_t vb_lid_mtu(const struct vb_port *port, uint16_t lid);
 
 static inline enum ibv_mtu
 vb_mtu_code(uint32_t bytes)

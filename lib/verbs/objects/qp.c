@@ -349,10 +349,9 @@ modify(struct vb_qp *qp, const struct ibv_qp_attr *from, int mask)
 		ret = vb_av_from_ibv(&from->ah_attr, &attr.av);
 	if (ret != 0)
 		return ret;
-	/* A program that has only LIDs assumes InfiniBand's MTU. Its peer is Rove, and does the
-	 * same. */
 	if ((mask & IBV_QP_AV) && !from->ah_attr.is_global)
-		attr.path_mtu = RTE_MIN(attr.path_mtu, vb_port_describe()->info.max_path_mtu);
+		attr.path_mtu =
+			RTE_MIN(attr.path_mtu, vb_lid_mtu(vb_port_describe(), from->ah_attr.dlid));
 	if ((mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && !from->en_sqd_async_notify)
 		mask &= ~IBV_QP_EN_SQD_ASYNC_NOTIFY;
 	ret = rove_qp_modify(qp->rove, &attr, mask & ~OWN_MASK);

@@ -5,6 +5,8 @@
  * this library and then libibverbs.
  */
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "preload/real.h"
@@ -12,9 +14,14 @@
 static __attribute__((noinline)) void *
 open_ibverbs(const char *path, int flags)
 {
-	if (NEXT(dlopen)(path, flags) == NULL)
+	char beside[PATH_MAX];
+	Dl_info self;
+
+	if (NEXT(dlopen)(path, flags) == NULL || dladdr(open_ibverbs, &self) == 0)
 		return NULL;
-	return NEXT(dlopen)("librove-ibverbs.so", flags & ~RTLD_NOLOAD);
+	snprintf(beside, sizeof(beside), "%.*slibrove-ibverbs.so",
+		 (int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname);
+	return NEXT(dlopen)(beside, flags & ~RTLD_NOLOAD);
 }
 
 /*

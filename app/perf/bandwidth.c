@@ -157,6 +157,20 @@ drive(struct run *run)
 	return status;
 }
 
+/* On UC and UD the peer's end comes over the channel, and can overtake its last messages. */
+static int
+drain(struct run *run)
+{
+	struct side *side = run->side;
+	int status = STATUS_OK;
+
+	for (side->waiter.idle_polls = 0; status == STATUS_OK && side->waiter.idle_polls == 0;) {
+		side->fruitless_polls = 0;
+		status = poll_once(run);
+	}
+	return status;
+}
+
 static void
 describe(const struct run *run, json_t *row)
 {
@@ -198,5 +212,5 @@ perf_bandwidth(struct side *side, json_t *row)
 	status = status ?: message_finish(side);
 	while (status == STATUS_OK && !(side->finished && side->peer_finished))
 		status = poll_once(&run);
-	return status;
+	return status ?: endpoint_is_reliable(options->type) ? STATUS_OK : drain(&run);
 }

@@ -125,6 +125,7 @@ const struct option_row perftest_rows[MAX_PERFTEST_ROWS] = {
 	{0, "log_dci_streams", "VALUE", NULL, NO_VENDOR},
 	{0, "log_active_dci_streams", "VALUE", NULL, NO_VENDOR},
 	{0, "use_ooo", NULL, NULL, NO_VENDOR},
+	{0, "no_ddp", NULL, NULL, NO_VENDOR},
 	{0, "congest_type", "VALUE", NULL, NO_VENDOR},
 	{0, "unsolicited_write", NULL, NULL, NO_VENDOR},
 	{0, "tph_mem", "VALUE", NULL, NO_VENDOR},

@@ -127,11 +127,10 @@ def test_received_frames_say_whether_their_checksums_are_right(local, testpmd, t
     write_pcap(tmp_path / "sent", [frame for frame, _, _ in cases])
     receiver = testpmd(local, "device=shm", "--enable-rx-cksum")
     sender = testpmd(local, "peer=127.0.0.1", after=pcap_port("rx", [tmp_path / "sent"]))
-    sender("start")
-    sender.wait_count("tx_good_packets", len(cases))
+    # No command is typed while the frames are printed, since the two would mix.
     receiver("set fwd rxonly", "set verbose 1", "start")
-    receiver.wait_count("rx_good_packets", len(cases))
-    receiver("stop")
+    sender("start")
+    receiver.read_until(rf"(?:RX_IP_CKSUM_\w+ (?:(?!RX_IP_CKSUM_).)*){{{len(cases)}}}")
     assert [re.findall(rf"RX_{layer}_CKSUM_(\w+)", receiver.transcript)
             for layer in ("L4", "IP")] == [[case[i] for case in cases] for i in (1, 2)]
 

@@ -16,4 +16,7 @@ test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_de
 congestion = executable('congestion', 'congestion.c', 'fabric.c', 'traffic.c', dependencies: sim_dep)
 test('congestion', congestion, args: sanitized ? ['test', 'ms=10'] : 'test', suite: 'sim',
     kwargs: tap)
-test('survival', congestion, args: 'survive', suite: 'sim', kwargs: tap)
+# It takes minutes under the sanitizers, where 'congestion' runs the same code.
+if not sanitized
+    test('survival', congestion, args: 'survive', suite: 'sim', kwargs: tap)
+endif

@@ -23,6 +23,8 @@
 struct vb_process vb_process;
 static pid_t owner;
 static bool parent_had_eal;
+/* Never used, but without it a leak checker would report the device in the child. */
+static struct rove_device *volatile parents_device;
 static _Thread_local bool locked_for_fork;
 
 /* The parent's device is left as it is: even closing it would change shared memory. */
@@ -31,6 +33,7 @@ begin_child(void)
 {
 	struct vb_context *context;
 
+	parents_device = vb_process.device ?: parents_device;
 	vb_progress_forget();
 	vb_workers_forget();
 	vb_process = (struct vb_process){.generation = vb_process.generation + 1};

@@ -37,20 +37,20 @@ change_count(int change)
 }
 
 static void
-end_hidden(void *start)
+end_hidden(void *unused __attribute__((unused)))
 {
-	free(start);
 	change_count(1);
 }
 
 static void *
 run_hidden(void *argument)
 {
-	struct start *start = argument;
+	struct start start = *(struct start *)argument;
 	void *result;
 
-	pthread_cleanup_push(end_hidden, start);
-	result = start->function(start->argument);
+	free(argument);
+	pthread_cleanup_push(end_hidden, NULL);
+	result = start.function(start.argument);
 	pthread_cleanup_pop(true);
 	return result;
 }

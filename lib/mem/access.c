@@ -29,6 +29,8 @@ refuse(struct rv_range range, uint32_t offset, const char *cause)
 	return false;
 }
 
+#define NO_SUCH_KEY "no region or window has that key"
+
 /* If the key is a window's, the window must be bound. */
 static const struct rove_mr *
 region_of(const struct rv_mkey *mkey)
@@ -43,8 +45,8 @@ static const char *
 check_access(const struct rv_mkey *mkey, const struct rove_pd *pd, const struct rv_windows *owner,
 	     struct rv_range range)
 {
-	if (mkey == NULL || mkey->key != range.key)
-		return "no region or window has that key";
+	if (mkey->key != range.key)
+		return NO_SUCH_KEY;
 	if (mkey->pd != pd)
 		return "the key is of another protection domain";
 	if (!(mkey->access & range.access))
@@ -75,7 +77,11 @@ get_mkey(const struct rove_pd *pd, const struct rv_windows *owner, struct rv_ran
 	struct rv_mkey *mkey = rv_mkey_at(pd, range.key);
 	const char *cause;
 
-	if (mkey != NULL && mkey->window_type != 0)
+	if (mkey == NULL) {
+		refuse(range, offset, NO_SUCH_KEY);
+		return NULL;
+	}
+	if (mkey->window_type != 0)
 		pthread_spin_lock(&container_of(mkey, struct rove_mw, mkey)->lock);
 	cause = check_access(mkey, pd, owner, range);
 	if (cause == NULL &&

@@ -15,14 +15,15 @@ absorb_short(__m128i state, struct stream *in)
 
 		state ^= advance(take_rest(&odd), len / 16 * 16 + 4);
 	}
-	skip(in, len);
+	if (in->copy)
+		in->to += len;
 #pragma GCC unroll 16
 	for (size_t after = 0; after + 16 <= SHORT; after += 16) {
 		__m128i bytes;
 
 		if (after + 16 > len)
 			break;
-		bytes = load(in->from - after - 16);
+		bytes = load(in->from + len - after - 16);
 		if (in->copy)
 			_mm_storeu_si128((__m128i *)(in->to - after - 16), bytes);
 		state ^= advance(bytes, after + 4);

@@ -48,6 +48,7 @@ connect_ends(unsigned int count)
 {
 	unsigned int hosts = network.host_count;
 
+	RULE(hosts >= 2, "the network has %u hosts", hosts);
 	if (rng_chance(0.15))
 		for (unsigned int i = 0; i < hosts; i++)
 			network_add_sibling(&network,

@@ -19,12 +19,14 @@ void *
 vb_event_queue_create(size_t size)
 {
 	struct vb_event_queue *queue = calloc(1, size);
+	int fd = queue != NULL ? eventfd(0, FLAGS) : -1;
 
-	if (queue == NULL || (queue->fd = eventfd(0, FLAGS)) < 0) {
+	if (fd < 0) {
 		vb_refuse(errno, "cannot create a queue of events, which needs a descriptor");
 		free(queue);
 		return NULL;
 	}
+	queue->fd = fd;
 	TAILQ_INIT(&queue->entries);
 	queue->users = 1;
 	return queue;

@@ -6,7 +6,7 @@ import pytest
 
 MARGIN = 1.03
 # Of the sender and of the receiver.
-COUNTS = {"send": (274, 283), "write": (293, 213), "lone": (652, 726)}
+COUNTS = {"send": (274, 294), "write": (293, 224), "lone": (652, 722)}
 
 
 @pytest.mark.parametrize("operation", COUNTS)

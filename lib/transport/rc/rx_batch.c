@@ -63,6 +63,10 @@ collect(struct batch *restrict batch, uint32_t len, const struct rv_frame *frame
 		word = be32toh(rv_load32(frame + psn_offset));
 		if ((word ^ psn) & RV_PSN_MASK)
 			break;
+		/* Without these, each later stage would wait for its cache lines one by one. */
+		rv_prefetch_ahead(frames + count, frames + most);
+		rte_prefetch0(frame + RTE_CACHE_LINE_SIZE);
+		rte_prefetch0(frame + icrc_offset);
 		words |= word;
 		batch->icrcs[1 + count] = frame + icrc_offset;
 	}

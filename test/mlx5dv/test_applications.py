@@ -190,11 +190,14 @@ def model(tmp_path):
     "--egress --ether --ipv4 --meta --raw-encap=ether,ipv4,udp,vxlan",
 ])
 def test_flow_perf_inserts_and_deletes_rules(model, rules):
+    """Its lcores pass each new rule through one global variable, so two can end up deleting the
+    same rule. With two, the rules therefore stay until it flushes them at its exit."""
+    deletes = "--cores" not in rules
     eal = [*EAL[:-1], f"--lcores=(0-2)@({CPUS})", PORTS[0]]
     out = model.run("dpdk-test-flow-perf", *eal, "--", *rules.split(), "--rules-count=1000",
-                    "--rules-batch=500", "--deletion-rate", "--rxq=2", "--txq=2",
+                    "--rules-batch=500", *["--deletion-rate"] * deletes, "--rxq=2", "--txq=2",
                     "--total-mbuf-count=4096").out
-    for verb in "creating", "deleting":
+    for verb in "creating", *["deleting"] * deletes:
         assert f"All Cores :: Port 0 :: The time for {verb} 1000 rules" in out
     counters = model.counters(0)
     assert counters["objects"] == 0

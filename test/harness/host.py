@@ -17,8 +17,9 @@ class Host:
 
     def __init__(self, prefix=(), **env):
         self.prefix = list(prefix)
+        # Open MPI warns if there is no $SHELL, and the caller may have none.
         self.env = {name: value for name, value in os.environ.items()
-                    if not name.startswith("ROVE_")} | env
+                    if not name.startswith("ROVE_")} | {"SHELL": "/bin/sh"} | env
         self.processes = []
 
     def start(self, *command, **options):

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -358,4 +359,44 @@ TEST(a_process_ends_with_the_last_of_its_own_threads)
 	child_finish(child_start(open_and_leave));
 	child_finish(child_start(start_eal_and_leave));
 	child_finish(child_start(leave_before_opening));
+}
+
+static int report[2];
+static bool exits_twice;
+
+static void *
+exit_too(void *unused __attribute__((unused)))
+{
+	exit(0);
+}
+
+/* This runs before the libraries' destructors, and lets a second exit() overtake them. */
+static __attribute__((destructor)) void
+start_second_exit(void)
+{
+	if (exits_twice && pthread_create(&(pthread_t){0}, NULL, exit_too, NULL) == 0)
+		usleep(OUTLIVE_US);
+}
+
+static void
+exit_from_two_threads(void)
+{
+	pair_open(NULL);
+	setenv("ROVE_RUN_COUNTERS", "1", 1);
+	dup2(report[1], STDERR_FILENO);
+	exits_twice = true;
+	exit(0);
+}
+
+TEST(the_library_finishes_though_two_threads_exit_together)
+{
+	char text[4096] = "";
+
+	assert_int_equal(pipe2(report, O_NONBLOCK), 0);
+	fflush(NULL);
+	child_finish(child_start(exit_from_two_threads));
+	assert_true(read(report[0], text, sizeof(text) - 1) > 0);
+	assert_non_null(strstr(text, "counters of process"));
+	close(report[0]);
+	close(report[1]);
 }

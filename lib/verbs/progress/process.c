@@ -213,17 +213,36 @@ vb_process_flush(void)
 static __attribute__((destructor)) void
 finish(void)
 {
+	static bool finished;
+
 	if (!vb_process.open || owner != getpid() || !vb_lock_briefly())
 		return;
 	vb_cm_disconnect_all();
 	VB_FOREACH_WORKER(worker)
 		vb_progress_drain(worker, LAST_POLLS);
-	if (secure_getenv(VB_COUNTERS_VARIABLE) != NULL)
+	if (!finished && secure_getenv(VB_COUNTERS_VARIABLE) != NULL)
 		print_counters();
+	finished = true;
 	if (rove_device_close(vb_process.device) != -EBUSY) {
 		vb_process = (struct vb_process){.generation = vb_process.generation};
 		vb_workers_forget();
 		vb_guardian_release();
 	}
 	vb_unlock();
+}
+
+static void
+finish_again(int status __rte_unused, void *unused __rte_unused)
+{
+	finish();
+}
+
+/*
+ * If two threads call exit() together, one runs the destructors, and the other would end the
+ * process meanwhile. That one gets this handler, which comes after the destructors in the list.
+ */
+static __attribute__((constructor)) void
+watch_exit(void)
+{
+	on_exit(finish_again, NULL);
 }

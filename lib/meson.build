@@ -111,6 +111,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'link/shm/registry.c',
     'link/shm/shm.c',
     'link/udp/errors.c',
+    'link/udp/flowlet.c',
     'link/udp/rx.c',
     'link/udp/send.c',
     'link/udp/source_ports.c',

@@ -60,15 +60,14 @@ def test_an_ordinary_user_sends_bundles(ends, public_rove, family, flags):
     assert sum(counters["tx_bundles"] for counters in both) >= 5
 
 
-@each_family
-def test_each_segment_is_standard_on_the_wire(ends, family):
-    """There are more QPs than sockets, so some leave from another port than they were built for."""
+def segments(ends, family, *runs):
+    """The frames that the client sends in those runs of rove perf, and where their UDP starts."""
     send_single_frames(ends[1])
     tap = ends[0].host.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
     tap.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 64 << 20)
     tap.bind(("eth0", ETH_P_ALL))
-    perf(ends, family, "write-bw", "-s", 9001, "-q", 80, "-n", 1, device="eth0,gso=on")
-    perf(ends, family, "write-bw", "-s", "70k", "-n", 2, device="eth0,gso=on")
+    for flags in runs:
+        perf(ends, family, *flags.split(), device="eth0,gso=on")
 
     tap.setblocking(False)
     udp = 34 if family == "ipv4" else 54
@@ -77,10 +76,27 @@ def test_each_segment_is_standard_on_the_wire(ends, family):
         frame, (_, _, kind, _, _) = tap.recvfrom(65536)
         if kind == socket.PACKET_HOST and frame[udp + 2:udp + 4] == ROCE_PORT.to_bytes(2, "big"):
             frames.append(frame)
-    assert len(frames) >= 80 * 9 + 2 * 70 and max(map(len, frames)) <= 1514
-    assert 60 <= len({frame[udp:udp + 2] for frame in frames}) <= 65
     for frame in frames:
         assert frame[-4:] == icrc(frame[14:-4]).to_bytes(4, "little")
+    return frames, udp
+
+
+@each_family
+def test_short_packets_of_several_qps_share_a_source_port(ends, family):
+    frames, udp = segments(ends, family, "write-bw -s 64 -q 40 -n 100 -b")
+    qps_by_port = {}
+    for frame in frames:
+        qps_by_port.setdefault(frame[udp:udp + 2], set()).add(frame[udp + 13:udp + 16])
+    # Two QPs may have one port by chance.
+    assert max(map(len, qps_by_port.values())) > 2
+
+
+@each_family
+def test_each_segment_is_standard_on_the_wire(ends, family):
+    """There are more QPs than sockets, so some leave from another port than they were built for."""
+    frames, udp = segments(ends, family, "write-bw -s 9001 -q 80 -n 1", "write-bw -s 70k -n 2")
+    assert len(frames) >= 80 * 9 + 2 * 70 and max(map(len, frames)) <= 1514
+    assert 60 <= len({frame[udp:udp + 2] for frame in frames}) <= 65
     if family == "ipv4":  # scapy has no ICRC for IPv6
         by_identification = {frame[18:20]: frame for frame in frames}
         assert len(by_identification) >= 30

@@ -3,7 +3,7 @@ rig = static_library('rig', 'frame.c', 'mad.c', 'rig.c',
     dependencies: [test_link, runner, dependency('zlib')])
 captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
 
-foreach name : ['datagram', 'discovery', 'fairness', 'handshake', 'histogram', 'keepalive',
+foreach name : ['datagram', 'discovery', 'fairness', 'flowlet', 'handshake', 'histogram', 'keepalive',
         'limits', 'log', 'manager', 'misuse', 'neighbour', 'options', 'pacing', 'paging',
         'requester', 'requester_read', 'responder', 'responder_read', 'rx_batch', 'selective',
         'srq', 'tx_batch', 'uc', 'verbs', 'wheel', 'window', 'wire', 'without_eal', 'xrc']

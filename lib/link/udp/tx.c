@@ -16,34 +16,54 @@
 #define MOST_SEGMENTS 64
 _Static_assert(MOST_SEGMENTS <= RV_ID_PATCHES, "each segment needs a patch");
 
-/* The bits that are the same throughout a flow: all but the lengths and the checksums. */
+/* A packet with a UDP payload up to this long may borrow the port of another QP's bundle. */
+#define SHORT_PACKET 512
+
 /* clang-format off */
+/* The bits that are the same throughout a flow: all but the lengths and the checksums. */
 static const uint8_t flow_masks[2][RV_UDP_HEADROOM] = {
 	{[0 ... 15] = 0xff, [18 ... 23] = 0xff, [26 ... 37] = 0xff},
 	{[0 ... 17] = 0xff, [20 ... 57] = 0xff},
 };
+/* The same without the UDP source port and the flow label. */
+static const uint8_t host_masks[2][RV_UDP_HEADROOM] = {
+	{[0 ... 15] = 0xff, [18 ... 23] = 0xff, [26 ... 33] = 0xff, [36 ... 37] = 0xff},
+	{[0 ... 14] = 0xff, [15] = 0xf0, [20 ... 53] = 0xff, [56 ... 57] = 0xff},
+};
 /* clang-format on */
 
 static inline bool
-is_same_flow(const uint8_t *frame, const struct rv_udp_headers *headers, bool ipv6)
+headers_match(const uint8_t *frame, const struct rv_udp_headers *headers, const uint8_t *bits)
 {
 	const rv_vector *one = (const void *)frame, *other = (const void *)headers;
-	const rv_vector *mask = (const void *)flow_masks[ipv6];
-	rv_vector difference = ((one[0] ^ other[0]) & mask[0]) | ((one[1] ^ other[1]) & mask[1]) |
-			       ((one[2] ^ other[2]) & mask[2]) | ((one[3] ^ other[3]) & mask[3]);
+	const rv_vector *mask = (const void *)bits;
 
-	return (difference[0] | difference[1]) == 0;
+	return rv_vector_is_zero(((one[0] ^ other[0]) & mask[0]) | ((one[1] ^ other[1]) & mask[1]) |
+				 ((one[2] ^ other[2]) & mask[2]) | ((one[3] ^ other[3]) & mask[3]));
 }
 
 /* The receiving kernel gives a whole bundle to one process, so a bundle is for one slot. */
 static inline bool
-can_join(const struct rv_udp_tx *tx, bool ipv6, uint32_t len)
+fits(const struct rv_udp_tx *tx, const uint8_t *mask, uint32_t len)
 {
 	const struct rv_udp_bundle *bundle = &tx->bundle;
 
 	return bundle->room > 0 && len <= bundle->segment_len &&
 	       (tx->frame_qpn ^ bundle->qpn) >> RV_SLOT_SHIFT == 0 &&
-	       is_same_flow(tx->frame, &bundle->headers, ipv6);
+	       headers_match(tx->frame, &bundle->headers, mask);
+}
+
+/* For a frame of another flow than the bundle's. It may give the frame another port. */
+static __rte_noinline bool
+fits_by_flowlet(struct rv_udp_tx *tx, bool ipv6, uint32_t len)
+{
+	bool borrows = len <= SHORT_PACKET && tx->frame_qpn != tx->bundle.qpn &&
+		       fits(tx, host_masks[ipv6], len);
+
+	return !tx->attr.tunnel &&
+	       rv_flowlet_assign(&tx->flowlets, tx->frame, tx->frame_len,
+				 borrows ? (const uint8_t *)&tx->bundle.headers : NULL) &&
+	       fits(tx, flow_masks[ipv6], len);
 }
 
 /* Returns false if the socket is full. */
@@ -105,7 +125,7 @@ take_frame(struct rv_udp_tx *tx)
 	bool ipv6 = rv_frame_is_ipv6(tx->frame), kept = true;
 	uint32_t header_len = rv_udp_payload_offset(ipv6), len = tx->frame_len - header_len;
 
-	if (likely(can_join(tx, ipv6, len))) {
+	if (likely(fits(tx, flow_masks[ipv6], len)) || fits_by_flowlet(tx, ipv6, len)) {
 		bundle->len += len;
 		bundle->room = len == bundle->segment_len ? bundle->room - 1 : 0;
 	} else {
@@ -165,6 +185,7 @@ rv_udp_tx_open(struct rv_udp_tx *tx, const struct rv_udp_tx_attr *attr)
 	tx->attr = *attr;
 	tx->header_len = rv_udp_payload_offset(false);
 	tx->tied.ifindex = attr->ifindex;
+	rv_flowlets_init(&tx->flowlets);
 	first = rv_source_port_get(&tx->tied, rv_unpredictable());
 	if (first == NULL)
 		return rv_fail_errno("cannot create a UDP socket");

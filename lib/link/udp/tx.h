@@ -11,6 +11,7 @@
 #define RV_LINK_UDP_TX_H
 
 #include "link/link.h"
+#include "link/udp/flowlet.h"
 #include "link/udp/peers.h"
 #include "link/udp/source_ports.h"
 #include "wire/icrc_patch.h"
@@ -60,6 +61,7 @@ struct rv_udp_tx {
 	struct rv_id_patches patches;
 	struct rv_source_ports tied, untied;
 	struct rv_udp_errors errors;
+	struct rv_flowlets flowlets;
 	_Alignas(RTE_CACHE_LINE_SIZE) uint8_t
 		headroom_and_bytes[RV_UDP_HEADROOM + RV_UDP_MAX_BUNDLE + RV_MAX_FRAME +
 				   RV_UDP_HEADROOM];

@@ -138,7 +138,7 @@ def valkey(source, rdma, hosts):
         await_output(*on(CPUS, *hosts.client, "sh", "-c", '"$@" 2>/dev/null || true', "sh", *prefix,
                          source / "src/valkey-cli", *peer, "ping"))
         text = output(on(CPUS[:1], *hosts.client, *prefix, source / "src/valkey-benchmark", *peer,
-                         "-c", 50, "-n", 100000, "-t", "get", "--csv"))
+                         "-c", 50, "-n", 200000, "-t", "get", "--csv"))
         server.terminate()
     return {"request_per_s": float(text.splitlines()[-1].split('"')[3])}
 

@@ -4,6 +4,7 @@
  * that, since on a busy machine the program may not poll steadily for a while.
  */
 
+#include <poll.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -67,6 +68,48 @@ PAIR_TEST(a_post_that_waits_leaves_though_no_call_follows)
 	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, 0), 0);
 	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 2, 0), 0);
 	repeat_until(second_byte_has_come);
+}
+
+/* One turn of an event loop, which posts two requests and then only waits in poll(). */
+static bool
+second_post_waits_for_poll(void)
+{
+	struct pollfd channel = {.fd = near.channel->fd, .events = POLLIN};
+	struct ibv_cq *cq;
+	void *context;
+
+	assert_int_equal(ibv_req_notify_cq(near.cq, 0), 0);
+	near.bytes[0] = 0;
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, 0), 0);
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, IBV_SEND_SIGNALED), 0);
+	near.bytes[0] = 1;
+	assert_int_equal(poll(&channel, 1, TIMEOUT_S * 1000), 1);
+	assert_int_equal(ibv_get_cq_event(near.channel, &cq, &context), 0);
+	ibv_ack_cq_events(cq, 1);
+	end_await(&near, IBV_WC_SUCCESS);
+	return far.bytes[0] == 1;
+}
+
+PAIR_TEST(the_posts_of_an_event_loop_leave_when_it_waits)
+{
+	repeat_until(second_post_waits_for_poll);
+	near.bytes[1] = 1;
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, 0), 0);
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 2, 0), 0);
+	repeat_until(second_byte_has_come);
+}
+
+PAIR_TEST(the_wait_of_an_event_loop_keeps_its_timeout)
+{
+	struct pollfd channel = {.fd = near.channel->fd, .events = POLLIN};
+	struct timespec start, end;
+
+	assert_int_equal(ibv_req_notify_cq(near.cq, 0), 0);
+	assert_int_equal(poll(&channel, 1, 0), 0);
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	assert_int_equal(poll(&channel, 1, 20), 0);
+	clock_gettime(CLOCK_MONOTONIC, &end);
+	assert_true((end.tv_sec - start.tv_sec) * 1000 + (end.tv_nsec - start.tv_nsec) / 1e6 >= 20);
 }
 
 /* An empty message ends it. */

@@ -2,6 +2,8 @@
 /* Completion queues and their channels. */
 
 #include "objects/objects.h"
+#include "progress/coalesce.h"
+#include "progress/event_loop.h"
 
 /* A program drains a CQ when it has armed it, and often again before it reads or writes. */
 #define DRAINS 4
@@ -46,6 +48,18 @@ ibv_destroy_comp_channel(struct ibv_comp_channel *ibv)
 	return 0;
 }
 
+/* An event loop reads a channel that has an event, or one that does not block. */
+static void
+prepare_to_read(struct vb_channel *channel, struct vb_worker *worker)
+{
+	if (!channel->nonblocking && vb_event_queue_is_empty(&channel->queue))
+		worker->has_event_loop = worker->event_loop_awake = false;
+	if (worker->has_event_loop)
+		return;
+	vb_coalesce_before_poll(worker);
+	vb_progress_expect_sleep(worker);
+}
+
 /* libibverbs' own ibv_ack_cq_events() serves, since it touches only public members. */
 VB_EXPORT int
 ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void **cq_context)
@@ -58,8 +72,10 @@ ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void **cq
 	worker = channel->worker;
 	if (vb_enter_worker(worker, channel->generation) != 0)
 		return -1;
-	vb_progress_expect_sleep(worker);
+	prepare_to_read(channel, worker);
 	entry = vb_event_queue_take(&channel->queue, worker);
+	if (entry == NULL)
+		channel->nonblocking = errno == EAGAIN;
 	if (entry != NULL) {
 		struct vb_cq *cq = entry->about;
 
@@ -90,7 +106,7 @@ arm_part(struct vb_cq *cq, struct vb_worker *worker)
 {
 	struct rove_cq *part = cq->rove[worker->index];
 
-	vb_progress_expect_sleep(worker);
+	vb_event_loop_note_arming(worker);
 	return vb_check(cq->solicited_only ? rove_cq_arm_solicited(part) : rove_cq_arm(part));
 }
 

@@ -28,7 +28,7 @@ vb_clock_ns(void)
 
 /*
  * A program that has just armed a CQ drains it, and then waits for an event. The progress thread
- * watches the worker for it, so polling the worker too would only cost a system call.
+ * or that wait polls the worker for it, so polling the worker here would only cost a system call.
  */
 static inline bool
 is_being_drained(struct vb_cq *cq, const struct vb_worker *worker)
@@ -38,7 +38,7 @@ is_being_drained(struct vb_cq *cq, const struct vb_worker *worker)
 	if (likely(left == 0))
 		return false;
 	atomic_store_explicit(&cq->drains, left - 1, memory_order_relaxed);
-	return vb_state_of(worker) != VB_STANDBY;
+	return vb_state_of(worker) != VB_STANDBY || worker->has_event_loop;
 }
 
 /* Takes completions from one worker's part of a CQ. If there are none and `run`, it polls first. */
@@ -52,7 +52,8 @@ take_from(struct vb_cq *cq, struct vb_worker *worker, struct rove_wc *wc, int ma
 	if (ret != 0)
 		return RTE_MIN(-ret, -1); /* shows the analyzer that it is no count */
 	part = cq->rove[worker->index];
-	vb_coalesce_before_poll(worker);
+	if (likely(!worker->has_event_loop) || cq->drains == 0)
+		vb_coalesce_before_poll(worker);
 	count = rove_cq_poll(part, wc, max);
 	run = run && !(count == 0 && is_being_drained(cq, worker));
 	if (count == 0 && run) {

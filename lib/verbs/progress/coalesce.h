@@ -2,6 +2,7 @@
 /*
  * Lets frames wait for the program's next call, while it polls steadily: an ACK, so that the reply
  * leaves first, and requests that follow another without a poll, so that they leave in one burst.
+ * The requests of an event loop wait likewise, until it next waits for events.
  * Once frames have waited too long, the next ones leave at once, for longer each time.
  */
 #ifndef RV_VERBS_PROGRESS_COALESCE_H
@@ -16,16 +17,18 @@
 #define VB_WAITS_PER_SAMPLE 7
 
 /* Judges the wait of frames that are about to leave. */
-void vb_coalesce_judge(struct vb_coalescing *self);
+void vb_coalesce_judge(struct vb_worker *worker);
 
 /* The rest need the worker's lock. */
 
+/* In both states that allow it, the progress thread comes within a millisecond if no call does. */
 static inline bool
-vb_coalesce_begin(struct vb_worker *worker)
+vb_coalesce_begin(struct vb_worker *worker, bool request)
 {
 	struct vb_coalescing *self = &worker->coalescing;
+	bool polls = vb_state_of(worker) == VB_STANDBY;
 
-	if (vb_state_of(worker) != VB_STANDBY)
+	if (!polls && !(request && worker->has_event_loop && vb_state_of(worker) != VB_ASLEEP))
 		return false;
 	if (unlikely(self->chances_to_skip > 0)) {
 		self->chances_to_skip--;
@@ -45,7 +48,7 @@ vb_coalesce_flush(struct vb_worker *worker)
 	if (!self->waiting)
 		return;
 	if (unlikely(self->since != 0))
-		vb_coalesce_judge(self);
+		vb_coalesce_judge(worker);
 	self->waiting = false;
 	self->queued = 0;
 	rove_flush(worker->rove);
@@ -57,7 +60,7 @@ vb_coalesce_post(struct vb_worker *worker, struct rove_qp *qp, const struct rove
 		 unsigned int count)
 {
 	struct vb_coalescing *self = &worker->coalescing;
-	bool waits = self->posted && vb_coalesce_begin(worker);
+	bool waits = self->posted && vb_coalesce_begin(worker, true);
 	int ret;
 
 	self->replies |= self->received;
@@ -93,7 +96,7 @@ vb_coalesce_note_message(struct vb_worker *worker)
 static inline void
 vb_coalesce_acks(struct vb_worker *worker)
 {
-	if (!worker->coalescing.replies || !vb_coalesce_begin(worker))
+	if (!worker->coalescing.replies || !vb_coalesce_begin(worker, false))
 		rove_flush(worker->rove);
 }
 

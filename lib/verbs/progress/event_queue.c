@@ -76,6 +76,17 @@ vb_event_queue_wait_closed(int flags)
 	return errno;
 }
 
+bool
+vb_event_queue_is_empty(struct vb_event_queue *queue)
+{
+	bool empty;
+
+	pthread_mutex_lock(&queue->mutex);
+	empty = TAILQ_EMPTY(&queue->entries);
+	pthread_mutex_unlock(&queue->mutex);
+	return empty;
+}
+
 void
 vb_event_queue_post(struct vb_event_queue *queue, struct vb_event *entry)
 {

@@ -40,7 +40,8 @@ void vb_event_queue_renew(struct vb_event_queue *queue);
  */
 int vb_event_queue_wait_closed(int flags);
 
-/* Needs the lock of any worker. */
+/* These two need the lock of any worker. */
+bool vb_event_queue_is_empty(struct vb_event_queue *queue);
 void vb_event_queue_post(struct vb_event_queue *queue, struct vb_event *entry);
 
 /* The rest need the lock. */

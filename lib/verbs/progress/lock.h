@@ -28,7 +28,8 @@ struct vb_caller {
 	bool cancel_disabled; /* the saved values below must be restored */
 	int cancel_state, cancel_type;
 	uint32_t workers;      /* the set that it has posted to or polled */
-	uint32_t turn;	       /* which of those it looks at next */
+	uint32_t armed;	       /* the set on which it has armed a CQ */
+	uint32_t turn;	       /* which of `workers` it looks at next */
 	struct vb_worker *own; /* for the QPs that it creates; NULL until the first */
 };
 

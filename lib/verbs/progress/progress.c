@@ -19,6 +19,7 @@
 #include <rte_common.h>
 
 #include "objects/objects.h"
+#include "progress/backoff.h"
 #include "progress/coalesce.h"
 #include "progress/linger.h"
 #include "progress/thread.h"
@@ -30,7 +31,6 @@
 /* The thread goes to standby after this many needless wake-ups in a row. */
 #define NEEDLESS_WAKE_UPS 8
 #define SPIN_NS 50000
-#define MAX_SPINS_SKIPPED 255
 #define MAX_POLLS 4096
 /* With several workers, the others must not wait long. */
 #define MAX_POLLS_IN_TURN 16
@@ -53,7 +53,7 @@ struct watch {
 	uint64_t due_us;    /* when its timed wait ends */
 	unsigned int polls; /* the program's poll count at the last check */
 	unsigned int needless;
-	unsigned int spins_to_skip, penalty;
+	struct vb_backoff spins;
 };
 
 struct thread {
@@ -71,19 +71,16 @@ spin_for_work(struct vb_worker *worker, struct watch *watch)
 {
 	uint64_t end;
 
-	if (watch->spins_to_skip > 0) {
-		watch->spins_to_skip--;
+	if (vb_backoff_skips(&watch->spins))
 		return false;
-	}
 	for (end = vb_clock_ns() + SPIN_NS;
 	     vb_clock_ns() < end && !vb_lock_is_wanted(&worker->lock);) {
 		if (rove_poll(worker->rove) > 0) {
-			watch->penalty /= 2;
+			vb_backoff_succeed(&watch->spins);
 			return true;
 		}
 	}
-	watch->penalty = RTE_MIN(2 * watch->penalty + 1, (unsigned int)MAX_SPINS_SKIPPED);
-	watch->spins_to_skip = watch->penalty - 1;
+	vb_backoff_fail(&watch->spins);
 	return false;
 }
 
@@ -102,17 +99,22 @@ run_device(struct vb_worker *worker, struct watch *watch, bool may_spin)
 
 /*
  * Polls and arms the worker, and returns its next state. A program that is in a call, or has just
- * found its CQ empty, would do the work itself if this thread had not taken its core.
+ * found its CQ empty, or whose event loop is awake, would do the work itself if this thread had not
+ * taken its core.
  */
 static enum vb_progress_state
 make_progress(struct vb_worker *worker, struct watch *watch, bool in_call, unsigned int polls)
 {
-	bool present = !worker->sleep_expected && (in_call || (worker->waiting && polls > 0));
+	bool will_poll = (worker->waiting || worker->event_loop_awake) && polls > 0;
+	bool present = !worker->sleep_expected && (in_call || will_poll);
 	bool calls = in_call || polls > 0 || worker->handed_over;
 	int armed;
 
-	if (worker->sleep_expected || (!in_call && polls < LEAST_POLLS))
+	if (watch->standby && (worker->sleep_expected || (!in_call && polls < LEAST_POLLS))) {
+		/* A program that has stopped with no warning may be asleep in some other call. */
+		worker->has_event_loop &= worker->sleep_expected;
 		watch->standby = false;
+	}
 	if (!watch->standby) {
 		watch->needless = present ? watch->needless + 1 : 0;
 		watch->standby = watch->needless >= NEEDLESS_WAKE_UPS;
@@ -123,7 +125,7 @@ make_progress(struct vb_worker *worker, struct watch *watch, bool in_call, unsig
 		return VB_STANDBY;
 	}
 	if (!present)
-		run_device(worker, watch, polls == 0);
+		run_device(worker, watch, polls == 0 && !worker->has_event_loop);
 	armed = rove_device_arm(worker->rove);
 	if (armed != 0)
 		rove_flush(worker->rove);
@@ -299,6 +301,8 @@ void
 vb_progress_hand_over(struct vb_worker *worker)
 {
 	worker->handed_over = true;
+	if (worker->coalescing.queued > 0)
+		return;
 	if (!vb_progress_drain(worker, HAND_OVER_POLLS) || worker->state == VB_ASLEEP)
 		vb_progress_wake(worker);
 }

@@ -39,6 +39,10 @@ struct vb_worker {
 	bool wrote;		 /* the last call was a poll that gave a WRITE's completion */
 	bool handed_over, sleep_expected;
 
+	/* event_loop.c */
+	bool has_event_loop; /* the program sleeps in calls that this library sees */
+	bool event_loop_awake;
+
 	struct vb_linger {
 		unsigned int credit; /* polls wait for a reply while this is nonzero */
 		unsigned int hints_to_skip, penalty;

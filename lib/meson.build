@@ -103,6 +103,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'link/layer/tunnel.c',
     'link/mlx5dv/adapter.c',
     'link/mlx5dv/clock.c',
+    'link/mlx5dv/direct.c',
     'link/mlx5dv/dma.c',
     'link/mlx5dv/driver.c',
     'link/mlx5dv/steering.c',

@@ -63,6 +63,8 @@ struct rv_rx_burst {
 	uint16_t kept_count; /* by reorder buffers, with those in `released` */
 	uint16_t released_count;
 	struct rte_mempool *own_pool; /* the link's, or NULL if the mbufs are the program's */
+	/* Set if the frames stay in the port's ring, and `count` is 0. It may return NULL. */
+	struct rte_mbuf *(*take_from_ring)(struct rv_rx_burst *burst, const uint8_t *payload);
 	struct rte_mbuf *mbufs[RV_BURST];
 	struct rte_mbuf *released[RV_MOST_KEPT]; /* to be freed with the burst */
 };

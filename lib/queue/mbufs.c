@@ -78,7 +78,9 @@ rv_rx_burst_keep(struct rv_rx_burst *burst, const uint8_t *payload)
 	struct rte_mbuf *mbuf = NULL;
 
 	if (burst->own_pool != NULL && burst->kept_count < RV_MOST_KEPT)
-		mbuf = take_received(burst, burst->own_pool, payload);
+		mbuf = burst->take_from_ring != NULL ?
+			       burst->take_from_ring(burst, payload) :
+			       take_received(burst, burst->own_pool, payload);
 	burst->kept_count += mbuf != NULL;
 	return mbuf;
 }

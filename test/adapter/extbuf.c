@@ -196,6 +196,28 @@ assert_it_waited(void)
 	assert_true(waited);
 }
 
+ADAPTER_TEST(short_frames_are_built_in_wqes_and_overtake_no_long_one)
+{
+	const uint64_t inlined = hca_model_get(0, "tx_inline_packets");
+	struct rove_sge sges[3] = {all_of(near), all_of(near), all_of(near)};
+	struct rove_send_wr wrs[3];
+
+	sges[0].length = sges[2].length = 64;
+	for (int i = 0; i < 3; i++)
+		wrs[i] = (struct rove_send_wr){.sg_list = &sges[i],
+					       .num_sge = 1,
+					       .opcode = ROVE_WR_RDMA_WRITE,
+					       .flags = i == 2 ? ROVE_SEND_SIGNALED : 0,
+					       .remote_addr = (uintptr_t)far->memory,
+					       .rkey = rove_mr_rkey(far->mr)};
+	assert_int_equal(rove_post_send(near->qp, wrs, 3), 3);
+	hca_model_settle();
+	assert_true(hca_model_get(0, "tx_inline_packets") > inlined);
+	rove_poll(far->device);
+	assert_int_equal(counter(far, "drop_out_of_order") + counter(far, "rx_early"), 0);
+	expect(near, ROVE_WC_SUCCESS);
+}
+
 ADAPTER_TEST(the_adapter_reads_the_programs_own_memory)
 {
 	write_far(all_of(near));

@@ -13,3 +13,7 @@ test('adapter', pytest, args: [pytest_args, meson.current_source_dir(), '--ignor
     env: test_env, kwargs: adapter_test)
 test('adapter-kernel', pytest, args: [pytest_args, beside_kernel], env: test_env,
     kwargs: adapter_test + {'suite': ['adapter', 'root']})
+if counts_apply
+    test('adapter-counts', pytest, args: [pytest_args, counts_test, '-k', 'adapter'], env: test_env,
+        kwargs: adapter_test + {'depends': adapter_test['depends'] + bursts})
+endif

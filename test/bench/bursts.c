@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Moves 64-byte messages over loop in one thread, a burst at a time, so that no poll is idle and
- * Callgrind counts only work. It prints the ICRC variant.
+ * Moves 64-byte messages in one thread, a burst at a time, so that no poll is idle and Callgrind
+ * counts only work. It uses loop, or under test/hca/run the modelled adapters. Time is virtual, so
+ * that timers fire equally often on any machine. It prints the ICRC variant.
  *
  * Usage: bursts send|write|lone MESSAGES
  */
@@ -12,21 +13,30 @@
 #include <rte_common.h>
 
 #include "cli/report.h"
+#include "hca/hca_model.h"
 #include "peer/endpoint.h"
+#include "worker/worker.h"
+
+/* They are NULL unless the model is preloaded. */
+#pragma weak hca_model_set
+#pragma weak hca_model_settle
 
 #define BURST 32
 #define SIZE 64
+/* How long a burst or a lone message takes to go one way. */
+#define ONE_WAY_NS 800
 
 static struct endpoint ends[2];
 static struct rove_send_wr sends[BURST];
 static struct rove_recv_wr receives[BURST];
 static struct rove_wc completions[BURST];
+static uint64_t now;
 
 /* Callgrind finds these by name. They return the completions that they have taken. */
 int send_burst(void);
 int receive_burst(void);
-void send_lone(void);
-int receive_lone(void);
+void send_alone(void);
+int receive_alone(void);
 
 __rte_noinline int
 send_burst(void)
@@ -48,17 +58,26 @@ receive_burst(void)
 
 /* From a SEND's post to its frame. */
 __rte_noinline void
-send_lone(void)
+send_alone(void)
 {
 	rove_post_send(ends[0].qp, sends, 1);
 }
 
 /* From its frame to its completion. */
 __rte_noinline int
-receive_lone(void)
+receive_alone(void)
 {
 	rove_poll(ends[1].device);
 	return rove_cq_poll(ends[1].cq, completions, 1);
+}
+
+/* The model is held, and moves frames only here, outside the counted functions. */
+static void
+carry_frames(void)
+{
+	now += rv_ticks(&ends[0].device->worker.ctx, ONE_WAY_NS);
+	if (hca_model_settle != NULL)
+		hca_model_settle();
 }
 
 static int
@@ -67,33 +86,57 @@ move_lone_sends(long messages)
 	for (long i = 0; i < messages; i++) {
 		sends[0].flags = i % BURST == 0 ? ROVE_SEND_SIGNALED : 0;
 		rove_post_recv(ends[1].qp, receives, 1);
-		send_lone();
-		if (receive_lone() != 1)
+		send_alone();
+		carry_frames();
+		if (receive_alone() != 1)
 			return fail("SEND %ld did not arrive", i);
 		rove_poll(ends[1].device);
+		carry_frames();
 		rove_poll(ends[0].device);
 		rove_cq_poll(ends[0].cq, completions, 1);
 	}
 	return STATUS_OK;
 }
 
+/* ARP takes a request and a reply, and each end may have to ask. */
+static void
+resolve_neighbours(void)
+{
+	for (int step = 0; step < 8; step++) {
+		rove_poll(ends[step % 2].device);
+		carry_frames();
+	}
+}
+
 static int
 connect_ends(void)
 {
+	static const char *const adapters[] = {"mlx5dv:mlx5_0,ip=198.18.0.1/24",
+					       "mlx5dv:mlx5_1,ip=198.18.0.2/24"};
+	const bool on_model = hca_model_set != NULL;
 	struct endpoint_attr attr = {SIZE, 4 * BURST, BURST, .access = ROVE_ACCESS_REMOTE_WRITE,
-				     .mtu = 4096};
+				     .mtu = 1024};
 	int status = STATUS_OK;
 
-	for (struct endpoint *end = ends; end < ends + 2; end++)
-		status = status					  ?:
-				 endpoint_open(end, "loop", NULL) ?:
-				 endpoint_use_gid(end, 0)	  ?:
-								    endpoint_create(end, &attr);
+	for (int i = 0; i < 2; i++) {
+		status = status ?: endpoint_open(&ends[i], on_model ? adapters[i] : "loop", NULL);
+		status = status ?: endpoint_use_gid(&ends[i], 0);
+		status = status ?: endpoint_create(&ends[i], &attr);
+	}
 	for (int i = 0; i < 2; i++) {
 		ends[i].remote = ends[!i].local;
 		status = status ?: endpoint_connect(&ends[i], &attr);
 	}
-	return status;
+	if (status != STATUS_OK)
+		return status;
+	now = rte_rdtsc();
+	ends[0].device->worker.virtual_clock = ends[1].device->worker.virtual_clock = &now;
+	if (on_model) {
+		hca_model_set(HCA_MODEL_BOTH, "hold", 1);
+		hca_model_set(HCA_MODEL_BOTH, "leak_check", 0);
+		resolve_neighbours();
+	}
+	return STATUS_OK;
 }
 
 int
@@ -124,7 +167,9 @@ main(int argc, char **argv)
 		return report_end(move_lone_sends(bursts * BURST));
 	for (long i = 0; i < bursts; i++) {
 		completed += send_burst() == 1 && completions[0].status == ROVE_WC_SUCCESS;
+		carry_frames();
 		receive_burst();
+		carry_frames();
 	}
 	return report_end(completed == bursts - 1 ? STATUS_OK :
 						    fail("only %ld bursts completed", completed));

@@ -1,36 +1,45 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Counts the library's instructions for each message with Callgrind, which does not vary."""
 
-import re
 import tempfile
+from pathlib import Path
 
 from programs import BUILD, output
 
-MESSAGES = 32000
+MESSAGES = 9600
+MODEL = [str(Path(__file__).parents[1] / "hca/run")]
 ROUNDS = 1000
 KINDS = {"udp4": "UDP over IPv4", "tcp4": "TCP over IPv4", "udp6": "UDP over IPv6",
          "vlan": "IPv4 on Rove's VLAN"}
 
 
-def collect(function, program, *arguments):
-    """The instructions within one function of a program, and what that printed."""
+def collect(functions, program, *arguments, prefix=()):
+    """The instructions within each of a program's functions, and what the program printed."""
+    totals, function = dict.fromkeys(functions, 0), None
     with tempfile.NamedTemporaryFile("r") as file:
-        out = output(["valgrind", "--tool=callgrind", f"--toggle-collect={function}",
+        out = output([*prefix, "valgrind", "--tool=callgrind", "--compress-strings=no",
+                      "--compress-pos=no", *(f"--toggle-collect={name}" for name in functions),
                       f"--callgrind-out-file={file.name}", str(BUILD / "test/bench" / program),
                       *map(str, arguments)])
-        return int(re.search(r"^totals: (\d+)", file.read(), re.M)[1]), out.strip()
+        # In a function's block, the lines of its calls carry the callees' whole cost.
+        for line in file:
+            if line.startswith("fn="):
+                function = line[3:].strip()
+            elif function in totals and line[0].isdigit():
+                totals[function] += sum(map(int, line.split()[1:]))
+    return list(totals.values()), out.strip()
 
 
-def count(operation):
+def count(operation, prefix=()):
     """The instructions of the sender and of the receiver, and the ICRC variant."""
-    manner = "lone" if operation == "lone" else "burst"
-    (sender, variant), (receiver, _) = (collect(f"{side}_{manner}", "bursts", operation, MESSAGES)
-                                        for side in ("send", "receive"))
+    manner = "alone" if operation == "lone" else "burst"
+    (sender, receiver), variant = collect([f"send_{manner}", f"receive_{manner}"], "bursts",
+                                          operation, MESSAGES, prefix=prefix)
     return sender / MESSAGES, receiver / MESSAGES, variant
 
 
 def guest_round(kind, foreign, own):
-    return collect("guest_round", "foreign", kind, foreign, own, ROUNDS)[0] / ROUNDS
+    return collect(["guest_round"], "foreign", kind, foreign, own, ROUNDS)[0][0] / ROUNDS
 
 
 def report_guest():
@@ -42,12 +51,18 @@ def report_guest():
               f"{mixed:.1f} behind a packet of Rove's", flush=True)
 
 
-def report():
-    print("Instructions for each 64 B message on loop, with its post and completion")
+def report_link(link, prefix=()):
+    print(f"Instructions for each 64 B message on {link}, with its post and completion")
     for operation in "send", "write":
-        sender, receiver, variant = count(operation)
+        sender, receiver, variant = count(operation, prefix)
         print(f"  {operation.upper():<6} sender {sender:.0f}, receiver {receiver:.0f}, "
               f"in bursts of 32, with the {variant} ICRC", flush=True)
-    sender, receiver, _ = count("lone")
+    sender, receiver, _ = count("lone", prefix)
     print(f"  A lone SEND: {sender:.0f} from its post to its frame, {receiver:.0f} from its frame "
           "to its completion")
+
+
+def report():
+    report_link("loop")
+    if (BUILD / "test/hca/libhca_model.so").exists():
+        report_link("mlx5dv:, without the model's own", MODEL)

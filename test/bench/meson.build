@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 executable('bare', 'bare.c', 'bare_echo.c', 'bare_stream.c',
     dependencies: [rove_internal, support, app_dep, dependency('libisal')])
-bursts = executable('bursts', 'bursts.c', dependencies: [rove_dep, app_dep])
+bursts = executable('bursts', 'bursts.c', dependencies: [rove_dep, app_dep, support,
+    rove_internal.partial_dependency(compile_args: true, includes: true)])
 executable('tcp_connect', 'tcp_connect.c', dependencies: support)
 executable('paging', 'paging.c', dependencies: [rove_internal, support])
 executable('distance', 'distance.c', dependencies: [threads, support])
@@ -13,8 +14,10 @@ executable('channel', 'channel.c', dependencies: [rove_dep, dpdk, app_dep, objec
 executable('send_echo', 'send_echo.c', dependencies: [rove_dep, dpdk, objects])
 
 # The counts are those of Debian 12's compiler. Callgrind cannot run a sanitized program.
-if not sanitized and host_machine.cpu_family() == 'x86_64' and \
-        cc.get_id() == 'gcc' and cc.version().startswith('12.')
-    test('counts', pytest, args: [pytest_args, files('test_counts.py')], depends: bursts,
+counts_apply = not sanitized and host_machine.cpu_family() == 'x86_64' and \
+    cc.get_id() == 'gcc' and cc.version().startswith('12.')
+counts_test = files('test_counts.py')
+if counts_apply
+    test('counts', pytest, args: [pytest_args, counts_test, '-k', 'not adapter'], depends: bursts,
         suite: 'unit', kwargs: tap)
 endif

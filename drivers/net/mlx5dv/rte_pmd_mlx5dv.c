@@ -2,7 +2,8 @@
 /* The driver's own API: finds the port, and passes each call on. */
 
 #include "rte_pmd_mlx5dv.h"
-#include "port.h"
+#include "rxq.h"
+#include "txq.h"
 
 static struct mdv_port *
 find_port(uint16_t port_id)
@@ -93,4 +94,43 @@ rte_pmd_mlx5dv_dm_read(uint16_t port_id, void *dst, const void *src, size_t len)
 	struct mdv_port *port = find_port(port_id);
 
 	return port != NULL ? mdv_dm_read(&port->device_memory, dst, src, len) : -ENODEV;
+}
+
+int
+rte_pmd_mlx5dv_tx_direct(uint16_t port_id, uint16_t queue_id, struct rte_pmd_mlx5dv_txq **queue)
+{
+	const struct rte_eth_dev_data *data;
+	struct mdv_txq *txq;
+
+	if (find_port(port_id) == NULL)
+		return -ENODEV;
+	data = rte_eth_devices[port_id].data;
+	if (!data->dev_started || queue_id >= data->nb_tx_queues || queue == NULL)
+		return -EINVAL;
+	txq = data->tx_queues[queue_id];
+	if (!txq->multi_packet || txq->max_frame < RTE_PMD_MLX5DV_MAX_DIRECT_LEN)
+		return -ENOTSUP;
+	*queue = (struct rte_pmd_mlx5dv_txq *)txq;
+	return 0;
+}
+
+int
+rte_pmd_mlx5dv_rx_direct(uint16_t port_id, uint16_t queue_id, struct rte_pmd_mlx5dv_rxq **queue)
+{
+	const struct rte_eth_dev_data *data;
+	struct mdv_rxq *rxq;
+
+	if (find_port(port_id) == NULL)
+		return -ENODEV;
+	data = rte_eth_devices[port_id].data;
+	if (!data->dev_started || queue_id >= data->nb_rx_queues || queue == NULL)
+		return -EINVAL;
+	rxq = data->rx_queues[queue_id];
+	if (!rxq->vector)
+		return -ENOTSUP;
+	if (rxq->running && (rxq->consumed != 0 || rxq->posted != rxq->wqe_count))
+		return -EBUSY;
+	rxq->direct = true;
+	*queue = (struct rte_pmd_mlx5dv_rxq *)rxq;
+	return 0;
 }

@@ -6,7 +6,8 @@
 
 /**
  * @file
- * Every function returns 0 or a negative errno: -ENODEV if the port is not a net_mlx5dv port.
+ * A function that takes a port returns 0 or a negative errno: -ENODEV if the port is not a
+ * net_mlx5dv port.
  * Those that handle memory may be called from any thread while lcores forward.
  */
 
@@ -74,6 +75,73 @@ int rte_pmd_mlx5dv_dm_write(uint16_t port_id, void *dst, const void *src, size_t
 
 /** Copies from device memory. Otherwise like rte_pmd_mlx5dv_dm_write(). */
 int rte_pmd_mlx5dv_dm_read(uint16_t port_id, void *dst, const void *src, size_t len);
+
+/**
+ * @name Frames without mbufs
+ * A queue's handle is valid until the port stops. As with the burst functions, only one thread at a
+ * time may use a queue. The statistics count these frames like any others.
+ * @{
+ */
+
+struct rte_mbuf;
+struct rte_pmd_mlx5dv_txq;
+struct rte_pmd_mlx5dv_rxq;
+
+/** The longest frame that rte_pmd_mlx5dv_tx_reserve() takes. */
+#define RTE_PMD_MLX5DV_MAX_DIRECT_LEN 256
+
+/**
+ * Gives the handle of a started port's transmit queue. The queue still takes mbufs too.
+ *
+ * @return -ENOTSUP if the queue has no multi-packet WQEs, or its MTU is too small.
+ */
+int rte_pmd_mlx5dv_tx_direct(uint16_t port_id, uint16_t queue_id,
+			     struct rte_pmd_mlx5dv_txq **queue);
+
+/**
+ * Gives room for a frame inside the send ring. The frame gets no offloads, and has to be complete
+ * by the next rte_pmd_mlx5dv_tx_flush(), or ethdev call on the queue. Mbufs that are sent before
+ * the flush follow it, and share its doorbell.
+ *
+ * @return NULL if the ring is full or stopped, or if @p len is under 14 or over
+ * RTE_PMD_MLX5DV_MAX_DIRECT_LEN.
+ */
+void *rte_pmd_mlx5dv_tx_reserve(struct rte_pmd_mlx5dv_txq *queue, uint32_t len);
+
+/** Sends the reserved frames, in order and with one doorbell. */
+void rte_pmd_mlx5dv_tx_flush(struct rte_pmd_mlx5dv_txq *queue);
+
+/** A received frame, in the receive ring's own buffer. */
+struct rte_pmd_mlx5dv_frame {
+	const uint8_t *data;
+	uint32_t len;
+};
+
+/**
+ * Makes a started port's receive queue lend its buffers, and gives its handle. Until the port
+ * stops, rte_eth_rx_burst() must not be called on the queue.
+ *
+ * @return -ENOTSUP unless the queue uses the vector path, -EBUSY if it has already given mbufs.
+ */
+int rte_pmd_mlx5dv_rx_direct(uint16_t port_id, uint16_t queue_id,
+			     struct rte_pmd_mlx5dv_rxq **queue);
+
+/**
+ * Gives up to @p max frames, and returns their number. They stay valid until the next call, or
+ * until the queue stops.
+ */
+uint16_t rte_pmd_mlx5dv_rx_frames(struct rte_pmd_mlx5dv_rxq *queue,
+				  struct rte_pmd_mlx5dv_frame *frames, uint16_t max);
+
+/**
+ * Takes the buffer that holds @p addr out of the ring, so that its frame stays valid until the
+ * caller frees the mbuf. The mbuf's lengths are 0.
+ *
+ * @return NULL if the latest frames have no such buffer, or if the pool has none to replace it.
+ */
+struct rte_mbuf *rte_pmd_mlx5dv_rx_keep(struct rte_pmd_mlx5dv_rxq *queue, const void *addr);
+
+/** @} */
 
 #ifdef __cplusplus
 }

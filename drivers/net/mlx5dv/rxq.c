@@ -274,7 +274,7 @@ static void
 forget_posted(struct mdv_rxq *rxq)
 {
 	/* The vector path leaves the entries of the mbufs that it has handed over as they are. */
-	if (rxq->vector)
+	if (rxq->vector && !rxq->direct)
 		for (uint32_t i = rxq->posted; i != rxq->consumed + rxq->wqe_count; i++)
 			rxq->mbufs[i & (rxq->wqe_count - 1)] = NULL;
 	for (unsigned int i = 0; i < rxq->mbuf_count; i++) {
@@ -298,6 +298,7 @@ mdv_rxq_close(struct mdv_rxq *rxq)
 	rte_free(rxq->buffers);
 	rxq->buffers = NULL;
 	forget_posted(rxq);
+	rxq->direct = false;
 	if (rxq->pool_chunks > 0)
 		rte_mempool_mem_iter(rxq->pool, unregister_chunk, rxq);
 	rxq->pool_chunks = 0;
@@ -423,6 +424,11 @@ mdv_rxq_recover(struct mdv_rxq *rxq, const struct mdv_cqe *error)
 	ret = halt(rxq);
 	if (ret == 0)
 		ret = run(rxq);
+	/* Nothing would fill the rest of a direct queue's ring later. */
+	if (ret == 0 && rxq->direct && rxq->posted != rxq->wqe_count) {
+		rxq->running = false;
+		ret = -ENOMEM;
+	}
 	if (ret != 0)
 		MDV_LOG(ERR, "%s: receive queue %u stays down: %s; restart the port", name,
 			rxq->index, strerror(-ret));
@@ -466,6 +472,7 @@ mdv_rx_burst_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_
 	if (rxq == NULL)
 		return -EINVAL;
 	snprintf(mode->info, sizeof(mode->info), "%s%s",
+		 rxq->direct   ? "Direct" :
 		 rxq->vector   ? "Vector" :
 		 rxq->striding ? "Multi-packet" :
 				 "Scalar",

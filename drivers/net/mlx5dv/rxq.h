@@ -44,6 +44,7 @@ struct mdv_rxq {
 	uint16_t buffer_bytes;
 	uint8_t log_chain; /* A frame may take 1 << log_chain mbufs, and a plain WQE has so many. */
 	bool vector;
+	bool direct;   /* It lends its buffers, and hands no mbufs over. */
 	bool striding; /* Multi-packet WQEs. Their buffers are not mbufs. */
 	bool running;
 	bool sees_tunnels; /* A rule with inner RSS has steered to this queue. */

@@ -78,12 +78,14 @@ int
 mdv_tx_descriptor_status(void *queue, uint16_t offset)
 {
 	struct mdv_txq *txq = queue;
+	uint16_t used;
 
 	if (offset >= txq->mbuf_count)
 		return -EINVAL;
 	mdv_tx_complete(txq);
+	/* Frames that were built in their WQEs hold no mbufs, and together count as one. */
+	used = (uint16_t)(txq->head.mbufs - txq->tail.mbufs) ?:
+							       txq->head.blocks != txq->tail.blocks;
 	/* The offset counts from the head, so the descriptors in use come last. */
-	return offset < txq->mbuf_count - (uint16_t)(txq->head.mbufs - txq->tail.mbufs) ?
-		       RTE_ETH_TX_DESC_DONE :
-		       RTE_ETH_TX_DESC_FULL;
+	return offset < txq->mbuf_count - used ? RTE_ETH_TX_DESC_DONE : RTE_ETH_TX_DESC_FULL;
 }

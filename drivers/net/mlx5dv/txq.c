@@ -152,6 +152,7 @@ forget_posted(struct mdv_txq *txq)
 {
 	mdv_tx_free_until(txq, txq->head.mbufs);
 	txq->head = txq->asked = txq->tail = (struct mdv_tx_mark){0};
+	txq->direct = (struct mdv_tx_direct){0};
 	txq->running = false;
 }
 

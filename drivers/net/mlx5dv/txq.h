@@ -36,6 +36,13 @@ struct mdv_tx_mark {
 	uint16_t mbufs;
 };
 
+/* The multi-packet WQE at the head, while the application builds frames in it. */
+struct mdv_tx_direct {
+	uint8_t *next; /* Where the next inline segment goes, or NULL if no WQE is open. */
+	uint32_t room;
+	uint32_t wqes; /* Committed since the last doorbell. */
+};
+
 /* The indexes run freely, and wrap as the adapter's 16-bit WQE counter does. */
 struct mdv_txq {
 	uint8_t *ring;
@@ -57,6 +64,7 @@ struct mdv_txq {
 	bool running;
 	uint32_t qpn_shifted;
 	uint64_t offload_flags; /* The ol_flags that this queue acts on. */
+	struct mdv_tx_direct direct;
 
 	volatile rte_be32_t *record;
 	uint8_t *doorbell;
@@ -141,6 +149,10 @@ void mdv_txq_recover(struct mdv_txq *txq, const struct mdv_cqe *error);
 /* tx.c */
 uint16_t mdv_tx_burst(void *queue, struct rte_mbuf **pkts, uint16_t count);
 int mdv_tx_done_cleanup(void *queue, uint32_t wanted);
+
+/* tx_direct.c */
+/* Commits the WQE that the application is filling, if there is one. */
+void mdv_tx_direct_close(struct mdv_txq *txq);
 
 /* tx_offload.c */
 uint64_t mdv_tx_offload_flags(uint64_t offloads);

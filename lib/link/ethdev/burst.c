@@ -20,6 +20,14 @@ likely_data(struct rte_mbuf *mbuf)
 	return (uint8_t *)(mbuf + 1) + RTE_PKTMBUF_HEADROOM;
 }
 
+void
+rv_ethdev_free_released(struct rv_rx_burst *rx)
+{
+	rte_mempool_put_bulk(rx->own_pool, (void **)rx->released, rx->released_count);
+	rx->kept_count -= rx->released_count;
+	rx->released_count = 0;
+}
+
 /* Closes the gaps that kept mbufs have left in the burst, and frees those that were released. */
 static __rte_noinline void
 settle_kept(struct rv_rx_burst *rx)
@@ -30,9 +38,7 @@ settle_kept(struct rv_rx_burst *rx)
 		if (rx->mbufs[i] != NULL)
 			rx->mbufs[count++] = rx->mbufs[i];
 	rx->count = count;
-	rte_mempool_put_bulk(rx->own_pool, (void **)rx->released, rx->released_count);
-	rx->kept_count -= rx->released_count;
-	rx->released_count = 0;
+	rv_ethdev_free_released(rx);
 }
 
 static __rte_noinline void

@@ -49,6 +49,8 @@ void rv_ethdev_stop(struct rv_ethdev *ethdev);
 int rv_ethdev_close(struct rv_link *link);
 
 unsigned int rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames);
+/* Frees the received mbufs that reorder buffers have finished with. */
+void rv_ethdev_free_released(struct rv_rx_burst *rx);
 uint8_t *rv_ethdev_reserve(struct rv_tx_ops *tx_ops, uint32_t qpn, uint32_t len);
 bool rv_ethdev_flush(struct rv_link *link);
 void rv_ethdev_count(struct rv_link *link);

@@ -85,6 +85,9 @@ start(struct rv_adapter *adapter, const struct rv_link_attr *attr, bool own_cloc
 		return ret;
 	rv_adapter_add_dma(adapter);
 	rv_adapter_add_steering(adapter);
+	/* Software RSS passes mbufs among workers, and a tunnel's flow rules need their fields. */
+	if (!ethdev->base.link.shared && !interface->underlay)
+		rv_adapter_add_direct(adapter);
 	return own_clock ? rv_adapter_add_clock(adapter) : 0;
 }
 

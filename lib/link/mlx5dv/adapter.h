@@ -7,9 +7,12 @@
 
 #include "link/ethdev/ethdev.h"
 
+/* clang-format off */
 #define RV_DRIVER_CALLS(X) \
-	X(get_info)        \
-	X(take_udp_port) X(mem_register) X(mem_unregister) X(dm_alloc) X(dm_free) X(dm_write)
+	X(get_info) X(take_udp_port) X(mem_register) X(mem_unregister) \
+	X(dm_alloc) X(dm_free) X(dm_write) \
+	X(tx_direct) X(tx_reserve) X(tx_flush) X(rx_direct) X(rx_frames) X(rx_keep)
+/* clang-format on */
 #define RV_DRIVER_MEMBER(name) typeof(rte_pmd_mlx5dv_##name) *(name);
 
 /* The driver's own API. */
@@ -24,6 +27,10 @@ struct rv_adapter {
 	struct rte_pmd_mlx5dv_info info;
 	bool shared_with_kernel;
 	struct rte_flow *encap_rule, *decap_rule; /* or NULL; freed with the port */
+
+	/* For frames without mbufs. Each is NULL if its direction uses only mbufs. */
+	struct rte_pmd_mlx5dv_txq *txq;
+	struct rte_pmd_mlx5dv_rxq *rxq;
 
 	struct rv_dma dma;
 	uint64_t last_requested; /* the last pinned buffer whose completion was asked for */
@@ -48,7 +55,19 @@ int rv_driver_probe(struct rv_driver *driver, const char *ibdev, uint16_t *port)
 /* Each of these adds a feature to the link of a started port. */
 void rv_adapter_add_dma(struct rv_adapter *adapter);
 void rv_adapter_add_steering(struct rv_adapter *adapter);
+void rv_adapter_add_direct(struct rv_adapter *adapter);
 int rv_adapter_add_clock(struct rv_adapter *adapter);
+
+/* As rv_ethdev_flush(), and for the frames in the send ring too. */
+static inline bool
+rv_adapter_send(struct rv_adapter *adapter)
+{
+	bool waiting = rv_ethdev_flush(&adapter->ethdev.base.link);
+
+	if (adapter->txq != NULL)
+		adapter->driver.tx_flush(adapter->txq);
+	return waiting;
+}
 
 /* Gives the frames that are queued, such as a last ACK, the time to leave. */
 void rv_adapter_drain(struct rv_adapter *adapter);

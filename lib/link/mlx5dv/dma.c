@@ -21,7 +21,7 @@ flush(struct rv_link *link)
 {
 	struct rv_adapter *adapter = rv_adapter_of(link);
 	struct rv_mbuf_link *self = rv_mbuf_link_of(link);
-	bool waiting = rv_ethdev_flush(link);
+	bool waiting = rv_adapter_send(adapter);
 
 	if (unlikely(adapter->last_requested != self->last_attached)) {
 		rte_eth_tx_done_cleanup(self->port, self->queue, 0);
@@ -55,7 +55,7 @@ keep_waiting(struct rv_mbuf_link *self, struct wait *wait)
 			return false;
 		sched_yield();
 	}
-	rv_ethdev_flush(&self->link);
+	rv_adapter_send(rv_adapter_of(&self->link));
 	rte_eth_tx_done_cleanup(self->port, self->queue, 0);
 	return true;
 }
@@ -84,6 +84,7 @@ rv_adapter_drain(struct rv_adapter *adapter)
 
 	if (rte_eth_tx_queue_info_get(self->port, self->queue, &queue) != 0)
 		return;
+	rv_adapter_send(adapter);
 	while (rte_eth_tx_descriptor_status(self->port, self->queue, queue.nb_desc - 1) ==
 		       RTE_ETH_TX_DESC_FULL &&
 	       keep_waiting(self, &wait))

@@ -109,6 +109,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'link/mlx5dv/steering.c',
     'link/mlx5dv/sysfs.c',
     'link/port_sharing.c',
+    'link/shm/inbound.c',
     'link/shm/registry.c',
     'link/shm/shm.c',
     'link/udp/errors.c',

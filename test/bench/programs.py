@@ -7,6 +7,7 @@ import os
 import re
 import socket
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -185,6 +186,13 @@ def cmpost(connections):
 
 def idle_qps(count):
     return json.loads(output(on(CPUS[:1], BUILD / "test/bench/idle", count)))
+
+
+def idle_peers(peers, exchanges):
+    """Its peers never leave, so their sockets go into a directory of its own."""
+    with tempfile.TemporaryDirectory() as directory:
+        command = on(CPUS, BUILD / "test/bench/idle_peers", "bench", peers, exchanges, *CPUS)
+        return json.loads(output(command, dict(os.environ, ROVE_SHM_DIR=directory)))
 
 
 def tcp_connect(connections):

@@ -16,7 +16,7 @@
 #include "diag/error.h"
 #include "os/close_on_fork.h"
 
-/* Part of the registry's file name. Raise it with any change to the registry's or ring's layout. */
+/* Part of the registry's file name. Raise it with any layout that older releases cannot use. */
 #define LAYOUT_VERSION 1
 #define REGISTRY_SIZE (RV_SLOTS * sizeof(struct rv_shm_slot))
 #define MAX_DATAGRAMS_AT_ONCE 1024
@@ -119,6 +119,8 @@ open_socket(struct rv_shm_registry *registry)
 	    bind(registry->socket, (struct sockaddr *)&address, sizeof(address)) < 0)
 		return rv_fail_errno("cannot create the socket %s", address.sun_path);
 	slot->sleeper.sleeps = false;
+	for (size_t i = 0; i < RV_SHM_BITMAP_WORDS; i++)
+		slot->parked[i] = 0;
 	slot->answer_epoch = ++slot->epoch;
 	return 0;
 }
@@ -225,8 +227,10 @@ rv_shm_registry_offer(const struct rv_shm_registry *registry, uint32_t slot,
 		return ret;
 	if (posix_fallocate(fd, 0, sizeof(*ring)) == 0)
 		ring = map_ring(fd);
-	if (ring != NULL)
+	if (ring != NULL) {
+		ring->announced = true;
 		ret = send_ring(registry, slot, fd);
+	}
 	close(fd);
 	if (ret == 0)
 		*result = ring;

@@ -15,13 +15,20 @@
 #include "link/shm/ring.h"
 #include "link/sleeper.h"
 
+#define RV_SHM_BITMAP_WORDS (RV_SLOTS / 64)
+
 struct rv_shm_slot {
 	_Alignas(RV_SHM_LINE) _Atomic uint32_t epoch; /* rises when an owner comes or goes */
 	_Atomic uint32_t doorbell; /* rises when a ring is sent to the owner, or abandoned */
 	struct rv_sleeper sleeper;
 	/* The last `doorbell` value that the owner handled. Valid if `answer_epoch == epoch`. */
 	_Atomic uint32_t answered, answer_epoch;
+	/* By the writer's slot: the rings that the owner does not poll. See inbound.h. */
+	_Atomic uint64_t parked[RV_SHM_BITMAP_WORDS];
 };
+
+static_assert(sizeof(struct rv_shm_slot) == RV_SHM_LINE,
+	      "the layout is shared with other releases");
 
 struct rv_shm_registry {
 	struct rv_shm_slot *slots;

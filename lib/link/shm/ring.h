@@ -40,6 +40,7 @@ struct rv_shm_staging {
 
 struct rv_shm_ring {
 	_Alignas(2 * RV_SHM_LINE) _Atomic uint32_t released; /* the reader is done up to here */
+	bool announced; /* its writer calls rv_shm_announce(), which that of 0.1.0 does not */
 	_Alignas(2 * RV_SHM_LINE) uint8_t records[RV_SHM_RING_SIZE + RV_MAX_FRAME + RV_SHM_LINE];
 };
 
@@ -132,6 +133,12 @@ rv_shm_zero_ahead(struct rv_shm_writer *writer)
 	while (writer->zeroed - writer->head < RV_SHM_ZERO_AHEAD &&
 	       writer->zeroed - writer->released < RV_SHM_RING_SIZE)
 		rv_shm_zero_length(writer, writer->zeroed);
+}
+
+static inline bool
+rv_shm_is_empty(const struct rv_shm_reader *reader)
+{
+	return atomic_load(&rv_shm_record_at(reader->ring, reader->tail)->len) == 0;
 }
 
 /* Takes up to `max` frames. A length that no writer of ours would store is cut short. */

@@ -5,10 +5,9 @@
 
 #include <errno.h>
 
+#include "link/shm/inbound.h"
 #include "os/coarse_clock.h"
 
-/* A slot's last owner may leave frames unread while its next one already writes. */
-#define MAX_INBOUND (2 * RV_SLOTS)
 /*
  * A reader that makes no room for this long is paused or dead. Its frames are then dropped, as a
  * network would drop them, so that its QPs time out and datagrams for others can pass.
@@ -26,12 +25,6 @@ struct outbound {
 	uint64_t offer_failed; /* when creating or sending a ring last failed */
 };
 
-struct inbound {
-	struct rv_shm_reader reader;
-	struct rv_shm_origin origin;
-	bool abandoned;
-};
-
 struct shm {
 	struct rv_link link;
 	/* The record being filled. The next reserve() or flush() publishes it. */
@@ -42,10 +35,9 @@ struct shm {
 	uint64_t accept_failed; /* when accepting a ring last failed; 0 after a success */
 	unsigned int polls_left;
 	bool busy; /* the last receive() found frames */
-	unsigned int inbound_count, first_inbound;
 	struct rv_shm_staging staging;
 	struct rv_shm_registry registry;
-	struct inbound inbound[MAX_INBOUND];
+	struct rv_shm_inbound inbound;
 	struct outbound outbound[RV_SLOTS];
 	uint32_t broadcast_len; /* of the frame in `scratch`, if it is a broadcast */
 	uint8_t scratch[RV_MAX_FRAME];
@@ -54,13 +46,16 @@ struct shm {
 static inline void
 publish(struct shm *shm)
 {
+	struct rv_shm_slot *reader = &shm->registry.slots[shm->building_slot];
+
 	if (shm->staged) {
 		rv_shm_copy_staged(shm->building, &shm->staging, shm->building_len);
 		shm->staged = false;
 	}
 	rv_shm_publish(shm->building, shm->building_len);
 	shm->building = NULL;
-	if (rv_sleeper_needs_waking(&shm->registry.slots[shm->building_slot].sleeper))
+	rv_shm_announce(reader, shm->link.slot);
+	if (rv_sleeper_needs_waking(&reader->sleeper))
 		rv_shm_registry_wake(&shm->registry, shm->building_slot);
 }
 
@@ -213,12 +208,13 @@ accept_rings(struct shm *shm)
 {
 	int ret = 0;
 
-	while (ret == 0 && shm->inbound_count < MAX_INBOUND) {
-		struct inbound in = {0};
+	while (ret == 0 && shm->inbound.count < RV_SHM_MAX_INBOUND) {
+		struct rv_shm_origin origin;
+		struct rv_shm_ring *ring;
 
-		ret = rv_shm_registry_accept(&shm->registry, &in.origin, &in.reader.ring);
+		ret = rv_shm_registry_accept(&shm->registry, &origin, &ring);
 		if (ret == 0)
-			shm->inbound[shm->inbound_count++] = in;
+			rv_shm_inbound_add(&shm->inbound, ring, origin);
 	}
 	shm->accept_failed = ret != -ENOENT ? rv_coarse_ms() : 0;
 }
@@ -239,64 +235,21 @@ handle_doorbell(struct shm *shm)
 	accept_rings(shm);
 	if (shm->accept_failed == 0)
 		own->answered = shm->doorbell = doorbell;
-	for (unsigned int i = 0; i < shm->inbound_count; i++) {
-		struct inbound *in = &shm->inbound[i];
-
-		in->abandoned = shm->registry.slots[in->origin.slot].epoch != in->origin.epoch ||
-				!rv_shm_registry_is_owned(&shm->registry, in->origin.slot);
-	}
-}
-
-static __rte_cold void
-drop_inbound(struct shm *shm, struct inbound *in)
-{
-	rv_shm_ring_unmap(in->reader.ring);
-	*in = shm->inbound[--shm->inbound_count];
-}
-
-/* Reads the rings round-robin, starting from a different one in each call. */
-static __rte_noinline unsigned int
-read_rings(struct shm *shm, struct rv_frame *frames, unsigned int max)
-{
-	struct inbound *drained = NULL;
-	unsigned int count = 0;
-
-	if (++shm->first_inbound >= shm->inbound_count)
-		shm->first_inbound = 0;
-	for (unsigned int i = 0, at = shm->first_inbound; i < shm->inbound_count; i++) {
-		struct inbound *in = &shm->inbound[at];
-		unsigned int taken;
-
-		rv_shm_release(&in->reader);
-		taken = rv_shm_read(&in->reader, frames + count, max - count);
-		if (unlikely(in->abandoned) && taken == 0 && count < max)
-			drained = in;
-		count += taken;
-		if (++at == shm->inbound_count)
-			at = 0;
-	}
-	if (unlikely(drained != NULL))
-		drop_inbound(shm, drained);
-	return count;
+	rv_shm_inbound_find_abandoned(&shm->inbound, &shm->registry);
 }
 
 static unsigned int
 shm_receive(struct rv_link *link, struct rv_frame *frames)
 {
 	struct shm *shm = container_of(link, struct shm, link);
-	struct rv_shm_slot *own = &shm->registry.slots[link->slot];
+	struct rv_shm_slot *own = shm->inbound.own;
 	/* After an empty poll, read one frame only: looking for a second adds a cache miss. */
 	unsigned int max = shm->busy ? RV_BURST : 1, count;
 
 	rv_sleeper_poll(&own->sleeper, &shm->polls_left);
 	if (unlikely(atomic_load_explicit(&own->doorbell, memory_order_relaxed) != shm->doorbell))
 		handle_doorbell(shm);
-	if (likely(shm->inbound_count == 1 && !shm->inbound[0].abandoned)) {
-		rv_shm_release(&shm->inbound[0].reader);
-		count = rv_shm_read(&shm->inbound[0].reader, frames, max);
-	} else {
-		count = read_rings(shm, frames, max);
-	}
+	count = rv_shm_inbound_read(&shm->inbound, frames, max);
 	shm->busy = count > 0;
 	return count;
 }
@@ -311,10 +264,12 @@ static bool
 shm_arm(struct rv_link *link)
 {
 	struct shm *shm = container_of(link, struct shm, link);
+	bool fenced;
 
 	accept_rings(shm);
-	return rv_sleeper_arm(&shm->registry.slots[link->slot].sleeper, &shm->polls_left) &&
-	       shm->accept_failed == 0;
+	fenced = rv_sleeper_arm(&shm->inbound.own->sleeper, &shm->polls_left);
+	rv_shm_inbound_sweep(&shm->inbound);
+	return fenced && shm->accept_failed == 0;
 }
 
 static enum rv_ping
@@ -358,8 +313,7 @@ shm_close(struct rv_link *link)
 {
 	struct shm *shm = container_of(link, struct shm, link);
 
-	for (unsigned int i = 0; i < shm->inbound_count; i++)
-		rv_shm_ring_unmap(shm->inbound[i].reader.ring);
+	rv_shm_inbound_close(&shm->inbound);
 	for (unsigned int slot = 0; slot < RV_SLOTS; slot++)
 		rv_shm_ring_unmap(shm->outbound[slot].writer.ring);
 	rv_shm_registry_leave(&shm->registry);
@@ -380,6 +334,7 @@ rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **
 		shm_close(&shm->link);
 		return ret;
 	}
+	shm->inbound.own = &shm->registry.slots[shm->registry.own];
 	shm->link = (struct rv_link){
 		.tx_ops.reserve = shm_reserve,
 		.receive = shm_receive,

@@ -172,6 +172,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'transport/rc/state.c',
     'transport/rc/timer.c',
     'transport/rc/tx_batch.c',
+    'transport/rc/tx_middle.c',
     'transport/rc/xrc.c',
     'transport/rc/xrc_relay.c',
     'transport/uc/requester.c',

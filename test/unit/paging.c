@@ -263,6 +263,38 @@ PAGING_TEST(a_buffer_that_is_lost_before_it_is_sent_again_fails_its_request, 0)
 	expect_named(sge);
 }
 
+/* Its first packets come from a good page, and the fault is in a run of middle packets. */
+static struct rove_sge
+half_lost(void)
+{
+	struct rove_sge sge = damaged(ABSENT, 2 * MTU);
+
+	return (struct rove_sge){sge.addr - 4 * MTU, 6 * MTU, sge.lkey};
+}
+
+static void
+expect_four_packets(uint8_t first, uint8_t middle)
+{
+	settle();
+	for (unsigned int psn = 0; psn < 4; psn++)
+		expect(psn == 0 ? first : middle, psn);
+	expect_spoiled_frame();
+}
+
+PAGING_TEST(a_long_message_is_sent_up_to_its_lost_page, 0)
+{
+	struct rove_sge sge = half_lost();
+
+	GIVE(RV_READ_REQUEST, AT(sge), .dma_len = sge.length);
+	expect_four_packets(RV_READ_RESPONSE_FIRST, RV_READ_RESPONSE_MIDDLE);
+	expect_answer(RV_NAK_REMOTE_ACCESS, 4);
+	expect_named((struct rove_sge){sge.addr + 4 * MTU, 0, sge.lkey});
+	sge = half_lost();
+	POST(1, ROVE_WR_SEND, LIST(sge));
+	expect_four_packets(RV_SEND_FIRST, RV_SEND_MIDDLE);
+	expect_completion(1, ROVE_WC_LOC_PROT_ERR);
+}
+
 PAGING_TEST(a_batch_is_sent_up_to_the_request_whose_page_is_lost, 0)
 {
 	struct rove_sge list[5];

@@ -4,6 +4,7 @@
 #include "transport/rc/requester.h"
 #include "mem/payload.h"
 #include "queue/segment.h"
+#include "transport/rc/tx_middle.h"
 
 static bool
 wait_for_progress(struct rv_rc *rc)
@@ -270,6 +271,43 @@ send_short(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint16_t operation)
 			 payload, NULL);
 }
 
+/* The middle packets that may leave now, up to the next that asks for an ACK. */
+static uint32_t
+middles_ahead(const struct rv_rc *rc, const struct rv_send_wqe *wqe)
+{
+	const struct rv_requester *req = &rc->req;
+	uint32_t left = rv_rc_packets(rc, wqe->length) - (req->next - req->cursor_psn) - 1;
+
+	if (req->next == req->cursor_psn || req->next != req->unsent ||
+	    rv_wr_kinds[wqe->opcode].class != RV_WR_DATA ||
+	    (wqe->flags & (ROVE_SEND_INLINE | ROVE_SEND_MBUF | RV_SEND_XRC)) ||
+	    rc->qp.ctx->tx_ops->attaches == RV_ATTACHES_PINNED)
+		return 0;
+	left = RTE_MIN(left, req->window - (req->next - req->unacked));
+	return RTE_MIN(left, -req->next & req->ack_mask);
+}
+
+/* As send_some(), for all that is not a short SEND or WRITE. */
+static __rte_noinline uint32_t
+send_long(struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t budget)
+{
+	struct rv_requester *req = &rc->req;
+	uint32_t offset = (req->next - req->cursor_psn) << rc->qp.mtu_shift;
+	struct rv_middles run = {.psn = req->next,
+				 .count = RTE_MIN(middles_ahead(rc, wqe), budget)};
+
+	if (run.count >= RV_RC_MIN_MIDDLES)
+		run.payload = rv_list_direct(rc->qp.pd, wqe->sge, offset,
+					     run.count << rc->qp.mtu_shift, RV_ACCESS_LOCAL_READ);
+	if (run.payload == NULL)
+		return rv_rc_send_any(rc, wqe);
+	run.opcode = rv_data_opcodes[wqe->opcode][false][false];
+	if (unlikely(!rv_rc_send_middles(&rc->qp, &run)))
+		rv_wqe_note_fault(rc->qp.pd, wqe, offset);
+	req->unsent = req->next += run.count;
+	return run.count;
+}
+
 /* Returns the number of packets that it has sent. */
 static __rte_always_inline uint32_t
 send_some(struct rv_rc *rc, uint32_t budget)
@@ -279,7 +317,7 @@ send_some(struct rv_rc *rc, uint32_t budget)
 
 	if (unlikely(wqe->length > rc->req.longest_short ||
 		     (wqe->flags & (ROVE_SEND_FENCE | ROVE_SEND_MBUF | RV_SEND_XRC))))
-		return rv_rc_send_any(rc, wqe);
+		return send_long(rc, wqe, budget);
 	if (rc->qp.sq_end - rc->req.cursor >= RV_RC_MIN_BATCH &&
 	    (count = rv_rc_send_batch(rc, budget)) > 0)
 		return count;

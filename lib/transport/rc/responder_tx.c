@@ -6,6 +6,7 @@
 #include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/tx_middle.h"
 #include "transport/rc/xrc.h"
 
 /* By whether the packet is the reply's first, and whether it is its last. */
@@ -185,6 +186,26 @@ send_reply_slow(struct rv_rc *rc, struct rv_reply *reply)
 	return true;
 }
 
+/* Sends a run of a READ's middle responses if it can, and returns their number. */
+static uint32_t
+send_middle_responses(struct rv_rc *rc, struct rv_reply *reply, uint32_t budget)
+{
+	struct rv_range range = {reply->va, reply->length, reply->rkey, ROVE_ACCESS_REMOTE_READ};
+	struct rv_middles run = {.psn = reply->psn,
+				 .count = RTE_MIN((reply->length - 1) >> rc->qp.mtu_shift, budget),
+				 .opcode = rc->qp.service | RV_READ_RESPONSE_MIDDLE};
+
+	if (run.count < RV_RC_MIN_MIDDLES ||
+	    (run.payload = rv_direct(pd_of(rc, reply), range)) == NULL)
+		return 0;
+	if (unlikely(!rv_rc_send_middles(&rc->qp, &run)))
+		rv_key_note_fault(pd_of(rc, reply), reply->rkey);
+	reply->psn += run.count;
+	reply->va += run.count << rc->qp.mtu_shift;
+	reply->length -= run.count << rc->qp.mtu_shift;
+	return run.count;
+}
+
 /* Returns true once none is owed. */
 static __rte_noinline bool
 send_replies(struct rv_rc *rc, unsigned int budget)
@@ -196,6 +217,8 @@ send_replies(struct rv_rc *rc, unsigned int budget)
 		bool slow = reply->to_resend != 0 || (rc->req.slow_reasons & RV_SLOW_PACE) ||
 			    needs_digest(rc, reply);
 
+		if (reply->owed && reply->begun && !slow)
+			budget -= send_middle_responses(rc, reply, budget);
 		if (!reply->owed && reply->to_resend == 0)
 			resp->owed++;
 		else if (budget-- == 0 || !(unlikely(slow) ? send_reply_slow(rc, reply) :

@@ -24,7 +24,8 @@ endif
 icrc_sources = files('wire/icrc.c', 'wire/icrc_portable.c')
 icrc_variants = {
     'x86_64': {
-        'pclmul': ['-msse4.1', '-mpclmul'],
+        'sse': ['-msse4.1', '-mpclmul'],
+        'avx': ['-mavx', '-mpclmul'],
         'vpclmul': ['-mavx2', '-mpclmul', '-mvpclmulqdq'],
         'avx512': ['-mavx512bw', '-mavx512vl', '-mpclmul', '-mvpclmulqdq'],
     },

@@ -19,8 +19,8 @@ struct rv_discovery {
 };
 
 /*
- * Takes a frame that rv_parse() found not to be RoCE. Returns RV_NEIGHBOUR_PACKETS, or the
- * reason to drop it.
+ * Takes a frame that rv_parse_from_link() found not to be RoCE. Returns RV_NEIGHBOUR_PACKETS, or
+ * the reason to drop it.
  */
 enum rv_counter rv_discovery_parse(const uint8_t *frame, uint32_t len,
 				   const struct rv_packet *packet, struct rv_discovery *message);

@@ -195,20 +195,6 @@ rv_wq_post_send(struct rv_wq *sq, const struct rove_send_wr *wr, uint16_t flags)
 unsigned int rv_wq_post_plain(struct rv_wq *sq, const struct rove_send_wr *wr, unsigned int count,
 			      uint16_t flags);
 
-/* Returns how many it has queued, or the error of the first. */
-static __rte_always_inline int
-rv_wq_post_sends(struct rv_wq *sq, const struct rove_send_wr *wr, unsigned int count,
-		 uint16_t flags)
-{
-	unsigned int posted =
-		count >= RV_MIN_POST_BURST ? rv_wq_post_plain(sq, wr, count, flags) : 0;
-	int ret = 0;
-
-	while (posted < count && (ret = rv_wq_post_send(sq, &wr[posted], flags)) == 0)
-		posted++;
-	return posted > 0 ? (int)posted : ret;
-}
-
 static __rte_always_inline int
 rv_wq_post_recv(struct rv_wq *rq, const struct rove_recv_wr *wr)
 {

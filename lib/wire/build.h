@@ -123,6 +123,7 @@ struct rv_header_template {
 	struct rv_staging staging;
 	uint32_t crc, frame_len;
 	size_t head_offset;
+	rv_sealer *seal;
 };
 
 static __rte_always_inline void
@@ -132,6 +133,7 @@ rv_header_template_init(struct rv_header_template *header, const struct rv_path 
 	header->crc = rv_put_headers(header->headers, path, head, &header->staging);
 	header->frame_len = rv_frame_len(path, head);
 	header->head_offset = path->head_offset;
+	header->seal = rv_icrc.sealer(RV_ICRC_HEAD_LEN + head->extension_len, head->payload_len);
 }
 
 /* As rv_build(), with `psn` in place of the head's. */
@@ -144,7 +146,7 @@ rv_header_template_build(struct rv_header_template *header, uint8_t *restrict fr
 	else
 		memcpy(frame, header->headers, sizeof(header->headers));
 	header->staging.head[1] = htobe64((uint64_t)head->qpn << 32 | psn);
-	rv_icrc.seal(header->crc, frame + header->head_offset, (const uint8_t *)&header->staging,
+	header->seal(header->crc, frame + header->head_offset, (const uint8_t *)&header->staging,
 		     RV_ICRC_HEAD_LEN + head->extension_len, payload, head->payload_len);
 }
 

@@ -6,7 +6,7 @@
 const struct rv_icrc *const rv_icrc_variants[] = {
 #if defined(__x86_64__)
 	&rv_icrc_avx512,   &rv_icrc_vpclmul,
-	&rv_icrc_pclmul,
+	&rv_icrc_avx,	   &rv_icrc_sse,
 #elif defined(__aarch64__)
 	&rv_icrc_armv8,
 #endif

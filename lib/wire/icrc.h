@@ -22,6 +22,13 @@
 #define RV_ICRC_HEAD_ONES_0 UINT64_C(0xffff0000)
 #define RV_ICRC_HEAD_ONES_1 UINT64_C(0xff)
 
+/*
+ * Ends a frame: stores the head with its extension headers, the payload, the pad, and the ICRC.
+ * That continues `crc` over the very bytes that it stored.
+ */
+typedef void rv_sealer(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len,
+		       const uint8_t *payload, size_t len);
+
 struct rv_icrc {
 	const char *name;
 	bool (*usable)(void);
@@ -30,12 +37,9 @@ struct rv_icrc {
 	 * It has at least a BTH, and the eight bytes before it can be read.
 	 */
 	uint32_t (*packet)(const uint8_t *ip, size_t len, bool ipv6);
-	/*
-	 * Ends a frame: stores the head with its extension headers, the payload, the pad, and the
-	 * ICRC. That continues `crc` over the very bytes that it stored.
-	 */
-	void (*seal)(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len,
-		     const uint8_t *payload, size_t len);
+	rv_sealer *seal;
+	/* Gives the code that seal() runs for these lengths, and which takes no others. */
+	rv_sealer *(*sealer)(size_t head_len, size_t len);
 	/* Continues `crc` over bytes that stay where they are. */
 	uint32_t (*extend)(uint32_t crc, const uint8_t *from, size_t len);
 	/*
@@ -51,7 +55,7 @@ extern const struct rv_icrc *const rv_icrc_variants[];
 /* The best one that this CPU can run. */
 extern struct rv_icrc rv_icrc;
 
-extern const struct rv_icrc rv_icrc_avx512, rv_icrc_vpclmul, rv_icrc_pclmul;
+extern const struct rv_icrc rv_icrc_avx512, rv_icrc_vpclmul, rv_icrc_avx, rv_icrc_sse;
 extern const struct rv_icrc rv_icrc_armv8, rv_icrc_portable;
 
 /*

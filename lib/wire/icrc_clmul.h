@@ -180,19 +180,42 @@ seal_any(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const 
 	seal(crc, to, head, head_len, payload, len);
 }
 
-/* Short SENDs and WRITEs of whole vectors get code of their own, with no test for the rest. */
+/* Short SENDs and WRITEs of whole vectors get straight-line code for each length. */
+/* clang-format off */
+#define SHORT_LENGTHS(X) \
+	X(0) X(16) X(32) X(48) X(64) X(80) X(96) X(112) \
+	X(128) X(144) X(160) X(176) X(192) X(208) X(224) X(240)
+/* clang-format on */
+#define SEALER(head_bytes, bytes)                                                               \
+	static void seal_##head_bytes##_##bytes(uint32_t crc, uint8_t *to, const uint8_t *head, \
+						size_t head_len __attribute__((unused)),        \
+						const uint8_t *payload,                         \
+						size_t len __attribute__((unused)))             \
+	{                                                                                       \
+		seal(crc, to, head, head_bytes, payload, bytes);                                \
+	}
+#define DEFINE_SEALERS(bytes) SEALER(16, bytes) SEALER(32, bytes)
+#define NAME_SEALERS(bytes) {seal_16_##bytes, seal_32_##bytes},
+
+SHORT_LENGTHS(DEFINE_SEALERS)
+
+static inline rv_sealer *
+icrc_sealer(size_t head_len, size_t len)
+{
+	static rv_sealer *const sealers[16][2] = {SHORT_LENGTHS(NAME_SEALERS)};
+
+	if ((len & ~(size_t)240) != 0)
+		return seal_any;
+	if (head_len == 16)
+		return sealers[len / 16][0];
+	return head_len == 32 ? sealers[len / 16][1] : seal_any;
+}
+
 static void
 icrc_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const uint8_t *payload,
 	  size_t len)
 {
-	const size_t whole = len & SHORT / 16 * 16;
-
-	if (whole == len && head_len == 16)
-		seal(crc, to, head, 16, payload, whole);
-	else if (whole == len && head_len == 32)
-		seal(crc, to, head, 32, payload, whole);
-	else
-		seal_any(crc, to, head, head_len, payload, len);
+	icrc_sealer(head_len, len)(crc, to, head, head_len, payload, len);
 }
 
 static uint32_t

@@ -67,4 +67,12 @@ icrc_seal(uint32_t crc, uint8_t *to, const uint8_t *head, size_t head_len, const
 	rv_icrc_put_trailer(to + head_len + len, len, crc_copy(crc, to + head_len, payload, len));
 }
 
+static rv_sealer *
+icrc_sealer(size_t head_len, size_t len)
+{
+	(void)head_len;
+	(void)len;
+	return icrc_seal;
+}
+
 #endif

@@ -178,12 +178,6 @@ rv_parse_from_link(const uint8_t *frame, uint32_t frame_len, bool icrc_checked,
 	return rv_parse_transport((const void *)(udp + 1), len - header_len - sizeof(*udp), packet);
 }
 
-static __rte_always_inline enum rv_counter
-rv_parse(const uint8_t *frame, uint32_t frame_len, struct rv_packet *packet)
-{
-	return rv_parse_from_link(frame, frame_len, false, packet);
-}
-
 /* Whether a switch has marked the packet for congestion. */
 static inline bool
 rv_packet_is_marked(const struct rv_packet *packet)

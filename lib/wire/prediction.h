@@ -84,7 +84,7 @@ rv_headers_match(const struct rv_prediction *prediction, const uint8_t *frame, b
 
 /*
  * Updates `packet`, from which the prediction was made, to describe a new frame of the same length.
- * Returns false, and changes nothing, if the frame needs rv_parse().
+ * Returns false, and changes nothing, if the frame needs rv_parse_from_link().
  */
 static __rte_always_inline bool
 rv_parse_predicted(const struct rv_prediction *prediction, const uint8_t *frame,

@@ -6,7 +6,7 @@ import pytest
 
 MARGIN = 1.03
 # Of the sender and of the receiver.
-COUNTS = {"send": (264, 294), "write": (283, 224), "lone": (655, 719)}
+COUNTS = {"send": (232, 287), "write": (246, 216), "lone": (630, 703)}
 ADAPTER_TO_LOOP = 1.1
 
 

@@ -117,7 +117,7 @@ frame_validate(const uint8_t *data, uint32_t len)
 	struct rv_discovery message;
 	struct rv_packet packet;
 	struct frame fixed;
-	enum rv_counter verdict = rv_parse(data, len, &packet);
+	enum rv_counter verdict = rv_parse_from_link(data, len, false, &packet);
 
 	RULE(verdict == RV_PARSED || verdict == RV_DROP_NOT_ROCE,
 	     "the device sent a frame that it would drop, with counter %d", verdict);

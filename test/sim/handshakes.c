@@ -112,7 +112,8 @@ intercept(const struct link_frame *frame)
 	struct rv_packet packet;
 	unsigned int number;
 
-	if (rv_parse(frame->data, frame->len, &packet) != RV_PARSED || packet.qpn != RV_MAD_QPN)
+	if (rv_parse_from_link(frame->data, frame->len, false, &packet) != RV_PARSED ||
+	    packet.qpn != RV_MAD_QPN)
 		return NULL;
 	number = messages++;
 	CHECK(messages < 100);

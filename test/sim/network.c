@@ -19,7 +19,7 @@ send_copy(struct host *to, const struct link_frame *original, bool late, uint64_
 	frame = test_link_give(&to->link, original->data, original->len, arrival);
 	/* Only RoCE has a CRC above Ethernet's, which would have caught the damage to any other. */
 	if (!network->lossless && rng_chance(network->impairments.corrupt) &&
-	    rv_parse(frame->data, frame->len, &(struct rv_packet){0}) == RV_PARSED)
+	    rv_parse_from_link(frame->data, frame->len, false, &(struct rv_packet){0}) == RV_PARSED)
 		frame->data[rng_between(RTE_ETHER_HDR_LEN, frame->len - 1)] ^= 1
 									       << rng_between(0, 7);
 	else if (rng_chance(network->impairments.mark))
@@ -39,7 +39,7 @@ is_addressee(const struct host *to, const struct host *from, const struct link_f
 		return false;
 	if (!to->link.link.shared)
 		return true;
-	if (rv_parse(frame->data, frame->len, &packet) == RV_PARSED)
+	if (rv_parse_from_link(frame->data, frame->len, false, &packet) == RV_PARSED)
 		return packet.qpn >> RV_SLOT_SHIFT == to->link.link.slot;
 	return !IN6_ARE_ADDR_EQUAL(&to->gids[0], &from->gids[0]);
 }

@@ -136,7 +136,7 @@ check_receives(struct uc_flow *flow)
 	struct rove_wc wc;
 
 	TAILQ_FOREACH(frame, &flow->receiver->link.rx_burst, link)
-		if (rv_parse(frame->data, frame->len, &packet) == RV_PARSED &&
+		if (rv_parse_from_link(frame->data, frame->len, false, &packet) == RV_PARSED &&
 		    packet.qpn == rove_qp_num(flow->responder))
 			model_arrive(flow, rv_psn_distance(flow->psn, packet.psn));
 	for (; flow->received < flow->receives_used; flow->received++) {

@@ -228,7 +228,7 @@ expect_spoiled_frame(void)
 {
 	const struct frame *frame = take_sent();
 
-	assert_int_equal(rv_parse(frame->data, frame->len, &(struct rv_packet){0}),
+	assert_int_equal(rv_parse_from_link(frame->data, frame->len, false, &(struct rv_packet){0}),
 			 RV_DROP_BAD_ICRC);
 }
 

@@ -75,7 +75,8 @@ if platform.machine() == "x86_64" and not os.environ.get("ROVE_SANITIZED"):
         assert best != "portable"
         check("qemu-aarch64", tmp_path / "vectors", best)
 
-    @pytest.mark.parametrize("cpu, variant", [("Nehalem", "portable"), ("Westmere", "pclmulqdq")])
+    @pytest.mark.parametrize("cpu, variant", [("Nehalem", "portable"), ("Westmere", "pclmulqdq"),
+                                              ("SandyBridge", "avx")])
     def test_old_cpu_gets_a_variant_that_it_can_run(cpu, variant):
         assert run("qemu-x86_64", "-cpu", cpu, VECTORS)[-1] == "chosen " + variant
 

@@ -33,7 +33,7 @@ each_captured_frame(void (*check)(const uint8_t *frame, uint32_t len))
 static void
 parses(const uint8_t *frame, uint32_t len)
 {
-	assert_int_equal(rv_parse(frame, len, &(struct rv_packet){0}), RV_PARSED);
+	assert_int_equal(rv_parse_from_link(frame, len, false, &(struct rv_packet){0}), RV_PARSED);
 }
 
 TEST(every_captured_frame_parses_with_a_matching_icrc)
@@ -116,7 +116,8 @@ no_prefix_parses(const uint8_t *frame, uint32_t len)
 	for (uint32_t cut = 1; cut < len; cut++) {
 		uint8_t *copy = memcpy(malloc(cut), frame, cut);
 
-		assert_int_equal(rv_parse(copy, cut, &(struct rv_packet){0}), RV_DROP_TRUNCATED);
+		assert_int_equal(rv_parse_from_link(copy, cut, false, &(struct rv_packet){0}),
+				 RV_DROP_TRUNCATED);
 		free(copy);
 	}
 }
@@ -133,7 +134,7 @@ predicts_as_it_parses(const uint8_t *frame, uint32_t len)
 	struct rv_prediction prediction;
 	uint8_t copy[RV_MAX_FRAME];
 
-	assert_int_equal(rv_parse(frame, len, &first), RV_PARSED);
+	assert_int_equal(rv_parse_from_link(frame, len, false, &first), RV_PARSED);
 	prediction = rv_predict_from(frame, &first);
 	for (size_t at = 2 * RTE_ETHER_ADDR_LEN; at <= prediction.payload && at < prediction.icrc;
 	     at++) {
@@ -152,7 +153,7 @@ predicts_as_it_parses(const uint8_t *frame, uint32_t len)
 		assert_int_equal(rv_parse_predicted(&prediction, copy, &predicted), may_differ);
 		if (!may_differ)
 			continue;
-		assert_int_equal(rv_parse(copy, len, &parsed), RV_PARSED);
+		assert_int_equal(rv_parse_from_link(copy, len, false, &parsed), RV_PARSED);
 		assert_memory_equal(&predicted, &parsed, sizeof(parsed));
 	}
 }
@@ -186,7 +187,9 @@ only_variant_bytes_may_change(const uint8_t *frame, uint32_t len)
 		bool may = at < 64 && memchr(variant[ipv6], at, sizeof(variant[0])) != NULL;
 
 		copy[FRAME_IP + at] ^= 0x10;
-		assert_int_equal(rv_parse(copy, len, &(struct rv_packet){0}) == RV_PARSED, may);
+		assert_int_equal(rv_parse_from_link(copy, len, false, &(struct rv_packet){0}) ==
+					 RV_PARSED,
+				 may);
 		copy[FRAME_IP + at] ^= 0x10;
 	}
 }
@@ -206,7 +209,7 @@ is_built_the_same(const uint8_t *frame, uint32_t len)
 	struct rv_path path;
 	struct rv_staging staging;
 	struct rv_head head;
-	enum rv_counter verdict = rv_parse(frame, len, &packet);
+	enum rv_counter verdict = rv_parse_from_link(frame, len, false, &packet);
 
 	assert_int_equal(verdict, RV_PARSED);
 	if (verdict != RV_PARSED || !packet.ipv6)

@@ -196,8 +196,14 @@ static __rte_always_inline int
 rv_rc_post(struct rv_rc *rc, const struct rove_send_wr *wr, unsigned int count)
 {
 	uint16_t flags = rv_qp_send_flags(&rc->qp);
+	struct rv_wq *sq = &rc->qp.sq;
+	unsigned int posted =
+		count >= RV_MIN_POST_BURST ? rv_wq_post_plain(sq, wr, count, flags) : 0;
+	int ret = 0;
 
-	return rv_wq_post_sends(&rc->qp.sq, wr, count, flags);
+	while (posted < count && (ret = rv_wq_post_send(sq, &wr[posted], flags)) == 0)
+		posted++;
+	return posted > 0 ? (int)posted : ret;
 }
 
 static __rte_always_inline enum rv_counter

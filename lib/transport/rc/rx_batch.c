@@ -12,6 +12,8 @@
 #define MIN_BATCH 3
 #define MAX_BATCH 32
 
+static_assert(MAX_PAYLOAD < RV_MIN_MTU, "a batch does not check lengths against the path MTU");
+
 struct batch {
 	/* The ICRC of each packet, after that of the packet which was validated before the batch.
 	 */

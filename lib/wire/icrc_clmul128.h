@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ICRC with PCLMULQDQ, on 16-byte vectors. */
+/* absorb_all() of icrc_clmul.h, on 16-byte vectors. */
+#ifndef RV_WIRE_ICRC_CLMUL128_H
+#define RV_WIRE_ICRC_CLMUL128_H
 
 #include "wire/icrc_clmul.h"
 
@@ -48,12 +50,4 @@ absorb_all(__m128i state, struct stream *in)
 	return advance(absorb_rest(state, in), 4);
 }
 
-static bool
-usable(void)
-{
-	__builtin_cpu_init();
-	return __builtin_cpu_supports("pclmul");
-}
-
-const struct rv_icrc rv_icrc_pclmul = {"pclmulqdq", usable,	 icrc_packet,
-				       icrc_seal,   icrc_extend, icrc_match};
+#endif

@@ -57,10 +57,25 @@ post_sends(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count
 	return ret;
 }
 
+static __rte_noinline int
+post_and_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count)
+{
+	return post_sends(qp, wr, count, true);
+}
+
+/* The same code, compiled for the case in which latency matters most. */
+static __rte_noinline int
+post_and_send_one(struct rove_qp *qp, const struct rove_send_wr *wr)
+{
+	if (qp->base.type != ROVE_QPT_RC || qp->base.state != ROVE_QPS_RTS)
+		return post_and_send(qp, wr, 1);
+	return post_sends(qp, wr, 1, true);
+}
+
 int
 rove_post_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count)
 {
-	return post_sends(qp, wr, count, true);
+	return count == 1 ? post_and_send_one(qp, wr) : post_and_send(qp, wr, count);
 }
 
 int

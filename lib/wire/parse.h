@@ -142,27 +142,13 @@ rv_parse_transport(const struct rv_bth *bth, uint32_t len, struct rv_packet *pac
 	return RV_PARSED;
 }
 
-/*
- * After RV_DROP_NOT_ROCE, `ip`, `vlan` and `ether_type` are valid. `icrc_checked` says that the
- * link has already found the ICRC to be right.
- */
+/* Goes on after the IP header, of a packet of `len` bytes of which `room` are there. */
 static __rte_always_inline enum rv_counter
-rv_parse_from_link(const uint8_t *frame, uint32_t frame_len, bool icrc_checked,
-		   struct rv_packet *packet)
+rv_parse_udp(struct rv_packet *packet, uint32_t room, uint32_t header_len, uint32_t len,
+	     bool icrc_checked)
 {
-	uint32_t room, header_len, len;
-	const struct rte_udp_hdr *udp;
-	enum rv_counter verdict;
+	const struct rte_udp_hdr *udp = (const void *)(packet->ip + header_len);
 
-	verdict = rv_parse_ethernet(frame, frame_len, packet);
-	if (unlikely(verdict != RV_PARSED))
-		return verdict;
-	room = frame + frame_len - packet->ip;
-	verdict = rv_parse_ip(packet, room, &header_len, &len);
-	if (unlikely(verdict != RV_PARSED))
-		return verdict;
-
-	udp = (const void *)(packet->ip + header_len);
 	if (unlikely(udp->dst_port != RTE_BE16(RV_ROCE_UDP_PORT)))
 		return RV_DROP_NOT_ROCE;
 	if (unlikely(len > room ||
@@ -176,6 +162,51 @@ rv_parse_from_link(const uint8_t *frame, uint32_t frame_len, bool icrc_checked,
 	    unlikely(~rv_icrc.packet(packet->ip, len, packet->ipv6) != rv_load32(packet->ip + len)))
 		return RV_DROP_BAD_ICRC;
 	return rv_parse_transport((const void *)(udp + 1), len - header_len - sizeof(*udp), packet);
+}
+
+/* Whether it is an untagged UDP datagram over IPv4 that rv_parse_ip() would pass. */
+static inline bool
+rv_is_plain_udp(const uint8_t *frame, uint32_t len)
+{
+	const uint8_t *ip = frame + RTE_ETHER_HDR_LEN;
+
+	/* The words are the Ethernet type, version and TOS; and the fragment, TTL and protocol. */
+	return len >= rv_udp_payload_offset(false) &&
+	       (rv_load32(ip - RTE_ETHER_TYPE_LEN) & RTE_BE32(0xffffff00)) ==
+		       RTE_BE32(RTE_ETHER_TYPE_IPV4 << 16 | RTE_IPV4_VHL_DEF << 8) &&
+	       (rv_load32(ip + offsetof(struct rte_ipv4_hdr, fragment_offset)) &
+		~RTE_BE32(RTE_IPV4_HDR_DF_FLAG << 16 | 0xff00)) == RTE_BE32(IPPROTO_UDP);
+}
+
+/*
+ * After RV_DROP_NOT_ROCE, `ip`, `vlan` and `ether_type` are valid. `icrc_checked` says that the
+ * link has already found the ICRC to be right.
+ */
+static __rte_always_inline enum rv_counter
+rv_parse_from_link(const uint8_t *frame, uint32_t frame_len, bool icrc_checked,
+		   struct rv_packet *packet)
+{
+	uint32_t room, header_len, len;
+	enum rv_counter verdict;
+
+	if (likely(rv_is_plain_udp(frame, frame_len))) {
+		const struct rte_ipv4_hdr *ip = (const void *)(frame + RTE_ETHER_HDR_LEN);
+
+		packet->ip = (const uint8_t *)ip;
+		packet->vlan = 0;
+		packet->ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
+		packet->ipv6 = false;
+		return rv_parse_udp(packet, frame_len - RTE_ETHER_HDR_LEN, sizeof(*ip),
+				    be16toh(ip->total_length), icrc_checked);
+	}
+	verdict = rv_parse_ethernet(frame, frame_len, packet);
+	if (unlikely(verdict != RV_PARSED))
+		return verdict;
+	room = frame + frame_len - packet->ip;
+	verdict = rv_parse_ip(packet, room, &header_len, &len);
+	if (unlikely(verdict != RV_PARSED))
+		return verdict;
+	return rv_parse_udp(packet, room, header_len, len, icrc_checked);
 }
 
 /* Whether a switch has marked the packet for congestion. */

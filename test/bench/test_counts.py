@@ -6,7 +6,7 @@ import pytest
 
 MARGIN = 1.03
 # Of the sender and of the receiver.
-COUNTS = {"send": (232, 287), "write": (246, 216), "lone": (630, 703)}
+COUNTS = {"send": (231, 284), "write": (245, 213), "lone": (611, 673)}
 ADAPTER_TO_LOOP = 1.1
 
 

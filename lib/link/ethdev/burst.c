@@ -58,20 +58,35 @@ free_received(struct rv_rx_burst *rx)
 		rte_pktmbuf_free_bulk(rx->mbufs, count);
 }
 
-static __rte_noinline unsigned int
-describe_received(struct rv_rx_burst *rx, struct rv_frame *frames, unsigned int count)
+static __rte_cold __rte_noinline unsigned int
+restore_tags(struct rv_rx_burst *rx, struct rv_frame *frames, unsigned int count)
 {
 	for (struct rte_mbuf **mbuf = rx->mbufs; mbuf < rx->mbufs + count; mbuf++) {
-		rte_prefetch0(likely_data(*mbuf));
-		rte_prefetch0(likely_data(*mbuf) + RTE_CACHE_LINE_SIZE);
-		rte_prefetch0(likely_data(*mbuf) + (*mbuf)->data_len - 1);
-		/* Some ports strip the tag without being asked. */
-		if (unlikely((*mbuf)->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED))
+		if ((*mbuf)->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED)
 			rte_vlan_insert(mbuf);
 		*frames++ =
 			(struct rv_frame){rte_pktmbuf_mtod(*mbuf, uint8_t *), (*mbuf)->data_len};
 	}
 	return count;
+}
+
+static inline unsigned int
+describe_received(struct rv_rx_burst *rx, struct rv_frame *frames, unsigned int count)
+{
+	uint64_t flags = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct rte_mbuf *mbuf = rx->mbufs[i];
+
+		rte_prefetch0(likely_data(mbuf));
+		rte_prefetch0(likely_data(mbuf) + RTE_CACHE_LINE_SIZE);
+		rte_prefetch0(likely_data(mbuf) + mbuf->data_len - 1);
+		flags |= mbuf->ol_flags;
+		frames[i] = (struct rv_frame){rte_pktmbuf_mtod(mbuf, uint8_t *), mbuf->data_len};
+	}
+	/* Some ports strip the tag without being asked. */
+	return unlikely(flags & RTE_MBUF_F_RX_VLAN_STRIPPED) ? restore_tags(rx, frames, count) :
+							       count;
 }
 
 /* For one of several workers. Its queue and its inbox each get at least half of a burst. */
@@ -99,7 +114,7 @@ rv_ethdev_receive(struct rv_link *link, struct rv_frame *frames)
 	count = unlikely(link->shared) ? receive_shared(self) :
 					 rte_eth_rx_burst(self->port, 0, self->rx.mbufs, RV_BURST);
 	self->rx.count = count;
-	return count > 0 ? describe_received(&self->rx, frames, count) : 0;
+	return describe_received(&self->rx, frames, count);
 }
 
 /* Refills the used half of the ring of spare mbufs. */

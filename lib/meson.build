@@ -131,6 +131,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'mem/pool.c',
     'mem/region.c',
     'mem/reserve.c',
+    'mem/slab.c',
     'mem/table.c',
     'mem/window.c',
     'net/discovery.c',

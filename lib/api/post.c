@@ -57,9 +57,26 @@ post_sends(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count
 	return ret;
 }
 
+/*
+ * Among many busy QPs each has left the cache by its next turn. This fetches its lines together,
+ * and the entry by which its ACK will find it.
+ */
+static __rte_always_inline void
+prefetch_qp(const struct rove_qp *qp)
+{
+	const size_t first =
+		RTE_ALIGN_FLOOR(offsetof(struct rove_qp, base.num), RTE_CACHE_LINE_SIZE);
+
+#pragma GCC unroll 16
+	for (size_t at = first; at < offsetof(struct rove_qp, av); at += RTE_CACHE_LINE_SIZE)
+		rte_prefetch0(RTE_PTR_ADD(qp, at));
+	rte_prefetch0(&qp->worker->qps.objects[qp->base.num % RV_MAX_QP]);
+}
+
 static __rte_noinline int
 post_and_send(struct rove_qp *qp, const struct rove_send_wr *wr, unsigned int count)
 {
+	prefetch_qp(qp);
 	return post_sends(qp, wr, count, true);
 }
 

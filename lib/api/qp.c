@@ -84,6 +84,7 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 {
 	const size_t start = RTE_CACHE_LINE_ROUNDUP(sizeof(struct rove_qp));
 	struct rv_worker *worker = attr->xrcd != NULL ? attr->xrcd->worker : attr->send_cq->worker;
+	struct rv_chunk *chunk;
 	struct rv_wq sq, rq;
 	struct rove_qp *qp;
 	int ret =
@@ -97,15 +98,16 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 		ret = rv_wq_plan_recv(&rq, attr->max_recv_wr, attr->max_recv_sge);
 	if (ret != 0)
 		return ret;
-	qp = rv_alloc(pd->heap,
-		      start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq) +
-			      (attr->xrcd != NULL ? sizeof(*qp->xrc.target) : 0),
-		      "a QP with queues");
+	qp = rv_slab_alloc(&worker->qp_memory, pd->heap,
+			   start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq) +
+				   (attr->xrcd != NULL ? sizeof(*qp->xrc.target) : 0),
+			   "a QP with queues", &chunk);
 	if (qp == NULL)
 		return -ENOMEM;
 	sq.wqes = (uint8_t *)qp + start;
 	rq.wqes = sq.wqes + rv_wq_bytes(&sq);
 	qp->worker = worker;
+	qp->chunk = chunk;
 	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
 	qp->base = (struct rv_qp){
 		.sq = sq,
@@ -185,7 +187,7 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 		return ret;
 	ret = add_to_worker(qp);
 	if (ret < 0) {
-		rv_free(qp);
+		rv_qp_free(qp);
 		return ret;
 	}
 	*result = qp;
@@ -232,7 +234,7 @@ rove_qp_destroy(struct rove_qp *qp)
 	int ret = remove_from_worker(qp, &qp);
 
 	if (ret == 0)
-		rv_free(qp);
+		rv_qp_free(qp);
 	return ret;
 }
 

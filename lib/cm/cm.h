@@ -11,6 +11,7 @@
 #include "cm/message.h"
 #include "cm/port.h"
 #include "mem/heap.h"
+#include "mem/slab.h"
 #include "mem/table.h"
 #include "queue/context.h"
 #include "queue/event.h"
@@ -43,6 +44,7 @@ TAILQ_HEAD(rv_cm_ids, rv_cm_id);
 
 struct rv_cm_id {
 	struct rv_cm *cm;
+	uint16_t slab_place;
 	uint8_t state;	 /* enum rv_cm_state */
 	uint8_t qp_type; /* enum rove_qp_type */
 	bool datagram;
@@ -92,7 +94,8 @@ struct rv_cm {
 	struct rv_cm_ids ids, orphans; /* each ID is in one of these */
 	struct rv_cm_ids changed;
 	struct rv_events events;
-	uint64_t reports; /* events so far */
+	uint64_t reports;    /* events so far */
+	struct rv_slab slab; /* of IDs */
 	struct rv_entropy entropy;
 	struct rv_index index;
 };

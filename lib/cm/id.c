@@ -68,15 +68,17 @@ struct rv_cm_id *
 rv_cm_create(struct rv_cm *cm)
 {
 	struct rv_cm_id *id;
+	uint16_t place;
 
 	if (cm->id_count == RV_CM_MAX_IDS) {
 		rv_explain("the device has its limit of %u connection IDs", RV_CM_MAX_IDS);
 		return NULL;
 	}
-	id = rv_alloc(cm->heap, cm->id_size, "a connection ID");
+	id = rv_slab_alloc(&cm->slab, cm->heap, cm->id_size, "a connection ID", &place);
 	if (id == NULL)
 		return NULL;
 	id->cm = cm;
+	id->slab_place = place;
 	id->deadline = RV_NEVER;
 	id->timeout_ms = RV_CM_DEFAULT_TIMEOUT_MS;
 	id->events = (struct rv_event_source){.events = &cm->events, .object = id};
@@ -99,7 +101,7 @@ rv_cm_free(struct rv_cm_id *id)
 	rv_index_remove(&id->by_peer_id);
 	TAILQ_REMOVE(&cm->ids, id, link);
 	cm->id_count--;
-	rv_free(id);
+	rv_slab_free(&cm->slab, id, id->slab_place);
 }
 
 void

@@ -20,6 +20,7 @@
 
 /* From this size on, an allocation is checked against the machine's memory before it is touched. */
 #define LARGE (2u << 20)
+#define MANY_PAGES 16
 
 /* The number in the first line of a file that matches `format`, or else `otherwise`. */
 static size_t
@@ -76,6 +77,9 @@ alloc_ordinary(int node, size_t size)
 		madvise(memory, size, MADV_HUGEPAGE);
 	if (size >= page && node != RV_ANY_NODE && numa_available() >= 0 && numa_max_node() > 0)
 		numa_tonode_memory(memory, size, node);
+	/* One system call costs less than a page fault for each page. */
+	if (size >= MANY_PAGES * page)
+		madvise(memory, size, MADV_POPULATE_WRITE);
 	return memset(memory, 0, size);
 }
 

@@ -10,15 +10,14 @@ uint32_t rv_path_length_crc[2][RV_MAX_FRAME / 4];
 static uint32_t
 crc_up_to_ports(const uint8_t *ip, bool ipv6)
 {
-	size_t len = RV_ICRC_MASKED_LEN(ipv6) - RV_ICRC_HEAD_LEN;
-	uint32_t crc = UINT32_MAX;
+	const size_t len = RV_ICRC_MASKED_LEN(ipv6) - RV_ICRC_HEAD_LEN;
+	uint8_t masked[RV_ICRC_MASKED_LEN(true)];
 
-	for (size_t i = 0; i < len; i++) {
-		uint8_t byte = i < RV_ICRC_PREFIX_LEN ? 0 : ip[i - RV_ICRC_PREFIX_LEN];
-
-		crc = rv_crc_byte(crc, byte | rv_icrc_ones[ipv6][i]);
-	}
-	return crc;
+	memcpy(masked, rv_icrc_ones[ipv6], sizeof(masked));
+	for (size_t at = RV_ICRC_PREFIX_LEN; at < len; at += sizeof(uint32_t))
+		rv_store32(masked + at,
+			   rv_load32(masked + at) | rv_load32(ip + at - RV_ICRC_PREFIX_LEN));
+	return rv_icrc.extend(UINT32_MAX, masked, len);
 }
 
 static void

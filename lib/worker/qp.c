@@ -88,6 +88,8 @@ check_ranges(const struct rove_qp_attr *attr, uint32_t mask)
 		 RV_MAX_RD_ATOMIC},
 	};
 
+	/* Unrolled, the table is never built. */
+#pragma GCC unroll 16
 	for (size_t i = 0; i < RTE_DIM(ranges); i++)
 		if ((mask & ranges[i].bit) && ranges[i].value > ranges[i].most)
 			return rv_fail(EINVAL, "%s is %u; the most is %u", ranges[i].name,

@@ -84,6 +84,6 @@ rv_worker_fini(struct rv_worker *worker)
 	rv_table_fini(&worker->ctx.srqs);
 	rv_events_fini(&worker->events);
 	rv_free(worker->host.loopback);
-	rv_free(worker->retired);
+	rv_qp_free(worker->retired);
 	return ret;
 }

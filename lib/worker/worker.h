@@ -7,6 +7,7 @@
 
 #include "host/loopback.h"
 #include "mem/pool.h"
+#include "mem/slab.h"
 #include "transport/table.h"
 #include "worker/control.h"
 #include "worker/pause.h"
@@ -25,6 +26,7 @@ struct rove_qp {
 	struct rove_av av;
 	struct rv_route route;
 	struct rove_qp **cm_backref; /* the `qp` member of its connection ID, or NULL */
+	struct rv_chunk *chunk;	     /* for rv_slab_free() */
 	uint8_t timeout_code;
 	uint32_t groups; /* multicast groups it is attached to */
 	uint32_t timeouts;
@@ -55,6 +57,7 @@ struct rv_worker {
 	uint32_t modes_off;	     /* the enum rove_qp_modes that the device's options turn off */
 	struct rv_manager *manager;  /* of connections; NULL until it is needed */
 	struct rv_pool cm_summaries; /* of struct rv_cm_summary, for telemetry */
+	struct rv_slab qp_memory;
 	LIST_HEAD(, rove_xrcd) xrcds;
 	struct rv_events events;
 	struct rv_pauses pauses;
@@ -84,6 +87,14 @@ void rv_worker_attach(struct rv_worker *worker, const struct rv_interface *inter
 		      struct rv_link *link);
 /* Returns the result of closing the link. */
 int rv_worker_fini(struct rv_worker *worker);
+
+/* Frees the memory of a QP that its worker no longer has. NULL is allowed. */
+static inline void
+rv_qp_free(struct rove_qp *qp)
+{
+	if (qp != NULL)
+		rv_slab_free(&qp->worker->qp_memory, qp->chunk, qp);
+}
 
 /* The callback of a QP's timer. */
 void rv_worker_expire(struct rv_timer *timer);

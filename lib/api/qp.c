@@ -84,9 +84,9 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 {
 	const size_t start = RTE_CACHE_LINE_ROUNDUP(sizeof(struct rove_qp));
 	struct rv_worker *worker = attr->xrcd != NULL ? attr->xrcd->worker : attr->send_cq->worker;
-	struct rv_chunk *chunk;
 	struct rv_wq sq, rq;
 	struct rove_qp *qp;
+	uint16_t place;
 	int ret =
 		rv_wq_plan_send(&sq, attr->max_send_wr, attr->max_send_sge, attr->max_inline_data);
 
@@ -101,13 +101,13 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 	qp = rv_slab_alloc(&worker->qp_memory, pd->heap,
 			   start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq) +
 				   (attr->xrcd != NULL ? sizeof(*qp->xrc.target) : 0),
-			   "a QP with queues", &chunk);
+			   "a QP with queues", &place);
 	if (qp == NULL)
 		return -ENOMEM;
 	sq.wqes = (uint8_t *)qp + start;
 	rq.wqes = sq.wqes + rv_wq_bytes(&sq);
 	qp->worker = worker;
-	qp->chunk = chunk;
+	qp->slab_place = place;
 	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
 	qp->base = (struct rv_qp){
 		.sq = sq,

@@ -26,8 +26,8 @@ struct rove_qp {
 	struct rove_av av;
 	struct rv_route route;
 	struct rove_qp **cm_backref; /* the `qp` member of its connection ID, or NULL */
-	struct rv_chunk *chunk;	     /* for rv_slab_free() */
 	uint8_t timeout_code;
+	uint16_t slab_place;
 	uint32_t groups; /* multicast groups it is attached to */
 	uint32_t timeouts;
 	uint32_t icrc_errors_before; /* the worker's count when the QP was connected */
@@ -93,7 +93,7 @@ static inline void
 rv_qp_free(struct rove_qp *qp)
 {
 	if (qp != NULL)
-		rv_slab_free(&qp->worker->qp_memory, qp->chunk, qp);
+		rv_slab_free(&qp->worker->qp_memory, qp, qp->slab_place);
 }
 
 /* The callback of a QP's timer. */

@@ -15,7 +15,7 @@ static const struct rv_heap heap = {RV_ANY_NODE, false};
 static struct rv_slab slab;
 static struct object {
 	uint8_t *memory;
-	struct rv_chunk *chunk;
+	uint16_t place;
 	size_t size;
 } objects[2 * COUNT];
 
@@ -32,7 +32,7 @@ take(size_t index, size_t size)
 	struct object *object = &objects[index];
 
 	object->size = size;
-	object->memory = rv_slab_alloc(&slab, &heap, size, "a test", &object->chunk);
+	object->memory = rv_slab_alloc(&slab, &heap, size, "a test", &object->place);
 	assert_non_null(object->memory);
 	assert_int_equal((uintptr_t)object->memory % RTE_CACHE_LINE_SIZE, 0);
 	assert_filled(object, 0);
@@ -43,7 +43,7 @@ static void
 give(size_t index)
 {
 	assert_filled(&objects[index], index % 255 + 1);
-	rv_slab_free(&slab, objects[index].chunk, objects[index].memory);
+	rv_slab_free(&slab, objects[index].memory, objects[index].place);
 	objects[index].memory = NULL;
 }
 
@@ -63,7 +63,7 @@ SLAB_TEST(only_objects_beyond_a_chunks_worth_are_packed)
 {
 	for (size_t i = 0; i < COUNT; i++) {
 		take(i, SIZE);
-		assert_int_equal(objects[i].chunk != NULL, i >= RV_CHUNK_OBJECTS);
+		assert_int_equal(objects[i].place != 0, i >= RV_CHUNK_OBJECTS);
 	}
 	assert_ptr_equal(objects[COUNT - 1].memory, objects[COUNT - 2].memory + SIZE);
 }
@@ -86,7 +86,7 @@ SLAB_TEST(a_chunk_holds_only_its_own_size)
 		take(i, SIZE);
 	for (size_t i = COUNT; i < 2 * COUNT; i++)
 		take(i, i % 2 ? SIZE + 1 : 9 * SIZE);
-	assert_null(objects[2 * COUNT - 1].chunk);
+	assert_int_equal(objects[2 * COUNT - 1].place, 0);
 }
 
 SLAB_TEST(an_object_that_comes_and_goes_takes_no_chunk_each_time)
@@ -97,7 +97,7 @@ SLAB_TEST(an_object_that_comes_and_goes_takes_no_chunk_each_time)
 		take(i, SIZE);
 	for (size_t i = 0; i < COUNT; i++) {
 		take(COUNT, SIZE);
-		packed += objects[COUNT].chunk != NULL;
+		packed += objects[COUNT].place != 0;
 		give(COUNT);
 	}
 	assert_int_equal(packed, 1);
@@ -107,6 +107,6 @@ SLAB_TEST(large_objects_share_a_hugepage_or_stay_apart)
 {
 	for (size_t i = 0; i < 80; i++)
 		take(i, i < 40 ? RV_LARGEST_IN_CHUNK : RV_LARGEST_IN_CHUNK + 1);
-	assert_non_null(objects[39].chunk);
-	assert_null(objects[79].chunk);
+	assert_int_not_equal(objects[39].place, 0);
+	assert_int_equal(objects[79].place, 0);
 }

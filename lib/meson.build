@@ -57,6 +57,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'cc/dcqcn.c',
     'cc/rtt.c',
     'cc/window.c',
+    'channel/arguments.c',
     'channel/connection.c',
     'channel/group.c',
     'channel/poll.c',

@@ -10,6 +10,7 @@
 
 #include <rove.h>
 
+#include "channel/arguments.h"
 #include "channel/store.h"
 #include "channel/wire.h"
 

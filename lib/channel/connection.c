@@ -5,7 +5,6 @@
 #include <sys/random.h>
 
 #include "channel/channel.h"
-#include "diag/error.h"
 
 #define LEAST_HANDSHAKE_MS 2000u
 #define ACK_TIMEOUT_UNIT_NS UINT64_C(4096)
@@ -314,7 +313,7 @@ draw_session(struct rove_channel *channel)
 	if (channel->session != 0)
 		return 0;
 	if (getrandom(&channel->session, sizeof(channel->session), 0) < 0)
-		return rv_fail_errno("cannot draw a session number");
+		return rv_channel_fail(EIO, "cannot draw a session number: %m");
 	channel->session |= UINT64_C(1) << 63;
 	return 0;
 }
@@ -337,9 +336,9 @@ int
 rove_channel_connect(struct rove_channel_group *group, const struct sockaddr *peer, void *context,
 		     struct rove_channel **result)
 {
-	RV_REQUIRE(group, "the group");
-	RV_REQUIRE(peer, "the peer's address");
-	RV_REQUIRE_RESULT(result);
+	RV_CHANNEL_REQUIRE(group, "the group");
+	RV_CHANNEL_REQUIRE(peer, "the peer's address");
+	RV_CHANNEL_REQUIRE(result, "the place for the result");
 	struct rove_channel *channel;
 	int ret = rv_channel_create(group, context, &channel);
 
@@ -359,15 +358,15 @@ rove_channel_connect(struct rove_channel_group *group, const struct sockaddr *pe
 int
 rove_channel_listen(struct rove_channel_group *group, const struct sockaddr *address, void *context)
 {
-	RV_REQUIRE(group, "the group");
-	RV_REQUIRE(address, "the address");
+	RV_CHANNEL_REQUIRE(group, "the group");
+	RV_CHANNEL_REQUIRE(address, "the address");
 	struct rv_listener *listener = calloc(1, sizeof(*listener));
 	struct rove_cm_info info = {.size = sizeof(info)};
 	struct sockaddr_in local; /* either family has its port in the same place */
 	int ret;
 
 	if (listener == NULL)
-		return rv_fail(ENOMEM, "too little memory for a listener");
+		return rv_channel_fail(ENOMEM, "too little memory for a listener");
 	listener->context = context;
 	ret = create_id(group, listener, &listener->id) ?: rove_cm_bind(listener->id, address);
 	ret = ret ?: rove_cm_listen(listener->id, 0) ?: rove_cm_query(listener->id, &info);

@@ -3,54 +3,12 @@
 
 #include <stdlib.h>
 
-#include "api/sized.h"
 #include "channel/channel.h"
-#include "diag/error.h"
-#include "mem/mbuf.h"
 
-#define DEFAULT_MAX_MESSAGE (2u << 20)
-#define MOST_MAX_MESSAGE (1u << 30)
-#define DEFAULT_WINDOW (16u << 10)
-#define LEAST_WINDOW (1u << 10)
-#define MOST_WINDOW (16u << 20)
-#define DEFAULT_MAX_CHANNELS 16384
-#define DEFAULT_KEEPALIVE_MS 400
-#define DEFAULT_RESUME_MS 10000
-#define DEFAULT_MAX_SPILL (UINT64_C(64) << 20)
 /* A SEND is one packet, of up to the largest path MTU. */
 #define BUFFER_SIZE 4096
 /* Short packets touch only the start of each buffer, which so falls into different cache sets. */
 #define BUFFER_STRIDE (BUFFER_SIZE + 2 * RTE_CACHE_LINE_SIZE)
-
-static int
-read_attr(const struct rove_channel_group_attr *theirs, struct rove_channel_group_attr *attr)
-{
-	int ret = theirs != NULL ? RV_READ_ATTR(attr, theirs, "rove_channel_group_attr") : 0;
-	uint32_t most = MOST_MAX_MESSAGE;
-
-	if (ret < 0 || (attr->pool != NULL && (ret = rv_mbuf_pool_check(attr->pool)) < 0))
-		return ret;
-	if (attr->pool != NULL)
-		most = RTE_MIN(most, rv_store_max_message(attr->pool));
-	if (most == 0)
-		return rv_fail(EINVAL, "the pool must have at least 3 mbufs, with room for data");
-	attr->max_message = attr->max_message ?: RTE_MIN(DEFAULT_MAX_MESSAGE, most);
-	if (attr->max_message > most)
-		return rv_fail(EINVAL, "max_message is %u; the most is %u%s", attr->max_message,
-			       most,
-			       most < MOST_MAX_MESSAGE ? ", which a third of the pool holds" : "");
-	attr->window = attr->window ?: DEFAULT_WINDOW;
-	if (!rte_is_power_of_2(attr->window) || attr->window < LEAST_WINDOW ||
-	    attr->window > MOST_WINDOW)
-		return rv_fail(EINVAL, "window is %u; it must be a power of two from %u to %u",
-			       attr->window, LEAST_WINDOW, MOST_WINDOW);
-	attr->max_channels = attr->max_channels ?: DEFAULT_MAX_CHANNELS;
-	attr->keepalive_ms = attr->keepalive_ms ?: DEFAULT_KEEPALIVE_MS;
-	attr->resume_ms = attr->resume_ms ?: DEFAULT_RESUME_MS;
-	attr->max_spill =
-		attr->max_spill ?: RTE_MAX(DEFAULT_MAX_SPILL, (uint64_t)attr->max_message);
-	return 0;
-}
 
 /* Sends name the rings, the heap and any pool's mbufs, so their region is all memory, to read. */
 static int
@@ -117,17 +75,17 @@ int
 rove_channel_group_create(struct rove_device *device, const struct rove_channel_group_attr *theirs,
 			  struct rove_channel_group **result)
 {
-	RV_REQUIRE(device, "the device");
-	RV_REQUIRE_RESULT(result);
+	RV_CHANNEL_REQUIRE(device, "the device");
+	RV_CHANNEL_REQUIRE(result, "the place for the result");
 	struct rove_channel_group_attr attr = {0};
 	struct rove_channel_group *group;
-	int ret = read_attr(theirs, &attr);
+	int ret = rv_channel_read_attr(theirs, &attr);
 
 	if (ret < 0)
 		return ret;
 	group = calloc(1, sizeof(*group));
 	if (group == NULL)
-		return rv_fail(ENOMEM, "too little memory for a group of channels");
+		return rv_channel_fail(ENOMEM, "too little memory for a group of channels");
 	group->attr = attr;
 	group->device = device;
 	TAILQ_INIT(&group->eventful);
@@ -152,8 +110,9 @@ rv_group_make_room(struct rove_channel_group *group)
 	int ret;
 
 	if (group->channel_count == group->attr.max_channels)
-		return rv_fail(ENOSPC, "the group has its limit of %u channels: raise max_channels",
-			       group->attr.max_channels);
+		return rv_channel_fail(ENOSPC,
+				       "the group has its limit of %u channels: raise max_channels",
+				       group->attr.max_channels);
 	if (needed <= group->cq_size)
 		return 0;
 	ret = rove_cq_resize(group->cq, 2 * group->cq_size);
@@ -166,7 +125,7 @@ rv_group_make_room(struct rove_channel_group *group)
 int
 rove_channel_group_destroy(struct rove_channel_group *group)
 {
-	RV_REQUIRE(group, "the group");
+	RV_CHANNEL_REQUIRE(group, "the group");
 	struct rv_listener *listener;
 
 	while ((listener = SLIST_FIRST(&group->listeners)) != NULL) {

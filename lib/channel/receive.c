@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "channel/channel.h"
-#include "diag/error.h"
 
 /* The length of the first unread message if all of it is there, or else -1. */
 static __rte_always_inline int
@@ -152,7 +151,8 @@ peek(struct rove_channel *channel)
 	if (likely(length >= 0))
 		return length;
 	if (unlikely(channel->state == RV_SESSION_ENDED))
-		return rv_fail(EPIPE, "the channel has ended: %s", rove_channel_error(channel));
+		return rv_channel_fail(EPIPE, "the channel has ended: %s",
+				       rove_channel_error(channel));
 	return -EAGAIN;
 }
 
@@ -206,9 +206,9 @@ rove_channel_receive(struct rove_channel *channel, struct iovec *buffers, unsign
 
 	for (; taken < count && (length = peek(channel)) >= 0; taken++) {
 		if (unlikely((size_t)length > buffers[taken].iov_len)) {
-			length = rv_fail(EMSGSIZE,
-					 "a message of %d bytes does not fit a buffer of %zu",
-					 length, buffers[taken].iov_len);
+			length = rv_channel_fail(
+				EMSGSIZE, "a message of %d bytes does not fit a buffer of %zu",
+				length, buffers[taken].iov_len);
 			break;
 		}
 		copy_out(&channel->rx, 0, buffers[taken].iov_base, length);
@@ -246,15 +246,15 @@ rove_channel_receive_mbufs(struct rove_channel *channel, struct rte_mbuf **messa
 	int length = 0;
 
 	if (unlikely(channel->group->store.pool == NULL))
-		return rv_fail(EINVAL, "to receive mbufs, create the group with a pool");
+		return rv_channel_fail(EINVAL, "to receive mbufs, create the group with a pool");
 	for (; taken < count && (length = peek(channel)) >= 0; taken++) {
 		messages[taken] = take_chain(channel, length);
 		if (unlikely(messages[taken] == NULL)) {
 			if (channel->state != RV_SESSION_ENDED)
 				rv_channel_raise(channel, ROVE_CHANNEL_READY);
-			length =
-				rv_fail(ENOBUFS, "too few mbufs are free for a message of %d bytes",
-					length);
+			length = rv_channel_fail(ENOBUFS,
+						 "too few mbufs are free for a message of %d bytes",
+						 length);
 			break;
 		}
 		drop_message(channel, length);

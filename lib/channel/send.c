@@ -2,7 +2,6 @@
 /* A channel's outgoing stream: queues messages, posts them, and keeps them until confirmed. */
 
 #include "channel/channel.h"
-#include "diag/error.h"
 
 /* A busy channel asks for a completion once in so many requests. */
 #define SIGNAL_INTERVAL (RV_CHANNEL_SEND_DEPTH / 4)
@@ -246,10 +245,12 @@ check_unusual(struct rove_channel *channel, size_t length)
 	uint32_t limit = channel->max_message ?: channel->group->attr.max_message;
 
 	if (channel->state == RV_SESSION_ENDED)
-		return rv_fail(EPIPE, "the channel has ended: %s", rove_channel_error(channel));
+		return rv_channel_fail(EPIPE, "the channel has ended: %s",
+				       rove_channel_error(channel));
 	if (length > limit)
-		return rv_fail(EMSGSIZE, "a message of %zu bytes is over the channel's limit of %u",
-			       length, limit);
+		return rv_channel_fail(EMSGSIZE,
+				       "a message of %zu bytes is over the channel's limit of %u",
+				       length, limit);
 	if (channel->state != RV_SESSION_OPEN || !rv_is_long(&tx->ring, length) ||
 	    rv_long_has_memory(&tx->long_message) ||
 	    rv_byte_ring_room(&tx->ring) < 2 * RV_RECORD_HEADER)
@@ -305,8 +306,9 @@ copy_long(struct rove_channel *channel, const struct iovec *message)
 
 	if (!rv_store_allocate(&channel->group->store, &tx->long_message)) {
 		rv_channel_raise(channel, ROVE_CHANNEL_READY);
-		return rv_fail(ENOBUFS, "too little memory is free for a message of %zu bytes",
-			       message->iov_len);
+		return rv_channel_fail(ENOBUFS,
+				       "too little memory is free for a message of %zu bytes",
+				       message->iov_len);
 	}
 	rv_long_write(&tx->long_message, 0, message->iov_base, message->iov_len);
 	begin_message(tx, message->iov_len);
@@ -348,9 +350,9 @@ check_chain(const struct rte_mbuf *chain)
 		count++;
 	}
 	if (unlikely(length != chain->pkt_len || count != chain->nb_segs))
-		return rv_fail(EINVAL,
-			       "an mbuf's pkt_len of %u and nb_segs of %u must fit its segments",
-			       chain->pkt_len, chain->nb_segs);
+		return rv_channel_fail(
+			EINVAL, "an mbuf's pkt_len of %u and nb_segs of %u must fit its segments",
+			chain->pkt_len, chain->nb_segs);
 	return 0;
 }
 

@@ -4,13 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/sized.h"
 #include "channel/channel.h"
-#include "diag/error.h"
 
 /* After a failed attempt a client waits, for a time that doubles between these. */
 #define FIRST_BACKOFF_MS 50u
 #define LAST_BACKOFF_MS 800u
+#define CAUSE_SIZE 512
 #define NEVER UINT64_MAX
 #define EVENT(type) (1u << ROVE_CHANNEL_##type)
 
@@ -26,7 +25,7 @@ rv_channel_create(struct rove_channel_group *group, void *context, struct rove_c
 		return ret;
 	channel = malloc(sizeof(*channel) + 2 * (size_t)window);
 	if (channel == NULL)
-		return rv_fail(ENOMEM, "too little memory for a channel");
+		return rv_channel_fail(ENOMEM, "too little memory for a channel");
 	*channel = (struct rove_channel){
 		.group = group,
 		.context = context,
@@ -200,7 +199,7 @@ rv_channel_take_event(struct rove_channel *channel, struct rove_channel_event *e
 static void
 give_up(struct rove_channel *channel)
 {
-	char cause[RV_ERROR_SIZE];
+	char cause[CAUSE_SIZE];
 
 	snprintf(cause, sizeof(cause), "the peer has not come back within %u ms: %s",
 		 channel->group->attr.resume_ms, rove_channel_error(channel) ?: "it is too slow");
@@ -231,7 +230,7 @@ rv_channel_tick(struct rove_channel *channel, uint64_t now)
 int
 rove_channel_close(struct rove_channel *channel)
 {
-	RV_REQUIRE(channel, "the channel");
+	RV_CHANNEL_REQUIRE(channel, "the channel");
 	struct rove_channel_group *group = channel->group;
 
 	if (channel->state != RV_SESSION_OPEN) {
@@ -270,7 +269,7 @@ rove_channel_query(const struct rove_channel *channel, struct rove_channel_info 
 		.received = channel->rx.messages,
 	};
 
-	return rv_sized_write(result, &info, sizeof(info), "rove_channel_info");
+	return rv_channel_write_info(result, &info);
 }
 
 const char *

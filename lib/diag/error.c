@@ -24,6 +24,8 @@ rv_explain(const char *format, ...)
 	strcpy(message, text);
 }
 
+__attribute__((alias("rv_explain"))) void rove_set_last_error(const char *format, ...);
+
 int
 rv_explain_errno(const char *format, ...)
 {

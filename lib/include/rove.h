@@ -85,6 +85,14 @@ const char *rove_version(void);
  */
 const char *rove_last_error(void);
 
+/**
+ * Sets the text of rove_last_error() as printf() would, so that a library which is built on Rove
+ * can report its failures in the same way. The arguments may include the previous text.
+ *
+ * Threads: any.
+ */
+__attribute__((cold, format(printf, 1, 2))) void rove_set_last_error(const char *format, ...);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

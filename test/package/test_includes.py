@@ -19,6 +19,7 @@ TOOL = Path(__file__).parents[2] / "tools/check-includes"
     ("lib/link/mlx5dv/a.c", "<rte_pmd_mlx5dv.h>", "drivers/net/mlx5dv/rte_pmd_mlx5dv.h", ""),
     ("lib/link/mlx5dv/a.c", "<rxq.h>", "drivers/net/mlx5dv/rxq.h", "not a part of librove"),
     ("lib/verbs/a.c", '"os/b.h"', "lib/os/b.h", "may include only"),
+    ("lib/channel/a.c", '"diag/error.h"', "lib/diag/error.h", "may include only"),
     ("app/run/a.c", "<rove.h>", "lib/include/rove.h", ""),
     ("app/run/a.c", '"../../lib/verbs/b.h"', "lib/verbs/b.h", "may include only"),
     ("drivers/net/mlx5dv/a.c", "<rove.h>", "lib/include/rove.h", "may include only"),

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads a group's attributes and writes a channel's information, whichever release sized them. */
+
+#include "channel/arguments.h"
+
+#include "channel/store.h"
+
+#define MOST_STRUCT_SIZE 4096
+#define DEFAULT_MAX_MESSAGE (2u << 20)
+#define MOST_MAX_MESSAGE (1u << 30)
+#define DEFAULT_WINDOW (16u << 10)
+#define LEAST_WINDOW (1u << 10)
+#define MOST_WINDOW (16u << 20)
+#define DEFAULT_MAX_CHANNELS 16384
+#define DEFAULT_KEEPALIVE_MS 400
+#define DEFAULT_RESUME_MS 10000
+#define DEFAULT_MAX_SPILL (UINT64_C(64) << 20)
+
+static int
+check_size(size_t size, const char *name)
+{
+	if (size > sizeof(size) && size <= MOST_STRUCT_SIZE)
+		return 0;
+	return rv_channel_fail(EINVAL, "the size member must be set to sizeof(struct %s)", name);
+}
+
+static int
+copy_attr(const struct rove_channel_group_attr *theirs, struct rove_channel_group_attr *attr)
+{
+	if (check_size(theirs->size, "rove_channel_group_attr") < 0)
+		return -EINVAL;
+	for (size_t i = sizeof(*attr); i < theirs->size; i++)
+		if (((const uint8_t *)theirs)[i] != 0)
+			return rv_channel_fail(
+				ENOTSUP,
+				"struct rove_channel_group_attr has members set that need a later Rove");
+	memcpy(attr, theirs, RTE_MIN(theirs->size, sizeof(*attr)));
+	if (attr->reserved != 0)
+		return rv_channel_fail(
+			EINVAL,
+			"the reserved member of struct rove_channel_group_attr must be zero");
+	return 0;
+}
+
+static bool
+holds_mbufs(struct rte_mempool *pool)
+{
+	bool has_buffers;
+
+	if (pool->private_data_size < sizeof(struct rte_pktmbuf_pool_private))
+		return false;
+	has_buffers = !(rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF);
+	return pool->elt_size >= sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(pool) +
+					 (has_buffers ? rte_pktmbuf_data_room_size(pool) : 0);
+}
+
+int
+rv_channel_read_attr(const struct rove_channel_group_attr *theirs,
+		     struct rove_channel_group_attr *attr)
+{
+	int ret = theirs != NULL ? copy_attr(theirs, attr) : 0;
+	uint32_t most = MOST_MAX_MESSAGE;
+
+	if (ret < 0)
+		return ret;
+	if (attr->pool != NULL && !holds_mbufs(attr->pool))
+		return rv_channel_fail(
+			EINVAL,
+			"'%s' is not a pool of mbufs: make it with rte_pktmbuf_pool_create()",
+			attr->pool->name);
+	if (attr->pool != NULL)
+		most = RTE_MIN(most, rv_store_max_message(attr->pool));
+	if (most == 0)
+		return rv_channel_fail(EINVAL,
+				       "the pool must have at least 3 mbufs, with room for data");
+	attr->max_message = attr->max_message ?: RTE_MIN(DEFAULT_MAX_MESSAGE, most);
+	if (attr->max_message > most)
+		return rv_channel_fail(
+			EINVAL, "max_message is %u; the most is %u%s", attr->max_message, most,
+			most < MOST_MAX_MESSAGE ? ", which a third of the pool holds" : "");
+	attr->window = attr->window ?: DEFAULT_WINDOW;
+	if (!rte_is_power_of_2(attr->window) || attr->window < LEAST_WINDOW ||
+	    attr->window > MOST_WINDOW)
+		return rv_channel_fail(EINVAL,
+				       "window is %u; it must be a power of two from %u to %u",
+				       attr->window, LEAST_WINDOW, MOST_WINDOW);
+	attr->max_channels = attr->max_channels ?: DEFAULT_MAX_CHANNELS;
+	attr->keepalive_ms = attr->keepalive_ms ?: DEFAULT_KEEPALIVE_MS;
+	attr->resume_ms = attr->resume_ms ?: DEFAULT_RESUME_MS;
+	attr->max_spill =
+		attr->max_spill ?: RTE_MAX(DEFAULT_MAX_SPILL, (uint64_t)attr->max_message);
+	return 0;
+}
+
+int
+rv_channel_write_info(struct rove_channel_info *theirs, const struct rove_channel_info *info)
+{
+	size_t size = theirs->size;
+
+	if (check_size(size, "rove_channel_info") < 0)
+		return -EINVAL;
+	if (size > sizeof(*info))
+		memset(theirs, 0, size);
+	memcpy(theirs, info, RTE_MIN(size, sizeof(*info)));
+	theirs->size = size;
+	return 0;
+}

@@ -4,6 +4,7 @@
 #include "channel/arguments.h"
 
 #include "channel/store.h"
+#include "channel/wire.h"
 
 #define MOST_STRUCT_SIZE 4096
 #define DEFAULT_MAX_MESSAGE (2u << 20)
@@ -13,6 +14,12 @@
 #define MOST_WINDOW (16u << 20)
 #define DEFAULT_MAX_CHANNELS 16384
 #define DEFAULT_KEEPALIVE_MS 400
+#define DEFAULT_RETRY_MS 800
+#define MOST_ACK_TIMEOUT 31
+#define ACK_TIMEOUT_UNIT_NS UINT64_C(4096)
+#define NS_PER_MS UINT64_C(1000000)
+#define DEFAULT_PLAIN_DEPTH 64
+#define MOST_PLAIN_DEPTH 16384
 #define DEFAULT_RESUME_MS 10000
 #define DEFAULT_MAX_SPILL (UINT64_C(64) << 20)
 
@@ -54,6 +61,47 @@ holds_mbufs(struct rte_mempool *pool)
 					 (has_buffers ? rte_pktmbuf_data_room_size(pool) : 0);
 }
 
+/* Eight ACK timeouts must outlast four keepalive intervals, so that keepalive sets the limit. */
+static uint32_t
+default_ack_timeout(uint32_t keepalive_ms)
+{
+	uint32_t code = 1;
+
+	while (code < MOST_ACK_TIMEOUT &&
+	       ACK_TIMEOUT_UNIT_NS << code < keepalive_ms * NS_PER_MS / 2)
+		code++;
+	return code;
+}
+
+static int
+complete_depth(uint32_t *depth, const char *name)
+{
+	*depth = *depth ?: DEFAULT_PLAIN_DEPTH;
+	if (rte_is_power_of_2(*depth) && *depth <= MOST_PLAIN_DEPTH)
+		return 0;
+	return rv_channel_fail(EINVAL, "%s is %u; it must be a power of two up to %u", name, *depth,
+			       MOST_PLAIN_DEPTH);
+}
+
+static int
+complete_plain(struct rove_channel_group_attr *attr)
+{
+	if (attr->plain_tag == 0) {
+		if (attr->plain_greeting != 0 || attr->plain_sends != 0 ||
+		    attr->plain_receives != 0)
+			return rv_channel_fail(EINVAL,
+					       "the members for plain channels need a plain_tag");
+		return 0;
+	}
+	if (attr->pool == NULL)
+		return rv_channel_fail(EINVAL, "plain channels need a pool");
+	if (rte_cpu_to_be_32(attr->plain_tag) == RV_CHANNEL_MAGIC)
+		return rv_channel_fail(EINVAL,
+				       "the plain_tag 'RCh1' is that of the other channels");
+	return complete_depth(&attr->plain_sends, "plain_sends") ?:
+		       complete_depth(&attr->plain_receives, "plain_receives");
+}
+
 int
 rv_channel_read_attr(const struct rove_channel_group_attr *theirs,
 		     struct rove_channel_group_attr *attr)
@@ -74,6 +122,8 @@ rv_channel_read_attr(const struct rove_channel_group_attr *theirs,
 		return rv_channel_fail(EINVAL,
 				       "the pool must have at least 3 mbufs, with room for data");
 	attr->max_message = attr->max_message ?: RTE_MIN(DEFAULT_MAX_MESSAGE, most);
+	if (attr->plain_tag != 0)
+		most = MOST_MAX_MESSAGE;
 	if (attr->max_message > most)
 		return rv_channel_fail(
 			EINVAL, "max_message is %u; the most is %u%s", attr->max_message, most,
@@ -89,7 +139,12 @@ rv_channel_read_attr(const struct rove_channel_group_attr *theirs,
 	attr->resume_ms = attr->resume_ms ?: DEFAULT_RESUME_MS;
 	attr->max_spill =
 		attr->max_spill ?: RTE_MAX(DEFAULT_MAX_SPILL, (uint64_t)attr->max_message);
-	return 0;
+	attr->retry_ms = attr->retry_ms ?: DEFAULT_RETRY_MS;
+	attr->ack_timeout = attr->ack_timeout ?: default_ack_timeout(attr->keepalive_ms);
+	if (attr->ack_timeout > MOST_ACK_TIMEOUT)
+		return rv_channel_fail(EINVAL, "ack_timeout is %u; the most is %u",
+				       attr->ack_timeout, MOST_ACK_TIMEOUT);
+	return complete_plain(attr);
 }
 
 int

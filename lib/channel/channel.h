@@ -4,6 +4,10 @@
  *
  * All of a group's QPs use one shared receive queue, whose buffers are emptied in each poll. So a
  * program that does not read a channel holds no receive, and credit alone holds the peer back.
+ *
+ * Plain channels share the sessions, connections, timers and events, but have a handshake and a
+ * data path of their own. Of struct rv_sender and rv_receiver they use only `blocked` and the
+ * counts of messages.
  */
 #ifndef RV_CHANNEL_CHANNEL_H
 #define RV_CHANNEL_CHANNEL_H
@@ -50,6 +54,17 @@ struct rv_receiver {
 	struct rv_long long_message;
 };
 
+/* A plain channel's messages. Each direction numbers them from 0, across sessions. */
+struct rv_plain {
+	uint64_t oldest, posted;	    /* oldest <= posted <= tx.messages */
+	uint64_t arrived;		    /* at least rx.messages */
+	uint64_t first_sent, first_arrived; /* in this session */
+	uint64_t arrived_at_hello;
+	uint32_t greeting; /* the peer's */
+	struct rte_mbuf
+		*slots[]; /* a ring of the unconfirmed messages, and then one of the unread */
+};
+
 enum rv_session_state {
 	RV_SESSION_NONE, /* a client before its first connection */
 	RV_SESSION_OPEN,
@@ -62,6 +77,7 @@ struct rove_channel {
 	void *context;
 	struct rove_qp *qp; /* these two exist from the handshake until the connection ends */
 	struct rove_cm_id *id;
+	struct rv_plain *plain; /* or NULL */
 	uint32_t qp_num;
 	uint32_t mtu;
 	uint32_t max_message;
@@ -84,7 +100,7 @@ struct rove_channel {
 	uint32_t attempt;
 	uint32_t backoff_ms;
 	uint64_t retry_at, give_up_at; /* in milliseconds */
-	uint64_t connections;
+	uint64_t connections, failures;
 	int status;
 	char *error;
 	struct sockaddr_storage peer;
@@ -99,6 +115,19 @@ struct rv_listener {
 LIST_HEAD(rv_channel_list, rove_channel);
 TAILQ_HEAD(rv_channel_queue, rove_channel);
 
+/* What the two kinds of handshake do differently. */
+struct rv_handshake {
+	/* The client's ID has been resolved. */
+	int (*send_request)(struct rove_channel *channel);
+	void (*take_request)(struct rove_channel_group *group, const struct rove_cm_event *event,
+			     const struct rove_cm_info *info);
+	void (*establish)(struct rove_channel *channel, const struct rove_cm_info *info);
+	void (*take_failure)(struct rove_channel *channel, const struct rove_cm_event *event,
+			     const struct rove_cm_info *info);
+};
+
+extern const struct rv_handshake rv_stream_handshake, rv_plain_handshake;
+
 struct rove_channel_group {
 	struct rove_cq *cq;
 	struct rove_cm_queue *cm_queue;
@@ -107,6 +136,7 @@ struct rove_channel_group {
 	struct rv_channel_queue timed;	  /* they are visited at the next tick */
 	uint64_t tick_at;		  /* in milliseconds */
 	uint32_t busy_polls;
+	bool plain;
 	uint32_t send_key; /* of all memory */
 	struct rv_store store;
 	/* Receives wait here until a burst of them can be posted. */
@@ -117,6 +147,8 @@ struct rove_channel_group {
 
 	/* Not for the data path. */
 	struct rove_channel_group_attr attr; /* with the defaults filled in */
+	const struct rv_handshake *handshake;
+	bool suspended;
 	struct rove_device *device;
 	struct rove_pd *pd;
 	struct rove_srq *srq;
@@ -129,6 +161,12 @@ struct rove_channel_group {
 	struct rv_channel_list by_session[RV_CHANNEL_BUCKETS]; /* the accepted channels */
 	SLIST_HEAD(, rv_listener) listeners;
 };
+
+static inline uint32_t
+rv_group_send_depth(const struct rove_channel_group *group)
+{
+	return group->plain ? group->attr.plain_sends : RV_CHANNEL_SEND_DEPTH;
+}
 
 static inline struct rove_channel *
 rv_channel_of(struct rv_long *message)
@@ -172,6 +210,14 @@ rv_channel_set_timer(struct rove_channel *channel)
 	channel->timed = true;
 }
 
+static inline void
+rv_sender_unblock(struct rove_channel *channel)
+{
+	if (channel->tx.blocked)
+		rv_channel_raise(channel, ROVE_CHANNEL_READY);
+	channel->tx.blocked = false;
+}
+
 /* The bytes of stream that the channel could take now. */
 static inline uint32_t
 rv_receiver_room(const struct rv_receiver *rx)
@@ -203,11 +249,20 @@ uint64_t rv_channel_now_ms(void);
 int rv_channel_create(struct rove_channel_group *group, void *context,
 		      struct rove_channel **channel);
 void rv_channel_free(struct rove_channel *channel);
+/* Frees a channel that the program has closed, once the peer has all its messages. */
+void rv_channel_free_if_closed(struct rove_channel *channel);
+/* Draws a number for a session, unless there is one already. */
+int rv_draw_session(uint64_t *session);
+/* Lets an accepted channel be found by its session. */
+void rv_session_register(struct rove_channel *channel);
+struct rove_channel *rv_session_find(struct rove_channel_group *group, uint64_t session);
 void rv_channel_go_up(struct rove_channel *channel);
-/* Ends the connection or the attempt, and keeps the session. */
+/* Ends the connection or the attempt, and keeps the session, if the program has been told of it. */
 void rv_channel_go_down(struct rove_channel *channel, int status, const char *cause);
 /* The listener does not know the client's session. */
 void rv_channel_lose_session(struct rove_channel *channel);
+/* A plain channel goes from one session straight into the next. */
+void rv_channel_report_reset(struct rove_channel *channel);
 void rv_channel_end(struct rove_channel *channel, int status, const char *cause);
 /* Takes the channel's next event. It is in no list of events. */
 void rv_channel_take_event(struct rove_channel *channel, struct rove_channel_event *event);
@@ -217,6 +272,21 @@ void rv_channel_tick(struct rove_channel *channel, uint64_t now);
 
 /* Begins a client's next attempt. If that fails at once, the channel goes down. */
 int rv_connection_start(struct rove_channel *channel);
+/* rove_cm_connect() or rove_cm_accept(). */
+typedef int rv_handshake_step(struct rove_cm_id *id, const struct rove_cm_param *param);
+/* Gives the channel's ID a QP, and sends `hello` as private data. */
+int rv_connection_offer(struct rove_channel *channel, rv_handshake_step *step, const void *hello,
+			uint32_t len);
+/* Gives the ID of a request to a channel. */
+void rv_connection_adopt(struct rove_channel *channel, struct rove_cm_id *id,
+			 const struct rove_cm_info *info);
+/* Rejects a request, and destroys its ID. */
+void rv_connection_refuse(struct rove_cm_id *id, enum rv_channel_refusal reason);
+/* The reason for which a channel's listener has rejected us, or 0. */
+uint32_t rv_connection_refusal(const struct rove_cm_event *event, const struct rove_cm_info *info);
+/* Takes the channel down with the cause that the event gives. */
+void rv_connection_fail(struct rove_channel *channel, const struct rove_cm_event *event,
+			const struct rove_cm_info *info);
 void rv_connection_end(struct rove_channel *channel);
 /* All completions must have been taken, so that the channels know what has arrived. */
 void rv_connection_take_event(struct rove_channel_group *group, const struct rove_cm_event *event);
@@ -232,6 +302,8 @@ void rv_sender_complete(struct rove_channel *channel, const struct rove_wc *wc);
 void rv_sender_acknowledge(struct rove_channel *channel, uint64_t offset);
 /* Takes the low 32 bits of the peer's limit. */
 void rv_sender_take_credit(struct rove_channel *channel, uint32_t limit);
+/* Fails if the channel has ended, or the message is too long. */
+int rv_sender_check_limits(const struct rove_channel *channel, size_t length);
 void rv_sender_queue_end(struct rove_channel *channel);
 /* Drops all messages, and starts the stream again. */
 void rv_sender_reset(struct rove_channel *channel);
@@ -244,5 +316,36 @@ void rv_receiver_input(struct rove_channel *channel, const uint8_t *data, uint32
 void rv_receiver_begin_long(struct rove_channel *channel);
 /* Keeps only the whole messages, and starts the stream again. */
 void rv_receiver_reset(struct rove_channel *channel);
+
+/* The error of a channel that has no whole message. */
+static inline int
+rv_receiver_lacks_message(const struct rove_channel *channel)
+{
+	if (unlikely(channel->state == RV_SESSION_ENDED))
+		return rv_channel_fail(EPIPE, "the channel has ended: %s",
+				       rove_channel_error(channel));
+	return -EAGAIN;
+}
+
+/* plain.c */
+
+/* Fills the receive queue of a new QP, but for the messages that are still unread. */
+void rv_plain_post_receives(struct rove_channel *channel);
+void rv_plain_transmit(struct rove_channel *channel);
+/* `channel` is NULL if the QP has been destroyed. It may be freed. */
+void rv_plain_complete(struct rove_channel *channel, const struct rove_wc *wc);
+/* The peer's process has the messages before number `end`. */
+void rv_plain_confirm(struct rove_channel *channel, uint64_t end);
+void rv_plain_drop_unconfirmed(struct rove_channel *channel);
+void rv_plain_drop_unread(struct rove_channel *channel);
+/* These are the public calls of the same names. */
+int rv_plain_check_send(struct rove_channel *channel, size_t length);
+int rv_plain_send(struct rove_channel *channel, const struct iovec *messages, unsigned int count);
+int rv_plain_send_mbufs(struct rove_channel *channel, struct rte_mbuf **messages,
+			unsigned int count);
+int rv_plain_peek(struct rove_channel *channel);
+int rv_plain_receive(struct rove_channel *channel, struct iovec *buffers, unsigned int count);
+int rv_plain_receive_mbufs(struct rove_channel *channel, struct rte_mbuf **messages,
+			   unsigned int count);
 
 #endif

@@ -44,14 +44,11 @@ worker_index(struct rove_device *device)
 static int
 create_queues(struct rove_channel_group *group)
 {
-	struct rove_srq_attr srq = {sizeof(srq), .max_wr = RV_CHANNEL_RECEIVES, .max_sge = 1,
-				    .worker = worker_index(group->device)};
 	struct rove_cq_attr cq = {sizeof(cq), .cqe = 2 * RV_CHANNEL_RECEIVES};
 	int ret = rove_cm_queue_create(group->device, &group->cm_queue);
 
 	group->cq_size = cq.cqe;
-	ret = ret ?: rove_cq_create(group->device, &cq, &group->cq);
-	return ret ?: rove_srq_create(group->pd, &srq, &group->srq);
+	return ret ?: rove_cq_create(group->device, &cq, &group->cq);
 }
 
 static int
@@ -71,6 +68,17 @@ post_receives(void *argument)
 	return RTE_MIN(ret, 0);
 }
 
+/* Plain channels do without, since they send and receive mbufs. */
+static int
+create_shared_receives(struct rove_channel_group *group)
+{
+	struct rove_srq_attr srq = {sizeof(srq), .max_wr = RV_CHANNEL_RECEIVES, .max_sge = 1,
+				    .worker = worker_index(group->device)};
+	int ret = register_memory(group) ?: rove_srq_create(group->pd, &srq, &group->srq);
+
+	return ret ?: rove_worker_call(group->device, post_receives, group);
+}
+
 int
 rove_channel_group_create(struct rove_device *device, const struct rove_channel_group_attr *theirs,
 			  struct rove_channel_group **result)
@@ -88,12 +96,15 @@ rove_channel_group_create(struct rove_device *device, const struct rove_channel_
 		return rv_channel_fail(ENOMEM, "too little memory for a group of channels");
 	group->attr = attr;
 	group->device = device;
+	group->plain = attr.plain_tag != 0;
+	group->handshake = group->plain ? &rv_plain_handshake : &rv_stream_handshake;
 	TAILQ_INIT(&group->eventful);
 	TAILQ_INIT(&group->deferred);
 	TAILQ_INIT(&group->timed);
 	rv_store_init(&group->store, attr.pool, attr.max_message, attr.max_spill);
-	ret = rove_pd_create(device, &group->pd) ?: register_memory(group) ?: create_queues(group);
-	ret = ret ?: rove_worker_call(device, post_receives, group);
+	ret = rove_pd_create(device, &group->pd) ?: create_queues(group);
+	if (ret == 0 && !group->plain)
+		ret = create_shared_receives(group);
 	if (ret < 0)
 		rove_channel_group_destroy(group);
 	else
@@ -105,8 +116,9 @@ rove_channel_group_create(struct rove_device *device, const struct rove_channel_
 int
 rv_group_make_room(struct rove_channel_group *group)
 {
-	uint64_t needed =
-		RV_CHANNEL_RECEIVES + (group->channel_count + UINT64_C(1)) * RV_CHANNEL_SEND_DEPTH;
+	uint32_t each = rv_group_send_depth(group) + group->attr.plain_receives;
+	uint64_t needed = RV_CHANNEL_RECEIVES + (group->channel_count + UINT64_C(1)) * each;
+	uint32_t size = rte_align32pow2(needed);
 	int ret;
 
 	if (group->channel_count == group->attr.max_channels)
@@ -115,9 +127,9 @@ rv_group_make_room(struct rove_channel_group *group)
 				       group->attr.max_channels);
 	if (needed <= group->cq_size)
 		return 0;
-	ret = rove_cq_resize(group->cq, 2 * group->cq_size);
+	ret = rove_cq_resize(group->cq, size);
 	if (ret == 0)
-		group->cq_size *= 2;
+		group->cq_size = size;
 	return ret;
 }
 

@@ -68,8 +68,7 @@ static void
 take_send(struct rove_channel *channel, const struct rove_wc *wc)
 {
 	rv_sender_complete(channel, wc);
-	if (unlikely(channel->closing) && channel->tx.confirmed == channel->tx.queued)
-		rv_channel_free(channel);
+	rv_channel_free_if_closed(channel);
 }
 
 /* Returns true if there were any. Handling one can flush requests, and so cause more. */
@@ -84,7 +83,9 @@ take_completions(struct rove_channel_group *group)
 		for (int i = 0; i < count; i++) {
 			struct rove_channel *channel = find_channel(group, wc[i].qp_num);
 
-			if (likely(wc[i].opcode & ROVE_WC_RECV))
+			if (unlikely(group->plain))
+				rv_plain_complete(channel, &wc[i]);
+			else if (likely(wc[i].opcode & ROVE_WC_RECV))
 				take_receive(group, channel, &wc[i]);
 			else if (channel != NULL)
 				take_send(channel, &wc[i]);

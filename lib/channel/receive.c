@@ -148,18 +148,13 @@ peek(struct rove_channel *channel)
 {
 	int length = whole_length(&channel->rx);
 
-	if (likely(length >= 0))
-		return length;
-	if (unlikely(channel->state == RV_SESSION_ENDED))
-		return rv_channel_fail(EPIPE, "the channel has ended: %s",
-				       rove_channel_error(channel));
-	return -EAGAIN;
+	return likely(length >= 0) ? length : rv_receiver_lacks_message(channel);
 }
 
 int
 rove_channel_peek(struct rove_channel *channel)
 {
-	return peek(channel);
+	return unlikely(channel->plain != NULL) ? rv_plain_peek(channel) : peek(channel);
 }
 
 /* Copies a part of the first unread message. */
@@ -204,13 +199,12 @@ rove_channel_receive(struct rove_channel *channel, struct iovec *buffers, unsign
 	unsigned int taken = 0;
 	int length = 0;
 
+	if (unlikely(channel->plain != NULL))
+		return rv_plain_receive(channel, buffers, count);
 	for (; taken < count && (length = peek(channel)) >= 0; taken++) {
-		if (unlikely((size_t)length > buffers[taken].iov_len)) {
-			length = rv_channel_fail(
-				EMSGSIZE, "a message of %d bytes does not fit a buffer of %zu",
-				length, buffers[taken].iov_len);
+		length = rv_check_buffer(&buffers[taken], length);
+		if (unlikely(length < 0))
 			break;
-		}
 		copy_out(&channel->rx, 0, buffers[taken].iov_base, length);
 		buffers[taken].iov_len = length;
 		drop_message(channel, length);
@@ -245,6 +239,8 @@ rove_channel_receive_mbufs(struct rove_channel *channel, struct rte_mbuf **messa
 	unsigned int taken = 0;
 	int length = 0;
 
+	if (unlikely(channel->plain != NULL))
+		return rv_plain_receive_mbufs(channel, messages, count);
 	if (unlikely(channel->group->store.pool == NULL))
 		return rv_channel_fail(EINVAL, "to receive mbufs, create the group with a pool");
 	for (; taken < count && (length = peek(channel)) >= 0; taken++) {

@@ -153,14 +153,6 @@ confirm_records(struct rove_channel *channel)
 	rv_byte_ring_drop(&tx->ring, freed);
 }
 
-static void
-unblock(struct rove_channel *channel)
-{
-	if (channel->tx.blocked)
-		rv_channel_raise(channel, ROVE_CHANNEL_READY);
-	channel->tx.blocked = false;
-}
-
 void
 rv_sender_acknowledge(struct rove_channel *channel, uint64_t offset)
 {
@@ -176,7 +168,7 @@ rv_sender_acknowledge(struct rove_channel *channel, uint64_t offset)
 	}
 	confirm_records(channel);
 	if (tx->confirmed != before || tx->confirmed == tx->queued)
-		unblock(channel);
+		rv_sender_unblock(channel);
 }
 
 /* Requests complete in order, so the first one that fails still confirms those before it. */
@@ -238,10 +230,9 @@ block(struct rove_channel *channel)
 	return -EAGAIN;
 }
 
-static __rte_noinline int
-check_unusual(struct rove_channel *channel, size_t length)
+int
+rv_sender_check_limits(const struct rove_channel *channel, size_t length)
 {
-	struct rv_sender *tx = &channel->tx;
 	uint32_t limit = channel->max_message ?: channel->group->attr.max_message;
 
 	if (channel->state == RV_SESSION_ENDED)
@@ -251,6 +242,17 @@ check_unusual(struct rove_channel *channel, size_t length)
 		return rv_channel_fail(EMSGSIZE,
 				       "a message of %zu bytes is over the channel's limit of %u",
 				       length, limit);
+	return 0;
+}
+
+static __rte_noinline int
+check_unusual(struct rove_channel *channel, size_t length)
+{
+	struct rv_sender *tx = &channel->tx;
+	int ret = rv_sender_check_limits(channel, length);
+
+	if (ret < 0)
+		return ret;
 	if (channel->state != RV_SESSION_OPEN || !rv_is_long(&tx->ring, length) ||
 	    rv_long_has_memory(&tx->long_message) ||
 	    rv_byte_ring_room(&tx->ring) < 2 * RV_RECORD_HEADER)
@@ -274,6 +276,8 @@ check_room(struct rove_channel *channel, size_t length)
 int
 rove_channel_check_send(struct rove_channel *channel, size_t length)
 {
+	if (unlikely(channel->plain != NULL))
+		return rv_plain_check_send(channel, length);
 	return check_room(channel, length);
 }
 
@@ -322,6 +326,8 @@ rove_channel_send(struct rove_channel *channel, const struct iovec *messages, un
 	unsigned int accepted = 0;
 	int ret = 0;
 
+	if (unlikely(channel->plain != NULL))
+		return rv_plain_send(channel, messages, count);
 	for (; accepted < count; accepted++) {
 		const struct iovec *message = &messages[accepted];
 
@@ -339,23 +345,6 @@ rove_channel_send(struct rove_channel *channel, const struct iovec *messages, un
 	return finish_burst(channel, accepted, ret);
 }
 
-static inline int
-check_chain(const struct rte_mbuf *chain)
-{
-	uint64_t length = chain->data_len, count = 1;
-
-	for (const struct rte_mbuf *segment = chain->next; segment != NULL;
-	     segment = segment->next) {
-		length += segment->data_len;
-		count++;
-	}
-	if (unlikely(length != chain->pkt_len || count != chain->nb_segs))
-		return rv_channel_fail(
-			EINVAL, "an mbuf's pkt_len of %u and nb_segs of %u must fit its segments",
-			chain->pkt_len, chain->nb_segs);
-	return 0;
-}
-
 int
 rove_channel_send_mbufs(struct rove_channel *channel, struct rte_mbuf **messages,
 			unsigned int count)
@@ -364,10 +353,12 @@ rove_channel_send_mbufs(struct rove_channel *channel, struct rte_mbuf **messages
 	unsigned int accepted = 0;
 	int ret = 0;
 
+	if (unlikely(channel->plain != NULL))
+		return rv_plain_send_mbufs(channel, messages, count);
 	for (; accepted < count; accepted++) {
 		struct rte_mbuf *chain = messages[accepted];
 
-		ret = check_chain(chain) ?: check_room(channel, chain->pkt_len);
+		ret = rv_check_chain(chain) ?: check_room(channel, chain->pkt_len);
 		if (unlikely(ret < 0))
 			break;
 		begin_message(tx, chain->pkt_len);

@@ -31,11 +31,21 @@ struct rv_hello {
 	rte_be32_t reserved;
 };
 
+/* The same for plain channels. Its first 16 bytes are what net_rove has always sent. */
+struct rv_plain_hello {
+	rte_be32_t tag;
+	rte_be32_t received; /* messages, in the session */
+	rte_be64_t session;  /* the listener draws it; 0 for none */
+	rte_be32_t greeting;
+	rte_be32_t reserved;
+};
+
 enum rv_channel_refusal {
 	RV_REFUSE_MALFORMED = 1,
 	RV_REFUSE_UNKNOWN_SESSION,
 	RV_REFUSE_STALE,
 	RV_REFUSE_NO_ROOM,
+	RV_REFUSE_SUSPENDED,
 };
 
 /* The private data of a rejection. */

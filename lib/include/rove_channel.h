@@ -48,6 +48,23 @@ struct rove_channel_group_attr {
 	 * can have their mbufs. By default 64 MiB, or `max_message` if that is more.
 	 */
 	uint64_t max_spill;
+	uint32_t retry_ms; /**< The longest pause between a client's attempts. By default 800. */
+	/** As `timeout` in struct rove_qp_attr. By default, keepalive gives up before the QP does.
+	 */
+	uint32_t ack_timeout;
+	/**
+	 * If set, the group's channels are plain: each message is one SEND, with no header and no
+	 * credit. Both ends must have the same tag, which names the program's protocol. The group
+	 * needs a pool, ignores `window` and `max_spill`, and does not agree on `max_message`.
+	 */
+	uint32_t plain_tag;
+	uint32_t plain_greeting; /**< Any number, which the peer of a plain channel can query. */
+	/**
+	 * The most messages that a plain channel holds unconfirmed, and unread: powers of two up to
+	 * 16,384, by default 64.
+	 */
+	uint32_t plain_sends;
+	uint32_t plain_receives;
 };
 
 /**
@@ -62,6 +79,14 @@ int rove_channel_group_create(struct rove_device *device,
 
 /** Frees a group with its listeners, channels and messages, at once. Threads: worker. */
 int rove_channel_group_destroy(struct rove_channel_group *group);
+
+/**
+ * With `suspended` 1, ends the group's connections, and neither makes nor accepts any until a call
+ * with 0. The channels get DOWN and keep their sessions, as when the path fails.
+ *
+ * Threads: worker.
+ */
+void rove_channel_group_suspend(struct rove_channel_group *group, int suspended);
 
 /**
  * Accepts channels at an address and port, as rove_cm_bind() takes them, until the group is
@@ -106,7 +131,8 @@ enum rove_channel_event_type {
 	ROVE_CHANNEL_DOWN = 2,
 	/**
 	 * The listener has restarted, or has ended the session. The unconfirmed messages are
-	 * dropped, and the channel connects with a new session. Only a client gets this.
+	 * dropped, and the channel connects with a new session. An accepted channel gets this
+	 * only if it is plain, and a new client has taken the place of one that was down.
 	 */
 	ROVE_CHANNEL_RESET = 3,
 	/**
@@ -214,7 +240,10 @@ struct rove_channel_info {
 	uint64_t sent;	      /**< Messages that it has accepted. */
 	/** Of those, how many the peer's process is not yet known to have. */
 	uint64_t unconfirmed;
-	uint64_t received; /**< Messages that the program has taken. */
+	uint64_t received;	 /**< Messages that the program has taken. */
+	uint64_t failures;	 /**< Connections and attempts that have failed. */
+	uint32_t plain_greeting; /**< The peer's, from the last handshake. */
+	uint32_t reserved;
 };
 
 /** Fills as much of `info` as its `size` says. Threads: worker. */

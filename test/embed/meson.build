@@ -7,7 +7,7 @@ foreach name : ['guest', 'mbufs', 'nodes', 'reorder_mbufs', 'shortage', 'unmappi
     test(name, program, suite: 'embed', kwargs: tap)
 endforeach
 
-foreach name : ['channels', 'channel_wire']
+foreach name : ['channels', 'channel_wire', 'plain_channels']
     program = executable(name, name + '.c', 'ends.c', link_with: pair,
         dependencies: [rove_dep, dpdk, runner, objects])
     test(name, program, suite: 'embed', kwargs: tap)

@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Plain channels: with each other, and with a peer that has only verbs and doc/channel.md. */
+
+#include <arpa/inet.h>
+
+#include <rte_cycles.h>
+
+#include "ends.h"
+
+#define TAG 0x45746831 /* "Eth1" */
+#define PLAIN .plain_tag = TAG, .max_message = 400000
+#define SERVED (&service.ends[0])
+
+static struct rove_cm_id *id;
+static struct rove_qp *qp;
+static struct rove_cm_info answer;
+
+/* All that net_rove 0.1.0 sends. */
+struct hello {
+	char tag[4];
+	uint32_t received;
+	uint64_t session;
+};
+
+static void
+hang_up(void)
+{
+	if (id != NULL)
+		assert_ok(rove_cm_destroy(id));
+	id = NULL;
+	rove_cq_discard(B->cqs[0], qp != NULL ? rove_qp_num(qp) : 0);
+	qp = NULL;
+}
+
+static int
+teardown(void **state)
+{
+	hang_up();
+	return ends_teardown(state);
+}
+
+#define WIRE_TEST(name) TEST_WITH(name, ends_setup, teardown)
+
+/* Connects with one receive posted, and returns the event that ends the handshake. */
+static uint32_t
+call(struct hello ours)
+{
+	struct rove_cm_event event;
+
+	hang_up();
+	qp = CREATE_QP(B, 0, 0);
+	assert_ok(rove_cm_create(B->device, NULL, &id) ?: rove_cm_resolve(id, service_address()));
+	assert_ok(rove_cm_attach(id, qp));
+	assert_ok(
+		rove_post_recv(qp, &(struct rove_recv_wr){0, SGE(B, 4096, 4096), .num_sge = 1}, 1));
+	assert_ok(
+		rove_cm_connect(id, ATTR(rove_cm_param, &ours, .private_data_len = sizeof(ours))));
+	STEP_UNTIL(rove_cm_poll(B->device, &event) == 1);
+	answer.size = sizeof(answer);
+	assert_ok(rove_cm_query(id, &answer));
+	return event.type;
+}
+
+static struct hello
+reply(void)
+{
+	struct hello theirs;
+
+	memcpy(&theirs, answer.private_data, sizeof(theirs));
+	return theirs;
+}
+
+static void
+put(const char *text)
+{
+	memcpy(B->memory + strlen(text), text, strlen(text));
+	POST_SEND(qp, .opcode = ROVE_WR_SEND, .num_sge = 1,
+		  .sg_list = SGE(B, strlen(text), strlen(text)));
+}
+
+static void
+expect_message(const char *text)
+{
+	struct rove_wc wc = {0};
+
+	STEP_UNTIL(rove_cq_poll(B->cqs[0], &wc, 1) == 1 && wc.opcode == ROVE_WC_RECV);
+	assert_int_equal(wc.status, ROVE_WC_SUCCESS);
+	assert_int_equal(wc.byte_len, strlen(text));
+	assert_int_equal(wc.flags & ROVE_WC_WITH_IMM, 0);
+	assert_memory_equal(B->memory + 4096, text, strlen(text));
+}
+
+WIRE_TEST(a_verbs_program_needs_only_the_tag_and_can_resume_by_counting_messages)
+{
+	struct hello first;
+
+	START_SERVICE("", PLAIN, .plain_greeting = 0x01020304);
+	OPEN(B, .spec = "");
+	assert_int_equal(call((struct hello){{'E', 't', 'h', '2'}, 0, 0}), ROVE_CM_EVENT_REJECTED);
+	assert_int_equal(call((struct hello){{'E', 't', 'h', '1'}, 0, 0}),
+			 ROVE_CM_EVENT_ESTABLISHED);
+	first = reply();
+	assert_memory_equal(answer.private_data, "Eth1\0\0\0\0", 8);
+	assert_memory_equal(answer.private_data + 16, "\1\2\3\4\0\0\0\0", 8);
+	assert_true(first.session != 0);
+
+	/* The second echo finds no receive, and so stays unconfirmed. */
+	put("a");
+	put("second");
+	expect_message("a");
+	STEP_UNTIL(SERVED->received == 2);
+	first.received = htonl(1);
+	assert_int_equal(call(first), ROVE_CM_EVENT_ESTABLISHED);
+	assert_int_equal(ntohl(reply().received), 2);
+	assert_int_equal(reply().session, first.session);
+	expect_message("second");
+	assert_int_equal(SERVED->events[ROVE_CHANNEL_RESET], 0);
+
+	/* A count that is impossible begins a new session. */
+	hang_up();
+	STEP_UNTIL(!info_of(SERVED).up);
+	first.received = htonl(3);
+	assert_int_equal(call(first), ROVE_CM_EVENT_ESTABLISHED);
+	assert_true(reply().session != first.session && reply().received == 0);
+	STEP_UNTIL(SERVED->events[ROVE_CHANNEL_RESET] == 1);
+}
+
+ENDS_TEST(messages_arrive_once_and_in_order_across_suspensions)
+{
+	struct end *client;
+
+	START_SERVICE("", PLAIN, .plain_sends = 4, .plain_receives = 2, .plain_greeting = 7);
+	START_CLIENTS("", PLAIN, .plain_sends = 8, .plain_receives = 4, .retry_ms = 1);
+	client = add_client(0, 100);
+	for (unsigned int round = 1; round <= 4; round++) {
+		struct rove_channel_group *group = round % 2 ? service.group : clients.group;
+
+		STEP_UNTIL(client->received >= round * UINT64_C(20) && info_of(client).up);
+		rove_channel_group_suspend(group, 1);
+		STEP_UNTIL(!info_of(client).up && !info_of(SERVED).up);
+		if (group == service.group)
+			STEP_UNTIL(client->last.status == -EHOSTDOWN);
+		rove_channel_group_suspend(group, 0);
+	}
+	STEP_UNTIL(all_echoed());
+	assert_int_equal(info_of(client).connections, 5);
+	assert_int_equal(info_of(client).plain_greeting, 7);
+	assert_int_equal(client->events[ROVE_CHANNEL_RESET] + SERVED->events[ROVE_CHANNEL_RESET],
+			 0);
+}
+
+ENDS_TEST(a_restart_of_the_listener_names_the_unconfirmed_messages)
+{
+	struct iovec message = {(char[]){"late"}, 4};
+	struct rove_channel_event event = {0};
+	struct end *client;
+
+	START_BOTH("", PLAIN, .keepalive_ms = 20, .retry_ms = 1);
+	client = add_client(64, 3);
+	STEP_UNTIL(all_echoed() && info_of(client).unconfirmed == 0);
+	kill_side(&service);
+	assert_int_equal(rove_channel_send(client->channel, (struct iovec[]){message, message}, 2),
+			 2);
+	START_SERVICE("", PLAIN);
+	STEP_UNTIL(client->events[ROVE_CHANNEL_RESET] == 1);
+	event = client->last;
+	assert_int_equal(event.type, ROVE_CHANNEL_RESET);
+	assert_int_equal(event.first_unconfirmed, 3);
+	assert_int_equal(event.unconfirmed, 2);
+	client->to_send++;
+	STEP_UNTIL(all_echoed());
+	assert_int_equal(SERVED->received, 1);
+}
+
+ENDS_TEST(a_new_client_takes_the_place_of_one_that_is_down_and_its_messages_stay)
+{
+	struct end *first, *second;
+
+	START_SERVICE("", PLAIN, .max_channels = 1);
+	START_CLIENTS("", PLAIN, .retry_ms = 1);
+	first = add_client(64, 0);
+	STEP_UNTIL(service.count == 1);
+	SERVED->deaf = first->deaf = true;
+	second = add_client(64, 0);
+	STEP_UNTIL(second->last.status == -ENOSPC);
+
+	/* Closing delivers what the channel has accepted. */
+	assert_int_equal(rove_channel_send(first->channel, &(struct iovec){(char[]){"bye"}, 3}, 1),
+			 1);
+	assert_ok(rove_channel_close(first->channel));
+	STEP_UNTIL(info_of(second).up && SERVED->events[ROVE_CHANNEL_RESET] == 1);
+	assert_int_equal(service.count, 1);
+	assert_int_equal(rove_channel_peek(SERVED->channel), 3);
+	assert_int_equal(rove_channel_receive(SERVED->channel, &(struct iovec){NULL, 0}, 1),
+			 -EMSGSIZE);
+}
+
+ENDS_TEST(wrong_attributes_lengths_and_tags_are_refused)
+{
+	struct rove_channel_group *group;
+	struct end *client;
+
+	START_SERVICE("", 0);
+	START_CLIENTS("", PLAIN);
+	client = add_client(64, 0);
+	assert_int_equal(rove_channel_check_send(client->channel, 400001), -EMSGSIZE);
+	assert_says(rove_last_error(), "limit of 400000");
+	STEP_UNTIL(client->last.status == -EPROTO);
+	assert_says(rove_channel_error(client->channel), "another protocol");
+	assert_int_equal(
+		rove_channel_group_create(A->device, ATTR(rove_channel_group_attr, PLAIN), &group),
+		-EINVAL);
+	assert_says(rove_last_error(), "need a pool");
+	assert_int_equal(rove_channel_group_create(
+				 A->device,
+				 ATTR(rove_channel_group_attr, A->pool, PLAIN, .plain_sends = 3),
+				 &group),
+			 -EINVAL);
+	assert_says(rove_last_error(), "plain_sends is 3");
+}

@@ -89,6 +89,8 @@ class Testpmd:
     def kill(self):
         # The model's launcher passes this signal on, and cleans up.
         self.process.terminate()
+        # testpmd misses a signal that comes just before it reads its next command.
+        os.write(self.terminal, b"\n")
         try:
             self.process.wait(10)
         except subprocess.TimeoutExpired:

@@ -17,6 +17,7 @@ from harness.host import ROVE
     ("device=shm,port=net_null0", "name one device"),
     ("port=net_null0", "put its --vdev before this one"),
     ("peer=127.0.0.1,peer=::1", "peer= is given twice"),
+    ("workers=17", "workers= has to be a number from 1 to 16"),
     ("pear=127.0.0.1", "'pear'"),
 ])
 def test_a_wrong_argument_is_named(local, arguments, complaint):

@@ -28,3 +28,18 @@ def test_frames_cross_the_modelled_adapters_whose_link_the_port_follows(model, t
     assert "Link speed: 25 Gbps" in ends[0].info()
     for end in ends:
         end.quit()
+
+
+def test_queues_have_workers_of_their_own_on_a_dpdk_port(model, testpmd):
+    queues = ["--rxq=2", "--txq=2", "--rxd=64"]
+    ends = [testpmd(model, f"device={adapter(0)},workers=3", *queues, on_model=True),
+            testpmd(model, f"device={adapter(1)},workers=2,peer=198.18.0.1", *queues,
+                    on_model=True)]
+    for end in ends:
+        end.wait_link()
+        end("set fwd rxonly", "start tx_first")
+    for end in ends:
+        end.wait_count("rx_good_packets", 64)
+        assert end.count("link_connections") >= 2
+    for end in ends:
+        end.quit()

@@ -62,7 +62,7 @@ def test_testpmd_forwards_each_flow_in_order_to_its_queue(local, testpmd, tmp_pa
     sent[1] += frames(5)
     for source, its_frames in zip(sources, sent):
         write_pcap(source, its_frames)
-    options = [f"--rxq={QUEUES}", f"--txq={QUEUES}", "--rxd=128", "--txd=32"]
+    options = [f"--rxq={QUEUES}", f"--txq={QUEUES}", "--rxd=256", "--txd=32"]
     by_udp = key != KEY
     receiver = testpmd(local, f"mode={mode}", *options, after=pcap_port("tx", sinks), lcores=2)
     sender = testpmd(local, "peer=127.0.0.1" if mode == "connected" else f"mode={mode}", *options,
@@ -78,6 +78,7 @@ def test_testpmd_forwards_each_flow_in_order_to_its_queue(local, testpmd, tmp_pa
     receiver.wait_count("rx_good_packets", sum(map(len, sent)))
     sender.wait_count("tx_good_packets", sum(map(len, sent)))
     assert [sender.count(f"tx_q{i}_packets") for i in range(QUEUES)] == list(map(len, sent))
+    assert sender.count("link_connections") >= QUEUES * (mode == "connected")
     sender.quit()
     receiver.quit()
 
@@ -135,6 +136,7 @@ def test_received_frames_say_whether_their_checksums_are_right(local, testpmd, t
             for layer in ("L4", "IP")] == [[case[i] for case in cases] for i in (1, 2)]
 
 
-def test_a_frame_raises_the_interrupt_of_its_queue(local):
+@pytest.mark.parametrize("program", ["interrupts", "lcores", "released_peer"])
+def test_a_program_with_the_driver_preloaded(local, program):
     local.run("env", f"LD_PRELOAD={preload()}", "ASAN_OPTIONS=detect_leaks=0",
-              BUILD / "test/net_rove/interrupts")
+              BUILD / "test/net_rove" / program)

@@ -13,6 +13,7 @@
 #include <rte_string_fns.h>
 
 #include "log.h"
+#include "queue.h"
 
 #define DEFAULT_GROUP "239.255.82.86"
 #define DEFAULT_CM_PORT 4790
@@ -97,6 +98,9 @@ parse_pair(struct parser *parser, const char *key, const char *value)
 	} else if (strcmp(key, "timeout") == 0) {
 		parser->needs_connected = key;
 		return parse_number(parser, key, value, MAX_TIMEOUT, &args->timeout);
+	} else if (strcmp(key, "workers") == 0) {
+		parser->needs_connected = key;
+		return parse_number(parser, key, value, NR_MAX_QUEUES, &args->workers);
 	} else if (strcmp(key, "group") == 0) {
 		parser->needs_datagram = key;
 		if (!parse_address(value, true, &args->group))
@@ -115,8 +119,8 @@ parse_pair(struct parser *parser, const char *key, const char *value)
 static int
 refuse_repeats(const struct parser *parser, const struct rte_kvargs *list)
 {
-	static const char *const keys[] = {"mode",    "mac",   "peer", "cm_port",
-					   "timeout", "group", "age"};
+	static const char *const keys[] = {"mode",    "mac",	 "peer",  "cm_port",
+					   "timeout", "workers", "group", "age"};
 
 	for (size_t i = 0; i < RTE_DIM(keys); i++)
 		if (rte_kvargs_count(list, keys[i]) > 1)

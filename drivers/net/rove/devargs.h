@@ -10,7 +10,7 @@
 
 #define NR_DEVARGS_USAGE                                                                  \
 	"device=<spec> port=<name> mode=connected|datagram mac=<address> peer=<address> " \
-	"cm_port=<number> timeout=<number> group=<address> age=<seconds>"
+	"cm_port=<number> timeout=<number> workers=<number> group=<address> age=<seconds>"
 
 /* IPv4 addresses are mapped, as in a GID. */
 struct nr_devargs {
@@ -21,6 +21,7 @@ struct nr_devargs {
 	struct in6_addr group;
 	unsigned int cm_port;
 	unsigned int timeout;
+	unsigned int workers; /* 0 if the driver adds them as it needs them */
 	unsigned int age_s;
 };
 

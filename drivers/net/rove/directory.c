@@ -31,29 +31,29 @@ struct nr_directory {
 };
 
 static struct rte_hash *
-create_index(const struct nr_port *port, uint32_t entries, uint32_t key_len)
+create_index(const struct nr_worker *worker, uint32_t entries, uint32_t key_len)
 {
 	char name[RTE_HASH_NAMESIZE];
 
-	snprintf(name, sizeof(name), "net_rove_%u_%u", port->port_id, key_len);
+	snprintf(name, sizeof(name), "net_rove_%u_%u", worker->port->port_id, key_len);
 	return rte_hash_create(&(struct rte_hash_parameters){
 		.name = name,
 		.entries = entries,
 		.key_len = key_len,
-		.socket_id = port->pool->socket_id,
+		.socket_id = worker->port->pool->socket_id,
 	});
 }
 
 struct nr_directory *
-nr_directory_create(const struct nr_port *port)
+nr_directory_create(const struct nr_worker *worker)
 {
-	struct nr_directory *directory =
-		rte_zmalloc_socket("net_rove", sizeof(*directory), 0, port->pool->socket_id);
+	struct nr_directory *directory = rte_zmalloc_socket("net_rove", sizeof(*directory), 0,
+							    worker->port->pool->socket_id);
 
 	if (directory == NULL)
 		return NULL;
-	directory->peer_index = create_index(port, MAX_PEERS, sizeof(struct peer_key));
-	directory->mac_index = create_index(port, MAX_MACS, RTE_ETHER_ADDR_LEN);
+	directory->peer_index = create_index(worker, MAX_PEERS, sizeof(struct peer_key));
+	directory->mac_index = create_index(worker, MAX_MACS, RTE_ETHER_ADDR_LEN);
 	if (directory->peer_index != NULL && directory->mac_index != NULL)
 		return directory;
 	nr_directory_destroy(directory);
@@ -82,16 +82,16 @@ nr_directory_destroy(struct nr_directory *directory)
 }
 
 struct nr_peer *
-nr_directory_sender(struct nr_port *port, const struct rove_wc *wc)
+nr_directory_sender(struct nr_worker *worker, const struct rove_wc *wc)
 {
-	struct nr_directory *directory = port->datagram.directory;
+	struct nr_directory *directory = worker->datagram.directory;
 	const char *grh = rte_pktmbuf_mtod(wc->mbuf, char *) - ROVE_GRH_SIZE;
 	struct peer_key key = {.qp_num = wc->src_qp};
 	struct nr_peer *peer;
 	struct rove_av av;
 	int32_t position;
 
-	if (rove_av_from_grh(port->device, grh, &av) < 0)
+	if (rove_av_from_grh(worker->device, grh, &av) < 0)
 		return NULL;
 	key.gid = av.dgid;
 	position = rte_hash_add_key(directory->peer_index, &key);
@@ -99,22 +99,22 @@ nr_directory_sender(struct nr_port *port, const struct rove_wc *wc)
 		return NULL;
 	peer = &directory->peers[position];
 	if (unlikely(peer->ah == NULL)) {
-		if (rove_ah_create(port->pd, &av, &peer->ah) < 0) {
+		if (rove_ah_create(worker->datagram.pd, &av, &peer->ah) < 0) {
 			rte_hash_del_key(directory->peer_index, &key);
 			return NULL;
 		}
 		directory->peer_keys[position] = key;
 		peer->qp_num = wc->src_qp;
-		peer->needed = port->tx.tail;
+		peer->needed = worker->sent.tail;
 	}
-	peer->last_seen = port->now;
+	peer->last_seen = worker->now;
 	return peer;
 }
 
 bool
-nr_directory_learn(struct nr_port *port, const struct rte_ether_addr *mac, struct nr_peer *peer)
+nr_directory_learn(struct nr_worker *worker, const struct rte_ether_addr *mac, struct nr_peer *peer)
 {
-	struct nr_directory *directory = port->datagram.directory;
+	struct nr_directory *directory = worker->datagram.directory;
 	int32_t position = rte_hash_add_key(directory->mac_index, mac);
 	struct mac_entry *mac_entry;
 
@@ -123,7 +123,7 @@ nr_directory_learn(struct nr_port *port, const struct rte_ether_addr *mac, struc
 	mac_entry = &directory->macs[position];
 	if (mac_entry->peer != NULL)
 		mac_entry->peer->macs--;
-	*mac_entry = (struct mac_entry){peer, port->now, *mac};
+	*mac_entry = (struct mac_entry){peer, worker->now, *mac};
 	peer->macs++;
 	return true;
 }
@@ -137,15 +137,15 @@ nr_directory_find(const struct nr_directory *directory, const struct rte_ether_a
 }
 
 void
-nr_directory_age(struct nr_port *port)
+nr_directory_age(struct nr_worker *worker)
 {
-	struct nr_directory *directory = port->datagram.directory;
-	uint32_t age = NR_TICKS(port->args.age_s * MS_PER_S);
+	struct nr_directory *directory = worker->datagram.directory;
+	uint32_t age = NR_TICKS(worker->port->args.age_s * MS_PER_S);
 
 	for (unsigned int i = 0; i < AGED_IN_A_TICK(MAX_MACS); i++) {
 		struct mac_entry *mac_entry = &directory->macs[directory->next_mac++ % MAX_MACS];
 
-		if (mac_entry->peer == NULL || !nr_is_due(port, mac_entry->last_seen + age))
+		if (mac_entry->peer == NULL || !nr_is_due(worker, mac_entry->last_seen + age))
 			continue;
 		rte_hash_del_key(directory->mac_index, &mac_entry->mac);
 		mac_entry->peer->macs--;
@@ -154,12 +154,12 @@ nr_directory_age(struct nr_port *port)
 	for (unsigned int i = 0; i < AGED_IN_A_TICK(MAX_PEERS); i++) {
 		uint32_t position = directory->next_peer++ % MAX_PEERS;
 		struct nr_peer *peer = &directory->peers[position];
-		bool needed = peer->needed - port->tx.tail - 1 < nr_ring_count(&port->tx);
+		bool needed = peer->needed - worker->sent.tail - 1 < nr_sent_count(worker);
 
 		if (peer->ah == NULL || peer->macs > 0 || needed ||
-		    !nr_is_due(port, peer->last_seen + age))
+		    !nr_is_due(worker, peer->last_seen + age))
 			continue;
-		port->counters[NR_RX_INCOMPLETE] += peer->partial != NULL;
+		worker->counters[NR_RX_INCOMPLETE] += peer->partial != NULL;
 		rte_hash_del_key(directory->peer_index, &directory->peer_keys[position]);
 		clear_peer(peer);
 	}

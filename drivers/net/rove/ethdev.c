@@ -6,7 +6,7 @@
 #include "checksum.h"
 #include "interrupt.h"
 #include "log.h"
-#include "port.h"
+#include "owner.h"
 
 #define DEFAULT_DESCRIPTORS 512
 
@@ -47,6 +47,7 @@ rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
 	struct nr_rx_queue *queue = &nr_port_of(dev)->rx_queues[index];
 
 	queue->port = nr_port_of(dev);
+	queue->index = index;
 	queue->pool = pool;
 	queue->descriptors = rte_align32pow2(descriptors);
 	dev->data->rx_queues[index] = queue;
@@ -60,6 +61,7 @@ tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
 	struct nr_tx_queue *queue = &nr_port_of(dev)->tx_queues[index];
 
 	queue->port = nr_port_of(dev);
+	queue->index = index;
 	queue->descriptors = rte_align32pow2(descriptors);
 	dev->data->tx_queues[index] = queue;
 	return 0;
@@ -94,10 +96,10 @@ set_mtu(struct rte_eth_dev *dev, uint16_t mtu)
 		       "an MTU of %u needs larger mbufs, or the offload SCATTER", mtu);
 		return -EINVAL;
 	}
-	rte_spinlock_lock(&port->lock);
+	nr_pause(port);
 	port->max_frame = mtu + NR_FRAMING;
 	port->scatter = scatter;
-	rte_spinlock_unlock(&port->lock);
+	nr_resume(port);
 	return 0;
 }
 
@@ -120,6 +122,38 @@ has_all_queues(const struct rte_eth_dev_data *data)
 	return data->nb_rx_queues > 0 && data->nb_tx_queues > 0;
 }
 
+void
+nr_add_worker(struct nr_port *port, struct rove_device *device)
+{
+	struct nr_worker *worker = &port->workers[port->worker_count];
+
+	worker->port = port;
+	worker->device = device;
+	worker->index = port->worker_count++;
+}
+
+/* Each receive queue gets a worker, as far as the device can add them. */
+static void
+add_workers(struct nr_port *port)
+{
+	const struct rte_eth_dev_data *data = port->dev->data;
+	uint16_t wanted = port->args.datagram ? 1 : data->nb_rx_queues;
+	struct rove_device *device;
+
+	pthread_mutex_lock(&port->control);
+	while (port->args.workers == 0 && port->worker_count < wanted) {
+		if (rove_device_add_worker(port->device, &device) < 0) {
+			NR_LOG(NOTICE, data->name,
+			       "%u receive queues have %u worker(s), since %s: see workers=",
+			       wanted, port->worker_count, rove_last_error());
+			break;
+		}
+		nr_add_worker(port, device);
+	}
+	port->offered_workers = RTE_MIN(wanted, port->worker_count);
+	pthread_mutex_unlock(&port->control);
+}
+
 static int
 dev_start(struct rte_eth_dev *dev)
 {
@@ -131,6 +165,7 @@ dev_start(struct rte_eth_dev *dev)
 		       "set up each queue, and at least one in each direction");
 		return -EINVAL;
 	}
+	add_workers(port);
 	ret = set_mtu(dev, dev->data->mtu) ?: nr_queues_start(port);
 	ret = ret ?: nr_interrupts_start(port) ?: nr_carrier_start(port);
 	if (ret == 0) {
@@ -162,9 +197,7 @@ nr_dev_close(struct rte_eth_dev *dev)
 	if (dev->data->dev_started)
 		dev_stop(dev);
 	rte_free(port->device_counters);
-	rte_free(port->device_counters_at_reset);
-	if (port->pd != NULL)
-		rove_pd_destroy(port->pd);
+	rte_free(port->worker_counters);
 	if (port->device != NULL && (ret = rove_device_close(port->device)) < 0)
 		NR_LOG(ERR, dev->data->name, "%s", rove_last_error());
 	return ret;
@@ -188,13 +221,12 @@ is_removed(struct rte_eth_dev *dev)
 	return nr_port_of(dev)->removed;
 }
 
-/* A poller holds the lock while it reads the filter. */
-#define SET_FILTER(dev, member, value)                       \
-	({                                                   \
-		rte_spinlock_lock(&nr_port_of(dev)->lock);   \
-		nr_port_of(dev)->filter.member = (value);    \
-		rte_spinlock_unlock(&nr_port_of(dev)->lock); \
-		0;                                           \
+#define SET_FILTER(dev, member, value)                    \
+	({                                                \
+		nr_pause(nr_port_of(dev));                \
+		nr_port_of(dev)->filter.member = (value); \
+		nr_resume(nr_port_of(dev));               \
+		0;                                        \
 	})
 
 static int
@@ -234,11 +266,11 @@ set_multicast(struct rte_eth_dev *dev, struct rte_ether_addr *macs, uint32_t cou
 
 	if (count > NR_MAX_MULTICAST)
 		return -ENOSPC;
-	rte_spinlock_lock(&port->lock);
+	nr_pause(port);
 	for (uint32_t i = 0; i < count; i++)
 		port->filter.multicast[i] = macs[i];
 	port->filter.multicast_count = count;
-	rte_spinlock_unlock(&port->lock);
+	nr_resume(port);
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 #include <rte_interrupts.h>
 
 #include "log.h"
+#include "owner.h"
 
 /* A device that is still busy after so many polls wakes the sleepers instead. */
 #define MAX_ARMING_POLLS 4
@@ -22,7 +23,7 @@ watch(int epoll_fd, int fd)
 }
 
 static int
-start_queue(struct nr_port *port, uint16_t index, int device_fd)
+start_queue(struct nr_port *port, uint16_t index)
 {
 	struct rte_intr_handle *handle = port->dev->intr_handle;
 	struct nr_rx_queue *queue = &port->rx_queues[index];
@@ -31,8 +32,14 @@ start_queue(struct nr_port *port, uint16_t index, int device_fd)
 	queue->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	port->interrupt_count++;
 	if (queue->event_fd < 0 || queue->epoll_fd < 0 ||
-	    watch(queue->epoll_fd, queue->event_fd) < 0 || watch(queue->epoll_fd, device_fd) < 0)
+	    watch(queue->epoll_fd, queue->event_fd) < 0)
 		return -errno;
+	for (uint16_t i = index; i < port->worker_count; i += port->rx_queue_count) {
+		int fd = rove_device_fd(port->workers[i].device);
+
+		if (fd < 0 || watch(queue->epoll_fd, fd) < 0)
+			return fd < 0 ? fd : -errno;
+	}
 	return rte_intr_vec_list_index_set(handle, index, RTE_INTR_VEC_RXTX_OFFSET + index) ?:
 		       rte_intr_efds_index_set(handle, index, queue->epoll_fd);
 }
@@ -42,19 +49,18 @@ int
 nr_interrupts_start(struct nr_port *port)
 {
 	struct rte_intr_handle *handle;
-	int device_fd, ret;
+	int ret;
 
 	if (!port->dev->data->dev_conf.intr_conf.rxq)
 		return 0;
-	device_fd = rove_device_fd(port->device);
 	handle = port->dev->intr_handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
-	ret = handle == NULL ? -ENOMEM : RTE_MIN(device_fd, 0);
+	ret = handle == NULL ? -ENOMEM : 0;
 	ret = ret ?: rte_intr_type_set(handle, RTE_INTR_HANDLE_VDEV);
 	ret = ret ?: rte_intr_vec_list_alloc(handle, "net_rove", port->rx_queue_count);
 	ret = ret ?: rte_intr_nb_efd_set(handle, port->rx_queue_count);
 	ret = ret ?: rte_intr_max_intr_set(handle, RTE_INTR_VEC_RXTX_OFFSET + port->rx_queue_count);
 	for (uint16_t i = 0; i < port->rx_queue_count && ret == 0; i++)
-		ret = start_queue(port, i, device_fd);
+		ret = start_queue(port, i);
 	if (ret < 0)
 		NR_LOG(ERR, port->dev->data->name, "cannot set up receive interrupts: %s",
 		       strerror(-ret));
@@ -81,37 +87,51 @@ nr_interrupts_stop(struct nr_port *port)
 	port->dev->intr_handle = NULL;
 }
 
-void
-nr_interrupt_raise(struct nr_rx_queue *queue)
+static void
+raise_interrupt(struct nr_rx_queue *queue)
 {
 	queue->sleeping = false;
 	eventfd_write(queue->event_fd, 1);
 }
 
-static struct nr_rx_queue *
-find_sleeper(struct nr_port *port)
+/* Either the fence shows us that a queue sleeps, or that of its enabling shows it the frames. */
+void
+nr_interrupt_wake(struct nr_port *port, uint32_t queues)
 {
+	atomic_thread_fence(memory_order_seq_cst);
 	for (uint16_t i = 0; i < port->interrupt_count; i++)
-		if (port->rx_queues[i].sleeping)
-			return &port->rx_queues[i];
-	return NULL;
+		if ((queues & RTE_BIT32(i)) && port->rx_queues[i].sleeping)
+			raise_interrupt(&port->rx_queues[i]);
 }
 
 void
-nr_interrupt_rearm(struct nr_port *port)
+nr_interrupt_rearm(struct nr_worker *worker)
 {
-	struct nr_rx_queue *sleeper;
+	struct nr_port *port = worker->port;
+	struct nr_rx_queue *queue;
 
-	for (int polls = 0; (sleeper = find_sleeper(port)) != NULL; polls++) {
-		if (polls == MAX_ARMING_POLLS) {
-			nr_interrupt_raise(sleeper);
-			return;
-		}
-		nr_post_receives(port);
-		if (rove_device_arm(port->device) == 0)
-			return;
-		nr_poll(port);
+	if (likely(port->interrupt_count == 0))
+		return;
+	queue = &port->rx_queues[worker->index % port->rx_queue_count];
+	for (int polls = 0; queue->sleeping && rove_device_arm(worker->device) != 0; polls++) {
+		if (polls == MAX_ARMING_POLLS)
+			raise_interrupt(queue);
+		nr_poll(worker);
 	}
+}
+
+/* While the lcore sleeps, any transmit burst may run the worker. */
+static void
+leave_worker(struct nr_rx_queue *queue, struct nr_worker *worker)
+{
+	if (!nr_own(worker)) {
+		raise_interrupt(queue); /* its owner may not have seen that we sleep */
+		return;
+	}
+	worker->rx_polled = false;
+	nr_poll(worker);
+	nr_interrupt_rearm(worker);
+	nr_disown(worker);
 }
 
 /* A frame that came after the application's last burst raises the interrupt at once. */
@@ -124,15 +144,14 @@ nr_interrupt_enable(struct rte_eth_dev *dev, uint16_t index)
 	if (index >= port->interrupt_count)
 		return -EINVAL;
 	eventfd_read(queue->event_fd, &(eventfd_t){0});
-	rte_spinlock_lock(&port->lock);
 	queue->sleeping = true;
-	port->rx_polled = false;
-	nr_transmit(port);
-	if (rte_ring_empty(queue->ring))
-		nr_interrupt_rearm(port);
-	else
-		nr_interrupt_raise(queue);
-	rte_spinlock_unlock(&port->lock);
+	nr_burst_begin(&queue->bursts);
+	for (uint16_t i = index; i < port->worker_count; i += port->rx_queue_count)
+		leave_worker(queue, &port->workers[i]);
+	nr_burst_end(&queue->bursts);
+	atomic_thread_fence(memory_order_seq_cst);
+	if (!nr_rx_is_empty(queue))
+		raise_interrupt(queue);
 	return 0;
 }
 

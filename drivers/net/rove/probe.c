@@ -4,22 +4,30 @@
 #include <ethdev_vdev.h>
 
 #include "log.h"
-#include "port.h"
+#include "owner.h"
 
 int nr_logtype;
 
 static int
 port_open(struct nr_port *port)
 {
-	struct rove_device_attr attr = {.size = sizeof(attr), .spec = port->args.spec};
+	struct rove_device_attr attr = {
+		.size = sizeof(attr), .spec = port->args.spec, .workers = port->args.workers};
 	struct rte_eth_dev_data *data = port->dev->data;
-	int ret = rove_device_open(&attr, &port->device) ?: rove_pd_create(port->device, &port->pd);
+	int ret = rove_device_open(&attr, &port->device);
 
 	if (ret < 0) {
 		NR_LOG(ERR, data->name, "%s", rove_last_error());
 		NR_LOG(ERR, data->name, "its own arguments are " NR_DEVARGS_USAGE);
 		return ret;
 	}
+	for (uint32_t i = 0; i < (port->args.workers ?: 1); i++) {
+		struct rove_device *worker;
+
+		rove_device_worker(port->device, i, &worker);
+		nr_add_worker(port, worker);
+	}
+	port->agreed_workers = 1;
 	port->info.size = sizeof(port->info);
 	rove_device_query(port->device, &port->info);
 	if (port->info.numa_node >= 0)
@@ -51,12 +59,11 @@ vdev_probe(struct rte_vdev_device *vdev)
 	if (dev == NULL)
 		return -ENOMEM;
 	port = nr_port_of(dev);
-	rte_spinlock_init(&port->lock);
 	port->dev = dev;
 	port->port_id = dev->data->port_id;
 	port->args = args;
 	port->mode = args.datagram ? &nr_datagram_mode : &nr_connected_mode;
-	ret = port_open(port);
+	ret = nr_owners_init(port) ?: port_open(port);
 	if (ret < 0) {
 		nr_dev_close(dev);
 		rte_eth_dev_release_port(dev);

@@ -7,10 +7,11 @@
 
 #include "checksum.h"
 #include "interrupt.h"
-#include "port.h"
+#include "owner.h"
 
-/* A transmit burst that has polled also sends what other lcores have added, this often. */
-#define MAX_TX_ROUNDS 4
+#define LEAST_RX_DEPTH 16u
+/* A thread that has stopped receiving gives up its worker after so many ticks. */
+#define KEPT_TICKS 2
 
 static struct rte_ring *
 create_ring(const struct nr_port *port, uint32_t count)
@@ -25,7 +26,15 @@ create_ring(const struct nr_port *port, uint32_t count)
 	return ring;
 }
 
-/* The receive queues share their descriptors, so each ring can hold them all. */
+/* Half of the receive descriptors are in the rings and half in the modes. The workers share them.
+ */
+static uint32_t
+rx_share(const struct nr_port *port, uint32_t descriptors)
+{
+	return RTE_MAX(rte_align32prevpow2(descriptors / 2 / port->offered_workers),
+		       LEAST_RX_DEPTH);
+}
+
 static int
 start_rx(struct nr_port *port)
 {
@@ -34,40 +43,49 @@ start_rx(struct nr_port *port)
 
 	port->rx_queue_count = data->nb_rx_queues;
 	port->pool = port->rx_queues[0].pool;
-	for (uint16_t i = 0; i < port->rx_queue_count; i++)
-		total += port->rx_queues[i].descriptors;
-	port->rx_descriptors = RTE_MIN(total, (uint32_t)NR_MAX_DESCRIPTORS);
 	for (uint16_t i = 0; i < port->rx_queue_count; i++) {
-		port->rx_queues[i].checks_sums =
-			data->dev_conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM;
-		port->rx_queues[i].ring = create_ring(port, port->rx_descriptors);
-		if (port->rx_queues[i].ring == NULL)
-			return -ENOMEM;
+		struct nr_rx_queue *queue = &port->rx_queues[i];
+
+		queue->checks_sums = data->dev_conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_CHECKSUM;
+		for (uint16_t worker = 0; worker < port->offered_workers; worker++) {
+			queue->rings[worker] =
+				create_ring(port, rx_share(port, queue->descriptors));
+			if (queue->rings[worker] == NULL)
+				return -ENOMEM;
+		}
+		total += queue->descriptors;
 	}
+	port->rx_depth = RTE_MIN(rx_share(port, total), (uint32_t)NR_MAX_DESCRIPTORS);
 	return 0;
 }
 
+/* One worker sends for all queues if the peer has only one. */
 static int
 start_tx(struct nr_port *port)
 {
 	const struct rte_eth_dev_data *data = port->dev->data;
-	struct nr_ring *all = &port->tx;
 	uint32_t total = 0;
 
 	port->tx_queue_count = data->nb_tx_queues;
+	port->agreed_workers = 1;
 	for (uint16_t i = 0; i < port->tx_queue_count; i++) {
+		port->tx_workers[i] = 0;
 		port->tx_queues[i].fills_sums = data->dev_conf.txmode.offloads & NR_TX_CHECKSUMS;
 		port->tx_queues[i].ring = create_ring(port, port->tx_queues[i].descriptors);
 		if (port->tx_queues[i].ring == NULL)
 			return -ENOMEM;
 		total += port->tx_queues[i].descriptors;
 	}
-	all->size = RTE_MIN(rte_align32pow2(total), (uint32_t)NR_MAX_DESCRIPTORS);
-	all->frames =
-		rte_calloc_socket("net_rove", all->size, sizeof(*all->frames), 0, data->numa_node);
-	all->queues =
-		rte_calloc_socket("net_rove", all->size, sizeof(*all->queues), 0, data->numa_node);
-	return all->frames != NULL && all->queues != NULL ? 0 : -ENOMEM;
+	port->tx_depth = RTE_MIN(rte_align32pow2(total), (uint32_t)NR_MAX_DESCRIPTORS);
+	for (uint16_t i = 0; i < port->offered_workers; i++) {
+		struct nr_sent *sent = &port->workers[i].sent;
+
+		sent->frames = rte_calloc_socket("net_rove", port->tx_depth, sizeof(*sent->frames),
+						 0, data->numa_node);
+		if (sent->frames == NULL)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 int
@@ -80,73 +98,107 @@ void
 nr_queues_stop(struct nr_port *port)
 {
 	for (uint16_t i = 0; i < NR_MAX_QUEUES; i++) {
-		rte_free(port->rx_queues[i].ring);
+		for (uint16_t worker = 0; worker < port->offered_workers; worker++) {
+			rte_free(port->rx_queues[i].rings[worker]);
+			port->rx_queues[i].rings[worker] = NULL;
+		}
 		rte_free(port->tx_queues[i].ring);
-		port->rx_queues[i].ring = port->tx_queues[i].ring = NULL;
+		rte_free(port->workers[i].sent.frames);
+		port->tx_queues[i].ring = NULL;
+		port->workers[i].sent.frames = NULL;
 	}
-	rte_free(port->tx.frames);
-	rte_free(port->tx.queues);
-	port->tx.frames = NULL;
-	port->tx.queues = NULL;
 	port->rx_queue_count = port->tx_queue_count = 0;
 }
 
-void
-nr_rx_deliver(struct nr_port *port, struct rte_mbuf *frame)
-{
-	struct nr_rx_queue *queue =
-		&port->rx_queues[port->rss.types != 0 ? nr_rss_steer(&port->rss, frame) : 0];
-
-	frame->port = port->port_id;
-	rte_ring_sp_enqueue(queue->ring, frame);
-	if (unlikely(atomic_load_explicit(&queue->sleeping, memory_order_relaxed)))
-		nr_interrupt_raise(queue);
-}
-
-uint32_t
-nr_rx_unread(const struct nr_port *port)
+/* Frees all the frames of a ring, and returns how many. */
+static uint32_t
+empty_ring(struct rte_ring *ring)
 {
 	uint32_t count = 0;
 
-	for (uint16_t i = 0; i < port->rx_queue_count; i++)
-		count += rte_ring_count(port->rx_queues[i].ring);
+	for (void *frame; rte_ring_sc_dequeue(ring, &frame) == 0; count++)
+		rte_pktmbuf_free(frame);
 	return count;
 }
 
 void
 nr_rx_drop_unread(struct nr_port *port)
 {
-	void *frame;
+	for (uint16_t i = 0; i < port->rx_queue_count; i++)
+		for (uint16_t worker = 0; worker < port->offered_workers; worker++)
+			port->workers[worker].counters[NR_RX_UNREAD] +=
+				empty_ring(port->rx_queues[i].rings[worker]);
+}
 
-	for (uint16_t i = 0; i < port->rx_queue_count; i++) {
-		while (rte_ring_sc_dequeue(port->rx_queues[i].ring, &frame) == 0) {
-			port->counters[NR_RX_UNREAD]++;
-			rte_pktmbuf_free(frame);
-		}
+void
+nr_tx_drop_unsent(struct nr_port *port)
+{
+	for (uint16_t i = 0; i < port->tx_queue_count; i++) {
+		struct nr_tx_queue *queue = &port->tx_queues[i];
+
+		port->workers[0].counters[NR_TX_ABANDONED] += empty_ring(queue->ring);
+		queue->released = queue->dequeued = queue->accepted;
 	}
 }
 
-static void
-poll_from_burst(struct nr_port *port)
+uint32_t
+nr_tx_backlog(const struct nr_port *port)
 {
-	atomic_store_explicit(&port->polled, true, memory_order_relaxed);
-	nr_post_receives(port);
-	nr_poll(port);
+	uint32_t count = 0;
+
+	for (uint16_t i = 0; i < port->tx_queue_count; i++)
+		count += port->tx_queues[i].accepted - port->tx_queues[i].released;
+	return count;
 }
 
+bool
+nr_rx_is_empty(const struct nr_rx_queue *queue)
+{
+	for (uint16_t i = 0; i < queue->port->offered_workers; i++)
+		if (!rte_ring_empty(queue->rings[i]))
+			return false;
+	return true;
+}
+
+static void
+poll_from_burst(struct nr_worker *worker)
+{
+	atomic_store_explicit(&worker->polled, true, memory_order_relaxed);
+	nr_poll(worker);
+}
+
+static void
+poll_own_workers(struct nr_rx_queue *queue)
+{
+	struct nr_port *port = queue->port;
+
+	nr_burst_begin(&queue->bursts);
+	for (uint16_t i = queue->index; i < port->worker_count; i += port->rx_queue_count) {
+		struct nr_worker *worker = &port->workers[i];
+
+		if (likely(nr_own(worker))) {
+			poll_from_burst(worker);
+			worker->rx_polled = true;
+			worker->kept_until = worker->now + KEPT_TICKS;
+		}
+	}
+	nr_burst_end(&queue->bursts);
+}
+
+/* The workers' rings take turns. */
 uint16_t
 nr_rx_burst(void *context, struct rte_mbuf **frames, uint16_t max)
 {
 	struct nr_rx_queue *queue = context;
-	struct nr_port *port = queue->port;
-	uint16_t count;
+	const uint16_t rings = queue->port->offered_workers;
+	uint16_t count = 0;
 
-	if (!rte_spinlock_is_locked(&port->lock) && rte_spinlock_trylock(&port->lock)) {
-		poll_from_burst(port);
-		port->rx_polled = true;
-		rte_spinlock_unlock(&port->lock);
+	poll_own_workers(queue);
+	for (uint16_t i = 0; i < rings && count < max; i++) {
+		queue->turn = queue->turn + 1 < rings ? queue->turn + 1 : 0;
+		count += rte_ring_sc_dequeue_burst(queue->rings[queue->turn],
+						   (void **)frames + count, max - count, NULL);
 	}
-	count = rte_ring_sc_dequeue_burst(queue->ring, (void **)frames, max, NULL);
 	for (uint16_t i = 0; i < count; i++) {
 		queue->traffic.bytes += frames[i]->pkt_len;
 		if (queue->checks_sums)
@@ -156,61 +208,30 @@ nr_rx_burst(void *context, struct rte_mbuf **frames, uint16_t max)
 	return count;
 }
 
-/* The queues take turns, a burst at a time. */
-void
-nr_tx_gather(struct nr_port *port)
-{
-	struct nr_ring *all = &port->tx;
-
-	for (uint16_t idle = 0; idle < port->tx_queue_count && nr_ring_count(all) < all->size;) {
-		uint32_t room = RTE_MIN(all->size - nr_ring_count(all), (uint32_t)NR_BURST), count;
-		struct rte_mbuf *frames[NR_BURST];
-
-		if (++port->tx_turn >= port->tx_queue_count)
-			port->tx_turn = 0;
-		count = rte_ring_sc_dequeue_burst(port->tx_queues[port->tx_turn].ring,
-						  (void **)frames, room, NULL);
-		for (uint32_t i = 0; i < count; i++, all->head++) {
-			*nr_ring_at(all, all->head) = frames[i];
-			all->queues[all->head & (all->size - 1)] = port->tx_turn;
-		}
-		idle = count < room ? idle + 1 : 0;
-	}
-}
-
-/* It needs no lock. */
-static uint32_t
-count_ungathered(const struct nr_port *port)
-{
-	uint32_t count = 0;
-
-	for (uint16_t i = 0; i < port->tx_queue_count; i++)
-		count += rte_ring_count(port->tx_queues[i].ring);
-	return count;
-}
-
-uint32_t
-nr_tx_backlog(const struct nr_port *port)
-{
-	return nr_ring_count(&port->tx) + count_ungathered(port);
-}
-
-/* An application that only sends needs its acknowledgements too, and so may have to poll. */
+/*
+ * Runs the queue's worker, unless another thread does. An application that only sends needs its
+ * acknowledgements too, and so may have to poll. It leaves the worker to whoever receives.
+ */
 static void
-try_to_transmit(struct nr_port *port, bool must_poll)
+try_to_transmit(struct nr_tx_queue *queue, bool must_poll)
 {
-	for (int i = 0; i < MAX_TX_ROUNDS && rte_spinlock_trylock(&port->lock); i++) {
-		if (must_poll || !port->rx_polled) {
-			poll_from_burst(port);
-			nr_interrupt_rearm(port);
+	struct nr_port *port = queue->port;
+	struct nr_worker *worker = &port->workers[atomic_load_explicit(
+		&port->tx_workers[queue->index], memory_order_relaxed)];
+
+	nr_burst_begin(&queue->bursts);
+	if (nr_own(worker)) {
+		if (must_poll || !worker->rx_polled) {
+			poll_from_burst(worker);
+			nr_interrupt_rearm(worker);
 		} else {
-			nr_transmit(port);
+			nr_transmit(worker);
 		}
-		port->rx_polled = false;
-		rte_spinlock_unlock(&port->lock);
-		if (count_ungathered(port) == 0)
-			break;
+		worker->rx_polled = false;
+		if (nr_is_due(worker, worker->kept_until))
+			nr_disown(worker);
 	}
+	nr_burst_end(&queue->bursts);
 }
 
 static uint32_t
@@ -223,11 +244,14 @@ tx_room(const struct nr_tx_queue *queue)
 static bool
 is_sendable(const struct nr_port *port, const struct rte_mbuf *frame)
 {
-	uint32_t len = frame->data_len;
+	uint32_t len = frame->data_len, segments = 1;
 
-	for (const struct rte_mbuf *segment = frame->next; segment != NULL; segment = segment->next)
+	for (const struct rte_mbuf *segment = frame->next; segment != NULL;
+	     segment = segment->next) {
 		len += segment->data_len;
-	return len == frame->pkt_len && len >= RTE_ETHER_HDR_LEN &&
+		segments++;
+	}
+	return len == frame->pkt_len && segments == frame->nb_segs && len >= RTE_ETHER_HDR_LEN &&
 	       len <= atomic_load_explicit(&port->max_frame, memory_order_relaxed);
 }
 
@@ -239,7 +263,7 @@ nr_tx_burst(void *context, struct rte_mbuf **frames, uint16_t count)
 	uint16_t taken;
 
 	if (tx_room(queue) < count)
-		try_to_transmit(port, true);
+		try_to_transmit(queue, true);
 	for (taken = 0; taken < count && tx_room(queue) > 0; taken++) {
 		struct rte_mbuf *frame = frames[taken];
 		int ret = likely(is_sendable(port, frame)) ? 0 : -EINVAL;
@@ -257,6 +281,6 @@ nr_tx_burst(void *context, struct rte_mbuf **frames, uint16_t count)
 		}
 	}
 	queue->ring_full += taken < count;
-	try_to_transmit(port, false);
+	try_to_transmit(queue, false);
 	return taken;
 }

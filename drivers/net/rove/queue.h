@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The application's queues. Each is a ring with one producer and one consumer: the queue's lcore,
- * and whichever thread polls the device. A burst that finds another thread polling does not wait.
- */
+/* The application's queues. Each ring has one producer and one consumer: a queue and a worker. */
 #ifndef NR_QUEUE_H
 #define NR_QUEUE_H
 
@@ -19,28 +16,44 @@ struct nr_traffic {
 	uint64_t packets, bytes;
 };
 
+/* Lets another thread wait for the end of a queue's burst. */
+struct nr_bursts {
+	atomic_uint count; /* odd during a burst */
+	atomic_int thread; /* of the last */
+};
+
 struct nr_rx_queue {
-	struct nr_port *port;
-	struct rte_ring *ring; /* while the port is started */
+	/* The workers read these. */
+	struct rte_ring *rings[NR_MAX_QUEUES]; /* one from each, while the port is started */
+	atomic_bool sleeping;
+	/* For interrupts: an eventfd, and an epoll descriptor for it and those of its workers. */
+	int event_fd, epoll_fd;
+
+	_Alignas(RTE_CACHE_LINE_SIZE) struct nr_port *port;
 	struct rte_mempool *pool;
 	uint32_t descriptors;
+	uint16_t index;
+	uint16_t turn; /* the ring that was last read */
 	bool checks_sums;
+	struct nr_bursts bursts;
 	struct nr_traffic traffic, at_reset;
-	/* For interrupts: an eventfd, and an epoll descriptor for it and the device's. */
-	int event_fd, epoll_fd;
-	atomic_bool sleeping;
-} __rte_cache_aligned;
+};
 
 /* A frame counts against its queue's descriptors until it has been delivered or given up. */
 struct nr_tx_queue {
-	struct nr_port *port;
 	struct rte_ring *ring; /* while the port is started */
+
+	_Alignas(RTE_CACHE_LINE_SIZE) struct nr_port *port;
 	uint32_t descriptors;
 	uint32_t accepted;
+	uint16_t index;
 	bool fills_sums;
+	struct nr_bursts bursts;
 	uint64_t bad_length, ring_full;
-	/* The thread that polls the device writes these. */
+
+	/* The queue's worker writes these. */
 	_Alignas(RTE_CACHE_LINE_SIZE) atomic_uint released;
+	uint32_t dequeued;
 	struct nr_traffic traffic, at_reset;
 };
 
@@ -51,17 +64,12 @@ uint16_t nr_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count);
 int nr_queues_start(struct nr_port *port);
 /* The rings must be empty. */
 void nr_queues_stop(struct nr_port *port);
+bool nr_rx_is_empty(const struct nr_rx_queue *queue);
 
-/* The rest run under the port's lock. */
+/* These need all workers paused, and no burst under way. */
 
-/* Gives a frame to its queue. nr_rx_unread() has shown that there is room. */
-void nr_rx_deliver(struct nr_port *port, struct rte_mbuf *frame);
-/* The frames in all receive queues. */
-uint32_t nr_rx_unread(const struct nr_port *port);
-/* No lcore may be receiving. */
 void nr_rx_drop_unread(struct nr_port *port);
-/* Moves frames from the transmit queues to the port's ring, while that has room. */
-void nr_tx_gather(struct nr_port *port);
+void nr_tx_drop_unsent(struct nr_port *port);
 /* The frames that have been accepted, and neither delivered nor given up. */
 uint32_t nr_tx_backlog(const struct nr_port *port);
 

@@ -7,7 +7,7 @@
 #include <rte_thash.h>
 
 #include "log.h"
-#include "port.h"
+#include "owner.h"
 
 #define PORTS_LEN 4
 #define IPV4_TYPES (RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_FRAG_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_OTHER)
@@ -97,11 +97,11 @@ nr_rss_hash_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 		       conf->rss_key_len);
 		return -EINVAL;
 	}
-	rte_spinlock_lock(&port->lock);
+	nr_pause(port);
 	if (conf->rss_key != NULL)
 		set_key(&port->rss, conf->rss_key);
 	port->rss.types = conf->rss_hf;
-	rte_spinlock_unlock(&port->lock);
+	nr_resume(port);
 	return 0;
 }
 
@@ -159,11 +159,11 @@ nr_rss_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *ret
 
 	if (check_reta_size(dev, size) < 0)
 		return -EINVAL;
-	rte_spinlock_lock(&port->lock);
+	nr_pause(port);
 	for (uint16_t i = 0; i < size; i++)
 		if (reta_entry(reta, i) != NULL)
 			port->rss.table[i] = *reta_entry(reta, i);
-	rte_spinlock_unlock(&port->lock);
+	nr_resume(port);
 	return 0;
 }
 

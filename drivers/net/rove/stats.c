@@ -5,7 +5,7 @@
 
 #include <rte_malloc.h>
 
-#include "port.h"
+#include "owner.h"
 
 static const char *const own_names[NR_COUNTERS] = {
 	[NR_RX_BAD_LENGTH] = "rx_bad_length_errors",
@@ -22,31 +22,46 @@ static const char *const own_names[NR_COUNTERS] = {
 	[NR_UNLEARNED] = "unlearned_addresses",
 };
 
+/* The sum over the workers. */
+struct nr_device_counter {
+	const char *name;
+	uint64_t value, at_reset;
+};
+
 int
 nr_stats_init(struct nr_port *port)
 {
 	unsigned int count = rove_device_counters(port->device, NULL, 0);
 
 	port->device_counters = rte_calloc("net_rove", count, sizeof(*port->device_counters), 0);
-	port->device_counters_at_reset = rte_calloc("net_rove", count, sizeof(uint64_t), 0);
-	if (port->device_counters == NULL || port->device_counters_at_reset == NULL)
+	port->worker_counters = rte_calloc("net_rove", count, sizeof(*port->worker_counters), 0);
+	if (port->device_counters == NULL || port->worker_counters == NULL)
 		return -ENOMEM;
 	port->device_counter_count =
-		rove_device_counters(port->device, port->device_counters, count);
+		rove_device_counters(port->device, port->worker_counters, count);
+	for (unsigned int i = 0; i < count; i++)
+		port->device_counters[i].name = port->worker_counters[i].name;
 	return 0;
 }
 
 static void
-lock_and_read(struct nr_port *port)
+pause_and_read(struct nr_port *port)
 {
-	rte_spinlock_lock(&port->lock);
-	rove_device_counters(port->device, port->device_counters, port->device_counter_count);
+	nr_pause(port);
+	for (unsigned int i = 0; i < port->device_counter_count; i++)
+		port->device_counters[i].value = 0;
+	for (uint16_t worker = 0; worker < port->worker_count; worker++) {
+		rove_device_counters(port->workers[worker].device, port->worker_counters,
+				     port->device_counter_count);
+		for (unsigned int i = 0; i < port->device_counter_count; i++)
+			port->device_counters[i].value += port->worker_counters[i].value;
+	}
 }
 
 static uint64_t
 device_counter(const struct nr_port *port, unsigned int index)
 {
-	return port->device_counters[index].value - port->device_counters_at_reset[index];
+	return port->device_counters[index].value - port->device_counters[index].at_reset;
 }
 
 static uint64_t
@@ -61,9 +76,10 @@ device_counter_named(const struct nr_port *port, const char *name)
 static uint64_t
 own_total(const struct nr_port *port, enum nr_counter counter)
 {
-	uint64_t value = port->counters[counter];
+	uint64_t value = 0;
 
 	for (uint16_t i = 0; i < NR_MAX_QUEUES; i++) {
+		value += port->workers[i].counters[counter];
 		value += counter == NR_TX_BAD_LENGTH ? port->tx_queues[i].bad_length : 0;
 		value += counter == NR_TX_RING_FULL ? port->tx_queues[i].ring_full : 0;
 	}
@@ -82,7 +98,7 @@ nr_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 	struct nr_port *port = nr_port_of(dev);
 
 	RTE_BUILD_BUG_ON(NR_MAX_QUEUES > RTE_ETHDEV_QUEUE_STAT_CNTRS);
-	lock_and_read(port);
+	pause_and_read(port);
 	for (uint16_t i = 0; i < NR_MAX_QUEUES; i++) {
 		const struct nr_rx_queue *rx = &port->rx_queues[i];
 		const struct nr_tx_queue *tx = &port->tx_queues[i];
@@ -100,7 +116,7 @@ nr_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 	if (port->args.datagram)
 		stats->imissed += device_counter_named(port, "drop_no_receive");
 	stats->rx_nombuf = device_counter_named(port, "no_mbufs");
-	rte_spinlock_unlock(&port->lock);
+	nr_resume(port);
 	return 0;
 }
 
@@ -110,7 +126,7 @@ nr_stats_reset(struct rte_eth_dev *dev)
 {
 	struct nr_port *port = nr_port_of(dev);
 
-	lock_and_read(port);
+	pause_and_read(port);
 	for (unsigned int i = 0; i < NR_COUNTERS; i++)
 		port->counters_at_reset[i] = own_total(port, i);
 	for (uint16_t i = 0; i < NR_MAX_QUEUES; i++) {
@@ -118,8 +134,8 @@ nr_stats_reset(struct rte_eth_dev *dev)
 		port->tx_queues[i].at_reset = port->tx_queues[i].traffic;
 	}
 	for (unsigned int i = 0; i < port->device_counter_count; i++)
-		port->device_counters_at_reset[i] = port->device_counters[i].value;
-	rte_spinlock_unlock(&port->lock);
+		port->device_counters[i].at_reset = port->device_counters[i].value;
+	nr_resume(port);
 	return 0;
 }
 
@@ -131,13 +147,13 @@ nr_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned in
 
 	if (max < count)
 		return count;
-	lock_and_read(port);
+	pause_and_read(port);
 	for (unsigned int i = 0; i < count; i++) {
 		xstats[i].id = i;
 		xstats[i].value = i < NR_COUNTERS ? own_counter(port, i) :
 						    device_counter(port, i - NR_COUNTERS);
 	}
-	rte_spinlock_unlock(&port->lock);
+	nr_resume(port);
 	return count;
 }
 

@@ -124,7 +124,7 @@ def test_frames_whose_acknowledgements_were_lost_are_not_sent_twice(network, tes
     receiver("start")
     sender.wait_link()
     receiver.wait_link()
-    network.filter("ip saddr 198.18.0.1 udp dport 4791 @th,64,8 0x11 drop",
+    network.filter("ip saddr 198.18.0.1 udp dport 4791 drop",
                    "ip saddr 198.18.0.2 udp dport 4791 ip length > 1500 drop")
     sender("start")
     sender.wait_count("link_failures", 1)

@@ -49,7 +49,7 @@ nr_pause_workers(struct nr_port *port, uint16_t first, uint16_t end)
 	unsigned int count = 0;
 
 	pthread_mutex_lock(&port->control);
-	for (uint16_t i = first; i < RTE_MIN(end, port->worker_count); i++) {
+	for (uint16_t i = first; i < end && i < port->worker_count; i++) {
 		owners[count] = atomic_exchange(&port->workers[i].owner, NR_CONTROL_OWNER);
 		count += owners[count] != NR_NO_OWNER;
 	}

@@ -43,6 +43,9 @@ start_rx(struct nr_port *port)
 
 	port->rx_queue_count = data->nb_rx_queues;
 	port->pool = port->rx_queues[0].pool;
+	for (uint16_t i = 0; i < port->rx_queue_count; i++)
+		total += port->rx_queues[i].descriptors;
+	port->rx_depth = RTE_MIN(rx_share(port, total), (uint32_t)NR_MAX_DESCRIPTORS);
 	for (uint16_t i = 0; i < port->rx_queue_count; i++) {
 		struct nr_rx_queue *queue = &port->rx_queues[i];
 
@@ -53,9 +56,7 @@ start_rx(struct nr_port *port)
 			if (queue->rings[worker] == NULL)
 				return -ENOMEM;
 		}
-		total += queue->descriptors;
 	}
-	port->rx_depth = RTE_MIN(rx_share(port, total), (uint32_t)NR_MAX_DESCRIPTORS);
 	return 0;
 }
 

@@ -174,6 +174,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'transport/rc/responder_sack.c',
     'transport/rc/responder_tx.c',
     'transport/rc/rx_batch.c',
+    'transport/rc/rx_middle.c',
     'transport/rc/slow_path.c',
     'transport/rc/state.c',
     'transport/rc/timer.c',

@@ -37,6 +37,13 @@ struct rv_icrc rv_icrc;
 uint32_t rv_crc_table[8][256];
 uint64_t rv_crc_advance[RV_CRC_MAX_ADVANCE + 1][2] __attribute__((aligned(64)));
 
+uint32_t
+rv_icrc_copy_then_packet(const uint8_t *ip, size_t len, bool ipv6, uint8_t *to, const uint8_t *from)
+{
+	memcpy(to, from, rv_icrc_after_bth(len, ipv6));
+	return rv_icrc.packet(ip, len, ipv6);
+}
+
 static uint32_t
 times_x_to_the(uint32_t value, unsigned int power)
 {

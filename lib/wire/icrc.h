@@ -37,6 +37,12 @@ struct rv_icrc {
 	 * It has at least a BTH, and the eight bytes before it can be read.
 	 */
 	uint32_t (*packet)(const uint8_t *ip, size_t len, bool ipv6);
+	/*
+	 * As packet(), and meanwhile copies as many bytes as follow the BTH, which is a multiple
+	 * of 64. The copy is of other memory, and is free where multiplying is the limit.
+	 */
+	uint32_t (*packet_and_copy)(const uint8_t *ip, size_t len, bool ipv6, uint8_t *to,
+				    const uint8_t *from);
 	rv_sealer *seal;
 	/* Gives the code that seal() runs for these lengths, and which takes no others. */
 	rv_sealer *(*sealer)(size_t head_len, size_t len);
@@ -55,6 +61,10 @@ extern const struct rv_icrc *const rv_icrc_variants[];
 /* The best one that this CPU can run. */
 extern struct rv_icrc rv_icrc;
 
+/* packet_and_copy() as one step after the other, with the chosen variant. */
+uint32_t rv_icrc_copy_then_packet(const uint8_t *ip, size_t len, bool ipv6, uint8_t *to,
+				  const uint8_t *from);
+
 extern const struct rv_icrc rv_icrc_avx512, rv_icrc_vpclmul, rv_icrc_avx, rv_icrc_sse;
 extern const struct rv_icrc rv_icrc_armv8, rv_icrc_portable;
 
@@ -65,6 +75,13 @@ extern const struct rv_icrc rv_icrc_armv8, rv_icrc_portable;
 #define RV_ICRC_PREFIX_LEN 8
 #define RV_ICRC_MASKED_LEN(ipv6) ((ipv6) ? 68 : 48)
 extern const uint8_t rv_icrc_ones[2][RV_ICRC_MASKED_LEN(true)];
+
+/* The bytes after the BTH, of a packet of `len` bytes from its IP header up to its ICRC. */
+static inline size_t
+rv_icrc_after_bth(size_t len, bool ipv6)
+{
+	return RV_ICRC_PREFIX_LEN + len - RV_ICRC_MASKED_LEN(ipv6);
+}
 
 /* [n][b] is the register after the byte b and n zero bytes. */
 extern uint32_t rv_crc_table[8][256];

@@ -15,5 +15,6 @@ usable(void)
 	return getauxval(AT_HWCAP) & HWCAP_CRC32;
 }
 
-const struct rv_icrc rv_icrc_armv8 = {"armv8-crc", usable,	icrc_packet, icrc_seal,
-				      icrc_sealer, icrc_extend, icrc_match};
+const struct rv_icrc rv_icrc_armv8 = {
+	"armv8-crc", usable,	  icrc_packet, rv_icrc_copy_then_packet,
+	icrc_seal,   icrc_sealer, icrc_extend, icrc_match};

@@ -160,5 +160,6 @@ usable(void)
 	       __builtin_cpu_supports("vpclmulqdq");
 }
 
-const struct rv_icrc rv_icrc_avx512 = {"avx512",    usable,	 icrc_any_packet, icrc_seal,
-				       icrc_sealer, icrc_extend, icrc_match};
+const struct rv_icrc rv_icrc_avx512 = {
+	"avx512",  usable,	icrc_any_packet, rv_icrc_copy_then_packet,
+	icrc_seal, icrc_sealer, icrc_extend,	 icrc_match};

@@ -119,23 +119,34 @@ masked(const uint8_t *start, bool ipv6, size_t offset)
 	return load(start + offset) | load(rv_icrc_ones[ipv6] + offset);
 }
 
+/* The state after the headers, up to the end of the BTH. */
+STEP __m128i
+absorb_headers(const uint8_t *ip, bool ipv6)
+{
+	const uint8_t *start = ip - RV_ICRC_PREFIX_LEN;
+
+	/* The register starts as ones, which cancels the first four bytes of the prefix. */
+	if (ipv6)
+		return advance(masked(start, true, 4), 48) ^ advance(masked(start, true, 20), 32) ^
+		       advance(masked(start, true, 36), 16) ^ masked(start, true, 52);
+	return advance(masked(start, false, 0) ^ _mm_cvtsi32_si128(-1), 32) ^
+	       advance(masked(start, false, 16), 16) ^ masked(start, false, 32);
+}
+
+STEP struct stream
+after_bth(const uint8_t *ip, size_t len, bool ipv6)
+{
+	const size_t rest = rv_icrc_after_bth(len, ipv6);
+
+	return (struct stream){.from = ip + len - rest, .len = rest};
+}
+
 static uint32_t
 icrc_packet(const uint8_t *ip, size_t len, bool ipv6)
 {
-	const uint8_t *start = ip - RV_ICRC_PREFIX_LEN;
-	struct stream in = {.from = start, .len = RV_ICRC_PREFIX_LEN + len};
-	__m128i state;
+	struct stream in = after_bth(ip, len, ipv6);
 
-	/* The register starts as ones, which cancels the first four bytes of the prefix. */
-	if (ipv6) {
-		state = advance(masked(start, true, 4), 48) ^ advance(masked(start, true, 20), 32) ^
-			advance(masked(start, true, 36), 16) ^ masked(start, true, 52);
-	} else {
-		state = advance(masked(start, false, 0) ^ _mm_cvtsi32_si128(-1), 32) ^
-			advance(masked(start, false, 16), 16) ^ masked(start, false, 32);
-	}
-	skip(&in, RV_ICRC_MASKED_LEN(ipv6));
-	return reduce(absorb_all(state, &in));
+	return reduce(absorb_all(absorb_headers(ip, ipv6), &in));
 }
 
 /* The caller has just stored these words. One wide load would have to wait for both stores. */

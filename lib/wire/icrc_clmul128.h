@@ -35,19 +35,37 @@ absorb_short(__m128i state, struct stream *in)
 
 /* Each vector is advanced straight to the block's end, so no product waits for another. */
 STEP __m128i
+absorb_block(__m128i state, struct stream *in)
+{
+	__m128i block = advance(take16(in), 48);
+
+	block ^= advance(take16(in), 32);
+	block ^= advance(take16(in), 16);
+	block ^= take16(in);
+	return advance(state, 64) ^ block;
+}
+
+STEP __m128i
 absorb_all(__m128i state, struct stream *in)
 {
 	if (__builtin_expect(in->len <= SHORT, 1))
 		return absorb_short(state, in);
-	while (in->len >= 64) {
-		__m128i block = advance(take16(in), 48);
-
-		block ^= advance(take16(in), 32);
-		block ^= advance(take16(in), 16);
-		block ^= take16(in);
-		state = advance(state, 64) ^ block;
-	}
+	while (in->len >= 64)
+		state = absorb_block(state, in);
 	return advance(absorb_rest(state, in), 4);
+}
+
+static uint32_t
+icrc_packet_and_copy(const uint8_t *ip, size_t len, bool ipv6, uint8_t *to, const uint8_t *from)
+{
+	struct stream in = after_bth(ip, len, ipv6);
+	__m128i state = absorb_headers(ip, ipv6);
+
+	for (; in.len >= 64; to += 64, from += 64) {
+		state = absorb_block(state, &in);
+		memcpy(to, from, 64);
+	}
+	return reduce(advance(state, 4));
 }
 
 #endif

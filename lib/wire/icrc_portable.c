@@ -25,5 +25,6 @@ usable(void)
 	return true;
 }
 
-const struct rv_icrc rv_icrc_portable = {"portable",  usable,	   icrc_packet, icrc_seal,
-					 icrc_sealer, icrc_extend, icrc_match};
+const struct rv_icrc rv_icrc_portable = {
+	"portable", usable,	 icrc_packet, rv_icrc_copy_then_packet,
+	icrc_seal,  icrc_sealer, icrc_extend, icrc_match};

@@ -10,5 +10,5 @@ usable(void)
 	return __builtin_cpu_supports("pclmul");
 }
 
-const struct rv_icrc rv_icrc_sse = {"pclmulqdq", usable,      icrc_packet, icrc_seal,
-				    icrc_sealer, icrc_extend, icrc_match};
+const struct rv_icrc rv_icrc_sse = {"pclmulqdq", usable,      icrc_packet, icrc_packet_and_copy,
+				    icrc_seal,	 icrc_sealer, icrc_extend, icrc_match};

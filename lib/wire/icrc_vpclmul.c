@@ -59,5 +59,6 @@ usable(void)
 	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq");
 }
 
-const struct rv_icrc rv_icrc_vpclmul = {"vpclmulqdq", usable,	   icrc_packet, icrc_seal,
-					icrc_sealer,  icrc_extend, icrc_match};
+const struct rv_icrc rv_icrc_vpclmul = {
+	"vpclmulqdq", usable,	   icrc_packet, rv_icrc_copy_then_packet,
+	icrc_seal,    icrc_sealer, icrc_extend, icrc_match};

@@ -41,7 +41,18 @@ of_packet(const struct rv_icrc *icrc, size_t len, size_t alignment, size_t ipv6)
 {
 	uint8_t *start = place(RV_ICRC_PREFIX_LEN + len, alignment);
 	uint32_t crc = icrc->packet(start + RV_ICRC_PREFIX_LEN, len, ipv6);
+	size_t rest = rv_icrc_after_bth(len, ipv6);
 
+	if (rest % 64 == 0) {
+		static uint8_t copy[MAX_LEN + 2 * ALIGNMENTS];
+		uint8_t *to = copy + alignment * 7 % ALIGNMENTS;
+
+		memset(to, CANARY, rest + 1);
+		if (icrc->packet_and_copy(start + RV_ICRC_PREFIX_LEN, len, ipv6, to, input + 3) !=
+			    crc ||
+		    memcmp(to, input + 3, rest) != 0 || to[rest] != CANARY)
+			die("a wrong copy beside a CRC", len, alignment);
+	}
 	free(start - alignment);
 	return crc;
 }

@@ -5,7 +5,8 @@ captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/capture
 
 foreach name : ['datagram', 'discovery', 'fairness', 'flowlet', 'handshake', 'histogram', 'keepalive',
         'limits', 'log', 'manager', 'misuse', 'neighbour', 'options', 'pacing', 'paging',
-        'requester', 'requester_read', 'responder', 'responder_read', 'rx_batch', 'selective',
+        'requester', 'requester_read', 'responder', 'responder_read', 'rx_batch', 'rx_middle',
+        'selective',
         'shm_parking', 'slab', 'srq', 'tx_batch', 'uc', 'verbs', 'wheel', 'window', 'wire',
         'without_eal', 'xrc']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,

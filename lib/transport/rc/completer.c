@@ -52,6 +52,12 @@ note_progress(struct rv_rc *rc, uint32_t unacked)
 		rv_qp_check_drained(&rc->qp);
 }
 
+void
+rv_rc_note_progress(struct rv_rc *rc, uint32_t unacked)
+{
+	note_progress(rc, unacked);
+}
+
 /* Retires up to `most` one-packet SENDs and WRITEs that need no completion. Returns how many. */
 static inline uint32_t
 retire_unsignaled(struct rv_qp *qp, uint32_t most)

@@ -182,6 +182,9 @@ __rte_cold void rv_rc_take_ecn_mark(struct rv_rc *rc, const struct rv_packet *pa
 /* Takes the frames after `burst.frame` for as long as they match `packet`. Returns their number. */
 unsigned int rv_rc_take_predicted(struct rv_rc *rc, struct rv_burst burst,
 				  struct rv_packet *packet);
+/* The same after a middle response to a READ. */
+unsigned int rv_rc_take_middle_responses(struct rv_rc *rc, struct rv_burst burst,
+					 const struct rv_packet *packet);
 
 void rv_rc_send_fast(struct rv_rc *rc, unsigned int budget);
 /* Needs an up-to-date ctx->now. */
@@ -218,6 +221,9 @@ rv_rc_receive(struct rv_rc *rc, struct rv_packet *packet, struct rv_burst *burst
 		rv_rc_take_ecn_mark(rc, packet);
 	if (packet->flags & RV_OP_RESPONSE) {
 		rv_rc_response(rc, packet);
+		if (packet->opcode == RV_READ_RESPONSE_MIDDLE && frame + 1 < burst->end &&
+		    !rv_packet_is_marked(packet))
+			burst->frame += rv_rc_take_middle_responses(rc, *burst, packet);
 	} else {
 		rv_rc_request(rc, packet);
 		if (frame + 1 < burst->end && frame[1].len == frame->len &&

@@ -70,6 +70,8 @@ bool rv_rc_resend_one(struct rv_rc *rc, struct rv_sq_position position, uint32_t
  * an earlier response is missing, or the QP has failed.
  */
 bool rv_rc_take_in_order(struct rv_rc *rc, uint32_t psn, const struct rv_packet *response);
+/* The responses before `unacked`, which complete no WQE, have been placed. */
+void rv_rc_note_progress(struct rv_rc *rc, uint32_t unacked);
 /* Starts go-back-N without using up a retry or restarting the QP's timeout. */
 void rv_rc_go_back_early(struct rv_rc *rc);
 /* The user's timeout or an RNR delay is over. Returns true for a timeout that counts. */

@@ -15,6 +15,11 @@ unsigned int rv_rc_take_batch(struct rv_rc *rc, const struct rv_frame *known, st
 			      const struct rv_packet *packet,
 			      const struct rv_prediction *prediction);
 
+/* The same for the middle packets of a SEND or a WRITE. */
+unsigned int rv_rc_take_middle_requests(struct rv_rc *rc, struct rv_burst burst,
+					const struct rv_packet *packet,
+					const struct rv_prediction *prediction);
+
 /* Executes a READ, an atomic or a FLUSH at the expected PSN, and queues its reply. */
 void rv_rc_execute_rd_atomic(struct rv_rc *rc, const struct rv_packet *packet);
 /* Queues the reply to a duplicate of such a request again. */

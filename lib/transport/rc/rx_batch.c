@@ -152,6 +152,8 @@ rv_rc_take_batch(struct rv_rc *rc, const struct rv_frame *known, struct rv_burst
 	struct rv_responder *resp = &rc->resp;
 	struct batch batch;
 
+	if (packet->opcode == RV_WRITE_MIDDLE || packet->opcode == RV_SEND_MIDDLE)
+		return rv_rc_take_middle_requests(rc, burst, packet, prediction);
 	if (most < MIN_BATCH || (room = room_for(rc, packet)) < MIN_BATCH)
 		return 0;
 	collect(&batch, known->len, burst.frame, RTE_MIN(most, room), prediction, resp->expected);

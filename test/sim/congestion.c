@@ -74,6 +74,7 @@ static const struct key {
 	KEY(senders, 1, MAX_SENDERS),
 	KEY(qps, 1, MAX_SENDERS),
 	KEY(dead, 0, MAX_SENDERS),
+	KEY(late, 0, MAX_SENDERS),
 	KEY(ms, 1, 1e5),
 	KEY(seed, 0, 1e15),
 	KEY(reads, 0, 1),

@@ -17,6 +17,7 @@ struct program {
 	struct resources own;
 	struct flow *flows; /* that it posts to */
 	unsigned int flow_count;
+	uint64_t start; /* when it first posts */
 	bool started;
 };
 
@@ -24,6 +25,7 @@ struct flow {
 	struct rove_qp *requester, *responder;
 	struct rove_sge sge;
 	struct rove_send_wr wr;
+	uint32_t uncounted; /* packets that it moved before the last sender started */
 };
 
 static uint8_t source[MESSAGE], sink[MESSAGE];
@@ -40,6 +42,8 @@ keep_posted(struct station *station)
 	struct program *program = station->program;
 	struct rove_wc wc;
 
+	if (station->fabric->now < program->start)
+		return;
 	for (unsigned int i = 0; !program->started && i < program->flow_count; i++)
 		while (rove_qp_send_room(program->flows[i].requester) > 0)
 			MUST(rove_post_send(program->flows[i].requester, &program->flows[i].wr, 1));
@@ -107,6 +111,26 @@ connect_flow(const struct traffic *traffic, struct flow *flow, struct station *f
 }
 
 /* Each PSN is a full packet, and they start at 0. Packets in a reorder buffer do not count. */
+static uint32_t
+delivered(const struct traffic *traffic, const struct flow *flow)
+{
+	return traffic->reads != 0 ? flow->requester->rc.req.unacked :
+				     flow->responder->rc.resp.expected;
+}
+
+/* Lets all but the late senders have the port to themselves for a quarter of the time. */
+static void
+run_early_senders(const struct traffic *traffic, struct fabric *fabric, struct flow *flows)
+{
+	uint64_t lead = traffic->ms * 1e6 / 4;
+
+	for (unsigned int i = 0; i < traffic->late && i < traffic->senders; i++)
+		((struct program *)fabric->stations[i].program)->start = fabric->now + lead;
+	fabric_run(fabric, lead);
+	for (unsigned int i = 0; i < flow_count(traffic); i++)
+		flows[i].uncounted = delivered(traffic, &flows[i]);
+}
+
 static struct outcome
 measure(const struct traffic *traffic, const struct fabric *fabric, const struct flow *flows)
 {
@@ -118,8 +142,7 @@ measure(const struct traffic *traffic, const struct fabric *fabric, const struct
 
 	for (unsigned int i = 0; i < flow_count(traffic); i++) {
 		const struct flow *flow = &flows[i];
-		double packets = traffic->reads != 0 ? flow->requester->rc.req.unacked :
-						       flow->responder->rc.resp.expected;
+		double packets = delivered(traffic, flow) - flow->uncounted;
 
 		if (i < traffic->dead) {
 			outcome.unnoticed += rove_qp_error(flow->requester) == NULL;
@@ -187,6 +210,8 @@ traffic_run(const struct traffic *traffic)
 	for (unsigned int i = 0; i < count && i < traffic->dead; i++)
 		MUST(rove_qp_modify(flows[i].responder, &failed, ROVE_QP_STATE));
 	fabric.after_poll = keep_posted;
+	if (traffic->late > 0)
+		run_early_senders(traffic, &fabric, flows);
 	fabric_run(&fabric, traffic->ms * 1e6);
 	outcome = measure(traffic, &fabric, flows);
 	take_down(&fabric, programs, flows, count);

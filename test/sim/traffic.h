@@ -11,6 +11,7 @@ struct traffic {
 	double senders, ms, seed;
 	double qps;   /* of each sender */
 	double dead;  /* this many responders fail silently as the traffic starts */
+	double late;  /* this many senders of WRITEs join the others, and the time counts from then */
 	double reads; /* the receiver fetches the data */
 	double selective, probe, cc;
 };

@@ -1,19 +1,46 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Grows and shrinks the congestion window. */
+/*
+ * Grows and shrinks the congestion window. Above the target delay, it is cut by enough to empty the
+ * queue, which also shows senders that came late what the path's minimum RTT is. A queue that
+ * stays belongs to senders that ignore delay, such as TCP. The window then takes its cuts back, and
+ * for a while responds only to loss, as they do.
+ */
 
 #include "cc/window.h"
 
 #include <math.h>
 
+#include "cc/dcqcn.h"
+#include "cc/target.h"
+
 /* Enough for some thousands of senders into one port. */
-#define LEAST_WINDOW (1.0f / 64)
+#define LEAST_WINDOW (1.0f / 256)
+#define LEAST_GAIN 0.1f
+/* An RTT sample adds the window's square root, divided by one of these. */
+#define SELECTIVE_STEPS 6
+#define GO_BACK_N_STEPS 32
+/* A window grows fast after this long with no queue, in which many senders would have built one. */
+#define IDLE_PATH_NS 4000000
 #define FAST_GROWTH 1.5f
 #define SLOW_DECAY 0.875f
-/* Bursts and the peer's poll iterations add this much delay with no congestion at all. */
-#define JITTER_NS 20000
-/* Two bursts of full-size packets, and a cap on their time for a slow or unknown port speed. */
-#define BURSTS_BITS (UINT64_C(2) * 32 * 8 * RV_MAX_MTU)
-#define SLOW_BURSTS_NS 100000
+/* A cut for delay aims at this share of the minimum RTT, which may be an overestimate. */
+#define DRAIN_TO 0.8f
+#define DEEPEST_CUT 0.75f
+/* The peak is forgotten after about 32 samples. */
+#define PEAK_DECAY (1.0f / 32)
+/* Where the delay may be the hosts', this many samples in a row must be above the target. */
+#define LATE_SAMPLES 4
+#define EXCESS_GAIN 0.25f
+/* A queue is not ours to drain if it outlasts this share of the peak, these samples and this time.
+ */
+#define BACKED_OFF 0.125f
+#define DRAIN_SAMPLES 12
+#define DRAIN_NS 8000000
+/* Competing lasts this many times as long as the attempt to drain did. */
+#define COMPETE_RATIO 8
+/* While it competes, a loss takes this share of the window for each RTT since the last cut. */
+#define CUT_PER_ROUND_TRIP (1.0f / 64)
+#define LEAST_CUT 0.125f
 /* This many losses in a round trip, if also a third of those in flight, mean congestion. */
 #define HEAVY_LOSS 8
 #define WINDOW_AFTER_TOTAL_LOSS 0.25f
@@ -21,56 +48,19 @@
 #define TINY_WINDOW 4
 
 static float
-tolerated_delay(const struct rv_ctx *ctx, const struct rv_rtt *rtt)
+requests(const struct rv_cc_window *window)
 {
-	return RTE_MAX(rtt->least / 4, (float)rv_ticks(ctx, JITTER_NS));
-}
-
-/* With a queue of less than two bursts, the two ends would wait for each other. */
-static float
-delay_of_bursts(const struct rv_ctx *ctx)
-{
-	uint64_t ns = 1000 * BURSTS_BITS / RTE_MAX(ctx->speed_mbps, 1u);
-
-	return rv_ticks(ctx, RTE_MIN(ns, (uint64_t)SLOW_BURSTS_NS));
-}
-
-/* A window above the default is for long paths, and is kept only while it builds no queue. */
-static float
-stretch(float size, const struct rv_ctx *ctx, const struct rv_rtt *rtt, uint32_t sent)
-{
-	if (rv_rtt_queueing(rtt) > rtt->least)
-		return RTE_MAX(size * SLOW_DECAY, (float)RV_CC_USUAL_WINDOW);
-	if (rtt->latest - rtt->least < rtt->least / 4 && sent > size * 5 / 8 &&
-	    rtt->least > rv_ticks(ctx, JITTER_NS))
-		return size * FAST_GROWTH;
-	return size;
+	return window->size / window->request;
 }
 
 /*
- * Regrows a reduced window. A small window implies many senders, so the step is proportional to its
- * square root. With go-back-N each loss wastes a whole window, so the step is smaller.
+ * A window below one request hears from the path less than once an RTT, so it takes short steps.
+ * They are shorter still for READs, whose bursts of responses make the samples noisy.
  */
 static float
-recover(float size, const struct rv_ctx *ctx, const struct rv_rtt *rtt, bool selective)
+gain(const struct rv_cc_window *window)
 {
-	if (rtt->latest - rtt->least < tolerated_delay(ctx, rtt) / 2)
-		return size * FAST_GROWTH;
-	return size + sqrtf(size) / (selective ? 8 : 32);
-}
-
-void
-rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
-		    uint32_t sent, uint32_t most)
-{
-	/* A sample that began before a cut cannot show its effect. */
-	if (ctx->now - window->cut_at < rtt->latest)
-		return;
-	if (window->size < RV_CC_USUAL_WINDOW)
-		window->size = RTE_MIN(recover(window->size, ctx, rtt, most > RV_CC_USUAL_WINDOW),
-				       (float)RV_CC_USUAL_WINDOW);
-	else
-		window->size = RTE_MIN(stretch(window->size, ctx, rtt, sent), (float)most);
+	return RTE_MIN(RTE_MAX(requests(window) / sqrtf(window->request), LEAST_GAIN), 1.0f);
 }
 
 static bool
@@ -79,8 +69,153 @@ cut(struct rv_cc_window *window, const struct rv_ctx *ctx, float size)
 	if (size >= window->size)
 		return false;
 	window->size = RTE_MAX(size, LEAST_WINDOW);
-	window->cut_at = ctx->now;
+	window->cut_at = window->queued_at = ctx->now;
 	return true;
+}
+
+/* Unlike a cut for delay, this one is never taken back. */
+static bool
+cut_for_loss(struct rv_cc_window *window, const struct rv_ctx *ctx, float size)
+{
+	if (size < window->size)
+		window->peak *= size / window->size;
+	return cut(window, ctx, size);
+}
+
+/* Takes a share of the window for a loss, unless the last cut is less than `pause` ago. */
+static bool
+cut_once(struct rv_cc_window *window, const struct rv_ctx *ctx, float pause, float share)
+{
+	return ctx->now - window->cut_at > pause &&
+	       cut_for_loss(window, ctx, window->size * (1 - share));
+}
+
+static bool
+is_competing(const struct rv_cc_window *window, const struct rv_ctx *ctx)
+{
+	return ctx->now < window->competes_until;
+}
+
+static bool
+is_filled(const struct rv_cc_window *window, uint32_t sent)
+{
+	return sent > window->size * 5 / 8;
+}
+
+/* A window above the default is for long paths, and is kept only while it builds no queue. */
+static float
+stretch(const struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
+	uint32_t sent)
+{
+	if (rv_rtt_queueing(rtt) > rtt->least)
+		return RTE_MAX(window->size * SLOW_DECAY, (float)RV_CC_USUAL_WINDOW);
+	if (rtt->latest - rtt->least < rtt->least / 4 && is_filled(window, sent) &&
+	    rtt->least > rv_ticks(ctx, RV_CC_JITTER_NS))
+		return window->size * FAST_GROWTH;
+	return window->size;
+}
+
+/*
+ * A small window implies many senders, so the step is proportional to its square root. With
+ * go-back-N each loss wastes a whole window, so the step is smaller. Beside TCP, whose packets are
+ * usually longer, it is doubled.
+ */
+static float
+step_up(const struct rv_cc_window *window, const struct rv_ctx *ctx, bool selective)
+{
+	float steps = selective ? SELECTIVE_STEPS : GO_BACK_N_STEPS;
+
+	if (ctx->now - window->queued_at > rv_ticks(ctx, IDLE_PATH_NS))
+		return window->size * FAST_GROWTH;
+	if (is_competing(window, ctx) && window->size >= TINY_WINDOW)
+		steps /= 2;
+	return window->size + gain(window) * sqrtf(window->size * window->request) / steps;
+}
+
+static void
+grow(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt, uint32_t sent,
+     uint32_t most)
+{
+	bool selective = most > RV_CC_USUAL_WINDOW;
+
+	if (window->size < RV_CC_USUAL_WINDOW)
+		window->size = RTE_MIN(step_up(window, ctx, selective), (float)RV_CC_USUAL_WINDOW);
+	else if (!is_competing(window, ctx))
+		window->size = RTE_MIN(stretch(window, ctx, rtt, sent), (float)most);
+	else if (is_filled(window, sent))
+		window->size = RTE_MIN(step_up(window, ctx, selective), (float)most);
+}
+
+static bool
+drain(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
+      float round_trip, float least)
+{
+	float share = RTE_MIN(1 - DRAIN_TO * rtt->least / round_trip, DEEPEST_CUT);
+
+	return cut(window, ctx, RTE_MAX(window->size * (1 - gain(window) * share), least));
+}
+
+/* Starts to compete if the delay has stayed above the target on average, despite our cuts. */
+static void
+detect_competitor(struct rv_cc_window *window, const struct rv_ctx *ctx, float excess)
+{
+	uint64_t elapsed = ctx->now - window->above_since;
+	/* Many small windows take long to back off, and must not take each other for TCP. */
+	bool backed_off = window->size <= BACKED_OFF * window->peak || rv_cc_host_delay(ctx) > 0;
+
+	window->excess += EXCESS_GAIN * (excess - window->excess);
+	window->peak = RTE_MAX(window->size, window->peak * (1 - gain(window) * PEAK_DECAY));
+	if (window->excess <= 0 || is_competing(window, ctx)) {
+		window->above = 0;
+	} else if (window->above == 0) {
+		window->above = 1;
+		window->above_since = ctx->now;
+	} else if (window->above < DRAIN_SAMPLES) {
+		window->above++;
+	} else if (backed_off && elapsed > rv_ticks(ctx, DRAIN_NS)) {
+		window->competes_until = ctx->now + COMPETE_RATIO * elapsed;
+		window->size = window->peak;
+	}
+}
+
+bool
+rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
+		    uint32_t sent, uint32_t most)
+{
+	/* The samples of a window below one request are too far apart to wait for a second. */
+	float round_trip = requests(window) < 1 ? rtt->latest : rtt->recent;
+	float delay = round_trip - rtt->least;
+	bool marked = ctx->now < window->marked_until + (uint64_t)rtt->latest;
+	/* A QP that uses little of its window has the target of what it uses. */
+	float used = RTE_MIN(window->size, 4.0f * (sent + 1));
+	float target = rv_cc_target(ctx, rtt, used, marked);
+
+	/* A sample that began before a cut cannot show its effect. */
+	if (ctx->now - window->cut_at < rtt->latest)
+		return false;
+	if (delay > rv_cc_jitter(ctx, rtt) / 2)
+		window->queued_at = ctx->now;
+	detect_competitor(window, ctx, delay - rv_cc_target(ctx, rtt, used, false));
+	window->late = delay > target ? RTE_MIN(window->late + 1, LATE_SAMPLES) : 0;
+	if (delay > target && !is_competing(window, ctx)) {
+		if (marked || rv_cc_host_delay(ctx) == 0)
+			return drain(window, ctx, rtt, round_trip, 0);
+		/* Busy hosts pass any target now and then, and pacing would slow them further. */
+		if (window->late == LATE_SAMPLES && window->size >= RV_CC_PACED_WINDOW)
+			return drain(window, ctx, rtt, round_trip, RV_CC_PACED_WINDOW);
+	}
+	if (!marked)
+		grow(window, ctx, rtt, sent, most);
+	return false;
+}
+
+/* If losses follow each other closely, the competitor ignores them too, as TCP's BBR does. */
+static float
+competing_cut(const struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt)
+{
+	float round_trips = (ctx->now - window->cut_at) / rtt->smooth;
+
+	return RTE_MIN(RTE_MAX(round_trips * CUT_PER_ROUND_TRIP, LEAST_CUT), 0.5f);
 }
 
 bool
@@ -88,7 +223,8 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const s
 		  uint32_t lost, uint32_t outstanding, bool selective)
 {
 	float flight = RTE_MIN((float)outstanding, window->size);
-	float tolerated = tolerated_delay(ctx, rtt), pause = rtt->smooth;
+	float tolerated = rv_cc_jitter(ctx, rtt), pause = rtt->smooth;
+	bool heavy;
 
 	if (ctx->now - window->round_start > rtt->smooth) {
 		window->round_start = ctx->now;
@@ -97,27 +233,62 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const s
 	window->lost += lost;
 	/*
 	 * A shallow buffer overflows with no delay, and a new flow's minimum RTT includes the
-	 * queue.
+	 * queue. So heavy loss is congestion, whatever the delay.
 	 */
-	if (window->lost >= HEAVY_LOSS && window->lost > flight / 3)
-		return cut(window, ctx, RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));
+	heavy = window->lost >= HEAVY_LOSS && window->lost > flight / 3;
+	if (selective && window->size >= TINY_WINDOW) {
+		if (is_competing(window, ctx))
+			return cut_once(window, ctx, pause, competing_cut(window, ctx, rtt));
+		/* A queue drops a bundle whole, so its many packets prove little. */
+		if (heavy && ctx->medium == RV_MEDIUM_KERNEL)
+			return cut_once(window, ctx, pause, 0.5f);
+	}
+	if (heavy)
+		return cut_for_loss(window, ctx,
+				    RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));
+	/* With the square root, growth and cuts balance at the same loss rate for any such size. */
 	if (window->size < TINY_WINDOW)
-		return ctx->now - window->cut_at > pause && cut(window, ctx, window->size / 2);
+		return cut_once(window, ctx, pause, sqrtf(gain(window)) / 2);
 	/* With go-back-N a smaller window is better, so only selective recovery tolerates more. */
 	if (selective && window->size >= RV_CC_PACED_WINDOW) {
-		tolerated = RTE_MAX(tolerated, delay_of_bursts(ctx));
+		tolerated = rv_cc_burst_jitter(ctx, rtt);
 		/* The RTT sample in flight at a cut cannot show the cut's effect; the next can. */
 		pause = RTE_MAX(pause, 2 * rtt->recent);
 	}
-	if (rv_rtt_queueing(rtt) <= tolerated || ctx->now - window->cut_at < pause)
-		return false;
 	/* Cut no more than is needed to drain the queue. */
-	return cut(window, ctx,
-		   window->size * RTE_MAX((rtt->least + tolerated) / rtt->recent, 0.5f));
+	return rv_rtt_queueing(rtt) > tolerated &&
+	       cut_once(window, ctx, pause,
+			RTE_MIN(1 - (rtt->least + tolerated) / rtt->recent, 0.5f));
+}
+
+/* Marks are reported only so often, so one stands for the time until the next can be. */
+void
+rv_cc_window_mark(struct rv_cc_window *window, const struct rv_ctx *ctx)
+{
+	window->marked_until = ctx->now + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
 }
 
 bool
 rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_ctx *ctx)
 {
-	return cut(window, ctx, WINDOW_AFTER_TOTAL_LOSS);
+	return cut_for_loss(window, ctx, WINDOW_AFTER_TOTAL_LOSS);
+}
+
+/*
+ * Below one request the latest RTT is out of date, and senders that followed it would oscillate
+ * together. So the smaller the window, the more it follows a fixed RTT, unless that is far too low.
+ */
+float
+rv_cc_window_interval(const struct rv_cc_window *window, const struct rv_ctx *ctx,
+		      const struct rv_rtt *rtt)
+{
+	float round_trip = RTE_MIN(rtt->latest, 2 * rtt->smooth);
+
+	if (requests(window) < 1) {
+		float fixed = rtt->least + 2 * rv_cc_jitter(ctx, rtt);
+
+		round_trip =
+			RTE_MAX(fixed + requests(window) * (round_trip - fixed), round_trip / 4);
+	}
+	return round_trip / (RV_CC_PACING_GAIN * window->size);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The congestion window: it backs off when loss comes with delay, and not on random loss. */
+/*
+ * The congestion window. It backs off when the queueing delay passes a target, which ECN marks
+ * lower, and when loss comes with delay. It does not back off on random loss.
+ */
 #ifndef RV_CC_WINDOW_H
 #define RV_CC_WINDOW_H
 
@@ -9,22 +12,40 @@
 #define RV_CC_USUAL_WINDOW 128
 /* A window below this is paced over the round trip, and so may be less than one packet. */
 #define RV_CC_PACED_WINDOW 32
+/* A paced window is sent a little faster than it is acknowledged, or it would never fill. */
+#define RV_CC_PACING_GAIN 1.25f
 
 struct rv_cc_window {
 	float size;
-	uint32_t lost; /* since `round_start` */
+	float peak;	  /* what `size` would be without the latest cuts for delay */
+	float excess;	  /* the moving average of how far the delay is above the target */
+	uint16_t request; /* the packets of each request: more than 1 only for paced READs */
+	uint8_t late;	  /* samples in a row above the target */
+	uint8_t above;	  /* samples in a row with a positive `excess`, from `above_since` */
+	uint32_t lost;	  /* since `round_start` */
 	uint64_t round_start;
 	uint64_t cut_at;
+	uint64_t queued_at; /* of the last cut, or the last RTT sample that showed a queue */
+	uint64_t above_since;
+	uint64_t marked_until, competes_until;
 };
 
-/* Call after an RTT sample, during which `sent` packets left. The size stays within `most`. */
-void rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx,
+/*
+ * Call after an RTT sample, during which `sent` packets left. The size stays within `most`. Returns
+ * true if it cut the window.
+ */
+bool rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx,
 			 const struct rv_rtt *rtt, uint32_t sent, uint32_t most);
 /* Records `lost` new losses among `outstanding` packets. Returns true if it cut the window. */
 bool rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx,
 		       const struct rv_rtt *rtt, uint32_t lost, uint32_t outstanding,
 		       bool selective);
+/* Records that a packet had an ECN mark. The next RTT samples act on it. */
+void rv_cc_window_mark(struct rv_cc_window *window, const struct rv_ctx *ctx);
 /* Call after a retransmit timeout. Returns true if it cut the window. */
 bool rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_ctx *ctx);
+/* The ticks between two packets of a paced window. */
+float rv_cc_window_interval(const struct rv_cc_window *window, const struct rv_ctx *ctx,
+			    const struct rv_rtt *rtt);
 
 #endif

@@ -65,6 +65,7 @@ struct rv_link {
 	int (*wake_fd)(struct rv_link *link);
 	/* Makes the next frame signal wake_fd(). Returns false if that wake-up may be missed. */
 	bool (*arm)(struct rv_link *link);
+	enum rv_medium medium;
 	/* Brings the counters up to date with those that the port keeps. */
 	void (*count)(struct rv_link *link);
 	/* These describe a DPDK port. Without them, the kernel is asked about the interface. */

@@ -23,6 +23,7 @@ struct rv_ctx {
 	uint64_t hz;
 	struct rv_rx_burst *rx_burst; /* or NULL */
 	uint32_t speed_mbps;	      /* the port's; 0 if it is unknown */
+	enum rv_medium medium;
 	/* The QP whose message may take the last mbufs of its pool, or NULL. */
 	const struct rv_qp *favoured;
 	uint64_t favoured_until;

@@ -19,6 +19,14 @@ struct rte_mempool;
 #define RV_FIRST_SLOT 1
 #define RV_USABLE_SLOTS (RV_SLOTS - 2)
 
+/* What frames pass through, which tells congestion control how much of a delay may be the hosts'.
+ */
+enum rv_medium {
+	RV_MEDIUM_PORT,	  /* a DPDK port */
+	RV_MEDIUM_KERNEL, /* a kernel interface */
+	RV_MEDIUM_MEMORY, /* shared memory, with no network beyond it */
+};
+
 /* An external buffer: a payload that the port reads by DMA, with no copy. */
 struct rv_extbuf {
 	uintptr_t addr; /* as the port knows it */

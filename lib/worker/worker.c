@@ -55,6 +55,7 @@ rv_worker_attach(struct rv_worker *worker, const struct rv_interface *interface,
 	worker->burst = link->long_bursts ? RV_LONG_BURST : RV_BURST;
 	worker->ctx.tx_ops = &link->tx_ops;
 	worker->ctx.rx_burst = link->rx_burst;
+	worker->ctx.medium = rv_link_lowest(link)->medium;
 	if (link->clock != NULL)
 		worker->ctx.stamp = &link->clock->now;
 }

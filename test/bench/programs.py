@@ -101,6 +101,33 @@ def veth(mtu=1500, user=(), single_frames=False):
                     "198.18.0.1", "eth0")
 
 
+@contextlib.contextmanager
+def routed(qdisc, user=()):
+    """As veth(), with a router between the two whose port to the server has a `qdisc`."""
+    if os.geteuid() != 0:
+        yield LOCAL
+        return
+    *names, router = (f"rove-bench-{os.getpid()}-{name}" for name in (1, 2, "router"))
+    with contextlib.ExitStack() as stack:
+        for name in *names, router:
+            output(["ip", "netns", "add", name])
+            stack.callback(output, ["ip", "netns", "delete", name])
+        for net, name in enumerate(names):
+            for command in (f"{name} link add eth0 type veth peer eth{net} netns {router}",
+                            f"{name} address add 198.18.{net}.1/24 dev eth0",
+                            f"{router} address add 198.18.{net}.2/24 dev eth{net}",
+                            f"{router} link set eth{net} up", f"{name} link set eth0 up",
+                            f"{name} link set lo up",
+                            f"{name} route add 198.18.0.0/15 via 198.18.{net}.2"):
+                output(f"ip -n {command}".split())
+            await_output("ip", "netns", "exec", name, "sed", "-n", "/up/p",
+                         "/sys/class/net/eth0/operstate")
+        output(f"ip netns exec {router} sysctl -w net.ipv4.ip_forward=1".split())
+        output(f"tc -n {router} qdisc add dev eth0 root {qdisc}".split())
+        yield Hosts(*(("ip", "netns", "exec", name, *user) for name in names),
+                    "198.18.0.1", "eth0")
+
+
 def perf(device, *arguments, hosts=LOCAL):
     """In `device`, {} stands for the number of the host."""
     command = [ROVE, "perf", *arguments, "--json", "-p", free_port(), "-d"]
@@ -223,6 +250,23 @@ def iperf3(hosts, seconds):
         report = json.loads(output(on(CPUS[:1], *hosts.client, "iperf3", "-c", hosts.address, "-p",
                                       port, "-t", seconds, "-l", "64K", "--json")))
     return {"gbit_per_s": report["end"]["sum_received"]["bits_per_second"] / 1e9}
+
+
+def beside_tcp(hosts, operation, algorithm, seconds):
+    """Rove's goodput and TCP's, while both send to the server. TCP starts first."""
+    port = free_port()
+    tcp = [*hosts.client, "iperf3", "-c", hosts.address, "-p", port, "-C", algorithm,
+           "-t", seconds + 2, "-i", 0.5, "--json"]
+    # A READ's data goes to the end that runs the client.
+    ends = hosts if operation == "write" else Hosts(hosts.client, hosts.server, "198.18.1.1")
+    with serving(on(CPUS, *hosts.server, "iperf3", "-s", "-1", "-p", port)):
+        await_listener(hosts, port)
+        with subprocess.Popen(on(CPUS, *tcp), stdout=subprocess.PIPE) as client:
+            time.sleep(1)
+            rove = perf("eth0", f"{operation}-bw", "-D", seconds, hosts=ends)["gbit_per_s"]
+            intervals = json.loads(client.communicate(timeout=TIMEOUT)[0])["intervals"]
+    rates = [each["sum"]["bits_per_second"] / 1e9 for each in intervals[3:2 * seconds + 2]]
+    return rove, sum(rates) / len(rates)
 
 
 def measured_by_receiver(receiver, sender, wait=lambda: None):

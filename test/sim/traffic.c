@@ -194,6 +194,8 @@ traffic_run(const struct traffic *traffic)
 	rng_fill(source, sizeof(source));
 	memset(sink, 0, sizeof(sink));
 	fabric_create(&fabric, &traffic->fabric, senders + 1);
+	for (unsigned int i = 0; traffic->sockets != 0 && i <= senders; i++)
+		worker_of(fabric.stations[i].link.device)->ctx.medium = RV_MEDIUM_KERNEL;
 	receiver = &fabric.stations[senders];
 	start_program(receiver, &programs[senders], sink, count * depth);
 	for (unsigned int i = 0; i < count; i++) {

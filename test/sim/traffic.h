@@ -11,8 +11,10 @@ struct traffic {
 	double senders, ms, seed;
 	double qps;   /* of each sender */
 	double dead;  /* this many responders fail silently as the traffic starts */
-	double late;  /* this many senders of WRITEs join the others, and the time counts from then */
+	double late;  /* this many senders of WRITEs join the others, and the time counts from then
+		       */
 	double reads; /* the receiver fetches the data */
+	double sockets; /* the hosts allow for their own delay, as on a kernel interface */
 	double selective, probe, cc;
 };
 

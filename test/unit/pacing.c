@@ -245,6 +245,21 @@ RIG_TEST(a_cnp_limits_the_sender_to_half_the_ports_speed)
 	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 500);
 }
 
+RIG_TEST(between_rove_qps_a_cnp_cuts_the_window_for_requests_and_the_rate_for_responses)
+{
+	reconnect(ROVE_QP_FIXED_TIMER | ROVE_QP_SELECTIVE_RECOVERY);
+	exchange(4, 50 * US);
+	exchange(2, 500 * US);
+	assert_int_equal(qp_attr(rig.qp).window_bytes, RV_RC_WINDOW * MTU);
+	GIVE(RV_CNP);
+	exchange(1, 500 * US);
+	assert_int_equal(qp_attr(rig.qp).window_bytes, RV_RC_WINDOW * MTU / 4);
+	assert_int_equal(qp_attr(rig.qp).rate_limit_mbps, 0);
+	GIVE(RV_READ_REQUEST, TO(0, MTU));
+	GIVE(RV_CNP);
+	assert_true(qp_attr(rig.qp).rate_limit_mbps > 0);
+}
+
 static uint32_t port_mbps;
 
 static struct rv_port_status
@@ -345,7 +360,7 @@ RIG_TEST(a_small_window_grows_while_it_only_resends)
 	exchange(4, 50 * US);
 	POST(1, ROVE_WR_SEND, LIST(SGE(0, 32 * MTU)));
 	pass_time(LONG_TIMEOUT_NS + SLACK);
-	for (int i = 0; i < 16; i++) {
+	for (int i = 0; i < 28; i++) {
 		rig.now += 50 * US;
 		forget_sent();
 		GIVE_ANSWER(RV_ACK, next_psn++);
@@ -383,6 +398,7 @@ RIG_TEST(a_selective_window_bears_a_queue_of_two_bursts)
 	send_into_queue(90 * US);
 	assert_int_equal(window_after_sack(0), RV_RC_WINDOW);
 	worker_of(rig.device)->ctx.speed_mbps = 100000;
+	worker_of(rig.device)->ctx.medium = RV_MEDIUM_KERNEL;
 	send_into_queue(90 * US);
 	assert_in_range(window_after_sack(0), RV_RC_WINDOW / 2, RV_RC_WINDOW * 3 / 5);
 }

@@ -376,6 +376,7 @@ rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interfac
 	xdp->link = (struct rv_link){
 		.tx_ops.reserve = xdp_reserve,
 		.receive = xdp_receive,
+		.medium = RV_MEDIUM_KERNEL,
 		.flush = xdp_flush,
 		.close = xdp_close,
 		.wake_fd = xdp_wake_fd,

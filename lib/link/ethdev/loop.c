@@ -111,6 +111,7 @@ start_end(struct end *end, struct pair *pair, const struct rv_link_attr *attr)
 		return ret;
 	}
 	link->receive = loop_receive;
+	link->medium = RV_MEDIUM_MEMORY;
 	link->flush = loop_flush;
 	link->wake_fd = rv_mbuf_link_wake_fd;
 	link->arm = rv_mbuf_link_arm;

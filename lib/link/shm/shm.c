@@ -338,6 +338,7 @@ rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **
 	shm->link = (struct rv_link){
 		.tx_ops.reserve = shm_reserve,
 		.receive = shm_receive,
+		.medium = RV_MEDIUM_MEMORY,
 		.flush = shm_flush,
 		.close = shm_close,
 		.wake_fd = shm_wake_fd,

@@ -327,6 +327,7 @@ rv_udp_open(const struct rv_link_attr *attr, const struct rv_interface *interfac
 	udp->link = (struct rv_link){
 		.tx_ops.reserve = udp_reserve,
 		.receive = udp_receive,
+		.medium = RV_MEDIUM_KERNEL,
 		.flush = udp_flush,
 		.close = udp_close,
 		.wake_fd = udp_wake_fd,

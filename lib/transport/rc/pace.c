@@ -3,13 +3,12 @@
 
 #include "transport/rc/pace.h"
 #include "cc/pacer.h"
+#include "transport/rc/discovery.h"
 #include "transport/rc/recovery.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
 #include "transport/rc/timer.h"
 
-/* A paced window is sent a little faster than it is acknowledged, or it would never fill. */
-#define PACING_GAIN 1.25f
 /* Ethernet's preamble, CRC and inter-frame gap, and then the BTH and the ICRC. */
 #define OVERHEAD (24 + RV_ICRC_HEAD_LEN + RV_ICRC_LEN)
 
@@ -33,6 +32,7 @@ rv_rc_drop_throttle(struct rv_rc *rc)
 	rv_pool_give(rv_rc_pool(rc->qp.ctx, RV_POOL_THROTTLES), rc->slow.throttle);
 	rc->slow.throttle = NULL;
 	rc->slow.rate = 0;
+	rc->slow.window.request = 1;
 	rc->req.slow_reasons &= ~RV_SLOW_PACE;
 	rc->req.holds &= ~RV_HOLD_PACE;
 	rc->resp.paused = false;
@@ -146,7 +146,7 @@ rv_rc_charge_request(struct rv_rc *rc, uint32_t payload_len, uint32_t psns)
 	throttle->requests_next = false;
 	if (window_is_paced(rc))
 		charge(rc, &throttle->window_due,
-		       psns * rc->slow.rtt.smooth / (PACING_GAIN * rc->slow.window.size),
+		       psns * rv_cc_window_interval(&rc->slow.window, rc->qp.ctx, &rc->slow.rtt),
 		       rv_rc_is_unanswered(rc) ? rc->req.timeout / 4 :
 						 RV_RC_LONGEST_PAUSE * rc->req.timeout);
 }
@@ -161,8 +161,11 @@ rv_rc_send_charged(struct rv_rc *rc)
 		len = wqe->length - ((psn - rc->req.cursor_psn) << rc->qp.mtu_shift);
 	if (!rv_rc_send_any(rc, wqe))
 		return false;
-	if (rc->req.next != psn)
-		rv_rc_charge_request(rc, RTE_MIN(len, (uint32_t)rc->qp.mtu), rc->req.next - psn);
+	if (rc->req.next == psn)
+		return true;
+	if (rc->slow.throttle != NULL)
+		rc->slow.window.request = rc->req.next - psn;
+	rv_rc_charge_request(rc, RTE_MIN(len, (uint32_t)rc->qp.mtu), rc->req.next - psn);
 	return true;
 }
 
@@ -201,23 +204,37 @@ rv_rc_take_ecn_mark(struct rv_rc *rc, const struct rv_packet *packet)
 	rc->resp.deferred |= RV_DEFER_CNP;
 }
 
+static void
+cut_rate(struct rv_rc *rc, bool requesting)
+{
+	const struct rv_rtt *rtt = &rc->slow.rtt;
+	float flight = RV_CC_PACING_GAIN * rc->slow.window.size * rc->qp.mtu;
+
+	if (rv_dcqcn_cut(&throttle_of(rc)->dcqcn, rc->qp.ctx, rtt, rc->qp.mtu,
+			 requesting ? flight / rtt->smooth : 0))
+		rc->qp.ctx->counters[RV_RATE_CUTS]++;
+	rc->slow.rate = rc->slow.throttle->dcqcn.rate;
+	rv_rc_apply_window(rc);
+}
+
+/* Between two Rove QPs, the window handles marked requests. DCQCN handles all other marks. */
 void
 rv_rc_take_cnp(struct rv_rc *rc)
 {
-	const struct rv_rtt *rtt = &rc->slow.rtt;
-	uint64_t *counters = rc->qp.ctx->counters;
 	/* The window limits our requests, but not our responses to the peer's READs. */
-	bool requesting = rtt->smooth > 0 && rc->resp.owed == rc->resp.head;
+	bool requesting = rc->slow.rtt.smooth > 0 && rc->resp.owed == rc->resp.head;
 
-	counters[RV_RX_CNPS]++;
+	rc->qp.ctx->counters[RV_RX_CNPS]++;
 	if (rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL)
 		return;
-	if (rv_dcqcn_cut(
-		    &throttle_of(rc)->dcqcn, rc->qp.ctx, rtt, rc->qp.mtu,
-		    requesting ? PACING_GAIN * rc->slow.window.size * rc->qp.mtu / rtt->smooth : 0))
-		counters[RV_RATE_CUTS]++;
-	rc->slow.rate = rc->slow.throttle->dcqcn.rate;
-	rv_rc_apply_window(rc);
+	if (!(rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY)) {
+		rv_rc_plan_offer(rc);
+		cut_rate(rc, requesting);
+	} else if (rc->resp.head == 0 || (requesting && rc->req.unacked != rc->req.unsent)) {
+		rv_cc_window_mark(&rc->slow.window, rc->qp.ctx);
+	} else {
+		cut_rate(rc, requesting);
+	}
 }
 
 bool

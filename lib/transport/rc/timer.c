@@ -96,9 +96,10 @@ rv_rc_end_sample(struct rv_rc *rc)
 	rv_rc_cancel_sample(rc);
 	add_sample(rc, slow->sample_start);
 	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL)) {
-		rv_cc_window_sample(&slow->window, ctx, &slow->rtt,
-				    rc->req.next - slow->sample_next,
-				    is_selective(rc) ? RV_RC_MOST_WINDOW : RV_RC_WINDOW);
+		if (rv_cc_window_sample(&slow->window, ctx, &slow->rtt,
+					rc->req.next - slow->sample_next,
+					is_selective(rc) ? RV_RC_MOST_WINDOW : RV_RC_WINDOW))
+			rc->qp.ctx->counters[RV_WINDOW_CUTS]++;
 		rv_rc_apply_window(rc);
 	}
 	if (slow->rtt.least >= rv_ticks(ctx, SHORT_PATH_NS)) {

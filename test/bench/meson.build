@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 executable('bare', 'bare.c', 'bare_echo.c', 'bare_stream.c',
     dependencies: [rove_internal, support, app_dep, dependency('libisal')])
-bursts = executable('bursts', 'bursts.c', dependencies: [rove_dep, app_dep, support,
-    rove_internal.partial_dependency(compile_args: true, includes: true)])
+bursts = executable('bursts', 'bursts.c', include_directories: lib_includes,
+    dependencies: [rove_dep, app_dep, support])
 executable('tcp_connect', 'tcp_connect.c', dependencies: support)
 executable('paging', 'paging.c', dependencies: [rove_internal, support])
 executable('distance', 'distance.c', dependencies: [threads, support])

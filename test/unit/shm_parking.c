@@ -192,16 +192,16 @@ PARKING_TEST(a_parked_ring_is_unmapped_when_its_writer_leaves)
 PARKING_TEST(the_ring_of_a_writer_of_the_first_release_is_always_polled)
 {
 	struct rv_link *old = join();
-	struct rv_shm_writer writer = {0};
 	struct rv_shm_record *record;
+	struct rv_shm_ring *ring;
 
-	assert_ok(rv_shm_registry_offer(rv_shm_registry(old), reader->slot, &writer.ring));
-	writer.ring->announced = false;
+	assert_ok(rv_shm_registry_offer(rv_shm_registry(old), reader->slot, &ring));
+	ring->announced = false;
 	stay_idle();
-	record = rv_shm_reserve(&writer, LEN);
+	record = rv_shm_record_at(ring, 0);
 	memset(record->data, old->slot, LEN);
 	rv_shm_publish(record, LEN);
 	assert_int_equal(poll_for(1), old->slot);
-	rv_shm_ring_unmap(writer.ring);
+	rv_shm_ring_unmap(ring);
 	old->close(old);
 }

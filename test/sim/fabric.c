@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Runs the stations' poll iterations and the switch in time order. */
+/* Runs the stations' poll iterations and the switches in time order. */
 
 #include "fabric.h"
 
 #include <stdlib.h>
 
 #include <rte_arp.h>
+#include <rte_jhash.h>
 
 #include "rng.h"
 
@@ -31,37 +32,44 @@ uplink_ns(const struct fabric *fabric, double bytes)
 static double
 cable_ns(const struct fabric *fabric)
 {
-	return fabric->attr.round_trip_us * 1000 / 4;
+	return fabric->attr.round_trip_us * 1000 / (fabric->attr.spines > 0 ? 8 : 4);
 }
 
 static void
-place(struct station *station, unsigned int heap_index)
+place(struct fabric *fabric, struct node *node, unsigned int heap_index)
 {
-	station->fabric->event_heap[heap_index] = station;
-	station->heap_index = heap_index;
+	fabric->event_heap[heap_index] = node;
+	node->heap_index = heap_index;
 }
 
+/* The node's next event is at `time`, or when the first of `frames` arrives. */
 static void
-reschedule(struct station *station)
+schedule(struct fabric *fabric, struct node *node, uint64_t time, const struct link_frames *frames)
 {
-	const struct link_frame *first = TAILQ_FIRST(&station->link.sent);
-	struct station **event_heap = station->fabric->event_heap;
-	unsigned int heap_index = station->heap_index, count = station->fabric->count;
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
-	uint64_t time = RTE_MIN(station->next_poll, first != NULL ? first->arrival : RV_NEVER);
+	struct node **event_heap = fabric->event_heap;
+	unsigned int heap_index = node->heap_index, count = fabric->count + fabric->trunk_count;
 
-	station->next_event = time;
+	if (!TAILQ_EMPTY(frames))
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
+		time = RTE_MIN(time, TAILQ_FIRST(frames)->arrival);
+	node->next_event = time;
 	for (; heap_index > 0 && event_heap[(heap_index - 1) / 2]->next_event > time;
 	     heap_index = (heap_index - 1) / 2)
-		place(event_heap[(heap_index - 1) / 2], heap_index);
+		place(fabric, event_heap[(heap_index - 1) / 2], heap_index);
 	for (unsigned int child; (child = 2 * heap_index + 1) < count; heap_index = child) {
 		child += child + 1 < count &&
 			 event_heap[child + 1]->next_event < event_heap[child]->next_event;
 		if (event_heap[child]->next_event >= time)
 			break;
-		place(event_heap[child], heap_index);
+		place(fabric, event_heap[child], heap_index);
 	}
-	place(station, heap_index);
+	place(fabric, node, heap_index);
+}
+
+static void
+reschedule(struct station *station)
+{
+	schedule(station->fabric, &station->node, station->next_poll, &station->link.sent);
 }
 
 /* The switch knows the addresses, and sends an ARP request only to its target. */
@@ -132,6 +140,89 @@ forward(struct fabric *fabric, struct link_frame *frame)
 	return true;
 }
 
+/* Returns false if the frame is dropped. */
+static bool
+enter_trunk(struct fabric *fabric, struct trunk *trunk, struct link_frame *frame)
+{
+	double queued;
+
+	trunk->offered_bytes += frame->len + WIRE_OVERHEAD;
+	trunk->free = RTE_MAX(trunk->free, (double)fabric->now);
+	queued = (trunk->free - fabric->now) * trunk->gbps / 8;
+	if (trunk->gbps == 0)
+		return false;
+	if (queued + frame->len > fabric->attr.buffer_kib * 1024) {
+		fabric->overflows++;
+		return false;
+	}
+	if (deserves_mark(&fabric->attr, queued / 1024))
+		mark_congestion(frame);
+	trunk->free += (frame->len + WIRE_OVERHEAD) * 8 / trunk->gbps;
+	frame->arrival = trunk->free + cable_ns(fabric);
+	TAILQ_INSERT_TAIL(&trunk->frames, frame, link);
+	schedule(fabric, &trunk->node, RV_NEVER, &trunk->frames);
+	return true;
+}
+
+/* Hashes the IPv4 addresses and the UDP ports. ARP takes the last spine. */
+static unsigned int
+choose_spine(const struct fabric *fabric, const struct link_frame *frame)
+{
+	const struct rte_ether_hdr *ethernet = (const void *)frame->data;
+	const struct rte_ipv4_hdr *ip = (const void *)(ethernet + 1);
+
+	if (ethernet->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4))
+		return fabric->attr.spines - 1;
+	return rte_jhash_3words(ip->src_addr, ip->dst_addr, rv_load32(ip + 1), 0) %
+	       fabric->attr.spines;
+}
+
+/* The first of a leaf's trunks. */
+static struct trunk *
+trunks_of(const struct fabric *fabric, const struct station *station)
+{
+	size_t leaf = (station - fabric->stations) / fabric->attr.leaf_hosts;
+
+	return &fabric->trunks[2 * leaf * fabric->attr.spines];
+}
+
+/* Takes a frame from a station or a trunk one hop further. Returns false if it is dropped. */
+static bool
+route(struct fabric *fabric, struct node *from, struct link_frame *frame)
+{
+	const struct station *to = destination(fabric, frame);
+	struct trunk *trunks;
+	size_t index;
+
+	if (fabric->attr.spines == 0 || to == NULL)
+		return forward(fabric, frame);
+	if (!from->is_trunk) {
+		trunks = trunks_of(fabric, container_of(from, struct station, node));
+		return trunks == trunks_of(fabric, to) ?
+			       forward(fabric, frame) :
+			       enter_trunk(fabric, trunks + 2 * (size_t)choose_spine(fabric, frame),
+					   frame);
+	}
+	index = (container_of(from, struct trunk, node) - fabric->trunks) %
+		(2 * (size_t)fabric->attr.spines);
+	return index % 2 == 0 ? enter_trunk(fabric, trunks_of(fabric, to) + index + 1, frame) :
+				forward(fabric, frame);
+}
+
+/* Returns false if no frame has arrived yet. */
+static bool
+pass_on(struct fabric *fabric, struct node *from, struct link_frames *frames)
+{
+	struct link_frame *frame = TAILQ_FIRST(frames);
+
+	if (frame == NULL || frame->arrival > fabric->now)
+		return false;
+	TAILQ_REMOVE(frames, frame, link);
+	if (!route(fabric, from, frame))
+		free(frame);
+	return true;
+}
+
 static bool
 admit(struct test_link *link, struct link_frame *frame)
 {
@@ -170,6 +261,7 @@ fabric_run(struct fabric *fabric, uint64_t nanoseconds)
 {
 	uint64_t end = fabric->now + nanoseconds;
 	struct station *station;
+	struct node *node;
 
 	for (station = fabric->stations; station < fabric->stations + fabric->count; station++) {
 		uint64_t soon = fabric->now + rng_between(0, RTE_MIN(4 * cable_ns(fabric), 1e4));
@@ -177,17 +269,19 @@ fabric_run(struct fabric *fabric, uint64_t nanoseconds)
 		station->next_poll = RTE_MIN(station->next_poll, soon);
 		reschedule(station);
 	}
-	while ((station = fabric->event_heap[0])->next_event < end) {
-		struct link_frame *frame = TAILQ_FIRST(&station->link.sent);
+	while ((node = fabric->event_heap[0])->next_event < end) {
+		fabric->now = node->next_event;
+		if (node->is_trunk) {
+			struct link_frames *frames =
+				&container_of(node, struct trunk, node)->frames;
 
-		fabric->now = station->next_event;
-		if (frame != NULL && frame->arrival <= fabric->now) {
-			TAILQ_REMOVE(&station->link.sent, frame, link);
-			if (!forward(fabric, frame))
-				free(frame);
-		} else {
-			poll_station(station);
+			pass_on(fabric, node, frames);
+			schedule(fabric, node, RV_NEVER, frames);
+			continue;
 		}
+		station = container_of(node, struct station, node);
+		if (!pass_on(fabric, node, &station->link.sent))
+			poll_station(station);
 		reschedule(station);
 	}
 	fabric->now = end;
@@ -196,15 +290,27 @@ fabric_run(struct fabric *fabric, uint64_t nanoseconds)
 void
 fabric_create(struct fabric *fabric, const struct fabric_attr *attr, unsigned int count)
 {
+	unsigned int trunk_count =
+		attr->spines > 0 ? 2 * attr->spines * ((count - 1) / attr->leaf_hosts + 1) : 0;
+
 	*fabric = (struct fabric){
 		.attr = *attr,
 		.now = rng_next() >> 24,
 		.count = count,
 		.stations = calloc(count, sizeof(struct station)),
-		.event_heap = calloc(count, sizeof(struct station *)),
+		.trunk_count = trunk_count,
+		.trunks = calloc(trunk_count + 1, sizeof(struct trunk)),
+		.event_heap = calloc(count + trunk_count, sizeof(struct node *)),
 	};
-	if (fabric->stations == NULL || fabric->event_heap == NULL)
+	if (fabric->stations == NULL || fabric->trunks == NULL || fabric->event_heap == NULL)
 		test_fail("out of memory");
+	for (unsigned int i = 0; i < trunk_count; i++) {
+		struct trunk *trunk = &fabric->trunks[i];
+
+		*trunk = (struct trunk){.node = {RV_NEVER, .is_trunk = true}, .gbps = attr->gbps};
+		TAILQ_INIT(&trunk->frames);
+		place(fabric, &trunk->node, count + i);
+	}
 	for (unsigned int i = 0; i < count; i++) {
 		struct station *station = &fabric->stations[i];
 
@@ -212,9 +318,9 @@ fabric_create(struct fabric *fabric, const struct fabric_attr *attr, unsigned in
 			.link = {.clock = &fabric->now, .admit = admit},
 			.fabric = fabric,
 			.next_poll = RV_NEVER,
-			.next_event = RV_NEVER,
+			.node.next_event = RV_NEVER,
 		};
-		place(station, i);
+		place(fabric, &station->node, i);
 		host_open(&station->link, i + 1, station->gids);
 		worker_of(station->link.device)->ctx.speed_mbps =
 			(attr->host_gbps ?: attr->gbps) * 1000;
@@ -226,6 +332,9 @@ fabric_destroy(struct fabric *fabric)
 {
 	for (unsigned int i = 0; i < fabric->count; i++)
 		test_link_close(&fabric->stations[i].link);
+	for (unsigned int i = 0; i < fabric->trunk_count; i++)
+		link_frames_free(&fabric->trunks[i].frames);
+	free(fabric->trunks);
 	free(fabric->stations);
 	free(fabric->event_heap);
 }

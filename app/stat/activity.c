@@ -96,6 +96,30 @@ print_transport(FILE *out, const json_t *qp)
 }
 
 static void
+print_list(FILE *out, const char *heading, const json_t *list,
+	   void (*print)(FILE *, const json_t *))
+{
+	json_t *item;
+	size_t i;
+
+	if (json_array_size(list) > 0 && heading != NULL)
+		fprintf(out, "  %s\n", heading);
+	json_array_foreach(list, i, item)
+		print(out, item);
+}
+
+static void
+print_path(FILE *out, const json_t *path)
+{
+	fprintf(out, DETAIL "path %s:%lld to %s: %-7s %5.1f%% of packets", text_at(path, "port"),
+		number_at(path, "source_port"), text_at(path, "peer"), text_at(path, "state"),
+		100 * json_number_value(json_object_get(path, "share")));
+	if (number_at(path, "round_trip_ns") > 0)
+		fprintf(out, ", round trip %.1f us", number_at(path, "round_trip_ns") / 1e3);
+	fputc('\n', out);
+}
+
+static void
 print_qp(FILE *out, const json_t *qp)
 {
 	fprintf(out, INDENT "QP %#08llx %s %s", number_at(qp, "qpn"), text_at(qp, "type"),
@@ -114,21 +138,9 @@ print_qp(FILE *out, const json_t *qp)
 			rate_of(qp, "sends_completed"), rate_of(qp, "receives_completed"));
 	if (json_object_get(qp, "recovery") != NULL)
 		print_transport(out, qp);
+	print_list(out, NULL, json_object_get(qp, "paths"), print_path);
 	if (json_object_get(qp, "error") != NULL)
 		fprintf(out, DETAIL "%s\n", text_at(qp, "error"));
-}
-
-static void
-print_list(FILE *out, const char *heading, const json_t *list,
-	   void (*print)(FILE *, const json_t *))
-{
-	json_t *item;
-	size_t i;
-
-	if (json_array_size(list) > 0 && heading != NULL)
-		fprintf(out, "  %s\n", heading);
-	json_array_foreach(list, i, item)
-		print(out, item);
 }
 
 void

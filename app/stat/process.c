@@ -12,11 +12,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include "stat/stat.h"
 
 #define REPLY_SIZE 65536
 #define TIMEOUT_SECONDS 3
 #define PAGE 512
+#define MAX_PATHS 64LL
 #define MAX_PAGES 1024
 
 /* A device's name is the user's text, and need not be the UTF-8 that JSON requires. */
@@ -83,6 +86,29 @@ read_objects(struct process *process, long long id, const char *kind, size_t mos
 	return objects;
 }
 
+/* Adds the paths of a QP that has several, each with its share of the QP's packets. */
+static void
+add_paths(struct process *process, long long id, json_t *qp)
+{
+	long long count = RTE_MIN(number_at(qp, "path_count"), MAX_PATHS), packets = 0;
+	json_t *paths, *path;
+	size_t i;
+
+	if (count <= 1)
+		return;
+	paths = json_array();
+	for (long long index = 0; index < count; index++)
+		json_array_append_new(paths, ask(process, "/rove/path,%lld,%lld,%lld", id,
+						 number_at(qp, "qpn"), index));
+	json_array_foreach(paths, i, path)
+		packets += number_at(path, "tx_packets");
+	json_array_foreach(paths, i, path)
+		json_object_set_new(
+			path, "share",
+			json_real((double)number_at(path, "tx_packets") / RTE_MAX(packets, 1LL)));
+	json_object_set_new(qp, "paths", paths);
+}
+
 /* Counts an object under `key` of its peer, if it has one. `peers` is keyed by address. */
 static void
 count_for_peer(json_t *peers, const json_t *object, const char *key)
@@ -111,8 +137,10 @@ add_objects(struct process *process, json_t *device, size_t most)
 	const char *address;
 	size_t i;
 
-	json_array_foreach(qps, i, each)
+	json_array_foreach(qps, i, each) {
+		add_paths(process, number_at(device, "id"), each);
 		count_for_peer(peers, each, "qps");
+	}
 	json_array_foreach(ids, i, each) {
 		json_array_append(json_object_get(each, "peer") != NULL ? connections : listeners,
 				  each);

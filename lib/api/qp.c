@@ -10,7 +10,9 @@
 #include "link/ethdev/guest.h"
 #include "queue/mbufs.h"
 #include "worker/control_call.h"
+#include "worker/ports.h"
 #include "worker/qp.h"
+#include "worker/rails.h"
 #include "worker/xrcd.h"
 
 #define KNOWN_FLAGS \
@@ -154,7 +156,7 @@ add_to_worker(struct rove_qp *qp)
 	struct rv_worker *worker = qp->worker;
 	int ret;
 
-	if (worker->host.monitor.port.removed)
+	if (rv_worker_port_status(worker)->removed)
 		return rv_fail(ENODEV, "%s was removed, or has failed: close it",
 			       worker->host.name);
 	if (worker->qps.used == RV_MAX_QP)
@@ -329,6 +331,7 @@ explain(const struct rove_qp *qp)
 		return 0;
 	if (rv_qp_inspect(qp).gave_up) {
 		explain_retry_exceeded(qp);
+		rv_rails_explain(qp);
 		rv_explain("%s: %s", qp->base.failure, rove_last_error());
 	} else if (qp->base.refusal.reason == qp->base.failure) {
 		rv_explain("%s (key %#" PRIx32 ", address %#" PRIx64 ": %s)", qp->base.failure,

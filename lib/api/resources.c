@@ -90,7 +90,7 @@ rove_dm_alloc(struct rove_device *handle, size_t length, struct rove_dm **dm)
 	int ret;
 
 	if (dma == NULL || dma->max_dm_size == 0)
-		return rv_fail(EOPNOTSUPP, "%s has no device memory", device->spec.name);
+		return rv_fail(EOPNOTSUPP, "%s has no device memory", device->specs.name);
 	ret = rv_dm_create(dma, &device->heap, length, dm);
 	if (ret < 0)
 		return ret;

@@ -10,6 +10,7 @@
 #include "device/telemetry.h"
 #include "diag/error.h"
 #include "host/multicast.h"
+#include "worker/ports.h"
 
 static int
 do_nothing(void *worker __rte_unused)
@@ -38,7 +39,8 @@ await_workers(struct rv_keys *keys, bool reclaim)
 }
 
 int
-rv_device_create(const struct rv_spec *spec, const struct rv_heap *heap, struct rv_device **result)
+rv_device_create(const struct rv_specs *specs, const struct rv_heap *heap,
+		 struct rv_device **result)
 {
 	struct rv_device *device = rv_alloc(heap, sizeof(*device), "a device");
 	int ret = device != NULL ? rv_table_init(&device->keys.table, RV_KEY_INDEX_MASK + 1) :
@@ -48,7 +50,7 @@ rv_device_create(const struct rv_spec *spec, const struct rv_heap *heap, struct 
 		rv_free(device);
 		return ret;
 	}
-	device->spec = *spec;
+	device->specs = *specs;
 	device->heap = *heap;
 	device->keys.await_workers = await_workers;
 	pthread_mutex_init(&device->keys.lock, NULL);
@@ -67,8 +69,9 @@ rv_device_add_worker(struct rv_device *device, const uint64_t *virtual_clock, ui
 		return -ENOMEM;
 	worker->device = device;
 	worker->index = device->worker_count++;
-	worker->modes_off = device->spec.modes_off;
-	worker->host.name = device->spec.name;
+	worker->modes_off = device->specs.at->modes_off;
+	worker->spraying = device->specs.at->spraying;
+	worker->host.name = device->specs.at->name;
 	worker->host.heap = &device->heap;
 	worker->host.gids = &device->gids;
 	*result = device->workers[worker->index] = worker;
@@ -90,7 +93,7 @@ rv_device_worker(const struct rv_device *device, uint32_t index, struct rv_worke
 {
 	if (index >= device->worker_count)
 		return rv_fail(EINVAL, "%s has no worker %u: its indexes run from 0 to %u",
-			       device->spec.name, index, device->worker_count - 1);
+			       device->specs.name, index, device->worker_count - 1);
 	*worker = device->workers[index];
 	return 0;
 }
@@ -110,18 +113,20 @@ rv_device_close(struct rv_device *device)
 }
 
 static void
-describe_port(const struct rv_host *host, struct rove_device_info *info)
+describe_port(const struct rv_worker *worker, struct rove_device_info *info)
 {
+	const struct rv_port_status *port = rv_worker_port_status(worker);
+	const struct rv_host *host = &worker->host;
 	const struct rv_monitor *monitor = &host->monitor;
 
 	if (monitor->port_unknown)
 		info->port_state = ROVE_PORT_UNKNOWN;
-	else if (monitor->port.removed)
+	else if (port->removed)
 		info->port_state = ROVE_PORT_REMOVED;
 	else
-		info->port_state = monitor->port.up ? ROVE_PORT_ACTIVE : ROVE_PORT_DOWN;
-	info->speed_mbps = monitor->port.up ? monitor->port.speed_mbps : 0;
-	info->lanes = monitor->port.up ? monitor->lanes : 0;
+		info->port_state = port->up ? ROVE_PORT_ACTIVE : ROVE_PORT_DOWN;
+	info->speed_mbps = port->up ? port->speed_mbps : 0;
+	info->lanes = worker->ports != NULL ? worker->ports->lanes : port->up ? monitor->lanes : 0;
 	info->mtu = host->interface.mtu;
 	info->vlan = host->interface.vlan;
 	memcpy(info->mac, &host->interface.mac, sizeof(info->mac));
@@ -137,7 +142,7 @@ rv_device_describe(const struct rv_worker *worker)
 	const struct rv_host *host = &worker->host;
 	const struct rv_link *link = worker->link;
 	struct rove_device_info ours = {
-		.name = host->name,
+		.name = worker->device->specs.name,
 		.icrc = rv_icrc.name,
 		.clock_hz = link->clock != NULL ? link->clock->hz : worker->ctx.hz,
 		.max_path_mtu = rv_host_path_mtu(host, true),
@@ -162,6 +167,6 @@ rv_device_describe(const struct rv_worker *worker)
 
 	if (host->inspected)
 		ours.clock_hz = 0;
-	describe_port(host, &ours);
+	describe_port(worker, &ours);
 	return ours;
 }

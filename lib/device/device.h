@@ -7,7 +7,7 @@
 #include "worker/worker.h"
 
 struct rv_device {
-	struct rv_spec spec;
+	struct rv_specs specs;
 	struct rv_heap heap;
 	struct rv_keys keys;
 	struct rv_gids gids;
@@ -25,7 +25,7 @@ struct rv_device {
 int rv_device_open(const char *spec, const struct rove_device_attr *attr,
 		   struct rove_device **result);
 
-int rv_device_create(const struct rv_spec *spec, const struct rv_heap *heap,
+int rv_device_create(const struct rv_specs *specs, const struct rv_heap *heap,
 		     struct rv_device **device);
 /*
  * Adds a worker, which then needs rv_worker_attach(). With a `virtual_clock` it needs no EAL, which

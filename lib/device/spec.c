@@ -14,6 +14,7 @@
 
 #include "device/kind.h"
 #include "diag/error.h"
+#include "queue/context.h"
 
 #define MAX_VLAN 4094
 
@@ -191,6 +192,15 @@ take_gso(struct rv_spec *spec, const char *value)
 	return spec->gso != RV_GSO_AUTO || strcmp(value, "auto") == 0;
 }
 
+static bool
+take_spray(struct rv_spec *spec, const char *value)
+{
+	spec->spraying = strcmp(value, "on") == 0  ? RV_SPRAY_OFFERS :
+			 strcmp(value, "off") == 0 ? RV_SPRAY_NEVER :
+						     RV_SPRAY_ACCEPTS;
+	return spec->spraying != RV_SPRAY_ACCEPTS || strcmp(value, "auto") == 0;
+}
+
 #define FRACTION "a fraction from 0 to 1, such as 0.01 or 1%"
 #define ANY_KIND (~0u)
 
@@ -212,6 +222,7 @@ static const struct option {
 	{"selective", take_selective, "on or off", ANY_KIND},
 	{"probe", take_probe, "on or off", ANY_KIND},
 	{"cc", take_cc, "on or off", ANY_KIND},
+	{"spray", take_spray, "on, off or auto", ANY_KIND},
 	{"gso", take_gso, "on, off or auto", ANY_KIND},
 	{"capture", take_capture, "a file name", ANY_KIND},
 	{"loss", take_loss, FRACTION, ANY_KIND},
@@ -244,7 +255,7 @@ parse_option(struct rv_spec *spec, char *text)
 	}
 	return rv_fail(
 		EINVAL,
-		"unknown device option '%s': there are ip, gw, vlan, mtu, vxlan, inner, selective, probe, cc, gso, capture, loss, reorder, dup, corrupt and seed",
+		"unknown device option '%s': there are ip, gw, vlan, mtu, vxlan, inner, selective, probe, cc, spray, gso, capture, loss, reorder, dup, corrupt and seed",
 		key);
 }
 
@@ -283,5 +294,88 @@ rv_spec_parse(const char *text, struct rv_spec *spec)
 	if (ret == 0 && spec->gso != RV_GSO_AUTO && strcmp(spec->kind->name, "udp") != 0)
 		return rv_fail(EINVAL, "%s does not take gso=: it sends through no UDP socket",
 			       spec->name);
+	return ret;
+}
+
+/* A '+' in the name of a capture file, or before a digit in an option, starts no new spec. */
+static size_t
+first_spec_len(const char *text)
+{
+	size_t len = strcspn(text, ",+");
+
+	while (text[len] == ',' ||
+	       (text[len] == '+' && isdigit(text[len + 1]) && memchr(text, ',', len) != NULL)) {
+		len += 1 + strspn(text + len + 1, " ");
+		len += strcspn(text + len,
+			       strncmp(text + len, "capture=", strlen("capture=")) == 0 ? "," :
+											  ",+");
+	}
+	return len;
+}
+
+static int
+check_member(const struct rv_specs *specs, const struct rv_spec *spec)
+{
+	const struct rv_spec *first = specs->at;
+
+	if (spec->kind->addressing & (RV_LOCAL | RV_GUEST))
+		return rv_fail(
+			EINVAL,
+			"%s cannot be one of several ports: join interfaces, xdp:, port: or mlx5dv: with '+'",
+			spec->name);
+	if (spec->interface.underlay)
+		return rv_fail(EINVAL, "a device with several ports takes no vxlan=");
+	if (spec->interface.vlan != first->interface.vlan)
+		return rv_fail(EINVAL, "%s and %s need the same vlan=", first->name, spec->name);
+	if (spec->spraying == RV_SPRAY_NEVER ||
+	    (spec->modes_off & (ROVE_QP_SELECTIVE_RECOVERY | ROVE_QP_FIXED_TIMER)))
+		return rv_fail(
+			EINVAL,
+			"with spray=off, selective=off or probe=off, a QP uses only one port: leave out the option, or the '+'");
+	for (const struct rv_spec *other = first; other < spec; other++)
+		if (strcmp(other->target, spec->target) == 0)
+			return rv_fail(EINVAL, "the device names %s twice", spec->target);
+	return 0;
+}
+
+static int
+add_spec(struct rv_specs *specs, const char *text, size_t len)
+{
+	struct rv_spec *spec = &specs->at[specs->count];
+	size_t used = strlen(specs->name);
+	char *copy;
+	int ret;
+
+	if (specs->count == RV_MAX_PORTS)
+		return rv_fail(EINVAL, "a device has at most %d ports", RV_MAX_PORTS);
+	copy = strndup(text, len);
+	if (copy == NULL)
+		return rv_fail(ENOMEM, "too little memory to read a device spec");
+	ret = rv_spec_parse(copy, spec);
+	free(copy);
+	if (ret < 0)
+		return ret;
+	if (specs->count++ > 0)
+		specs->name[used++] = '+';
+	rte_strscpy(specs->name + used, spec->name, sizeof(specs->name) - used);
+	specs->at->modes_off |= spec->modes_off;
+	return 0;
+}
+
+int
+rv_specs_parse(const char *text, struct rv_specs *specs)
+{
+	int ret;
+
+	specs->count = 0;
+	specs->name[0] = '\0';
+	do {
+		size_t len = first_spec_len(text);
+
+		ret = add_spec(specs, text, len);
+		text += len;
+	} while (ret == 0 && *text++ == '+');
+	for (unsigned int i = 0; ret == 0 && specs->count > 1 && i < specs->count; i++)
+		ret = check_member(specs, &specs->at[i]);
 	return ret;
 }

@@ -15,10 +15,13 @@
 #include "device/telemetry.h"
 #include "worker/cm/manager.h"
 #include "worker/qp.h"
+#include "worker/rails.h"
 
 #define READ(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define MAX_READ_ATTEMPTS 100
 #define SLEEP_US 1000
+/* A command's third parameter is passed above its second. */
+#define THIRD_SHIFT 32
 
 /* Held by readers, and while a device is opened or closed. A polling worker never takes it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -175,6 +178,7 @@ add_connection(struct rv_telemetry_reply *reply, const struct rove_qp *qp)
 	rv_reply_uint(reply, "round_trip_ns", attr.round_trip_ns);
 	rv_reply_uint(reply, "window_bytes", attr.window_bytes);
 	rv_reply_uint(reply, "rate_limit_mbps", attr.rate_limit_mbps);
+	rv_reply_uint(reply, "path_count", rv_qp_spray(qp) != NULL ? RV_MAX_PATHS : 1);
 }
 
 static int
@@ -199,6 +203,26 @@ show_qp(struct rv_worker *worker, unsigned long qpn, struct rv_telemetry_reply *
 		add_connection(reply, qp);
 	if (state >= ROVE_QPS_SQE && failure != NULL)
 		rv_reply_string(reply, "error", failure);
+	return 0;
+}
+
+static int
+show_path(struct rv_worker *worker, unsigned long numbers, struct rv_telemetry_reply *reply)
+{
+	const uint32_t qpn = numbers;
+	const struct rove_qp *qp = hold_qp(worker, qpn % RV_MAX_QP);
+	struct rv_path_summary path;
+
+	if (qp == NULL || READ(qp->base.num) != qpn ||
+	    !rv_rails_describe(qp, numbers >> THIRD_SHIFT, &path))
+		return -ENOENT;
+	rv_reply_string(reply, "port", path.port);
+	rv_reply_string(reply, "address", rv_address_text(&path.local));
+	rv_reply_string(reply, "peer", rv_address_text(&path.peer));
+	rv_reply_uint(reply, "source_port", path.src_port);
+	rv_reply_string(reply, "state", path.state);
+	rv_reply_uint(reply, "tx_packets", path.packets);
+	rv_reply_uint(reply, "round_trip_ns", path.round_trip_ns);
 	return 0;
 }
 
@@ -261,6 +285,7 @@ static const struct command {
 	{"/rove/qps", show_qps,
 	 "Up to 512 QP numbers. Parameters: ID[,the last number of the page before]"},
 	{"/rove/qp", show_qp, "A QP's state and counters. Parameters: ID,QP number"},
+	{"/rove/path", show_path, "A path of a QP that sprays. Parameters: ID,QP number,index"},
 	{"/rove/cm_ids", show_cm_ids,
 	 "Up to 512 numbers of connection IDs. Parameters: ID[,the last number of the page before]"},
 	{"/rove/cm_id", show_cm_id, "A listener or a connection. Parameters: ID,number"},
@@ -279,7 +304,7 @@ show_list(struct rv_telemetry_reply *reply)
 	return 0;
 }
 
-/* The parameters are a device's ID, and perhaps another number. */
+/* The parameters are a device's ID, and perhaps one or two more numbers. */
 static int
 show_device(const struct command *command, const char *parameters, struct rv_telemetry_reply *reply)
 {
@@ -292,6 +317,8 @@ show_device(const struct command *command, const char *parameters, struct rv_tel
 	id = strtoul(parameters, &end, 10);
 	if (end != parameters && *end == ',')
 		number = strtoul(end + 1, &end, 0);
+	if (command->show == show_path && end != parameters && *end == ',')
+		number |= strtoul(end + 1, &end, 10) << THIRD_SHIFT;
 	if (end == parameters || *end != '\0')
 		return -EINVAL;
 

@@ -31,6 +31,10 @@
 	X(TX_CNPS, "tx_cnps")                                   \
 	X(RATE_CUTS, "rate_cuts")                               \
 	X(WINDOW_CUTS, "window_cuts")                           \
+	X(SPRAY_PROBES, "spray_probes")                         \
+	X(PATH_FAILURES, "path_failures")                       \
+	X(RAIL_DOWNS, "rail_downs")                             \
+	X(RAIL_UPS, "rail_ups")                                 \
 	X(RX_SEQUENCE_NAKS, "rx_sequence_naks")                 \
 	X(TX_SEQUENCE_NAKS, "tx_sequence_naks")                 \
 	X(RX_RNR_NAKS, "rx_rnr_naks")                           \

@@ -59,7 +59,7 @@ rv_host_send(struct rv_host *host, const struct rv_interface *interface, const u
 		rv_tunnel_send_outside(host->underlay->tunnel, frame, len);
 		return;
 	}
-	to = rv_ctx_reserve_in(host->ctx, host->ctx->tx_ops, 0, len);
+	to = rv_ctx_reserve_in(host->ctx, &host->link->tx_ops, 0, len);
 	if (to != NULL)
 		memcpy(to, frame, len);
 	host->ctx->must_flush = true;

@@ -46,6 +46,35 @@ count_lanes(const struct rv_host *host, uint32_t speed_mbps)
 	return lanes ?: rv_lanes(speed_mbps);
 }
 
+static bool
+went_down(struct rv_port_status before, struct rv_port_status now)
+{
+	return before.up && (!now.up || now.downs != before.downs);
+}
+
+static bool
+came_up(struct rv_port_status before, struct rv_port_status now)
+{
+	return now.up && (went_down(before, now) || !before.up);
+}
+
+void
+rv_monitor_report(struct rv_host *host, struct rv_port_status before, struct rv_port_status now)
+{
+	struct rv_monitor *monitor = &host->monitor;
+
+	if (went_down(before, now))
+		notify_state(host, false);
+	if (came_up(before, now))
+		notify_state(host, true);
+	if (now.speed_mbps != before.speed_mbps)
+		notify(host, &monitor->speed, ROVE_EVENT_DEVICE_SPEED_CHANGE, RV_SPEED_CHANGES);
+	if (now.removed) {
+		rv_event_raise(&monitor->removal, ROVE_EVENT_DEVICE_FATAL);
+		monitor->removed(host);
+	}
+}
+
 /* The speed is kept while the port is down, to tell whether it comes back with another. */
 static void
 take_status(struct rv_host *host, struct rv_port_status now)
@@ -53,7 +82,6 @@ take_status(struct rv_host *host, struct rv_port_status now)
 	struct rv_monitor *monitor = &host->monitor;
 	struct rv_port_status before = monitor->port;
 	uint32_t lanes = monitor->lanes;
-	bool went_down;
 
 	if (before.removed)
 		return;
@@ -68,19 +96,12 @@ take_status(struct rv_host *host, struct rv_port_status now)
 	rte_seqcount_write_end(&monitor->changes);
 	host->ctx->speed_mbps = now.speed_mbps;
 
-	went_down = before.up && (!now.up || now.downs != before.downs);
-	if (went_down)
-		notify_state(host, false);
-	if (now.up && (went_down || !before.up)) {
-		notify_state(host, true);
+	if (came_up(before, now))
 		rv_neighbours_renew(host);
-	}
-	if (now.speed_mbps != before.speed_mbps)
-		notify(host, &monitor->speed, ROVE_EVENT_DEVICE_SPEED_CHANGE, RV_SPEED_CHANGES);
-	if (now.removed) {
-		rv_event_raise(&monitor->removal, ROVE_EVENT_DEVICE_FATAL);
-		monitor->removed(host);
-	}
+	if (monitor->port_changed != NULL)
+		monitor->port_changed(host);
+	else
+		rv_monitor_report(host, before, now);
 }
 
 void
@@ -196,7 +217,7 @@ check_for_changes(struct rv_timer *timer)
 {
 	struct rv_host *host = container_of(timer, struct rv_host, monitor.timer);
 	struct rv_monitor *monitor = &host->monitor;
-	struct rv_link *link = rv_link_lowest(host->link);
+	struct rv_link *link = monitor->bond ?: rv_link_lowest(host->link);
 	struct rv_kernel_events news = {
 		.ifindex = monitor->ifindex,
 		.addresses = monitor->addresses_stale,

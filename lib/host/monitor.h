@@ -48,6 +48,9 @@ struct rv_monitor {
 	struct mnl_socket *news;  /* the netlink subscription, or NULL */
 	struct rv_timer timer;
 	void (*removed)(struct rv_host *host); /* the port is gone for good */
+	/* Only with several ports. The callback replaces the port's events, and the bond counts. */
+	void (*port_changed)(struct rv_host *host);
+	struct rv_link *bond;
 	/* One for each type, so that events keep the order in which they happened. */
 	struct rv_event_source up, down, gids, speed, removal;
 };
@@ -58,6 +61,9 @@ void rv_monitor_init(struct rv_monitor *monitor, struct rv_events *events, void 
 int rv_monitor_start(struct rv_host *host, const struct rv_monitor_attr *attr);
 void rv_monitor_stop(struct rv_host *host);
 
+/* Raises the device's events for a change in the state of its port. */
+void rv_monitor_report(struct rv_host *host, struct rv_port_status before,
+		       struct rv_port_status now);
 /* Reads the kernel's default hop limits again. */
 void rv_monitor_read_hop_limits(struct rv_host *host);
 /* Brings the host's addresses up to date with the device's GID table. */

@@ -13,6 +13,7 @@ enum rove_event_type {
 	ROVE_EVENT_QP_ACCESS_ERR = 3, /**< The peer's request broke an access rule. */
 	ROVE_EVENT_COMM_EST = 4,      /**< The first packet has come, in RTR. */
 	ROVE_EVENT_SQ_DRAINED = 5,    /**< In SQD, every request begun has completed. */
+	ROVE_EVENT_PATH_MIG = 6,      /**< The QP has left one of several ports, or is back. */
 	ROVE_EVENT_DEVICE_FATAL = 8,  /**< The port is gone, and the device's QPs have failed. */
 	ROVE_EVENT_PORT_ACTIVE = 9,   /**< These two alternate. The last gives the present state. */
 	ROVE_EVENT_PORT_ERR = 10,     /**< The link is down. Connections go on retrying. */

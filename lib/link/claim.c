@@ -56,9 +56,10 @@ rv_claim(const struct rv_claims *claims, uint32_t number)
 
 /* The search starts at random, so that a restarted process seldom gets its old QP numbers. */
 int
-rv_claim_slot(const struct rv_claims *claims, uint32_t *slot)
+rv_claim_slot(const struct rv_claims *claims, uint32_t wanted, uint32_t *slot)
 {
-	uint32_t start = rv_unpredictable() % RV_USABLE_SLOTS;
+	uint32_t start =
+		wanted != 0 ? wanted - RV_FIRST_SLOT : rv_unpredictable() % RV_USABLE_SLOTS;
 
 	for (uint32_t i = 0; i < RV_USABLE_SLOTS; i++) {
 		int ret = rv_claim(claims, *slot = RV_FIRST_SLOT + (start + i) % RV_USABLE_SLOTS);
@@ -68,6 +69,10 @@ rv_claim_slot(const struct rv_claims *claims, uint32_t *slot)
 		if (ret != -EADDRINUSE)
 			return rv_fail(-ret, "cannot claim a range of QP numbers: %s",
 				       strerror(-ret));
+		if (wanted != 0)
+			return rv_fail(
+				EAGAIN,
+				"no range of QP numbers is free on all the ports: close some Rove devices");
 	}
 	return rv_fail(EUSERS, "the interface has its limit of %d Rove devices", RV_USABLE_SLOTS);
 }

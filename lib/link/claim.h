@@ -25,8 +25,11 @@ struct rv_claims {
 /* Returns the handle for rv_claim_release(), or a negative errno. It sets no error message. */
 int rv_claim(const struct rv_claims *claims, uint32_t number);
 void rv_claim_release(const struct rv_claims *claims, uint32_t number, int claim);
-/* As rv_claim(), for any free slot. It sets an error message, and gives -EUSERS if none is free. */
-int rv_claim_slot(const struct rv_claims *claims, uint32_t *slot);
+/*
+ * As rv_claim(), for the slot `wanted`, or with 0 for any. It sets an error message, and gives
+ * -EUSERS if none is free, or -EAGAIN if the wanted one is taken.
+ */
+int rv_claim_slot(const struct rv_claims *claims, uint32_t wanted, uint32_t *slot);
 /* Test a number that the caller does not hold. rv_claim_test() gives 1, 0 or a negative errno. */
 int rv_claim_test(const struct rv_claims *claims, uint32_t number);
 bool rv_is_claimed(const struct rv_claims *claims, uint32_t number);

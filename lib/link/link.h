@@ -94,6 +94,7 @@ struct rv_link_attr {
 	const struct rv_interface *interface; /* the device's; valid once the link is open */
 	/* The workers open their links in order, and close them in reverse. */
 	uint16_t index;
+	uint32_t slot;	       /* that it must have, as a later port of its worker; or 0 for any */
 	struct rv_link *first; /* worker 0's link, without layers; NULL for worker 0 itself */
 };
 

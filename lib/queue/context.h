@@ -12,13 +12,32 @@
 
 struct rv_qp;
 
+/* Whether a connection may use many paths. */
+enum rv_spraying {
+	RV_SPRAY_ACCEPTS, /* if its peer offers that */
+	RV_SPRAY_OFFERS,
+	RV_SPRAY_NEVER,
+};
+
+/* What a QP needs of its worker to spray. The addresses are those of ports other than the GID's. */
+struct rv_rail_ops {
+	enum rv_spraying (*policy)(struct rv_qp *qp);
+	/* Gives ours, at most RV_MAX_PORTS - 1, and returns their number. */
+	unsigned int (*list)(struct rv_qp *qp, struct in6_addr *addresses);
+	/* Takes the peer's, and starts the QP spraying if there is memory for that. */
+	void (*open)(struct rv_qp *qp, const struct in6_addr *addresses, unsigned int count);
+	/* Whether a packet goes from one of the peer's addresses to one of ours. */
+	bool (*joins_ends)(struct rv_qp *qp, const struct rv_packet *packet);
+};
+
 struct rv_ctx {
 	uint64_t now;	       /* in ticks */
 	const uint64_t *stamp; /* for completions: `now`, or the port's own clock */
 	struct rv_tx_ops *tx_ops;
-	struct rv_tx_ops *loopback; /* to the worker's own QPs */
-	bool must_flush;	    /* frames have been reserved, and wait for the link's flush() */
-	bool icrcs_checked;	    /* by the link, for the frames that are being delivered */
+	struct rv_tx_ops *ports[RV_MAX_PORTS]; /* by a path's `port` */
+	struct rv_tx_ops *loopback;	       /* to the worker's own QPs */
+	bool must_flush;    /* frames have been reserved, and wait for the link's flush() */
+	bool icrcs_checked; /* by the link, for the frames that are being delivered */
 	uint64_t counters[RV_COUNTER_COUNT];
 	uint64_t hz;
 	struct rv_rx_burst *rx_burst; /* or NULL */
@@ -35,6 +54,10 @@ struct rv_ctx {
 	void (*send_urgent)(struct rv_ctx *ctx);
 	/* If set, it is called when a QP enters the error state. It must not change the QP. */
 	void (*on_qp_error)(struct rv_qp *qp);
+	/* It is called when the first packet comes for an RC QP. */
+	void (*on_first_packet)(struct rv_qp *qp);
+	const struct rv_rail_ops *rail_ops;
+	uint64_t run_ticks; /* the least time for which a QP that sprays stays on a path */
 	/* For a payload that is not contiguous, or needs the slow path of memory access. */
 	_Alignas(64) uint8_t bounce[RV_MAX_MTU];
 };
@@ -61,7 +84,7 @@ rv_ctx_reserve_in(struct rv_ctx *ctx, struct rv_tx_ops *tx_ops, uint32_t qpn, ui
 static inline struct rv_tx_ops *
 rv_ctx_tx_ops(const struct rv_ctx *ctx, const struct rv_path *path, uint32_t qpn)
 {
-	return qpn >> RV_SLOT_SHIFT == path->own_slot ? ctx->loopback : ctx->tx_ops;
+	return qpn >> RV_SLOT_SHIFT == path->own_slot ? ctx->loopback : ctx->ports[path->port];
 }
 
 /* Room for a packet on a path, or NULL. */

@@ -90,6 +90,7 @@ rove_event_type_str(unsigned int type)
 		[ROVE_EVENT_QP_ACCESS_ERR] = "access error",
 		[ROVE_EVENT_COMM_EST] = "communication established",
 		[ROVE_EVENT_SQ_DRAINED] = "send queue drained",
+		[ROVE_EVENT_PATH_MIG] = "path migrated",
 		[ROVE_EVENT_DEVICE_FATAL] = "device removed",
 		[ROVE_EVENT_PORT_ACTIVE] = "port up",
 		[ROVE_EVENT_PORT_ERR] = "port down",

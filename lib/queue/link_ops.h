@@ -27,6 +27,9 @@ enum rv_medium {
 	RV_MEDIUM_MEMORY, /* shared memory, with no network beyond it */
 };
 
+/* Of one device. */
+#define RV_MAX_PORTS 4
+
 /* An external buffer: a payload that the port reads by DMA, with no copy. */
 struct rv_extbuf {
 	uintptr_t addr; /* as the port knows it */

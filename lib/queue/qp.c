@@ -135,6 +135,15 @@ rv_qp_fail_overrun(struct rv_qp *qp)
 }
 
 void
+rv_qp_establish(struct rv_qp *qp)
+{
+	if (qp->state == ROVE_QPS_RTR)
+		rv_event_raise(&qp->events, ROVE_EVENT_COMM_EST);
+	if (qp->type == ROVE_QPT_RC)
+		qp->ctx->on_first_packet(qp);
+}
+
+void
 rv_qp_check_drained(struct rv_qp *qp)
 {
 	if (qp->draining && qp->sq.tail == qp->sq_end) {

@@ -68,6 +68,8 @@ __rte_cold const char *rv_qp_note_bad_recv(struct rv_qp *qp);
 const char *rv_qp_execute_local(struct rv_qp *qp, const struct rv_send_wqe *wqe);
 /* Waits until the port has released a request's payload, or frees its mbufs. */
 __rte_cold void rv_qp_reclaim(const struct rv_qp *qp, const struct rv_send_wqe *wqe);
+/* The connection has received its first packet. */
+__rte_cold void rv_qp_establish(struct rv_qp *qp);
 /* Raises the event if the QP has drained. */
 __rte_cold void rv_qp_check_drained(struct rv_qp *qp);
 
@@ -84,8 +86,8 @@ rv_qp_admit(struct rv_qp *qp, const struct rv_packet *packet)
 		return RV_DROP_QP_STATE;
 	if (unlikely(!rv_path_matches(&qp->path, packet)))
 		return RV_DROP_WRONG_ADDRESS;
-	if (unlikely(qp->heard++ == 0) && qp->state == ROVE_QPS_RTR)
-		rv_event_raise(&qp->events, ROVE_EVENT_COMM_EST);
+	if (unlikely(qp->heard++ == 0))
+		rv_qp_establish(qp);
 	return RV_RX_PACKETS;
 }
 

@@ -45,6 +45,10 @@ enum rv_opcode {
 	RV_SACK = 0xc0,
 	RV_PROBE,
 	RV_READ_RETRY,
+	/* Vendor opcodes for spraying. doc/paths.md has their layouts. */
+	RV_ADDRESSES = 0xc8,
+	RV_PATH_PROBE,
+	RV_PATH_ACK,
 	/* Vendor opcodes among the workers of one host: see transport/rc/xrc_relay.h. */
 	RV_RELAY_BEGIN = 0xd0,
 	RV_RELAY_READY,

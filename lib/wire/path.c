@@ -108,3 +108,20 @@ rv_path_init(struct rv_path *path, const struct rv_path_attr *attr)
 	path->ipv4_sum = rte_raw_cksum(ip, sizeof(struct rte_ipv4_hdr));
 	path->crc = crc_up_to_ports(ip, ipv6);
 }
+
+uint16_t
+rv_path_source_port(const struct rv_path *path)
+{
+	return be16toh(rv_load16(path->headers + path->head_offset - UDP_PORTS_LEN));
+}
+
+/* A CRC is linear, so it changes by the CRC of the bits that flip. */
+void
+rv_path_set_source_port(struct rv_path *path, uint16_t port)
+{
+	uint16_t change = rv_path_source_port(path) ^ port;
+	uint32_t crc = rv_crc_byte(rv_crc_byte(0, change >> 8), change);
+
+	path->crc ^= rv_crc_byte(rv_crc_byte(crc, 0), 0);
+	rv_store16(path->headers + path->head_offset - UDP_PORTS_LEN, htobe16(port));
+}

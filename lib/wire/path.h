@@ -29,6 +29,7 @@ struct rv_path {
 	bool ipv6;
 	bool resolved;	  /* it has its destination MAC address */
 	uint8_t own_slot; /* set by the worker: QPs in this slot are its own */
+	uint8_t port;	  /* which of the worker's ports it leaves by */
 };
 
 /* The destination MAC address is left as zeros. */
@@ -40,6 +41,9 @@ rv_path_set_mac(struct rv_path *path, const struct rte_ether_addr *mac)
 	memcpy(path->headers, mac, sizeof(*mac));
 	path->resolved = true;
 }
+
+uint16_t rv_path_source_port(const struct rv_path *path);
+void rv_path_set_source_port(struct rv_path *path, uint16_t port);
 
 /* Writes the Ethernet header, with a tag unless `vlan` is 0, and returns its length. */
 uint32_t rv_put_ethernet(uint8_t *frame, const struct rte_ether_addr *dst,

@@ -5,6 +5,8 @@
 #include "worker/control_call.h"
 #include "worker/datagram.h"
 #include "worker/path_probe.h"
+#include "worker/ports.h"
+#include "worker/rails.h"
 #include "worker/scheduler.h"
 #include "worker/xrcd.h"
 
@@ -40,6 +42,14 @@ deliver(struct rv_worker *worker, struct rv_burst *burst, struct rv_packet *pack
 	return RV_RX_PACKETS;
 }
 
+static __rte_cold enum rv_counter
+take_foreign(struct rv_worker *worker, const struct rv_frame *frame)
+{
+	struct rv_host *host = rv_worker_receiving_host(worker);
+
+	return rv_host_input(host, &host->interface, frame);
+}
+
 static __rte_noinline void
 take_frames(struct rv_worker *worker, const struct rv_frame *frames, unsigned int count)
 {
@@ -54,7 +64,7 @@ take_frames(struct rv_worker *worker, const struct rv_frame *frames, unsigned in
 		if (likely(verdict == RV_PARSED))
 			verdict = deliver(worker, &burst, &packet);
 		else if (verdict == RV_DROP_NOT_ROCE)
-			verdict = rv_host_input(&worker->host, &worker->host.interface, frame);
+			verdict = take_foreign(worker, frame);
 		else if (verdict == RV_DROP_BAD_ICRC)
 			verdict = rv_path_probe_input_unchecked(worker, frame);
 		worker->ctx.counters[verdict]++;
@@ -85,6 +95,7 @@ rv_worker_expire(struct rv_timer *timer)
 	    rv_transport_of(qp)->expire(&qp->base, rv_pause_excuses_timeout(qp))) {
 		/* Each retry also rechecks the route and the neighbour. */
 		rv_route_recheck(&qp->route);
+		rv_rails_recheck(qp);
 		qp->timeouts++;
 		if (qp->base.state == ROVE_QPS_ERR && worker->guest != NULL &&
 		    rv_guest_is_starved(worker->guest))

@@ -6,6 +6,7 @@
 #include "diag/error.h"
 #include "net/membership.h"
 #include "wire/entropy.h"
+#include "worker/rails.h"
 
 #define QP_ACCESS (ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_FLUSH_GLOBAL)
 #define QP_MODES (ROVE_QP_SELECTIVE_RECOVERY | ROVE_QP_FIXED_TIMER | ROVE_QP_NO_CONGESTION_CONTROL)
@@ -155,6 +156,7 @@ set_path(struct rove_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 							rv_entropy_of_qps(qp->base.num, qpn));
 	if (ret < 0)
 		return ret;
+	rv_rails_close(qp);
 	qp->av = attr->av;
 	qp->icrc_errors_before = qp->worker->ctx.counters[RV_DROP_BAD_ICRC];
 	return 0;
@@ -248,6 +250,7 @@ void
 rv_qp_disconnect(struct rove_qp *qp)
 {
 	rv_qp_send_last(qp);
+	rv_rails_close(qp);
 	if (qp->queue != NULL)
 		rv_worker_dequeue(qp);
 	rv_timer_stop(&qp->timer);

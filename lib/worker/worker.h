@@ -55,6 +55,9 @@ struct rv_worker {
 	uint32_t index;
 	bool has_siblings;
 	uint32_t modes_off;	     /* the enum rove_qp_modes that the device's options turn off */
+	uint8_t spraying;	     /* enum rv_spraying, as the device's options set it */
+	struct rv_ports *ports;	     /* NULL if it has one */
+	struct rv_pool rails;	     /* the state of the QPs that spray */
 	struct rv_manager *manager;  /* of connections; NULL until it is needed */
 	struct rv_pool cm_summaries; /* of struct rv_cm_summary, for telemetry */
 	struct rv_slab qp_memory;
@@ -85,6 +88,9 @@ int rv_worker_init(struct rv_worker *worker, const uint64_t *virtual_clock, uint
 /* From now on the worker owns the link. */
 void rv_worker_attach(struct rv_worker *worker, const struct rv_interface *interface,
 		      struct rv_link *link);
+/* The parts of those two that each further port needs too. */
+void rv_worker_init_host(struct rv_worker *worker, struct rv_host *host, struct rv_events *events);
+void rv_worker_use_link(struct rv_worker *worker, struct rv_link *link);
 /* Returns the result of closing the link. */
 int rv_worker_fini(struct rv_worker *worker);
 

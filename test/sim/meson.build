@@ -13,6 +13,8 @@ test('relay', executable('relay', 'relay.c', dependencies: sim_dep), suite: 'sim
 test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_dep), suite: 'sim',
     kwargs: tap)
 
+permutation = executable('permutation', 'fabric.c', 'permutation.c', dependencies: sim_dep)
+
 congestion = executable('congestion', 'congestion.c', 'fabric.c', 'traffic.c', dependencies: sim_dep)
 test('congestion', congestion, args: sanitized ? ['test', 'ms=10'] : 'test', suite: 'sim',
     kwargs: tap)

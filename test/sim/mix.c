@@ -2,7 +2,7 @@
 /*
  * Random operations over several QPs on a bad network, against the reference model: every message
  * of RC and XRC must arrive once, in order and intact, and UC must deliver just what the model
- * does.
+ * does. In many seeds the QPs spray over one or two ports, whose paths are unequal and fail.
  *
  * Usage: mix [SEEDS [FIRST_SEED]]
  */
@@ -42,6 +42,36 @@ is_low_on_retries(const struct rv_rc *rc)
 	       rc->req.retries_left < 4;
 }
 
+/* A host with no second port makes its peer try a rail that leads nowhere. */
+static void
+add_paths(void)
+{
+	double second_port = rng_chance(0.5) ? 0.9 : 0;
+
+	for (unsigned int i = 0; i < network.host_count; i++) {
+		if (rng_chance(second_port))
+			network_add_second_port(&network.hosts[i]);
+		if (rng_chance(0.8))
+			worker_of(network.hosts[i].link.device)->spraying = RV_SPRAY_OFFERS;
+	}
+	for (unsigned int i = 0; i < 2 * ROUTES; i++)
+		network.routes[i / ROUTES][i % ROUTES].extra_ns = sometimes_up_to(30000);
+}
+
+/* Heals what has failed, and fails a route, or a whole network if every host has another. */
+static void
+change_failure(void)
+{
+	unsigned int port = rng_between(0, 1), route = rng_between(0, ROUTES);
+	bool whole = rng_chance(0.5);
+
+	for (unsigned int i = 0; i < network.host_count; i++)
+		whole &= network.hosts[i].second.device != NULL;
+	for (unsigned int i = 0; i < 2 * ROUTES; i++)
+		network.routes[i / ROUTES][i % ROUTES].failed =
+			i / ROUTES == port && (whole || i % ROUTES == route);
+}
+
 /* In some seeds each host has two more processes, which share its XRC domains. */
 static void
 connect_ends(unsigned int count)
@@ -53,6 +83,8 @@ connect_ends(unsigned int count)
 		for (unsigned int i = 0; i < hosts; i++)
 			network_add_sibling(&network,
 					    network_add_sibling(&network, &network.hosts[i]));
+	else if (rng_chance(0.6))
+		add_paths();
 	for (unsigned int i = 0; i < count; i += 2) {
 		unsigned int first = rng_next() % hosts;
 		unsigned int second = (first + rng_between(!rng_chance(0.1), hosts - 1)) % hosts;
@@ -67,6 +99,7 @@ run_seed(uint64_t seed)
 {
 	unsigned int count, done = 0, steps = 0;
 	struct impairments impairments;
+	uint64_t change_at = 0;
 
 	rng_seed(seed);
 	impairments.loss = rng_chance(0.2) ? 0.1 : sometimes_up_to(0.1);
@@ -85,6 +118,11 @@ run_seed(uint64_t seed)
 	for (unsigned int after = 0; after < 20; after += done == count + 1) {
 		if (++steps == MAX_STEPS)
 			test_fail("only %u of %u ends have finished", done, count + 1);
+		if (network.now >= change_at) {
+			change_failure();
+			change_at =
+				network.now + rng_between(1, rng_chance(0.5) ? 300000 : 30000000);
+		}
 		network.lossless = false;
 		done = uc_flow_run(&flow);
 		for (struct end *end = ends; end < ends + count; end++) {
@@ -116,6 +154,7 @@ main(int argc, char **argv)
 		RV_TIMEOUTS,	  RV_RX_SEQUENCE_NAKS, RV_RX_RNR_NAKS,	   RV_DROP_DUPLICATE,
 		RV_DROP_BAD_ICRC, RV_TX_BLOCKED,       RV_RX_EARLY,	   RV_RX_SACKS,
 		RV_READ_RETRIES,  RV_PROBES,	       RV_DROP_NOT_AGREED, RV_RATE_CUTS,
+		RV_SPRAY_PROBES,  RV_PATH_FAILURES,
 	};
 	uint64_t seeds = argc > 1 ? strtoull(argv[1], NULL, 0) : 1000;
 	uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 0) : 1;

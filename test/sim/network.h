@@ -6,6 +6,8 @@
 #include "host.h"
 
 #define MAX_HOSTS 9
+/* Of each port's network. A frame's UDP source port chooses one. */
+#define ROUTES 3
 
 /* The fractions are of all frames. */
 struct impairments {
@@ -22,15 +24,23 @@ struct delivery {
 
 struct host {
 	struct test_link link;
+	struct test_link second; /* its second port, if `device` is set */
 	struct network *network;
 	struct in6_addr gids[2]; /* IPv4, then IPv6 */
 	struct host *sibling;	 /* the next process at these addresses, or NULL */
 };
 
+/* One of the ways through a port's network. It keeps frames in order. */
+struct route {
+	uint32_t extra_ns;
+	bool failed; /* only for the connections that can leave it */
+};
+
 struct network {
 	uint64_t now;
 	struct impairments impairments;
-	bool lossless; /* suspends loss and corruption */
+	struct route routes[2][ROUTES]; /* by port */
+	bool lossless;			/* suspends loss and corruption */
 	/* Optional. If it returns a delivery for a frame, that overrides the random impairments. */
 	const struct delivery *(*intercept)(const struct link_frame *frame);
 	unsigned int host_count;
@@ -41,6 +51,7 @@ void network_create(struct network *network, unsigned int host_count,
 		    const struct impairments *impairments);
 /* Adds a host that is another process of `host`: it has the same addresses, and the next slot. */
 struct host *network_add_sibling(struct network *network, struct host *host);
+void network_add_second_port(struct host *host);
 void network_destroy(struct network *network);
 
 /* Advances time to the next event, by `longest_ns` at most, and polls each host once. */

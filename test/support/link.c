@@ -7,6 +7,8 @@
 
 #include <rte_string_fns.h>
 
+#include "worker/ports.h"
+
 static struct link_frame *
 create_frame(uint32_t len, uint64_t arrival)
 {
@@ -109,13 +111,9 @@ link_close(struct rv_link *base)
 	return 0;
 }
 
-void
-test_link_open(struct test_link *link, const char *name, const struct rv_interface *interface)
+static void
+link_init(struct test_link *link)
 {
-	struct rv_spec spec = {0};
-	struct rv_device *device;
-	struct rv_worker *worker;
-
 	link->link = (struct rv_link){
 		.tx_ops.reserve = link_reserve,
 		.receive = link_receive,
@@ -126,8 +124,33 @@ test_link_open(struct test_link *link, const char *name, const struct rv_interfa
 	TAILQ_INIT(&link->sent);
 	TAILQ_INIT(&link->arriving);
 	TAILQ_INIT(&link->rx_burst);
-	rte_strscpy(spec.name, name, sizeof(spec.name));
-	MUST(rv_device_create(&spec, &(struct rv_heap){.node = RV_ANY_NODE}, &device));
+}
+
+void
+test_link_add_port(struct test_link *link, struct test_link *port, const char *name,
+		   const struct rv_interface *interface)
+{
+	struct rv_worker *worker = worker_of(link->device);
+	struct rv_port *added = rv_port_create(worker, name);
+
+	RULE(added != NULL, "out of memory");
+	link_init(port);
+	port->device = link->device;
+	rv_port_attach(worker, added, interface, &port->link);
+	rv_ports_start(worker);
+}
+
+void
+test_link_open(struct test_link *link, const char *name, const struct rv_interface *interface)
+{
+	struct rv_specs specs = {.count = 1};
+	struct rv_device *device;
+	struct rv_worker *worker;
+
+	link_init(link);
+	rte_strscpy(specs.name, name, sizeof(specs.name));
+	rte_strscpy(specs.at->name, name, sizeof(specs.at->name));
+	MUST(rv_device_create(&specs, &(struct rv_heap){.node = RV_ANY_NODE}, &device));
 	MUST(rv_device_add_worker(device, link->clock, 1000000000, &worker));
 	rv_worker_attach(worker, interface, &link->link);
 	link->device = rv_handle_of(worker);
@@ -141,6 +164,7 @@ test_link_close(struct test_link *link)
 
 		RULE(used == 0, "pool %u has lost %u objects", i, used);
 	}
+	RULE(worker_of(link->device)->rails.used == 0, "a QP's rails have leaked");
 	MUST(rove_device_close(link->device));
 }
 

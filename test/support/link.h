@@ -35,6 +35,9 @@ struct test_link {
 
 /* Creates the device. The caller has set `clock` and the callbacks. */
 void test_link_open(struct test_link *link, const char *name, const struct rv_interface *interface);
+/* Makes `port`, with its clock and callbacks set, a further port of the device of `link`. */
+void test_link_add_port(struct test_link *link, struct test_link *port, const char *name,
+			const struct rv_interface *interface);
 /* Closes the device and frees all frames. Fails if the device's QPs have leaked a pool object. */
 void test_link_close(struct test_link *link);
 /* Queues a copy of a frame for the device, behind those that arrive no later. */

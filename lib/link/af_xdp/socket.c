@@ -388,5 +388,5 @@ rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interfac
 		.counters = attr->counters,
 	};
 	*link = &xdp->link;
-	return rv_claim_slot(&xdp->link.claims, &xdp->link.slot);
+	return rv_claim_slot(&xdp->link.claims, attr->slot, &xdp->link.slot);
 }

@@ -154,7 +154,7 @@ rv_mbuf_link_init(struct rv_mbuf_link *self, const struct rv_link_attr *attr, bo
 	else if (link->shared)
 		link->claims =
 			(struct rv_claims){RV_CLAIMS_SOCKETS, rv_unpredictable() | INT32_MIN};
-	self->slot_claim = rv_claim_slot(&link->claims, &link->slot);
+	self->slot_claim = rv_claim_slot(&link->claims, attr->slot, &link->slot);
 	if (self->slot_claim < 0)
 		return self->slot_claim;
 	return soft_rss ? rv_soft_rss_join(self, attr) : 0;

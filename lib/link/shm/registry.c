@@ -95,10 +95,10 @@ map_registry(struct rv_shm_registry *registry)
 }
 
 static int
-claim_slot(struct rv_shm_registry *registry, const char *name)
+claim_slot(struct rv_shm_registry *registry, const char *name, uint32_t slot)
 {
-	int ret =
-		rv_claim_slot(&(struct rv_claims){RV_CLAIMS_LOCKS, registry->file}, &registry->own);
+	int ret = rv_claim_slot(&(struct rv_claims){RV_CLAIMS_LOCKS, registry->file}, slot,
+				&registry->own);
 
 	if (ret != -EUSERS)
 		return ret;
@@ -126,7 +126,7 @@ open_socket(struct rv_shm_registry *registry)
 }
 
 int
-rv_shm_registry_join(struct rv_shm_registry *registry, const char *name)
+rv_shm_registry_join(struct rv_shm_registry *registry, const char *name, uint32_t slot)
 {
 	int ret;
 
@@ -135,7 +135,7 @@ rv_shm_registry_join(struct rv_shm_registry *registry, const char *name)
 	if (ret == 0)
 		ret = map_registry(registry);
 	if (ret == 0)
-		ret = claim_slot(registry, name);
+		ret = claim_slot(registry, name, slot);
 	return ret == 0 ? open_socket(registry) : ret;
 }
 

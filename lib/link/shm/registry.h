@@ -42,7 +42,7 @@ struct rv_shm_origin {
 	uint32_t slot, epoch;
 };
 
-int rv_shm_registry_join(struct rv_shm_registry *registry, const char *name);
+int rv_shm_registry_join(struct rv_shm_registry *registry, const char *name, uint32_t slot);
 /* It also undoes a join that failed. */
 void rv_shm_registry_leave(struct rv_shm_registry *registry);
 

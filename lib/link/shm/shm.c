@@ -329,7 +329,7 @@ rv_shm_open(const struct rv_link_attr *attr, const char *name, struct rv_link **
 
 	if (shm == NULL)
 		return -ENOMEM;
-	ret = rv_shm_registry_join(&shm->registry, name);
+	ret = rv_shm_registry_join(&shm->registry, name, attr->slot);
 	if (ret < 0) {
 		shm_close(&shm->link);
 		return ret;

@@ -3,6 +3,7 @@
 
 #include "transport/rc/pace.h"
 #include "transport/rc/recovery.h"
+#include "transport/rc/spray.h"
 #include "transport/rc/timer.h"
 
 void
@@ -26,6 +27,7 @@ go_back(struct rv_rc *rc)
 	req->holds &= ~RV_HOLD_PROGRESS;
 	/* An ACK may now be for either transmission, and resending a large window is wasteful. */
 	rv_rc_drop_recovery(rc);
+	rv_spray_go_back(rc);
 	rv_rc_cancel_sample(rc);
 	rc->slow.window.size = RTE_MIN(rc->slow.window.size, (float)RV_RC_WINDOW);
 	rv_rc_apply_window(rc);

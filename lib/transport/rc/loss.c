@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Loss detection: decides which missing packets are lost, and which may only be reordered. */
+/*
+ * Loss detection: decides which missing packets are lost, and which may only be reordered. Later
+ * packets prove a loss only if they took the same path. So when a QP sprays, these rules cover its
+ * current run, and each earlier run has its path probe: see spray.h.
+ */
 
 #include "transport/rc/pace.h"
 #include "transport/rc/recovery.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/spray.h"
 #include "transport/rc/timer.h"
 
 #define MIN_REORDER_TIMEOUT_NS 8000
@@ -36,9 +41,8 @@ rv_rc_next_missing(struct rv_rc *rc, uint32_t psn, uint32_t end)
 	return end;
 }
 
-/* Marks the missing PSNs in a range as lost. Returns how many are newly marked. */
-static uint32_t
-mark_lost(struct rv_rc *rc, uint32_t psn, uint32_t end)
+uint32_t
+rv_rc_mark_lost(struct rv_rc *rc, uint32_t psn, uint32_t end)
 {
 	struct rv_recovery *recovery = rc->slow.recovery;
 	uint32_t before = recovery->lost_count;
@@ -59,17 +63,18 @@ static uint32_t
 check_retransmits(struct rv_rc *rc, uint32_t reached)
 {
 	struct rv_recovery *recovery = rc->slow.recovery;
-	uint32_t lost = 0;
+	uint32_t lost = 0, horizon = rv_spray_horizon(rc, rc->req.next + 1);
 
 	for (; recovery->retransmit_tail != recovery->retransmit_head;
 	     recovery->retransmit_tail++) {
 		const struct rv_retransmit *retransmit =
 			&recovery->retransmits[recovery->retransmit_tail % RV_MAX_RETRANSMITS];
 
-		if (!rv_psn_before(reached, retransmit->mark + RV_REORDERING) ||
-		    (recovery->probe_answered &&
-		     (int32_t)(recovery->retransmit_probed - recovery->retransmit_tail) > 0))
-			lost += mark_lost(rc, retransmit->first, retransmit->end);
+		if (rv_psn_before(retransmit->mark, horizon) &&
+		    (!rv_psn_before(reached, retransmit->mark + RV_REORDERING) ||
+		     (recovery->probe_answered &&
+		      (int32_t)(recovery->retransmit_probed - recovery->retransmit_tail) > 0)))
+			lost += rv_rc_mark_lost(rc, retransmit->first, retransmit->end);
 		else if (rv_rc_next_missing(rc, retransmit->first, retransmit->end) !=
 			 retransmit->end)
 			break;
@@ -82,7 +87,7 @@ check(struct rv_rc *rc, uint32_t *checked, uint32_t from, uint32_t end)
 {
 	from = rv_psn_later(from, *checked);
 	*checked = rv_psn_later(from, end);
-	return mark_lost(rc, from, *checked);
+	return rv_rc_mark_lost(rc, from, *checked);
 }
 
 static uint32_t
@@ -90,19 +95,23 @@ check_first_transmissions(struct rv_rc *rc)
 {
 	struct rv_recovery *recovery = rc->slow.recovery;
 	uint32_t unacked = rc->req.unacked, executed = recovery->executed;
-	uint32_t requests = recovery->settled,
-		 responses = rv_reorder_settled(&recovery->responses, unacked);
+	uint32_t responses = rv_spray_peer_reorders_responses(rc) ?
+				     unacked :
+				     rv_reorder_settled(&recovery->responses, unacked);
+	uint32_t run = rc->slow.spray != NULL ? rc->slow.spray->requests.first : executed, lost = 0;
 
 	if (recovery->probe_answered) {
-		requests = rv_psn_later(requests, rc->slow.probed);
 		responses = rv_psn_later(responses, rv_psn_earlier(executed, rc->slow.probed));
 		/* The peer may have dropped what it SACKed earlier. */
 		if (recovery->retransmit_tail == recovery->retransmit_head) {
 			recovery->requests_checked = executed;
 			recovery->responses_checked = unacked;
 		}
+		lost = check(rc, &recovery->requests_checked, executed, rc->slow.probed);
 	}
-	return check(rc, &recovery->requests_checked, executed, requests) +
+	return lost +
+	       check(rc, &recovery->requests_checked, rv_psn_later(executed, run),
+		     recovery->settled) +
 	       check(rc, &recovery->responses_checked, unacked, responses);
 }
 
@@ -114,13 +123,16 @@ check_reorder_timeout(struct rv_rc *rc, uint32_t reached)
 	const struct rv_ctx *ctx = rc->qp.ctx;
 	uint32_t executed = recovery->executed;
 	uint64_t smooth = rc->slow.rtt.smooth;
+	uint64_t overdue = rc->slow.spray != NULL ? rc->req.since + rv_spray_reorder_window(rc) : 0;
 
 	if (rv_rc_next_missing(rc, recovery->requests_checked, reached) == reached &&
 	    rv_rc_next_missing(rc, recovery->responses_checked, executed) == executed) {
 		recovery->reorder_deadline = RV_NEVER;
 		return;
 	}
-	if (recovery->reorder_deadline == RV_NEVER || recovery->probe_answered) {
+	if (rv_spray_peer_reorders_responses(rc) && ctx->now < overdue) {
+		recovery->reorder_deadline = overdue;
+	} else if (recovery->reorder_deadline == RV_NEVER || recovery->probe_answered) {
 		recovery->reorder_deadline =
 			ctx->now + RTE_MAX(smooth / 4, rv_ticks(ctx, MIN_REORDER_TIMEOUT_NS));
 	} else if (ctx->now >= recovery->reorder_deadline) {

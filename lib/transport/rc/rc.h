@@ -32,6 +32,7 @@ enum rv_hold {
 enum rv_slow_reason {
 	RV_SLOW_SAMPLE = 1 << 0, /* time the next packet that asks for an ACK */
 	RV_SLOW_PACE = 1 << 1,
+	RV_SLOW_SPRAY = 1 << 2,
 };
 
 /* Slow-path work deferred to the end of the poll iteration, in the order in which it runs. */
@@ -42,6 +43,8 @@ enum rv_deferred_work {
 	RV_DEFER_PROBE = 1 << 3,
 	RV_DEFER_KEEPALIVE = 1 << 4,
 	RV_DEFER_OFFER = 1 << 5,
+	/* These share a bit: only RC sprays, and only XRC relays. */
+	RV_DEFER_PATHS = 1 << 6,
 	RV_DEFER_RELAY = 1 << 6,
 	RV_DEFER_CLEANUP = 1 << 7,
 };
@@ -112,6 +115,7 @@ struct rv_responder {
 	bool paused;	    /* its replies wait for the pacer */
 	/* Free-running indexes of `replies`: the oldest that may be owed, and the next to fill. */
 	uint32_t owed, head;
+	uint32_t answer_psn; /* of the peer's latest keepalive */
 	/* What is left of the current WRITE. */
 	uint32_t rkey;
 	uint32_t left;
@@ -130,6 +134,15 @@ struct rv_stall {
 	uint64_t keepalive_at;
 };
 
+/* The agreement to spray: see spray_offer.c. */
+struct rv_spray_offer {
+	uint16_t running : 1;	  /* more tries follow */
+	uint16_t peer_sprays : 1; /* it has sent an offer or a list of addresses */
+	uint16_t owes_list : 1;
+	uint16_t tries : 4;
+	uint16_t last_ms : 9; /* the low bits of the last try's time */
+};
+
 /* A connection's slow-path state. The pointers are NULL unless there is loss or congestion. */
 struct rv_slow_path {
 	struct rv_reorder_buffer *reorder;
@@ -143,22 +156,23 @@ struct rv_slow_path {
 	/* The packet before `sample_end` is being timed. It left with `next` at `sample_next`. */
 	uint64_t sample_start;
 	uint32_t sample_end, sample_next;
-	bool sampling;
-	/* The latest probe: whether it is unanswered, its serial number, and `next` at the time. */
-	bool probing;
+	bool sampling : 1;
+	bool probing : 1;      /* the latest probe is unanswered */
+	bool answer_waits : 1; /* see `answer_link` */
+	/* The peer may be Rove, and is not yet known to use selective recovery: see discovery.c. */
+	bool discovering : 1;
+	uint8_t offers : 4;
+	/* The latest probe: its serial number, and `next` at the time. */
 	uint16_t probe;
 	uint32_t probed;
 	uint64_t probe_time;
 	uint32_t reread_end; /* see rv_rc_is_rereading() */
 	uint16_t echo;	     /* serial number of the probe to answer, or 0 */
+	struct rv_spray_offer spray_offer;
 	/* The ACK of the peer's keepalive, while it waits in struct rv_rc_shared. */
-	bool answer_waits;
 	STAILQ_ENTRY(rv_rc) answer_link;
-	uint32_t answer_psn;
-	/* The peer may be Rove, and is not yet known to use selective recovery: see discovery.c. */
-	bool discovering;
-	uint8_t offers;
 	struct rv_stall stall;
+	struct rv_spray *spray; /* NULL unless the two ends have agreed to spray */
 	uint64_t lossy_until, next_cnp_at;
 };
 
@@ -190,6 +204,17 @@ void rv_rc_send_fast(struct rv_rc *rc, unsigned int budget);
 /* Needs an up-to-date ctx->now. */
 void rv_rc_send_slow(struct rv_rc *rc, unsigned int budget);
 
+/* For a QP that sprays: may change its path, before it sends requests on the slow path. */
+void rv_spray_requests(struct rv_rc *rc);
+/* For a QP that sprays: as rv_qp_admit(), for a packet that did not come by its current rail. */
+enum rv_counter rv_spray_admit(struct rv_rc *rc, const struct rv_packet *packet);
+
+static inline void
+rv_rc_follow_resolution(struct rv_rc *rc)
+{
+	rc->req.holds = (rc->req.holds & ~RV_HOLD_PATH) | (rc->qp.path.resolved ? 0 : RV_HOLD_PATH);
+}
+
 /* The rest is the packet path of transport/transport.h. */
 
 void rv_rc_send_responses(struct rv_rc *rc, unsigned int budget);
@@ -215,6 +240,8 @@ rv_rc_receive(struct rv_rc *rc, struct rv_packet *packet, struct rv_burst *burst
 	const struct rv_frame *frame = burst->frame;
 	enum rv_counter verdict = rv_qp_admit(&rc->qp, packet);
 
+	if (unlikely(verdict == RV_DROP_WRONG_ADDRESS) && rc->slow.spray != NULL)
+		verdict = rv_spray_admit(rc, packet);
 	if (unlikely(verdict != RV_RX_PACKETS))
 		return verdict;
 	if (unlikely(rv_packet_is_marked(packet)))
@@ -242,10 +269,13 @@ rv_rc_needs_time(const struct rv_rc *rc)
 static inline void
 rv_rc_send_requests(struct rv_rc *rc, unsigned int budget)
 {
-	if (likely(!rv_rc_needs_time(rc)))
+	if (likely(!rv_rc_needs_time(rc))) {
 		rv_rc_send_fast(rc, budget);
-	else
-		rv_rc_send_slow(rc, budget);
+		return;
+	}
+	if (rc->slow.spray != NULL)
+		rv_spray_requests(rc);
+	rv_rc_send_slow(rc, budget);
 }
 
 static inline bool

@@ -4,6 +4,7 @@
 #include "transport/rc/recovery.h"
 #include "transport/rc/pace.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/spray.h"
 #include "transport/rc/timer.h"
 
 void
@@ -132,6 +133,8 @@ rv_rc_take_sack(struct rv_rc *rc, const struct rv_packet *packet)
 	rc->qp.ctx->counters[RV_RX_SACKS]++;
 	rv_rc_note_peer_alive(rc);
 	echoed = rv_rc_take_probe_ack(rc, word >> 16);
+	if (echoed && rc->slow.spray != NULL)
+		rv_spray_overtake(rc, rc->slow.probe_time);
 	whole = rv_rc_take_in_order(rc, base, NULL) && runs.count == 0 &&
 		!(echoed && rv_psn_before(base, rc->slow.probed));
 	if (rc->qp.state == ROVE_QPS_ERR || (req->holds & RV_HOLD_RNR) ||
@@ -150,6 +153,47 @@ rv_rc_take_sack(struct rv_rc *rc, const struct rv_packet *packet)
 	memcpy(&recovery->sacked, &runs, offsetof(struct rv_runs, at[runs.count]));
 	recovery->settled = base + settled;
 	recovery->probe_answered |= echoed;
+}
+
+/* Go-back-N, or the delay after an RNR NAK, sends everything again anyway. */
+static struct rv_recovery *
+recover_run(struct rv_rc *rc, struct rv_run run, uint32_t executed)
+{
+	if (run.first == run.end ||
+	    run.end - rc->req.unacked - 1 >= rc->req.next - rc->req.unacked ||
+	    (rc->req.holds & RV_HOLD_RNR))
+		return NULL;
+	return recover(rc, executed);
+}
+
+static uint32_t
+lose(struct rv_rc *rc, uint32_t first, uint32_t end)
+{
+	uint32_t lost = rv_rc_mark_lost(rc, first, end);
+
+	if (lost > 0)
+		rv_rc_note_loss(rc, lost);
+	return lost;
+}
+
+uint32_t
+rv_rc_lose_requests(struct rv_rc *rc, struct rv_run run)
+{
+	const struct rv_recovery *recovery = recover_run(rc, run, rc->req.unacked);
+
+	return recovery != NULL ? lose(rc, rv_psn_later(run.first, recovery->executed), run.end) :
+				  0;
+}
+
+uint32_t
+rv_rc_lose_responses(struct rv_rc *rc, struct rv_run run)
+{
+	const struct rv_recovery *recovery =
+		rv_rc_is_rereading(rc) ? NULL : recover_run(rc, run, run.end);
+
+	return recovery != NULL ?
+		       lose(rc, rv_psn_later(run.first, recovery->responses_checked), run.end) :
+		       0;
 }
 
 /* Finds the lowest lost PSN that has not arrived meanwhile. */

@@ -40,9 +40,15 @@ void rv_rc_take_sack(struct rv_rc *rc, const struct rv_packet *packet);
 bool rv_rc_retransmit(struct rv_rc *rc, unsigned int budget);
 void rv_rc_drop_recovery(struct rv_rc *rc);
 
+/* What is missing of a run on one path is lost. These return the number of such packets. */
+uint32_t rv_rc_lose_requests(struct rv_rc *rc, struct rv_run run);
+uint32_t rv_rc_lose_responses(struct rv_rc *rc, struct rv_run run);
+
 /* The first missing PSN from `psn` on, or else `end`. Neither is beyond `next`. */
 uint32_t rv_rc_next_missing(struct rv_rc *rc, uint32_t psn, uint32_t end);
 
+/* Marks the missing PSNs in a range as lost. Returns how many are newly marked. */
+uint32_t rv_rc_mark_lost(struct rv_rc *rc, uint32_t psn, uint32_t end);
 /* Marks as lost every PSN that SACKs, responses and probes show to be, and updates the window. */
 void rv_rc_find_losses(struct rv_rc *rc);
 

@@ -6,6 +6,7 @@
 #include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/spray.h"
 #include "transport/rc/xrc.h"
 
 /* If a hole stays open this long, the reorder buffer is freed. */
@@ -122,6 +123,9 @@ rv_rc_send_sack(struct rv_rc *rc)
 {
 	const struct rv_reorder_buffer *reorder = rc->slow.reorder;
 	uint32_t base = rc->resp.expected, settled = base, word;
+	/* The answer to a probe says that all missing responses are lost, so it must not pass any.
+	 */
+	uint16_t echo = rv_spray_has_late_responses(rc->slow.spray) ? 0 : rc->slow.echo;
 	uint8_t runs[RV_MAX_RUNS * sizeof(uint32_t)], *to = runs;
 
 	if (reorder != NULL) {
@@ -134,11 +138,11 @@ rv_rc_send_sack(struct rv_rc *rc)
 							  (reorder->runs.at[i].end - first));
 		}
 	}
-	word = (uint32_t)rc->slow.echo << 16 | (settled - base);
+	word = (uint32_t)echo << 16 | (settled - base);
 	if (!rv_rc_send_control(rc, RV_SACK, base, word, runs, to - runs))
 		return false;
 	rc->qp.ctx->counters[RV_TX_SACKS]++;
-	rc->slow.echo = 0;
+	rc->slow.echo -= echo;
 	return true;
 }
 

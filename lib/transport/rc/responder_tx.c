@@ -6,6 +6,7 @@
 #include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/spray.h"
 #include "transport/rc/tx_middle.h"
 #include "transport/rc/xrc.h"
 
@@ -113,8 +114,11 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 
 	if (unlikely(payload == NULL))
 		return refuse_read(rc, reply);
-	if (repeated && len > 0 && rv_rc_may_have_changed(rc, reply->psn, payload, len))
+	if (repeated && len > 0 && rv_rc_may_have_changed(rc, reply->psn, payload, len)) {
+		if (rc->slow.spray != NULL && rv_spray_holds_reread(rc))
+			return false;
 		head.flags = RV_BTH_SOLICITED;
+	}
 	frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
 	if (unlikely(frame == NULL))
 		return false;
@@ -212,6 +216,8 @@ send_replies(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_responder *resp = &rc->resp;
 
+	if (unlikely(rc->slow.spray != NULL))
+		rv_spray_responses(rc);
 	while (resp->owed != resp->head) {
 		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
 		bool slow = reply->to_resend != 0 || (rc->req.slow_reasons & RV_SLOW_PACE) ||
@@ -284,14 +290,14 @@ send_keepalive_answers(struct rv_ctx *ctx)
 	while (ctx->send_urgent == NULL &&
 	       (rc = STAILQ_FIRST(&rv_rc_shared(ctx)->keepalive_answers)) != NULL) {
 		rv_rc_drop_keepalive_answer(rc);
-		rv_rc_answer_keepalive(rc, rc->slow.answer_psn);
+		rv_rc_answer_keepalive(rc, rc->resp.answer_psn);
 	}
 }
 
 void
 rv_rc_answer_keepalive(struct rv_rc *rc, uint32_t psn)
 {
-	rc->slow.answer_psn = psn;
+	rc->resp.answer_psn = psn;
 	if (rc->slow.answer_waits || !rc->qp.path.resolved ||
 	    send_aeth(rc, RV_ACKNOWLEDGE, psn, RV_ACK, rc->resp.msn, 0))
 		return;

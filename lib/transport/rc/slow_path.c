@@ -7,6 +7,7 @@
 #include "transport/rc/recovery.h"
 #include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
+#include "transport/rc/spray.h"
 #include "transport/rc/timer.h"
 #include "transport/rc/xrc_relay.h"
 
@@ -77,6 +78,13 @@ bool
 rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word,
 		   const uint8_t *payload, uint32_t len)
 {
+	return rv_rc_send_control_on(rc, &rc->qp.path, opcode, psn, word, payload, len);
+}
+
+bool
+rv_rc_send_control_on(struct rv_rc *rc, const struct rv_path *path, uint8_t opcode, uint32_t psn,
+		      uint32_t word, const uint8_t *payload, uint32_t len)
+{
 	struct rv_head head = {
 		.opcode = opcode,
 		.qpn = rc->qp.dest_qpn,
@@ -84,7 +92,7 @@ rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word
 		.extension_len = rv_opcodes[opcode].extension_len,
 		.payload_len = len,
 	};
-	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
+	uint8_t *frame = rv_ctx_reserve(rc->qp.ctx, path, &head);
 	struct rv_staging staging = {0};
 
 	if (frame == NULL)
@@ -92,7 +100,7 @@ rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word
 	if (opcode == RV_CNP)
 		head.qpn |= RV_BTH_BECN;
 	rv_put32(staging.extension, word);
-	rv_build(frame, &rc->qp.path, &head, &staging, payload);
+	rv_build(frame, path, &head, &staging, payload);
 	return true;
 }
 
@@ -123,6 +131,8 @@ rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	if (packet->opcode == RV_CNP)
 		rv_rc_take_cnp(rc);
+	else if (packet->opcode >= RV_ADDRESSES)
+		rv_spray_take_control(rc, packet);
 	else if (!rv_rc_confirm_selective(rc))
 		rc->qp.ctx->counters[RV_DROP_NOT_AGREED]++;
 	else if (packet->opcode == RV_SACK)
@@ -142,6 +152,32 @@ send_cnp(struct rv_rc *rc)
 	return true;
 }
 
+/* The probe's SACK says nothing of packets on other paths, which it may have overtaken. */
+static bool
+send_probe(struct rv_rc *rc)
+{
+	if (rc->slow.spray == NULL || rc->req.next == rc->req.unacked)
+		return rv_rc_send_probe(rc);
+	rv_spray_note_silence(rc);
+	/* The probe is dropped if the link has no room, since this port may be the one that failed.
+	 */
+	if (rc->qp.path.resolved && rv_rc_send_probe(rc))
+		rc->slow.probed = rv_spray_horizon(rc, rc->slow.probed);
+	return true;
+}
+
+/* A QP whose window has collapsed may send no probes between its timeouts. */
+static bool
+send_keepalive(struct rv_rc *rc)
+{
+	if (rc->slow.spray == NULL || !rv_rc_is_stalled(rc))
+		return rv_rc_send_keepalive(rc);
+	rv_spray_note_silence(rc);
+	if (rc->qp.path.resolved)
+		rv_rc_send_keepalive(rc);
+	return true;
+}
+
 static bool
 run_one(struct rv_rc *rc, enum rv_deferred_work work, unsigned int budget)
 {
@@ -153,13 +189,14 @@ run_one(struct rv_rc *rc, enum rv_deferred_work work, unsigned int budget)
 	case RV_DEFER_RETRANSMIT:
 		return rv_rc_retransmit(rc, budget);
 	case RV_DEFER_PROBE:
-		return rv_rc_send_probe(rc);
+		return send_probe(rc);
 	case RV_DEFER_KEEPALIVE:
-		return rv_rc_send_keepalive(rc);
+		return send_keepalive(rc);
 	case RV_DEFER_OFFER:
 		return rv_rc_send_offer(rc);
 	case RV_DEFER_RELAY:
-		return rv_relay_run(rv_xrc_of(rc), budget);
+		return rc->qp.type == ROVE_QPT_RC ? rv_spray_run_deferred(rc) :
+						    rv_relay_run(rv_xrc_of(rc), budget);
 	default:
 		return true;
 	}

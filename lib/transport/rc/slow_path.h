@@ -55,6 +55,9 @@ void rv_rc_run_deferred(struct rv_rc *rc, unsigned int budget);
 void rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet);
 bool rv_rc_send_control(struct rv_rc *rc, uint8_t opcode, uint32_t psn, uint32_t word,
 			const uint8_t *payload, uint32_t len);
+/* The same on another path than the QP's current one. */
+bool rv_rc_send_control_on(struct rv_rc *rc, const struct rv_path *path, uint8_t opcode,
+			   uint32_t psn, uint32_t word, const uint8_t *payload, uint32_t len);
 /* Sends an empty WRITE with an acknowledged PSN, which any responder answers and none executes. */
 bool rv_rc_send_duplicate(struct rv_rc *rc, uint8_t flags, uint64_t va, uint32_t rkey);
 /* Returns the QP's slow-path state to the pools, and cancels its deferred work. */

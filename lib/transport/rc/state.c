@@ -7,6 +7,7 @@
 #include "transport/rc/requester.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/spray.h"
 #include "transport/rc/timer.h"
 #include "transport/rc/xrc.h"
 
@@ -137,7 +138,10 @@ modify(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 			req->asked = rc->slow.quiet = rc->slow.probed = rc->slow.reread_end =
 				attr->sq_psn;
 		rv_rc_cancel_sample(rc);
+		rv_spray_go_back(rc);
 	}
+	if ((mask & ROVE_QP_AV) && qp->heard > 0)
+		rv_spray_plan_offer(qp);
 	if (mask & ROVE_QP_TIMEOUT) {
 		req->timeout =
 			attr->timeout ? rv_ticks(rc->qp.ctx, TIMEOUT_UNIT_NS << attr->timeout) : 0;
@@ -153,9 +157,12 @@ modify(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 static void
 follow_path(struct rv_qp *qp)
 {
-	struct rv_requester *req = &container_of(qp, struct rv_rc, qp)->req;
+	struct rv_rc *rc = container_of(qp, struct rv_rc, qp);
 
-	req->holds = (req->holds & ~RV_HOLD_PATH) | (qp->path.resolved ? 0 : RV_HOLD_PATH);
+	if (rc->slow.spray != NULL)
+		rv_spray_follow_rails(rc);
+	else
+		rv_rc_follow_resolution(rc);
 }
 
 /* It reads no pooled object, which the worker could free while another thread is here. */

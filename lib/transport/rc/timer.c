@@ -254,6 +254,8 @@ wake(struct rv_rc *rc)
 		rc->resp.deferred |= RV_DEFER_REORDER;
 	if (rc->slow.recovery != NULL)
 		rc->resp.deferred |= RV_DEFER_RETRANSMIT;
+	if (rc->slow.spray != NULL || rc->slow.spray_offer.running)
+		rc->resp.deferred |= RV_DEFER_PATHS;
 	rv_rc_check_keepalive(rc);
 	rv_rc_expire_digests(rc);
 }

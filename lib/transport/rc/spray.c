@@ -1,0 +1,408 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Chooses the path for each run of packets, and the paths to probe. */
+
+#include "transport/rc/spray.h"
+#include "transport/rc/responder.h"
+#include "transport/rc/slow_path.h"
+#include "transport/rc/timer.h"
+#include "wire/entropy.h"
+
+#define NONE RV_MAX_PATHS
+/* Between the source ports of a QP's paths. It is odd, so they all differ. */
+#define ENTROPY_STRIDE 2711
+/* A QP sprays while it has this many PSNs outstanding, or is bulk by this threshold. */
+#define MANY_OUTSTANDING 16
+#define BULK_THRESHOLD 4
+/* On one rail, a shorter run would not repay its probe. */
+#define SHORTEST_RUN 8
+/* A path has one probe in flight, so this leaves half of the paths free. */
+#define RUNS_PER_ROUND_TRIP (RV_MAX_PATHS / 2)
+/* A path is not reused if its round trip is more than this multiple of the average. */
+#define SLOW_PATH 1.5f
+/* One choice in this many also probes an unused path, so that there is a choice. */
+#define EXPLORE_EVERY 2
+#define CHECK_INTERVAL_NS 100000000
+/* A rail that has never answered is probed this often by timer, and then only by a busy QP. */
+#define TIMED_PROBES 8
+
+struct rv_path
+rv_spray_headers(const struct rv_spray *spray, unsigned int index)
+{
+	struct rv_path headers = spray->rails[spray->paths[index].rail].path;
+
+	rv_path_set_source_port(&headers, spray->paths[index].src_port);
+	return headers;
+}
+
+/* The PSN after the last response that has been sent. */
+static uint32_t
+end_of_responses(const struct rv_responder *resp)
+{
+	for (uint32_t i = resp->owed; i != resp->head; i++) {
+		const struct rv_reply *reply = rv_rc_reply_at(resp, i);
+
+		if (reply->owed && !reply->given)
+			return reply->psn;
+	}
+	return resp->expected;
+}
+
+/* Returns the number of PSNs added. An `end` that has gone back for a retransmission adds none. */
+static uint32_t
+extend(struct rv_run *run, uint32_t end)
+{
+	uint32_t added = end - run->end;
+
+	if (run->end - end <= RV_RC_SPAN)
+		return 0;
+	run->end = end;
+	if (end - run->first > RV_RC_SPAN)
+		run->first = end - RV_RC_SPAN;
+	return added;
+}
+
+/* Brings the current run up to date with what the QP has sent. */
+static void
+update_run(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	uint32_t added = extend(&spray->requests, rc->req.next);
+
+	if (spray->responding)
+		added += extend(&spray->responses, end_of_responses(&rc->resp));
+	spray->paths[spray->current].packets += added;
+	spray->sent_since_choice += added;
+}
+
+static bool
+has_run(const struct rv_rc *rc)
+{
+	const struct rv_spray *spray = rc->slow.spray;
+
+	return spray->responding || (spray->requests.first != spray->requests.end &&
+				     rv_psn_before(rc->req.unacked, spray->requests.end));
+}
+
+static void
+load_current(struct rv_rc *rc)
+{
+	rc->qp.path = rv_spray_headers(rc->slow.spray, rc->slow.spray->current);
+	rv_rc_follow_resolution(rc);
+}
+
+static void
+move_to(struct rv_rc *rc, unsigned int index)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	update_run(rc);
+	if (has_run(rc))
+		rv_spray_probe(rc, spray->current, RV_PROBE_ENDS_RUN);
+	spray->requests.first = spray->requests.end;
+	spray->reusable &= ~(1u << index);
+	spray->current = index;
+	load_current(rc);
+}
+
+static const struct rv_rail *
+rail_of(const struct rv_spray *spray, unsigned int index)
+{
+	return &spray->rails[spray->paths[index].rail];
+}
+
+static bool
+is_usable(const struct rv_spray *spray, unsigned int index)
+{
+	return spray->paths[index].state == RV_PATH_UP &&
+	       rail_of(spray, index)->state == RV_PATH_UP && rail_of(spray, index)->path.resolved;
+}
+
+/* An answer is too old to trust after a round trip, or for a slow QP after two choices. */
+static bool
+is_reusable(const struct rv_rc *rc, unsigned int index)
+{
+	const struct rv_spray *spray = rc->slow.spray;
+	uint64_t answered_at = spray->paths[index].answered_at;
+
+	return rv_spray_has(spray->reusable, index) && is_usable(spray, index) &&
+	       (answered_at >= spray->chosen_before || rc->qp.ctx->now - answered_at < spray->rtt);
+}
+
+static unsigned int
+find_fastest(const struct rv_rc *rc)
+{
+	const struct rv_spray *spray = rc->slow.spray;
+	float least = SLOW_PATH * spray->rtt;
+	unsigned int best = NONE;
+
+	for (unsigned int i = 0; i < RV_MAX_PATHS; i++) {
+		float cost = spray->paths[i].rtt * (1 + spray->paths[i].penalty);
+
+		if (i != spray->current && cost <= least && is_reusable(rc, i)) {
+			least = cost;
+			best = i;
+		}
+	}
+	return best;
+}
+
+static bool
+may_probe(const struct rv_rc *rc, const struct rv_rail *rail)
+{
+	return rail->path.resolved &&
+	       (rail->state == RV_PATH_UP || rc->qp.ctx->now >= rail->probe_at);
+}
+
+/* Probes the next path that is neither in use nor resting after a failure. */
+static void
+explore(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	for (unsigned int step = 1; step <= RV_MAX_PATHS; step++) {
+		unsigned int i = (spray->explored + step) % RV_MAX_PATHS;
+
+		if (i != spray->current && !rv_spray_has(spray->pending, i) &&
+		    !is_reusable(rc, i) && rc->qp.ctx->now >= spray->paths[i].retry_at &&
+		    may_probe(rc, rail_of(spray, i))) {
+			spray->explored = i;
+			rv_spray_probe(rc, i, 0);
+			return;
+		}
+	}
+}
+
+/* A rail has at least two paths, which take turns. */
+void
+rv_spray_probe_rail(struct rv_rc *rc, struct rv_rail *rail)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	unsigned int first = rail - spray->rails;
+
+	if (!may_probe(rc, rail))
+		return;
+	do {
+		rail->probed += spray->rail_count;
+		if (first + rail->probed >= RV_MAX_PATHS)
+			rail->probed = 0;
+	} while (first + rail->probed == spray->current);
+	rv_spray_probe(rc, first + rail->probed, 0);
+}
+
+/* Those that have failed will be overtaken by the others, and time out. */
+static void
+probe_all_rails(struct rv_rc *rc, uint8_t flags)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	update_run(rc);
+	rv_spray_probe(rc, spray->current, RV_PROBE_ENDS_RUN | flags);
+	for (unsigned int i = 0; i < spray->rail_count; i++)
+		rv_spray_probe_rail(rc, &spray->rails[i]);
+	spray->check_at = rc->qp.ctx->now + rv_ticks(rc->qp.ctx, CHECK_INTERVAL_NS);
+}
+
+static void
+send_or_defer(struct rv_rc *rc)
+{
+	if (!rv_spray_send_queued(rc))
+		rc->resp.deferred |= RV_DEFER_PATHS;
+}
+
+/*
+ * Runs are whole calls to send, so that they never cut a link's batch short. No run begins while a
+ * response or a SACK waits for the earlier ones to arrive.
+ */
+static void
+choose(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	const struct rv_ctx *ctx = rc->qp.ctx;
+	unsigned int best;
+
+	if (ctx->now - spray->chosen_at <
+		    RTE_MAX(ctx->run_ticks, spray->rtt / RUNS_PER_ROUND_TRIP) ||
+	    (spray->rail_count == 1 && spray->sent_since_choice < SHORTEST_RUN) ||
+	    spray->rereading || rc->slow.echo != 0)
+		return;
+	best = find_fastest(rc);
+	if (best != NONE)
+		move_to(rc, best);
+	if (best == NONE || ++spray->choices % EXPLORE_EVERY == 0)
+		explore(rc);
+	spray->sent_since_choice = 0;
+	spray->chosen_before = spray->chosen_at;
+	spray->chosen_at = ctx->now;
+	send_or_defer(rc);
+}
+
+/*
+ * A QP with little to send stays on its path. It comes here only for its RTT samples, and then
+ * checks its rails now and then. Go-back-N needs its packets in order, so it stays too.
+ */
+void
+rv_spray_requests(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	struct rv_requester *req = &rc->req;
+
+	update_run(rc);
+	if (req->unsent - req->unacked >= MANY_OUTSTANDING || rv_rc_is_bulk(rc, BULK_THRESHOLD)) {
+		req->slow_reasons |= RV_SLOW_SPRAY;
+		if (req->next == req->unsent)
+			choose(rc);
+		return;
+	}
+	req->slow_reasons &= ~RV_SLOW_SPRAY;
+	if (spray->rail_count > 1 && rc->qp.ctx->now >= spray->check_at) {
+		probe_all_rails(rc, 0);
+		send_or_defer(rc);
+	}
+}
+
+static void
+begin_responses(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	if (!spray->responding)
+		spray->responses.first = spray->responses.end = end_of_responses(&rc->resp);
+	spray->responding = true;
+}
+
+/* Responses that are sent again stay on one path, since the requester needs them in order. */
+void
+rv_spray_responses(struct rv_rc *rc)
+{
+	const struct rv_reply *reply = rv_rc_reply_at(&rc->resp, rc->resp.owed);
+
+	begin_responses(rc);
+	update_run(rc);
+	if (reply->repeated == 0 && reply->to_resend == 0 && rc->req.next == rc->req.unsent &&
+	    rv_rc_is_bulk(rc, BULK_THRESHOLD))
+		choose(rc);
+	begin_responses(rc);
+}
+
+void
+rv_spray_fail_over(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	unsigned int best = NONE;
+
+	if (spray->paths[spray->current].state != RV_PATH_DOWN &&
+	    rail_of(spray, spray->current)->path.resolved)
+		return;
+	for (unsigned int i = 0; i < RV_MAX_PATHS; i++)
+		if (is_usable(spray, i) &&
+		    (best == NONE || spray->paths[i].answered_at > spray->paths[best].answered_at))
+			best = i;
+	if (best == NONE)
+		return;
+	move_to(rc, best);
+	rv_spray_probe(rc, best, RV_PROBE_FOLLOW);
+}
+
+/* On one rail, the first silence is more likely a lost packet than a lost path. */
+void
+rv_spray_note_silence(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	if (spray->rail_count == 1 && !rc->slow.probing && !rv_rc_is_stalled(rc))
+		return;
+	/* The path may carry probes and nothing longer. */
+	if (rv_rc_is_stalled(rc) && rc->slow.stall.answered) {
+		rv_spray_fail_path(rc, spray->current);
+		rv_spray_fail_over(rc);
+	}
+	/* A rail that is down may be the only one that works by now. */
+	for (unsigned int i = 0; i < spray->rail_count; i++)
+		if (spray->rails[i].state == RV_PATH_DOWN)
+			spray->rails[i].probe_at = 0;
+	probe_all_rails(rc, RV_PROBE_FOLLOW);
+	send_or_defer(rc);
+}
+
+void
+rv_spray_follow_peer(struct rv_rc *rc, unsigned int index, uint8_t flags)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	update_run(rc);
+	if (index != spray->current &&
+	    ((flags & RV_PROBE_FOLLOW) || ((flags & RV_PROBE_ENDS_RUN) && !has_run(rc) &&
+					   spray->paths[index].state != RV_PATH_DOWN)))
+		move_to(rc, index);
+	/* A responder has no timer. Its lost probes time out only once a later one is answered. */
+	if ((flags & RV_PROBE_FOLLOW) && spray->carry_responses != 0)
+		rv_spray_probe(rc, spray->current, 0);
+}
+
+void
+rv_spray_go_back(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	if (spray == NULL)
+		return;
+	spray->requests = (struct rv_run){rc->req.unacked, rc->req.unacked};
+	for (unsigned int i = 0; i < RV_MAX_PATHS; i++)
+		spray->paths[i].probe.requests = spray->requests;
+}
+
+void
+rv_spray_try_rails(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	for (struct rv_rail *rail = spray->rails; rail < spray->rails + spray->rail_count; rail++) {
+		if (rail->state != RV_PATH_UNTRIED || rail->misses >= TIMED_PROBES ||
+		    !rail->path.resolved)
+			continue;
+		rv_spray_probe_rail(rc, rail);
+		rv_rc_wake_at(rc, rail->probe_at);
+	}
+}
+
+void
+rv_spray_follow_rails(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	for (struct rv_rail *rail = spray->rails; rail < spray->rails + spray->rail_count; rail++)
+		if (rail->state == RV_PATH_UP && !rail->path.resolved && spray->rail_count > 1)
+			rv_spray_set_rail_state(rc, rail, RV_PATH_DOWN);
+	rv_spray_fail_over(rc);
+	load_current(rc);
+	rc->resp.deferred |= RV_DEFER_PATHS;
+}
+
+void
+rv_spray_start(struct rv_rc *rc, struct rv_spray *spray)
+{
+	uint32_t entropy = rv_path_source_port(&rc->qp.path);
+
+	for (unsigned int i = 0; i < RV_MAX_PATHS; i++, entropy += ENTROPY_STRIDE) {
+		struct rv_spray_path *path = &spray->paths[i];
+
+		path->rail = i % spray->rail_count;
+		path->src_port =
+			spray->rails[path->rail].port_base | entropy % (1u << RV_ENTROPY_BITS);
+	}
+	spray->paths[0].state = spray->rails[0].state = RV_PATH_UP;
+	spray->requests = (struct rv_run){rc->req.unacked, rc->req.unacked};
+	rc->slow.spray = spray;
+	rv_spray_follow_rails(rc);
+	if (rc->qp.state >= ROVE_QPS_RTS)
+		rc->req.slow_reasons |= RV_SLOW_SPRAY;
+}
+
+void
+rv_spray_stop(struct rv_rc *rc)
+{
+	rc->qp.path = rc->slow.spray->rails[0].path;
+	rv_rc_follow_resolution(rc);
+	rc->slow.spray = NULL;
+	rc->req.slow_reasons &= ~RV_SLOW_SPRAY;
+}

@@ -1,0 +1,492 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Path probes and their ACKs, and what they show: round trips, losses, and failed paths. */
+
+#include "transport/rc/recovery.h"
+#include "transport/rc/responder.h"
+#include "transport/rc/slow_path.h"
+#include "transport/rc/spray.h"
+#include "transport/rc/timer.h"
+
+#define MS UINT64_C(1000000)
+/* A nonce, and two ranges of PSNs as their first and their count. */
+#define REPORT_LEN (5 * sizeof(uint32_t))
+#define INDEX_SHIFT 24
+
+#define RTT_GAIN 0.125f
+#define PENALTY_DECAY 0.5f
+#define MARK_PENALTY 0.25f
+#define LOSS_PENALTY 1.0f
+/* The reorder window, in round trips, and at least in shortest runs. */
+#define WINDOW_RTTS 3
+#define WINDOW_RUNS 5
+/* Until this many runs of this length have been answered, such a run may take this much longer. */
+#define FIRST_LONG_RUNS 8
+#define LONG_RUN 16
+#define FIRST_RUNS_NS (50 * MS)
+/* A peer that probes as a responder counts as spraying for this many reorder windows. */
+#define SPRAYING_WINDOWS 16
+
+/* The pauses between the probes of what has failed double, within these bounds. */
+#define FIRST_PAUSE_NS (1 * MS)
+#define LONGEST_PAUSE_NS (128 * MS)
+#define LONGEST_UNTRIED_PAUSE_NS (4096 * MS)
+/* A rail is down once it has missed this many probes, and has been silent for this long. */
+#define RAIL_MISSES 3
+#define RAIL_SILENCE_NS (20 * MS)
+
+static uint64_t
+after_pause(const struct rv_ctx *ctx, unsigned int doublings, uint64_t longest_ns)
+{
+	return ctx->now +
+	       rv_ticks(ctx, RTE_MIN(FIRST_PAUSE_NS << RTE_MIN(doublings, 16u), longest_ns));
+}
+
+static bool
+is_empty(struct rv_run run)
+{
+	return run.first == run.end;
+}
+
+static bool
+ends_long_run(const struct rv_path_report *probe)
+{
+	return probe->requests.end - probe->requests.first >= LONG_RUN ||
+	       probe->responses.end - probe->responses.first >= LONG_RUN;
+}
+
+/* A path's unanswered probe is replaced by one that covers its PSNs too. */
+static struct rv_run
+join(struct rv_run earlier, struct rv_run later)
+{
+	if (is_empty(earlier) || later.end - earlier.first > RV_RC_SPAN)
+		return is_empty(later) ? earlier : later;
+	return is_empty(later) ? earlier : (struct rv_run){earlier.first, later.end};
+}
+
+/* Moves the current run into the probe, without the requests whose fate is already known. */
+static void
+end_run(struct rv_rc *rc, struct rv_path_report *probe)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	const struct rv_recovery *recovery = rc->slow.recovery;
+	struct rv_run *requests = &spray->requests;
+	uint32_t known = rv_psn_later(
+		rc->req.unacked, recovery != NULL ? recovery->requests_checked : rc->req.unacked);
+
+	requests->first = rv_psn_earlier(rv_psn_later(requests->first, known), requests->end);
+	probe->requests = join(probe->requests, *requests);
+	requests->first = requests->end;
+	if (spray->responding) {
+		probe->responses = join(probe->responses, spray->responses);
+		probe->flags |= RV_PROBE_RESPONDER;
+		spray->carry_responses |= 1u << spray->current;
+	}
+	spray->responding = false;
+}
+
+void
+rv_spray_probe(struct rv_rc *rc, unsigned int index, uint8_t flags)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	struct rv_spray_path *path = &spray->paths[index];
+	struct rv_rail *rail = &spray->rails[path->rail];
+	const struct rv_ctx *ctx = rc->qp.ctx;
+
+	if (!rv_spray_has(spray->pending, index)) {
+		path->probe = (struct rv_path_report){0};
+		path->pending_since = ctx->now;
+		path->overtaken_at = 0;
+	}
+	path->probe.nonce = ++rail->nonce;
+	path->probe.flags = flags | (spray->responding ? RV_PROBE_RESPONDER : 0);
+	path->probed_at = ctx->now;
+	if (flags & RV_PROBE_ENDS_RUN)
+		end_run(rc, &path->probe);
+	spray->pending |= 1u << index;
+	spray->probes_owed |= 1u << index;
+	spray->reusable &= ~(1u << index);
+	if (rail->state == RV_PATH_UP)
+		return;
+	rail->probe_at = after_pause(ctx, rail->misses,
+				     rail->state == RV_PATH_DOWN ? LONGEST_PAUSE_NS :
+								   LONGEST_UNTRIED_PAUSE_NS);
+	rail->misses += rail->misses < UINT8_MAX;
+}
+
+static uint8_t *
+put_run(uint8_t *to, struct rv_run run)
+{
+	return rv_put32(rv_put32(to, run.first & RV_PSN_MASK), run.end - run.first);
+}
+
+/* What has no resolved neighbour is as good as sent and lost. */
+static bool
+send_report(struct rv_rc *rc, unsigned int path, uint8_t opcode, unsigned int index,
+	    const struct rv_path_report *report)
+{
+	struct rv_path headers = rv_spray_headers(rc->slow.spray, path);
+	uint8_t payload[REPORT_LEN];
+
+	put_run(put_run(rv_put32(payload, report->nonce), report->requests), report->responses);
+	return !headers.resolved ||
+	       rv_rc_send_control_on(rc, &headers, opcode, 0, index << INDEX_SHIFT | report->flags,
+				     payload, sizeof(payload));
+}
+
+bool
+rv_spray_send_queued(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	for (uint32_t left = spray->acks_owed; left != 0; left &= left - 1) {
+		unsigned int i = rte_bsf32(left);
+
+		if (send_report(rc, spray->acks[i].path, RV_PATH_ACK, i, &spray->acks[i].report))
+			spray->acks_owed &= ~(1u << i);
+	}
+	for (uint32_t left = spray->probes_owed; left != 0; left &= left - 1) {
+		unsigned int i = rte_bsf32(left);
+
+		if (send_report(rc, i, RV_PATH_PROBE, i, &spray->paths[i].probe)) {
+			spray->probes_owed &= ~(1u << i);
+			rc->qp.ctx->counters[RV_SPRAY_PROBES]++;
+		}
+	}
+	return spray->acks_owed == 0 && spray->probes_owed == 0;
+}
+
+/* Returns the part of a range that lies within `span` PSNs from `base`. */
+static struct rv_run
+read_run(const uint8_t *from, uint32_t base, uint32_t span)
+{
+	uint32_t count = be32toh(rv_load32(from + sizeof(uint32_t)));
+	uint32_t end = rv_psn_distance(base, be32toh(rv_load32(from)) + count);
+
+	if (end > span)
+		return (struct rv_run){base, base};
+	return (struct rv_run){base + end - RTE_MIN(count, end), base + end};
+}
+
+/* Returns false if the packet is malformed. */
+static bool
+read_report(struct rv_rc *rc, const struct rv_packet *packet, struct rv_path_report *report,
+	    unsigned int *index)
+{
+	uint32_t word = be32toh(rv_load32(packet->extension));
+	uint32_t unacked = rc->req.unacked, outstanding = rc->req.unsent - unacked;
+	const uint8_t *requests = packet->payload + sizeof(uint32_t);
+
+	*index = word >> INDEX_SHIFT;
+	if (packet->payload_len != REPORT_LEN || *index >= RV_MAX_PATHS) {
+		rc->qp.ctx->counters[RV_DROP_BAD_LENGTH]++;
+		return false;
+	}
+	*report = (struct rv_path_report){
+		.nonce = be32toh(rv_load32(packet->payload)),
+		.flags = word,
+		.requests = packet->opcode == RV_PATH_PROBE ?
+				    read_run(requests, rc->resp.expected, RV_RC_SPAN) :
+				    read_run(requests, unacked, outstanding),
+		.responses = read_run(requests + 2 * sizeof(uint32_t), unacked, outstanding),
+	};
+	return true;
+}
+
+/* From the first request of a run that has not arrived to the last. After a NAK all come again. */
+static struct rv_run
+find_missing(const struct rv_rc *rc, struct rv_run run)
+{
+	const struct rv_reorder_buffer *reorder = rc->slow.reorder;
+
+	if (rc->resp.nak_sent)
+		run.first = run.end;
+	if (reorder == NULL)
+		return run;
+	run.first = rv_psn_earlier(rv_runs_skip(&reorder->runs, run.first), run.end);
+	for (uint32_t i = 0; i < reorder->runs.count && !is_empty(run); i++)
+		if (rv_psn_before(reorder->runs.at[i].first, run.end) &&
+		    !rv_psn_before(reorder->runs.at[i].end, run.end))
+			run.end = reorder->runs.at[i].first;
+	return run;
+}
+
+/* Our path that leads back to where a probe came from. Returns its rail, or NULL. */
+static struct rv_rail *
+find_way_back(struct rv_spray *spray, const struct rv_packet *packet, unsigned int *index)
+{
+	for (unsigned int step = 0; step < RV_MAX_PATHS; step++) {
+		unsigned int i = (*index + step) % RV_MAX_PATHS;
+		struct rv_rail *rail = &spray->rails[spray->paths[i].rail];
+
+		if (rail->path.resolved && rv_path_matches(&rail->path, packet)) {
+			*index = i;
+			return rail;
+		}
+	}
+	return NULL;
+}
+
+void
+rv_spray_take_probe(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	struct rv_rail *rail;
+	unsigned int theirs, ours;
+	struct rv_path_report probe;
+	uint8_t flags;
+
+	if (!read_report(rc, packet, &probe, &theirs))
+		return;
+	if (probe.flags & RV_PROBE_RESPONDER)
+		spray->peer_sprays_until =
+			rc->qp.ctx->now + SPRAYING_WINDOWS * rv_spray_reorder_window(rc);
+	flags = rv_packet_is_marked(packet) ? RV_PROBE_MARKED : 0;
+	if (!is_empty(probe.responses) && rv_rc_lose_responses(rc, probe.responses) > 0)
+		flags |= RV_PROBE_LOSSY;
+	if (rc->qp.state == ROVE_QPS_ERR || (probe.flags & RV_PROBE_NOTICE))
+		return;
+	ours = theirs;
+	rail = find_way_back(spray, packet, &ours);
+	if (rail != NULL && rail->state != RV_PATH_UNTRIED)
+		rv_spray_follow_peer(rc, ours, probe.flags);
+	else
+		ours = spray->current;
+	if (rail != NULL && rail->state != RV_PATH_UP)
+		rv_spray_probe_rail(rc, rail);
+	spray->acks[theirs].path = ours;
+	spray->acks[theirs].report =
+		(struct rv_path_report){probe.nonce, flags, find_missing(rc, probe.requests), {0}};
+	spray->acks_owed |= 1u << theirs;
+	rc->resp.deferred |= RV_DEFER_PATHS;
+}
+
+void
+rv_spray_set_rail_state(struct rv_rc *rc, struct rv_rail *rail, enum rv_path_state state)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	if (rail->state != RV_PATH_UNTRIED) {
+		rc->qp.ctx->counters[state == RV_PATH_UP ? RV_RAIL_UPS : RV_RAIL_DOWNS]++;
+		rv_event_raise(&rc->qp.events, ROVE_EVENT_PATH_MIG);
+	}
+	rail->state = state;
+	rail->misses = 0;
+	for (struct rv_spray_path *path = spray->paths; path < spray->paths + RV_MAX_PATHS;
+	     path++) {
+		if (&spray->rails[path->rail] != rail)
+			continue;
+		path->retry_at = path->failures = 0;
+		if (state == RV_PATH_DOWN && path->state == RV_PATH_UP)
+			path->state = RV_PATH_DOWN;
+	}
+}
+
+void
+rv_spray_fail_path(struct rv_rc *rc, unsigned int index)
+{
+	struct rv_spray_path *path = &rc->slow.spray->paths[index];
+
+	rc->qp.ctx->counters[RV_PATH_FAILURES] += path->state == RV_PATH_UP;
+	path->state = RV_PATH_DOWN;
+	path->retry_at = after_pause(rc->qp.ctx, path->failures, LONGEST_PAUSE_NS);
+	path->failures += path->failures < UINT8_MAX;
+}
+
+/* The probe is answered or given up, so what was held back for it can go on. */
+static void
+end_probe(struct rv_rc *rc, unsigned int index)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	spray->pending &= ~(1u << index);
+	spray->probes_owed &= ~(1u << index);
+	spray->carry_responses &= ~(1u << index);
+	if (rc->slow.recovery != NULL)
+		rc->resp.deferred |= RV_DEFER_RETRANSMIT;
+	if (rv_spray_has_late_responses(spray))
+		return;
+	if (spray->rereading)
+		spray->rereading = rc->resp.paused = false;
+	if (rc->slow.echo != 0)
+		rv_rc_queue_sack(&rc->resp);
+}
+
+static void
+note_answer(struct rv_rc *rc, unsigned int index, uint8_t flags)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	struct rv_spray_path *path = &spray->paths[index];
+	struct rv_rail *rail = &spray->rails[path->rail];
+	uint64_t now = rc->qp.ctx->now;
+
+	if (rail->state != RV_PATH_UP)
+		rv_spray_set_rail_state(rc, rail, RV_PATH_UP);
+	rail->misses = 0;
+	rail->answered_at = path->answered_at = now;
+	path->state = RV_PATH_UP;
+	path->rtt = now - path->probed_at;
+	spray->rtt += (spray->rtt == 0 ? 1 : RTT_GAIN) * (path->rtt - spray->rtt);
+	path->penalty = PENALTY_DECAY * path->penalty +
+			(flags & RV_PROBE_MARKED ? MARK_PENALTY : 0) +
+			(flags & RV_PROBE_LOSSY ? LOSS_PENALTY : 0);
+	spray->reusable |= 1u << index;
+	spray->long_runs += spray->long_runs < FIRST_LONG_RUNS && ends_long_run(&path->probe);
+}
+
+/* An ACK that comes after its probe has timed out still shows that the path works. */
+void
+rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	struct rv_spray_path *path;
+	struct rv_path_report ack;
+	struct rv_run sent, missing;
+	unsigned int index;
+
+	if (!read_report(rc, packet, &ack, &index))
+		return;
+	path = &spray->paths[index];
+	if (ack.nonce != path->probe.nonce || path->probed_at == 0) {
+		rc->qp.ctx->counters[RV_DROP_STALE_RESPONSE]++;
+		return;
+	}
+	sent = path->probe.requests;
+	missing = rv_spray_has(spray->pending, index) && !is_empty(sent) ? ack.requests :
+									   (struct rv_run){0};
+	note_answer(rc, index, ack.flags | (is_empty(missing) ? 0 : RV_PROBE_LOSSY));
+	end_probe(rc, index);
+	rv_spray_overtake(rc, path->probed_at);
+	path->probed_at = 0;
+	if (!is_empty(missing))
+		rv_rc_lose_requests(rc, missing);
+	else if (!is_empty(sent) || !is_empty(path->probe.responses))
+		path->failures = 0;
+	/* A path that loses whole runs may have too small an MTU. */
+	if (missing.first == sent.first && missing.end == sent.end && sent.end - sent.first > 1)
+		rv_spray_fail_path(rc, index);
+	rv_spray_fail_over(rc);
+	if (spray->probes_owed != 0)
+		rc->resp.deferred |= RV_DEFER_PATHS;
+}
+
+/* A path must be given up well before the QP's retries are. */
+static uint64_t
+within_timeout(const struct rv_rc *rc, uint64_t ticks)
+{
+	return rc->req.timeout != 0 ? RTE_MIN(ticks, rc->req.timeout / 2) : ticks;
+}
+
+uint64_t
+rv_spray_reorder_window(const struct rv_rc *rc)
+{
+	float rtt = RTE_MAX(rc->slow.spray->rtt, rc->slow.rtt.smooth);
+
+	return within_timeout(rc, RTE_MAX(WINDOW_RTTS * rtt, WINDOW_RUNS * rc->qp.ctx->run_ticks));
+}
+
+/*
+ * While requests are being acknowledged, a run that they have not reached may only be queued. The
+ * first runs may be queued for long, since the round trip of an idle path says nothing of its
+ * speed. Responses on a path that was never timed get as long, because a late one could put READs
+ * out of order.
+ */
+static uint64_t
+deadline_of(const struct rv_rc *rc, const struct rv_spray_path *path)
+{
+	uint64_t since = path->overtaken_at;
+	uint64_t wait = RTE_MAX(rv_spray_reorder_window(rc), WINDOW_RTTS * path->rtt);
+
+	if (!is_empty(path->probe.requests) && !rv_rc_is_stalled(rc) &&
+	    rv_psn_before(rc->req.unacked, path->probe.requests.end))
+		since = RTE_MAX(since, rc->req.since);
+	if ((rc->slow.spray->long_runs < FIRST_LONG_RUNS && ends_long_run(&path->probe)) ||
+	    (path->rtt == 0 && !is_empty(path->probe.responses)))
+		wait += rv_ticks(rc->qp.ctx, FIRST_RUNS_NS);
+	return since + within_timeout(rc, wait);
+}
+
+/* A timeout runs only once the peer has answered something later, since it may just be paused. */
+void
+rv_spray_overtake(struct rv_rc *rc, uint64_t sent_at)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	for (uint32_t left = spray->pending; left != 0; left &= left - 1) {
+		struct rv_spray_path *path = &spray->paths[rte_bsf32(left)];
+
+		if (path->overtaken_at == 0 && path->pending_since <= sent_at) {
+			path->overtaken_at = rc->qp.ctx->now;
+			rv_rc_wake_at(rc, deadline_of(rc, path));
+		}
+	}
+}
+
+static void
+time_out(struct rv_rc *rc, unsigned int index)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	const struct rv_path_report probe = spray->paths[index].probe;
+	struct rv_rail *rail = &spray->rails[spray->paths[index].rail];
+	const struct rv_ctx *ctx = rc->qp.ctx;
+	uint64_t silent_at = rail->answered_at + rv_ticks(ctx, RAIL_SILENCE_NS);
+
+	end_probe(rc, index);
+	rv_spray_fail_path(rc, index);
+	rv_spray_fail_over(rc);
+	rv_rc_lose_requests(rc, probe.requests);
+	/* If this is lost too, the requester's own probe finds what is missing. */
+	if (!is_empty(probe.responses))
+		send_report(rc, spray->current, RV_PATH_PROBE, index,
+			    &(struct rv_path_report){.flags = RV_PROBE_NOTICE,
+						     .responses = probe.responses});
+	if (rail->state != RV_PATH_UP || spray->rail_count == 1)
+		return;
+	rail->misses += rail->misses < UINT8_MAX;
+	if (rail->misses >= RAIL_MISSES && ctx->now >= silent_at)
+		rv_spray_set_rail_state(rc, rail, RV_PATH_DOWN);
+	else
+		spray->check_at =
+			RTE_MIN(spray->check_at, ctx->now + rv_ticks(ctx, RAIL_SILENCE_NS / 2));
+}
+
+void
+rv_spray_check_timeouts(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	for (uint32_t left = spray->pending; left != 0; left &= left - 1) {
+		const struct rv_spray_path *path = &spray->paths[rte_bsf32(left)];
+
+		if (path->overtaken_at == 0)
+			continue;
+		if (deadline_of(rc, path) <= rc->qp.ctx->now)
+			time_out(rc, rte_bsf32(left));
+		else
+			rv_rc_wake_at(rc, deadline_of(rc, path));
+	}
+}
+
+uint32_t
+rv_spray_horizon(const struct rv_rc *rc, uint32_t end)
+{
+	const struct rv_spray *spray = rc->slow.spray;
+
+	for (uint32_t left = spray != NULL ? spray->pending : 0; left != 0; left &= left - 1) {
+		struct rv_run run = spray->paths[rte_bsf32(left)].probe.requests;
+
+		if (!is_empty(run) && rv_psn_before(rc->req.unacked, run.end))
+			end = rv_psn_earlier(end, rv_psn_later(run.first, rc->req.unacked));
+	}
+	return end;
+}
+
+bool
+rv_spray_holds_reread(struct rv_rc *rc)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	if (!rv_spray_has_late_responses(spray))
+		return false;
+	spray->rereading = rc->resp.paused = true;
+	return true;
+}

@@ -131,16 +131,13 @@ rv_plain_complete(struct rove_channel *channel, const struct rove_wc *wc)
 int
 rv_plain_check_send(struct rove_channel *channel, size_t length)
 {
-	const struct rove_channel_group_attr *attr = &channel->group->attr;
-
-	if (unlikely(channel->state == RV_SESSION_ENDED || length > attr->max_message))
-		return rv_sender_check_limits(channel, length);
-	if (likely(channel->state == RV_SESSION_OPEN &&
+	if (likely(channel->state == RV_SESSION_OPEN && length <= channel->max_message &&
 		   !(channel->events & 1u << ROVE_CHANNEL_RESET) &&
-		   channel->tx.messages - channel->plain->oldest < attr->plain_sends))
+		   channel->tx.messages - channel->plain->oldest <
+			   channel->group->attr.plain_sends))
 		return 0;
 	channel->tx.blocked = true;
-	return -EAGAIN;
+	return rv_sender_check_limits(channel, length) ?: -EAGAIN;
 }
 
 int

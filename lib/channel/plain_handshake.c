@@ -17,6 +17,7 @@ send_hello(struct rove_channel *channel, rv_handshake_step *step)
 		.received = rte_cpu_to_be_32(plain->arrived - plain->first_arrived),
 		.session = rte_cpu_to_be_64(channel->session),
 		.greeting = rte_cpu_to_be_32(attr->plain_greeting),
+		.max_message = rte_cpu_to_be_32(attr->max_message),
 	};
 
 	plain->arrived_at_hello = plain->arrived;
@@ -61,6 +62,15 @@ begin_session(struct rove_channel *channel, uint64_t session, uint64_t first_arr
 	rv_plain_drop_unconfirmed(channel);
 	channel->plain->first_arrived = first_arrived;
 	channel->session = session;
+}
+
+static void
+take_terms(struct rove_channel *channel, const struct rv_plain_hello *hello)
+{
+	uint32_t ours = channel->group->attr.max_message;
+
+	channel->max_message = RTE_MIN(ours, rte_be_to_cpu_32(hello->max_message) ?: ours);
+	channel->plain->greeting = rte_be_to_cpu_32(hello->greeting);
 }
 
 /* An accepted channel that waits for its peer, if the group has no room for another. */
@@ -125,7 +135,7 @@ take_request(struct rove_channel_group *group, const struct rove_cm_event *event
 		return;
 	}
 	rv_connection_adopt(channel, event->id, info);
-	channel->plain->greeting = rte_be_to_cpu_32(hello.greeting);
+	take_terms(channel, &hello);
 	ret = send_hello(channel, rove_cm_accept);
 	if (ret < 0)
 		rv_channel_go_down(channel, ret, rove_last_error());
@@ -146,7 +156,7 @@ take_reply(struct rove_channel *channel, const struct rove_cm_info *info)
 	if (!resume(channel, &hello))
 		begin_session(channel, rte_be_to_cpu_64(hello.session),
 			      channel->plain->arrived_at_hello);
-	channel->plain->greeting = rte_be_to_cpu_32(hello.greeting);
+	take_terms(channel, &hello);
 	return true;
 }
 
@@ -156,7 +166,6 @@ establish(struct rove_channel *channel, const struct rove_cm_info *info)
 {
 	if (!channel->accepted && !take_reply(channel, info))
 		return;
-	channel->max_message = channel->group->attr.max_message;
 	rv_channel_go_up(channel);
 	if (rv_plain_peek(channel) >= 0)
 		rv_channel_raise(channel, ROVE_CHANNEL_READY);

@@ -37,7 +37,7 @@ struct rv_plain_hello {
 	rte_be32_t received; /* messages, in the session */
 	rte_be64_t session;  /* the listener draws it; 0 for none */
 	rte_be32_t greeting;
-	rte_be32_t reserved;
+	rte_be32_t max_message; /* 0 if the end does not say */
 };
 
 enum rv_channel_refusal {

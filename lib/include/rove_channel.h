@@ -55,7 +55,7 @@ struct rove_channel_group_attr {
 	/**
 	 * If set, the group's channels are plain: each message is one SEND, with no header and no
 	 * credit. Both ends must have the same tag, which names the program's protocol. The group
-	 * needs a pool, ignores `window` and `max_spill`, and does not agree on `max_message`.
+	 * needs a pool, and ignores `window` and `max_spill`.
 	 */
 	uint32_t plain_tag;
 	uint32_t plain_greeting; /**< Any number, which the peer of a plain channel can query. */

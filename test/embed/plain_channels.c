@@ -101,7 +101,7 @@ WIRE_TEST(a_verbs_program_needs_only_the_tag_and_can_resume_by_counting_messages
 			 ROVE_CM_EVENT_ESTABLISHED);
 	first = reply();
 	assert_memory_equal(answer.private_data, "Eth1\0\0\0\0", 8);
-	assert_memory_equal(answer.private_data + 16, "\1\2\3\4\0\0\0\0", 8);
+	assert_memory_equal(answer.private_data + 16, "\1\2\3\4\0\x06\x1a\x80", 8);
 	assert_true(first.session != 0);
 
 	/* The second echo finds no receive, and so stays unconfirmed. */
@@ -123,6 +123,40 @@ WIRE_TEST(a_verbs_program_needs_only_the_tag_and_can_resume_by_counting_messages
 	assert_int_equal(call(first), ROVE_CM_EVENT_ESTABLISHED);
 	assert_true(reply().session != first.session && reply().received == 0);
 	STEP_UNTIL(SERVED->events[ROVE_CHANNEL_RESET] == 1);
+}
+
+/* The peer's counts and sessions are nearly right, and some of its SENDs are too long. */
+WIRE_TEST(a_peer_that_breaks_the_rules_disturbs_no_other_channel)
+{
+	struct hello hello = {{'E', 't', 'h', '1'}, 0, 0};
+	unsigned int seed = 1;
+	struct end *honest;
+
+	START_SERVICE("", .plain_tag = TAG, .max_message = 100, .plain_sends = 2,
+		      .plain_receives = 2, .max_channels = 2);
+	START_CLIENTS("", PLAIN);
+	honest = add_client(64, 1);
+	STEP_UNTIL(all_echoed());
+	assert_int_equal(rove_channel_check_send(honest->channel, 101), -EMSGSIZE);
+	assert_says(rove_last_error(), "limit of 100");
+	for (int round = 0; round < 200; round++) {
+		hello.received = htonl(rand_r(&seed) % 5 - 1);
+		hello.session ^= rand_r(&seed) % 8 == 0;
+		if (call(hello) == ROVE_CM_EVENT_ESTABLISHED) {
+			hello.session = reply().session;
+			for (int i = rand_r(&seed) % 4; i > 0; i--)
+				POST_SEND(qp, .num_sge = 1,
+					  .sg_list = SGE(B, 0, rand_r(&seed) % 3 * 60),
+					  .opcode = i == 3 ? ROVE_WR_RDMA_WRITE_WITH_IMM :
+							     ROVE_WR_SEND);
+		}
+		honest->to_send++;
+		run_client(honest);
+		STEP_UNTIL(all_echoed());
+		assert_ok(rove_qp_modify(qp, ATTR(rove_qp_attr, ROVE_QPS_RESET), ROVE_QP_STATE));
+	}
+	assert_int_equal(info_of(honest).connections, 1);
+	assert_true(service.ends[1].events[ROVE_CHANNEL_RESET] > 0 && service.ends[1].received > 0);
 }
 
 ENDS_TEST(messages_arrive_once_and_in_order_across_suspensions)

@@ -5,16 +5,12 @@
 
 #include <rte_cycles.h>
 
-#include "ends.h"
+#include "raw_peer.h"
 
 #define SESSION 0x1122334455667788
 #define RECEIVES 16
 #define WINDOW 16384
-#define INBOX (MEMORY_SIZE / 2)
 
-static struct rove_cm_id *id;
-static struct rove_qp *qp;
-static struct rove_cm_info answer;
 /* What the service has sent on this connection. */
 static uint8_t stream[4096];
 static uint32_t stream_len, last_credit;
@@ -34,25 +30,6 @@ hello(uint32_t attempt, uint64_t received, uint32_t credit)
 		htonl(credit),	      htonl(100000),	  htonl(attempt),   0};
 }
 
-static void
-hang_up(void)
-{
-	if (id != NULL)
-		assert_ok(rove_cm_destroy(id));
-	id = NULL;
-	rove_cq_discard(B->cqs[0], qp != NULL ? rove_qp_num(qp) : 0);
-	qp = NULL;
-}
-
-static int
-teardown(void **state)
-{
-	hang_up();
-	return ends_teardown(state);
-}
-
-#define WIRE_TEST(name) TEST_WITH(name, ends_setup, teardown)
-
 /* A well-behaved client runs beside the peer, on the same guest. */
 static void
 start(void)
@@ -68,24 +45,8 @@ start(void)
 static uint32_t
 call(struct hello ours)
 {
-	struct rove_cm_event event;
-
-	hang_up();
-	qp = CREATE_QP(B, 0, 0);
 	stream_len = last_credit = 0;
-	assert_ok(rove_cm_create(B->device, NULL, &id));
-	assert_ok(rove_cm_resolve(id, service_address()));
-	assert_ok(rove_cm_attach(id, qp));
-	for (uint64_t i = 0; i < RECEIVES; i++)
-		assert_ok(rove_post_recv(
-			qp, &(struct rove_recv_wr){i, SGE(B, INBOX + i * 4096, 4096), .num_sge = 1},
-			1));
-	assert_ok(
-		rove_cm_connect(id, ATTR(rove_cm_param, &ours, .private_data_len = sizeof(ours))));
-	STEP_UNTIL(rove_cm_poll(B->device, &event) == 1);
-	answer.size = sizeof(answer);
-	assert_ok(rove_cm_query(id, &answer));
-	return event.type;
+	return call_service(&ours, sizeof(ours), RECEIVES);
 }
 
 static void
@@ -107,7 +68,7 @@ take_completion(void)
 	if (wc.opcode != ROVE_WC_RECV || wc.status != ROVE_WC_SUCCESS)
 		return wc.opcode == ROVE_WC_SEND;
 	assert_true(stream_len + wc.byte_len <= sizeof(stream));
-	memcpy(stream + stream_len, B->memory + INBOX + wc.wr_id * 4096, wc.byte_len);
+	memcpy(stream + stream_len, B->memory + INBOX(wc.wr_id), wc.byte_len);
 	stream_len += wc.byte_len;
 	if (wc.flags & ROVE_WC_WITH_IMM)
 		last_credit = ntohl(wc.imm_data);

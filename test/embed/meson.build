@@ -8,7 +8,7 @@ foreach name : ['guest', 'mbufs', 'nodes', 'reorder_mbufs', 'shortage', 'unmappi
 endforeach
 
 foreach name : ['channels', 'channel_wire', 'plain_channels']
-    program = executable(name, name + '.c', 'ends.c', link_with: pair,
+    program = executable(name, name + '.c', 'ends.c', 'raw_peer.c', link_with: pair,
         dependencies: [rove_dep, dpdk, runner, objects])
     test(name, program, suite: 'embed', kwargs: tap)
 endforeach

@@ -5,15 +5,11 @@
 
 #include <rte_cycles.h>
 
-#include "ends.h"
+#include "raw_peer.h"
 
 #define TAG 0x45746831 /* "Eth1" */
 #define PLAIN .plain_tag = TAG, .max_message = 400000
 #define SERVED (&service.ends[0])
-
-static struct rove_cm_id *id;
-static struct rove_qp *qp;
-static struct rove_cm_info answer;
 
 /* All that net_rove 0.1.0 sends. */
 struct hello {
@@ -22,43 +18,11 @@ struct hello {
 	uint64_t session;
 };
 
-static void
-hang_up(void)
-{
-	if (id != NULL)
-		assert_ok(rove_cm_destroy(id));
-	id = NULL;
-	rove_cq_discard(B->cqs[0], qp != NULL ? rove_qp_num(qp) : 0);
-	qp = NULL;
-}
-
-static int
-teardown(void **state)
-{
-	hang_up();
-	return ends_teardown(state);
-}
-
-#define WIRE_TEST(name) TEST_WITH(name, ends_setup, teardown)
-
 /* Connects with one receive posted, and returns the event that ends the handshake. */
 static uint32_t
 call(struct hello ours)
 {
-	struct rove_cm_event event;
-
-	hang_up();
-	qp = CREATE_QP(B, 0, 0);
-	assert_ok(rove_cm_create(B->device, NULL, &id) ?: rove_cm_resolve(id, service_address()));
-	assert_ok(rove_cm_attach(id, qp));
-	assert_ok(
-		rove_post_recv(qp, &(struct rove_recv_wr){0, SGE(B, 4096, 4096), .num_sge = 1}, 1));
-	assert_ok(
-		rove_cm_connect(id, ATTR(rove_cm_param, &ours, .private_data_len = sizeof(ours))));
-	STEP_UNTIL(rove_cm_poll(B->device, &event) == 1);
-	answer.size = sizeof(answer);
-	assert_ok(rove_cm_query(id, &answer));
-	return event.type;
+	return call_service(&ours, sizeof(ours), 1);
 }
 
 static struct hello
@@ -87,7 +51,7 @@ expect_message(const char *text)
 	assert_int_equal(wc.status, ROVE_WC_SUCCESS);
 	assert_int_equal(wc.byte_len, strlen(text));
 	assert_int_equal(wc.flags & ROVE_WC_WITH_IMM, 0);
-	assert_memory_equal(B->memory + 4096, text, strlen(text));
+	assert_memory_equal(B->memory + INBOX(0), text, strlen(text));
 }
 
 WIRE_TEST(a_verbs_program_needs_only_the_tag_and_can_resume_by_counting_messages)

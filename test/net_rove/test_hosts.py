@@ -131,3 +131,17 @@ def test_link_state_and_speed_follow_the_device(network, testpmd):
     port.wait_link()
     host.ip("link delete eth0")
     port.wait_event("device removal")
+
+
+def test_ends_with_different_numbers_of_queues_meet_over_an_interface(hosts, testpmd):
+    queues = (3, 2)
+    ends = [testpmd(host, "device=eth0" + ",peer=198.18.0.1" * (host is hosts[1]),
+                    f"--rxq={count}", f"--txq={count}") for host, count in zip(hosts, queues)]
+    for end in ends:
+        end.wait_link()
+        end("set fwd rxonly", "start tx_first")
+    for end, peers_queues in zip(ends, reversed(queues)):
+        end.wait_count("rx_good_packets", 32 * peers_queues)
+        assert end.count("link_connections") >= 2
+    for end in ends:
+        end.quit()

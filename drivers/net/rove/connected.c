@@ -9,7 +9,7 @@
 #define TAG 0x45746831 /* "Eth1" */
 /* Far enough apart that ports with neighbouring values of cm_port= do not collide. */
 #define CM_PORT_STRIDE 256
-#define LEAST_KEEPALIVE_MS 500
+#define LEAST_KEEPALIVE_MS 1000
 #define ACK_TIMEOUT_UNIT_NS UINT64_C(4096)
 
 static bool

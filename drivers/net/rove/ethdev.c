@@ -144,8 +144,8 @@ add_workers(struct nr_port *port)
 	while (port->args.workers == 0 && port->worker_count < wanted) {
 		if (rove_device_add_worker(port->device, &device) < 0) {
 			NR_LOG(NOTICE, data->name,
-			       "%u receive queues have %u worker(s), since %s: see workers=",
-			       wanted, port->worker_count, rove_last_error());
+			       "only %u of %u receive queues will poll the device, since %s: see workers=",
+			       port->worker_count, wanted, rove_last_error());
 			break;
 		}
 		nr_add_worker(port, device);

@@ -6,6 +6,8 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
+#include <rte_cycles.h>
+
 #include "ports.h"
 
 #define QUEUES 2
@@ -111,17 +113,30 @@ get_stuck(void *argument __rte_unused)
 	return NULL;
 }
 
-TEST(a_queue_that_is_stuck_within_a_burst_holds_up_no_other)
+static void *
+read_statistics(void *argument __rte_unused)
 {
-	pthread_t thread;
+	assert_int_equal(rte_eth_stats_get(CLIENT, &(struct rte_eth_stats){0}), 0);
+	return NULL;
+}
+
+TEST(a_queue_that_is_stuck_within_a_burst_holds_up_only_control_calls)
+{
+	pthread_t thread, control;
+	bool control_waits;
 
 	start(QUEUES);
 	sem_init(&may_go_on, 0, 0);
 	assert_int_equal(pthread_create(&thread, NULL, get_stuck, NULL), 0);
 	WAIT_UNTIL((receive_in_order(0), receive_in_order(1), stuck && received[0] == 1));
 	transfer(1, 2000, 1, QUEUES);
+	assert_int_equal(pthread_create(&control, NULL, read_statistics, NULL), 0);
+	rte_delay_us_sleep(50000);
+	control_waits = pthread_tryjoin_np(control, NULL) == EBUSY;
 	sem_post(&may_go_on);
 	pthread_join(thread, NULL);
+	assert_true(control_waits);
+	pthread_join(control, NULL);
 }
 
 #define STRESS_FRAMES 3000

@@ -91,7 +91,7 @@ const char *rove_last_error(void);
  *
  * Threads: any.
  */
-__attribute__((cold, format(printf, 1, 2))) void rove_set_last_error(const char *format, ...);
+void rove_set_last_error(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

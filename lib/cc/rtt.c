@@ -21,9 +21,9 @@ rv_rtt_add(struct rv_rtt *rtt, const struct rv_ctx *ctx, uint64_t ticks)
 	rtt->recent = anew ? sample : RTE_MIN(sample, rtt->latest);
 	rtt->latest = sample;
 	if (anew || sample <= rtt->least ||
-	    ctx->now - rtt->least_at > rv_ticks(ctx, LEAST_LASTS_NS)) {
+	    rv_ticks_since(ctx, rtt->least_at) > rv_ticks(ctx, LEAST_LASTS_NS)) {
 		rtt->least = rtt->recent;
-		rtt->least_at = ctx->now;
+		rtt->least_at = rv_stamp(ctx);
 	}
 	if (anew) {
 		rtt->smooth = sample;

@@ -19,7 +19,8 @@
 /* An RTT sample adds the window's square root, divided by one of these. */
 #define SELECTIVE_STEPS 6
 #define GO_BACK_N_STEPS 32
-/* A window grows fast after this long with no queue, in which many senders would have built one. */
+/* A window grows fast after these samples with no queue, if its last cut is this long ago. */
+#define IDLE_PATH_SAMPLES 8
 #define IDLE_PATH_NS 4000000
 #define FAST_GROWTH 1.5f
 #define SLOW_DECAY 0.875f
@@ -38,11 +39,14 @@
 #define DRAIN_NS 8000000
 /* Competing lasts this many times as long as the attempt to drain did. */
 #define COMPETE_RATIO 8
+/* In stamps, which makes some seconds. */
+#define LONGEST_COMPETITION (UINT64_C(1) << 26)
 /* While it competes, a loss takes this share of the window for each RTT since the last cut. */
 #define CUT_PER_ROUND_TRIP (1.0f / 64)
 #define LEAST_CUT 0.125f
 /* This many losses in a round trip, if also a third of those in flight, mean congestion. */
 #define HEAVY_LOSS 8
+#define MOST_LOST 4095u
 #define WINDOW_AFTER_TOTAL_LOSS 0.25f
 /* A window below this implies congestion, even if the RTT samples show no queueing delay. */
 #define TINY_WINDOW 4
@@ -69,7 +73,8 @@ cut(struct rv_cc_window *window, const struct rv_ctx *ctx, float size)
 	if (size >= window->size)
 		return false;
 	window->size = RTE_MAX(size, LEAST_WINDOW);
-	window->cut_at = window->queued_at = ctx->now;
+	window->cut_at = rv_stamp(ctx);
+	window->calm = 0;
 	return true;
 }
 
@@ -86,14 +91,14 @@ cut_for_loss(struct rv_cc_window *window, const struct rv_ctx *ctx, float size)
 static bool
 cut_once(struct rv_cc_window *window, const struct rv_ctx *ctx, float pause, float share)
 {
-	return ctx->now - window->cut_at > pause &&
+	return rv_ticks_since(ctx, window->cut_at) > pause &&
 	       cut_for_loss(window, ctx, window->size * (1 - share));
 }
 
 static bool
 is_competing(const struct rv_cc_window *window, const struct rv_ctx *ctx)
 {
-	return ctx->now < window->competes_until;
+	return window->competing && window->competes_until - rv_stamp(ctx) <= LONGEST_COMPETITION;
 }
 
 static bool
@@ -125,7 +130,8 @@ step_up(const struct rv_cc_window *window, const struct rv_ctx *ctx, bool select
 {
 	float steps = selective ? SELECTIVE_STEPS : GO_BACK_N_STEPS;
 
-	if (ctx->now - window->queued_at > rv_ticks(ctx, IDLE_PATH_NS))
+	if (window->calm == IDLE_PATH_SAMPLES &&
+	    rv_ticks_since(ctx, window->cut_at) > rv_ticks(ctx, IDLE_PATH_NS))
 		return window->size * FAST_GROWTH;
 	if (is_competing(window, ctx) && window->size >= TINY_WINDOW)
 		steps /= 2;
@@ -159,21 +165,26 @@ drain(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt
 static void
 detect_competitor(struct rv_cc_window *window, const struct rv_ctx *ctx, float excess)
 {
-	uint64_t elapsed = ctx->now - window->above_since;
+	uint64_t elapsed = rv_ticks_since(ctx, window->above_since);
 	/* Many small windows take long to back off, and must not take each other for TCP. */
 	bool backed_off = window->size <= BACKED_OFF * window->peak || rv_cc_host_delay(ctx) > 0;
 
 	window->excess += EXCESS_GAIN * (excess - window->excess);
 	window->peak = RTE_MAX(window->size, window->peak * (1 - gain(window) * PEAK_DECAY));
-	if (window->excess <= 0 || is_competing(window, ctx)) {
+	window->competing = is_competing(window, ctx);
+	if (window->excess <= 0 || window->competing) {
 		window->above = 0;
 	} else if (window->above == 0) {
 		window->above = 1;
-		window->above_since = ctx->now;
+		window->above_since = rv_stamp(ctx);
 	} else if (window->above < DRAIN_SAMPLES) {
 		window->above++;
 	} else if (backed_off && elapsed > rv_ticks(ctx, DRAIN_NS)) {
-		window->competes_until = ctx->now + COMPETE_RATIO * elapsed;
+		window->competing = true;
+		window->above = 0;
+		window->competes_until =
+			rv_stamp(ctx) +
+			RTE_MIN(COMPETE_RATIO * elapsed >> RV_STAMP_SHIFT, LONGEST_COMPETITION);
 		window->size = window->peak;
 	}
 }
@@ -185,16 +196,20 @@ rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx, const
 	/* The samples of a window below one request are too far apart to wait for a second. */
 	float round_trip = requests(window) < 1 ? rtt->latest : rtt->recent;
 	float delay = round_trip - rtt->least;
-	bool marked = ctx->now < window->marked_until + (uint64_t)rtt->latest;
+	/* Marks are reported only so often, so one stands for the time until the next can be. */
+	bool marked = window->marked && rv_ticks_since(ctx, window->marked_at) <
+						rtt->latest + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
 	/* A QP that uses little of its window has the target of what it uses. */
 	float used = RTE_MIN(window->size, 4.0f * (sent + 1));
 	float target = rv_cc_target(ctx, rtt, used, marked);
 
 	/* A sample that began before a cut cannot show its effect. */
-	if (ctx->now - window->cut_at < rtt->latest)
+	if (rv_ticks_since(ctx, window->cut_at) < rtt->latest)
 		return false;
-	if (delay > rv_cc_jitter(ctx, rtt) / 2)
-		window->queued_at = ctx->now;
+	window->marked = marked;
+	window->calm = delay < rv_cc_jitter(ctx, rtt) / 2 ?
+			       RTE_MIN(window->calm + 1, IDLE_PATH_SAMPLES) :
+			       0;
 	detect_competitor(window, ctx, delay - rv_cc_target(ctx, rtt, used, false));
 	window->late = delay > target ? RTE_MIN(window->late + 1, LATE_SAMPLES) : 0;
 	if (delay > target && !is_competing(window, ctx)) {
@@ -213,7 +228,7 @@ rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx, const
 static float
 competing_cut(const struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt)
 {
-	float round_trips = (ctx->now - window->cut_at) / rtt->smooth;
+	float round_trips = rv_ticks_since(ctx, window->cut_at) / rtt->smooth;
 
 	return RTE_MIN(RTE_MAX(round_trips * CUT_PER_ROUND_TRIP, LEAST_CUT), 0.5f);
 }
@@ -226,11 +241,11 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const s
 	float tolerated = rv_cc_jitter(ctx, rtt), pause = rtt->smooth;
 	bool heavy;
 
-	if (ctx->now - window->round_start > rtt->smooth) {
-		window->round_start = ctx->now;
+	if (rv_ticks_since(ctx, window->round_start) > rtt->smooth) {
+		window->round_start = rv_stamp(ctx);
 		window->lost = 0;
 	}
-	window->lost += lost;
+	window->lost = RTE_MIN(window->lost + lost, MOST_LOST);
 	/*
 	 * A shallow buffer overflows with no delay, and a new flow's minimum RTT includes the
 	 * queue. So heavy loss is congestion, whatever the delay.
@@ -261,11 +276,11 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const s
 			RTE_MIN(1 - (rtt->least + tolerated) / rtt->recent, 0.5f));
 }
 
-/* Marks are reported only so often, so one stands for the time until the next can be. */
 void
 rv_cc_window_mark(struct rv_cc_window *window, const struct rv_ctx *ctx)
 {
-	window->marked_until = ctx->now + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
+	window->marked = true;
+	window->marked_at = rv_stamp(ctx);
 }
 
 bool

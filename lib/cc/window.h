@@ -17,17 +17,19 @@
 
 struct rv_cc_window {
 	float size;
-	float peak;	  /* what `size` would be without the latest cuts for delay */
-	float excess;	  /* the moving average of how far the delay is above the target */
-	uint16_t request; /* the packets of each request: more than 1 only for paced READs */
-	uint8_t late;	  /* samples in a row above the target */
-	uint8_t above;	  /* samples in a row with a positive `excess`, from `above_since` */
-	uint32_t lost;	  /* since `round_start` */
-	uint64_t round_start;
-	uint64_t cut_at;
-	uint64_t queued_at; /* of the last cut, or the last RTT sample that showed a queue */
-	uint64_t above_since;
-	uint64_t marked_until, competes_until;
+	float peak;	      /* what `size` would be without the latest cuts for delay */
+	float excess;	      /* the moving average of how far the delay is above the target */
+	uint32_t lost : 12;   /* since `round_start` */
+	uint32_t request : 7; /* the packets of each request: more than 1 only for paced READs */
+	/* Samples in a row: above the target, with a positive `excess`, and with no queue. */
+	uint32_t late : 3, above : 4, calm : 4;
+	bool marked : 1, competing : 1;
+	/* These are stamps. */
+	uint32_t round_start, cut_at, marked_at;
+	union {
+		uint32_t above_since;
+		uint32_t competes_until;
+	};
 };
 
 /*

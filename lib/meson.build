@@ -132,6 +132,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'mem/device_memory.c',
     'mem/fault_handler.c',
     'mem/heap.c',
+    'mem/hooks/absent.c',
     'mem/mapping.c',
     'mem/payload.c',
     'mem/pool.c',
@@ -139,6 +140,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'mem/reserve.c',
     'mem/slab.c',
     'mem/table.c',
+    'mem/watch.c',
     'mem/window.c',
     'net/discovery.c',
     'net/echo.c',
@@ -224,23 +226,27 @@ lib_objects = static_library('rove_internal', lib_sources, c_pch: 'pch/vectors.h
 rove_internal = declare_dependency(link_with: lib_objects, include_directories: lib_includes,
     dependencies: lib_deps)
 
-# Only the shared library can stand before glibc. Its hooks may run before a sanitizer has started.
+# The hooks stand before glibc, and may run before a sanitizer has started.
 glibc_first = host_machine.cpu_family() == 'x86_64' ? 'GLIBC_2.2.5' : 'GLIBC_2.17'
 version_map = configure_file(input: 'version.map.in', output: 'version.map',
     configuration: {'GLIBC_FIRST': glibc_first})
-hooks = static_library('hooks',
-    'mem/hooks/memory.c', 'mem/hooks/redirect.c', 'mem/hooks/signals.c',
-    c_args: [lib_args, '-DRV_GLIBC_FIRST="@0@"'.format(glibc_first), '-fno-sanitize=all'],
-    include_directories: lib_includes, gnu_symbol_visibility: 'hidden', pic: true,
-    override_options: ['b_lto=false'])
+hooks = {}
+foreach kind, args : {'shared': '-DRV_GLIBC_FIRST="@0@"'.format(glibc_first), 'static': []}
+    hooks += {kind: static_library(kind + '_hooks',
+        'mem/hooks/memory.c', 'mem/hooks/redirect.c', 'mem/hooks/signals.c',
+        c_args: [lib_args, args, '-fno-sanitize=all'],
+        include_directories: lib_includes, gnu_symbol_visibility: 'hidden', pic: true,
+        override_options: ['b_lto=false'])}
+endforeach
 
 # It is never unloaded, since its fault handler stays.
-librove = shared_library('rove', link_whole: [lib_objects, hooks], dependencies: lib_deps,
-    link_args: ['-Wl,-z,nodelete',
+librove = shared_library('rove', link_whole: [lib_objects, hooks['shared']],
+    dependencies: lib_deps, link_args: ['-Wl,-z,nodelete',
         '-Wl,--version-script=' + meson.current_build_dir() / 'version.map'],
     build_rpath: '$ORIGIN/../drivers/net/mlx5dv', install_rpath: '$ORIGIN',
     link_depends: version_map, version: '1.0.0', install: true)
-librove_static = static_library('rove', link_whole: lib_objects, install: true)
+# The hooks come first, so that the linker takes them and not mem/hooks/absent.c.
+librove_static = static_library('rove', link_whole: [hooks['static'], lib_objects], install: true)
 rove_dep = declare_dependency(link_with: librove, include_directories: public_includes)
 meson.override_dependency('rove', rove_dep, static: false)
 meson.override_dependency('rove', declare_dependency(link_with: librove_static,

@@ -10,13 +10,16 @@
 #include "diag/error.h"
 #include "host/underlay.h"
 #include "link/ethdev/guest.h"
+#include "mem/watch.h"
 #include "os/dpdk_log.h"
 #include "os/eal.h"
 #include "os/tsc.h"
 #include "worker/ports.h"
 
 #define SLOT_TRIES 16
-#define KNOWN_FLAGS (ROVE_DEVICE_ADAPTER_CLOCK | ROVE_DEVICE_NO_EAL | ROVE_DEVICE_OWN_TELEMETRY)
+#define KNOWN_FLAGS                                                                   \
+	(ROVE_DEVICE_ADAPTER_CLOCK | ROVE_DEVICE_NO_EAL | ROVE_DEVICE_OWN_TELEMETRY | \
+	 ROVE_DEVICE_WATCH_UNMAPPING)
 
 static unsigned int
 receive_nothing(struct rv_link *link __rte_unused, struct rv_frame *frames __rte_unused)
@@ -205,6 +208,8 @@ create(struct plan *plan, bool hugepages, struct rove_device **result)
 	}
 	if (plan->attr != NULL)
 		rv_telemetry_add(device, plan->attr->flags & ROVE_DEVICE_OWN_TELEMETRY);
+	if (plan->attr != NULL && (plan->attr->flags & ROVE_DEVICE_WATCH_UNMAPPING))
+		rv_watch_start();
 	*result = rv_handle_of(device->workers[0]);
 	return 0;
 }

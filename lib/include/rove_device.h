@@ -25,6 +25,12 @@ enum rove_device_flags {
 	 * ends.
 	 */
 	ROVE_DEVICE_OWN_TELEMETRY = 1 << 2,
+	/**
+	 * Start a thread that revokes registered pages when they are unmapped by a call that
+	 * bypasses glibc, as those of Go's package syscall do. It sleeps otherwise, and lasts until
+	 * the process ends. Where the system forbids userfaultfd, the flag does nothing.
+	 */
+	ROVE_DEVICE_WATCH_UNMAPPING = 1 << 3,
 };
 
 struct rove_device_attr {

@@ -20,6 +20,7 @@ _Thread_local struct rv_accessor rv_accessor;
 static mtx_t lock;
 static pthread_key_t exit_key;
 static struct rv_accessor *first;
+static atomic_bool paused;
 
 /* The child has none of its parent's other threads. */
 static void
@@ -27,6 +28,7 @@ forget_all(void)
 {
 	mtx_init(&lock, mtx_plain);
 	first = NULL;
+	paused = false;
 	rv_accessor.ready = rv_accessor.listed = false;
 }
 
@@ -51,6 +53,27 @@ follow_threads(void)
 	pthread_atfork(NULL, NULL, forget_all);
 }
 
+/* Not nanosleep(), at which the thread could be cancelled with a lock held. */
+static void
+nap(void)
+{
+	syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+}
+
+/* A call within another goes on, since the pause waits for the outer one. */
+static void
+sit_out_pause(void)
+{
+	for (rv_accessor.ready = true; paused; rv_accessor.ready = true) {
+		rv_accessor.ready = false;
+		if ((rv_accessor.sequence & RV_ACCESSOR_DEPTH) > 1)
+			return;
+		rv_accessor_leave();
+		nap();
+		rv_accessor_count_call();
+	}
+}
+
 /* A fault in a thread that blocks its signal would end the process. */
 void
 rv_accessor_prepare(void)
@@ -68,7 +91,7 @@ rv_accessor_prepare(void)
 		rv_hook_unlock(&lock);
 		rv_accessor.listed = true;
 	}
-	rv_accessor.ready = true;
+	sit_out_pause();
 }
 
 static void
@@ -79,8 +102,7 @@ wait_for(const struct rv_accessor *accessor)
 	for (int naps = 0; naps < MAX_NAPS; naps++) {
 		if ((now & RV_ACCESSOR_DEPTH) == 0 || (now ^ seen) > RV_ACCESSOR_DEPTH)
 			return;
-		/* Not nanosleep(), at which the thread could be cancelled with the lock held. */
-		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+		nap();
 		now = __atomic_load_n(&accessor->sequence, __ATOMIC_ACQUIRE);
 	}
 }
@@ -96,4 +118,21 @@ rv_accessors_wait(void)
 		if (accessor != &rv_accessor)
 			wait_for(accessor);
 	rv_hook_unlock(&lock);
+}
+
+void
+rv_accessors_pause(void)
+{
+	paused = true;
+	rv_hook_lock(&lock);
+	for (struct rv_accessor *accessor = first; accessor != NULL; accessor = accessor->next)
+		accessor->ready = false;
+	rv_hook_unlock(&lock);
+	rv_accessors_wait();
+}
+
+void
+rv_accessors_resume(void)
+{
+	paused = false;
 }

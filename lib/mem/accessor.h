@@ -16,7 +16,8 @@
 struct rv_accessor {
 	/* The low bits count the calls under way, and the others those that have ended. */
 	uint32_t sequence;
-	volatile bool ready; /* the thread is listed, and does not block SIGSEGV or SIGBUS */
+	/* The thread is listed, does not block SIGSEGV or SIGBUS, and need not wait for a pause. */
+	atomic_bool ready;
 	bool listed;
 	struct rv_accessor *next;
 };
@@ -28,15 +29,24 @@ __attribute__((cold)) void rv_accessor_prepare(void);
 
 /* Waits for other threads' calls in progress. Later calls see all this thread's stores. */
 void rv_accessors_wait(void);
+/* As rv_accessors_wait(), and later calls wait for rv_accessors_resume(). For one thread only. */
+void rv_accessors_pause(void);
+void rv_accessors_resume(void);
 
 /* The waiter's membarrier() stands in for a fence here. */
 static inline void
-rv_accessor_enter(void)
+rv_accessor_count_call(void)
 {
-	if (__builtin_expect(!rv_accessor.ready, 0))
-		rv_accessor_prepare();
 	__atomic_store_n(&rv_accessor.sequence, rv_accessor.sequence + 1, __ATOMIC_RELAXED);
 	atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline void
+rv_accessor_enter(void)
+{
+	rv_accessor_count_call();
+	if (__builtin_expect(!atomic_load_explicit(&rv_accessor.ready, memory_order_relaxed), 0))
+		rv_accessor_prepare();
 }
 
 static inline void

@@ -15,6 +15,7 @@
 #include "mem/accessor.h"
 #include "mem/hooks/lock.h"
 #include "mem/region.h"
+#include "mem/watch.h"
 
 #define WORD_BITS 64
 
@@ -260,6 +261,7 @@ rv_mapping_track(struct rv_mapping *mapping, struct rv_mkey *mkey)
 
 	if (mapping == NULL)
 		return;
+	rv_watch_add(mkey->base, mkey->length);
 	lock_tree();
 	mapping->mkey = mkey;
 	mapping->serial = ++rv_mapping_serial;

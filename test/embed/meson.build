@@ -7,6 +7,10 @@ foreach name : ['guest', 'mbufs', 'nodes', 'reorder_mbufs', 'shortage', 'unmappi
     test(name, program, suite: 'embed', kwargs: tap)
 endforeach
 
+test('unmapping-static', executable('unmapping-static', 'unmapping.c', 'pair.c',
+        '../support/objects.c', include_directories: public_includes, link_with: librove_static,
+        dependencies: [lib_deps, runner]), suite: 'embed', kwargs: tap)
+
 foreach name : ['channels', 'channel_wire', 'plain_channels']
     program = executable(name, name + '.c', 'ends.c', 'raw_peer.c', link_with: pair,
         dependencies: [rove_dep, dpdk, runner, objects])

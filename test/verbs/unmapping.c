@@ -3,11 +3,14 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
@@ -229,6 +232,83 @@ UNMAP_TEST(mremap_keeps_the_pages_that_stay_and_no_others)
 	map_again((uintptr_t)memory + 3 * PAGE);
 	assert_ptr_not_equal(mremap(memory, 2 * PAGE, 2 * SIZE, MREMAP_MAYMOVE), memory);
 	expect_revoked(key, (uintptr_t)memory);
+}
+
+/* Skips the test where the system forbids userfaultfd, or cannot write-protect with it. */
+static int
+open_userfaultfd(void)
+{
+	struct uffdio_api api = {.api = UFFD_API};
+	int fd = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
+
+	if (fd < 0 || ioctl(fd, UFFDIO_API, &api) != 0 ||
+	    !(api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
+		skip();
+	return fd;
+}
+
+UNMAP_TEST(a_mapping_that_inline_system_calls_put_in_a_regions_place_is_out_of_reach)
+{
+	uint8_t *memory;
+	uint32_t key;
+
+	close(open_userfaultfd());
+	key = key_for(memory = map(SIZE), SIZE);
+	assert_int_equal(UNHOOKED(munmap)(memory, PAGE), 0);
+	expect_revoked(key, (uintptr_t)memory);
+	UNHOOKED(mmap)(memory + PAGE, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0);
+	expect_out_of_reach(key, (uintptr_t)memory + PAGE);
+	expect_reachable(key, memory + 2 * PAGE);
+}
+
+UNMAP_TEST(a_new_region_at_the_same_address_is_watched_and_keeps_its_pages)
+{
+	uint8_t *memory = map(PAGE);
+
+	close(open_userfaultfd());
+	for (int round = 0; round < 20; round++) {
+		uint32_t key = key_for(memory, PAGE);
+
+		expect_reachable(key, memory);
+		UNHOOKED(mmap)(memory, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0);
+		expect_reachable(key_for(memory, PAGE), memory);
+		expect_out_of_reach(key, (uintptr_t)memory);
+	}
+}
+
+UNMAP_TEST(an_inline_system_call_can_move_a_mapping_of_which_a_part_is_registered)
+{
+	uint8_t *memory, *place;
+	uint32_t key;
+
+	close(open_userfaultfd());
+	place = map(2 * SIZE);
+	memory = map(2 * SIZE);
+	key = key_for(memory + PAGE, PAGE);
+	assert_ptr_equal(mremap(memory, 2 * SIZE, SIZE, 0), memory);
+	assert_ptr_equal(
+		UNHOOKED(mremap)(memory, SIZE, 2 * SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, place),
+		place);
+	expect_revoked(key, (uintptr_t)memory + PAGE);
+}
+
+UNMAP_TEST(the_program_can_give_registered_memory_to_its_own_userfaultfd)
+{
+	int fd = open_userfaultfd();
+	uint8_t *memory = map(SIZE);
+	uint32_t key = key_for(memory, SIZE);
+	struct uffdio_register request = {{(uintptr_t)memory, PAGE},
+					  .mode = UFFDIO_REGISTER_MODE_MISSING};
+
+	assert_int_equal(ioctl(fd, UFFDIO_REGISTER, &request), 0);
+	request.range.start += PAGE;
+	assert_int_equal(syscall(SYS_ioctl, fd, UFFDIO_REGISTER, &request), 0);
+	expect_reachable(key_for(memory, SIZE), memory);
+	munmap(memory, PAGE);
+	expect_revoked(key, (uintptr_t)memory);
+	UNHOOKED(munmap)(memory + 2 * PAGE, PAGE);
+	expect_revoked(key, (uintptr_t)memory + 2 * PAGE);
+	close(fd);
 }
 
 UNMAP_TEST(a_detached_segment_is_revoked)

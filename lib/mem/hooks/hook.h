@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Interposes a function of the shared library in front of glibc's.
+ * Interposes a function of the library in front of glibc's.
  *
- * A hook has glibc's symbol version, but not as its default. Calls to glibc then reach it, while
- * the linker and dlsym() pass it over. That matters to UCX and libfabric, which look munmap() up to
- * patch its code, and must find glibc's own to see what free() unmaps.
+ * In the shared library, a hook has glibc's symbol version, but not as its default. Calls to glibc
+ * then reach it, while the linker and dlsym() pass it over. That matters to UCX and libfabric,
+ * which look munmap() up to patch its code, and must find glibc's own to see what free() unmaps.
  */
 #ifndef RV_MEM_HOOKS_HOOK_H
 #define RV_MEM_HOOKS_HOOK_H
@@ -12,8 +12,13 @@
 #include <dlfcn.h>
 #include <stddef.h>
 
+#ifdef RV_GLIBC_FIRST
 /* Makes hook_NAME() the symbol at a version. lib/version.map.in must list it there. */
 #define RV_HOOK_AT(name, version) __asm__(".symver hook_" #name ", " #name "@" version)
+#else
+/* A program's own symbol serves every version. It is weak, since the program may define it too. */
+#define RV_HOOK_AT(name, version) __asm__(".weak " #name "\n.set " #name ", hook_" #name)
+#endif
 
 /*
  * Declares hook_NAME(), and next_NAME(), which finds the function that it hides. A constructor

@@ -3,11 +3,7 @@
  * Revokes the pages that the program unmaps: before the call, where its arguments identify them,
  * and otherwise right after it. A new mapping revokes its pages too, in case the old one went
  * unseen. No lock is held across a call, since other libraries hook these too, with locks of
- * theirs.
- *
- * userfaultfd would report an unmapping only once another thread could have reused the address. It
- * also needs a thread, is forbidden in most containers, and allows each mapping one watcher, which
- * libfabric wants to be.
+ * theirs. What no hook sees is left to mem/watch.h.
  */
 
 /* Each function must keep its own name here, and not become its 64-bit variant. */
@@ -16,15 +12,21 @@
 
 #include <errno.h>
 #include <gnu/lib-names.h>
+#include <linux/userfaultfd.h>
+#include <signal.h>
 #include <stdarg.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "mem/hooks/coverage.h"
 #include "mem/hooks/hook.h"
 #include "mem/hooks/redirect.h"
 #include "mem/mapping.h"
+#include "mem/watch.h"
 
 /* The end of the heap, which sbrk(0) would return. */
 extern char *heap_end __asm__("__curbrk");
@@ -37,9 +39,14 @@ RV_HOOK(shmat);
 RV_HOOK(shmdt);
 RV_HOOK(brk);
 RV_HOOK(sbrk);
+RV_HOOK(ioctl);
 RV_HOOK(syscall);
 RV_HOOK(dlclose);
 RV_HOOK_AT(dlclose, "GLIBC_2.34");
+
+/* This takes the hooks on signals along into a program that links the static library. */
+__attribute__((visibility("default"))) __typeof__(sigaction) hook_sigaction;
+static __typeof__(sigaction) *const signal_hooks __attribute__((used)) = hook_sigaction;
 
 static uintptr_t
 page_up(uintptr_t addr)
@@ -51,8 +58,10 @@ page_up(uintptr_t addr)
 static void
 revoke_pages(const void *addr, size_t len)
 {
-	if (rv_mapping_serial != 0 && (uintptr_t)addr % getpagesize() == 0)
-		rv_mappings_revoke((uintptr_t)addr, len);
+	if (rv_mapping_serial == 0 || (uintptr_t)addr % getpagesize() != 0)
+		return;
+	rv_watch_release((uintptr_t)addr, len);
+	rv_mappings_revoke((uintptr_t)addr, len);
 }
 
 static void
@@ -103,22 +112,31 @@ mremap_by_syscall(void *old, size_t old_len, size_t len, int flags, ...)
 	return (void *)next_syscall()(SYS_mremap, old, old_len, len, (long)flags, to);
 }
 
+/* The kernel refuses a range of which only a part is watched. */
+static bool
+resize_in_place(__typeof__(mremap) *next, char *old, size_t had, size_t wanted)
+{
+	bool watched = rv_watch_release((uintptr_t)old, had), resized;
+
+	if (wanted < had)
+		revoke_pages(old + wanted, had - wanted);
+	resized = next(old, had, wanted, 0, NULL) != MAP_FAILED;
+	if (resized && wanted > had)
+		revoke_pages(old + had, wanted - had);
+	if (watched)
+		rv_watch_add((uintptr_t)old, had < wanted ? had : wanted);
+	return resized;
+}
+
 /* Pages that stay in place keep their keys, so try to resize in place before moving. */
 static void *
 remap(__typeof__(mremap) *next, char *old, size_t old_len, size_t len, int flags, void *to)
 {
-	size_t had = page_up(old_len), wanted = page_up(len);
-
 	if (rv_mapping_serial == 0 || len == 0)
 		return next(old, old_len, len, flags, to);
 	if (!(flags & ~MREMAP_MAYMOVE) && old_len > 0) {
-		if (wanted < had)
-			revoke_pages(old + wanted, had - wanted);
-		if (next(old, old_len, len, 0, NULL) != MAP_FAILED) {
-			if (wanted > had)
-				revoke_pages(old + had, wanted - had);
+		if (resize_in_place(next, old, page_up(old_len), page_up(len)))
 			return old;
-		}
 		if (flags == 0 || errno != ENOMEM)
 			return MAP_FAILED;
 	}
@@ -210,8 +228,32 @@ hook_sbrk(intptr_t increment)
 	char *before = heap_end;
 	void *ret = next_sbrk()(increment);
 
-	after_brk(before);
+	if (increment != 0)
+		after_brk(before);
 	return ret;
+}
+
+/* A mapping has one userfaultfd, and the program's own comes first. */
+static bool
+yield_range(unsigned int request, const struct uffdio_range *range)
+{
+	return request == (unsigned int)UFFDIO_REGISTER && errno == EBUSY &&
+	       rv_watch_release(range->start, range->len);
+}
+
+int
+hook_ioctl(int fd, unsigned long request, ...)
+{
+	void *argument;
+	va_list list;
+	int ret;
+
+	va_start(list, request);
+	argument = va_arg(list, void *);
+	va_end(list);
+	ret = next_ioctl()(fd, request, argument);
+	return ret < 0 && yield_range(request, argument) ? next_ioctl()(fd, request, argument) :
+							   ret;
 }
 
 /* Allocators and memory hooks call the kernel this way, to keep out of each other's hooks. */
@@ -240,6 +282,8 @@ hook_syscall(long number, ...)
 		after_mmap((void *)ret, segment_size((int)arg[0]));
 	else if (number == SYS_shmdt)
 		rv_mappings_revoke_unmapped(arg[0]);
+	else if (number == SYS_ioctl && ret < 0 && yield_range(arg[1], (void *)arg[2]))
+		ret = next_syscall()(number, arg[0], arg[1], arg[2]);
 	return ret;
 }
 
@@ -251,6 +295,7 @@ static __typeof__(mmap) *glibc_mmap;
 static __typeof__(munmap) *glibc_munmap;
 static __typeof__(mremap) *glibc_mremap;
 static __typeof__(sbrk) *glibc_sbrk;
+static bool redirected;
 
 static void *
 inner_mmap(void *addr, size_t len, int rights, int flags, int fd, off_t offset)
@@ -287,11 +332,17 @@ hook_inner_calls(void)
 {
 	void *glibc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
 
-	rv_redirect_calls((const struct rv_redirect[]){
+	redirected = rv_redirect_calls((const struct rv_redirect[]){
 		{glibc_mmap = dlsym(glibc, "mmap"), inner_mmap},
 		{glibc_munmap = dlsym(glibc, "munmap"), inner_munmap},
 		{glibc_mremap = dlsym(glibc, "mremap"), inner_mremap},
 		{glibc_sbrk = dlsym(glibc, "sbrk"), inner_sbrk},
 		{0},
 	});
+}
+
+bool
+rv_hooks_cover(uintptr_t addr, size_t len)
+{
+	return redirected && addr >= getauxval(AT_PHDR) && addr + len <= (uintptr_t)heap_end;
 }

@@ -8,14 +8,16 @@
 #ifndef RV_MEM_HOOKS_REDIRECT_H
 #define RV_MEM_HOOKS_REDIRECT_H
 
+#include <stdbool.h>
+
 struct rv_redirect {
 	const void *from, *to;
 };
 
 /*
- * The list ends with an empty entry, and all its `from` functions are in one library. A call stays
- * as it is if `to` is beyond its reach, or if the system lets no code be changed.
+ * The list ends with an empty entry, and all its `from` functions are in one library. Returns
+ * whether every call was redirected. None is if the system lets no code be changed.
  */
-void rv_redirect_calls(const struct rv_redirect *list);
+bool rv_redirect_calls(const struct rv_redirect *list);
 
 #endif

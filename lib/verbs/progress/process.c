@@ -122,7 +122,7 @@ open_device(struct rove_device **device)
 	struct rove_device_attr attr = {sizeof(attr), .eal_args = secure_getenv(VB_EAL_VARIABLE)};
 	int ret = -ENOTSUP;
 
-	attr.flags = ROVE_DEVICE_NO_EAL | ROVE_DEVICE_OWN_TELEMETRY;
+	attr.flags = ROVE_DEVICE_NO_EAL | ROVE_DEVICE_OWN_TELEMETRY | ROVE_DEVICE_WATCH_UNMAPPING;
 	if (attr.eal_args == NULL || parent_had_eal)
 		ret = open_with_hidden_threads(&attr, device);
 	if (ret != -ENOTSUP)
@@ -131,7 +131,7 @@ open_device(struct rove_device **device)
 		vb_notice("a child cannot open a DPDK port after its parent has: exec first");
 		return EBUSY;
 	}
-	attr.flags = 0;
+	attr.flags = ROVE_DEVICE_WATCH_UNMAPPING;
 	return vb_check_and_report(open_with_hidden_threads(&attr, device));
 }
 

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the rest of the library asks of the hooks. That also links them into a static program. */
+#ifndef RV_MEM_HOOKS_COVERAGE_H
+#define RV_MEM_HOOKS_COVERAGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Whether only glibc unmaps these bytes, through the hooks. That holds for the program's image and
+ * its heap, where a watch would make a separate mapping of each step by which the heap grows.
+ */
+bool rv_hooks_cover(uintptr_t addr, size_t len);
+
+#endif

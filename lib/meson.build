@@ -233,7 +233,7 @@ version_map = configure_file(input: 'version.map.in', output: 'version.map',
 hooks = {}
 foreach kind, args : {'shared': '-DRV_GLIBC_FIRST="@0@"'.format(glibc_first), 'static': []}
     hooks += {kind: static_library(kind + '_hooks',
-        'mem/hooks/memory.c', 'mem/hooks/redirect.c', 'mem/hooks/signals.c',
+        'mem/hooks/memory.c', 'mem/hooks/rebind.c', 'mem/hooks/redirect.c', 'mem/hooks/signals.c',
         c_args: [lib_args, args, '-fno-sanitize=all'],
         include_directories: lib_includes, gnu_symbol_visibility: 'hidden', pic: true,
         override_options: ['b_lto=false'])}

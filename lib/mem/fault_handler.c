@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "diag/error.h"
+#include "mem/hooks/coverage.h"
 
 _Thread_local struct rv_fault rv_fault;
 
@@ -155,6 +156,7 @@ install(int number)
 int
 rv_fault_handler_install(void)
 {
+	rv_hooks_bind();
 	if (!install(SIGSEGV) || !install(SIGBUS))
 		return rv_fail_errno("cannot install the fault handler");
 	owner = getpid();

@@ -5,6 +5,11 @@ foreach name : ['guest', 'mbufs', 'nodes', 'reorder_mbufs', 'shortage', 'unmappi
     program = executable(name, name + '.c', link_with: pair,
         dependencies: [rove_dep, dpdk, net_ring, threads, runner, objects])
     test(name, program, suite: 'embed', kwargs: tap)
+    # With glibc first, the library is where dlopen() would put it. ASan must be first itself.
+    if name == 'unmapping' and not sanitized
+        test('unmapping-late', find_program('env'), args: ['LD_PRELOAD=libc.so.6', program],
+            suite: 'embed', kwargs: tap)
+    endif
 endforeach
 
 test('unmapping-static', executable('unmapping-static', 'unmapping.c', 'pair.c',

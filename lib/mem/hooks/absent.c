@@ -8,3 +8,8 @@ rv_hooks_cover(uintptr_t addr __attribute__((unused)), size_t len __attribute__(
 {
 	return false;
 }
+
+__attribute__((weak)) void
+rv_hooks_bind(void)
+{
+}

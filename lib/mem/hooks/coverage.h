@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Makes sure that the calls of every library that is loaded by now reach the hooks. */
+void rv_hooks_bind(void);
+
 /*
  * Whether only glibc unmaps these bytes, through the hooks. That holds for the program's image and
  * its heap, where a watch would make a separate mapping of each step by which the heap grows.

@@ -12,6 +12,13 @@
 #include <dlfcn.h>
 #include <stddef.h>
 
+/* The section rove_hooks has one for each hook. */
+struct rv_hook {
+	const char *name;
+	void *function;
+	void *_Atomic *next;
+};
+
 #ifdef RV_GLIBC_FIRST
 /* Makes hook_NAME() the symbol at a version. lib/version.map.in must list it there. */
 #define RV_HOOK_AT(name, version) __asm__(".symver hook_" #name ", " #name "@" version)
@@ -25,19 +32,22 @@
  * looks that up, since dlsym() is not safe in a signal handler, but other constructors may come
  * first.
  */
-#define RV_HOOK(name)                                                        \
-	__attribute__((visibility("default"))) __typeof__(name) hook_##name; \
-	static void *_Atomic found_##name;                                   \
-	static __typeof__(name) *next_##name(void)                           \
-	{                                                                    \
-		if (__builtin_expect(found_##name == NULL, 0))               \
-			found_##name = rv_hook_find_next(#name);             \
-		return (__typeof__(name) *)found_##name;                     \
-	}                                                                    \
-	static __attribute__((constructor)) void find_next_##name(void)      \
-	{                                                                    \
-		next_##name();                                               \
-	}                                                                    \
+#define RV_HOOK(name)                                                                             \
+	__attribute__((visibility("default"))) __typeof__(name) hook_##name;                      \
+	static void *_Atomic found_##name;                                                        \
+	static const struct rv_hook entry_##name                                                  \
+		__attribute__((used, retain, section("rove_hooks"), aligned(sizeof(void *)))) = { \
+			#name, hook_##name, &found_##name};                                       \
+	static __typeof__(name) *next_##name(void)                                                \
+	{                                                                                         \
+		if (__builtin_expect(found_##name == NULL, 0))                                    \
+			found_##name = rv_hook_find_next(#name);                                  \
+		return (__typeof__(name) *)found_##name;                                          \
+	}                                                                                         \
+	static __attribute__((constructor)) void find_next_##name(void)                           \
+	{                                                                                         \
+		next_##name();                                                                    \
+	}                                                                                         \
 	RV_HOOK_AT(name, RV_GLIBC_FIRST)
 
 /* Nothing is next if this library was loaded after glibc. */

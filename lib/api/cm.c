@@ -113,7 +113,9 @@ set_context(struct rove_cm_id *id, void *context)
 void
 rove_cm_set_context(struct rove_cm_id *id, void *context)
 {
-	set_context(id, context);
+	/* A worker that has stopped polling raises no event meanwhile. */
+	if (set_context(id, context) < 0)
+		id->base.events.context = context;
 }
 
 static int
@@ -174,7 +176,7 @@ read_param(const struct rove_cm_id *id, const struct rove_cm_param *theirs, enum
 		return ret;
 	if (id->qp != NULL) {
 		param->qp_num = id->qp->base.num;
-		param->srq = id->qp->base.srq != NULL || id->base.qp_type == ROVE_QPT_XRC_RECV;
+		param->srq = id->qp->base.srq != NULL;
 	}
 	if (type != RV_CM_SIDR_REQ && !rv_cm_takes_qpn(&id->base, param->qp_num))
 		return rv_fail(EINVAL, "the ID has no QP: attach one, or give its qp_num");

@@ -48,12 +48,16 @@ update_worker(struct rv_worker *worker, const struct in6_addr *announced)
 	return 0;
 }
 
-/* The last worker announces a new address, since all can receive for it by then. */
+/*
+ * The last worker announces a new address, since all can receive for it by then. One that has
+ * stopped polling reads the table when it next looks for changes.
+ */
 static void
 update_workers(const struct rv_device *device, const struct in6_addr *added)
 {
 	for (uint32_t i = device->worker_count; i-- > 0;)
-		update_worker(device->workers[i], i == 0 ? added : NULL);
+		if (update_worker(device->workers[i], i == 0 ? added : NULL) < 0)
+			device->workers[i]->host.monitor.gids_stale = true;
 }
 
 static int

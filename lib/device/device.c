@@ -28,14 +28,16 @@ reclaim_all(void *worker)
 	return 0;
 }
 
-static void
+static int
 await_workers(struct rv_keys *keys, bool reclaim)
 {
 	const struct rv_device *device = container_of(keys, struct rv_device, keys);
+	int ret = 0;
 
-	for (uint32_t i = 0; i < device->worker_count; i++)
-		rv_worker_call(device->workers[i], reclaim ? reclaim_all : do_nothing,
-			       device->workers[i]);
+	for (uint32_t i = 0; ret == 0 && i < device->worker_count; i++)
+		ret = rv_worker_call(device->workers[i], reclaim ? reclaim_all : do_nothing,
+				     device->workers[i]);
+	return ret;
 }
 
 int

@@ -236,6 +236,8 @@ check_for_changes(struct rv_timer *timer)
 	}
 	if (rv_port_interface(host)->resolution == RV_RESOLVE_KERNEL)
 		follow_interface(host, &news);
+	if (atomic_exchange(&monitor->gids_stale, false))
+		rv_monitor_read_gids(host);
 	follow_port(host, &news);
 	if (monitor->count_wanted) {
 		if (link->count != NULL && !monitor->port.removed)

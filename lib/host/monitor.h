@@ -39,6 +39,7 @@ struct rv_monitor {
 
 	/* Set by another thread, and cleared once the port's own counters have been read. */
 	atomic_bool count_wanted;
+	atomic_bool gids_stale; /* another thread has changed the GID table, and could not say so */
 	bool running;
 	bool addresses_stale, news_lost;
 	char netdev[IF_NAMESIZE]; /* gives the port's state if the link cannot; or empty */

@@ -32,7 +32,7 @@ int rove_device_add_worker(struct rove_device *device, struct rove_device **work
 /**
  * Makes the calling thread the one that runs a worker. It must then go on calling rove_poll(), or
  * sleep only after rove_device_arm(), since other threads' control calls wait for its polls.
- * A thread may run several workers.
+ * A call that has waited for 10 s fails with -ETIMEDOUT. A thread may run several workers.
  *
  * Threads: any.
  * @return 0; -EBUSY if a thread runs it already; -EINVAL for a device without `workers`.
@@ -40,7 +40,8 @@ int rove_device_add_worker(struct rove_device *device, struct rove_device **work
 int rove_worker_enter(struct rove_device *worker);
 
 /**
- * Stops running the worker. Call it before the thread ends. @return 0; -EPERM from another thread.
+ * Stops running the worker. A thread that ends leaves its workers.
+ * @return 0; -EPERM from another thread.
  * Threads: worker.
  */
 int rove_worker_leave(struct rove_device *worker);

@@ -176,6 +176,7 @@ retire(struct rove_mr *mr)
 {
 	struct rv_keys *keys = mr->mkey.pd->keys;
 	uint32_t windows;
+	int ret;
 
 	pthread_mutex_lock(&keys->lock);
 	windows = mr->windows;
@@ -183,9 +184,12 @@ retire(struct rove_mr *mr)
 	pthread_mutex_unlock(&keys->lock);
 	if (windows > 0)
 		return rv_fail(EBUSY, "the region still has %u windows bound to it", windows);
-	keys->await_workers(keys, mr->dma_base != 0);
-	unpin(mr);
-	return 0;
+	ret = keys->await_workers(keys, mr->dma_base != 0);
+	if (ret == 0)
+		unpin(mr);
+	else
+		rv_mkey_show(&mr->mkey, true);
+	return ret;
 }
 
 int

@@ -35,9 +35,10 @@ struct rv_keys {
 	const struct rv_dma *dma; /* NULL if the port has none */
 	/*
 	 * Waits until each worker has been between two poll iterations. Afterwards none uses a key
-	 * that was hidden before. With `reclaim`, neither does the port.
+	 * that was hidden before. With `reclaim`, neither does the port. It fails if a worker has
+	 * stopped polling.
 	 */
-	void (*await_workers)(struct rv_keys *keys, bool reclaim);
+	int (*await_workers)(struct rv_keys *keys, bool reclaim);
 };
 
 struct rove_pd {

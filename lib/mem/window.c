@@ -53,12 +53,17 @@ rove_mw_destroy(struct rove_mw *mw)
 {
 	RV_REQUIRE(mw, "the window");
 	struct rv_keys *keys = mw->mkey.pd->keys;
+	int ret;
 
+	rv_mkey_show(&mw->mkey, false);
+	ret = keys->await_workers(keys, false);
+	if (ret < 0) {
+		rv_mkey_show(&mw->mkey, true);
+		return ret;
+	}
 	pthread_mutex_lock(&keys->lock);
 	unbind(mw);
-	rv_mkey_show(&mw->mkey, false);
 	pthread_mutex_unlock(&keys->lock);
-	keys->await_workers(keys, false);
 	rv_mkey_withdraw(&mw->mkey, &keys->windows);
 	rv_free(mw);
 	return 0;

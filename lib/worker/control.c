@@ -5,6 +5,7 @@
  */
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -17,6 +18,10 @@
 /* A polling worker answers within this many spins. Any other may need our CPU. */
 #define SPINS_BEFORE_SLEEPING 200
 #define SLEEP_US 10
+/* A call fails if the worker does not take it within this time. */
+#define TIMEOUT_S 10
+/* A longer sleep counts only for this much, since the whole process may have been stopped. */
+#define LONGEST_SLEEP_MS 100
 
 struct rv_call {
 	int (*function)(void *argument);
@@ -27,12 +32,15 @@ struct rv_call {
 };
 
 _Thread_local struct rv_thread rv_this_thread;
+static pthread_key_t exit_key;
 
 void
 rv_owner_run_call(struct rv_owner *owner)
 {
 	struct rv_call *call = atomic_exchange(&owner->call, NULL);
 
+	if (call == NULL)
+		return; /* it was withdrawn */
 	container_of(owner, struct rv_worker, owner)->ctx.counters[RV_CONTROL_CALLS]++;
 	owner->serving++;
 	call->result = call->function(call->argument);
@@ -74,6 +82,26 @@ release(struct rv_owner *owner)
 	atomic_store_explicit(&owner->holder, NULL, memory_order_release);
 }
 
+static void
+leave(struct rv_owner *owner)
+{
+	release(owner);
+	atomic_store(&owner->runner, NULL);
+}
+
+static void
+leave_all(void *unused __rte_unused)
+{
+	while (!LIST_EMPTY(&rv_this_thread.owned))
+		leave(LIST_FIRST(&rv_this_thread.owned));
+}
+
+static __attribute__((constructor)) void
+follow_threads(void)
+{
+	pthread_key_create(&exit_key, leave_all);
+}
+
 static bool
 try_to_post(struct rv_owner *owner, struct rv_call *call)
 {
@@ -83,13 +111,32 @@ try_to_post(struct rv_owner *owner, struct rv_call *call)
 	return true;
 }
 
-static __rte_noinline int
-call_and_wait(struct rv_owner *owner, struct rv_call *call)
+/* Returns false if the worker has taken the call, which must then be waited for. */
+static bool
+try_to_withdraw(struct rv_owner *owner, struct rv_call *call)
 {
+	return atomic_compare_exchange_strong(&owner->call, &call, NULL);
+}
+
+static __rte_noinline int
+call_and_wait(struct rv_worker *worker, struct rv_call *call)
+{
+	const uint64_t hz = worker->ctx.hz;
+	struct rv_owner *owner = &worker->owner;
+	uint64_t waited = 0, then = rte_rdtsc();
 	unsigned int spins = 0;
 	bool posted = false;
 
 	while (!atomic_load_explicit(&call->done, memory_order_acquire)) {
+		uint64_t now = rte_rdtsc();
+
+		waited += RTE_MIN(now - then, hz * LONGEST_SLEEP_MS / MS_PER_S);
+		then = now;
+		if (waited > TIMEOUT_S * hz && (!posted || try_to_withdraw(owner, call)))
+			return rv_fail(
+				ETIMEDOUT,
+				"worker %u of %s has not polled for %d s: its thread must call rove_worker_leave() before it blocks",
+				worker->index, worker->host.name, TIMEOUT_S);
 		posted = posted || try_to_post(owner, call);
 		if (atomic_load(&owner->runner) == NULL && try_acquire(owner)) {
 			rv_owner_poll(owner);
@@ -108,7 +155,7 @@ rv_worker_call(struct rv_worker *worker, int (*function)(void *argument), void *
 {
 	if (!rv_needs_control_call(&worker->owner))
 		return function(argument);
-	return call_and_wait(&worker->owner, &(struct rv_call){function, argument, .done = false});
+	return call_and_wait(worker, &(struct rv_call){function, argument, .done = false});
 }
 
 int
@@ -142,6 +189,7 @@ rove_worker_enter(struct rove_device *handle)
 			       worker->host.name);
 	while (!try_acquire(owner))
 		back_off(&spins);
+	pthread_setspecific(exit_key, &rv_this_thread);
 	return 0;
 }
 
@@ -158,8 +206,7 @@ rove_worker_leave(struct rove_device *handle)
 			       worker->host.name);
 	if (owner->serving > 0)
 		return rv_fail(EBUSY, "a worker cannot be left from within rove_worker_call()");
-	release(owner);
-	atomic_store(&owner->runner, NULL);
+	leave(owner);
 	return 0;
 }
 

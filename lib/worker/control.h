@@ -33,7 +33,10 @@ extern _Thread_local struct rv_thread rv_this_thread __attribute__((tls_model("i
 int rv_owner_start(struct rv_owner *owner);
 void rv_owner_stop(struct rv_owner *owner);
 
-/* Runs a function on the thread that owns the worker. A failure brings its message back. */
+/*
+ * Runs a function on the thread that owns the worker. A failure brings its message back. If that
+ * thread has stopped polling, the function does not run, and the result is -ETIMEDOUT.
+ */
 int rv_worker_call(struct rv_worker *worker, int (*function)(void *argument), void *argument);
 __attribute__((cold)) void rv_owner_run_call(struct rv_owner *owner);
 

@@ -247,9 +247,10 @@ visit(unsigned int round)
 	free(region);
 }
 
-static void
+static int
 skip_workers(struct rv_keys *keys __rte_unused, bool reclaim __rte_unused)
 {
+	return 0;
 }
 
 static void

@@ -329,6 +329,40 @@ PAIR_TEST(deregistration_waits_for_every_worker_to_poll)
 	stop(&runner);
 }
 
+PAIR_TEST(a_call_to_a_worker_that_has_stopped_polling_fails_and_changes_nothing)
+{
+	struct runner runner = {.stalled = true};
+	int ret;
+
+	OPEN_BOTH(.workers = 2);
+	start(&runner);
+	ret = rove_mr_deregister(A->mr);
+	runner.stalled = false;
+	assert_int_equal(ret, -ETIMEDOUT);
+	assert_says(rove_last_error(), "has not polled");
+	stop(&runner);
+	exchange(B, 0, A, 1, 0, 64);
+}
+
+static void *
+enter_and_end(void *worker)
+{
+	return rove_worker_enter(worker) == 0 ? worker : NULL;
+}
+
+PAIR_TEST(a_thread_that_ends_leaves_its_worker)
+{
+	pthread_t thread;
+	void *entered;
+
+	OPEN(A, .workers = 2);
+	assert_int_equal(pthread_create(&thread, NULL, enter_and_end, A->workers[1]), 0);
+	pthread_join(thread, &entered);
+	assert_non_null(entered);
+	assert_ok(rove_worker_enter(A->workers[1]));
+	assert_ok(rove_worker_leave(A->workers[1]));
+}
+
 static int
 register_and_deregister(void *unused __rte_unused)
 {

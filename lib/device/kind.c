@@ -112,7 +112,7 @@ describe_xdp(struct rv_opening *opening)
 static int
 open_xdp(struct rv_opening *opening, const struct rv_link_attr *attr, struct rv_link **link)
 {
-	return rv_xdp_open(attr, &opening->interface, link);
+	return rv_xdp_open(attr, &opening->interface, opening->spec.tunnel.vni, link);
 }
 
 static int

@@ -111,7 +111,8 @@ int rv_loop_open(const struct rv_link_attr *attr, struct rv_link **link);
 bool rv_loop_is_half_open(void);
 int rv_udp_open(const struct rv_link_attr *attr, const struct rv_interface *interface,
 		enum rv_gso gso, struct rv_link **link);
-int rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interface,
+/* `vni` counts only if the interface carries a tunnel. */
+int rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interface, uint32_t vni,
 		struct rv_link **link);
 /* Without an address in `interface`, it fills that in from the adapter's kernel interface. */
 int rv_mlx5dv_open(const struct rv_link_attr *attr, const char *ibdev, bool own_clock,

@@ -1,5 +1,7 @@
 """rove pingpong and rove perf on mlx5dv:IBDEV, on the model."""
 
+import signal
+
 import pytest
 from harness.dissect import well_formed
 from harness.model import adapter
@@ -11,6 +13,16 @@ TESTS = [f"{operation}-{kind}" for operation in ("send", "write", "read", "atomi
 
 def fetched(report):
     return report["counters"]["tx_zero_copy_packets"]
+
+
+def test_an_adapter_has_one_process_at_a_time(model):
+    adapters = model()
+    first = adapters.serve(free_port(), "pingpong", "-d", adapter(0))
+    second = adapters.pingpong("-d", adapter(0), "-p", free_port())
+    assert "another Rove device has the adapter" in complaint(second, None)
+    first.signal(signal.SIGINT)
+    first.finish(None)
+    adapters.exchange()
 
 
 def test_a_short_payload_is_copied(model):

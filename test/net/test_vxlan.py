@@ -23,10 +23,22 @@ def test_nothing_leaves_bare(network, family):
     assert wrapped >= 1600 and bare == 0
 
 
-def test_af_xdp_takes_the_tunnels_port(network):
+@each_family
+def test_af_xdp_takes_the_tunnels_port(network, family):
     ends = make_end(network, "kernel", 1), make_end(network, "kernel", 2)
     ends[0].interface = "xdp:eth0"
-    exchange(*ends, "ipv4", **tunnel(ends, "ipv4"))
+    exchange(*ends, family, **tunnel(ends, family))
+
+
+@each_family
+def test_af_xdp_leaves_other_vnis_to_the_kernel(network, family):
+    near, far = network.host(1), network.host(2)
+    for host, number, other in (near, 1, 2), (far, 2, 1):
+        host.ip(f"link add vxlan up type vxlan id 43 remote {address(family, other)} "
+                "dstport 4789 dev eth0")
+        host.add_addresses("vxlan", number, INNER)
+    near.pingpong("-d", f"xdp:eth0,vxlan=42@{address(family, 2)}").wait_listening()
+    far.run("ping", "-c", 1, "-w", 30, address("ipv4", 1, INNER))
 
 
 @each_kind

@@ -8,7 +8,8 @@
 
 int
 rv_xdp_open(const struct rv_link_attr *attr __rte_unused,
-	    const struct rv_interface *interface __rte_unused, struct rv_link **link __rte_unused)
+	    const struct rv_interface *interface __rte_unused, uint32_t vni __rte_unused,
+	    struct rv_link **link __rte_unused)
 {
 	return rv_fail(
 		ENOTSUP,

@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include <bpf/bpf.h>
+#include <rte_vxlan.h>
 
 #include "diag/error.h"
+#include "net/vxlan.h"
 #include "os/close_on_fork.h"
 #include "wire/parse.h"
 
@@ -22,6 +24,9 @@ enum {
 
 #define IP_FIELD(type, field) (RTE_ETHER_HDR_LEN + offsetof(type, field))
 #define UDP_PORT(type) (RTE_ETHER_HDR_LEN + sizeof(type) + offsetof(struct rte_udp_hdr, dst_port))
+#define VNI(type)                                                        \
+	(RTE_ETHER_HDR_LEN + sizeof(type) + sizeof(struct rte_udp_hdr) + \
+	 offsetof(struct rte_vxlan_hdr, vx_vni))
 
 #define INSN(code, dst, src, offset, value) ((struct bpf_insn){code, dst, src, offset, value})
 #define LOAD(size, to, base, offset) INSN(BPF_LDX | BPF_MEM | BPF_##size, to, base, offset, 0)
@@ -41,19 +46,24 @@ enum {
 		INSN(BPF_JMP | BPF_JLE | BPF_X, VALUE, END, 2, 0), PASS
 
 static int
-load(int sockets, const uint8_t *mac, rte_be16_t port)
+load(const struct rv_xdp_program *program, const uint8_t *mac)
 {
+	rte_be16_t port = htobe16(program->udp_port);
+	/* Without a tunnel, these bytes are in the BTH, and none is compared. */
+	rte_be32_t vni_mask =
+		program->udp_port != RV_ROCE_UDP_PORT ? htobe32((uint32_t)RV_MAX_VNI << 8) : 0;
+	rte_be32_t vni = htobe32(program->vni << 8) & vni_mask;
 	const struct bpf_insn code[] = {
 		LOAD(W, FRAME, CONTEXT, offsetof(struct xdp_md, data)),
 		LOAD(W, END, CONTEXT, offsetof(struct xdp_md, data_end)),
-		REQUIRE_BYTES(UDP_PORT(struct rte_ipv4_hdr) + sizeof(port)),
+		REQUIRE_BYTES(VNI(struct rte_ipv4_hdr) + sizeof(vni)),
 		LOAD(B, VALUE, FRAME, 0),
 		SKIP(2 * REQUIRE_LEN, JSET, RTE_ETHER_GROUP_ADDR),
 		REQUIRE(W, 0, rv_load32(mac)),
 		REQUIRE(H, 4, rv_load16(mac + 4)),
 
 		LOAD(H, VALUE, FRAME, offsetof(struct rte_ether_hdr, ether_type)),
-		SKIP(5 * REQUIRE_LEN + 1, JEQ, RTE_BE16(RTE_ETHER_TYPE_IPV6)),
+		SKIP(6 * REQUIRE_LEN + 1, JEQ, RTE_BE16(RTE_ETHER_TYPE_IPV6)),
 		REQUIRE(H, offsetof(struct rte_ether_hdr, ether_type),
 			RTE_BE16(RTE_ETHER_TYPE_IPV4)),
 		REQUIRE(B, RTE_ETHER_HDR_LEN, RTE_IPV4_VHL_DEF),
@@ -61,15 +71,17 @@ load(int sockets, const uint8_t *mac, rte_be16_t port)
 			     RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK), 0),
 		REQUIRE(B, IP_FIELD(struct rte_ipv4_hdr, next_proto_id), IPPROTO_UDP),
 		REQUIRE(H, UDP_PORT(struct rte_ipv4_hdr), port),
-		INSN(BPF_JMP | BPF_JA, 0, 0, 3 * REQUIRE_LEN, 0),
+		REQUIRE_BITS(W, VNI(struct rte_ipv4_hdr), vni_mask, vni),
+		INSN(BPF_JMP | BPF_JA, 0, 0, 4 * REQUIRE_LEN, 0),
 
-		REQUIRE_BYTES(UDP_PORT(struct rte_ipv6_hdr) + sizeof(port)),
+		REQUIRE_BYTES(VNI(struct rte_ipv6_hdr) + sizeof(vni)),
 		REQUIRE(B, IP_FIELD(struct rte_ipv6_hdr, proto), IPPROTO_UDP),
 		REQUIRE(H, UDP_PORT(struct rte_ipv6_hdr), port),
+		REQUIRE_BITS(W, VNI(struct rte_ipv6_hdr), vni_mask, vni),
 
 		/* return bpf_redirect_map(sockets, context->rx_queue_index, XDP_PASS); */
 		LOAD(W, BPF_REG_2, CONTEXT, offsetof(struct xdp_md, rx_queue_index)),
-		INSN(BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, sockets),
+		INSN(BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, program->sockets),
 		INSN(0, 0, 0, 0, 0),
 		COMPUTE(MOV, BPF_REG_3, XDP_PASS),
 		INSN(BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_redirect_map),
@@ -103,18 +115,19 @@ explain(int code)
 }
 
 int
-rv_xdp_attach(struct rv_xdp_program *program, const struct rv_interface *interface,
+rv_xdp_attach(struct rv_xdp_program *program, const struct rv_interface *interface, uint32_t vni,
 	      unsigned int queues)
 {
 	int code, ret;
 
+	program->udp_port = rv_interface_udp_port(interface);
+	program->vni = vni;
 	program->attachment = -1;
 	program->sockets = rv_close_on_fork(bpf_map_create(BPF_MAP_TYPE_XSKMAP, "rove", sizeof(int),
 							   sizeof(int), queues, NULL));
 	if (program->sockets < 0)
 		return explain(-program->sockets);
-	code = load(program->sockets, interface->mac.addr_bytes,
-		    htobe16(rv_interface_udp_port(interface)));
+	code = load(program, interface->mac.addr_bytes);
 	if (code < 0)
 		return explain(-code);
 	/* Some drivers have no XDP, and most refuse it with jumbo frames. */
@@ -128,10 +141,9 @@ rv_xdp_attach(struct rv_xdp_program *program, const struct rv_interface *interfa
 }
 
 void
-rv_xdp_set_mac(const struct rv_xdp_program *program, const struct rte_ether_addr *mac,
-	       uint16_t udp_port)
+rv_xdp_set_mac(const struct rv_xdp_program *program, const struct rte_ether_addr *mac)
 {
-	int code = load(program->sockets, mac->addr_bytes, htobe16(udp_port));
+	int code = load(program, mac->addr_bytes);
 
 	if (code < 0)
 		return;

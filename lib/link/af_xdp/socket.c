@@ -215,7 +215,7 @@ xdp_next_refusal(struct rv_link *link, struct in6_addr *host)
 static void
 xdp_set_mac(struct rv_link *link, const struct rte_ether_addr *mac)
 {
-	rv_xdp_set_mac(&xdp_of(link)->program, mac, xdp_of(link)->sharing.udp_port);
+	rv_xdp_set_mac(&xdp_of(link)->program, mac);
 }
 
 static int
@@ -330,12 +330,12 @@ count_queues(const char *name)
 }
 
 static int
-start(struct xdp_link *xdp, const char *name, const struct rv_interface *interface)
+start(struct xdp_link *xdp, const char *name, const struct rv_interface *interface, uint32_t vni)
 {
 	int ret = rv_port_sharing_exclude(&xdp->sharing, interface);
 
 	if (ret == 0)
-		ret = rv_xdp_attach(&xdp->program, interface, xdp->queue_count);
+		ret = rv_xdp_attach(&xdp->program, interface, vni, xdp->queue_count);
 	for (uint32_t i = 0; ret == 0 && i < xdp->queue_count; i++)
 		ret = create_area(&xdp->queues[i]) ?: bind_queue(xdp, name, i);
 	for (; xdp->spare_count < TX_CHUNKS; xdp->spare_count++)
@@ -344,7 +344,7 @@ start(struct xdp_link *xdp, const char *name, const struct rv_interface *interfa
 }
 
 int
-rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interface,
+rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interface, uint32_t vni,
 	    struct rv_link **link)
 {
 	char name[IF_NAMESIZE] = "";
@@ -368,7 +368,7 @@ rv_xdp_open(const struct rv_link_attr *attr, const struct rv_interface *interfac
 	xdp->epoll_fd = xdp->program.sockets = xdp->program.attachment = -1;
 	xdp->icmp[false] = rv_close_on_fork(rv_unreachable_open(false, interface->ifindex));
 	xdp->icmp[true] = rv_close_on_fork(rv_unreachable_open(true, interface->ifindex));
-	ret = start(xdp, name, interface);
+	ret = start(xdp, name, interface, vni);
 	if (ret < 0) {
 		xdp_close(&xdp->link);
 		return ret;

@@ -8,7 +8,9 @@
 #include <rove.h>
 
 #include "diag/error.h"
+#include "link/mlx5dv/sysfs.h"
 #include "net/kernel.h"
+#include "os/close_on_fork.h"
 
 /* The kernel keeps ARP and all other traffic, and Rove asks it for routes and neighbours. */
 static int
@@ -92,10 +94,19 @@ start(struct rv_adapter *adapter, const struct rv_link_attr *attr, bool own_cloc
 }
 
 static int
+close_port(struct rv_link *link)
+{
+	int lock = rv_adapter_of(link)->lock, ret = rv_ethdev_close(link);
+
+	rv_close_on_fork_close(lock);
+	return ret;
+}
+
+static int
 adapter_close(struct rv_link *link)
 {
 	rv_adapter_drain(rv_adapter_of(link));
-	return rv_ethdev_close(link);
+	return close_port(link);
 }
 
 int
@@ -108,18 +119,20 @@ rv_mlx5dv_open(const struct rv_link_attr *attr, const char *ibdev, bool own_cloc
 	if (adapter == NULL)
 		return -ENOMEM;
 	*link = &adapter->ethdev.base.link;
+	adapter->lock = -1;
 	if (attr->first != NULL) {
 		adapter->driver = rv_adapter_of(attr->first)->driver;
 		adapter->info = rv_adapter_of(attr->first)->info;
 	} else if (rv_driver_probe(&adapter->driver, ibdev, &adapter->ethdev.base.port) == 0) {
-		ret = prepare_port(adapter, interface);
+		adapter->lock = rv_sysfs_lock_adapter(ibdev);
+		ret = adapter->lock < 0 ? adapter->lock : prepare_port(adapter, interface);
 	} else {
 		rv_free(adapter);
 		return -ENODEV;
 	}
 	ret = ret ?: start(adapter, attr, own_clock, interface);
 	if (ret < 0)
-		rv_ethdev_close(*link);
+		close_port(*link);
 	else
 		(*link)->close = adapter_close;
 	return ret;

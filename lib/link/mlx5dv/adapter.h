@@ -25,6 +25,7 @@ struct rv_adapter {
 	struct rv_ethdev ethdev;
 	struct rv_driver driver;
 	struct rte_pmd_mlx5dv_info info;
+	int lock; /* worker 0 holds the adapter by this descriptor; -1 in the others */
 	bool shared_with_kernel;
 	struct rte_flow *encap_rule, *decap_rule; /* or NULL; freed with the port */
 

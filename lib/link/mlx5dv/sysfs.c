@@ -4,16 +4,19 @@
 #include "link/mlx5dv/sysfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <rte_string_fns.h>
 
 #include "diag/error.h"
+#include "os/close_on_fork.h"
 
 #define LINE_SIZE 60
 /* A GID table has up to 1,024 entries and fills from the start, so this many empty ones end it. */
@@ -208,4 +211,20 @@ rv_sysfs_lanes(const char *ibdev, uint32_t speed_mbps)
 	if (width == NULL || strtoul(line, NULL, 10) * 1000 != speed_mbps)
 		return 0;
 	return strtoul(width + 1, NULL, 10);
+}
+
+int
+rv_sysfs_lock_adapter(const char *ibdev)
+{
+	int fd = rv_close_on_fork(open(path_of(ibdev, ""), O_RDONLY | O_CLOEXEC));
+
+	if (fd < 0)
+		return rv_fail_errno("cannot open %s", path_of(ibdev, ""));
+	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+		return fd;
+	rv_close_on_fork_close(fd);
+	return rv_fail(
+		EBUSY,
+		"another Rove device has the adapter %s: end that, or share the adapter's interface by its name",
+		ibdev);
 }

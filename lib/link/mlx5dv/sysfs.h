@@ -19,6 +19,8 @@ int rv_sysfs_read_adapter(const char *ibdev, struct rv_adapter_entry *entry);
 /* The link's lane count, or 0 unless the kernel reports it for exactly this speed. */
 uint32_t rv_sysfs_lanes(const char *ibdev, uint32_t speed_mbps);
 
+/* Returns a descriptor that keeps other Rove devices off the adapter, or a negative errno. */
+int rv_sysfs_lock_adapter(const char *ibdev);
 /* Fails if an RDMA device of any make serves RoCEv2 at the interface's addresses. */
 int rv_sysfs_refuse_own_roce(const struct rv_interface *interface);
 

@@ -17,6 +17,8 @@
 #define FRESH_NS (30000 * MS)
 #define FRESH_AFTER_TIMEOUT_NS (200 * MS)
 #define MAX_SOLICITATIONS 3
+/* Linux waits this long for the first answer, in the call that connects a QP. */
+#define FIRST_ANSWER_NS (1000 * MS)
 /*
  * Unanswered solicitations are limited to 128 at once and 200 a second. That bounds the worker's
  * time and the broadcasts, and stays within the kernel's usual table of 1024 entries.
@@ -247,6 +249,7 @@ create(struct rv_host *host, const struct rv_interface *interface, const struct 
 		.interface = interface,
 		.flow = *flow,
 		.urgent = true,
+		.created = host->ctx->now,
 		.timer = {.expires = RV_NEVER, .fire = on_timer},
 		.host = host,
 	};
@@ -287,6 +290,15 @@ rv_neighbour_recheck(struct rv_neighbour *neighbour)
 		return;
 	neighbour->urgent = true;
 	solicit_soon(neighbour, 0);
+}
+
+bool
+rv_neighbour_is_new(const struct rv_neighbour *neighbour)
+{
+	const struct rv_ctx *ctx = neighbour->host->ctx;
+
+	return !neighbour->resolved &&
+	       ctx->now - neighbour->created < rv_ticks(ctx, FIRST_ANSWER_NS);
 }
 
 void

@@ -18,8 +18,9 @@ struct rv_neighbour {
 	bool urgent;		/* it goes to the head of the queue for tokens */
 	bool waiting;		/* for a token */
 	uint32_t solicitations; /* since the last answer */
-	uint64_t answered;	/* when the last answer came */
-	uint64_t heard;		/* its connections' packet count at the first solicitation */
+	uint64_t created;
+	uint64_t answered; /* when the last answer came */
+	uint64_t heard;	   /* its connections' packet count at the first solicitation */
 	struct rv_timer timer;
 	struct rv_host *host;
 	LIST_HEAD(, rv_route) routes;
@@ -43,6 +44,8 @@ struct rv_neighbour *rv_neighbour_get(struct rv_host *host, const struct rv_inte
 				      const struct rv_flow *flow, const struct in6_addr *address);
 /* Solicits the neighbour again soon, since a connection is spending its retries. */
 __rte_cold void rv_neighbour_recheck(struct rv_neighbour *neighbour);
+/* Whether it is unresolved, and has not been looked for as long as Linux would. */
+bool rv_neighbour_is_new(const struct rv_neighbour *neighbour);
 void rv_neighbour_free(struct rv_neighbour *neighbour);
 
 /* Updates the entry for `address`, if any. With a NULL `mac`, the neighbour is solicited again. */

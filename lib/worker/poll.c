@@ -85,6 +85,16 @@ take_loopback(struct rv_worker *worker, struct rv_loopback *loopback)
 	return count;
 }
 
+/* A full queue may drop many answers to ARP. The wait for the first one costs a QP no retries. */
+static bool
+awaits_new_neighbour(struct rove_qp *qp)
+{
+	if (qp->route.neighbour == NULL || !rv_neighbour_is_new(qp->route.neighbour))
+		return false;
+	rv_neighbour_recheck(qp->route.neighbour);
+	return true;
+}
+
 void
 rv_worker_expire(struct rv_timer *timer)
 {
@@ -92,7 +102,8 @@ rv_worker_expire(struct rv_timer *timer)
 	struct rv_worker *worker = qp->worker;
 
 	if (qp->base.deadline <= worker->ctx.now &&
-	    rv_transport_of(qp)->expire(&qp->base, rv_pause_excuses_timeout(qp))) {
+	    rv_transport_of(qp)->expire(&qp->base,
+					awaits_new_neighbour(qp) || rv_pause_excuses_timeout(qp))) {
 		/* Each retry also rechecks the route and the neighbour. */
 		rv_route_recheck(&qp->route);
 		rv_rails_recheck(qp);

@@ -162,6 +162,17 @@ PORT_TEST(sends_wait_in_order_while_the_address_resolves)
 	assert_int_equal(COUNTER(RETRANSMITS), 0);
 }
 
+PORT_TEST(the_first_second_of_resolution_costs_no_retries)
+{
+	rig.attr.timeout = 14;
+	connect_to(PEER);
+	POST(0, ROVE_WR_SEND);
+	assert_in_range(run_for(1400 * MS), 20, 40);
+	expect_no_completion();
+	run_for(200 * MS);
+	expect_completion(0, ROVE_WC_RETRY_EXC_ERR);
+}
+
 PORT_TEST(a_far_host_is_reached_through_the_gateway_with_its_dscp)
 {
 	const struct frame *frame;

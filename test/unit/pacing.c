@@ -101,15 +101,19 @@ RIG_TEST(probes_neither_spend_retries_nor_put_the_failure_off)
 	}
 }
 
-/* The peer gets only keepalives, and answers them for `time`. Returns when the QP failed. */
+/*
+ * The peer gets only keepalives, and answers them for `time`, each after `delay`. Returns when the
+ * QP failed.
+ */
 static uint64_t
-fail_with_keepalives_answered_for(uint64_t time, uint32_t modes)
+fail_with_keepalives_answered_for(uint64_t time, uint64_t delay, uint32_t modes)
 {
 	uint64_t start = rig.now;
 
+	rig.attr.path_mtu = 2 * MTU;
 	reconnect(modes);
 	exchange(2, 50 * US);
-	POST(1, ROVE_WR_SEND, LIST(SGE(0, MTU)));
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 2 * MTU)));
 	while (rove_qp_error(rig.qp) == NULL && rig.now - start < 50000 * MS) {
 		pass_time(MS);
 		while (sent() > 0) {
@@ -119,7 +123,9 @@ fail_with_keepalives_answered_for(uint64_t time, uint32_t modes)
 				continue;
 			assert_true(packet.psn == FIRST_PSN + 1 && packet.dma_len == 0 &&
 				    packet.ack_req);
+			rig.now += delay;
 			QUEUE(RV_ACKNOWLEDGE, .syndrome = RV_ACK, .psn = 1);
+			pass_time(0);
 		}
 	}
 	expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
@@ -129,16 +135,28 @@ fail_with_keepalives_answered_for(uint64_t time, uint32_t modes)
 RIG_TEST(retries_run_out_only_once_the_peer_has_stopped_answering)
 {
 	for (uint32_t modes = 0; modes <= ROVE_QP_SELECTIVE_RECOVERY; modes++) {
-		assert_in_range(fail_with_keepalives_answered_for(2000 * MS, modes),
+		assert_in_range(fail_with_keepalives_answered_for(2000 * MS, MS, modes),
 				2000 * MS + 2 * LONG_TIMEOUT_NS,
 				2010 * MS + (4 + 1) * LONG_TIMEOUT_NS);
 		expect_failed("does not acknowledge ours");
 	}
 }
 
-RIG_TEST(a_path_that_carries_only_short_packets_fails_the_qp_and_says_so)
+RIG_TEST(a_path_that_carries_only_short_packets_fails_the_qp_within_its_retries)
 {
-	assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, 0), 10000 * MS, 40000 * MS);
+	for (uint32_t modes = 0; modes <= ROVE_QP_SELECTIVE_RECOVERY; modes++) {
+		uint64_t budget = (rig.attr.retry_cnt + 1) * LONG_TIMEOUT_NS;
+
+		assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, 100 * US, modes),
+				budget, budget + LONG_TIMEOUT_NS);
+		expect_failed("answers, but our requests or their responses do not get through");
+	}
+}
+
+RIG_TEST(a_queue_that_stays_full_fails_the_qp_in_the_end)
+{
+	assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, MS, 0), 10000 * MS,
+			40000 * MS);
 	expect_failed("answers, but our requests or their responses do not get through");
 }
 

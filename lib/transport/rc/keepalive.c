@@ -2,7 +2,8 @@
 /*
  * Keepalives, which distinguish a congested path from a dead peer. A full switch queue can drop one
  * QP's long packets many times in a row. So a requester that has timed out also sends short
- * keepalives, and any response from the peer's QP resets its retry count.
+ * keepalives, and a late response from the peer's QP resets its retry count. A prompt one shows
+ * that no queue is full, and that the path drops long packets for being long.
  */
 
 #include <rte_jhash.h>
@@ -11,10 +12,12 @@
 #include "transport/rc/slow_path.h"
 #include "transport/rc/timer.h"
 
-/* A path that carries only short packets must fail its QP too. The pacer's pauses do not count. */
+/* A path that stays congested must fail its QP too. The pacer's pauses do not count. */
 #define LONGEST_STALL_NS UINT64_C(10000000000)
 /* On average, until one is answered. */
 #define KEEPALIVES_PER_TIMEOUT 4
+/* A response is late after this fraction of the timeout. */
+#define LATE_DIVISOR 128
 #define TIMEOUTS_BEFORE_GOING_BACK 32
 
 bool
@@ -32,12 +35,25 @@ random_time(const struct rv_rc *rc, uint64_t span)
 	return now + (span >> 8) * (rte_jhash_2words(now, rc->qp.num, rc->qp.dest_qpn) % 256);
 }
 
+/* The second keepalive is due one interval after the first, which is how is_late() dates that. */
 static void
 plan_keepalive(struct rv_rc *rc)
 {
 	uint64_t interval = rc->req.timeout / KEEPALIVES_PER_TIMEOUT;
+	struct rv_stall *stall = &rc->slow.stall;
 
-	rc->slow.stall.keepalive_at = random_time(rc, interval) + interval / 2;
+	stall->keepalive_at = stall->keepalives == 1 ? rc->qp.ctx->now + interval :
+						       random_time(rc, interval) + interval / 2;
+}
+
+/* For a response that comes now, after at least one keepalive. */
+static bool
+is_late(const struct rv_rc *rc)
+{
+	const struct rv_stall *stall = &rc->slow.stall;
+	uint64_t sent = stall->keepalive_at - rc->req.timeout / KEEPALIVES_PER_TIMEOUT;
+
+	return stall->keepalives > 1 || rc->qp.ctx->now - sent > rc->req.timeout / LATE_DIVISOR;
 }
 
 /*
@@ -73,7 +89,7 @@ rv_rc_may_pause(const struct rv_rc *rc)
 	       !rv_rc_is_unanswered(rc);
 }
 
-/* Only a peer that is known to live is worth waiting for beyond the next timeout. */
+/* Only a live peer behind a full queue is worth waiting for beyond the next timeout. */
 static void
 back_off(struct rv_rc *rc)
 {
@@ -82,7 +98,16 @@ back_off(struct rv_rc *rc)
 	if (rc->slow.throttle == NULL)
 		return;
 	rc->slow.throttle->window_due = random_time(
-		rc, rc->slow.stall.answered ? RV_RC_LONGEST_PAUSE * timeout : timeout / 2);
+		rc, rc->slow.stall.congested ? RV_RC_LONGEST_PAUSE * timeout : timeout / 2);
+}
+
+static void
+ask_again(struct rv_rc *rc)
+{
+	rc->slow.stall.answered = rc->slow.stall.congested = false;
+	rc->slow.stall.keepalives = 0;
+	plan_keepalive(rc);
+	rv_rc_check_keepalive(rc);
 }
 
 void
@@ -95,9 +120,7 @@ rv_rc_note_timeout(struct rv_rc *rc)
 	else
 		*stall = (struct rv_stall){.psn = rc->req.unacked};
 	stall->timeouts++;
-	stall->answered = false;
-	plan_keepalive(rc);
-	rv_rc_check_keepalive(rc);
+	ask_again(rc);
 }
 
 /* Keepalives continue while the pacer holds a stalled QP, so that a dead peer is still detected. */
@@ -109,17 +132,26 @@ rv_rc_time_out_in_pause(struct rv_rc *rc, bool peer_paused)
 	if (req->holds != RV_HOLD_PACE || req->next != req->unacked)
 		return false;
 	rv_rc_restart_timer(rc);
-	if (rv_rc_is_unanswered(rc)) {
+	if (rv_rc_is_stalled(rc) && !rc->slow.stall.congested) {
 		rc->slow.throttle->window_due = rc->qp.ctx->now;
 		rv_rc_wake_at(rc, rc->qp.ctx->now);
 	}
 	if (rv_rc_is_stalled(rc) && may_send_keepalive(rc) && req->retries_left > 0 &&
 	    !peer_paused) {
 		req->retries_left--;
-		rc->slow.stall.answered = false;
-		rv_rc_check_keepalive(rc);
+		ask_again(rc);
 	}
 	return true;
+}
+
+/* Without congestion, nothing is gained by more probes, and each timeout costs a retry. */
+static bool
+should_go_back(const struct rv_rc *rc)
+{
+	const struct rv_stall *stall = &rc->slow.stall;
+
+	return rv_rc_is_stalled(rc) && ((stall->answered && !stall->congested) ||
+					stall->timeouts % TIMEOUTS_BEFORE_GOING_BACK == 0);
 }
 
 /* Go-back-N discards all that the peer has buffered, so it is the last resort. */
@@ -129,8 +161,7 @@ rv_rc_time_out_in_recovery(struct rv_rc *rc, bool peer_paused)
 	struct rv_ctx *ctx = rc->qp.ctx;
 
 	if (rc->slow.recovery == NULL || (rc->qp.modes & ROVE_QP_FIXED_TIMER) ||
-	    rc->req.retries_left == 0 || peer_paused ||
-	    (rv_rc_is_stalled(rc) && rc->slow.stall.timeouts % TIMEOUTS_BEFORE_GOING_BACK == 0))
+	    rc->req.retries_left == 0 || peer_paused || should_go_back(rc))
 		return false;
 	ctx->counters[RV_TIMEOUTS]++;
 	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
@@ -144,6 +175,14 @@ rv_rc_time_out_in_recovery(struct rv_rc *rc, bool peer_paused)
 	return true;
 }
 
+/* Every path carries the shortest path MTU. */
+static bool
+may_be_too_long(struct rv_rc *rc)
+{
+	return rc->qp.mtu > RV_MIN_MTU && !rv_wq_empty(&rc->qp.sq) &&
+	       rv_qp_oldest_send(&rc->qp)->length > RV_MIN_MTU;
+}
+
 void
 rv_rc_note_peer_alive(struct rv_rc *rc)
 {
@@ -151,20 +190,28 @@ rv_rc_note_peer_alive(struct rv_rc *rc)
 
 	if (!rv_rc_is_stalled(rc))
 		return;
+	if (!may_send_keepalive(rc) || !may_be_too_long(rc))
+		stall->congested = true;
+	else if (stall->keepalives == 0)
+		return;
+	else if (!stall->answered)
+		stall->congested = is_late(rc);
 	stall->answered = true;
-	if (stall->timeouts * rc->req.timeout < rv_ticks(rc->qp.ctx, LONGEST_STALL_NS))
+	if (stall->congested &&
+	    stall->timeouts * rc->req.timeout < rv_ticks(rc->qp.ctx, LONGEST_STALL_NS))
 		rc->req.retries_left = rc->req.retry_cnt;
 }
 
 void
 rv_rc_check_keepalive(struct rv_rc *rc)
 {
-	const struct rv_stall *stall = &rc->slow.stall;
+	struct rv_stall *stall = &rc->slow.stall;
 
 	if (!rv_rc_is_unanswered(rc) || !may_send_keepalive(rc))
 		return;
 	if (stall->keepalive_at <= rc->qp.ctx->now) {
 		rc->resp.deferred |= RV_DEFER_KEEPALIVE;
+		stall->keepalives = RTE_MIN(stall->keepalives + 1, 2);
 		plan_keepalive(rc);
 	}
 	rv_rc_wake_at(rc, stall->keepalive_at);

@@ -129,8 +129,10 @@ struct rv_responder {
 
 /* Timeouts in a row, with `unacked` at `psn`. */
 struct rv_stall {
-	uint32_t psn, timeouts : 31;
-	bool answered : 1; /* the peer has responded since the last timeout, without progress */
+	uint32_t psn, timeouts : 28;
+	uint32_t keepalives : 2; /* since the last timeout: none, one or more */
+	bool answered : 1;  /* the peer has responded since the last timeout, without progress */
+	bool congested : 1; /* that response was late, so the timeout costs no retry */
 	uint64_t keepalive_at;
 };
 

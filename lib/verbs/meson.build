@@ -40,6 +40,7 @@ verbs_preload = shared_library('rove-verbs', files(
         'objects/query.c',
         'objects/srq.c',
         'objects/unsupported.c',
+        'preload/exec.c',
         'preload/libc.c',
         'preload/sysfs.c',
         'preload/unused.c',

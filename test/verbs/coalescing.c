@@ -112,6 +112,8 @@ PAIR_TEST(the_wait_of_an_event_loop_keeps_its_timeout)
 	assert_true((end.tv_sec - start.tv_sec) * 1000 + (end.tv_nsec - start.tv_nsec) / 1e6 >= 20);
 }
 
+static bool ends_by_exec;
+
 /* An empty message ends it. */
 static void
 echo_and_exit(struct end *own)
@@ -123,14 +125,15 @@ echo_and_exit(struct end *own)
 		if (wc.opcode != IBV_WC_RECV)
 			continue;
 		if (wc.byte_len == 0)
-			_exit(0);
+			_exit(ends_by_exec ? execl("/bin/sh", "sh", "-c", ":", NULL) : 0);
 		assert_int_equal(end_receive(own, 0), 0);
 		assert_int_equal(end_post(own, IBV_WR_SEND, 1, IBV_SEND_SIGNALED), 0);
 	}
 }
 
 /* Two processes that spin may share one CPU, and then this never sees the ACK wait. */
-TEST(a_program_that_ends_at_once_has_acknowledged_its_last_message)
+static void
+send_a_last_message(void)
 {
 	time_t end = time(NULL) + 2;
 	bool waited = false;
@@ -148,4 +151,16 @@ TEST(a_program_that_ends_at_once_has_acknowledged_its_last_message)
 	end_await(&near, IBV_WC_SUCCESS);
 	child_finish(child);
 	end_close(&near);
+}
+
+TEST(a_program_that_ends_at_once_has_acknowledged_its_last_message)
+{
+	ends_by_exec = false;
+	send_a_last_message();
+}
+
+TEST(a_program_that_calls_exec_at_once_has_acknowledged_its_last_message)
+{
+	ends_by_exec = true;
+	send_a_last_message();
 }

@@ -64,3 +64,9 @@ _exit(int status)
 	(real_exit ?: NEXT(_exit))(status);
 	__builtin_unreachable();
 }
+
+VB_EXPORT void
+_Exit(int status)
+{
+	_exit(status);
+}

@@ -255,15 +255,29 @@ encode(uint8_t *mad, const struct rv_cm_message *message)
 	memcpy(private_data, message->private_data, RTE_MIN((uint32_t)message->private_len, room));
 }
 
+/* XRC's requests go one way, so the fields for the other direction are reserved. */
+static void
+adapt_to_xrc(struct rv_cm_message *message)
+{
+	if (message->type == RV_CM_REQ) {
+		message->responder_resources = message->retry_count = message->rnr_retry_count = 0;
+		message->srq = 0;
+	} else if (message->type == RV_CM_REP) {
+		message->initiator_depth = message->flow_control = 0;
+		message->srq = 1;
+		rv_cm_swap_xrc_qpn(message);
+	}
+}
+
 void
 rv_cm_encode(uint8_t *mad, const struct rv_cm_message *message)
 {
-	struct rv_cm_message reply;
+	struct rv_cm_message adapted;
 
-	if (message->type == RV_CM_REP && message->extended_transport != 0) {
-		reply = *message;
-		rv_cm_swap_xrc_qpn(&reply);
-		message = &reply;
+	if (message->extended_transport != 0) {
+		adapted = *message;
+		adapt_to_xrc(&adapted);
+		message = &adapted;
 	}
 	encode(mad, message);
 }

@@ -59,7 +59,8 @@ check_request(const struct rv_cm_id *listener, const struct rv_cm_arrival *arriv
 		return 0;
 	rv_cm_set_transport(&wanted, listener->qp_type);
 	if (request->transport != wanted.transport ||
-	    request->extended_transport != wanted.extended_transport)
+	    request->extended_transport != wanted.extended_transport ||
+	    listener->qp_type == ROVE_QPT_XRC_SEND)
 		return RV_REJ_INVALID_TRANSPORT;
 	if (!rv_cm_takes_qpn(listener, request->qpn))
 		return RV_REJ_UNSUPPORTED;

@@ -3,7 +3,7 @@
 
 #include <pcap/pcap.h>
 
-#include "cm/message.h"
+#include "cm/id.h"
 #include "mad.h"
 
 #define DEPTHS (ROVE_QP_MAX_QP_RD_ATOMIC | ROVE_QP_MAX_DEST_RD_ATOMIC)
@@ -45,6 +45,33 @@ TEST(the_messages_of_linux_are_read_and_written_alike)
 {
 	assert_true(rewrite_captured(CAPTURES "/cm-rping.pcap") >= 5);
 	assert_int_equal(rewrite_captured(CAPTURES "/cm-reject.pcap"), 2);
+}
+
+/* The offsets and values are those of Linux's cm_format_req() and cm_format_rep(). */
+TEST(xrc_leaves_out_the_other_direction_and_names_its_target_as_an_ee_context)
+{
+	struct rv_cm_message message = {.type = RV_CM_REQ,
+					.qpn = 0x123456,
+					.responder_resources = 3,
+					.initiator_depth = 5,
+					.retry_count = 6,
+					.rnr_retry_count = 7,
+					.flow_control = 1,
+					.srq = 1};
+	struct mad mad;
+
+	rv_cm_set_transport(&message, ROVE_QPT_XRC_SEND);
+	rv_cm_encode(mad.bytes, &message);
+	assert_true((GET(mad, 43, 1) & 7) == (3 << 1 | 1) && (GET(mad, 51, 1) & 15) == 1);
+	assert_true(GET(mad, 32, 3) == 0x123456 && GET(mad, 35, 1) == 0 && GET(mad, 39, 1) == 5);
+	assert_true((GET(mad, 47, 1) & 7) == 0 && (GET(mad, 50, 1) & 7) == 0);
+
+	message.type = RV_CM_REP;
+	message.srq = 0;
+	rv_cm_encode(mad.bytes, &message);
+	assert_true(GET(mad, 12, 3) == 0 && GET(mad, 16, 3) == 0x123456);
+	assert_true(GET(mad, 24, 1) == 3 && GET(mad, 25, 1) == 0);
+	assert_true((GET(mad, 26, 1) & 1) == 0 && GET(mad, 27, 1) == (7 << 5 | 1 << 4));
 }
 
 CM_TEST(the_server_takes_the_clients_terms_and_swaps_its_depths_once)

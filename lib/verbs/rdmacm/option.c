@@ -36,8 +36,9 @@ set_id_option(struct vb_cm_id *id, uint32_t name, const uint8_t *value, uint32_t
 				 "REUSEADDR is set before listening, and cleared before binding");
 	if (name == RDMA_OPTION_ID_AFONLY && id->state != VB_CM_IDLE && id->state != VB_CM_BOUND)
 		return vb_refuse(EINVAL, "AFONLY is set before listening or resolving");
-	if (name == RDMA_OPTION_ID_ACK_TIMEOUT && id->qp_type != IBV_QPT_RC)
-		return vb_refuse(EINVAL, "an ACK timeout is only for RC");
+	if (name == RDMA_OPTION_ID_ACK_TIMEOUT && id->qp_type != IBV_QPT_RC &&
+	    id->qp_type != IBV_QPT_XRC_SEND)
+		return vb_refuse(EINVAL, "an ACK timeout is only for RC and XRC_SEND");
 	id->options[name] = option;
 	return of_port ? vb_cm_apply_options(id) : 0;
 }

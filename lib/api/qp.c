@@ -81,6 +81,12 @@ check_init_attr(const struct rove_pd *pd, const struct rove_qp_init_attr *attr)
 }
 
 /* A QP and its two queues are one allocation. */
+static const struct rove_allocator **
+allocator_of(struct rove_qp *qp)
+{
+	return RTE_PTR_ADD(qp, RTE_CACHE_LINE_ROUNDUP(sizeof(*qp)));
+}
+
 static int
 build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp **result)
 {
@@ -89,6 +95,7 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 	struct rv_wq sq, rq;
 	struct rove_qp *qp;
 	uint16_t place;
+	size_t queues;
 	int ret =
 		rv_wq_plan_send(&sq, attr->max_send_wr, attr->max_send_sge, attr->max_inline_data);
 
@@ -100,16 +107,26 @@ build(struct rove_pd *pd, const struct rove_qp_init_attr *attr, struct rove_qp *
 		ret = rv_wq_plan_recv(&rq, attr->max_recv_wr, attr->max_recv_sge);
 	if (ret != 0)
 		return ret;
+	queues = rv_wq_bytes(&sq) + rv_wq_bytes(&rq) +
+		 (attr->xrcd != NULL ? sizeof(*qp->xrc.target) : 0);
 	qp = rv_slab_alloc(&worker->qp_memory, pd->heap,
-			   start + rv_wq_bytes(&sq) + rv_wq_bytes(&rq) +
-				   (attr->xrcd != NULL ? sizeof(*qp->xrc.target) : 0),
+			   start + (attr->allocator != NULL ? sizeof(void *) : queues),
 			   "a QP with queues", &place);
 	if (qp == NULL)
 		return -ENOMEM;
-	sq.wqes = (uint8_t *)qp + start;
-	rq.wqes = sq.wqes + rv_wq_bytes(&sq);
 	qp->worker = worker;
 	qp->slab_place = place;
+	sq.wqes = (uint8_t *)qp + start;
+	if (attr->allocator != NULL) {
+		qp->has_allocator = true;
+		*allocator_of(qp) = attr->allocator;
+		sq.wqes = rv_alloc_with(attr->allocator, pd->heap, queues, "a QP's queues");
+	}
+	if (sq.wqes == NULL) {
+		rv_qp_free(qp);
+		return -ENOMEM;
+	}
+	rq.wqes = sq.wqes + rv_wq_bytes(&sq);
 	qp->timer = (struct rv_timer){.expires = RV_NEVER, .fire = rv_worker_expire};
 	qp->base = (struct rv_qp){
 		.sq = sq,
@@ -189,6 +206,8 @@ rove_qp_create(struct rove_pd *pd, const struct rove_qp_init_attr *theirs, struc
 		return ret;
 	ret = add_to_worker(qp);
 	if (ret < 0) {
+		if (attr.allocator != NULL)
+			rv_free_with(attr.allocator, qp->base.sq.wqes);
 		rv_qp_free(qp);
 		return ret;
 	}
@@ -233,11 +252,16 @@ int
 rove_qp_destroy(struct rove_qp *qp)
 {
 	RV_REQUIRE(qp, "the QP");
+	const struct rove_allocator *allocator = qp->has_allocator ? *allocator_of(qp) : NULL;
+	void *queues = qp->base.sq.wqes;
 	int ret = remove_from_worker(qp, &qp);
 
-	if (ret == 0)
-		rv_qp_free(qp);
-	return ret;
+	if (ret < 0)
+		return ret;
+	if (allocator != NULL)
+		rv_free_with(allocator, queues);
+	rv_qp_free(qp);
+	return 0;
 }
 
 uint32_t
@@ -333,6 +357,9 @@ explain(const struct rove_qp *qp)
 		explain_retry_exceeded(qp);
 		rv_rails_explain(qp);
 		rv_explain("%s: %s", qp->base.failure, rove_last_error());
+	} else if (qp->base.failure == rv_ud_too_long) {
+		rv_explain("%s: it has %u bytes, and the MTU is %u", qp->base.failure,
+			   qp->ud.refused_len, qp->ud.refused_mtu);
 	} else if (qp->base.refusal.reason == qp->base.failure) {
 		rv_explain("%s (key %#" PRIx32 ", address %#" PRIx64 ": %s)", qp->base.failure,
 			   qp->base.refusal.key, qp->base.refusal.addr, qp->base.refusal.cause);

@@ -121,7 +121,7 @@ rove_cq_create(struct rove_device *device, const struct rove_cq_attr *theirs, st
 	int ret = rv_host_check_open(&worker->host) ?: RV_READ_ATTR(&attr, theirs, "rove_cq_attr");
 
 	if (ret == 0)
-		ret = rv_cq_create(worker->host.heap, attr.cqe, cq);
+		ret = rv_cq_create(worker->host.heap, &attr, cq);
 	if (ret != 0)
 		return ret;
 	(*cq)->worker = worker;
@@ -151,11 +151,14 @@ rove_cq_destroy(struct rove_cq *cq)
 {
 	RV_REQUIRE(cq, "the completion queue");
 	struct rv_device *device = cq->worker->device;
+	int ret;
 
 	if (cq->users > 0)
 		return rv_fail(EBUSY, "the completion queue still serves %u work queues",
 			       cq->users);
-	discard_events(cq);
+	ret = discard_events(cq);
+	if (ret < 0)
+		return ret;
 	rv_cq_destroy(cq);
 	device->users--;
 	return 0;

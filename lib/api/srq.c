@@ -66,11 +66,12 @@ rove_srq_create(struct rove_pd *pd, const struct rove_srq_attr *theirs, struct r
 	srq->worker = worker;
 	srq->events = (struct rv_event_source){&worker->events, srq, .context = attr.context};
 	srq->cq = attr.cq;
-	ret = rv_wq_init_recv(&srq->rq, pd->heap, attr.max_wr, attr.max_sge);
+	srq->allocator = attr.allocator;
+	ret = rv_wq_init_recv(&srq->rq, srq->allocator, pd->heap, attr.max_wr, attr.max_sge);
 	if (ret == 0 && attr.xrcd != NULL)
 		ret = add_to_domain(attr.xrcd, srq);
 	if (ret < 0) {
-		rv_wq_fini(&srq->rq);
+		rv_wq_fini(&srq->rq, srq->allocator);
 		rv_free(srq);
 		return ret;
 	}
@@ -89,7 +90,7 @@ rove_srq_destroy(struct rove_srq *srq)
 	if (srq->domain != NULL)
 		rv_xrcd_remove_srq(srq);
 	rv_event_discard(&srq->events);
-	rv_wq_fini(&srq->rq);
+	rv_wq_fini(&srq->rq, srq->allocator);
 	srq->pd->users--;
 	rv_free(srq);
 	return 0;
@@ -118,7 +119,7 @@ rove_srq_modify(struct rove_srq *srq, const struct rove_srq_attr *theirs, uint32
 		attr.limit = srq->limit;
 	ret = check_sizes(attr.max_wr, attr.limit);
 	if (ret == 0 && attr.max_wr != srq->rq.depth)
-		ret = rv_wq_resize_recv(&srq->rq, srq->pd->heap, attr.max_wr);
+		ret = rv_wq_resize_recv(&srq->rq, srq->allocator, srq->pd->heap, attr.max_wr);
 	if (ret == 0)
 		srq->limit = attr.limit;
 	return ret;

@@ -66,6 +66,13 @@ struct rove_wc {
 	struct rte_mbuf *mbuf;
 };
 
+/** Gives the memory of a queue's entries. It must outlive the queue, and must not call Rove. */
+struct rove_allocator {
+	/** Returns memory that is aligned to `alignment`, or NULL. Rove clears it. */
+	void *(*alloc)(const struct rove_allocator *self, size_t size, size_t alignment);
+	void (*free)(const struct rove_allocator *self, void *memory);
+};
+
 struct rove_cq_attr {
 	size_t size;
 	uint32_t cqe; /**< The completions that it must hold. Rounded up to a power of two. */
@@ -76,6 +83,7 @@ struct rove_cq_attr {
 	 * a call into Rove, just before the completion can be taken, and must not call Rove itself.
 	 */
 	void (*notify)(void *context);
+	const struct rove_allocator *allocator; /**< NULL for Rove's own. */
 };
 
 /** Threads: any. */

@@ -57,6 +57,7 @@ struct rove_qp_init_attr {
 	struct rte_mempool *mbuf_pool;
 	/** For ROVE_QPT_XRC_RECV, which ignores the protection domain, the CQs and the sizes. */
 	struct rove_xrcd *xrcd;
+	const struct rove_allocator *allocator; /**< NULL for Rove's own. */
 };
 
 /**

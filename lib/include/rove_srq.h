@@ -20,6 +20,7 @@ struct rove_srq_attr {
 	/** On creation, both or neither: XRC requests reach the queue, and complete to `cq`. */
 	struct rove_xrcd *xrcd;
 	struct rove_cq *cq;
+	const struct rove_allocator *allocator; /**< On creation. NULL for Rove's own. */
 };
 
 /** The values are those of verbs. */

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <rove.h>
 #include <rte_eal.h>
 #include <rte_lcore.h>
 #include <rte_malloc.h>
@@ -107,4 +108,29 @@ rv_free(void *memory)
 		rte_free(memory);
 	else
 		free(memory);
+}
+
+void *
+rv_alloc_with(const struct rove_allocator *allocator, const struct rv_heap *heap, size_t size,
+	      const char *what)
+{
+	void *memory;
+
+	if (allocator == NULL)
+		return rv_alloc(heap, size, what);
+	size = RTE_CACHE_LINE_ROUNDUP(RTE_MAX(size, (size_t)1));
+	memory = allocator->alloc(allocator, size, RTE_CACHE_LINE_SIZE);
+	if (memory != NULL)
+		return memset(memory, 0, size);
+	rv_explain("the program's allocator gave no memory for %s of %zu bytes", what, size);
+	return NULL;
+}
+
+void
+rv_free_with(const struct rove_allocator *allocator, void *memory)
+{
+	if (allocator == NULL)
+		rv_free(memory);
+	else if (memory != NULL)
+		allocator->free(allocator, memory);
 }

@@ -18,6 +18,13 @@ void *rv_alloc(const struct rv_heap *heap, size_t size, const char *what);
 
 void rv_free(void *memory);
 
+struct rove_allocator;
+
+/* As those two, but with the program's allocator unless that is NULL. */
+void *rv_alloc_with(const struct rove_allocator *allocator, const struct rv_heap *heap, size_t size,
+		    const char *what);
+void rv_free_with(const struct rove_allocator *allocator, void *memory);
+
 /* The bytes in free hugepages on a node, or on all. */
 size_t rv_free_hugepage_bytes(int node);
 

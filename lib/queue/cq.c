@@ -26,12 +26,13 @@ rv_cq_resize(struct rove_cq *cq, uint32_t cqe)
 			       held, cqe);
 	if (cq->entries != NULL && cq->room == 0)
 		return rv_fail(EOVERFLOW, "the completion queue has overrun: create another");
-	entries = rv_alloc(cq->heap, size * sizeof(*entries), "a completion queue");
+	entries = rv_alloc_with(cq->allocator, cq->heap, size * sizeof(*entries),
+				"a completion queue");
 	if (entries == NULL)
 		return -ENOMEM;
 	for (uint32_t i = 0; cq->entries != NULL && i < held; i++)
 		entries[i] = cq->entries[(cq->tail + i) & cq->mask];
-	rv_free(cq->entries);
+	rv_free_with(cq->allocator, cq->entries);
 	cq->entries = entries;
 	cq->tail = 0;
 	cq->head = held;
@@ -41,7 +42,7 @@ rv_cq_resize(struct rove_cq *cq, uint32_t cqe)
 }
 
 int
-rv_cq_create(const struct rv_heap *heap, uint32_t entries, struct rove_cq **result)
+rv_cq_create(const struct rv_heap *heap, const struct rove_cq_attr *attr, struct rove_cq **result)
 {
 	struct rove_cq *cq = rv_alloc(heap, sizeof(*cq), "a completion queue");
 	int ret;
@@ -49,8 +50,9 @@ rv_cq_create(const struct rv_heap *heap, uint32_t entries, struct rove_cq **resu
 	if (cq == NULL)
 		return -ENOMEM;
 	cq->heap = heap;
+	cq->allocator = attr->allocator;
 	cq->fd = -1;
-	ret = rv_cq_resize(cq, entries);
+	ret = rv_cq_resize(cq, attr->cqe);
 	if (ret == 0)
 		*result = cq;
 	else
@@ -65,7 +67,7 @@ rv_cq_destroy(struct rove_cq *cq)
 		close(cq->fd);
 	while (cq->tail != cq->head)
 		rv_message_free(cq->entries[cq->tail++ & cq->mask].mbuf);
-	rv_free(cq->entries);
+	rv_free_with(cq->allocator, cq->entries);
 	rv_free(cq);
 }
 

@@ -30,10 +30,11 @@ struct rove_cq {
 	atomic_uint users;
 	struct rv_worker *worker;
 	const struct rv_heap *heap;
+	const struct rove_allocator *allocator; /* of `entries`, or NULL */
 	struct rv_event_source events;
 };
 
-int rv_cq_create(const struct rv_heap *heap, uint32_t entries, struct rove_cq **cq);
+int rv_cq_create(const struct rv_heap *heap, const struct rove_cq_attr *attr, struct rove_cq **cq);
 int rv_cq_resize(struct rove_cq *cq, uint32_t cqe);
 /* Its events must have been discarded. */
 void rv_cq_destroy(struct rove_cq *cq);

@@ -11,6 +11,7 @@ struct rove_srq {
 	uint32_t limit;
 	uint32_t users;
 	struct rove_pd *pd;
+	const struct rove_allocator *allocator; /* of `rq`, or NULL */
 	struct rv_worker *worker;
 	struct rv_event_source events;
 	/* For XRC; otherwise 0. */

@@ -62,18 +62,20 @@ rv_wq_plan_recv(struct rv_wq *rq, uint32_t depth, uint32_t max_sge)
 }
 
 int
-rv_wq_init_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge)
+rv_wq_init_recv(struct rv_wq *rq, const struct rove_allocator *allocator,
+		const struct rv_heap *heap, uint32_t depth, uint32_t max_sge)
 {
 	int ret = rv_wq_plan_recv(rq, depth, max_sge);
 
 	if (ret < 0)
 		return ret;
-	rq->wqes = rv_alloc(heap, rv_wq_bytes(rq), "a work queue");
+	rq->wqes = rv_alloc_with(allocator, heap, rv_wq_bytes(rq), "a work queue");
 	return rq->wqes != NULL ? 0 : -ENOMEM;
 }
 
 int
-rv_wq_resize_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth)
+rv_wq_resize_recv(struct rv_wq *rq, const struct rove_allocator *allocator,
+		  const struct rv_heap *heap, uint32_t depth)
 {
 	struct rv_wq resized;
 	int ret;
@@ -81,20 +83,20 @@ rv_wq_resize_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth)
 	if (depth < rq->head - rq->tail)
 		return rv_fail(EINVAL, "the queue holds %u requests, which is more than %u",
 			       rq->head - rq->tail, depth);
-	ret = rv_wq_init_recv(&resized, heap, depth, rq->max_sge);
+	ret = rv_wq_init_recv(&resized, allocator, heap, depth, rq->max_sge);
 	if (ret < 0)
 		return ret;
 	while (!rv_wq_empty(rq))
 		memcpy(rv_wq_at(&resized, resized.head++), rv_wq_at(rq, rq->tail++), rq->stride);
-	rv_wq_fini(rq);
+	rv_wq_fini(rq, allocator);
 	*rq = resized;
 	return 0;
 }
 
 void
-rv_wq_fini(struct rv_wq *wq)
+rv_wq_fini(struct rv_wq *wq, const struct rove_allocator *allocator)
 {
-	rv_free(wq->wqes);
+	rv_free_with(allocator, wq->wqes);
 }
 
 int

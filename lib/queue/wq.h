@@ -119,10 +119,12 @@ rv_wq_bytes(const struct rv_wq *wq)
 }
 
 /* A queue in memory of its own, until rv_wq_fini(). */
-int rv_wq_init_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth, uint32_t max_sge);
+int rv_wq_init_recv(struct rv_wq *rq, const struct rove_allocator *allocator,
+		    const struct rv_heap *heap, uint32_t depth, uint32_t max_sge);
 /* Keeps the posted receives, which must fit. */
-int rv_wq_resize_recv(struct rv_wq *rq, const struct rv_heap *heap, uint32_t depth);
-void rv_wq_fini(struct rv_wq *wq);
+int rv_wq_resize_recv(struct rv_wq *rq, const struct rove_allocator *allocator,
+		      const struct rv_heap *heap, uint32_t depth);
+void rv_wq_fini(struct rv_wq *wq, const struct rove_allocator *allocator);
 
 static inline void *
 rv_wq_at(const struct rv_wq *wq, uint32_t index)

@@ -27,6 +27,7 @@ struct rove_qp {
 	struct rv_route route;
 	struct rove_qp **cm_backref; /* the `qp` member of its connection ID, or NULL */
 	uint8_t timeout_code;
+	bool has_allocator; /* a pointer to that follows this struct, in place of the queues */
 	uint16_t slab_place;
 	uint32_t groups; /* multicast groups it is attached to */
 	uint32_t timeouts;

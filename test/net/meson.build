@@ -10,5 +10,6 @@ test('net', pytest, args: [pytest_args, meson.current_source_dir(), '--ignore', 
     env: test_env, depends: [rove, member, sender, slow_link, old_kernel], protocol: 'tap',
     suite: 'root', priority: 1, timeout: 600)
 # Alone, since any running Rove would take the pages that it reserves.
-test('hugepages', pytest, args: [pytest_args, hugepages], env: test_env, depends: rove,
+test('hugepages', pytest, args: [pytest_args, hugepages], env: test_env,
+    depends: [rove, build_verbs ? librove_verbs : []],
     protocol: 'tap', suite: 'root', is_parallel: false, priority: -1, timeout: 300)

@@ -6,8 +6,10 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness.host import AS_NOBODY, ROVE
+from harness.host import AS_NOBODY, BUILD, ROVE, SANITIZED
 from harness.pingpong import FOR_EVER, NOTE, free_port, verified
+from harness.pyverbs import suite_command, verdicts_of
+from harness.verbs import rove_run
 
 POOL = Path("/sys/kernel/mm/hugepages/hugepages-2048kB")
 NODES = Path("/sys/devices/system/node")
@@ -83,3 +85,12 @@ def test_the_doctor_reserves_and_mounts(reserve, local):
     assert pages("nr") == wanted
     assert [(each["check"], each["status"]) for each in report["findings"][:2]] == [
         ("hugepages", "ok"), ("hugetlbfs", "ok")]
+
+
+if not SANITIZED and (BUILD / "lib/verbs/librove-verbs.so").exists():
+    def test_the_cases_of_pyverbs_that_need_hugepages_pass(reserve, local):
+        reserve(8)
+        with suite_command("rove0") as suite:
+            verdicts = verdicts_of(local.start(*rove_run(*suite, "_huge_page_traffic", "_rc_huge_")))
+        assert any(name.startswith("test_parent_domain.") for name, _, _ in verdicts)
+        assert {verdict for _, verdict, _ in verdicts} == {"passed"}

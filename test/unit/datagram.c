@@ -83,7 +83,7 @@ UD_TEST(a_failed_send_stops_only_the_send_queue)
 	SEND_TO(2, PEER_QPN);
 	expect_completion(1, ROVE_WC_LOC_LEN_ERR);
 	expect_completion(2, ROVE_WC_WR_FLUSH_ERR);
-	expect_failed("path MTU");
+	expect_failed("path MTU: it has 4097 bytes, and the MTU is 4096");
 	GIVE(RV_UD_SEND_ONLY, .qkey = QKEY);
 	expect_completion(3, ROVE_WC_SUCCESS);
 	assert_ok(rig_move(rig.qp, ROVE_QPS_RTS));

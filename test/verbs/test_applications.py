@@ -43,6 +43,12 @@ def test_qperf(hosts):
         assert re.search(rf"^{run[-1]}:\n.* = +[0-9.]*[1-9]", succeed(client, 0).out)
 
 
+def test_a_server_whose_children_open_the_device_gets_no_notice(hosts):
+    server = start(hosts[0], "qperf").wait_listening()
+    succeed(start(hosts[1], "qperf", "-to", 60, "-t", 1, SERVER, "rc_lat", "quit"), 0)
+    assert not notices(server.finish())
+
+
 @pytest.mark.parametrize("verb", ["write", "read", "send"])
 def test_fio(hosts, verb):
     """fio allows no RNR retry, so the queue must hold a receive for every message."""

@@ -275,3 +275,63 @@ PAIR_TEST(a_parent_domain_holds_its_protection_and_thread_domains)
 	assert_int_equal(ibv_dealloc_pd(parent), 0);
 	assert_int_equal(ibv_dealloc_pd(attr.pd) | ibv_dealloc_td(attr.td), 0);
 }
+
+static struct allocations {
+	int held;
+	void *answer; /* in place of memory, if `declines` */
+	bool declines;
+} allocations;
+
+static void *
+allocate(struct ibv_pd *pd __attribute__((unused)), void *context, size_t size, size_t alignment,
+	 uint64_t type __attribute__((unused)))
+{
+	struct allocations *own = context;
+
+	if (own->declines)
+		return own->answer;
+	own->held++;
+	return aligned_alloc(alignment, size);
+}
+
+static void
+release(struct ibv_pd *pd __attribute__((unused)), void *context, void *memory,
+	uint64_t type __attribute__((unused)))
+{
+	((struct allocations *)context)->held--;
+	free(memory);
+}
+
+PAIR_TEST(a_parent_domain_allocates_its_queues_and_outlives_them)
+{
+	struct ibv_pd *parent = ibv_alloc_parent_domain(
+		near.context,
+		&(struct ibv_parent_domain_init_attr){
+			near.pd,
+			.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+				     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+			.alloc = allocate, .free = release, .pd_context = &allocations});
+	struct ibv_cq_init_attr_ex cq_attr = {1, .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
+					      .parent_domain = parent};
+	struct ibv_qp_init_attr qp_attr = {NULL, near.cq, near.cq, .cap = {1, 1, 1, 1},
+					   .qp_type = IBV_QPT_RC};
+	struct ibv_cq *cq = ibv_cq_ex_to_cq(ibv_create_cq_ex(near.context, &cq_attr));
+	struct ibv_srq *shared =
+		ibv_create_srq(parent, &(struct ibv_srq_init_attr){.attr = {1, 1}});
+	struct ibv_qp *qp = ibv_create_qp(parent, &qp_attr);
+
+	assert_int_equal(allocations.held, 3);
+	assert_int_equal(ibv_destroy_srq(shared) | ibv_destroy_qp(qp), 0);
+	assert_int_equal(ibv_dealloc_pd(parent), EBUSY);
+	assert_int_equal(ibv_resize_cq(cq, 100) | ibv_destroy_cq(cq), 0);
+
+	allocations.declines = true;
+	assert_null(ibv_create_qp(parent, &qp_attr));
+	assert_int_equal(errno, ENOMEM);
+	allocations.answer = IBV_ALLOCATOR_USE_DEFAULT;
+	assert_non_null(qp = ibv_create_qp(parent, &qp_attr));
+	assert_int_equal(ibv_dealloc_pd(parent), EBUSY);
+	assert_int_equal(ibv_destroy_qp(qp), 0);
+	assert_int_equal(allocations.held, 0);
+	assert_int_equal(ibv_dealloc_pd(parent), 0);
+}

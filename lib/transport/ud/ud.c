@@ -7,6 +7,8 @@
 #include "mem/payload.h"
 #include "queue/segment.h"
 
+const char rv_ud_too_long[] = "a datagram is longer than the device's path MTU";
+
 /* A request's Q_Key with this bit stands for the QP's own. */
 #define OWN_QKEY 0x80000000u
 #define NEIGHBOUR_POLL_NS 50000
@@ -115,9 +117,11 @@ send_datagram(struct rv_ud *ud)
 		return rv_qp_refuse_send(
 			qp, ROVE_WC_LOC_QP_OP_ERR,
 			"a datagram's address handle was destroyed, or is of another protection domain or worker");
-	if (unlikely(wqe->length > ah->mtu))
-		return rv_qp_refuse_send(qp, ROVE_WC_LOC_LEN_ERR,
-					 "a datagram is longer than the device's path MTU");
+	if (unlikely(wqe->length > ah->mtu)) {
+		ud->refused_len = wqe->length;
+		ud->refused_mtu = ah->mtu;
+		return rv_qp_refuse_send(qp, ROVE_WC_LOC_LEN_ERR, rv_ud_too_long);
+	}
 	payload = rv_segment_payload(qp, wqe, 0, wqe->length);
 	if (unlikely(payload == NULL))
 		return rv_qp_refuse_send(qp, ROVE_WC_LOC_PROT_ERR, rv_qp_note_bad_send(qp));

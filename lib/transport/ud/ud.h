@@ -22,9 +22,11 @@ struct rv_ud {
 	struct rv_qp qp;
 	uint32_t qkey;
 	uint32_t psn;
+	uint32_t refused_len, refused_mtu; /* of the datagram that failed with rv_ud_too_long */
 };
 
 extern const struct rv_transport rv_ud_transport;
+extern const char rv_ud_too_long[];
 
 /* Handles a validated datagram, and returns its counter. */
 enum rv_counter rv_ud_take_datagram(struct rv_ud *ud, const struct rv_packet *packet);

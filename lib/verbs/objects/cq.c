@@ -149,7 +149,8 @@ req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 static int
 create_part(struct vb_cq *cq, const struct vb_worker *worker)
 {
-	struct rove_cq_attr attr = {sizeof(attr), cq->ibv.cqe + 1, .context = cq, .notify = notify};
+	struct rove_cq_attr attr = {sizeof(attr), cq->ibv.cqe + 1, .context = cq, .notify = notify,
+				    .allocator = cq->pd != NULL ? cq->pd->allocator : NULL};
 
 	return vb_check(rove_cq_create(worker->rove, &attr, &cq->rove[worker->index]));
 }
@@ -182,6 +183,8 @@ release(struct vb_object *object)
 		if (cq->rove[worker->index] != NULL)
 			rove_cq_destroy(cq->rove[worker->index]);
 	free(cq->notification);
+	if (cq->pd != NULL)
+		cq->pd->queues--;
 	if (cq->ibv.channel != NULL) {
 		vb_event_queue_discard(&VB(channel, cq->ibv.channel)->queue, cq);
 		cq->ibv.channel->refcnt--;
@@ -221,6 +224,10 @@ check_attr(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
 	    (attr->channel->context != context ||
 	     VB(channel, attr->channel)->generation != vb_process.generation))
 		return vb_refuse(EINVAL, "the channel is another context's, or another process's");
+	if ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) &&
+	    (attr->parent_domain == NULL ||
+	     !vb_object_is_usable(&VB(pd, attr->parent_domain)->object, context)))
+		return vb_refuse(EINVAL, "a CQ's parent domain must be of its own context");
 	return 0;
 }
 
@@ -245,7 +252,11 @@ create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 	pthread_cond_init(&cq->ibv.cond, NULL);
 	pthread_mutex_init(&cq->polling, NULL);
 	vb_poll_ops(&cq->ex);
+	if (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD)
+		cq->pd = VB(pd, attr->parent_domain);
 	ret = create_part(cq, vb_workers);
+	if (ret == 0 && cq->pd != NULL)
+		cq->pd->queues++;
 	if (ret == 0 && attr->channel != NULL)
 		attr->channel->refcnt++;
 	return vb_object_end(&cq->object, &cq->ex, ret);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * XRC, thread and parent domains. The last two are hints about locking and allocation, which a
- * device may ignore, so a parent domain is only another handle to its protection domain.
+ * XRC, thread and parent domains. A thread domain is a hint about locking, which Rove does not
+ * need. A parent domain is another handle to its protection domain, with an allocator for queues.
  */
 
 #include <fcntl.h>
@@ -9,6 +9,8 @@
 #include "objects/objects.h"
 
 #define XRCD_MASK (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS)
+/* Its upper half names the driver, and rove0 has none of the kernel's. */
+#define RESOURCE_TYPE 0
 #define PARENT_MASK \
 	(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT)
 
@@ -22,6 +24,14 @@ struct parent_domain {
 	struct vb_pd pd;
 	struct vb_pd *protection;
 	struct vb_td *td; /* or NULL */
+	struct ibv_parent_domain_init_attr init;
+	struct rove_allocator allocator;
+};
+
+/* It precedes the memory of a queue, since the program's allocator may leave any one to us. */
+struct block {
+	void *start;
+	bool is_programs;
 };
 
 static int
@@ -93,6 +103,51 @@ dealloc_td(struct ibv_td *td)
 	return vb_object_destroy(&VB(td, td)->object);
 }
 
+static void *
+alloc_queue(const struct rove_allocator *allocator, size_t size, size_t alignment)
+{
+	struct parent_domain *parent = container_of(allocator, struct parent_domain, allocator);
+	struct block block = {parent->init.alloc(&parent->pd.ibv, parent->init.pd_context,
+						 alignment + size, alignment, RESOURCE_TYPE),
+			      true};
+	struct block *memory;
+
+	if (block.start == IBV_ALLOCATOR_USE_DEFAULT)
+		block = (struct block){aligned_alloc(alignment, alignment + size), false};
+	if (block.start == NULL)
+		return NULL;
+	memory = RTE_PTR_ADD(block.start, alignment);
+	memory[-1] = block;
+	return memory;
+}
+
+static void
+free_queue(const struct rove_allocator *allocator, void *memory)
+{
+	struct parent_domain *parent = container_of(allocator, struct parent_domain, allocator);
+	struct block block = ((struct block *)memory)[-1];
+
+	if (block.is_programs)
+		parent->init.free(&parent->pd.ibv, parent->init.pd_context, block.start,
+				  RESOURCE_TYPE);
+	else
+		free(block.start);
+}
+
+static void
+take_allocator(struct parent_domain *parent, const struct ibv_parent_domain_init_attr *init)
+{
+	if (!(init->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS) || init->alloc == NULL ||
+	    init->free == NULL)
+		return;
+	parent->init.alloc = init->alloc;
+	parent->init.free = init->free;
+	if (init->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT)
+		parent->init.pd_context = init->pd_context;
+	parent->allocator = (struct rove_allocator){alloc_queue, free_queue};
+	parent->pd.allocator = &parent->allocator;
+}
+
 static void
 count_child(const struct parent_domain *parent, int change)
 {
@@ -106,8 +161,8 @@ release_parent_domain(struct vb_object *object)
 {
 	struct parent_domain *parent = (struct parent_domain *)object;
 
-	if (parent->pd.children > 0)
-		return vb_refuse(EBUSY, "the parent domain has parent domains of its own");
+	if (parent->pd.children > 0 || parent->pd.queues > 0)
+		return vb_refuse(EBUSY, "the parent domain still has queues or parent domains");
 	count_child(parent, -1);
 	return 0;
 }
@@ -131,6 +186,7 @@ alloc_parent_domain(struct ibv_context *context, struct ibv_parent_domain_init_a
 	parent->td = init->td != NULL ? VB(td, init->td) : NULL;
 	parent->pd.rove = parent->protection->rove;
 	parent->pd.ibv = *init->pd;
+	take_allocator(parent, init);
 	count_child(parent, 1);
 	return vb_object_end(&parent->pd.object, &parent->pd.ibv, 0);
 }

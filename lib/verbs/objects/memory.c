@@ -31,6 +31,8 @@ release_pd(struct vb_object *object)
 {
 	struct vb_pd *pd = (struct vb_pd *)object;
 
+	if (pd->queues > 0)
+		return vb_refuse(EBUSY, "the protection domain still has queues");
 	return pd->children > 0 ? vb_refuse(EBUSY, "the protection domain has parent domains") :
 				  rove_pd_destroy(pd->rove);
 }

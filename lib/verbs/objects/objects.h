@@ -46,7 +46,9 @@ struct vb_context {
 struct vb_pd {
 	struct vb_object object;
 	struct rove_pd *rove;
-	uint32_t children; /* parent domains that are made of it */
+	uint32_t children;			/* parent domains that are made of it */
+	uint32_t queues;			/* QPs, SRQs and CQs that are made with it */
+	const struct rove_allocator *allocator; /* a parent domain's, or NULL */
 	struct ibv_pd ibv;
 };
 
@@ -89,6 +91,7 @@ struct vb_cq {
 	bool solicited_only;
 	atomic_uint drains; /* empty polls that will not poll the worker, since it was armed */
 	uint32_t users;	    /* the queues that complete into it */
+	struct vb_pd *pd;   /* its parent domain, or NULL */
 	atomic_uint turn;   /* the worker that is polled first, of several */
 	struct rove_cq *rove[VB_MAX_WORKERS];
 	struct vb_event *_Atomic notification; /* while it is armed */

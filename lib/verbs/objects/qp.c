@@ -40,6 +40,7 @@ count_queues(const struct vb_qp *qp, int change)
 		qp->xrcd->users += change;
 		return;
 	}
+	VB(pd, qp->ibv.pd)->queues += change;
 	VB(cq, qp->ibv.send_cq)->users += change;
 	VB(cq, qp->ibv.recv_cq)->users += change;
 }
@@ -159,6 +160,7 @@ create_in_rove(struct vb_qp *qp, uint32_t flags)
 		.type = vb_qp_type(ibv->qp_type),
 		.srq = ibv->srq != NULL ? VB(srq, ibv->srq)->rove : NULL,
 		.context = qp,
+		.allocator = VB(pd, ibv->pd)->allocator,
 	};
 
 	if (flags & IBV_QP_CREATE_BLOCK_SELF_MCAST_LB)

@@ -16,6 +16,7 @@ static void
 count_uses(const struct vb_srq *srq, int change)
 {
 	srq->worker->queues += change;
+	VB(pd, srq->ibv.pd)->queues += change;
 	if (srq->xrcd != NULL) {
 		srq->xrcd->users += change;
 		srq->cq->users += change;
@@ -80,6 +81,7 @@ create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *init)
 	init->attr.max_sge = vb_round_size(init->attr.max_sge ?: 1);
 	attr = translate(srq, &init->attr);
 	attr.limit = 0; /* verbs ignores it here */
+	attr.allocator = VB(pd, init->pd)->allocator;
 	if (type == IBV_SRQT_XRC) {
 		srq->xrcd = VB(xrcd, init->xrcd);
 		srq->cq = VB(cq, init->cq);

@@ -108,7 +108,7 @@ unsigned int
 rove_device_counters(const struct rove_device *device, struct rove_counter *counters,
 		     unsigned int max)
 {
-	RV_CONTROL_CALL(&device->worker, rove_device_counters, device, counters, max);
+	RV_CONTROL_COUNT(&device->worker, rove_device_counters, device, counters, max);
 	struct rv_link *link = rv_link_lowest(device->worker.link);
 
 	if (link->count != NULL)

@@ -16,6 +16,15 @@
 					      &(struct function##_arguments){__VA_ARGS__});  \
 	} while (0)
 
+/* As RV_CONTROL_CALL(), for a function that returns a count and has no errors. */
+#define RV_CONTROL_COUNT(worker, function, ...)                                                  \
+	do {                                                                                     \
+		if (rv_needs_control_call(&(worker)->owner))                                     \
+			return RTE_MAX(                                                          \
+				0, rv_worker_call((struct rv_worker *)(worker), function##_stub, \
+						  &(struct function##_arguments){__VA_ARGS__})); \
+	} while (0)
+
 /* Defines the struct that carries a function's arguments, and the stub that unpacks them. */
 #define RV_STUB(function, members, ...)                              \
 	struct function##_arguments {                                \

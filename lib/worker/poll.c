@@ -155,7 +155,7 @@ rove_poll(struct rove_device *device)
 	unsigned int count;
 
 	if (unlikely(worker->owner.threaded)) {
-		RV_CONTROL_CALL(worker, rove_poll, device);
+		RV_CONTROL_COUNT(worker, rove_poll, device);
 		rv_owner_poll(&worker->owner);
 	}
 	rv_worker_read_clock(worker);

@@ -91,6 +91,7 @@ if not SANITIZED and (BUILD / "lib/verbs/librove-verbs.so").exists():
     def test_the_cases_of_pyverbs_that_need_hugepages_pass(reserve, local):
         reserve(8)
         with suite_command("rove0") as suite:
-            verdicts = verdicts_of(local.start(*rove_run(*suite, "_huge_page_traffic", "_rc_huge_")))
+            process = local.start(*rove_run(*suite, "_huge_page_traffic", "_rc_huge_"))
+            verdicts = verdicts_of(process)
         assert any(name.startswith("test_parent_domain.") for name, _, _ in verdicts)
         assert {verdict for _, verdict, _ in verdicts} == {"passed"}

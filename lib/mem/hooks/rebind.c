@@ -83,7 +83,8 @@ rebind_table(const struct dl_phdr_info *library, const struct link_map *map, Elf
 	const char *names = (const char *)dynamic_entry(map, DT_STRTAB);
 	size_t count = dynamic_entry(map, size_tag) / sizeof(*table);
 
-	if (segment_at(library, PT_LOAD, (uintptr_t)table) == NULL)
+	if (table == NULL || symbols == NULL ||
+	    segment_at(library, PT_LOAD, (uintptr_t)table) == NULL)
 		return;
 	for (size_t i = 0; i < count; i++) {
 		const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];

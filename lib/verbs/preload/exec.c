@@ -8,27 +8,26 @@
 #include "progress/process.h"
 
 /* A constructor looks the real function up, since the caller may be a signal handler. */
-#define FLUSH_BEFORE(function, parameters, arguments)                  \
-	static __typeof__(function) *real_##function;                  \
-	static __attribute__((constructor)) void find_##function(void) \
-	{                                                              \
-		real_##function = NEXT(function);                      \
-	}                                                              \
-	VB_EXPORT int function parameters                              \
-	{                                                              \
-		vb_process_flush();                                    \
-		return (real_##function ?: NEXT(function))arguments;   \
+#define FLUSH_BEFORE(function, parameters, ...)                          \
+	static __typeof__(function) *real_##function;                    \
+	static __attribute__((constructor)) void find_##function(void)   \
+	{                                                                \
+		real_##function = NEXT(function);                        \
+	}                                                                \
+	VB_EXPORT int function parameters                                \
+	{                                                                \
+		vb_process_flush();                                      \
+		return (real_##function ?: NEXT(function))(__VA_ARGS__); \
 	}
 
 /* libc's headers give the parameters reserved names. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
-FLUSH_BEFORE(execve, (const char *path, char *const argv[], char *const envp[]), (path, argv, envp))
-FLUSH_BEFORE(execv, (const char *path, char *const argv[]), (path, argv))
-FLUSH_BEFORE(execvpe, (const char *file, char *const argv[], char *const envp[]),
-	     (file, argv, envp))
-FLUSH_BEFORE(execvp, (const char *file, char *const argv[]), (file, argv))
-FLUSH_BEFORE(fexecve, (int fd, char *const argv[], char *const envp[]), (fd, argv, envp))
+FLUSH_BEFORE(execve, (const char *path, char *const argv[], char *const envp[]), path, argv, envp)
+FLUSH_BEFORE(execv, (const char *path, char *const argv[]), path, argv)
+FLUSH_BEFORE(execvpe, (const char *file, char *const argv[], char *const envp[]), file, argv, envp)
+FLUSH_BEFORE(execvp, (const char *file, char *const argv[]), file, argv)
+FLUSH_BEFORE(fexecve, (int fd, char *const argv[], char *const envp[]), fd, argv, envp)
 
 static size_t
 count_arguments(const char *argument, va_list rest)

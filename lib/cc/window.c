@@ -24,7 +24,7 @@
 #define IDLE_PATH_NS 4000000
 #define FAST_GROWTH 1.5f
 #define SLOW_DECAY 0.875f
-/* A cut for delay aims at this share of the minimum RTT, which may be an overestimate. */
+/* A cut for delay aims a little below the minimum RTT, which may be an overestimate. */
 #define DRAIN_TO 0.8f
 #define DEEPEST_CUT 0.75f
 /* The peak is forgotten after about 32 samples. */
@@ -36,7 +36,7 @@
  */
 #define BACKED_OFF 0.125f
 #define DRAIN_SAMPLES 12
-#define DRAIN_NS 8000000
+#define DRAIN_NS 16000000
 /* Competing lasts this many times as long as the attempt to drain did. */
 #define COMPETE_RATIO 8
 /* In stamps, which makes some seconds. */
@@ -156,7 +156,8 @@ static bool
 drain(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
       float round_trip, float least)
 {
-	float share = RTE_MIN(1 - DRAIN_TO * rtt->least / round_trip, DEEPEST_CUT);
+	float aim = RTE_MAX(DRAIN_TO * rtt->least, rtt->least - rv_ticks(ctx, RV_CC_JITTER_NS));
+	float share = RTE_MIN(1 - aim / round_trip, DEEPEST_CUT);
 
 	return cut(window, ctx, RTE_MAX(window->size * (1 - gain(window) * share), least));
 }
@@ -166,10 +167,13 @@ static void
 detect_competitor(struct rv_cc_window *window, const struct rv_ctx *ctx, float excess)
 {
 	uint64_t elapsed = rv_ticks_since(ctx, window->above_since);
+	bool noisy = rv_cc_host_delay(ctx) > 0;
 	/* Many small windows take long to back off, and must not take each other for TCP. */
-	bool backed_off = window->size <= BACKED_OFF * window->peak || rv_cc_host_delay(ctx) > 0;
+	bool backed_off = noisy || window->size <= BACKED_OFF * window->peak;
 
-	window->excess += EXCESS_GAIN * (excess - window->excess);
+	/* Where the hosts add no noise, one sample below the target proves that the queue drains.
+	 */
+	window->excess += (noisy ? EXCESS_GAIN : 1) * (excess - window->excess);
 	window->peak = RTE_MAX(window->size, window->peak * (1 - gain(window) * PEAK_DECAY));
 	window->competing = is_competing(window, ctx);
 	if (window->excess <= 0 || window->competing) {

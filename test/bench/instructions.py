@@ -9,6 +9,7 @@ from programs import BUILD, output
 MESSAGES = 9600
 MODEL = [str(Path(__file__).parents[1] / "hca/run")]
 ROUNDS = 1000
+LOSSY_MESSAGES = 1500
 KINDS = {"udp4": "UDP over IPv4", "tcp4": "TCP over IPv4", "udp6": "UDP over IPv6",
          "vlan": "IPv4 on Rove's VLAN"}
 
@@ -66,3 +67,27 @@ def report():
     report_link("loop")
     if (BUILD / "test/hca/libhca_model.so").exists():
         report_link("mlx5dv:, without the model's own", MODEL)
+
+
+def lossy_work(operation, device, end):
+    """For each packet: the instructions, and the bytes read into a first-level cache of 32 KiB."""
+    with tempfile.NamedTemporaryFile("r") as file:
+        out = output(["valgrind", "--tool=callgrind", f"--toggle-collect=poll_{end}",
+                      "--cache-sim=yes", "--D1=32768,8,64", f"--callgrind-out-file={file.name}",
+                      str(BUILD / "test/bench/lossy"), operation, device, str(LOSSY_MESSAGES)])
+        events, totals = (re.search(rf"^{key}: (.*)", text, re.M)[1].split()
+                          for text in [file.read()] for key in ("events", "totals"))
+    counts = {event: int(total) / LOSSY_MESSAGES / 16 for event, total in zip(events, totals)}
+    return counts["Ir"], 64 * counts["D1mr"], out.split()
+
+
+def report_loss():
+    print("Work for each 4 KiB packet of a 64 KiB message on loop, at the data's source and sink")
+    for operation in "write", "read":
+        for loss in "0", "0.1%", "1%":
+            device = f"loop,loss={loss}"
+            source = lossy_work(operation, device, "source")[0]
+            sink, loaded, (variant, early, idle) = lossy_work(operation, device, "sink")
+            print(f"  {operation.upper():<5} at {loss:>4} loss: {source:.0f} and {sink:.0f} "
+                  f"instructions ({variant}); the sink loads each byte {loaded / 4096:.2f} times, "
+                  f"buffers {float(early):.0%}, and idles {float(idle):.1%}", flush=True)

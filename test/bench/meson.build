@@ -3,6 +3,7 @@ executable('bare', 'bare.c', 'bare_echo.c', 'bare_stream.c',
     dependencies: [rove_internal, support, app_dep, dependency('libisal')])
 bursts = executable('bursts', 'bursts.c', include_directories: lib_includes,
     dependencies: [rove_dep, app_dep, support])
+executable('lossy', 'lossy.c', include_directories: lib_includes, dependencies: [rove_dep, app_dep])
 executable('tcp_connect', 'tcp_connect.c', dependencies: support)
 executable('paging', 'paging.c', dependencies: [rove_internal, support])
 executable('distance', 'distance.c', dependencies: [threads, support])

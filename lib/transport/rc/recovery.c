@@ -52,13 +52,18 @@ take_buffered_responses(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 {
 	const struct rv_reorder_entry *first;
 
-	for (; (first = reorder->first) != NULL && reorder->credit > 0; reorder->credit--) {
+	while ((first = reorder->first) != NULL && reorder->credit > 0) {
 		if (rv_rc_is_rereading(rc))
 			return false;
+		if (first->unchecked != NULL) {
+			rv_rc_take_unchecked(rc, reorder);
+			continue;
+		}
 		if (!rv_psn_before(first->psn, rc->req.unacked) &&
 		    !rv_rc_take_in_order(rc, first->psn, &first->packet))
 			return false;
 		rv_reorder_drop_first(reorder, rc->qp.ctx);
+		reorder->credit--;
 	}
 	return first != NULL;
 }
@@ -290,7 +295,7 @@ rv_rc_retransmit(struct rv_rc *rc, unsigned int budget)
 	}
 	rv_rc_find_losses(rc);
 	done = retransmit_losses(rc, recovery, budget) && !more;
-	if (recovery->arrived == 0 && recovery->lost_count == 0 &&
+	if (!more && recovery->arrived == 0 && recovery->lost_count == 0 &&
 	    recovery->retransmit_tail == recovery->retransmit_head)
 		rv_rc_drop_recovery(rc);
 	return done;

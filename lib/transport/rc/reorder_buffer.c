@@ -7,8 +7,6 @@
 #include "transport/rc/reorder_buffer.h"
 #include "transport/rc/slow_path.h"
 
-/* A shorter payload costs little to copy. */
-#define SHORTEST_KEPT 1024
 #define PREFETCHED_LINES 8
 
 /* Counts the runs that start at or before `psn`. New packets are nearly always beyond the last. */
@@ -61,18 +59,24 @@ copy_bytes(struct rv_reorder_entry *entry, struct rv_ctx *ctx)
 /*
  * A buffer takes no more entries than remain free, so that a lasting hole cannot starve other QPs.
  */
+static bool
+has_room(const struct rv_reorder_buffer *reorder, const struct rv_pool *pool)
+{
+	return reorder->packets < pool->capacity - pool->used;
+}
+
 static struct rv_reorder_entry *
 store(const struct rv_reorder_buffer *reorder, struct rv_ctx *ctx, const struct rv_packet *packet)
 {
 	struct rv_pool *pool = rv_rc_pool(ctx, RV_POOL_PACKETS);
 	struct rv_reorder_entry *entry;
 
-	if (reorder->packets >= pool->capacity - pool->used || packet->payload_len > RV_MAX_MTU)
+	if (!has_room(reorder, pool) || packet->payload_len > RV_MAX_MTU)
 		return NULL;
 	entry = rv_pool_take(pool);
 	*entry = (struct rv_reorder_entry){.packet = *packet};
 	entry->packet.ip = NULL;
-	if (ctx->rx_burst != NULL && packet->payload_len >= SHORTEST_KEPT)
+	if (ctx->rx_burst != NULL && packet->payload_len >= RV_SHORTEST_KEPT)
 		entry->mbuf = rv_rx_burst_keep(ctx->rx_burst, packet->payload);
 	if (entry->mbuf != NULL || copy_bytes(entry, ctx))
 		return entry;
@@ -133,6 +137,29 @@ rv_reorder_add(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx,
 	ctx->counters[RV_RX_EARLY]++;
 }
 
+bool
+rv_reorder_append_unchecked(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx,
+			    const struct rv_packet *packet, const uint8_t *frame)
+{
+	struct rv_pool *pool = rv_rc_pool(ctx, RV_POOL_PACKETS);
+	const uint32_t last = reorder->runs.count - 1;
+	struct rv_reorder_entry *entry;
+	struct rte_mbuf *mbuf;
+
+	if (!has_room(reorder, pool) ||
+	    (mbuf = rv_rx_burst_keep(ctx->rx_burst, packet->payload)) == NULL)
+		return false;
+	entry = rv_pool_take(pool);
+	*entry = (struct rv_reorder_entry){
+		NULL, reorder->runs.at[last].end++, 1, *packet, frame, mbuf, NULL};
+	reorder->contents[last].last->next = entry;
+	reorder->contents[last].last = entry;
+	reorder->contents[last].packets++;
+	reorder->packets++;
+	ctx->counters[RV_RX_EARLY]++;
+	return true;
+}
+
 /* A buffered packet has left the nearer caches. Hardware prefetches the rest during the copy. */
 static void
 prefetch(const struct rv_reorder_entry *entry)
@@ -148,7 +175,7 @@ rv_reorder_drop_first(struct rv_reorder_buffer *reorder, struct rv_ctx *ctx)
 	struct rv_reorder_entry *entry = reorder->first;
 
 	reorder->first = entry->next;
-	if (reorder->first != NULL && reorder->first->next != NULL)
+	if (entry->unchecked == NULL && reorder->first != NULL && reorder->first->next != NULL)
 		prefetch(reorder->first->next);
 	reorder->packets--;
 	reorder->runs.at[0].first += entry->psns;

@@ -38,14 +38,15 @@ typedef uint32_t word_vector __attribute__((vector_size(BLOCK_LEN), aligned(1), 
 typedef int32_t factor_vector __attribute__((vector_size(BLOCK_LEN)));
 typedef uint64_t pair_vector __attribute__((vector_size(BLOCK_LEN)));
 
-static __attribute__((target("avx2"))) uint64_t
+/* Tuned for an older CPU, the compiler would split each load in two. */
+static __attribute__((target("avx2,tune=haswell"))) uint64_t
 nh_avx2(const uint8_t *data, const uint32_t *key, size_t blocks)
 {
 	const word_vector *words = (const word_vector *)data;
 	const word_vector *addends = __builtin_assume_aligned(key, BLOCK_LEN);
 	pair_vector sums = {0};
 
-#pragma GCC unroll 4
+#pragma GCC unroll 8
 	for (size_t i = 0; i < blocks; i++) {
 		pair_vector pairs = (pair_vector)(words[i] + addends[i]);
 
@@ -77,11 +78,14 @@ static uint32_t
 digest_of(const uint8_t *data, uint32_t len, uint64_t seed)
 {
 	const size_t blocks = len / BLOCK_LEN;
-	uint8_t tail[BLOCK_LEN] = {0};
 	uint64_t sum = seed + nh(data, keys, blocks);
 
-	memcpy(tail, data + blocks * BLOCK_LEN, len % BLOCK_LEN);
-	sum += nh(tail, keys + blocks * BLOCK_WORDS, 1);
+	if (len % BLOCK_LEN != 0) {
+		uint8_t tail[BLOCK_LEN] = {0};
+
+		memcpy(tail, data + blocks * BLOCK_LEN, len % BLOCK_LEN);
+		sum += nh(tail, keys + blocks * BLOCK_WORDS, 1);
+	}
 	return sum * MULTIPLIER >> 32;
 }
 

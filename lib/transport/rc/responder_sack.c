@@ -48,6 +48,10 @@ execute_buffered(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 
 	while ((first = reorder->first) != NULL && !rv_psn_before(resp->expected, first->psn) &&
 	       !resp->nak_sent && rc->qp.state != ROVE_QPS_ERR && reorder->credit > 0) {
+		if (first->unchecked != NULL) {
+			rv_rc_take_unchecked(rc, reorder);
+			continue;
+		}
 		reorder->credit--;
 		if (first->psn == resp->expected)
 			execute(rc, &first->packet);

@@ -197,7 +197,8 @@ send_middle_responses(struct rv_rc *rc, struct rv_reply *reply, uint32_t budget)
 	struct rv_range range = {reply->va, reply->length, reply->rkey, ROVE_ACCESS_REMOTE_READ};
 	struct rv_middles run = {.psn = reply->psn,
 				 .count = RTE_MIN((reply->length - 1) >> rc->qp.mtu_shift, budget),
-				 .opcode = rc->qp.service | RV_READ_RESPONSE_MIDDLE};
+				 .opcode = rc->qp.service | RV_READ_RESPONSE_MIDDLE,
+				 .digester = rc->slow.digests != NULL ? rc : NULL};
 
 	if (run.count < RV_RC_MIN_MIDDLES ||
 	    (run.payload = rv_direct(pd_of(rc, reply), range)) == NULL)
@@ -221,14 +222,15 @@ send_replies(struct rv_rc *rc, unsigned int budget)
 	while (resp->owed != resp->head) {
 		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
 		bool slow = reply->to_resend != 0 || (rc->req.slow_reasons & RV_SLOW_PACE) ||
-			    needs_digest(rc, reply);
+			    reply->repeated > 0;
 
 		if (reply->owed && reply->begun && !slow)
 			budget -= send_middle_responses(rc, reply, budget);
 		if (!reply->owed && reply->to_resend == 0)
 			resp->owed++;
-		else if (budget-- == 0 || !(unlikely(slow) ? send_reply_slow(rc, reply) :
-							     send_reply(rc, reply, false)))
+		else if (budget-- == 0 || !(unlikely(slow || rc->slow.digests != NULL) ?
+						    send_reply_slow(rc, reply) :
+						    send_reply(rc, reply, false)))
 			return false;
 	}
 	return true;

@@ -4,6 +4,7 @@
 #include "transport/rc/tx_middle.h"
 
 #include "mem/payload.h"
+#include "transport/rc/reread.h"
 
 struct progress {
 	struct rv_header_template header;
@@ -12,8 +13,9 @@ struct progress {
 	uint8_t *volatile frame;
 };
 
-static void
-send_all(const struct rv_qp *qp, const struct rv_middles *run, struct progress *progress)
+static __rte_always_inline void
+send_run(const struct rv_qp *qp, const struct rv_middles *run, struct progress *progress,
+	 bool digests)
 {
 	const struct rv_head head = {
 		.opcode = run->opcode, .qpn = qp->dest_qpn, .payload_len = qp->mtu};
@@ -29,7 +31,23 @@ send_all(const struct rv_qp *qp, const struct rv_middles *run, struct progress *
 		progress->frame = frame;
 		rv_header_template_build(header, frame, &head, (run->psn + i) & RV_PSN_MASK,
 					 run->payload + (size_t)i * head.payload_len);
+		if (digests)
+			rv_rc_record_digest(run->digester, run->psn + i,
+					    frame + header->head_offset + RV_ICRC_HEAD_LEN,
+					    head.payload_len);
 	}
+}
+
+static void
+send_all(const struct rv_qp *qp, const struct rv_middles *run, struct progress *progress)
+{
+	send_run(qp, run, progress, false);
+}
+
+static void
+send_and_digest_all(const struct rv_qp *qp, const struct rv_middles *run, struct progress *progress)
+{
+	send_run(qp, run, progress, true);
 }
 
 __rte_noinline bool
@@ -39,7 +57,8 @@ rv_rc_send_middles(const struct rv_qp *qp, struct rv_middles *run)
 	const struct rv_header_template *header = &progress.header;
 
 	progress.sent = 0;
-	if (RV_CATCH_FAULT(send_all, qp, run, &progress)) {
+	if (RV_CATCH_FAULT(run->digester == NULL ? send_all : send_and_digest_all, qp, run,
+			   &progress)) {
 		run->count = progress.sent;
 		return true;
 	}

@@ -12,6 +12,7 @@ struct rv_middles {
 	const uint8_t *payload; /* of all of them, end to end */
 	uint32_t psn, count;
 	uint8_t opcode;
+	struct rv_rc *digester; /* the QP, if it keeps digests of these; else NULL */
 };
 
 /* Lowers `count` to the number that it has sent. Returns false if a page fault was the reason. */

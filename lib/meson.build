@@ -170,6 +170,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'transport/rc/loss.c',
     'transport/rc/pace.c',
     'transport/rc/read_atomic.c',
+    'transport/rc/read_depth.c',
     'transport/rc/recovery.c',
     'transport/rc/reorder_buffer.c',
     'transport/rc/requester.c',

@@ -45,6 +45,8 @@ enum rv_opcode {
 	RV_SACK = 0xc0,
 	RV_PROBE,
 	RV_READ_RETRY,
+	RV_DEPTH_REQUEST,
+	RV_DEPTH_GRANT,
 	/* Vendor opcodes for spraying. doc/paths.md has their layouts. */
 	RV_ADDRESSES = 0xc8,
 	RV_PATH_PROBE,

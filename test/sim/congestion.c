@@ -40,7 +40,7 @@ static const struct trial trials[] = {
 	{"  with no congestion control", "senders=64 marking=0 cc=0", 0, 0},
 	{"1,000 senders, no marking", "senders=1000 marking=0", 0.9, 0.95},
 	{"1 sender, 1 ms, 0.1% loss", LONG_PATH, 0.8, 0},
-	{"  as READs", LONG_PATH " reads=1", 0, 0},
+	{"  as READs", LONG_PATH " reads=1", 0.85, 0},
 	{"  with go-back-N", LONG_PATH " selective=0", 0, 0},
 };
 

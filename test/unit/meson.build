@@ -5,9 +5,9 @@ captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/capture
 
 foreach name : ['datagram', 'delay', 'discovery', 'fairness', 'flowlet', 'handshake', 'histogram',
         'keepalive', 'limits', 'log', 'manager', 'misuse', 'neighbour', 'options', 'pacing',
-        'paging', 'requester', 'requester_read', 'responder', 'responder_read', 'rx_batch',
-        'rx_middle', 'selective', 'shm_parking', 'slab', 'srq', 'tx_batch', 'uc', 'verbs', 'wheel',
-        'window', 'wire', 'without_eal', 'xrc']
+        'paging', 'read_depth', 'requester', 'requester_read', 'responder', 'responder_read',
+        'rx_batch', 'rx_middle', 'selective', 'shm_parking', 'slab', 'srq', 'tx_batch', 'uc',
+        'unchecked', 'verbs', 'wheel', 'window', 'wire', 'without_eal', 'xrc']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,
         dependencies: [test_link, runner, app_dep, dependency('libpcap')])
     test(name, program, suite: 'unit', protocol: 'tap', env: test_env, timeout: 120)

@@ -64,21 +64,21 @@ struct rv_requester {
 	uint32_t asked;	     /* an ACK or response is due for the PSNs before this */
 	uint32_t watch;	     /* rv_rc_observe() runs when `unacked` reaches this */
 	uint32_t window;
-	uint8_t ack_mask;     /* AckReq is set where these bits of the PSN are 0 */
-	uint8_t slow_reasons; /* enum rv_slow_reason */
-	uint8_t holds;	      /* enum rv_hold */
-	uint8_t awaited;      /* READs and atomics between `unacked` and `next` */
-	uint8_t max_rd_atomic;
-	bool resent; /* `next` has gone back to `unacked` since the last progress */
+	uint16_t awaited;	/* READs and atomics between `unacked` and `next` */
+	uint16_t max_rd_atomic; /* the program's, or what the peer has granted: see read_depth.c */
+	uint8_t ack_mask;	/* AckReq is set where these bits of the PSN are 0 */
+	uint8_t slow_reasons;	/* enum rv_slow_reason */
+	uint8_t holds;		/* enum rv_hold */
+	bool resent;		/* `next` has gone back to `unacked` since the last progress */
 	uint8_t retries_left, retry_cnt;
 	uint8_t rnr_retries_left, rnr_retry;
-	bool gave_up;		/* the retries ran out */
-	uint16_t longest_short; /* a message up to this is one packet, and is copied */
-	uint16_t stuck_len;	/* the longest payload of the request that `gave_up` */
-	uint32_t link_packets;	/* packets that the worker had sent at the last expiry */
-	uint64_t timeout;	/* in ticks; 0 for never */
-	uint64_t wait;		/* the probe timeout; at most `timeout` */
-	uint64_t since;		/* when `timeout` began to run */
+	uint16_t longest_short;	 /* a message up to this is one packet, and is copied */
+	uint16_t stuck_len : 15; /* the longest payload of the request that `gave_up` */
+	bool gave_up : 1;	 /* the retries ran out */
+	uint32_t link_packets;	 /* packets that the worker had sent at the last expiry */
+	uint64_t timeout;	 /* in ticks; 0 for never */
+	uint64_t wait;		 /* the probe timeout; at most `timeout` */
+	uint64_t since;		 /* when `timeout` began to run */
 	uint64_t timer_deadline;
 };
 
@@ -121,10 +121,10 @@ struct rv_responder {
 	uint32_t left;
 	uint64_t va;
 	struct rv_reply *replies;
-	uint32_t early_psn; /* the packet that revealed the hole */
-	uint8_t max_dest_rd_atomic;
-	uint8_t depth; /* max_dest_rd_atomic, rounded up to a power of two */
-	uint8_t reply_mask;
+	uint32_t early_psn : 24; /* the packet that revealed the hole */
+	uint32_t max_dest_rd_atomic : 8;
+	uint16_t depth; /* that, rounded up to a power of two, or what we have granted */
+	uint16_t reply_mask;
 };
 
 /* Timeouts in a row, with `unacked` at `psn`. */
@@ -164,6 +164,7 @@ struct rv_slow_path {
 	/* The peer may be Rove, and is not yet known to use selective recovery: see discovery.c. */
 	bool discovering : 1;
 	uint8_t offers : 4;
+	uint8_t depth_requests;
 	/* The latest probe: its serial number, and `next` at the time. */
 	uint16_t probe;
 	uint32_t probed;

@@ -4,6 +4,7 @@
 #include "transport/rc/requester.h"
 #include "mem/payload.h"
 #include "queue/segment.h"
+#include "transport/rc/read_depth.h"
 #include "transport/rc/tx_middle.h"
 
 static bool
@@ -210,6 +211,8 @@ send_rd_atomic(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 		return false;
 	put_operands(staging.extension, wqe, offset, len);
 	rv_build(frame, &rc->qp.path, &head, &staging, (const uint8_t *)&wqe->atomic.swap);
+	if (unlikely(req->max_rd_atomic > RV_MAX_RD_ATOMIC) && opcode == RV_READ_REQUEST)
+		rv_rc_send_spare(rc, head, &staging);
 	step_cursor(rc, rv_rc_packets(rc, len), offset + len == wqe->length);
 	req->awaited++;
 	req->asked = req->next;

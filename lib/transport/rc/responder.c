@@ -46,6 +46,10 @@ take_unexpected(struct rv_rc *rc, const struct rv_packet *packet)
 	uint64_t *counters = rc->qp.ctx->counters;
 
 	if (rv_psn_distance(resp->expected, packet->psn) >= RV_PSN_HALF) {
+		/* A spare copy: see read_depth.c. */
+		if (packet->opcode == RV_READ_REQUEST && packet->solicited &&
+		    resp->depth > RV_MAX_RD_ATOMIC)
+			return false;
 		counters[RV_DROP_DUPLICATE]++;
 		if (!(packet->flags & RV_OP_MESSAGE))
 			rv_rc_replay_rd_atomic(rc, packet);

@@ -4,6 +4,7 @@
 #include "transport/rc/slow_path.h"
 #include "transport/rc/discovery.h"
 #include "transport/rc/pace.h"
+#include "transport/rc/read_depth.h"
 #include "transport/rc/recovery.h"
 #include "transport/rc/reread.h"
 #include "transport/rc/responder.h"
@@ -139,8 +140,10 @@ rv_rc_take_control(struct rv_rc *rc, const struct rv_packet *packet)
 		rv_rc_take_sack(rc, packet);
 	else if (packet->opcode == RV_PROBE)
 		rv_rc_take_probe(rc, packet);
-	else
+	else if (packet->opcode == RV_READ_RETRY)
 		rv_rc_take_read_retry(rc, packet);
+	else
+		rv_rc_take_depth(rc, packet);
 }
 
 static bool

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "transport/rc/pace.h"
+#include "transport/rc/read_depth.h"
 #include "transport/rc/requester.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
@@ -32,52 +33,15 @@ reset(struct rv_qp *qp)
 	rv_rc_apply_window(rc);
 }
 
-/* Makes room for `depth` replies, and keeps those that the responder has. */
-static int
-grow_replies(struct rv_rc *rc, uint32_t depth)
-{
-	struct rv_responder *resp = &rc->resp;
-	struct rv_reply *replies;
-
-	if (depth <= (resp->replies != NULL ? resp->reply_mask + 1u : 0))
-		return 0;
-	replies = rv_alloc(rc->qp.pd->heap, depth * sizeof(*replies), "READ and atomic replies");
-	if (replies == NULL)
-		return -ENOMEM;
-	for (uint32_t age = 1; age <= resp->depth; age++)
-		replies[(resp->head - age) & (depth - 1)] = *rv_rc_reply_at(resp, resp->head - age);
-	rv_free(resp->replies);
-	resp->replies = replies;
-	resp->reply_mask = depth - 1;
-	return 0;
-}
-
 static int
 prepare(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 {
 	int ret = mask & ROVE_QP_AV ? rv_rc_map_pools(qp, attr->modes) : 0;
 
 	if (ret == 0 && (mask & ROVE_QP_MAX_DEST_RD_ATOMIC))
-		ret = grow_replies(container_of(qp, struct rv_rc, qp),
-				   rte_align32pow2(attr->max_dest_rd_atomic));
+		ret = rv_rc_reserve_replies(container_of(qp, struct rv_rc, qp),
+					    attr->max_dest_rd_atomic);
 	return ret;
-}
-
-/*
- * Linux rounds a requester's depth up to a power of two, so a peer may use that much. The newest
- * replies stay, as many as fit.
- */
-static void
-set_depth(struct rv_responder *resp, uint32_t max_dest_rd_atomic)
-{
-	uint32_t depth = rte_align32pow2(max_dest_rd_atomic);
-
-	for (uint32_t age = depth + 1; age <= resp->depth; age++)
-		*rv_rc_reply_at(resp, resp->head - age) = (struct rv_reply){0};
-	if (resp->head - resp->owed > depth)
-		resp->owed = resp->head - depth;
-	resp->depth = depth;
-	resp->max_dest_rd_atomic = max_dest_rd_atomic;
 }
 
 /* The first request of which no packet has been sent. */
@@ -130,7 +94,7 @@ modify(struct rv_qp *qp, const struct rove_qp_attr *attr, uint32_t mask)
 	if (mask & ROVE_QP_MIN_RNR_TIMER)
 		rc->resp.min_rnr_timer = attr->min_rnr_timer;
 	if (mask & ROVE_QP_MAX_DEST_RD_ATOMIC)
-		set_depth(&rc->resp, attr->max_dest_rd_atomic);
+		rv_rc_set_depth(&rc->resp, attr->max_dest_rd_atomic);
 	if (mask & ROVE_QP_MAX_QP_RD_ATOMIC)
 		req->max_rd_atomic = attr->max_rd_atomic;
 	if (mask & ROVE_QP_SQ_PSN) {
@@ -176,7 +140,7 @@ query(const struct rv_qp *qp, struct rove_qp_attr *attr)
 	attr->retry_cnt = rc->req.retry_cnt;
 	attr->rnr_retry = rc->req.rnr_retry;
 	attr->min_rnr_timer = rc->resp.min_rnr_timer;
-	attr->max_rd_atomic = rc->req.max_rd_atomic;
+	attr->max_rd_atomic = RTE_MIN(rc->req.max_rd_atomic, RV_MAX_RD_ATOMIC);
 	attr->max_dest_rd_atomic = rc->resp.max_dest_rd_atomic;
 	attr->rate_limit_mbps = lroundf(rc->slow.rate / rv_dcqcn_rate(qp->ctx, 1));
 	attr->round_trip_ns = RTE_MIN(rc->slow.rtt.smooth * 1e9 / qp->ctx->hz, (double)UINT32_MAX);

@@ -4,6 +4,7 @@
 #include "transport/rc/timer.h"
 #include "transport/rc/discovery.h"
 #include "transport/rc/pace.h"
+#include "transport/rc/read_depth.h"
 #include "transport/rc/recovery.h"
 #include "transport/rc/reread.h"
 #include "transport/rc/slow_path.h"
@@ -102,6 +103,7 @@ rv_rc_end_sample(struct rv_rc *rc)
 			rc->qp.ctx->counters[RV_WINDOW_CUTS]++;
 		rv_rc_apply_window(rc);
 	}
+	rv_rc_check_depth(rc);
 	if (slow->rtt.least >= rv_ticks(ctx, SHORT_PATH_NS)) {
 		/* Only a selective QP's window grows. */
 		if (rc->req.next - slow->sample_next >= RV_RC_WINDOW / 2)

@@ -148,7 +148,7 @@ grow(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt 
 		window->size = RTE_MIN(step_up(window, ctx, selective), (float)RV_CC_USUAL_WINDOW);
 	else if (!is_competing(window, ctx))
 		window->size = RTE_MIN(stretch(window, ctx, rtt, sent), (float)most);
-	else if (is_filled(window, sent))
+	else if (sent > window->size / 4) /* bundles leave in lumps, so less shows it in use */
 		window->size = RTE_MIN(step_up(window, ctx, selective), (float)most);
 }
 

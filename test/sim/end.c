@@ -76,7 +76,9 @@ create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu, b
 	init.flags = rng_next() & (ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS);
 	*end = (struct end){.host = host, .peer = peer};
 	end->psn = rng_chance(0.5) ? RV_PSN_MASK - rng_between(0, 60) : rng_next() & RV_PSN_MASK;
-	end->depth = rng_between(1, rng_chance(0.8) ? 5 : RV_MAX_RD_ATOMIC);
+	/* At the greatest depth, the ends may agree on more. */
+	end->depth = rng_chance(0.15) ? RV_MAX_RD_ATOMIC :
+					rng_between(1, rng_chance(0.8) ? 5 : RV_MAX_RD_ATOMIC);
 	end->post_chance = 0.1 + 0.9 * rng_fraction();
 	create_places(end, xrc);
 	end->pd = end->places[0].pd;

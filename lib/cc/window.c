@@ -287,6 +287,17 @@ rv_cc_window_mark(struct rv_cc_window *window, const struct rv_ctx *ctx)
 	window->marked_at = rv_stamp(ctx);
 }
 
+/* Among so many senders that a window is below one packet, DCQCN alone loses too much. */
+void
+rv_cc_window_yield_to_rate(struct rv_cc_window *window, const struct rv_ctx *ctx)
+{
+	if (window->size < 1 || window->size > RV_CC_USUAL_WINDOW)
+		return;
+	window->competing = true;
+	window->above = 0;
+	window->competes_until = rv_stamp(ctx) + (rv_ticks(ctx, IDLE_PATH_NS) >> RV_STAMP_SHIFT);
+}
+
 bool
 rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_ctx *ctx)
 {

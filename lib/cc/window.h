@@ -44,6 +44,9 @@ bool rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx,
 		       bool selective);
 /* Records that a packet had an ECN mark. The next RTT samples act on it. */
 void rv_cc_window_mark(struct rv_cc_window *window, const struct rv_ctx *ctx);
+/* DCQCN is limiting these packets, and adds delay of its own. For a while only loss cuts the
+ * window. */
+void rv_cc_window_yield_to_rate(struct rv_cc_window *window, const struct rv_ctx *ctx);
 /* Call after a retransmit timeout. Returns true if it cut the window. */
 bool rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_ctx *ctx);
 /* The ticks between two packets of a paced window. */

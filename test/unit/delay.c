@@ -95,6 +95,14 @@ TEST(a_queue_that_does_not_drain_gets_the_window_back)
 	assert_in_range(small, 20, 50);
 }
 
+TEST(delay_is_ignored_while_dcqcn_sets_the_rate)
+{
+	start(RV_MEDIUM_PORT, 100000);
+	rv_cc_window_yield_to_rate(&window, &ctx);
+	assert_true(sample(20, 100) >= RV_CC_USUAL_WINDOW);
+	assert_true(sample(20, 100) < RV_CC_USUAL_WINDOW / 2);
+}
+
 static float
 share_after_loss(unsigned int round_trips)
 {

@@ -202,6 +202,8 @@ rv_rc_take_ecn_mark(struct rv_rc *rc, const struct rv_packet *packet)
 		return;
 	rc->slow.next_cnp_at = ctx->now + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
 	rc->resp.deferred |= RV_DEFER_CNP;
+	if (packet->flags & RV_OP_RESPONSE)
+		rv_cc_window_yield_to_rate(&rc->slow.window, ctx);
 }
 
 static void
@@ -214,6 +216,7 @@ cut_rate(struct rv_rc *rc, bool requesting)
 			 requesting ? flight / rtt->smooth : 0))
 		rc->qp.ctx->counters[RV_RATE_CUTS]++;
 	rc->slow.rate = rc->slow.throttle->dcqcn.rate;
+	rv_cc_window_yield_to_rate(&rc->slow.window, rc->qp.ctx);
 	rv_rc_apply_window(rc);
 }
 

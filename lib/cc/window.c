@@ -46,7 +46,7 @@
 #define LEAST_CUT 0.125f
 /* This many losses in a round trip, if also a third of those in flight, mean congestion. */
 #define HEAVY_LOSS 8
-#define MOST_LOST 4095u
+#define MOST_LOST 2047u
 #define WINDOW_AFTER_TOTAL_LOSS 0.25f
 /* A window below this implies congestion, even if the RTT samples show no queueing delay. */
 #define TINY_WINDOW 4
@@ -148,7 +148,7 @@ grow(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt 
 		window->size = RTE_MIN(step_up(window, ctx, selective), (float)RV_CC_USUAL_WINDOW);
 	else if (!is_competing(window, ctx))
 		window->size = RTE_MIN(stretch(window, ctx, rtt, sent), (float)most);
-	else if (sent > window->size / 4) /* bundles leave in lumps, so less shows it in use */
+	else if (window->backlogged)
 		window->size = RTE_MIN(step_up(window, ctx, selective), (float)most);
 }
 

@@ -19,11 +19,12 @@ struct rv_cc_window {
 	float size;
 	float peak;	      /* what `size` would be without the latest cuts for delay */
 	float excess;	      /* the moving average of how far the delay is above the target */
-	uint32_t lost : 12;   /* since `round_start` */
+	uint32_t lost : 11;   /* since `round_start` */
 	uint32_t request : 7; /* the packets of each request: more than 1 only for paced READs */
 	/* Samples in a row: above the target, with a positive `excess`, and with no queue. */
 	uint32_t late : 3, above : 4, calm : 4;
 	bool marked : 1, competing : 1;
+	bool backlogged : 1; /* requests wait to be sent */
 	/* These are stamps. */
 	uint32_t round_start, cut_at, marked_at;
 	union {

@@ -95,6 +95,16 @@ TEST(a_queue_that_does_not_drain_gets_the_window_back)
 	assert_in_range(small, 20, 50);
 }
 
+TEST(a_competing_window_passes_the_default_only_if_requests_wait)
+{
+	start(RV_MEDIUM_KERNEL, 10000);
+	sample(60, 3000);
+	assert_int_equal(window.size, RV_CC_USUAL_WINDOW);
+	window.backlogged = true;
+	sample(20, 3000);
+	assert_true(window.size > RV_CC_USUAL_WINDOW * 1.5);
+}
+
 TEST(delay_is_ignored_while_dcqcn_sets_the_rate)
 {
 	start(RV_MEDIUM_PORT, 100000);

@@ -49,6 +49,7 @@ rv_rc_apply_window(struct rv_rc *rc)
 {
 	uint32_t window = rc->slow.window.size;
 
+	rc->slow.window.backlogged = rc->req.cursor != rc->qp.sq_end;
 	/* The pacer sets the rate. A packet or two more let a loss be seen without a probe. */
 	if (window_is_paced(rc)) {
 		throttle_of(rc);

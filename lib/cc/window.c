@@ -44,6 +44,7 @@
 /* While it competes, a loss takes this share of the window for each RTT since the last cut. */
 #define CUT_PER_ROUND_TRIP (1.0f / 64)
 #define LEAST_CUT 0.125f
+#define MOST_CUT 0.3f /* as in CUBIC */
 /* This many losses in a round trip, if also a third of those in flight, mean congestion. */
 #define HEAVY_LOSS 8
 #define MOST_LOST 2047u
@@ -234,7 +235,7 @@ competing_cut(const struct rv_cc_window *window, const struct rv_ctx *ctx, const
 {
 	float round_trips = rv_ticks_since(ctx, window->cut_at) / rtt->smooth;
 
-	return RTE_MIN(RTE_MAX(round_trips * CUT_PER_ROUND_TRIP, LEAST_CUT), 0.5f);
+	return RTE_MIN(RTE_MAX(round_trips * CUT_PER_ROUND_TRIP, LEAST_CUT), MOST_CUT);
 }
 
 bool

@@ -127,7 +127,7 @@ share_after_loss(unsigned int round_trips)
 TEST(a_competing_window_yields_less_to_each_of_frequent_losses)
 {
 	start(RV_MEDIUM_KERNEL, 10000);
-	assert_float_equal(share_after_loss(60), 0.5, 0.01);
+	assert_float_equal(share_after_loss(60), 0.7, 0.01);
 	assert_float_equal(share_after_loss(2), 0.875, 0.01);
 }
 

@@ -196,14 +196,18 @@ detect_competitor(struct rv_cc_window *window, const struct rv_ctx *ctx, float e
 
 bool
 rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
-		    uint32_t sent, uint32_t most)
+		    float skew, uint32_t sent, uint32_t most)
 {
 	/* The samples of a window below one request are too far apart to wait for a second. */
 	float round_trip = requests(window) < 1 ? rtt->latest : rtt->recent;
-	float delay = round_trip - rtt->least;
-	/* Marks are reported only so often, so one stands for the time until the next can be. */
-	bool marked = window->marked && rv_ticks_since(ctx, window->marked_at) <
-						rtt->latest + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
+	float delay = round_trip - rtt->least - skew;
+	/*
+	 * Marks are reported only so often, so one stands for the time until the next can be. With
+	 * skew they are of single paths, and shift packets to other paths instead.
+	 */
+	bool marked = window->marked && skew < rv_cc_jitter(ctx, rtt) / 4 &&
+		      rv_ticks_since(ctx, window->marked_at) <
+			      rtt->latest + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
 	/* A QP that uses little of its window has the target of what it uses. */
 	float used = RTE_MIN(window->size, 4.0f * (sent + 1));
 	float target = rv_cc_target(ctx, rtt, used, marked);
@@ -219,13 +223,15 @@ rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx, const
 	window->late = delay > target ? RTE_MIN(window->late + 1, LATE_SAMPLES) : 0;
 	if (delay > target && !is_competing(window, ctx)) {
 		if (marked || rv_cc_host_delay(ctx) == 0)
-			return drain(window, ctx, rtt, round_trip, 0);
+			return drain(window, ctx, rtt,
+				     round_trip * rtt->least / (rtt->least + skew), 0);
 		/* Busy hosts pass any target now and then, and pacing would slow them further. */
 		if (window->late == LATE_SAMPLES && window->size >= RV_CC_PACED_WINDOW)
 			return drain(window, ctx, rtt, round_trip, RV_CC_PACED_WINDOW);
 	}
+	/* A minimum RTT below the skew may be all queueing, so it does not show a long path. */
 	if (!marked)
-		grow(window, ctx, rtt, sent, most);
+		grow(window, ctx, rtt, rtt->least > skew ? sent : 0, most);
 	return false;
 }
 

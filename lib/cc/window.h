@@ -35,10 +35,10 @@ struct rv_cc_window {
 
 /*
  * Call after an RTT sample, during which `sent` packets left. The size stays within `most`. Returns
- * true if it cut the window.
+ * true if it cut the window. A queueing delay up to `skew` comes of spraying, and does not count.
  */
 bool rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx,
-			 const struct rv_rtt *rtt, uint32_t sent, uint32_t most);
+			 const struct rv_rtt *rtt, float skew, uint32_t sent, uint32_t most);
 /* Records `lost` new losses among `outstanding` packets. Returns true if it cut the window. */
 bool rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx,
 		       const struct rv_rtt *rtt, uint32_t lost, uint32_t outstanding,

@@ -10,7 +10,7 @@
 #include "worker/rails.h"
 
 /* Each run of a QP that sprays costs a probe and an ACK, which take system calls on some links. */
-#define RUN_NS 4000
+#define RUN_NS 1000
 #define KERNEL_RUN_NS 200000
 
 static void

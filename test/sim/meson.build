@@ -13,7 +13,13 @@ test('relay', executable('relay', 'relay.c', dependencies: sim_dep), suite: 'sim
 test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_dep), suite: 'sim',
     kwargs: tap)
 
+# The simulator and the runner each have a test_fail(), and either will do.
+failover = executable('failover', 'failover.c', dependencies: [sim_dep, runner],
+    link_args: '-Wl,--allow-multiple-definition')
+test('failover', failover, suite: 'sim', protocol: 'tap', env: test_env)
+
 permutation = executable('permutation', 'fabric.c', 'permutation.c', dependencies: sim_dep)
+test('permutation', permutation, args: 'test', suite: 'sim', kwargs: tap)
 
 congestion = executable('congestion', 'congestion.c', 'fabric.c', 'traffic.c', dependencies: sim_dep)
 test('congestion', congestion, args: sanitized ? ['test', 'ms=10'] : 'test', suite: 'sim',

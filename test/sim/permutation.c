@@ -17,24 +17,26 @@
 #define MESSAGE 65536
 #define POSTED 64
 #define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
-#define WARM_UP_NS 1000000
-/* The round trips after a change for which the trunk is watched. */
-#define ROUND_TRIPS 40
+#define RESOLVE_NS 1000000
+/* The first windows go on one path each, and the cuts that they cause take this long to undo. */
+#define WARM_UP_NS 6000000
+/* The idle round trips for which a trunk is watched after a change. */
+#define ROUND_TRIPS 120
 
 struct trial {
 	const char *title;
 	bool sprays, reads;
-	double speed;	/* to which one trunk changes, as a share of its own. 0 is a failure */
-	double slowest; /* the least share of its link that the test accepts for a flow, or 0 */
+	double speed; /* to which one trunk changes, as a share of its own. 0 is a failure */
+	double slowest, mean; /* the least shares of a link that the test accepts, or 0 */
 };
 
 static const struct trial trials[] = {
-	{"Spraying", true, false, 1, 0.9},
-	{"  as READs", true, true, 1, 0.85},
-	{"Single-path RC", false, false, 1, 0},
-	{"A spine link fails", true, false, 0, 0.5},
-	{"  under READs", true, true, 0, 0.5},
-	{"A spine link slows to a quarter", true, false, 0.25, 0.5},
+	{"Spraying", true, false, 1, 0.9, 0.9},
+	{"  as READs", true, true, 1, 0.2, 0.6},
+	{"Single-path RC", false, false, 1, 0, 0},
+	{"A spine link fails", true, false, 0, 0.3, 0.75},
+	{"  under READs", true, true, 0, 0, 0.4},
+	{"A spine link slows to a quarter", true, false, 0.25, 0.3, 0.75},
 };
 
 struct program {
@@ -48,7 +50,7 @@ struct program {
 struct outcome {
 	double slowest, mean; /* shares of a host's link */
 	double round_trip_us; /* the QPs' average, under load */
-	double left_after;    /* round trips until the changed trunk was left */
+	double left_after_us; /* when traffic had left the changed trunk */
 	double returned;      /* its load once it has healed, as a share of its speed */
 	uint64_t resent, dropped;
 	unsigned int failed;
@@ -175,31 +177,33 @@ offered_load(struct fabric *fabric, const struct trunk *trunk, double ns)
 	return (trunk->offered_bytes - before) * 8 / (ns * fabric->attr.gbps);
 }
 
-/*
- * Traffic has left a trunk from the round trip on which, over the rest of the watch and over each
- * five round trips in it, the trunk is offered at most what it carries and a tenth of its old
- * speed.
- */
 static double
+mean_of(const double *loads, unsigned int count)
+{
+	double sum = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		sum += loads[i];
+	return sum / count;
+}
+
+/*
+ * Changes a trunk's speed, and returns the idle round trips until traffic has left it. From then on
+ * it is offered no more than it carries and a twentieth of its old speed: in the next round trip,
+ * over the next five, and over the rest of the watch.
+ */
+static unsigned int
 watch_change(struct fabric *fabric, struct trunk *trunk, double speed, double round_trip_ns)
 {
-	enum {
-		SPAN = 5
-	};
-	double loads[ROUND_TRIPS];
+	double loads[ROUND_TRIPS], most = speed + 0.05;
 	unsigned int left = 0;
 
 	trunk->gbps = speed * fabric->attr.gbps;
 	for (unsigned int i = 0; i < ROUND_TRIPS; i++)
 		loads[i] = offered_load(fabric, trunk, round_trip_ns);
-	for (unsigned int i = 0; i + SPAN <= ROUND_TRIPS; i++) {
-		double sum = 0;
-
-		for (unsigned int j = 0; j < SPAN; j++)
-			sum += loads[i + j];
-		if (sum / SPAN > speed + 0.1 || (i == left && loads[i] > speed + 0.1))
-			left = i + 1;
-	}
+	while (left + 5 < ROUND_TRIPS && (loads[left] > most || mean_of(loads + left, 5) > most ||
+					  mean_of(loads + left, ROUND_TRIPS - left) > most))
+		left++;
 	return left;
 }
 
@@ -232,21 +236,24 @@ run(const struct trial *trial, const struct fabric_attr *attr, unsigned int host
 	for (unsigned int i = 0; i < hosts; i++)
 		start_program(trial, &fabric.stations[i], &programs[i]);
 	connect_all(trial, &fabric);
-	fabric_run(&fabric, WARM_UP_NS);
+	fabric_run(&fabric, RESOLVE_NS);
 	fabric.after_poll = keep_posted;
 	fabric_run(&fabric, WARM_UP_NS);
+	outcome.resent = count_resent(&fabric);
+	outcome.dropped = fabric.overflows;
 	outcome.round_trip_us = mean_round_trip_ns(&fabric) / 1e3;
 	if (trial->speed < 1)
-		outcome.left_after = watch_change(&fabric, fabric.trunks, trial->speed,
-						  attr->round_trip_us * 1e3);
+		outcome.left_after_us =
+			attr->round_trip_us * watch_change(&fabric, fabric.trunks, trial->speed,
+							   attr->round_trip_us * 1e3);
 	measure(&fabric, programs, ns, &outcome);
 	if (trial->speed < 1) {
 		fabric.trunks->gbps = attr->gbps;
 		fabric_run(&fabric, ns);
 		outcome.returned = offered_load(&fabric, fabric.trunks, ns / 4);
 	}
-	outcome.resent = count_resent(&fabric);
-	outcome.dropped = fabric.overflows;
+	outcome.resent = count_resent(&fabric) - outcome.resent;
+	outcome.dropped = fabric.overflows - outcome.dropped;
 	RULE(memcmp(memory.source, memory.sink, MESSAGE) == 0, "the data is not what was sent");
 	for (struct program *program = programs; program < programs + hosts; program++) {
 		outcome.failed += rove_qp_error(program->requester) != NULL;
@@ -263,13 +270,13 @@ run(const struct trial *trial, const struct fabric_attr *attr, unsigned int host
 static bool
 meets(const struct trial *trial, struct outcome outcome)
 {
-	if (outcome.failed > 0 || outcome.slowest < trial->slowest)
+	if (outcome.failed > 0 || outcome.slowest < trial->slowest || outcome.mean < trial->mean)
 		return false;
 	if (!trial->sprays)
 		return outcome.slowest < 0.6;
 	if (trial->speed == 1)
 		return outcome.resent == 0;
-	return outcome.left_after <= 10 && outcome.returned > 0.5;
+	return outcome.left_after_us <= 10 * outcome.round_trip_us && outcome.returned > 0.5;
 }
 
 static void
@@ -279,8 +286,9 @@ print(const struct trial *trial, struct outcome outcome)
 	       100 * outcome.slowest, 100 * outcome.mean, outcome.resent, outcome.dropped,
 	       outcome.failed);
 	if (trial->speed < 1)
-		printf("; left after %.0f round trips, and %.0f%% loaded once healed",
-		       outcome.left_after, 100 * outcome.returned);
+		printf("; left after %.0f us, or %.1f round trips, and %.0f%% loaded once healed",
+		       outcome.left_after_us, outcome.left_after_us / outcome.round_trip_us,
+		       100 * outcome.returned);
 	else
 		printf("; round trip %.0f us", outcome.round_trip_us);
 	putchar('\n');

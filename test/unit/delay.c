@@ -21,7 +21,7 @@ sample(unsigned int count, uint64_t queue_us)
 	while (count-- > 0) {
 		ctx.now += (BASE_US + queue_us + 1) * US;
 		rv_rtt_add(&rtt, &ctx, (BASE_US + queue_us) * US);
-		rv_cc_window_sample(&window, &ctx, &rtt, window.size, MOST);
+		rv_cc_window_sample(&window, &ctx, &rtt, 0, window.size, MOST);
 		smallest = RTE_MIN(smallest, window.size);
 	}
 	return smallest;

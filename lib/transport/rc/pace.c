@@ -7,6 +7,7 @@
 #include "transport/rc/recovery.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/spray.h"
 #include "transport/rc/timer.h"
 
 /* Ethernet's preamble, CRC and inter-frame gap, and then the BTH and the ICRC. */
@@ -60,6 +61,8 @@ rv_rc_apply_window(struct rv_rc *rc)
 	else
 		rc->req.ack_mask =
 			(window < RV_RC_WINDOW ? RV_CC_PACED_WINDOW / 4 : RV_RC_ACK_INTERVAL) - 1;
+	if (rc->slow.spray != NULL)
+		window = rv_spray_window(rc, window);
 	if (rc->slow.recovery != NULL)
 		window += rc->slow.recovery->arrived;
 	rc->req.window = RTE_MIN(window, (uint32_t)RV_RC_MOST_WINDOW);

@@ -207,8 +207,8 @@ void rv_rc_send_fast(struct rv_rc *rc, unsigned int budget);
 /* Needs an up-to-date ctx->now. */
 void rv_rc_send_slow(struct rv_rc *rc, unsigned int budget);
 
-/* For a QP that sprays: may change its path, before it sends requests on the slow path. */
-void rv_spray_requests(struct rv_rc *rc);
+/* For a QP that sprays: as rv_rc_send_slow(), with changes of path. */
+void rv_spray_send_requests(struct rv_rc *rc, unsigned int budget);
 /* For a QP that sprays: as rv_qp_admit(), for a packet that did not come by its current rail. */
 enum rv_counter rv_spray_admit(struct rv_rc *rc, const struct rv_packet *packet);
 
@@ -272,13 +272,12 @@ rv_rc_needs_time(const struct rv_rc *rc)
 static inline void
 rv_rc_send_requests(struct rv_rc *rc, unsigned int budget)
 {
-	if (likely(!rv_rc_needs_time(rc))) {
+	if (likely(!rv_rc_needs_time(rc)))
 		rv_rc_send_fast(rc, budget);
-		return;
-	}
-	if (rc->slow.spray != NULL)
-		rv_spray_requests(rc);
-	rv_rc_send_slow(rc, budget);
+	else if (rc->slow.spray == NULL)
+		rv_rc_send_slow(rc, budget);
+	else
+		rv_spray_send_requests(rc, budget);
 }
 
 static inline bool

@@ -171,23 +171,14 @@ recover_run(struct rv_rc *rc, struct rv_run run, uint32_t executed)
 	return recover(rc, executed);
 }
 
-static uint32_t
-lose(struct rv_rc *rc, uint32_t first, uint32_t end)
-{
-	uint32_t lost = rv_rc_mark_lost(rc, first, end);
-
-	if (lost > 0)
-		rv_rc_note_loss(rc, lost);
-	return lost;
-}
-
 uint32_t
 rv_rc_lose_requests(struct rv_rc *rc, struct rv_run run)
 {
 	const struct rv_recovery *recovery = recover_run(rc, run, rc->req.unacked);
 
-	return recovery != NULL ? lose(rc, rv_psn_later(run.first, recovery->executed), run.end) :
-				  0;
+	return recovery != NULL ?
+		       rv_rc_mark_lost(rc, rv_psn_later(run.first, recovery->executed), run.end) :
+		       0;
 }
 
 uint32_t
@@ -197,7 +188,8 @@ rv_rc_lose_responses(struct rv_rc *rc, struct rv_run run)
 		rv_rc_is_rereading(rc) ? NULL : recover_run(rc, run, run.end);
 
 	return recovery != NULL ?
-		       lose(rc, rv_psn_later(run.first, recovery->responses_checked), run.end) :
+		       rv_rc_mark_lost(rc, rv_psn_later(run.first, recovery->responses_checked),
+				       run.end) :
 		       0;
 }
 

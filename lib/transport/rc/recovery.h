@@ -40,7 +40,10 @@ void rv_rc_take_sack(struct rv_rc *rc, const struct rv_packet *packet);
 bool rv_rc_retransmit(struct rv_rc *rc, unsigned int budget);
 void rv_rc_drop_recovery(struct rv_rc *rc);
 
-/* What is missing of a run on one path is lost. These return the number of such packets. */
+/*
+ * What is missing of a run on one path is lost. These return the number of such packets. The caller
+ * tells congestion control, unless the path has failed.
+ */
 uint32_t rv_rc_lose_requests(struct rv_rc *rc, struct rv_run run);
 uint32_t rv_rc_lose_responses(struct rv_rc *rc, struct rv_run run);
 

@@ -57,7 +57,7 @@ execute_buffered(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 			execute(rc, &first->packet);
 		rv_reorder_drop_first(reorder, rc->qp.ctx);
 	}
-	if (resp->expected != before)
+	if (resp->expected != before && (rc->slow.spray == NULL || resp->syndrome != 0))
 		rv_rc_queue_sack(resp);
 	return reorder->credit == 0;
 }
@@ -82,7 +82,9 @@ rv_rc_buffer_request(struct rv_rc *rc, const struct rv_packet *packet)
 		resp->reordering = true;
 	}
 	resp->deferred |= RV_DEFER_REORDER;
-	rv_rc_queue_sack(resp);
+	/* When a QP sprays, holes are usual and path probes find the losses. */
+	if (rc->slow.spray == NULL || packet->ack_req)
+		rv_rc_queue_sack(resp);
 	/* If the hole was filled earlier in this burst, this packet may need no copy. */
 	execute_buffered(rc, reorder);
 	if (resp->nak_sent || rc->qp.state == ROVE_QPS_ERR || rv_psn_before(psn, resp->expected))

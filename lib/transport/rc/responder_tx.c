@@ -212,13 +212,11 @@ send_middle_responses(struct rv_rc *rc, struct rv_reply *reply, uint32_t budget)
 }
 
 /* Returns true once none is owed. */
-static __rte_noinline bool
-send_replies(struct rv_rc *rc, unsigned int budget)
+static bool
+send_run(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_responder *resp = &rc->resp;
 
-	if (unlikely(rc->slow.spray != NULL))
-		rv_spray_responses(rc);
 	while (resp->owed != resp->head) {
 		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
 		bool slow = reply->to_resend != 0 || (rc->req.slow_reasons & RV_SLOW_PACE) ||
@@ -234,6 +232,25 @@ send_replies(struct rv_rc *rc, unsigned int budget)
 			return false;
 	}
 	return true;
+}
+
+/* As send_run(). A QP that sprays may change its path between runs. */
+static __rte_noinline bool
+send_replies(struct rv_rc *rc, unsigned int budget)
+{
+	const uint64_t *sent = &rc->qp.ctx->counters[RV_TX_PACKETS];
+
+	for (;;) {
+		unsigned int room =
+			unlikely(rc->slow.spray != NULL) ? rv_spray_responses(rc, budget) : budget;
+		uint64_t before = *sent;
+
+		if (send_run(rc, room))
+			return true;
+		budget -= room;
+		if (budget == 0 || *sent - before < room)
+			return false;
+	}
 }
 
 /*

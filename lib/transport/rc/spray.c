@@ -2,6 +2,7 @@
 /* Chooses the path for each run of packets, and the paths to probe. */
 
 #include "transport/rc/spray.h"
+#include "cc/dcqcn.h"
 #include "transport/rc/responder.h"
 #include "transport/rc/slow_path.h"
 #include "transport/rc/timer.h"
@@ -13,15 +14,18 @@
 /* A QP sprays while it has this many PSNs outstanding, or is bulk by this threshold. */
 #define MANY_OUTSTANDING 16
 #define BULK_THRESHOLD 4
-/* On one rail, a shorter run would not repay its probe. */
-#define SHORTEST_RUN 8
-/* A path has one probe in flight, so this leaves half of the paths free. */
-#define RUNS_PER_ROUND_TRIP (RV_MAX_PATHS / 2)
+/* A shorter run would not repay its probe. */
+#define SHORTEST_RUN 6
+/* Runs are longer by this factor, so that some paths have always answered and are free. */
+#define SPARE 1.25f
 /* A path is not reused if its round trip is more than this multiple of the average. */
-#define SLOW_PATH 1.5f
+#define SLOW_PATH 2.0f
 /* One choice in this many also probes an unused path, so that there is a choice. */
 #define EXPLORE_EVERY 2
 #define CHECK_INTERVAL_NS 100000000
+/* The bound of rv_spray_window(), and its margin over the bandwidth-delay product. */
+#define MOST_SKEWED_WINDOW (RV_RC_WINDOW * 3 / 2)
+#define WINDOW_MARGIN 1.1f
 /* A rail that has never answered is probed this often by timer, and then only by a busy QP. */
 #define TIMED_PROBES 8
 
@@ -71,7 +75,9 @@ update_run(struct rv_rc *rc)
 	if (spray->responding)
 		added += extend(&spray->responses, end_of_responses(&rc->resp));
 	spray->paths[spray->current].packets += added;
-	spray->sent_since_choice += added;
+	spray->run_packets += added;
+	spray->run_left =
+		RTE_MAX(spray->run_left - (int32_t)RTE_MIN(added, (uint32_t)RV_RC_SPAN), 0);
 }
 
 static bool
@@ -99,6 +105,7 @@ move_to(struct rv_rc *rc, unsigned int index)
 	if (has_run(rc))
 		rv_spray_probe(rc, spray->current, RV_PROBE_ENDS_RUN);
 	spray->requests.first = spray->requests.end;
+	spray->run_packets = 0;
 	spray->reusable &= ~(1u << index);
 	spray->current = index;
 	load_current(rc);
@@ -128,22 +135,59 @@ is_reusable(const struct rv_rc *rc, unsigned int index)
 	       (answered_at >= spray->chosen_before || rc->qp.ctx->now - answered_at < spray->rtt);
 }
 
+/* A run is then whole calls to send, so that it never cuts a bundle short. */
+static bool
+sends_bundles(const struct rv_rc *rc)
+{
+	return rc->qp.ctx->medium == RV_MEDIUM_KERNEL;
+}
+
+/*
+ * Short runs take the paths in turn, since the runs of many QPs would all rush to the fastest.
+ * Runs of bundles are too few for that to even out.
+ */
+static bool
+is_better(const struct rv_rc *rc, const struct rv_spray_path *one,
+	  const struct rv_spray_path *other)
+{
+	return sends_bundles(rc) ? one->rtt / one->weight < other->rtt / other->weight :
+				   one->answered_at < other->answered_at;
+}
+
 static unsigned int
-find_fastest(const struct rv_rc *rc)
+find_reusable(const struct rv_rc *rc)
 {
 	const struct rv_spray *spray = rc->slow.spray;
-	float least = SLOW_PATH * spray->rtt;
 	unsigned int best = NONE;
 
-	for (unsigned int i = 0; i < RV_MAX_PATHS; i++) {
-		float cost = spray->paths[i].rtt * (1 + spray->paths[i].penalty);
+	for (uint32_t left = spray->reusable & ~(1u << spray->current); left != 0;
+	     left &= left - 1) {
+		unsigned int i = rte_bsf32(left);
 
-		if (i != spray->current && cost <= least && is_reusable(rc, i)) {
-			least = cost;
+		if (is_reusable(rc, i) && spray->paths[i].rtt <= SLOW_PATH * spray->rtt &&
+		    (best == NONE || is_better(rc, &spray->paths[i], &spray->paths[best])))
 			best = i;
-		}
 	}
 	return best;
+}
+
+/* The packets in flight are shared among the paths by their weights. */
+static uint32_t
+run_length(const struct rv_rc *rc)
+{
+	const struct rv_spray *spray = rc->slow.spray;
+	float in_flight = 0, weights = 0, length;
+
+	for (unsigned int i = 0; i < RV_MAX_PATHS; i++) {
+		const struct rv_spray_path *path = &spray->paths[i];
+
+		in_flight += rv_spray_has(spray->pending, i) ? path->run_packets : 0;
+		weights += path->state == RV_PATH_UP ? path->weight : 0;
+	}
+	length = in_flight *
+		 RTE_MAX(SPARE * spray->paths[spray->current].weight / RTE_MAX(weights, 1.0f),
+			 rc->qp.ctx->run_ticks / RTE_MAX(spray->rtt, (float)rc->qp.ctx->run_ticks));
+	return RTE_MAX((uint32_t)(length + 0.5f), (uint32_t)SHORTEST_RUN);
 }
 
 static bool
@@ -210,38 +254,59 @@ send_or_defer(struct rv_rc *rc)
 }
 
 /*
- * Runs are whole calls to send, so that they never cut a link's batch short. No run begins while a
- * response or a SACK waits for the earlier ones to arrive.
+ * Begins a run if it is time. Returns how much of `budget` the current one has room for. No run
+ * begins while a response or a SACK waits for the earlier ones to arrive.
  */
-static void
-choose(struct rv_rc *rc)
+static unsigned int
+choose(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_spray *spray = rc->slow.spray;
 	const struct rv_ctx *ctx = rc->qp.ctx;
-	unsigned int best;
+	const bool bundles = sends_bundles(rc);
+	unsigned int next;
 
-	if (ctx->now - spray->chosen_at <
-		    RTE_MAX(ctx->run_ticks, spray->rtt / RUNS_PER_ROUND_TRIP) ||
-	    (spray->rail_count == 1 && spray->sent_since_choice < SHORTEST_RUN) ||
-	    spray->rereading || rc->slow.echo != 0)
-		return;
-	best = find_fastest(rc);
-	if (best != NONE)
-		move_to(rc, best);
-	if (best == NONE || ++spray->choices % EXPLORE_EVERY == 0)
-		explore(rc);
-	spray->sent_since_choice = 0;
-	spray->chosen_before = spray->chosen_at;
-	spray->chosen_at = ctx->now;
-	send_or_defer(rc);
+	if (spray->rereading || rc->slow.echo != 0 ||
+	    (bundles && ctx->now - spray->chosen_at < ctx->run_ticks))
+		return budget;
+	if (bundles || spray->run_left <= 0 ||
+	    (spray->rail_count > 1 && ctx->now - spray->chosen_at > spray->rtt)) {
+		next = find_reusable(rc);
+		if (next != NONE)
+			move_to(rc, next);
+		if (next == NONE || ++spray->choices % EXPLORE_EVERY == 0)
+			explore(rc);
+		spray->run_left = next != NONE ? run_length(rc) : SHORTEST_RUN;
+		spray->chosen_before = spray->chosen_at;
+		spray->chosen_at = ctx->now;
+		send_or_defer(rc);
+	}
+	return bundles ? budget : RTE_MIN(budget, (unsigned int)spray->run_left);
+}
+
+/* Go-back-N needs its packets in order, so it stays on one path. */
+static void
+send_runs(struct rv_rc *rc, unsigned int budget)
+{
+	const uint64_t *sent = &rc->qp.ctx->counters[RV_TX_PACKETS];
+
+	for (bool more = true; more;) {
+		unsigned int room = rc->req.next == rc->req.unsent ? choose(rc, budget) : budget;
+		uint64_t before = *sent;
+
+		if (rv_rc_has_requests(rc))
+			rv_rc_send_slow(rc, room);
+		update_run(rc);
+		budget -= room;
+		more = budget > 0 && *sent - before >= room && rv_rc_has_requests(rc);
+	}
 }
 
 /*
  * A QP with little to send stays on its path. It comes here only for its RTT samples, and then
- * checks its rails now and then. Go-back-N needs its packets in order, so it stays too.
+ * checks its rails now and then.
  */
 void
-rv_spray_requests(struct rv_rc *rc)
+rv_spray_send_requests(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_spray *spray = rc->slow.spray;
 	struct rv_requester *req = &rc->req;
@@ -249,8 +314,7 @@ rv_spray_requests(struct rv_rc *rc)
 	update_run(rc);
 	if (req->unsent - req->unacked >= MANY_OUTSTANDING || rv_rc_is_bulk(rc, BULK_THRESHOLD)) {
 		req->slow_reasons |= RV_SLOW_SPRAY;
-		if (req->next == req->unsent)
-			choose(rc);
+		send_runs(rc, budget);
 		return;
 	}
 	req->slow_reasons &= ~RV_SLOW_SPRAY;
@@ -258,6 +322,24 @@ rv_spray_requests(struct rv_rc *rc)
 		probe_all_rails(rc, 0);
 		send_or_defer(rc);
 	}
+	rv_rc_send_slow(rc, budget);
+}
+
+/*
+ * On a busy fabric, a QP whose ACKs meet longer queues than the others' would fall behind with the
+ * usual window. So it gets what fills its port for one round trip.
+ */
+uint32_t
+rv_spray_window(const struct rv_rc *rc, uint32_t window)
+{
+	const struct rv_ctx *ctx = rc->qp.ctx;
+	float filling;
+
+	if (window != RV_RC_WINDOW || rv_spray_skew(rc) <= rc->slow.rtt.least)
+		return window;
+	filling = WINDOW_MARGIN * rc->slow.spray->rtt * rv_dcqcn_rate(ctx, ctx->speed_mbps) /
+		  rc->qp.mtu;
+	return RTE_MAX(window, RTE_MIN((uint32_t)filling, (uint32_t)MOST_SKEWED_WINDOW));
 }
 
 static void
@@ -271,8 +353,8 @@ begin_responses(struct rv_rc *rc)
 }
 
 /* Responses that are sent again stay on one path, since the requester needs them in order. */
-void
-rv_spray_responses(struct rv_rc *rc)
+unsigned int
+rv_spray_responses(struct rv_rc *rc, unsigned int budget)
 {
 	const struct rv_reply *reply = rv_rc_reply_at(&rc->resp, rc->resp.owed);
 
@@ -280,8 +362,9 @@ rv_spray_responses(struct rv_rc *rc)
 	update_run(rc);
 	if (reply->repeated == 0 && reply->to_resend == 0 && rc->req.next == rc->req.unsent &&
 	    rv_rc_is_bulk(rc, BULK_THRESHOLD))
-		choose(rc);
+		budget = choose(rc, budget);
 	begin_responses(rc);
+	return budget;
 }
 
 void
@@ -387,6 +470,7 @@ rv_spray_start(struct rv_rc *rc, struct rv_spray *spray)
 		struct rv_spray_path *path = &spray->paths[i];
 
 		path->rail = i % spray->rail_count;
+		path->weight = 1;
 		path->src_port =
 			spray->rails[path->rail].port_base | entropy % (1u << RV_ENTROPY_BITS);
 	}

@@ -5,7 +5,7 @@
  *
  * The QP sends on one path at a time, whose headers are in `qp.path`, so the packet path does not
  * know of spraying. It ends each run of packets with a path probe. The probe's ACK gives the path's
- * round trip, and says what is missing of the run. A path that has just answered promptly may carry
+ * round trip, and says what is missing of the run. A path that has just answered may carry
  * another run, as in REPS (recycled entropy packet spraying). A path that does not answer gets
  * none.
  */
@@ -16,7 +16,7 @@
 
 #define RV_MAX_RAILS 8
 /* Path N is on rail N modulo the number of rails. */
-#define RV_MAX_PATHS 16
+#define RV_MAX_PATHS 32
 
 enum rv_path_state {
 	RV_PATH_UNTRIED,
@@ -57,10 +57,11 @@ struct rv_path_report {
 struct rv_spray_path {
 	uint16_t src_port;
 	uint8_t rail;
-	uint8_t state;	  /* enum rv_path_state */
-	uint8_t failures; /* since it last delivered a run */
-	float rtt;	  /* of the latest probe, in ticks */
-	float penalty;	  /* for marks and losses, in round trips */
+	uint8_t state;	      /* enum rv_path_state */
+	uint8_t failures;     /* since it last delivered a run */
+	float rtt;	      /* of the latest probe, in ticks */
+	float weight;	      /* for the length of its runs */
+	uint32_t run_packets; /* that its latest probe follows */
 	uint64_t packets;
 	struct rv_path_report probe; /* the latest */
 	uint64_t probed_at, answered_at;
@@ -76,17 +77,21 @@ struct rv_spray {
 	uint8_t current;
 	uint8_t explored; /* the path that last got a probe of its own */
 	uint8_t rail_count;
-	uint8_t long_runs; /* how many have been answered, counted up to a few */
+	uint16_t delivered; /* PSNs in the runs that have been answered, counted only at first */
 	/* These have a bit for each path. */
-	uint16_t pending;	  /* its probe is unanswered */
-	uint16_t probes_owed;	  /* that probe waits for room in the link */
-	uint16_t reusable;	  /* it has answered, and has carried nothing since */
-	uint16_t carry_responses; /* that probe ends a run of responses */
-	uint16_t acks_owed;	  /* by the peer's numbers, as `acks` is */
-	uint32_t choices, sent_since_choice;
+	uint32_t pending;	  /* its probe is unanswered */
+	uint32_t probes_owed;	  /* that probe waits for room in the link */
+	uint32_t reusable;	  /* it has answered, and has carried nothing since */
+	uint32_t carry_responses; /* that probe ends a run of responses */
+	uint32_t acks_owed;	  /* by the peer's numbers, as `acks` is */
+	uint32_t choices;
+	uint32_t run_packets;		   /* of the current run */
+	int32_t run_left;		   /* packets until the next choice of a path */
 	uint64_t chosen_at, chosen_before; /* the times of the last two choices of a path */
 	uint64_t check_at;		   /* when a QP with little to send next probes its rails */
 	uint64_t peer_sprays_until;	   /* READ responses may overtake one another */
+	float skew, peer_skew;		   /* see rv_spray_skew() */
+	uint64_t newest_answered;	   /* when the last-sent probe that has an answer left */
 	float rtt;			   /* smoothed over all the paths */
 	struct rv_spray_path paths[RV_MAX_PATHS];
 	struct {
@@ -97,7 +102,7 @@ struct rv_spray {
 };
 
 static inline bool
-rv_spray_has(uint16_t paths, unsigned int index)
+rv_spray_has(uint32_t paths, unsigned int index)
 {
 	return paths >> index & 1;
 }
@@ -118,8 +123,10 @@ bool rv_spray_run_deferred(struct rv_rc *rc);
 void rv_spray_start(struct rv_rc *rc, struct rv_spray *spray);
 /* Returns the QP to its first path for good. The worker then frees the state. */
 void rv_spray_stop(struct rv_rc *rc);
-/* Call before sending READ or atomic responses. */
-void rv_spray_responses(struct rv_rc *rc);
+/* Call before sending READ or atomic responses. Returns how many may go before the next call. */
+unsigned int rv_spray_responses(struct rv_rc *rc, unsigned int budget);
+/* The packets that may be outstanding, given the congestion window. */
+uint32_t rv_spray_window(const struct rv_rc *rc, uint32_t window);
 /* Call when a rail's headers have changed, or its neighbour is resolved or lost. */
 void rv_spray_follow_rails(struct rv_rc *rc);
 /* Call before the requester probes a silence. */
@@ -165,6 +172,18 @@ static inline bool
 rv_spray_has_late_responses(const struct rv_spray *spray)
 {
 	return spray != NULL && (spray->carry_responses & ~(1u << spray->current)) != 0;
+}
+
+/* The queueing delay that comes of spraying, and is no sign that the window is too large. */
+static inline float
+rv_spray_skew(const struct rv_rc *rc)
+{
+	const struct rv_spray *spray = rc->slow.spray;
+
+	if (spray == NULL)
+		return 0;
+	return rc->qp.ctx->now < spray->peer_sprays_until ? RTE_MAX(spray->skew, spray->peer_skew) :
+							    spray->skew;
 }
 
 static inline bool

@@ -10,17 +10,31 @@
 #define MS UINT64_C(1000000)
 /* A nonce, and two ranges of PSNs as their first and their count. */
 #define REPORT_LEN (5 * sizeof(uint32_t))
+/* The first word has the path's number, the sender's skew in microseconds, and the flags. */
 #define INDEX_SHIFT 24
+#define SKEW_SHIFT 8
+#define US 1000
 
-#define RTT_GAIN 0.125f
-#define PENALTY_DECAY 0.5f
-#define MARK_PENALTY 0.25f
+#define RTT_GAIN 0.0625f
+/* An answer changes its path's weight by this share of how far its round trip is from the mean. */
+#define WEIGHT_GAIN 0.15f
+#define WEIGHT_DECAY 0.005f
+#define LEAST_WEIGHT 0.125f
+#define MOST_WEIGHT 4.0f
+/* A mark or a loss counts as this many round trips more. */
+#define MARK_PENALTY 0.1f
 #define LOSS_PENALTY 1.0f
-/* The reorder window, in round trips, and at least in shortest runs. */
+/* The skew is this multiple of the longest time by which a probe was lately overtaken. */
+#define SKEW_FACTOR 8
+#define SKEW_DECAY (1.0f / 1024)
+#define MOST_SKEW_NS 60000
+/* The reorder window, in round trips; and its least, in shortest runs and in time. */
 #define WINDOW_RTTS 3
 #define WINDOW_RUNS 5
-/* Until this many runs of this length have been answered, such a run may take this much longer. */
-#define FIRST_LONG_RUNS 8
+#define LEAST_WINDOW_NS 40000
+#define UNTIMED_WINDOWS 4
+/* Until runs of this many PSNs in all have been answered, a long one may take this much longer. */
+#define FIRST_PSNS (4 * RV_RC_WINDOW)
 #define LONG_RUN 16
 #define FIRST_RUNS_NS (50 * MS)
 /* A peer that probes as a responder counts as spraying for this many reorder windows. */
@@ -47,11 +61,11 @@ is_empty(struct rv_run run)
 	return run.first == run.end;
 }
 
-static bool
-ends_long_run(const struct rv_path_report *probe)
+static uint32_t
+psns_of(const struct rv_path_report *probe)
 {
-	return probe->requests.end - probe->requests.first >= LONG_RUN ||
-	       probe->responses.end - probe->responses.first >= LONG_RUN;
+	return probe->requests.end - probe->requests.first + probe->responses.end -
+	       probe->responses.first;
 }
 
 /* A path's unanswered probe is replaced by one that covers its PSNs too. */
@@ -82,6 +96,8 @@ end_run(struct rv_rc *rc, struct rv_path_report *probe)
 		spray->carry_responses |= 1u << spray->current;
 	}
 	spray->responding = false;
+	spray->paths[spray->current].run_packets += spray->run_packets;
+	spray->run_packets = 0;
 }
 
 void
@@ -95,7 +111,7 @@ rv_spray_probe(struct rv_rc *rc, unsigned int index, uint8_t flags)
 	if (!rv_spray_has(spray->pending, index)) {
 		path->probe = (struct rv_path_report){0};
 		path->pending_since = ctx->now;
-		path->overtaken_at = 0;
+		path->overtaken_at = path->run_packets = 0;
 	}
 	path->probe.nonce = ++rail->nonce;
 	path->probe.flags = flags | (spray->responding ? RV_PROBE_RESPONDER : 0);
@@ -125,11 +141,13 @@ send_report(struct rv_rc *rc, unsigned int path, uint8_t opcode, unsigned int in
 	    const struct rv_path_report *report)
 {
 	struct rv_path headers = rv_spray_headers(rc->slow.spray, path);
+	uint32_t skew_us = rc->slow.spray->skew / rv_ticks(rc->qp.ctx, US);
 	uint8_t payload[REPORT_LEN];
 
 	put_run(put_run(rv_put32(payload, report->nonce), report->requests), report->responses);
 	return !headers.resolved ||
-	       rv_rc_send_control_on(rc, &headers, opcode, 0, index << INDEX_SHIFT | report->flags,
+	       rv_rc_send_control_on(rc, &headers, opcode, 0,
+				     index << INDEX_SHIFT | skew_us << SKEW_SHIFT | report->flags,
 				     payload, sizeof(payload));
 }
 
@@ -233,18 +251,26 @@ rv_spray_take_probe(struct rv_rc *rc, const struct rv_packet *packet)
 	struct rv_rail *rail;
 	unsigned int theirs, ours;
 	struct rv_path_report probe;
+	uint32_t lost;
 	uint8_t flags;
 
 	if (!read_report(rc, packet, &probe, &theirs))
 		return;
-	if (probe.flags & RV_PROBE_RESPONDER)
+	if (probe.flags & RV_PROBE_RESPONDER) {
+		uint16_t skew_us = be32toh(rv_load32(packet->extension)) >> SKEW_SHIFT;
+
+		spray->peer_skew = rv_ticks(rc->qp.ctx, RTE_MIN(skew_us * US, MOST_SKEW_NS));
 		spray->peer_sprays_until =
 			rc->qp.ctx->now + SPRAYING_WINDOWS * rv_spray_reorder_window(rc);
+	}
 	flags = rv_packet_is_marked(packet) ? RV_PROBE_MARKED : 0;
-	if (!is_empty(probe.responses) && rv_rc_lose_responses(rc, probe.responses) > 0)
-		flags |= RV_PROBE_LOSSY;
-	if (rc->qp.state == ROVE_QPS_ERR || (probe.flags & RV_PROBE_NOTICE))
+	lost = rv_rc_lose_responses(rc, probe.responses);
+	if (probe.flags & RV_PROBE_NOTICE)
 		return;
+	if (lost > 0) {
+		rv_rc_note_loss(rc, lost);
+		flags |= RV_PROBE_LOSSY;
+	}
 	ours = theirs;
 	rail = find_way_back(spray, packet, &ours);
 	if (rail != NULL && rail->state != RV_PATH_UNTRIED)
@@ -311,6 +337,36 @@ end_probe(struct rv_rc *rc, unsigned int index)
 		rv_rc_queue_sack(&rc->resp);
 }
 
+/* Shifts packets from the paths that are slower than the average to those that are faster. */
+static void
+reweigh(const struct rv_spray *spray, struct rv_spray_path *path, uint8_t flags)
+{
+	float excess = RTE_MIN(path->rtt / spray->rtt - 1, 1.0f) +
+		       (flags & RV_PROBE_MARKED ? MARK_PENALTY : 0) +
+		       (flags & RV_PROBE_LOSSY ? LOSS_PENALTY : 0);
+	float weight = path->weight * (1 - WEIGHT_GAIN * excess);
+
+	weight += WEIGHT_DECAY * (1 - weight);
+	path->weight = RTE_MIN(RTE_MAX(weight, LEAST_WEIGHT), MOST_WEIGHT);
+}
+
+/*
+ * Runs collide in the switches' queues even on a fabric that has room for them all, and then they
+ * overtake one another. A queue that all the paths share, such as the receiver's port, keeps them
+ * in order. Only the delay of that kind calls for a smaller window.
+ */
+static void
+measure_skew(struct rv_rc *rc, const struct rv_spray_path *path)
+{
+	struct rv_spray *spray = rc->slow.spray;
+	float skew;
+
+	spray->newest_answered = RTE_MAX(spray->newest_answered, path->probed_at);
+	skew = RTE_MIN(SKEW_FACTOR * (spray->newest_answered - path->probed_at),
+		       rv_ticks(rc->qp.ctx, MOST_SKEW_NS));
+	spray->skew = RTE_MAX(skew, spray->skew * (1 - SKEW_DECAY));
+}
+
 static void
 note_answer(struct rv_rc *rc, unsigned int index, uint8_t flags)
 {
@@ -326,11 +382,12 @@ note_answer(struct rv_rc *rc, unsigned int index, uint8_t flags)
 	path->state = RV_PATH_UP;
 	path->rtt = now - path->probed_at;
 	spray->rtt += (spray->rtt == 0 ? 1 : RTT_GAIN) * (path->rtt - spray->rtt);
-	path->penalty = PENALTY_DECAY * path->penalty +
-			(flags & RV_PROBE_MARKED ? MARK_PENALTY : 0) +
-			(flags & RV_PROBE_LOSSY ? LOSS_PENALTY : 0);
+	reweigh(spray, path, flags);
 	spray->reusable |= 1u << index;
-	spray->long_runs += spray->long_runs < FIRST_LONG_RUNS && ends_long_run(&path->probe);
+	measure_skew(rc, path);
+	spray->delivered = RTE_MIN(spray->delivered + psns_of(&path->probe), (uint32_t)FIRST_PSNS);
+	/* A busy QP has so many probes that some find the queues empty. */
+	rc->slow.rtt.least = RTE_MIN(rc->slow.rtt.least, RTE_MAX(path->rtt, 1.0f));
 }
 
 /* An ACK that comes after its probe has timed out still shows that the path works. */
@@ -341,6 +398,7 @@ rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet)
 	struct rv_spray_path *path;
 	struct rv_path_report ack;
 	struct rv_run sent, missing;
+	uint32_t lost;
 	unsigned int index;
 
 	if (!read_report(rc, packet, &ack, &index))
@@ -357,9 +415,10 @@ rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet)
 	end_probe(rc, index);
 	rv_spray_overtake(rc, path->probed_at);
 	path->probed_at = 0;
-	if (!is_empty(missing))
-		rv_rc_lose_requests(rc, missing);
-	else if (!is_empty(sent) || !is_empty(path->probe.responses))
+	lost = rv_rc_lose_requests(rc, missing);
+	if (lost > 0)
+		rv_rc_note_loss(rc, lost);
+	if (is_empty(missing) && psns_of(&path->probe) > 0)
 		path->failures = 0;
 	/* A path that loses whole runs may have too small an MTU. */
 	if (missing.first == sent.first && missing.end == sent.end && sent.end - sent.first > 1)
@@ -380,15 +439,27 @@ uint64_t
 rv_spray_reorder_window(const struct rv_rc *rc)
 {
 	float rtt = RTE_MAX(rc->slow.spray->rtt, rc->slow.rtt.smooth);
+	uint64_t least =
+		RTE_MAX(WINDOW_RUNS * rc->qp.ctx->run_ticks, rv_ticks(rc->qp.ctx, LEAST_WINDOW_NS));
 
-	return within_timeout(rc, RTE_MAX(WINDOW_RTTS * rtt, WINDOW_RUNS * rc->qp.ctx->run_ticks));
+	return within_timeout(rc, RTE_MAX(WINDOW_RTTS * rtt, least));
+}
+
+static bool
+awaits_first_long_runs(const struct rv_spray *spray)
+{
+	for (uint32_t left = spray->delivered < FIRST_PSNS ? spray->pending : 0; left != 0;
+	     left &= left - 1)
+		if (psns_of(&spray->paths[rte_bsf32(left)].probe) >= LONG_RUN)
+			return true;
+	return false;
 }
 
 /*
  * While requests are being acknowledged, a run that they have not reached may only be queued. The
  * first runs may be queued for long, since the round trip of an idle path says nothing of its
- * speed. Responses on a path that was never timed get as long, because a late one could put READs
- * out of order.
+ * speed. Responses on a path that was never timed get longer too, because a late one could put
+ * READs out of order.
  */
 static uint64_t
 deadline_of(const struct rv_rc *rc, const struct rv_spray_path *path)
@@ -399,9 +470,10 @@ deadline_of(const struct rv_rc *rc, const struct rv_spray_path *path)
 	if (!is_empty(path->probe.requests) && !rv_rc_is_stalled(rc) &&
 	    rv_psn_before(rc->req.unacked, path->probe.requests.end))
 		since = RTE_MAX(since, rc->req.since);
-	if ((rc->slow.spray->long_runs < FIRST_LONG_RUNS && ends_long_run(&path->probe)) ||
-	    (path->rtt == 0 && !is_empty(path->probe.responses)))
+	if (psns_of(&path->probe) > 0 && awaits_first_long_runs(rc->slow.spray))
 		wait += rv_ticks(rc->qp.ctx, FIRST_RUNS_NS);
+	else if (path->rtt == 0 && !is_empty(path->probe.responses))
+		wait *= UNTIMED_WINDOWS;
 	return since + within_timeout(rc, wait);
 }
 
@@ -414,7 +486,9 @@ rv_spray_overtake(struct rv_rc *rc, uint64_t sent_at)
 	for (uint32_t left = spray->pending; left != 0; left &= left - 1) {
 		struct rv_spray_path *path = &spray->paths[rte_bsf32(left)];
 
-		if (path->overtaken_at == 0 && path->pending_since <= sent_at) {
+		/* An earlier probe that was as late shows that this one may be in a long queue. */
+		if (path->overtaken_at == 0 ? path->pending_since <= sent_at :
+					      path->pending_since > sent_at) {
 			path->overtaken_at = rc->qp.ctx->now;
 			rv_rc_wake_at(rc, deadline_of(rc, path));
 		}

@@ -8,6 +8,7 @@
 #include "transport/rc/recovery.h"
 #include "transport/rc/reread.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/spray.h"
 
 /* The packets between two samples on a short path without loss or congestion. */
 #define SAMPLE_INTERVAL 256
@@ -97,7 +98,7 @@ rv_rc_end_sample(struct rv_rc *rc)
 	rv_rc_cancel_sample(rc);
 	add_sample(rc, slow->sample_start);
 	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL)) {
-		if (rv_cc_window_sample(&slow->window, ctx, &slow->rtt,
+		if (rv_cc_window_sample(&slow->window, ctx, &slow->rtt, rv_spray_skew(rc),
 					rc->req.next - slow->sample_next,
 					is_selective(rc) ? RV_RC_MOST_WINDOW : RV_RC_WINDOW))
 			rc->qp.ctx->counters[RV_WINDOW_CUTS]++;

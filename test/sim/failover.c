@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A stream of WRITEs between two hosts with two ports each: failures, and a peer that lies. */
+
+#include "network.h"
+#include "rng.h"
+#include "support/unit.h"
+#include "transport/rc/spray.h"
+
+#define MS UINT64_C(1000000)
+#define MESSAGE 16384
+#define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE)
+#define TIMEOUT_CODE 10
+#define TIMEOUT_NS (UINT64_C(4096) << TIMEOUT_CODE)
+
+static struct network network;
+static struct resources owns[2];
+static struct rove_qp *qps[2]; /* the first sends */
+static uint8_t memory[MESSAGE];
+static struct {
+	bool silent;
+	unsigned int probes, others; /* RoCE packets from the first host */
+} ports[2];
+
+static const struct delivery *
+watch(const struct link_frame *frame)
+{
+	static const struct delivery dropped;
+	/* The source MAC address ends with the port's number and the host's. */
+	const uint8_t *source = frame->data + RTE_ETHER_ADDR_LEN;
+	struct rv_packet packet;
+
+	if (rv_parse_from_link(frame->data, frame->len, false, &packet) != RV_PARSED)
+		return NULL;
+	if (source[5] == 1 && packet.opcode == RV_PATH_PROBE)
+		ports[source[3]].probes++;
+	else if (source[5] == 1)
+		ports[source[3]].others++;
+	return ports[source[3]].silent ? &dropped : NULL;
+}
+
+static int
+set_up(void **state __rte_unused)
+{
+	struct rove_qp_attr attr = {
+		.access_flags = RIGHTS, .path_mtu = 1024, .timeout = TIMEOUT_CODE, .retry_cnt = 7};
+
+	rng_seed(1);
+	memset(ports, 0, sizeof(ports));
+	network_create(&network, 2, &(struct impairments){.delay_ns = 200000});
+	network.intercept = watch;
+	for (int i = 0; i < 2; i++) {
+		network_add_second_port(&network.hosts[i]);
+		owns[i] =
+			resources_create(network.hosts[i].link.device, 16, memory, MESSAGE, RIGHTS);
+		qps[i] = QP_CREATE(owns[i].pd, owns[i].cq, .max_send_wr = 8, .max_recv_wr = 1,
+				   .max_send_sge = 1);
+	}
+	for (int i = 0; i < 2; i++) {
+		attr.av.dgid = network.hosts[!i].gids[0];
+		attr.dest_qp_num = rove_qp_num(qps[!i]);
+		MUST(qp_start(qps[i], ROVE_QPT_RC, attr, 0));
+	}
+	return 0;
+}
+
+static int
+tear_down(void **state __rte_unused)
+{
+	for (int i = 0; i < 2; i++) {
+		MUST(rove_qp_destroy(qps[i]));
+		resources_destroy(&owns[i]);
+	}
+	network_destroy(&network);
+	return 0;
+}
+
+#define STREAM_TEST(name) TEST_WITH(name, set_up, tear_down)
+
+/* Runs the stream until the time is up or its QP fails. Returns the longest wait for a completion.
+ */
+static uint64_t
+stream(uint64_t ns)
+{
+	struct rove_sge sge = {(uintptr_t)memory, MESSAGE, rove_mr_lkey(owns[0].mr)};
+	const struct rove_send_wr wr = {.sg_list = &sge,
+					.num_sge = 1,
+					.opcode = ROVE_WR_RDMA_WRITE,
+					.flags = ROVE_SEND_SIGNALED,
+					.remote_addr = (uintptr_t)memory,
+					.rkey = rove_mr_rkey(owns[1].mr)};
+	uint64_t end = network.now + ns, last = network.now, longest = 0;
+	struct rove_wc wc;
+
+	while (network.now < end && rove_qp_error(qps[0]) == NULL) {
+		if (rove_qp_send_room(qps[0]) > 0)
+			MUST(rove_post_send(qps[0], &wr, 1));
+		network_step(&network, 20000);
+		longest = RTE_MAX(longest, network.now - last);
+		while (rove_cq_poll(owns[0].cq, &wc, 1) == 1)
+			last = network.now;
+	}
+	return longest;
+}
+
+static uint64_t
+counter(unsigned int host, enum rv_counter which)
+{
+	return worker_of(network.hosts[host].link.device)->ctx.counters[which];
+}
+
+static void
+expect_migration(void)
+{
+	struct rove_event event;
+
+	assert_int_equal(rove_event_poll(network.hosts[0].link.device, &event, 1), 1);
+	assert_int_equal(event.type, ROVE_EVENT_PATH_MIG);
+	assert_ptr_equal(event.qp, qps[0]);
+}
+
+STREAM_TEST(a_qp_leaves_each_silent_port_and_returns)
+{
+	stream(10 * MS);
+	for (int port = 0; port < 2; port++) {
+		ports[port].silent = true;
+		assert_in_range(stream(40 * MS), 0, 5 * MS);
+		expect_migration();
+		ports[port].others = 0;
+		stream(10 * MS);
+		assert_int_equal(ports[port].others, 0);
+
+		ports[port].silent = false;
+		stream(60 * MS);
+		expect_migration();
+		assert_in_range(ports[port].others, 1000, UINT32_MAX);
+	}
+	assert_null(rove_qp_error(qps[0]));
+}
+
+STREAM_TEST(unequal_paths_reorder_and_nothing_is_resent)
+{
+	for (int route = 0; route < ROUTES; route++)
+		network.routes[1][route].extra_ns = 70000 * route;
+	stream(30 * MS);
+	assert_in_range(counter(1, RV_RX_EARLY), 1000, UINT32_MAX);
+	assert_int_equal(counter(0, RV_RETRANSMITS), 0);
+}
+
+STREAM_TEST(with_every_path_dead_the_qp_fails_in_time_and_names_them)
+{
+	stream(10 * MS);
+	ports[0].silent = ports[1].silent = true;
+	stream(9 * TIMEOUT_NS);
+	assert_says(rove_qp_error(qps[0]), "(sim to 198.18.0.2, sim1 to 198.19.0.2)");
+}
+
+static void
+forge(uint8_t opcode, uint32_t word, const void *payload, uint32_t len)
+{
+	assert_true(rv_rc_send_control(&qps[1]->rc, opcode, 0, word, payload, len));
+	rv_worker_flush(qps[1]->worker);
+}
+
+/* The peer knows the nonces of the first rail, and tries their like for each path. */
+STREAM_TEST(an_address_that_has_not_answered_gets_only_a_few_probes)
+{
+	ports[1].silent = true;
+	stream(10 * MS);
+	for (uint32_t i = 0; i < 4 * RV_MAX_PATHS; i++) {
+		uint32_t guess = qps[0]->rc.slow.spray->rails[0].nonce + i / RV_MAX_PATHS;
+		const uint32_t report[5] = {htobe32(i < RV_MAX_PATHS ? 0 : guess)};
+
+		forge(RV_PATH_ACK, i % RV_MAX_PATHS << 24, report, sizeof(report));
+		forge(RV_PATH_PROBE, i % RV_MAX_PATHS << 24 | RV_PROBE_FOLLOW, report,
+		      sizeof(report));
+		stream(MS);
+	}
+	assert_int_equal(ports[1].others, 0);
+	assert_in_range(ports[1].probes, 2, 8);
+	assert_null(rove_qp_error(qps[0]));
+}
+
+STREAM_TEST(malformed_packets_and_a_second_list_change_nothing)
+{
+	struct in6_addr addresses[RV_MAX_PORTS];
+	uint8_t ones[5 * sizeof(uint32_t)];
+
+	memset(ones, 0xff, sizeof(ones));
+	for (int i = 0; i < RV_MAX_PORTS; i++)
+		rv_address_parse("198.19.0.77", &addresses[i]);
+	stream(10 * MS);
+	forge(RV_ADDRESSES, 0, addresses, sizeof(addresses[0]));
+	forge(RV_PATH_PROBE, 0xffffff, ones, sizeof(ones));
+	forge(RV_ADDRESSES, 0, addresses, sizeof(addresses));
+	forge(RV_ADDRESSES, 0, addresses, 4);
+	forge(RV_PATH_PROBE, 0, ones, 4);
+	forge(RV_PATH_ACK, RV_MAX_PATHS << 24, ones, sizeof(ones));
+	assert_in_range(stream(10 * MS), 0, MS);
+	assert_int_equal(counter(0, RV_DROP_BAD_LENGTH), 4);
+	assert_int_equal(qps[0]->rc.slow.spray->rail_count, 2);
+	assert_int_equal(counter(0, RV_RETRANSMITS), 0);
+}

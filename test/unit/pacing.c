@@ -153,6 +153,29 @@ RIG_TEST(a_path_that_carries_only_short_packets_fails_the_qp_within_its_retries)
 	}
 }
 
+/* Each SACK makes the requester go back, so that it is nearly always waiting for the pacer. */
+RIG_TEST(a_peer_that_reports_each_packet_lost_does_not_keep_the_timer_from_expiring)
+{
+	uint64_t start = rig.now;
+
+	rig.attr.path_mtu = 2 * MTU;
+	reconnect(ROVE_QP_SELECTIVE_RECOVERY);
+	exchange(2, 50 * US);
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 8 * MTU)));
+	while (rove_qp_error(rig.qp) == NULL && rig.now - start < 2000 * MS) {
+		pass_time(100 * US);
+		while (sent() > 0) {
+			struct packet packet = take_packet();
+
+			if (packet.opcode == RV_PROBE)
+				QUEUE(RV_SACK, .psn = 2, .control = packet.control);
+			else if (packet.opcode == RV_WRITE_ONLY)
+				QUEUE(RV_ACKNOWLEDGE, .syndrome = RV_ACK, .psn = 1);
+		}
+	}
+	expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
+}
+
 RIG_TEST(a_queue_that_stays_full_fails_the_qp_in_the_end)
 {
 	assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, MS, 0), 10000 * MS,

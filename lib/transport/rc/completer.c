@@ -114,7 +114,7 @@ acknowledge(struct rv_rc *rc, uint32_t end)
 void
 rv_rc_go_back_early(struct rv_rc *rc)
 {
-	rc->req.resent = true;
+	rc->req.resent = rc->slow.stall.went_back = true;
 	rv_rc_note_loss(rc, 1);
 	go_back(rc);
 }
@@ -123,6 +123,7 @@ static void
 resend(struct rv_rc *rc)
 {
 	rv_rc_go_back_early(rc);
+	rc->slow.stall.went_back = false;
 	rv_rc_restart_timer(rc);
 }
 
@@ -347,7 +348,7 @@ rv_rc_time_out(struct rv_rc *rc, bool peer_paused)
 	 * receiver, and not refuse them.
 	 */
 	bool queued = req->next == req->unacked && (req->holds & ~RV_HOLD_PACE) == 0 &&
-		      link_packets != req->link_packets;
+		      link_packets != req->link_packets && !rv_rc_has_tried(rc);
 
 	req->link_packets = link_packets;
 	if ((req->holds & RV_HOLD_RNR) || rc->qp.sq.tail == rc->qp.sq_end || queued) {

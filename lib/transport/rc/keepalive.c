@@ -86,7 +86,7 @@ bool
 rv_rc_may_pause(const struct rv_rc *rc)
 {
 	return rc->slow.throttle != NULL && rc->req.next == rc->req.unacked &&
-	       !rv_rc_is_unanswered(rc);
+	       !rv_rc_is_unanswered(rc) && !rv_rc_has_tried(rc);
 }
 
 /* Only a live peer behind a full queue is worth waiting for beyond the next timeout. */
@@ -129,7 +129,7 @@ rv_rc_time_out_in_pause(struct rv_rc *rc, bool peer_paused)
 {
 	struct rv_requester *req = &rc->req;
 
-	if (req->holds != RV_HOLD_PACE || req->next != req->unacked)
+	if (req->holds != RV_HOLD_PACE || req->next != req->unacked || rv_rc_has_tried(rc))
 		return false;
 	rv_rc_restart_timer(rc);
 	if (rv_rc_is_stalled(rc) && !rc->slow.stall.congested) {

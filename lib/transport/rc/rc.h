@@ -129,10 +129,11 @@ struct rv_responder {
 
 /* Timeouts in a row, with `unacked` at `psn`. */
 struct rv_stall {
-	uint32_t psn, timeouts : 28;
+	uint32_t psn, timeouts : 27;
 	uint32_t keepalives : 2; /* since the last timeout: none, one or more */
 	bool answered : 1;  /* the peer has responded since the last timeout, without progress */
 	bool congested : 1; /* that response was late, so the timeout costs no retry */
+	bool went_back : 1; /* early, since the timer was started; valid while `resent` is set */
 	uint64_t keepalive_at;
 };
 
@@ -308,6 +309,13 @@ static inline bool
 rv_rc_timer_is_off(const struct rv_rc *rc)
 {
 	return rc->req.timer_deadline == RV_NEVER;
+}
+
+/* Whether a packet was sent and lost during this timeout, which no wait to send then excuses. */
+static inline bool
+rv_rc_has_tried(const struct rv_rc *rc)
+{
+	return rc->req.resent && rc->slow.stall.went_back;
 }
 
 /*

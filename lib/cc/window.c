@@ -241,6 +241,8 @@ competing_cut(const struct rv_cc_window *window, const struct rv_ctx *ctx, const
 {
 	float round_trips = rv_ticks_since(ctx, window->cut_at) / rtt->smooth;
 
+	/* Only the round trips in which a request was under way could have had a loss. */
+	round_trips *= RTE_MIN(requests(window), 1.0f);
 	return RTE_MIN(RTE_MAX(round_trips * CUT_PER_ROUND_TRIP, LEAST_CUT), MOST_CUT);
 }
 
@@ -262,13 +264,11 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const s
 	 * queue. So heavy loss is congestion, whatever the delay.
 	 */
 	heavy = window->lost >= HEAVY_LOSS && window->lost > flight / 3;
-	if (selective && window->size >= TINY_WINDOW) {
-		if (is_competing(window, ctx))
-			return cut_once(window, ctx, pause, competing_cut(window, ctx, rtt));
-		/* A queue drops a bundle whole, so its many packets prove little. */
-		if (heavy && ctx->medium == RV_MEDIUM_KERNEL)
-			return cut_once(window, ctx, pause, 0.5f);
-	}
+	if (selective && window->size >= TINY_WINDOW && is_competing(window, ctx))
+		return cut_once(window, ctx, pause, competing_cut(window, ctx, rtt));
+	/* A queue drops a bundle whole, so its many packets prove little. */
+	if (heavy && selective && ctx->medium == RV_MEDIUM_KERNEL)
+		return cut_once(window, ctx, pause, 0.5f);
 	if (heavy)
 		return cut_for_loss(window, ctx,
 				    RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));

@@ -9,7 +9,8 @@ from programs import BUILD, output
 MESSAGES = 9600
 MODEL = [str(Path(__file__).parents[1] / "hca/run")]
 ROUNDS = 1000
-LOSSY_MESSAGES = 1500
+LOSSY_MESSAGES = 1200
+LOSSY_PACKETS = 16 * LOSSY_MESSAGES
 KINDS = {"udp4": "UDP over IPv4", "tcp4": "TCP over IPv4", "udp6": "UDP over IPv6",
          "vlan": "IPv4 on Rove's VLAN"}
 
@@ -75,9 +76,9 @@ def lossy_work(operation, device, end):
         out = output(["valgrind", "--tool=callgrind", f"--toggle-collect=poll_{end}",
                       "--cache-sim=yes", "--D1=32768,8,64", f"--callgrind-out-file={file.name}",
                       str(BUILD / "test/bench/lossy"), operation, device, str(LOSSY_MESSAGES)])
-        events, totals = (re.search(rf"^{key}: (.*)", text, re.M)[1].split()
-                          for text in [file.read()] for key in ("events", "totals"))
-    counts = {event: int(total) / LOSSY_MESSAGES / 16 for event, total in zip(events, totals)}
+        fields = dict(line.split(":", 1) for line in file if line.startswith(("events", "totals")))
+    counts = {event: int(total) / LOSSY_PACKETS
+              for event, total in zip(fields["events"].split(), fields["totals"].split())}
     return counts["Ir"], 64 * counts["D1mr"], out.split()
 
 

@@ -52,7 +52,7 @@ TEST(on_a_fast_port_a_queue_cuts_the_window_with_no_loss)
 	assert_int_equal(sample(2, 22), RV_CC_USUAL_WINDOW / 4);
 	/* The smaller window has a higher target. */
 	sample(10, 22);
-	assert_true(window.size > RV_CC_USUAL_WINDOW / 4 + 1);
+	assert_true(window.size > RV_CC_USUAL_WINDOW / 4.0 + 1);
 	sample(500, 0);
 	assert_int_equal(window.size, RV_CC_USUAL_WINDOW);
 }

@@ -243,7 +243,7 @@ check_first(struct rv_ctx *ctx, struct rv_reorder_buffer *reorder,
 {
 	struct rv_reorder_entry *first = reorder->first;
 
-	if (rv_parse_predicted(prediction, first->unchecked, &first->packet)) {
+	if (rv_parse_predicted(prediction, prediction->frame, &first->packet)) {
 		first->unchecked = NULL;
 		return;
 	}

@@ -259,13 +259,14 @@ rv_rc_take_unchecked(struct rv_rc *rc, struct rv_reorder_buffer *reorder)
 	const struct rv_prediction prediction = rv_predict_from(entry->unchecked, packet);
 	struct rv_frame frames[RV_BURST];
 	struct rv_burst burst = {frames, frames};
-	unsigned int count;
+	unsigned int count = 0;
 
 	/* A checked packet starts each run, so all up to the next one are of one length. */
-	for (count = 0; count < RV_BURST && entry != NULL && entry->unchecked != NULL;
-	     entry = entry->next)
+	do {
 		frames[count++] = (struct rv_frame){(uint8_t *)entry->unchecked,
 						    prediction.icrc + RV_ICRC_LEN};
+		entry = entry->next;
+	} while (count < RV_BURST && entry != NULL && entry->unchecked != NULL);
 	burst.end += count;
 	count = packet->flags & RV_OP_RESPONSE ? place_responses(rc, burst, packet, &prediction) :
 						 place_requests(rc, burst, packet, &prediction);

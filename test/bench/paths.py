@@ -22,7 +22,7 @@ MBIT = 500
 SECONDS = 1
 # The port fails once it has carried this much.
 BYTES_BEFORE = 200000
-UCX_EXCHANGES = 30000
+UCX_EXCHANGES = 50000
 LAST_REQUEST_OPCODE = 0x0b
 
 
@@ -66,7 +66,7 @@ def perf_pause_ms(how, size):
     """The longest round trip of the run, with any pause of the machine's own."""
     def start(host, *peer):
         return host.start(ROVE, "perf", "send-lat", "-d", BOTH, "-s", size, "-D", SECONDS,
-                          "--verify", "--json", *peer)
+                          "--verify", "-e", "--json", *peer)
 
     return 2 * run_through_failure(how, start).json["max_ns"] / 1e6
 

@@ -250,7 +250,7 @@ run(const struct trial *trial, const struct fabric_attr *attr, unsigned int host
 	if (trial->speed < 1) {
 		fabric.trunks->gbps = attr->gbps;
 		fabric_run(&fabric, ns);
-		outcome.returned = offered_load(&fabric, fabric.trunks, ns / 4);
+		outcome.returned = offered_load(&fabric, fabric.trunks, ns / 4.0);
 	}
 	outcome.resent = count_resent(&fabric) - outcome.resent;
 	outcome.dropped = fabric.overflows - outcome.dropped;

@@ -115,7 +115,9 @@ void
 rv_rc_go_back_early(struct rv_rc *rc)
 {
 	rc->req.resent = rc->slow.stall.went_back = true;
-	rv_rc_note_loss(rc, 1);
+	/* A response that has only overtaken another on a faster path is no sign of congestion. */
+	if (rc->slow.spray == NULL || !rv_rc_is_rereading(rc))
+		rv_rc_note_loss(rc, 1);
 	go_back(rc);
 }
 

@@ -114,6 +114,7 @@ has(const struct addresses *addresses, const struct in6_addr *address)
 	return false;
 }
 
+/* A packet shows that its rail works, so an unresolved neighbour there is solicited again soon. */
 static bool
 joins_ends(struct rv_qp *base, const struct rv_packet *packet)
 {
@@ -121,8 +122,17 @@ joins_ends(struct rv_qp *base, const struct rv_packet *packet)
 	struct in6_addr source, destination;
 
 	rv_read_addresses(packet->ip, packet->ipv6, &source, &destination);
-	return packet->ipv6 == base->path.ipv6 && has(&rails->theirs, &source) &&
-	       has(&rails->ours, &destination);
+	if (packet->ipv6 != base->path.ipv6 || !has(&rails->theirs, &source) ||
+	    !has(&rails->ours, &destination))
+		return false;
+	for (unsigned int i = 1; i < rails->spray.rail_count; i++) {
+		const struct rv_rail *rail = &rails->spray.rails[i];
+
+		if (!rail->path.resolved && rails->routes[i].route.neighbour != NULL &&
+		    rv_path_matches(&rail->path, packet))
+			rv_neighbour_recheck(rails->routes[i].route.neighbour);
+	}
+	return true;
 }
 
 /* A route with no neighbour has never been found, or leads to the port's own address. */

@@ -76,13 +76,6 @@ int rte_pmd_mlx5dv_dm_write(uint16_t port_id, void *dst, const void *src, size_t
 /** Copies from device memory. Otherwise like rte_pmd_mlx5dv_dm_write(). */
 int rte_pmd_mlx5dv_dm_read(uint16_t port_id, void *dst, const void *src, size_t len);
 
-/**
- * @name Frames without mbufs
- * A queue's handle is valid until the port stops. As with the burst functions, only one thread at a
- * time may use a queue. The statistics count these frames like any others.
- * @{
- */
-
 struct rte_mbuf;
 struct rte_pmd_mlx5dv_txq;
 struct rte_pmd_mlx5dv_rxq;
@@ -92,6 +85,9 @@ struct rte_pmd_mlx5dv_rxq;
 
 /**
  * Gives the handle of a started port's transmit queue. The queue still takes mbufs too.
+ *
+ * A queue's handle is valid until the port stops. As with the burst functions, only one thread at a
+ * time may use a queue. The statistics count these frames like any others.
  *
  * @return -ENOTSUP if the queue has no multi-packet WQEs, or its MTU is too small.
  */
@@ -140,8 +136,6 @@ uint16_t rte_pmd_mlx5dv_rx_frames(struct rte_pmd_mlx5dv_rxq *queue,
  * @return NULL if the latest frames have no such buffer, or if the pool has none to replace it.
  */
 struct rte_mbuf *rte_pmd_mlx5dv_rx_keep(struct rte_pmd_mlx5dv_rxq *queue, const void *addr);
-
-/** @} */
 
 #ifdef __cplusplus
 }

@@ -240,9 +240,10 @@ probe_all_rails(struct rv_rc *rc, uint8_t flags)
 	struct rv_spray *spray = rc->slow.spray;
 
 	update_run(rc);
-	rv_spray_probe(rc, spray->current, RV_PROBE_ENDS_RUN | flags);
+	/* The current path comes last, since its probe would make a rail that is down pause. */
 	for (unsigned int i = 0; i < spray->rail_count; i++)
 		rv_spray_probe_rail(rc, &spray->rails[i]);
+	rv_spray_probe(rc, spray->current, RV_PROBE_ENDS_RUN | flags);
 	spray->check_at = rc->qp.ctx->now + rv_ticks(rc->qp.ctx, CHECK_INTERVAL_NS);
 }
 
@@ -475,6 +476,7 @@ rv_spray_start(struct rv_rc *rc, struct rv_spray *spray)
 			spray->rails[path->rail].port_base | entropy % (1u << RV_ENTROPY_BITS);
 	}
 	spray->paths[0].state = spray->rails[0].state = RV_PATH_UP;
+	spray->rails[0].answered_at = rc->qp.ctx->now;
 	spray->requests = (struct rv_run){rc->req.unacked, rc->req.unacked};
 	rc->slow.spray = spray;
 	rv_spray_follow_rails(rc);

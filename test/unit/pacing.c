@@ -142,10 +142,10 @@ RIG_TEST(retries_run_out_only_once_the_peer_has_stopped_answering)
 	}
 }
 
-RIG_TEST(a_path_that_carries_only_short_packets_fails_the_qp_within_its_retries)
+RIG_TEST(a_path_that_carries_only_short_packets_fails_the_qp_after_twice_its_retries)
 {
 	for (uint32_t modes = 0; modes <= ROVE_QP_SELECTIVE_RECOVERY; modes++) {
-		uint64_t budget = (rig.attr.retry_cnt + 1) * LONG_TIMEOUT_NS;
+		uint64_t budget = (2 * rig.attr.retry_cnt + 1) * LONG_TIMEOUT_NS;
 
 		assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, 100 * US, modes),
 				budget, budget + LONG_TIMEOUT_NS);

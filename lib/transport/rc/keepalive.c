@@ -2,8 +2,9 @@
 /*
  * Keepalives, which distinguish a congested path from a dead peer. A full switch queue can drop one
  * QP's long packets many times in a row. So a requester that has timed out also sends short
- * keepalives, and a late response from the peer's QP resets its retry count. A prompt one shows
- * that no queue is full, and that the path drops long packets for being long.
+ * keepalives, and a late response from the peer's QP resets its retry count. A prompt one
+ * suggests that the path drops long packets for being long. It may be chance, so the QP then gets
+ * twice its retries, and no more.
  */
 
 #include <rte_jhash.h>
@@ -197,7 +198,7 @@ rv_rc_note_peer_alive(struct rv_rc *rc)
 	else if (!stall->answered)
 		stall->congested = is_late(rc);
 	stall->answered = true;
-	if (stall->congested &&
+	if ((stall->congested || stall->timeouts <= rc->req.retry_cnt) &&
 	    stall->timeouts * rc->req.timeout < rv_ticks(rc->qp.ctx, LONGEST_STALL_NS))
 		rc->req.retries_left = rc->req.retry_cnt;
 }

@@ -5,6 +5,7 @@
  */
 
 #include <poll.h>
+#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -110,6 +111,37 @@ PAIR_TEST(the_wait_of_an_event_loop_keeps_its_timeout)
 	assert_int_equal(poll(&channel, 1, 20), 0);
 	clock_gettime(CLOCK_MONOTONIC, &end);
 	assert_true((end.tv_sec - start.tv_sec) * 1000 + (end.tv_nsec - start.tv_nsec) / 1e6 >= 20);
+}
+
+static volatile sig_atomic_t handler_result;
+
+static void
+arm_in_handler(int number __attribute__((unused)))
+{
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c) */
+	handler_result = ibv_req_notify_cq(near.cq, 0);
+}
+
+static bool
+handler_has_run(void)
+{
+	poll(NULL, 0, 0);
+	return handler_result >= 0;
+}
+
+/* A handler that found the lock held would also leave it held, if it called siglongjmp(). */
+PAIR_TEST(a_signal_never_interrupts_a_wait_that_holds_a_lock)
+{
+	sighandler_t before = signal(SIGALRM, arm_in_handler);
+
+	assert_int_equal(ibv_req_notify_cq(near.cq, 0), 0);
+	for (int i = 0; i < 200; i++) {
+		handler_result = -1;
+		ualarm(50, 0);
+		repeat_until(handler_has_run);
+		assert_int_equal(handler_result, 0);
+	}
+	signal(SIGALRM, before);
 }
 
 static bool ends_by_exec;

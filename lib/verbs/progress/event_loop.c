@@ -3,6 +3,8 @@
 
 #include "progress/event_loop.h"
 
+#include <signal.h>
+
 #include "progress/backoff.h"
 #include "progress/coalesce.h"
 
@@ -11,12 +13,20 @@
 
 static _Thread_local struct vb_backoff spins;
 
-/* Calls the function on each of the thread's workers, under its lock. */
+/*
+ * Calls the function on each of the thread's workers, under its lock. Signals wait meanwhile, since
+ * a handler may leave poll() by siglongjmp(). Those of faults in registered memory cannot wait.
+ */
 static void
 visit_workers(void (*function)(struct vb_worker *worker))
 {
+	sigset_t blocked, before;
 	int saved = errno;
 
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGSEGV);
+	sigdelset(&blocked, SIGBUS);
+	pthread_sigmask(SIG_BLOCK, &blocked, &before);
 	for (uint32_t set = vb_caller.armed; set != 0; set &= set - 1) {
 		struct vb_worker *worker = &vb_workers[__builtin_ctz(set)];
 
@@ -25,6 +35,7 @@ visit_workers(void (*function)(struct vb_worker *worker))
 			function(worker);
 		vb_lock_release(&worker->lock);
 	}
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	errno = saved;
 }
 

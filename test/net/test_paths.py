@@ -103,6 +103,18 @@ def test_a_peer_that_does_not_spray_gets_one_path(network):
     assert counters["drop_not_agreed"] == counters["drop_wrong_address"] == 0
 
 
+def test_a_port_that_drops_long_packets_is_left_out(network):
+    hosts = two_ports(network)
+    hosts[0].ip("link set eth1 mtu 600")
+    stream = start_stream(hosts, (BOTH, BOTH), "-m", 1024)
+    wait_carried(stream, hosts[1], "eth0")
+    wait_until(lambda: sum(path["state"] == "up" for path in
+                           device_of(hosts[1], stream[1])["qps"][0].get("paths", ())) > 4,
+               "more paths")
+    wait_carried(stream, hosts[1], "eth0")
+    assert states(hosts[1], stream[1], "eth1") <= {"untried", "down"}
+
+
 @pytest.mark.parametrize("spec, words", [
     ("eth0+", "unknown device ''"), ("eth0+udp:eth0", "names eth0 twice"),
     ("eth0+shm", "shm cannot be one of several ports"), ("a+b+c+d+e", "at most 4 ports"),

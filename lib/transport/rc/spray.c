@@ -397,7 +397,7 @@ rv_spray_note_silence(struct rv_rc *rc)
 		return;
 	/* The path may carry probes and nothing longer. */
 	if (rv_rc_is_stalled(rc) && rc->slow.stall.answered) {
-		rv_spray_fail_path(rc, spray->current);
+		rv_spray_fail_for_mtu(rc, spray->current);
 		rv_spray_fail_over(rc);
 	}
 	/* A rail that is down may be the only one that works by now. */

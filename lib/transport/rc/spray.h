@@ -74,6 +74,7 @@ struct rv_spray {
 	struct rv_run requests, responses; /* the PSNs of the current run */
 	bool responding;		   /* it has sent responses */
 	bool rereading;			   /* see rv_spray_holds_reread() */
+	bool doubts_mtu;		   /* a path has answered its probe and lost its data */
 	uint8_t current;
 	uint8_t explored; /* the path that last got a probe of its own */
 	uint8_t rail_count;
@@ -154,7 +155,8 @@ void rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet);
 /* Call when the peer has answered a packet sent at `sent_at`. Earlier probes begin to time out. */
 void rv_spray_overtake(struct rv_rc *rc, uint64_t sent_at);
 void rv_spray_check_timeouts(struct rv_rc *rc);
-void rv_spray_fail_path(struct rv_rc *rc, unsigned int index);
+/* Fails a path that answers probes and loses longer packets. */
+void rv_spray_fail_for_mtu(struct rv_rc *rc, unsigned int index);
 void rv_spray_set_rail_state(struct rv_rc *rc, struct rv_rail *rail, enum rv_path_state state);
 
 /* How long a packet may lag behind those on other paths. */

@@ -135,6 +135,19 @@ put_run(uint8_t *to, struct rv_run run)
 	return rv_put32(rv_put32(to, run.first & RV_PSN_MASK), run.end - run.first);
 }
 
+/* A new rail must show that it carries the QP's MTU. So must each path, once that is in doubt. */
+static uint32_t
+padded_len(const struct rv_rc *rc, unsigned int index, uint8_t opcode)
+{
+	const struct rv_spray *spray = rc->slow.spray;
+	const struct rv_spray_path *path = &spray->paths[index];
+	bool unproven = spray->rails[path->rail].state != RV_PATH_UP ||
+			(spray->doubts_mtu && path->state != RV_PATH_UP);
+
+	return opcode == RV_PATH_PROBE && unproven && index != spray->current ? rc->qp.mtu :
+										REPORT_LEN;
+}
+
 /* What has no resolved neighbour is as good as sent and lost. */
 static bool
 send_report(struct rv_rc *rc, unsigned int path, uint8_t opcode, unsigned int index,
@@ -142,13 +155,15 @@ send_report(struct rv_rc *rc, unsigned int path, uint8_t opcode, unsigned int in
 {
 	struct rv_path headers = rv_spray_headers(rc->slow.spray, path);
 	uint32_t skew_us = rc->slow.spray->skew / rv_ticks(rc->qp.ctx, US);
-	uint8_t payload[REPORT_LEN];
+	uint32_t len = padded_len(rc, path, opcode);
+	uint8_t payload[RV_MAX_MTU];
 
+	memset(payload, 0, len);
 	put_run(put_run(rv_put32(payload, report->nonce), report->requests), report->responses);
 	return !headers.resolved ||
 	       rv_rc_send_control_on(rc, &headers, opcode, 0,
 				     index << INDEX_SHIFT | skew_us << SKEW_SHIFT | report->flags,
-				     payload, sizeof(payload));
+				     payload, len);
 }
 
 bool
@@ -195,7 +210,7 @@ read_report(struct rv_rc *rc, const struct rv_packet *packet, struct rv_path_rep
 	const uint8_t *requests = packet->payload + sizeof(uint32_t);
 
 	*index = word >> INDEX_SHIFT;
-	if (packet->payload_len != REPORT_LEN || *index >= RV_MAX_PATHS) {
+	if (packet->payload_len < REPORT_LEN || *index >= RV_MAX_PATHS) {
 		rc->qp.ctx->counters[RV_DROP_BAD_LENGTH]++;
 		return false;
 	}
@@ -307,8 +322,8 @@ rv_spray_set_rail_state(struct rv_rc *rc, struct rv_rail *rail, enum rv_path_sta
 	}
 }
 
-void
-rv_spray_fail_path(struct rv_rc *rc, unsigned int index)
+static void
+fail_path(struct rv_rc *rc, unsigned int index)
 {
 	struct rv_spray_path *path = &rc->slow.spray->paths[index];
 
@@ -316,6 +331,21 @@ rv_spray_fail_path(struct rv_rc *rc, unsigned int index)
 	path->state = RV_PATH_DOWN;
 	path->retry_at = after_pause(rc->qp.ctx, path->failures, LONGEST_PAUSE_NS);
 	path->failures += path->failures < UINT8_MAX;
+}
+
+/* Other paths share the route that drops long packets, and short probes cannot tell which. */
+void
+rv_spray_fail_for_mtu(struct rv_rc *rc, unsigned int index)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	fail_path(rc, index);
+	if (spray->doubts_mtu)
+		return;
+	spray->doubts_mtu = true;
+	for (unsigned int i = 0; i < RV_MAX_PATHS; i++)
+		if (i != spray->current && spray->paths[i].state == RV_PATH_UP)
+			spray->paths[i].state = RV_PATH_UNTRIED;
 }
 
 /* The probe is answered or given up, so what was held back for it can go on. */
@@ -422,7 +452,7 @@ rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet)
 		path->failures = 0;
 	/* A path that loses whole runs may have too small an MTU. */
 	if (missing.first == sent.first && missing.end == sent.end && sent.end - sent.first > 1)
-		rv_spray_fail_path(rc, index);
+		rv_spray_fail_for_mtu(rc, index);
 	rv_spray_fail_over(rc);
 	if (spray->probes_owed != 0)
 		rc->resp.deferred |= RV_DEFER_PATHS;
@@ -505,7 +535,7 @@ time_out(struct rv_rc *rc, unsigned int index)
 	uint64_t silent_at = rail->answered_at + rv_ticks(ctx, RAIL_SILENCE_NS);
 
 	end_probe(rc, index);
-	rv_spray_fail_path(rc, index);
+	fail_path(rc, index);
 	rv_spray_fail_over(rc);
 	rv_rc_lose_requests(rc, probe.requests);
 	/* If this is lost too, the requester's own probe finds what is missing. */

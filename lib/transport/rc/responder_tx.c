@@ -73,18 +73,18 @@ pd_of(const struct rv_rc *rc, const struct rv_reply *reply)
  * The program may change the memory at any time. So the payload is copied with its CRC, and a
  * digest is taken from a copy: the frame, or the bounce buffer if it decides the frame's header.
  */
-static inline const uint8_t *
-find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len, bool copy)
+static inline bool
+find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len, bool copy,
+	     const uint8_t **payload)
 {
 	struct rv_range range = {reply->va, reply->length, reply->rkey, ROVE_ACCESS_REMOTE_READ};
 	uint8_t *bounce = rc->qp.ctx->bounce;
-	const uint8_t *memory = len == 0 ? bounce :
-				copy	 ? NULL :
-					   rv_direct(pd_of(rc, reply), range);
 
-	if (likely(memory != NULL))
-		return memory;
-	return rv_read(pd_of(rc, reply), &rc->qp.windows, range, 0, bounce, len) ? bounce : NULL;
+	*payload = len == 0 || copy ? NULL : rv_direct(pd_of(rc, reply), range);
+	if (likely(*payload != NULL))
+		return true;
+	*payload = bounce;
+	return len == 0 || rv_read(pd_of(rc, reply), &rc->qp.windows, range, 0, bounce, len);
 }
 
 /* Whether a response gets a digest, or is checked against one: see reread.c. */
@@ -100,7 +100,6 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 {
 	uint32_t len = RTE_MIN(reply->length, (uint32_t)rc->qp.mtu);
 	bool repeated = digest && reply->psn - reply->first_psn < reply->repeated;
-	const uint8_t *payload = find_payload(rc, reply, len, repeated);
 	bool last = len == reply->length;
 	struct rv_head head = {
 		.opcode = rc->qp.service | read_opcodes[!reply->begun][last],
@@ -110,9 +109,10 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 		.payload_len = len,
 	};
 	struct rv_staging staging;
+	const uint8_t *payload;
 	uint8_t *frame;
 
-	if (unlikely(payload == NULL))
+	if (unlikely(!find_payload(rc, reply, len, repeated, &payload)))
 		return refuse_read(rc, reply);
 	if (repeated && len > 0 && rv_rc_may_have_changed(rc, reply->psn, payload, len)) {
 		if (rc->slow.spray != NULL && rv_spray_holds_reread(rc))

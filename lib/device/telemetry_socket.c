@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -14,6 +13,7 @@
 #include "device/telemetry.h"
 #include "os/close_on_fork.h"
 #include "os/runtime_dir.h"
+#include "os/thread.h"
 
 /* As DPDK's. */
 #define MAX_CLIENTS 10
@@ -84,7 +84,6 @@ answer(struct pollfd *client)
 static void *
 serve(void *unused __rte_unused)
 {
-	pthread_setname_np(pthread_self(), "rove-telemetry");
 	while (poll(fds, RTE_DIM(fds), -1) >= 0 || errno == EINTR) {
 		for (size_t i = 1; i < RTE_DIM(fds); i++)
 			if (fds[i].revents != 0)
@@ -101,21 +100,6 @@ remove_socket(void)
 {
 	if (owner == getpid())
 		unlink(address.sun_path);
-}
-
-/* The thread must take none of the program's signals. */
-static bool
-start_thread(void)
-{
-	sigset_t all, before;
-	pthread_t thread;
-	int ret;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	ret = pthread_create(&thread, NULL, serve, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return ret == 0 && pthread_detach(thread) == 0;
 }
 
 void
@@ -135,6 +119,6 @@ rv_telemetry_serve(void)
 	atexit(remove_socket);
 	for (size_t i = 0; i < RTE_DIM(fds); i++)
 		fds[i] = (struct pollfd){i == 0 ? fd : -1, POLLIN, 0};
-	if (listen(fd, MAX_CLIENTS) < 0 || !start_thread())
+	if (listen(fd, MAX_CLIENTS) < 0 || !rv_thread_start("rove-telemetry", serve))
 		rv_close_on_fork_close(fd);
 }

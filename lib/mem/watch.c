@@ -14,7 +14,6 @@
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -27,6 +26,7 @@
 #include "mem/hooks/lock.h"
 #include "mem/mapping.h"
 #include "os/close_on_fork.h"
+#include "os/thread.h"
 
 /* From Linux 6.7, this allows any kind of mapping, and not only anonymous and shared memory. */
 #ifndef UFFD_FEATURE_WP_ASYNC
@@ -276,23 +276,6 @@ enable(int fd, uint64_t features)
 	return ioctl(fd, UFFDIO_API, &api) == 0;
 }
 
-static bool
-start_thread(void)
-{
-	sigset_t all, before;
-	pthread_t thread;
-	int ret;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	ret = pthread_create(&thread, NULL, run, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (ret != 0)
-		return false;
-	pthread_setname_np(thread, "rove-watch");
-	return pthread_detach(thread) == 0;
-}
-
 void
 rv_watch_start(void)
 {
@@ -305,7 +288,7 @@ rv_watch_start(void)
 	if (fd < 0 || !(enable(fd, UFFD_FEATURE_WP_ASYNC) || enable(fd, 0)) ||
 	    !atomic_compare_exchange_strong(&uffd, &none, fd)) {
 		rv_close_on_fork_close(fd);
-	} else if (!start_thread()) {
+	} else if (!rv_thread_start("rove-watch", run)) {
 		uffd = -1;
 		rv_close_on_fork_close(fd);
 	}

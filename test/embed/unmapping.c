@@ -71,6 +71,7 @@ PAIR_TEST(no_byte_lands_in_a_mapping_that_replaces_a_region_under_load)
 	munmap(memory, SIZE);
 }
 
+/* ASan has its own free(), and its signal() calls glibc's directly. */
 #ifndef __SANITIZE_ADDRESS__
 static void *
 free_memory(void *unused)
@@ -85,7 +86,6 @@ PAIR_TEST(a_block_that_glibc_unmaps_is_revoked)
 	memory = malloc(LARGE);
 	write_until_refused(0, free_memory, "unmapped or freed");
 }
-#endif
 
 static void *
 protect_with_default_action(void *unused)
@@ -102,3 +102,4 @@ PAIR_TEST(a_signal_action_that_is_set_later_does_not_end_the_program)
 	write_until_refused(0, protect_with_default_action, "not with that right");
 	munmap(memory, SIZE);
 }
+#endif

@@ -145,6 +145,8 @@ PAIR_TEST(a_signal_never_interrupts_a_wait_that_holds_a_lock)
 }
 
 static bool ends_by_exec;
+/* A sanitized library cannot be preloaded into a program that lacks the sanitizer's runtime. */
+static char *const no_preload[] = {NULL};
 
 /* An empty message ends it. */
 static void
@@ -157,7 +159,8 @@ echo_and_exit(struct end *own)
 		if (wc.opcode != IBV_WC_RECV)
 			continue;
 		if (wc.byte_len == 0)
-			_exit(ends_by_exec ? execl("/bin/sh", "sh", "-c", ":", NULL) : 0);
+			_exit(ends_by_exec ? execle("/bin/sh", "sh", "-c", ":", NULL, no_preload) :
+					     0);
 		assert_int_equal(end_receive(own, 0), 0);
 		assert_int_equal(end_post(own, IBV_WR_SEND, 1, IBV_SEND_SIGNALED), 0);
 	}

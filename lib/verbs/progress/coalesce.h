@@ -50,6 +50,8 @@ vb_coalesce_flush(struct vb_worker *worker)
 	if (unlikely(self->since != 0))
 		vb_coalesce_judge(worker);
 	self->waiting = false;
+	if (self->queued > 0)
+		self->busy_loop = worker->has_event_loop && self->queued > 1;
 	self->queued = 0;
 	rove_flush(worker->rove);
 }
@@ -60,7 +62,7 @@ vb_coalesce_post(struct vb_worker *worker, struct rove_qp *qp, const struct rove
 		 unsigned int count)
 {
 	struct vb_coalescing *self = &worker->coalescing;
-	bool waits = self->posted && vb_coalesce_begin(worker, true);
+	bool waits = (self->posted || self->busy_loop) && vb_coalesce_begin(worker, true);
 	int ret;
 
 	self->replies |= self->received;

@@ -54,8 +54,9 @@ struct vb_worker {
 		unsigned int waits;
 		unsigned int queued; /* requests that wait */
 		bool posted;	     /* since the last poll */
-		bool received;	     /* a message has come, and no post has followed */
-		bool replies;	     /* a post followed the message before */
+		bool busy_loop; /* an event loop last sent several, so even a first post waits */
+		bool received;	/* a message has come, and no post has followed */
+		bool replies;	/* a post followed the message before */
 		unsigned int chances_to_skip, penalty;
 	} coalescing;
 } __rte_cache_aligned;

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <rdma/rdma_cma.h>
@@ -399,4 +400,49 @@ TEST(the_library_finishes_though_two_threads_exit_together)
 	assert_non_null(strstr(text, "counters of process"));
 	close(report[0]);
 	close(report[1]);
+}
+
+static atomic_int waiter;
+
+static void
+do_nothing(int number __attribute__((unused)))
+{
+}
+
+static void *
+await_signal(void *channel)
+{
+	waiter = gettid();
+	assert_int_equal(ibv_get_cq_event(channel, &(struct ibv_cq *){NULL}, &(void *){NULL}), -1);
+	assert_int_equal(errno, EINTR);
+	return NULL;
+}
+
+static bool
+waiter_is_reading(void)
+{
+	char path[64], text[64] = "";
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", waiter);
+	fd = open(path, O_RDONLY);
+	assert_true(read(fd, text, sizeof(text) - 1) > 0);
+	close(fd);
+	return text[0] != 'r' && strtol(text, NULL, 10) == SYS_read;
+}
+
+/* The waiter frees the channel, and ASan sees whether it is touched after that. */
+PAIR_TEST(a_wait_may_outlive_its_channel)
+{
+	struct ibv_comp_channel *channel = ibv_create_comp_channel(near.context);
+	pthread_t thread;
+
+	alarm(TIMEOUT_S);
+	sigaction(SIGUSR2, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+	assert_int_equal(pthread_create(&thread, NULL, await_signal, channel), 0);
+	while (waiter == 0 || !waiter_is_reading())
+		usleep(SETTLE_US);
+	assert_int_equal(ibv_destroy_comp_channel(channel), 0);
+	pthread_kill(thread, SIGUSR2);
+	assert_int_equal(pthread_join(thread, NULL), 0);
 }

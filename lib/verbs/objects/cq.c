@@ -52,7 +52,7 @@ ibv_destroy_comp_channel(struct ibv_comp_channel *ibv)
 static void
 prepare_to_read(struct vb_channel *channel, struct vb_worker *worker)
 {
-	if (!channel->nonblocking && vb_event_queue_is_empty(&channel->queue))
+	if (!channel->queue.nonblocking && vb_event_queue_is_empty(&channel->queue))
 		worker->has_event_loop = worker->event_loop_awake = false;
 	if (worker->has_event_loop)
 		return;
@@ -74,8 +74,6 @@ ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void **cq
 		return -1;
 	prepare_to_read(channel, worker);
 	entry = vb_event_queue_take(&channel->queue, worker);
-	if (entry == NULL)
-		channel->nonblocking = errno == EAGAIN;
 	if (entry != NULL) {
 		struct vb_cq *cq = entry->about;
 

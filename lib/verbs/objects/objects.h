@@ -79,7 +79,6 @@ struct vb_channel {
 	struct vb_event_queue queue;
 	uint32_t generation;
 	struct vb_worker *_Atomic worker; /* of the newest QP that it serves */
-	bool nonblocking;		  /* it has given EAGAIN */
 	struct ibv_comp_channel ibv;
 };
 

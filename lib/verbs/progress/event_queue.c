@@ -205,6 +205,8 @@ vb_event_queue_take(struct vb_event_queue *queue, struct vb_worker *worker)
 			remove_event(queue, entry);
 		pthread_mutex_unlock(&queue->mutex);
 	}
+	if (entry == NULL)
+		queue->nonblocking = errno == EAGAIN;
 	vb_event_queue_release(queue);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE() has moved the head */
 	return entry;

@@ -20,11 +20,12 @@ struct vb_event {
 /* The first member of a context or a channel, whose memory it owns. */
 struct vb_event_queue {
 	TAILQ_HEAD(, vb_event) entries;
-	pthread_mutex_t mutex; /* for `entries`, among threads that hold only a worker's lock */
-	atomic_int fd;	       /* an eventfd that counts the entries, or -1 once closed */
-	int last_flags;	       /* of the descriptor, as it was closed */
-	atomic_uint users;     /* its readers and holders, and one more while it is open */
-	bool may_overcount;    /* a reader consumed the count of a withdrawn event */
+	pthread_mutex_t mutex;	 /* for `entries`, among threads that hold only a worker's lock */
+	atomic_int fd;		 /* an eventfd that counts the entries, or -1 once closed */
+	int last_flags;		 /* of the descriptor, as it was closed */
+	atomic_uint users;	 /* its readers and holders, and one more while it is open */
+	atomic_bool nonblocking; /* its last failed read gave EAGAIN */
+	bool may_overcount;	 /* a reader consumed the count of a withdrawn event */
 };
 
 /* Allocates a zeroed struct that starts with a queue. Returns NULL and sets errno if it cannot. */

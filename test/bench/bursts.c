@@ -12,10 +12,8 @@
 
 #include <rte_common.h>
 
-#include "cli/report.h"
 #include "hca/hca_model.h"
-#include "peer/endpoint.h"
-#include "worker/worker.h"
+#include "virtual_time.h"
 
 /* They are NULL unless the model is preloaded. */
 #pragma weak hca_model_set
@@ -113,24 +111,14 @@ connect_ends(void)
 {
 	static const char *const adapters[] = {"mlx5dv:mlx5_0,ip=198.18.0.1/24",
 					       "mlx5dv:mlx5_1,ip=198.18.0.2/24"};
+	static const char *const loops[] = {"loop", "loop"};
 	const bool on_model = hca_model_set != NULL;
 	struct endpoint_attr attr = {SIZE, 4 * BURST, BURST, .access = ROVE_ACCESS_REMOTE_WRITE,
 				     .mtu = 1024};
-	int status = STATUS_OK;
+	int status = connect_in_virtual_time(ends, on_model ? adapters : loops, &attr, &now);
 
-	for (int i = 0; i < 2; i++) {
-		status = status ?: endpoint_open(&ends[i], on_model ? adapters[i] : "loop", NULL);
-		status = status ?: endpoint_use_gid(&ends[i], 0);
-		status = status ?: endpoint_create(&ends[i], &attr);
-	}
-	for (int i = 0; i < 2; i++) {
-		ends[i].remote = ends[!i].local;
-		status = status ?: endpoint_connect(&ends[i], &attr);
-	}
 	if (status != STATUS_OK)
 		return status;
-	now = rte_rdtsc();
-	ends[0].device->worker.virtual_clock = ends[1].device->worker.virtual_clock = &now;
 	if (on_model) {
 		hca_model_set(HCA_MODEL_BOTH, "hold", 1);
 		hca_model_set(HCA_MODEL_BOTH, "leak_check", 0);

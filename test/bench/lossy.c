@@ -11,9 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/report.h"
-#include "peer/endpoint.h"
-#include "worker/worker.h"
+#include "virtual_time.h"
 
 #define SIZE 65536
 #define MTU 4096
@@ -68,22 +66,8 @@ connect_ends(const char *spec)
 				     .rd_atomic = DEPTH,
 				     .modes = ROVE_QP_SELECTIVE_RECOVERY,
 				     .access = ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ};
-	int status = STATUS_OK;
 
-	for (int i = 0; i < 2; i++) {
-		status = status ?: endpoint_open(&ends[i], spec, NULL);
-		status = status ?: endpoint_use_gid(&ends[i], 0);
-		status = status ?: endpoint_create(&ends[i], &attr);
-	}
-	for (int i = 0; i < 2; i++) {
-		ends[i].remote = ends[!i].local;
-		status = status ?: endpoint_connect(&ends[i], &attr);
-	}
-	if (status != STATUS_OK)
-		return status;
-	now = rte_rdtsc();
-	ends[0].device->worker.virtual_clock = ends[1].device->worker.virtual_clock = &now;
-	return STATUS_OK;
+	return connect_in_virtual_time(ends, (const char *[]){spec, spec}, &attr, &now);
 }
 
 int

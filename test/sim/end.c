@@ -74,7 +74,7 @@ create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu, b
 	init.max_send_wr = rng_between(1, MAX_OPERATIONS);
 	init.max_recv_wr = rng_between(1, MAX_OPERATIONS);
 	init.flags = rng_next() & (ROVE_QP_REPLY_FIRST | ROVE_QP_LAZY_ACKS);
-	*end = (struct end){.host = host, .peer = peer};
+	*end = (struct end){.host = host, .peer = peer, .first_sprayed = MAX_OPERATIONS};
 	end->psn = rng_chance(0.5) ? RV_PSN_MASK - rng_between(0, 60) : rng_next() & RV_PSN_MASK;
 	/* At the greatest depth, the ends may agree on more. */
 	end->depth = rng_chance(0.15) ? RV_MAX_RD_ATOMIC :
@@ -92,7 +92,10 @@ create_end(struct end *end, struct end *peer, struct host *host, uint32_t mtu, b
 		init.xrcd = end->places[rng_next() % end->place_count].xrcd;
 		MUST(rove_qp_create(NULL, &init, &end->responder));
 	}
-	script_create(&end->script, mtu);
+	script_create(&end->script, mtu,
+		      !xrc && mtu == RV_MIN_MTU &&
+			      worker_of(host->link.device)->spraying == RV_SPRAY_OFFERS &&
+			      rng_chance(0.25));
 }
 
 /* In place of modes: the QP is given none, and finds out what its peer can do. */

@@ -30,10 +30,13 @@ struct end {
 	struct rove_mr *window_mrs[2];
 	struct rove_mw *mws[2];
 	uint32_t psn;
-	uint8_t depth;	    /* of the peer's READs and atomics */
-	bool bound;	    /* the window for the peer has been bound */
-	bool drained;	    /* it is in SQD */
-	double post_chance; /* the chance that it posts in a step */
+	uint8_t depth; /* of the peer's READs and atomics */
+	bool bound;    /* the window for the peer has been bound */
+	bool drained;  /* it is in SQD */
+	/* The first operation that was posted once both ends sprayed, or MAX_OPERATIONS. */
+	unsigned int first_sprayed;
+	unsigned int last_clock_read; /* the operation that has last read the clock */
+	double post_chance;	      /* the chance that it posts in a step */
 	struct script script;
 	unsigned int posted, completed; /* positions in its own script */
 };

@@ -14,9 +14,10 @@ test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_de
     kwargs: tap)
 
 # The simulator and the runner each have a test_fail(), and either will do.
-failover = executable('failover', 'failover.c', dependencies: [sim_dep, runner],
-    link_args: '-Wl,--allow-multiple-definition')
-test('failover', failover, suite: 'sim', protocol: 'tap', env: test_env)
+foreach name : ['failover', 'routes']
+    test(name, executable(name, name + '.c', dependencies: [sim_dep, runner],
+        link_args: '-Wl,--allow-multiple-definition'), suite: 'sim', protocol: 'tap', env: test_env)
+endforeach
 
 permutation = executable('permutation', 'fabric.c', 'permutation.c', dependencies: sim_dep)
 test('permutation', permutation, args: 'test', suite: 'sim', kwargs: tap)

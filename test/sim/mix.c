@@ -2,7 +2,7 @@
 /*
  * Random operations over several QPs on a bad network, against the reference model: every message
  * of RC and XRC must arrive once, in order and intact, and UC must deliver just what the model
- * does. In many seeds the QPs spray over one or two ports, whose paths are unequal and fail.
+ * does. In many seeds the QPs spray over one or two ports, whose paths are unequal, stall and fail.
  *
  * Usage: mix [SEEDS [FIRST_SEED]]
  */
@@ -19,6 +19,7 @@
 #define MAX_CONNECTIONS 6
 #define MAX_STEPS 1000000
 #define LONGEST_STEP_NS 50000
+#define LONGEST_STALL_NS 400000
 
 static struct network network;
 static struct end ends[2 * MAX_CONNECTIONS];
@@ -72,6 +73,16 @@ change_failure(void)
 			i / ROUTES == port && (whole || i % ROUTES == route);
 }
 
+/* A route that is suddenly slow is given up for lost, and then delivers its frames after all. */
+static void
+stall_route(void)
+{
+	struct route *route = &network.routes[rng_between(0, 1)][rng_between(0, ROUTES - 1)];
+
+	if (route->stalled_until < network.now)
+		route->stalled_until = network.now + rng_between(1, LONGEST_STALL_NS);
+}
+
 /* In some seeds each host has two more processes, which share its XRC domains. */
 static void
 connect_ends(unsigned int count)
@@ -100,6 +111,7 @@ run_seed(uint64_t seed)
 	unsigned int count, done = 0, steps = 0;
 	struct impairments impairments;
 	uint64_t change_at = 0;
+	double stall_chance;
 
 	rng_seed(seed);
 	impairments.loss = rng_chance(0.2) ? 0.1 : sometimes_up_to(0.1);
@@ -109,6 +121,7 @@ run_seed(uint64_t seed)
 	impairments.mark = rng_chance(0.3) ? 0.2 * rng_fraction() : 0;
 	impairments.blocked = sometimes_up_to(0.2);
 	impairments.delay_ns = rng_between(0, 20000);
+	stall_chance = sometimes_up_to(0.1);
 	network_create(&network, rng_between(2, 3), &impairments);
 	count = 2 * rng_between(1, MAX_CONNECTIONS);
 	connect_ends(count);
@@ -123,6 +136,8 @@ run_seed(uint64_t seed)
 			change_at =
 				network.now + rng_between(1, rng_chance(0.5) ? 300000 : 30000000);
 		}
+		if (rng_chance(stall_chance))
+			stall_route();
 		network.lossless = false;
 		done = uc_flow_run(&flow);
 		for (struct end *end = ends; end < ends + count; end++) {

@@ -77,7 +77,8 @@ take_route(const struct host *to, const struct host *from, unsigned int port,
 		return true;
 	udp = RTE_PTR_SUB(packet.extension, sizeof(struct rv_bth) + sizeof(*udp));
 	route = &to->network->routes[port][be16toh(udp->src_port) % ROUTES];
-	*extra_ns = route->extra_ns;
+	*extra_ns = RTE_MAX(route->stalled_until, to->network->now) - to->network->now +
+		    route->extra_ns;
 	qp = rv_worker_find(worker_of(to->link.device), packet.qpn);
 	return !route->failed || !knows_its_paths(qp) ||
 	       !knows_its_paths(rv_worker_find(worker_of(from->link.device), qp->base.dest_qpn));
@@ -118,7 +119,9 @@ host_of(struct test_link *link)
 static bool
 admit(struct test_link *link, struct link_frame *frame __rte_unused)
 {
-	return !rng_chance(host_of(link)->network->impairments.blocked);
+	const struct network *network = host_of(link)->network;
+
+	return network->lossless || !rng_chance(network->impairments.blocked);
 }
 
 static void

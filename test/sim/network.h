@@ -33,14 +33,15 @@ struct host {
 /* One of the ways through a port's network. It keeps frames in order. */
 struct route {
 	uint32_t extra_ns;
-	bool failed; /* only for the connections that can leave it */
+	uint64_t stalled_until; /* it holds its frames until then */
+	bool failed;		/* only for the connections that can leave it */
 };
 
 struct network {
 	uint64_t now;
 	struct impairments impairments;
 	struct route routes[2][ROUTES]; /* by port */
-	bool lossless;			/* suspends loss and corruption */
+	bool lossless;			/* suspends loss, corruption and blocking */
 	/* Optional. If it returns a delivery for a frame, that overrides the random impairments. */
 	const struct delivery *(*intercept)(const struct link_frame *frame);
 	unsigned int host_count;

@@ -5,6 +5,7 @@
 
 #include "end.h"
 #include "rng.h"
+#include "worker/rails.h"
 
 static void
 post_sends(struct end *end)
@@ -26,6 +27,8 @@ post_sends(struct end *end)
 		if (ret == -ENOMEM)
 			return;
 		MUST(ret);
+		if (rv_qp_spray(end->qp) != NULL && rv_qp_spray(end->peer->responder) != NULL)
+			end->first_sprayed = RTE_MIN(end->first_sprayed, end->posted);
 		if (wr.flags & ROVE_SEND_INLINE)
 			script_reuse(&end->script, operation);
 	}
@@ -77,6 +80,18 @@ take(const struct rove_qp *qp, struct rove_cq *cq, struct rove_wc *wc)
 	return count > 0;
 }
 
+/* Unless the QPs spray, a late original response looks like its retry, as it does to an adapter. */
+static void
+take_clock(struct end *end, const struct operation *operation)
+{
+	if (!script_take_clock(&end->script, operation) &&
+	    (end->host->network->impairments.reorder == 0 ||
+	     end->last_clock_read >= end->first_sprayed))
+		test_fail("READ %" PRIu64 " got older data than an earlier one",
+			  operation->send.wr_id);
+	end->last_clock_read = operation->send.wr_id;
+}
+
 static void
 take_sends(struct end *end)
 {
@@ -90,11 +105,8 @@ take_sends(struct end *end)
 			if (end->completed == end->posted)
 				test_fail("request %" PRIu64 " completed once too often", wc.wr_id);
 			operation = &end->script.operations[end->completed++];
-			/* With reordering, a late original response looks like its retry. */
-			if (operation->reads_clock && !script_take_clock(&end->script, operation) &&
-			    end->host->network->impairments.reorder == 0)
-				test_fail("READ %" PRIu64 " got older data than an earlier one",
-					  operation->send.wr_id);
+			if (operation->reads_clock)
+				take_clock(end, operation);
 			script_check_pieces(&end->script.local, operation->local,
 					    operation->send.num_sge);
 			script_reuse(&end->script, operation);

@@ -24,16 +24,16 @@ create_arena(struct arena *arena, size_t size)
 }
 
 void
-script_create(struct script *script, uint32_t mtu)
+script_create(struct script *script, uint32_t mtu, bool only_reads)
 {
-	size_t size = rng_chance(0.05) ? 2 * LONGEST_PACKETS * mtu : 40 * mtu;
-
+	size_t size = only_reads || rng_chance(0.05) ? 2 * LONGEST_PACKETS * mtu : 40 * mtu;
 	create_arena(&script->local, size);
 	create_arena(&script->remote, size);
 	memset(script->remote.real + TARGET_SIZE(script), 0, sizeof(uint64_t));
 	memset(script->remote.model + TARGET_SIZE(script), 0, sizeof(uint64_t));
 	script->remote.used = TARGET_SIZE(script) + sizeof(uint64_t);
 	script->clock_read = 0;
+	script->only_reads = only_reads;
 }
 
 void
@@ -224,8 +224,9 @@ write_read(struct script *script, struct operation *operation, uint32_t length)
 	model_copy(&script->local, operation->local, &script->remote, &source, length);
 }
 
+/* What follows the clock is for receives, so it may be read only if the script has none. */
 static void
-write_clock_read(struct script *script, struct operation *operation, uint32_t length __rte_unused)
+read_from_clock(struct script *script, struct operation *operation, uint32_t length)
 {
 	struct arena *local = &script->local;
 
@@ -234,9 +235,15 @@ write_clock_read(struct script *script, struct operation *operation, uint32_t le
 	operation->send.rkey = script->remote.key;
 	operation->send.remote_addr = script->remote.iova + TARGET_SIZE(script);
 	operation->send.num_sge = 1;
-	operation->local[0] =
-		(struct rove_sge){local->iova + local->used, sizeof(uint64_t), local->key};
-	local->used += sizeof(uint64_t);
+	operation->local[0] = (struct rove_sge){local->iova + local->used, length, local->key};
+	memcpy(local->model + local->used, script->remote.model + TARGET_SIZE(script), length);
+	local->used += length;
+}
+
+static void
+write_clock_read(struct script *script, struct operation *operation, uint32_t length __rte_unused)
+{
+	read_from_clock(script, operation, sizeof(uint64_t));
 }
 
 static void
@@ -301,7 +308,8 @@ script_write(struct script *script, uint32_t mtu)
 		write_read,  write_read,       write_atomic,	 write_atomic,
 		write_other, write_clock_read, write_clock_read,
 	};
-	unsigned int wanted = rng_between(1, MAX_OPERATIONS), place = 0;
+	unsigned int wanted = script->only_reads ? MAX_OPERATIONS : rng_between(1, MAX_OPERATIONS);
+	unsigned int place = 0;
 
 	for (script->count = 0; script->count < wanted; script->count++) {
 		struct operation *operation = &script->operations[script->count];
@@ -324,7 +332,11 @@ script_write(struct script *script, uint32_t mtu)
 		};
 		if (rng_chance(0.03))
 			fence(script, operation);
-		writers[rng_next() % RTE_DIM(writers)](script, operation, length);
+		if (script->only_reads)
+			read_from_clock(script, operation,
+					rng_chance(0.2) ? 6 * mtu : sizeof(uint64_t));
+		else
+			writers[rng_next() % RTE_DIM(writers)](script, operation, length);
 	}
 	script->operations[script->count - 1].send.flags |= ROVE_SEND_SIGNALED;
 }

@@ -46,13 +46,14 @@ struct script {
 	bool window_valid, own_window_bound;
 	/* The span of the READs that a later store could overtake, but for a fence. */
 	uint64_t read_from, read_to;
+	bool only_reads;     /* all of the clock, and some long enough to be sprayed */
 	uint64_t clock_read; /* by the latest READ of the clock that has completed */
 	unsigned int count;
 	struct operation operations[MAX_OPERATIONS];
 };
 
 /* The arenas' `real` memory must be registered between these two calls. */
-void script_create(struct script *script, uint32_t mtu);
+void script_create(struct script *script, uint32_t mtu, bool only_reads);
 void script_write(struct script *script, uint32_t mtu);
 void script_destroy(struct script *script);
 

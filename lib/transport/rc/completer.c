@@ -121,6 +121,13 @@ rv_rc_go_back_early(struct rv_rc *rc)
 	go_back(rc);
 }
 
+void
+rv_rc_reread(struct rv_rc *rc)
+{
+	if (!rc->req.resent && !(rc->req.holds & RV_HOLD_RNR))
+		rv_rc_go_back_early(rc);
+}
+
 static void
 resend(struct rv_rc *rc)
 {
@@ -266,6 +273,11 @@ take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 			"the peer's response does not fit the request: check that the path MTUs are equal");
 		return;
 	}
+	if (unlikely(packet->solicited || rv_rc_is_rereading(rc)) &&
+	    !rv_rc_admit_reread(rc, packet)) {
+		rv_rc_reread(rc);
+		return;
+	}
 	if (packet->opcode == RV_ATOMIC_ACKNOWLEDGE) {
 		original = be64toh(rv_load64(packet->extension + RV_AETH_LEN));
 		data = (const uint8_t *)&original;
@@ -280,8 +292,6 @@ take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 	}
 	/* If this passes `next` after going back, note_progress() resets the count. */
 	req->awaited -= closes;
-	if (unlikely(packet->solicited))
-		rc->slow.reread_end = req->unsent;
 	if (last) {
 		req->oldest_psn = req->unacked + 1;
 		if (unlikely(!rv_rc_complete(rc)))

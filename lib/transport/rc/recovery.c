@@ -74,8 +74,7 @@ rv_rc_take_early_response(struct rv_rc *rc, const struct rv_packet *packet, uint
 	struct rv_recovery *recovery;
 
 	if (rv_rc_is_rereading(rc)) {
-		if (!rc->req.resent && !(rc->req.holds & RV_HOLD_RNR))
-			rv_rc_go_back_early(rc);
+		rv_rc_reread(rc);
 		return true;
 	}
 	/* Only a selective peer marks a response that it has read again: see reread.c. */

@@ -74,6 +74,8 @@ bool rv_rc_take_in_order(struct rv_rc *rc, uint32_t psn, const struct rv_packet 
 void rv_rc_note_progress(struct rv_rc *rc, uint32_t unacked);
 /* Starts go-back-N without using up a retry or restarting the QP's timeout. */
 void rv_rc_go_back_early(struct rv_rc *rc);
+/* Call for a response that cannot be taken while rereading. Goes back, unless it just has. */
+__rte_cold void rv_rc_reread(struct rv_rc *rc);
 /* The user's timeout or an RNR delay is over. Returns true for a timeout that counts. */
 bool rv_rc_time_out(struct rv_rc *rc, bool peer_paused);
 

@@ -6,10 +6,17 @@
  * While responses are being lost, the responder therefore keeps a digest of each. It flags a
  * repeated response unless the digest shows that the bytes are those that it first sent. After a
  * flagged one, the requester takes only responses that arrive later, as with go-back-N.
+ *
+ * When a QP sprays, a response that arrives later may have left earlier, by a slower path. So from
+ * a flagged response on, the responder numbers its responses in the order in which it reads them,
+ * and the requester takes only rising numbers.
  */
 
 #include "transport/rc/reread.h"
+#include "transport/rc/requester.h"
 #include "transport/rc/slow_path.h"
+#include "transport/rc/spray.h"
+#include "transport/rc/timer.h"
 
 /* Digests cost a pass over each payload, so they end this long after the last loss. */
 #define DIGESTS_LAST_NS 1000000000
@@ -155,4 +162,37 @@ rv_rc_may_have_changed(const struct rv_rc *rc, uint32_t psn, const uint8_t *payl
 
 	return digests == NULL ||
 	       digests->by_psn[psn % RV_RC_SPAN] != digest_of(payload, len, digests->seed + psn);
+}
+
+/* That covers all that the requester can have asked for by the time it takes the response. */
+void
+rv_rc_begin_numbering(struct rv_rc *rc)
+{
+	if (rc->slow.spray != NULL)
+		rc->slow.spray->order.numbered_end = rc->resp.expected + RV_RC_SPAN;
+}
+
+/*
+ * As verbs defines the timeout, no packet outlives it. So after one any response will do, and a
+ * peer that has stopped spraying cannot hold the QP up.
+ */
+bool
+rv_rc_admit_reread(struct rv_rc *rc, const struct rv_packet *packet)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	if (spray != NULL && packet->payload_len > 0) {
+		struct rv_response_order *order = &spray->order;
+		bool numbered = packet->ack_req && (packet->flags & RV_OP_FIRST);
+		uint32_t serial = numbered ? be32toh(rv_load32(packet->extension)) : 0;
+
+		if (rv_rc_is_rereading(rc) && order->was_numbered && !rv_rc_is_stalled(rc) &&
+		    (!numbered || rv_psn_distance(order->last_taken, serial) >= RV_PSN_HALF))
+			return false;
+		order->was_numbered = numbered;
+		order->last_taken = serial;
+	}
+	if (packet->solicited)
+		rc->slow.reread_end = rc->req.unsent;
+	return true;
 }

@@ -87,48 +87,55 @@ find_payload(struct rv_rc *rc, const struct rv_reply *reply, uint32_t len, bool 
 	return len == 0 || rv_read(pd_of(rc, reply), &rc->qp.windows, range, 0, bounce, len);
 }
 
-/* Whether a response gets a digest, or is checked against one: see reread.c. */
 static inline bool
-needs_digest(const struct rv_rc *rc, const struct rv_reply *reply)
+is_numbered(const struct rv_rc *rc, const struct rv_reply *reply)
 {
-	return rc->slow.digests != NULL || reply->repeated > 0;
+	return unlikely(rc->slow.spray != NULL) &&
+	       rv_response_is_numbered(&rc->slow.spray->order, reply->psn);
 }
 
-/* ATOMIC WRITE and FLUSH are answered as an empty READ is. */
+/*
+ * ATOMIC WRITE and FLUSH are answered as an empty READ is. A serial number takes the MSN's place,
+ * so a numbered response is never a MIDDLE, which has no AETH. Only the `slow` variant has the
+ * digests and numbers of reread.c.
+ */
 static __rte_always_inline bool
-send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
+send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool slow)
 {
 	uint32_t len = RTE_MIN(reply->length, (uint32_t)rc->qp.mtu);
-	bool repeated = digest && reply->psn - reply->first_psn < reply->repeated;
-	bool last = len == reply->length;
-	struct rv_head head = {
-		.opcode = rc->qp.service | read_opcodes[!reply->begun][last],
-		.qpn = rc->qp.dest_qpn,
-		.psn = reply->psn & RV_PSN_MASK,
-		.extension_len = reply->begun && !last ? 0 : RV_AETH_LEN,
-		.payload_len = len,
-	};
+	bool repeated = slow && reply->psn - reply->first_psn < reply->repeated;
+	bool last = len == reply->length, changed, numbered, first;
 	struct rv_staging staging;
 	const uint8_t *payload;
+	struct rv_head head;
 	uint8_t *frame;
 
 	if (unlikely(!find_payload(rc, reply, len, repeated, &payload)))
 		return refuse_read(rc, reply);
-	if (repeated && len > 0 && rv_rc_may_have_changed(rc, reply->psn, payload, len)) {
-		if (rc->slow.spray != NULL && rv_spray_holds_reread(rc))
-			return false;
-		head.flags = RV_BTH_SOLICITED;
-	}
+	changed = repeated && len > 0 && rv_rc_may_have_changed(rc, reply->psn, payload, len);
+	if (changed)
+		rv_rc_begin_numbering(rc);
+	numbered = slow && is_numbered(rc, reply);
+	first = !reply->begun || numbered;
+	head = (struct rv_head){
+		.opcode = rc->qp.service | read_opcodes[first][last],
+		.flags = changed ? RV_BTH_SOLICITED : 0,
+		.qpn = rc->qp.dest_qpn,
+		.psn = (reply->psn & RV_PSN_MASK) | (numbered ? RV_BTH_ACK_REQ : 0),
+		.extension_len = first || last ? RV_AETH_LEN : 0,
+		.payload_len = len,
+	};
 	frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);
 	if (unlikely(frame == NULL))
 		return false;
 	if (head.extension_len > 0)
-		rv_put_aeth(staging.extension, RV_ACK, reply->msn);
+		rv_put_aeth(staging.extension, RV_ACK,
+			    numbered ? ++rc->slow.spray->order.last_sent : reply->msn);
 	if (unlikely(!rv_payload_build(frame, &rc->qp.path, &head, &staging, payload))) {
 		rv_key_note_fault(pd_of(rc, reply), reply->rkey);
 		return false;
 	}
-	if (digest && !repeated && len > 0)
+	if (slow && !repeated && len > 0)
 		rv_rc_record_digest(rc, reply->psn,
 				    frame + rc->qp.path.head_offset + RV_ICRC_HEAD_LEN +
 					    head.extension_len,
@@ -143,10 +150,10 @@ send_read_response(struct rv_rc *rc, struct rv_reply *reply, bool digest)
 }
 
 static __rte_always_inline bool
-send_reply(struct rv_rc *rc, struct rv_reply *reply, bool digest)
+send_reply(struct rv_rc *rc, struct rv_reply *reply, bool slow)
 {
 	if (reply->opcode != RV_COMPARE_SWAP && reply->opcode != RV_FETCH_ADD)
-		return send_read_response(rc, reply, digest);
+		return send_read_response(rc, reply, slow);
 	if (!send_aeth(rc, RV_ATOMIC_ACKNOWLEDGE, reply->psn, RV_ACK, reply->msn, reply->va))
 		return false;
 	reply->owed = false;
@@ -183,7 +190,7 @@ send_reply_slow(struct rv_rc *rc, struct rv_reply *reply)
 		current = &earlier;
 	}
 	len = RTE_MIN(current->length, (uint32_t)rc->qp.mtu);
-	if (!send_reply(rc, current, needs_digest(rc, current)))
+	if (!send_reply(rc, current, true))
 		return false;
 	reply->to_resend &= reply->to_resend - 1;
 	rv_rc_charge_reply(rc, len);
@@ -220,7 +227,7 @@ send_run(struct rv_rc *rc, unsigned int budget)
 	while (resp->owed != resp->head) {
 		struct rv_reply *reply = rv_rc_reply_at(resp, resp->owed);
 		bool slow = reply->to_resend != 0 || (rc->req.slow_reasons & RV_SLOW_PACE) ||
-			    reply->repeated > 0;
+			    reply->repeated > 0 || is_numbered(rc, reply);
 
 		if (reply->owed && reply->begun && !slow)
 			budget -= send_middle_responses(rc, reply, budget);

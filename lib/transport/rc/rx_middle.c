@@ -225,10 +225,10 @@ rv_rc_take_middle_responses(struct rv_rc *rc, struct rv_burst burst, const struc
 
 	prediction.icrc_checked = rc->qp.ctx->icrcs_checked;
 	burst.frame++;
-	if (packet->solicited)
+	if (packet->solicited || rv_rc_is_rereading(rc))
 		return 0;
 	count = place_responses(rc, burst, packet, &prediction);
-	if (unlikely(rc->slow.recovery != NULL) && count == 0 && !rv_rc_is_rereading(rc))
+	if (unlikely(rc->slow.recovery != NULL) && count == 0)
 		count = buffer_run(rc->qp.ctx, &rc->slow.recovery->responses, burst, packet,
 				   &prediction, rc->req.unsent);
 	rc->qp.heard += count;

@@ -256,7 +256,7 @@ send_or_defer(struct rv_rc *rc)
 
 /*
  * Begins a run if it is time. Returns how much of `budget` the current one has room for. No run
- * begins while a response or a SACK waits for the earlier ones to arrive.
+ * begins while a SACK waits for the earlier responses to arrive.
  */
 static unsigned int
 choose(struct rv_rc *rc, unsigned int budget)
@@ -266,8 +266,7 @@ choose(struct rv_rc *rc, unsigned int budget)
 	const bool bundles = sends_bundles(rc);
 	unsigned int next;
 
-	if (spray->rereading || rc->slow.echo != 0 ||
-	    (bundles && ctx->now - spray->chosen_at < ctx->run_ticks))
+	if (rc->slow.echo != 0 || (bundles && ctx->now - spray->chosen_at < ctx->run_ticks))
 		return budget;
 	if (bundles || spray->run_left <= 0 ||
 	    (spray->rail_count > 1 && ctx->now - spray->chosen_at > spray->rtt)) {

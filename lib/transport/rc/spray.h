@@ -13,6 +13,7 @@
 #define RV_TRANSPORT_RC_SPRAY_H
 
 #include "transport/rc/reorder_buffer.h"
+#include "transport/rc/reread.h"
 
 #define RV_MAX_RAILS 8
 /* Path N is on rail N modulo the number of rails. */
@@ -73,7 +74,6 @@ struct rv_spray_path {
 struct rv_spray {
 	struct rv_run requests, responses; /* the PSNs of the current run */
 	bool responding;		   /* it has sent responses */
-	bool rereading;			   /* see rv_spray_holds_reread() */
 	bool doubts_mtu;		   /* a path has answered its probe and lost its data */
 	uint8_t current;
 	uint8_t explored; /* the path that last got a probe of its own */
@@ -94,6 +94,7 @@ struct rv_spray {
 	float skew, peer_skew;		   /* see rv_spray_skew() */
 	uint64_t newest_answered;	   /* when the last-sent probe that has an answer left */
 	float rtt;			   /* smoothed over all the paths */
+	struct rv_response_order order;
 	struct rv_spray_path paths[RV_MAX_PATHS];
 	struct {
 		struct rv_path_report report;
@@ -163,11 +164,6 @@ void rv_spray_set_rail_state(struct rv_rc *rc, struct rv_rail *rail, enum rv_pat
 uint64_t rv_spray_reorder_window(const struct rv_rc *rc);
 /* The first request PSN that may still be on its way on a path that was left, or else `end`. */
 uint32_t rv_spray_horizon(const struct rv_rc *rc, uint32_t end);
-/*
- * A response with newer data must not overtake older ones: see reread.c. While some may be on a
- * path that was left, this pauses the responder and returns true.
- */
-bool rv_spray_holds_reread(struct rv_rc *rc);
 
 /* Whether responses may still be on their way on a path that was left. */
 static inline bool

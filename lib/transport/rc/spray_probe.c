@@ -32,7 +32,6 @@
 #define WINDOW_RTTS 3
 #define WINDOW_RUNS 5
 #define LEAST_WINDOW_NS 40000
-#define UNTIMED_WINDOWS 4
 /* Until runs of this many PSNs in all have been answered, a long one may take this much longer. */
 #define FIRST_PSNS (4 * RV_RC_WINDOW)
 #define LONG_RUN 16
@@ -359,11 +358,7 @@ end_probe(struct rv_rc *rc, unsigned int index)
 	spray->carry_responses &= ~(1u << index);
 	if (rc->slow.recovery != NULL)
 		rc->resp.deferred |= RV_DEFER_RETRANSMIT;
-	if (rv_spray_has_late_responses(spray))
-		return;
-	if (spray->rereading)
-		spray->rereading = rc->resp.paused = false;
-	if (rc->slow.echo != 0)
+	if (rc->slow.echo != 0 && !rv_spray_has_late_responses(spray))
 		rv_rc_queue_sack(&rc->resp);
 }
 
@@ -488,8 +483,7 @@ awaits_first_long_runs(const struct rv_spray *spray)
 /*
  * While requests are being acknowledged, a run that they have not reached may only be queued. The
  * first runs may be queued for long, since the round trip of an idle path says nothing of its
- * speed. Responses on a path that was never timed get longer too, because a late one could put
- * READs out of order.
+ * speed.
  */
 static uint64_t
 deadline_of(const struct rv_rc *rc, const struct rv_spray_path *path)
@@ -502,8 +496,6 @@ deadline_of(const struct rv_rc *rc, const struct rv_spray_path *path)
 		since = RTE_MAX(since, rc->req.since);
 	if (psns_of(&path->probe) > 0 && awaits_first_long_runs(rc->slow.spray))
 		wait += rv_ticks(rc->qp.ctx, FIRST_RUNS_NS);
-	else if (path->rtt == 0 && !is_empty(path->probe.responses))
-		wait *= UNTIMED_WINDOWS;
 	return since + within_timeout(rc, wait);
 }
 
@@ -582,15 +574,4 @@ rv_spray_horizon(const struct rv_rc *rc, uint32_t end)
 			end = rv_psn_earlier(end, rv_psn_later(run.first, rc->req.unacked));
 	}
 	return end;
-}
-
-bool
-rv_spray_holds_reread(struct rv_rc *rc)
-{
-	struct rv_spray *spray = rc->slow.spray;
-
-	if (!rv_spray_has_late_responses(spray))
-		return false;
-	spray->rereading = rc->resp.paused = true;
-	return true;
 }

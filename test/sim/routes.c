@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One QP that sprays over the routes of a network, when a route goes wrong. */
+
+#include "network.h"
+#include "rng.h"
+#include "support/unit.h"
+
+#define US UINT64_C(1000)
+#define MS (1000 * US)
+#define MTU 1024
+#define MESSAGE (8 * MTU)
+#define POSTED 32
+#define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
+
+static struct network network;
+static struct resources owns[2];
+static struct rove_qp *qps[2]; /* the first is the requester */
+static uint64_t posted, completed;
+/* The responder's program keeps the time at the start of each packet's worth of `remote`. */
+static struct {
+	uint64_t remote[MESSAGE / MTU][MTU / sizeof(uint64_t)];
+	uint64_t local[POSTED][MESSAGE / MTU][MTU / sizeof(uint64_t)];
+} memory;
+static uint64_t latest_read;
+
+static int
+set_up(void **state __rte_unused)
+{
+	struct rove_qp_attr attr = {.access_flags = RIGHTS,
+				    .path_mtu = MTU,
+				    .timeout = 14,
+				    .retry_cnt = 7,
+				    .max_rd_atomic = POSTED,
+				    .max_dest_rd_atomic = POSTED};
+
+	rng_seed(1);
+	posted = completed = latest_read = 0;
+	network_create(&network, 2, &(struct impairments){.delay_ns = 20 * US});
+	for (int i = 0; i < 2; i++) {
+		struct rove_device *device = network.hosts[i].link.device;
+
+		worker_of(device)->spraying = RV_SPRAY_OFFERS;
+		owns[i] = resources_create(device, POSTED, &memory, sizeof(memory), RIGHTS);
+		qps[i] = QP_CREATE(owns[i].pd, owns[i].cq, .max_send_wr = POSTED, .max_recv_wr = 1,
+				   .max_send_sge = 1);
+	}
+	for (int i = 0; i < 2; i++) {
+		attr.av.dgid = network.hosts[!i].gids[0];
+		attr.dest_qp_num = rove_qp_num(qps[!i]);
+		MUST(qp_start(qps[i], ROVE_QPT_RC, attr, 0));
+	}
+	return 0;
+}
+
+static int
+tear_down(void **state __rte_unused)
+{
+	for (int i = 0; i < 2; i++) {
+		MUST(rove_qp_destroy(qps[i]));
+		resources_destroy(&owns[i]);
+	}
+	network_destroy(&network);
+	return 0;
+}
+
+#define ROUTES_TEST(name) TEST_WITH(name, set_up, tear_down)
+
+static void
+post(enum rove_wr_opcode opcode)
+{
+	struct rove_sge sge = {(uintptr_t)memory.local[posted++ % POSTED], MESSAGE,
+			       rove_mr_lkey(owns[0].mr)};
+	const struct rove_send_wr wr = {.sg_list = &sge,
+					.num_sge = 1,
+					.opcode = opcode,
+					.flags = ROVE_SEND_SIGNALED,
+					.remote_addr = (uintptr_t)memory.remote,
+					.rkey = rove_mr_rkey(owns[1].mr)};
+
+	MUST(rove_post_send(qps[0], &wr, 1));
+}
+
+/* No packet of a READ may be older than any packet of an earlier READ. */
+static void
+check_order(unsigned int slot)
+{
+	const uint64_t before = latest_read;
+
+	for (unsigned int i = 0; i < MESSAGE / MTU; i++) {
+		assert_in_range(memory.local[slot][i][0], before, network.now);
+		latest_read = RTE_MAX(latest_read, memory.local[slot][i][0]);
+	}
+}
+
+/* Keeps the send queue full for this long. Returns the number of messages that have completed. */
+static uint64_t
+stream(enum rove_wr_opcode opcode, uint64_t ns)
+{
+	const uint64_t end = network.now + ns, before = completed;
+	struct rove_wc wc;
+
+	while (network.now < end) {
+		while (posted - completed < POSTED)
+			post(opcode);
+		for (unsigned int i = 0; i < MESSAGE / MTU; i++)
+			memory.remote[i][0] = network.now;
+		network_step(&network, 20 * US);
+		for (; rove_cq_poll(owns[0].cq, &wc, 1) == 1; completed++) {
+			assert_int_equal(wc.status, ROVE_WC_SUCCESS);
+			if (opcode == ROVE_WR_RDMA_READ)
+				check_order(completed % POSTED);
+		}
+	}
+	return completed - before;
+}
+
+ROUTES_TEST(reads_stay_in_order_when_a_route_suddenly_slows)
+{
+	stream(ROVE_WR_RDMA_READ, 3 * MS);
+	for (int i = 0; i < 100; i++) {
+		network.routes[0][i % ROUTES].stalled_until =
+			network.now + rng_between(100 * US, 600 * US);
+		stream(ROVE_WR_RDMA_READ, 2 * MS);
+	}
+	assert_in_range(worker_of(network.hosts[0].link.device)->ctx.counters[RV_READ_RETRIES], 100,
+			UINT32_MAX);
+}

@@ -62,7 +62,7 @@ knows_its_paths(const struct rove_qp *qp)
 	return spray != NULL;
 }
 
-/* Gives the delay of the frame's route. Returns false if that has failed. */
+/* Gives the delay of the frame's route. Returns false if that drops it. */
 static bool
 take_route(const struct host *to, const struct host *from, unsigned int port,
 	   const struct link_frame *frame, uint64_t *extra_ns)
@@ -79,6 +79,8 @@ take_route(const struct host *to, const struct host *from, unsigned int port,
 	route = &to->network->routes[port][be16toh(udp->src_port) % ROUTES];
 	*extra_ns = RTE_MAX(route->stalled_until, to->network->now) - to->network->now +
 		    route->extra_ns;
+	if (route->mtu != 0 && frame->len > RTE_ETHER_HDR_LEN + route->mtu)
+		return false;
 	qp = rv_worker_find(worker_of(to->link.device), packet.qpn);
 	return !route->failed || !knows_its_paths(qp) ||
 	       !knows_its_paths(rv_worker_find(worker_of(from->link.device), qp->base.dest_qpn));

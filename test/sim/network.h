@@ -34,6 +34,7 @@ struct host {
 struct route {
 	uint32_t extra_ns;
 	uint64_t stalled_until; /* it holds its frames until then */
+	uint32_t mtu;		/* it drops longer frames, unless this is 0 */
 	bool failed;		/* only for the connections that can leave it */
 };
 

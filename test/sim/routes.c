@@ -125,3 +125,27 @@ ROUTES_TEST(reads_stay_in_order_when_a_route_suddenly_slows)
 	assert_in_range(worker_of(network.hosts[0].link.device)->ctx.counters[RV_READ_RETRIES], 100,
 			UINT32_MAX);
 }
+
+static void
+expect_failure_for_mtu(enum rove_wr_opcode opcode)
+{
+	const uint64_t start = network.now;
+
+	network.impairments.delay_ns = MS;
+	for (int route = 0; route < ROUTES; route++)
+		network.routes[0][route].mtu = MTU;
+	post(opcode);
+	while (rove_qp_error(qps[0]) == NULL && network.now - start < 15000 * MS)
+		network_step(&network, MS);
+	assert_says(rove_qp_error(qps[0]), "answers");
+}
+
+ROUTES_TEST(a_long_path_that_drops_long_writes_fails_the_qp_in_seconds)
+{
+	expect_failure_for_mtu(ROVE_WR_RDMA_WRITE);
+}
+
+ROUTES_TEST(a_long_path_that_drops_long_responses_fails_the_qp_in_seconds)
+{
+	expect_failure_for_mtu(ROVE_WR_RDMA_READ);
+}

@@ -176,11 +176,13 @@ RIG_TEST(a_peer_that_reports_each_packet_lost_does_not_keep_the_timer_from_expir
 	expect_completion(1, ROVE_WC_RETRY_EXC_ERR);
 }
 
-RIG_TEST(a_queue_that_stays_full_fails_the_qp_in_the_end)
+RIG_TEST(late_answers_to_keepalives_keep_a_qp_for_ten_seconds_with_its_pauses)
 {
-	assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, MS, 0), 10000 * MS,
-			40000 * MS);
-	expect_failed("answers, but our requests or their responses do not get through");
+	for (uint32_t modes = 0; modes <= ROVE_QP_SELECTIVE_RECOVERY; modes++) {
+		assert_in_range(fail_with_keepalives_answered_for(UINT64_MAX, MS, modes),
+				10000 * MS, 12500 * MS);
+		expect_failed("answers, but our requests or their responses do not get through");
+	}
 }
 
 /* Soft-RoCE may answer a duplicate with that PSN, though it has never had the packet. */

@@ -13,7 +13,10 @@
 #include "transport/rc/slow_path.h"
 #include "transport/rc/timer.h"
 
-/* A path that stays congested must fail its QP too. The pacer's pauses do not count. */
+/*
+ * A long path that drops long packets looks like a queue that was full before the QP's first RTT
+ * sample, and must fail its QP too. Among thousands of QPs on a slow port, some stall for 6 s.
+ */
 #define LONGEST_STALL_NS UINT64_C(10000000000)
 /* On average, until one is answered. */
 #define KEEPALIVES_PER_TIMEOUT 4
@@ -140,6 +143,7 @@ rv_rc_time_out_in_pause(struct rv_rc *rc, bool peer_paused)
 	if (rv_rc_is_stalled(rc) && may_send_keepalive(rc) && req->retries_left > 0 &&
 	    !peer_paused) {
 		req->retries_left--;
+		rc->slow.stall.timeouts++;
 		ask_again(rc);
 	}
 	return true;

@@ -31,6 +31,8 @@ follow_route(struct rv_route *route)
 	routed->next_hop = route->hop.address;
 }
 
+static const struct rv_route_ops route_ops = {.changed = follow_route};
+
 int
 rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **result)
 {
@@ -55,7 +57,7 @@ rove_ah_create(struct rove_pd *pd, const struct rove_av *av, struct rove_ah **re
 		return -ENOMEM;
 	ah = &routed->ah;
 	routed->worker = worker;
-	routed->route = (struct rv_route){.path = &ah->path, .changed = follow_route};
+	routed->route = (struct rv_route){.path = &ah->path, .ops = &route_ops};
 	rv_worker_read_clock(worker);
 	ret = rv_route_set(&routed->route, &worker->host, av,
 			   rv_entropy_of_label(av->flow_label ?: salt));

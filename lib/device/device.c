@@ -57,6 +57,7 @@ rv_device_create(const struct rv_specs *specs, const struct rv_heap *heap,
 	device->keys.await_workers = await_workers;
 	pthread_mutex_init(&device->keys.lock, NULL);
 	pthread_mutex_init(&device->gids.lock, NULL);
+	pthread_mutex_init(&device->address_cache.lock, NULL);
 	*result = device;
 	return 0;
 }
@@ -76,6 +77,7 @@ rv_device_add_worker(struct rv_device *device, const uint64_t *virtual_clock, ui
 	worker->host.name = device->specs.at->name;
 	worker->host.heap = &device->heap;
 	worker->host.gids = &device->gids;
+	worker->address_cache = &device->address_cache;
 	*result = device->workers[worker->index] = worker;
 	return rv_worker_init(worker, virtual_clock, hz);
 }
@@ -110,6 +112,7 @@ rv_device_close(struct rv_device *device)
 	while (device->worker_count > 0)
 		ret = rv_device_remove_worker(device) ?: ret;
 	rv_table_fini(&device->keys.table);
+	rv_free(device->address_cache.entries);
 	rv_free(device);
 	return ret;
 }

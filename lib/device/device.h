@@ -4,7 +4,7 @@
 #define RV_DEVICE_DEVICE_H
 
 #include "device/spec.h"
-#include "worker/worker.h"
+#include "worker/remote.h"
 
 struct rv_device {
 	struct rv_specs specs;
@@ -12,6 +12,7 @@ struct rv_device {
 	struct rv_keys keys;
 	struct rv_gids gids;
 	/* Protection domains, completion queues, connection IDs and device memory. */
+	struct rv_address_cache address_cache;
 	atomic_uint users;
 	uint32_t worker_count;
 	struct rv_worker *workers[ROVE_MAX_WORKERS];

@@ -19,6 +19,8 @@ struct rv_host {
 	const struct rv_heap *heap;
 	const char *name;
 	struct rv_gids *gids;
+	/* If set, it says whether another port may reach a flow's peer while this one cannot. */
+	bool (*has_alternate)(struct rv_host *host, const struct rv_flow *flow);
 
 	struct rv_loopback *loopback; /* NULL until a path needs it */
 	struct rv_underlay *underlay; /* NULL without a tunnel */

@@ -157,7 +157,7 @@ packets_received(const struct rv_neighbour *neighbour)
 	if (neighbour->interface != &neighbour->host->interface)
 		return neighbour->host->ctx->counters[RV_RX_PACKETS];
 	LIST_FOREACH(route, &neighbour->routes, link)
-		packets += route->heard != NULL ? *route->heard : 0;
+		packets += route->ops->heard != NULL ? route->ops->heard(route) : 0;
 	return packets;
 }
 

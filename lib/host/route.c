@@ -8,6 +8,7 @@
 #include "host/underlay.h"
 #include "net/fib.h"
 #include "net/membership.h"
+#include "wire/entropy.h"
 
 #define MAX_SL 15
 
@@ -94,16 +95,14 @@ find_next_hop(const struct rv_route *route, struct rv_next_hop *hop)
 	}
 }
 
-/* Gives the route's next hop and its neighbour, and changes nothing in the route. */
+/* Completes the route's next hop and gives its neighbour, and changes nothing in the route. */
 static int
-look_up(const struct rv_route *route, struct rv_next_hop *hop, struct rv_neighbour **neighbour)
+find_neighbour(const struct rv_route *route, struct rv_next_hop *hop,
+	       struct rv_neighbour **neighbour)
 {
 	const struct rv_interface *interface = interface_of(route);
-	int ret = find_next_hop(route, hop);
 
 	*neighbour = NULL;
-	if (ret < 0)
-		return ret;
 	hop->hop_limit = route->hop_limit	?:
 				 hop->hop_limit ?:
 						  rv_interface_hop_limit(interface, &route->flow.dst);
@@ -135,49 +134,118 @@ is_tunnel_down(const struct rv_route *route)
 	return underlay != NULL && !route->outer && !underlay->path.resolved;
 }
 
+/* The route whose port, addresses and neighbour the packets of this one take. */
+static const struct rv_route *
+way_of(const struct rv_route *route)
+{
+	return rv_route_has_migrated(route) ? route->member->group->alternate : route;
+}
+
 void
 rv_route_update(struct rv_route *route)
 {
-	const struct rv_neighbour *neighbour = route->neighbour;
+	const struct rv_route *way = way_of(route);
+	const struct rv_neighbour *neighbour = way->neighbour;
 	struct rte_ether_addr mac = interface_of(route)->mac;
 
 	if (neighbour != NULL)
 		mac = neighbour->mac;
 	else if (rv_is_multicast(&route->flow.dst))
 		mac = rv_multicast_mac(&route->flow.dst);
-	if (neighbour != NULL &&
-	    (!neighbour->resolved || route->unreachable || is_tunnel_down(route)))
+	if (neighbour != NULL && (!neighbour->resolved || way->unreachable || is_tunnel_down(way)))
 		route->path->resolved = false;
 	else
 		rv_path_set_mac(route->path, &mac);
-	route->changed(route);
+	route->ops->changed(route);
 }
 
 static void
-build_path(struct rv_route *route, const struct rv_next_hop *hop, struct rv_neighbour *neighbour)
+build_path(struct rv_route *route)
 {
-	const struct rv_interface *interface = interface_of(route);
-	const struct rv_flow *flow = &route->flow;
+	const struct rv_route *way = way_of(route);
+	const struct rv_interface *interface = interface_of(way);
+	struct rv_path_attr attr = {
+		.src_mac = interface->udp_sockets && way->hop.multipath ? rv_any_interface_mac :
+									  interface->mac,
+		.src = way->flow.src,
+		.dst = way->flow.dst,
+		.flow_label = route->flow_label,
+		.src_port = route->flow.src_port,
+		.vlan = interface->vlan,
+		.priority = route->priority,
+		.traffic_class = route->flow.traffic_class,
+		.hop_limit = route->hop_limit ?: way->hop.hop_limit,
+	};
 
-	route->hop = *hop;
-	route->unreachable = false;
-	change_neighbour(route, neighbour);
-	rv_path_init(route->path, &(struct rv_path_attr){
-					  .src_mac = interface->udp_sockets && hop->multipath ?
-							     rv_any_interface_mac :
-							     interface->mac,
-					  .src = flow->src,
-					  .dst = flow->dst,
-					  .flow_label = route->flow_label,
-					  .src_port = flow->src_port,
-					  .vlan = interface->vlan,
-					  .priority = route->priority,
-					  .traffic_class = flow->traffic_class,
-					  .hop_limit = hop->hop_limit,
-				  });
+	if (way != route)
+		attr.src_port = rv_interface_source_port(interface,
+							 attr.src_port % (1u << RV_ENTROPY_BITS));
+	rv_path_init(route->path, &attr);
+	route->path->port = way != route ? way->path->port : 0;
 	route->path->own_slot =
-		rv_interface_owns(interface, &flow->dst) ? route->host->link->slot : RV_SLOTS;
+		rv_interface_owns(interface, &attr.dst) ? route->host->link->slot : RV_SLOTS;
 	rv_route_update(route);
+}
+
+static void
+take_hop(struct rv_route *route, const struct rv_next_hop *hop, struct rv_neighbour *neighbour)
+{
+	route->hop = *hop;
+	change_neighbour(route, neighbour);
+	build_path(route);
+}
+
+void
+rv_route_join(struct rv_route *route, struct rv_route_group *group)
+{
+	struct rv_route_member *member =
+		rv_alloc(route->host->heap, sizeof(*member), "a route's place in its group");
+
+	if (member == NULL)
+		return;
+	*member = (struct rv_route_member){.route = route, .group = group};
+	LIST_INSERT_HEAD(&group->members, member, link);
+	route->member = member;
+	if (group->alternate != NULL)
+		build_path(route);
+}
+
+static void
+remove_member(struct rv_route *route)
+{
+	struct rv_route_member *member = route->member;
+
+	if (member == NULL)
+		return;
+	route->member = NULL;
+	LIST_REMOVE(member, link);
+	if (LIST_EMPTY(&member->group->members))
+		member->group->emptied(member->group);
+	rv_free(member);
+}
+
+void
+rv_route_leave(struct rv_route *route)
+{
+	bool had_migrated = rv_route_has_migrated(route);
+
+	remove_member(route);
+	if (had_migrated)
+		build_path(route);
+}
+
+void
+rv_route_group_migrate(struct rv_route_group *group, const struct rv_route *alternate)
+{
+	bool moves = group->alternate != alternate;
+	struct rv_route_member *member;
+
+	group->alternate = alternate;
+	LIST_FOREACH(member, &group->members, link) {
+		build_path(member->route);
+		if (moves && member->route->ops->migrated != NULL)
+			member->route->ops->migrated(member->route);
+	}
 }
 
 static void
@@ -217,16 +285,26 @@ rv_route_set(struct rv_route *route, struct rv_host *host, const struct rove_av 
 	};
 	struct rv_neighbour *neighbour;
 	struct rv_next_hop hop;
-	int ret = check_av(host, av, &wanted.flow.src) ?: look_up(&wanted, &hop, &neighbour);
+	int ret = check_av(host, av, &wanted.flow.src);
 
 	if (ret != 0)
 		return ret;
+	ret = find_next_hop(&wanted, &hop);
+	/* A port that is down has no routes, but the connection may migrate to another. */
+	wanted.unreachable =
+		ret != 0 && host->has_alternate != NULL && host->has_alternate(host, &wanted.flow);
+	if (ret == 0 || wanted.unreachable)
+		ret = find_neighbour(&wanted, &hop, &neighbour);
+	if (ret != 0)
+		return ret;
+	remove_member(route);
+	route->unreachable = wanted.unreachable;
 	route->flow = wanted.flow;
 	route->hop_limit = av->hop_limit;
 	route->flow_label = av->flow_label;
 	route->priority = av->sl % 8;
 	add_route(route, host);
-	build_path(route, &hop, neighbour);
+	take_hop(route, &hop, neighbour);
 	return 0;
 }
 
@@ -238,10 +316,12 @@ rv_route_start(struct rv_route *route, struct rv_host *host)
 	int ret;
 
 	add_route(route, host);
-	ret = look_up(route, &hop, &neighbour);
-	if (ret == 0)
-		build_path(route, &hop, neighbour);
-	return ret;
+	ret = find_next_hop(route, &hop) ?: find_neighbour(route, &hop, &neighbour);
+	if (ret != 0)
+		return ret;
+	route->unreachable = false;
+	take_hop(route, &hop, neighbour);
+	return 0;
 }
 
 void
@@ -252,6 +332,7 @@ rv_route_clear(struct rv_route *route)
 	if (route->host == NULL)
 		return;
 	routes = &route->host->routes;
+	remove_member(route);
 	change_neighbour(route, NULL);
 	TAILQ_REMOVE(&routes->all, route, host_link);
 	route->host = NULL;

@@ -14,12 +14,33 @@
 #include "os/timer_wheel.h"
 #include "wire/path.h"
 
+struct rv_route;
+
+struct rv_route_ops {
+	void (*changed)(struct rv_route *route); /* the path was rebuilt, resolved or lost */
+	/* These are optional. */
+	void (*migrated)(struct rv_route *route);	 /* with its group */
+	uint64_t (*heard)(const struct rv_route *route); /* counts the far end's packets */
+};
+
+/* Routes to one peer, whose packets can all take the port and the addresses of another route. */
+struct rv_route_group {
+	const struct rv_route *alternate; /* NULL while each goes its own way */
+	LIST_HEAD(, rv_route_member) members;
+	void (*emptied)(struct rv_route_group *group);
+};
+
+struct rv_route_member {
+	LIST_ENTRY(rv_route_member) link;
+	struct rv_route *route;
+	struct rv_route_group *group;
+};
+
 struct rv_route {
 	/* Set by the route's owner. */
 	struct rv_path *path;
-	void (*changed)(struct rv_route *route); /* the path was rebuilt, resolved or lost */
-	const uint64_t *heard;			 /* counts the packets from the far end, or NULL */
-	bool outer;				 /* it leads to the far end of the host's tunnel */
+	const struct rv_route_ops *ops;
+	bool outer; /* it leads to the far end of the host's tunnel */
 
 	bool unreachable;  /* the last lookup failed, so nothing is sent */
 	uint8_t hop_limit; /* the program's, or 0 for the route's */
@@ -29,6 +50,7 @@ struct rv_route {
 	struct rv_next_hop hop;		/* with the hop limit that is in use */
 	struct rv_host *host;		/* NULL until the route is set */
 	struct rv_neighbour *neighbour; /* NULL if the path needs none */
+	struct rv_route_member *member; /* NULL unless it is in a group */
 	LIST_ENTRY(rv_route) link;
 	TAILQ_ENTRY(rv_route) host_link;
 };
@@ -48,7 +70,7 @@ void rv_routes_invalidate(struct rv_host *host);
 /* The index of the source address for a peer: the kernel's choice, where it makes one. */
 unsigned int rv_route_source(const struct rv_interface *interface, const struct in6_addr *peer);
 
-/* `flow` tells flows apart for ECMP. On failure the route stays as it was. */
+/* `flow` tells flows apart for ECMP. The route leaves its group, or on failure stays as it was. */
 int rv_route_set(struct rv_route *route, struct rv_host *host, const struct rove_av *av,
 		 uint32_t flow);
 /* As rv_route_set(), for a route whose `flow` is already filled in. */
@@ -58,6 +80,19 @@ void rv_route_clear(struct rv_route *route);
 void rv_route_update(struct rv_route *route);
 /* Checks the route and its next hop soon, since a connection has timed out. */
 __rte_cold void rv_route_recheck(struct rv_route *route);
+
+/* The route must be set, and in no group. It stays so if there is too little memory. */
+void rv_route_join(struct rv_route *route, struct rv_route_group *group);
+/* Does nothing if the route is in no group. */
+void rv_route_leave(struct rv_route *route);
+/* `alternate` must be resolved, or NULL. Call this again whenever its path changes. */
+void rv_route_group_migrate(struct rv_route_group *group, const struct rv_route *alternate);
+
+static inline bool
+rv_route_has_migrated(const struct rv_route *route)
+{
+	return route->member != NULL && route->member->group->alternate != NULL;
+}
 
 /* The largest path MTU that both the interface and the route carry. */
 uint32_t rv_route_path_mtu(const struct rv_route *route);

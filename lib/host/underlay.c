@@ -130,6 +130,8 @@ follow_route(struct rv_route *outer)
 	}
 }
 
+static const struct rv_route_ops route_ops = {.changed = follow_route};
+
 int
 rv_underlay_start(struct rv_host *host, const struct rv_tunnel_spec *spec)
 {
@@ -148,7 +150,7 @@ rv_underlay_start(struct rv_host *host, const struct rv_tunnel_spec *spec)
 	underlay->vni = spec->vni;
 	underlay->route = (struct rv_route){
 		.path = &underlay->path,
-		.changed = follow_route,
+		.ops = &route_ops,
 		.outer = true,
 		.flow = {.dst = spec->remote,
 			 .src_port = rv_vxlan_source_port(spec->vni),

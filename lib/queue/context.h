@@ -28,6 +28,11 @@ struct rv_rail_ops {
 	void (*open)(struct rv_qp *qp, const struct in6_addr *addresses, unsigned int count);
 	/* Whether a packet goes from one of the peer's addresses to one of ours. */
 	bool (*joins_ends)(struct rv_qp *qp, const struct rv_packet *packet);
+	/*
+	 * Call when a further rail first answers. The QP's first rail then stops migrating. Returns
+	 * whether it had migrated, and so is silent.
+	 */
+	bool (*take_over)(struct rv_qp *qp);
 };
 
 struct rv_ctx {

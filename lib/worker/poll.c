@@ -101,6 +101,9 @@ rv_worker_expire(struct rv_timer *timer)
 	struct rove_qp *qp = container_of(timer, struct rove_qp, timer);
 	struct rv_worker *worker = qp->worker;
 
+	if (worker->remotes != NULL && qp->base.reliable &&
+	    qp->rc.req.timer_deadline <= worker->ctx.now)
+		rv_rails_suspect(qp);
 	if (qp->base.deadline <= worker->ctx.now &&
 	    rv_transport_of(qp)->expire(&qp->base,
 					awaits_new_neighbour(qp) || rv_pause_excuses_timeout(qp))) {

@@ -3,6 +3,8 @@
 
 #include "worker/ports.h"
 
+#include "worker/remote.h"
+
 struct rv_port *
 rv_port_create(struct rv_worker *worker, const char *name)
 {
@@ -84,6 +86,7 @@ rv_ports_start(struct rv_worker *worker)
 	for (unsigned int i = 0; i < worker->ports->bond.count; i++)
 		rv_worker_host(worker, i)->monitor.port_changed = follow_port;
 	worker->host.monitor.bond = worker->link;
+	worker->host.has_alternate = rv_remote_has_alternate;
 	add_up(worker);
 }
 

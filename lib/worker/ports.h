@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A worker with several ports. Each has its own link and IP host. The first port's host is the
- * worker's own, and has the device's GIDs. The others carry only the paths of QPs that spray.
+ * worker's own, and has the device's GIDs. The others carry only RC, XRC and the CM, to Rove.
  */
 #ifndef RV_WORKER_PORTS_H
 #define RV_WORKER_PORTS_H

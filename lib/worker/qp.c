@@ -208,6 +208,8 @@ rv_qp_modify(struct rove_qp *qp, struct rove_qp_attr attr, uint32_t mask)
 
 	apply(qp, &attr, mask);
 	transport->modify(base, &attr, mask);
+	if (mask & ROVE_QP_AV)
+		rv_rails_connect(qp);
 	if (attr.state == ROVE_QPS_RESET)
 		rv_qp_disconnect(qp);
 	else if (attr.state == ROVE_QPS_ERR)
@@ -246,6 +248,23 @@ follow_route(struct rv_route *route)
 	rv_worker_schedule(qp);
 }
 
+static void
+report_migration(struct rv_route *route)
+{
+	struct rv_qp *qp = &container_of(route, struct rove_qp, route)->base;
+
+	if (qp->state != ROVE_QPS_ERR)
+		rv_event_raise(&qp->events, ROVE_EVENT_PATH_MIG);
+}
+
+static uint64_t
+count_heard(const struct rv_route *route)
+{
+	return container_of(route, const struct rove_qp, route)->base.heard;
+}
+
+static const struct rv_route_ops route_ops = {follow_route, report_migration, count_heard};
+
 void
 rv_qp_disconnect(struct rove_qp *qp)
 {
@@ -256,7 +275,7 @@ rv_qp_disconnect(struct rove_qp *qp)
 	rv_timer_stop(&qp->timer);
 	rv_route_clear(&qp->route);
 	rv_transport_of(qp)->reset(&qp->base);
-	qp->route = (struct rv_route){&qp->base.path, follow_route, .heard = &qp->base.heard};
+	qp->route = (struct rv_route){.path = &qp->base.path, .ops = &route_ops};
 	qp->av = (struct rove_av){0};
 	qp->timeouts = qp->timeout_code = 0;
 }

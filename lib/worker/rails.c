@@ -1,22 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Pairs a worker's ports with a peer's addresses, and keeps the headers of each pair current. */
+/* Makes the routes of a QP that sprays, and keeps their headers current. */
 
 #include "worker/rails.h"
 
 #include <stdio.h>
 
 #include "diag/error.h"
-#include "net/membership.h"
+#include "worker/migration.h"
 #include "worker/ports.h"
 
 /* Further QPs of a worker stay on one path. */
 #define MAX_SPRAYING_QPS 16384
-
-/* The addresses of one end, by port. The first is the connection's GID. */
-struct addresses {
-	unsigned int count;
-	struct in6_addr at[RV_MAX_PORTS];
-};
 
 struct rail_route {
 	struct rv_route route;
@@ -26,7 +20,8 @@ struct rail_route {
 
 struct rails {
 	struct rv_spray spray;
-	struct addresses ours, theirs;
+	struct rv_ends ends;
+	bool fails_over;			/* a rail other than the first has answered */
 	struct rail_route routes[RV_MAX_RAILS]; /* the first rail has the QP's own instead */
 };
 
@@ -61,69 +56,43 @@ policy(struct rv_qp *base)
 	return RV_SPRAY_ACCEPTS;
 }
 
-/* Whether an address can stand in for another. */
-static bool
-is_alternative(const struct in6_addr *address, const struct in6_addr *gid)
+/* No Rove QP is in slot 0, which would stand for any worker. */
+static struct rv_migrant
+migrant_of(struct rove_qp *qp)
 {
-	const uint8_t first = address->s6_addr[12];
+	uint32_t slot = qp->base.dest_qpn >> RV_SLOT_SHIFT;
 
-	if (rv_is_ipv6(address) != rv_is_ipv6(gid) || rv_is_multicast(address))
-		return false;
-	if (rv_is_ipv6(address))
-		return !IN6_IS_ADDR_UNSPECIFIED(address) && !IN6_IS_ADDR_LOOPBACK(address);
-	return first != 0 && first != IN_LOOPBACKNET && first != UINT8_MAX;
+	return (struct rv_migrant){&qp->route, slot ?: RV_SLOTS, qp->base.mtu};
 }
 
-/* A port with no suitable address gets the unspecified one. */
-static struct addresses
-own_addresses(struct rove_qp *qp)
+static bool
+fails_over(const struct rove_qp *qp)
 {
-	struct addresses ours = {rv_worker_port_count(qp->worker), {qp->route.flow.src}};
-
-	for (unsigned int port = 1; port < ours.count; port++) {
-		const struct rv_interface *interface = &rv_worker_host(qp->worker, port)->interface;
-		const struct in6_addr *address =
-			&interface->addresses[rv_interface_select(interface, &qp->route.flow.dst)]
-				 .address;
-
-		if (is_alternative(address, &ours.at[0]))
-			ours.at[port] = *address;
-	}
-	return ours;
+	return rails_of(qp) != NULL && rails_of(qp)->fails_over;
 }
 
 static unsigned int
 list(struct rv_qp *base, struct in6_addr *addresses)
 {
-	const struct rails *rails = rails_of(qp_of(base));
-	struct addresses ours = rails != NULL ? rails->ours : own_addresses(qp_of(base));
-	unsigned int count = 0;
+	struct rove_qp *qp = qp_of(base);
+	const struct rails *rails = rails_of(qp);
+	struct rv_end ours =
+		rails != NULL ? rails->ends.ours :
+				rv_own_end(qp->worker, &qp->route.flow.src, &qp->route.flow.dst);
 
-	for (unsigned int port = 1; port < ours.count; port++)
-		if (!IN6_IS_ADDR_UNSPECIFIED(&ours.at[port]))
-			addresses[count++] = ours.at[port];
-	return count;
-}
-
-static bool
-has(const struct addresses *addresses, const struct in6_addr *address)
-{
-	for (unsigned int i = 0; i < addresses->count; i++)
-		if (IN6_ARE_ADDR_EQUAL(&addresses->at[i], address))
-			return true;
-	return false;
+	return rv_end_list(&ours, addresses);
 }
 
 /* A packet shows that its rail works, so an unresolved neighbour there is solicited again soon. */
 static bool
 joins_ends(struct rv_qp *base, const struct rv_packet *packet)
 {
-	const struct rails *rails = rails_of(qp_of(base));
-	struct in6_addr source, destination;
+	struct rove_qp *qp = qp_of(base);
+	const struct rails *rails = rails_of(qp);
 
-	rv_read_addresses(packet->ip, packet->ipv6, &source, &destination);
-	if (packet->ipv6 != base->path.ipv6 || !has(&rails->theirs, &source) ||
-	    !has(&rails->ours, &destination))
+	if (!fails_over(qp) && rv_migration_admits(qp->worker, migrant_of(qp), packet))
+		return true;
+	if (rails == NULL || !rv_ends_match(&rails->ends, packet))
 		return false;
 	for (unsigned int i = 1; i < rails->spray.rail_count; i++) {
 		const struct rv_rail *rail = &rails->spray.rails[i];
@@ -153,15 +122,16 @@ follow_route(struct rv_route *route)
 
 /* If the lookup fails, the host repeats it when its routes change. */
 static void
-add_rail(struct rove_qp *qp, struct rails *rails, unsigned int port, unsigned int peer)
+add_rail(struct rove_qp *qp, struct rails *rails, struct rv_pair pair)
 {
-	struct rv_host *host = rv_worker_host(qp->worker, port);
+	static const struct rv_route_ops ops = {.changed = follow_route};
+	struct rv_host *host = rv_worker_host(qp->worker, pair.ours);
 	struct rail_route *added = &rails->routes[rails->spray.rail_count];
 	struct rv_rail *rail = &rails->spray.rails[rails->spray.rail_count++];
 
 	*rail = (struct rv_rail){
-		.local = rails->ours.at[port],
-		.peer = rails->theirs.at[peer],
+		.local = rails->ends.ours.at[pair.ours],
+		.peer = rails->ends.theirs.at[pair.theirs],
 		.port_base = rv_interface_source_port(&host->interface, 0),
 		.nonce = rv_unpredictable(),
 	};
@@ -169,50 +139,17 @@ add_rail(struct rove_qp *qp, struct rails *rails, unsigned int port, unsigned in
 		return;
 	*added = (struct rail_route){
 		{.path = &rail->path,
-		 .changed = follow_route,
+		 .ops = &ops,
 		 .hop_limit = qp->route.hop_limit,
 		 .priority = qp->route.priority,
 		 .flow_label = qp->route.flow_label,
 		 .flow = qp->route.flow},
 		qp,
-		port,
+		pair.ours,
 	};
 	added->route.flow.src = rail->local;
 	added->route.flow.dst = rail->peer;
 	rv_route_start(&added->route, host);
-}
-
-/* A port and an address that each share a link with another are taken to be on separate networks.
- */
-static bool
-may_reach(struct rove_qp *qp, const struct rails *rails, unsigned int port, unsigned int peer)
-{
-	const struct rv_interface *interface = &rv_worker_host(qp->worker, port)->interface;
-	bool port_is_paired = false, peer_is_paired = false;
-
-	if (IN6_IS_ADDR_UNSPECIFIED(&rails->ours.at[port]))
-		return false;
-	for (unsigned int i = 0; i < rails->theirs.count; i++)
-		port_is_paired |= rv_interface_is_on_link(interface, &rails->theirs.at[i]);
-	for (unsigned int i = 0; i < rails->ours.count; i++)
-		peer_is_paired |= rv_interface_is_on_link(&rv_worker_host(qp->worker, i)->interface,
-							  &rails->theirs.at[peer]);
-	return rv_interface_is_on_link(interface, &rails->theirs.at[peer]) || !port_is_paired ||
-	       !peer_is_paired;
-}
-
-/* The pairs are taken by diagonals, so that each port is used even if not every pair fits. */
-static void
-add_rails(struct rove_qp *qp, struct rails *rails)
-{
-	for (unsigned int i = 0; i < rails->ours.count * rails->theirs.count; i++) {
-		unsigned int port = i % rails->ours.count;
-		unsigned int peer = (port + i / rails->ours.count) % rails->theirs.count;
-
-		if (i == 0 ||
-		    (rails->spray.rail_count < RV_MAX_RAILS && may_reach(qp, rails, port, peer)))
-			add_rail(qp, rails, port, peer);
-	}
 }
 
 static void
@@ -220,23 +157,59 @@ open_rails(struct rv_qp *base, const struct in6_addr *addresses, unsigned int co
 {
 	struct rove_qp *qp = qp_of(base);
 	struct rv_pool *pool = &qp->worker->rails;
+	const struct rv_flow *flow = &qp->route.flow;
+	struct rv_pair pairs[RV_MAX_RAILS];
 	struct rails *rails;
 
 	if (rv_pool_map(pool, sizeof(*rails), MAX_SPRAYING_QPS, "spraying") < 0 ||
 	    (rails = rv_pool_take(pool)) == NULL)
 		return;
-	*rails = (struct rails){.ours = own_addresses(qp), .theirs = {1, {qp->route.flow.dst}}};
-	for (const struct in6_addr *address = addresses; address < addresses + count; address++)
-		if (is_alternative(address, &qp->route.flow.dst) && !has(&rails->theirs, address) &&
-		    !has(&rails->ours, address))
-			rails->theirs.at[rails->theirs.count++] = *address;
-	add_rails(qp, rails);
+	*rails = (struct rails){.ends.ours = rv_own_end(qp->worker, &flow->src, &flow->dst)};
+	rails->ends.theirs = rv_listed_end(&rails->ends.ours, &flow->dst, addresses, count);
+	count = rv_ends_pair(&rails->ends, qp->worker, pairs);
+	for (unsigned int i = 0; i < count; i++)
+		add_rail(qp, rails, pairs[i]);
 	rails->spray.rails[0].path = base->path;
 	qp->route.path = &rails->spray.rails[0].path;
 	rv_spray_start(&qp->rc, &rails->spray);
 }
 
-const struct rv_rail_ops rv_rail_ops = {policy, list, open_rails, joins_ends};
+static bool
+take_over(struct rv_qp *base)
+{
+	struct rove_qp *qp = qp_of(base);
+	bool had_migrated = rv_route_has_migrated(&qp->route);
+
+	rails_of(qp)->fails_over = true;
+	rv_route_leave(&qp->route);
+	return had_migrated;
+}
+
+const struct rv_rail_ops rv_rail_ops = {policy, list, open_rails, joins_ends, take_over};
+
+/* Without the CM, only the slot in the peer's QP number suggests that it may be Rove. */
+void
+rv_rails_connect(struct rove_qp *qp)
+{
+	if (qp->base.reliable && (qp->worker->ports != NULL || qp->worker->remotes != NULL))
+		rv_migration_join(qp->worker, migrant_of(qp), true);
+}
+
+void
+rv_rails_suspect(struct rove_qp *qp)
+{
+	if (!fails_over(qp))
+		rv_migration_suspect(qp->worker, migrant_of(qp));
+}
+
+void
+rv_rails_suspect_idle(struct rove_qp *qp)
+{
+	rv_rails_suspect(qp);
+	if (rails_of(qp) != NULL)
+		rv_spray_note_silence(&qp->rc);
+	rv_worker_schedule(qp);
+}
 
 void
 rv_rails_close(struct rove_qp *qp)
@@ -265,16 +238,22 @@ void
 rv_rails_explain(const struct rove_qp *qp)
 {
 	const struct rails *rails = rails_of(qp);
+	const struct rv_ends *ends =
+		rails != NULL ? &rails->ends : rv_migration_silent_ends(&qp->route);
+	struct rv_pair pairs[RV_MAX_RAILS];
 	char text[RV_ERROR_SIZE];
+	unsigned int count;
 	size_t len = 0;
 
-	if (rails == NULL)
+	if (ends == NULL)
 		return;
-	for (unsigned int i = 0; i < rails->spray.rail_count && len < sizeof(text); i++)
+	count = rv_ends_pair(ends, qp->worker, pairs);
+	for (unsigned int i = 0; i < count && len < sizeof(text); i++)
 		len += snprintf(text + len, sizeof(text) - len, "%s%s to %s", i > 0 ? ", " : "",
-				rv_worker_host(qp->worker, rails->routes[i].port)->name,
-				rv_address_text(&rails->spray.rails[i].peer));
-	rv_explain("none of %u paths delivers (%s): %s", RV_MAX_PATHS, text, rove_last_error());
+				rv_worker_host(qp->worker, pairs[i].ours)->name,
+				rv_address_text(&ends->theirs.at[pairs[i].theirs]));
+	rv_explain("none of %u paths delivers (%s): %s", rails != NULL ? RV_MAX_PATHS : count, text,
+		   rove_last_error());
 }
 
 bool

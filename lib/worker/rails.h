@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The routes of a QP that sprays: one for each pair of a local port and an address of the peer. */
+/*
+ * A QP's rails, which are pairs of a local port and an address of the peer. A QP that sprays has a
+ * route for each. Until a second one has answered, it migrates as any other does: see remote.h.
+ */
 #ifndef RV_WORKER_RAILS_H
 #define RV_WORKER_RAILS_H
 
@@ -8,6 +11,12 @@
 
 extern const struct rv_rail_ops rv_rail_ops;
 
+/* Call when the QP has a new peer. Its route then migrates with the others to that peer. */
+void rv_rails_connect(struct rove_qp *qp);
+/* Call when the peer is silent, so that a QP which cannot fail over by itself migrates. */
+void rv_rails_suspect(struct rove_qp *qp);
+/* The same for any QP that has no request outstanding, and so no timer. */
+void rv_rails_suspect_idle(struct rove_qp *qp);
 /* Returns the QP to the one path of its address vector, if it sprays. */
 void rv_rails_close(struct rove_qp *qp);
 /* Has each rail's route and neighbour checked soon, since the QP has timed out. */

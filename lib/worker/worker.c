@@ -8,6 +8,7 @@
 #include "worker/ports.h"
 #include "worker/qp.h"
 #include "worker/rails.h"
+#include "worker/remote.h"
 
 /* Each run of a QP that sprays costs a probe and an ACK, which take system calls on some links. */
 #define RUN_NS 1000
@@ -87,6 +88,7 @@ rv_worker_fini(struct rv_worker *worker)
 	int ret = 0;
 
 	rv_manager_close(worker);
+	rv_remotes_free(worker);
 	rv_monitor_stop(&worker->host);
 	rv_underlay_close(&worker->host);
 	rv_owner_stop(&worker->owner);

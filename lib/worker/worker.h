@@ -58,10 +58,12 @@ struct rv_worker {
 	uint32_t modes_off;	     /* the enum rove_qp_modes that the device's options turn off */
 	uint8_t spraying;	     /* enum rv_spraying, as the device's options set it */
 	struct rv_ports *ports;	     /* NULL if it has one */
+	struct rv_remotes *remotes;  /* NULL until it or a peer needs one: see remote.h */
 	struct rv_pool rails;	     /* the state of the QPs that spray */
 	struct rv_manager *manager;  /* of connections; NULL until it is needed */
 	struct rv_pool cm_summaries; /* of struct rv_cm_summary, for telemetry */
 	struct rv_slab qp_memory;
+	struct rv_address_cache *address_cache; /* the device's */
 	LIST_HEAD(, rove_xrcd) xrcds;
 	struct rv_events events;
 	struct rv_pauses pauses;

@@ -126,6 +126,8 @@ ignore_change(struct rv_route *route __rte_unused)
 {
 }
 
+static const struct rv_route_ops route_ops = {.changed = ignore_change};
+
 /* The claim comes before the test, so two processes with O_EXCL cannot both succeed. */
 static int
 create(struct rv_worker *worker, struct rv_keys *keys, uint64_t id,
@@ -141,7 +143,7 @@ create(struct rv_worker *worker, struct rv_keys *keys, uint64_t id,
 		.worker = worker,
 		.file = -1,
 		.claims.file = -1,
-		.route = {&xrcd->domain.path, .changed = ignore_change},
+		.route = {&xrcd->domain.path, .ops = &route_ops},
 	};
 	rv_events_init(&xrcd->unheard);
 	ret = attr->fd != -1 ? share(xrcd, attr->fd) : 0;

@@ -28,6 +28,9 @@ interface_workers = executable('interface_workers', 'interface_workers.c', link_
     dependencies: [rove_dep, dpdk, net_ring, threads, runner, objects])
 test('interface_workers', pytest, args: [pytest_args, files('test_interface_workers.py')],
     depends: interface_workers, suite: ['embed', 'root'], kwargs: tap)
+ports = executable('ports', 'ports.c', 'pair.c', dependencies: [rove_internal, runner, objects])
+test('ports', pytest, args: [pytest_args, files('test_ports.py')], depends: ports,
+    suite: ['embed', 'root'], kwargs: tap)
 test('examples', pytest, args: [pytest_args, files('test_examples.py')], depends: examples,
     suite: ['embed', 'root'], kwargs: tap)
 

@@ -18,6 +18,7 @@ static struct rove_qp *qps[2]; /* the first sends */
 static uint8_t memory[MESSAGE];
 static struct {
 	bool silent;
+	uint32_t longest;	     /* frame that passes */
 	unsigned int probes, others; /* RoCE packets from the first host */
 } ports[2];
 
@@ -33,9 +34,9 @@ watch(const struct link_frame *frame)
 		return NULL;
 	if (source[5] == 1 && packet.opcode == RV_PATH_PROBE)
 		ports[source[3]].probes++;
-	else if (source[5] == 1)
+	else if (source[5] == 1 && !(packet.flags & RV_OP_DATAGRAM))
 		ports[source[3]].others++;
-	return ports[source[3]].silent ? &dropped : NULL;
+	return ports[source[3]].silent || frame->len > ports[source[3]].longest ? &dropped : NULL;
 }
 
 static int
@@ -46,6 +47,7 @@ set_up(void **state __rte_unused)
 
 	rng_seed(1);
 	memset(ports, 0, sizeof(ports));
+	ports[0].longest = ports[1].longest = RV_MAX_FRAME;
 	network_create(&network, 2, &(struct impairments){.delay_ns = 200000});
 	network.intercept = watch;
 	for (int i = 0; i < 2; i++) {
@@ -152,6 +154,17 @@ STREAM_TEST(with_every_path_dead_the_qp_fails_in_time_and_names_them)
 	ports[0].silent = ports[1].silent = true;
 	stream(9 * TIMEOUT_NS);
 	assert_says(rove_qp_error(qps[0]), "(sim to 198.18.0.2, sim1 to 198.19.0.2)");
+}
+
+/* The longest packet is a WRITE of the path MTU with immediate data. */
+STREAM_TEST(a_rail_must_carry_the_longest_packet)
+{
+	ports[1].longest = RTE_ETHER_HDR_LEN + rv_roce_overhead(false) + 1024 - 1;
+	stream(20 * MS);
+	assert_int_equal(ports[1].others, 0);
+	ports[1].longest++;
+	stream(40 * MS);
+	assert_in_range(ports[1].others, 100, UINT32_MAX);
 }
 
 static void

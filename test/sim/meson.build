@@ -19,6 +19,9 @@ foreach name : ['failover', 'routes']
         link_args: '-Wl,--allow-multiple-definition'), suite: 'sim', protocol: 'tap', env: test_env)
 endforeach
 
+test('migration', executable('migration', 'migration.c', dependencies: [sim_dep, runner],
+    link_args: '-Wl,--allow-multiple-definition'), suite: 'sim', protocol: 'tap', env: test_env)
+
 permutation = executable('permutation', 'fabric.c', 'permutation.c', dependencies: sim_dep)
 test('permutation', permutation, args: 'test', suite: 'sim', kwargs: tap)
 

@@ -135,7 +135,13 @@ bond_diagnose(struct rv_link *link, uint32_t qpn)
 static bool
 bond_next_refusal(struct rv_link *link, struct in6_addr *host)
 {
-	return lowest_of(link, 0)->next_refusal(lowest_of(link, 0), host);
+	for (unsigned int i = 0; i < bond_of(link)->count; i++) {
+		struct rv_link *member = lowest_of(link, i);
+
+		if (member->next_refusal != NULL && member->next_refusal(member, host))
+			return true;
+	}
+	return false;
 }
 
 static enum rv_ping

@@ -210,7 +210,7 @@ void rv_rc_send_slow(struct rv_rc *rc, unsigned int budget);
 
 /* For a QP that sprays: as rv_rc_send_slow(), with changes of path. */
 void rv_spray_send_requests(struct rv_rc *rc, unsigned int budget);
-/* For a QP that sprays: as rv_qp_admit(), for a packet that did not come by its current rail. */
+/* As rv_qp_admit(), for a packet that did not come by the QP's current rail. */
 enum rv_counter rv_spray_admit(struct rv_rc *rc, const struct rv_packet *packet);
 
 static inline void
@@ -244,7 +244,7 @@ rv_rc_receive(struct rv_rc *rc, struct rv_packet *packet, struct rv_burst *burst
 	const struct rv_frame *frame = burst->frame;
 	enum rv_counter verdict = rv_qp_admit(&rc->qp, packet);
 
-	if (unlikely(verdict == RV_DROP_WRONG_ADDRESS) && rc->slow.spray != NULL)
+	if (unlikely(verdict == RV_DROP_WRONG_ADDRESS))
 		verdict = rv_spray_admit(rc, packet);
 	if (unlikely(verdict != RV_RX_PACKETS))
 		return verdict;

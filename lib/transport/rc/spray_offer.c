@@ -15,6 +15,8 @@
 #define LAST_MS_MASK 511
 /* In the word of RV_ADDRESSES: the sender does not have the receiver's list. */
 #define WANTS_LIST 1
+/* The longest wait of delay_new_rails(). */
+#define LIST_WAIT_NS UINT64_C(1000000000)
 
 /* Spraying needs selective recovery, and the probe timeout to find failed paths. */
 static bool
@@ -47,11 +49,27 @@ rv_spray_take_offer(struct rv_rc *rc)
 	return true;
 }
 
+/*
+ * A probe on another port could overtake our list, and the peer would drop it. So those rails wait
+ * until the peer shows that it has the list.
+ */
+static void
+delay_new_rails(struct rv_rc *rc, uint64_t until)
+{
+	struct rv_spray *spray = rc->slow.spray;
+
+	for (unsigned int i = 1; i < spray->rail_count; i++)
+		if (spray->rails[i].state == RV_PATH_UNTRIED && spray->rails[i].misses == 0)
+			spray->rails[i].probe_at = until;
+}
+
 static void
 take_addresses(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_spray_offer *offer = &rc->slow.spray_offer;
 	uint32_t count = packet->payload_len / sizeof(struct in6_addr);
+	bool wants_list = be32toh(rv_load32(packet->extension)) & WANTS_LIST;
+	const struct rv_ctx *ctx = rc->qp.ctx;
 	struct in6_addr addresses[RV_MAX_PORTS - 1];
 
 	if (packet->payload_len % sizeof(addresses[0]) != 0 || count > RTE_DIM(addresses)) {
@@ -64,8 +82,10 @@ take_addresses(struct rv_rc *rc, const struct rv_packet *packet)
 	offer->peer_sprays = true;
 	if (rc->slow.spray == NULL)
 		rc->qp.ctx->rail_ops->open(&rc->qp, addresses, count);
-	if (rc->slow.spray != NULL && (be32toh(rv_load32(packet->extension)) & WANTS_LIST))
-		offer->owes_list = true;
+	if (rc->slow.spray != NULL) {
+		offer->owes_list |= wants_list;
+		delay_new_rails(rc, wants_list ? ctx->now + rv_ticks(ctx, LIST_WAIT_NS) : 0);
+	}
 	rc->resp.deferred |= RV_DEFER_PATHS;
 }
 
@@ -74,6 +94,8 @@ rv_spray_take_control(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	const struct rv_spray_offer *offer = &rc->slow.spray_offer;
 
+	if (packet->opcode == RV_PATH_PROBE && rc->slow.spray != NULL)
+		delay_new_rails(rc, 0);
 	if (packet->opcode == RV_ADDRESSES && (offer->tries > 0 || offer->peer_sprays) &&
 	    may_spray(rc) && rv_rc_accept_selective(rc))
 		take_addresses(rc, packet);
@@ -140,6 +162,7 @@ rv_spray_admit(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	if (!rc->qp.ctx->rail_ops->joins_ends(&rc->qp, packet))
 		return RV_DROP_WRONG_ADDRESS;
-	rc->qp.heard++;
+	if (rc->qp.heard++ == 0)
+		rv_qp_establish(&rc->qp);
 	return RV_RX_PACKETS;
 }

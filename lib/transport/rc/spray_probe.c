@@ -14,6 +14,8 @@
 #define INDEX_SHIFT 24
 #define SKEW_SHIFT 8
 #define US 1000
+/* The longest request has a RETH and immediate data where a probe has its one word. */
+#define EXTRA_PAD (sizeof(struct rv_reth) + RV_IMMDT_LEN - sizeof(uint32_t))
 
 #define RTT_GAIN 0.0625f
 /* An answer changes its path's weight by this share of how far its round trip is from the mean. */
@@ -143,8 +145,9 @@ padded_len(const struct rv_rc *rc, unsigned int index, uint8_t opcode)
 	bool unproven = spray->rails[path->rail].state != RV_PATH_UP ||
 			(spray->doubts_mtu && path->state != RV_PATH_UP);
 
-	return opcode == RV_PATH_PROBE && unproven && index != spray->current ? rc->qp.mtu :
-										REPORT_LEN;
+	if (opcode != RV_PATH_PROBE || !unproven || index == spray->current)
+		return REPORT_LEN;
+	return rc->qp.mtu + EXTRA_PAD;
 }
 
 /* What has no resolved neighbour is as good as sent and lost. */
@@ -155,7 +158,7 @@ send_report(struct rv_rc *rc, unsigned int path, uint8_t opcode, unsigned int in
 	struct rv_path headers = rv_spray_headers(rc->slow.spray, path);
 	uint32_t skew_us = rc->slow.spray->skew / rv_ticks(rc->qp.ctx, US);
 	uint32_t len = padded_len(rc, path, opcode);
-	uint8_t payload[RV_MAX_MTU];
+	uint8_t payload[RV_MAX_MTU + EXTRA_PAD];
 
 	memset(payload, 0, len);
 	put_run(put_run(rv_put32(payload, report->nonce), report->requests), report->responses);
@@ -425,6 +428,7 @@ rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet)
 	struct rv_run sent, missing;
 	uint32_t lost;
 	unsigned int index;
+	bool new_rail;
 
 	if (!read_report(rc, packet, &ack, &index))
 		return;
@@ -433,6 +437,7 @@ rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet)
 		rc->qp.ctx->counters[RV_DROP_STALE_RESPONSE]++;
 		return;
 	}
+	new_rail = spray->rails[path->rail].state == RV_PATH_UNTRIED;
 	sent = path->probe.requests;
 	missing = rv_spray_has(spray->pending, index) && !is_empty(sent) ? ack.requests :
 									   (struct rv_run){0};
@@ -448,6 +453,9 @@ rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet)
 	/* A path that loses whole runs may have too small an MTU. */
 	if (missing.first == sent.first && missing.end == sent.end && sent.end - sent.first > 1)
 		rv_spray_fail_for_mtu(rc, index);
+	if (new_rail && rc->qp.ctx->rail_ops->take_over(&rc->qp) &&
+	    spray->rails[0].state == RV_PATH_UP)
+		rv_spray_set_rail_state(rc, spray->rails, RV_PATH_DOWN);
 	rv_spray_fail_over(rc);
 	if (spray->probes_owed != 0)
 		rc->resp.deferred |= RV_DEFER_PATHS;

@@ -108,6 +108,8 @@ rv_xrc_receive(struct rv_xrc *xrc, struct rv_packet *packet, struct rv_burst *bu
 				       RV_DROP_BAD_OPCODE;
 	}
 	verdict = rv_qp_admit(&rc->qp, packet);
+	if (unlikely(verdict == RV_DROP_WRONG_ADDRESS))
+		verdict = rv_spray_admit(rc, packet);
 	if (unlikely(verdict != RV_RX_PACKETS))
 		return verdict;
 	if (unlikely(rv_packet_is_marked(packet)))

@@ -23,14 +23,16 @@ rv_journal_forget(struct rove_cm_id *id)
 
 /*
  * A Rove peer detects our death by liveness probes. It gets a record only if it is remote and a
- * UDP socket can send the message, which is quicker.
+ * UDP socket on the first port can send the message, which is quicker.
  */
 static bool
 needs_record(const struct rv_journal *journal, const struct rove_cm_id *id)
 {
+	const struct rv_gid_trailer gids = rv_manager_gids(id);
 	const struct rv_cm_id *base = &id->base;
 
 	if (base->datagram || base->state < RV_CM_REQ_SENT || !id->path.resolved ||
+	    rv_manager_needs_trailer(rv_manager_of(id), &id->path, &gids) ||
 	    (rv_liveness_is_mutual(id) && (journal->ifindex == 0 || id->path.own_slot != RV_SLOTS)))
 		return false;
 	return !rv_cm_is_over(base) || (base->state == RV_CM_DREQ_SENT && base->owes);

@@ -2,6 +2,7 @@
 /* Ends a connection whose peer leaves keepalives unanswered, or whose QP has failed. */
 
 #include "worker/cm/manager.h"
+#include "worker/rails.h"
 
 /* An unanswered keepalive is repeated this often in each interval, and this often in all. */
 #define PROBES_PER_INTERVAL 4
@@ -46,6 +47,8 @@ rv_keepalive_expire(struct rove_cm_id *id)
 		rv_cm_lose_peer(&id->base, -ETIMEDOUT);
 	} else {
 		keepalive->due = ctx->now + keepalive->interval / PROBES_PER_INTERVAL;
+		if (keepalive->probes > 1)
+			rv_rails_suspect_idle(qp);
 		rv_transport_of(qp)->send_keepalive(&qp->base);
 		ctx->must_flush = true;
 	}

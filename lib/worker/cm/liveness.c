@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Probes the Rove workers that have connections with this one, and detects their death. */
 
-#include <rte_ip.h>
-
 #include "worker/cm/manager.h"
+#include "worker/datagram.h"
 
 /* In a REQ, REP or MRA. The low bit says that the kernel reports the sender's death by ICMP. */
 #define SIGNATURE 0x524f5600u
@@ -30,6 +29,8 @@ enum probe_type {
 struct probe {
 	rte_be32_t type, asker, subject, serial;
 };
+
+_Static_assert(sizeof(struct probe) == RV_LIVENESS_LEN, "a trailer follows at this offset");
 
 struct rv_peer {
 	struct rv_entry name;
@@ -147,13 +148,25 @@ declare_dead(struct rv_manager *manager, struct rv_peer *peer, int status)
 	enqueue(peer, &manager->liveness.silent);
 }
 
+static bool
+has_address(const struct rv_worker *worker, const struct rv_peer *peer,
+	    const struct in6_addr *address)
+{
+	const struct rv_cm_message *ours = &TAILQ_FIRST(&peer->ids)->base.ours;
+	const struct rv_remote *remote =
+		rv_remote_find(worker, &ours->source, &ours->destination, peer->slot);
+
+	return remote != NULL ? rv_end_has(&remote->ends.theirs, address) :
+				IN6_ARE_ADDR_EQUAL(&ours->destination, address);
+}
+
 static void
 note_refusal(struct rv_peer_queue *queue, const struct in6_addr *host)
 {
 	struct rv_peer *peer;
 
 	TAILQ_FOREACH(peer, &queue->peers, link)
-		if (peer->refused_at == 0 && IN6_ARE_ADDR_EQUAL(&peer->name.name.peer, host))
+		if (peer->refused_at == 0 && has_address(queue->manager->worker, peer, host))
 			peer->refused_at = queue->manager->cm.ctx->now;
 }
 
@@ -263,39 +276,18 @@ rv_liveness_follow(struct rove_cm_id *id)
 	peer->longest_silence_ns = RTE_MAX(peer->longest_silence_ns, retry_time_ns(&id->base.ours));
 }
 
-/* RoCE leaves the UDP checksum zero, but Linux sends no ICMPv6 error for such a packet. */
 static void
-fill_udp_checksum(uint8_t *frame, const struct rv_path *path)
+send_probe(struct rv_manager *manager, const struct rv_path *path,
+	   const struct rv_gid_trailer *gids, uint32_t slot, const struct probe *probe)
 {
-	const struct rte_ipv6_hdr *ip = (const void *)(frame + path->ip_offset);
-	uint8_t *udp = frame + path->ip_offset + sizeof(*ip);
+	const struct {
+		struct probe probe;
+		struct rv_gid_trailer gids;
+	} payload = {*probe, *gids};
 
-	rv_store16(udp + offsetof(struct rte_udp_hdr, dgram_cksum), rte_ipv6_udptcp_cksum(ip, udp));
-}
-
-/* If the link has no room, the probe counts as lost. Slot 0 means all slots. */
-static void
-send_probe(struct rv_manager *manager, const struct rv_path *path, uint32_t slot,
-	   const struct probe *probe)
-{
-	struct rv_worker *worker = manager->worker;
-	struct rv_head head = {
-		.opcode = RV_UD_SEND_ONLY,
-		.qpn = slot << RV_SLOT_SHIFT | RV_MAD_QPN,
-		.extension_len = RV_DETH_LEN,
-		.payload_len = sizeof(*probe),
-	};
-	uint8_t *frame = path->resolved ? rv_ctx_reserve(&worker->ctx, path, &head) : NULL;
-	struct rv_staging staging;
-
-	if (frame == NULL)
-		return;
-	rv_put32(rv_put32(staging.extension, RV_LIVENESS_QKEY),
-		 worker->link->slot << RV_SLOT_SHIFT | RV_MAD_QPN);
-	rv_build(frame, path, &head, &staging, (const uint8_t *)probe);
-	if (path->ipv6)
-		fill_udp_checksum(frame, path);
-	worker->ctx.must_flush = true;
+	rv_datagram_probe(manager->worker, path, slot, RV_LIVENESS_QKEY, &payload,
+			  rv_manager_needs_trailer(manager, path, gids) ? sizeof(payload) :
+									  sizeof(*probe));
 }
 
 static uint64_t
@@ -344,8 +336,12 @@ check_remote(struct rv_manager *manager, struct rv_peer *peer)
 	} else if (!peer->kernel_reports && has_timed_out(manager, peer)) {
 		declare_dead(manager, peer, -ETIMEDOUT);
 	} else {
-		peer->misses++;
-		send_probe(manager, &TAILQ_FIRST(&peer->ids)->path,
+		struct rove_cm_id *id = TAILQ_FIRST(&peer->ids);
+		const struct rv_gid_trailer gids = rv_manager_gids(id);
+
+		if (peer->misses++ > 0)
+			rv_manager_suspect(id);
+		send_probe(manager, &id->path, &gids,
 			   peer->misses > 1 && peer->misses % 2 != 0 ? 0 : peer->slot, &probe);
 		enqueue(peer,
 			peer->misses <= QUICK_PROBES ? &liveness->silent : &liveness->answering);
@@ -419,10 +415,10 @@ note_alive(struct rv_manager *manager, struct rv_peer *peer)
 }
 
 static enum rv_counter
-answer_probe(struct rv_manager *manager, struct probe *probe, const struct in6_addr *source,
+answer_probe(struct rv_manager *manager, struct probe *probe, const struct rv_gid_trailer *gids,
 	     const struct rv_path *back, uint32_t slot)
 {
-	struct rv_peer *peer = find_peer(manager, be32toh(probe->asker), source);
+	struct rv_peer *peer = find_peer(manager, be32toh(probe->asker), &gids->destination);
 	uint32_t subject = be32toh(probe->subject);
 
 	if (subject != manager->liveness.instance) {
@@ -437,7 +433,7 @@ answer_probe(struct rv_manager *manager, struct probe *probe, const struct in6_a
 		if (peer != NULL)
 			note_alive(manager, peer);
 	}
-	send_probe(manager, back, slot, probe);
+	send_probe(manager, back, gids, slot, probe);
 	return RV_CM_LIVENESS_PACKETS;
 }
 
@@ -455,7 +451,7 @@ has_handshakes(const struct rv_peer *peer)
 
 enum rv_counter
 rv_liveness_input(struct rv_manager *manager, const struct rv_packet *packet,
-		  const struct in6_addr *source, const struct rv_path *back)
+		  const struct rv_gid_trailer *gids, const struct rv_path *back)
 {
 	struct rv_peer *peer;
 	struct probe probe;
@@ -469,10 +465,10 @@ rv_liveness_input(struct rv_manager *manager, const struct rv_packet *packet,
 	    (be32toh(probe.asker) | be32toh(probe.subject)) >> INSTANCE_BITS != 0)
 		return RV_DROP_BAD_MAD;
 	if (type == PROBE_ASK)
-		return answer_probe(manager, &probe, source, back,
+		return answer_probe(manager, &probe, gids, back,
 				    rv_ud_source_qpn(packet) >> RV_SLOT_SHIFT);
 
-	peer = find_peer(manager, be32toh(probe.subject), source);
+	peer = find_peer(manager, be32toh(probe.subject), &gids->destination);
 	if (peer == NULL || peer->local || be32toh(probe.asker) != manager->liveness.instance)
 		return RV_DROP_CM_UNEXPECTED;
 	if (type == PROBE_GONE)

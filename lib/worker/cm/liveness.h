@@ -10,10 +10,11 @@
 #define RV_WORKER_CM_LIVENESS_H
 
 #include "cm/message.h"
-#include "os/timer_wheel.h"
+#include "worker/remote.h"
 
 /* The Q_Key of liveness probes. Its top bit keeps it from ordinary datagrams. */
 #define RV_LIVENESS_QKEY 0x80524f56u
+#define RV_LIVENESS_LEN 16
 
 struct rove_cm_id;
 struct rv_manager;
@@ -52,8 +53,8 @@ rv_liveness_is_probe(const struct rv_packet *packet)
 	       packet->qpn % (1u << RV_SLOT_SHIFT) == RV_MAD_QPN;
 }
 
-/* Takes a probe, and returns its counter. `back` leads to its sender. */
+/* Takes a probe, and returns its counter. `gids` and `back` are those of an answer. */
 enum rv_counter rv_liveness_input(struct rv_manager *manager, const struct rv_packet *packet,
-				  const struct in6_addr *source, const struct rv_path *back);
+				  const struct rv_gid_trailer *gids, const struct rv_path *back);
 
 #endif

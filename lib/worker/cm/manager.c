@@ -4,8 +4,9 @@
 #include "worker/cm/manager.h"
 
 #include "diag/error.h"
+#include "worker/datagram.h"
+#include "worker/migration.h"
 
-#define ANSWER_ENTROPY 1
 /* A blocked message is retried after half the time that it has waited, but no sooner than this. */
 #define BLOCKED_NS 20000
 #define NEIGHBOUR_TIMEOUT_NS UINT64_C(3000000000)
@@ -83,18 +84,19 @@ steering_qpn(const struct rv_worker *worker, const struct rv_path *path, uint32_
 
 /* Returns false if the link has no room. */
 static bool
-transmit(struct rv_manager *manager, const struct rv_path *path,
+transmit(struct rv_manager *manager, const struct rv_path *path, const struct rv_gid_trailer *gids,
 	 const struct rv_cm_message *message, bool repeat)
 {
+	const bool trailer = rv_manager_needs_trailer(manager, path, gids);
 	struct rv_worker *worker = manager->worker;
 	struct rv_head head = {
 		.opcode = RV_UD_SEND_ONLY,
 		.qpn = steering_qpn(manager->worker, path, message->receiver, repeat),
 		.psn = manager->psn & RV_PSN_MASK,
 		.extension_len = RV_DETH_LEN,
-		.payload_len = RV_MAD_LEN,
+		.payload_len = RV_MAD_LEN + (trailer ? sizeof(*gids) : 0),
 	};
-	uint8_t *frame = rv_ctx_reserve(&worker->ctx, path, &head), mad[RV_MAD_LEN];
+	uint8_t *frame = rv_ctx_reserve(&worker->ctx, path, &head), mad[RV_MAD_LEN + sizeof(*gids)];
 	struct rv_staging staging;
 
 	if (frame == NULL) {
@@ -104,8 +106,10 @@ transmit(struct rv_manager *manager, const struct rv_path *path,
 	if (frame == NULL)
 		return false;
 	head.qpn = RV_MAD_QPN;
-	rv_put32(rv_put32(staging.extension, RV_MAD_QKEY), RV_MAD_QPN);
+	rv_put32(rv_put32(staging.extension, RV_MAD_QKEY),
+		 (trailer ? worker->link->slot << RV_SLOT_SHIFT : 0) | RV_MAD_QPN);
 	rv_cm_encode(mad, message);
+	memcpy(mad + RV_MAD_LEN, gids, sizeof(*gids));
 	rv_build(frame, path, &head, &staging, mad);
 	manager->psn++;
 	worker->ctx.must_flush = true;
@@ -117,10 +121,11 @@ static uint64_t
 send_pending(struct rv_manager *manager, struct rove_cm_id *id)
 {
 	const struct rv_ctx *ctx = manager->cm.ctx;
+	const struct rv_gid_trailer gids = rv_manager_gids(id);
 	struct rv_cm_id *base = &id->base;
 
 	if (base->owes && id->path.resolved)
-		base->owes = !transmit(manager, &id->path, &base->ours, base->repeated);
+		base->owes = !transmit(manager, &id->path, &gids, &base->ours, base->repeated);
 	if (!base->owes) {
 		id->blocked_since = 0;
 		return RV_NEVER;
@@ -170,6 +175,30 @@ toggle_time_wait(struct rv_manager *manager, struct rove_cm_id *id)
 		rv_timer_set(&manager->worker->wheel, &manager->wait_timer, id->base.deadline);
 }
 
+/* Until the peer has replied, any worker at its address shows which rails work. */
+static struct rv_migrant
+migrant_of(struct rove_cm_id *id)
+{
+	return (struct rv_migrant){.route = &id->route,
+				   .slot = id->base.theirs.sender >> RV_CM_SLOT_SHIFT};
+}
+
+void
+rv_manager_suspect(struct rove_cm_id *id)
+{
+	rv_migration_suspect(rv_manager_of(id)->worker, migrant_of(id));
+}
+
+static void
+follow_remote(struct rv_worker *worker, struct rove_cm_id *id)
+{
+	if (worker->ports == NULL && worker->remotes == NULL)
+		return;
+	rv_migration_join(worker, migrant_of(id), rv_liveness_is_mutual(id));
+	if ((id->base.owes && id->base.repeated) || !id->path.resolved)
+		rv_manager_suspect(id);
+}
+
 /*
  * Carries out a changed ID's side effects. The QP is handled before the message is sent: it must be
  * ready before the peer is told so, and its last ACK must precede a DREQ.
@@ -188,6 +217,7 @@ settle(struct rv_manager *manager, struct rove_cm_id *id)
 		rv_manager_stop_qp(id);
 	if (id->waiting != (base->state == RV_CM_TIME_WAIT))
 		toggle_time_wait(manager, id);
+	follow_remote(manager->worker, id);
 	retry = send_pending(manager, id);
 	if (base->claims[RV_CLAIM_PORT] != NULL && !rv_cm_needs_port(base)) {
 		/* Once the port is free, other processes reject the request: our REJ must be first.
@@ -259,34 +289,43 @@ follow_route(struct rv_route *route)
 		rv_journal_follow(container_of(route, struct rove_cm_id, route));
 }
 
+/* A message that still has no answer was probably lost, so it is resent at once. */
+static void
+follow_migration(struct rv_route *route)
+{
+	struct rove_cm_id *id = container_of(route, struct rove_cm_id, route);
+	const uint8_t state = id->base.state;
+
+	if (state != RV_CM_REQ_SENT && state != RV_CM_REP_SENT && state != RV_CM_DREQ_SENT)
+		return;
+	id->base.deadline = id->base.cm->ctx->now;
+	rv_timer_set(route->host->wheel, &id->timer, id->base.deadline);
+}
+
 void
 rv_manager_prepare(struct rove_cm_id *id)
 {
+	static const struct rv_route_ops ops = {.changed = follow_route,
+						.migrated = follow_migration};
+
 	id->timer = (struct rv_timer){.expires = RV_NEVER, .fire = expire};
-	id->route = (struct rv_route){.path = &id->path, .changed = follow_route};
+	id->route = (struct rv_route){.path = &id->path, .ops = &ops};
 	rv_liveness_announce(id);
 }
 
-static void
-reverse_path(struct rv_path *path, const struct rv_worker *worker, const uint8_t *frame,
-	     const struct rv_cm_arrival *arrival)
-{
-	uint16_t port = rv_interface_source_port(&worker->host.interface, ANSWER_ENTROPY);
-
-	rv_host_reverse_path(&worker->host, frame,
-			     (struct rv_path_attr){.src = arrival->destination,
-						   .dst = arrival->source,
-						   .src_port = port},
-			     path);
-}
-
 static enum rv_counter
-check_arrival(const struct rv_worker *worker, const struct rv_packet *packet,
-	      struct rv_cm_arrival *arrival)
+check_arrival(struct rv_worker *worker, struct rv_packet *packet, struct rv_cm_arrival *arrival)
 {
-	if (!rv_host_may_answer(&worker->host, &arrival->source, &arrival->destination,
-				packet->ipv6))
+	uint32_t len = rv_liveness_is_probe(packet) ? RV_LIVENESS_LEN : RV_MAD_LEN;
+	struct rv_gid_trailer gids;
+
+	if (rv_remote_take_trailer(worker, packet, len, &gids)) {
+		arrival->source = gids.source;
+		arrival->destination = gids.destination;
+	} else if (!rv_host_may_answer(&worker->host, &arrival->source, &arrival->destination,
+				       packet->ipv6)) {
 		return RV_DROP_WRONG_ADDRESS;
+	}
 	if (rv_liveness_is_probe(packet))
 		return RV_PARSED;
 	if (be32toh(rv_load32(packet->extension)) != RV_MAD_QKEY)
@@ -302,6 +341,8 @@ rv_manager_input(struct rv_worker *worker, const uint8_t *frame, const struct rv
 		 const struct in6_addr *source, const struct in6_addr *destination)
 {
 	struct rv_cm_arrival arrival;
+	struct rv_packet datagram = *packet;
+	struct rv_gid_trailer gids;
 	struct rv_manager *manager;
 	enum rv_counter verdict;
 	struct rv_path back;
@@ -309,32 +350,31 @@ rv_manager_input(struct rv_worker *worker, const uint8_t *frame, const struct rv
 	arrival.source = *source;
 	arrival.destination = *destination;
 	arrival.max_mtu = rv_host_path_mtu(&worker->host, packet->ipv6);
-	verdict = check_arrival(worker, packet, &arrival);
+	verdict = check_arrival(worker, &datagram, &arrival);
 	if (verdict != RV_PARSED)
 		return verdict;
 	manager = rv_manager_get(worker);
 	if (manager == NULL)
 		return RV_DROP_CM_BACKLOG;
-	if (rv_liveness_is_probe(packet)) {
-		reverse_path(&back, worker, frame, &arrival);
-		return rv_liveness_input(manager, packet, source, &back);
-	}
+	gids = (struct rv_gid_trailer){arrival.destination, arrival.source};
+	if (rv_liveness_is_probe(packet))
+		return rv_datagram_reverse_path(worker, frame, packet, &back) ?
+			       rv_liveness_input(manager, &datagram, &gids, &back) :
+			       RV_DROP_WRONG_ADDRESS;
 
 	verdict = rv_cm_input(&manager->cm, &arrival);
 	if ((arrival.slot != 0 && rv_is_claimed(&worker->link->claims, arrival.slot)) ||
 	    (arrival.service != 0 &&
-	     rv_manager_is_for_another(manager, arrival.service, destination)))
+	     rv_manager_is_for_another(manager, arrival.service, &arrival.destination)))
 		return RV_CM_FOREIGN_PACKETS;
 	if (arrival.created != NULL) {
 		struct rove_cm_id *id = container_of(arrival.created, struct rove_cm_id, base);
 
 		rv_manager_prepare(id);
-		reverse_path(&id->path, worker, frame, &arrival);
+		rv_datagram_reverse_path(worker, frame, packet, &id->path);
 	}
-	if (arrival.answer.type != 0) {
-		reverse_path(&back, worker, frame, &arrival);
-		transmit(manager, &back, &arrival.answer, false);
-	}
+	if (arrival.answer.type != 0 && rv_datagram_reverse_path(worker, frame, packet, &back))
+		transmit(manager, &back, &gids, &arrival.answer, false);
 	rv_manager_settle(manager);
 	return verdict;
 }

@@ -72,6 +72,20 @@ rv_manager_of(const struct rove_cm_id *id)
 	return container_of(id->base.cm, struct rv_manager, cm);
 }
 
+static inline struct rv_gid_trailer
+rv_manager_gids(const struct rove_cm_id *id)
+{
+	return (struct rv_gid_trailer){id->base.ours.source, id->base.ours.destination};
+}
+
+/* Whether a datagram between these GIDs goes by another rail, and so must name them. */
+static inline bool
+rv_manager_needs_trailer(const struct rv_manager *manager, const struct rv_path *path,
+			 const struct rv_gid_trailer *gids)
+{
+	return manager->worker->remotes != NULL && rv_path_is_alternate(path, gids);
+}
+
 /* NULL if there is too little memory. */
 struct rv_manager *rv_manager_get(struct rv_worker *worker);
 /* The program must have destroyed all its IDs. */
@@ -87,6 +101,8 @@ __rte_cold enum rv_counter rv_manager_input(struct rv_worker *worker, const uint
 					    const struct in6_addr *destination);
 
 void rv_manager_prepare(struct rove_cm_id *id);
+/* Has the rails to the ID's peer checked, since that is silent. */
+void rv_manager_suspect(struct rove_cm_id *id);
 /* Gives the address vector of the ID's peer. Fails if the device has lost our address. */
 int rv_manager_av(const struct rove_cm_id *id, struct rove_av *av);
 int rv_manager_route(struct rove_cm_id *id);

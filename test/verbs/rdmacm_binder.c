@@ -34,11 +34,13 @@ find_word(const char *start)
 static void
 spare_descriptors(long count)
 {
+	int copies[MAX_FD], made = 0;
+
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_FD, MAX_FD});
-	while (dup(STDOUT_FILENO) >= 0)
-		;
-	while (count > 0)
-		close(MAX_FD - count--);
+	while (made < MAX_FD && (copies[made] = dup(STDOUT_FILENO)) >= 0)
+		made++;
+	while (count-- > 0 && made > 0)
+		close(copies[--made]);
 }
 
 static int

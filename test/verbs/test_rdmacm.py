@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from harness.host import BUILD
 from harness.network import address
-from harness.verbs import counters, notices, rove_run
+from harness.verbs import counters, notices, rove_run, wait_asleep
 
 PORT = 7471
 
@@ -76,6 +76,8 @@ def test_a_lack_of_descriptors_is_named(device, words):
             break
         assert process.outcome == "EMFILE" and notices(process.finish())
     assert spare > 0 and process.outcome == "OK"
+    if "listen" in words:
+        wait_asleep(process)  # a progress thread that lacks its descriptors wakes every 1 ms
 
 
 @pytest.mark.parametrize("device", ["eth0"], indirect=True)

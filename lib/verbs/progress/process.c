@@ -147,6 +147,12 @@ vb_process_open(void)
 	ret = vb_process_inspect() ?: vb_progress_start() ?: open_device(&device);
 	if (ret != 0)
 		return ret;
+	ret = vb_check_and_report(vb_progress_make_descriptors(device));
+	ret = ret ?: vb_check_and_report(rove_cm_fd(device));
+	if (ret != 0) {
+		rove_device_close(device);
+		return errno = ret;
+	}
 	vb_events_deliver();
 	rove_device_close(vb_process.device);
 	rove_device_query(device, &info);

@@ -251,6 +251,14 @@ run(void *unused __rte_unused)
 }
 
 int
+vb_progress_make_descriptors(struct rove_device *rove)
+{
+	int fd = rove_event_fd(rove);
+
+	return fd < 0 ? fd : rove_device_fd(rove);
+}
+
+int
 vb_progress_start(void)
 {
 	pthread_t id;
@@ -258,6 +266,9 @@ vb_progress_start(void)
 
 	if (wake_fd >= 0)
 		return 0;
+	ret = vb_check_and_report(vb_progress_make_descriptors(vb_process.device));
+	if (ret != 0)
+		return ret;
 	wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (wake_fd < 0)
 		return vb_refuse(errno, "cannot create a descriptor");

@@ -7,6 +7,12 @@
 
 /* Needs the lock, and returns 0 or an errno. */
 int vb_progress_start(void);
+/*
+ * Makes the descriptors that the thread waits on for a worker, and returns a negative errno if it
+ * cannot. If the thread made them, it could take a number that the program has just closed to open
+ * again, and could not fail the program's call.
+ */
+int vb_progress_make_descriptors(struct rove_device *rove);
 /* For the child of a fork, which has no such thread. */
 void vb_progress_forget(void);
 /* As vb_unlock(), after a call that may have left frames to send, or have set a timer. */

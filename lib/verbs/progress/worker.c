@@ -7,6 +7,7 @@
 #include <sys/sysinfo.h>
 
 #include "progress/coalesce.h"
+#include "progress/progress.h"
 
 /* A thread may well use two: one for each end of a connection, or for each direction. */
 #define WORKERS_PER_CPU 2
@@ -102,6 +103,8 @@ add(void)
 	refused = rove_device_add_worker(vb_workers->rove, &rove) != 0;
 	if (refused)
 		return NULL;
+	/* A worker cannot be closed alone. Without descriptors, the thread polls it on a timer. */
+	vb_progress_make_descriptors(rove);
 	vb_lock_acquire(&worker->lock);
 	worker->rove = rove;
 	worker->index = vb_worker_count++;

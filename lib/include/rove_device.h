@@ -28,7 +28,8 @@ enum rove_device_flags {
 	/**
 	 * Start a thread that revokes registered pages when they are unmapped by a call that
 	 * bypasses glibc, as those of Go's package syscall do. It sleeps otherwise, and lasts until
-	 * the process ends. Where the system forbids userfaultfd, the flag does nothing.
+	 * the process ends. Where the system forbids userfaultfd, the flag protects only shared
+	 * memory, and starts no thread.
 	 */
 	ROVE_DEVICE_WATCH_UNMAPPING = 1 << 3,
 };

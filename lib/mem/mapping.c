@@ -5,8 +5,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -14,8 +12,8 @@
 #include "diag/error.h"
 #include "mem/accessor.h"
 #include "mem/hooks/lock.h"
+#include "mem/maps.h"
 #include "mem/region.h"
-#include "mem/watch.h"
 
 #define WORD_BITS 64
 
@@ -123,14 +121,10 @@ join(struct rv_mapping *before, struct rv_mapping *after)
 	return update(after);
 }
 
-/* Not msync() itself, at which the thread could be cancelled with the lock held. */
 static bool
 is_mapped(uintptr_t start, uintptr_t end)
 {
-	size_t size = getpagesize();
-
-	return syscall(SYS_msync, start * size, (end - start) * size, MS_ASYNC) == 0 ||
-	       errno != ENOMEM;
+	return rv_pages_are_mapped((struct rv_pages){start * getpagesize(), end * getpagesize()});
 }
 
 static bool
@@ -261,7 +255,6 @@ rv_mapping_track(struct rv_mapping *mapping, struct rv_mkey *mkey)
 
 	if (mapping == NULL)
 		return;
-	rv_watch_add(mkey->base, mkey->length);
 	lock_tree();
 	mapping->mkey = mkey;
 	mapping->serial = ++rv_mapping_serial;

@@ -7,9 +7,11 @@
 
 #include "diag/error.h"
 #include "mem/access.h"
+#include "mem/alias.h"
 #include "mem/device_memory.h"
 #include "mem/fault_handler.h"
 #include "mem/mapping.h"
+#include "mem/watch.h"
 
 #define KNOWN_ACCESS                                                        \
 	(ROVE_ACCESS_LOCAL_WRITE | RV_ACCESS_REMOTE | ROVE_ACCESS_MW_BIND | \
@@ -102,29 +104,54 @@ describe(struct rv_mkey *mkey, struct rove_pd *pd, const struct rove_mr_attr *at
 	return check_attr(attr, mkey->iova);
 }
 
+/* Guards against unmappings that no hook sees. `mkey->base` may become that of an alias. */
+static int
+protect(struct rv_mkey *mkey)
+{
+	int ret;
+
+	if (mkey->length == 0 || (mkey->access & ROVE_ACCESS_ON_DEMAND))
+		return 0;
+	ret = rv_watch_add(mkey->base, mkey->length);
+	if (ret < 0 && ret != -ENOMEM)
+		ret = rv_alias_create(&mkey->base, mkey->length);
+	mkey->aliased = ret > 0;
+	if (ret < 0)
+		return rv_fail(ENOMEM, "cannot map the memory to keep track of a region: "
+				       "raise vm.max_map_count, ulimit -v or ulimit -l");
+	return 0;
+}
+
+/* Undoes protect() and rv_mapping_create(). */
+static void
+release_memory(const struct rv_mkey *mkey, struct rv_mapping *mapping)
+{
+	rv_mapping_destroy(mapping);
+	if (mkey->aliased)
+		rv_alias_destroy(mkey->base, mkey->length);
+}
+
 static void
 free_region(struct rove_mr *mr)
 {
-	rv_mapping_destroy(mr->mapping);
+	release_memory(&mr->mkey, mr->mapping);
 	rv_free(mr);
 }
 
-int
-rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **result)
+static int
+add_region(const struct rv_mkey *mkey, struct rove_mr **result)
 {
-	struct rv_mkey mkey;
-	struct rove_mr *mr;
-	int ret = describe(&mkey, pd, attr);
+	struct rove_mr *mr = rv_alloc(mkey->pd->heap, sizeof(*mr), "a region");
+	int ret;
 
-	if (ret < 0)
-		return ret;
-	mr = rv_alloc(pd->heap, sizeof(*mr), "a region");
-	if (mr == NULL)
+	if (mr == NULL) {
+		release_memory(mkey, NULL);
 		return -ENOMEM;
-	mr->mkey = mkey;
-	ret = rv_mapping_create(&mkey, &mr->mapping);
+	}
+	mr->mkey = *mkey;
+	ret = rv_mapping_create(mkey, &mr->mapping);
 	if (ret == 0)
-		ret = rv_mkey_publish(&mr->mkey, &pd->keys->regions, RV_MAX_MR, "regions");
+		ret = rv_mkey_publish(&mr->mkey, &mkey->pd->keys->regions, RV_MAX_MR, "regions");
 	if (ret < 0) {
 		free_region(mr);
 		return ret;
@@ -132,6 +159,14 @@ rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rov
 	rv_mapping_track(mr->mapping, &mr->mkey);
 	*result = mr;
 	return 0;
+}
+
+int
+rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr)
+{
+	struct rv_mkey mkey;
+
+	return describe(&mkey, pd, attr) ?: add_region(&mkey, mr);
 }
 
 /* The driver finds its keys by address, so no region is pinned where another has lost pages. */
@@ -163,7 +198,8 @@ unpin(struct rove_mr *mr)
 int
 rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr)
 {
-	int ret = rv_region_create(pd, attr, mr);
+	struct rv_mkey mkey;
+	int ret = describe(&mkey, pd, attr) ?: protect(&mkey) ?: add_region(&mkey, mr);
 
 	if (ret == 0)
 		pin(*mr);
@@ -201,11 +237,13 @@ rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_m
 
 	if (pd->keys != mr->mkey.pd->keys)
 		return rv_fail(EINVAL, "a region cannot move to another device");
-	ret = describe(&mkey, pd, attr) ?: rv_mapping_create(&mkey, &mapping);
-	ret = ret ?: retire(mr);
-	rv_mapping_destroy(ret < 0 ? mapping : mr->mapping);
-	if (ret < 0)
+	ret = describe(&mkey, pd, attr) ?: protect(&mkey);
+	ret = ret ?: rv_mapping_create(&mkey, &mapping) ?: retire(mr);
+	if (ret < 0) {
+		release_memory(&mkey, mapping);
 		return ret;
+	}
+	release_memory(&mr->mkey, mr->mapping);
 	mkey.key = mr->mkey.key;
 	mr->mkey.pd->users--;
 	pd->users++;

@@ -58,6 +58,7 @@ struct rv_mkey {
 	uint64_t length;
 	uintptr_t base;
 	uint8_t window_type; /* 0 for a region */
+	bool aliased;	     /* a region whose `base` is in a mapping of its own: see mem/alias.h */
 };
 
 struct rove_mr {
@@ -119,7 +120,7 @@ rv_mkey_show(struct rv_mkey *mkey, bool visible)
 	rv_table_set(&mkey->pd->keys->table, rv_key_index(mkey->key), visible ? mkey : NULL);
 }
 
-/* rv_region_register() also maps the region for the port's DMA, if it can. */
+/* The first is for Rove's own memory. The others guard the program's, and map it for DMA. */
 int rv_region_create(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
 int rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct rove_mr **mr);
 int rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr);

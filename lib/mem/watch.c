@@ -3,6 +3,10 @@
  * The ranges that are registered with the userfaultfd, and the thread that reads its events. They
  * are registered for write protection, and no page is ever protected, so no access waits.
  *
+ * Linux merges no watched mapping with one that is not, and once both have been written to, it
+ * never will. But mremap() takes only one mapping. So mappings are watched whole, and what the
+ * program maps or opens up beside a watched one is watched too, before the program can touch it.
+ *
  * The kernel is called through syscall(), which is no cancellation point, and in which no sanitizer
  * takes a lock that the unmapping thread may hold.
  */
@@ -14,7 +18,6 @@
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,8 +26,8 @@
 
 #include "mem/accessor.h"
 #include "mem/hooks/coverage.h"
-#include "mem/hooks/lock.h"
 #include "mem/mapping.h"
+#include "mem/maps.h"
 #include "os/close_on_fork.h"
 #include "os/thread.h"
 
@@ -32,31 +35,23 @@
 #ifndef UFFD_FEATURE_WP_ASYNC
 #define UFFD_FEATURE_WP_ASYNC (1 << 15)
 #endif
-/* A watched mapping merges with no neighbour, and a process may have 65,530 mappings by default. */
-#define MAX_RANGES 16384
 #define NAP_NS 20000
 #define MAX_NAPS 20000
+#define MAX_EVENTS_AWAITED 256
 
-struct range {
-	uintptr_t start, end;
-};
-
+static atomic_bool wanted;
 static _Atomic int uffd = -1;
 static atomic_bool revoking;
-static mtx_t lock;
-static struct range ranges[MAX_RANGES]; /* disjoint, and in no order */
-static unsigned int range_count;
-/* A signal handler that interrupts the holder of the lock must not wait for it. */
-static _Thread_local volatile bool busy __attribute__((tls_model("initial-exec")));
+static atomic_uint events_taken;
+static struct rv_ranges watched;
 
 /* A child's mappings are not watched. */
 static void
 forget_all(void)
 {
-	mtx_init(&lock, mtx_plain);
 	uffd = -1;
 	revoking = false;
-	range_count = 0;
+	watched.count = 0;
 }
 
 static __attribute__((constructor)) void
@@ -65,115 +60,50 @@ follow_forks(void)
 	pthread_atfork(NULL, NULL, forget_all);
 }
 
-static struct range
-pages_of(uintptr_t addr, size_t len)
+static void
+unwatch(struct rv_pages pages)
 {
-	uintptr_t size = getpagesize();
-
-	return (struct range){RTE_ALIGN_FLOOR(addr, size), RTE_ALIGN_CEIL(addr + len, size)};
+	syscall(SYS_ioctl, uffd, UFFDIO_UNREGISTER,
+		&(struct uffdio_range){pages.start, pages.end - pages.start});
 }
 
-static bool
-register_range(struct range range)
+static int
+watch(struct rv_pages pages)
 {
-	struct uffdio_register request = {{range.start, range.end - range.start},
+	struct uffdio_register request = {{pages.start, pages.end - pages.start},
 					  .mode = UFFDIO_REGISTER_MODE_WP};
 
-	return syscall(SYS_ioctl, uffd, UFFDIO_REGISTER, &request) == 0;
-}
-
-static void
-unregister_range(uintptr_t start, uintptr_t end)
-{
-	syscall(SYS_ioctl, uffd, UFFDIO_UNREGISTER, &(struct uffdio_range){start, end - start});
-}
-
-static void
-list(uintptr_t start, uintptr_t end)
-{
-	if (start < end && range_count < MAX_RANGES)
-		ranges[range_count++] = (struct range){start, end};
-	else if (start < end)
-		unregister_range(start, end);
-}
-
-/* Takes a range off the list, and returns whether any of it was there. */
-static bool
-unlist(struct range gone, bool unregister)
-{
-	bool found = false;
-
-	for (unsigned int i = range_count; i-- > 0;) {
-		struct range old = ranges[i];
-		uintptr_t start = RTE_MAX(old.start, gone.start), end = RTE_MIN(old.end, gone.end);
-
-		if (start >= end)
-			continue;
-		found = true;
-		if (unregister)
-			unregister_range(start, end);
-		ranges[i] = ranges[--range_count];
-		list(old.start, start);
-		list(end, old.end);
-	}
-	return found;
+	if (syscall(SYS_ioctl, uffd, UFFDIO_REGISTER, &request) != 0)
+		return -errno;
+	return rv_ranges_add(&watched, pages) ? 0 : -ENOMEM;
 }
 
 static bool
-is_listed(struct range range)
+overlap(struct rv_pages one, struct rv_pages other)
 {
-	for (unsigned int i = range_count; i-- > 0;)
-		if (ranges[i].start <= range.start && range.end <= ranges[i].end)
-			return true;
-	return false;
+	return one.start < other.end && other.start < one.end;
 }
 
-static void
-watch(struct range range)
+/* Watches the mappings that `pages` touch, and the anonymous ones that only `reach` does. */
+static int
+watch_mappings(struct rv_pages pages, struct rv_pages reach)
 {
-	if (range_count < MAX_RANGES && register_range(range)) {
-		unlist(range, false);
-		list(range.start, range.end);
+	struct rv_vma vma = {.pages.end = reach.start};
+	struct rv_maps maps;
+	int ret = 0;
+
+	if (!rv_maps_open(&maps))
+		return watch(pages);
+	while (vma.pages.end < reach.end && rv_maps_next(&maps, vma.pages.end, &vma) &&
+	       vma.pages.start < reach.end) {
+		/* The kernel sends no event for shmdt(). */
+		if (overlap(vma.pages, pages))
+			ret = (vma.kind == RV_VMA_SEGMENT ? -EINVAL : watch(vma.pages)) ?: ret;
+		else if (vma.kind == RV_VMA_ANONYMOUS)
+			watch(vma.pages);
 	}
-}
-
-/* Takes the start of a line of the maps file, and returns false once that is beyond the range. */
-static bool
-watch_if_it_overlaps(char *line, struct range range)
-{
-	struct range mapping = {.start = strtoul(line, &line, 16)};
-
-	mapping.end = strtoul(line + 1, NULL, 16);
-	if (mapping.start < range.end && mapping.end > range.start)
-		watch(mapping);
-	return mapping.end < range.end;
-}
-
-/* Watching a part of a mapping would split it, and mremap() refuses a mapping that is split. */
-static void
-watch_whole_mappings(struct range range)
-{
-	long maps = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-	char text[1024], line[sizeof("0123456789abcdef-0123456789abcdef ")] = "";
-	bool more = true;
-	size_t column = 0;
-	long len;
-
-	if (maps < 0) {
-		watch(range);
-		return;
-	}
-	while (more && (len = syscall(SYS_read, maps, text, sizeof(text))) > 0) {
-		for (long i = 0; more && i < len; i++) {
-			if (column < sizeof(line) - 1)
-				line[column++] = text[i];
-			if (text[i] == '\n') {
-				more = watch_if_it_overlaps(line, range);
-				column = 0;
-			}
-		}
-	}
-	syscall(SYS_close, maps);
+	rv_maps_close(&maps);
+	return ret;
 }
 
 /* While an unmapping waits for its event to be read, the kernel refuses even an empty request. */
@@ -186,53 +116,72 @@ has_events(void)
 	       revoking;
 }
 
+/* Threads that keep unmapping leave no moment without events, but events come in their order. */
 static void
-lock_ranges(void)
+await_earlier_events(void)
 {
-	busy = true;
-	rv_hook_lock(&lock);
+	unsigned int first = events_taken;
+
+	for (int naps = 0;
+	     naps < MAX_NAPS && events_taken - first < MAX_EVENTS_AWAITED && has_events(); naps++)
+		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
 }
 
-static void
-unlock_ranges(void)
+int
+rv_watch_add(uintptr_t addr, size_t len)
 {
-	rv_hook_unlock(&lock);
-	busy = false;
+	struct rv_pages pages = rv_pages_of(addr, len);
+	int ret;
+
+	if (!wanted || rv_hooks_cover(addr, len))
+		return 0;
+	if (uffd < 0)
+		return -ENOSYS;
+	await_earlier_events();
+	if (!rv_ranges_lock())
+		return -EDEADLK;
+	/* A listed range may have had a hole, which an unseen call has filled since. */
+	ret = rv_ranges_hold(&watched, pages) ? watch(pages) : watch_mappings(pages, pages);
+	rv_ranges_unlock();
+	return ret;
+}
+
+static bool
+is_mapped_and_not_watched(struct rv_pages page)
+{
+	return !rv_ranges_hold(&watched, page) && rv_pages_are_mapped(page);
 }
 
 void
-rv_watch_add(uintptr_t addr, size_t len)
+rv_watch_follow(uintptr_t addr, size_t len)
 {
-	struct range range = pages_of(addr, len);
-	int saved = errno;
+	struct rv_pages pages = rv_pages_of(addr, len);
+	struct rv_pages below = rv_pages_of(pages.start - 1, 1), above = rv_pages_of(pages.end, 1);
+	struct rv_pages reach = {below.start, above.end};
 
-	if (uffd < 0 || busy || rv_hooks_cover(addr, len))
+	if (uffd < 0 || len == 0 || !rv_ranges_lock())
 		return;
-	for (int naps = 0; naps < MAX_NAPS && has_events(); naps++)
-		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
-	lock_ranges();
-	/* A listed range may have had a hole, which an unseen call has filled since. */
-	if (is_listed(range))
-		register_range(range);
-	else
-		watch_whole_mappings(range);
-	unlock_ranges();
-	errno = saved;
+	if (rv_ranges_find(&watched, reach, NULL)) {
+		if (is_mapped_and_not_watched(below) || is_mapped_and_not_watched(above))
+			watch_mappings(pages, reach);
+		else if (!rv_ranges_hold(&watched, pages))
+			watch(pages);
+	}
+	rv_ranges_unlock();
 }
 
 bool
 rv_watch_release(uintptr_t addr, size_t len)
 {
-	int saved = errno;
-	bool found;
+	struct rv_pages pages = rv_pages_of(addr, len), rest = pages, part;
 
-	if (uffd < 0 || busy)
+	if (uffd < 0 || !rv_ranges_lock())
 		return false;
-	lock_ranges();
-	found = unlist(pages_of(addr, len), true);
-	unlock_ranges();
-	errno = saved;
-	return found;
+	for (; rv_ranges_find(&watched, rest, &part); rest.start = part.end)
+		unwatch(part);
+	rv_ranges_remove(&watched, pages);
+	rv_ranges_unlock();
+	return rest.start != pages.start;
 }
 
 /* Reading an event lets its call return, so no access may run from then until it is revoked. */
@@ -245,12 +194,13 @@ take_event(void)
 	rv_accessors_pause();
 	if (syscall(SYS_read, uffd, &event, sizeof(event)) == sizeof(event) &&
 	    event.event == UFFD_EVENT_UNMAP) {
-		struct range gone = {event.arg.remove.start, event.arg.remove.end};
+		struct rv_pages gone = {event.arg.remove.start, event.arg.remove.end};
 
 		rv_mappings_revoke(gone.start, gone.end - gone.start);
-		lock_ranges();
-		unlist(gone, false);
-		unlock_ranges();
+		rv_ranges_lock();
+		rv_ranges_remove(&watched, gone);
+		rv_ranges_unlock();
+		events_taken++;
 	}
 	rv_accessors_resume();
 	revoking = false;
@@ -281,6 +231,7 @@ rv_watch_start(void)
 {
 	int fd, none = -1;
 
+	wanted = true;
 	if (uffd >= 0)
 		return;
 	fd = rv_close_on_fork(

@@ -19,10 +19,15 @@ void rv_watch_start(void);
 
 /*
  * Watches the mappings that these bytes touch. It first waits for the events of earlier unmappings,
- * which would revoke a new region at the same address. Both calls keep errno, allocate nothing, and
- * do nothing without the thread.
+ * which would revoke a new region at the same address. Returns a negative errno, with no message,
+ * if the program has asked for a watch and these bytes cannot have the one that they need.
  */
-void rv_watch_add(uintptr_t addr, size_t len);
+int rv_watch_add(uintptr_t addr, size_t len);
+
+/* The hooks call these two, which keep errno, use no heap, and do nothing without the thread. */
+
+/* After these bytes were mapped or changed: lets them merge with watched neighbours. */
+void rv_watch_follow(uintptr_t addr, size_t len);
 /* Stops watching the pages that these bytes touch, and returns whether any was watched. */
 bool rv_watch_release(uintptr_t addr, size_t len);
 

@@ -4,7 +4,7 @@ rig = static_library('rig', 'frame.c', 'mad.c', 'rig.c',
 captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
 
 foreach name : ['datagram', 'delay', 'discovery', 'fairness', 'flowlet', 'handshake', 'histogram',
-        'keepalive', 'limits', 'log', 'manager', 'misuse', 'neighbour', 'options', 'pacing',
+        'keepalive', 'limits', 'log', 'manager', 'maps', 'misuse', 'neighbour', 'options', 'pacing',
         'paging', 'read_depth', 'requester', 'requester_read', 'responder', 'responder_read',
         'rx_batch', 'rx_middle', 'selective', 'shm_parking', 'slab', 'srq', 'tx_batch', 'uc',
         'unchecked', 'verbs', 'wheel', 'window', 'wire', 'without_eal', 'xrc']

@@ -1,146 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Unmapping registered memory is survivable, and the key cannot reach a later mapping. */
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/userfaultfd.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "end.h"
+#include "stale_key.h"
 
-#define PAGE ((size_t)getpagesize())
-#define SIZE (4 * PAGE)
 /* Beyond the most that malloc() takes from the heap. */
 #define LARGE (40u << 20)
-#define RIGHTS                                                                       \
-	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
-	 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND)
-#define READ_WRITE (PROT_READ | PROT_WRITE)
-#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
-#define SECRET 0x5a
 #ifndef PR_SET_MDWE
 #define PR_SET_MDWE 65
 #define PR_MDWE_REFUSE_EXEC_GAIN 1UL
 #endif
-
-static void *
-allocate(void *unused __attribute__((unused)))
-{
-	return malloc(1);
-}
-
-/* Without this spare heap, the progress thread might map one just where a test has unmapped. */
-static __attribute__((constructor)) void
-make_a_spare_heap(void)
-{
-	pthread_t thread;
-	void *block;
-
-	if (pthread_create(&thread, NULL, allocate, NULL) == 0 && pthread_join(thread, &block) == 0)
-		free(block);
-}
-
-/* Closing the context deregisters the regions. */
-static int
-close_pair(void **state __attribute__((unused)))
-{
-	end_close(&near);
-	free(far.bytes);
-	return ibv_close_device(far.context);
-}
-
-#define UNMAP_TEST(name) TEST_WITH(name, pair_open, close_pair)
-
-static uint32_t
-key_for(void *memory, size_t size)
-{
-	struct ibv_mr *mr = ibv_reg_mr(far.pd, memory, size, RIGHTS);
-
-	assert_non_null(mr);
-	return mr->rkey;
-}
-
-static uint8_t *
-map(size_t size)
-{
-	void *memory = mmap(NULL, size, READ_WRITE, ANONYMOUS, -1, 0);
-
-	assert_ptr_not_equal(memory, MAP_FAILED);
-	return memory;
-}
-
-/* glibc's own function. No hook sees a call to it, as none sees an inline system call. */
-#define UNHOOKED(function) \
-	((__typeof__(&(function)))dlsym(dlopen("libc.so.6", RTLD_LAZY), #function))
-
-static void
-map_again(uintptr_t addr)
-{
-	void *page = (void *)(addr & -PAGE);
-
-	assert_ptr_equal(
-		UNHOOKED(mmap)(page, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
-		page);
-}
-
-static void
-request(enum ibv_wr_opcode opcode, uint32_t key, uintptr_t addr, enum ibv_wc_status status)
-{
-	end_move(&near, IBV_QPS_RESET);
-	end_move(&far, IBV_QPS_RESET);
-	end_connect(&far, end_describe(&near));
-	end_connect(&near, (struct end_info){far.qp->qp_num, key, addr});
-	assert_int_equal(end_post(&near, opcode, 8, IBV_SEND_SIGNALED), 0);
-	end_await(&near, status);
-}
-
-static void
-expect_reachable(uint32_t key, void *addr)
-{
-	memset(addr, 0, 8);
-	memset(near.bytes, 1, 8);
-	request(IBV_WR_RDMA_WRITE, key, (uintptr_t)addr, IBV_WC_SUCCESS);
-	assert_memory_equal(addr, near.bytes, 8);
-}
-
-static void
-expect_refused(uint32_t key, uintptr_t addr)
-{
-	request(IBV_WR_RDMA_WRITE, key, addr, IBV_WC_REM_ACCESS_ERR);
-	request(IBV_WR_RDMA_READ, key, addr, IBV_WC_REM_ACCESS_ERR);
-	request(IBV_WR_ATOMIC_FETCH_AND_ADD, key, addr, IBV_WC_REM_ACCESS_ERR);
-}
-
-/* For an address where something else is now mapped. */
-static void
-expect_out_of_reach(uint32_t key, uintptr_t addr)
-{
-	uint8_t *other = (uint8_t *)addr;
-
-	other[0] = SECRET; /* NOLINT(clang-analyzer-unix.Malloc): it is mapped again. */
-	near.bytes[0] = 0;
-	expect_refused(key, addr);
-	assert_int_equal(other[0], SECRET);
-	assert_int_equal(near.bytes[0], 0);
-}
-
-static void
-expect_revoked(uint32_t key, uintptr_t addr)
-{
-	map_again(addr);
-	expect_out_of_reach(key, addr);
-}
 
 UNMAP_TEST(the_owner_of_unmapped_memory_is_told_the_key_and_the_address)
 {
@@ -232,83 +113,6 @@ UNMAP_TEST(mremap_keeps_the_pages_that_stay_and_no_others)
 	map_again((uintptr_t)memory + 3 * PAGE);
 	assert_ptr_not_equal(mremap(memory, 2 * PAGE, 2 * SIZE, MREMAP_MAYMOVE), memory);
 	expect_revoked(key, (uintptr_t)memory);
-}
-
-/* Skips the test where the system forbids userfaultfd, or cannot write-protect with it. */
-static int
-open_userfaultfd(void)
-{
-	struct uffdio_api api = {.api = UFFD_API};
-	int fd = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
-
-	if (fd < 0 || ioctl(fd, UFFDIO_API, &api) != 0 ||
-	    !(api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
-		skip();
-	return fd;
-}
-
-UNMAP_TEST(a_mapping_that_inline_system_calls_put_in_a_regions_place_is_out_of_reach)
-{
-	uint8_t *memory;
-	uint32_t key;
-
-	close(open_userfaultfd());
-	key = key_for(memory = map(SIZE), SIZE);
-	assert_int_equal(UNHOOKED(munmap)(memory, PAGE), 0);
-	expect_revoked(key, (uintptr_t)memory);
-	UNHOOKED(mmap)(memory + PAGE, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0);
-	expect_out_of_reach(key, (uintptr_t)memory + PAGE);
-	expect_reachable(key, memory + 2 * PAGE);
-}
-
-UNMAP_TEST(a_new_region_at_the_same_address_is_watched_and_keeps_its_pages)
-{
-	uint8_t *memory = map(PAGE);
-
-	close(open_userfaultfd());
-	for (int round = 0; round < 20; round++) {
-		uint32_t key = key_for(memory, PAGE);
-
-		expect_reachable(key, memory);
-		UNHOOKED(mmap)(memory, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0);
-		expect_reachable(key_for(memory, PAGE), memory);
-		expect_out_of_reach(key, (uintptr_t)memory);
-	}
-}
-
-UNMAP_TEST(an_inline_system_call_can_move_a_mapping_of_which_a_part_is_registered)
-{
-	uint8_t *memory, *place;
-	uint32_t key;
-
-	close(open_userfaultfd());
-	place = map(2 * SIZE);
-	memory = map(2 * SIZE);
-	key = key_for(memory + PAGE, PAGE);
-	assert_ptr_equal(mremap(memory, 2 * SIZE, SIZE, 0), memory);
-	assert_ptr_equal(
-		UNHOOKED(mremap)(memory, SIZE, 2 * SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, place),
-		place);
-	expect_revoked(key, (uintptr_t)memory + PAGE);
-}
-
-UNMAP_TEST(the_program_can_give_registered_memory_to_its_own_userfaultfd)
-{
-	int fd = open_userfaultfd();
-	uint8_t *memory = map(SIZE);
-	uint32_t key = key_for(memory, SIZE);
-	struct uffdio_register request = {{(uintptr_t)memory, PAGE},
-					  .mode = UFFDIO_REGISTER_MODE_MISSING};
-
-	assert_int_equal(ioctl(fd, UFFDIO_REGISTER, &request), 0);
-	request.range.start += PAGE;
-	assert_int_equal(syscall(SYS_ioctl, fd, UFFDIO_REGISTER, &request), 0);
-	expect_reachable(key_for(memory, SIZE), memory);
-	munmap(memory, PAGE);
-	expect_revoked(key, (uintptr_t)memory);
-	UNHOOKED(munmap)(memory + 2 * PAGE, PAGE);
-	expect_revoked(key, (uintptr_t)memory + 2 * PAGE);
-	close(fd);
 }
 
 UNMAP_TEST(a_detached_segment_is_revoked)
@@ -495,46 +299,6 @@ UNMAP_TEST(a_key_survives_madvise_mprotect_and_a_childs_munmap)
 	expect_refused(key, (uintptr_t)doomed);
 	mprotect(doomed, SIZE, READ_WRITE);
 	expect_reachable(key, doomed);
-}
-
-static volatile sig_atomic_t own_faults;
-
-static void
-restore_access(int number __attribute__((unused)))
-{
-	own_faults++;
-	mprotect(doomed, SIZE, READ_WRITE);
-}
-
-UNMAP_TEST(a_handler_that_is_set_later_gets_only_the_programs_own_faults)
-{
-	struct sigaction action = {.sa_handler = restore_access}, before;
-	uint32_t key = key_for(doomed = map(SIZE), SIZE);
-
-	sigaction(SIGSEGV, &action, &before);
-	mprotect(doomed, SIZE, PROT_NONE);
-	expect_refused(key, (uintptr_t)doomed);
-	assert_int_equal(own_faults, 0);
-	*(volatile uint8_t *)doomed = 1;
-	assert_int_equal(own_faults, 1);
-	assert_ptr_equal(signal(SIGSEGV, before.sa_handler), restore_access);
-}
-
-UNMAP_TEST(a_thread_that_blocks_all_signals_survives_a_fault)
-{
-	uint32_t key = key_for(doomed = map(SIZE), SIZE);
-	struct ibv_sge sge = {(uintptr_t)doomed, 64, key};
-	struct ibv_send_wr *bad, wr = {.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND};
-	sigset_t all, before;
-
-	expect_reachable(key, doomed);
-	sigfillset(&all);
-	sigdelset(&all, SIGALRM);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	mprotect(doomed, SIZE, PROT_NONE);
-	assert_int_equal(ibv_post_send(far.qp, &wr, &bad), 0);
-	end_await(&far, IBV_WC_LOC_PROT_ERR);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 /* Memory hooks patch the function that they find, to see what glibc's free() unmaps. */

@@ -15,6 +15,7 @@
 #include <linux/userfaultfd.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -22,10 +23,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "mem/alias.h"
 #include "mem/hooks/coverage.h"
 #include "mem/hooks/hook.h"
 #include "mem/hooks/redirect.h"
 #include "mem/mapping.h"
+#include "mem/maps.h"
 #include "mem/watch.h"
 
 /* The end of the heap, which sbrk(0) would return. */
@@ -35,6 +38,7 @@ RV_HOOK(mmap);
 RV_HOOK(mmap64);
 RV_HOOK(munmap);
 RV_HOOK(mremap);
+RV_HOOK(mprotect);
 RV_HOOK(shmat);
 RV_HOOK(shmdt);
 RV_HOOK(brk);
@@ -48,6 +52,16 @@ RV_HOOK_AT(dlclose, "GLIBC_2.34");
 __attribute__((visibility("default"))) __typeof__(sigaction) hook_sigaction;
 static __typeof__(sigaction) *const signal_hooks __attribute__((used)) = hook_sigaction;
 
+static atomic_bool has_shared_mappings;
+
+/* Until then the hooks call nothing else of the library's, which a sanitizer may not be ready for.
+ */
+static bool
+has_work(void)
+{
+	return rv_mapping_serial != 0 || has_shared_mappings;
+}
+
 static uintptr_t
 page_up(uintptr_t addr)
 {
@@ -58,8 +72,9 @@ page_up(uintptr_t addr)
 static void
 revoke_pages(const void *addr, size_t len)
 {
-	if (rv_mapping_serial == 0 || (uintptr_t)addr % getpagesize() != 0)
+	if (!has_work() || (uintptr_t)addr % getpagesize() != 0)
 		return;
+	rv_alias_exempt((uintptr_t)addr, len, false);
 	rv_watch_release((uintptr_t)addr, len);
 	rv_mappings_revoke((uintptr_t)addr, len);
 }
@@ -72,25 +87,56 @@ before_mmap(void *addr, size_t len, int flags)
 }
 
 static void *
-after_mmap(void *mapping, size_t len)
+after_mapping(void *mapping, size_t len, bool shared, bool may_merge)
 {
-	if (mapping != MAP_FAILED)
-		revoke_pages(mapping, len);
+	if (mapping == MAP_FAILED)
+		return mapping;
+	revoke_pages(mapping, len);
+	if (shared) {
+		has_shared_mappings = true;
+		rv_alias_exempt((uintptr_t)mapping, len, true);
+	}
+	if (may_merge && has_work())
+		rv_watch_follow((uintptr_t)mapping, len);
 	return mapping;
+}
+
+/* Shared mappings merge even after they have been written to, so they can wait for mremap(). */
+static void *
+after_mmap(void *mapping, size_t len, int flags)
+{
+	bool shared = flags & MAP_SHARED;
+
+	return after_mapping(mapping, len, shared,
+			     !shared && (flags & (MAP_ANONYMOUS | MAP_FIXED)));
 }
 
 void *
 hook_mmap(void *addr, size_t len, int rights, int flags, int fd, off_t offset)
 {
 	before_mmap(addr, len, flags);
-	return after_mmap(next_mmap()(addr, len, rights, flags, fd, offset), len);
+	return after_mmap(next_mmap()(addr, len, rights, flags, fd, offset), len, flags);
 }
 
 void *
 hook_mmap64(void *addr, size_t len, int rights, int flags, int fd, off64_t offset)
 {
 	before_mmap(addr, len, flags);
-	return after_mmap(next_mmap64()(addr, len, rights, flags, fd, offset), len);
+	return after_mmap(next_mmap64()(addr, len, rights, flags, fd, offset), len, flags);
+}
+
+static int
+after_mprotect(int result, void *addr, size_t len)
+{
+	if (result == 0 && has_work())
+		rv_watch_follow((uintptr_t)addr, len);
+	return result;
+}
+
+int
+hook_mprotect(void *addr, size_t len, int rights)
+{
+	return after_mprotect(next_mprotect()(addr, len, rights), addr, len);
 }
 
 int
@@ -112,30 +158,31 @@ mremap_by_syscall(void *old, size_t old_len, size_t len, int flags, ...)
 	return (void *)next_syscall()(SYS_mremap, old, old_len, len, (long)flags, to);
 }
 
-/* The kernel refuses a range of which only a part is watched. */
 static bool
-resize_in_place(__typeof__(mremap) *next, char *old, size_t had, size_t wanted)
+resize_in_place(__typeof__(mremap) *next, char *old, size_t had, size_t wanted, bool shared)
 {
-	bool watched = rv_watch_release((uintptr_t)old, had), resized;
-
 	if (wanted < had)
 		revoke_pages(old + wanted, had - wanted);
-	resized = next(old, had, wanted, 0, NULL) != MAP_FAILED;
-	if (resized && wanted > had)
-		revoke_pages(old + had, wanted - had);
-	if (watched)
-		rv_watch_add((uintptr_t)old, had < wanted ? had : wanted);
-	return resized;
+	if (next(old, had, wanted, 0, NULL) == MAP_FAILED)
+		return false;
+	if (wanted > had)
+		after_mapping(old + had, wanted - had, shared, true);
+	return true;
 }
 
 /* Pages that stay in place keep their keys, so try to resize in place before moving. */
 static void *
 remap(__typeof__(mremap) *next, char *old, size_t old_len, size_t len, int flags, void *to)
 {
-	if (rv_mapping_serial == 0 || len == 0)
+	bool shared;
+
+	if (!has_work() || len == 0)
 		return next(old, old_len, len, flags, to);
+	shared = rv_alias_is_exempt((uintptr_t)old, 1);
+	/* The kernel refuses a range of which only a part is watched, or has been released. */
+	rv_watch_follow((uintptr_t)old, old_len);
 	if (!(flags & ~MREMAP_MAYMOVE) && old_len > 0) {
-		if (resize_in_place(next, old, page_up(old_len), page_up(len)))
+		if (resize_in_place(next, old, page_up(old_len), page_up(len), shared))
 			return old;
 		if (flags == 0 || errno != ENOMEM)
 			return MAP_FAILED;
@@ -145,7 +192,7 @@ remap(__typeof__(mremap) *next, char *old, size_t old_len, size_t len, int flags
 		if (flags & MREMAP_FIXED)
 			revoke_pages(to, len);
 	}
-	return after_mmap(next(old, old_len, len, flags, to), len);
+	return after_mapping(next(old, old_len, len, flags, to), len, shared, true);
 }
 
 void *
@@ -167,7 +214,7 @@ segment_size(int id)
 	struct shmid_ds segment;
 	int saved = errno;
 
-	if (rv_mapping_serial != 0 && shmctl(id, IPC_STAT, &segment) == 0)
+	if (shmctl(id, IPC_STAT, &segment) == 0)
 		return segment.shm_segsz;
 	errno = saved;
 	return 0;
@@ -180,14 +227,34 @@ hook_shmat(int id, const void *addr, int flags)
 
 	if (flags & SHM_REMAP)
 		revoke_pages(addr, size);
-	return after_mmap(next_shmat()(id, addr, flags), size);
+	return after_mmap(next_shmat()(id, addr, flags), size, MAP_SHARED);
 }
 
+/* Only the kernel knows how much shmdt() will detach. */
+static void
+before_shmdt(const void *addr)
+{
+	struct rv_maps maps;
+	struct rv_vma vma;
+	int saved = errno;
+
+	if (has_work() && rv_maps_open(&maps)) {
+		if (rv_maps_next(&maps, (uintptr_t)addr, &vma) && vma.kind == RV_VMA_SEGMENT &&
+		    vma.pages.start == (uintptr_t)addr)
+			revoke_pages(addr, vma.pages.end - vma.pages.start);
+		rv_maps_close(&maps);
+	}
+	errno = saved;
+}
+
+/* A segment may have been split into several mappings. */
 int
 hook_shmdt(const void *addr)
 {
-	int ret = next_shmdt()(addr);
+	int ret;
 
+	before_shmdt(addr);
+	ret = next_shmdt()(addr);
 	rv_mappings_revoke_unmapped((uintptr_t)addr);
 	return ret;
 }
@@ -275,11 +342,15 @@ hook_syscall(long number, ...)
 		revoke_pages((void *)arg[0], arg[1]);
 	else if (number == SYS_mmap)
 		before_mmap((void *)arg[0], arg[1], (int)arg[3]);
+	else if (number == SYS_shmdt)
+		before_shmdt((void *)arg[0]);
 	ret = next_syscall()(number, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
 	if (number == SYS_mmap)
-		after_mmap((void *)ret, arg[1]);
+		after_mmap((void *)ret, arg[1], (int)arg[3]);
+	else if (number == SYS_mprotect)
+		after_mprotect((int)ret, (void *)arg[0], arg[1]);
 	else if (number == SYS_shmat)
-		after_mmap((void *)ret, segment_size((int)arg[0]));
+		after_mmap((void *)ret, segment_size((int)arg[0]), MAP_SHARED);
 	else if (number == SYS_shmdt)
 		rv_mappings_revoke_unmapped(arg[0]);
 	else if (number == SYS_ioctl && ret < 0 && yield_range(arg[1], (void *)arg[2]))
@@ -294,6 +365,7 @@ hook_syscall(long number, ...)
 static __typeof__(mmap) *glibc_mmap;
 static __typeof__(munmap) *glibc_munmap;
 static __typeof__(mremap) *glibc_mremap;
+static __typeof__(mprotect) *glibc_mprotect;
 static __typeof__(sbrk) *glibc_sbrk;
 static bool redirected;
 
@@ -301,7 +373,7 @@ static void *
 inner_mmap(void *addr, size_t len, int rights, int flags, int fd, off_t offset)
 {
 	before_mmap(addr, len, flags);
-	return after_mmap(glibc_mmap(addr, len, rights, flags, fd, offset), len);
+	return after_mmap(glibc_mmap(addr, len, rights, flags, fd, offset), len, flags);
 }
 
 static int
@@ -315,6 +387,12 @@ static void *
 inner_mremap(void *old, size_t old_len, size_t len, int flags, void *to)
 {
 	return remap(glibc_mremap, old, old_len, len, flags, to);
+}
+
+static int
+inner_mprotect(void *addr, size_t len, int rights)
+{
+	return after_mprotect(glibc_mprotect(addr, len, rights), addr, len);
 }
 
 static void *
@@ -336,6 +414,7 @@ hook_inner_calls(void)
 		{glibc_mmap = dlsym(glibc, "mmap"), inner_mmap},
 		{glibc_munmap = dlsym(glibc, "munmap"), inner_munmap},
 		{glibc_mremap = dlsym(glibc, "mremap"), inner_mremap},
+		{glibc_mprotect = dlsym(glibc, "mprotect"), inner_mprotect},
 		{glibc_sbrk = dlsym(glibc, "sbrk"), inner_sbrk},
 		{0},
 	});

@@ -5,4 +5,5 @@
  * Every source of the library is compiled with this header.
  */
 
-__asm__(".weak dlclose, ioctl, mmap64, munmap, pthread_sigmask, sigaction, signal, syscall");
+__asm__(".weak dlclose, ioctl, mmap64, mprotect, munmap\n"
+	".weak pthread_sigmask, sigaction, signal, syscall");

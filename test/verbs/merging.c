@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Mappings that hold regions merge as they do without Rove. mremap() takes only a single one. */
+
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "stale_key.h"
+
+#define STEPS 1000
+
+/* Not mmap() and mprotect(), which ASan would take past the hooks. */
+static uint8_t *
+map_at(void *addr, size_t size, long rights)
+{
+	long memory = syscall(SYS_mmap, addr, size, rights,
+			      ANONYMOUS | (addr != NULL ? MAP_FIXED : 0L), -1L, 0L);
+
+	assert_int_not_equal(memory, -1);
+	return (uint8_t *)memory;
+}
+
+static void
+commit(uint8_t *addr, size_t size)
+{
+	assert_int_equal(syscall(SYS_mprotect, addr, size, (long)READ_WRITE), 0);
+	memset(addr, 1, size);
+}
+
+static void
+expect_movable(uint8_t *memory, size_t size)
+{
+	uint8_t *place = map(2 * size);
+
+	memset(memory, SECRET, size);
+	assert_ptr_equal(mremap(memory, size, 2 * size, MREMAP_MAYMOVE | MREMAP_FIXED, place),
+			 place);
+	assert_int_equal(place[size - 1], SECRET);
+}
+
+UNMAP_TEST(a_reserve_can_be_committed_on_both_sides_of_a_region)
+{
+	uint8_t *memory = map_at(NULL, 8 * PAGE, PROT_NONE) + PAGE;
+
+	commit(memory + 2 * PAGE, PAGE);
+	key_for(memory + 2 * PAGE, PAGE);
+	commit(memory + 3 * PAGE, PAGE);
+	commit(memory + PAGE, PAGE);
+	commit(memory, PAGE);
+	commit(memory + 4 * PAGE, PAGE);
+	expect_movable(memory, 5 * PAGE);
+}
+
+UNMAP_TEST(a_reserve_can_be_committed_up_to_another_mappings_region)
+{
+	uint8_t *memory = map_at(NULL, 5 * PAGE, PROT_NONE) + PAGE;
+
+	commit(memory, PAGE);
+	commit(memory + 3 * PAGE, PAGE);
+	key_for(memory + 3 * PAGE, PAGE);
+	commit(memory + PAGE, PAGE);
+	commit(memory + 2 * PAGE, PAGE);
+	expect_movable(memory, 3 * PAGE);
+}
+
+UNMAP_TEST(parts_of_a_mapping_with_a_region_can_be_mapped_anew)
+{
+	uint8_t *memory = map_at(NULL, SIZE, READ_WRITE);
+	uint32_t key = key_for(memory, PAGE);
+
+	*map_at(memory + PAGE, PAGE, READ_WRITE) = 1;
+	munmap(memory + 3 * PAGE, PAGE);
+	*map_at(memory + 3 * PAGE, PAGE, READ_WRITE) = 1;
+	expect_reachable(key, memory);
+	expect_movable(memory, SIZE);
+}
+
+UNMAP_TEST(a_mapping_with_a_region_can_grow_by_an_inline_system_call)
+{
+	uint8_t *memory = map_at(NULL, 2 * SIZE, READ_WRITE);
+
+	munmap(memory + PAGE, SIZE);
+	key_for(memory, PAGE);
+	assert_ptr_equal(UNHOOKED(mremap)(memory, PAGE, SIZE, 0), memory);
+	expect_movable(memory, SIZE);
+}
+
+static int
+count_mappings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	int count = 0;
+
+	for (int byte; (byte = getc(maps)) != EOF;)
+		count += byte == '\n';
+	fclose(maps);
+	return count;
+}
+
+/* A process may have only 65,530 mappings, and far more regions. */
+UNMAP_TEST(a_buffer_for_each_region_takes_no_mapping_for_each)
+{
+	int before = count_mappings();
+
+	for (int i = 0; i < STEPS; i++)
+		key_for(map_at(NULL, PAGE, READ_WRITE), PAGE);
+	assert_in_range(count_mappings(), 0, before + STEPS / 4);
+}
+
+/* This is about glibc's allocator, which grows a thread's heap by mprotect(). */
+#ifndef __SANITIZE_ADDRESS__
+static void *
+register_blocks(void *unused)
+{
+	for (int i = 0; i < STEPS; i++)
+		key_for(memset(malloc(SIZE), 1, SIZE), SIZE);
+	return unused;
+}
+
+UNMAP_TEST(a_threads_heap_takes_no_mapping_for_each_region)
+{
+	int before = count_mappings();
+	pthread_t thread;
+
+	assert_int_equal(pthread_create(&thread, NULL, register_blocks, NULL), 0);
+	pthread_join(thread, NULL);
+	assert_in_range(count_mappings(), 0, before + STEPS / 4);
+}
+#endif

@@ -5,7 +5,9 @@
  */
 
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -73,7 +75,7 @@ PAIR_TEST(a_post_that_waits_leaves_though_no_call_follows)
 
 /* One turn of an event loop, which posts two requests and then only waits in poll(). */
 static bool
-second_post_waits_for_poll(void)
+second_post_outlasts(void (*work)(void))
 {
 	struct pollfd channel = {.fd = near.channel->fd, .events = POLLIN};
 	struct ibv_cq *cq;
@@ -83,12 +85,20 @@ second_post_waits_for_poll(void)
 	near.bytes[0] = 0;
 	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, 0), 0);
 	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, IBV_SEND_SIGNALED), 0);
+	if (work != NULL)
+		work();
 	near.bytes[0] = 1;
 	assert_int_equal(poll(&channel, 1, TIMEOUT_S * 1000), 1);
 	assert_int_equal(ibv_get_cq_event(near.channel, &cq, &context), 0);
 	ibv_ack_cq_events(cq, 1);
 	end_await(&near, IBV_WC_SUCCESS);
 	return far.bytes[0] == 1;
+}
+
+static bool
+second_post_waits_for_poll(void)
+{
+	return second_post_outlasts(NULL);
 }
 
 PAIR_TEST(the_posts_of_an_event_loop_leave_when_it_waits)
@@ -111,6 +121,101 @@ PAIR_TEST(the_wait_of_an_event_loop_keeps_its_timeout)
 	assert_int_equal(poll(&channel, 1, 20), 0);
 	clock_gettime(CLOCK_MONOTONIC, &end);
 	assert_true((end.tv_sec - start.tv_sec) * 1000 + (end.tv_nsec - start.tv_nsec) / 1e6 >= 20);
+}
+
+PAIR_TEST(the_select_of_an_event_loop_leaves_the_time_that_remains)
+{
+	struct timeval time = {.tv_usec = 1000};
+	fd_set set;
+
+	assert_int_equal(ibv_req_notify_cq(near.cq, 0), 0);
+	assert_int_equal(select(0, NULL, NULL, NULL, &time), 0);
+	assert_int_equal(time.tv_sec | time.tv_usec, 0);
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, IBV_SEND_SIGNALED), 0);
+	FD_ZERO(&set);
+	FD_SET(near.channel->fd, &set);
+	time.tv_sec = TIMEOUT_S;
+	assert_int_equal(select(near.channel->fd + 1, &set, NULL, NULL, &time), 1);
+	assert_in_range(time.tv_sec, 1, TIMEOUT_S);
+}
+
+static void
+poll_in_handler(int number __attribute__((unused)))
+{
+	poll(NULL, 0, 0);
+}
+
+static void
+take_a_signal(void)
+{
+	raise(SIGUSR1);
+}
+
+static bool
+second_post_outlasts_a_handler(void)
+{
+	return second_post_outlasts(take_a_signal);
+}
+
+/* The handler might have interrupted malloc(), which the worker may call. */
+PAIR_TEST(a_wait_in_a_signal_handler_does_not_run_the_worker)
+{
+	signal(SIGUSR1, poll_in_handler);
+	repeat_until(second_post_outlasts_a_handler);
+}
+
+static volatile sig_atomic_t waiting, signalled_in_wait;
+static int epoll_fd, signals_missed;
+
+static void
+note_signal(int number __attribute__((unused)))
+{
+	signalled_in_wait = waiting;
+}
+
+/* A new thread's first wait polls for 100 us before it sleeps, and the signal comes in that time.
+ */
+static void *
+wait_for_a_signal(void *in_epoll)
+{
+	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1};
+	timer_t timer;
+	int ret;
+
+	event._sigev_un._tid = gettid();
+	timer_create(CLOCK_MONOTONIC, &event, &timer);
+	ibv_req_notify_cq(near.cq, 0);
+	signalled_in_wait = false;
+	timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 50000}, NULL);
+	waiting = true;
+	ret = in_epoll ? epoll_wait(epoll_fd, &(struct epoll_event){0}, 1, 20) : poll(NULL, 0, 20);
+	waiting = false;
+	signals_missed += signalled_in_wait && ret == 0;
+	timer_delete(timer);
+	return NULL;
+}
+
+/* Any program can miss a signal that comes just before the call or at its timeout, but seldom. */
+PAIR_TEST(a_signal_ends_a_wait_that_is_still_polling)
+{
+	enum {
+		ROUNDS = 40
+	};
+	pthread_t thread;
+
+	signal(SIGUSR1, note_signal);
+	epoll_fd = epoll_create1(0);
+	for (uintptr_t in_epoll = 0; in_epoll < 2; in_epoll++) {
+		signals_missed = 0;
+		for (int i = 0; i < ROUNDS; i++) {
+			assert_int_equal(
+				pthread_create(&thread, NULL, wait_for_a_signal, (void *)in_epoll),
+				0);
+			pthread_join(thread, NULL);
+		}
+		assert_in_range(signals_missed, 0, ROUNDS / 2);
+	}
+	close(epoll_fd);
 }
 
 static volatile sig_atomic_t handler_result;

@@ -7,17 +7,12 @@
 #include "preload/real.h"
 #include "progress/process.h"
 
-/* A constructor looks the real function up, since the caller may be a signal handler. */
-#define FLUSH_BEFORE(function, parameters, ...)                          \
-	static __typeof__(function) *real_##function;                    \
-	static __attribute__((constructor)) void find_##function(void)   \
-	{                                                                \
-		real_##function = NEXT(function);                        \
-	}                                                                \
-	VB_EXPORT int function parameters                                \
-	{                                                                \
-		vb_process_flush();                                      \
-		return (real_##function ?: NEXT(function))(__VA_ARGS__); \
+#define FLUSH_BEFORE(function, parameters, ...)        \
+	NEXT_AT_LOAD(function)                         \
+	VB_EXPORT int function parameters              \
+	{                                              \
+		vb_process_flush();                    \
+		return next_##function()(__VA_ARGS__); \
 	}
 
 /* libc's headers give the parameters reserved names. */

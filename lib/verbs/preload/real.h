@@ -19,6 +19,20 @@
 #define REAL(function) VB_LOOK_UP_ONCE(function, vb_real(#function))
 #define NEXT(function) VB_LOOK_UP_ONCE(function, dlsym(RTLD_NEXT, #function))
 
+/*
+ * Defines next_FUNCTION(), for a function that signal handlers may call. dlsym() is unsafe there,
+ * so a constructor makes the first call.
+ */
+#define NEXT_AT_LOAD(function)                                         \
+	static __typeof__(function) *next_##function(void)             \
+	{                                                              \
+		return NEXT(function);                                 \
+	}                                                              \
+	static __attribute__((constructor)) void find_##function(void) \
+	{                                                              \
+		next_##function();                                     \
+	}
+
 /* The program may have loaded libibverbs privately, as Python does, where RTLD_NEXT cannot see. */
 static inline void *
 vb_real(const char *name)

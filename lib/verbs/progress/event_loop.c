@@ -3,7 +3,7 @@
 
 #include "progress/event_loop.h"
 
-#include <signal.h>
+#include <string.h>
 
 #include "progress/backoff.h"
 #include "progress/coalesce.h"
@@ -12,21 +12,53 @@
 #define SPIN_US 100
 
 static _Thread_local struct vb_backoff spins;
+/* The signals that the thread blocked when it armed a CQ. */
+static _Thread_local sigset_t loop_mask __attribute__((tls_model("initial-exec")));
+
+/* Faults in registered memory cannot wait, so the library unblocks their signals. */
+static sigset_t
+without_faults(sigset_t set)
+{
+	sigdelset(&set, SIGSEGV);
+	sigdelset(&set, SIGBUS);
+	return set;
+}
+
+void
+vb_event_loop_note_mask(void)
+{
+	pthread_sigmask(SIG_BLOCK, NULL, &loop_mask);
+	loop_mask = without_faults(loop_mask);
+	vb_caller.mask_noted = true;
+}
 
 /*
- * Calls the function on each of the thread's workers, under its lock. Signals wait meanwhile, since
- * a handler may leave poll() by siglongjmp(). Those of faults in registered memory cannot wait.
+ * No handler may run while a worker is locked, since it could leave poll() by siglongjmp(). Nor may
+ * a handler run a worker, since it could have interrupted malloc(). It is known by its longer mask.
  */
+bool
+vb_event_loop_block_signals(struct vb_wait *wait, const sigset_t *mask)
+{
+	sigset_t set;
+
+	*wait = (struct vb_wait){.mask = mask ?: &wait->own_mask};
+	sigfillset(&set);
+	set = without_faults(set);
+	pthread_sigmask(SIG_BLOCK, &set, &wait->own_mask);
+	set = without_faults(wait->own_mask);
+	if (memcmp(&set, &loop_mask, sizeof(set)) == 0)
+		return true;
+	vb_caller.mask_noted = false;
+	pthread_sigmask(SIG_SETMASK, &wait->own_mask, NULL);
+	return false;
+}
+
+/* Calls the function on each of the thread's workers, under its lock. */
 static void
 visit_workers(void (*function)(struct vb_worker *worker))
 {
-	sigset_t blocked, before;
 	int saved = errno;
 
-	sigfillset(&blocked);
-	sigdelset(&blocked, SIGSEGV);
-	sigdelset(&blocked, SIGBUS);
-	pthread_sigmask(SIG_BLOCK, &blocked, &before);
 	for (uint32_t set = vb_caller.armed; set != 0; set &= set - 1) {
 		struct vb_worker *worker = &vb_workers[__builtin_ctz(set)];
 
@@ -35,7 +67,6 @@ visit_workers(void (*function)(struct vb_worker *worker))
 			function(worker);
 		vb_lock_release(&worker->lock);
 	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	errno = saved;
 }
 
@@ -104,5 +135,8 @@ vb_event_loop_is_over(const struct vb_wait *wait, int ready)
 		visit_workers(take_over);
 	else if (ready > 0 && wait->tries > 1)
 		vb_backoff_succeed(&spins);
-	return wait->sleeps || ready != 0 || !wait->may_sleep;
+	if (!wait->sleeps && ready == 0 && wait->may_sleep)
+		return false;
+	pthread_sigmask(SIG_SETMASK, &wait->own_mask, NULL);
+	return true;
 }

@@ -8,23 +8,33 @@
 #ifndef RV_VERBS_PROGRESS_EVENT_LOOP_H
 #define RV_VERBS_PROGRESS_EVENT_LOOP_H
 
+#include <signal.h>
+
 #include "progress/progress.h"
 
-/* The state of one wait. The caller sets the first two members. */
+/* The state of one wait. The caller sets one of the first two members, once the wait has begun. */
 struct vb_wait {
-	bool may_sleep; /* its timeout is not 0 */
-	bool sleeps;	/* the next try is the last, and has the program's timeout */
+	bool may_sleep;	      /* its timeout is not 0 */
+	bool sleeps;	      /* the next try is the last, and has the program's timeout */
+	const sigset_t *mask; /* for each try */
 	unsigned int tries;
 	uint64_t spin_end;
+	sigset_t own_mask; /* the thread's, to be restored */
 };
 
 /* These need no lock, and keep errno. */
 
-/* Whether this thread's waits need the calls below. The library's own waits do not. */
+bool vb_event_loop_block_signals(struct vb_wait *wait, const sigset_t *mask);
+void vb_event_loop_note_mask(void);
+
+/*
+ * Returns false if the wait is not an event loop's, as those of the library and of signal handlers
+ * are not. Otherwise signals are blocked until it is over. `mask` is the call's own, or NULL.
+ */
 static inline bool
-vb_event_loop_applies(void)
+vb_event_loop_begin(struct vb_wait *wait, const sigset_t *mask)
 {
-	return vb_caller.armed != 0 && !vb_caller.inside;
+	return vb_caller.armed != 0 && !vb_caller.inside && vb_event_loop_block_signals(wait, mask);
 }
 
 /* Comes before each try of the real call, and sets `sleeps`. */
@@ -36,6 +46,8 @@ bool vb_event_loop_is_over(const struct vb_wait *wait, int ready);
 static inline void
 vb_event_loop_note_arming(struct vb_worker *worker)
 {
+	if (unlikely(!vb_caller.mask_noted))
+		vb_event_loop_note_mask();
 	vb_caller.armed |= 1u << worker->index;
 	if (!worker->has_event_loop)
 		vb_progress_expect_sleep(worker);

@@ -26,6 +26,7 @@ struct vb_lock {
 struct vb_caller {
 	bool inside;	      /* this thread holds a lock, or waits for one */
 	bool cancel_disabled; /* the saved values below must be restored */
+	bool mask_noted;      /* its event loop's signal mask is known, and has not changed since */
 	int cancel_state, cancel_type;
 	uint32_t workers;      /* the set that it has posted to or polled */
 	uint32_t armed;	       /* the set on which it has armed a CQ */

@@ -5,9 +5,15 @@
 
 #include <stdbool.h>
 
+#include <rte_branch_prediction.h>
 #include <rte_common.h>
 
-#define VB_MAX_SKIPS 255u
+struct vb_backoff_rule {
+	unsigned int first, most; /* penalties: a failure doubles the penalty, and adds `first` */
+	unsigned int decay;	  /* a success takes one part in so many off it */
+};
+
+#define VB_SPIN_BACKOFF ((struct vb_backoff_rule){.first = 1, .most = 255, .decay = 2})
 
 struct vb_backoff {
 	unsigned int skips, penalty;
@@ -17,22 +23,22 @@ struct vb_backoff {
 static inline bool
 vb_backoff_skips(struct vb_backoff *backoff)
 {
-	if (backoff->skips == 0)
+	if (likely(backoff->skips == 0))
 		return false;
 	backoff->skips--;
 	return true;
 }
 
 static inline void
-vb_backoff_succeed(struct vb_backoff *backoff)
+vb_backoff_succeed(struct vb_backoff *backoff, struct vb_backoff_rule rule)
 {
-	backoff->penalty /= 2;
+	backoff->penalty = backoff->penalty * (rule.decay - 1) / rule.decay;
 }
 
 static inline void
-vb_backoff_fail(struct vb_backoff *backoff)
+vb_backoff_fail(struct vb_backoff *backoff, struct vb_backoff_rule rule)
 {
-	backoff->penalty = RTE_MIN(2 * backoff->penalty + 1, VB_MAX_SKIPS);
+	backoff->penalty = RTE_MIN(2 * backoff->penalty + rule.first, rule.most);
 	backoff->skips = backoff->penalty - 1;
 }
 

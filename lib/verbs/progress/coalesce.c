@@ -6,8 +6,8 @@
 #define LONGEST_WAIT_US 20
 /* An event loop does its own work between two posts. */
 #define LONGEST_TURN_US 400
-#define FIRST_PENALTY 16
-#define MAX_CHANCES_SKIPPED 65536u
+
+static const struct vb_backoff_rule rule = {.first = 16, .most = 65536, .decay = 8};
 
 void
 vb_coalesce_judge(struct vb_worker *worker)
@@ -16,10 +16,9 @@ vb_coalesce_judge(struct vb_worker *worker)
 	uint64_t longest_us = worker->has_event_loop ? LONGEST_TURN_US : LONGEST_WAIT_US;
 
 	if (likely(rte_rdtsc() - self->since <= vb_process.clock_hz / US_PER_S * longest_us)) {
-		self->penalty = self->penalty * 7 / 8;
+		vb_backoff_succeed(&self->backoff, rule);
 	} else {
-		self->penalty = RTE_MIN(2 * self->penalty + FIRST_PENALTY, MAX_CHANCES_SKIPPED);
-		self->chances_to_skip = self->penalty;
+		vb_backoff_fail(&self->backoff, rule);
 		self->waits = 0;
 	}
 }

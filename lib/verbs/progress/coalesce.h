@@ -30,10 +30,8 @@ vb_coalesce_begin(struct vb_worker *worker, bool request)
 
 	if (!polls && !(request && worker->has_event_loop && vb_state_of(worker) != VB_ASLEEP))
 		return false;
-	if (unlikely(self->chances_to_skip > 0)) {
-		self->chances_to_skip--;
+	if (vb_backoff_skips(&self->backoff))
 		return false;
-	}
 	if (!self->waiting)
 		self->since = self->waits++ % VB_WAITS_PER_SAMPLE == 0 ? rte_rdtsc() : 0;
 	self->waiting = true;

@@ -116,7 +116,7 @@ should_sleep(struct vb_wait *wait)
 	}
 	if (rte_rdtsc() < wait->spin_end)
 		return false;
-	vb_backoff_fail(&spins);
+	vb_backoff_fail(&spins, VB_SPIN_BACKOFF);
 	return true;
 }
 
@@ -134,7 +134,7 @@ vb_event_loop_is_over(const struct vb_wait *wait, int ready)
 	if (wait->sleeps)
 		visit_workers(take_over);
 	else if (ready > 0 && wait->tries > 1)
-		vb_backoff_succeed(&spins);
+		vb_backoff_succeed(&spins, VB_SPIN_BACKOFF);
 	if (!wait->sleeps && ready == 0 && wait->may_sleep)
 		return false;
 	pthread_sigmask(SIG_SETMASK, &wait->own_mask, NULL);

@@ -10,7 +10,8 @@
 /* A longer wait may be for a frame that the program did not need. Each costs one credit. */
 #define CHEAP_NS 5000
 #define CREDIT 16
-#define MAX_HINTS_SKIPPED 1023u
+
+static const struct vb_backoff_rule rule = {.first = 1, .most = 1023, .decay = 2};
 
 void
 vb_linger_hint(struct vb_worker *worker)
@@ -18,9 +19,7 @@ vb_linger_hint(struct vb_worker *worker)
 	if (!worker->wrote)
 		return;
 	worker->wrote = false;
-	if (worker->linger.hints_to_skip > 0)
-		worker->linger.hints_to_skip--;
-	else
+	if (!vb_backoff_skips(&worker->linger.hints))
 		worker->linger.credit = CREDIT;
 }
 
@@ -48,13 +47,12 @@ vb_linger_wait(struct vb_worker *worker)
 	uint64_t start = vb_clock_ns();
 
 	if (await_frame(worker, start + TIMEOUT_NS)) {
-		worker->linger.penalty /= 2;
+		vb_backoff_succeed(&worker->linger.hints, rule);
 		if (worker->linger.credit > 0 && vb_clock_ns() - start > CHEAP_NS)
 			worker->linger.credit--;
 	} else {
 		worker->linger.credit = 0;
-		worker->linger.hints_to_skip = worker->linger.penalty;
-		worker->linger.penalty = RTE_MIN(2 * worker->linger.penalty + 1, MAX_HINTS_SKIPPED);
+		vb_backoff_fail(&worker->linger.hints, rule);
 	}
 	if (worker->linger.credit == 0)
 		vb_progress_expect_sleep(worker);

@@ -76,11 +76,11 @@ spin_for_work(struct vb_worker *worker, struct watch *watch)
 	for (end = vb_clock_ns() + SPIN_NS;
 	     vb_clock_ns() < end && !vb_lock_is_wanted(&worker->lock);) {
 		if (rove_poll(worker->rove) > 0) {
-			vb_backoff_succeed(&watch->spins);
+			vb_backoff_succeed(&watch->spins, VB_SPIN_BACKOFF);
 			return true;
 		}
 	}
-	vb_backoff_fail(&watch->spins);
+	vb_backoff_fail(&watch->spins, VB_SPIN_BACKOFF);
 	return false;
 }
 

@@ -11,6 +11,7 @@
 #include <rove.h>
 
 #include "notice.h"
+#include "progress/backoff.h"
 #include "progress/lock.h"
 
 #define VB_MAX_WORKERS 16
@@ -45,7 +46,7 @@ struct vb_worker {
 
 	struct vb_linger {
 		unsigned int credit; /* polls wait for a reply while this is nonzero */
-		unsigned int hints_to_skip, penalty;
+		struct vb_backoff hints;
 	} linger;
 
 	struct vb_coalescing {
@@ -57,7 +58,7 @@ struct vb_worker {
 		bool busy_loop; /* an event loop last sent several, so even a first post waits */
 		bool received;	/* a message has come, and no post has followed */
 		bool replies;	/* a post followed the message before */
-		unsigned int chances_to_skip, penalty;
+		struct vb_backoff backoff;
 	} coalescing;
 } __rte_cache_aligned;
 

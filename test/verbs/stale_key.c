@@ -30,6 +30,9 @@ int
 close_pair(void **state __attribute__((unused)))
 {
 	end_close(&near);
+	assert_int_equal(ibv_destroy_qp(far.qp), 0);
+	assert_int_equal(ibv_destroy_cq(far.cq), 0);
+	assert_int_equal(ibv_destroy_comp_channel(far.channel), 0);
 	free(far.bytes);
 	return ibv_close_device(far.context);
 }

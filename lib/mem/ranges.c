@@ -95,8 +95,7 @@ grow(struct rv_ranges *set)
 	return true;
 }
 
-/* Puts `count` ranges in the place of those from `first` up to `end`, which are at most one fewer.
- */
+/* Puts `count` ranges in the place of those from `first` up to `end`. That adds at most one. */
 static bool
 replace(struct rv_ranges *set, size_t first, size_t end, const struct rv_pages *with, size_t count)
 {

@@ -173,8 +173,7 @@ note_signal(int number __attribute__((unused)))
 	signalled_in_wait = waiting;
 }
 
-/* A new thread's first wait polls for 100 us before it sleeps, and the signal comes in that time.
- */
+/* A new thread's first wait polls for 100 us before it sleeps. The signal comes in that time. */
 static void *
 wait_for_a_signal(void *in_epoll)
 {

@@ -54,8 +54,7 @@ static __typeof__(sigaction) *const signal_hooks __attribute__((used)) = hook_si
 
 static atomic_bool has_shared_mappings;
 
-/* Until then the hooks call nothing else of the library's, which a sanitizer may not be ready for.
- */
+/* Until there is work, the hooks call no code that needs a sanitizer to have started. */
 static bool
 has_work(void)
 {

@@ -156,8 +156,6 @@ vb_process_open(void)
 	vb_events_deliver();
 	rove_device_close(vb_process.device);
 	rove_device_query(device, &info);
-	/* This maps memory and opens descriptors, which the thread must not do after we return. */
-	rove_cm_fd(device);
 	vb_workers->rove = vb_process.device = device;
 	vb_process.open = true;
 	vb_process.clock_hz = info.clock_hz;

@@ -10,12 +10,13 @@
 #define MTU 1024
 #define MESSAGE (8 * MTU)
 #define POSTED 32
+#define PERIOD (10 * MS)
 #define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
 
 static struct network network;
 static struct resources owns[2];
 static struct rove_qp *qps[2]; /* the first is the requester */
-static uint64_t posted, completed;
+static uint64_t posted, completed, depth;
 /* The responder's program keeps the time at the start of each packet's worth of `remote`. */
 static struct {
 	uint64_t remote[MESSAGE / MTU][MTU / sizeof(uint64_t)];
@@ -34,6 +35,7 @@ set_up(void **state __rte_unused)
 				    .max_dest_rd_atomic = POSTED};
 
 	rng_seed(1);
+	depth = POSTED;
 	posted = completed = latest_read = 0;
 	network_create(&network, 2, &(struct impairments){.delay_ns = 20 * US});
 	for (int i = 0; i < 2; i++) {
@@ -92,7 +94,7 @@ check_order(unsigned int slot)
 	}
 }
 
-/* Keeps the send queue full for this long. Returns the number of messages that have completed. */
+/* Keeps `depth` messages posted for this long. Returns the number that have completed. */
 static uint64_t
 stream(enum rove_wr_opcode opcode, uint64_t ns)
 {
@@ -100,7 +102,7 @@ stream(enum rove_wr_opcode opcode, uint64_t ns)
 	struct rove_wc wc;
 
 	while (network.now < end) {
-		while (posted - completed < POSTED)
+		while (posted - completed < depth)
 			post(opcode);
 		for (unsigned int i = 0; i < MESSAGE / MTU; i++)
 			memory.remote[i][0] = network.now;
@@ -120,7 +122,8 @@ ROUTES_TEST(reads_stay_in_order_when_a_route_suddenly_slows)
 	for (int i = 0; i < 100; i++) {
 		network.routes[0][i % ROUTES].stalled_until =
 			network.now + rng_between(100 * US, 600 * US);
-		stream(ROVE_WR_RDMA_READ, 2 * MS);
+		/* What the route holds back is no reason to close the window. */
+		assert_in_range(stream(ROVE_WR_RDMA_READ, 2 * MS), 200, UINT32_MAX);
 	}
 	assert_in_range(worker_of(network.hosts[0].link.device)->ctx.counters[RV_READ_RETRIES], 100,
 			UINT32_MAX);
@@ -148,4 +151,68 @@ ROUTES_TEST(a_long_path_that_drops_long_writes_fails_the_qp_in_seconds)
 ROUTES_TEST(a_long_path_that_drops_long_responses_fails_the_qp_in_seconds)
 {
 	expect_failure_for_mtu(ROVE_WR_RDMA_READ);
+}
+
+/*
+ * Each route in turn drops long packets. The losses cut the window, and then the rate must be back
+ * for two periods in a row.
+ */
+static void
+expect_full_rate(enum rove_wr_opcode opcode)
+{
+	uint64_t whole;
+
+	stream(opcode, 2 * MS);
+	whole = stream(opcode, PERIOD);
+	for (int route = 0; route < ROUTES; route++) {
+		network.routes[0][route].mtu = MTU;
+		for (int periods = 0, full = 0; full < 2; periods++) {
+			assert_in_range(periods, 0, 20);
+			full = stream(opcode, PERIOD) > 0.9 * whole ? full + 1 : 0;
+		}
+		network.routes[0][route].mtu = 0;
+	}
+}
+
+static void
+send_bundles(void)
+{
+	for (int i = 0; i < 2; i++) {
+		qps[i]->base.ctx->medium = RV_MEDIUM_KERNEL;
+		qps[i]->base.ctx->run_ticks = 200 * US;
+	}
+}
+
+ROUTES_TEST(writes_avoid_a_route_that_drops_long_packets)
+{
+	expect_full_rate(ROVE_WR_RDMA_WRITE);
+}
+
+ROUTES_TEST(bundled_writes_avoid_such_a_route)
+{
+	send_bundles();
+	expect_full_rate(ROVE_WR_RDMA_WRITE);
+}
+
+ROUTES_TEST(single_writes_avoid_such_a_route)
+{
+	depth = 1;
+	expect_full_rate(ROVE_WR_RDMA_WRITE);
+}
+
+ROUTES_TEST(reads_avoid_a_route_that_drops_long_packets)
+{
+	expect_full_rate(ROVE_WR_RDMA_READ);
+}
+
+ROUTES_TEST(bundled_reads_avoid_such_a_route)
+{
+	send_bundles();
+	expect_full_rate(ROVE_WR_RDMA_READ);
+}
+
+ROUTES_TEST(single_reads_avoid_such_a_route)
+{
+	depth = 1;
+	expect_full_rate(ROVE_WR_RDMA_READ);
 }

@@ -160,6 +160,9 @@ rv_rc_find_losses(struct rv_rc *rc)
 			reached = run->end;
 		}
 	}
+	/* READs that pile up behind a hole would come in one burst, which a busy fabric drops. */
+	if (rv_spray_peer_reorders_responses(rc) && rv_spray_is_skewed(rc))
+		recovery->arrived = RTE_MIN(recovery->arrived, (uint32_t)RV_RC_WINDOW);
 	/* Clear old state, which would seem to lie ahead again 2^31 PSNs later. */
 	if (reached == recovery->executed) {
 		recovery->sacked.count = 0;
@@ -174,7 +177,7 @@ rv_rc_find_losses(struct rv_rc *rc)
 	lost += check_first_transmissions(rc);
 	check_reorder_timeout(rc, reached);
 	recovery->probe_answered = false;
-	if (lost > 0)
+	if (lost > 0 && !rv_spray_has_lost_path(rc))
 		rv_rc_note_loss(rc, lost);
 	else
 		rv_rc_apply_window(rc);

@@ -107,6 +107,7 @@ move_to(struct rv_rc *rc, unsigned int index)
 	spray->requests.first = spray->requests.end;
 	spray->run_packets = 0;
 	spray->reusable &= ~(1u << index);
+	spray->suspect &= ~(1u << index);
 	spray->current = index;
 	load_current(rc);
 }
@@ -131,7 +132,7 @@ is_reusable(const struct rv_rc *rc, unsigned int index)
 	const struct rv_spray *spray = rc->slow.spray;
 	uint64_t answered_at = spray->paths[index].answered_at;
 
-	return rv_spray_has(spray->reusable, index) && is_usable(spray, index) &&
+	return rv_spray_has(spray->reusable & ~spray->suspect, index) && is_usable(spray, index) &&
 	       (answered_at >= spray->chosen_before || rc->qp.ctx->now - answered_at < spray->rtt);
 }
 
@@ -335,11 +336,25 @@ rv_spray_window(const struct rv_rc *rc, uint32_t window)
 	const struct rv_ctx *ctx = rc->qp.ctx;
 	float filling;
 
-	if (window != RV_RC_WINDOW || rv_spray_skew(rc) <= rc->slow.rtt.least)
+	if (window != RV_RC_WINDOW || !rv_spray_is_skewed(rc))
 		return window;
 	filling = WINDOW_MARGIN * rc->slow.spray->rtt * rv_dcqcn_rate(ctx, ctx->speed_mbps) /
 		  rc->qp.mtu;
 	return RTE_MAX(window, RTE_MIN((uint32_t)filling, (uint32_t)MOST_SKEWED_WINDOW));
+}
+
+/*
+ * A sample is of one path, and for a READ includes the wait behind the responder's other responses.
+ * The probes of a full window are many, and their average has neither fault.
+ */
+float
+rv_spray_tolerance(const struct rv_rc *rc)
+{
+	float skew = rv_spray_skew(rc);
+
+	if (rc->slow.window.size < RV_RC_WINDOW || !rv_spray_is_skewed(rc))
+		return skew;
+	return skew + RTE_MAX(rc->slow.rtt.recent - rc->slow.spray->rtt, 0.0f);
 }
 
 static void
@@ -367,37 +382,55 @@ rv_spray_responses(struct rv_rc *rc, unsigned int budget)
 	return budget;
 }
 
+/* The usable path that has answered last, or NONE. */
+static unsigned int
+find_latest(const struct rv_spray *spray, uint32_t except)
+{
+	unsigned int best = NONE;
+
+	for (unsigned int i = 0; i < RV_MAX_PATHS; i++)
+		if (is_usable(spray, i) && !rv_spray_has(except, i) &&
+		    (best == NONE || spray->paths[i].answered_at > spray->paths[best].answered_at))
+			best = i;
+	return best;
+}
+
 void
 rv_spray_fail_over(struct rv_rc *rc)
 {
 	struct rv_spray *spray = rc->slow.spray;
-	unsigned int best = NONE;
+	bool failed = spray->paths[spray->current].state == RV_PATH_DOWN ||
+		      !rail_of(spray, spray->current)->path.resolved;
+	unsigned int best;
 
-	if (spray->paths[spray->current].state != RV_PATH_DOWN &&
-	    rail_of(spray, spray->current)->path.resolved)
+	if (!failed && !rv_spray_has(spray->suspect, spray->current))
 		return;
-	for (unsigned int i = 0; i < RV_MAX_PATHS; i++)
-		if (is_usable(spray, i) &&
-		    (best == NONE || spray->paths[i].answered_at > spray->paths[best].answered_at))
-			best = i;
+	best = find_latest(spray, spray->suspect | spray->pending);
+	if (best == NONE && failed)
+		best = find_latest(spray, 0);
 	if (best == NONE)
 		return;
 	move_to(rc, best);
 	rv_spray_probe(rc, best, RV_PROBE_FOLLOW);
 }
 
-/* On one rail, the first silence is more likely a lost packet than a lost path. */
+/*
+ * If the peer has answered the last probe and there is still no progress, the path may carry
+ * nothing longer than probes, in either direction. The QP leaves it, and the peer follows.
+ */
 void
 rv_spray_note_silence(struct rv_rc *rc)
 {
 	struct rv_spray *spray = rc->slow.spray;
+	bool stalled = rv_rc_is_stalled(rc), again = spray->silent_psn == rc->req.unacked;
 
-	if (spray->rail_count == 1 && !rc->slow.probing && !rv_rc_is_stalled(rc))
-		return;
-	/* The path may carry probes and nothing longer. */
-	if (rv_rc_is_stalled(rc) && rc->slow.stall.answered) {
-		rv_spray_fail_for_mtu(rc, spray->current);
+	spray->silent_psn = rc->req.unacked;
+	if (stalled ? rc->slow.stall.answered : again && !rc->slow.probing) {
+		spray->suspect |= 1u << spray->current;
 		rv_spray_fail_over(rc);
+	} else if (spray->rail_count == 1 && !rc->slow.probing && !stalled) {
+		/* On one rail, the first silence is more likely a lost packet than a lost path. */
+		return;
 	}
 	/* A rail that is down may be the only one that works by now. */
 	for (unsigned int i = 0; i < spray->rail_count; i++)
@@ -413,8 +446,11 @@ rv_spray_follow_peer(struct rv_rc *rc, unsigned int index, uint8_t flags)
 	struct rv_spray *spray = rc->slow.spray;
 
 	update_run(rc);
+	/* A second run before the first is answered would make one probe of both and all between.
+	 */
 	if (index != spray->current &&
 	    ((flags & RV_PROBE_FOLLOW) || ((flags & RV_PROBE_ENDS_RUN) && !has_run(rc) &&
+					   !rv_spray_has(spray->pending | spray->suspect, index) &&
 					   spray->paths[index].state != RV_PATH_DOWN)))
 		move_to(rc, index);
 	/* A responder has no timer. Its lost probes time out only once a later one is answered. */
@@ -477,6 +513,7 @@ rv_spray_start(struct rv_rc *rc, struct rv_spray *spray)
 	spray->paths[0].state = spray->rails[0].state = RV_PATH_UP;
 	spray->rails[0].answered_at = rc->qp.ctx->now;
 	spray->requests = (struct rv_run){rc->req.unacked, rc->req.unacked};
+	spray->silent_psn = rc->req.unacked - 1;
 	rc->slow.spray = spray;
 	rv_spray_follow_rails(rc);
 	if (rc->qp.state >= ROVE_QPS_RTS)

@@ -33,6 +33,7 @@ enum rv_path_flags {
 	RV_PROBE_NOTICE = 1 << 3,    /* it gets no ACK, and names a run whose own probe timed out */
 	RV_PROBE_MARKED = 1 << 4,    /* ACK: the probe came with an ECN mark */
 	RV_PROBE_LOSSY = 1 << 5,     /* ACK: responses of the run are missing */
+	RV_PROBE_ALL_LOST = 1 << 6,  /* ACK: its first and last responses are among them */
 };
 
 struct rv_rail {
@@ -74,7 +75,6 @@ struct rv_spray_path {
 struct rv_spray {
 	struct rv_run requests, responses; /* the PSNs of the current run */
 	bool responding;		   /* it has sent responses */
-	bool doubts_mtu;		   /* a path has answered its probe and lost its data */
 	uint8_t current;
 	uint8_t explored; /* the path that last got a probe of its own */
 	uint8_t rail_count;
@@ -84,13 +84,16 @@ struct rv_spray {
 	uint32_t probes_owed;	  /* that probe waits for room in the link */
 	uint32_t reusable;	  /* it has answered, and has carried nothing since */
 	uint32_t carry_responses; /* that probe ends a run of responses */
+	uint32_t suspect;	  /* it may drop long packets, and must answer a padded probe */
 	uint32_t acks_owed;	  /* by the peer's numbers, as `acks` is */
 	uint32_t choices;
+	uint32_t silent_psn;		   /* `unacked` at the last silence */
 	uint32_t run_packets;		   /* of the current run */
 	int32_t run_left;		   /* packets until the next choice of a path */
 	uint64_t chosen_at, chosen_before; /* the times of the last two choices of a path */
 	uint64_t check_at;		   /* when a QP with little to send next probes its rails */
 	uint64_t peer_sprays_until;	   /* READ responses may overtake one another */
+	uint64_t failing_until;		   /* see rv_spray_has_lost_path() */
 	float skew, peer_skew;		   /* see rv_spray_skew() */
 	uint64_t newest_answered;	   /* when the last-sent probe that has an answer left */
 	float rtt;			   /* smoothed over all the paths */
@@ -129,6 +132,8 @@ void rv_spray_stop(struct rv_rc *rc);
 unsigned int rv_spray_responses(struct rv_rc *rc, unsigned int budget);
 /* The packets that may be outstanding, given the congestion window. */
 uint32_t rv_spray_window(const struct rv_rc *rc, uint32_t window);
+/* How much of the latest RTT samples is no sign that the window is too large. */
+float rv_spray_tolerance(const struct rv_rc *rc);
 /* Call when a rail's headers have changed, or its neighbour is resolved or lost. */
 void rv_spray_follow_rails(struct rv_rc *rc);
 /* Call before the requester probes a silence. */
@@ -137,7 +142,7 @@ void rv_spray_note_silence(struct rv_rc *rc);
 void rv_spray_go_back(struct rv_rc *rc);
 /* Moves to a path at the peer's wish, which `flags` express. */
 void rv_spray_follow_peer(struct rv_rc *rc, unsigned int index, uint8_t flags);
-/* Leaves the current path if it has failed, and another has not. */
+/* Leaves the current path if it has failed or is suspect, and another is better. */
 void rv_spray_fail_over(struct rv_rc *rc);
 /* Probes the rails that have never answered, if it is time. */
 void rv_spray_try_rails(struct rv_rc *rc);
@@ -156,8 +161,6 @@ void rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet);
 /* Call when the peer has answered a packet sent at `sent_at`. Earlier probes begin to time out. */
 void rv_spray_overtake(struct rv_rc *rc, uint64_t sent_at);
 void rv_spray_check_timeouts(struct rv_rc *rc);
-/* Fails a path that answers probes and loses longer packets. */
-void rv_spray_fail_for_mtu(struct rv_rc *rc, unsigned int index);
 void rv_spray_set_rail_state(struct rv_rc *rc, struct rv_rail *rail, enum rv_path_state state);
 
 /* How long a packet may lag behind those on other paths. */
@@ -172,7 +175,7 @@ rv_spray_has_late_responses(const struct rv_spray *spray)
 	return spray != NULL && (spray->carry_responses & ~(1u << spray->current)) != 0;
 }
 
-/* The queueing delay that comes of spraying, and is no sign that the window is too large. */
+/* The queueing delay that comes of spraying. */
 static inline float
 rv_spray_skew(const struct rv_rc *rc)
 {
@@ -182,6 +185,21 @@ rv_spray_skew(const struct rv_rc *rc)
 		return 0;
 	return rc->qp.ctx->now < spray->peer_sprays_until ? RTE_MAX(spray->skew, spray->peer_skew) :
 							    spray->skew;
+}
+
+/* Whether runs meet such different queues that the fabric is busy, and the path not long. */
+static inline bool
+rv_spray_is_skewed(const struct rv_rc *rc)
+{
+	return rv_spray_skew(rc) > rc->slow.rtt.least;
+}
+
+/* Whether a path of either end has just failed, and there is no full queue to explain losses. */
+static inline bool
+rv_spray_has_lost_path(const struct rv_rc *rc)
+{
+	return rc->slow.spray != NULL && rc->qp.ctx->now < rc->slow.spray->failing_until &&
+	       rv_rtt_queueing(&rc->slow.rtt) <= rv_spray_skew(rc) + rc->slow.rtt.least;
 }
 
 static inline bool

@@ -40,6 +40,8 @@
 #define FIRST_RUNS_NS (50 * MS)
 /* A peer that probes as a responder counts as spraying for this many reorder windows. */
 #define SPRAYING_WINDOWS 16
+/* What a failed path has lost comes to light within this many. */
+#define FAILING_WINDOWS 4
 
 /* The pauses between the probes of what has failed double, within these bounds. */
 #define FIRST_PAUSE_NS (1 * MS)
@@ -136,14 +138,14 @@ put_run(uint8_t *to, struct rv_run run)
 	return rv_put32(rv_put32(to, run.first & RV_PSN_MASK), run.end - run.first);
 }
 
-/* A new rail must show that it carries the QP's MTU. So must each path, once that is in doubt. */
+/* A new rail must show that it carries the QP's MTU. So must a suspect path. */
 static uint32_t
 padded_len(const struct rv_rc *rc, unsigned int index, uint8_t opcode)
 {
 	const struct rv_spray *spray = rc->slow.spray;
 	const struct rv_spray_path *path = &spray->paths[index];
-	bool unproven = spray->rails[path->rail].state != RV_PATH_UP ||
-			(spray->doubts_mtu && path->state != RV_PATH_UP);
+	bool unproven =
+		spray->rails[path->rail].state != RV_PATH_UP || rv_spray_has(spray->suspect, index);
 
 	if (opcode != RV_PATH_PROBE || !unproven || index == spray->current)
 		return REPORT_LEN;
@@ -245,6 +247,15 @@ find_missing(const struct rv_rc *rc, struct rv_run run)
 	return run;
 }
 
+/* For a run of responses. They may have been found missing before its probe came. */
+static bool
+lacks_both_ends(struct rv_rc *rc, struct rv_run run)
+{
+	return rc->slow.recovery != NULL && run.end - run.first > 1 &&
+	       rv_rc_next_missing(rc, run.first, run.first + 1) == run.first &&
+	       rv_rc_next_missing(rc, run.end - 1, run.end) != run.end;
+}
+
 /* Our path that leads back to where a probe came from. Returns its rail, or NULL. */
 static struct rv_rail *
 find_way_back(struct rv_spray *spray, const struct rv_packet *packet, unsigned int *index)
@@ -259,6 +270,13 @@ find_way_back(struct rv_spray *spray, const struct rv_packet *packet, unsigned i
 		}
 	}
 	return NULL;
+}
+
+static void
+note_failure(struct rv_rc *rc)
+{
+	rc->slow.spray->failing_until =
+		rc->qp.ctx->now + FAILING_WINDOWS * rv_spray_reorder_window(rc);
 }
 
 void
@@ -282,12 +300,16 @@ rv_spray_take_probe(struct rv_rc *rc, const struct rv_packet *packet)
 	}
 	flags = rv_packet_is_marked(packet) ? RV_PROBE_MARKED : 0;
 	lost = rv_rc_lose_responses(rc, probe.responses);
-	if (probe.flags & RV_PROBE_NOTICE)
+	if (probe.flags & RV_PROBE_NOTICE) {
+		note_failure(rc);
 		return;
+	}
 	if (lost > 0) {
 		rv_rc_note_loss(rc, lost);
 		flags |= RV_PROBE_LOSSY;
 	}
+	if (lacks_both_ends(rc, probe.responses))
+		flags |= RV_PROBE_ALL_LOST;
 	ours = theirs;
 	rail = find_way_back(spray, packet, &ours);
 	if (rail != NULL && rail->state != RV_PATH_UNTRIED)
@@ -330,24 +352,10 @@ fail_path(struct rv_rc *rc, unsigned int index)
 	struct rv_spray_path *path = &rc->slow.spray->paths[index];
 
 	rc->qp.ctx->counters[RV_PATH_FAILURES] += path->state == RV_PATH_UP;
+	note_failure(rc);
 	path->state = RV_PATH_DOWN;
 	path->retry_at = after_pause(rc->qp.ctx, path->failures, LONGEST_PAUSE_NS);
 	path->failures += path->failures < UINT8_MAX;
-}
-
-/* Other paths share the route that drops long packets, and short probes cannot tell which. */
-void
-rv_spray_fail_for_mtu(struct rv_rc *rc, unsigned int index)
-{
-	struct rv_spray *spray = rc->slow.spray;
-
-	fail_path(rc, index);
-	if (spray->doubts_mtu)
-		return;
-	spray->doubts_mtu = true;
-	for (unsigned int i = 0; i < RV_MAX_PATHS; i++)
-		if (i != spray->current && spray->paths[i].state == RV_PATH_UP)
-			spray->paths[i].state = RV_PATH_UNTRIED;
 }
 
 /* The probe is answered or given up, so what was held back for it can go on. */
@@ -412,6 +420,10 @@ note_answer(struct rv_rc *rc, unsigned int index, uint8_t flags)
 	spray->rtt += (spray->rtt == 0 ? 1 : RTT_GAIN) * (path->rtt - spray->rtt);
 	reweigh(spray, path, flags);
 	spray->reusable |= 1u << index;
+	if (flags & RV_PROBE_ALL_LOST)
+		spray->suspect |= 1u << index;
+	else if (index != spray->current)
+		spray->suspect &= ~(1u << index);
 	measure_skew(rc, path);
 	spray->delivered = RTE_MIN(spray->delivered + psns_of(&path->probe), (uint32_t)FIRST_PSNS);
 	/* A busy QP has so many probes that some find the queues empty. */
@@ -441,6 +453,8 @@ rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet)
 	sent = path->probe.requests;
 	missing = rv_spray_has(spray->pending, index) && !is_empty(sent) ? ack.requests :
 									   (struct rv_run){0};
+	if (missing.first == sent.first && missing.end == sent.end && sent.end - sent.first > 1)
+		ack.flags |= RV_PROBE_ALL_LOST;
 	note_answer(rc, index, ack.flags | (is_empty(missing) ? 0 : RV_PROBE_LOSSY));
 	end_probe(rc, index);
 	rv_spray_overtake(rc, path->probed_at);
@@ -450,9 +464,6 @@ rv_spray_take_ack(struct rv_rc *rc, const struct rv_packet *packet)
 		rv_rc_note_loss(rc, lost);
 	if (is_empty(missing) && psns_of(&path->probe) > 0)
 		path->failures = 0;
-	/* A path that loses whole runs may have too small an MTU. */
-	if (missing.first == sent.first && missing.end == sent.end && sent.end - sent.first > 1)
-		rv_spray_fail_for_mtu(rc, index);
 	if (new_rail && rc->qp.ctx->rail_ops->take_over(&rc->qp) &&
 	    spray->rails[0].state == RV_PATH_UP)
 		rv_spray_set_rail_state(rc, spray->rails, RV_PATH_DOWN);

@@ -98,7 +98,7 @@ rv_rc_end_sample(struct rv_rc *rc)
 	rv_rc_cancel_sample(rc);
 	add_sample(rc, slow->sample_start);
 	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL)) {
-		if (rv_cc_window_sample(&slow->window, ctx, &slow->rtt, rv_spray_skew(rc),
+		if (rv_cc_window_sample(&slow->window, ctx, &slow->rtt, rv_spray_tolerance(rc),
 					rc->req.next - slow->sample_next,
 					is_selective(rc) ? RV_RC_MOST_WINDOW : RV_RC_WINDOW))
 			rc->qp.ctx->counters[RV_WINDOW_CUTS]++;

@@ -173,11 +173,12 @@ follow_route(struct rv_route *route)
 	leave_if_unusable(migration);
 	if (migration->group.alternate == route)
 		rv_route_group_migrate(&migration->group, route);
-	/* Until now, the rail's probes may have had no neighbour to go to. */
-	if (!migration->remote->known && rail->path.resolved && !rail->probed)
+	/* A rail gets its first probe as soon as it has a neighbour. */
+	if (rail->probed || !rail->path.resolved)
+		return;
+	probe_rail(rail, PROBE_ASKS);
+	if (!migration->remote->known)
 		check(migration);
-	else if (rail != migration->rails && !rail->probed)
-		probe_rail(rail, PROBE_ASKS);
 }
 
 static void
@@ -259,16 +260,16 @@ run_round(struct rv_migration *migration)
 	uint64_t pause_ns = FIRST_PAUSE_NS << migration->rounds++;
 
 	update_end(remote, &ends->ours, rv_own_end(remote->worker, ends->ours.at, ends->theirs.at));
-	if (migration->rail_count == 0)
-		make_rails(migration);
 	for (unsigned int i = 0; i < migration->rail_count; i++) {
 		struct rail *rail = &migration->rails[i];
 
-		if (!rail->answered && migration->rounds == MAX_MISSES)
+		if (!rail->answered && migration->rounds >= MAX_MISSES)
 			rv_route_recheck(&rail->route);
 		rail->answered = false;
 		probe_rail(rail, PROBE_ASKS);
 	}
+	if (migration->rail_count == 0)
+		make_rails(migration);
 	rv_host_fire_in(host_of(migration), &migration->timer,
 			remote->known ? RTE_MIN(pause_ns, LONGEST_PAUSE_NS) : pause_ns);
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness.host import BUILD, ROVE
+from harness.multipath import silence, two_ports
 from harness.network import ROCE_PORT, address, port_device
 from harness.pingpong import FOR_EVER, wait_for_exchanges
 from harness.process import wait_until
@@ -89,6 +90,18 @@ def test_a_dpdk_port_has_only_silence_to_go_by(network):
         kill(victim)
     for _, survivor in pairs:
         survivor.wait_for_output("has stopped answering")
+
+
+def test_a_death_is_noticed_through_the_second_port(network):
+    hosts, both = two_ports(network), ("eth0+eth1", "")
+    hosts[0].run("nft", "table ip watch { chain arriving { type filter hook input priority 0; "
+                 f"iifname eth1 udp dport {ROCE_PORT} counter; }}; }}")
+    victim, survivor = connect(*hosts, address("ipv4", 1), both, both)
+    wait_until(lambda: "packets 0 " not in hosts[0].run("nft", "list", "ruleset").out,
+               "a probe of the second port")
+    silence(hosts, "eth0")
+    kill(victim)
+    survivor.wait_for_output(DEAD)
 
 
 def test_half_open_handshakes_end(local, network):

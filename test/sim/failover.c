@@ -8,6 +8,7 @@
 
 #define MS UINT64_C(1000000)
 #define MESSAGE 16384
+#define DEPTH 8
 #define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE)
 #define TIMEOUT_CODE 10
 #define TIMEOUT_NS (UINT64_C(4096) << TIMEOUT_CODE)
@@ -54,7 +55,7 @@ set_up(void **state __rte_unused)
 		network_add_second_port(&network.hosts[i]);
 		owns[i] =
 			resources_create(network.hosts[i].link.device, 16, memory, MESSAGE, RIGHTS);
-		qps[i] = QP_CREATE(owns[i].pd, owns[i].cq, .max_send_wr = 8, .max_recv_wr = 1,
+		qps[i] = QP_CREATE(owns[i].pd, owns[i].cq, .max_send_wr = DEPTH, .max_recv_wr = 1,
 				   .max_send_sge = 1);
 	}
 	for (int i = 0; i < 2; i++) {
@@ -78,10 +79,12 @@ tear_down(void **state __rte_unused)
 
 #define STREAM_TEST(name) TEST_WITH(name, set_up, tear_down)
 
-/* Runs the stream until the time is up or its QP fails. Returns the longest wait for a completion.
+/*
+ * Runs the stream until the time is up or its QP fails, and posts whenever the queue has `room`.
+ * Returns the longest wait for a completion.
  */
 static uint64_t
-stream(uint64_t ns)
+stream_with(uint64_t ns, int room)
 {
 	struct rove_sge sge = {(uintptr_t)memory, MESSAGE, rove_mr_lkey(owns[0].mr)};
 	const struct rove_send_wr wr = {.sg_list = &sge,
@@ -94,7 +97,7 @@ stream(uint64_t ns)
 	struct rove_wc wc;
 
 	while (network.now < end && rove_qp_error(qps[0]) == NULL) {
-		if (rove_qp_send_room(qps[0]) > 0)
+		for (int left = (int)rove_qp_send_room(qps[0]) >= room ? room : 0; left > 0; left--)
 			MUST(rove_post_send(qps[0], &wr, 1));
 		network_step(&network, 20000);
 		longest = RTE_MAX(longest, network.now - last);
@@ -102,6 +105,12 @@ stream(uint64_t ns)
 			last = network.now;
 	}
 	return longest;
+}
+
+static uint64_t
+stream(uint64_t ns)
+{
+	return stream_with(ns, 1);
 }
 
 static uint64_t
@@ -137,6 +146,23 @@ STREAM_TEST(a_qp_leaves_each_silent_port_and_returns)
 		assert_in_range(ports[port].others, 1000, UINT32_MAX);
 	}
 	assert_null(rove_qp_error(qps[0]));
+}
+
+/* Each batch is acknowledged before its run of bundles ends. */
+STREAM_TEST(a_qp_that_sends_in_batches_leaves_a_port_promptly)
+{
+	struct rv_ctx *ctx = qps[0]->base.ctx;
+
+	ctx->medium = RV_MEDIUM_KERNEL;
+	ctx->run_ticks = 200000;
+	qps[0]->rc.req.timeout = 1000 * MS;
+	for (int port = 0; port < 2; port++) {
+		stream_with(40 * MS, DEPTH);
+		ports[port].silent = true;
+		assert_in_range(stream_with(100 * MS, DEPTH), 0, 10 * MS);
+		ports[port].silent = false;
+		stream_with(200 * MS, DEPTH);
+	}
 }
 
 STREAM_TEST(unequal_paths_reorder_and_nothing_is_resent)

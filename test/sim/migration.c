@@ -15,6 +15,7 @@
 #define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE)
 #define MAX_PAIRS 4
 #define PORT 7471
+#define STEPS 1000
 
 static struct network network;
 static struct resources owns[2];
@@ -24,6 +25,7 @@ static struct pair {
 	struct rove_cm_id *ids[2];
 } pairs[MAX_PAIRS];
 static unsigned int pair_count, family;
+static double loss;
 static uint8_t memory[8192];
 static struct {
 	bool silent;
@@ -46,7 +48,8 @@ watch(const struct link_frame *frame)
 		ports[source[3]].probes += probe;
 		ports[source[3]].others += !probe;
 	}
-	delivery = (struct delivery){!ports[source[3]].silent, {ports[source[3]].late_ns}};
+	delivery = (struct delivery){!ports[source[3]].silent && !rng_chance(loss),
+				     {ports[source[3]].late_ns}};
 	return &delivery;
 }
 
@@ -77,6 +80,7 @@ set_up(void **state __rte_unused)
 	memset(pairs, 0, sizeof(pairs));
 	pair_count = family = 0;
 	listener = NULL;
+	loss = 0;
 	network_create(&network, 2, &(struct impairments){.delay_ns = 20000});
 	network.intercept = watch;
 	for (int i = 0; i < 2; i++) {
@@ -316,6 +320,28 @@ PORTS_TEST(a_slower_first_port_causes_no_drop_and_no_migration)
 		assert_int_equal(counter(i, RV_DROP_WRONG_ADDRESS), 0);
 		assert_int_equal(counter(i, RV_DROP_NOT_AGREED), 0);
 		assert_int_equal(counter(i, RV_RAIL_DOWNS), 0);
+	}
+}
+
+PORTS_TEST(no_write_fails_while_one_port_or_the_other_is_silent)
+{
+	static const uint64_t pauses[] = {0, MS, 20 * MS, SECOND, 40 * SECOND};
+
+	meet_and_silence_the_first_port();
+	loss = 0.01;
+	for (int step = 0; step < STEPS; step++) {
+		unsigned int silent = rng_between(0, 2);
+
+		for (unsigned int port = 0; port < 2; port++)
+			ports[port].silent = port == silent;
+		run(pauses[rng_between(0, RTE_DIM(pauses) - 1)]);
+		if (pair_count == MAX_PAIRS)
+			destroy_pairs();
+		if (pair_count == 0 || rng_chance(0.3))
+			connect_directly(rng_chance(0.3) ? ROVE_QP_FIXED_TIMER : 0);
+		if (write_to(&pairs[rng_between(0, pair_count - 1)], rng_between(0, 1), 0) ==
+		    RV_NEVER)
+			fail_msg("step %d", step);
 	}
 }
 

@@ -76,6 +76,8 @@ update_run(struct rv_rc *rc)
 		added += extend(&spray->responses, end_of_responses(&rc->resp));
 	spray->paths[spray->current].packets += added;
 	spray->run_packets += added;
+	if (spray->responding || (rc->req.slow_reasons & RV_SLOW_SPRAY))
+		spray->bulk_psns = RTE_MIN(spray->bulk_psns + added, (uint32_t)UINT16_MAX);
 	spray->run_left =
 		RTE_MAX(spray->run_left - (int32_t)RTE_MIN(added, (uint32_t)RV_RC_SPAN), 0);
 }
@@ -395,6 +397,16 @@ find_latest(const struct rv_spray *spray, uint32_t except)
 	return best;
 }
 
+/* A QP whose path has no neighbour sends not even probes, so a rail that is down is better. */
+static unsigned int
+find_resolved(const struct rv_spray *spray)
+{
+	for (unsigned int i = 0; i < spray->rail_count; i++)
+		if (spray->rails[i].path.resolved && spray->rails[i].state != RV_PATH_UNTRIED)
+			return i;
+	return NONE;
+}
+
 void
 rv_spray_fail_over(struct rv_rc *rc)
 {
@@ -408,6 +420,8 @@ rv_spray_fail_over(struct rv_rc *rc)
 	best = find_latest(spray, spray->suspect | spray->pending);
 	if (best == NONE && failed)
 		best = find_latest(spray, 0);
+	if (best == NONE && !rail_of(spray, spray->current)->path.resolved)
+		best = find_resolved(spray);
 	if (best == NONE)
 		return;
 	move_to(rc, best);

@@ -78,7 +78,7 @@ struct rv_spray {
 	uint8_t current;
 	uint8_t explored; /* the path that last got a probe of its own */
 	uint8_t rail_count;
-	uint16_t delivered; /* PSNs in the runs that have been answered, counted only at first */
+	uint16_t bulk_psns; /* that it has sent while it had many to send; it saturates */
 	/* These have a bit for each path. */
 	uint32_t pending;	  /* its probe is unanswered */
 	uint32_t probes_owed;	  /* that probe waits for room in the link */

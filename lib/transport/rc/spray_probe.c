@@ -34,8 +34,8 @@
 #define WINDOW_RTTS 3
 #define WINDOW_RUNS 5
 #define LEAST_WINDOW_NS 40000
-/* Until runs of this many PSNs in all have been answered, a long one may take this much longer. */
-#define FIRST_PSNS (4 * RV_RC_WINDOW)
+/* Until a QP has sent this many PSNs in bulk, a long run may take this much longer. */
+#define FIRST_PSNS (5 * RV_RC_WINDOW)
 #define LONG_RUN 16
 #define FIRST_RUNS_NS (50 * MS)
 /* A peer that probes as a responder counts as spraying for this many reorder windows. */
@@ -425,7 +425,6 @@ note_answer(struct rv_rc *rc, unsigned int index, uint8_t flags)
 	else if (index != spray->current)
 		spray->suspect &= ~(1u << index);
 	measure_skew(rc, path);
-	spray->delivered = RTE_MIN(spray->delivered + psns_of(&path->probe), (uint32_t)FIRST_PSNS);
 	/* A busy QP has so many probes that some find the queues empty. */
 	rc->slow.rtt.least = RTE_MIN(rc->slow.rtt.least, RTE_MAX(path->rtt, 1.0f));
 }
@@ -492,7 +491,7 @@ rv_spray_reorder_window(const struct rv_rc *rc)
 static bool
 awaits_first_long_runs(const struct rv_spray *spray)
 {
-	for (uint32_t left = spray->delivered < FIRST_PSNS ? spray->pending : 0; left != 0;
+	for (uint32_t left = spray->bulk_psns < FIRST_PSNS ? spray->pending : 0; left != 0;
 	     left &= left - 1)
 		if (psns_of(&spray->paths[rte_bsf32(left)].probe) >= LONG_RUN)
 			return true;

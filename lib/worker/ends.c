@@ -104,11 +104,13 @@ rv_ends_pair(const struct rv_ends *ends, struct rv_worker *worker,
 	const unsigned int ports = ends->ours.count, peers = ends->theirs.count;
 	unsigned int count = 0;
 
-	for (unsigned int i = 0; i < ports * peers && count < RV_MAX_RAILS; i++) {
-		struct rv_pair pair = {i % ports, (i % ports + i / ports) % peers};
+	for (unsigned int diagonal = 0; diagonal < peers; diagonal++) {
+		for (unsigned int port = 0; port < ports && count < RV_MAX_RAILS; port++) {
+			struct rv_pair pair = {port, (port + diagonal) % peers};
 
-		if (i == 0 || may_reach(ends, worker, pair))
-			pairs[count++] = pair;
+			if (count == 0 || may_reach(ends, worker, pair))
+				pairs[count++] = pair;
+		}
 	}
 	return count;
 }

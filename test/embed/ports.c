@@ -14,17 +14,23 @@
 #define SERVICE_PORT 7471
 #define LENGTH 300000
 
+static const char *
+setting(const char *name)
+{
+	return getenv(name) ?: "";
+}
+
 static void
 open_devices(void)
 {
-	char *vdevs = strdup(getenv("VDEVS")), *rest = vdevs;
-	uint32_t workers = strtoul(getenv("WORKERS"), NULL, 10);
+	char *vdevs = strdup(setting("VDEVS")), *rest = vdevs;
+	uint32_t workers = strtoul(setting("WORKERS"), NULL, 10);
 
 	while (rest != NULL)
 		assert_int_equal(rte_dev_probe(strsep(&rest, " ")), 0);
 	free(vdevs);
-	assert_ok(open_own(A, getenv("DEVICE_A"), workers));
-	assert_ok(open_own(B, getenv("DEVICE_B"), workers));
+	assert_ok(open_own(A, setting("DEVICE_A"), workers));
+	assert_ok(open_own(B, setting("DEVICE_B"), workers));
 }
 
 static bool
@@ -102,7 +108,7 @@ PAIR_TEST(old_and_new_connections_do_without_the_first_port)
 	write_to(busy, A, B);
 
 	/* NOLINTNEXTLINE(cert-env33-c) */
-	assert_int_equal(system(getenv("CUT")), 0);
+	assert_int_equal(system(setting("CUT")), 0);
 	write_to(busy, A, B);
 	write_to(idle, B, A);
 	for (unsigned int i = 0; i < A->worker_count * B->worker_count; i++)

@@ -219,6 +219,8 @@ PORTS_TEST(a_qp_that_cannot_spray_migrates_and_returns)
 
 	assert_in_range(write_to(pair, 1, 0), 0, MS);
 	run(SECOND);
+	assert_int_equal(counter(0, RV_DROP_STALE_RESPONSE) + counter(1, RV_DROP_STALE_RESPONSE),
+			 0);
 	ports[0].silent = true;
 	assert_in_range(write_to(pair, 1, 0), 0, 60 * MS);
 	for (int i = 0; i < 2; i++)

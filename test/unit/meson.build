@@ -9,6 +9,7 @@ foreach name : ['datagram', 'delay', 'discovery', 'fairness', 'flowlet', 'handsh
         'rx_batch', 'rx_middle', 'selective', 'shm_parking', 'slab', 'srq', 'tx_batch', 'uc',
         'unchecked', 'verbs', 'wheel', 'window', 'wire', 'without_eal', 'xrc']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,
+        link_args: '-Wl,--wrap=getrandom',
         dependencies: [test_link, runner, app_dep, dependency('libpcap')])
     test(name, program, suite: 'unit', protocol: 'tap', env: test_env, timeout: 120)
 endforeach

@@ -3,6 +3,8 @@
 
 #include "rig.h"
 
+#include <stdlib.h>
+
 #define MAX_UNTAKEN 992
 #define MAX_OBJECTS 64
 
@@ -10,6 +12,19 @@ struct rig rig;
 static struct rove_qp *qps[MAX_OBJECTS];
 static struct rove_mr *mrs[MAX_OBJECTS];
 static unsigned int qp_count, mr_count;
+static unsigned int seed;
+
+/* The linker puts this in the place of getrandom(), so each run has the same QP numbers and keys.
+ */
+ssize_t __wrap_getrandom(void *to, size_t len, unsigned int flags);
+
+ssize_t
+__wrap_getrandom(void *to, size_t len, unsigned int flags __rte_unused)
+{
+	for (size_t i = 0; i < len; i++)
+		((uint8_t *)to)[i] = rand_r(&seed);
+	return len;
+}
 
 static bool
 admit(struct test_link *link __rte_unused, struct link_frame *frame __rte_unused)
@@ -27,6 +42,7 @@ rig_setup(void **state __rte_unused)
 	struct rv_interface interface = {0};
 
 	memset(&rig, 0, sizeof(rig));
+	seed = 0;
 	rig.room = UINT_MAX;
 	qp_count = mr_count = 0;
 	memset(rig.memory, UNTOUCHED, sizeof(rig.memory));

@@ -22,6 +22,8 @@
 #define SLOW_PATH 2.0f
 /* One choice in this many also probes an unused path, so that there is a choice. */
 #define EXPLORE_EVERY 2
+/* The first choice probes this many more, to learn the skew before delay has cut the window. */
+#define FIRST_EXPLORED 7
 #define CHECK_INTERVAL_NS 100000000
 /* The bound of rv_spray_window(), and its margin over the bandwidth-delay product. */
 #define MOST_SKEWED_WINDOW (RV_RC_WINDOW * 3 / 2)
@@ -277,6 +279,8 @@ choose(struct rv_rc *rc, unsigned int budget)
 		if (next != NONE)
 			move_to(rc, next);
 		if (next == NONE || ++spray->choices % EXPLORE_EVERY == 0)
+			explore(rc);
+		for (unsigned int i = 0; spray->chosen_at == 0 && i < FIRST_EXPLORED; i++)
 			explore(rc);
 		spray->run_left = next != NONE ? run_length(rc) : SHORTEST_RUN;
 		spray->chosen_before = spray->chosen_at;

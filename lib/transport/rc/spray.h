@@ -64,6 +64,7 @@ struct rv_spray_path {
 	float rtt;	      /* of the latest probe, in ticks */
 	float weight;	      /* for the length of its runs */
 	uint32_t run_packets; /* that its latest probe follows */
+	uint32_t serial;      /* that probe's place in the order of sending */
 	uint64_t packets;
 	struct rv_path_report probe; /* the latest */
 	uint64_t probed_at, answered_at;
@@ -95,8 +96,11 @@ struct rv_spray {
 	uint64_t peer_sprays_until;	   /* READ responses may overtake one another */
 	uint64_t failing_until;		   /* see rv_spray_has_lost_path() */
 	float skew, peer_skew;		   /* see rv_spray_skew() */
-	uint64_t newest_answered;	   /* when the last-sent probe that has an answer left */
-	float rtt;			   /* smoothed over all the paths */
+	uint32_t probes_sent;
+	/* Of the last-sent probe that has an answer. */
+	uint32_t newest_serial;
+	float newest_rtt;
+	float rtt; /* smoothed over all the paths */
 	struct rv_response_order order;
 	struct rv_spray_path paths[RV_MAX_PATHS];
 	struct {

@@ -26,8 +26,8 @@
 /* A mark or a loss counts as this many round trips more. */
 #define MARK_PENALTY 0.1f
 #define LOSS_PENALTY 1.0f
-/* The skew is this multiple of the longest time by which a probe was lately overtaken. */
-#define SKEW_FACTOR 8
+/* The skew is this multiple of how much longer a probe has lately taken than one that passed it. */
+#define SKEW_FACTOR 4
 #define SKEW_DECAY (1.0f / 1024)
 #define MOST_SKEW_NS 60000
 /* The reorder window, in round trips; and its least, in shortest runs and in time. */
@@ -186,6 +186,7 @@ rv_spray_send_queued(struct rv_rc *rc)
 
 		if (send_report(rc, i, RV_PATH_PROBE, i, &spray->paths[i].probe)) {
 			spray->probes_owed &= ~(1u << i);
+			spray->paths[i].serial = ++spray->probes_sent;
 			rc->qp.ctx->counters[RV_SPRAY_PROBES]++;
 		}
 	}
@@ -397,9 +398,12 @@ measure_skew(struct rv_rc *rc, const struct rv_spray_path *path)
 	struct rv_spray *spray = rc->slow.spray;
 	float skew;
 
-	spray->newest_answered = RTE_MAX(spray->newest_answered, path->probed_at);
-	skew = RTE_MIN(SKEW_FACTOR * (spray->newest_answered - path->probed_at),
-		       rv_ticks(rc->qp.ctx, MOST_SKEW_NS));
+	if ((int32_t)(path->serial - spray->newest_serial) > 0) {
+		spray->newest_serial = path->serial;
+		spray->newest_rtt = path->rtt;
+	}
+	skew = RTE_MIN(SKEW_FACTOR * (path->rtt - spray->newest_rtt),
+		       (float)rv_ticks(rc->qp.ctx, MOST_SKEW_NS));
 	spray->skew = RTE_MAX(skew, spray->skew * (1 - SKEW_DECAY));
 }
 

@@ -11,6 +11,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 BUILD = Path(os.environ["ROVE_BUILD"])
 ROVE = BUILD / "app/rove"
@@ -252,21 +253,36 @@ def iperf3(hosts, seconds):
     return {"gbit_per_s": report["end"]["sum_received"]["bits_per_second"] / 1e9}
 
 
-def beside_tcp(hosts, operation, algorithm, seconds):
-    """Rove's goodput and TCP's, while both send to the server. TCP starts first."""
+def beside_tcp(hosts, operation, algorithm, seconds, rove_first):
+    """Rove's goodput and TCP's, while both send to the server. One starts a second earlier."""
     port = free_port()
-    tcp = [*hosts.client, "iperf3", "-c", hosts.address, "-p", port, "-C", algorithm,
-           "-t", seconds + 2, "-i", 0.5, "--json"]
+    tcp = on(CPUS, *hosts.client, "iperf3", "-c", hosts.address, "-p", port, "-C", algorithm,
+             "--json")
     # A READ's data goes to the end that runs the client.
     ends = hosts if operation == "write" else Hosts(hosts.client, hosts.server, "198.18.1.1")
     with serving(on(CPUS, *hosts.server, "iperf3", "-s", "-1", "-p", port)):
         await_listener(hosts, port)
-        with subprocess.Popen(on(CPUS, *tcp), stdout=subprocess.PIPE) as client:
-            time.sleep(1)
-            rove = perf("eth0", f"{operation}-bw", "-D", seconds, hosts=ends)["gbit_per_s"]
-            intervals = json.loads(client.communicate(timeout=TIMEOUT)[0])["intervals"]
-    rates = [each["sum"]["bits_per_second"] / 1e9 for each in intervals[3:2 * seconds + 2]]
-    return rove, sum(rates) / len(rates)
+        return (before_tcp if rove_first else after_tcp)(ends, f"{operation}-bw", tcp, seconds)
+
+
+def after_tcp(ends, test, tcp, seconds):
+    with subprocess.Popen([*tcp, "-t", str(seconds + 2), "-i", "0.5"],
+                          stdout=subprocess.PIPE) as client:
+        time.sleep(1)
+        rove = perf("eth0", test, "-D", seconds, hosts=ends)["gbit_per_s"]
+        intervals = json.loads(client.communicate(timeout=TIMEOUT)[0])["intervals"]
+    return rove, mean(each["sum"]["bits_per_second"] / 1e9 for each in intervals[3:2 * seconds + 2])
+
+
+def before_tcp(ends, test, tcp, seconds):
+    """Rove runs a second longer at each end. The port is full throughout, so Rove has the rest."""
+    with subprocess.Popen(["sh", "-c", 'sleep 1; exec "$@"', "sh", *tcp, "-t", str(seconds)],
+                          stdout=subprocess.PIPE) as client:
+        rove = perf("eth0", test, "-D", seconds + 2, hosts=ends)["gbit_per_s"]
+        report = json.loads(client.communicate(timeout=TIMEOUT)[0])
+    rate = report["end"]["sum_received"]["bits_per_second"] / 1e9
+    total = rove + rate * seconds / (seconds + 2)
+    return total - rate, rate
 
 
 def measured_by_receiver(receiver, sender, wait=lambda: None):

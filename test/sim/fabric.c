@@ -109,6 +109,22 @@ has_most_frames(const struct fabric *fabric, const struct station *to)
 	return count > 0;
 }
 
+static double
+queued_bytes(const struct station *to, uint64_t time)
+{
+	return RTE_MAX(to->downlink_free - time, 0.0) / wire_ns(to->fabric, 1);
+}
+
+bool
+fabric_enqueue(struct station *to, uint32_t len, uint64_t time)
+{
+	if (queued_bytes(to, time) + len > to->fabric->attr.buffer_kib * 1024)
+		return false;
+	to->downlink_free =
+		RTE_MAX(to->downlink_free, (double)time) + wire_ns(to->fabric, len + WIRE_OVERHEAD);
+	return true;
+}
+
 /* Returns false if the frame is dropped. */
 static bool
 forward(struct fabric *fabric, struct link_frame *frame)
@@ -118,19 +134,19 @@ forward(struct fabric *fabric, struct link_frame *frame)
 
 	if (to == NULL || rng_chance(fabric->attr.loss))
 		return false;
-	to->downlink_free = RTE_MAX(to->downlink_free, (double)fabric->now);
-	queued = (to->downlink_free - fabric->now) / wire_ns(fabric, 1);
-	if (frame->len > RV_MAX_MTU) {
+	if (fabric->before_forward != NULL)
+		fabric->before_forward(fabric->other_traffic);
+	queued = queued_bytes(to, fabric->now);
+	if (frame->len > RV_MIN_MTU) {
 		fabric->frames++;
 		fabric->queued_bytes += queued;
 	}
-	if (queued + frame->len > fabric->attr.buffer_kib * 1024 || has_most_frames(fabric, to)) {
+	if (has_most_frames(fabric, to) || !fabric_enqueue(to, frame->len, fabric->now)) {
 		fabric->overflows++;
 		return false;
 	}
 	if (deserves_mark(&fabric->attr, queued / 1024))
 		mark_congestion(frame);
-	to->downlink_free += wire_ns(fabric, frame->len + WIRE_OVERHEAD);
 	frame->arrival = to->downlink_free + cable_ns(fabric);
 	TAILQ_INSERT_TAIL(&to->link.arriving, frame, link);
 	if (frame->arrival < to->next_poll) {

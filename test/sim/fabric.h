@@ -57,6 +57,9 @@ struct fabric {
 	struct trunk *trunks;	  /* by leaf, then by spine, and then up and down */
 	struct node **event_heap; /* a heap, by `next_event` */
 	void (*after_poll)(struct station *station);
+	/* Optional. Adds traffic of another kind, up to `now`, with fabric_enqueue(). */
+	void (*before_forward)(void *other_traffic);
+	void *other_traffic;
 	uint64_t frames, overflows;
 	double queued_bytes; /* ahead of each frame, summed */
 };
@@ -65,5 +68,7 @@ void fabric_create(struct fabric *fabric, const struct fabric_attr *attr, unsign
 void fabric_destroy(struct fabric *fabric);
 /* Each station polls within the first round trip, and then whenever it has work. */
 void fabric_run(struct fabric *fabric, uint64_t nanoseconds);
+/* Takes room in the queue of a station's port at a `time`. Returns false if there is none. */
+bool fabric_enqueue(struct station *to, uint32_t len, uint64_t time);
 
 #endif

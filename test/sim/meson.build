@@ -25,7 +25,8 @@ test('migration', executable('migration', 'migration.c', dependencies: [sim_dep,
 permutation = executable('permutation', 'fabric.c', 'permutation.c', dependencies: sim_dep)
 test('permutation', permutation, args: 'test', suite: 'sim', kwargs: tap)
 
-congestion = executable('congestion', 'congestion.c', 'fabric.c', 'traffic.c', dependencies: sim_dep)
+congestion = executable('congestion', 'congestion.c', 'fabric.c', 'tcp.c', 'traffic.c',
+    dependencies: sim_dep)
 test('congestion', congestion, args: sanitized ? ['test', 'ms=10'] : 'test', suite: 'sim',
     kwargs: tap)
 # It takes minutes under the sanitizers, where 'congestion' runs the same code.

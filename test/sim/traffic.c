@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "rng.h"
+#include "tcp.h"
 
 #define MESSAGE 65536
 #define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
@@ -77,7 +78,7 @@ connect_flow(const struct traffic *traffic, struct flow *flow, struct station *f
 	struct program *ours = from->program, *theirs = to->program;
 	struct rove_qp_attr attr = {
 		.access_flags = RIGHTS,
-		.path_mtu = RV_MAX_MTU,
+		.path_mtu = traffic->mtu,
 		.timeout = 14,
 		.retry_cnt = 7,
 		.max_rd_atomic = RV_MAX_RD_ATOMIC,
@@ -131,6 +132,45 @@ run_early_senders(const struct traffic *traffic, struct fabric *fabric, struct f
 		flows[i].uncounted = delivered(traffic, &flows[i]);
 }
 
+static void
+advance_tcp(void *tcp)
+{
+	tcp_advance(tcp);
+}
+
+/* Returns the bytes that TCP delivers while the senders run. */
+static uint64_t
+run_beside_tcp(const struct traffic *traffic, struct station *receiver)
+{
+	static struct tcp_flow tcp;
+	struct fabric *fabric = receiver->fabric;
+	uint64_t start = fabric->now + RTE_MAX(-traffic->tcp_from_ms, 0.0) * 1e6;
+	double together_ms = RTE_MIN(traffic->tcp_to_ms, traffic->ms);
+
+	tcp = (struct tcp_flow){.to = receiver,
+				.start = start + traffic->tcp_from_ms * 1e6,
+				.end = start + together_ms * 1e6};
+	fabric->before_forward = advance_tcp;
+	fabric->other_traffic = &tcp;
+	fabric->after_poll = NULL;
+	fabric_run(fabric, start - fabric->now);
+	fabric->after_poll = keep_posted;
+	tcp_advance(&tcp);
+	tcp.delivered = 0;
+	fabric_run(fabric, together_ms * 1e6);
+	if (together_ms < traffic->ms) {
+		fabric->frames = fabric->overflows = fabric->queued_bytes = 0;
+		fabric_run(fabric, (traffic->ms - together_ms) * 1e6);
+	}
+	return tcp.delivered * TCP_MSS_BYTES;
+}
+
+static double
+share_of_link(const struct traffic *traffic, double bytes)
+{
+	return bytes * 8 / (traffic->ms * 1e6 * traffic->fabric.gbps);
+}
+
 static struct outcome
 measure(const struct traffic *traffic, const struct fabric *fabric, const struct flow *flows)
 {
@@ -154,10 +194,10 @@ measure(const struct traffic *traffic, const struct fabric *fabric, const struct
 		outcome.failed += rove_qp_error(flow->requester) != NULL ||
 				  rove_qp_error(flow->responder) != NULL;
 	}
-	if (sum >= (double)flow_count(traffic) * MESSAGE / RV_MAX_MTU &&
+	if (sum >= (double)flow_count(traffic) * MESSAGE / traffic->mtu &&
 	    memcmp(source, sink, MESSAGE) != 0)
 		test_fail("the receiver does not have what was sent");
-	outcome.useful = sum * RV_MAX_MTU * 8 / (traffic->ms * 1e6 * traffic->fabric.gbps);
+	outcome.useful = share_of_link(traffic, sum * traffic->mtu);
 	outcome.jain = sum * sum / ((flow_count(traffic) - traffic->dead) * squares);
 	return outcome;
 }
@@ -185,6 +225,7 @@ traffic_run(const struct traffic *traffic)
 	struct flow *flows = calloc(count, sizeof(*flows));
 	const struct rove_qp_attr failed = {sizeof(failed), .state = ROVE_QPS_ERR};
 	struct station *receiver;
+	uint64_t tcp_bytes = 0;
 	struct outcome outcome;
 	struct fabric fabric;
 
@@ -214,8 +255,12 @@ traffic_run(const struct traffic *traffic)
 	fabric.after_poll = keep_posted;
 	if (traffic->late > 0)
 		run_early_senders(traffic, &fabric, flows);
-	fabric_run(&fabric, traffic->ms * 1e6);
+	if (traffic->tcp_from_ms < traffic->tcp_to_ms)
+		tcp_bytes = run_beside_tcp(traffic, receiver);
+	else
+		fabric_run(&fabric, traffic->ms * 1e6);
 	outcome = measure(traffic, &fabric, flows);
+	outcome.tcp = share_of_link(traffic, tcp_bytes);
 	take_down(&fabric, programs, flows, count);
 	return outcome;
 }

@@ -15,14 +15,19 @@ struct traffic {
 		       */
 	double reads; /* the receiver fetches the data */
 	double sockets; /* the hosts allow for their own delay, as on a kernel interface */
+	double mtu;
+	/* A TCP flow shares the port between these times from the senders' start, if they differ.
+	 */
+	double tcp_from_ms, tcp_to_ms;
 	double selective, probe, cc;
 };
 
 struct outcome {
 	double useful; /* the share of the link that carried payload which was then delivered */
+	double tcp;    /* the same for the TCP flow */
 	double jain;
-	double dropped;		      /* of the frames with data, by the full buffer */
-	double queue_kib;	      /* that they found there, on average */
+	double dropped;	  /* of the frames with data, by the full buffer */
+	double queue_kib; /* that they found there, on average, since TCP left if it has */
 	unsigned int failed, starved; /* of the live connections; the starved have moved nothing */
 	unsigned int unnoticed;	      /* dead responders whose requesters have not failed */
 };

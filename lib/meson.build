@@ -56,6 +56,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'api/xrc.c',
     'cc/dcqcn.c',
     'cc/rtt.c',
+    'cc/rtt_probe.c',
     'cc/target.c',
     'cc/window.c',
     'channel/arguments.c',

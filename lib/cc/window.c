@@ -2,8 +2,8 @@
 /*
  * Grows and shrinks the congestion window. Above the target delay, it is cut by enough to empty the
  * queue, which also shows senders that came late what the path's minimum RTT is. A queue that
- * stays belongs to senders that ignore delay, such as TCP. The window then takes its cuts back, and
- * for a while responds only to loss, as they do.
+ * stays belongs to senders that ignore delay, such as TCP. The window then competes: it grows until
+ * about half of the queue is its own, and backs off on loss.
  */
 
 #include "cc/window.h"
@@ -23,6 +23,7 @@
 #define IDLE_PATH_SAMPLES 8
 #define IDLE_PATH_NS 4000000
 #define FAST_GROWTH 1.5f
+#define SLOW_GROWTH 1.125f
 #define SLOW_DECAY 0.875f
 /* A cut for delay aims a little below the minimum RTT, which may be an overestimate. */
 #define DRAIN_TO 0.8f
@@ -31,41 +32,38 @@
 #define PEAK_DECAY (1.0f / 32)
 /* Where the delay may be the hosts', this many samples in a row must be above the target. */
 #define LATE_SAMPLES 4
-#define EXCESS_GAIN 0.25f
-/* A queue is not ours to drain if it outlasts this share of the peak, these samples and this time.
- */
+/* A window has backed off once it is this share of its peak. */
 #define BACKED_OFF 0.125f
-#define DRAIN_SAMPLES 12
-#define DRAIN_NS 16000000
-/* Competing lasts this many times as long as the attempt to drain did. */
-#define COMPETE_RATIO 8
-/* In stamps, which makes some seconds. */
-#define LONGEST_COMPETITION (UINT64_C(1) << 26)
+#define PROBE_WINDOW 2.0f
+/*
+ * In mean RTTs of a probe: a competing window grows up to the first, and shrinks above the second.
+ * Our own packets are in a third of that mean, so the first stands for about 60% of a steady queue.
+ * It is less beside BBR, whose paced queue drains during the probe.
+ */
+#define PARITY 1.65f
+#define OVER_PARITY 1.9f
+/* It takes this many usual steps at once, and one more for each of these RTTs with no loss. */
+#define COMPETING_STEPS 3
+#define ROUND_TRIPS_PER_STEP 4
 /* While it competes, a loss takes this share of the window for each RTT since the last cut. */
 #define CUT_PER_ROUND_TRIP (1.0f / 64)
 #define LEAST_CUT 0.125f
 #define MOST_CUT 0.3f /* as in CUBIC */
 /* This many losses in a round trip, if also a third of those in flight, mean congestion. */
 #define HEAVY_LOSS 8
+#define HEAVY_DIVISOR 3
+/* An eighth is enough above the default window, where SACKs cannot list so many holes. */
+#define STRETCHED_HEAVY_DIVISOR 8
 #define MOST_LOST 2047u
 #define WINDOW_AFTER_TOTAL_LOSS 0.25f
 /* A window below this implies congestion, even if the RTT samples show no queueing delay. */
 #define TINY_WINDOW 4
 
-static float
-requests(const struct rv_cc_window *window)
-{
-	return window->size / window->request;
-}
-
-/*
- * A window below one request hears from the path less than once an RTT, so it takes short steps.
- * They are shorter still for READs, whose bursts of responses make the samples noisy.
- */
+/* A window below one packet hears from the path less than once an RTT, so it takes short steps. */
 static float
 gain(const struct rv_cc_window *window)
 {
-	return RTE_MIN(RTE_MAX(requests(window) / sqrtf(window->request), LEAST_GAIN), 1.0f);
+	return RTE_MIN(RTE_MAX(window->size, LEAST_GAIN), 1.0f);
 }
 
 static bool
@@ -76,15 +74,16 @@ cut(struct rv_cc_window *window, const struct rv_ctx *ctx, float size)
 	window->size = RTE_MAX(size, LEAST_WINDOW);
 	window->cut_at = rv_stamp(ctx);
 	window->calm = 0;
+	window->was_cut = true;
 	return true;
 }
 
-/* Unlike a cut for delay, this one is never taken back. */
+/* Unlike a cut to drain the queue, this one is never taken back. */
 static bool
-cut_for_loss(struct rv_cc_window *window, const struct rv_ctx *ctx, float size)
+cut_for_good(struct rv_cc_window *window, const struct rv_ctx *ctx, float size)
 {
 	if (size < window->size)
-		window->peak *= size / window->size;
+		window->peak = RTE_MAX(window->peak * size / window->size, LEAST_WINDOW);
 	return cut(window, ctx, size);
 }
 
@@ -93,64 +92,65 @@ static bool
 cut_once(struct rv_cc_window *window, const struct rv_ctx *ctx, float pause, float share)
 {
 	return rv_ticks_since(ctx, window->cut_at) > pause &&
-	       cut_for_loss(window, ctx, window->size * (1 - share));
-}
-
-static bool
-is_competing(const struct rv_cc_window *window, const struct rv_ctx *ctx)
-{
-	return window->competing && window->competes_until - rv_stamp(ctx) <= LONGEST_COMPETITION;
+	       cut_for_good(window, ctx, window->size * (1 - share));
 }
 
 static bool
 is_filled(const struct rv_cc_window *window, uint32_t sent)
 {
-	return sent > window->size * 5 / 8;
-}
-
-/* A window above the default is for long paths, and is kept only while it builds no queue. */
-static float
-stretch(const struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
-	uint32_t sent)
-{
-	if (rv_rtt_queueing(rtt) > rtt->least)
-		return RTE_MAX(window->size * SLOW_DECAY, (float)RV_CC_USUAL_WINDOW);
-	if (rtt->latest - rtt->least < rtt->least / 4 && is_filled(window, sent) &&
-	    rtt->least > rv_ticks(ctx, RV_CC_JITTER_NS))
-		return window->size * FAST_GROWTH;
-	return window->size;
+	return sent > window->size * 7 / 8;
 }
 
 /*
  * A small window implies many senders, so the step is proportional to its square root. With
- * go-back-N each loss wastes a whole window, so the step is smaller. Beside TCP, whose packets are
- * usually longer, it is doubled.
+ * go-back-N each loss wastes a whole window, so the step is smaller.
  */
 static float
-step_up(const struct rv_cc_window *window, const struct rv_ctx *ctx, bool selective)
+step(const struct rv_cc_window *window, uint32_t most)
 {
-	float steps = selective ? SELECTIVE_STEPS : GO_BACK_N_STEPS;
+	return gain(window) * sqrtf(window->size) /
+	       (most > RV_CC_USUAL_WINDOW ? SELECTIVE_STEPS : GO_BACK_N_STEPS);
+}
 
-	if (window->calm == IDLE_PATH_SAMPLES &&
-	    rv_ticks_since(ctx, window->cut_at) > rv_ticks(ctx, IDLE_PATH_NS))
+/*
+ * A window above the default is for long paths. Fast growth overshoots by a whole RTT of queue, so
+ * it ends with the first cut. The equal steps after each cut bring senders to equal shares.
+ */
+static float
+stretch(const struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
+	uint32_t sent, uint32_t most)
+{
+	if (rv_rtt_queueing(rtt) > rtt->least)
+		return RTE_MAX(window->size * SLOW_DECAY, (float)RV_CC_USUAL_WINDOW);
+	if (rtt->latest - rtt->least >= rtt->least / 4 || !is_filled(window, sent) ||
+	    rtt->least <= rv_ticks(ctx, RV_CC_JITTER_NS))
+		return window->size;
+	if (!window->was_cut)
 		return window->size * FAST_GROWTH;
-	if (is_competing(window, ctx) && window->size >= TINY_WINDOW)
-		steps /= 2;
-	return window->size + gain(window) * sqrtf(window->size * window->request) / steps;
+	return window->calm == IDLE_PATH_SAMPLES ? window->size * SLOW_GROWTH :
+						   window->size + step(window, most);
 }
 
 static void
 grow(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt, uint32_t sent,
      uint32_t most)
 {
-	bool selective = most > RV_CC_USUAL_WINDOW;
+	bool idle = window->calm == IDLE_PATH_SAMPLES &&
+		    rv_ticks_since(ctx, window->cut_at) > rv_ticks(ctx, IDLE_PATH_NS);
 
-	if (window->size < RV_CC_USUAL_WINDOW)
-		window->size = RTE_MIN(step_up(window, ctx, selective), (float)RV_CC_USUAL_WINDOW);
-	else if (!is_competing(window, ctx))
-		window->size = RTE_MIN(stretch(window, ctx, rtt, sent), (float)most);
-	else if (window->backlogged)
-		window->size = RTE_MIN(step_up(window, ctx, selective), (float)most);
+	if (window->size >= RV_CC_USUAL_WINDOW)
+		window->size = RTE_MIN(stretch(window, ctx, rtt, sent, most), (float)most);
+	else
+		window->size = RTE_MIN(idle ? window->size * FAST_GROWTH :
+					      window->size + step(window, most),
+				       (float)RV_CC_USUAL_WINDOW);
+}
+
+/* Where the delay may be the hosts', pacing would only slow them further. */
+static float
+least_for_delay(const struct rv_ctx *ctx)
+{
+	return rv_cc_host_delay(ctx) > 0 ? RV_CC_PACED_WINDOW : 0;
 }
 
 static bool
@@ -163,43 +163,73 @@ drain(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt
 	return cut(window, ctx, RTE_MAX(window->size * (1 - gain(window) * share), least));
 }
 
-/* Starts to compete if the delay has stayed above the target on average, despite our cuts. */
-static void
-detect_competitor(struct rv_cc_window *window, const struct rv_ctx *ctx, float excess)
+/* Whether there is a reason to think that others keep the queue, or to measure it again. */
+static bool
+wants_probe(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
+	    bool above)
 {
-	uint64_t elapsed = rv_ticks_since(ctx, window->above_since);
-	bool noisy = rv_cc_host_delay(ctx) > 0;
-	/* Many small windows take long to back off, and must not take each other for TCP. */
-	bool backed_off = noisy || window->size <= BACKED_OFF * window->peak;
+	struct rv_rtt_probe *probe = &window->probe;
 
-	/* Where the hosts add no noise, one sample below the target proves that the queue drains.
-	 */
-	window->excess += (noisy ? EXCESS_GAIN : 1) * (excess - window->excess);
-	window->peak = RTE_MAX(window->size, window->peak * (1 - gain(window) * PEAK_DECAY));
-	window->competing = is_competing(window, ctx);
-	if (window->excess <= 0 || window->competing) {
-		window->above = 0;
-	} else if (window->above == 0) {
-		window->above = 1;
-		window->above_since = rv_stamp(ctx);
-	} else if (window->above < DRAIN_SAMPLES) {
-		window->above++;
-	} else if (backed_off && elapsed > rv_ticks(ctx, DRAIN_NS)) {
-		window->competing = true;
-		window->above = 0;
-		window->competes_until =
-			rv_stamp(ctx) +
-			RTE_MIN(COMPETE_RATIO * elapsed >> RV_STAMP_SHIFT, LONGEST_COMPETITION);
-		window->size = window->peak;
-	}
+	if (probe->found_queue)
+		return rv_rtt_probe_is_due(probe, ctx, rtt);
+	if (window->size >= RV_CC_PACED_WINDOW && rv_rtt_probe_joined_queue(probe, ctx, rtt))
+		return true;
+	/* Many small windows take long to back off, and must not take each other for TCP. */
+	if (rv_cc_host_delay(ctx) == 0)
+		return rv_rtt_probe_stays_above(probe, ctx, above) &&
+		       window->size <= BACKED_OFF * window->peak;
+	/* Here the window cannot back off further, so a few senders are enough to keep a queue. */
+	return above && window->late > LATE_SAMPLES && window->size <= least_for_delay(ctx) &&
+	       rv_rtt_probe_is_due(probe, ctx, rtt);
+}
+
+/* A whole window in an empty queue would spoil the probes of others that end a little later. */
+static void
+end_probe(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt)
+{
+	window->size = window->peak;
+	if (window->probe.drained && rv_rtt_probe_is_short_path(ctx, rtt))
+		window->size = RTE_MIN(window->size, (float)RV_CC_PACED_WINDOW);
+}
+
+/* As in H-TCP, the step grows with the time since a loss, or a deep buffer would take too long. */
+static float
+competing_step(const struct rv_cc_window *window, const struct rv_ctx *ctx,
+	       const struct rv_rtt *rtt, uint32_t most)
+{
+	float round_trips = rv_ticks_since(ctx, window->round_start) / rtt->smooth;
+	float usual = step(window, most);
+	float faster = usual * (COMPETING_STEPS + round_trips / ROUND_TRIPS_PER_STEP);
+
+	return RTE_MAX(usual, RTE_MIN(faster, (SLOW_GROWTH - 1) * window->size));
+}
+
+/* A sender's share of a port is its share of the queue, and so of the RTT. */
+static bool
+compete(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
+	float target, bool filled, uint32_t most)
+{
+	float others = RTE_MAX(window->probe.mean, (rtt->least + target) / PARITY);
+
+	if (rtt->recent > PARITY * others)
+		return rtt->smooth > OVER_PARITY * others &&
+		       cut_for_good(window, ctx,
+				    RTE_MAX(window->size * SLOW_DECAY, least_for_delay(ctx)));
+	/* Going back, or a probe, may have left the window below what it has earned. */
+	if (window->size < window->peak)
+		window->size = RTE_MIN(window->size * FAST_GROWTH, window->peak);
+	else if (window->size < RV_CC_USUAL_WINDOW || filled)
+		window->peak = window->size =
+			RTE_MIN(window->size + competing_step(window, ctx, rtt, most), (float)most);
+	return false;
 }
 
 bool
 rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
 		    float skew, uint32_t sent, uint32_t most)
 {
-	/* The samples of a window below one request are too far apart to wait for a second. */
-	float round_trip = requests(window) < 1 ? rtt->latest : rtt->recent;
+	/* The samples of a window below one packet are too far apart to wait for a second. */
+	float round_trip = window->size < 1 ? rtt->latest : rtt->recent;
 	float delay = round_trip - rtt->least - skew;
 	/*
 	 * Marks are reported only so often, so one stands for the time until the next can be. With
@@ -209,25 +239,45 @@ rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx, const
 		      rv_ticks_since(ctx, window->marked_at) <
 			      rtt->latest + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
 	/* A QP that uses little of its window has the target of what it uses. */
-	float used = RTE_MIN(window->size, 4.0f * (sent + 1));
+	float used = RTE_MIN(window->size, 2.0f * (sent + 1));
 	float target = rv_cc_target(ctx, rtt, used, marked);
+	float unmarked_target = rv_cc_target(ctx, rtt, used, false);
 
 	/* A sample that began before a cut cannot show its effect. */
 	if (rv_ticks_since(ctx, window->cut_at) < rtt->latest)
 		return false;
 	window->marked = marked;
+	window->rate_limited &=
+		rv_ticks_since(ctx, window->marked_at) < rv_ticks(ctx, IDLE_PATH_NS);
 	window->calm = delay < rv_cc_jitter(ctx, rtt) / 2 ?
 			       RTE_MIN(window->calm + 1, IDLE_PATH_SAMPLES) :
 			       0;
-	detect_competitor(window, ctx, delay - rv_cc_target(ctx, rtt, used, false));
-	window->late = delay > target ? RTE_MIN(window->late + 1, LATE_SAMPLES) : 0;
-	if (delay > target && !is_competing(window, ctx)) {
+	window->late = delay > target ? RTE_MIN(window->late + 1, LATE_SAMPLES + 1) : 0;
+	if (window->probe.running) {
+		rv_rtt_probe_sample(&window->probe, ctx, rtt);
+		if (!window->probe.running)
+			end_probe(window, ctx, rtt);
+		return false;
+	}
+	rv_rtt_probe_note_first(&window->probe, rtt);
+	if (!window->probe.found_queue)
+		window->peak *= 1 - gain(window) * PEAK_DECAY;
+	window->peak = RTE_MAX(window->peak, window->size);
+	/* A QP that sends little gains nothing by a probe, which would only delay its messages. */
+	if (wants_probe(window, ctx, rtt, delay > unmarked_target) && is_filled(window, sent) &&
+	    !window->rate_limited) {
+		rv_rtt_probe_start(&window->probe, ctx, rtt);
+		return cut(window, ctx, PROBE_WINDOW);
+	}
+	if (window->probe.found_queue)
+		return compete(window, ctx, rtt, unmarked_target, is_filled(window, sent), most);
+	if (delay > target && !window->rate_limited) {
 		if (marked || rv_cc_host_delay(ctx) == 0)
 			return drain(window, ctx, rtt,
 				     round_trip * rtt->least / (rtt->least + skew), 0);
-		/* Busy hosts pass any target now and then, and pacing would slow them further. */
-		if (window->late == LATE_SAMPLES && window->size >= RV_CC_PACED_WINDOW)
-			return drain(window, ctx, rtt, round_trip, RV_CC_PACED_WINDOW);
+		/* Busy hosts pass any target now and then. */
+		if (window->late >= LATE_SAMPLES && window->size >= RV_CC_PACED_WINDOW)
+			return drain(window, ctx, rtt, round_trip, least_for_delay(ctx));
 	}
 	/* A minimum RTT below the skew may be all queueing, so it does not show a long path. */
 	if (!marked)
@@ -241,8 +291,6 @@ competing_cut(const struct rv_cc_window *window, const struct rv_ctx *ctx, const
 {
 	float round_trips = rv_ticks_since(ctx, window->cut_at) / rtt->smooth;
 
-	/* Only the round trips in which a request was under way could have had a loss. */
-	round_trips *= RTE_MIN(requests(window), 1.0f);
 	return RTE_MIN(RTE_MAX(round_trips * CUT_PER_ROUND_TRIP, LEAST_CUT), MOST_CUT);
 }
 
@@ -258,19 +306,26 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const s
 		window->round_start = rv_stamp(ctx);
 		window->lost = 0;
 	}
+	rv_rtt_probe_note_first(&window->probe, rtt);
 	window->lost = RTE_MIN(window->lost + lost, MOST_LOST);
 	/*
 	 * A shallow buffer overflows with no delay, and a new flow's minimum RTT includes the
 	 * queue. So heavy loss is congestion, whatever the delay.
 	 */
-	heavy = window->lost >= HEAVY_LOSS && window->lost > flight / 3;
-	if (selective && window->size >= TINY_WINDOW && is_competing(window, ctx))
+	heavy = window->lost >= HEAVY_LOSS &&
+		window->lost > flight / (window->size > RV_CC_USUAL_WINDOW ?
+						 STRETCHED_HEAVY_DIVISOR :
+						 HEAVY_DIVISOR);
+	/* These packets left before the probe, which has already taken more than a loss would. */
+	if (window->probe.running && window->size >= PROBE_WINDOW)
+		return false;
+	if (selective && window->size >= TINY_WINDOW && window->probe.found_queue)
 		return cut_once(window, ctx, pause, competing_cut(window, ctx, rtt));
 	/* A queue drops a bundle whole, so its many packets prove little. */
 	if (heavy && selective && ctx->medium == RV_MEDIUM_KERNEL)
 		return cut_once(window, ctx, pause, 0.5f);
 	if (heavy)
-		return cut_for_loss(window, ctx,
+		return cut_for_good(window, ctx,
 				    RTE_MAX(flight - window->lost, WINDOW_AFTER_TOTAL_LOSS));
 	/* With the square root, growth and cuts balance at the same loss rate for any such size. */
 	if (window->size < TINY_WINDOW)
@@ -300,19 +355,18 @@ rv_cc_window_yield_to_rate(struct rv_cc_window *window, const struct rv_ctx *ctx
 {
 	if (window->size < 1 || window->size > RV_CC_USUAL_WINDOW)
 		return;
-	window->competing = true;
-	window->above = 0;
-	window->competes_until = rv_stamp(ctx) + (rv_ticks(ctx, IDLE_PATH_NS) >> RV_STAMP_SHIFT);
+	window->rate_limited = true;
+	window->marked_at = rv_stamp(ctx);
 }
 
 bool
 rv_cc_window_time_out(struct rv_cc_window *window, const struct rv_ctx *ctx)
 {
-	return cut_for_loss(window, ctx, WINDOW_AFTER_TOTAL_LOSS);
+	return cut_for_good(window, ctx, WINDOW_AFTER_TOTAL_LOSS);
 }
 
 /*
- * Below one request the latest RTT is out of date, and senders that followed it would oscillate
+ * Below one packet the latest RTT is out of date, and senders that followed it would oscillate
  * together. So the smaller the window, the more it follows a fixed RTT, unless that is far too low.
  */
 float
@@ -321,11 +375,10 @@ rv_cc_window_interval(const struct rv_cc_window *window, const struct rv_ctx *ct
 {
 	float round_trip = RTE_MIN(rtt->latest, 2 * rtt->smooth);
 
-	if (requests(window) < 1) {
+	if (window->size < 1) {
 		float fixed = rtt->least + 2 * rv_cc_jitter(ctx, rtt);
 
-		round_trip =
-			RTE_MAX(fixed + requests(window) * (round_trip - fixed), round_trip / 4);
+		round_trip = RTE_MAX(fixed + window->size * (round_trip - fixed), round_trip / 4);
 	}
 	return round_trip / (RV_CC_PACING_GAIN * window->size);
 }

@@ -6,7 +6,7 @@
 #ifndef RV_CC_WINDOW_H
 #define RV_CC_WINDOW_H
 
-#include "cc/rtt.h"
+#include "cc/rtt_probe.h"
 
 /* In packets. A connection starts with this window, and has it whenever nothing is wrong. */
 #define RV_CC_USUAL_WINDOW 128
@@ -17,25 +17,20 @@
 
 struct rv_cc_window {
 	float size;
-	float peak;	      /* what `size` would be without the latest cuts for delay */
-	float excess;	      /* the moving average of how far the delay is above the target */
-	uint32_t lost : 11;   /* since `round_start` */
-	uint32_t request : 7; /* the packets of each request: more than 1 only for paced READs */
-	/* Samples in a row: above the target, with a positive `excess`, and with no queue. */
-	uint32_t late : 3, above : 4, calm : 4;
-	bool marked : 1, competing : 1;
-	bool backlogged : 1; /* requests wait to be sent */
+	float peak;    /* what `size` would be without an RTT probe, or the latest cuts for delay */
+	uint16_t lost; /* since `round_start` */
+	uint8_t late : 4, calm : 4; /* samples in a row: above the target, and with no queue */
+	bool marked : 1, was_cut : 1;
+	bool rate_limited : 1; /* DCQCN has handled the mark of `marked_at` */
 	/* These are stamps. */
 	uint32_t round_start, cut_at, marked_at;
-	union {
-		uint32_t above_since;
-		uint32_t competes_until;
-	};
+	struct rv_rtt_probe probe;
 };
 
 /*
- * Call after an RTT sample, during which `sent` packets left. The size stays within `most`. Returns
- * true if it cut the window. A queueing delay up to `skew` comes of spraying, and does not count.
+ * Call after an RTT sample, during which `sent` packets were in flight at some time. The size stays
+ * within `most`. Returns true if it cut the window. A queueing delay up to `skew` comes of
+ * spraying, and does not count.
  */
 bool rv_cc_window_sample(struct rv_cc_window *window, const struct rv_ctx *ctx,
 			 const struct rv_rtt *rtt, float skew, uint32_t sent, uint32_t most);

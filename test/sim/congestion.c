@@ -19,29 +19,49 @@
 
 struct trial {
 	const char *title, *settings;
-	double useful, jain; /* the least that the test accepts, or 0 */
+	double useful, jain, tcp; /* the least that the test accepts, or 0 */
+	double queue_kib;	  /* the most, or 0 */
 };
 
 #define LONG_PATH "senders=1 round_trip_us=1000 loss=0.001"
+/* Kernel interfaces behind a slow port, as in the benchmark `sharing`. */
+#define ROUTED \
+	"senders=1 sockets=1 mtu=1024 host_gbps=10 gbps=1 buffer_kib=1024 round_trip_us=50 marking=0 ms=4000"
+#define TCP_FIRST ROUTED " tcp_from_ms=-1000 tcp_to_ms=4000"
+#define TCP_SECOND ROUTED " tcp_from_ms=200 tcp_to_ms=4000"
+#define SMALL_PORT " gbps=0.4 buffer_kib=256"
 
 static const struct trial trials[] = {
-	{"2 senders", "senders=2", 0.9, 0.95},
-	{"64 senders", "senders=64", 0.9, 0.95},
-	{"  as READs", "senders=64 reads=1", 0, 0},
-	{"  with go-back-N", "senders=64 selective=0", 0, 0},
-	{"  with all three modes off", "senders=64 selective=0 probe=0 cc=0", 0, 0},
-	{"1,000 senders", "senders=1000", 0.9, 0.95},
-	{"2 senders, no marking", "senders=2 marking=0", 0.9, 0.95},
-	{"64 senders, no marking", "senders=64 marking=0", 0.9, 0.95},
-	{"  one of them late", "senders=64 marking=0 late=1", 0.9, 0.95},
-	{"  on kernel interfaces", "senders=64 marking=0 sockets=1", 0, 0},
-	{"  as READs", "senders=64 marking=0 reads=1", 0, 0},
-	{"  with go-back-N", "senders=64 marking=0 selective=0", 0, 0},
-	{"  with no congestion control", "senders=64 marking=0 cc=0", 0, 0},
-	{"1,000 senders, no marking", "senders=1000 marking=0", 0.9, 0.95},
-	{"1 sender, 1 ms, 0.1% loss", LONG_PATH, 0.8, 0},
-	{"  as READs", LONG_PATH " reads=1", 0.85, 0},
-	{"  with go-back-N", LONG_PATH " selective=0", 0, 0},
+	{"2 senders", "senders=2", .useful = 0.9, .jain = 0.95},
+	{"  as READs", "senders=2 reads=1", .useful = 0.9, .jain = 0.95},
+	{"64 senders", "senders=64", .useful = 0.9, .jain = 0.95},
+	{"  as READs", "senders=64 reads=1", .useful = 0.9, .jain = 0.95},
+	{"  with go-back-N", .settings = "senders=64 selective=0"},
+	{"  with all three modes off", .settings = "senders=64 selective=0 probe=0 cc=0"},
+	{"1,000 senders", "senders=1000", .useful = 0.9, .jain = 0.95},
+	{"  as READs", "senders=1000 reads=1", .useful = 0.9, .jain = 0.95},
+	{"2 senders, no marking", "senders=2 marking=0", .useful = 0.9, .jain = 0.95},
+	{"  as READs", "senders=2 marking=0 reads=1", .useful = 0.9, .jain = 0.95},
+	{"64 senders, no marking", "senders=64 marking=0", .useful = 0.9, .jain = 0.95},
+	{"  one of them late", "senders=64 marking=0 late=1", .useful = 0.9, .jain = 0.95},
+	{"  on kernel interfaces", .settings = "senders=64 marking=0 sockets=1"},
+	{"  as READs", "senders=64 marking=0 reads=1", .useful = 0.9, .jain = 0.95},
+	{"  with go-back-N", .settings = "senders=64 marking=0 selective=0"},
+	{"  with no congestion control", .settings = "senders=64 marking=0 cc=0"},
+	{"1,000 senders, no marking", "senders=1000 marking=0", .useful = 0.9, .jain = 0.95},
+	{"  as READs", "senders=1000 marking=0 reads=1", .useful = 0.9, .jain = 0.95},
+	{"1 sender, 1 ms, 0.1% loss", LONG_PATH, .useful = 0.8},
+	{"  as READs", LONG_PATH " reads=1", .useful = 0.85},
+	{"  with go-back-N", .settings = LONG_PATH " selective=0"},
+	{"1 Gb/s, 1 MiB, after CUBIC", TCP_FIRST, .useful = 0.35, .tcp = 0.3},
+	{"  as READs", TCP_FIRST " reads=1", .useful = 0.35, .tcp = 0.3},
+	{"  before CUBIC", TCP_SECOND, .useful = 0.35, .tcp = 0.3},
+	{"  with 400 Mb/s, 256 KiB", TCP_FIRST SMALL_PORT, .useful = 0.35, .tcp = 0.3},
+	{"  once CUBIC has left", TCP_FIRST " tcp_to_ms=500", .useful = 0.8, .queue_kib = 300},
+	{"  8 senders, and no CUBIC", ROUTED " senders=8", .useful = 0.9, .jain = 0.9,
+	 .queue_kib = 500},
+	{"  2 senders, with 5 ms", ROUTED " senders=2 round_trip_us=5000", .useful = 0.88,
+	 .jain = 0.85, .queue_kib = 400},
 };
 
 static const struct traffic usual = {
@@ -54,6 +74,7 @@ static const struct traffic usual = {
 		   .marking = 1},
 	.senders = 64,
 	.qps = 1,
+	.mtu = RV_MAX_MTU,
 	.ms = USUAL_MS,
 	.seed = 1,
 	.selective = 1,
@@ -83,6 +104,9 @@ static const struct key {
 	KEY(seed, 0, 1e15),
 	KEY(reads, 0, 1),
 	KEY(sockets, 0, 1),
+	KEY(mtu, RV_MIN_MTU, RV_MAX_MTU),
+	KEY(tcp_from_ms, -1e5, 1e5),
+	KEY(tcp_to_ms, 0, 1e5),
 	KEY(selective, 0, 1),
 	KEY(probe, 0, 1),
 	KEY(cc, 0, 1),
@@ -136,7 +160,8 @@ meets(const struct trial *trial, const struct traffic *traffic, struct outcome o
 	if (traffic->ms < USUAL_MS)
 		return outcome.failed == 0 && outcome.useful > 0.1;
 	return outcome.failed == 0 && outcome.useful >= trial->useful &&
-	       outcome.jain >= trial->jain;
+	       outcome.jain >= trial->jain && outcome.tcp >= trial->tcp &&
+	       (trial->queue_kib == 0 || outcome.queue_kib <= trial->queue_kib);
 }
 
 static void
@@ -145,6 +170,8 @@ print(struct outcome outcome)
 	printf("%5.1f%% useful, fairness %.3f, %4.1f%% dropped, queue %4.0f KiB, %u failed",
 	       100 * outcome.useful, outcome.jain, 100 * outcome.dropped, outcome.queue_kib,
 	       outcome.failed);
+	if (outcome.tcp > 0)
+		printf(", %.1f%% for TCP", 100 * outcome.tcp);
 	if (outcome.starved > 0)
 		printf(", %u starved", outcome.starved);
 	if (outcome.unnoticed > 0)
@@ -175,8 +202,9 @@ run(const struct traffic *base, bool tap)
 			printf("  %-29s", trial->title);
 		print(outcome);
 		if (tap && !met)
-			printf("; the bounds are %.0f%% and %.2f", 100 * trial->useful,
-			       trial->jain);
+			printf("; the bounds are %.0f%%, %.2f, %.0f KiB and %.0f%% for TCP",
+			       100 * trial->useful, trial->jain, trial->queue_kib,
+			       100 * trial->tcp);
 		putchar('\n');
 		fflush(stdout);
 	}

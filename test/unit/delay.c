@@ -11,6 +11,7 @@
 static struct rv_ctx ctx;
 static struct rv_rtt rtt;
 static struct rv_cc_window window;
+static uint32_t in_flight; /* or 0 for the whole window */
 
 /* Returns the smallest window on the way. */
 static unsigned int
@@ -21,22 +22,29 @@ sample(unsigned int count, uint64_t queue_us)
 	while (count-- > 0) {
 		ctx.now += (BASE_US + queue_us + 1) * US;
 		rv_rtt_add(&rtt, &ctx, (BASE_US + queue_us) * US);
-		rv_cc_window_sample(&window, &ctx, &rtt, 0, window.size, MOST);
+		rv_cc_window_sample(&window, &ctx, &rtt, 0, in_flight ?: window.size + 1, MOST);
 		smallest = RTE_MIN(smallest, window.size);
 	}
 	return smallest;
 }
 
 static void
-start(enum rv_medium medium, uint32_t speed_mbps)
+start_in_queue(enum rv_medium medium, uint32_t speed_mbps, uint64_t queue_us)
 {
 	ctx = (struct rv_ctx){.now = 1000000 * US,
 			      .hz = 1000000 * US,
 			      .medium = medium,
 			      .speed_mbps = speed_mbps};
 	rtt = (struct rv_rtt){0};
-	window = (struct rv_cc_window){.size = RV_CC_USUAL_WINDOW, .request = 1};
-	sample(2, 0);
+	window = (struct rv_cc_window){.size = RV_CC_USUAL_WINDOW};
+	in_flight = 0;
+	sample(2, queue_us);
+}
+
+static void
+start(enum rv_medium medium, uint32_t speed_mbps)
+{
+	start_in_queue(medium, speed_mbps, 0);
 }
 
 static void
@@ -76,7 +84,7 @@ TEST(the_delay_of_busy_hosts_leaves_the_window_alone)
 TEST(on_a_kernel_interface_only_marks_make_delay_pace_the_window)
 {
 	start(RV_MEDIUM_KERNEL, 10000);
-	assert_int_equal(sample(10, 3000), RV_CC_PACED_WINDOW);
+	assert_int_equal(sample(5, 3000), RV_CC_PACED_WINDOW);
 	start(RV_MEDIUM_KERNEL, 10000);
 	for (int i = 0; i < 3; i++) {
 		rv_cc_window_mark(&window, &ctx);
@@ -92,17 +100,57 @@ TEST(a_queue_that_does_not_drain_gets_the_window_back)
 	start(RV_MEDIUM_PORT, 100000);
 	for (int i = 0; i < 300; i++)
 		small += sample(1, 1000) < RV_CC_USUAL_WINDOW / 2;
-	assert_in_range(small, 20, 50);
+	assert_in_range(small, 30, 60);
 }
 
-TEST(a_competing_window_passes_the_default_only_if_requests_wait)
+/* The others have `theirs` packets in a queue that sends one in 10 us. Returns our mean share. */
+static float
+share_beside(unsigned int count, unsigned int theirs)
+{
+	float sum = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		float ours = window.size;
+
+		sum += ours / (theirs + ours);
+		sample(1, 10 * (theirs + ours));
+		/* After a deep cut, nothing is sent until the packets in flight have left. */
+		if (window.size < ours / 2)
+			ctx.now += rtt.latest;
+	}
+	return sum / count;
+}
+
+TEST(a_competing_window_takes_about_half_of_the_queue)
+{
+	for (unsigned int theirs = 200; theirs <= 800; theirs *= 2) {
+		start(RV_MEDIUM_KERNEL, 10000);
+		share_beside(100, theirs);
+		assert_float_equal(share_beside(300, theirs), 0.5, 0.125);
+	}
+}
+
+TEST(a_queue_that_was_there_before_the_first_sample_is_found)
+{
+	start_in_queue(RV_MEDIUM_KERNEL, 10000, 10 * (1000 + RV_CC_USUAL_WINDOW));
+	share_beside(100, 800);
+	assert_float_equal(share_beside(300, 800), 0.5, 0.125);
+}
+
+TEST(competing_ends_with_the_queue)
 {
 	start(RV_MEDIUM_KERNEL, 10000);
-	sample(60, 3000);
-	assert_int_equal(window.size, RV_CC_USUAL_WINDOW);
-	window.backlogged = true;
-	sample(20, 3000);
-	assert_true(window.size > RV_CC_USUAL_WINDOW * 1.5);
+	share_beside(200, 800);
+	assert_true(window.probe.found_queue);
+	share_beside(10000, 0);
+	assert_false(window.probe.found_queue);
+}
+
+TEST(a_window_that_is_not_used_is_not_probed)
+{
+	start(RV_MEDIUM_KERNEL, 10000);
+	in_flight = 1;
+	assert_int_equal(sample(300, 3000), RV_CC_PACED_WINDOW);
 }
 
 TEST(delay_is_ignored_while_dcqcn_sets_the_rate)
@@ -127,7 +175,7 @@ share_after_loss(unsigned int round_trips)
 TEST(a_competing_window_yields_less_to_each_of_frequent_losses)
 {
 	start(RV_MEDIUM_KERNEL, 10000);
-	assert_float_equal(share_after_loss(60), 0.7, 0.01);
+	assert_float_equal(share_after_loss(45), 0.7, 0.01);
 	assert_float_equal(share_after_loss(2), 0.875, 0.01);
 }
 

@@ -303,6 +303,20 @@ RIG_TEST(between_rove_qps_a_cnp_cuts_the_window_for_requests_and_the_rate_for_re
 	assert_true(qp_attr(rig.qp).rate_limit_mbps > 0);
 }
 
+RIG_TEST(between_rove_qps_a_marked_response_cuts_the_window_and_needs_no_cnp)
+{
+	reconnect(ROVE_QP_FIXED_TIMER | ROVE_QP_SELECTIVE_RECOVERY);
+	exchange(4, 50 * US);
+	exchange(2, 500 * US);
+	POST(1, ROVE_WR_RDMA_READ, LIST(SGE(0, 8)));
+	expect(RV_READ_REQUEST, next_psn);
+	rig.now += 500 * US;
+	give_marked((struct packet){
+		.opcode = RV_READ_RESPONSE_ONLY, .psn = next_psn, .syndrome = RV_ACK, .len = 8});
+	expect_silence();
+	assert_int_equal(qp_attr(rig.qp).window_bytes, RV_RC_WINDOW * MTU / 4);
+}
+
 static uint32_t port_mbps;
 
 static struct rv_port_status
@@ -395,6 +409,47 @@ RIG_TEST(a_timeout_leaves_less_than_a_packet_of_window)
 	assert_int_equal(window_after_timeout(0), MTU / 4);
 	assert_int_equal(COUNTER(WINDOW_CUTS), 1);
 	assert_int_equal(window_after_timeout(ROVE_QP_NO_CONGESTION_CONTROL), RV_RC_WINDOW * MTU);
+}
+
+/* Answers the next request of a READ, and returns its packets. */
+static uint32_t
+answer_segment(void)
+{
+	static const uint8_t opcodes[2][2] = {{RV_READ_RESPONSE_MIDDLE, RV_READ_RESPONSE_LAST},
+					      {RV_READ_RESPONSE_FIRST, RV_READ_RESPONSE_ONLY}};
+	uint32_t packets;
+
+	time_until_sent();
+	packets = expect(RV_READ_REQUEST, next_psn).dma_len / MTU;
+	rig.now += 50 * US;
+	for (uint32_t i = 0; i < packets; i++)
+		GIVE(opcodes[i == 0][i + 1 == packets], .psn = next_psn++, .syndrome = RV_ACK,
+		     .len = MTU);
+	return packets;
+}
+
+RIG_TEST(the_segments_of_a_read_follow_the_window)
+{
+	uint32_t longest = 0;
+
+	reconnect(ROVE_QP_FIXED_TIMER | ROVE_QP_SELECTIVE_RECOVERY);
+	exchange(4, 50 * US);
+	POST(1, ROVE_WR_RDMA_READ, LIST(SGE(0, 8 * MTU)));
+	forget_sent();
+	pass_time(LONG_TIMEOUT_NS + SLACK);
+	/* A request that is sent again keeps its length. */
+	assert_int_equal(answer_segment(), 8);
+	expect_completion(1, ROVE_WC_SUCCESS);
+	for (int reads = 0; reads < 40; reads++) {
+		POST(2, ROVE_WR_RDMA_READ, LIST(SGE(0, MEMORY_SIZE)));
+		for (uint32_t packets, done = 0; done < MEMORY_SIZE / MTU; done += packets) {
+			packets = answer_segment();
+			assert_in_range(packets, 1, RTE_MAX(4 * longest, 1u));
+			longest = RTE_MAX(longest, packets);
+		}
+		expect_completion(2, ROVE_WC_SUCCESS);
+	}
+	assert_int_equal(longest, RV_RC_READ_SEGMENT);
 }
 
 RIG_TEST(a_small_window_grows_while_it_only_resends)

@@ -243,7 +243,7 @@ take_nak(struct rv_rc *rc, uint32_t psn, uint8_t syndrome)
 
 /* The response to a retried READ starts with FIRST or ONLY, even in the middle of a segment. */
 static inline bool
-fits(const struct rv_send_wqe *wqe, const struct rv_packet *packet, uint32_t done, uint32_t len,
+fits(const struct rv_send_wqe *wqe, const struct rv_packet *packet, uint32_t len, bool opens,
      bool closes)
 {
 	if (wqe->opcode == ROVE_WR_ATOMIC_CMP_AND_SWP ||
@@ -251,7 +251,7 @@ fits(const struct rv_send_wqe *wqe, const struct rv_packet *packet, uint32_t don
 		return packet->opcode == RV_ATOMIC_ACKNOWLEDGE;
 	return rv_wr_kinds[wqe->opcode].class == RV_WR_RD_ATOMIC && (packet->flags & RV_OP_READ) &&
 	       packet->payload_len == len && !!(packet->flags & RV_OP_LAST) == closes &&
-	       ((packet->flags & RV_OP_FIRST) || done % RV_RC_READ_SEGMENT != 0);
+	       ((packet->flags & RV_OP_FIRST) || !opens);
 }
 
 /* Handles the READ or atomic response whose PSN is `unacked`. */
@@ -263,11 +263,11 @@ take_reply(struct rv_rc *rc, const struct rv_packet *packet)
 	uint32_t done = req->unacked - req->oldest_psn, offset = done << rc->qp.mtu_shift;
 	uint32_t len = RTE_MIN(wqe->length - offset, (uint32_t)rc->qp.mtu);
 	bool last = offset + len == wqe->length;
-	bool closes = last || (done + 1) % RV_RC_READ_SEGMENT == 0;
+	bool closes = last || rv_rc_starts_segment(rc, done + 1);
 	const uint8_t *data = packet->payload;
 	uint64_t original;
 
-	if (unlikely(!fits(wqe, packet, done, len, closes))) {
+	if (unlikely(!fits(wqe, packet, len, rv_rc_starts_segment(rc, done), closes))) {
 		rv_rc_fail_send(
 			rc, ROVE_WC_BAD_RESP_ERR,
 			"the peer's response does not fit the request: check that the path MTUs are equal");

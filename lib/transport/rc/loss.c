@@ -32,9 +32,8 @@ rv_rc_next_missing(struct rv_rc *rc, uint32_t psn, uint32_t end)
 		wqe = rv_rc_seek(rc, &recovery->position, psn);
 		rd_atomic = rv_wr_kinds[wqe->opcode].class == RV_WR_RD_ATOMIC;
 		/* Of the PSNs of a READ, only those that start a segment stand for a request. */
-		if (executed ?
-			    rd_atomic :
-			    !rd_atomic || (psn - recovery->position.psn) % RV_RC_READ_SEGMENT == 0)
+		if (executed ? rd_atomic :
+			       !rd_atomic || rv_rc_starts_segment(rc, psn - recovery->position.psn))
 			return psn;
 		psn++;
 	}

@@ -12,6 +12,7 @@
 
 /* Ethernet's preamble, CRC and inter-frame gap, and then the BTH and the ICRC. */
 #define OVERHEAD (24 + RV_ICRC_HEAD_LEN + RV_ICRC_LEN)
+#define SEGMENTS_PER_WINDOW 4
 
 /* The worker's pool has a throttle for every QP, so this cannot fail. */
 static struct rv_throttle *
@@ -33,7 +34,7 @@ rv_rc_drop_throttle(struct rv_rc *rc)
 	rv_pool_give(rv_rc_pool(rc->qp.ctx, RV_POOL_THROTTLES), rc->slow.throttle);
 	rc->slow.throttle = NULL;
 	rc->slow.rate = 0;
-	rc->slow.window.request = 1;
+	rc->slow.requests_next = false;
 	rc->req.slow_reasons &= ~RV_SLOW_PACE;
 	rc->req.holds &= ~RV_HOLD_PACE;
 	rc->resp.paused = false;
@@ -45,16 +46,51 @@ window_is_paced(const struct rv_rc *rc)
 	return rc->slow.window.size < RV_CC_PACED_WINDOW;
 }
 
+/*
+ * The responses to a request come in one burst, so only short segments let a small window pace a
+ * READ. A segment is a power of two, and about a quarter of the window if the depth allows four.
+ * A change empties the pipeline, so it is put off until the segment is far from that.
+ */
+static uint32_t
+segment_for(const struct rv_rc *rc, uint32_t window)
+{
+	uint32_t current = rc->slow.segment_mask + 1, share;
+
+	if (window >= RV_RC_WINDOW)
+		return RV_RC_READ_SEGMENT;
+	share = window / RTE_MIN(RTE_MAX(rc->req.max_rd_atomic, 1), SEGMENTS_PER_WINDOW);
+	return current <= window && current > share / 2 ? current : rte_align32prevpow2(share | 1);
+}
+
+/* Responses and retries must match their requests, so all those outstanding have one length. */
+bool
+rv_rc_resize_segments(struct rv_rc *rc, const struct rv_send_wqe *wqe)
+{
+	const struct rv_requester *req = &rc->req;
+	struct rv_slow_path *slow = &rc->slow;
+
+	if (req->next != req->unsent || ((req->next - req->cursor_psn) & slow->wanted_mask) != 0)
+		return true;
+	if (req->awaited == 0)
+		slow->segment_mask = slow->wanted_mask;
+	/* A READ that is one segment of either length need not wait. */
+	return req->awaited == 0 ||
+	       rv_rc_packets(rc, wqe->length) <= (slow->segment_mask & slow->wanted_mask) + 1u;
+}
+
 void
 rv_rc_apply_window(struct rv_rc *rc)
 {
 	uint32_t window = rc->slow.window.size;
 
-	rc->slow.window.backlogged = rc->req.cursor != rc->qp.sq_end;
+	rc->slow.wanted_mask = segment_for(rc, window) - 1;
 	/* The pacer sets the rate. A packet or two more let a loss be seen without a probe. */
 	if (window_is_paced(rc)) {
 		throttle_of(rc);
 		window += 2;
+		/* If a deep cut leaves only packets that asked for no ACK, one more must ask. */
+		if (rc->req.next - rc->req.asked < RV_RC_ACK_INTERVAL)
+			window = RTE_MAX(window, rc->req.next - rc->req.asked + 1);
 	}
 	if (rc->slow.throttle != NULL)
 		rc->req.ack_mask = 0;
@@ -104,7 +140,7 @@ rv_rc_may_request(struct rv_rc *rc)
 
 	if (throttle == NULL ||
 	    is_due(rc,
-		   RTE_MAX(throttle->window_due, throttle->requests_next ? 0 : throttle->rate_due)))
+		   RTE_MAX(throttle->window_due, rc->slow.requests_next ? 0 : throttle->rate_due)))
 		return true;
 	rc->req.holds |= RV_HOLD_PACE;
 	return false;
@@ -136,7 +172,7 @@ rv_rc_charge_reply(struct rv_rc *rc, uint32_t payload_len)
 	charge(rc, &throttle->rate_due,
 	       (rc->qp.path.head_offset + OVERHEAD + payload_len) / throttle->dcqcn.rate,
 	       rc->req.timeout / 4);
-	throttle->requests_next = true;
+	rc->slow.requests_next = true;
 }
 
 void
@@ -147,7 +183,7 @@ rv_rc_charge_request(struct rv_rc *rc, uint32_t payload_len, uint32_t psns)
 	if (throttle == NULL)
 		return;
 	rv_rc_charge_reply(rc, payload_len);
-	throttle->requests_next = false;
+	rc->slow.requests_next = false;
 	if (window_is_paced(rc))
 		charge(rc, &throttle->window_due,
 		       psns * rv_cc_window_interval(&rc->slow.window, rc->qp.ctx, &rc->slow.rtt),
@@ -167,8 +203,6 @@ rv_rc_send_charged(struct rv_rc *rc)
 		return false;
 	if (rc->req.next == psn)
 		return true;
-	if (rc->slow.throttle != NULL)
-		rc->slow.window.request = rc->req.next - psn;
 	rv_rc_charge_request(rc, RTE_MIN(len, (uint32_t)rc->qp.mtu), rc->req.next - psn);
 	return true;
 }
@@ -198,13 +232,21 @@ void
 rv_rc_take_ecn_mark(struct rv_rc *rc, const struct rv_packet *packet)
 {
 	struct rv_ctx *ctx = rc->qp.ctx;
+	uint32_t interval = rv_ticks(ctx, RV_DCQCN_NOTIFY_NS) >> RV_STAMP_SHIFT;
 
 	ctx->counters[RV_RX_ECN_MARKED]++;
 	/* Slowing the peer down would not reduce ACKs or control packets. */
 	if (packet->opcode == RV_ACKNOWLEDGE || (packet->flags & RV_OP_CONTROL) ||
-	    (rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL) || ctx->now < rc->slow.next_cnp_at)
+	    (rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL))
 		return;
-	rc->slow.next_cnp_at = ctx->now + rv_ticks(ctx, RV_DCQCN_NOTIFY_NS);
+	/* Our window paces the responses to our READs, as it does our requests. */
+	if ((packet->flags & RV_OP_RESPONSE) && (rc->qp.modes & ROVE_QP_SELECTIVE_RECOVERY)) {
+		rv_cc_window_mark(&rc->slow.window, ctx);
+		return;
+	}
+	if (rc->slow.next_cnp_at - rv_stamp(ctx) - 1 < interval)
+		return;
+	rc->slow.next_cnp_at = rv_stamp(ctx) + interval;
 	rc->resp.deferred |= RV_DEFER_CNP;
 	if (packet->flags & RV_OP_RESPONSE)
 		rv_cc_window_yield_to_rate(&rc->slow.window, ctx);
@@ -224,7 +266,7 @@ cut_rate(struct rv_rc *rc, bool requesting)
 	rv_rc_apply_window(rc);
 }
 
-/* Between two Rove QPs, the window handles marked requests. DCQCN handles all other marks. */
+/* Between two Rove QPs, the window handles marked requests. DCQCN handles all other CNPs. */
 void
 rv_rc_take_cnp(struct rv_rc *rc)
 {

@@ -14,10 +14,11 @@ struct rv_throttle {
 	struct rv_dcqcn dcqcn;
 	uint64_t rate_due;   /* when the rate limit allows the next packet */
 	uint64_t window_due; /* when the window allows the next request, with its responses */
-	bool requests_next;
 };
 
 void rv_rc_apply_window(struct rv_rc *rc);
+/* Call before a segment of `wqe`, if `wanted_mask` differs. Returns false if it has to wait. */
+__rte_cold bool rv_rc_resize_segments(struct rv_rc *rc, const struct rv_send_wqe *wqe);
 void rv_rc_drop_throttle(struct rv_rc *rc);
 /* If these return false, the QP is woken when the pacer allows a packet. */
 bool rv_rc_may_request(struct rv_rc *rc);

@@ -15,7 +15,7 @@
 #define RV_RC_ACK_INTERVAL 32
 /*
  * A longer READ goes as several requests of this many packets, each within the window. So a
- * responder never sends more than the requester has room for.
+ * responder never sends more than the requester has room for. A small window has shorter segments.
  */
 #define RV_RC_READ_SEGMENT 64
 
@@ -156,9 +156,9 @@ struct rv_slow_path {
 	struct rv_cc_window window;
 	float rate;	/* a copy of the throttle's rate, where another thread can read it */
 	uint32_t quiet; /* `next` at the last timer expiry */
-	/* The packet before `sample_end` is being timed. It left with `next` at `sample_next`. */
+	/* The packet before `sample_end` is being timed. `unacked` was `sample_base` as it left. */
 	uint64_t sample_start;
-	uint32_t sample_end, sample_next;
+	uint32_t sample_end, sample_base;
 	bool sampling : 1;
 	bool probing : 1;      /* the latest probe is unanswered */
 	bool answer_waits : 1; /* see `answer_link` */
@@ -177,7 +177,11 @@ struct rv_slow_path {
 	STAILQ_ENTRY(rv_rc) answer_link;
 	struct rv_stall stall;
 	struct rv_spray *spray; /* NULL unless the two ends have agreed to spray */
-	uint64_t lossy_until, next_cnp_at;
+	uint64_t lossy_until;
+	uint32_t next_cnp_at; /* a stamp */
+	/* The packets of a READ segment, less one: in use, and as suits the window. See pace.c. */
+	uint8_t segment_mask, wanted_mask;
+	bool requests_next; /* the rate limit has let a response go last */
 };
 
 struct rv_rc {

@@ -4,6 +4,7 @@
 #include "transport/rc/requester.h"
 #include "mem/payload.h"
 #include "queue/segment.h"
+#include "transport/rc/pace.h"
 #include "transport/rc/read_depth.h"
 #include "transport/rc/tx_middle.h"
 
@@ -185,9 +186,10 @@ send_rd_atomic(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 {
 	struct rv_requester *req = &rc->req;
 	uint32_t done = req->next - req->cursor_psn, offset = done << rc->qp.mtu_shift;
+	bool waits = unlikely(rc->slow.wanted_mask != rc->slow.segment_mask) &&
+		     !rv_rc_resize_segments(rc, wqe);
 	uint32_t len =
-		RTE_MIN(wqe->length - offset, (RV_RC_READ_SEGMENT - done % RV_RC_READ_SEGMENT)
-						      << rc->qp.mtu_shift);
+		RTE_MIN(wqe->length - offset, rv_rc_segment_left(rc, done) << rc->qp.mtu_shift);
 	uint8_t opcode = rd_atomic_opcode(wqe);
 	struct rv_head head = {
 		.opcode = rc->qp.service | opcode,
@@ -203,7 +205,7 @@ send_rd_atomic(struct rv_rc *rc, const struct rv_send_wqe *wqe)
 		     (opcode == RV_COMPARE_SWAP || opcode == RV_FETCH_ADD)))
 		return refuse(rc, ROVE_WC_LOC_LEN_ERR, "an atomic needs a list of exactly 8 bytes");
 	/* An adapter keeps the depth as a logarithm, so there 0 is the same as 1. */
-	if ((req->awaited >= req->max_rd_atomic && req->awaited > 0) ||
+	if (waits || (req->awaited >= req->max_rd_atomic && req->awaited > 0) ||
 	    unlikely(rv_rc_is_rereading(rc) && req->next == req->unsent))
 		return wait_for_progress(rc);
 	frame = rv_ctx_reserve(rc->qp.ctx, &rc->qp.path, &head);

@@ -26,6 +26,19 @@ rv_rc_packets(const struct rv_rc *rc, uint32_t length)
 	return ((length - (length > 0)) >> rc->qp.mtu_shift) + 1;
 }
 
+/* These two are for the packet of a READ that follows `done` others. */
+static inline bool
+rv_rc_starts_segment(const struct rv_rc *rc, uint32_t done)
+{
+	return (done & rc->slow.segment_mask) == 0;
+}
+
+static inline uint32_t
+rv_rc_segment_left(const struct rv_rc *rc, uint32_t done)
+{
+	return (~done & rc->slow.segment_mask) + 1;
+}
+
 /* The PSNs that a request packet takes. */
 static inline uint32_t
 rv_rc_psns(const struct rv_rc *rc, const struct rv_packet *packet)

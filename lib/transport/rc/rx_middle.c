@@ -187,9 +187,9 @@ rv_rc_take_middle_requests(struct rv_rc *rc, struct rv_burst burst, const struct
 static uint32_t
 middles_due(const struct rv_rc *rc, const struct rv_send_wqe *wqe, uint32_t done)
 {
-	const uint32_t in_segment = done % RV_RC_READ_SEGMENT;
+	const uint32_t in_segment = done & rc->slow.segment_mask;
 	uint32_t most =
-		RTE_MIN(rv_rc_packets(rc, wqe->length) - done, RV_RC_READ_SEGMENT - in_segment) - 1;
+		RTE_MIN(rv_rc_packets(rc, wqe->length) - done, rv_rc_segment_left(rc, done)) - 1;
 
 	if (wqe->opcode != ROVE_WR_RDMA_READ || in_segment == 0)
 		return 0;

@@ -28,7 +28,8 @@ reset(struct rv_qp *qp)
 	rc->req = (struct rv_requester){.holds = RV_HOLD_PATH, .timer_deadline = RV_NEVER};
 	rc->resp = (struct rv_responder){.plain_send =
 						 qp->mbuf_pool == NULL ? RV_SEND_ONLY : UINT8_MAX};
-	rc->slow = (struct rv_slow_path){.window = {.size = RV_RC_WINDOW, .request = 1},
+	rc->slow = (struct rv_slow_path){.window = {.size = RV_RC_WINDOW},
+					 .segment_mask = RV_RC_READ_SEGMENT - 1,
 					 .discovering = true};
 	rv_rc_apply_window(rc);
 }

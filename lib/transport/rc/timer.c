@@ -77,7 +77,7 @@ rv_rc_begin_sample(struct rv_rc *rc, uint32_t end)
 	rc->req.slow_reasons &= ~RV_SLOW_SAMPLE;
 	slow->sampling = true;
 	slow->sample_end = end;
-	slow->sample_next = rc->req.next;
+	slow->sample_base = rc->req.unacked;
 	slow->sample_start = rc->qp.ctx->now;
 	watch(rc, end);
 }
@@ -99,7 +99,7 @@ rv_rc_end_sample(struct rv_rc *rc)
 	add_sample(rc, slow->sample_start);
 	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL)) {
 		if (rv_cc_window_sample(&slow->window, ctx, &slow->rtt, rv_spray_tolerance(rc),
-					rc->req.next - slow->sample_next,
+					rc->req.next - slow->sample_base,
 					is_selective(rc) ? RV_RC_MOST_WINDOW : RV_RC_WINDOW))
 			rc->qp.ctx->counters[RV_WINDOW_CUTS]++;
 		rv_rc_apply_window(rc);
@@ -107,7 +107,7 @@ rv_rc_end_sample(struct rv_rc *rc)
 	rv_rc_check_depth(rc);
 	if (slow->rtt.least >= rv_ticks(ctx, SHORT_PATH_NS)) {
 		/* Only a selective QP's window grows. */
-		if (rc->req.next - slow->sample_next >= RV_RC_WINDOW / 2)
+		if (rc->req.next - slow->sample_base >= RV_RC_WINDOW / 2)
 			rv_rc_plan_offer(rc);
 	} else if (slow->window.size == RV_RC_WINDOW && slow->throttle == NULL && !is_lossy(rc)) {
 		rc->req.slow_reasons &= ~RV_SLOW_SAMPLE;

@@ -135,6 +135,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'mem/fault_handler.c',
     'mem/heap.c',
     'mem/hooks/absent.c',
+    'mem/hooks/lock.c',
     'mem/mapping.c',
     'mem/maps.c',
     'mem/payload.c',

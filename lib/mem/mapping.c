@@ -176,12 +176,13 @@ search_below(struct rv_mapping *tree, struct search *search)
 
 /* NOLINTEND(misc-no-recursion) */
 
-/* A signal handler that interrupts a holder of the locks must not wait for them. */
+/* A fault's handler that interrupts a holder of the locks must not wait for them. */
 static _Thread_local volatile bool busy __attribute__((tls_model("initial-exec")));
 
 static void
 lock_tree(void)
 {
+	rv_hook_block_signals();
 	busy = true;
 	rv_hook_lock(&lock);
 }
@@ -193,6 +194,7 @@ unlock_tree(bool await_accesses)
 	if (await_accesses)
 		rv_accessors_wait();
 	busy = false;
+	rv_hook_restore_signals();
 }
 
 static bool

@@ -36,6 +36,7 @@ rv_ranges_lock(void)
 {
 	if (busy)
 		return false;
+	rv_hook_block_signals();
 	busy = true;
 	rv_hook_lock(&lock);
 	holders_errno = errno;
@@ -48,6 +49,7 @@ rv_ranges_unlock(void)
 	errno = holders_errno;
 	rv_hook_unlock(&lock);
 	busy = false;
+	rv_hook_restore_signals();
 }
 
 /* The index of the first range that ends at `addr` or later. */

@@ -29,7 +29,7 @@ rv_pages_of(uintptr_t addr, size_t len)
 
 /*
  * One lock serves all the sets, and the calls below need it. Locking fails in a thread that has the
- * lock already, as in a signal handler or in the hook of a system call that the holder makes.
+ * lock already, as in a fault's handler or in the hook of a system call that the holder makes.
  * Unlocking restores errno.
  */
 bool rv_ranges_lock(void);

@@ -9,20 +9,15 @@
 
 #include <threads.h>
 
-#include "diag/race.h"
+/*
+ * Signals are blocked while a lock is held. A handler may stop its thread, as a garbage collector's
+ * does, or leave by siglongjmp(), and then no other thread could change a mapping.
+ */
+void rv_hook_lock(mtx_t *lock);
+void rv_hook_unlock(mtx_t *lock);
 
-static inline void
-rv_hook_lock(mtx_t *lock)
-{
-	mtx_lock(lock);
-	rv_tsan_acquire(lock);
-}
-
-static inline void
-rv_hook_unlock(mtx_t *lock)
-{
-	rv_tsan_release(lock);
-	mtx_unlock(lock);
-}
+/* These nest, and keep errno. One pair around several locks saves their system calls. */
+void rv_hook_block_signals(void);
+void rv_hook_restore_signals(void);
 
 #endif

@@ -26,6 +26,7 @@
 #include "mem/alias.h"
 #include "mem/hooks/coverage.h"
 #include "mem/hooks/hook.h"
+#include "mem/hooks/lock.h"
 #include "mem/hooks/redirect.h"
 #include "mem/mapping.h"
 #include "mem/maps.h"
@@ -73,9 +74,11 @@ revoke_pages(const void *addr, size_t len)
 {
 	if (!has_work() || (uintptr_t)addr % getpagesize() != 0)
 		return;
+	rv_hook_block_signals();
 	rv_alias_exempt((uintptr_t)addr, len, false);
 	rv_watch_release((uintptr_t)addr, len);
 	rv_mappings_revoke((uintptr_t)addr, len);
+	rv_hook_restore_signals();
 }
 
 static void
@@ -88,15 +91,17 @@ before_mmap(void *addr, size_t len, int flags)
 static void *
 after_mapping(void *mapping, size_t len, bool shared, bool may_merge)
 {
-	if (mapping == MAP_FAILED)
+	if (mapping == MAP_FAILED || !(shared || has_work()))
 		return mapping;
+	rv_hook_block_signals();
 	revoke_pages(mapping, len);
 	if (shared) {
 		has_shared_mappings = true;
 		rv_alias_exempt((uintptr_t)mapping, len, true);
 	}
-	if (may_merge && has_work())
+	if (may_merge)
 		rv_watch_follow((uintptr_t)mapping, len);
+	rv_hook_restore_signals();
 	return mapping;
 }
 

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A signal handler that stops its thread keeps no other thread from changing mappings. */
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <threads.h>
+#include <time.h>
+
+#include "stale_key.h"
+
+static __typeof__(mtx_unlock) *real_unlock;
+static _Thread_local bool is_mutator;
+static sem_t stopped, collected;
+static atomic_bool ending, stuck;
+static atomic_int collections;
+
+/* The hooks' locks are C11's, so this sends a signal while each of them is held. */
+__attribute__((visibility("default"))) int
+mtx_unlock(mtx_t *lock) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+{
+	if (is_mutator)
+		raise(SIGUSR1);
+	if (real_unlock == NULL)
+		real_unlock = dlsym(RTLD_NEXT, "mtx_unlock");
+	return real_unlock(lock);
+}
+
+/* Through syscall(), since ASan would take the other functions past the hooks. */
+static void
+change_mappings(void)
+{
+	long memory = syscall(SYS_mmap, NULL, PAGE, (long)READ_WRITE, (long)ANONYMOUS, -1L, 0L);
+
+	syscall(SYS_mprotect, memory, PAGE, (long)PROT_READ);
+	syscall(SYS_munmap, memory, PAGE);
+}
+
+static void
+stop_for_collector(int number __attribute__((unused)))
+{
+	struct timespec deadline = {.tv_sec = time(NULL) + TIMEOUT_S};
+
+	sem_post(&stopped);
+	stuck = stuck || sem_timedwait(&collected, &deadline) != 0;
+}
+
+static void *
+collect(void *unused)
+{
+	while (sem_wait(&stopped) == 0 && !ending) {
+		change_mappings();
+		collections++;
+		sem_post(&collected);
+	}
+	return unused;
+}
+
+/* Boehm's garbage collector stops the world in this way. */
+UNMAP_TEST(a_collector_can_change_mappings_while_a_handler_stops_another_thread)
+{
+	uint8_t *memory = map(SIZE);
+	pthread_t collector;
+	struct ibv_mr *mr;
+
+	sem_init(&stopped, 0, 0);
+	sem_init(&collected, 0, 0);
+	signal(SIGUSR1, stop_for_collector);
+	assert_int_equal(pthread_create(&collector, NULL, collect, NULL), 0);
+	is_mutator = true;
+	mr = ibv_reg_mr(far.pd, memory, SIZE, RIGHTS);
+	change_mappings();
+	munmap(memory, SIZE);
+	ibv_dereg_mr(mr);
+	is_mutator = false;
+	ending = true;
+	sem_post(&stopped);
+	pthread_join(collector, NULL);
+	assert_false(stuck);
+	assert_true(collections > 0);
+}

@@ -124,3 +124,14 @@ rv_pages_are_mapped(struct rv_pages pages)
 	return syscall(SYS_msync, pages.start, pages.end - pages.start, MS_ASYNC) == 0 ||
 	       errno != ENOMEM;
 }
+
+bool
+rv_page_is_resident(uintptr_t addr)
+{
+	unsigned char state = 0;
+	int saved = errno;
+
+	syscall(SYS_mincore, addr, 1L, &state);
+	errno = saved;
+	return state & 1;
+}

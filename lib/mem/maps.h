@@ -31,5 +31,7 @@ bool rv_maps_next(struct rv_maps *maps, uintptr_t addr, struct rv_vma *vma);
 
 /* Whether all these pages are mapped. This needs no descriptor. */
 bool rv_pages_are_mapped(struct rv_pages pages);
+/* Whether the page that starts here is in memory. This keeps errno. */
+bool rv_page_is_resident(uintptr_t addr);
 
 #endif

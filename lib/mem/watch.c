@@ -44,6 +44,8 @@ static _Atomic int uffd = -1;
 static atomic_bool revoking;
 static atomic_uint events_taken;
 static struct rv_ranges watched;
+/* Neighbours of watched mappings that cannot merge with them, and need no second look. */
+static struct rv_ranges unmergeable;
 
 /* A child's mappings are not watched. */
 static void
@@ -51,7 +53,7 @@ forget_all(void)
 {
 	uffd = -1;
 	revoking = false;
-	watched.count = 0;
+	watched.count = unmergeable.count = 0;
 }
 
 static __attribute__((constructor)) void
@@ -99,8 +101,8 @@ watch_mappings(struct rv_pages pages, struct rv_pages reach)
 		/* The kernel sends no event for shmdt(). */
 		if (overlap(vma.pages, pages))
 			ret = (vma.kind == RV_VMA_SEGMENT ? -EINVAL : watch(vma.pages)) ?: ret;
-		else if (vma.kind == RV_VMA_ANONYMOUS)
-			watch(vma.pages);
+		else if (vma.kind != RV_VMA_ANONYMOUS || watch(vma.pages) != 0)
+			rv_ranges_add(&unmergeable, vma.pages);
 	}
 	rv_maps_close(&maps);
 	return ret;
@@ -147,9 +149,10 @@ rv_watch_add(uintptr_t addr, size_t len)
 }
 
 static bool
-is_mapped_and_not_watched(struct rv_pages page)
+is_unknown_mapping(struct rv_pages page)
 {
-	return !rv_ranges_hold(&watched, page) && rv_pages_are_mapped(page);
+	return !rv_ranges_hold(&watched, page) && !rv_ranges_hold(&unmergeable, page) &&
+	       rv_pages_are_mapped(page);
 }
 
 void
@@ -162,7 +165,7 @@ rv_watch_follow(uintptr_t addr, size_t len)
 	if (uffd < 0 || len == 0 || !rv_ranges_lock())
 		return;
 	if (rv_ranges_find(&watched, reach, NULL)) {
-		if (is_mapped_and_not_watched(below) || is_mapped_and_not_watched(above))
+		if (is_unknown_mapping(below) || is_unknown_mapping(above))
 			watch_mappings(pages, reach);
 		else if (!rv_ranges_hold(&watched, pages))
 			watch(pages);
@@ -180,6 +183,7 @@ rv_watch_release(uintptr_t addr, size_t len)
 	for (; rv_ranges_find(&watched, rest, &part); rest.start = part.end)
 		unwatch(part);
 	rv_ranges_remove(&watched, pages);
+	rv_ranges_remove(&unmergeable, pages);
 	rv_ranges_unlock();
 	return rest.start != pages.start;
 }
@@ -224,6 +228,12 @@ enable(int fd, uint64_t features)
 	struct uffdio_api api = {UFFD_API, .features = UFFD_FEATURE_EVENT_UNMAP | features};
 
 	return ioctl(fd, UFFDIO_API, &api) == 0;
+}
+
+bool
+rv_watch_is_running(void)
+{
+	return uffd >= 0;
 }
 
 void

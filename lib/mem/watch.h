@@ -16,6 +16,7 @@
 
 /* Starts the thread, once in each process, if the system allows userfaultfd. */
 void rv_watch_start(void);
+bool rv_watch_is_running(void);
 
 /*
  * Watches the mappings that these bytes touch. It first waits for the events of earlier unmappings,

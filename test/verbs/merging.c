@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Mappings that hold regions merge as they do without Rove. mremap() takes only a single one. */
 
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -11,13 +12,19 @@
 
 /* Not mmap() and mprotect(), which ASan would take past the hooks. */
 static uint8_t *
-map_at(void *addr, size_t size, long rights)
+map_with(long flags, void *addr, size_t size, long rights)
 {
 	long memory = syscall(SYS_mmap, addr, size, rights,
-			      ANONYMOUS | (addr != NULL ? MAP_FIXED : 0L), -1L, 0L);
+			      flags | ANONYMOUS | (addr != NULL ? MAP_FIXED : 0L), -1L, 0L);
 
 	assert_int_not_equal(memory, -1);
 	return (uint8_t *)memory;
+}
+
+static uint8_t *
+map_at(void *addr, size_t size, long rights)
+{
+	return map_with(0, addr, size, rights);
 }
 
 static void
@@ -75,6 +82,17 @@ UNMAP_TEST(parts_of_a_mapping_with_a_region_can_be_mapped_anew)
 	expect_movable(memory, SIZE);
 }
 
+UNMAP_TEST(a_part_that_is_mapped_anew_can_be_populated)
+{
+	uint8_t *memory = map_at(NULL, SIZE, READ_WRITE), resident;
+
+	key_for(memory, PAGE);
+	map_with(MAP_POPULATE, memory + PAGE, PAGE, READ_WRITE);
+	assert_int_equal(mincore(memory + PAGE, PAGE, &resident), 0);
+	assert_true(resident & 1);
+	expect_movable(memory, SIZE);
+}
+
 UNMAP_TEST(a_mapping_with_a_region_can_grow_by_an_inline_system_call)
 {
 	uint8_t *memory = map_at(NULL, 2 * SIZE, READ_WRITE);
@@ -105,6 +123,47 @@ UNMAP_TEST(a_buffer_for_each_region_takes_no_mapping_for_each)
 	for (int i = 0; i < STEPS; i++)
 		key_for(map_at(NULL, PAGE, READ_WRITE), PAGE);
 	assert_in_range(count_mappings(), 0, before + STEPS / 4);
+}
+
+/* These are written to as they are mapped, as all mappings are after mlockall(). */
+UNMAP_TEST(locked_buffers_beside_a_region_take_no_mapping_for_each)
+{
+	enum {
+		BUFFERS = 12 /* within the smallest default of ulimit -l */
+	};
+	uint8_t *memory = map_at(NULL, (BUFFERS + 1) * PAGE, READ_WRITE);
+	int before;
+
+	key_for(memory, PAGE);
+	before = count_mappings();
+	for (size_t i = 1; i <= BUFFERS; i++)
+		map_with(MAP_LOCKED, memory + i * PAGE, PAGE, READ_WRITE);
+	assert_in_range(count_mappings(), 0, before + BUFFERS / 2);
+	munmap(memory, (BUFFERS + 1) * PAGE);
+}
+
+static void
+protect_beside_shared_memory(void)
+{
+	uint8_t *memory;
+
+	assert_int_equal(pair_open(NULL), 0);
+	memory = map_at(NULL, 3 * PAGE, READ_WRITE) + PAGE;
+	assert_ptr_equal(mmap(memory + PAGE, PAGE, READ_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+			 memory + PAGE);
+	key_for(memory, PAGE);
+	commit(memory, PAGE);
+	filter_system_call(SYS_openat, SECCOMP_RET_KILL_PROCESS);
+	commit(memory, PAGE);
+	_exit(0);
+}
+
+/* Before Linux 6.11, that would read all of /proc/self/maps in each call. */
+TEST(a_neighbour_that_cannot_merge_is_looked_up_only_once)
+{
+	fflush(NULL);
+	child_finish(child_start(protect_beside_shared_memory));
 }
 
 /* This is about glibc's allocator, which grows a thread's heap by mprotect(). */

@@ -3,10 +3,13 @@
 
 #include "stale_key.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 static void *
@@ -122,4 +125,19 @@ open_userfaultfd(void)
 	    !(api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
 		skip();
 	return fd;
+}
+
+void
+filter_system_call(int number, uint32_t verdict)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, verdict),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = {sizeof(filter) / sizeof(*filter), filter};
+
+	assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), 0);
+	assert_int_equal(prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program), 0);
 }

@@ -32,6 +32,8 @@ void map_again(uintptr_t addr);
 uint32_t key_for(void *memory, size_t size);
 /* Skips the test where the system forbids userfaultfd, or cannot write-protect with it. */
 int open_userfaultfd(void);
+/* Gives this seccomp verdict to a system call of this thread, and of those that it starts. */
+void filter_system_call(int number, uint32_t verdict);
 
 /* Sends a request for 8 bytes on a new connection. */
 void request(enum ibv_wr_opcode opcode, uint32_t key, uintptr_t addr, enum ibv_wc_status status);

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A key cannot reach a later mapping, even if the program unmaps memory past the hooks. */
 
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
@@ -196,19 +194,11 @@ UNMAP_TEST(a_key_keeps_to_a_segment_that_inline_system_calls_attach_and_detach)
 static void
 unmap_a_file_without_userfaultfd(void)
 {
-	struct sock_filter filter[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_userfaultfd, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog program = {sizeof(filter) / sizeof(*filter), filter};
 	int fd = memfd_create("file", 0);
 	uint8_t *view, *memory;
 	uint32_t key;
 
-	assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), 0);
-	assert_int_equal(prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program), 0);
+	filter_system_call(SYS_userfaultfd, SECCOMP_RET_ERRNO | EPERM);
 	assert_int_equal(pair_open(NULL) | ftruncate(fd, SIZE), 0);
 	view = mmap(NULL, SIZE, READ_WRITE, MAP_SHARED, fd, 0);
 	memory = UNHOOKED(mmap)(NULL, 2 * PAGE, READ_WRITE, MAP_SHARED, fd, SIZE - PAGE);

@@ -81,11 +81,33 @@ revoke_pages(const void *addr, size_t len)
 	rv_hook_restore_signals();
 }
 
+/* A mapping that is written to before it is watched never merges with a watched one. */
+static bool
+populates_later(int flags)
+{
+	int telling = MAP_POPULATE | MAP_ANONYMOUS | MAP_NONBLOCK | MAP_SHARED | MAP_HUGETLB;
+
+	return (flags & telling) == (MAP_POPULATE | MAP_ANONYMOUS) && has_work() &&
+	       rv_watch_is_running();
+}
+
+/* As with MAP_POPULATE, a failure is not reported. */
 static void
+populate(void *mapping, size_t len, int rights)
+{
+	int saved = errno;
+
+	madvise(mapping, len, rights & PROT_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+	errno = saved;
+}
+
+/* Returns the flags for the real call. */
+static int
 before_mmap(void *addr, size_t len, int flags)
 {
 	if ((flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE))
 		revoke_pages(addr, len);
+	return populates_later(flags) ? flags & ~MAP_POPULATE : flags;
 }
 
 static void *
@@ -105,28 +127,44 @@ after_mapping(void *mapping, size_t len, bool shared, bool may_merge)
 	return mapping;
 }
 
-/* Shared mappings merge even after they have been written to, so they can wait for mremap(). */
-static void *
-after_mmap(void *mapping, size_t len, int flags)
+/*
+ * Shared mappings merge even after they have been written to, so they can wait for mremap(). A
+ * locked one, as each is after mlockall(), has been written to already. Watching it would only keep
+ * the next one from merging with it.
+ */
+static bool
+may_merge_when_watched(void *mapping, int flags)
 {
-	bool shared = flags & MAP_SHARED;
+	if ((flags & MAP_SHARED) || !has_work() || !rv_watch_is_running())
+		return false;
+	return flags & MAP_ANONYMOUS ? !rv_page_is_resident((uintptr_t)mapping) : flags & MAP_FIXED;
+}
 
-	return after_mapping(mapping, len, shared,
-			     !shared && (flags & (MAP_ANONYMOUS | MAP_FIXED)));
+static void *
+after_mmap(void *mapping, size_t len, int rights, int flags)
+{
+	if (mapping == MAP_FAILED)
+		return mapping;
+	after_mapping(mapping, len, flags & MAP_SHARED, may_merge_when_watched(mapping, flags));
+	if (populates_later(flags))
+		populate(mapping, len, rights);
+	return mapping;
 }
 
 void *
 hook_mmap(void *addr, size_t len, int rights, int flags, int fd, off_t offset)
 {
-	before_mmap(addr, len, flags);
-	return after_mmap(next_mmap()(addr, len, rights, flags, fd, offset), len, flags);
+	void *mapping = next_mmap()(addr, len, rights, before_mmap(addr, len, flags), fd, offset);
+
+	return after_mmap(mapping, len, rights, flags);
 }
 
 void *
 hook_mmap64(void *addr, size_t len, int rights, int flags, int fd, off64_t offset)
 {
-	before_mmap(addr, len, flags);
-	return after_mmap(next_mmap64()(addr, len, rights, flags, fd, offset), len, flags);
+	void *mapping = next_mmap64()(addr, len, rights, before_mmap(addr, len, flags), fd, offset);
+
+	return after_mmap(mapping, len, rights, flags);
 }
 
 static int
@@ -231,7 +269,7 @@ hook_shmat(int id, const void *addr, int flags)
 
 	if (flags & SHM_REMAP)
 		revoke_pages(addr, size);
-	return after_mmap(next_shmat()(id, addr, flags), size, MAP_SHARED);
+	return after_mapping(next_shmat()(id, addr, flags), size, true, false);
 }
 
 /* Only the kernel knows how much shmdt() will detach. */
@@ -342,19 +380,21 @@ hook_syscall(long number, ...)
 	if (number == SYS_mremap)
 		return (long)remap(mremap_by_syscall, (char *)arg[0], arg[1], arg[2], (int)arg[3],
 				   (void *)arg[4]);
+	if (number == SYS_mmap) {
+		long flags = before_mmap((void *)arg[0], arg[1], (int)arg[3]);
+
+		ret = next_syscall()(number, arg[0], arg[1], arg[2], flags, arg[4], arg[5]);
+		return (long)after_mmap((void *)ret, arg[1], (int)arg[2], (int)arg[3]);
+	}
 	if (number == SYS_munmap)
 		revoke_pages((void *)arg[0], arg[1]);
-	else if (number == SYS_mmap)
-		before_mmap((void *)arg[0], arg[1], (int)arg[3]);
 	else if (number == SYS_shmdt)
 		before_shmdt((void *)arg[0]);
 	ret = next_syscall()(number, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
-	if (number == SYS_mmap)
-		after_mmap((void *)ret, arg[1], (int)arg[3]);
-	else if (number == SYS_mprotect)
+	if (number == SYS_mprotect)
 		after_mprotect((int)ret, (void *)arg[0], arg[1]);
 	else if (number == SYS_shmat)
-		after_mmap((void *)ret, segment_size((int)arg[0]), MAP_SHARED);
+		after_mapping((void *)ret, segment_size((int)arg[0]), true, false);
 	else if (number == SYS_shmdt)
 		rv_mappings_revoke_unmapped(arg[0]);
 	else if (number == SYS_ioctl && ret < 0 && yield_range(arg[1], (void *)arg[2]))
@@ -376,8 +416,9 @@ static bool redirected;
 static void *
 inner_mmap(void *addr, size_t len, int rights, int flags, int fd, off_t offset)
 {
-	before_mmap(addr, len, flags);
-	return after_mmap(glibc_mmap(addr, len, rights, flags, fd, offset), len, flags);
+	void *mapping = glibc_mmap(addr, len, rights, before_mmap(addr, len, flags), fd, offset);
+
+	return after_mmap(mapping, len, rights, flags);
 }
 
 static int

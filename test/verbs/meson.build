@@ -10,13 +10,15 @@ rdmacm_programs = not rdmacm.found() ? [] : [
     executable('rdmacm-binder', 'rdmacm_binder.c', dependencies: rdmacm,
         override_options: ['b_sanitize=none']),
 ]
+reconnect = rdmacm.found() ? executable('reconnect', 'reconnect.c',
+    dependencies: [ibverbs, rdmacm]) : []
 threaded = executable('threads', 'threads.c', dependencies: [ibverbs, threads])
 unsupported = executable('unsupported', 'unsupported.c', dependencies: ibverbs)
 unsteady_clock = shared_module('unsteady-clock', 'unsteady_clock.c')
 
 verbs_test = {'protocol': 'tap', 'env': test_env, 'timeout': 600,
     'depends': [rove, librove_verbs, forking_listener, unsteady_clock, rdmacm_programs,
-        threaded, unsupported, build_drivers ? hca_targets + [net_mlx5dv] : []]}
+        reconnect, threaded, unsupported, build_drivers ? hca_targets + [net_mlx5dv] : []]}
 
 verbs_suites = {'command': [], 'congestion': 'root', 'devices': 'root', 'exports': [], 'programs': [],
     'rdmacm': 'root', 'router': 'root', 'threads': 'root'}

@@ -2,14 +2,18 @@
 """rdma_cm as Linux has it, on shm and on an interface, within a process and among several."""
 
 import re
+import signal
 from types import SimpleNamespace
 
 import pytest
 from harness.host import BUILD
+from harness.multipath import two_ports
 from harness.network import address
 from harness.verbs import counters, notices, rove_run, wait_asleep
 
 PORT = 7471
+# A datagram with the Q_Key of rail probes, and without the flag of an answer.
+RAIL_PROBE = "udp dport 4791 @th,64,8 0x64 @th,160,32 0x80524f52 @th,254,1 0"
 
 
 @pytest.fixture(params=["shm", "eth0"])
@@ -91,3 +95,25 @@ def test_an_id_hears_that_its_device_has_gone(device):
     listener = device.bind(device.ipv4, "listen")
     device.host.ip("link delete eth0")
     listener.wait_for_output("DEVICE_REMOVAL")
+
+
+def test_a_known_peer_is_reached_while_the_first_port_is_down(network):
+    def start(host, role):
+        host.run("nft", "table ip watch { chain leaving { type filter hook postrouting priority 0; "
+                 f"oifname eth1 {RAIL_PROBE} counter; }}; }}")
+        process = host.start(*rove_run("-d", "eth0+eth1", BUILD / "test/verbs/reconnect", role,
+                                       address("ipv4", 1, 0), PORT))
+        process.wait_for_output("ready")
+        return process
+
+    def have_learnt_addresses():
+        return all("packets 0 " not in host.run("nft", "list table ip watch").out for host in hosts)
+
+    hosts = two_ports(network)
+    server, client = start(hosts[0], "server"), start(hosts[1], "client")
+    client.wait_for_output("message 1")
+    client.wait_for(have_learnt_addresses, "each end to probe the other's second port")
+    hosts[1].ip("link set eth0 down")
+    client.signal(signal.SIGUSR1)
+    client.wait_for_output("message 2")
+    server.wait_for_output("message 2")

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The commands that find the way to a peer: resolving its address, and then the route. */
 
+#include <ifaddrs.h>
+#include <net/if.h>
+
 #include "rdmacm/cm.h"
 
 #define PACKET_LIFE_TIME 16
@@ -47,17 +50,36 @@ resolve_elsewhere(struct vb_cm_call *call, const struct in6_addr *own)
 		       ENOMEM;
 }
 
+static bool
+is_on_an_interface_that_is_up(const struct in6_addr *gid)
+{
+	struct ifaddrs *list = NULL;
+	bool found = false;
+
+	getifaddrs(&list);
+	for (const struct ifaddrs *each = list; each != NULL && !found; each = each->ifa_next) {
+		const struct sockaddr_in6 *address = (const void *)each->ifa_addr;
+		struct in6_addr other;
+
+		if (address == NULL || !vb_cm_is_ip(address) || !(each->ifa_flags & IFF_UP))
+			continue;
+		other = vb_cm_gid_of(address);
+		found = IN6_ARE_ADDR_EQUAL(gid, &other);
+	}
+	freeifaddrs(list);
+	return found;
+}
+
 /*
  * Linux looks the route of an unbound ID up without naming an interface, so that a peer without one
  * is not taken to be on the link. A port or a tunnel with its own addresses has its own routes.
+ * An interface that is down has lost its routes, but another port may still reach the peer.
  */
 static bool
 lacks_kernel_route(const struct vb_cm_id *id, const struct in6_addr *own)
 {
-	struct sockaddr_in6 source = vb_cm_address_of(own, 0);
-
 	return !id->on_device && vb_cm_probe(&id->destination, true) == ENETUNREACH &&
-	       vb_cm_probe(&source, false) == 0;
+	       is_on_an_interface_that_is_up(own);
 }
 
 int

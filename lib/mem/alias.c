@@ -87,6 +87,8 @@ rv_alias_create(uintptr_t *addr, size_t len)
 	ret = map_again(&maps, pages, &alias);
 	rv_maps_close(&maps);
 	if (ret > 0) {
+		/* A child could never release the pages, since it cannot deregister the region. */
+		madvise((void *)alias, pages.end - pages.start, MADV_DONTFORK);
 		madvise((void *)alias, pages.end - pages.start, MADV_POPULATE_READ);
 		*addr += alias - pages.start;
 	} else if (alias != 0) {

@@ -190,6 +190,28 @@ UNMAP_TEST(a_key_keeps_to_a_segment_that_inline_system_calls_attach_and_detach)
 	assert_int_equal(attachments(id), 1);
 }
 
+static int segment_id;
+
+/* The program's attachment in each process, and the parent's alias. */
+static void
+expect_three_attachments(void)
+{
+	assert_int_equal(attachments(segment_id), 3);
+}
+
+UNMAP_TEST(a_child_inherits_no_alias)
+{
+	void *memory;
+
+	segment_id = shmget(IPC_PRIVATE, SIZE, 0600);
+	memory = UNHOOKED(shmat)(segment_id, NULL, 0);
+	shmctl(segment_id, IPC_RMID, NULL);
+	key_for(memory, SIZE);
+	fflush(NULL);
+	child_finish(child_start(expect_three_attachments));
+	shmdt(memory);
+}
+
 /* The region has the last page of a file, and then its first. */
 static void
 unmap_a_file_without_userfaultfd(void)

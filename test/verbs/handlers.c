@@ -44,6 +44,7 @@ stop_for_collector(int number __attribute__((unused)))
 	struct timespec deadline = {.tv_sec = time(NULL) + TIMEOUT_S};
 
 	sem_post(&stopped);
+	/* NOLINTNEXTLINE(bugprone-signal-handler): only this handler waits for that semaphore */
 	stuck = stuck || sem_timedwait(&collected, &deadline) != 0;
 }
 

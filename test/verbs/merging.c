@@ -126,20 +126,14 @@ UNMAP_TEST(a_buffer_for_each_region_takes_no_mapping_for_each)
 }
 
 /* These are written to as they are mapped, as all mappings are after mlockall(). */
-UNMAP_TEST(locked_buffers_beside_a_region_take_no_mapping_for_each)
+UNMAP_TEST(locked_mappings_beside_a_region_merge_with_each_other)
 {
-	enum {
-		BUFFERS = 12 /* within the smallest default of ulimit -l */
-	};
-	uint8_t *memory = map_at(NULL, (BUFFERS + 1) * PAGE, READ_WRITE);
-	int before;
+	uint8_t *memory = map_at(NULL, SIZE, READ_WRITE);
 
 	key_for(memory, PAGE);
-	before = count_mappings();
-	for (size_t i = 1; i <= BUFFERS; i++)
+	for (size_t i = 1; i < SIZE / PAGE; i++)
 		map_with(MAP_LOCKED, memory + i * PAGE, PAGE, READ_WRITE);
-	assert_in_range(count_mappings(), 0, before + BUFFERS / 2);
-	munmap(memory, (BUFFERS + 1) * PAGE);
+	expect_movable(memory + PAGE, SIZE - PAGE);
 }
 
 static void

@@ -97,11 +97,12 @@ def test_an_id_hears_that_its_device_has_gone(device):
     listener.wait_for_output("DEVICE_REMOVAL")
 
 
-def test_a_known_peer_is_reached_while_the_first_port_is_down(network):
+@pytest.mark.parametrize("spec", ["eth0+eth1", "eth0"])
+def test_only_another_port_reaches_a_known_peer_while_the_first_is_down(network, spec):
     def start(host, role):
         host.run("nft", "table ip watch { chain leaving { type filter hook postrouting priority 0; "
                  f"oifname eth1 {RAIL_PROBE} counter; }}; }}")
-        process = host.start(*rove_run("-d", "eth0+eth1", BUILD / "test/verbs/reconnect", role,
+        process = host.start(*rove_run("-d", spec, BUILD / "test/verbs/reconnect", role,
                                        address("ipv4", 1, 0), PORT))
         process.wait_for_output("ready")
         return process
@@ -112,8 +113,12 @@ def test_a_known_peer_is_reached_while_the_first_port_is_down(network):
     hosts = two_ports(network)
     server, client = start(hosts[0], "server"), start(hosts[1], "client")
     client.wait_for_output("message 1")
-    client.wait_for(have_learnt_addresses, "each end to probe the other's second port")
+    if spec != "eth0":
+        client.wait_for(have_learnt_addresses, "each end to probe the other's second port")
     hosts[1].ip("link set eth0 down")
     client.signal(signal.SIGUSR1)
-    client.wait_for_output("message 2")
-    server.wait_for_output("message 2")
+    if spec == "eth0":
+        client.wait_for_output("rdma_create_ep: Network is unreachable")
+    else:
+        client.wait_for_output("message 2")
+        server.wait_for_output("message 2")

@@ -173,6 +173,19 @@ rv_watch_follow(uintptr_t addr, size_t len)
 	rv_ranges_unlock();
 }
 
+/*
+ * Linux merges a new mapping with the one below it, if it can. What replaces the end of a watched
+ * mapping cannot at first, and must not merge with the one above meanwhile.
+ */
+static void
+watch_mapping_above(struct rv_pages pages)
+{
+	struct rv_pages below = rv_pages_of(pages.start - 1, 1), above = rv_pages_of(pages.end, 1);
+
+	if (rv_ranges_hold(&watched, below) && is_unknown_mapping(above))
+		watch_mappings((struct rv_pages){0}, above);
+}
+
 bool
 rv_watch_release(uintptr_t addr, size_t len)
 {
@@ -180,6 +193,8 @@ rv_watch_release(uintptr_t addr, size_t len)
 
 	if (uffd < 0 || !rv_ranges_lock())
 		return false;
+	if (rv_ranges_find(&watched, pages, NULL))
+		watch_mapping_above(pages);
 	for (; rv_ranges_find(&watched, rest, &part); rest.start = part.end)
 		unwatch(part);
 	rv_ranges_remove(&watched, pages);

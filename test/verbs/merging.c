@@ -82,6 +82,20 @@ UNMAP_TEST(parts_of_a_mapping_with_a_region_can_be_mapped_anew)
 	expect_movable(memory, SIZE);
 }
 
+UNMAP_TEST(a_last_page_that_is_mapped_anew_does_not_join_the_next_mapping)
+{
+	uint8_t *memory = map_at(NULL, SIZE + 3 * PAGE, PROT_NONE) + PAGE;
+	uint8_t *last = memory + SIZE - PAGE;
+
+	/* Two mappings that were written to apart, and so never merge. */
+	commit(memory, SIZE - PAGE);
+	commit(memory + SIZE, PAGE);
+	commit(last, PAGE);
+	key_for(memory, PAGE);
+	*map_at(last, PAGE, READ_WRITE) = 1;
+	expect_movable(memory, SIZE);
+}
+
 UNMAP_TEST(a_part_that_is_mapped_anew_can_be_populated)
 {
 	uint8_t *memory = map_at(NULL, SIZE, READ_WRITE), resident;

@@ -32,10 +32,10 @@ struct trial {
 
 static const struct trial trials[] = {
 	{"Spraying", true, false, 1, 0.9, 0.9},
-	{"  as READs", true, true, 1, 0.2, 0.6},
+	{"  as READs", true, true, 1, 0.9, 0.9},
 	{"Single-path RC", false, false, 1, 0, 0},
 	{"A spine link fails", true, false, 0, 0.3, 0.75},
-	{"  under READs", true, true, 0, 0, 0.4},
+	{"  under READs", true, true, 0, 0.3, 0.75},
 	{"A spine link slows to a quarter", true, false, 0.25, 0.3, 0.75},
 };
 

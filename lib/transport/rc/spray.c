@@ -334,31 +334,34 @@ rv_spray_send_requests(struct rv_rc *rc, unsigned int budget)
 
 /*
  * On a busy fabric, a QP whose ACKs meet longer queues than the others' would fall behind with the
- * usual window. So it gets what fills its port for one round trip.
+ * usual window. So it gets what fills its port for one round trip. A window that has been cut
+ * grows in proportion, or each cut would count twice.
  */
 uint32_t
 rv_spray_window(const struct rv_rc *rc, uint32_t window)
 {
 	const struct rv_ctx *ctx = rc->qp.ctx;
 	float filling;
+	uint32_t most;
 
-	if (window != RV_RC_WINDOW || !rv_spray_is_skewed(rc))
+	if (rc->slow.window.size < RV_CC_PACED_WINDOW || !rv_spray_is_skewed(rc))
 		return window;
 	filling = WINDOW_MARGIN * rc->slow.spray->rtt * rv_dcqcn_rate(ctx, ctx->speed_mbps) /
 		  rc->qp.mtu;
-	return RTE_MAX(window, RTE_MIN((uint32_t)filling, (uint32_t)MOST_SKEWED_WINDOW));
+	most = RTE_MIN((uint32_t)filling, (uint32_t)MOST_SKEWED_WINDOW);
+	return RTE_MAX(window, most * RTE_MIN(window, (uint32_t)RV_RC_WINDOW) / RV_RC_WINDOW);
 }
 
 /*
  * A sample is of one path, and for a READ includes the wait behind the responder's other responses.
- * The probes of a full window are many, and their average has neither fault.
+ * The probes of an unpaced window are many, and their average has neither fault.
  */
 float
 rv_spray_tolerance(const struct rv_rc *rc)
 {
 	float skew = rv_spray_skew(rc);
 
-	if (rc->slow.window.size < RV_RC_WINDOW || !rv_spray_is_skewed(rc))
+	if (rc->slow.window.size < RV_CC_PACED_WINDOW || !rv_spray_is_skewed(rc))
 		return skew;
 	return skew + RTE_MAX(rc->slow.rtt.recent - rc->slow.spray->rtt, 0.0f);
 }

@@ -195,18 +195,27 @@ take_hop(struct rv_route *route, const struct rv_next_hop *hop, struct rv_neighb
 	build_path(route);
 }
 
+static bool
+carries(const struct rv_route *alternate, uint32_t mtu)
+{
+	return alternate != NULL && rv_route_path_mtu(alternate) >= mtu;
+}
+
 void
-rv_route_join(struct rv_route *route, struct rv_route_group *group)
+rv_route_join(struct rv_route *route, struct rv_route_group *group, uint32_t mtu)
 {
 	struct rv_route_member *member =
 		rv_alloc(route->host->heap, sizeof(*member), "a route's place in its group");
 
 	if (member == NULL)
 		return;
-	*member = (struct rv_route_member){.route = route, .group = group};
+	*member = (struct rv_route_member){.route = route,
+					   .group = group,
+					   .mtu = mtu,
+					   .migrated = carries(group->alternate, mtu)};
 	LIST_INSERT_HEAD(&group->members, member, link);
 	route->member = member;
-	if (group->alternate != NULL)
+	if (member->migrated)
 		build_path(route);
 }
 
@@ -237,11 +246,15 @@ rv_route_leave(struct rv_route *route)
 void
 rv_route_group_migrate(struct rv_route_group *group, const struct rv_route *alternate)
 {
-	bool moves = group->alternate != alternate;
+	const struct rv_route *before = group->alternate;
 	struct rv_route_member *member;
 
 	group->alternate = alternate;
 	LIST_FOREACH(member, &group->members, link) {
+		bool migrated = carries(alternate, member->mtu);
+		bool moves = migrated != member->migrated || (migrated && alternate != before);
+
+		member->migrated = migrated;
 		build_path(member->route);
 		if (moves && member->route->ops->migrated != NULL)
 			member->route->ops->migrated(member->route);

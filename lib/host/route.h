@@ -34,6 +34,8 @@ struct rv_route_member {
 	LIST_ENTRY(rv_route_member) link;
 	struct rv_route *route;
 	struct rv_route_group *group;
+	uint32_t mtu;  /* the longest payload that it sends */
+	bool migrated; /* the group has an alternate, which carries that */
 };
 
 struct rv_route {
@@ -82,7 +84,7 @@ void rv_route_update(struct rv_route *route);
 __rte_cold void rv_route_recheck(struct rv_route *route);
 
 /* The route must be set, and in no group. It stays so if there is too little memory. */
-void rv_route_join(struct rv_route *route, struct rv_route_group *group);
+void rv_route_join(struct rv_route *route, struct rv_route_group *group, uint32_t mtu);
 /* Does nothing if the route is in no group. */
 void rv_route_leave(struct rv_route *route);
 /* `alternate` must be resolved, or NULL. Call this again whenever its path changes. */
@@ -91,7 +93,7 @@ void rv_route_group_migrate(struct rv_route_group *group, const struct rv_route 
 static inline bool
 rv_route_has_migrated(const struct rv_route *route)
 {
-	return route->member != NULL && route->member->group->alternate != NULL;
+	return route->member != NULL && route->member->migrated;
 }
 
 /* The largest path MTU that both the interface and the route carry. */

@@ -55,7 +55,6 @@ struct rv_migration {
 	struct rv_remote *remote;
 	struct rv_timer timer;
 	uint64_t rest_until;
-	uint32_t mtu; /* the largest of the routes that have joined */
 	bool checking;
 	uint8_t rounds, misses;
 	uint8_t current, rail_count;
@@ -135,8 +134,7 @@ rest(struct rv_migration *migration)
 static bool
 is_usable(const struct rail *rail)
 {
-	return rail->proven && rail->path.resolved &&
-	       rv_route_path_mtu(&rail->route) >= rail->migration->mtu;
+	return rail->proven && rail->path.resolved;
 }
 
 static void
@@ -228,19 +226,35 @@ update_end(struct rv_remote *remote, struct rv_end *end, struct rv_end now)
 	return true;
 }
 
+/* Of the further rails that answered in this round, the one with the largest MTU. 0 if none did. */
+static unsigned int
+best_alternate(const struct rv_migration *migration)
+{
+	unsigned int best = 0;
+	uint32_t best_mtu = 0;
+
+	for (unsigned int i = 1; i < migration->rail_count; i++) {
+		const struct rail *rail = &migration->rails[i];
+
+		if (rail->answered && is_usable(rail) &&
+		    rv_route_path_mtu(&rail->route) > best_mtu) {
+			best = i;
+			best_mtu = rv_route_path_mtu(&rail->route);
+		}
+	}
+	return best;
+}
+
 /* Returns false if the round has ended the check. */
 static bool
 judge_round(struct rv_migration *migration)
 {
 	struct rail *rails = migration->rails;
-	unsigned int other = 1;
+	unsigned int other = best_alternate(migration);
 
-	while (other < migration->rail_count &&
-	       !(rails[other].answered && is_usable(&rails[other])))
-		other++;
 	if (rails[migration->current].answered) {
 		migration->misses = 0;
-	} else if (other < migration->rail_count) {
+	} else if (other != 0) {
 		if (++migration->misses < MAX_MISSES)
 			return true;
 		migrate(migration, other);
@@ -294,7 +308,6 @@ linger(struct rv_route_group *group)
 {
 	struct rv_migration *migration = container_of(group, struct rv_migration, group);
 
-	migration->mtu = 0;
 	if (!migration->checking)
 		rv_host_fire_in(host_of(migration), &migration->timer, LINGER_NS);
 }
@@ -354,9 +367,7 @@ rv_migration_join(struct rv_worker *worker, struct rv_migrant migrant, bool intr
 	rv_route_leave(route);
 	if (migration == NULL)
 		return;
-	migration->mtu = RTE_MAX(migration->mtu, migrant.mtu);
-	leave_if_unusable(migration);
-	rv_route_join(route, &migration->group);
+	rv_route_join(route, &migration->group, migrant.mtu);
 	check(migration);
 }
 

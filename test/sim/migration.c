@@ -9,6 +9,8 @@
 #include "worker/cm/manager.h"
 #include "worker/datagram.h"
 #include "worker/migration.h"
+#include "worker/ports.h"
+#include "worker/rails.h"
 
 #define MS UINT64_C(1000000)
 #define SECOND (1000 * MS)
@@ -24,7 +26,7 @@ static struct pair {
 	struct rove_qp *qps[2];
 	struct rove_cm_id *ids[2];
 } pairs[MAX_PAIRS];
-static unsigned int pair_count, family;
+static unsigned int pair_count, family, path_mtu;
 static double loss;
 static uint8_t memory[8192];
 static struct {
@@ -79,6 +81,7 @@ set_up(void **state __rte_unused)
 	memset(ports, 0, sizeof(ports));
 	memset(pairs, 0, sizeof(pairs));
 	pair_count = family = 0;
+	path_mtu = 1024;
 	listener = NULL;
 	loss = 0;
 	network_create(&network, 2, &(struct impairments){.delay_ns = 20000});
@@ -136,7 +139,7 @@ start(const struct pair *pair, unsigned int host, uint32_t modes)
 				    .av.dgid = network.hosts[!host].gids[family],
 				    .av.sgid_index = family,
 				    .dest_qp_num = rove_qp_num(pair->qps[!host]),
-				    .path_mtu = 1024,
+				    .path_mtu = path_mtu,
 				    .timeout = 12,
 				    .retry_cnt = 7,
 				    .modes = modes};
@@ -287,15 +290,40 @@ PORTS_TEST(a_qp_that_is_made_during_the_failure_later_uses_both_ports)
 	assert_in_range(write_to(pair, 1, 0), 0, 20 * MS);
 }
 
+static void
+forget_remotes(unsigned int host)
+{
+	rv_remotes_free(worker_of(device(host)));
+	worker_of(device(host))->remotes = NULL;
+}
+
 /* This is what a worker finds that has not met the peer, though another of its device has. */
 PORTS_TEST(a_new_worker_takes_the_addresses_from_its_device)
 {
 	meet_and_silence_the_first_port();
-	for (int i = 0; i < 2; i++) {
-		rv_remotes_free(worker_of(device(i)));
-		worker_of(device(i))->remotes = NULL;
-	}
+	for (int i = 0; i < 2; i++)
+		forget_remotes(i);
 	assert_in_range(write_to(connect_directly(0), 1, 0), 0, 20 * MS);
+}
+
+PORTS_TEST(a_qp_that_the_second_port_cannot_carry_holds_no_other_back)
+{
+	const struct pair *small, *large;
+
+	for (int i = 0; i < 2; i++)
+		rv_worker_host(worker_of(device(i)), 1)->interface.mtu = 1500;
+	small = connect_directly(ROVE_QP_FIXED_TIMER);
+	path_mtu = 4096;
+	large = connect_directly(ROVE_QP_FIXED_TIMER);
+	run(SECOND);
+	ports[0].silent = true;
+	assert_in_range(write_to(small, 1, 0), 0, 60 * MS);
+	connect_directly(ROVE_QP_FIXED_TIMER);
+	assert_in_range(write_to(small, 1, 0), 0, MS);
+
+	ports[1].others = 0;
+	assert_int_equal(write_to(large, 1, 0), RV_NEVER);
+	assert_int_equal(ports[1].others, 0);
 }
 
 PORTS_TEST(with_both_ports_silent_the_error_names_the_rails)

@@ -56,6 +56,7 @@ struct rv_migration {
 	struct rv_timer timer;
 	uint64_t rest_until;
 	bool checking;
+	bool has_newcomer; /* a route has joined since the last answer */
 	uint8_t rounds, misses;
 	uint8_t current, rail_count;
 	struct rail rails[RV_MAX_RAILS];
@@ -262,6 +263,9 @@ judge_round(struct rv_migration *migration)
 		return false;
 	} else if (migration->rounds >= MAX_ROUNDS) {
 		migration->remote->answered_at = 0;
+		/* A new route may lead to the worker's successor, which only the GID reaches. */
+		if (migration->has_newcomer)
+			migrate(migration, 0);
 	}
 	return migration->rounds < MAX_ROUNDS;
 }
@@ -368,6 +372,7 @@ rv_migration_join(struct rv_worker *worker, struct rv_migrant migrant, bool intr
 	if (migration == NULL)
 		return;
 	rv_route_join(route, &migration->group, migrant.mtu);
+	migration->has_newcomer = true;
 	check(migration);
 }
 
@@ -434,6 +439,7 @@ note_answer(struct rail *rail, bool peer_asks)
 
 	rail->answered = rail->proven = true;
 	rail->probe_at = 0;
+	migration->has_newcomer = false;
 	if (rail == migration->rails)
 		migrate(migration, 0);
 	if (!migration->checking || migration->rounds == 0)

@@ -306,6 +306,35 @@ PORTS_TEST(a_new_worker_takes_the_addresses_from_its_device)
 	assert_in_range(write_to(connect_directly(0), 1, 0), 0, 20 * MS);
 }
 
+PORTS_TEST(a_successor_that_answers_no_probe_is_reached_by_the_first_port)
+{
+	const struct pair *pair;
+
+	meet_and_silence_the_first_port();
+	assert_in_range(write_to(connect_directly(0), 1, 0), 0, 20 * MS);
+	destroy_pairs();
+	forget_remotes(1);
+	worker_of(device(1))->spraying = RV_SPRAY_NEVER;
+	ports[0].silent = false;
+
+	pair = connect_directly(0);
+	run(200 * MS);
+	assert_in_range(write_to(pair, 1, 0), 0, MS);
+}
+
+PORTS_TEST(a_silent_peer_brings_no_connection_back_to_the_first_port)
+{
+	const struct pair *pair;
+
+	meet_and_silence_the_first_port();
+	pair = connect_directly(ROVE_QP_FIXED_TIMER);
+	run(SECOND);
+	ports[1].silent = true;
+	run(2 * SECOND);
+	ports[1].silent = false;
+	assert_in_range(write_to(pair, 1, 0), 0, MS);
+}
+
 PORTS_TEST(a_qp_that_the_second_port_cannot_carry_holds_no_other_back)
 {
 	const struct pair *small, *large;

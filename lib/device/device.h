@@ -11,8 +11,8 @@ struct rv_device {
 	struct rv_heap heap;
 	struct rv_keys keys;
 	struct rv_gids gids;
-	/* Protection domains, completion queues, connection IDs and device memory. */
 	struct rv_address_cache address_cache;
+	/* Protection domains, completion queues, connection IDs and device memory. */
 	atomic_uint users;
 	uint32_t worker_count;
 	struct rv_worker *workers[ROVE_MAX_WORKERS];

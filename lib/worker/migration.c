@@ -215,16 +215,36 @@ make_rails(struct rv_migration *migration)
 	}
 }
 
-/* Returns whether the end has changed. The next round makes the rails anew. */
+/* New rails are probed at once, so that their neighbours are known before they are needed. */
+void
+rv_migration_restart(struct rv_remote *remote)
+{
+	struct rv_migration *migration = remote->migration;
+
+	if (migration == NULL)
+		return;
+	clear_rails(migration);
+	migration->checking = false;
+	migration->rest_until = 0;
+	check(migration);
+}
+
+/* Returns whether the end has changed. */
 static bool
-update_end(struct rv_remote *remote, struct rv_end *end, struct rv_end now)
+update_end(struct rv_end *end, struct rv_end now)
 {
 	if (memcmp(end, &now, sizeof(now)) == 0)
 		return false;
 	*end = now;
-	if (remote->migration != NULL)
-		clear_rails(remote->migration);
 	return true;
+}
+
+static bool
+update_own_end(struct rv_remote *remote)
+{
+	struct rv_ends *ends = &remote->ends;
+
+	return update_end(&ends->ours, rv_own_end(remote->worker, ends->ours.at, ends->theirs.at));
 }
 
 /* Of the further rails that answered in this round, the one with the largest MTU. 0 if none did. */
@@ -274,10 +294,10 @@ static void
 run_round(struct rv_migration *migration)
 {
 	struct rv_remote *remote = migration->remote;
-	struct rv_ends *ends = &remote->ends;
 	uint64_t pause_ns = FIRST_PAUSE_NS << migration->rounds++;
 
-	update_end(remote, &ends->ours, rv_own_end(remote->worker, ends->ours.at, ends->theirs.at));
+	if (update_own_end(remote))
+		clear_rails(migration);
 	for (unsigned int i = 0; i < migration->rail_count; i++) {
 		struct rail *rail = &migration->rails[i];
 
@@ -450,21 +470,14 @@ note_answer(struct rail *rail, bool peer_asks)
 		rv_host_fire_within(host_of(migration), &migration->timer, FIRST_PAUSE_NS);
 }
 
-/* New rails are probed at once, so that their neighbours are known before they are needed. */
 static void
 learn_addresses(struct rv_remote *remote, const struct probe *probe)
 {
-	bool changed = update_end(remote, &remote->ends.theirs, listed_end(remote, probe));
-	struct rv_migration *migration = remote->migration;
-
-	if (changed || !remote->known)
-		rv_remote_share(remote);
+	if (!update_end(&remote->ends.theirs, listed_end(remote, probe)) && remote->known)
+		return;
 	remote->known = true;
-	if (changed && migration != NULL) {
-		migration->checking = false;
-		migration->rest_until = 0;
-		check(migration);
-	}
+	rv_remote_share(remote);
+	rv_migration_restart(remote);
 }
 
 /* Only the holder of the GID knows the first rail's nonce, so only its list is believed. */
@@ -525,6 +538,10 @@ rv_migration_input(struct rv_worker *worker, const uint8_t *frame, const struct 
 	    (remote == NULL &&
 	     !rv_host_may_answer(&worker->host, &gids.destination, &gids.source, packet->ipv6)))
 		return RV_DROP_WRONG_ADDRESS;
+	/* The answer lists the addresses that we have now, so packets for those must be admitted.
+	 */
+	if (remote != NULL && update_own_end(remote))
+		rv_migration_restart(remote);
 	first = !rv_path_is_alternate(&back, &gids);
 	rail = find_rail(remote, packet);
 

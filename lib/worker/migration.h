@@ -31,6 +31,8 @@ bool rv_migration_admits(struct rv_worker *worker, struct rv_migrant migrant,
 			 const struct rv_packet *packet);
 /* The ends of the route's remote, if the last check of its rails got no answer. Else NULL. */
 const struct rv_ends *rv_migration_silent_ends(const struct rv_route *route);
+/* Makes the rails anew and checks them, since the addresses of the remote have changed. */
+void rv_migration_restart(struct rv_remote *remote);
 /* Frees the remote's rails, if it has any. No route may be in its group. */
 void rv_migration_stop(struct rv_remote *remote);
 

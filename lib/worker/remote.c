@@ -123,7 +123,7 @@ rv_remote_get(struct rv_worker *worker, const struct in6_addr *gid, const struct
 	struct rv_remote *remote = rv_remote_find(worker, gid, peer, slot);
 	struct rv_cached_end entry = {0};
 
-	if (remote != NULL || (slot != 0 && !rv_is_worker_slot(slot)))
+	if ((remote != NULL && remote->known) || (slot != 0 && !rv_is_worker_slot(slot)))
 		return remote;
 	pthread_mutex_lock(&cache->lock);
 	if (cache->entries != NULL)
@@ -131,13 +131,14 @@ rv_remote_get(struct rv_worker *worker, const struct in6_addr *gid, const struct
 	pthread_mutex_unlock(&cache->lock);
 	if (entry.slot == 0 || !IN6_ARE_ADDR_EQUAL(&entry.gid, gid) ||
 	    !IN6_ARE_ADDR_EQUAL(entry.theirs.at, peer))
-		return NULL;
+		return remote;
 	slot = slot ?: entry.slot;
 	remote = rv_remote_find(worker, gid, peer, slot) ?:
 							   rv_remote_create(worker, gid, peer, slot);
 	if (remote != NULL) {
 		remote->ends.theirs = entry.theirs;
 		remote->known = true;
+		rv_migration_restart(remote);
 	}
 	return remote;
 }

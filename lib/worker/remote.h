@@ -44,7 +44,7 @@ struct rv_address_cache {
 /* Slot 0 finds the worker at that address that answered last. NULL if there is none. */
 struct rv_remote *rv_remote_find(const struct rv_worker *worker, const struct in6_addr *gid,
 				 const struct in6_addr *peer, uint32_t slot);
-/* The same, but it adds the remote if the device has the addresses of that host. */
+/* The same, but it adds or completes the remote if the device has the addresses of that host. */
 struct rv_remote *rv_remote_get(struct rv_worker *worker, const struct in6_addr *gid,
 				const struct in6_addr *peer, uint32_t slot);
 /* Adds one that rv_remote_find() does not have. NULL if there is no room. */

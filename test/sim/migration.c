@@ -306,6 +306,17 @@ PORTS_TEST(a_new_worker_takes_the_addresses_from_its_device)
 	assert_in_range(write_to(connect_directly(0), 1, 0), 0, 20 * MS);
 }
 
+PORTS_TEST(a_worker_whose_probes_were_lost_takes_the_addresses_from_its_device)
+{
+	meet_and_silence_the_first_port();
+	for (int i = 0; i < 2; i++) {
+		forget_remotes(i);
+		assert_non_null(rv_remote_create(worker_of(device(i)), network.hosts[i].gids,
+						 network.hosts[!i].gids, RV_FIRST_SLOT));
+	}
+	assert_in_range(write_to(connect_directly(0), 1, 0), 0, 20 * MS);
+}
+
 PORTS_TEST(a_successor_that_answers_no_probe_is_reached_by_the_first_port)
 {
 	const struct pair *pair;
@@ -333,6 +344,22 @@ PORTS_TEST(a_silent_peer_brings_no_connection_back_to_the_first_port)
 	run(2 * SECOND);
 	ports[1].silent = false;
 	assert_in_range(write_to(pair, 1, 0), 0, MS);
+}
+
+PORTS_TEST(an_idle_responder_uses_an_address_that_came_after_it_connected)
+{
+	struct rv_interface *second = &rv_worker_host(worker_of(device(1)), 1)->interface;
+	const struct rv_interface addressed = *second;
+	const struct pair *pair;
+
+	memset(second->addresses, 0, sizeof(second->addresses));
+	pair = connect_directly(ROVE_QP_FIXED_TIMER);
+	run(SECOND);
+	*second = addressed;
+	rv_rails_suspect(pair->qps[0]);
+	run(SECOND);
+	ports[0].silent = true;
+	assert_in_range(write_to(pair, 1, 0), 0, 60 * MS);
 }
 
 PORTS_TEST(a_qp_that_the_second_port_cannot_carry_holds_no_other_back)

@@ -188,7 +188,10 @@ clear_rails(struct rv_migration *migration)
 		rv_route_clear(&migration->rails[--migration->rail_count].route);
 }
 
-/* If a lookup fails, the host repeats it when its routes change. */
+/*
+ * A peer that has never answered may not be Rove, and has only the first rail. If a lookup fails,
+ * the host repeats it when its routes change.
+ */
 static void
 make_rails(struct rv_migration *migration)
 {
@@ -197,7 +200,7 @@ make_rails(struct rv_migration *migration)
 	struct rv_pair pairs[RV_MAX_RAILS];
 	unsigned int count = rv_ends_pair(&remote->ends, remote->worker, pairs);
 
-	for (unsigned int i = 0; i < count; i++) {
+	for (unsigned int i = 0; i < (remote->known ? count : 1); i++) {
 		struct rv_host *host = rv_worker_host(remote->worker, pairs[i].ours);
 		struct rail *rail = &migration->rails[migration->rail_count++];
 

@@ -619,3 +619,20 @@ PORTS_TEST(a_peer_with_a_qp_number_of_another_stack_gets_no_probe)
 	run(SECOND);
 	assert_int_equal(ports[0].probes + ports[0].others + ports[1].probes, 0);
 }
+
+PORTS_TEST(a_peer_that_answers_no_probe_has_only_the_first_rail)
+{
+	const struct pair *pair;
+
+	/* The second port could reach the peer's GID. */
+	rv_worker_host(worker_of(device(0)), 1)->interface.addresses[0].len--;
+	worker_of(device(1))->spraying = RV_SPRAY_NEVER;
+	pair = connect_directly(0);
+	run(SECOND);
+	assert_in_range(ports[0].probes, 1, 10);
+	assert_int_equal(rv_worker_host(worker_of(device(0)), 1)->neighbours.count, 0);
+	ports[0].silent = true;
+	assert_int_equal(write_to(pair, 1, 0), RV_NEVER);
+	assert_says(rove_qp_error(pair->qps[0]), "retry exceeded");
+	assert_null(strstr(rove_last_error(), "paths"));
+}

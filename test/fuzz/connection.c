@@ -6,6 +6,7 @@
 
 #include "forge.h"
 #include "program.h"
+#include "rails.h"
 
 #define MAX_STEPS 200
 
@@ -97,6 +98,12 @@ give_discovery(void)
 }
 
 static void
+give_rail_probes(void)
+{
+	rails_probe(program.ipv6);
+}
+
+static void
 limit_link_room(void)
 {
 	stage.room = take_below(8);
@@ -130,6 +137,8 @@ static void (*const steps[])(void) = {
 	give_forgery,
 	give_forgery,
 	give_discovery,
+	give_rail_probes,
+	give_rail_probes,
 	limit_link_room,
 	stage_settle,
 };

@@ -5,6 +5,7 @@
  */
 
 #include "worker/cm/manager.h"
+#include "rails.h"
 #include "stage.h"
 
 #define SLOTS 6
@@ -195,6 +196,8 @@ send_message(const struct slot *to)
 	for (unsigned int i = take_below(4); i > 0; i--)
 		take_bytes(mad + take(1), 1);
 	if (take_rarely(8))
+		rails_divert(&frame, ipv6);
+	if (take_rarely(8))
 		frame_damage(&frame);
 	frame_fix(&frame, FIX_ALL);
 	stage_give(&frame);
@@ -227,7 +230,7 @@ static void
 step(void)
 {
 	struct slot *slot = TAKE_FROM(slots);
-	unsigned int kind = take_below(12);
+	unsigned int kind = take_below(14);
 	struct frame frame;
 
 	if (kind < 4) {
@@ -241,6 +244,8 @@ step(void)
 		stage_give(&frame);
 	} else if (kind == 10) {
 		stage.now += UINT64_C(1) << take_below(36);
+	} else if (kind < 13) {
+		rails_probe(take(1) & 1);
 	} else {
 		stage.room = take_rarely(2) ? take_below(3) : UINT32_MAX;
 	}

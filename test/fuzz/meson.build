@@ -5,7 +5,7 @@ harnesses = {'channel': 600, 'connection': 8000, 'manager': 8000, 'packet': 1200
 # Any build compiles them. Only the one that tools/fuzz makes, with Clang, links and runs them.
 fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 fuzz_stage = static_library('fuzz_stage', 'forge.c', 'frame.c', 'input.c', 'ledger.c', 'memory.c',
-    'post.c', 'program.c', 'stage.c', dependencies: test_link)
+    'post.c', 'program.c', 'rails.c', 'stage.c', dependencies: test_link)
 
 fuzzers = []
 foreach name, runs : harnesses

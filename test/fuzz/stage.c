@@ -7,10 +7,14 @@
 
 #include "net/discovery.h"
 #include "net/membership.h"
+#include "rails.h"
 
 #define KEPT 254
 #define MAX_FRAMES_PER_POLL (8 * RV_BURST)
 #define MAX_BUSY_POLLS 20000
+#define LONG_PAUSE_NS UINT64_C(10000000000)
+/* The rails to a peer outlast its connections by the rounds of a check, and one long pause. */
+#define RAIL_TIMERS 16
 
 static const struct rte_ether_addr our_mac = {{2, 0, 0, 0, 0, 1}}, peer_mac = {{2, 0, 0, 0, 0, 2}};
 
@@ -25,6 +29,8 @@ validate_sent(struct test_link *link)
 {
 	struct link_frame *sent = TAILQ_FIRST(&link->sent);
 
+	if (sent != NULL)
+		rails_watch_sent(sent->data, sent->len);
 	if (sent != NULL && frame_validate(sent->data, sent->len) && kept_count < KEPT) {
 		TAILQ_CONCAT(&kept, &link->sent, link);
 		kept_count++;
@@ -70,6 +76,7 @@ stage_open(uint16_t vlan)
 	stage = (struct stage){.room = UINT_MAX};
 	TAILQ_INIT(&kept);
 	kept_count = 0;
+	rails_reset();
 	scripted =
 		(struct test_link){.clock = &stage.now, .admit = admit, .on_flush = validate_sent};
 	test_link_open(&scripted, "fuzz", &interface);
@@ -81,6 +88,10 @@ stage_close(void)
 {
 	struct rove_device *device = stage.device;
 
+	for (int i = 0; i < RAIL_TIMERS && worker_of(device)->remotes != NULL; i++) {
+		stage.now += LONG_PAUSE_NS;
+		stage_settle();
+	}
 	RULE(device->worker.host.neighbours.count == 0 && LIST_EMPTY(&device->worker.host.groups) &&
 		     device->worker.device->keys.table.used + device->worker.ctx.handles.used +
 				     worker_of(device)->qps.used ==
@@ -89,7 +100,7 @@ stage_close(void)
 	RULE(rove_event_poll(stage.device, &(struct rove_event){0}, 1) == 0,
 	     "an event has outlived its object");
 	/* A timer that was left running would now touch freed memory. */
-	stage.now += UINT64_C(10000000000);
+	stage.now += LONG_PAUSE_NS;
 	stage_settle();
 	test_link_close(&scripted);
 	link_frames_free(&kept);
@@ -98,6 +109,7 @@ stage_close(void)
 void
 stage_give(const struct frame *frame)
 {
+	rails_watch_given(frame);
 	if (link_frames_count(&scripted.arriving) < RV_BURST)
 		test_link_give(&scripted, frame->data, frame->len, 0);
 }
@@ -162,10 +174,16 @@ stage_roce(struct frame *frame, enum place to, bool ipv6, struct rv_head head,
 }
 
 void
+stage_discovery_from(struct frame *frame, struct in6_addr sender, bool request)
+{
+	frame->len = rv_discovery_build(
+		frame->data, stage.device->worker.host.interface.vlan,
+		&(struct rv_discovery){request, sender, peer_mac,
+				       stage_address(HERE, rv_is_ipv6(&sender)), our_mac});
+}
+
+void
 stage_discovery(struct frame *frame, bool ipv6, bool request)
 {
-	frame->len = rv_discovery_build(frame->data, stage.device->worker.host.interface.vlan,
-					&(struct rv_discovery){request, stage_address(PEER, ipv6),
-							       peer_mac, stage_address(HERE, ipv6),
-							       our_mac});
+	stage_discovery_from(frame, stage_address(PEER, ipv6), request);
 }

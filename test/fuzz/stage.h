@@ -44,5 +44,6 @@ void stage_settle(void);
 void stage_roce(struct frame *frame, enum place to, bool ipv6, struct rv_head head,
 		const uint8_t *extension);
 void stage_discovery(struct frame *frame, bool ipv6, bool request);
+void stage_discovery_from(struct frame *frame, struct in6_addr sender, bool request);
 
 #endif

@@ -143,6 +143,9 @@ rv_rc_note_loss(struct rv_rc *rc, uint32_t packets)
 		rv_rc_cancel_sample(rc);
 	become_lossy(rc);
 	rv_rc_plan_offer(rc);
+	/* On a busy fabric one full queue drops a long run, which says little of the others. */
+	if (rv_spray_is_skewed(rc))
+		packets = 1;
 	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
 	    rv_cc_window_lose(&slow->window, rc->qp.ctx, &slow->rtt, packets,
 			      rc->req.unsent - rc->req.unacked, is_selective(rc)))

@@ -7,20 +7,16 @@ mix = executable('mix', 'end.c', 'mix.c', 'program.c', 'script.c', 'unreliable.c
     dependencies: sim_dep)
 test('mix', mix, args: sanitized ? '1000' : '10000', suite: 'sim', kwargs: tap)
 
-test('relay', executable('relay', 'relay.c', dependencies: sim_dep), suite: 'sim', protocol: 'tap',
-    env: test_env)
+test('relay', executable('relay', 'relay.c', dependencies: sim_dep), suite: 'sim', kwargs: tap)
 
 test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_dep), suite: 'sim',
     kwargs: tap)
 
 # The simulator and the runner each have a test_fail(), and either will do.
-foreach name : ['failover', 'routes']
+foreach name : ['failover', 'migration', 'routes']
     test(name, executable(name, name + '.c', dependencies: [sim_dep, runner],
-        link_args: '-Wl,--allow-multiple-definition'), suite: 'sim', protocol: 'tap', env: test_env)
+        link_args: '-Wl,--allow-multiple-definition'), suite: 'sim', kwargs: tap)
 endforeach
-
-test('migration', executable('migration', 'migration.c', dependencies: [sim_dep, runner],
-    link_args: '-Wl,--allow-multiple-definition'), suite: 'sim', protocol: 'tap', env: test_env)
 
 permutation = executable('permutation', 'fabric.c', 'permutation.c', dependencies: sim_dep)
 test('permutation', permutation, args: 'test', suite: 'sim', kwargs: tap)

@@ -135,6 +135,14 @@ int rove_cq_fd(struct rove_cq *cq);
 int rove_cq_arm(struct rove_cq *cq);
 
 /**
+ * As rove_cq_arm(), but it notifies at once if the queue holds a completion that came after the
+ * last notification, as a ConnectX adapter does.
+ *
+ * Threads: worker.
+ */
+int rove_cq_rearm(struct rove_cq *cq);
+
+/**
  * As rove_cq_arm(), for the next error or the next message sent with ROVE_SEND_SOLICITED.
  * Threads: worker.
  */

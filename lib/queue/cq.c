@@ -13,6 +13,13 @@
 #include "diag/error.h"
 #include "queue/mbufs.h"
 
+static void
+move_head(struct rove_cq *cq, uint32_t head)
+{
+	cq->notified += head - cq->head;
+	cq->head = head;
+}
+
 int
 rv_cq_resize(struct rove_cq *cq, uint32_t cqe)
 {
@@ -35,7 +42,7 @@ rv_cq_resize(struct rove_cq *cq, uint32_t cqe)
 	rv_free_with(cq->allocator, cq->entries);
 	cq->entries = entries;
 	cq->tail = 0;
-	cq->head = held;
+	move_head(cq, held);
 	cq->room = size;
 	cq->mask = size - 1;
 	return 0;
@@ -104,7 +111,7 @@ rove_cq_discard(struct rove_cq *cq, uint32_t qp_num)
 			cq->entries[kept++ & cq->mask] = cq->entries[i & cq->mask];
 		else
 			rv_message_free(cq->entries[i & cq->mask].mbuf);
-	cq->head = kept;
+	move_head(cq, kept);
 }
 
 void
@@ -146,6 +153,18 @@ rove_cq_arm(struct rove_cq *cq)
 }
 
 int
+rove_cq_rearm(struct rove_cq *cq)
+{
+	int ret = arm(cq, RV_ARMED);
+
+	if (ret == 0 && cq->head != cq->tail && cq->head != cq->notified) {
+		rv_cq_notify(cq, true);
+		cq->notified = cq->head;
+	}
+	return ret;
+}
+
+int
 rove_cq_arm_solicited(struct rove_cq *cq)
 {
 	return arm(cq, RV_ARMED_SOLICITED);
@@ -158,6 +177,7 @@ rv_cq_notify(struct rove_cq *cq, bool urgent)
 	if (cq->arming == RV_ARMED_SOLICITED && !urgent)
 		return;
 	cq->arming = RV_UNARMED;
+	cq->notified = cq->head + 1;
 	if (cq->notify != NULL)
 		cq->notify(cq->events.context);
 	else

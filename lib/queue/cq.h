@@ -25,6 +25,7 @@ struct rove_cq {
 	uint32_t mask;
 	uint32_t room; /* mask + 1, or 0 after an overrun */
 	uint8_t arming;
+	uint32_t notified;	       /* `head` just after the last notification */
 	int fd;			       /* an eventfd, or -1 until it is asked for */
 	void (*notify)(void *context); /* in place of `fd` */
 	atomic_uint users;

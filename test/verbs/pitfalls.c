@@ -165,6 +165,33 @@ PAIR_TEST(many_completions_behind_one_event_can_all_be_drained)
 	}
 }
 
+static bool
+arming_gives_an_event(void)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	assert_int_equal(ibv_req_notify_cq(far.cq, 0), 0);
+	if (!is_readable(far.channel->fd, 0))
+		return false;
+	assert_int_equal(ibv_get_cq_event(far.channel, &cq, &context), 0);
+	ibv_ack_cq_events(cq, 1);
+	return true;
+}
+
+PAIR_TEST(arming_reports_once_the_completions_that_no_event_has_covered)
+{
+	deliver(0, 2);
+	assert_true(arming_gives_an_event());
+	deliver(2, 1);
+	assert_int_equal(take(0, 1), 1);
+	assert_int_equal(ibv_resize_cq(far.cq, 4 * DEPTH), 0);
+	assert_true(arming_gives_an_event());
+	assert_int_equal(take(1, 1), 2);
+	assert_int_equal(ibv_resize_cq(far.cq, 2 * DEPTH), 0);
+	assert_false(arming_gives_an_event());
+}
+
 static void
 spin_until(const uint8_t *byte, uint8_t value)
 {

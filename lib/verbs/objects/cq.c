@@ -97,15 +97,18 @@ notify(void *context)
 
 	if (event != NULL)
 		vb_event_queue_post(&VB(channel, cq->ibv.channel)->queue, event);
+	else
+		cq->missed = true;
 }
 
+/* Programs such as UCX poll, arm and sleep, and rely on an event for what came in between. */
 static int
 arm_part(struct vb_cq *cq, struct vb_worker *worker)
 {
 	struct rove_cq *part = cq->rove[worker->index];
 
 	vb_event_loop_note_arming(worker);
-	return vb_check(cq->solicited_only ? rove_cq_arm_solicited(part) : rove_cq_arm(part));
+	return vb_check(cq->solicited_only ? rove_cq_arm_solicited(part) : rove_cq_rearm(part));
 }
 
 static int
@@ -138,6 +141,10 @@ req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 		cq->drains = DRAINS;
 		ret = done == 0 ? prepare_notification(cq) : 0;
 		ret = ret ?: arm_part(cq, worker);
+		if (ret == 0 && done == 0 && unlikely(cq->missed)) {
+			notify(cq);
+			cq->missed = false;
+		}
 		vb_lock_release(&worker->lock);
 		done |= rest & -rest;
 	}

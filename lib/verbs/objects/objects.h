@@ -94,6 +94,7 @@ struct vb_cq {
 	atomic_uint turn;   /* the worker that is polled first, of several */
 	struct rove_cq *rove[VB_MAX_WORKERS];
 	struct vb_event *_Atomic notification; /* while it is armed */
+	atomic_bool missed;	   /* a part has notified after another part had taken the event */
 	atomic_uint notifications; /* given to the program, which must acknowledge them */
 	pthread_mutex_t polling;   /* from ibv_start_poll() to ibv_end_poll() */
 	struct rove_wc current;

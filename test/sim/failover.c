@@ -41,7 +41,7 @@ watch(const struct link_frame *frame)
 }
 
 static int
-set_up(void **state __rte_unused)
+set_up_with(uint32_t depth)
 {
 	struct rove_qp_attr attr = {
 		.access_flags = RIGHTS, .path_mtu = 1024, .timeout = TIMEOUT_CODE, .retry_cnt = 7};
@@ -55,8 +55,8 @@ set_up(void **state __rte_unused)
 		network_add_second_port(&network.hosts[i]);
 		owns[i] =
 			resources_create(network.hosts[i].link.device, 16, memory, MESSAGE, RIGHTS);
-		qps[i] = QP_CREATE(owns[i].pd, owns[i].cq, .max_send_wr = DEPTH, .max_recv_wr = 1,
-				   .max_send_sge = 1);
+		qps[i] = QP_CREATE(owns[i].pd, owns[i].cq, .max_send_wr = depth, .max_recv_wr = 1,
+				   .max_send_sge = 1, .flags = ROVE_QP_LAZY_ACKS);
 	}
 	for (int i = 0; i < 2; i++) {
 		attr.av.dgid = network.hosts[!i].gids[0];
@@ -64,6 +64,18 @@ set_up(void **state __rte_unused)
 		MUST(qp_start(qps[i], ROVE_QPT_RC, attr, 0));
 	}
 	return 0;
+}
+
+static int
+set_up(void **state __rte_unused)
+{
+	return set_up_with(DEPTH);
+}
+
+static int
+set_up_deep(void **state __rte_unused)
+{
+	return set_up_with(16 * DEPTH);
 }
 
 static int
@@ -162,6 +174,52 @@ STREAM_TEST(a_qp_that_sends_in_batches_leaves_a_port_promptly)
 		assert_in_range(stream_with(100 * MS, DEPTH), 0, 10 * MS);
 		ports[port].silent = false;
 		stream_with(200 * MS, DEPTH);
+	}
+}
+
+static void
+write_short(uint32_t flags)
+{
+	struct rove_sge sge = {(uintptr_t)memory, 8, rove_mr_lkey(owns[0].mr)};
+
+	MUST(rove_post_send(qps[0],
+			    &(struct rove_send_wr){.sg_list = &sge,
+						   .num_sge = 1,
+						   .opcode = ROVE_WR_RDMA_WRITE,
+						   .flags = flags,
+						   .remote_addr = (uintptr_t)memory,
+						   .rkey = rove_mr_rkey(owns[1].mr)},
+			    1));
+}
+
+/* Unsignalled messages ask for no ACK, so the run that the last one ends is long. */
+TEST_WITH(a_qp_that_sends_short_messages_leaves_a_port_promptly, set_up_deep, tear_down)
+{
+	struct rv_ctx *ctx = qps[0]->base.ctx;
+	struct rove_wc wc;
+
+	network.impairments.delay_ns = 1000;
+	ctx->medium = RV_MEDIUM_KERNEL;
+	ctx->run_ticks = 200000;
+	qps[0]->rc.req.timeout = 1000 * MS;
+	write_short(ROVE_SEND_SIGNALED);
+	stream_with(10 * MS, 0);
+	for (int i = 0; i < 16; i++) {
+		const struct rv_spray *spray = qps[0]->rc.slow.spray;
+		uint64_t start;
+
+		for (int sent = 0; sent < 16 + i; sent++) {
+			write_short(0);
+			stream_with(3000, 0);
+		}
+		ports[spray->paths[spray->current].rail].silent = true;
+		write_short(ROVE_SEND_SIGNALED);
+		for (start = network.now; rove_cq_poll(owns[0].cq, &wc, 1) == 0;) {
+			assert_in_range(network.now - start, 0, 10 * MS);
+			network_step(&network, 20000);
+		}
+		ports[0].silent = ports[1].silent = false;
+		stream_with(200 * MS, 0);
 	}
 }
 

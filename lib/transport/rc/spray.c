@@ -110,6 +110,7 @@ move_to(struct rv_rc *rc, unsigned int index)
 		rv_spray_probe(rc, spray->current, RV_PROBE_ENDS_RUN);
 	spray->requests.first = spray->requests.end;
 	spray->run_packets = 0;
+	spray->bulk_before_run = spray->bulk_psns;
 	spray->reusable &= ~(1u << index);
 	spray->suspect &= ~(1u << index);
 	spray->current = index;

@@ -79,12 +79,14 @@ struct rv_spray {
 	uint8_t current;
 	uint8_t explored; /* the path that last got a probe of its own */
 	uint8_t rail_count;
-	uint16_t bulk_psns; /* that it has sent while it had many to send; it saturates */
+	uint16_t bulk_psns;	  /* that it has sent while it had many to send; it saturates */
+	uint16_t bulk_before_run; /* `bulk_psns` when the current run began */
 	/* These have a bit for each path. */
 	uint32_t pending;	  /* its probe is unanswered */
 	uint32_t probes_owed;	  /* that probe waits for room in the link */
 	uint32_t reusable;	  /* it has answered, and has carried nothing since */
 	uint32_t carry_responses; /* that probe ends a run of responses */
+	uint32_t long_runs;	  /* that probe ends a run of many PSNs that were sent in bulk */
 	uint32_t suspect;	  /* it may drop long packets, and must answer a padded probe */
 	uint32_t acks_owed;	  /* by the peer's numbers, as `acks` is */
 	uint32_t choices;

@@ -101,6 +101,9 @@ end_run(struct rv_rc *rc, struct rv_path_report *probe)
 	spray->responding = false;
 	spray->paths[spray->current].run_packets += spray->run_packets;
 	spray->run_packets = 0;
+	if (spray->bulk_psns - spray->bulk_before_run >= LONG_RUN)
+		spray->long_runs |= 1u << spray->current;
+	spray->bulk_before_run = spray->bulk_psns;
 }
 
 void
@@ -368,6 +371,7 @@ end_probe(struct rv_rc *rc, unsigned int index)
 	spray->pending &= ~(1u << index);
 	spray->probes_owed &= ~(1u << index);
 	spray->carry_responses &= ~(1u << index);
+	spray->long_runs &= ~(1u << index);
 	if (rc->slow.recovery != NULL)
 		rc->resp.deferred |= RV_DEFER_RETRANSMIT;
 	if (rc->slow.echo != 0 && !rv_spray_has_late_responses(spray))
@@ -495,11 +499,7 @@ rv_spray_reorder_window(const struct rv_rc *rc)
 static bool
 awaits_first_long_runs(const struct rv_spray *spray)
 {
-	for (uint32_t left = spray->bulk_psns < FIRST_PSNS ? spray->pending : 0; left != 0;
-	     left &= left - 1)
-		if (psns_of(&spray->paths[rte_bsf32(left)].probe) >= LONG_RUN)
-			return true;
-	return false;
+	return spray->bulk_psns < FIRST_PSNS && spray->long_runs != 0;
 }
 
 /*

@@ -20,7 +20,7 @@ from harness.network import Network  # noqa: E402
 BOTH = "eth0+eth1"
 MBIT = 500
 SECONDS = 1
-# The port fails once it has carried this much.
+# A port fails once it has carried this much.
 BYTES_BEFORE = 200000
 UCX_EXCHANGES = 50000
 LAST_REQUEST_OPCODE = 0x0b
@@ -47,19 +47,26 @@ def compare_bandwidth(title, hosts, device, one_path, rounds):
 
 
 def run_through_failure(how, start):
-    """`start` starts a command on the server or, given an address, on the client."""
+    """`start` starts a command on the server or, given an address, on the client.
+
+    Returns the client's result, and the number of the port that failed."""
+    def busy_ports():
+        return [port for port in range(2)
+                if multipath.sent_bytes(hosts[1], f"eth{port}") > BYTES_BEFORE]
+
     with topology(multipath.two_ports) as hosts:
         server = start(hosts[0]).wait_listening()
         client = start(hosts[1], multipath.SERVER)
-        client.wait_for(lambda: multipath.sent_bytes(hosts[1], "eth0") > BYTES_BEFORE, "traffic")
+        client.wait_for(busy_ports, "traffic")
+        port = busy_ports()[0]
         if how == "goes down":
-            hosts[1].ip("link set eth0 down")
+            hosts[1].ip(f"link set eth{port} down")
         else:
-            multipath.silence(hosts, "eth0")
+            multipath.silence(hosts, f"eth{port}")
         assert client.running(), "the run ended before the port failed"
         result = client.finish()
         server.finish()
-        return result
+        return result, port
 
 
 def perf_pause_ms(how, size):
@@ -68,7 +75,7 @@ def perf_pause_ms(how, size):
         return host.start(ROVE, "perf", "send-lat", "-d", BOTH, "-s", size, "-D", SECONDS,
                           "--verify", "-e", "--json", *peer)
 
-    return 2 * run_through_failure(how, start).json["max_ns"] / 1e6
+    return 2 * run_through_failure(how, start)[0].json["max_ns"] / 1e6
 
 
 def request_times(capture):
@@ -78,17 +85,17 @@ def request_times(capture):
 
 
 def ucx_pause_ms(how):
-    """From the last request that the server got or sent on eth0 to the next on eth1."""
+    """From the last request that the server got or sent on the failed port to the next."""
     def start(host, *peer):
         device = BOTH if peer else f"eth0,capture={directory}/0,+eth1,capture={directory}/1"
         return host.start(ROVE, "run", "-d", device, "ucx_perftest", *peer, "-t", "tag_lat", "-n",
                           UCX_EXCHANGES, "-w", 0)
 
     with tempfile.TemporaryDirectory() as directory:
-        run_through_failure(how, start)
-        first, second = (request_times(f"{directory}/{port}") for port in range(2))
-    times = sorted(first + second)
-    moved = times.index(first[-1])
+        _, failed = run_through_failure(how, start)
+        by_port = [request_times(f"{directory}/{port}") for port in range(2)]
+    times = sorted(sum(by_port, []))
+    moved = times.index(by_port[failed][-1])
     around = times[max(moved - 20, 0):moved + 20]
     return max(later - earlier for earlier, later in zip(around, around[1:])) * 1000
 

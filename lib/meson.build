@@ -237,12 +237,14 @@ rove_internal = declare_dependency(link_with: lib_objects, include_directories: 
 
 # The hooks stand before glibc, and may run before a sanitizer has started.
 glibc_first = host_machine.cpu_family() == 'x86_64' ? 'GLIBC_2.2.5' : 'GLIBC_2.17'
+glibc_first_arg = '-DRV_GLIBC_FIRST="@0@"'.format(glibc_first)
 version_map = configure_file(input: 'version.map.in', output: 'version.map',
     configuration: {'GLIBC_FIRST': glibc_first})
 hooks = {}
-foreach kind, args : {'shared': '-DRV_GLIBC_FIRST="@0@"'.format(glibc_first), 'static': []}
+foreach kind, args : {'shared': glibc_first_arg, 'static': []}
     hooks += {kind: static_library(kind + '_hooks',
-        'mem/hooks/memory.c', 'mem/hooks/rebind.c', 'mem/hooks/redirect.c', 'mem/hooks/signals.c',
+        'mem/hooks/memory.c', 'mem/hooks/rebind.c', 'mem/hooks/redirect.c', 'mem/hooks/remap.c',
+        'mem/hooks/signals.c',
         c_args: [lib_args, args, '-fno-sanitize=all'],
         include_directories: lib_includes, gnu_symbol_visibility: 'hidden', pic: true,
         override_options: ['b_lto=false'])}

@@ -21,6 +21,7 @@ struct query {
 
 #define QUERY _IOWR('f', 17, struct query)
 #define QUERY_COVERING_OR_NEXT 0x10
+#define QUERY_RIGHTS 0x07 /* with the values of PROT_READ, PROT_WRITE and PROT_EXEC */
 #define QUERY_SHARED 0x08
 
 static bool
@@ -49,6 +50,7 @@ query(struct rv_maps *maps, uintptr_t addr, struct rv_vma *vma)
 	if (syscall(SYS_ioctl, maps->fd, QUERY, &request) != 0)
 		return false;
 	vma->pages = (struct rv_pages){request.start, request.end};
+	vma->rights = (int)(request.rights & QUERY_RIGHTS);
 	classify(vma, request.rights & QUERY_SHARED, request.name_size > 0 ? maps->text : "");
 	return true;
 }
@@ -88,6 +90,8 @@ scan(struct rv_maps *maps, uintptr_t addr, struct rv_vma *vma)
 		vma->pages.start = strtoul(line, &rest, 16);
 		vma->pages.end = strtoul(rest + 1, &rest, 16);
 	} while (vma->pages.end <= addr);
+	vma->rights = (rest[1] == 'r' ? PROT_READ : 0) | (rest[2] == 'w' ? PROT_WRITE : 0) |
+		      (rest[3] == 'x' ? PROT_EXEC : 0);
 	classify(vma, rest[strlen(" rwx")] == 's', rest + strcspn(rest, "/["));
 	return true;
 }

@@ -14,6 +14,7 @@ struct rv_vma {
 		RV_VMA_SHARED,
 		RV_VMA_SEGMENT /* of System V shared memory */
 	} kind;
+	int rights; /* as for mprotect() */
 };
 
 struct rv_maps {

@@ -49,7 +49,8 @@ TEST(a_set_grows_when_its_ranges_are_split)
 }
 
 static void
-expect_next(struct rv_maps *maps, const char *addr, const char *start, unsigned int kind)
+expect_next(struct rv_maps *maps, const char *addr, const char *start, unsigned int kind,
+	    int rights)
 {
 	struct rv_vma vma;
 
@@ -57,9 +58,10 @@ expect_next(struct rv_maps *maps, const char *addr, const char *start, unsigned 
 	assert_ptr_equal(vma.pages.start, start);
 	assert_ptr_equal(vma.pages.end, start + 2 * PAGE);
 	assert_int_equal(vma.kind, kind);
+	assert_int_equal(vma.rights, rights);
 }
 
-TEST(the_query_and_the_text_both_give_each_mappings_bounds_and_kind)
+TEST(the_query_and_the_text_both_give_each_mappings_bounds_kind_and_rights)
 {
 	char *at = mmap(NULL, 12 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	int fd = memfd_create("a file whose name makes its line longer than the part that is read",
@@ -77,10 +79,10 @@ TEST(the_query_and_the_text_both_give_each_mappings_bounds_and_kind)
 	for (int text = 0; text < 2; text++) {
 		assert_true(rv_maps_open(&maps));
 		maps.reads_text = text;
-		expect_next(&maps, at + PAGE, at, RV_VMA_SEGMENT);
-		expect_next(&maps, at + 2 * PAGE, at + 2 * PAGE, RV_VMA_ANONYMOUS);
-		expect_next(&maps, at + 4 * PAGE, at + 4 * PAGE, RV_VMA_SHARED);
-		expect_next(&maps, at + 6 * PAGE, at + 10 * PAGE, RV_VMA_OTHER_PRIVATE);
+		expect_next(&maps, at + PAGE, at, RV_VMA_SEGMENT, PROT_READ | PROT_WRITE);
+		expect_next(&maps, at + 2 * PAGE, at + 2 * PAGE, RV_VMA_ANONYMOUS, PROT_NONE);
+		expect_next(&maps, at + 4 * PAGE, at + 4 * PAGE, RV_VMA_SHARED, PROT_READ);
+		expect_next(&maps, at + 6 * PAGE, at + 10 * PAGE, RV_VMA_OTHER_PRIVATE, PROT_READ);
 		assert_false(rv_maps_next(&maps, UINTPTR_MAX, &(struct rv_vma){0}));
 		rv_maps_close(&maps);
 	}

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Mappings that hold regions merge as they do without Rove. mremap() takes only a single one. */
 
+#include <errno.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -148,6 +149,81 @@ UNMAP_TEST(locked_mappings_beside_a_region_merge_with_each_other)
 	for (size_t i = 1; i < SIZE / PAGE; i++)
 		map_with(MAP_LOCKED, memory + i * PAGE, PAGE, READ_WRITE);
 	expect_movable(memory + PAGE, SIZE - PAGE);
+}
+
+/* Its second page is locked from the start, and its last was mapped past the hooks. */
+static uint8_t *
+map_with_patches(void)
+{
+	uint8_t *memory = map_at(NULL, 2 * SIZE, READ_WRITE);
+
+	key_for(memory, PAGE);
+	map_with(MAP_LOCKED, memory + PAGE, PAGE, READ_WRITE);
+	munlock(memory + PAGE, PAGE);
+	munmap(memory + SIZE - PAGE, PAGE);
+	map_again((uintptr_t)memory + SIZE - PAGE);
+	for (size_t page = 0; page < SIZE / PAGE; page++)
+		memory[page * PAGE] = page + 1;
+	return memory;
+}
+
+static void
+expect_contents(const uint8_t *memory, size_t kept, size_t size)
+{
+	assert_ptr_not_equal(memory, MAP_FAILED);
+	for (size_t page = 0; page < size / PAGE; page++)
+		assert_int_equal(memory[page * PAGE], page < kept / PAGE ? page + 1 : 0);
+}
+
+static bool
+is_mapped(uint8_t *page)
+{
+	return msync(page, PAGE, MS_ASYNC) == 0;
+}
+
+UNMAP_TEST(a_mapping_with_patches_can_grow_in_place)
+{
+	uint8_t *memory = map_with_patches();
+
+	assert_ptr_equal(mremap(memory, SIZE, 2 * SIZE, 0), MAP_FAILED);
+	assert_int_equal(errno, ENOMEM);
+	munmap(memory + SIZE, SIZE);
+	assert_ptr_equal(mremap(memory, SIZE, 2 * SIZE, 0), memory);
+	expect_contents(memory, SIZE, 2 * SIZE);
+}
+
+UNMAP_TEST(a_mapping_with_patches_can_move_to_grow)
+{
+	uint8_t *memory = map_with_patches();
+
+	expect_contents(mremap(memory, SIZE, 3 * SIZE, MREMAP_MAYMOVE), SIZE, 3 * SIZE);
+	assert_false(is_mapped(memory) || is_mapped(memory + SIZE - PAGE));
+	assert_true(is_mapped(memory + SIZE));
+}
+
+UNMAP_TEST(a_mapping_with_patches_can_move_to_a_given_place)
+{
+	for (size_t size = SIZE - PAGE; size <= SIZE + PAGE; size += PAGE) {
+		uint8_t *memory = map_with_patches(), *place = map(size);
+
+		assert_ptr_equal(mremap(memory, SIZE, size, MREMAP_MAYMOVE | MREMAP_FIXED, place),
+				 place);
+		expect_contents(place, SIZE, size);
+		assert_false(is_mapped(memory) || is_mapped(memory + SIZE - PAGE));
+	}
+}
+
+UNMAP_TEST(mappings_that_linux_keeps_apart_cannot_grow_as_one)
+{
+	uint8_t *memory = map_with_patches();
+
+	syscall(SYS_mprotect, memory + 2 * PAGE, PAGE, (long)PROT_READ);
+	assert_ptr_equal(mremap(memory, SIZE, 3 * SIZE, MREMAP_MAYMOVE), MAP_FAILED);
+	assert_int_equal(errno, EFAULT);
+	munmap(memory + 2 * PAGE, PAGE);
+	assert_ptr_equal(mremap(memory, SIZE, 3 * SIZE, MREMAP_MAYMOVE), MAP_FAILED);
+	assert_int_equal(errno, EFAULT);
+	expect_contents(memory, SIZE, 2 * PAGE);
 }
 
 static void

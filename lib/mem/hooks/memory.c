@@ -28,6 +28,7 @@
 #include "mem/hooks/hook.h"
 #include "mem/hooks/lock.h"
 #include "mem/hooks/redirect.h"
+#include "mem/hooks/remap.h"
 #include "mem/mapping.h"
 #include "mem/maps.h"
 #include "mem/watch.h"
@@ -205,7 +206,7 @@ resize_in_place(__typeof__(mremap) *next, char *old, size_t had, size_t wanted, 
 {
 	if (wanted < had)
 		revoke_pages(old + wanted, had - wanted);
-	if (next(old, had, wanted, 0, NULL) == MAP_FAILED)
+	if (rv_remap(next, old, had, wanted, 0, NULL) == MAP_FAILED)
 		return false;
 	if (wanted > had)
 		after_mapping(old + had, wanted - had, shared, true);
@@ -218,7 +219,8 @@ remap(__typeof__(mremap) *next, char *old, size_t old_len, size_t len, int flags
 {
 	bool shared;
 
-	if (!has_work() || len == 0)
+	/* The kernel refuses a length of 0, or one that overflows when it is rounded up. */
+	if (!has_work() || page_up(len) == 0)
 		return next(old, old_len, len, flags, to);
 	shared = rv_alias_is_exempt((uintptr_t)old, 1);
 	/* The kernel refuses a range of which only a part is watched, or has been released. */
@@ -234,7 +236,8 @@ remap(__typeof__(mremap) *next, char *old, size_t old_len, size_t len, int flags
 		if (flags & MREMAP_FIXED)
 			revoke_pages(to, len);
 	}
-	return after_mapping(next(old, old_len, len, flags, to), len, shared, true);
+	return after_mapping(rv_remap(next, old, page_up(old_len), page_up(len), flags, to), len,
+			     shared, true);
 }
 
 void *

@@ -12,7 +12,7 @@ ibverbs_header = libibverbs.partial_dependency(compile_args: true, includes: tru
 
 verbs_dir = get_option('libdir') / 'rove'
 # libc declares paths as never NULL, but the kernel answers EFAULT to one that is.
-verbs_args = ['-fno-plt', '-fno-delete-null-pointer-checks']
+verbs_args = ['-fno-plt', '-fno-delete-null-pointer-checks', glibc_first_arg]
 if cc.has_header_symbol('infiniband/verbs.h', 'ibv_wr_flush', dependencies: ibverbs_header)
     verbs_args += '-DHAVE_IBV_WR_FLUSH'
 endif
@@ -28,7 +28,7 @@ verbs_preload = shared_library('rove-verbs', files(
         'objects/datagram.c',
         'objects/device_memory.c',
         'objects/domain.c',
-    'objects/event.c',
+        'objects/event.c',
         'objects/lid.c',
         'objects/memory.c',
         'objects/object.c',
@@ -42,6 +42,7 @@ verbs_preload = shared_library('rove-verbs', files(
         'objects/unsupported.c',
         'preload/exec.c',
         'preload/libc.c',
+        'preload/signal.c',
         'preload/sysfs.c',
         'preload/unused.c',
         'preload/wait.c',

@@ -164,6 +164,27 @@ PAIR_TEST(a_wait_in_a_signal_handler_does_not_run_the_worker)
 	repeat_until(second_post_outlasts_a_handler);
 }
 
+static void
+poll_in_handler_with_info(int number, siginfo_t *info, void *context)
+{
+	if (info->si_signo == number && context != NULL)
+		poll_in_handler(number);
+}
+
+/* Such a handler runs with the signal mask of the loop. */
+PAIR_TEST(a_wait_in_a_handler_with_sa_nodefer_does_not_run_the_worker)
+{
+	struct sigaction action = {.sa_handler = poll_in_handler, .sa_flags = SA_NODEFER};
+
+	sigaction(SIGUSR1, &action, NULL);
+	repeat_until(second_post_outlasts_a_handler);
+	action.sa_sigaction = poll_in_handler_with_info;
+	action.sa_flags |= SA_SIGINFO;
+	sigaction(SIGUSR1, &action, NULL);
+	repeat_until(second_post_outlasts_a_handler);
+	signal(SIGUSR1, SIG_DFL);
+}
+
 static volatile sig_atomic_t waiting, signalled_in_wait;
 static int epoll_fd, signals_missed;
 

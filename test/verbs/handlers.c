@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A signal handler that stops its thread keeps no other thread from changing mappings. */
+/* The program's signal handlers work as they do without Rove. */
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -81,4 +81,50 @@ UNMAP_TEST(a_collector_can_change_mappings_while_a_handler_stops_another_thread)
 	pthread_join(collector, NULL);
 	assert_false(stuck);
 	assert_true(collections > 0);
+}
+
+static volatile sig_atomic_t last_handler;
+
+static void
+first_handler(int number)
+{
+	last_handler = number == SIGUSR2 ? 1 : -1;
+}
+
+static void
+second_handler(int number, siginfo_t *info, void *context)
+{
+	last_handler = number == SIGUSR2 && info->si_pid == getpid() && context != NULL ? 2 : -1;
+}
+
+static void
+expect_handler(int which)
+{
+	last_handler = 0;
+	raise(SIGUSR2);
+	assert_int_equal(last_handler, which);
+}
+
+/* Rove wraps these. */
+TEST(handlers_with_sa_nodefer_can_be_saved_and_restored)
+{
+	struct sigaction first = {.sa_handler = first_handler, .sa_flags = SA_NODEFER};
+	struct sigaction second = {.sa_sigaction = second_handler,
+				   .sa_flags = SA_NODEFER | SA_SIGINFO};
+	struct sigaction saved, replaced;
+
+	assert_int_equal(sigaction(SIGUSR2, &first, NULL), 0);
+	expect_handler(1);
+	assert_int_equal(sigaction(SIGUSR2, &second, &saved), 0);
+	assert_ptr_equal(saved.sa_handler, first_handler);
+	expect_handler(2);
+	assert_int_equal(sigaction(SIGUSR2, &saved, &replaced), 0);
+	assert_ptr_equal(replaced.sa_sigaction, second_handler);
+	expect_handler(1);
+	assert_ptr_equal(sysv_signal(SIGUSR2, first_handler), first_handler);
+	expect_handler(1);
+	assert_ptr_equal(sysv_signal(SIGUSR2, first_handler), SIG_DFL);
+	assert_ptr_equal(signal(SIGUSR2, SIG_DFL), first_handler);
+	assert_int_equal(sigaction(SIGKILL, &first, NULL), -1);
+	assert_int_equal(sigaction(NSIG, &first, NULL), -1);
 }

@@ -23,15 +23,16 @@
  * Defines next_FUNCTION(), for a function that signal handlers may call. dlsym() is unsafe there,
  * so a constructor makes the first call.
  */
-#define NEXT_AT_LOAD(function)                                         \
+#define FIND_AT_LOAD(function, look_up)                                \
 	static __typeof__(function) *next_##function(void)             \
 	{                                                              \
-		return NEXT(function);                                 \
+		return VB_LOOK_UP_ONCE(function, look_up);             \
 	}                                                              \
 	static __attribute__((constructor)) void find_##function(void) \
 	{                                                              \
 		next_##function();                                     \
 	}
+#define NEXT_AT_LOAD(function) FIND_AT_LOAD(function, dlsym(RTLD_NEXT, #function))
 
 /* The program may have loaded libibverbs privately, as Python does, where RTLD_NEXT cannot see. */
 static inline void *

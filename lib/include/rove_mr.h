@@ -67,6 +67,17 @@ int rove_mr_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct
 int rove_mr_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_mr_attr *attr);
 
 /**
+ * Gives a region a new domain and rights. It keeps its keys and its memory, and the pages that it
+ * has lost stay lost.
+ *
+ * Threads: control.
+ * @return 0; -EBUSY as below; -EFAULT if it gains write access to memory that is not writable;
+ * -EINVAL for a change of ROVE_ACCESS_ON_DEMAND or ROVE_ACCESS_ZERO_BASED; -EOPNOTSUPP for device
+ * memory.
+ */
+int rove_mr_modify(struct rove_mr *mr, struct rove_pd *pd, uint32_t access);
+
+/**
  * Ends a region. Its key stops working at once, even in the middle of a message.
  *
  * Threads: control.

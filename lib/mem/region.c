@@ -66,16 +66,22 @@ fault_in(void *addr, size_t length, bool writable)
 }
 
 static int
-check_attr(const struct rove_mr_attr *attr, uint64_t iova)
+check_access(uint32_t access)
 {
-	if (attr->access & ROVE_ACCESS_FLUSH_PERSISTENT)
+	if (access & ROVE_ACCESS_FLUSH_PERSISTENT)
 		return rv_fail(EOPNOTSUPP, "Rove cannot flush to persistent memory");
-	if (attr->access & ~KNOWN_ACCESS)
-		return rv_fail(EINVAL, "unknown access flags %#x", attr->access & ~KNOWN_ACCESS);
-	if ((attr->access & (ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_ATOMIC)) &&
-	    !(attr->access & ROVE_ACCESS_LOCAL_WRITE))
+	if (access & ~KNOWN_ACCESS)
+		return rv_fail(EINVAL, "unknown access flags %#x", access & ~KNOWN_ACCESS);
+	if ((access & (ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_ATOMIC)) &&
+	    !(access & ROVE_ACCESS_LOCAL_WRITE))
 		return rv_fail(EINVAL,
 			       "remote write and atomic access need ROVE_ACCESS_LOCAL_WRITE too");
+	return 0;
+}
+
+static int
+check_attr(const struct rove_mr_attr *attr, uint64_t iova)
+{
 	if ((attr->access & ROVE_ACCESS_ZERO_BASED) && attr->iova != 0)
 		return rv_fail(EINVAL, "a zero-based region cannot have an iova of its own");
 	if (attr->length > UINT64_MAX - iova || attr->length > UINTPTR_MAX - (uintptr_t)attr->addr)
@@ -101,7 +107,7 @@ describe(struct rv_mkey *mkey, struct rove_pd *pd, const struct rove_mr_attr *at
 		.length = attr->length,
 		.base = (uintptr_t)attr->addr,
 	};
-	return check_attr(attr, mkey->iova);
+	return check_access(attr->access) ?: check_attr(attr, mkey->iova);
 }
 
 /* Guards against unmappings that no hook sees. `mkey->base` may become that of an alias. */
@@ -206,9 +212,9 @@ rv_region_register(struct rove_pd *pd, const struct rove_mr_attr *attr, struct r
 	return ret;
 }
 
-/* On success, neither a worker nor the port uses the region any more. */
+/* On success the key is hidden, and neither a worker nor the port uses the region any more. */
 static int
-retire(struct rove_mr *mr)
+quiesce(struct rove_mr *mr)
 {
 	struct rv_keys *keys = mr->mkey.pd->keys;
 	uint32_t windows;
@@ -221,11 +227,25 @@ retire(struct rove_mr *mr)
 	if (windows > 0)
 		return rv_fail(EBUSY, "the region still has %u windows bound to it", windows);
 	ret = keys->await_workers(keys, mr->dma_base != 0);
-	if (ret == 0)
-		unpin(mr);
-	else
+	if (ret < 0)
 		rv_mkey_show(&mr->mkey, true);
 	return ret;
+}
+
+static int
+check_same_device(const struct rove_mr *mr, const struct rove_pd *pd)
+{
+	if (pd->keys != mr->mkey.pd->keys)
+		return rv_fail(EINVAL, "a region cannot move to another device");
+	return 0;
+}
+
+static void
+change_domain(struct rv_mkey *mkey, struct rove_pd *pd)
+{
+	mkey->pd->users--;
+	pd->users++;
+	mkey->pd = pd;
 }
 
 int
@@ -233,20 +253,20 @@ rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_m
 {
 	struct rv_mapping *mapping = NULL;
 	struct rv_mkey mkey;
-	int ret;
+	int ret = check_same_device(mr, pd);
 
-	if (pd->keys != mr->mkey.pd->keys)
-		return rv_fail(EINVAL, "a region cannot move to another device");
+	if (ret < 0)
+		return ret;
 	ret = describe(&mkey, pd, attr) ?: protect(&mkey);
-	ret = ret ?: rv_mapping_create(&mkey, &mapping) ?: retire(mr);
+	ret = ret ?: rv_mapping_create(&mkey, &mapping) ?: quiesce(mr);
 	if (ret < 0) {
 		release_memory(&mkey, mapping);
 		return ret;
 	}
+	unpin(mr);
 	release_memory(&mr->mkey, mr->mapping);
 	mkey.key = mr->mkey.key;
-	mr->mkey.pd->users--;
-	pd->users++;
+	change_domain(&mr->mkey, pd);
 	mr->mkey = mkey;
 	mr->mapping = mapping;
 	rv_mapping_track(mapping, &mr->mkey);
@@ -255,14 +275,53 @@ rv_region_reregister(struct rove_mr *mr, struct rove_pd *pd, const struct rove_m
 	return 0;
 }
 
+static int
+check_new_access(const struct rove_mr *mr, uint32_t access)
+{
+	const struct rv_mkey *mkey = &mr->mkey;
+
+	if (mr->dm != NULL)
+		return rv_fail(EOPNOTSUPP, "a region of device memory cannot be modified");
+	if ((access ^ mkey->access) & (ROVE_ACCESS_ON_DEMAND | ROVE_ACCESS_ZERO_BASED))
+		return rv_fail(EINVAL, "only rove_mr_reregister() changes ROVE_ACCESS_ON_DEMAND "
+				       "or ROVE_ACCESS_ZERO_BASED");
+	if ((access & ~mkey->access & ROVE_ACCESS_LOCAL_WRITE) && !(access & ROVE_ACCESS_ON_DEMAND))
+		return fault_in((void *)mkey->base, mkey->length, true);
+	return 0;
+}
+
+int
+rove_mr_modify(struct rove_mr *mr, struct rove_pd *pd, uint32_t access)
+{
+	RV_REQUIRE(mr, "the region");
+	RV_REQUIRE(pd, "the protection domain");
+	struct rv_mkey *mkey = &mr->mkey;
+	uint16_t direct = __atomic_load_n(&mkey->direct, __ATOMIC_RELAXED);
+	int ret = check_same_device(mr, pd) ?: check_access(access);
+
+	ret = ret ?: check_new_access(mr, access) ?: quiesce(mr);
+	if (ret < 0)
+		return ret;
+	change_domain(mkey, pd);
+	mkey->access = access | RV_ACCESS_LOCAL_READ;
+	/* A key that has left the fast path stays off it, even if another thread is unmapping now.
+	 */
+	if (direct != 0)
+		__atomic_compare_exchange_n(&mkey->direct, &direct, mkey->access, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	rv_mkey_show(mkey, true);
+	return 0;
+}
+
 int
 rove_mr_deregister(struct rove_mr *mr)
 {
 	RV_REQUIRE(mr, "the region");
-	int ret = retire(mr);
+	int ret = quiesce(mr);
 
 	if (ret < 0)
 		return ret;
+	unpin(mr);
 	rv_mkey_withdraw(&mr->mkey, &mr->mkey.pd->keys->regions);
 	free_region(mr);
 	return 0;

@@ -156,3 +156,22 @@ RIG_TEST(a_region_changes_its_memory_and_rights_under_one_key)
 	assert_ok(rove_mr_reregister(rig.mr, rig.pd, &attr));
 	assert_false(may_write(NULL, rig.key, VA(512)));
 }
+
+RIG_TEST(a_region_changes_its_rights_and_keeps_its_memory)
+{
+	assert_ok(rove_mr_modify(rig.mr, rig.pd, 0));
+	assert_false(may_write(NULL, rig.key, VA(0)));
+	assert_refused(rove_mr_modify(rig.mr, rig.pd, ROVE_ACCESS_REMOTE_WRITE), EINVAL,
+		       "LOCAL_WRITE");
+	assert_refused(rove_mr_modify(rig.mr, rig.pd, ROVE_ACCESS_ON_DEMAND), EINVAL, "reregister");
+	assert_ok(rove_mr_modify(rig.mr, rig.pd, ALL_RIGHTS));
+	assert_true(may_write(NULL, rig.key, VA(0)));
+}
+
+RIG_TEST(a_region_gains_no_write_access_to_constants)
+{
+	static const char constant[8] = "";
+	struct rove_mr *mr = rig_register((void *)constant, sizeof(constant), 0);
+
+	assert_refused(rove_mr_modify(mr, rig.pd, ROVE_ACCESS_LOCAL_WRITE), EFAULT, "writable");
+}

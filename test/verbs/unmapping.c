@@ -46,6 +46,21 @@ UNMAP_TEST(the_owner_of_unmapped_memory_is_told_the_key_and_the_address)
 	close(saved);
 }
 
+UNMAP_TEST(new_rights_do_not_bring_back_lost_pages)
+{
+	uint8_t *memory = map(SIZE);
+	struct ibv_mr *mr = ibv_reg_mr(far.pd, memory, SIZE, IBV_ACCESS_REMOTE_READ);
+
+	munmap(memory, PAGE);
+	map_again((uintptr_t)memory);
+	assert_int_equal(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, RIGHTS), 0);
+	expect_out_of_reach(mr->rkey, (uintptr_t)memory);
+	expect_reachable(mr->rkey, memory + PAGE);
+	assert_int_equal(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, memory, SIZE, 0),
+			 0);
+	expect_reachable(mr->rkey, memory);
+}
+
 UNMAP_TEST(only_the_pages_that_were_unmapped_are_lost)
 {
 	uint8_t *memory = map(SIZE);

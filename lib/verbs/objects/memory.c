@@ -169,6 +169,7 @@ ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, size_
 	struct vb_mr *mr = VB(mr, ibv);
 	bool moves = flags & IBV_REREG_MR_CHANGE_TRANSLATION;
 	struct rove_mr_attr attr;
+	bool keeps_pages;
 	uint64_t iova;
 
 	VB_FORWARD(ibv->context, ibv_rereg_mr, ibv, flags, pd, addr, length, access);
@@ -185,7 +186,11 @@ ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, size_
 	iova = moves ? (uintptr_t)addr : mr->iova;
 	attr = describe_region(moves ? addr : ibv->addr, moves ? length : ibv->length, iova,
 			       access);
-	if (VB_CALL(mr, rove_mr_reregister(mr->rove, VB(pd, pd)->rove, &attr)) != 0)
+	/* An adapter keeps the pages that it pinned, and so never reaches a later mapping. */
+	keeps_pages =
+		!moves && !((access ^ mr->access) & (IBV_ACCESS_ON_DEMAND | IBV_ACCESS_ZERO_BASED));
+	if (VB_CALL(mr, keeps_pages ? rove_mr_modify(mr->rove, VB(pd, pd)->rove, attr.access) :
+				      rove_mr_reregister(mr->rove, VB(pd, pd)->rove, &attr)) != 0)
 		return IBV_REREG_MR_ERR_CMD;
 	ibv->pd = pd;
 	ibv->addr = attr.addr;

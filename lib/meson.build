@@ -225,6 +225,7 @@ lib_sources = icrc_sources + xdp_sources + files(
     'worker/sleep.c',
     'worker/worker.c',
     'worker/xrc_proxy.c',
+    'worker/xrc_queue.c',
     'worker/xrcd.c',
 )
 

@@ -92,7 +92,7 @@ take_begin(struct rove_xrcd *xrcd, struct rv_turn *turn)
 		begin_turn(&proxy->xrc, turn);
 	turn->proxy = proxy != NULL ? proxy->base.num : 0;
 	turn->msn = proxy != NULL ? proxy->rc.resp.msn : 0;
-	rv_relay_send(&xrcd->worker->ctx, &xrcd->domain, RV_RELAY_READY, turn->target, turn);
+	xrcd->domain.post(&xrcd->domain, RV_RELAY_READY, turn->target, turn);
 }
 
 static void
@@ -125,8 +125,7 @@ refuse(struct rv_worker *worker, const struct rv_packet *packet, struct rv_turn 
 	LIST_FOREACH(xrcd, &worker->xrcds, link) {
 		if (packet->opcode == RV_RELAY_BEGIN && xrcd->domain.shared &&
 		    rv_path_matches(&xrcd->domain.path, packet)) {
-			rv_relay_send(&worker->ctx, &xrcd->domain, RV_RELAY_READY, turn->target,
-				      turn);
+			xrcd->domain.post(&xrcd->domain, RV_RELAY_READY, turn->target, turn);
 			break;
 		}
 	}

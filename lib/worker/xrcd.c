@@ -113,6 +113,7 @@ share(struct rove_xrcd *xrcd, int fd)
 static void
 destroy(struct rove_xrcd *xrcd)
 {
+	rv_relay_queue_close(xrcd);
 	release(xrcd, CLAIM_DOMAIN, 0);
 	rv_shared_claims_close(&xrcd->claims);
 	rv_route_clear(&xrcd->route);
@@ -146,6 +147,7 @@ create(struct rv_worker *worker, struct rv_keys *keys, uint64_t id,
 		.route = {&xrcd->domain.path, .ops = &route_ops},
 	};
 	rv_events_init(&xrcd->unheard);
+	rv_relay_queue_init(xrcd);
 	ret = attr->fd != -1 ? share(xrcd, attr->fd) : 0;
 	ret = ret ?: check_existence(is_claimed_by_others(xrcd, CLAIM_DOMAIN, 0), attr->oflags);
 	if (ret == 0 && worker->ctx.srqs.objects == NULL)

@@ -5,6 +5,12 @@
 
 #include "worker/worker.h"
 
+struct rv_relay_queue {
+	STAILQ_HEAD(, rv_relay_message) messages;
+	uint32_t count;
+	struct rv_timer timer;
+};
+
 struct rove_xrcd {
 	struct rv_xrc_domain domain;
 	struct rv_worker *worker;
@@ -15,6 +21,7 @@ struct rove_xrcd {
 	int file;
 	struct rv_shared_claims claims;
 	struct rv_route route;
+	struct rv_relay_queue queue;
 	struct rv_events unheard; /* of the QPs that the program has no handle for */
 };
 
@@ -50,6 +57,10 @@ int rv_xrcd_open_qp(struct rove_xrcd *xrcd, uint32_t qpn, struct rove_qp **qp);
 /* The QP that a program's handle stands for. It is NULL, with an error set, for another worker's.
  */
 struct rove_qp *rv_xrcd_resolve(const struct rove_qp *qp);
+
+/* xrc_queue.c. The first sets the domain's `post`. The second drops what still finds no room. */
+void rv_relay_queue_init(struct rove_xrcd *xrcd);
+void rv_relay_queue_close(struct rove_xrcd *xrcd);
 
 /* xrc_proxy.c. Takes a packet with RV_OP_RELAY, and returns its counter. */
 enum rv_counter rv_proxy_input(struct rv_worker *worker, const struct rv_packet *packet);

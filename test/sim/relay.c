@@ -17,6 +17,8 @@ static struct host *requester, *owner, *sibling;
 static struct resources from, to;
 static struct rove_qp *qp, *target;
 static uint8_t memory[8];
+static struct host *full;
+static unsigned int refusals;
 
 static struct rove_xrcd *
 open_domain(const struct host *host, int file)
@@ -44,10 +46,11 @@ connect_to(struct rove_qp *own, const struct host *host, const struct rove_qp *p
 				    .av.dgid = host->gids[0],
 				    .path_mtu = RV_MIN_MTU,
 				    .dest_qp_num = rove_qp_num(peer),
-				    .timeout = 14};
+				    .timeout = 14,
+				    .modes = ROVE_QP_FIXED_TIMER};
 
 	MUST(qp_move(own, attr, ROVE_QPS_RESET, 0));
-	MUST(qp_start(own, ROVE_QPT_RC, attr, 0));
+	MUST(qp_start(own, ROVE_QPT_RC, attr, ROVE_QP_MODES));
 }
 
 static void
@@ -82,6 +85,23 @@ write_status(const struct rove_srq *srq)
 	return rove_cq_poll(from.cq, &wc, 1) == 1 ? wc.status : -1;
 }
 
+/* Makes the host's link refuse its next frames. */
+static void
+fill_link(struct host *host)
+{
+	full = host;
+	refusals = 5;
+}
+
+static bool
+admit(struct test_link *link, struct link_frame *frame __rte_unused)
+{
+	if (refusals == 0 || link != &full->link)
+		return true;
+	refusals--;
+	return false;
+}
+
 static uint32_t
 proxies(void)
 {
@@ -109,6 +129,7 @@ main(void)
 	requester = &network.hosts[0];
 	owner = &network.hosts[1];
 	sibling = network_add_sibling(&network, owner);
+	owner->link.admit = sibling->link.admit = admit;
 	from = resources_create(requester->link.device, 4, memory, sizeof(memory), 0);
 	to = resources_create(sibling->link.device, 4, memory, sizeof(memory),
 			      ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE);
@@ -118,11 +139,15 @@ main(void)
 	qp = QP_CREATE(from.pd, from.cq, .type = ROVE_QPT_XRC_SEND, .max_send_wr = 1,
 		       .max_send_sge = 1);
 	target = QP_CREATE(NULL, NULL, .type = ROVE_QPT_XRC_RECV, .xrcd = own);
-	puts("1..6");
+	puts("1..9");
 
 	reconnect();
 	report(write_status(foreign) == ROVE_WC_REM_INV_REQ_ERR && proxies() == 0,
 	       "a process outside the domain makes no proxy");
+	reconnect();
+	fill_link(sibling);
+	report(write_status(foreign) == ROVE_WC_REM_INV_REQ_ERR && refusals == 0,
+	       "its refusal waits for a full link");
 	shared = open_domain(sibling, file);
 	srq = create_srq(shared);
 	reconnect();
@@ -136,6 +161,12 @@ main(void)
 	report(write_status(srq) == ROVE_WC_REM_INV_REQ_ERR,
 	       "a proxy follows its target's access flags");
 	reconnect();
+	fill_link(sibling);
+	report(write_status(srq) == ROVE_WC_SUCCESS && refusals == 0,
+	       "a proxy's answer waits for a full link");
+	fill_link(owner);
+	reconnect();
+	report(proxies() == 0 && refusals == 0, "so does the message that frees it");
 	RULE(write_status(srq) == ROVE_WC_SUCCESS, "the connection does not work again");
 	MUST(rove_qp_destroy(target));
 	run();

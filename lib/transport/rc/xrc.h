@@ -20,12 +20,17 @@ enum rv_xrc_role {
 	RV_XRC_ROLES,
 };
 
+struct rv_turn;
+
 /* One worker's part of a domain. */
 struct rv_xrc_domain {
 	uint64_t id;	     /* the same in all workers */
 	bool shared;	     /* other workers may have SRQs in it */
 	struct rove_pd pd;   /* without keys: a target's own, between requests */
 	struct rv_path path; /* to the host's own address, if it is shared */
+	/* As rv_relay_send(), but the message waits if the link has no room. */
+	void (*post)(struct rv_xrc_domain *domain, uint8_t opcode, uint32_t qpn,
+		     const struct rv_turn *turn);
 };
 
 /* What only a QP of type XRC_RECV has. It lies behind the QP's queues, to keep other QPs small. */

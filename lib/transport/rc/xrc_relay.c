@@ -344,14 +344,13 @@ start_turn(struct rv_xrc *xrc, uint32_t slot)
 	turn->min_rnr_timer = rc->resp.min_rnr_timer;
 }
 
-static bool
+static void
 send_to_slot(struct rv_xrc *xrc, uint8_t opcode, uint32_t slot)
 {
 	struct rv_turn turn = xrc->target->relay->turn;
 
 	turn.proxy = xrc->target->relay->proxies[slot];
-	return rv_relay_send(xrc->rc.qp.ctx, xrc->target->domain, opcode, slot << RV_SLOT_SHIFT,
-			     &turn);
+	xrc->target->domain->post(xrc->target->domain, opcode, slot << RV_SLOT_SHIFT, &turn);
 }
 
 enum step {
@@ -387,8 +386,10 @@ step(struct rv_xrc *xrc, const struct rv_reorder_entry *first)
 		return STEP_DONE;
 	}
 	if (relay->turn.proxy == 0) {
-		relay->begin_sent = relay->begin_sent || send_to_slot(xrc, RV_RELAY_BEGIN, slot);
-		return relay->begin_sent ? STEP_WAITS : STEP_BLOCKED;
+		if (!relay->begin_sent)
+			send_to_slot(xrc, RV_RELAY_BEGIN, slot);
+		relay->begin_sent = true;
+		return STEP_WAITS;
 	}
 	if (!forward_request(xrc, &first->packet, relay->turn.proxy))
 		return STEP_BLOCKED;

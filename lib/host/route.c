@@ -243,6 +243,18 @@ rv_route_leave(struct rv_route *route)
 		build_path(route);
 }
 
+/* No alternate carries such an MTU. */
+void
+rv_route_pin(struct rv_route *route)
+{
+	if (route->member != NULL)
+		route->member->mtu = UINT32_MAX;
+	if (!rv_route_has_migrated(route))
+		return;
+	route->member->migrated = false;
+	build_path(route);
+}
+
 void
 rv_route_group_migrate(struct rv_route_group *group, const struct rv_route *alternate)
 {
@@ -254,6 +266,8 @@ rv_route_group_migrate(struct rv_route_group *group, const struct rv_route *alte
 		bool migrated = carries(alternate, member->mtu);
 		bool moves = migrated != member->migrated || (migrated && alternate != before);
 
+		if (!migrated && !member->migrated)
+			continue;
 		member->migrated = migrated;
 		build_path(member->route);
 		if (moves && member->route->ops->migrated != NULL)

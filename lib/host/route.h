@@ -87,6 +87,8 @@ __rte_cold void rv_route_recheck(struct rv_route *route);
 void rv_route_join(struct rv_route *route, struct rv_route_group *group, uint32_t mtu);
 /* Does nothing if the route is in no group. */
 void rv_route_leave(struct rv_route *route);
+/* The route stays in its group, if it has one, but goes its own way from now on. */
+void rv_route_pin(struct rv_route *route);
 /* `alternate` must be resolved, or NULL. Call this again whenever its path changes. */
 void rv_route_group_migrate(struct rv_route_group *group, const struct rv_route *alternate);
 

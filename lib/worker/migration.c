@@ -18,6 +18,8 @@
 #define UNKNOWN_REST_NS (1000 * MS)
 /* A group that has migrated checks this often whether the first rail has healed. */
 #define RETURN_NS (500 * MS)
+/* Any other group checks this often, so that the remote's addresses do not expire. */
+#define RENEW_NS (RV_REMOTE_LIFETIME_NS / 5)
 /* The rails of an empty group stay for this long, since another connection often follows. */
 #define LINGER_NS (10000 * MS)
 /* A further rail that has never answered gets this many probes, and then one in each interval. */
@@ -32,7 +34,8 @@ enum probe_flags {
 
 struct probe {
 	rte_be32_t flags;
-	uint32_t nonce, echo;
+	uint32_t nonce;
+	uint32_t echo; /* except in an answer: the receiver's nonce for the first rail, if known */
 	struct in6_addr addresses[RV_MAX_PORTS - 1]; /* of the sender's further ports, or zeros */
 	struct rv_gid_trailer gids;
 };
@@ -103,7 +106,9 @@ probe_rail(struct rail *rail, uint32_t flags)
 	}
 	send_probe(remote->worker, &rail->path, remote->slot,
 		   &(struct rv_gid_trailer){remote->ends.ours.at[0], remote->ends.theirs.at[0]},
-		   (struct probe){.flags = htobe32(flags), .nonce = rail->nonce});
+		   (struct probe){.flags = htobe32(flags),
+				  .nonce = rail->nonce,
+				  .echo = remote->peer_nonce});
 }
 
 static void
@@ -130,6 +135,8 @@ rest(struct rv_migration *migration)
 		rv_host_fire_in(host, &migration->timer, LINGER_NS);
 	else if (migration->current != 0)
 		rv_host_fire_in(host, &migration->timer, RETURN_NS);
+	else if (host->ctx->now < migration->remote->expires)
+		rv_host_fire_in(host, &migration->timer, RENEW_NS);
 }
 
 static bool
@@ -394,6 +401,7 @@ rv_migration_join(struct rv_worker *worker, struct rv_migrant migrant, bool intr
 	rv_route_leave(route);
 	if (migration == NULL)
 		return;
+	rv_remote_expire(remote);
 	rv_route_join(route, &migration->group, migrant.mtu);
 	migration->has_newcomer = true;
 	check(migration);
@@ -473,25 +481,31 @@ note_answer(struct rail *rail, bool peer_asks)
 		rv_host_fire_within(host_of(migration), &migration->timer, FIRST_PAUSE_NS);
 }
 
+/* Only the holder of the GID knows the first rail's nonce, so call this only for an echo of it. */
 static void
 learn_addresses(struct rv_remote *remote, const struct probe *probe)
 {
-	if (!update_end(&remote->ends.theirs, listed_end(remote, probe)) && remote->known)
-		return;
+	bool changed =
+		update_end(&remote->ends.theirs, listed_end(remote, probe)) || !remote->known;
+
 	remote->known = true;
-	rv_remote_share(remote);
-	rv_migration_restart(remote);
+	rv_remote_confirm(remote);
+	if (changed)
+		rv_migration_restart(remote);
 }
 
-/* Only the holder of the GID knows the first rail's nonce, so only its list is believed. */
 static bool
 take_answer(struct rv_remote *remote, struct rail *rail, const struct probe *probe, bool first)
 {
 	if (first ? probe->echo != remote->nonce : rail == NULL || probe->echo != rail->nonce)
 		return false;
 	remote->answered_at = remote->worker->ctx.now;
-	if (first)
+	if (first) {
+		remote->peer_nonce = probe->nonce;
 		learn_addresses(remote, probe);
+	} else {
+		rv_remote_confirm(remote);
+	}
 	if (rail != NULL && remote->migration->rail_count > 0)
 		note_answer(rail, probe->flags & RTE_BE32(PROBE_ASKS));
 	return true;
@@ -518,6 +532,19 @@ lacks_addresses(const struct rv_remote *remote, const struct probe *probe)
 	return !remote->known || memcmp(&listed, &remote->ends.theirs, sizeof(listed)) != 0;
 }
 
+/*
+ * A port that is set down may lose its GID, and the connections go on. Without any, we must not
+ * answer for that GID, since another host may have it by now.
+ */
+static bool
+may_answer(const struct rv_worker *worker, const struct rv_remote *remote,
+	   const struct rv_gid_trailer *gids, bool ipv6)
+{
+	return rv_host_may_answer(&worker->host, &gids->destination, &gids->source, ipv6) ||
+	       (remote != NULL && remote->migration != NULL &&
+		!LIST_EMPTY(&remote->migration->group.members));
+}
+
 /* An answer goes back the way that the probe came, so it needs no route and adds no neighbour. */
 enum rv_counter
 rv_migration_input(struct rv_worker *worker, const uint8_t *frame, const struct rv_packet *packet)
@@ -538,13 +565,17 @@ rv_migration_input(struct rv_worker *worker, const uint8_t *frame, const struct 
 	gids = (struct rv_gid_trailer){probe.gids.destination, probe.gids.source};
 	remote = rv_remote_get(worker, &gids.source, &gids.destination, slot);
 	if (!rv_datagram_reverse_path(worker, frame, packet, &back) ||
-	    (remote == NULL &&
-	     !rv_host_may_answer(&worker->host, &gids.destination, &gids.source, packet->ipv6)))
+	    !may_answer(worker, remote, &gids, packet->ipv6))
 		return RV_DROP_WRONG_ADDRESS;
 	/* The answer lists the addresses that we have now, so packets for those must be admitted.
 	 */
 	if (remote != NULL && update_own_end(remote))
 		rv_migration_restart(remote);
+	/* This counts on any rail, since the first may have failed in the middle of the exchange.
+	 */
+	if (remote != NULL && !(probe.flags & RTE_BE32(PROBE_ANSWERS)) &&
+	    probe.echo == remote->nonce)
+		learn_addresses(remote, &probe);
 	first = !rv_path_is_alternate(&back, &gids);
 	rail = find_rail(remote, packet);
 
@@ -556,11 +587,11 @@ rv_migration_input(struct rv_worker *worker, const uint8_t *frame, const struct 
 			follow_peer(rail);
 	} else if (first) {
 		remote = remote ?: rv_remote_create(worker, &gids.source, &gids.destination, slot);
-		if (remote != NULL && lacks_addresses(remote, &probe)) {
+		if (remote != NULL && lacks_addresses(remote, &probe))
 			answer.flags |= RTE_BE32(PROBE_ASKS);
-			answer.nonce = remote->nonce;
-		}
 	}
+	if (first && remote != NULL)
+		answer.nonce = remote->nonce;
 	answer.echo = probe.nonce;
 	if (probe.flags & RTE_BE32(PROBE_ASKS))
 		send_probe(worker, &back, slot, &gids, answer);

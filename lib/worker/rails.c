@@ -181,7 +181,7 @@ take_over(struct rv_qp *base)
 	bool had_migrated = rv_route_has_migrated(&qp->route);
 
 	rails_of(qp)->fails_over = true;
-	rv_route_leave(&qp->route);
+	rv_route_pin(&qp->route);
 	return had_migrated;
 }
 

@@ -23,6 +23,7 @@ struct rv_cached_end {
 	struct in6_addr gid; /* ours */
 	struct rv_end theirs;
 	uint32_t slot; /* of the worker that gave the addresses */
+	uint64_t expires;
 };
 
 static uint32_t
@@ -47,6 +48,16 @@ entry_of(const struct rv_address_cache *cache, const struct in6_addr *peer)
 	return &cache->entries[(hash_of(&subnet, 0) + be16toh(peer->s6_addr16[7])) % CACHE_SIZE];
 }
 
+void
+rv_remote_expire(struct rv_remote *remote)
+{
+	if (!remote->known || remote->worker->ctx.now < remote->expires)
+		return;
+	remote->ends.theirs = (struct rv_end){1, {remote->ends.theirs.at[0]}};
+	remote->known = false;
+	rv_migration_restart(remote);
+}
+
 struct rv_remote *
 rv_remote_find(const struct rv_worker *worker, const struct in6_addr *gid,
 	       const struct in6_addr *peer, uint32_t slot)
@@ -59,6 +70,8 @@ rv_remote_find(const struct rv_worker *worker, const struct in6_addr *gid,
 		if (!IN6_ARE_ADDR_EQUAL(remote->ends.theirs.at, peer) ||
 		    !IN6_ARE_ADDR_EQUAL(remote->ends.ours.at, gid))
 			continue;
+		if (remote->migration == NULL)
+			rv_remote_expire(remote);
 		if (remote->slot == slot)
 			return remote;
 		if (slot == 0 && remote->known &&
@@ -129,7 +142,7 @@ rv_remote_get(struct rv_worker *worker, const struct in6_addr *gid, const struct
 	if (cache->entries != NULL)
 		entry = *entry_of(cache, peer);
 	pthread_mutex_unlock(&cache->lock);
-	if (entry.slot == 0 || !IN6_ARE_ADDR_EQUAL(&entry.gid, gid) ||
+	if (entry.expires <= worker->ctx.now || !IN6_ARE_ADDR_EQUAL(&entry.gid, gid) ||
 	    !IN6_ARE_ADDR_EQUAL(entry.theirs.at, peer))
 		return remote;
 	slot = slot ?: entry.slot;
@@ -138,24 +151,27 @@ rv_remote_get(struct rv_worker *worker, const struct in6_addr *gid, const struct
 	if (remote != NULL) {
 		remote->ends.theirs = entry.theirs;
 		remote->known = true;
+		remote->expires = entry.expires;
 		rv_migration_restart(remote);
 	}
 	return remote;
 }
 
 void
-rv_remote_share(const struct rv_remote *remote)
+rv_remote_confirm(struct rv_remote *remote)
 {
 	struct rv_address_cache *cache = remote->worker->address_cache;
 	const struct rv_ends *ends = &remote->ends;
+	const struct rv_ctx *ctx = &remote->worker->ctx;
 
+	remote->expires = ctx->now + rv_ticks(ctx, RV_REMOTE_LIFETIME_NS);
 	pthread_mutex_lock(&cache->lock);
 	if (cache->entries == NULL)
 		cache->entries = rv_alloc(remote->worker->host.heap,
 					  CACHE_SIZE * sizeof(*cache->entries), "peers' addresses");
 	if (cache->entries != NULL)
-		*entry_of(cache, ends->theirs.at) =
-			(struct rv_cached_end){ends->ours.at[0], ends->theirs, remote->slot};
+		*entry_of(cache, ends->theirs.at) = (struct rv_cached_end){
+			ends->ours.at[0], ends->theirs, remote->slot, remote->expires};
 	pthread_mutex_unlock(&cache->lock);
 }
 

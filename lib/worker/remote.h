@@ -2,10 +2,11 @@
 /*
  * A remote is what a worker knows of a worker on another host, if either has several ports: the
  * addresses of its ports, and which rail to it works. The routes of the QPs and connection IDs that
- * lead there form a group, which migrates to another rail while the first is silent. A QP leaves
- * the group once it sprays over several rails, since it then judges them itself.
+ * lead there form a group, which migrates to another rail while the first is silent. A QP stops
+ * following the group once it sprays over several rails, since it then judges them itself.
  *
  * A remote outlasts its connections, so that new ones can be made while the first port is down.
+ * Its addresses expire, since other hosts may get them.
  */
 #ifndef RV_WORKER_REMOTE_H
 #define RV_WORKER_REMOTE_H
@@ -17,6 +18,8 @@ rv_is_worker_slot(uint32_t slot)
 {
 	return slot - RV_FIRST_SLOT < RV_USABLE_SLOTS;
 }
+
+#define RV_REMOTE_LIFETIME_NS (600 * UINT64_C(1000000000))
 
 /* What follows the payload of a datagram that does not travel between the two GIDs. */
 struct rv_gid_trailer {
@@ -30,7 +33,9 @@ struct rv_remote {
 	struct rv_ends ends;
 	uint32_t slot;
 	uint32_t nonce;	      /* of the probes on the first rail */
-	bool known;	      /* an answer to one of those, or the cache, gave its addresses */
+	uint32_t peer_nonce;  /* of its own probes there, which ours echo */
+	bool known;	      /* a message that echoed `nonce`, or the cache, gave its addresses */
+	uint64_t expires;     /* when those do, unless it confirms them */
 	uint64_t answered_at; /* or 0 if it has since let a whole check pass */
 	struct rv_migration *migration;
 };
@@ -50,8 +55,10 @@ struct rv_remote *rv_remote_get(struct rv_worker *worker, const struct in6_addr 
 /* Adds one that rv_remote_find() does not have. NULL if there is no room. */
 struct rv_remote *rv_remote_create(struct rv_worker *worker, const struct in6_addr *gid,
 				   const struct in6_addr *peer, uint32_t slot);
-/* Puts the remote's addresses into the device's cache. */
-void rv_remote_share(const struct rv_remote *remote);
+/* Renews the remote's addresses, also in the device's cache. */
+void rv_remote_confirm(struct rv_remote *remote);
+/* Forgets its addresses if they have expired. A lookup does so if the remote has no rails. */
+void rv_remote_expire(struct rv_remote *remote);
 /* The hook `has_alternate` of a worker with several ports. */
 bool rv_remote_has_alternate(struct rv_host *host, const struct rv_flow *flow);
 /* Sets the remote's `migration`, which may be NULL. Only a remote with none can be evicted. */

@@ -205,6 +205,31 @@ PORTS_TEST(a_qp_that_has_exchanged_nothing_outlives_the_first_port)
 	}
 }
 
+static const struct rv_remote *
+remote_at(unsigned int host)
+{
+	return rv_remote_find(worker_of(device(host)), network.hosts[host].gids,
+			      network.hosts[!host].gids, RV_FIRST_SLOT);
+}
+
+/* The second host never gets the answer that would have given it the first one's addresses. */
+PORTS_TEST(one_answer_on_the_first_port_is_enough)
+{
+	const struct pair *pair = create_pair();
+
+	ports[1].silent = true;
+	start(pair, 0, 0);
+	for (uint64_t began = network.now; remote_at(1) == NULL; network_step(&network, MS))
+		assert_in_range(network.now - began, 0, 10 * MS);
+	ports[0].silent = true;
+	run(2 * MS);
+	assert_true(remote_at(0)->known && !remote_at(1)->known);
+	ports[1].silent = false;
+	start(pair, 1, 0);
+	assert_in_range(write_to(pair, 1, 0), 0, 40 * MS);
+	assert_in_range(write_to(pair, 0, 0), 0, 20 * MS);
+}
+
 PORTS_TEST(an_end_that_connects_much_later_needs_no_first_port)
 {
 	const struct pair *pair = create_pair();
@@ -315,6 +340,54 @@ PORTS_TEST(a_worker_whose_probes_were_lost_takes_the_addresses_from_its_device)
 						 network.hosts[!i].gids, RV_FIRST_SLOT));
 	}
 	assert_in_range(write_to(connect_directly(0), 1, 0), 0, 20 * MS);
+}
+
+PORTS_TEST(addresses_expire_in_the_worker_and_in_its_device)
+{
+	meet_and_silence_the_first_port();
+	run(RV_REMOTE_LIFETIME_NS);
+	ports[1].probes = 0;
+	assert_int_equal(write_to(connect_directly(0), 1, 0), RV_NEVER);
+	assert_int_equal(ports[1].probes, 0);
+}
+
+PORTS_TEST(a_connection_that_sprays_keeps_the_addresses_from_expiring)
+{
+	assert_in_range(write_to(connect_directly(0), 1, 0), 0, MS);
+	run(2 * RV_REMOTE_LIFETIME_NS);
+	ports[0].silent = true;
+	assert_in_range(write_to(connect_directly(0), 1, 0), 0, 20 * MS);
+	destroy_pairs();
+	for (int i = 0; i < 2; i++)
+		forget_remotes(i);
+	assert_in_range(write_to(connect_directly(0), 1, 0), 0, 20 * MS);
+}
+
+PORTS_TEST(only_a_new_connection_makes_a_silent_peers_addresses_expire)
+{
+	connect_directly(0);
+	run(SECOND);
+	ports[0].silent = ports[1].silent = true;
+	run(2 * RV_REMOTE_LIFETIME_NS);
+	assert_true(remote_at(0)->known);
+	ports[1].probes = 0;
+	assert_int_equal(write_to(connect_directly(0), 1, 0), RV_NEVER);
+	assert_int_equal(ports[1].probes, 0);
+}
+
+/* The GID's new holder answers no probe, and its old one still has the second address. */
+PORTS_TEST(a_host_that_has_given_up_a_gid_draws_none_of_its_traffic)
+{
+	struct rv_interface *first = &worker_of(device(1))->host.interface;
+	const struct pair *pair;
+
+	meet_and_silence_the_first_port();
+	pair = create_pair();
+	first->addresses[0].address.s6_addr[15] = 77;
+	ports[1].others = 0;
+	start(pair, 0, 0);
+	assert_int_equal(write_to(pair, 1, 0), RV_NEVER);
+	assert_int_equal(ports[1].others, 0);
 }
 
 PORTS_TEST(a_successor_that_answers_no_probe_is_reached_by_the_first_port)
@@ -555,15 +628,14 @@ forge(const struct pair *pair, struct rail_probe probe, uint32_t len)
 	run(MS);
 }
 
-PORTS_TEST(addresses_count_only_in_an_answer_with_the_nonce)
+PORTS_TEST(addresses_count_only_with_an_echo_of_the_nonce)
 {
 	const struct pair *pair = connect_directly(0);
 	const struct rv_remote *remote;
 	struct rail_probe probe = {0};
 
 	run(SECOND);
-	remote = rv_remote_find(worker_of(device(0)), network.hosts[0].gids, network.hosts[1].gids,
-				RV_FIRST_SLOT);
+	remote = remote_at(0);
 	rv_address_parse("198.19.0.77", probe.addresses);
 	for (uint32_t flags = 0; flags < 8; flags++) {
 		probe.flags = htobe32(flags);

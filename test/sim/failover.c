@@ -1,27 +1,39 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A stream of WRITEs between two hosts with two ports each: failures, and a peer that lies. */
 
-#include "network.h"
-#include "rng.h"
+#include "pair.h"
 #include "support/unit.h"
 #include "transport/rc/spray.h"
 
-#define MS UINT64_C(1000000)
 #define MESSAGE 16384
 #define DEPTH 8
-#define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE)
+#define BURST_BYTES 65536
 #define TIMEOUT_CODE 10
 #define TIMEOUT_NS (UINT64_C(4096) << TIMEOUT_CODE)
 
-static struct network network;
-static struct resources owns[2];
-static struct rove_qp *qps[2]; /* the first sends */
 static uint8_t memory[MESSAGE];
 static struct {
 	bool silent;
 	uint32_t longest;	     /* frame that passes */
 	unsigned int probes, others; /* RoCE packets from the first host */
 } ports[2];
+static bool drops_datagrams;
+static enum rove_wr_opcode operation;
+/* A token bucket on each port of each host, as Linux's tbf is, unless `mbps` is 0. */
+static struct {
+	uint64_t mbps, empty_at[2][2];
+} shaper;
+
+static const struct delivery *
+shape(uint64_t *empty_at, uint32_t len)
+{
+	static struct delivery delivery = {.copies = 1};
+
+	*empty_at = RTE_MAX(*empty_at, network.now - BURST_BYTES * 8 * US / shaper.mbps) +
+		    len * 8 * US / shaper.mbps;
+	delivery.late_ns[0] = RTE_MAX(*empty_at, network.now) - network.now;
+	return &delivery;
+}
 
 static const struct delivery *
 watch(const struct link_frame *frame)
@@ -33,36 +45,34 @@ watch(const struct link_frame *frame)
 
 	if (rv_parse_from_link(frame->data, frame->len, false, &packet) != RV_PARSED)
 		return NULL;
+	if (drops_datagrams && (packet.flags & RV_OP_DATAGRAM))
+		return &dropped;
 	if (source[5] == 1 && packet.opcode == RV_PATH_PROBE)
 		ports[source[3]].probes++;
 	else if (source[5] == 1 && !(packet.flags & RV_OP_DATAGRAM))
 		ports[source[3]].others++;
-	return ports[source[3]].silent || frame->len > ports[source[3]].longest ? &dropped : NULL;
+	if (ports[source[3]].silent || frame->len > ports[source[3]].longest)
+		return &dropped;
+	return shaper.mbps != 0 ? shape(&shaper.empty_at[source[5] - 1][source[3]], frame->len) :
+				  NULL;
 }
 
 static int
 set_up_with(uint32_t depth)
 {
-	struct rove_qp_attr attr = {
-		.access_flags = RIGHTS, .path_mtu = 1024, .timeout = TIMEOUT_CODE, .retry_cnt = 7};
-
-	rng_seed(1);
 	memset(ports, 0, sizeof(ports));
+	memset(&shaper, 0, sizeof(shaper));
+	drops_datagrams = false;
+	operation = ROVE_WR_RDMA_WRITE;
 	ports[0].longest = ports[1].longest = RV_MAX_FRAME;
-	network_create(&network, 2, &(struct impairments){.delay_ns = 200000});
+	pair_set_up(&(struct pair_attr){.delay_ns = 200 * US,
+					.two_ports = true,
+					.memory = memory,
+					.size = MESSAGE,
+					.depth = depth,
+					.qp_flags = ROVE_QP_LAZY_ACKS,
+					.timeout = TIMEOUT_CODE});
 	network.intercept = watch;
-	for (int i = 0; i < 2; i++) {
-		network_add_second_port(&network.hosts[i]);
-		owns[i] =
-			resources_create(network.hosts[i].link.device, 16, memory, MESSAGE, RIGHTS);
-		qps[i] = QP_CREATE(owns[i].pd, owns[i].cq, .max_send_wr = depth, .max_recv_wr = 1,
-				   .max_send_sge = 1, .flags = ROVE_QP_LAZY_ACKS);
-	}
-	for (int i = 0; i < 2; i++) {
-		attr.av.dgid = network.hosts[!i].gids[0];
-		attr.dest_qp_num = rove_qp_num(qps[!i]);
-		MUST(qp_start(qps[i], ROVE_QPT_RC, attr, 0));
-	}
 	return 0;
 }
 
@@ -78,18 +88,7 @@ set_up_deep(void **state __rte_unused)
 	return set_up_with(16 * DEPTH);
 }
 
-static int
-tear_down(void **state __rte_unused)
-{
-	for (int i = 0; i < 2; i++) {
-		MUST(rove_qp_destroy(qps[i]));
-		resources_destroy(&owns[i]);
-	}
-	network_destroy(&network);
-	return 0;
-}
-
-#define STREAM_TEST(name) TEST_WITH(name, set_up, tear_down)
+#define STREAM_TEST(name) TEST_WITH(name, set_up, pair_tear_down)
 
 /*
  * Runs the stream until the time is up or its QP fails, and posts whenever the queue has `room`.
@@ -98,19 +97,12 @@ tear_down(void **state __rte_unused)
 static uint64_t
 stream_with(uint64_t ns, int room)
 {
-	struct rove_sge sge = {(uintptr_t)memory, MESSAGE, rove_mr_lkey(owns[0].mr)};
-	const struct rove_send_wr wr = {.sg_list = &sge,
-					.num_sge = 1,
-					.opcode = ROVE_WR_RDMA_WRITE,
-					.flags = ROVE_SEND_SIGNALED,
-					.remote_addr = (uintptr_t)memory,
-					.rkey = rove_mr_rkey(owns[1].mr)};
 	uint64_t end = network.now + ns, last = network.now, longest = 0;
 	struct rove_wc wc;
 
 	while (network.now < end && rove_qp_error(qps[0]) == NULL) {
 		for (int left = (int)rove_qp_send_room(qps[0]) >= room ? room : 0; left > 0; left--)
-			MUST(rove_post_send(qps[0], &wr, 1));
+			pair_post(operation, ROVE_SEND_SIGNALED, memory, memory, MESSAGE);
 		network_step(&network, 20000);
 		longest = RTE_MAX(longest, network.now - last);
 		while (rove_cq_poll(owns[0].cq, &wc, 1) == 1)
@@ -123,12 +115,6 @@ static uint64_t
 stream(uint64_t ns)
 {
 	return stream_with(ns, 1);
-}
-
-static uint64_t
-counter(unsigned int host, enum rv_counter which)
-{
-	return worker_of(network.hosts[host].link.device)->ctx.counters[which];
 }
 
 static void
@@ -160,13 +146,37 @@ STREAM_TEST(a_qp_leaves_each_silent_port_and_returns)
 	assert_null(rove_qp_error(qps[0]));
 }
 
+/* Without rail probes the connection cannot migrate, so the QP has to find the second rail itself.
+ */
+STREAM_TEST(a_qp_outlives_a_first_port_that_fails_before_the_second_has_answered)
+{
+	drops_datagrams = ports[1].silent = true;
+	qps[0]->rc.req.timeout = 1000 * MS;
+	for (int steps = 0; qps[0]->rc.slow.spray == NULL || qps[1]->rc.slow.spray == NULL;
+	     steps++) {
+		assert_in_range(steps, 0, 10000);
+		stream(US);
+	}
+	ports[0].silent = true;
+	ports[1].silent = false;
+	assert_in_range(stream(100 * MS), 0, 10 * MS);
+	assert_null(rove_qp_error(qps[0]));
+}
+
+STREAM_TEST(a_qp_takes_a_second_port_that_has_long_ignored_its_probes)
+{
+	drops_datagrams = ports[1].silent = true;
+	stream(300 * MS);
+	ports[0].silent = true;
+	ports[1].silent = false;
+	assert_in_range(stream(100 * MS), 0, 6 * TIMEOUT_NS);
+	assert_null(rove_qp_error(qps[0]));
+}
+
 /* Each batch is acknowledged before its run of bundles ends. */
 STREAM_TEST(a_qp_that_sends_in_batches_leaves_a_port_promptly)
 {
-	struct rv_ctx *ctx = qps[0]->base.ctx;
-
-	ctx->medium = RV_MEDIUM_KERNEL;
-	ctx->run_ticks = 200000;
+	pair_send_bundles();
 	qps[0]->rc.req.timeout = 1000 * MS;
 	for (int port = 0; port < 2; port++) {
 		stream_with(40 * MS, DEPTH);
@@ -180,27 +190,54 @@ STREAM_TEST(a_qp_that_sends_in_batches_leaves_a_port_promptly)
 static void
 write_short(uint32_t flags)
 {
-	struct rove_sge sge = {(uintptr_t)memory, 8, rove_mr_lkey(owns[0].mr)};
+	pair_post(ROVE_WR_RDMA_WRITE, flags, memory, memory, 8);
+}
 
-	MUST(rove_post_send(qps[0],
-			    &(struct rove_send_wr){.sg_list = &sge,
-						   .num_sge = 1,
-						   .opcode = ROVE_WR_RDMA_WRITE,
-						   .flags = flags,
-						   .remote_addr = (uintptr_t)memory,
-						   .rkey = rove_mr_rkey(owns[1].mr)},
-			    1));
+/* A new connection on kernel interfaces, which has agreed to spray and has sent nothing in bulk. */
+static void
+start_anew(enum rove_wr_opcode opcode)
+{
+	pair_tear_down(NULL);
+	set_up_deep(NULL);
+	pair_send_bundles();
+	network.impairments.delay_ns = 20 * US;
+	qps[0]->rc.req.timeout = qps[1]->rc.req.timeout = 1000 * MS;
+	operation = opcode;
+	write_short(ROVE_SEND_SIGNALED);
+	stream_with(10 * MS, 0);
+}
+
+static const enum rove_wr_opcode both_opcodes[] = {ROVE_WR_RDMA_WRITE, ROVE_WR_RDMA_READ};
+
+STREAM_TEST(a_port_that_fails_under_the_first_long_runs_is_left_promptly)
+{
+	for (int i = 0; i < 24; i++) {
+		start_anew(both_opcodes[i % 2]);
+		stream(i / 4 * 25 * US);
+		ports[i / 2 % 2].silent = true;
+		assert_in_range(stream(10 * MS), 0, 6 * MS);
+	}
+}
+
+STREAM_TEST(the_first_long_runs_are_not_resent_for_meeting_a_slow_link)
+{
+	for (int i = 0; i < 6; i++) {
+		start_anew(both_opcodes[i % 2]);
+		shaper.mbps = 100 << i / 2;
+		stream(100 * MS);
+		assert_in_range(qps[0]->rc.req.unacked, 2000, UINT32_MAX);
+		assert_int_equal(pair_counter(0, RV_RETRANSMITS) + pair_counter(0, RV_READ_RETRIES),
+				 0);
+	}
 }
 
 /* Unsignalled messages ask for no ACK, so the run that the last one ends is long. */
-TEST_WITH(a_qp_that_sends_short_messages_leaves_a_port_promptly, set_up_deep, tear_down)
+TEST_WITH(a_qp_that_sends_short_messages_leaves_a_port_promptly, set_up_deep, pair_tear_down)
 {
-	struct rv_ctx *ctx = qps[0]->base.ctx;
 	struct rove_wc wc;
 
 	network.impairments.delay_ns = 1000;
-	ctx->medium = RV_MEDIUM_KERNEL;
-	ctx->run_ticks = 200000;
+	pair_send_bundles();
 	qps[0]->rc.req.timeout = 1000 * MS;
 	write_short(ROVE_SEND_SIGNALED);
 	stream_with(10 * MS, 0);
@@ -228,8 +265,8 @@ STREAM_TEST(unequal_paths_reorder_and_nothing_is_resent)
 	for (int route = 0; route < ROUTES; route++)
 		network.routes[1][route].extra_ns = 70000 * route;
 	stream(30 * MS);
-	assert_in_range(counter(1, RV_RX_EARLY), 1000, UINT32_MAX);
-	assert_int_equal(counter(0, RV_RETRANSMITS), 0);
+	assert_in_range(pair_counter(1, RV_RX_EARLY), 1000, UINT32_MAX);
+	assert_int_equal(pair_counter(0, RV_RETRANSMITS), 0);
 }
 
 STREAM_TEST(with_every_path_dead_the_qp_fails_in_time_and_names_them)
@@ -293,7 +330,7 @@ STREAM_TEST(malformed_packets_and_a_second_list_change_nothing)
 	forge(RV_PATH_PROBE, 0, ones, 4);
 	forge(RV_PATH_ACK, RV_MAX_PATHS << 24, ones, sizeof(ones));
 	assert_in_range(stream(10 * MS), 0, MS);
-	assert_int_equal(counter(0, RV_DROP_BAD_LENGTH), 4);
+	assert_int_equal(pair_counter(0, RV_DROP_BAD_LENGTH), 4);
 	assert_int_equal(qps[0]->rc.slow.spray->rail_count, 2);
-	assert_int_equal(counter(0, RV_RETRANSMITS), 0);
+	assert_int_equal(pair_counter(0, RV_RETRANSMITS), 0);
 }

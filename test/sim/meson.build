@@ -14,7 +14,8 @@ test('handshakes', executable('handshakes', 'handshakes.c', dependencies: sim_de
 
 # The simulator and the runner each have a test_fail(), and either will do.
 foreach name : ['failover', 'migration', 'routes']
-    test(name, executable(name, name + '.c', dependencies: [sim_dep, runner],
+    sources = [name + '.c'] + (name == 'migration' ? [] : ['pair.c'])
+    test(name, executable(name, sources, dependencies: [sim_dep, runner],
         link_args: '-Wl,--allow-multiple-definition'), suite: 'sim', kwargs: tap)
 endforeach
 

@@ -50,20 +50,10 @@ is_addressee(const struct host *to, const struct host *from, unsigned int port,
 	return !IN6_ARE_ADDR_EQUAL(&to->gids[0], &from->gids[0]);
 }
 
-/*
- * Whether a QP sprays, and has heard from all its rails. Unless both hosts have two ports, a rail
- * with no neighbour leads nowhere. If they have, its solicitations have been lost so far.
- */
 static bool
-knows_its_paths(const struct rove_qp *qp, bool two_ports)
+sprays(const struct rove_qp *qp)
 {
-	const struct rv_spray *spray = qp != NULL ? rv_qp_spray(qp) : NULL;
-
-	for (unsigned int i = 0; spray != NULL && i < spray->rail_count; i++)
-		if (spray->rails[i].state == RV_PATH_UNTRIED &&
-		    (two_ports || spray->rails[i].path.resolved))
-			return false;
-	return spray != NULL;
+	return qp != NULL && rv_qp_spray(qp) != NULL;
 }
 
 /* Gives the delay of the frame's route. Returns false if that drops it. */
@@ -71,7 +61,6 @@ static bool
 take_route(const struct host *to, const struct host *from, unsigned int port,
 	   const struct link_frame *frame, uint64_t *extra_ns)
 {
-	const bool two_ports = to->second.device != NULL && from->second.device != NULL;
 	const struct rte_udp_hdr *udp;
 	const struct route *route;
 	const struct rove_qp *qp;
@@ -87,9 +76,8 @@ take_route(const struct host *to, const struct host *from, unsigned int port,
 	if (route->mtu != 0 && frame->len > RTE_ETHER_HDR_LEN + route->mtu)
 		return false;
 	qp = rv_worker_find(worker_of(to->link.device), packet.qpn);
-	return !route->failed || !knows_its_paths(qp, two_ports) ||
-	       !knows_its_paths(rv_worker_find(worker_of(from->link.device), qp->base.dest_qpn),
-				two_ports);
+	return !route->failed || !sprays(qp) ||
+	       !sprays(rv_worker_find(worker_of(from->link.device), qp->base.dest_qpn));
 }
 
 static void
@@ -127,9 +115,7 @@ host_of(struct test_link *link)
 static bool
 admit(struct test_link *link, struct link_frame *frame __rte_unused)
 {
-	const struct network *network = host_of(link)->network;
-
-	return network->lossless || !rng_chance(network->impairments.blocked);
+	return !rng_chance(host_of(link)->network->impairments.blocked);
 }
 
 static void

@@ -42,7 +42,7 @@ struct network {
 	uint64_t now;
 	struct impairments impairments;
 	struct route routes[2][ROUTES]; /* by port */
-	bool lossless;			/* suspends loss, corruption and blocking */
+	bool lossless;			/* suspends loss and corruption */
 	/* Optional. If it returns a delivery for a frame, that overrides the random impairments. */
 	const struct delivery *(*intercept)(const struct link_frame *frame);
 	unsigned int host_count;

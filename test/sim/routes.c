@@ -1,21 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One QP that sprays over the routes of a network, when a route goes wrong. */
 
-#include "network.h"
+#include "pair.h"
 #include "rng.h"
 #include "support/unit.h"
 
-#define US UINT64_C(1000)
-#define MS (1000 * US)
-#define MTU 1024
 #define MESSAGE (8 * MTU)
 #define POSTED 32
 #define PERIOD (10 * MS)
-#define RIGHTS (ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ)
 
-static struct network network;
-static struct resources owns[2];
-static struct rove_qp *qps[2]; /* the first is the requester */
 static uint64_t posted, completed, depth;
 /* The responder's program keeps the time at the start of each packet's worth of `remote`. */
 static struct {
@@ -27,59 +20,23 @@ static uint64_t latest_read;
 static int
 set_up(void **state __rte_unused)
 {
-	struct rove_qp_attr attr = {.access_flags = RIGHTS,
-				    .path_mtu = MTU,
-				    .timeout = 14,
-				    .retry_cnt = 7,
-				    .max_rd_atomic = POSTED,
-				    .max_dest_rd_atomic = POSTED};
-
-	rng_seed(1);
 	depth = POSTED;
 	posted = completed = latest_read = 0;
-	network_create(&network, 2, &(struct impairments){.delay_ns = 20 * US});
-	for (int i = 0; i < 2; i++) {
-		struct rove_device *device = network.hosts[i].link.device;
-
-		worker_of(device)->spraying = RV_SPRAY_OFFERS;
-		owns[i] = resources_create(device, POSTED, &memory, sizeof(memory), RIGHTS);
-		qps[i] = QP_CREATE(owns[i].pd, owns[i].cq, .max_send_wr = POSTED, .max_recv_wr = 1,
-				   .max_send_sge = 1);
-	}
-	for (int i = 0; i < 2; i++) {
-		attr.av.dgid = network.hosts[!i].gids[0];
-		attr.dest_qp_num = rove_qp_num(qps[!i]);
-		MUST(qp_start(qps[i], ROVE_QPT_RC, attr, 0));
-	}
+	pair_set_up(&(struct pair_attr){.delay_ns = 20 * US,
+					.memory = &memory,
+					.size = sizeof(memory),
+					.depth = POSTED,
+					.timeout = 14});
 	return 0;
 }
 
-static int
-tear_down(void **state __rte_unused)
-{
-	for (int i = 0; i < 2; i++) {
-		MUST(rove_qp_destroy(qps[i]));
-		resources_destroy(&owns[i]);
-	}
-	network_destroy(&network);
-	return 0;
-}
-
-#define ROUTES_TEST(name) TEST_WITH(name, set_up, tear_down)
+#define ROUTES_TEST(name) TEST_WITH(name, set_up, pair_tear_down)
 
 static void
 post(enum rove_wr_opcode opcode)
 {
-	struct rove_sge sge = {(uintptr_t)memory.local[posted++ % POSTED], MESSAGE,
-			       rove_mr_lkey(owns[0].mr)};
-	const struct rove_send_wr wr = {.sg_list = &sge,
-					.num_sge = 1,
-					.opcode = opcode,
-					.flags = ROVE_SEND_SIGNALED,
-					.remote_addr = (uintptr_t)memory.remote,
-					.rkey = rove_mr_rkey(owns[1].mr)};
-
-	MUST(rove_post_send(qps[0], &wr, 1));
+	pair_post(opcode, ROVE_SEND_SIGNALED, memory.local[posted++ % POSTED], memory.remote,
+		  MESSAGE);
 }
 
 /* No packet of a READ may be older than any packet of an earlier READ. */
@@ -125,8 +82,7 @@ ROUTES_TEST(reads_stay_in_order_when_a_route_suddenly_slows)
 		/* What the route holds back is no reason to close the window. */
 		assert_in_range(stream(ROVE_WR_RDMA_READ, 2 * MS), 200, UINT32_MAX);
 	}
-	assert_in_range(worker_of(network.hosts[0].link.device)->ctx.counters[RV_READ_RETRIES], 100,
-			UINT32_MAX);
+	assert_in_range(pair_counter(0, RV_READ_RETRIES), 100, UINT32_MAX);
 }
 
 static void
@@ -174,15 +130,6 @@ expect_full_rate(enum rove_wr_opcode opcode)
 	}
 }
 
-static void
-send_bundles(void)
-{
-	for (int i = 0; i < 2; i++) {
-		qps[i]->base.ctx->medium = RV_MEDIUM_KERNEL;
-		qps[i]->base.ctx->run_ticks = 200 * US;
-	}
-}
-
 ROUTES_TEST(writes_avoid_a_route_that_drops_long_packets)
 {
 	expect_full_rate(ROVE_WR_RDMA_WRITE);
@@ -190,7 +137,7 @@ ROUTES_TEST(writes_avoid_a_route_that_drops_long_packets)
 
 ROUTES_TEST(bundled_writes_avoid_such_a_route)
 {
-	send_bundles();
+	pair_send_bundles();
 	expect_full_rate(ROVE_WR_RDMA_WRITE);
 }
 
@@ -207,7 +154,7 @@ ROUTES_TEST(reads_avoid_a_route_that_drops_long_packets)
 
 ROUTES_TEST(bundled_reads_avoid_such_a_route)
 {
-	send_bundles();
+	pair_send_bundles();
 	expect_full_rate(ROVE_WR_RDMA_READ);
 }
 

@@ -454,10 +454,12 @@ rv_spray_note_silence(struct rv_rc *rc)
 		/* On one rail, the first silence is more likely a lost packet than a lost path. */
 		return;
 	}
-	/* A rail that is down may be the only one that works by now. */
-	for (unsigned int i = 0; i < spray->rail_count; i++)
-		if (spray->rails[i].state == RV_PATH_DOWN)
-			spray->rails[i].probe_at = 0;
+	/* A rail that is down or untried may be the only one that works by now. */
+	for (struct rv_rail *rail = spray->rails; rail < spray->rails + spray->rail_count; rail++)
+		if (rail->state == RV_PATH_DOWN)
+			rail->probe_at = 0;
+		else if (stalled || rail->misses == 0)
+			rv_spray_hasten_probe(rc, rail);
 	probe_all_rails(rc, RV_PROBE_FOLLOW);
 	send_or_defer(rc);
 }
@@ -468,6 +470,10 @@ rv_spray_follow_peer(struct rv_rc *rc, unsigned int index, uint8_t flags)
 	struct rv_spray *spray = rc->slow.spray;
 
 	update_run(rc);
+	/* Another rail may have failed since its paths answered. */
+	for (unsigned int i = 0; (flags & RV_PROBE_FOLLOW) && i < RV_MAX_PATHS; i++)
+		if (rail_of(spray, i) != rail_of(spray, index))
+			spray->reusable &= ~(1u << i);
 	/* A second run before the first is answered would make one probe of both and all between.
 	 */
 	if (index != spray->current &&

@@ -45,7 +45,7 @@ struct rv_rail {
 			       carries only those */
 	uint8_t probed; /* the path that rv_spray_probe_rail() took last, less the rail's first */
 	uint8_t misses; /* probes in a row that had no answer */
-	uint64_t answered_at;
+	uint64_t answered_at, probed_at;
 	uint64_t probe_at; /* unless it is up, no probe goes before this */
 };
 
@@ -160,6 +160,8 @@ struct rv_path rv_spray_headers(const struct rv_spray *spray, unsigned int index
 
 /* Queues a probe, which covers the current run if `flags` say that it ends that. */
 void rv_spray_probe(struct rv_rc *rc, unsigned int index, uint8_t flags);
+/* Shortens the pause before a rail's next probe, since the connection may depend on it. */
+void rv_spray_hasten_probe(const struct rv_rc *rc, struct rv_rail *rail);
 /* Sends the probes and ACKs that are queued. Returns false if some must wait for the link. */
 bool rv_spray_send_queued(struct rv_rc *rc);
 void rv_spray_take_probe(struct rv_rc *rc, const struct rv_packet *packet);

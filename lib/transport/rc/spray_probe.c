@@ -34,10 +34,13 @@
 #define WINDOW_RTTS 3
 #define WINDOW_RUNS 5
 #define LEAST_WINDOW_NS 40000
-/* Until a QP has sent this many PSNs in bulk, a long run may take this much longer. */
+/*
+ * Until a QP has sent this many PSNs in bulk, a long run may take this much longer. That is
+ * enough for a first bundle, or a first ACK, behind a link of 100 Mb/s.
+ */
 #define FIRST_PSNS (5 * RV_RC_WINDOW)
 #define LONG_RUN 16
-#define FIRST_RUNS_NS (50 * MS)
+#define FIRST_RUNS_NS (4 * MS)
 /* A peer that probes as a responder counts as spraying for this many reorder windows. */
 #define SPRAYING_WINDOWS 16
 /* What a failed path has lost comes to light within this many. */
@@ -47,6 +50,9 @@
 #define FIRST_PAUSE_NS (1 * MS)
 #define LONGEST_PAUSE_NS (128 * MS)
 #define LONGEST_UNTRIED_PAUSE_NS (4096 * MS)
+/* For a rail that may be the only one left. A QP with no timeout assumes that of the code 14. */
+#define PROBES_PER_TIMEOUT 4
+#define USUAL_TIMEOUT_NS (67 * MS)
 /* A rail is down once it has missed this many probes, and has been silent for this long. */
 #define RAIL_MISSES 3
 #define RAIL_SILENCE_NS (20 * MS)
@@ -133,6 +139,16 @@ rv_spray_probe(struct rv_rc *rc, unsigned int index, uint8_t flags)
 				     rail->state == RV_PATH_DOWN ? LONGEST_PAUSE_NS :
 								   LONGEST_UNTRIED_PAUSE_NS);
 	rail->misses += rail->misses < UINT8_MAX;
+	rail->probed_at = ctx->now;
+}
+
+/* Some pause remains, since the address may be a stranger's. */
+void
+rv_spray_hasten_probe(const struct rv_rc *rc, struct rv_rail *rail)
+{
+	uint64_t timeout = rc->req.timeout ?: rv_ticks(rc->qp.ctx, USUAL_TIMEOUT_NS);
+
+	rail->probe_at = RTE_MIN(rail->probe_at, rail->probed_at + timeout / PROBES_PER_TIMEOUT);
 }
 
 static uint8_t *
@@ -316,10 +332,14 @@ rv_spray_take_probe(struct rv_rc *rc, const struct rv_packet *packet)
 		flags |= RV_PROBE_ALL_LOST;
 	ours = theirs;
 	rail = find_way_back(spray, packet, &ours);
-	if (rail != NULL && rail->state != RV_PATH_UNTRIED)
-		rv_spray_follow_peer(rc, ours, probe.flags);
-	else
+	/* The ACK takes even an untried rail, since no other may work. It is no longer than the
+	 * probe. */
+	if (rail == NULL)
 		ours = spray->current;
+	else if (rail->state != RV_PATH_UNTRIED)
+		rv_spray_follow_peer(rc, ours, probe.flags);
+	else if (probe.flags & RV_PROBE_FOLLOW)
+		rv_spray_hasten_probe(rc, rail);
 	if (rail != NULL && rail->state != RV_PATH_UP)
 		rv_spray_probe_rail(rc, rail);
 	spray->acks[theirs].path = ours;
@@ -551,7 +571,9 @@ time_out(struct rv_rc *rc, unsigned int index)
 	end_probe(rc, index);
 	fail_path(rc, index);
 	rv_spray_fail_over(rc);
-	rv_rc_lose_requests(rc, probe.requests);
+	/* The silence is explained, so the probe timeout need not stay doubled. */
+	if (rv_rc_lose_requests(rc, probe.requests) > 0)
+		rv_rc_set_wait(rc);
 	/* If this is lost too, the requester's own probe finds what is missing. */
 	if (!is_empty(probe.responses))
 		send_report(rc, spray->current, RV_PATH_PROBE, index,

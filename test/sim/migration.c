@@ -369,6 +369,8 @@ PORTS_TEST(only_a_new_connection_makes_a_silent_peers_addresses_expire)
 	run(SECOND);
 	ports[0].silent = ports[1].silent = true;
 	run(2 * RV_REMOTE_LIFETIME_NS);
+	ports[1].silent = false;
+	run(2 * SECOND);
 	assert_true(remote_at(0)->known);
 	ports[1].probes = 0;
 	assert_int_equal(write_to(connect_directly(0), 1, 0), RV_NEVER);

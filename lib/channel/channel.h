@@ -338,6 +338,8 @@ void rv_plain_complete(struct rove_channel *channel, const struct rove_wc *wc);
 void rv_plain_confirm(struct rove_channel *channel, uint64_t end);
 void rv_plain_drop_unconfirmed(struct rove_channel *channel);
 void rv_plain_drop_unread(struct rove_channel *channel);
+/* Forgets the messages that have arrived since our last hello, which were not from a channel. */
+void rv_plain_drop_since_hello(struct rove_channel *channel);
 /* These are the public calls of the same names. */
 int rv_plain_check_send(struct rove_channel *channel, size_t length);
 int rv_plain_send(struct rove_channel *channel, const struct iovec *messages, unsigned int count);

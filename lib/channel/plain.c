@@ -99,6 +99,18 @@ rv_plain_drop_unread(struct rove_channel *channel)
 	post_receives(channel, count);
 }
 
+void
+rv_plain_drop_since_hello(struct rove_channel *channel)
+{
+	struct rv_plain *plain = channel->plain;
+
+	while (plain->arrived > RTE_MAX(plain->arrived_at_hello, channel->rx.messages))
+		rte_pktmbuf_free(*incoming(channel, --plain->arrived));
+	/* A channel that is closing has dropped them already. */
+	plain->arrived = plain->arrived_at_hello;
+	channel->rx.messages = RTE_MIN(channel->rx.messages, plain->arrived);
+}
+
 static void
 take_message(struct rove_channel *channel, struct rte_mbuf *chain)
 {

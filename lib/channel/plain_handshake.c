@@ -38,7 +38,7 @@ read_hello(const struct rove_channel_group *group, const struct rove_cm_info *in
 	return rte_be_to_cpu_32(hello->tag) == group->attr.plain_tag;
 }
 
-/* Goes back to the first message that the peer lacks, if the hello names one that we still have. */
+/* Confirms what the peer has, if the hello's count lies between what was confirmed and sent. */
 static bool
 resume(struct rove_channel *channel, const struct rv_plain_hello *hello)
 {
@@ -46,10 +46,9 @@ resume(struct rove_channel *channel, const struct rv_plain_hello *hello)
 	uint32_t more = rte_be_to_cpu_32(hello->received) - (plain->oldest - plain->first_sent);
 
 	if (hello->session == 0 || rte_be_to_cpu_64(hello->session) != channel->session ||
-	    more > channel->tx.messages - plain->oldest)
+	    more > plain->posted - plain->oldest)
 		return false;
 	rv_plain_confirm(channel, plain->oldest + more);
-	plain->posted = plain->oldest;
 	return true;
 }
 
@@ -141,14 +140,14 @@ take_request(struct rove_channel_group *group, const struct rove_cm_event *event
 		rv_channel_go_down(channel, ret, rove_last_error());
 }
 
-/* The listener's messages can overtake this event, so a new session counts them from our request.
- */
+/* The listener's messages can overtake this event, so a new session counts from our request. */
 static bool
 take_reply(struct rove_channel *channel, const struct rove_cm_info *info)
 {
 	struct rv_plain_hello hello;
 
 	if (!read_hello(channel->group, info, &hello)) {
+		rv_plain_drop_since_hello(channel);
 		rv_channel_go_down(channel, -EPROTO,
 				   "what listens there speaks another protocol: check the port");
 		return false;
@@ -169,6 +168,7 @@ establish(struct rove_channel *channel, const struct rove_cm_info *info)
 	rv_channel_go_up(channel);
 	if (rv_plain_peek(channel) >= 0)
 		rv_channel_raise(channel, ROVE_CHANNEL_READY);
+	channel->plain->posted = channel->plain->oldest;
 	rv_plain_transmit(channel);
 	rv_channel_free_if_closed(channel);
 }

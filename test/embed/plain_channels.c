@@ -80,13 +80,38 @@ WIRE_TEST(a_verbs_program_needs_only_the_tag_and_can_resume_by_counting_messages
 	expect_message("second");
 	assert_int_equal(SERVED->events[ROVE_CHANNEL_RESET], 0);
 
-	/* A count that is impossible begins a new session. */
+	/* A count that includes a message which was never sent begins a new session. */
 	hang_up();
 	STEP_UNTIL(!info_of(SERVED).up);
+	assert_int_equal(rove_channel_send(SERVED->channel, &(struct iovec){NULL, 0}, 1), 1);
 	first.received = htonl(3);
 	assert_int_equal(call(first), ROVE_CM_EVENT_ESTABLISHED);
 	assert_true(reply().session != first.session && reply().received == 0);
 	STEP_UNTIL(SERVED->events[ROVE_CHANNEL_RESET] == 1);
+}
+
+/* The listener's SEND reaches the client's QP before the group has read the reply. */
+ENDS_TEST(a_listener_that_speaks_another_protocol_leaves_no_message)
+{
+	struct rove_cm_event event;
+	struct rove_cm_id *listener;
+	struct rove_qp *foreign;
+	struct end *client;
+
+	OPEN(A, .spec = "");
+	START_CLIENTS("", PLAIN);
+	assert_ok(rove_cm_create(A->device, NULL, &listener));
+	assert_ok(rove_cm_bind(listener, service_address()) ?: rove_cm_listen(listener, 0));
+	client = add_client(64, 0);
+	PUMP_UNTIL(rove_cm_poll(A->device, &event) == 1);
+	assert_ok(rove_cm_attach(event.id, foreign = CREATE_QP(A, 0, 0)));
+	assert_ok(rove_cm_accept(event.id, NULL));
+	POST_SEND(foreign, .opcode = ROVE_WR_SEND, .num_sge = 1, .sg_list = SGE(A, 0, 5));
+	await_ok(A, 0);
+	client->deaf = true;
+	STEP_UNTIL(client->last.status == -EPROTO);
+	assert_int_equal(rove_channel_peek(client->channel), -EAGAIN);
+	assert_ok(rove_cm_destroy(event.id) ?: rove_cm_destroy(listener));
 }
 
 /* The peer's counts and sessions are nearly right, and some of its SENDs are too long. */

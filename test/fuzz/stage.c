@@ -4,6 +4,7 @@
 #include "stage.h"
 
 #include <limits.h>
+#include <time.h>
 
 #include "net/discovery.h"
 #include "net/membership.h"
@@ -22,6 +23,18 @@ struct stage stage;
 static struct test_link scripted;
 static struct link_frames kept;
 static unsigned int kept_count, sent_in_poll;
+
+/* The linker puts this in the place of clock_gettime(). Channels time by the coarse clock. */
+__typeof__(clock_gettime) __wrap_clock_gettime, __real_clock_gettime;
+
+int
+__wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+	if (clock != CLOCK_MONOTONIC_COARSE)
+		return __real_clock_gettime(clock, time);
+	*time = (struct timespec){stage.now / NS_PER_S, stage.now % NS_PER_S};
+	return 0;
+}
 
 /* What the harness does not take in time is lost. */
 static void

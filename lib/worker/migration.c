@@ -216,7 +216,7 @@ make_rails(struct rv_migration *migration)
 				  .flow = {remote->ends.ours.at[pairs[i].ours],
 					   remote->ends.theirs.at[pairs[i].theirs],
 					   rv_interface_source_port(&host->interface, remote->slot),
-					   RV_ROCE_UDP_PORT}},
+					   .dst_port = RV_ROCE_UDP_PORT}},
 			.migration = migration,
 			.nonce = i == 0 ? remote->nonce : rv_unpredictable(),
 			.port = pairs[i].ours,

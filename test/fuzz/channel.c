@@ -49,7 +49,7 @@ take_event(const struct rove_channel_event *event)
 		ended |= event->type == ROVE_CHANNEL_CLOSED;
 }
 
-/* Every step of a handshake takes a round. */
+/* Every step of a handshake takes a round. The group's timers run once. */
 static void
 settle(void)
 {
@@ -57,6 +57,7 @@ settle(void)
 	struct rove_cm_event cm_event;
 	struct rove_wc wc;
 
+	stage.now += SECOND / 100;
 	for (int round = 0; round < 4; round++) {
 		stage_settle();
 		while (rove_channel_group_poll(group, &event, 1) == 1)

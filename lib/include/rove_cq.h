@@ -134,13 +134,20 @@ int rove_cq_fd(struct rove_cq *cq);
  */
 int rove_cq_arm(struct rove_cq *cq);
 
+enum rove_cq_rearm_flags {
+	/** Only waits, as rove_cq_arm_solicited() does. */
+	ROVE_CQ_SOLICITED_ONLY = 1 << 0,
+	/** The last notification was not passed on, so none has covered what the queue holds. */
+	ROVE_CQ_UNREPORTED = 1 << 1,
+};
+
 /**
- * As rove_cq_arm(), but it notifies at once if the queue holds a completion that came after the
- * last notification, as a ConnectX adapter does.
+ * As rove_cq_arm(), but it replaces an earlier arming. It notifies at once if the queue holds a
+ * completion that came after the last notification, as a ConnectX adapter does.
  *
  * Threads: worker.
  */
-int rove_cq_rearm(struct rove_cq *cq);
+int rove_cq_rearm(struct rove_cq *cq, uint32_t flags);
 
 /**
  * As rove_cq_arm(), for the next error or the next message sent with ROVE_SEND_SOLICITED.

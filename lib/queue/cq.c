@@ -153,10 +153,18 @@ rove_cq_arm(struct rove_cq *cq)
 }
 
 int
-rove_cq_rearm(struct rove_cq *cq)
+rove_cq_rearm(struct rove_cq *cq, uint32_t flags)
 {
-	int ret = arm(cq, RV_ARMED);
+	int ret;
 
+	if (flags & ~(ROVE_CQ_SOLICITED_ONLY | ROVE_CQ_UNREPORTED))
+		return rv_fail(EINVAL, "rove_cq_rearm() has unknown flags in %#x", flags);
+	if (flags & ROVE_CQ_UNREPORTED)
+		cq->notified = cq->tail;
+	cq->arming = RV_UNARMED;
+	if (flags & ROVE_CQ_SOLICITED_ONLY)
+		return arm(cq, RV_ARMED_SOLICITED);
+	ret = arm(cq, RV_ARMED);
 	if (ret == 0 && cq->head != cq->tail && cq->head != cq->notified) {
 		rv_cq_notify(cq, true);
 		cq->notified = cq->head;

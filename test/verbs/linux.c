@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Where verbs leaves room, rove0 grants and refuses what Linux with an adapter does. */
 
+#include <unistd.h>
+
 #include "end.h"
 
 #define TO_INIT (IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS)
@@ -111,6 +113,43 @@ PAIR_TEST(a_change_of_state_needs_its_whole_mask_and_takes_no_more)
 	assert_mask_is_exact(&attr, IBV_QPS_RTS, TO_RTS,
 			     IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_MIN_RNR_TIMER |
 				     IBV_QP_PATH_MIG_STATE);
+}
+
+PAIR_TEST(attributes_that_overflow_their_fields_still_connect)
+{
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	assert_int_equal(ibv_query_qp(near.qp, &attr, IBV_QP_AV, &init), 0);
+	end_move(&near, IBV_QPS_RESET);
+	attr.dest_qp_num |= 0xff000000;
+	attr.ah_attr.sl = attr.retry_cnt = attr.min_rnr_timer = 200;
+	attr.qp_state = IBV_QPS_INIT;
+	assert_int_equal(ibv_modify_qp(near.qp, &attr, TO_INIT), 0);
+	attr.qp_state = IBV_QPS_RTR;
+	assert_int_equal(ibv_modify_qp(near.qp, &attr, TO_RTR), 0);
+	attr.qp_state = IBV_QPS_RTS;
+	assert_int_equal(ibv_modify_qp(near.qp, &attr, TO_RTS), 0);
+	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 8, IBV_SEND_SIGNALED), 0);
+	end_await(&near, IBV_WC_SUCCESS);
+}
+
+PAIR_TEST(each_cpu_has_a_completion_vector)
+{
+	int last = sysconf(_SC_NPROCESSORS_ONLN) - 1;
+	struct ibv_cq *cq = ibv_create_cq(near.context, 1, NULL, NULL, last);
+
+	assert_non_null(cq);
+	assert_int_equal(ibv_destroy_cq(cq), 0);
+}
+
+PAIR_TEST(an_unknown_qp_type_and_an_empty_change_of_a_region_are_invalid)
+{
+	struct ibv_qp_init_attr init = {.send_cq = near.cq, .recv_cq = near.cq, .qp_type = 77};
+
+	assert_null(ibv_create_qp(near.pd, &init));
+	assert_int_equal(errno, EINVAL);
+	assert_int_equal(ibv_rereg_mr(near.mr, 0, NULL, NULL, 0, 0), IBV_REREG_MR_ERR_CMD);
 }
 
 PAIR_TEST(a_read_depth_of_0_allows_one_read)

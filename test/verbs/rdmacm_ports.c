@@ -180,6 +180,17 @@ TEST_WITH(a_port_below_1024_needs_a_capability, setup_without_capability, rdmacm
 	assert_errno(rdma_bind_addr(create(servers), &own4.any), EACCES);
 }
 
+RDMACM_TEST(an_empty_place_in_the_gid_table_has_no_data)
+{
+	struct rdma_cm_id *id = resolve_address(create(clients), own4);
+	struct ibv_ah_attr attr = {.grh.sgid_index = 15, .is_global = 1, .port_num = 1};
+	struct ibv_port_attr port;
+
+	assert_errno(ibv_query_port(id->verbs, 1, &port), 0);
+	assert_errno(ibv_create_ah(id->pd, &attr) == NULL,
+		     port.gid_tbl_len > 15 ? ENODATA : EINVAL);
+}
+
 RDMACM_TEST(wrong_addresses_are_refused)
 {
 	union address nobodys = own4, link_local = own6;

@@ -57,7 +57,7 @@ def test_an_unsupported_call_says_so_once_and_verbose_explains_every_failure(loc
     assert said[:2] == [f"rove0 does not support ibv_{call}()"
                         for call in ("alloc_null_mr", "import_pd")]
     assert notices(local.run(*rove_run("-v", program))) == 2 * [
-        *said, "rove0 has only completion vector 0"]
+        *said, "comp_vector must be below num_comp_vectors"]
 
 
 def test_the_users_settings_for_middleware_are_kept(local):

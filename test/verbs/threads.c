@@ -12,6 +12,7 @@
  *   srq       As given, but all four share a receive queue, and so a lock.
  */
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -191,6 +192,64 @@ use_joined_pair(void)
 	exchange(&pairs[2], 1);
 }
 
+/* Takes the event that is waiting, if there is one. */
+static int
+has_event(void)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	return poll(&(struct pollfd){channel->fd, POLLIN, 0}, 1, 0) == 1 &&
+	       ibv_get_cq_event(channel, &cq, &context) == 0;
+}
+
+static void
+exchange_the_other_way(struct pair *pair)
+{
+	*pair = (struct pair){.from = pair->to, .to = pair->from};
+	exchange(pair, 1);
+}
+
+static void
+flush_a_send(struct ibv_qp *qp)
+{
+	struct ibv_send_wr *bad, send = {.opcode = IBV_WR_SEND};
+
+	CHECK(ibv_modify_qp(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE) == 0);
+	CHECK(ibv_post_send(qp, &send, &bad) == 0);
+}
+
+/* The QPs of the pair are on two workers, and their sends complete in one CQ. */
+static void
+arm_a_cq_of_two_workers(void)
+{
+	struct ibv_cq *cq = create_cq(channel);
+	struct pair *pair = &pairs[2];
+	struct ibv_wc wc;
+
+	connect_pair(pair, create_qp(cq, pairs[0].from->send_cq),
+		     create_qp(cq, pairs[1].from->send_cq));
+	CHECK(ibv_req_notify_cq(cq, 0) == 0);
+	exchange(pair, 1);
+	exchange_the_other_way(pair);
+	CHECK(has_event() && !has_event());
+	/* Both completions have been polled. */
+	CHECK(ibv_req_notify_cq(cq, 0) == 0 && !has_event());
+
+	/* Nothing is left of an arming once it has had its event. */
+	exchange(pair, 1);
+	CHECK(has_event() && ibv_req_notify_cq(cq, 1) == 0);
+	exchange_the_other_way(pair);
+	CHECK(!has_event());
+
+	/* The other worker's completion comes after the event, and waits in the CQ. */
+	flush_a_send(pair->from);
+	CHECK(ibv_poll_cq(cq, 1, &wc) == 1 && has_event());
+	flush_a_send(pair->to);
+	CHECK(ibv_req_notify_cq(cq, 1) == 0 && !has_event());
+	CHECK(ibv_req_notify_cq(cq, 0) == 0 && has_event());
+}
+
 int
 main(int argc, char **argv)
 {
@@ -215,7 +274,9 @@ main(int argc, char **argv)
 		CHECK(pthread_create(&threads[i], NULL, run, &pairs[i]) == 0);
 	for (int i = 0; i < 2; i++)
 		pthread_join(threads[i], NULL);
-	if (is("joined"))
+	if (is("joined")) {
 		use_joined_pair();
+		arm_a_cq_of_two_workers();
+	}
 	return ibv_close_device(context);
 }

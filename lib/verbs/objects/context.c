@@ -92,7 +92,8 @@ describe(struct vb_context *context)
 	/* cmd_fd accepts no commands, but must be valid because programs duplicate it. */
 	verbs->context.cmd_fd = eventfd(0, EFD_CLOEXEC);
 	verbs->context.async_fd = context->events.fd;
-	verbs->context.num_comp_vectors = 1;
+	/* They are all alike, but a program may count on one for each CPU, as adapters have. */
+	verbs->context.num_comp_vectors = sysconf(_SC_NPROCESSORS_CONF);
 	verbs->context.abi_compat = __VERBS_ABI_IS_EXTENDED;
 	pthread_mutex_init(&verbs->context.mutex, NULL);
 	vb_query_ops(verbs);

@@ -103,23 +103,26 @@ notify(void *context)
 
 /* Programs such as UCX poll, arm and sleep, and rely on an event for what came in between. */
 static int
-arm_part(struct vb_cq *cq, struct vb_worker *worker)
+arm_part(struct vb_cq *cq, struct vb_worker *worker, uint32_t flags)
 {
-	struct rove_cq *part = cq->rove[worker->index];
-
+	if (cq->solicited_only)
+		flags |= ROVE_CQ_SOLICITED_ONLY;
 	vb_event_loop_note_arming(worker);
-	return vb_check(cq->solicited_only ? rove_cq_arm_solicited(part) : rove_cq_rearm(part));
+	return vb_check(rove_cq_rearm(cq->rove[worker->index], flags));
 }
 
+/* A CQ that is armed for any completion stays so until its event. */
 static int
-prepare_notification(struct vb_cq *cq)
+prepare_notification(struct vb_cq *cq, bool solicited_only)
 {
 	struct vb_event *event = malloc(sizeof(*event));
 
 	if (event == NULL)
 		return ENOMEM;
 	event->about = cq;
-	free(atomic_exchange(&cq->notification, event));
+	event = atomic_exchange(&cq->notification, event);
+	cq->solicited_only = solicited_only && (event == NULL || cq->solicited_only);
+	free(event);
 	return 0;
 }
 
@@ -127,6 +130,7 @@ static int
 req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
 	struct vb_cq *cq = VB(cq, ibv);
+	uint32_t flags = 0;
 	int ret = 0;
 
 	/* The set is read afresh, since a new QP may change it between two locks. */
@@ -137,14 +141,15 @@ req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 		ret = vb_enter_worker(worker, cq->object.generation);
 		if (ret != 0)
 			break;
-		cq->solicited_only = solicited_only;
 		cq->drains = DRAINS;
-		ret = done == 0 ? prepare_notification(cq) : 0;
-		ret = ret ?: arm_part(cq, worker);
-		if (ret == 0 && done == 0 && unlikely(cq->missed)) {
-			notify(cq);
-			cq->missed = false;
+		ret = done == 0 ? prepare_notification(cq, solicited_only) : 0;
+		if (unlikely(cq->missed) && ret == 0) {
+			flags = ROVE_CQ_UNREPORTED;
+			/* Later on, it may have been set by a part that this call has armed. */
+			if (done == 0)
+				cq->missed = false;
 		}
+		ret = ret ?: arm_part(cq, worker, flags);
 		vb_lock_release(&worker->lock);
 		done |= rest & -rest;
 	}
@@ -168,7 +173,7 @@ vb_cq_place(struct vb_cq *cq, struct vb_worker *worker)
 	if (ret != 0)
 		return ret;
 	if (!(cq->workers & 1u << worker->index) && cq->notification != NULL)
-		ret = arm_part(cq, worker);
+		ret = arm_part(cq, worker, 0);
 	cq->workers = (cq->placed ? cq->workers : 0) | 1u << worker->index;
 	cq->placed = true;
 	if (cq->ibv.channel != NULL)
@@ -224,7 +229,7 @@ check_attr(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
 			EOPNOTSUPP,
 			"a CQ has only the standard members and timestamps, and can overrun");
 	if (attr->comp_vector >= (uint32_t)context->num_comp_vectors)
-		return vb_refuse(EINVAL, "rove0 has only completion vector 0");
+		return vb_refuse(EINVAL, "comp_vector must be below num_comp_vectors");
 	if (attr->channel != NULL &&
 	    (attr->channel->context != context ||
 	     VB(channel, attr->channel)->generation != vb_process.generation))

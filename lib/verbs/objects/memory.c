@@ -17,6 +17,7 @@ struct vb_mr {
 	struct rove_mr *rove;
 	uint64_t iova;
 	unsigned int access;
+	bool of_device_memory;
 	struct ibv_mr ibv;
 };
 
@@ -157,6 +158,7 @@ reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset, size_t length, 
 	mr = begin_region(pd, NULL, length, 0, access);
 	if (mr == NULL)
 		return NULL;
+	mr->of_device_memory = true;
 	return end_region(mr,
 			  rove_dm_register(VB(pd, pd)->rove, VB(dm, dm)->rove, offset, length,
 					   access & ~(HINTS | IBV_ACCESS_ZERO_BASED), &mr->rove));
@@ -180,6 +182,11 @@ ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, size_
 	    !vb_object_is_usable(&VB(pd, pd)->object, ibv->context)) {
 		vb_refuse(EINVAL, "the arguments of ibv_rereg_mr() do not fit its flags");
 		return IBV_REREG_MR_ERR_INPUT;
+	}
+	if (flags == 0 || mr->of_device_memory) {
+		vb_refuse(EINVAL,
+			  "ibv_rereg_mr() needs a change to make, and a region of host memory");
+		return IBV_REREG_MR_ERR_CMD;
 	}
 	if (!(flags & IBV_REREG_MR_CHANGE_ACCESS))
 		access = mr->access;

@@ -14,6 +14,7 @@
 /* Room for addresses that come later, as other RoCE devices have. */
 #define LEAST_GID_TABLE 16
 #define FLOW_LABEL_MASK 0xfffff
+#define SL_MASK 0xf
 #define PHYS_DISABLED 3
 #define PHYS_LINK_UP 5
 
@@ -152,7 +153,7 @@ vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to)
 
 	if (from->port_num != 1)
 		return vb_refuse(EINVAL, "rove0 has only port 1");
-	*to = (struct rove_av){.sl = from->sl};
+	*to = (struct rove_av){.sl = from->sl & SL_MASK};
 	if (!from->is_global) {
 		if (vb_lid_resolve(vb_port_describe(), from->dlid, to))
 			return 0;
@@ -162,7 +163,10 @@ vb_av_from_ibv(const struct ibv_ah_attr *from, struct rove_av *to)
 	if (rove_device_gid(vb_process.device, from->grh.sgid_index, &source) < 0) {
 		snprintf(trouble, sizeof(trouble), "GID index %u has no address",
 			 from->grh.sgid_index);
-		return refuse_av(trouble);
+		refuse_av(trouble);
+		return errno = from->grh.sgid_index < vb_port_describe()->attr.gid_tbl_len ?
+				       ENODATA :
+				       EINVAL;
 	}
 	memcpy(&to->dgid, &from->grh.dgid, sizeof(to->dgid));
 	if (IN6_IS_ADDR_UNSPECIFIED(&to->dgid))

@@ -18,6 +18,9 @@
 	(ROVE_ACCESS_LOCAL_WRITE | ROVE_ACCESS_REMOTE_WRITE | ROVE_ACCESS_REMOTE_READ | \
 	 ROVE_ACCESS_REMOTE_ATOMIC | ROVE_ACCESS_FLUSH_GLOBAL)
 #define PSN_MASK 0xffffff
+#define QPN_MASK 0xffffff
+#define RNR_TIMER_MASK 0x1f
+#define MAX_RETRY_CNT 7
 #define WQE_BLOCK 64
 
 /* As the drivers of adapters do, when a QP is reset or destroyed. */
@@ -98,8 +101,11 @@ check_xrcd(struct ibv_context *context, struct ibv_xrcd *xrcd)
 static int
 check_init_attr(struct ibv_context *context, const struct ibv_qp_init_attr_ex *attr, uint32_t flags)
 {
+	bool is_known = attr->qp_type == IBV_QPT_RAW_PACKET || attr->qp_type == IBV_QPT_DRIVER;
+
 	if (vb_qp_type(attr->qp_type) < 0)
-		return vb_refuse(EOPNOTSUPP, "rove0 has only RC, UC, UD and XRC QPs");
+		return vb_refuse(is_known ? EOPNOTSUPP : EINVAL,
+				 "rove0 has only RC, UC, UD and XRC QPs");
 	if ((attr->comp_mask & ~INIT_MASK) || (flags & ~IBV_QP_CREATE_BLOCK_SELF_MCAST_LB))
 		return vb_refuse(EOPNOTSUPP, "rove0 has no RSS or offloads");
 	if (attr->qp_type == IBV_QPT_XRC_RECV)
@@ -334,13 +340,13 @@ modify(struct vb_qp *qp, const struct ibv_qp_attr *from, int mask)
 		.state = from->qp_state,
 		.access_flags = from->qp_access_flags & QP_ACCESS,
 		.path_mtu = known_mtu ? 256 << (from->path_mtu - IBV_MTU_256) : 0,
-		.dest_qp_num = from->dest_qp_num,
+		.dest_qp_num = from->dest_qp_num & QPN_MASK,
 		.rq_psn = from->rq_psn & PSN_MASK,
 		.sq_psn = from->sq_psn & PSN_MASK,
 		.timeout = from->timeout,
-		.retry_cnt = from->retry_cnt,
+		.retry_cnt = RTE_MIN(from->retry_cnt, MAX_RETRY_CNT),
 		.rnr_retry = from->rnr_retry,
-		.min_rnr_timer = from->min_rnr_timer,
+		.min_rnr_timer = from->min_rnr_timer & RNR_TIMER_MASK,
 		.qkey = from->qkey,
 		.max_rd_atomic = from->max_rd_atomic ?: 1, /* an adapter has no depth of 0 */
 		.max_dest_rd_atomic = from->max_dest_rd_atomic,

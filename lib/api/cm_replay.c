@@ -89,7 +89,8 @@ is_sendable(const struct rv_journal_record *record)
 {
 	const struct rv_path *path = &record->path;
 
-	return (record->type == RV_CM_REJ || record->type == RV_CM_DREQ) &&
+	return (record->type == RV_CM_REJ || record->type == RV_CM_DREQ ||
+		record->type == RV_CM_DREP) &&
 	       path->ip_offset <= RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN &&
 	       path->head_offset > path->ip_offset && path->head_offset <= sizeof(path->headers);
 }

@@ -58,6 +58,7 @@ struct rv_cm_id {
 	bool connected; /* at some time */
 	bool listed;	/* in the `changed` list */
 	bool exited;	/* TIMEWAIT_EXIT has been reported */
+	bool drep_due;	/* the peer's DREQ is answered when the program disconnects too */
 	int status;	/* of its end */
 	uint32_t flags; /* enum rove_cm_flags */
 	uint16_t port_space;
@@ -153,6 +154,17 @@ static inline bool
 rv_cm_follows_linux(const struct rv_cm_id *id)
 {
 	return id->flags & ROVE_CM_LINUX;
+}
+
+/*
+ * Whether ending the ID now takes a DREQ, and not a REJ. After our REP the client may be
+ * established, and would then send nothing that makes us resend a lost REJ. Linux takes that risk.
+ */
+static inline bool
+rv_cm_ends_with_dreq(const struct rv_cm_id *id)
+{
+	return id->state == RV_CM_ESTABLISHED ||
+	       (id->state == RV_CM_REP_SENT && !rv_cm_follows_linux(id));
 }
 
 /*

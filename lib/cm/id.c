@@ -189,7 +189,7 @@ close_id(struct rv_cm_id *id)
 	rv_index_remove(&id->by_peer_id);
 	id->state = RV_CM_CLOSED;
 	id->deadline = RV_NEVER;
-	id->owes = false;
+	id->owes = id->drep_due = false;
 	rv_cm_touch(id);
 }
 
@@ -310,13 +310,21 @@ dismiss_requests(struct rv_cm_id *listener)
 	}
 }
 
+/* An XRC target QP belongs to its domain, so its connection lasts until the client ends it. */
+static bool
+connection_outlives(const struct rv_cm_id *id)
+{
+	return rv_cm_follows_linux(id) && id->qp_type == ROVE_QPT_XRC_RECV &&
+	       id->state == RV_CM_ESTABLISHED && !id->automatic;
+}
+
 void
 rv_cm_release(struct rv_cm_id *id)
 {
 	dismiss_requests(id);
 	if (id->state <= RV_CM_LISTENING)
 		close_id(id);
-	else
+	else if (!connection_outlives(id))
 		rv_cm_disconnect(id);
 	rv_event_discard(&id->events);
 	id->held = false;

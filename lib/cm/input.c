@@ -3,6 +3,9 @@
 
 #include "cm/id.h"
 
+/* Linux waits for an MRA's service timeout after each of its remaining resends. */
+#define LINUX_RESENDS 15
+
 struct rv_cm_message *
 rv_cm_answer(struct rv_cm_arrival *arrival, enum rv_cm_type type)
 {
@@ -64,7 +67,8 @@ take_mra(struct rv_cm_id *id, const struct rv_cm_message *mra)
 	if (id->extended)
 		return RV_DROP_CM_DUPLICATE;
 	id->extended = true;
-	id->give_up += rv_ticks(id->cm->ctx, RV_CM_TIME_UNIT_NS << exponent);
+	id->give_up += rv_ticks(id->cm->ctx, RV_CM_TIME_UNIT_NS << exponent) *
+		       (rv_cm_follows_linux(id) ? LINUX_RESENDS : 1);
 	return RV_RX_PACKETS;
 }
 

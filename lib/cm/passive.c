@@ -61,7 +61,7 @@ check_request(const struct rv_cm_id *listener, const struct rv_cm_arrival *arriv
 	if (request->transport != wanted.transport ||
 	    request->extended_transport != wanted.extended_transport ||
 	    listener->qp_type == ROVE_QPT_XRC_SEND)
-		return RV_REJ_INVALID_TRANSPORT;
+		return rv_cm_follows_linux(listener) ? RV_REJ_CONSUMER : RV_REJ_INVALID_TRANSPORT;
 	if (!rv_cm_takes_qpn(listener, request->qpn))
 		return RV_REJ_UNSUPPORTED;
 	/* Else a request could aim our QP at a third host. */
@@ -194,8 +194,10 @@ rv_cm_take_rtu(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 		rv_cm_establish(id);
 		return RV_RX_PACKETS;
 	}
-	/* A delayed REP of an ended connection has made the client think that it is connected. */
-	if (id->state == RV_CM_TIME_WAIT && !id->connected)
+	/* The client thinks that it is connected: our REJ is lost, or our REP came after it. */
+	if (id->state == RV_CM_TIME_WAIT && id->ours.type == RV_CM_REJ && rv_cm_follows_linux(id))
+		rv_cm_repeat(id);
+	else if (id->state == RV_CM_TIME_WAIT && !id->connected)
 		rv_cm_refuse(arrival, RV_REJ_INVALID_ID);
 	return RV_DROP_CM_DUPLICATE;
 }

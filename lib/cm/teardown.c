@@ -44,19 +44,18 @@ rv_cm_abort(struct rv_cm_id *id, enum rove_cm_event_type event, int status)
 	rv_cm_end(id, event, status);
 }
 
-/*
- * After our REP the client may be established, and would then send nothing that makes us resend a
- * lost REJ. So from there on the connection ends with a DREQ, which is resent until answered.
- */
 void
 rv_cm_disconnect(struct rv_cm_id *id)
 {
-	if (id->state == RV_CM_REP_SENT || id->state == RV_CM_ESTABLISHED) {
+	if (rv_cm_ends_with_dreq(id)) {
 		id->ours.transaction = UINT64_C(1) << 63 | id->ours.sender;
 		id->ours.qpn = id->peer_qpn;
 		rv_cm_send_reliably(id, RV_CM_DREQ, RV_CM_DREQ_SENT);
 	} else if (!rv_cm_is_over(id)) {
 		rv_cm_abort(id, ROVE_CM_EVENT_DISCONNECTED, 0);
+	} else if (id->drep_due) {
+		id->drep_due = false;
+		rv_cm_send_once(id, RV_CM_DREP);
 	}
 }
 
@@ -66,7 +65,9 @@ rv_cm_lose_peer(struct rv_cm_id *id, int status)
 {
 	bool established = id->state == RV_CM_ESTABLISHED;
 
-	if (id->state == RV_CM_DREQ_SENT) {
+	if (id->drep_due) {
+		rv_cm_disconnect(id);
+	} else if (id->state == RV_CM_DREQ_SENT) {
 		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, status == -ETIMEDOUT ? status : 0);
 	} else if (status != -ETIMEDOUT && status != -ECONNABORTED) {
 		if (status == -ECONNRESET)
@@ -162,19 +163,22 @@ rv_cm_take_dreq(struct rv_cm_id *id, struct rv_cm_arrival *arrival)
 	if (id->state == RV_CM_REQ_RECEIVED || dreq->qpn != id->own_qpn)
 		return RV_DROP_CM_UNEXPECTED;
 	if (id->state == RV_CM_TIME_WAIT) {
-		rv_cm_answer(arrival, RV_CM_DREP);
+		if (!id->drep_due)
+			rv_cm_answer(arrival, RV_CM_DREP);
 		return RV_DROP_CM_DUPLICATE;
 	}
 	/* The client was established, and may have sent data: only its RTU is missing. */
 	if (id->state == RV_CM_REP_SENT)
 		rv_cm_establish(id);
+	id->drep_due = id->state == RV_CM_ESTABLISHED && id->held && rv_cm_follows_linux(id);
 	if (id->state == RV_CM_ESTABLISHED || id->state == RV_CM_DREQ_SENT)
 		rv_cm_end(id, ROVE_CM_EVENT_DISCONNECTED, 0);
 	else
 		rv_cm_end(id, ROVE_CM_EVENT_REJECTED, -ECONNRESET);
 	id->ours.transaction = dreq->transaction;
 	id->ours.receiver = dreq->sender;
-	rv_cm_send_once(id, RV_CM_DREP);
+	if (!id->drep_due)
+		rv_cm_send_once(id, RV_CM_DREP);
 	return RV_RX_PACKETS;
 }
 

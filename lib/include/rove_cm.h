@@ -63,9 +63,13 @@ enum rove_cm_flags {
 	/**
 	 * For programs written to Linux's rdma_cm, where that differs from this header:
 	 * - A port that a wildcard has or wants gives -EADDRNOTAVAIL, and so does a lack of ports.
-	 * - A request for a listener's port but another address is rejected with reason 28.
+	 * - A request for a listener's port but another address or transport is rejected with 28.
 	 * - The server's READ depths hold at both ends, even above the client's offer.
 	 * - Any `qp_num` is taken, and an end may reject after it has connected or accepted.
+	 * - An MRA from the peer adds up to 17 minutes to the timeout, and not 69 seconds.
+	 * - Ending an ID that has accepted, and is not yet established, rejects the client.
+	 * - A peer's disconnect is answered once the program disconnects too, or after 8.6 seconds.
+	 * - Destroying the ID of an XRC target that is not attached does not disconnect the peer.
 	 * - TIMEWAIT_EXIT comes one ACK timeout after the end, and not 8.6 seconds.
 	 */
 	ROVE_CM_LINUX = 1 << 3,

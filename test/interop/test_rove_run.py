@@ -150,6 +150,30 @@ def test_a_wildcard_hears_on_the_kernels_device_and_on_rove0(lab, beside_rxe):
     assert "EADDRNOTAVAIL" in lab.guest.run(guests_binder, "0.0.0.0", 7471).out
 
 
+def test_the_service_level_follows_the_vlans_priority_map(lab, beside_rxe):
+    shutil.copy(BUILD / "test/verbs/rdmacm-binder", lab.share)
+    own = address("ipv4", lab.guest.number, 6)
+    connect = ["/share/rdmacm-binder", own, 7471, "connect", "tos=106"]
+    lab.guest.run("sh", "-ec", f"""
+        ip link add link eth0 name mapped up type vlan id 6 egress-qos-map 0:1 2:5 4:3
+        ip address add {own}/24 dev mapped
+        until grep -sqx mapped /sys/class/infiniband/rxe0/ports/1/gid_attrs/ndevs/? &&
+            grep -sq ^0000.*ffff:c612:06 /sys/class/infiniband/rxe0/ports/1/gids/?
+        do sleep 0.02; done
+        ip netns add mapped""")
+    try:
+        assert "service level 5" in lab.guest.run(*connect).out
+        inside = ["ip", "netns", "exec", "mapped"]
+        lab.guest.run("ip", "link", "set", "mapped", "netns", "mapped")
+        lab.guest.run(*inside, "sh", "-ec", f"ip link set lo up; ip link set mapped up; "
+                      f"ip address add {own}/24 dev mapped")
+        assert "service level 5" in lab.guest.run(*inside, *beside_rxe, "-d", "mapped",
+                                                  *connect).out
+    finally:
+        lab.guest.run("sh", "-c", "ip link delete mapped || ip -n mapped link delete mapped; "
+                      "ip netns delete mapped")
+
+
 def test_the_doctor_tests_the_path_to_soft_roce_and_finds_it_on_the_port(lab, beside_rxe):
     for family in FAMILIES:
         text = lab.host.run(ROVE, "doctor", address(family, lab.guest.number)).out

@@ -2,10 +2,11 @@
 /*
  * An end that only sleeps on idle connections, with the default terms, and prints their events.
  *
- *     native SPEC EAL_ARGS accept|ignore COUNT     listens
- *     native SPEC EAL_ARGS ADDRESS COUNT           connects
+ *     native SPEC EAL_ARGS accept|ignore|dismiss COUNT     listens
+ *     native SPEC EAL_ARGS ADDRESS COUNT                   connects
  *
- * It prints a line whenever COUNT events of one type have come.
+ * It prints a line whenever COUNT events of one type have come. To dismiss is to accept, and then
+ * to disconnect.
  */
 
 #include <err.h>
@@ -52,8 +53,10 @@ create_id(const char *host, int (*step)(struct rove_cm_id *, const struct sockad
 static void
 take(const struct rove_cm_event *event, const char *role)
 {
-	if (event->type == ROVE_CM_EVENT_CONNECT_REQUEST && strcmp(role, "accept") == 0)
+	if (event->type == ROVE_CM_EVENT_CONNECT_REQUEST && strcmp(role, "ignore") != 0)
 		MUST(rove_cm_accept(event->id, next_terms()));
+	if (event->type == ROVE_CM_EVENT_ESTABLISHED && strcmp(role, "dismiss") == 0)
+		MUST(rove_cm_disconnect(event->id));
 	if (event->type == ROVE_CM_EVENT_CONNECT_RESPONSE)
 		MUST(rove_cm_establish(event->id));
 	if (++seen[event->type % EVENT_TYPES] % count == 0)
@@ -69,12 +72,13 @@ main(int argc, char **argv)
 	int listens;
 
 	if (argc != 5)
-		errx(2, "usage: native SPEC EAL_ARGS accept|ignore|ADDRESS COUNT");
+		errx(2, "usage: native SPEC EAL_ARGS accept|ignore|dismiss|ADDRESS COUNT");
 	attr.spec = argv[1];
 	attr.eal_args = argv[2];
 	attr.flags = argv[2][0] == '\0' ? ROVE_DEVICE_NO_EAL : 0;
 	count = strtoul(argv[4], NULL, 10);
-	listens = strcmp(argv[3], "accept") == 0 || strcmp(argv[3], "ignore") == 0;
+	listens = strcmp(argv[3], "accept") == 0 || strcmp(argv[3], "ignore") == 0 ||
+		  strcmp(argv[3], "dismiss") == 0;
 	MUST(rove_device_open(&attr, &device));
 	if (listens)
 		MUST(rove_cm_listen(create_id("::", rove_cm_bind), 0));

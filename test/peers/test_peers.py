@@ -19,6 +19,8 @@ PROGRAMS = BUILD / "test/peers"
 DEAD = "has ended without disconnecting"
 # Longer than the default retries of a connection.
 PAUSE_SECONDS = 3
+TWO_PROBES_SECONDS = 1.1
+TIME_WAIT_SECONDS = 8.5
 
 
 def native(host, role, device=("eth0", ""), count=1):
@@ -152,6 +154,20 @@ def guardians(host):
             if b"--guardian" in Path(f"/proc/{pid}/cmdline").read_bytes():
                 found.append(pid)
     return found
+
+
+def test_a_disconnect_waits_for_a_program_under_rove_run_until_that_is_killed(network):
+    one, other = network.host(1), network.host(2)
+    server, start = native(one, "dismiss"), time.monotonic()
+    victim = other.start(*rove_run("-d", "eth0", PROGRAMS / "victim", address("ipv4", 1), "pause"))
+    server.wait_for_output("established")
+    time.sleep(TWO_PROBES_SECONDS)
+    ended = "disconnected" in server.read("stderr")
+    assert not ended or time.monotonic() - start > TIME_WAIT_SECONDS
+    # Only the guardian's DREP can end the wait without an error.
+    network.filter("icmp type destination-unreachable drop")
+    kill(victim)
+    server.wait_for_output("disconnected: no error")
 
 
 def test_rove_run_disconnects_for_a_program_however_it_ends(network):

@@ -335,6 +335,85 @@ CM_TEST(an_mra_extends_the_wait_once)
 	assert_says(rove_cm_error(scene.id), "its program does not answer");
 }
 
+CM_TEST(as_on_linux_an_mra_extends_the_wait_for_each_resend)
+{
+	struct mad mra;
+
+	step_connect(PARAM(.timeout_ms = 1000));
+	assert_ok(rove_cm_set_flags(scene.id, ROVE_CM_LINUX));
+	mra = note(MRA, PEER_ID, scene.own_id);
+	PUT(mra, 9, 1, 16 << 3); /* 268 ms */
+	give(mra);
+	wait_ms(4900);
+	expect_no_cm();
+	wait_ms(200);
+	expect_cm(UNREACHABLE, -ETIMEDOUT);
+}
+
+CM_TEST(as_on_linux_an_id_that_ends_before_the_rtu_rejects)
+{
+	step_accept(NULL);
+	assert_ok(rove_cm_set_flags(scene.id, ROVE_CM_LINUX));
+	destroy(&scene.id);
+	expect_rej(28);
+	give(note(RTU, PEER_ID, scene.own_id));
+	expect_rej(28);
+}
+
+static void
+step_be_disconnected_as_on_linux(void)
+{
+	step_establish();
+	assert_ok(rove_cm_set_flags(scene.id, ROVE_CM_LINUX));
+	give(disconnection());
+	expect_cm(DISCONNECTED, 0);
+	give(disconnection());
+	expect_silence();
+}
+
+CM_TEST(as_on_linux_the_drep_waits_for_the_program)
+{
+	step_be_disconnected_as_on_linux();
+	assert_ok(rove_cm_disconnect(scene.id));
+	assert_int_equal(GET(expect_mad(DREP), 4, 4), PEER_ID);
+	give(disconnection());
+	expect_mad(DREP);
+	destroy(&scene.id);
+	expect_silence();
+}
+
+CM_TEST(the_drep_waits_no_longer_than_time_wait)
+{
+	step_be_disconnected_as_on_linux();
+	wait_ms(TIME_WAIT_MS);
+	give(disconnection());
+	expect_mad(DREP);
+}
+
+CM_TEST(as_on_linux_the_connection_of_an_xrc_target_outlives_its_id)
+{
+	struct mad req = request(PEER_ID, PEER_QPN);
+
+	assert_ok(
+		rove_cm_create(rig.device, ID_ATTR(.qp_type = ROVE_QPT_XRC_RECV), &scene.listener));
+	assert_ok(rove_cm_set_flags(scene.listener, ROVE_CM_LINUX));
+	assert_ok(rove_cm_bind(scene.listener, at("0.0.0.0", PORT)));
+	assert_ok(rove_cm_listen(scene.listener, 0));
+	PUT(req, 8, 8, ROVE_CM_PS_IB << 16 | PORT);
+	BODY(req)[43] |= RV_CM_TRANSPORT_EXTENDED << 1;
+	BODY(req)[51] |= 1;
+	give(req);
+	scene.id = expect_cm(CONNECT_REQUEST, 0).id;
+	assert_ok(rove_cm_accept(scene.id, PARAM(.qp_num = rove_qp_num(rig.qp))));
+	scene.own_id = GET(expect_mad(REP), 0, 4);
+	step_establish();
+	destroy(&scene.id);
+	wait_ms(TIME_WAIT_MS);
+	expect_silence();
+	give(disconnection());
+	expect_mad(DREP);
+}
+
 CM_TEST(crossing_disconnects_end_once)
 {
 	step_establish();

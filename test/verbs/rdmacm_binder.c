@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * rdmacm-binder ADDRESS PORT [reuse] [afonly] [listen] [connect] [spare=N]: binds an ID, or
- * connects it, and prints the outcome and then each event. spare=N leaves it only N free
- * descriptors.
+ * rdmacm-binder ADDRESS PORT [reuse] [afonly] [listen] [connect] [spare=N] [tos=N]: binds an ID,
+ * or connects it, and prints the outcome and then each event. spare=N leaves it only N free
+ * descriptors. tos=N sets the type of service, and prints the route's service level.
  */
 
 #include <errno.h>
@@ -59,6 +59,9 @@ start(struct rdma_cm_id *id, struct sockaddr *address)
 		rdma_free_devices(rdma_get_devices(NULL));
 		spare_descriptors(strtol(find_word("spare="), NULL, 10));
 	}
+	if (find_word("tos="))
+		rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS,
+				&(uint8_t){strtol(find_word("tos="), NULL, 10)}, 1);
 	if (find_word("connect"))
 		return rdma_resolve_addr(id, NULL, address, TIMEOUT_MS);
 	return set_flag(id, "reuse", RDMA_OPTION_ID_REUSEADDR) ||
@@ -71,6 +74,8 @@ follow(const struct rdma_cm_event *event)
 {
 	if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED)
 		return rdma_resolve_route(event->id, TIMEOUT_MS);
+	if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED && find_word("tos="))
+		dprintf(STDOUT_FILENO, "service level %u\n", event->id->route.path_rec->sl);
 	if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED)
 		return rdma_connect(event->id, &(struct rdma_conn_param){.qp_num = getpid()});
 	return event->event == RDMA_CM_EVENT_CONNECT_REQUEST ? rdma_reject(event->id, NULL, 0) : 0;

@@ -149,6 +149,31 @@ LISTENING_TEST(a_server_can_reject_after_it_has_accepted)
 	assert_string_equal(expect(clients, REJECTED, 28).param.conn.private_data, "late");
 }
 
+LISTENING_TEST(an_id_that_is_destroyed_after_it_has_accepted_rejects_the_client)
+{
+	struct rdma_cm_id *server;
+
+	assert_errno(rdma_connect(resolve(create(clients), own4),
+				  &(struct rdma_conn_param){.qp_num = 80}),
+		     0);
+	assert_errno(rdma_accept(server = take_request(), &usual), 0);
+	expect(clients, CONNECT_RESPONSE, 0);
+	destroy(server);
+	expect(clients, REJECTED, 28);
+}
+
+LISTENING_TEST(a_disconnect_completes_once_the_peer_has_destroyed_its_id)
+{
+	struct rdma_cm_id *client = connect_to(own4, &usual);
+	struct rdma_cm_id *server = establish(take_request(), &usual);
+
+	assert_errno(rdma_disconnect(client), 0);
+	expect(servers, DISCONNECTED, 0);
+	await_earlier_messages();
+	destroy(server);
+	expect(clients, DISCONNECTED, 0);
+}
+
 LISTENING_TEST(time_wait_ends_soon_after_both_ends_have_disconnected)
 {
 	struct rdma_cm_id *client = connect_to(own4, &usual);
@@ -208,6 +233,21 @@ RDMACM_TEST(a_lookup_gives_the_qp_or_the_reason)
 	found = expect(clients, ESTABLISHED, 0).param.ud;
 	assert_true(found.qp_num == server->qp->qp_num && found.qkey == RDMA_UDP_QKEY);
 	assert_errno(rdma_disconnect(server), 0);
+}
+
+RDMACM_TEST(a_request_for_another_transport_is_rejected_as_by_the_program)
+{
+	struct rdma_addrinfo peer = {.ai_qp_type = IBV_QPT_UC,
+				     .ai_port_space = RDMA_PS_IB,
+				     .ai_dst_addr = &own4.any,
+				     .ai_dst_len = sizeof(own4.v4)};
+	struct rdma_cm_id *client;
+
+	listen_at(create_in(servers, RDMA_PS_IB), own4);
+	assert_errno(rdma_create_ep(&client, &peer, NULL, NULL), 0);
+	assert_errno(rdma_connect(client, &(struct rdma_conn_param){.qp_num = 81}), ECONNREFUSED);
+	assert_int_equal(client->event->status, 28);
+	rdma_destroy_ep(client);
 }
 
 RDMACM_TEST(an_id_joins_a_group_between_its_address_and_its_route)

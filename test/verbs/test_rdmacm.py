@@ -91,6 +91,14 @@ def test_an_address_of_another_interface_has_no_device(device):
 
 
 @pytest.mark.parametrize("device", ["eth0"], indirect=True)
+def test_a_link_local_peer_on_another_interface_has_no_device(device):
+    device.host.ip("link add other up type veth peer name beyond")
+    device.host.ip("link set beyond up")
+    device.host.ip("address add fe80::7/64 dev other nodad")
+    assert "ADDR_ERROR -19" in device.bind("fe80::9%other", "connect").finish().out
+
+
+@pytest.mark.parametrize("device", ["eth0"], indirect=True)
 def test_an_id_hears_that_its_device_has_gone(device):
     listener = device.bind(device.ipv4, "listen")
     device.host.ip("link delete eth0")

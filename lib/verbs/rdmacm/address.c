@@ -53,6 +53,18 @@ vb_cm_is_loopback(const struct in6_addr *gid)
 					   IN6_IS_ADDR_LOOPBACK(gid);
 }
 
+bool
+vb_cm_is_in_scope(const struct sockaddr_in6 *address)
+{
+	unsigned int ifindex;
+
+	if (address->sin6_family != AF_INET6 || !IN6_IS_ADDR_LINKLOCAL(&address->sin6_addr) ||
+	    address->sin6_scope_id == 0)
+		return true;
+	ifindex = vb_port_describe()->ifindex;
+	return ifindex == 0 || ifindex == address->sin6_scope_id;
+}
+
 int
 vb_cm_probe(const struct sockaddr_in6 *address, bool connects)
 {

@@ -127,15 +127,6 @@ bind_elsewhere(struct vb_cm_call *call, const struct sockaddr_in6 *named,
 	return take_port(call->id, named, own);
 }
 
-static bool
-is_on_link(const struct sockaddr_in6 *address)
-{
-	unsigned int ifindex = vb_port_describe()->ifindex;
-
-	return address->sin6_family != AF_INET6 || !IN6_IS_ADDR_LINKLOCAL(&address->sin6_addr) ||
-	       ifindex == 0 || ifindex == address->sin6_scope_id;
-}
-
 /*
  * As in Linux, a loopback address counts as a wildcard and ties the ID to no device. On shm it is
  * rove0's own address.
@@ -162,7 +153,8 @@ bind_source(struct vb_cm_call *call, const struct sockaddr_in6 *named)
 		wildcard.s6_addr32[2] = gid.s6_addr32[2];
 	if (any)
 		ret = take_port_everywhere(id, named, &wildcard);
-	else if (vb_cm_is_loopback(&gid) || (IN6_ARE_ADDR_EQUAL(&gid, &own) && is_on_link(named)))
+	else if (vb_cm_is_loopback(&gid) ||
+		 (IN6_ARE_ADDR_EQUAL(&gid, &own) && vb_cm_is_in_scope(named)))
 		ret = take_port(id, named, &own);
 	else
 		ret = bind_elsewhere(call, named, &own);

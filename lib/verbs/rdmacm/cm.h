@@ -43,7 +43,10 @@ enum vb_cm_state {
 	VB_CM_REMOVED, /* its device has gone, or the process is ending */
 };
 
-/* Linux's limit on the requests that wait in a channel. */
+/*
+ * Linux's limit on the requests that wait in a channel. A program's own smaller backlog is ignored:
+ * the requests of a burst would be dropped together, and repeated together, until some time out.
+ */
 #define VB_CM_BACKLOG 1024
 #define VB_CM_HOP_LIMIT 64
 
@@ -148,6 +151,8 @@ int vb_cm_destroy(struct vb_cm_call *call);
 int vb_cm_migrate(struct vb_cm_call *call);
 /* Counts a request as reported, which makes room for another in its listener's backlog. */
 void vb_cm_take_request(struct vb_cm_id *listener, struct vb_cm_id *request);
+/* Takes in an RTU that has arrived unnoticed, since it decides how the ID's connection ends. */
+void vb_cm_catch_up(const struct vb_cm_id *id);
 
 /* option.c */
 int vb_cm_set_option(struct vb_cm_call *call);
@@ -162,6 +167,8 @@ bool vb_cm_is_wildcard(const struct in6_addr *gid);
 bool vb_cm_is_loopback(const struct in6_addr *gid);
 /* rove0's address that best suits a peer. On shm it is a loopback address. */
 struct in6_addr vb_cm_own_gid(const struct in6_addr *peer);
+/* False for a link-local address whose scope is another interface than rove0's. */
+bool vb_cm_is_in_scope(const struct sockaddr_in6 *address);
 /* Binds or connects a UDP socket to the address, which sends nothing. Returns 0 or an errno. */
 int vb_cm_probe(const struct sockaddr_in6 *address, bool connects);
 struct rove_cm_info vb_cm_describe(const struct vb_cm_id *id);
@@ -180,6 +187,9 @@ int vb_cm_resolve(struct vb_cm_call *call);
 int vb_cm_resolve_route(struct vb_cm_call *call);
 /* Completes route resolution with this path. */
 int vb_cm_set_path(struct vb_cm_id *id, const struct vb_cm_path *path);
+
+/* service_level.c. It is 0 unless the interface is a VLAN. */
+uint8_t vb_cm_service_level(unsigned int ifindex, uint8_t tos);
 
 /* group.c */
 int vb_cm_join(struct vb_cm_call *call);

@@ -54,9 +54,9 @@ ack_timeout_for(const struct vb_cm_path *path)
 }
 
 /*
- * Some servers, perftest's among them, use one connection to invite the next, and listen on the
- * port again only afterwards. Linux takes long enough over addresses and QPs to hide that race, and
- * Rove does not. So a client that is connected to a port already gives its server a moment.
+ * A server may use one connection to invite the next, and listen on the port again only afterwards.
+ * Linux takes long enough over addresses and QPs to hide that race, and Rove does not. An open
+ * connection to the port shows that the server exists, so it is given a moment.
  */
 static bool
 is_connected_to_peer_of(const struct vb_cm_id *id)
@@ -186,15 +186,13 @@ vb_cm_disconnect(struct vb_cm_call *call)
 
 	if (id->state < VB_CM_REQ_SENT && !(id->state == VB_CM_LISTENING && id->on_device))
 		return vb_refuse(EINVAL, "the ID has no connection to end");
-	if (id->state == VB_CM_ESTABLISHED) {
-		id->state = VB_CM_DREQ_SENT;
-		return vb_check(rove_cm_disconnect(id->rove));
-	}
-	if (id->state == VB_CM_DREQ_RECEIVED) {
-		id->state = VB_CM_TIME_WAIT;
-		vb_cm_follow_time_wait(id);
-	}
-	return 0;
+	vb_cm_catch_up(id);
+	vb_cm_deliver();
+	if (id->state != VB_CM_ESTABLISHED && id->state != VB_CM_DREQ_RECEIVED)
+		return 0;
+	id->state = id->state == VB_CM_ESTABLISHED ? VB_CM_DREQ_SENT : VB_CM_TIME_WAIT;
+	vb_cm_follow_time_wait(id);
+	return vb_check(rove_cm_disconnect(id->rove));
 }
 
 int

@@ -56,11 +56,20 @@ vb_cm_ids_forget(void)
 	table.size = table.first_free = table.taken = 0;
 }
 
+/* A program that has seen the client's data on another worker may be ahead of worker 0. */
+void
+vb_cm_catch_up(const struct vb_cm_id *id)
+{
+	if (id->state == VB_CM_REP_SENT)
+		vb_progress_hand_over(vb_workers);
+}
+
 static void
 free_id(struct vb_cm_id *id)
 {
 	struct vb_cm_group *group, *next;
 
+	vb_cm_catch_up(id);
 	vb_event_queue_discard(id->channel, id);
 	if (id->rove != NULL)
 		rove_cm_destroy(id->rove);
@@ -106,6 +115,7 @@ vb_cm_take_request(struct vb_cm_id *listener, struct vb_cm_id *request)
 static void
 detach(struct vb_cm_id *id)
 {
+	vb_cm_catch_up(id);
 	rove_cm_destroy(id->rove);
 	id->rove = NULL;
 	id->state = VB_CM_REMOVED;

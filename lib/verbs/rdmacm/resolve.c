@@ -50,6 +50,21 @@ resolve_elsewhere(struct vb_cm_call *call, const struct in6_addr *own)
 		       ENOMEM;
 }
 
+/* A link-local peer's scope chooses the interface, and so the device, of an ID that has none. */
+static int
+resolve_in_other_scope(struct vb_cm_call *call)
+{
+	int ret;
+
+	if (vb_cm_try_kernel(call) == 0)
+		return 0;
+	vb_notice("the link-local peer's scope is an interface that rove0 is not on");
+	ret = vb_cm_probe(&call->resolve.dst_addr, true);
+	if (ret != 0)
+		return ret;
+	return vb_cm_report(call->id, ROVE_CM_EVENT_ADDR_ERROR, -ENODEV) != NULL ? 0 : ENOMEM;
+}
+
 static bool
 is_on_an_interface_that_is_up(const struct in6_addr *gid)
 {
@@ -112,6 +127,9 @@ vb_cm_resolve(struct vb_cm_call *call)
 	own = vb_cm_own_gid(&gid);
 	if (vb_cm_is_loopback(&gid) || vb_cm_is_wildcard(&gid)) {
 		gid = own;
+	} else if (!id->on_device && !vb_cm_is_loopback(&own) &&
+		   !vb_cm_is_in_scope(&id->destination)) {
+		return resolve_in_other_scope(call);
 	} else if (lacks_kernel_route(id, &own)) {
 		vb_notice("the kernel has no route to the peer: see 'ip route'");
 		return ENETUNREACH;
@@ -150,6 +168,7 @@ vb_cm_resolve_route(struct vb_cm_call *call)
 {
 	struct vb_cm_id *id = call->id;
 	uint8_t timeout = id->options[RDMA_OPTION_ID_ACK_TIMEOUT].byte;
+	struct in6_addr source = vb_cm_source_gid(id);
 	struct vb_cm_path path = {
 		.flow_label = choose_flow_label(id),
 		.traffic_class = id->options[RDMA_OPTION_ID_TOS].byte,
@@ -158,5 +177,7 @@ vb_cm_resolve_route(struct vb_cm_call *call)
 
 	if (call->route.timeout_ms == 0)
 		return vb_refuse(EINVAL, "resolving a route needs a timeout above 0");
+	if (id->state == VB_CM_HAS_ADDR && !vb_cm_is_loopback(&source))
+		path.sl = vb_cm_service_level(vb_port_describe()->ifindex, path.traffic_class);
 	return vb_cm_set_path(id, &path);
 }

@@ -35,17 +35,25 @@ needs_record(const struct rv_journal *journal, const struct rove_cm_id *id)
 	    rv_manager_needs_trailer(rv_manager_of(id), &id->path, &gids) ||
 	    (rv_liveness_is_mutual(id) && (journal->ifindex == 0 || id->path.own_slot != RV_SLOTS)))
 		return false;
-	return !rv_cm_is_over(base) || (base->state == RV_CM_DREQ_SENT && base->owes);
+	return !rv_cm_is_over(base) || base->drep_due ||
+	       (base->state == RV_CM_DREQ_SENT && base->owes);
 }
 
-/* The messages are those of rv_cm_disconnect(). */
+/* The message that rv_cm_disconnect() would send, or has yet to send. */
+static enum rv_cm_type
+last_message(const struct rv_cm_id *id)
+{
+	if (id->drep_due)
+		return RV_CM_DREP;
+	return rv_cm_ends_with_dreq(id) || id->state == RV_CM_DREQ_SENT ? RV_CM_DREQ : RV_CM_REJ;
+}
+
 void
 rv_journal_follow(struct rove_cm_id *id)
 {
 	struct rv_journal *journal = rv_manager_of(id)->journal;
 	const struct rv_cm_id *base = &id->base;
-	bool rejects = base->state == RV_CM_REQ_SENT || base->state == RV_CM_REQ_RECEIVED ||
-		       base->state == RV_CM_REP_RECEIVED;
+	const enum rv_cm_type type = last_message(base);
 	struct rv_journal_record *record;
 
 	rv_journal_forget(id);
@@ -61,9 +69,10 @@ rv_journal_follow(struct rove_cm_id *id)
 	record->sender = base->ours.sender;
 	record->receiver = base->ours.receiver;
 	record->qpn = base->peer_qpn;
-	record->transaction = rejects ? base->ours.transaction : UINT64_C(1) << 63 | record->sender;
+	record->transaction =
+		type != RV_CM_DREQ ? base->ours.transaction : UINT64_C(1) << 63 | record->sender;
 	record->path = id->path;
-	record->type = rejects ? RV_CM_REJ : RV_CM_DREQ;
+	record->type = type;
 }
 
 void

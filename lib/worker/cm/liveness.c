@@ -193,8 +193,10 @@ peer_number(const struct rove_cm_id *id)
 	const struct rv_link *link = rv_manager_of(id)->worker->link;
 	uint32_t slot = base->theirs.sender >> RV_CM_SLOT_SHIFT;
 	bool local = id->path.own_slot != RV_SLOTS;
+	/* A peer that waits for our DREP must not be told that we have no connection with it. */
+	bool ended = base->state > RV_CM_DREQ_SENT && !base->drep_due;
 
-	if (base->datagram || base->state < RV_CM_REQ_SENT || base->state > RV_CM_DREQ_SENT ||
+	if (base->datagram || base->state < RV_CM_REQ_SENT || ended ||
 	    slot == (local ? link->slot : RV_SLOTS) || (local && !link->shared))
 		return 0;
 	if (rv_liveness_is_mutual(id))

@@ -56,7 +56,7 @@ walk(struct cursor *cursor, struct packet *packet)
 	}
 	if (ONE_OF(0x81))
 		assert_int_equal(field(cursor, 8, 0) + field(cursor, 8, 0), 0);
-	if (ONE_OF(0xc0, 0xc1, 0xc2, 0xc3, 0xc4))
+	if (ONE_OF(0xc0, 0xc1, 0xc2, 0xc3, 0xc4, 0xc8, 0xc9, 0xca))
 		FIELD(4, packet->control);
 	if (ONE_OF(0x1c))
 		FIELD(4, packet->flush);

@@ -467,3 +467,61 @@ TEST(an_inspected_device_needs_no_eal_and_makes_no_objects)
 	assert_int_equal(rte_lcore_count(), 0);
 	assert_refused(rove_device_inspect("absent0", &device), ENODEV, "absent0");
 }
+
+/* The peer offers to spray, and names no further address. */
+static void
+start_spraying(void)
+{
+	rig.attr.timeout = 14;
+	rig.attr.modes = ROVE_QP_SELECTIVE_RECOVERY;
+	connect_to(PEER);
+	give_arp(ARP_REPLY, PEER, 2, US_HOST);
+	give_from_peer((struct packet){
+		.opcode = RV_WRITE_ONLY, .psn = -1, .va = UINT64_C(0x526f76655341434b), .rkey = 5});
+	give_from_peer((struct packet){.opcode = RV_ADDRESSES});
+	assert_non_null(rig.qp->rc.slow.spray);
+	forget_sent();
+}
+
+/*
+ * In every third timeout the peer answers a keepalive, after `delay`, and it gets nothing else.
+ * Returns the set of the first 12 timeouts that drew path probes, with bit 0 for the time before.
+ */
+static uint32_t
+stall_while_spraying(uint64_t delay)
+{
+	const struct rv_stall *stall = &rig.qp->rc.slow.stall;
+	uint32_t probing = 0;
+
+	start_spraying();
+	POST(1, ROVE_WR_SEND, LIST(SGE(0, 8)));
+	for (int step = 0; step < 100000 && stall->timeouts < 12; step++) {
+		while (sent() > 0) {
+			const struct frame *frame = take_sent();
+
+			if (asks_for(frame, PEER)) {
+				give_arp(ARP_REPLY, PEER, 2, US_HOST);
+			} else if (frame->data[FRAME_BTH] == RV_PATH_PROBE) {
+				probing |= 1u << stall->timeouts;
+			} else if (frame->data[FRAME_BTH] == RV_WRITE_ONLY &&
+				   stall->timeouts % 3 == 1) {
+				rig.now += delay;
+				give_from_peer((struct packet){
+					.opcode = RV_ACKNOWLEDGE, .syndrome = RV_ACK, .psn = -1});
+			}
+		}
+		pass_time(100 * US);
+	}
+	assert_null(rove_qp_error(rig.qp));
+	return probing;
+}
+
+PORT_TEST(behind_a_full_queue_a_qp_that_sprays_probes_its_paths_once_in_four_timeouts)
+{
+	assert_int_equal(stall_while_spraying(MS), 1 << 0 | 1 << 1 | 1 << 4 | 1 << 8);
+}
+
+PORT_TEST(with_no_sign_of_a_queue_it_probes_them_in_every_timeout)
+{
+	assert_int_equal(stall_while_spraying(100 * US), (1 << 12) - 1);
+}

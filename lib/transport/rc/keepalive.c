@@ -23,6 +23,8 @@
 /* A response is late after this fraction of the timeout. */
 #define LATE_DIVISOR 128
 #define TIMEOUTS_BEFORE_GOING_BACK 32
+/* A worker remembers a full queue for this many timeouts. Its QPs probe paths once in as many. */
+#define CONGESTED_TIMEOUTS 4
 
 bool
 rv_rc_is_stalled(const struct rv_rc *rc)
@@ -195,6 +197,10 @@ rv_rc_note_peer_alive(struct rv_rc *rc)
 
 	if (!rv_rc_is_stalled(rc))
 		return;
+	/* The answer to a later keepalive may only show that the QP has left a failed path. */
+	if (!stall->answered && stall->keepalives == 1 && is_late(rc))
+		rv_rc_shared(rc->qp.ctx)->congested_until =
+			rc->qp.ctx->now + CONGESTED_TIMEOUTS * rc->req.timeout;
 	if (!may_send_keepalive(rc) || !may_be_too_long(rc))
 		stall->congested = true;
 	else if (stall->keepalives == 0)
@@ -205,6 +211,21 @@ rv_rc_note_peer_alive(struct rv_rc *rc)
 	if ((stall->congested || stall->timeouts <= rc->req.retry_cnt) &&
 	    stall->timeouts * rc->req.timeout < rv_ticks(rc->qp.ctx, LONGEST_STALL_NS))
 		rc->req.retries_left = rc->req.retry_cnt;
+}
+
+/*
+ * A full queue stalls many QPs at once. If each that sprays looked for a better path at every
+ * keepalive, the path probes would crowd the keepalives out of that queue, and live QPs would fail.
+ */
+bool
+rv_rc_may_probe_paths(const struct rv_rc *rc)
+{
+	const struct rv_stall *stall = &rc->slow.stall;
+
+	if (!rv_rc_is_stalled(rc) || rc->qp.ctx->now >= rv_rc_shared(rc->qp.ctx)->congested_until)
+		return true;
+	return stall->keepalives == 1 &&
+	       (stall->timeouts % CONGESTED_TIMEOUTS == 0 || rc->req.retries_left == 0);
 }
 
 void

@@ -161,7 +161,8 @@ send_probe(struct rv_rc *rc)
 {
 	if (rc->slow.spray == NULL || rc->req.next == rc->req.unacked)
 		return rv_rc_send_probe(rc);
-	rv_spray_note_silence(rc);
+	if (rv_rc_may_probe_paths(rc))
+		rv_spray_note_silence(rc);
 	/* The probe is dropped if the link has no room, since this port may be the one that failed.
 	 */
 	if (rc->qp.path.resolved && rv_rc_send_probe(rc))
@@ -175,9 +176,11 @@ send_keepalive(struct rv_rc *rc)
 {
 	if (rc->slow.spray == NULL || !rv_rc_is_stalled(rc))
 		return rv_rc_send_keepalive(rc);
-	rv_spray_note_silence(rc);
+	/* The keepalive goes first, since a queue that fills drops the end of a burst. */
 	if (rc->qp.path.resolved)
 		rv_rc_send_keepalive(rc);
+	if (rv_rc_may_probe_paths(rc))
+		rv_spray_note_silence(rc);
 	return true;
 }
 

@@ -21,6 +21,7 @@ struct rv_rc_shared {
 	struct rv_pool pools[RV_POOL_COUNT];
 	/* The QPs whose ACK of a keepalive waits for the link. */
 	STAILQ_HEAD(, rv_rc) keepalive_answers;
+	uint64_t congested_until; /* a keepalive has lately met a full queue */
 };
 
 /* NULL until one of the worker's QPs is connected. */

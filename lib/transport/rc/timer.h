@@ -35,6 +35,8 @@ bool rv_rc_time_out_in_recovery(struct rv_rc *rc, bool peer_paused);
 void rv_rc_note_timeout(struct rv_rc *rc);
 /* Call for any packet from the peer's responder, even one that acknowledges nothing new. */
 void rv_rc_note_peer_alive(struct rv_rc *rc);
+/* Whether a QP that sprays may take silence for a sign that its path has failed. */
+bool rv_rc_may_probe_paths(const struct rv_rc *rc);
 void rv_rc_check_keepalive(struct rv_rc *rc);
 bool rv_rc_send_keepalive(struct rv_rc *rc);
 /* Sends a keepalive although the QP has not timed out. */

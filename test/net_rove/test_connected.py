@@ -93,6 +93,23 @@ def test_a_port_that_stops_waits_for_a_peer_that_is_slow_to_read(local, testpmd)
     receiver.wait_count("rx_good_packets", 256)
 
 
+def test_a_port_that_stops_waits_for_a_path_that_is_down(network, testpmd):
+    receiver = testpmd(network.host(1), "device=eth0")
+    sender = testpmd(network.host(2), "device=eth0,peer=198.18.0.1,timeout=13")
+    receiver("set fwd rxonly", "start")
+    sender.wait_link()
+    network.filter("udp dport 4791 drop")
+    sender("set fwd rxonly", "set burst 32", "start tx_first 2", "stop")
+    sender.wait_link("down")
+    with ThreadPoolExecutor() as pool:
+        stopping = pool.submit(sender, "port stop all")
+        assert not wait([stopping], timeout=1.5).done
+        network.filter()
+        stopping.result()
+    assert (sender.count("tx_good_packets"), sender.count("tx_abandoned_errors")) == (64, 0)
+    receiver.wait_count("rx_good_packets", 64)
+
+
 def test_a_port_that_stops_gives_up_on_a_dead_peer(local, testpmd):
     sender, receiver = stalled_pair(local, testpmd)
     receiver.process.kill()
@@ -114,6 +131,18 @@ def test_a_stalled_receiver_holds_the_sender_back(local, testpmd, tmp_path, opti
     assert sender.count("tx_good_packets") < len(transfer.sent)
     receiver("start")
     transfer.finish(sender, receiver)
+
+
+def test_a_queue_with_rx_drop_en_holds_nobody_back(local, testpmd):
+    receiver = testpmd(local, "device=shm", "--rxd=64", "--enable-drop-en")
+    sender = testpmd(local, "peer=127.0.0.1")
+    sender.wait_link()
+    sender("set fwd rxonly", "set burst 32", "start tx_first 8")
+    sender.wait_count("tx_good_packets", 256)
+    receiver.wait_count("rx_missed_errors", 256 - 32)
+    receiver("set fwd rxonly", "start")
+    receiver.wait_count("rx_good_packets", 32)
+    assert receiver.count("rx_missed_errors") == 256 - 32
 
 
 def test_frames_whose_acknowledgements_were_lost_are_not_sent_twice(network, testpmd, tmp_path):

@@ -8,8 +8,9 @@
 #include "log.h"
 #include "owner.h"
 
-/* A stop gives up on a peer that takes no frame for this long, or that does not reconnect. */
+/* A stop gives up on a peer that takes no frame for this long. */
 #define STALL_MS 10000
+/* One that has left gets only this long to come back. */
 #define RECONNECT_MS 1000
 #define IDLE_SLEEP_US 50
 #define MAX_IDLE_POLLS 64
@@ -202,7 +203,7 @@ static void
 drain(struct nr_port *port)
 {
 	uint64_t start = rte_get_timer_cycles();
-	uint32_t first_tick = port->ticks, progress_at = first_tick, ready_at = first_tick;
+	uint32_t first_tick = port->ticks, progress_at = first_tick, present_at = first_tick;
 	uint32_t backlog;
 
 	while ((backlog = nr_tx_backlog(port)) > 0 && (is_ready(port) || may_reconnect(port))) {
@@ -216,10 +217,10 @@ drain(struct nr_port *port)
 			rte_delay_us_sleep(IDLE_SLEEP_US);
 		if (nr_tx_backlog(port) != backlog)
 			progress_at = now;
-		if (is_ready(port))
-			ready_at = now;
+		if (is_ready(port) || !port->workers[0].connected.peer_left)
+			present_at = now;
 		if (now - progress_at > NR_TICKS(STALL_MS) ||
-		    now - ready_at > NR_TICKS(RECONNECT_MS))
+		    now - present_at > NR_TICKS(RECONNECT_MS))
 			break;
 	}
 	if (nr_tx_backlog(port) > 0)

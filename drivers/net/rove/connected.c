@@ -105,8 +105,17 @@ go_up(struct nr_worker *worker)
 		port->agreed_workers =
 			RTE_MIN(query(worker).plain_greeting ?: 1, port->offered_workers);
 	worker->connected.has_session = true;
+	worker->connected.peer_left = false;
 	worker->counters[NR_CONNECTIONS]++;
 	nr_set_ready(worker);
+}
+
+/* Whether a live peer that is paused, or behind a broken path, would give this status. */
+static bool
+is_silence(int status)
+{
+	return status == -ETIMEDOUT || status == -ECONNABORTED || status == -EHOSTUNREACH ||
+	       status == -ENETUNREACH;
 }
 
 static __rte_noinline void
@@ -116,6 +125,7 @@ take_event(struct nr_worker *worker, const struct rove_channel_event *event)
 	if (event->type == ROVE_CHANNEL_UP) {
 		go_up(worker);
 	} else if (event->type == ROVE_CHANNEL_DOWN) {
+		worker->connected.peer_left |= !is_silence(event->status);
 		nr_set_down(worker, event->status, rove_channel_error(event->channel));
 	} else if (event->type == ROVE_CHANNEL_RESET) {
 		nr_tx_complete(worker, worker->sent.head - event->unconfirmed);

@@ -41,7 +41,7 @@ dev_info(struct rte_eth_dev *dev __rte_unused, struct rte_eth_dev_info *info)
 
 static int
 rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
-	       unsigned int socket __rte_unused, const struct rte_eth_rxconf *conf __rte_unused,
+	       unsigned int socket __rte_unused, const struct rte_eth_rxconf *conf,
 	       struct rte_mempool *pool)
 {
 	struct nr_rx_queue *queue = &nr_port_of(dev)->rx_queues[index];
@@ -49,6 +49,7 @@ rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
 	queue->port = nr_port_of(dev);
 	queue->index = index;
 	queue->pool = pool;
+	queue->drops = conf->rx_drop_en;
 	queue->descriptors = rte_align32pow2(descriptors);
 	dev->data->rx_queues[index] = queue;
 	return 0;
@@ -72,6 +73,7 @@ rx_queue_info(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *
 {
 	info->mp = nr_port_of(dev)->rx_queues[index].pool;
 	info->nb_desc = nr_port_of(dev)->rx_queues[index].descriptors;
+	info->conf.rx_drop_en = nr_port_of(dev)->rx_queues[index].drops;
 	info->scattered_rx = nr_port_of(dev)->scatter;
 }
 

@@ -26,6 +26,7 @@ struct nr_rx_queue {
 	/* The workers read these. */
 	struct rte_ring *rings[NR_MAX_QUEUES]; /* one from each, while the port is started */
 	atomic_bool sleeping;
+	bool drops; /* rx_drop_en: a full ring loses frames, and does not hold the sender back */
 	/* For interrupts: an eventfd, and an epoll descriptor for it and those of its workers. */
 	int event_fd, epoll_fd;
 

@@ -222,13 +222,17 @@ deliver(struct nr_worker *worker, struct rte_mbuf **frames, unsigned int count)
 		}
 		index = port->rss.types != 0 ? nr_rss_steer(&port->rss, frames[i]) : 0;
 		frames[i]->port = port->port_id;
-		rte_ring_sp_enqueue(port->rx_queues[index].rings[worker->index], frames[i]);
+		if (unlikely(rte_ring_sp_enqueue(port->rx_queues[index].rings[worker->index],
+						 frames[i]) != 0)) {
+			worker->counters[NR_RX_UNREAD]++;
+			rte_pktmbuf_free(frames[i]);
+		}
 		queues |= RTE_BIT32(index);
 	}
 	return queues;
 }
 
-/* Any frame may be for any queue, so the fullest ring sets the limit. */
+/* Any frame may be for any queue, so the fullest ring that must not drop sets the limit. */
 static unsigned int
 rx_room(const struct nr_worker *worker)
 {
@@ -236,7 +240,9 @@ rx_room(const struct nr_worker *worker)
 	unsigned int room = NR_BURST;
 
 	for (uint16_t i = 0; i < port->rx_queue_count; i++)
-		room = RTE_MIN(room, rte_ring_free_count(port->rx_queues[i].rings[worker->index]));
+		if (!port->rx_queues[i].drops)
+			room = RTE_MIN(
+				room, rte_ring_free_count(port->rx_queues[i].rings[worker->index]));
 	return room;
 }
 

@@ -55,6 +55,7 @@ struct nr_connected {
 	struct rove_channel_group *group;
 	struct rove_channel *channel; /* a listener has none before its first peer */
 	bool has_session;
+	bool peer_left;	   /* since the link was last up, it has died, disconnected or refused */
 	uint64_t failures; /* the channel's, as far as they have been counted */
 };
 

@@ -214,11 +214,14 @@ def routed(network):
 
 
 @each_family
-def test_a_small_mtu_on_the_path_is_named(routed, family):
+def test_a_small_mtu_on_the_path_is_named_and_does_not_outlast_its_cause(routed, family):
     ends, router = routed
     router.ip("link set eth0 mtu 1500")
     _, client = start_pair(*ends, family, "-m", 4096, *QUICK, client_options=",probe=off")
     assert "path MTU 4096 does not fit the route" in complaint(client)
+    router.ip("link set eth0 mtu 9000")
+    assert "mtu 1500" in ends[1].host.run("ip", "route", "get", ends[0].address(family)).out
+    exchange(*ends, family, "-m", 4096)
 
 
 def test_nat_is_named(routed):

@@ -2,6 +2,7 @@
 """A peer that dies is disconnected, and one that only pauses is not."""
 
 import os
+import re
 import signal
 import time
 from contextlib import suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness.host import BUILD, ROVE
 from harness.multipath import silence, two_ports
-from harness.network import ROCE_PORT, address, port_device
+from harness.network import FAMILIES, ROCE_PORT, address, port_device
 from harness.pingpong import FOR_EVER, wait_for_exchanges
 from harness.process import wait_until
 from harness.verbs import rove_run
@@ -80,6 +81,24 @@ def test_idle_connections_outlast_a_pause_and_end_with_a_death(local, network):
     for _, survivor in pairs:
         survivor.wait_for_output(DEAD)
         assert "disconnected" in survivor.read("stderr")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_router_that_rejects_packets_reports_no_death(network, family):
+    hosts = network.host(1), network.host(2, subnet=1)
+    router = network.router(dict(enumerate(hosts)))
+    victim, survivor = connect(*hosts, address(family, 1))
+    router.run("nft", "table inet wall { chain passing { type filter hook forward priority 0; "
+               f"iifname eth1 udp dport {ROCE_PORT} counter reject; }}; }}")
+
+    def has_rejected_six_probes():
+        return int(re.search(r"packets (\d+)", router.run("nft", "list", "ruleset").out)[1]) >= 6
+
+    wait_until(lambda: has_rejected_six_probes() or "disconnected" in survivor.read("stderr"))
+    assert "disconnected" not in survivor.read("stderr")
+    router.run("nft", "flush ruleset")
+    kill(victim)
+    survivor.wait_for_output(DEAD)
 
 
 def test_a_dpdk_port_has_only_silence_to_go_by(network):

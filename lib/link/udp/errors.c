@@ -92,7 +92,9 @@ rv_udp_errors_read(struct rv_udp_errors *errors, int fd)
 		error = record(errors, &peer, be32toh(quoted.qpn) & RV_QPN_MASK, code_of(icmp));
 		error->reporter = rv_sockaddr_address((const void *)SO_EE_OFFENDER(icmp));
 		error->mtu = icmp->ee_info;
-		error->unread = error->code == ECONNREFUSED;
+		/* A firewall on the way may say the same, and knows nothing of the peer's port. */
+		error->unread =
+			error->code == ECONNREFUSED && IN6_ARE_ADDR_EQUAL(&error->reporter, &peer);
 	}
 	return found;
 }

@@ -16,17 +16,20 @@
 #define BIND_TRIES 64
 #define BIND_STRIDE 4099
 
-/* RoCEv2 forbids fragments. With "don't fragment", the kernel also starts the identification at 0.
+/*
+ * RoCEv2 forbids fragments. With "don't fragment", the kernel also starts the identification at 0.
+ * A QP cannot shorten its packets, so only the interface's MTU may hold them back: the kernel keeps
+ * an MTU that ICMP has reported for ten minutes, even if the path has long recovered.
  */
 static bool
 set_options(int fd)
 {
 	if (rv_socket_has_ipv6(fd) &&
-	    !(rv_socket_set(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO) &&
+	    !(rv_socket_set(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE) &&
 	      rv_socket_set(fd, IPPROTO_IPV6, IPV6_RECVERR, true) &&
 	      rv_socket_set(fd, IPPROTO_IPV6, IPV6_AUTOFLOWLABEL, false)))
 		return false;
-	return rv_socket_set(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) &&
+	return rv_socket_set(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) &&
 	       rv_socket_set(fd, IPPROTO_IP, IP_RECVERR, true) &&
 	       rv_socket_set(fd, SOL_SOCKET, SO_SNDBUF, SEND_BUFFER_BYTES) &&
 	       rv_udp_discard_input(fd);

@@ -213,12 +213,21 @@ message_finish(struct side *side)
 	return status ?: check(ret);
 }
 
+/* Sets rove_last_error(). Of a connection that has failed, the ID knows more than the QP. */
+static bool
+has_failed(const struct rove_cm_id *id, const struct rove_qp *qp)
+{
+	return (id != NULL && rove_cm_error(id) != NULL) ||
+	       (qp != NULL && rove_qp_error(qp) != NULL);
+}
+
 int
 message_explain(const struct side *side, const struct rove_wc *wc)
 {
-	for (uint64_t i = 0; i < side->options->qps; i++)
-		if (rove_qp_error(side->streams[i].qp) != NULL ||
-		    (side->xrcd != NULL && rove_qp_error(side->streams[i].target) != NULL))
+	for (const struct stream *stream = side->streams;
+	     stream < side->streams + side->options->qps; stream++)
+		if (has_failed(stream->id, stream->qp) ||
+		    has_failed(stream->target_id, stream->target))
 			return fail("%s", rove_last_error());
 	return fail("%s", rove_wc_status_str(wc->status));
 }

@@ -166,6 +166,16 @@ def test_our_commands_outlast_the_pause_of_a_remote_peer(network):
     wait_for_exchanges(ends)
 
 
+def test_rove_perf_says_why_its_connection_has_ended(local):
+    command = [ROVE, "perf", "send-bw", "-R", "-e", "-s", 777, "--run_infinitely", "-D", 1]
+    server = local.start(*command).wait_listening()
+    client = local.start(*command, "127.0.0.1")
+    client.wait_for(lambda: re.search(r"^ *777 ", client.read("stdout"), re.M), "a result")
+    kill(server)
+    # Between two periods it waits on its control connection, and not on a QP of the test.
+    assert re.search(f"{DEAD}|the peer has gone", client.finish(1).err)
+
+
 def guardians(host):
     found = []
     for pid in host.run("ip", "netns", "pids", host.name).out.split():

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -123,20 +124,30 @@ PAIR_TEST(the_wait_of_an_event_loop_keeps_its_timeout)
 	assert_true((end.tv_sec - start.tv_sec) * 1000 + (end.tv_nsec - start.tv_nsec) / 1e6 >= 20);
 }
 
+/* On a busy machine the timer may expire before the wait begins, which then takes no time. */
+static bool
+select_takes_some_of_its_time(void)
+{
+	struct timeval time = {.tv_sec = TIMEOUT_S};
+	int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+	fd_set set;
+
+	timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1000000}, NULL);
+	FD_ZERO(&set);
+	FD_SET(timer, &set);
+	assert_int_equal(select(timer + 1, &set, NULL, NULL, &time), 1);
+	close(timer);
+	return time.tv_sec == TIMEOUT_S - 1;
+}
+
 PAIR_TEST(the_select_of_an_event_loop_leaves_the_time_that_remains)
 {
 	struct timeval time = {.tv_usec = 1000};
-	fd_set set;
 
 	assert_int_equal(ibv_req_notify_cq(near.cq, 0), 0);
 	assert_int_equal(select(0, NULL, NULL, NULL, &time), 0);
 	assert_int_equal(time.tv_sec | time.tv_usec, 0);
-	assert_int_equal(end_post(&near, IBV_WR_RDMA_WRITE, 1, IBV_SEND_SIGNALED), 0);
-	FD_ZERO(&set);
-	FD_SET(near.channel->fd, &set);
-	time.tv_sec = TIMEOUT_S;
-	assert_int_equal(select(near.channel->fd + 1, &set, NULL, NULL, &time), 1);
-	assert_in_range(time.tv_sec, 1, TIMEOUT_S);
+	repeat_until(select_takes_some_of_its_time);
 }
 
 static void

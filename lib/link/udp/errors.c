@@ -148,7 +148,7 @@ describe_icmp(const struct rv_udp_error *error, uint16_t udp_port, char *text, s
 	else if (error->code == ECONNREFUSED)
 		snprintf(
 			text, size,
-			"%s says that UDP port %u of %s is closed: the peer has ended, or a firewall rejects the port",
+			"%s says that UDP port %u of %s is closed: the peer has ended, a firewall rejects the port, or another interface there answers ARP (see arp_ignore)",
 			reporter, udp_port, peer);
 	else
 		snprintf(text, size, "%s says that it cannot reach %s (%s): check its routes",

@@ -34,6 +34,25 @@ destroy_proxy(struct rove_qp *proxy)
 	rove_qp_destroy(proxy);
 }
 
+/*
+ * A target whose process is killed sends no RV_RELAY_END. Each test for that is a system call, so
+ * they are made only when as many proxies have been created as the last search kept.
+ */
+static void
+destroy_abandoned_proxies(struct rove_xrcd *xrcd)
+{
+	if (xrcd->creations_until_search > 0 && --xrcd->creations_until_search > 0)
+		return;
+	for (struct rv_xrc *proxy = LIST_FIRST(&xrcd->qps[RV_XRC_PROXY]), *next; proxy != NULL;
+	     proxy = next) {
+		next = LIST_NEXT(proxy, target->link);
+		if (rv_xrcd_has_foreign_target(xrcd, proxy->rc.qp.public_num))
+			xrcd->creations_until_search++;
+		else
+			destroy_proxy(container_of(proxy, struct rove_qp, xrc));
+	}
+}
+
 static struct rove_qp *
 create_proxy(struct rove_xrcd *xrcd, const struct rv_turn *turn)
 {
@@ -48,8 +67,10 @@ create_proxy(struct rove_xrcd *xrcd, const struct rv_turn *turn)
 		.modes = ROVE_QP_NO_CONGESTION_CONTROL,
 	};
 	struct rove_qp *proxy;
-	int ret = rv_xrcd_create_qp(xrcd, RV_XRC_PROXY, turn->target, &proxy);
+	int ret;
 
+	destroy_abandoned_proxies(xrcd);
+	ret = rv_xrcd_create_qp(xrcd, RV_XRC_PROXY, turn->target, &proxy);
 	if (ret != 0)
 		return NULL;
 	ret = rv_qp_modify(proxy, attr, ROVE_QP_STATE | ROVE_QP_ACCESS_FLAGS);

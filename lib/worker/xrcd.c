@@ -322,6 +322,12 @@ rv_xrcd_create_qp(struct rove_xrcd *xrcd, enum rv_xrc_role role, uint32_t qpn, s
 	return 0;
 }
 
+bool
+rv_xrcd_has_foreign_target(const struct rove_xrcd *xrcd, uint32_t qpn)
+{
+	return is_claimed_by_others(xrcd, CLAIM_TARGET, qpn);
+}
+
 static struct rove_qp *
 find_target(const struct rove_xrcd *xrcd, uint32_t qpn)
 {
@@ -343,7 +349,7 @@ rv_xrcd_open_qp(struct rove_xrcd *xrcd, uint32_t qpn, struct rove_qp **result)
 		return ret;
 	ret = claim(xrcd, CLAIM_HANDLE, qp->base.public_num);
 	if (ret == 0 && (qpn > RV_QPN_MASK || (find_target(xrcd, qpn) == NULL &&
-					       !is_claimed_by_others(xrcd, CLAIM_TARGET, qpn))))
+					       !rv_xrcd_has_foreign_target(xrcd, qpn))))
 		ret = rv_fail(EINVAL, "the XRC domain has no target QP %#x", qpn);
 	if (ret == 0)
 		*result = qp;

@@ -16,6 +16,7 @@ struct rove_xrcd {
 	struct rv_worker *worker;
 	LIST_ENTRY(rove_xrcd) link;
 	uint32_t opens, srqs;
+	uint32_t creations_until_search; /* of proxies: see xrc_proxy.c */
 	LIST_HEAD(, rv_xrc) qps[RV_XRC_ROLES];
 	/* If the domain is a file's: a descriptor that keeps its inode number from being reused. */
 	int file;
@@ -53,6 +54,8 @@ bool rv_xrcd_remove_qp(struct rove_qp *qp);
 /* Creates a handle or a proxy for the target `qpn`. */
 int rv_xrcd_create_qp(struct rove_xrcd *xrcd, enum rv_xrc_role role, uint32_t qpn,
 		      struct rove_qp **qp);
+/* Whether another worker or process has the target `qpn`. */
+bool rv_xrcd_has_foreign_target(const struct rove_xrcd *xrcd, uint32_t qpn);
 int rv_xrcd_open_qp(struct rove_xrcd *xrcd, uint32_t qpn, struct rove_qp **qp);
 /* The QP that a program's handle stands for. It is NULL, with an error set, for another worker's.
  */

@@ -3,6 +3,8 @@
 
 #include "network.h"
 
+#include <stdlib.h>
+
 #include "rng.h"
 #include "worker/ports.h"
 #include "worker/rails.h"
@@ -156,6 +158,10 @@ network_add_sibling(struct network *network, struct host *host)
 
 	host->sibling = sibling;
 	sibling->link.link.slot = host->link.link.slot + 1;
+	if (!host->link.link.shared)
+		host->link.link.claims =
+			(struct rv_claims){RV_CLAIMS_SOCKETS, arc4random() | INT32_MIN};
+	sibling->link.link.claims = host->link.link.claims;
 	host->link.link.shared = sibling->link.link.shared = true;
 	worker_of(host->link.device)->has_siblings = true;
 	worker_of(sibling->link.device)->has_siblings = true;

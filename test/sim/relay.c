@@ -108,6 +108,27 @@ proxies(void)
 	return worker_of(sibling->link.device)->qps.used;
 }
 
+static const struct delivery *
+drop(const struct link_frame *frame __rte_unused)
+{
+	static const struct delivery dropped;
+
+	return &dropped;
+}
+
+/* Replaces the target as if its process had been killed and restarted, and uses the new one. */
+static void
+restart_target(struct rove_xrcd *xrcd, const struct rove_srq *srq)
+{
+	network.intercept = drop;
+	MUST(rove_qp_destroy(target));
+	run();
+	network.intercept = NULL;
+	target = QP_CREATE(NULL, NULL, .type = ROVE_QPT_XRC_RECV, .xrcd = xrcd);
+	reconnect();
+	RULE(write_status(srq) == ROVE_WC_SUCCESS, "a new target does not work");
+}
+
 static void
 report(bool ok, const char *name)
 {
@@ -123,6 +144,7 @@ main(void)
 	int file = memfd_create("domain", 0);
 	struct rove_xrcd *own, *other, *shared;
 	struct rove_srq *srq, *foreign;
+	struct rove_qp *kept;
 
 	rng_seed(1);
 	network_create(&network, 2, &(struct impairments){.delay_ns = 1000});
@@ -139,7 +161,7 @@ main(void)
 	qp = QP_CREATE(from.pd, from.cq, .type = ROVE_QPT_XRC_SEND, .max_send_wr = 1,
 		       .max_send_sge = 1);
 	target = QP_CREATE(NULL, NULL, .type = ROVE_QPT_XRC_RECV, .xrcd = own);
-	puts("1..9");
+	puts("1..11");
 
 	reconnect();
 	report(write_status(foreign) == ROVE_WC_REM_INV_REQ_ERR && proxies() == 0,
@@ -168,7 +190,14 @@ main(void)
 	reconnect();
 	report(proxies() == 0 && refusals == 0, "so does the message that frees it");
 	RULE(write_status(srq) == ROVE_WC_SUCCESS, "the connection does not work again");
-	MUST(rove_qp_destroy(target));
+	for (int i = 0; i < 10; i++)
+		restart_target(own, srq);
+	report(proxies() == 1, "the proxies of killed targets are freed");
+	kept = target;
+	target = QP_CREATE(NULL, NULL, .type = ROVE_QPT_XRC_RECV, .xrcd = own);
+	restart_target(own, srq);
+	report(proxies() == 2, "that of a live target is not");
+	MUST(rove_qp_destroy(target) ?: rove_qp_destroy(kept));
 	run();
 	report(proxies() == 0, "a target that is destroyed frees its proxy");
 

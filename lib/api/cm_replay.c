@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Sends the messages in the connection journal of a process that has died. */
 
+#include "api/cm_replay.h"
+
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <rte_jhash.h>
+
 #include "api/sized.h"
-#include "device/spec.h"
+#include "device/device.h"
 #include "diag/error.h"
 #include "link/udp/tx.h"
 #include "worker/cm/manager.h"
@@ -18,6 +22,8 @@
 #define PAUSE_US 1000
 /* The dead process's port may not be free at once. */
 #define OPEN_ATTEMPTS 4
+/* Longer than a replay that has to wait for a DPDK port's link. */
+#define WAIT_US 15000000
 
 /*
  * Frames leave through a UDP socket if possible, since that does not keep the port from a
@@ -28,7 +34,31 @@ struct replay {
 	struct rv_udp_tx *socket;
 	uint64_t counters[RV_COUNTER_COUNT]; /* the socket's */
 	struct rove_device *device;
+	int claim; /* on that device, or negative */
 };
+
+/* No interface has the index 0, so these claims meet no others. */
+static const struct rv_claims replay_claims = {RV_CLAIMS_SOCKETS, 0};
+
+/* A claim names the device's first port, without its options. */
+static uint32_t
+claim_of(const char *spec)
+{
+	char name[RV_NAME_SIZE] = {0};
+
+	spec = rv_spec_or_default(spec);
+	memcpy(name, spec, RTE_MIN(strcspn(spec, ",+"), sizeof(name)));
+	return rte_jhash(name, sizeof(name), 0);
+}
+
+void
+rv_replay_wait(const char *spec)
+{
+	for (unsigned int passed = 0;
+	     passed < WAIT_US && rv_claim_test(&replay_claims, claim_of(spec)) > 0;
+	     passed += PAUSE_US)
+		usleep(PAUSE_US);
+}
 
 static void
 pass_time(const struct replay *replay, unsigned int microseconds)
@@ -138,21 +168,21 @@ open_socket(struct replay *replay)
 }
 
 static int
-open_sender(struct replay *replay, struct rove_device_attr *attr)
+open_sender(struct replay *replay, const struct rove_device_attr *attr)
 {
 	char *spec;
 	int ret = -1;
 
 	if (replay->journal->ifindex != 0)
 		return open_socket(replay);
+	replay->claim = rv_claim(&replay_claims, claim_of(attr->spec));
 	spec = strdup(rv_spec_or_default(attr->spec));
 	if (spec == NULL)
 		return rv_fail(ENOMEM, "too little memory for the device's spec");
 	remove_capture(spec);
-	attr->spec = spec;
 	for (int attempt = 0; attempt < OPEN_ATTEMPTS && ret < 0; attempt++) {
 		pass_time(replay, attempt > 0 ? ROUND_GAP_US : 0);
-		ret = rove_device_open(attr, &replay->device);
+		ret = rv_device_open(spec, attr, &replay->device);
 	}
 	free(spec);
 	return ret;
@@ -162,7 +192,7 @@ int
 rove_cm_journal_replay(int fd, const struct rove_device_attr *theirs)
 {
 	struct rove_device_attr attr = {.size = sizeof(attr)};
-	struct replay replay = {0};
+	struct replay replay = {.claim = -1};
 	struct rv_journal *journal;
 	struct stat status;
 	int ret = theirs != NULL ? RV_READ_ATTR(&attr, theirs, "rove_device_attr") : 0, count;
@@ -185,6 +215,8 @@ rove_cm_journal_replay(int fd, const struct rove_device_attr *theirs)
 	}
 	if (replay.device != NULL)
 		rove_device_close(replay.device);
+	if (replay.claim >= 0)
+		rv_claim_release(&replay_claims, claim_of(attr.spec), replay.claim);
 	if (replay.socket != NULL)
 		rv_udp_tx_close(replay.socket);
 	rv_free(replay.socket);

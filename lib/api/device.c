@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The public calls that open, describe and close devices. */
 
+#include "api/cm_replay.h"
 #include "api/sized.h"
 #include "device/telemetry.h"
 #include "diag/error.h"
@@ -24,7 +25,10 @@ rove_device_open(const struct rove_device_attr *theirs, struct rove_device **res
 		ret = RV_READ_ATTR(&guest, attr.guest, "rove_guest_attr");
 		attr.guest = &guest;
 	}
-	return ret ?: rv_device_open(attr.spec, &attr, result);
+	if (ret != 0)
+		return ret;
+	rv_replay_wait(attr.spec);
+	return rv_device_open(attr.spec, &attr, result);
 }
 
 int

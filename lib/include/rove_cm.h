@@ -320,7 +320,8 @@ int rove_cm_journal_start(struct rove_device *device, int fd);
 
 /**
  * Disconnects or rejects all that the journal of a dead process holds, which takes half a second.
- * For a DPDK port or a tunnel it opens the device that `attr` names. `attr` may be NULL.
+ * For a DPDK port or a tunnel it opens the device that `attr` names. Meanwhile rove_device_open()
+ * of that device waits, in any process of the network namespace. `attr` may be NULL.
  *
  * Threads: any.
  * @return The number of connections; -EINVAL if the file is no journal.

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness.host import BUILD, ROVE
 from harness.multipath import silence, two_ports
-from harness.network import FAMILIES, ROCE_PORT, address, port_device
+from harness.network import FAMILIES, ROCE_PORT, address, port_device, prefix
 from harness.pingpong import FOR_EVER, wait_for_exchanges
 from harness.process import wait_until
 from harness.verbs import rove_run
@@ -22,6 +22,7 @@ DEAD = "has ended without disconnecting"
 PAUSE_SECONDS = 3
 TWO_PROBES_SECONDS = 1.1
 TIME_WAIT_SECONDS = 8.5
+REQ, MRA, REJ = 0x10, 0x11, 0x12
 
 
 def native(host, role, device=("eth0", ""), count=1):
@@ -127,7 +128,7 @@ def test_a_death_is_noticed_through_the_second_port(network):
 
 def test_half_open_handshakes_end(local, network):
     shm = ("shm", "")
-    network.filter(f"udp dport {ROCE_PORT} @th,352,16 0x11 counter")  # MRAs
+    network.filter(f"udp dport {ROCE_PORT} @th,352,16 {MRA} counter")
     local_pair = native(local, "ignore", shm), native(local, "127.0.0.1", shm)
     pairs = [(native(network.host(number), "ignore"),
               native(network.host(number + 1), address("ipv4", number))) for number in (1, 3)]
@@ -222,3 +223,22 @@ def test_rove_run_disconnects_for_a_program_however_it_ends(network):
     finally:
         with suppress(ProcessLookupError):
             os.killpg(victims["fork"].popen.pid, signal.SIGKILL)
+
+
+def test_a_program_that_restarts_at_once_waits_for_the_guardian(network):
+    """Both need the tunnel's UDP port. The peer is silent, so the guardian owes it a REJ."""
+    near, far, inner = network.host(1), network.host(2), 7
+    far.ip(f"link add vxlan up type vxlan id 42 remote {address('ipv4', 1)} dstport 4789")
+    far.add_addresses("vxlan", 2, inner)
+    network.filter(*(f"udp dport 4789 @th,752,16 {attribute} counter" for attribute in (REQ, REJ)))
+    command = rove_run("-d", f"eth0,vxlan=42@{address('ipv4', 2)},inner={prefix('ipv4', 1, inner)}",
+                       PROGRAMS / "victim", address("ipv4", 2, inner), "pause")
+    victim = near.start(*command)
+    victim.wait_for(lambda: network.matches()[0] > 0, "a REQ")
+    kill(victim)
+    wait_until(lambda: network.matches()[1] > 0, "the guardian's first REJ")
+    before, restarted = network.matches()[0], near.start(*command)
+    restarted.wait_for(lambda: network.matches()[0] > before, "a REQ")
+    assert network.matches()[1] == 3
+    kill(restarted)
+    wait_until(lambda: network.matches()[1] == 6 and not guardians(near), "the guardian to end")

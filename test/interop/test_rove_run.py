@@ -28,7 +28,8 @@ def exchange(lab, role, server, client, family="ipv4", over_cm=False):
     """Gives the results of the server and of the client, whose last word is the address."""
     on_rove = rove_run("-d", "eth0", "--counters")
     if role == "server":
-        rove = lab.host.start(*on_rove, *server)
+        # perftest invites a second connection before it listens, so it must not lose the CPU.
+        rove = lab.host.start("nice", "-n", -20, *on_rove, *server)
         wait_asleep(rove) if over_cm else rove.wait_listening()
         linux = lab.guest.start(*client, address(family, lab.host.number, lab.subnet))
     else:

@@ -261,7 +261,8 @@ def test_a_connection_survives_a_link_flap(network, hosts, kind):
 
 
 def test_a_removed_interface_ends_a_run_with_the_reason(hosts):
-    server, _ = start_endless_pair(hosts, "-d", "eth0")
+    server, client = start_endless_pair(hosts, "-d", "eth0")
+    wait_for_traffic(hosts[1], client)
     hosts[0].ip("link delete eth0")
     assert "was removed" in complaint(server)
 

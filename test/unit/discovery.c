@@ -90,6 +90,15 @@ DISCOVERY_TEST(no_offer_is_made_while_the_highest_psn_is_near)
 	assert_true(lose(WRAPPED));
 }
 
+/* With go-back-N under steady loss, there may never be a sample. */
+DISCOVERY_TEST(a_loss_before_the_first_rtt_sample_draws_an_offer)
+{
+	assert_ok(rig_move(rig.qp, ROVE_QPS_RESET));
+	rig.attr.sq_psn = 0;
+	assert_ok(qp_start(rig.qp, ROVE_QPT_RC, rig.attr, 0));
+	assert_true(lose(WRAPPED));
+}
+
 DISCOVERY_TEST(a_sack_counts_only_after_an_offer)
 {
 	pass_the_wrap();
@@ -121,6 +130,7 @@ DISCOVERY_TEST(early_responses_are_kept_only_once_the_peer_has_confirmed)
 	settle();
 	forget_sent();
 	GIVE(RV_READ_RESPONSE_LAST, .psn = 1, .len = MTU);
+	expect(RV_WRITE_ONLY, -1);
 	expect(RV_READ_REQUEST, 0);
 	GIVE(RV_SACK, .psn = 0);
 	GIVE(RV_READ_RESPONSE_LAST, .psn = 1, .len = MTU);

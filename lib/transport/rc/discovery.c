@@ -39,7 +39,7 @@ may_offer(const struct rv_rc *rc)
 void
 rv_rc_plan_offer(struct rv_rc *rc)
 {
-	if (may_offer(rc) && rc->slow.rtt.smooth != 0)
+	if (may_offer(rc) && rc->qp.heard > 0)
 		rc->resp.deferred |= RV_DEFER_OFFER;
 }
 

@@ -11,7 +11,7 @@
 /* Two bursts of full-size packets, and a cap on their time for a slow or unknown port speed. */
 #define BURSTS_BITS (UINT64_C(2) * 32 * 8 * RV_MAX_MTU)
 #define SLOW_BURSTS_NS 100000
-/* In units of rv_cc_burst_jitter(), the target is BASE + SCALE / sqrt(window). */
+/* In units of the jitter or of two bursts, the target is BASE + SCALE / sqrt(window). */
 #define BASE 0.5f
 #define SCALE 4
 /* Smaller windows have this one's target, which must still fit a switch's buffer. */
@@ -25,12 +25,12 @@
 #define SOFTWARE_PORT_MBPS 10000
 
 float
-rv_cc_burst_jitter(const struct rv_ctx *ctx, const struct rv_rtt *rtt)
+rv_cc_burst_time(const struct rv_ctx *ctx)
 {
 	uint64_t ns = 1000 * BURSTS_BITS / RTE_MAX(ctx->speed_mbps, 1u);
 
-	return RTE_MAX(rv_cc_jitter(ctx, rtt),
-		       (float)rv_ticks(ctx, RTE_MIN(ns, (uint64_t)SLOW_BURSTS_NS)));
+	ns = RTE_MIN(ns, (uint64_t)SLOW_BURSTS_NS);
+	return rv_ticks(ctx, RTE_MAX(ns, (uint64_t)RV_CC_JITTER_NS));
 }
 
 float
@@ -47,7 +47,7 @@ rv_cc_host_delay(const struct rv_ctx *ctx)
 float
 rv_cc_target(const struct rv_ctx *ctx, const struct rv_rtt *rtt, float size, bool marked)
 {
-	float network = rv_cc_burst_jitter(ctx, rtt) *
+	float network = RTE_MAX(rv_cc_jitter(ctx, rtt), rv_cc_burst_time(ctx)) *
 			(BASE + SCALE / sqrtf(RTE_MAX(size, LEAST_SCALED_WINDOW)));
 
 	return marked ? MARKED_SHARE * network : rv_cc_host_delay(ctx) + network;

@@ -15,8 +15,8 @@ rv_cc_jitter(const struct rv_ctx *ctx, const struct rv_rtt *rtt)
 	return RTE_MAX(rtt->least / 4, (float)rv_ticks(ctx, RV_CC_JITTER_NS));
 }
 
-/* As rv_cc_jitter(), but at least two bursts. With less, the two ends would wait for each other. */
-float rv_cc_burst_jitter(const struct rv_ctx *ctx, const struct rv_rtt *rtt);
+/* Two bursts, or the least jitter. With less delay allowed, the ends would wait for each other. */
+float rv_cc_burst_time(const struct rv_ctx *ctx);
 /* The part of the delay that may be the hosts' own. A smaller window would only make them idle. */
 float rv_cc_host_delay(const struct rv_ctx *ctx);
 /* The target delay for a window of `size` packets, which have lately been `marked` or not. */

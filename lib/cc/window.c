@@ -35,6 +35,9 @@
 /* A window has backed off once it is this share of its peak. */
 #define BACKED_OFF 0.125f
 #define PROBE_WINDOW 2.0f
+/* From this size, a loss with no queue in sight brings a probe, at most once in these RTTs. */
+#define BLIND_WINDOW 96
+#define BLIND_ROUND_TRIPS 10000
 /*
  * In mean RTTs of a probe: a competing window grows up to the first, and shrinks above the second.
  * Our own packets are in a third of that mean, so the first stands for about 60% of a steady queue.
@@ -56,6 +59,7 @@
 #define STRETCHED_HEAVY_DIVISOR 8
 #define MOST_LOST 2047u
 #define WINDOW_AFTER_TOTAL_LOSS 0.25f
+#define WINDOW_AFTER_FIRST_BURST 2.0f
 /* A window below this implies congestion, even if the RTT samples show no queueing delay. */
 #define TINY_WINDOW 4
 
@@ -103,13 +107,14 @@ is_filled(const struct rv_cc_window *window, uint32_t sent)
 
 /*
  * A small window implies many senders, so the step is proportional to its square root. With
- * go-back-N each loss wastes a whole window, so the step is smaller.
+ * go-back-N each loss wastes a whole window, so the step is smaller unless that is tiny.
  */
 static float
 step(const struct rv_cc_window *window, uint32_t most)
 {
-	return gain(window) * sqrtf(window->size) /
-	       (most > RV_CC_USUAL_WINDOW ? SELECTIVE_STEPS : GO_BACK_N_STEPS);
+	bool wasteful = most <= RV_CC_USUAL_WINDOW && window->size >= TINY_WINDOW;
+
+	return gain(window) * sqrtf(window->size) / (wasteful ? GO_BACK_N_STEPS : SELECTIVE_STEPS);
 }
 
 /*
@@ -294,12 +299,38 @@ competing_cut(const struct rv_cc_window *window, const struct rv_ctx *ctx, const
 	return RTE_MIN(RTE_MAX(round_trips * CUT_PER_ROUND_TRIP, LEAST_CUT), MOST_CUT);
 }
 
+/* Whether a buffer can be full while its delay passes for the hosts'. */
+static bool
+has_only_loss_to_go_by(const struct rv_ctx *ctx, const struct rv_rtt *rtt)
+{
+	return ctx->medium != RV_MEDIUM_MEMORY && rtt->least < rv_cc_host_delay(ctx);
+}
+
+/*
+ * Such a buffer never drains, so each sender's minimum RTT includes some part of the queue. All
+ * must cut by the same share regardless. A sender that sees no queue may have started in the full
+ * one, and finds that out by taking its own packets away.
+ */
+static bool
+share_full_buffer(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
+		  float tolerated, float pause)
+{
+	if (rv_rtt_queueing(rtt) > tolerated)
+		return cut_once(window, ctx, pause, MOST_CUT);
+	if (window->size < BLIND_WINDOW || rtt->least <= tolerated ||
+	    rv_ticks_since(ctx, window->probe.since) <= BLIND_ROUND_TRIPS * rtt->smooth)
+		return false;
+	window->peak = RTE_MAX(window->peak, window->size);
+	rv_rtt_probe_start(&window->probe, ctx, rtt);
+	return cut(window, ctx, PROBE_WINDOW);
+}
+
 bool
 rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const struct rv_rtt *rtt,
 		  uint32_t lost, uint32_t outstanding, bool selective)
 {
 	float flight = RTE_MIN((float)outstanding, window->size);
-	float tolerated = rv_cc_jitter(ctx, rtt), pause = rtt->smooth;
+	float tolerated = rv_ticks(ctx, RV_CC_JITTER_NS), pause = rtt->smooth;
 	bool heavy;
 
 	if (rv_ticks_since(ctx, window->round_start) > rtt->smooth) {
@@ -321,6 +352,10 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const s
 		return false;
 	if (selective && window->size >= TINY_WINDOW && window->probe.found_queue)
 		return cut_once(window, ctx, pause, competing_cut(window, ctx, rtt));
+	/* Go-back-N hides how much of a first burst is lost, and resending it yields no sample. */
+	if (!selective && rtt->least == 0 && flight >= RV_CC_PACED_WINDOW &&
+	    ctx->medium != RV_MEDIUM_MEMORY)
+		return cut_for_good(window, ctx, WINDOW_AFTER_FIRST_BURST);
 	/* A queue drops a bundle whole, so its many packets prove little. */
 	if (heavy && selective && ctx->medium == RV_MEDIUM_KERNEL)
 		return cut_once(window, ctx, pause, 0.5f);
@@ -332,10 +367,13 @@ rv_cc_window_lose(struct rv_cc_window *window, const struct rv_ctx *ctx, const s
 		return cut_once(window, ctx, pause, sqrtf(gain(window)) / 2);
 	/* With go-back-N a smaller window is better, so only selective recovery tolerates more. */
 	if (selective && window->size >= RV_CC_PACED_WINDOW) {
-		tolerated = rv_cc_burst_jitter(ctx, rtt);
+		tolerated = rv_cc_burst_time(ctx);
 		/* The RTT sample in flight at a cut cannot show the cut's effect; the next can. */
 		pause = RTE_MAX(pause, 2 * rtt->recent);
 	}
+	if (has_only_loss_to_go_by(ctx, rtt))
+		return share_full_buffer(window, ctx, rtt, tolerated, pause);
+	tolerated = RTE_MAX(tolerated, rv_cc_jitter(ctx, rtt));
 	/* Cut no more than is needed to drain the queue. */
 	return rv_rtt_queueing(rtt) > tolerated &&
 	       cut_once(window, ctx, pause,

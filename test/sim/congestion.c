@@ -19,10 +19,11 @@
 
 struct trial {
 	const char *title, *settings;
-	double useful, jain, tcp; /* the least that the test accepts, or 0 */
-	double queue_kib;	  /* the most, or 0 */
+	double useful, jain, slowest, tcp; /* the least that the test accepts, or 0 */
+	double queue_kib;		   /* the most, or 0 */
 };
 
+#define FAIR .useful = 0.9, .jain = 0.9, .slowest = 0.4
 #define LONG_PATH "senders=1 round_trip_us=1000 loss=0.001"
 /* Kernel interfaces behind a slow port, as in the benchmark `sharing`. */
 #define ROUTED \
@@ -36,7 +37,7 @@ static const struct trial trials[] = {
 	{"  as READs", "senders=2 reads=1", .useful = 0.9, .jain = 0.95},
 	{"64 senders", "senders=64", .useful = 0.9, .jain = 0.95},
 	{"  as READs", "senders=64 reads=1", .useful = 0.9, .jain = 0.95},
-	{"  with go-back-N", .settings = "senders=64 selective=0"},
+	{"  with go-back-N", "senders=64 selective=0", FAIR},
 	{"  with all three modes off", .settings = "senders=64 selective=0 probe=0 cc=0"},
 	{"1,000 senders", "senders=1000", .useful = 0.9, .jain = 0.95},
 	{"  as READs", "senders=1000 reads=1", .useful = 0.9, .jain = 0.95},
@@ -44,9 +45,14 @@ static const struct trial trials[] = {
 	{"  as READs", "senders=2 marking=0 reads=1", .useful = 0.9, .jain = 0.95},
 	{"64 senders, no marking", "senders=64 marking=0", .useful = 0.9, .jain = 0.95},
 	{"  one of them late", "senders=64 marking=0 late=1", .useful = 0.9, .jain = 0.95},
-	{"  on kernel interfaces", .settings = "senders=64 marking=0 sockets=1"},
 	{"  as READs", "senders=64 marking=0 reads=1", .useful = 0.9, .jain = 0.95},
-	{"  with go-back-N", .settings = "senders=64 marking=0 selective=0"},
+	{"  with go-back-N", "senders=64 marking=0 selective=0", FAIR},
+	{"  and as READs", "senders=64 marking=0 selective=0 reads=1", FAIR},
+	{"  and with 8 of them late", "senders=64 marking=0 selective=0 late=8", FAIR},
+	{"  given no modes", "senders=64 marking=0 discover=1", FAIR},
+	{"  on kernel interfaces", "senders=64 marking=0 sockets=1", FAIR},
+	{"  16 of those, 4 late, 1 MiB", "senders=16 marking=0 sockets=1 buffer_kib=1024 late=4",
+	 .useful = 0.9, .jain = 0.95},
 	{"  with no congestion control", .settings = "senders=64 marking=0 cc=0"},
 	{"1,000 senders, no marking", "senders=1000 marking=0", .useful = 0.9, .jain = 0.95},
 	{"  as READs", "senders=1000 marking=0 reads=1", .useful = 0.9, .jain = 0.95},
@@ -110,6 +116,7 @@ static const struct key {
 	KEY(selective, 0, 1),
 	KEY(probe, 0, 1),
 	KEY(cc, 0, 1),
+	KEY(discover, 0, 1),
 	FABRIC_KEY(gbps, 0.1, 1600),
 	FABRIC_KEY(host_gbps, 0, 1600),
 	FABRIC_KEY(round_trip_us, 1, 1e5),
@@ -160,16 +167,17 @@ meets(const struct trial *trial, const struct traffic *traffic, struct outcome o
 	if (traffic->ms < USUAL_MS)
 		return outcome.failed == 0 && outcome.useful > 0.1;
 	return outcome.failed == 0 && outcome.useful >= trial->useful &&
-	       outcome.jain >= trial->jain && outcome.tcp >= trial->tcp &&
+	       outcome.jain >= trial->jain && outcome.slowest >= trial->slowest &&
+	       outcome.tcp >= trial->tcp &&
 	       (trial->queue_kib == 0 || outcome.queue_kib <= trial->queue_kib);
 }
 
 static void
 print(struct outcome outcome)
 {
-	printf("%5.1f%% useful, fairness %.3f, %4.1f%% dropped, queue %4.0f KiB, %u failed",
-	       100 * outcome.useful, outcome.jain, 100 * outcome.dropped, outcome.queue_kib,
-	       outcome.failed);
+	printf("%5.1f%% useful, fairness %.3f, slowest %3.0f%%, %4.1f%% dropped, queue %4.0f KiB, %u failed",
+	       100 * outcome.useful, outcome.jain, 100 * outcome.slowest, 100 * outcome.dropped,
+	       outcome.queue_kib, outcome.failed);
 	if (outcome.tcp > 0)
 		printf(", %.1f%% for TCP", 100 * outcome.tcp);
 	if (outcome.starved > 0)
@@ -202,9 +210,9 @@ run(const struct traffic *base, bool tap)
 			printf("  %-29s", trial->title);
 		print(outcome);
 		if (tap && !met)
-			printf("; the bounds are %.0f%%, %.2f, %.0f KiB and %.0f%% for TCP",
-			       100 * trial->useful, trial->jain, trial->queue_kib,
-			       100 * trial->tcp);
+			printf("; the bounds are %.0f%%, %.2f, %.0f%%, %.0f KiB and %.0f%% for TCP",
+			       100 * trial->useful, trial->jain, 100 * trial->slowest,
+			       trial->queue_kib, 100 * trial->tcp);
 		putchar('\n');
 		fflush(stdout);
 	}

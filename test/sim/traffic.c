@@ -87,15 +87,16 @@ connect_flow(const struct traffic *traffic, struct flow *flow, struct station *f
 			 (traffic->probe != 0 ? 0 : ROVE_QP_FIXED_TIMER) |
 			 (traffic->cc != 0 ? 0 : ROVE_QP_NO_CONGESTION_CONTROL),
 	};
+	uint32_t mask = traffic->discover != 0 ? 0 : ROVE_QP_MODES;
 
 	flow->requester = create_qp(ours, depth);
 	flow->responder = create_qp(theirs, 1);
 	attr.av.dgid = to->gids[0];
 	attr.dest_qp_num = rove_qp_num(flow->responder);
-	MUST(qp_start(flow->requester, ROVE_QPT_RC, attr, ROVE_QP_MODES));
+	MUST(qp_start(flow->requester, ROVE_QPT_RC, attr, mask));
 	attr.av.dgid = from->gids[0];
 	attr.dest_qp_num = rove_qp_num(flow->requester);
-	MUST(qp_start(flow->responder, ROVE_QPT_RC, attr, ROVE_QP_MODES));
+	MUST(qp_start(flow->responder, ROVE_QPT_RC, attr, mask));
 
 	flow->sge = (struct rove_sge){(uintptr_t)(traffic->reads != 0 ? sink : source), MESSAGE,
 				      rove_mr_lkey(ours->own.mr)};
@@ -178,7 +179,7 @@ measure(const struct traffic *traffic, const struct fabric *fabric, const struct
 		.dropped = (double)fabric->overflows / fabric->frames,
 		.queue_kib = fabric->queued_bytes / fabric->frames / 1024,
 	};
-	double sum = 0, squares = 0;
+	double sum = 0, squares = 0, least = UINT32_MAX;
 
 	for (unsigned int i = 0; i < flow_count(traffic); i++) {
 		const struct flow *flow = &flows[i];
@@ -189,6 +190,7 @@ measure(const struct traffic *traffic, const struct fabric *fabric, const struct
 			continue;
 		}
 		outcome.starved += packets == 0;
+		least = RTE_MIN(least, packets);
 		sum += packets;
 		squares += packets * packets;
 		outcome.failed += rove_qp_error(flow->requester) != NULL ||
@@ -198,6 +200,7 @@ measure(const struct traffic *traffic, const struct fabric *fabric, const struct
 	    memcmp(source, sink, MESSAGE) != 0)
 		test_fail("the receiver does not have what was sent");
 	outcome.useful = share_of_link(traffic, sum * traffic->mtu);
+	outcome.slowest = least * (flow_count(traffic) - traffic->dead) / sum;
 	outcome.jain = sum * sum / ((flow_count(traffic) - traffic->dead) * squares);
 	return outcome;
 }

@@ -20,12 +20,14 @@ struct traffic {
 	 */
 	double tcp_from_ms, tcp_to_ms;
 	double selective, probe, cc;
+	double discover; /* the QPs get no modes, as under rove run */
 };
 
 struct outcome {
 	double useful; /* the share of the link that carried payload which was then delivered */
 	double tcp;    /* the same for the TCP flow */
 	double jain;
+	double slowest;	  /* what the slowest flow has moved, as a share of the mean */
 	double dropped;	  /* of the frames with data, by the full buffer */
 	double queue_kib; /* that they found there, on average, since TCP left if it has */
 	unsigned int failed, starved; /* of the live connections; the starved have moved nothing */

@@ -377,6 +377,8 @@ RIG_TEST(a_flood_of_cnps_only_slows_its_own_qp)
 	expect(RV_READ_RESPONSE_MIDDLE, 1);
 }
 
+#define CUT_WINDOW (RV_RC_WINDOW * 7 / 10)
+
 static uint32_t
 window_after_loss(uint64_t round_trip)
 {
@@ -391,7 +393,7 @@ window_after_loss(uint64_t round_trip)
 RIG_TEST(the_window_backs_off_only_if_loss_comes_with_delay)
 {
 	assert_int_equal(window_after_loss(60 * US), RV_RC_WINDOW);
-	assert_int_equal(window_after_loss(200 * US), RV_RC_WINDOW / 2);
+	assert_int_equal(window_after_loss(200 * US), CUT_WINDOW);
 }
 
 static uint32_t
@@ -498,13 +500,13 @@ RIG_TEST(a_selective_window_bears_a_queue_of_two_bursts)
 	worker_of(rig.device)->ctx.speed_mbps = 100000;
 	worker_of(rig.device)->ctx.medium = RV_MEDIUM_KERNEL;
 	send_into_queue(90 * US);
-	assert_in_range(window_after_sack(0), RV_RC_WINDOW / 2, RV_RC_WINDOW * 3 / 5);
+	assert_int_equal(window_after_sack(0), CUT_WINDOW);
 }
 
 RIG_TEST(a_window_is_not_cut_twice_for_one_sample)
 {
 	send_into_queue(400 * US);
-	assert_int_equal(window_after_sack(0), RV_RC_WINDOW / 2);
+	assert_int_equal(window_after_sack(0), CUT_WINDOW);
 	rig.now += 400 * US;
-	assert_in_range(window_after_sack(60), RV_RC_WINDOW / 2, RV_RC_WINDOW);
+	assert_in_range(window_after_sack(60), CUT_WINDOW, RV_RC_WINDOW);
 }

@@ -211,8 +211,8 @@ void
 rv_rc_send_slow(struct rv_rc *rc, unsigned int budget)
 {
 	struct rv_requester *req = &rc->req;
-	/* A retransmission's RTT is ambiguous, but a tiny window may long send nothing else. */
-	uint32_t first = rc->slow.window.size <= 1 ? req->next : req->unsent;
+	/* A retransmission's RTT is ambiguous, but a paced window may long send nothing else. */
+	const uint32_t unsent = req->unsent, first = window_is_paced(rc) ? req->next : unsent;
 	bool paused = rv_rc_may_pause(rc);
 
 	if (rc->slow.throttle == NULL)
@@ -225,7 +225,7 @@ rv_rc_send_slow(struct rv_rc *rc, unsigned int budget)
 	if (paused && req->next != req->unacked && rc->qp.ctx->now - req->since > req->timeout / 2)
 		rv_rc_restart_timer(rc);
 	if (rv_psn_before(first, req->next) && rv_psn_before(first, req->asked))
-		rv_rc_begin_sample(rc, req->asked);
+		rv_rc_begin_sample(rc, req->asked, !rv_psn_before(unsent, req->asked));
 }
 
 void

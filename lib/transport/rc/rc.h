@@ -181,7 +181,9 @@ struct rv_slow_path {
 	uint32_t next_cnp_at; /* a stamp */
 	/* The packets of a READ segment, less one: in use, and as suits the window. See pace.c. */
 	uint8_t segment_mask, wanted_mask;
-	bool requests_next; /* the rate limit has let a response go last */
+	bool sample_resent : 1;	 /* the packet that is being timed had been sent before */
+	bool sample_ignored : 1; /* the last sample was, for being too short */
+	bool requests_next : 1;	 /* the rate limit has let a response go last */
 };
 
 struct rv_rc {

@@ -260,7 +260,7 @@ retransmit_losses(struct rv_rc *rc, struct rv_recovery *recovery, unsigned int b
 		rc->slow.quiet = rc->req.next - 1;
 		/* This RTT sample is ambiguous, but after heavy loss there is no other. */
 		if (rc->slow.window.size < RV_CC_PACED_WINDOW)
-			rv_rc_begin_sample(rc, psn + 1);
+			rv_rc_begin_sample(rc, psn + 1, true);
 	}
 	return true;
 }

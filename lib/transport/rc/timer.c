@@ -16,6 +16,8 @@
 #define FAR (UINT32_C(1) << 30)
 /* A connection counts as lossy for this long after a loss. */
 #define LOSSY_NS 1000000000
+/* A go-back-N window that has been resent counts as lost whole after this long with no progress. */
+#define RESEND_LOST_NS 4000000
 
 /*
  * The minimum probe timeout, indexed by whether recovery is selective and whether the connection is
@@ -68,7 +70,7 @@ rv_rc_cancel_sample(struct rv_rc *rc)
 }
 
 void
-rv_rc_begin_sample(struct rv_rc *rc, uint32_t end)
+rv_rc_begin_sample(struct rv_rc *rc, uint32_t end, bool resent)
 {
 	struct rv_slow_path *slow = &rc->slow;
 
@@ -76,6 +78,7 @@ rv_rc_begin_sample(struct rv_rc *rc, uint32_t end)
 		return;
 	rc->req.slow_reasons &= ~RV_SLOW_SAMPLE;
 	slow->sampling = true;
+	slow->sample_resent = resent;
 	slow->sample_end = end;
 	slow->sample_base = rc->req.unacked;
 	slow->sample_start = rc->qp.ctx->now;
@@ -89,6 +92,22 @@ add_sample(struct rv_rc *rc, uint64_t start)
 	rv_rc_set_wait(rc);
 }
 
+/*
+ * As in RACK, an answer to a retransmission that beats the minimum RTT is taken to be the first
+ * transmission's. But that minimum may include a queue, unless path probes keep it current. So a
+ * second such sample in a row counts.
+ */
+static bool
+ignores_sample(struct rv_rc *rc)
+{
+	struct rv_slow_path *slow = &rc->slow;
+
+	slow->sample_ignored = slow->sample_resent &&
+			       rc->qp.ctx->now - slow->sample_start < slow->rtt.least &&
+			       (slow->spray != NULL || !slow->sample_ignored);
+	return slow->sample_ignored;
+}
+
 void
 rv_rc_end_sample(struct rv_rc *rc)
 {
@@ -96,6 +115,8 @@ rv_rc_end_sample(struct rv_rc *rc)
 	const struct rv_ctx *ctx = rc->qp.ctx;
 
 	rv_rc_cancel_sample(rc);
+	if (ignores_sample(rc))
+		return;
 	add_sample(rc, slow->sample_start);
 	if (!(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL)) {
 		if (rv_cc_window_sample(&slow->window, ctx, &slow->rtt, rv_spray_tolerance(rc),
@@ -180,6 +201,12 @@ rv_rc_send_probe(struct rv_rc *rc)
 	if (is_selective(rc)) {
 		if (!rv_rc_send_control(rc, RV_PROBE, req->next, (uint32_t)serial << 16, NULL, 0))
 			return false;
+	} else if (req->resent && !(rc->qp.modes & ROVE_QP_NO_CONGESTION_CONTROL) &&
+		   rc->qp.ctx->now - req->since >= rv_ticks(rc->qp.ctx, RESEND_LOST_NS)) {
+		/* Probes would recover it a packet at a time, with ever longer pauses. */
+		if (rv_cc_window_time_out(&slow->window, rc->qp.ctx))
+			rc->qp.ctx->counters[RV_WINDOW_CUTS]++;
+		rv_rc_go_back_early(rc);
 	} else if (req->awaited > 0) {
 		/* A duplicate READ makes the peer drop the responses that it still owes. */
 		rv_rc_go_back_early(rc);

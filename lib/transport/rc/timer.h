@@ -10,7 +10,7 @@ bool rv_rc_expire(struct rv_qp *qp, bool peer_paused);
 /* Call when `unacked` has reached `watch`. */
 void rv_rc_observe(struct rv_rc *rc);
 /* Times the packet before `end`, which has just been sent, if a sample is wanted. */
-void rv_rc_begin_sample(struct rv_rc *rc, uint32_t end);
+void rv_rc_begin_sample(struct rv_rc *rc, uint32_t end, bool resent);
 void rv_rc_end_sample(struct rv_rc *rc);
 void rv_rc_cancel_sample(struct rv_rc *rc);
 /* The probe timeout (PTO): how long the requester waits for an ACK before it sends a probe. */

@@ -4,6 +4,7 @@
 #include "pair.h"
 #include "rng.h"
 #include "support/unit.h"
+#include "transport/rc/spray.h"
 
 #define MESSAGE (8 * MTU)
 #define POSTED 32
@@ -82,7 +83,33 @@ ROUTES_TEST(reads_stay_in_order_when_a_route_suddenly_slows)
 		/* What the route holds back is no reason to close the window. */
 		assert_in_range(stream(ROVE_WR_RDMA_READ, 2 * MS), 200, UINT32_MAX);
 	}
+	/* A late response must not pass for the answer to its retry. */
+	assert_in_range(qps[0]->rc.slow.rtt.least, 40 * US, 50 * US);
 	assert_in_range(pair_counter(0, RV_READ_RETRIES), 100, UINT32_MAX);
+}
+
+static const struct delivery *
+drop_path_probes(const struct link_frame *frame)
+{
+	static const struct delivery dropped;
+	struct rv_packet packet;
+
+	if (rv_parse_from_link(frame->data, frame->len, false, &packet) != RV_PARSED)
+		return NULL;
+	return packet.opcode == RV_PATH_PROBE ? &dropped : NULL;
+}
+
+ROUTES_TEST(a_responder_sprays_although_all_its_first_probes_were_lost)
+{
+	unsigned int used = 0;
+
+	network.intercept = drop_path_probes;
+	stream(ROVE_WR_RDMA_READ, 3 * MS);
+	network.intercept = NULL;
+	stream(ROVE_WR_RDMA_READ, 10 * MS);
+	for (int i = 0; i < RV_MAX_PATHS; i++)
+		used += qps[1]->rc.slow.spray->paths[i].packets > 0;
+	assert_in_range(used, RV_MAX_PATHS / 4, RV_MAX_PATHS);
 }
 
 static void

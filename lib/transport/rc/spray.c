@@ -203,6 +203,23 @@ may_probe(const struct rv_rc *rc, const struct rv_rail *rail)
 	       (rail->state == RV_PATH_UP || rc->qp.ctx->now >= rail->probe_at);
 }
 
+/*
+ * A probe times out only once a later one is answered, so if all are lost, one more must follow.
+ * The pauses double, since each such probe replaces the one before.
+ */
+static void
+probe_if_unanswered(struct rv_rc *rc)
+{
+	const struct rv_spray *spray = rc->slow.spray;
+	uint64_t now = rc->qp.ctx->now, silence = RV_NEVER;
+
+	for (unsigned int i = 0; i < spray->rail_count; i++)
+		silence = RTE_MIN(silence, now - spray->rails[i].answered_at);
+	if (silence > rv_spray_reorder_window(rc) &&
+	    now - spray->paths[spray->current].probed_at > silence / 2)
+		rv_spray_probe(rc, spray->current, 0);
+}
+
 /* Probes the next path that is neither in use nor resting after a failure. */
 static void
 explore(struct rv_rc *rc)
@@ -220,6 +237,7 @@ explore(struct rv_rc *rc)
 			return;
 		}
 	}
+	probe_if_unanswered(rc);
 }
 
 /* A rail has at least two paths, which take turns. */

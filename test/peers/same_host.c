@@ -23,6 +23,7 @@
 #define TIMEOUT_MS 20000
 #define QKEY 7
 #define DATAGRAMS 256
+#define MAX_FDS 256
 
 static struct end {
 	struct rove_device *device;
@@ -248,6 +249,46 @@ ENDS_TEST(datagrams_for_a_paused_peer_do_not_block_those_for_another)
 	assert_ok(rove_ah_destroy(wr.ud.ah));
 }
 
+static struct rlimit
+limit_descriptors(rlim_t count)
+{
+	struct rlimit usual;
+
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){count, usual.rlim_max}), 0);
+	return usual;
+}
+
+/* Returns the new number of `fds`. */
+static unsigned int
+use_up_descriptors(int *fds, unsigned int count)
+{
+	while (count < MAX_FDS && (fds[count] = dup(STDERR_FILENO)) >= 0)
+		count++;
+	return count;
+}
+
+ENDS_TEST(first_contact_works_at_the_limit_on_descriptors)
+{
+	struct rove_qp *qps[] = {connect_to(peer), connect_to(third)};
+	struct rlimit usual = limit_descriptors(MAX_FDS);
+	unsigned int count = 0, completed = 0;
+	int fds[MAX_FDS];
+
+	for (int i = 0; i < 2; i++) {
+		struct rove_wc wc;
+
+		count = use_up_descriptors(fds, count);
+		write_to(qps[i], peer + i, LONG_WRITE);
+		completed += run(sender, TIMEOUT_MS, &wc) && wc.status == ROVE_WC_SUCCESS;
+	}
+	while (count > 0)
+		close(fds[--count]);
+	limit_descriptors(usual.rlim_cur);
+	assert_int_equal(completed, 2);
+}
+
+/* With a limit of 0, not even the spare descriptor can be used. */
 ENDS_TEST(a_receiver_without_a_free_descriptor_recovers)
 {
 	struct rlimit usual;
@@ -255,10 +296,9 @@ ENDS_TEST(a_receiver_without_a_free_descriptor_recovers)
 	bool completed;
 
 	write_to(connect_to(peer), peer, LONG_WRITE);
-	assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
-	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}), 0);
+	usual = limit_descriptors(0);
 	completed = run(sender, PAUSE_MS, &wc);
-	assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+	limit_descriptors(usual.rlim_cur);
 	/* An interface needs no descriptor for a new peer. */
 	if (completed)
 		assert_int_equal(wc.status, ROVE_WC_SUCCESS);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -20,6 +21,7 @@
 #define LAYOUT_VERSION 1
 #define REGISTRY_SIZE (RV_SLOTS * sizeof(struct rv_shm_slot))
 #define MAX_DATAGRAMS_AT_ONCE 1024
+#define RING_NAME "rove-ring"
 
 /* A datagram that carries a ring's descriptor. */
 struct offer {
@@ -125,18 +127,41 @@ open_socket(struct rv_shm_registry *registry)
 	return 0;
 }
 
+static void
+keep_spare(struct rv_shm_registry *registry)
+{
+	if (registry->spare < 0)
+		registry->spare = rv_close_on_fork(eventfd(0, EFD_CLOEXEC));
+}
+
+/* Returns whether it has made a descriptor free. */
+static bool
+close_spare(struct rv_shm_registry *registry)
+{
+	int spare = registry->spare;
+
+	registry->spare = -1;
+	rv_close_on_fork_close(spare);
+	return spare >= 0;
+}
+
 int
 rv_shm_registry_join(struct rv_shm_registry *registry, const char *name, uint32_t slot)
 {
 	int ret;
 
-	*registry = (struct rv_shm_registry){.file = -1, .socket = -1};
+	*registry = (struct rv_shm_registry){.file = -1, .socket = -1, .spare = -1};
 	ret = find_path(registry, name);
 	if (ret == 0)
 		ret = map_registry(registry);
 	if (ret == 0)
 		ret = claim_slot(registry, name, slot);
-	return ret == 0 ? open_socket(registry) : ret;
+	if (ret == 0)
+		ret = open_socket(registry);
+	if (ret < 0)
+		return ret;
+	keep_spare(registry);
+	return registry->spare < 0 ? rv_fail_errno("cannot open a descriptor for shm") : 0;
 }
 
 void
@@ -155,6 +180,7 @@ rv_shm_registry_leave(struct rv_shm_registry *registry)
 	if (registry->slots != NULL)
 		munmap(registry->slots, REGISTRY_SIZE);
 	rv_close_on_fork_close(registry->file);
+	close_spare(registry);
 }
 
 bool
@@ -217,12 +243,13 @@ send_ring(const struct rv_shm_registry *registry, uint32_t slot, int fd)
 }
 
 int
-rv_shm_registry_offer(const struct rv_shm_registry *registry, uint32_t slot,
-		      struct rv_shm_ring **result)
+rv_shm_registry_offer(struct rv_shm_registry *registry, uint32_t slot, struct rv_shm_ring **result)
 {
-	int fd = memfd_create("rove-ring", MFD_CLOEXEC), ret = -EAGAIN;
+	int fd = memfd_create(RING_NAME, MFD_CLOEXEC), ret = -EAGAIN;
 	struct rv_shm_ring *ring = NULL;
 
+	if (fd < 0 && errno == EMFILE && close_spare(registry))
+		fd = memfd_create(RING_NAME, MFD_CLOEXEC);
 	if (fd < 0)
 		return ret;
 	if (posix_fallocate(fd, 0, sizeof(*ring)) == 0)
@@ -232,6 +259,7 @@ rv_shm_registry_offer(const struct rv_shm_registry *registry, uint32_t slot,
 		ret = send_ring(registry, slot, fd);
 	}
 	close(fd);
+	keep_spare(registry);
 	if (ret == 0)
 		*result = ring;
 	else
@@ -241,7 +269,7 @@ rv_shm_registry_offer(const struct rv_shm_registry *registry, uint32_t slot,
 
 /* Only peeks, because a real read would lose the descriptor if the process has none free. */
 static int
-peek_ring(const struct rv_shm_registry *registry, struct offer *offer, struct rv_shm_ring **ring)
+peek_ring(struct rv_shm_registry *registry, struct offer *offer, struct rv_shm_ring **ring)
 {
 	const struct cmsghdr *rights;
 	int fd, ret;
@@ -252,24 +280,27 @@ peek_ring(const struct rv_shm_registry *registry, struct offer *offer, struct rv
 		return -ENOENT;
 	rights = CMSG_FIRSTHDR(&offer->message);
 	if (rights == NULL || rights->cmsg_type != SCM_RIGHTS)
-		return offer->message.msg_flags & MSG_CTRUNC ? -EAGAIN : 0;
+		return offer->message.msg_flags & MSG_CTRUNC ? -EMFILE : 0;
 	memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
 	errno = 0;
 	if (offer->origin.slot < RV_SLOTS)
 		*ring = map_ring(fd);
 	ret = *ring == NULL && (errno == ENOMEM || errno == EAGAIN) ? -EAGAIN : 0;
 	close(fd);
+	keep_spare(registry);
 	return ret;
 }
 
 int
-rv_shm_registry_accept(const struct rv_shm_registry *registry, struct rv_shm_origin *origin,
+rv_shm_registry_accept(struct rv_shm_registry *registry, struct rv_shm_origin *origin,
 		       struct rv_shm_ring **ring)
 {
 	for (int i = 0; i < MAX_DATAGRAMS_AT_ONCE; i++) {
 		struct offer offer;
 		int ret = peek_ring(registry, &offer, ring);
 
+		if (ret == -EMFILE && close_spare(registry))
+			ret = peek_ring(registry, &offer, ring);
 		if (ret < 0)
 			return ret;
 		recv(registry->socket, NULL, 0, 0);

@@ -33,6 +33,7 @@ static_assert(sizeof(struct rv_shm_slot) == RV_SHM_LINE,
 struct rv_shm_registry {
 	struct rv_shm_slot *slots;
 	int file, socket;
+	int spare; /* a process at its limit of descriptors closes this, to pass a ring */
 	uint32_t own;
 	char path[sizeof((struct sockaddr_un){0}.sun_path) - sizeof(".127")];
 };
@@ -50,13 +51,13 @@ bool rv_shm_registry_is_owned(const struct rv_shm_registry *registry, uint32_t s
 void rv_shm_registry_wake(const struct rv_shm_registry *registry, uint32_t slot);
 
 /* Makes a ring and sends it to a slot. Returns 0, -ENOENT if nobody is there, or -EAGAIN. */
-int rv_shm_registry_offer(const struct rv_shm_registry *registry, uint32_t slot,
+int rv_shm_registry_offer(struct rv_shm_registry *registry, uint32_t slot,
 			  struct rv_shm_ring **ring);
 /*
  * Takes the next ring that was sent to us, and discards wake-ups on the way. Returns 0, -ENOENT if
- * there is none, or -EAGAIN if it has to wait for a free descriptor or for memory.
+ * there is none, or -EMFILE or -EAGAIN if it has to wait for a free descriptor or for memory.
  */
-int rv_shm_registry_accept(const struct rv_shm_registry *registry, struct rv_shm_origin *origin,
+int rv_shm_registry_accept(struct rv_shm_registry *registry, struct rv_shm_origin *origin,
 			   struct rv_shm_ring **ring);
 void rv_shm_ring_unmap(struct rv_shm_ring *ring);
 

@@ -296,13 +296,16 @@ static const char *
 shm_diagnose(struct rv_link *link, uint32_t qpn)
 {
 	struct shm *shm = container_of(link, struct shm, link);
+	uint32_t slot = qpn >> RV_SLOT_SHIFT;
 
-	if (rv_shm_registry_is_owned(&shm->registry, qpn >> RV_SLOT_SHIFT))
-		return NULL;
-	return "no process on this shm network has the peer's QP: it has ended, or it has another user, machine or shm name";
+	if (!rv_shm_registry_is_owned(&shm->registry, slot))
+		return "no process on this shm network has the peer's QP: it has ended, or it has another user, machine or shm name";
+	if (shm->outbound[slot].writer.ring == NULL && shm->outbound[slot].offer_failed != 0)
+		return "this process could not pass a ring to the peer: check its limits on descriptors and memory";
+	return NULL;
 }
 
-const struct rv_shm_registry *
+struct rv_shm_registry *
 rv_shm_registry(struct rv_link *link)
 {
 	return &container_of(link, struct shm, link)->registry;

@@ -5,7 +5,7 @@
 
 #include "link/shm/registry.h"
 
-const struct rv_shm_registry *rv_shm_registry(struct rv_link *link);
+struct rv_shm_registry *rv_shm_registry(struct rv_link *link);
 /* Whether the ring to the QP's slot has no room for a frame, and its reader may soon make some. */
 bool rv_shm_is_full(struct rv_link *link, uint32_t qpn, uint32_t len);
 

@@ -3,20 +3,31 @@
 
 #include "notice.h"
 
+#include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <rte_common.h>
 #include <rove.h>
 
 #include "include/rove_run.h"
+#include "preload/real.h"
 
+#define PREFIX "rove run: "
 #define MAX_NOTICES 10
 #define MAX_UNSUPPORTED 64
+/* A peer can cause a message, and must not hang a program whose standard error nobody reads. */
+#define ROOM_WAIT_MS 20
+
+NEXT_AT_LOAD(poll)
 
 static bool
 is_verbose(void)
@@ -24,14 +35,35 @@ is_verbose(void)
 	return secure_getenv(VB_VERBOSE_VARIABLE) != NULL;
 }
 
-/* The caller may hold a lock, so it must not be cancelled here. */
+/* A pipe whose reader has gone raises SIGPIPE, which would end the program. */
 static void
-print(const char *line)
+write_without_signal(const char *line)
 {
+	const struct iovec parts[] = {{(char *)PREFIX, strlen(PREFIX)},
+				      {(char *)line, strlen(line)},
+				      {(char *)"\n", 1}};
+	sigset_t broken_pipe, mask, pending;
+
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
+	sigpending(&pending);
+	if (writev(STDERR_FILENO, parts, RTE_DIM(parts)) < 0 && errno == EPIPE &&
+	    !sigismember(&pending, SIGPIPE))
+		sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+/* The caller may hold a lock, so it must not be cancelled here. */
+void
+vb_print(const char *line)
+{
+	struct pollfd room = {STDERR_FILENO, POLLOUT, 0};
 	int saved = errno, cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	dprintf(STDERR_FILENO, "rove run: %s\n", line);
+	if (is_verbose() || next_poll()(&room, 1, ROOM_WAIT_MS) == 1)
+		write_without_signal(line);
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved;
 }
@@ -48,9 +80,9 @@ vb_notice(const char *format, ...)
 	vsnprintf(line, sizeof(line), format, list);
 	va_end(list);
 	if (number <= MAX_NOTICES)
-		print(line);
+		vb_print(line);
 	if (number == MAX_NOTICES)
-		print("further messages are shown only with -v");
+		vb_print("further messages are shown only with -v");
 }
 
 static bool
@@ -74,7 +106,7 @@ void
 vb_explain(int error, const char *cause)
 {
 	if (is_verbose() || ((error == EOPNOTSUPP || error == ENOSYS) && is_new(cause)))
-		print(cause);
+		vb_print(cause);
 }
 
 int

@@ -5,6 +5,8 @@
 
 #include <errno.h>
 
+/* Writes one line. Without -v, it drops the line if there is no room for it. */
+__attribute__((cold)) void vb_print(const char *line);
 /* Reports a problem that the user must fix. Without -v only the first few are shown. */
 __attribute__((cold, format(printf, 1, 2))) void vb_notice(const char *format, ...);
 /*

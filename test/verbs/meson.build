@@ -36,7 +36,8 @@ verbs_spec = 'shm:test-verbs'
 verbs_deps = [ibverbs, rdmacm, threads, runner]
 verbs_end = static_library('end', 'end.c', 'stale_key.c', dependencies: verbs_deps)
 foreach name : rdmacm.found() ? ['coalescing', 'endings', 'events', 'handlers', 'handles', 'linux',
-        'merging', 'page_faults', 'pitfalls', 'program', 'unhooked', 'unmapping', 'xrc'] : []
+        'merging', 'notices', 'page_faults', 'pitfalls', 'program', 'unhooked', 'unmapping',
+        'xrc'] : []
     program = executable(name, name + '.c', link_with: verbs_end, dependencies: verbs_deps,
         c_args: '-DSPEC="@0@"'.format(verbs_spec))
     test('verbs-' + name, rove, args: ['run', '-d', verbs_spec, program], suite: 'verbs',

@@ -14,11 +14,9 @@
 #include <unistd.h>
 
 #include "include/rove_run.h"
+#include "notice.h"
 #include "preload/real.h"
 #include "progress/process.h"
-
-#define MESSAGE \
-	"rove run: the program ended without opening rove0: does it need an option for RDMA?\n"
 
 static char path[PATH_MAX];
 static pid_t program;
@@ -52,7 +50,8 @@ report(void)
 {
 	if (getpid() == program && unlink(path) == 0 &&
 	    waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) != 0)
-		(void)!write(STDERR_FILENO, MESSAGE, strlen(MESSAGE));
+		vb_print(
+			"the program ended without opening rove0: does it need an option for RDMA?");
 }
 
 /* Shells end this way. */

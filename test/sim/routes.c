@@ -112,6 +112,29 @@ ROUTES_TEST(a_responder_sprays_although_all_its_first_probes_were_lost)
 	assert_in_range(used, RV_MAX_PATHS / 4, RV_MAX_PATHS);
 }
 
+static const struct delivery *
+drop_until_timeout(const struct link_frame *frame __rte_unused)
+{
+	static const struct delivery dropped;
+
+	return pair_counter(0, RV_TIMEOUTS) == 0 ? &dropped : NULL;
+}
+
+/* A QP that has gone back sends no path probes, so only its retransmissions can correct the RTT. */
+ROUTES_TEST(a_window_recovers_from_samples_that_were_taken_in_a_full_queue)
+{
+	struct rv_rtt *rtt = &qps[0]->rc.slow.rtt;
+
+	stream(ROVE_WR_RDMA_WRITE, 3 * MS);
+	network.intercept = drop_until_timeout;
+	stream(ROVE_WR_RDMA_WRITE, MS);
+	rtt->least = rtt->smooth = rtt->recent = rtt->latest = 50 * MS;
+	for (int i = 0; i < 100 && rtt->least > MS; i++)
+		stream(ROVE_WR_RDMA_WRITE, 10 * MS);
+	assert_int_equal(pair_counter(0, RV_TIMEOUTS), 1);
+	assert_in_range(rtt->least, 40 * US, 50 * US);
+}
+
 static void
 expect_failure_for_mtu(enum rove_wr_opcode opcode)
 {

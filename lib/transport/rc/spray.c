@@ -203,6 +203,23 @@ may_probe(const struct rv_rc *rc, const struct rv_rail *rail)
 	       (rail->state == RV_PATH_UP || rc->qp.ctx->now >= rail->probe_at);
 }
 
+static uint64_t
+time_since_answer(const struct rv_rc *rc)
+{
+	const struct rv_spray *spray = rc->slow.spray;
+	uint64_t silence = RV_NEVER;
+
+	for (unsigned int i = 0; i < spray->rail_count; i++)
+		silence = RTE_MIN(silence, rc->qp.ctx->now - spray->rails[i].answered_at);
+	return silence;
+}
+
+bool
+rv_spray_is_answered(const struct rv_rc *rc)
+{
+	return rc->slow.spray != NULL && time_since_answer(rc) <= rv_spray_reorder_window(rc);
+}
+
 /*
  * A probe times out only once a later one is answered, so if all are lost, one more must follow.
  * The pauses double, since each such probe replaces the one before.
@@ -211,12 +228,9 @@ static void
 probe_if_unanswered(struct rv_rc *rc)
 {
 	const struct rv_spray *spray = rc->slow.spray;
-	uint64_t now = rc->qp.ctx->now, silence = RV_NEVER;
 
-	for (unsigned int i = 0; i < spray->rail_count; i++)
-		silence = RTE_MIN(silence, now - spray->rails[i].answered_at);
-	if (silence > rv_spray_reorder_window(rc) &&
-	    now - spray->paths[spray->current].probed_at > silence / 2)
+	if (!rv_spray_is_answered(rc) &&
+	    rc->qp.ctx->now - spray->paths[spray->current].probed_at > time_since_answer(rc) / 2)
 		rv_spray_probe(rc, spray->current, 0);
 }
 

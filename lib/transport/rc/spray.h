@@ -140,6 +140,8 @@ unsigned int rv_spray_responses(struct rv_rc *rc, unsigned int budget);
 uint32_t rv_spray_window(const struct rv_rc *rc, uint32_t window);
 /* How much of the latest RTT samples is no sign that the window is too large. */
 float rv_spray_tolerance(const struct rv_rc *rc);
+/* Whether the QP sprays, and a path probe has lately been answered. */
+bool rv_spray_is_answered(const struct rv_rc *rc);
 /* Call when a rail's headers have changed, or its neighbour is resolved or lost. */
 void rv_spray_follow_rails(struct rv_rc *rc);
 /* Call before the requester probes a silence. */

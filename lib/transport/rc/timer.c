@@ -104,7 +104,7 @@ ignores_sample(struct rv_rc *rc)
 
 	slow->sample_ignored = slow->sample_resent &&
 			       rc->qp.ctx->now - slow->sample_start < slow->rtt.least &&
-			       (slow->spray != NULL || !slow->sample_ignored);
+			       (!slow->sample_ignored || rv_spray_is_answered(rc));
 	return slow->sample_ignored;
 }
 

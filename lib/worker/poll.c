@@ -2,6 +2,7 @@
 /* One poll iteration of a worker: receive a burst, run the timers, and transmit. */
 
 #include "link/ethdev/guest.h"
+#include "transport/rc/slow_path.h"
 #include "worker/control_call.h"
 #include "worker/datagram.h"
 #include "worker/path_probe.h"
@@ -9,6 +10,8 @@
 #include "worker/rails.h"
 #include "worker/scheduler.h"
 #include "worker/xrcd.h"
+
+#define MOST_BACKLOG_BURSTS 64
 
 /* Returns the counter for a packet that the wire checks have passed. It may advance `burst`. */
 static __rte_always_inline enum rv_counter
@@ -150,6 +153,32 @@ requeue_delayed_acks(struct rv_worker *worker)
 	}
 }
 
+static __rte_always_inline unsigned int
+receive(struct rv_worker *worker, struct rv_frame *frames)
+{
+	unsigned int count = worker->link->receive(worker->link, frames);
+
+	if (count > 0) {
+		worker->ctx.icrcs_checked = worker->link->icrcs_checked;
+		take_frames(worker, frames, count);
+	}
+	return count;
+}
+
+/*
+ * A worker that is short of CPU can spend it all on the timeouts of QPs whose answers wait in its
+ * own receive queue. So once keepalives are answered late, it empties that queue first.
+ */
+static __rte_noinline void
+run_timers(struct rv_worker *worker, struct rv_frame *frames, unsigned int received)
+{
+	for (unsigned int i = 0;
+	     i < MOST_BACKLOG_BURSTS && received >= worker->burst && rv_rc_is_congested(&worker->ctx);
+	     i++)
+		received = receive(worker, frames);
+	rv_wheel_run(&worker->wheel, worker->ctx.now);
+}
+
 unsigned int
 rove_poll(struct rove_device *device)
 {
@@ -165,15 +194,11 @@ rove_poll(struct rove_device *device)
 	requeue_delayed_acks(worker);
 	rv_accessor_enter();
 
-	count = worker->link->receive(worker->link, frames);
-	if (count > 0) {
-		worker->ctx.icrcs_checked = worker->link->icrcs_checked;
-		take_frames(worker, frames, count);
-	}
+	count = receive(worker, frames);
 	if (worker->host.loopback != NULL && unlikely(worker->host.loopback->count > 0))
 		count += take_loopback(worker, worker->host.loopback);
 	if (unlikely(worker->ctx.now >= worker->wheel.due))
-		rv_wheel_run(&worker->wheel, worker->ctx.now);
+		run_timers(worker, frames, count);
 	if (!TAILQ_EMPTY(&worker->ready) || !TAILQ_EMPTY(&worker->bulk))
 		count += transmit(worker);
 	rv_accessor_leave();

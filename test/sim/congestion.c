@@ -244,9 +244,9 @@ survives(const struct traffic *base, const char *settings, unsigned int number)
 static bool
 all_survive(struct traffic traffic)
 {
-	/* Eight timeouts take 537 ms. */
+	/* Behind a full queue a dead peer takes 29 timeouts, which is 1,946 ms. */
 	static const char *const cases[] = {
-		"senders=1 qps=128 host_gbps=10 dead=8 ms=600",
+		"senders=1 qps=128 host_gbps=10 dead=8 ms=2100",
 		"senders=1 qps=512 host_gbps=10 ms=1500",
 		"senders=1 qps=512 ms=1500",
 		"senders=512 ms=1500",

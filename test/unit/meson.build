@@ -3,11 +3,11 @@ rig = static_library('rig', 'frame.c', 'mad.c', 'rig.c',
     dependencies: [test_link, runner, dependency('zlib')])
 captures = '-DCAPTURES="@0@"'.format(meson.project_source_root() / 'test/captures')
 
-foreach name : ['datagram', 'delay', 'discovery', 'fairness', 'flowlet', 'handshake', 'histogram',
-        'keepalive', 'limits', 'log', 'manager', 'maps', 'misuse', 'neighbour', 'options', 'pacing',
-        'paging', 'read_depth', 'requester', 'requester_read', 'responder', 'responder_read',
-        'rx_batch', 'rx_middle', 'selective', 'shm_parking', 'slab', 'srq', 'tx_batch', 'uc',
-        'unchecked', 'verbs', 'wheel', 'window', 'wire', 'without_eal', 'xrc']
+foreach name : ['congested', 'datagram', 'delay', 'discovery', 'fairness', 'flowlet', 'handshake',
+        'histogram', 'keepalive', 'limits', 'log', 'manager', 'maps', 'misuse', 'neighbour',
+        'options', 'pacing', 'paging', 'read_depth', 'requester', 'requester_read', 'responder',
+        'responder_read', 'rx_batch', 'rx_middle', 'selective', 'shm_parking', 'slab', 'srq',
+        'tx_batch', 'uc', 'unchecked', 'verbs', 'wheel', 'window', 'wire', 'without_eal', 'xrc']
     program = executable(name, name + '.c', c_args: captures, link_with: rig,
         link_args: '-Wl,--wrap=getrandom',
         dependencies: [test_link, runner, app_dep, dependency('libpcap')])

@@ -135,9 +135,10 @@ fail_with_keepalives_answered_for(uint64_t time, uint64_t delay, uint32_t modes)
 RIG_TEST(retries_run_out_only_once_the_peer_has_stopped_answering)
 {
 	for (uint32_t modes = 0; modes <= ROVE_QP_SELECTIVE_RECOVERY; modes++) {
+		/* The worker stays congested for a while, which spares up to three retries. */
 		assert_in_range(fail_with_keepalives_answered_for(2000 * MS, MS, modes),
 				2000 * MS + 2 * LONG_TIMEOUT_NS,
-				2010 * MS + (4 + 1) * LONG_TIMEOUT_NS);
+				2010 * MS + (4 + 1 + 3) * LONG_TIMEOUT_NS);
 		expect_failed("does not acknowledge ours");
 	}
 }

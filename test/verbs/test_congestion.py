@@ -36,6 +36,15 @@ def test_no_qp_fails(network, program, messages):
     assert sum(map(dropped, hosts)) > 0
 
 
+def test_no_qp_fails_through_a_router_that_is_full_both_ways(network):
+    hosts = network.host(1), network.host(2, subnet=1)
+    router = network.router(dict(enumerate(hosts)))
+    for port in "eth0", "eth1":
+        router.run("tc", "qdisc", "add", "dev", port, *SLOW.split())
+    for end in start_pair(hosts, "ib_write_bw", "-b", "-q", 128, "-t", 8, "-n", 5):
+        assert counters(end.finish())[0]["timeouts"] > 0
+
+
 def test_a_full_queue_is_not_blamed_for_a_silent_peer(network):
     hosts = slow_hosts(network)
     _, client = start_pair(hosts, "ib_write_bw", "-q", 4, "-n", 1000000)

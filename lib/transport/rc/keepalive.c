@@ -23,7 +23,10 @@
 /* A response is late after this fraction of the timeout. */
 #define LATE_DIVISOR 128
 #define TIMEOUTS_BEFORE_GOING_BACK 32
-/* A worker remembers a full queue for this many timeouts. Its QPs probe paths once in as many. */
+/*
+ * A worker remembers a full queue for this many timeouts. Meanwhile its QPs spend a retry, and
+ * probe paths, once in as many.
+ */
 #define CONGESTED_TIMEOUTS 4
 
 bool
@@ -107,9 +110,22 @@ back_off(struct rv_rc *rc)
 		rc, rc->slow.stall.congested ? RV_RC_LONGEST_PAUSE * timeout : timeout / 2);
 }
 
+static bool
+has_stalled_too_long(const struct rv_rc *rc)
+{
+	return rc->slow.stall.timeouts * rc->req.timeout >= rv_ticks(rc->qp.ctx, LONGEST_STALL_NS);
+}
+
+/*
+ * Call after a timeout has spent a retry. A queue that the worker's other QPs find full may drop
+ * most keepalives too, so silence then takes longer to prove that the peer is dead.
+ */
 static void
 ask_again(struct rv_rc *rc)
 {
+	if (++rc->slow.stall.timeouts % CONGESTED_TIMEOUTS != 0 && rv_rc_is_congested(rc->qp.ctx) &&
+	    may_send_keepalive(rc) && !has_stalled_too_long(rc))
+		rc->req.retries_left++;
 	rc->slow.stall.answered = rc->slow.stall.congested = false;
 	rc->slow.stall.keepalives = 0;
 	plan_keepalive(rc);
@@ -125,7 +141,6 @@ rv_rc_note_timeout(struct rv_rc *rc)
 		back_off(rc);
 	else
 		*stall = (struct rv_stall){.psn = rc->req.unacked};
-	stall->timeouts++;
 	ask_again(rc);
 }
 
@@ -145,7 +160,6 @@ rv_rc_time_out_in_pause(struct rv_rc *rc, bool peer_paused)
 	if (rv_rc_is_stalled(rc) && may_send_keepalive(rc) && req->retries_left > 0 &&
 	    !peer_paused) {
 		req->retries_left--;
-		rc->slow.stall.timeouts++;
 		ask_again(rc);
 	}
 	return true;
@@ -208,8 +222,7 @@ rv_rc_note_peer_alive(struct rv_rc *rc)
 	else if (!stall->answered)
 		stall->congested = is_late(rc);
 	stall->answered = true;
-	if ((stall->congested || stall->timeouts <= rc->req.retry_cnt) &&
-	    stall->timeouts * rc->req.timeout < rv_ticks(rc->qp.ctx, LONGEST_STALL_NS))
+	if ((stall->congested || stall->timeouts <= rc->req.retry_cnt) && !has_stalled_too_long(rc))
 		rc->req.retries_left = rc->req.retry_cnt;
 }
 
@@ -222,7 +235,7 @@ rv_rc_may_probe_paths(const struct rv_rc *rc)
 {
 	const struct rv_stall *stall = &rc->slow.stall;
 
-	if (!rv_rc_is_stalled(rc) || rc->qp.ctx->now >= rv_rc_shared(rc->qp.ctx)->congested_until)
+	if (!rv_rc_is_stalled(rc) || !rv_rc_is_congested(rc->qp.ctx))
 		return true;
 	return stall->keepalives == 1 &&
 	       (stall->timeouts % CONGESTED_TIMEOUTS == 0 || rc->req.retries_left == 0);

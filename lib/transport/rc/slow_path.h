@@ -31,6 +31,12 @@ rv_rc_shared(const struct rv_ctx *ctx)
 	return ctx->transport_state[ROVE_QPT_RC];
 }
 
+static inline bool
+rv_rc_is_congested(const struct rv_ctx *ctx)
+{
+	return rv_rc_shared(ctx) != NULL && ctx->now < rv_rc_shared(ctx)->congested_until;
+}
+
 static inline struct rv_pool *
 rv_rc_pool(const struct rv_ctx *ctx, enum rv_pool_kind kind)
 {

@@ -15,8 +15,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include <rte_common.h>
 #include <rove.h>
+#include <rte_common.h>
 
 #include "include/rove_run.h"
 #include "preload/real.h"
@@ -39,9 +39,8 @@ is_verbose(void)
 static void
 write_without_signal(const char *line)
 {
-	const struct iovec parts[] = {{(char *)PREFIX, strlen(PREFIX)},
-				      {(char *)line, strlen(line)},
-				      {(char *)"\n", 1}};
+	const struct iovec parts[] = {
+		{(char *)PREFIX, strlen(PREFIX)}, {(char *)line, strlen(line)}, {(char *)"\n", 1}};
 	sigset_t broken_pipe, mask, pending;
 
 	sigemptyset(&broken_pipe);

@@ -172,10 +172,9 @@ receive(struct rv_worker *worker, struct rv_frame *frames)
 static __rte_noinline void
 run_timers(struct rv_worker *worker, struct rv_frame *frames, unsigned int received)
 {
-	for (unsigned int i = 0;
-	     i < MOST_BACKLOG_BURSTS && received >= worker->burst && rv_rc_is_congested(&worker->ctx);
-	     i++)
-		received = receive(worker, frames);
+	if (received >= worker->burst && rv_rc_is_congested(&worker->ctx))
+		for (unsigned int i = 0; i < MOST_BACKLOG_BURSTS && received >= worker->burst; i++)
+			received = receive(worker, frames);
 	rv_wheel_run(&worker->wheel, worker->ctx.now);
 }
 

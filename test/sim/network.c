@@ -78,6 +78,9 @@ take_route(const struct host *to, const struct host *from, unsigned int port,
 	if (route->mtu != 0 && frame->len > RTE_ETHER_HDR_LEN + route->mtu)
 		return false;
 	qp = rv_worker_find(worker_of(to->link.device), packet.qpn);
+	/* A rail probe that passed would make connections migrate to the failed network. */
+	if (route->failed && port > 0 && (packet.flags & RV_OP_DATAGRAM))
+		return false;
 	return !route->failed || !sprays(qp) ||
 	       !sprays(rv_worker_find(worker_of(from->link.device), qp->base.dest_qpn));
 }

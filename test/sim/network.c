@@ -85,6 +85,15 @@ take_route(const struct host *to, const struct host *from, unsigned int port,
 	       !sprays(rv_worker_find(worker_of(from->link.device), qp->base.dest_qpn));
 }
 
+/* A lost ARP is repeated too late for the QPs' short timeouts, if the first port then fails. */
+static bool
+may_lose(const struct network *network, unsigned int port, const struct link_frame *frame)
+{
+	return !network->lossless &&
+	       (port == 0 || rv_parse_from_link(frame->data, frame->len, true,
+						&(struct rv_packet){0}) == RV_PARSED);
+}
+
 static void
 forward(const struct host *from, unsigned int port, const struct link_frame *frame)
 {
@@ -100,7 +109,7 @@ forward(const struct host *from, unsigned int port, const struct link_frame *fra
 		for (unsigned int i = 0; delivery != NULL && i < delivery->copies; i++)
 			send_copy(to, port, frame, false, delivery->late_ns[i]);
 		if (delivery != NULL ||
-		    (!network->lossless && rng_chance(network->impairments.loss)))
+		    (may_lose(network, port, frame) && rng_chance(network->impairments.loss)))
 			continue;
 		send_copy(to, port, frame, rng_chance(network->impairments.reorder), extra_ns);
 		if (rng_chance(network->impairments.dup))

@@ -260,7 +260,9 @@ def test_messages_that_are_lost_do_not_count(loop, transport):
     ("atomic-lat -c XRC", {0xb4, 0xb2, 0xa5, 0xb1})])
 def test_tshark_decodes_uc_and_xrc(two, tmp_path, flags, opcodes):
     capture = tmp_path / "client.pcapng"
-    for end in two(*flags.split(), "-n", 3, "-m", 1024, client=["-d", f"shm,capture={capture}"]):
+    # With selective recovery, the SACK that answers a probe can take the place of the only ACK.
+    device = f"shm,selective=off,capture={capture}"
+    for end in two(*flags.split(), "-n", 3, "-m", 1024, client=["-d", device]):
         end.finish()
     seen = {int(frame["infiniband.bth.opcode"])
             for frame in well_formed(capture, "infiniband.bth.opcode")}

@@ -19,6 +19,8 @@ PATH_MTU = 4096
 UCX_PERFTEST = ["sh", "-c", 'exec ucx_perftest "$@" </dev/ptmx', "sh"]
 MPI_PACKETS_TO_EACH_RANK = (1 << 20) // PATH_MTU
 
+# mpirun says this if its ssh starts quickly, with any RDMA stack or none.
+LAUNCHER_RACE = re.compile(r"(?m)^.* Warning: setpgid\(.*\) failed in parent .*\(13\)\n")
 # What ssh would do, and what sshd would. Open MPI tells hosts apart by their names.
 AGENT = """#!/bin/sh
 shift
@@ -81,7 +83,8 @@ def mpirun(host, rove, directory, *arguments):
     """Four ranks with Debian's configuration, no root, no flag for Rove, and no warning."""
     result = host.run(*as_user(directory), *rove_run("--counters", "mpirun", rove=rove),
                       "--oversubscribe", "--bind-to", "none", "-n", 4, *arguments)
-    assert COUNTERS.sub("", result.err) == "" and len(counters(result)) == 4
+    assert LAUNCHER_RACE.sub("", COUNTERS.sub("", result.err)) == ""
+    assert len(counters(result)) == 4
     return result
 
 
